@@ -1,0 +1,31 @@
+"""Errors meant for users: each says what failed, where, and what to do."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class SourcewiseError(Exception):
+    """The root of every error that Sourcewise raises on purpose."""
+
+    exit_status = 1
+    ends_run = False
+    """True where the next question would fail the same way, so a run stops instead of counting it wrong."""
+
+
+class InputError(SourcewiseError):
+    """A file, flag or name cannot be used as given."""
+
+    exit_status = 2
+
+
+class RunError(SourcewiseError):
+    """The input was usable, but the work failed."""
+
+
+def look_up(table: Mapping[str, T], name: str, what: str) -> T:
+    """Return `table[name]`, or refuse with the names that exist."""
+    if name not in table:
+        raise InputError(f"Unknown {what} {name!r}. Choose from: {', '.join(table)}.")
+    return table[name]

@@ -1,0 +1,40 @@
+"""Comparing text without regard to case, accents or punctuation."""
+
+import re
+import unicodedata
+
+from sourcewise.core.stopwords import STOPWORDS
+
+UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
+"""Chinese and Japanese characters: those scripts have no spaces, so each character counts as a word."""
+
+_LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f])"
+WORD = re.compile(rf"[{UNSPACED}]|{_LETTER}+(?:['’]{_LETTER}+)*")
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_DROPPED = re.compile("[\u0300-\u036f'’]")
+
+
+def words(text: str) -> list[str]:
+    """The words of `text`, in lower case, with no accents or apostrophes."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower().replace("'", ""))
+    return [_DROPPED.sub("", unicodedata.normalize("NFKD", word)).casefold() for word in WORD.findall(text)]
+
+
+def fold(text: str) -> str:
+    """One spelling for all that differ only in case, accents, punctuation or spacing."""
+    return " ".join(words(text))
+
+
+def stems(text: str) -> set[str]:
+    """The first letters of each telling word, so that "directed_by", "directedBy" and "director" meet."""
+    return {word.removesuffix("s")[:4] for word in words(_CAMEL_HUMP.sub(" ", text)) if word not in STOPWORDS}
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"

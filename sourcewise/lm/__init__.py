@@ -1,0 +1,1 @@
+"""The model layer: `Stage`, its adapter, providers, the embedded model and budgets."""

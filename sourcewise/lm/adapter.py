@@ -1,0 +1,159 @@
+"""The one adapter: the source first, as little framing as possible, and choices constrained to their candidates."""
+
+import time
+from typing import Any
+
+import dspy
+from dspy.adapters import Prompt
+from dspy.clients.requests import build_request
+from dspy.lm15 import Message, Response
+from dspy.utils.exceptions import LMError
+
+from sourcewise.core.errors import SourcewiseError
+from sourcewise.core.source import SourceText
+from sourcewise.lm.engine import Engine
+from sourcewise.lm.errors import BadReplyError, WindowError
+from sourcewise.lm.faults import explain, refuses_schemas
+from sourcewise.lm.forms import Form
+from sourcewise.lm.metering import record_call, warn
+from sourcewise.lm.replies import whole_text
+from sourcewise.lm.tokens import count_tokens, framing_tokens, texts_of, window_of
+
+# Hosted models may think before they reply, and are charged only for what they write.
+ROOM_FOR_THINKING = 16_000
+CHARACTERS_NO_TOKENIZER_PACKS = 7
+SHORTEST_PROMPT_A_SERVER_CUTS = 4000
+
+
+class SourceFirstAdapter(dspy.Adapter):
+    """Formats one call of one stage. It is never installed globally, where it would reformat optimizers' prompts."""
+
+    def __init__(self, lm: Any, reply_tokens: int) -> None:
+        super().__init__()
+        self.lm = lm
+        self.reply_tokens = reply_tokens
+        self.by_grammar = getattr(lm.engine, "supports_grammar", False)
+        self.list_options = False
+
+    def __call__(
+        self, lm: Any, lm_kwargs: dict[str, Any], signature: Any, demos: list[Any], inputs: dict[str, Any]
+    ) -> list[dict[str, Any]]:
+        try:
+            return [self._ask(lm_kwargs, signature, demos, inputs)]
+        except BadReplyError as first_failure:
+            if self.by_grammar or not Form.of(signature, inputs).constrained:
+                raise
+            # The server ignored the constraint, so spell it out, once.
+            self.list_options = True
+            try:
+                return [self._ask(lm_kwargs, signature, demos, inputs)]
+            except WindowError:
+                raise first_failure from None
+
+    def format(self, signature: Any, demos: list[Any], inputs: dict[str, Any]) -> Prompt:
+        form = Form.of(signature, inputs)
+        as_json = form.constrained and not self.by_grammar
+        sources = [value.text for value in inputs.values() if isinstance(value, SourceText) and value.text]
+        turns = []
+        for demo in demos:
+            turns.append(Message.user(_fields(signature, form, demo)))
+            turns.append(Message.assistant(form.write(demo[form.name], as_json=as_json)))
+        question = _fields(signature, form, inputs)
+        if self.list_options:
+            options = "\n".join(("yes", "no") if form.truth else form.options)
+            question += f"\n\nReply with {'one or more' if form.many else 'one'} of these and nothing else:\n{options}"
+        return Prompt(system="\n\n".join([*sources, signature.instructions]), messages=(*turns, Message.user(question)))
+
+    def spare_tokens(self, signature: Any, demos: list[Any], inputs: dict[str, Any]) -> int:
+        """What is left of the window after this prompt and its reply; negative if they do not fit."""
+        texts = texts_of(self.format(signature, demos, inputs))
+        used = count_tokens(self.lm, "\n".join(texts)) + framing_tokens(texts)
+        return window_of(self.lm) - used - self._reply_tokens(Form.of(signature, inputs))
+
+    def _reply_tokens(self, form: Form) -> int:
+        longest = sorted(form.options, key=len)[-form.most_items :]
+        # A grammar may make the model spell an option a byte at a time.
+        spelled = sum(len(option.encode()) + 4 for option in longest) + len(form.name) + 8 if longest else 0
+        return min(max(self.reply_tokens, spelled), window_of(self.lm) // 4)
+
+    def _ask(self, config: dict[str, Any], signature: Any, demos: list[Any], inputs: dict[str, Any]) -> dict[str, Any]:
+        form = Form.of(signature, inputs)
+        # The least similar demonstration comes first, and is the first to go.
+        while (spare := self.spare_tokens(signature, demos, inputs)) < 0 and demos:
+            demos = demos[1:]
+        if spare < 0:
+            raise WindowError(
+                f"The prompt is about {-spare:,} tokens too long for a window of {window_of(self.lm):,}. "
+                "If the model takes more, say so with --context-window."
+            )
+        prompt = self.format(signature, demos, inputs)
+        options = {**self._output_limit(form, spare), **config}
+        try:
+            response = self._send(prompt, {**options, **self._constraint(form)})
+        except LMError as error:
+            if not (form.constrained and refuses_schemas(error)):
+                raise
+            self.list_options = True
+            response = self._send(self.format(signature, demos, inputs), options)
+        _warn_if_the_server_cut(prompt, response)
+        reply = whole_text(response)
+        try:
+            return {form.name: form.read(reply)}
+        except ValueError as problem:
+            raise BadReplyError(signature, reply, str(problem)) from None
+
+    def _output_limit(self, form: Form, spare: int) -> dict[str, int]:
+        if self.lm.kwargs.get("max_tokens") or self.lm.kwargs.get("max_completion_tokens"):
+            return {}
+        extra = 0 if self.by_grammar else min(spare // 2, ROOM_FOR_THINKING // (1 if self._reasons else 8))
+        return {"max_tokens": self._reply_tokens(form) + extra}
+
+    @property
+    def _reasons(self) -> bool:
+        return bool(
+            self.lm.engine.backend.reasons if isinstance(self.lm.engine, Engine) else self.lm.supports_reasoning
+        )
+
+    def _constraint(self, form: Form) -> dict[str, Any]:
+        if not form.constrained:
+            return {}
+        return {"grammar": form.grammar()} if self.by_grammar else {"response_format": form.response_format()}
+
+    def _send(self, prompt: Prompt, options: dict[str, Any]) -> Response:
+        request = build_request(self.lm, prompt, options)
+        started = time.monotonic()
+        try:
+            response = self.lm(request, rollout_id=options.get("rollout_id"))
+        except SourcewiseError:
+            raise
+        except LMError as error:
+            if isinstance(error.__cause__, SourcewiseError):
+                raise error.__cause__ from None
+            raise explain(error, self.lm.model, "the model's server", "the key given to dspy.LM") from None
+        if not isinstance(self.lm.engine, Engine):  # our engine has counted its own calls
+            record_call(response, time.monotonic() - started)
+        return response
+
+
+def _fields(signature: Any, form: Form, values: Any) -> str:
+    """The input fields present in `values`. A stage's only field needs no label."""
+    unlisted = form.rule.candidates if form.rule and not form.rule.listed else None
+    names = [name for name, field in signature.input_fields.items() if field.annotation is not SourceText]
+    names = [name for name in names if name != unlisted]
+    lines = []
+    for name in names:
+        value = values.get(name)
+        text = "\n".join(map(str, value)) if isinstance(value, list | tuple) else str(value or "")
+        label = name.replace("_", " ").capitalize() + (":\n" if "\n" in text else ": ")
+        if text:
+            lines.append(text if len(names) == 1 else label + text)
+    return "\n".join(lines)
+
+
+def _warn_if_the_server_cut(prompt: Prompt, response: Response) -> None:
+    sent, read = sum(len(" ".join(text.split())) for text in texts_of(prompt)), response.usage.input_tokens
+    if read and sent > SHORTEST_PROMPT_A_SERVER_CUTS and sent > read * CHARACTERS_NO_TOKENIZER_PACKS:
+        warn(
+            "The server read far fewer tokens than were sent, so it probably cut the prompt. Raise its window "
+            "(for Ollama, num_ctx or OLLAMA_CONTEXT_LENGTH), or lower --context-window to match."
+        )

@@ -1,0 +1,79 @@
+"""llama.cpp's server, inside this process: it starts on the first call and cannot outlive us."""
+
+import atexit
+import json
+import os
+import secrets
+import threading
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sourcewise.core.errors import InputError
+
+GGUF_MAGIC = b"GGUF"
+PROMPT_CACHE_MIB = 4096
+_ERRORS_ONLY = 1
+_starting = threading.Lock()
+_running: dict[tuple[Path, int], "Server"] = {}
+
+
+@dataclass
+class Server:
+    url: str
+    key: str
+    window: int
+    handle: Any
+
+    def count_tokens(self, text: str) -> int:
+        return len(self.request("/tokenize", {"content": text})["tokens"])
+
+    def request(self, path: str, body: dict[str, Any] | None = None) -> Any:
+        headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
+        request = urllib.request.Request(self.url + path, json.dumps(body).encode() if body else None, headers)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as response:
+            return json.load(response)
+
+
+def serve(weights: Path, window: int) -> Server:
+    """The running server for these weights. Its window is `window`, or the model's own if that is smaller."""
+    with _starting:
+        if (weights, window) not in _running:
+            _running[weights, window] = _start(weights, window)
+        return _running[weights, window]
+
+
+def _start(weights: Path, window: int) -> Server:
+    with weights.open("rb") as file:
+        if file.read(len(GGUF_MAGIC)) != GGUF_MAGIC:
+            raise InputError(f"{weights} is not a GGUF model file. For safetensors, name the folder that holds them.")
+    import xllamacpp
+
+    # Other users and web pages can reach a loopback port; the key keeps them out.
+    key = secrets.token_hex(16)
+    params = xllamacpp.CommonParams()
+    params.model.path = str(weights)
+    params.hostnames, params.port, params.api_keys, params.ui = ["127.0.0.1"], 0, [key], False
+    params.n_ctx, params.n_parallel, params.cache_ram_mib = window, 1, PROMPT_CACHE_MIB
+    params.verbosity, params.warmup, params.fit_params = _ERRORS_ONLY, False, False
+    if hasattr(os, "sched_getaffinity"):
+        # llama.cpp counts the machine's cores, not those that a container may use.
+        allowed = len(os.sched_getaffinity(0))
+        if allowed < (os.cpu_count() or allowed):
+            params.cpuparams.n_threads = params.cpuparams_batch.n_threads = allowed
+    try:
+        handle = xllamacpp.Server(params)
+    except RuntimeError as error:
+        raise InputError(
+            f"The model {weights} could not be loaded: it is damaged, or too large for this machine."
+        ) from error
+    server = Server(handle.listening_address, key, window, handle)
+    server.window = min(window, server.request("/props")["default_generation_settings"]["n_ctx"])
+    return server
+
+
+@atexit.register
+def _stop_all() -> None:
+    while _running:
+        _running.popitem()[1].handle = None

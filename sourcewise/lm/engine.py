@@ -1,0 +1,124 @@
+"""What every call to one of our models goes through: the cache, the window check, the budget and retries."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import dspy
+from dspy.lm15 import Request, Response
+from dspy.utils.exceptions import LMError, LMRateLimitError
+
+from sourcewise.core.errors import SourcewiseError
+from sourcewise.lm.backends import Backend
+from sourcewise.lm.budget import Budget
+from sourcewise.lm.cache import CallCache
+from sourcewise.lm.errors import EndpointError, WindowError
+from sourcewise.lm.faults import explain, is_passing, is_unreachable
+from sourcewise.lm.metering import record_call
+from sourcewise.lm.replies import whole_text
+from sourcewise.lm.tokens import framing_tokens, texts_of
+
+RETRIES = 2
+RATE_LIMIT_RETRIES = 5
+FIRST_PAUSE_SECONDS = 0.5
+LONGEST_PAUSE_SECONDS = 60
+FAILURES_OF_A_DEAD_SERVER = 8
+
+
+class Engine:
+    """A DSPy engine around one backend."""
+
+    supports_response_schema = True
+    supported_params = frozenset({"response_format", "temperature", "max_tokens"})
+
+    def __init__(self, backend: Backend, budget: Budget, *, cache: bool) -> None:
+        self.backend = backend
+        self.budget = budget
+        self.supports_grammar = backend.supports_grammar
+        self._cache = CallCache() if cache else None
+        self._failures_in_a_row = 0
+
+    @property
+    def window(self) -> int:
+        return self.backend.window
+
+    def count_tokens(self, text: str) -> int:
+        return self.backend.count_tokens(text)
+
+    def complete(self, request: Request) -> Response:
+        key = self._cache.key(self.backend.identity, request) if self._cache else ""
+        if self._cache and (kept := self._cache.get(key)):
+            record_call(*kept, replayed=True)
+            return kept[0]
+        self._check_fits(request)
+        try:
+            response, seconds = self._send(request)
+        except SourcewiseError as error:
+            if error.ends_run and dspy.settings.get("sourcewise_halting"):
+                raise _Halt(error) from error
+            raise
+        record_call(response, seconds)
+        if whole_text(response) and self._cache:
+            self._cache.put(key, response, seconds)
+        return response
+
+    def _check_fits(self, request: Request) -> None:
+        """Stages trim their own prompts; this also covers those that optimizers write."""
+        texts = texts_of(request)
+        needed = self.count_tokens("\n".join(texts)) + framing_tokens(texts)
+        if needed >= self.window:
+            raise WindowError(
+                f"A prompt of about {needed:,} tokens does not fit the window of {self.window:,}. "
+                "If the model takes more, say so with --context-window."
+            )
+
+    def _send(self, request: Request) -> tuple[Response, float]:
+        attempt = 0
+        while True:
+            self.budget.spend()
+            started = time.monotonic()
+            try:
+                response = self.backend.send(request)
+            except SourcewiseError:
+                raise
+            except LMError as error:
+                if attempt >= _retries_for(error):
+                    raise self._give_up(error) from None  # the cause may quote the key
+                time.sleep(min(error.retry_after or FIRST_PAUSE_SECONDS * 2**attempt, LONGEST_PAUSE_SECONDS))
+                attempt += 1
+            else:
+                self._failures_in_a_row = 0
+                return response, time.monotonic() - started
+
+    def _give_up(self, error: LMError) -> SourcewiseError:
+        explained = explain(error, self.backend.model, self.backend.place, self.backend.key_name)
+        self._failures_in_a_row += is_passing(error)
+        if self._failures_in_a_row >= FAILURES_OF_A_DEAD_SERVER and not explained.ends_run:
+            return EndpointError(f"{self._failures_in_a_row} calls in a row have failed. {explained}")
+        return explained
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+def _retries_for(error: LMError) -> int:
+    if is_unreachable(error):
+        return 1
+    if isinstance(error, LMRateLimitError):
+        return RATE_LIMIT_RETRIES
+    return RETRIES if is_passing(error) else 0
+
+
+class _Halt(BaseException):
+    """Carries a fatal error past `except Exception`."""
+
+
+@contextmanager
+def halting_on_fatal_errors() -> Iterator[None]:
+    """DSPy's optimizers score any exception as a wrong answer. In this block a dead server or spent budget ends them."""
+    try:
+        with dspy.context(sourcewise_halting=True):
+            yield
+    except _Halt as halt:
+        raise halt.args[0] from None

@@ -1,0 +1,51 @@
+"""How model calls fail. These are DSPy errors too, so that DSPy passes them on unchanged."""
+
+from typing import Any
+
+from dspy.utils.exceptions import AdapterParseError, LMError
+
+from sourcewise.core.errors import InputError, RunError
+
+
+class ModelError(RunError, LMError):
+    """One call failed; the next may work."""
+
+    def __str__(self) -> str:
+        return str(self.message)
+
+
+class WindowError(ModelError):
+    """A prompt does not fit the model's window."""
+
+
+class CutReplyError(ModelError):
+    """The reply stopped before its end."""
+
+
+class EndpointError(ModelError):
+    """The server is unreachable, or refuses the key."""
+
+    ends_run = True
+
+
+class BudgetError(ModelError):
+    """The cap on calls has been reached."""
+
+    ends_run = True
+
+
+class UnknownModelError(InputError, ModelError):
+    """No model goes by that name."""
+
+    ends_run = True
+
+
+class BadReplyError(RunError, AdapterParseError):
+    """The reply does not have the form that the stage asked for."""
+
+    def __init__(self, signature: Any, reply: str, problem: str) -> None:
+        AdapterParseError.__init__(self, "SourceFirstAdapter", signature, reply)
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"The model's reply {self.lm_response[:80]!r} is unusable: {self.problem}."

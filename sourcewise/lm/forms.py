@@ -1,0 +1,123 @@
+"""The form of a stage's reply: as a grammar, as a JSON schema, and as code that checks it either way."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, get_origin
+
+from sourcewise.core.text import fold, one_line
+from sourcewise.lm.fields import OneOf
+
+_FENCE = re.compile(r"\A```\w*\s*(.*?)\s*```\Z", re.DOTALL)
+_TRUTH = {"yes": True, "true": True, "no": False, "false": False}
+_BULLET = re.compile(r"\A[-*•]\s+")
+
+
+@dataclass(frozen=True)
+class Form:
+    """A stage has one output field: text, a list of texts, or a truth value."""
+
+    name: str
+    many: bool
+    truth: bool
+    rule: OneOf | None
+    options: tuple[str, ...]
+
+    @classmethod
+    def of(cls, signature: Any, inputs: dict[str, Any]) -> "Form":
+        ((name, field),) = signature.output_fields.items()
+        rule = next((item for item in field.metadata if isinstance(item, OneOf)), None)
+        options = tuple(dict.fromkeys(inputs.get(rule.candidates, ()))) if rule else ()
+        return cls(name, get_origin(field.annotation) is list, field.annotation is bool, rule, options)
+
+    @property
+    def constrained(self) -> bool:
+        return self.truth or bool(self.options)
+
+    @property
+    def most_items(self) -> int:
+        return min(self.rule.max_items or len(self.options), len(self.options)) if self.rule and self.many else 1
+
+    def grammar(self) -> str:
+        """GBNF for the bare reply, which costs no tokens for JSON's punctuation."""
+        choices = ("yes", "no") if self.truth else map(one_line, self.options)
+        more = f' ("\\n" item){{0,{self.most_items - 1}}}' if self.most_items > 1 else ""
+        return f"root ::= item{more}\nitem ::= {' | '.join(map(literal, choices))}"
+
+    def response_format(self) -> dict[str, Any]:
+        value: dict[str, Any] = {"type": "boolean"} if self.truth else {"type": "string", "enum": list(self.options)}
+        if self.many:
+            value = {"type": "array", "items": value, "minItems": 1, "maxItems": self.most_items}
+        schema = {
+            "type": "object",
+            "properties": {self.name: value},
+            "required": [self.name],
+            "additionalProperties": False,
+        }
+        return {"type": "json_schema", "json_schema": {"name": self.name, "schema": schema, "strict": True}}
+
+    def write(self, value: Any, *, as_json: bool) -> str:
+        """A demonstration's reply."""
+        if as_json:
+            return json.dumps({self.name: value}, ensure_ascii=False)
+        if self.truth:
+            return "yes" if value else "no"
+        return "\n".join(map(one_line, value)) if self.many else str(value)
+
+    def read(self, reply: str) -> Any:
+        """The value in a reply, whether JSON or bare. Raises `ValueError` with what is wrong."""
+        value = self._unwrap(reply)
+        if self.truth:
+            verdict = _TRUTH.get(fold(re.split(r"[.,:;!\n]", str(value))[0]))
+            if verdict is None:
+                raise ValueError("it is neither yes nor no")
+            return verdict
+        if not self.many:
+            return self._checked(value[0] if isinstance(value, list) and len(value) == 1 else value)
+        items = list(dict.fromkeys(map(self._checked, value if isinstance(value, list) else self._split(str(value)))))
+        if self.options and not items:
+            raise ValueError("it chooses nothing")
+        return items[: self.most_items] if self.options else items
+
+    def _unwrap(self, reply: str) -> Any:
+        if reply in self.options:
+            return reply
+        try:
+            data = json.loads(_FENCE.sub(r"\1", reply))
+        except (ValueError, RecursionError):
+            return reply
+        if isinstance(data, dict) and (self.name in data or len(data) == 1):
+            return data.get(self.name, next(iter(data.values())))
+        return data if isinstance(data, list) and self.many else reply
+
+    def _split(self, text: str) -> list[str]:
+        lines = [line.strip() for line in text.splitlines() if line.strip()]
+        if self.options and len(lines) == 1 and self._match(lines[0]) is None:
+            return lines[0].split(",")
+        return [line if line in self.options else _BULLET.sub("", line) for line in lines]
+
+    def _checked(self, value: Any) -> str:
+        if value is None or isinstance(value, dict | list) or not str(value).strip():
+            raise ValueError("it is empty" if not value else "it is not text")
+        if not self.options:
+            return str(value).strip()
+        if (option := self._match(str(value))) is None:
+            raise ValueError("it is not one of the options")
+        return option
+
+    def _match(self, text: str) -> str | None:
+        """The option that the whole of `text` names; never one that merely occurs in it."""
+        for spelling in (str, one_line, _loosely):
+            matches = [option for option in self.options if spelling(option) == spelling(text)]
+            if len(matches) == 1 or (matches and spelling is one_line):
+                return matches[0]
+        return None
+
+
+def literal(text: str) -> str:
+    """`text` as a GBNF string."""
+    return '"' + re.sub(r'["\\\x00-\x1f]', lambda match: f"\\x{ord(match[0]):02x}", text) + '"'
+
+
+def _loosely(text: str) -> str:
+    return one_line(text).strip("\"'`*. ").casefold()

@@ -1,0 +1,72 @@
+"""Recording what calls cost and what each stage did.
+
+Meters travel in DSPy's context, which its worker threads inherit, so no count is lost to a thread.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import dspy
+from dspy.lm15 import Response
+
+from sourcewise.core.usage import Usage
+
+
+@dataclass(frozen=True)
+class StageCall:
+    """One use of a stage: a span of a trace."""
+
+    name: str
+    inputs: dict[str, Any]
+    outputs: dict[str, Any]
+    error: str | None
+    usage: Usage
+    start_ns: int
+    end_ns: int
+
+
+@dataclass
+class Meter:
+    usage: Usage = field(default_factory=Usage)
+    stages: list[StageCall] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+_adding = threading.Lock()
+
+
+@contextmanager
+def metered() -> Iterator[Meter]:
+    """Record everything inside the block. Meters nest: the outer ones see it too."""
+    meter = Meter()
+    with dspy.context(sourcewise_meters=(*_meters(), meter)):
+        yield meter
+
+
+def record_call(response: Response, seconds: float, *, replayed: bool = False) -> None:
+    tokens = response.usage
+    usage = Usage(
+        1, tokens.input_tokens or 0, tokens.cache_read_tokens or 0, tokens.output_tokens or 0, seconds, int(replayed)
+    )
+    with _adding:
+        for meter in _meters():
+            meter.usage += usage
+
+
+def record_stage(call: StageCall) -> None:
+    for meter in _meters():
+        meter.stages.append(call)
+
+
+def warn(message: str) -> None:
+    """Attach a warning to the answer being worked on."""
+    for meter in _meters():
+        if message not in meter.warnings:
+            meter.warnings.append(message)
+
+
+def _meters() -> tuple[Meter, ...]:
+    return tuple(dspy.settings.get("sourcewise_meters", ()))

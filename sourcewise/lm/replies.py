@@ -1,0 +1,22 @@
+"""Telling a whole reply from a cut one."""
+
+import re
+
+from dspy.clients.call_result import response_text
+from dspy.lm15 import Response
+
+from sourcewise.lm.errors import CutReplyError
+
+_THOUGHTS = re.compile(r"\A.*</think>", re.DOTALL)
+
+
+def whole_text(response: Response) -> str:
+    """The reply without its thinking. A reply that never reached its end is an error."""
+    text = _THOUGHTS.sub("", response_text(response) or "").strip()
+    if response.finish_reason == "length":
+        raise CutReplyError("The model's reply was cut off at the output limit, so it was not used.")
+    if response.finish_reason in ("content_filter", "error"):
+        raise CutReplyError(f"The provider stopped the reply ({response.finish_reason}), so it was not used.")
+    if text.startswith("<think>"):
+        raise CutReplyError("The model's reply ended inside its <think> block, so it was not used.")
+    return text

@@ -1,0 +1,123 @@
+"""`Stage`: the one predictor from which every program is built."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import dspy
+
+from sourcewise.core.source import SourceText
+from sourcewise.lm.adapter import SourceFirstAdapter
+from sourcewise.lm.forms import Form
+from sourcewise.lm.metering import StageCall, metered, record_stage
+from sourcewise.lm.providers import resolve_model
+from sourcewise.lm.similarity import SimilarityIndex
+
+ORIGIN = "origin"
+"""The key under which a demonstration names the user's question that it came from. It never reaches a prompt."""
+
+
+@contextmanager
+def answering(question: str) -> Iterator[None]:
+    """Tell the stages whose question this is, so that none is shown its own label."""
+    with dspy.context(sourcewise_question=question):
+        yield
+
+
+class Stage(dspy.Predict):
+    """A predictor that brings its own adapter, and so works the same under any model or optimizer.
+
+    `demos` is a pool: each call shows the `k` that are nearest to it in the fields `matches`. `shows` names the input
+    fields that a demonstration keeps; with none, the stage learns no demonstrations. `reply_tokens` is the room kept
+    for the reply.
+    """
+
+    def __init__(
+        self,
+        signature: Any,
+        *,
+        shows: tuple[str, ...] = (),
+        matches: tuple[str, ...] = ("question",),
+        k: int = 4,
+        reply_tokens: int = 32,
+    ) -> None:
+        super().__init__(signature)
+        self.name = signature.__name__
+        self.shows = shows
+        self.matches = matches
+        self.k = k
+        self.reply_tokens = reply_tokens
+
+    def forward(self, **inputs: Any) -> dspy.Prediction:
+        lm = resolve_model(inputs.pop("lm", None) or self.lm)
+        demos = inputs.pop("demos") if "demos" in inputs else self.nearest(**inputs)
+        outputs, failure, started = {}, None, time.time_ns()
+        with metered() as meter, dspy.context(adapter=SourceFirstAdapter(lm, self.reply_tokens)):
+            try:
+                prediction = super().forward(lm=lm, demos=demos, **inputs)
+                outputs = dict(prediction.items())
+            except Exception as error:
+                failure = str(error)
+                raise
+            finally:
+                shown = {name: value.name if isinstance(value, SourceText) else value for name, value in inputs.items()}
+                shown["demonstrations"] = [{key: demo[key] for key in demo if key != ORIGIN} for demo in demos]
+                record_stage(StageCall(self.name, shown, outputs, failure, meter.usage, started, time.time_ns()))
+        self._note_origin(prediction)
+        return prediction
+
+    def spare_tokens(self, **inputs: Any) -> int:
+        """How many more tokens of input would fit the window, beside these inputs and their demonstrations."""
+        adapter = SourceFirstAdapter(resolve_model(self.lm), self.reply_tokens)
+        without_demos = adapter.spare_tokens(self.signature, [], inputs)
+        # In a small window the source matters more than the demonstrations, which the adapter drops as needed.
+        return max(adapter.spare_tokens(self.signature, self.nearest(**inputs), inputs), without_demos // 2)
+
+    def nearest(self, **inputs: Any) -> list[dict[str, Any]]:
+        """The demonstrations for one call, the most similar last. One whose reply is not on offer would mislead."""
+        if not (self.shows and self.demos and self.k):
+            return []
+        form = Form.of(self.signature, inputs)
+        offered, asked = set(form.options), dspy.settings.get("sourcewise_question") or inputs.get("question")
+        index = _index(tuple(self._wording(demo) for demo in self.demos))
+        chosen: list[dict[str, Any]] = []
+        for position, _ in index.ranked(self._wording(inputs)):
+            demo = self._kept(self.demos[position])
+            if demo is None or demo.pop(ORIGIN, demo.get("question")) == asked or demo in chosen:
+                continue
+            if not offered or offered.issuperset(demo[form.name] if form.many else [demo[form.name]]):
+                chosen.append(demo)
+            if len(chosen) == self.k:
+                break
+        return chosen[::-1]
+
+    def pool(self) -> list[dict[str, Any]]:
+        """The demonstrations, cut down to what this stage keeps of them."""
+        return [kept for demo in self.demos if (kept := self._kept(demo))]
+
+    def dump_state(self, json_mode: bool = True) -> dict[str, Any]:
+        return {**super().dump_state(json_mode), "demos": self.pool()}
+
+    def _kept(self, demo: Any) -> dict[str, Any] | None:
+        (output,) = self.signature.output_fields
+        if not self.shows or output not in demo or self.shows[0] not in demo:
+            return None
+        return {name: demo[name] for name in (*self.shows, output, ORIGIN) if name in demo}
+
+    def _wording(self, values: Any) -> str:
+        return " ".join(str(values.get(name, "")) for name in self.matches)
+
+    def _note_origin(self, prediction: dspy.Prediction) -> None:
+        """Optimizers make demonstrations from the trace, where a masked question no longer says whose it is."""
+        asked = dspy.settings.get("sourcewise_question")
+        for _, recorded, traced in reversed(dspy.settings.trace or ()):
+            if traced is prediction and asked and recorded.get("question") != asked:
+                recorded[ORIGIN] = asked
+                return
+
+
+@lru_cache(maxsize=32)
+def _index(wordings: tuple[str, ...]) -> SimilarityIndex:
+    return SimilarityIndex(wordings)
