@@ -1,0 +1,16 @@
+"""`auto`: the cheapest program that suits the sources."""
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.source import Source
+from sourcewise.programs.structgpt import StructGPT
+
+
+class Auto(StructGPT):
+    """Structured sources go to StructGPT, which reads only the part of them that a question needs."""
+
+    name = "auto"
+
+    def answer(self, sources: list[Source], question: str) -> Answer:
+        answer = super().answer(sources, question)
+        answer.steps.insert(0, f"Chose structgpt for a {sources[0].kind}")
+        return answer

@@ -1,0 +1,98 @@
+"""What all programs share: settings, checking the question, and completing the answer."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import dspy
+import pydantic
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.errors import InputError, look_up
+from sourcewise.core.source import Source
+from sourcewise.core.text import fold
+from sourcewise.lm.metering import metered
+from sourcewise.lm.stage import Stage, answering
+from sourcewise.signatures.baselines import MapToOption
+from sourcewise.sources.opening import SourceLike, open_sources
+
+LONGEST_QUESTION = 4000
+
+
+class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
+    """A program's settings: what `--set` changes and a compiled file keeps."""
+
+
+class Program(dspy.Module):
+    """Subclasses declare their stages in `__init__` and write their method in `answer`."""
+
+    name: ClassVar[str]
+    settings_type: ClassVar[type[Settings]]
+    default_optimizer: ClassVar[str] = "bootstrap"
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__()
+        self.settings: Any = _validated(self.settings_type, settings)
+        self.provenance: dict[str, Any] = {}
+        """How a compiled program was made; empty for a zero-shot one."""
+        self.map_to_option = Stage(MapToOption)
+
+    def forward(
+        self, source: SourceLike | Sequence[SourceLike], question: str, choices: Sequence[str] | None = None
+    ) -> Answer:
+        question = _checked(question)
+        sources = open_sources(source)
+        with answering(question), metered() as meter:
+            answer = self.answer(sources, question)
+            if choices and answer.status == "answered":
+                self._choose(answer, question, list(choices))
+        answer.usage = meter.usage
+        from_sources = [f"{opened.name}: {warning}" for opened in sources for warning in opened.warnings]
+        answer.warnings = list(dict.fromkeys([*from_sources, *answer.warnings, *meter.warnings]))
+        return answer
+
+    def answer(self, sources: list[Source], question: str) -> Answer:
+        raise NotImplementedError
+
+    def stages_for(self, kind: str) -> dict[str, Stage]:
+        """The stages that a source of this kind can reach, by their names in the program."""
+        return {name: stage for name, stage in self.stages().items() if kind in name.split(".")[:-1]}
+
+    def stages(self) -> dict[str, Stage]:
+        return dict(self.named_predictors())
+
+    def only_source(self, sources: list[Source]) -> Source:
+        if len(sources) > 1:
+            raise InputError(
+                f"The {self.name} program answers from one source at a time, and was given {len(sources)}."
+            )
+        return sources[0]
+
+    def _choose(self, answer: Answer, question: str, choices: list[str]) -> None:
+        found = {fold(str(value)) for value in answer.values}
+        named = [choice for choice in choices if fold(choice) in found]
+        if len(named) != 1:
+            named = [self.map_to_option(question=question, answer=answer.answer, options=named or choices).option]
+            answer.steps.append(f"Mapped the answer {answer.answer!r} to an option")
+            if fold(named[0]) not in found:
+                answer.warnings.append(f"The evidence gives {answer.answer!r}; the model chose the nearest option.")
+        answer.answer, answer["values"] = named[0], named
+
+
+def _checked(question: str) -> str:
+    if not isinstance(question, str) or not question.strip():
+        raise InputError("The question is empty.")
+    if len(question) > LONGEST_QUESTION:
+        raise InputError(f"The question has {len(question):,} characters; the limit is {LONGEST_QUESTION:,}.")
+    return question.encode(errors="replace").decode().strip()
+
+
+def _validated(settings_type: type[Settings], given: dict[str, Any]) -> Settings:
+    for key in given:
+        look_up(settings_type.model_fields, key, "setting")
+    try:
+        return settings_type(**given)
+    except pydantic.ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(
+            f"The setting {problem['loc'][0]}={problem['input']} is not valid. {problem['msg']}."
+        ) from None

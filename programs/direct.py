@@ -1,0 +1,88 @@
+"""The plain baseline: show the model the source, and ask once."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import dspy
+from pydantic import Field
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.evidence import TripleEvidence
+from sourcewise.core.source import Source, SourceText
+from sourcewise.core.text import fold
+from sourcewise.lm.stage import Stage
+from sourcewise.programs.base import Program, Settings
+from sourcewise.signatures.baselines import AnswerFromData
+from sourcewise.sources.graph.graph import Graph
+from sourcewise.sources.graph.linking import link
+
+NO_ANSWER = {"not found", "none", "unknown", "no answer"}
+UNSUPPORTED = "Not all of this answer occurs in the source: the model may have made it up."
+
+
+class DirectSettings(Settings, frozen=True):
+    demos: int = Field(4, ge=0, le=64, description="Demonstrations shown in each call.")
+    max_triples: int = Field(40, ge=1, description="Graphs: a larger graph is cut to the triples nearest the entity.")
+
+
+class Direct(Program):
+    name = "direct"
+    settings_type = DirectSettings
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.graph = DirectOnGraph(self.settings)
+
+    def answer(self, sources: list[Source], question: str) -> Answer:
+        source = self.only_source(sources)
+        answer: Answer = getattr(self, source.kind)(source, question)
+        return answer
+
+
+class DirectOnGraph(dspy.Module):
+    def __init__(self, settings: DirectSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.read = Stage(AnswerFromData, shows=("question",), k=settings.demos, reply_tokens=160)
+
+    def forward(self, graph: Graph, question: str) -> Answer:
+        most = self.settings.max_triples
+        triples = list(
+            graph.triples() if graph.triple_count <= most else islice(_nearest_triples(graph, question), most)
+        )
+        while triples and self.read.spare_tokens(data=_text(graph, triples), question=question) < 0:
+            triples = triples[: len(triples) * 3 // 4]
+        if not triples:
+            return Answer.of(steps=[f"{graph.name} is too large to show, and the question names none of its entities"])
+        values = self.read(data=_text(graph, triples), question=question).answers
+        values = [value for value in values if fold(value) not in NO_ANSWER]
+
+        named = set(map(fold, values))
+        evidence = [triple for triple in triples if named & {fold(triple.head), fold(triple.tail)}]
+        warnings = []
+        if len(triples) < graph.triple_count:
+            warnings.append(f"The model saw only {len(triples)} of the graph's {graph.triple_count:,} triples.")
+        if named - {fold(end) for triple in evidence for end in (triple.head, triple.tail)}:
+            warnings.append(UNSUPPORTED)
+        return Answer.of(values, evidence=evidence, steps=["Answered in one call"], warnings=warnings)
+
+
+def _text(graph: Graph, triples: list[TripleEvidence]) -> SourceText:
+    return SourceText(name=graph.name, text="\n".join(map(str, triples)))
+
+
+def _nearest_triples(graph: Graph, question: str) -> Iterator[TripleEvidence]:
+    """Breadth first from the question's entity."""
+    entity = link(graph, question)
+    queue = list(entity.nodes if entity else ())
+    queued, done = set(queue), set()
+    for node in queue:
+        for step in graph.index.steps_at(node):
+            for other in graph.index.neighbours(node, step):
+                if other not in done:
+                    yield graph.evidence(node, step, other)
+                if other not in queued:
+                    queued.add(other)
+                    queue.append(other)
+        done.add(node)

@@ -1,0 +1,8 @@
+"""Programs by name."""
+
+from sourcewise.programs.auto import Auto
+from sourcewise.programs.base import Program
+from sourcewise.programs.direct import Direct
+from sourcewise.programs.structgpt import StructGPT
+
+PROGRAMS: dict[str, type[Program]] = {program.name: program for program in (Auto, Direct, StructGPT)}

@@ -1,0 +1,148 @@
+"""StructGPT on graphs."""
+
+import re
+from collections.abc import Iterable
+
+import dspy
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.errors import InputError
+from sourcewise.core.source import SourceText
+from sourcewise.core.text import clip, fold, stems
+from sourcewise.lm.metering import warn
+from sourcewise.lm.stage import Stage
+from sourcewise.programs.structgpt.settings import StructGPTSettings
+from sourcewise.signatures.structgpt import JudgeSufficiency, SelectAnswers, SelectPath, SelectRelations
+from sourcewise.sources.graph.graph import Graph, Step
+from sourcewise.sources.graph.linking import Link, link
+from sourcewise.sources.graph.walk import Walk
+
+NO_PATH = "none"
+MOST_RELATIONS_SHOWN = 60
+ENDS_SHOWN_TO_JUDGE = 2
+MOST_ANSWERS_TO_CHOOSE_FROM = 12
+MOST_ANSWERS_WITH_EVIDENCE = 200
+_ASKS_FOR_A_COUNT = re.compile(r"\bhow many\b|\bnumber of\b|^count\b", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?[\d,.]+")
+
+
+class GraphReader(dspy.Module):
+    """The model chooses relations; the answers are whatever the graph holds at the end of them."""
+
+    def __init__(self, settings: StructGPTSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.select_path = Stage(SelectPath, shows=("question",), k=settings.demos)
+        position = ("question", "followed")
+        self.select_relations = Stage(SelectRelations, shows=position, matches=position, k=(settings.demos + 1) // 2)
+        # Matched on the question alone, the judge sees one question at each of its hops: "no" beside "yes".
+        self.judge = Stage(JudgeSufficiency, shows=position, k=settings.demos)
+        self.select_answers = Stage(SelectAnswers)
+
+    def forward(self, graph: Graph, question: str) -> Answer:
+        entity = link(graph, question)
+        if entity is None:
+            return Answer.of(steps=[f"No entity of {graph.name} is named in the question"])
+        if entity.candidates:
+            text = f"{entity.mention!r} could be: {'; '.join(entity.candidates)}. Name one in full."
+            return Answer.of(entity.candidates, status="ambiguous", text=text)
+        start = Walk(graph, entity.nodes)
+        steps = [f"Linked {entity.mention!r} to {', '.join(start.labels())}"]
+
+        strategy = self.settings.strategy
+        paths = None if strategy == "stepwise" else start.paths(self.settings.max_hops, self.settings.max_paths)
+        if paths is not None:
+            walk = self._by_path(entity.masked, paths, graph)
+            ends = walk.nodes if walk else []
+        else:
+            if strategy in ("path", "nearest"):
+                warn(f"There are more than max_paths={self.settings.max_paths} paths, so the graph was read stepwise.")
+            walk = self._stepwise(entity.masked, start)
+            ends = self._select_answers(entity, walk) if walk else []
+
+        if walk is None:
+            return Answer.of(steps=[*steps, "No relation of it answers the question"], warnings=entity.warnings)
+        steps.append(f"Followed {walk.path}")
+        return _answer(entity, walk, ends, steps, fallback=paths is None and strategy in ("path", "nearest"))
+
+    def _by_path(self, question: str, paths: dict[str, Walk], graph: Graph) -> Walk | None:
+        """Choose a whole path in one call."""
+        taught = {demo["path"] for demo in self.select_path.pool() if fold(demo["question"]) == fold(question)}
+        if taught and taught.isdisjoint(paths):
+            return None  # this very wording is known to ask for a path that the entity lacks
+        relations = _relations_text(graph, question, (step for walk in paths.values() for step in walk.last_hop))
+        inputs = {"relations": relations, "question": question, "paths": [*paths, NO_PATH]}
+        if self.settings.strategy != "nearest":
+            return paths.get(self.select_path(**inputs).path)
+        if not self.select_path.demos:
+            raise InputError("strategy=nearest copies a demonstration, so it needs a program compiled with `labels`.")
+        demos = self.select_path.nearest(**inputs)
+        return paths.get(demos[-1]["path"]) if demos else None
+
+    def _stepwise(self, question: str, walk: Walk) -> Walk | None:
+        """The paper's loop: select relations, fetch their triples, and stop once they suffice."""
+        for hop in range(1, self.settings.max_hops + 1):
+            candidates = {str(step): step for step in _most_relevant(question, walk.relations())}
+            if not candidates:
+                break
+            chosen = list(candidates)
+            if len(candidates) > 1:
+                relations = _relations_text(walk.graph, question, candidates.values())
+                chosen = self.select_relations(
+                    relations=relations, question=question, followed=followed(walk), candidates=chosen
+                ).chosen
+            walk = walk.follow(*(candidates[name] for name in chosen))
+            if hop == self.settings.max_hops:
+                break
+            triples = _triples_text(walk, walk.nodes[:ENDS_SHOWN_TO_JUDGE])
+            if self.judge(triples=triples, question=question, followed=followed(walk)).suffices:
+                break
+        return walk if walk.hops else None
+
+    def _select_answers(self, entity: Link, walk: Walk) -> list[int]:
+        """Let the model narrow a short list. A long one, or one to be counted, is kept whole."""
+        if not 1 < len(walk.nodes) <= MOST_ANSWERS_TO_CHOOSE_FROM or _ASKS_FOR_A_COUNT.search(entity.masked):
+            return walk.nodes
+        triples = _triples_text(walk, walk.nodes)
+        chosen = self.select_answers(triples=triples, question=entity.question, entities=walk.labels()).answers
+        return [node for label in chosen for node in walk.nodes if walk.graph.index.label(node) == label]
+
+
+def followed(walk: Walk) -> str:
+    return walk.path or "nothing yet"
+
+
+def _answer(entity: Link, walk: Walk, ends: list[int], steps: list[str], *, fallback: bool) -> Answer:
+    labels = list(dict.fromkeys(map(walk.graph.index.label, ends)))
+    values: list[str] | list[int] = labels
+    # "How many people live in X" asks for a stored number, not for how many such numbers there are.
+    if _ASKS_FOR_A_COUNT.search(entity.masked) and not (len(labels) == 1 and _NUMBER.fullmatch(labels[0])):
+        values = [len(ends)]
+        steps = [*steps, "Counted the entities reached"]
+    warnings = list(entity.warnings)
+    if len(ends) > MOST_ANSWERS_WITH_EVIDENCE:
+        warnings.append(f"The evidence is cut to the first {MOST_ANSWERS_WITH_EVIDENCE} of {len(ends):,} entities.")
+    evidence = walk.triples(ends[:MOST_ANSWERS_WITH_EVIDENCE])
+    return Answer.of(values, evidence=evidence, steps=steps, warnings=warnings, fallback=fallback)
+
+
+def _relations_text(graph: Graph, question: str, near: Iterable[Step]) -> SourceText:
+    """A small graph lists all its relations, which every question then shares as a prefix."""
+    names = graph.index.relations
+    if len(names) > MOST_RELATIONS_SHOWN // 2:
+        names = [step.relation for step in _most_relevant(question, {Step(step.relation) for step in near})]
+    return SourceText(name=graph.name, text=f"Relations: {', '.join(sorted(names))}")
+
+
+def _most_relevant(question: str, steps: Iterable[Step]) -> list[Step]:
+    asked = stems(question)
+    ranked = sorted(steps, key=lambda step: (-len(asked & stems(step.relation)), step))
+    if len(ranked) > MOST_RELATIONS_SHOWN:
+        warn(
+            f"Only the {MOST_RELATIONS_SHOWN} of {len(ranked):,} relations nearest to the question's words were shown."
+        )
+    return sorted(ranked[:MOST_RELATIONS_SHOWN])
+
+
+def _triples_text(walk: Walk, ends: list[int]) -> SourceText:
+    return SourceText(name=walk.graph.name, text="\n".join(clip(str(triple), 240) for triple in walk.triples(ends)))

@@ -1,0 +1,25 @@
+"""The stages of the plain baselines, and the one that maps any program's answer to a multiple-choice option."""
+
+from typing import Annotated
+
+import dspy
+
+from sourcewise.core.source import SourceText
+from sourcewise.lm.fields import OneOf
+
+
+class AnswerFromData(dspy.Signature):
+    """Answer from the data above. Give only the answer: a name, number or short phrase. List several one a line."""
+
+    data: SourceText = dspy.InputField()
+    question: str = dspy.InputField()
+    answers: list[str] = dspy.OutputField()
+
+
+class MapToOption(dspy.Signature):
+    """Give the option that agrees best with the answer."""
+
+    question: str = dspy.InputField()
+    answer: str = dspy.InputField()
+    options: list[str] = dspy.InputField()
+    option: Annotated[str, OneOf("options", listed=True)] = dspy.OutputField()

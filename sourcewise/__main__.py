@@ -1,0 +1,3 @@
+from sourcewise.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Metrics, and the loop that runs any module over examples."""

@@ -1,0 +1,77 @@
+"""Running any module over examples. One bad question never ends a run; a dead server or spent budget does."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.errors import SourcewiseError
+from sourcewise.core.secrets import redact
+from sourcewise.core.threads import as_finished
+from sourcewise.core.usage import Usage
+from sourcewise.lm.metering import StageCall, metered
+from sourcewise.scoring.examples import gold_of, predicted_by
+from sourcewise.scoring.metrics import Metric
+
+MOST_EVIDENCE_KEPT = 20
+
+
+@dataclass
+class Outcome:
+    """What happened to one question. A failed one has an `error` and scores 0."""
+
+    id: str
+    question: str
+    gold: list[str]
+    group: str = ""
+    answer: Any = field(default_factory=list)
+    scores: dict[str, float] = field(default_factory=dict)
+    error: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    usage: Usage = field(default_factory=Usage)
+    start_ns: int = 0
+    end_ns: int = 0
+    stages: list[StageCall] = field(default_factory=list, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the stage calls, which only a trace keeps."""
+        return {**{name: value for name, value in vars(self).items() if name != "stages"}, "usage": asdict(self.usage)}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Outcome":
+        return cls(**{**stored, "usage": Usage(**stored["usage"])})
+
+
+def run_examples(
+    module: Any, examples: Sequence[Any], metrics: Mapping[str, Metric], threads: int
+) -> Iterator[Outcome]:
+    """Yield each example's outcome as it finishes."""
+    return as_finished(lambda example: run_example(module, example, metrics), examples, threads)
+
+
+def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Outcome:
+    outcome = Outcome(str(example["id"]), example["question"], gold_of(example), example.get("group") or "")
+    outcome.start_ns = time.time_ns()
+    with metered() as meter:
+        try:
+            prediction = module(**example.inputs())
+            outcome.answer = predicted_by(prediction)
+            outcome.details = _details(prediction)
+            outcome.scores = {name: float(metric(example, prediction)) for name, metric in metrics.items()}
+        except Exception as error:
+            if getattr(error, "ends_run", False):
+                raise
+            named = isinstance(error, SourcewiseError)
+            outcome.error = redact(str(error) if named else f"{type(error).__name__}: {error}")
+            outcome.scores = dict.fromkeys(metrics, 0.0)
+    outcome.usage, outcome.stages, outcome.end_ns = meter.usage, meter.stages, time.time_ns()
+    return outcome
+
+
+def _details(prediction: Any) -> dict[str, Any]:
+    if not isinstance(prediction, Answer):
+        return {}
+    answer = prediction.to_dict()
+    kept = {name: answer[name] for name in ("status", "steps", "fallback", "warnings")}
+    return {**kept, "evidence": answer["evidence"][:MOST_EVIDENCE_KEPT]}

@@ -1,0 +1,1 @@
+"""Reading, storing and looking up sources. Nothing here calls a model."""

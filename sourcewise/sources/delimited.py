@@ -1,0 +1,95 @@
+"""Delimited text, whatever its encoding, separator, quoting and line ends."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sourcewise.core.errors import InputError
+from sourcewise.sources.encoding import LONGEST_LINE, detect_encoding, lines_of
+from sourcewise.sources.options import ReadOptions
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+SEPARATORS = "\t;,|"
+SAMPLE_LINES = 200
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]*', re.IGNORECASE)
+csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+
+
+@dataclass(frozen=True)
+class DelimitedFile:
+    path: Path
+    encoding: str
+    encoding_is_certain: bool
+    separator: str
+    quoted: bool = True
+
+    @classmethod
+    def sniff(cls, path: Path, options: ReadOptions, *, width: int | None = None) -> "DelimitedFile":
+        """Guess what `options` leaves open. A separator that gives rows of `width` fields is preferred."""
+        encoding, certain = (options.encoding, True) if options.encoding else detect_encoding(path)
+        sample = list(islice((line for line in lines_of(path, encoding) if line.strip()), SAMPLE_LINES))
+        if not sample:
+            raise InputError(f"{path} is empty.")
+        hint = _EXCEL_HINT.fullmatch(sample[0])
+        guess = hint[1] if hint else max(SEPARATORS, key=lambda separator: _fit(sample, separator, width))
+        file = cls(path, encoding, certain, options.separator or guess)
+        # Tab and pipe files are often written with no quoting, and then a quotation mark is only text.
+        return file if file.separator in ",;" or file._quotes_pair_up() else replace(file, quoted=False)
+
+    @property
+    def guesses(self) -> dict[str, str]:
+        return {"encoding": self.encoding, "separator": "tab" if self.separator == "\t" else self.separator}
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.encoding_is_certain:
+            return []
+        return [f"The file is not Unicode and was read as {self.encoding}. If letters look wrong, name its --encoding."]
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row, blank ones too, with the line on which it starts."""
+        line = 1
+        try:
+            reader = _reader(lines_of(self.path, self.encoding), self.separator, quoted=self.quoted)
+            for cells in reader:
+                if line > 1 or not _EXCEL_HINT.fullmatch(self.separator.join(cells)):
+                    yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"{self.path}, line {line}: a quotation mark is not closed, or text follows it ({error}). "
+                'Put the whole value in quotes, and write a quote inside it as "".'
+            ) from None
+
+    def _quotes_pair_up(self) -> bool:
+        try:
+            for _ in _reader(lines_of(self.path, self.encoding), self.separator, quoted=True):
+                pass
+        except csv.Error:
+            return False
+        return True
+
+
+def _reader(lines: Iterable[str], separator: str, *, quoted: bool, strict: bool = True) -> "Reader":
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    if quoted:
+        # Spaces typed after a closing quote are padding, which the strict reader would take for damage.
+        padding = re.compile(rf'(?<=[^"{re.escape(separator)} ]") +(?={re.escape(separator)}(?: *"|[^"]*$)|[\r\n]*$)')
+        lines = (padding.sub("", line) if '" ' in line else line for line in lines)
+    return csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=separator != " ", strict=strict)
+
+
+def _fit(sample: list[str], separator: str, width: int | None) -> tuple[float, ...]:
+    """How well `separator` explains the sample: by the share of rows that it gives the same width."""
+    widths = Counter(len(cells) for cells in _reader(sample, separator, quoted=True, strict=False))
+    rows, usual = max(((rows, size) for size, rows in widths.items() if size > 1), default=(0, 1))
+    share = rows / widths.total()
+    # A comma is likelier than the others to be part of the text, and is the default where there is no sign of any.
+    return (widths[width or 0] / widths.total(), round(share, 1), (separator == ",") == (rows == 0), usual)

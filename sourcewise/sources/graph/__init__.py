@@ -1,0 +1,1 @@
+"""Knowledge graphs: importing triples, walking them, and linking questions to entities."""

@@ -1,0 +1,51 @@
+"""Importing a file into SQLite once, keyed by its content."""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from sqlite_utils import Database
+
+from sourcewise.core.errors import RunError
+from sourcewise.core.files import digest, file_digest, replacing
+from sourcewise.core.home import home
+from sourcewise.sources.options import ReadOptions
+
+READER_VERSION = 1
+"""Raise this when a reader's output changes: imports are only copies, and are made again."""
+
+Notes = dict[str, Any]
+
+
+def imported(path: Path, kind: str, options: ReadOptions, fill: Callable[[Database], Notes]) -> tuple[Path, Notes]:
+    """The database that `fill` makes of this content, and the notes that `fill` returned."""
+    key = digest([READER_VERSION, kind, file_digest(path), path.name, asdict(options)])
+    database, notes = home("imports") / f"{key}.db", home("imports") / f"{key}.json"
+    with FileLock(database.with_suffix(".lock")):
+        if not (database.exists() and notes.exists()):
+            for abandoned in database.parent.glob(f".{key}.*.partial"):
+                abandoned.unlink()
+            try:
+                with replacing(notes) as new_notes, replacing(database) as scratch:
+                    new_notes.write_text(json.dumps(_fill(scratch, fill)), encoding="utf-8")
+            except (sqlite3.OperationalError, OSError) as error:
+                raise RunError(f"Could not import {path} into {database.parent}: {error}.") from error
+    return database, json.loads(notes.read_text(encoding="utf-8"))
+
+
+def connect_read_only(database: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)
+
+
+def _fill(scratch: Path, fill: Callable[[Database], Notes]) -> Notes:
+    with closing(sqlite3.connect(scratch)) as connection:
+        # A half-written import is thrown away, so it needs no journal.
+        connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -64000")
+        notes = fill(Database(connection, execute_plugins=False))
+        connection.commit()
+    return notes

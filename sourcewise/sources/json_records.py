@@ -1,0 +1,62 @@
+"""Records from JSON Lines, or from a JSON document that holds a list of them."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sourcewise.core.errors import InputError
+from sourcewise.sources.encoding import detect_encoding, lines_of
+
+LARGEST_DOCUMENT_BYTES = 200 << 20
+_CONTENT = re.compile(r"\S")
+
+
+def json_records(path: Path, encoding: str | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each object, with where it stands."""
+    for place, value in json_values(path, encoding):
+        for number, record in enumerate(value if isinstance(value, list) else [value], 1):
+            where = f"record {number}" if isinstance(value, list) else place
+            if not isinstance(record, dict):
+                raise InputError(f'{path}, {where}: expected an object, such as {{"name": "value"}}.')
+            yield where, record
+
+
+def json_values(path: Path, encoding: str | None = None) -> Iterator[tuple[str, Any]]:
+    """Each top-level value, with its line. A file with one value a line is streamed, and so may be of any size."""
+    encoding = encoding or detect_encoding(path)[0]
+    line = 0
+    try:
+        if _has_a_value_a_line(path, encoding):
+            for line, text in enumerate(lines_of(path, encoding), 1):
+                if text.strip():
+                    yield f"line {line}", json.loads(text)
+        else:
+            yield from _values_in_document(path, encoding)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {line or error.lineno} is not valid JSON: {error.msg}.") from None
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as JSON: {error}.") from None
+
+
+def _has_a_value_a_line(path: Path, encoding: str) -> bool:
+    with path.open(encoding=encoding, errors="replace") as file:
+        start = file.read(1 << 20).lstrip("\ufeff").strip()
+    first, _, rest = start.partition("\n")
+    return bool(rest) and first.startswith("{") and first.rstrip().endswith("}")
+
+
+def _values_in_document(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
+    if path.stat().st_size > LARGEST_DOCUMENT_BYTES:
+        raise InputError(
+            f"{path} is past the limit of {LARGEST_DOCUMENT_BYTES >> 20} MB for JSON. Save it as JSON Lines."
+        )
+    with path.open(encoding=encoding) as file:
+        text = file.read().lstrip("\ufeff").rstrip()
+    decoder, end, line = json.JSONDecoder(), 0, 1
+    while found := _CONTENT.search(text, end):
+        line += text.count("\n", end, found.start())
+        value, end = decoder.raw_decode(text, found.start())
+        yield f"line {line}", value
+        line += text.count("\n", found.start(), end)
