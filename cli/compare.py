@@ -1,0 +1,20 @@
+from typing import Annotated
+
+from typer import Argument
+
+import sourcewise
+from sourcewise.cli.flags import Json
+from sourcewise.cli.printing import comparison_lines, show, show_json
+
+
+def command(
+    run_a: Annotated[str, Argument(metavar="RUN_A", help="The baseline: a run's id, the start of it, or its name.")],
+    run_b: Annotated[str, Argument(metavar="RUN_B", help="The run to judge against it.")],
+    as_json: Json = False,
+) -> None:
+    """Say whether run B is better than run A on the same questions, with a paired interval."""
+    comparison = sourcewise.compare(run_a, run_b)
+    if as_json:
+        show_json(comparison.to_dict())
+    else:
+        show(comparison_lines(comparison))

@@ -1,0 +1,40 @@
+from typing import Annotated
+
+from typer import Option
+
+import sourcewise
+from sourcewise.cli.flags import DataFlags, Json, ModelFlags, ProgramFlags, ReadFlags, Track
+from sourcewise.cli.printing import show, show_json
+from sourcewise.core.usage import Usage
+
+
+def command(
+    questions: DataFlags,
+    out: Annotated[str, Option(metavar="FILE.json", help="Where to save the compiled program.")],
+    programs: ProgramFlags,
+    models: ModelFlags,
+    reading: ReadFlags,
+    optimizer: Annotated[
+        str | None, Option(help="labels or bootstrap; several, joined by commas, run in order.")
+    ] = None,
+    split: Annotated[str, Option(help="The split to learn from.")] = "train",
+    track: Track = True,
+    as_json: Json = False,
+) -> None:
+    """Compile a program's prompts against training questions, into one JSON file."""
+    compiled = sourcewise.compile(
+        programs.load(),
+        questions.load(reading),
+        optimizer=optimizer,
+        split=split,
+        model=models.student(),
+        teacher=models.teacher_model(),
+        out=out,
+        track=track,
+        **questions.sample,
+    )
+    made = compiled.provenance
+    if as_json:
+        show_json({"out": out, "program": compiled.name, **made})
+    else:
+        show([*made["report"], f"Cost: {Usage(**made['usage'])}", f"Saved {out}. Use it with --program {out}"])

@@ -1,0 +1,39 @@
+from typing import Annotated
+
+from typer import Option
+
+import sourcewise
+from sourcewise.cli.flags import DataFlags, Json, ModelFlags, ProgramFlags, ReadFlags, Track
+from sourcewise.cli.printing import run_lines, show, show_json
+from sourcewise.core.errors import RunError
+
+
+def command(
+    questions: DataFlags,
+    programs: ProgramFlags,
+    models: ModelFlags,
+    reading: ReadFlags,
+    split: Annotated[str, Option(help="The split to score.")] = "test",
+    out: Annotated[str | None, Option(metavar="PREDICTIONS.jsonl", help="Write each question's result here.")] = None,
+    name: Annotated[str | None, Option(help="A name for the run, which `compare` accepts.")] = None,
+    track: Track = True,
+    as_json: Json = False,
+) -> None:
+    """Score a program on labelled questions. Repeat an interrupted command to continue it."""
+    run = sourcewise.evaluate(
+        programs.load(),
+        questions.load(reading),
+        split=split,
+        model=models.student(),
+        threads=models.threads,
+        name=name,
+        out=out,
+        track=track,
+        **questions.sample,
+    )
+    if as_json:
+        show_json(run.to_dict())
+    else:
+        show(run_lines(run))
+    if run.errors == run.n and not run.usage.calls:
+        raise RunError(f"No question could be put to the model. {run.outcomes[0].error}")

@@ -1,0 +1,111 @@
+"""Flags that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, is_dataclass
+from functools import cached_property, wraps
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import sourcewise
+from sourcewise.core.errors import InputError
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+Track = Annotated[bool, Option(help="Record the run in MLflow.")]
+Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="The files to read.")]
+
+
+@dataclass
+class ProgramFlags:
+    program: Annotated[str, Option(help="auto, direct, structgpt, or a compiled FILE.json.")] = "auto"
+    set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Change a setting of the program.")] = None
+
+    def load(self) -> Any:
+        pairs = [pair.partition("=") for pair in self.set or ()]
+        for key, equals, _ in pairs:
+            if not equals:
+                raise InputError(f"--set takes KEY=VALUE, not {key!r}.")
+        return sourcewise.load_program(self.program, **{key.strip(): value.strip() for key, _, value in pairs})
+
+
+@dataclass
+class ModelFlags:
+    model: Annotated[
+        str | None,
+        Option(help="A DSPy model name, or local/REPOSITORY. Default: SOURCEWISE_MODEL, else the embedded one."),
+    ] = None
+    base_url: Annotated[str | None, Option(help="An OpenAI-compatible server; its key is OPENAI_API_KEY.")] = None
+    context_window: Annotated[int | None, Option(help="The model's window in tokens.")] = None
+    teacher: Annotated[str | None, Option(help="A stronger model that does the work of compiling.")] = None
+    threads: Annotated[int | None, Option(help="Questions at once. Default: 4, or 1 for the embedded model.")] = None
+    max_calls: Annotated[int | None, Option(help="Stop before sending more calls than this; progress is kept.")] = None
+    timeout: Annotated[float, Option(help="Seconds to wait for a server's reply.")] = 600
+    cache: Annotated[bool, Option(help="Replay finished calls instead of paying again.")] = True
+
+    def student(self) -> Any:
+        return self._connect(self.model, self.base_url, self.context_window)
+
+    def teacher_model(self) -> Any:
+        """The teacher is on the same server as the student, unless its name says where it runs."""
+        if not self.teacher:
+            return None
+        elsewhere = self.teacher.startswith(("local/", "anthropic/", "gemini/"))
+        url = None if elsewhere else self.base_url
+        return self._connect(self.teacher, url, self.context_window if url else None)
+
+    @cached_property
+    def _budget(self) -> Any:
+        from sourcewise.lm.budget import Budget
+
+        return Budget(self.max_calls)
+
+    def _connect(self, name: str | None, url: str | None, window: int | None) -> Any:
+        return sourcewise.connect(
+            name, base_url=url, context_window=window, max_calls=self._budget, cache=self.cache, timeout=self.timeout
+        )
+
+
+@dataclass
+class ReadFlags:
+    kind: Annotated[str | None, Option(help="Read sources as this kind: graph.")] = None
+    encoding: Annotated[str | None, Option(help="The encoding of text files, such as cp1252.")] = None
+    separator: Annotated[str | None, Option(help="The character between fields, or `tab`.")] = None
+
+    def open(self, sources: list[str]) -> list[Any]:
+        return [sourcewise.open_source(source, **asdict(self)) for source in sources]
+
+
+@dataclass
+class DataFlags:
+    data: Annotated[str, Argument(metavar="DATA", help="A question file, or NAME:FOLDER for a benchmark.")]
+    source: Annotated[list[str] | None, Option(help="The source of questions that name none.")] = None
+    limit: Annotated[int | None, Option(help="Use a seeded sample of this many questions.")] = None
+    seed: Annotated[int, Option(help="The seed of the sample.")] = 0
+    only: Annotated[str | None, Option(metavar="NAME", help="Keep one source's questions.")] = None
+    resplit: Annotated[bool, Option("--resplit", help="Divide a set that has one split into train and test.")] = False
+
+    def load(self, reading: ReadFlags) -> Any:
+        return sourcewise.load_dataset(self.data, source=self.source or (), resplit=self.resplit, **asdict(reading))
+
+    @property
+    def sample(self) -> dict[str, Any]:
+        return {"limit": self.limit, "seed": self.seed, "only": self.only}
+
+
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of options, so spread each dataclass parameter into its fields and gather them again."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    spread = [member for name, each in own.items() for member in members.get(name, {name: each}).values()]
+
+    @wraps(command)
+    def gathered(**values: Any) -> None:
+        built = {name: group(**{field: values.pop(field) for field in members[name]}) for name, group in groups.items()}
+        command(**built, **values)
+
+    signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in spread])
+    vars(gathered)["__signature__"] = signature
+    gathered.__annotations__ = {each.name: each.annotation for each in spread}
+    return gathered

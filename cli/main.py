@@ -1,0 +1,56 @@
+"""The `sourcewise` command."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from sourcewise import __version__
+from sourcewise.cli import ask, compare, compile, dashboard, demo, evaluate, inspect
+from sourcewise.cli.flags import with_flag_groups
+from sourcewise.core.errors import SourcewiseError
+from sourcewise.core.secrets import redact
+
+COMMANDS = {
+    "ask": ask,
+    "inspect": inspect,
+    "eval": evaluate,
+    "compile": compile,
+    "compare": compare,
+    "demo": demo,
+    "dashboard": dashboard,
+}
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _name, _module in COMMANDS.items():
+    app.command(_name)(with_flag_groups(_module.command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"sourcewise {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _sourcewise(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Answer questions from your sources, with evidence, and compile the prompts on your own data."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command and exit: 0 done, 1 the run failed, 2 bad input. SOURCEWISE_DEBUG=1 shows tracebacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="sourcewise")
+    except Exception as error:
+        if os.environ.get("SOURCEWISE_DEBUG"):
+            raise
+        unexpected = f"Unexpected {type(error).__name__}: {error}. Set SOURCEWISE_DEBUG=1 to see where."
+        message = redact(str(error) if isinstance(error, SourcewiseError) else unexpected)
+        print(f"Error: {message}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_status", 1))

@@ -1,0 +1,62 @@
+"""Results as text for people. A source's text is printed as it is: never as markup, and without control characters."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sourcewise.core.text import clip, one_line
+
+MOST_FAILURES_SHOWN = 10
+WIDEST_CELL = 60
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def show(lines: Iterable[str]) -> None:
+    print(_CONTROL.sub("\ufffd", "\n".join(lines)))
+
+
+def show_json(data: dict[str, Any]) -> None:
+    print(json.dumps(data, indent=2))
+
+
+def section(title: str, items: Iterable[Any]) -> list[str]:
+    lines = [f"  {line}" for item in items for line in str(item).splitlines()]
+    return ["", f"{title}:", *lines] if lines else []
+
+
+def table(rows: Sequence[Sequence[Any]]) -> list[str]:
+    cells = [[clip(one_line("" if cell is None else str(cell)), WIDEST_CELL) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
+
+
+def run_lines(run: Any) -> list[str]:
+    low, high = run.interval
+    failures = [f"{outcome.id}: {outcome.error}" for outcome in run.outcomes if outcome.error is not None]
+    return [
+        f"{run.name}: {run.metric} {run.score:.1%} (95% interval {low:.1%} to {high:.1%}) on {run.n} questions",
+        *(f"  {line}" for line in table([(name, f"{value:.1%}") for name, value in run.metrics.items()])),
+        f"Cost: {run.usage}; {run.seconds_per_question:.1f} s a question",
+        f"Run id: {run.run_id}",
+        *section(f"{run.errors} failed, and count as wrong", failures[:MOST_FAILURES_SHOWN]),
+        *section("Notes", run.notes),
+    ]
+
+
+def comparison_lines(comparison: Any) -> list[str]:
+    rows: list[Sequence[Any]] = [
+        ("", "run", "id", comparison.a.metric, "failed", "tokens a question", "seconds a question")
+    ]
+    for side, run in (("A", comparison.a), ("B", comparison.b)):
+        tokens = (run.usage.prompt_tokens + run.usage.completion_tokens) / run.n
+        seconds = f"{run.seconds_per_question:.1f}"
+        rows.append((side, run.name, run.run_id[:8], f"{run.score:.1%}", run.errors, f"{tokens:.0f}", seconds))
+    low, high = (100 * end for end in comparison.interval)
+    return [
+        *table(rows),
+        "",
+        f"B - A: {100 * comparison.difference:+.1f} points (95% interval {low:+.1f} to {high:+.1f}); "
+        f"B wins {comparison.wins} and loses {comparison.losses} of {comparison.n} questions.",
+        f"Verdict: {comparison.verdict}",
+    ]

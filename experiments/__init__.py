@@ -1,0 +1,1 @@
+"""Question sets, evaluation, comparison and tracking."""

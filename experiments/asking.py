@@ -1,0 +1,29 @@
+"""Asking one question."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+import dspy
+
+from sourcewise.core.answer import Answer
+from sourcewise.lm.providers import resolve_model
+from sourcewise.optimizers.saved import load_program
+from sourcewise.programs.base import Program
+from sourcewise.sources.opening import SourceLike, open_sources
+
+
+def ask(
+    source: SourceLike | Sequence[SourceLike],
+    question: str,
+    *,
+    choices: Sequence[str] | None = None,
+    program: str | PathLike[str] | Program = "auto",
+    settings: Mapping[str, Any] | None = None,
+    model: str | dspy.BaseLM | None = None,
+) -> Answer:
+    """Answer a question from a source, with evidence. `program` is a name, a compiled file or a program."""
+    module, sources = load_program(program, **(settings or {})), open_sources(source)
+    with dspy.context(lm=resolve_model(model)):
+        answer: Answer = module(source=sources, question=question, choices=choices)
+    return answer

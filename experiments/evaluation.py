@@ -1,0 +1,116 @@
+"""Evaluating a program on a split."""
+
+import json
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import dspy
+
+from sourcewise.core.errors import InputError
+from sourcewise.core.files import check_writable, digest, write_text
+from sourcewise.core.progress import notify, progress
+from sourcewise.experiments import runs
+from sourcewise.experiments.loading import Data, load_dataset
+from sourcewise.experiments.parameters import describe, run_name
+from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking import TrackedRun
+from sourcewise.lm.providers import identity_of, resolve_model, threads_for
+from sourcewise.optimizers.saved import load_program, program_json
+from sourcewise.programs.base import Program
+from sourcewise.scoring.loop import run_examples
+from sourcewise.scoring.metrics import METRICS
+
+
+def evaluate(
+    program: str | PathLike[str] | dspy.Module,
+    data: Data,
+    *,
+    split: str = "test",
+    limit: int | None = None,
+    seed: int = 0,
+    only: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    model: str | dspy.BaseLM | None = None,
+    threads: int | None = None,
+    name: str | None = None,
+    out: str | PathLike[str] | None = None,
+    track: bool = True,
+) -> Run:
+    """Score a program, or any `dspy.Module` with the same inputs. Failed questions count as wrong.
+
+    A run that was interrupted continues when the same call is made again. `out` receives the predictions.
+    """
+    is_foreign = isinstance(program, dspy.Module) and not isinstance(program, Program)
+    module: Any = program if is_foreign else load_program(program, **(settings or {}))
+    if out:
+        check_writable(Path(out))
+    questions = load_dataset(data)
+    examples = questions.examples(split, limit=limit, seed=seed, only=only)
+    lm = resolve_model(model)
+    parameters = describe(module, questions, examples, lm, split=split, seed=seed)
+    state = json.dumps(module.dump_state(), default=str) if is_foreign else program_json(module)
+    key = digest([state, parameters, identity_of(lm), list(questions.metrics)])
+    notes = [*questions.notes, *_leaks(module, questions.name, questions.was_resplit, split)]
+    resumed = runs.unfinished(key)
+    name = resumed.name if resumed else name or run_name(module)
+
+    with TrackedRun(name, parameters, enabled=track, resume=resumed.run_id if resumed else None) as tracked:
+        run = resumed or Run(tracked.run_id, name, questions.metrics[0], parameters, notes)
+        if resumed:
+            notify(f"Continuing the run {run.run_id}: {run.n} of {len(examples)} questions are done.")
+        else:
+            runs.begin(run, key)
+        with dspy.context(lm=lm):
+            _answer_the_rest(run, tracked, module, examples, list(questions.metrics), threads_for(lm, threads))
+        runs.finish(run)
+        predictions = "".join(json.dumps(outcome.to_dict(), ensure_ascii=False) + "\n" for outcome in run.outcomes)
+        if out:
+            write_text(Path(out), predictions)
+        tracked.log_metrics(_figures(run))
+        tracked.log_file("predictions.jsonl", predictions)
+        if not is_foreign:
+            tracked.log_file("program.json", state)
+    return run
+
+
+def _answer_the_rest(
+    run: Run, tracked: TrackedRun, module: Any, examples: list[Any], metrics: list[str], threads: int
+) -> None:
+    # A failure may have been the very fault that stopped the run, so failed questions are asked again.
+    run.outcomes = [outcome for outcome in run.outcomes if outcome.error is None]
+    done = {outcome.id for outcome in run.outcomes}
+    # One source's questions go together, so that the server reads it once.
+    waiting = sorted(
+        (example for example in examples if example.id not in done), key=lambda example: str(example.source)
+    )
+    with progress(run.name, len(examples), len(done)) as advance:
+        for outcome in run_examples(module, waiting, {name: METRICS[name] for name in metrics}, threads):
+            runs.record(run, outcome)
+            tracked.log_trace(run.parameters["program"], outcome)
+            advance()
+    order = {example.id: position for position, example in enumerate(examples)}
+    run.outcomes.sort(key=lambda outcome: order[outcome.id])
+
+
+def _leaks(module: Any, data_name: str, was_resplit: bool, split: str) -> list[str]:
+    trained = getattr(module, "provenance", {})
+    if trained.get("data") != data_name:
+        return []
+    if trained.get("resplit") and not was_resplit:
+        raise InputError(f"This program was compiled on part of {data_name}. Add --resplit to test it on the rest.")
+    return [f"Warning: this program was compiled on the {split} split."] if trained.get("split") == split else []
+
+
+def _figures(run: Run) -> dict[str, float]:
+    low, high = run.interval
+    return {
+        "score": run.score,
+        "score_low": low,
+        "score_high": high,
+        **run.metrics,
+        "errors": run.errors,
+        "seconds_per_question": run.seconds_per_question,
+        **run.usage.to_dict(),
+    }

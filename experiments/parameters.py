@@ -1,0 +1,44 @@
+"""How a run is named and described, the same way in our store and in MLflow."""
+
+from typing import Any
+
+from sourcewise import __version__
+from sourcewise.core.files import digest
+from sourcewise.experiments.questions import QuestionSet
+from sourcewise.programs.base import Program
+from sourcewise.sources.opening import open_sources
+
+
+def run_name(module: Any) -> str:
+    return f"{_program(module)}-{_optimizer(module)}"
+
+
+def describe(module: Any, data: QuestionSet, examples: list[Any], lm: Any, *, split: str, seed: int) -> dict[str, Any]:
+    settings = module.settings.model_dump() if isinstance(module, Program) else {}
+    return {
+        "program": _program(module),
+        "optimizer": _optimizer(module),
+        "model": lm.model,
+        "data": data.name,
+        "split": split,
+        "n": len(examples),
+        "seed": seed,
+        "data_hash": _examples_digest(examples),
+        "sourcewise_version": __version__,
+        **{f"setting.{name}": value for name, value in settings.items()},
+    }
+
+
+def _program(module: Any) -> str:
+    return module.name if isinstance(module, Program) else type(module).__name__
+
+
+def _optimizer(module: Any) -> str:
+    has_demos = any(predictor.demos for predictor in module.predictors())
+    return str(getattr(module, "provenance", {}).get("optimizer", "few-shot" if has_demos else "zero-shot"))
+
+
+def _examples_digest(examples: list[Any]) -> str:
+    """Changes with any question, answer or source."""
+    rows = [{**dict(row.items()), "source": [source.id for source in open_sources(row.source)]} for row in examples]
+    return digest(rows)[:16]

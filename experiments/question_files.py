@@ -1,0 +1,121 @@
+"""Reading a user's own questions. Every row is checked before any call is paid for."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any
+
+from sourcewise.core.errors import InputError
+from sourcewise.core.files import check_readable
+from sourcewise.core.text import fold
+from sourcewise.experiments.questions import Collection, Question
+from sourcewise.scoring.examples import as_texts
+from sourcewise.sources.delimited import DelimitedFile
+from sourcewise.sources.json_records import json_records
+from sourcewise.sources.options import ReadOptions
+
+MOST_PROBLEMS_SHOWN = 10
+MOST_TITLE_ROWS = 20
+_ALIASES = {"answers": "answer", "questions": "question", "sources": "source", "options": "choices"}
+_ROLES = {"dev": "val", "valid": "val", "validation": "val", "training": "train", "testing": "test"}
+
+Record = tuple[str, dict[str, Any]]
+"""Where a row stands, and its cells by column."""
+
+
+def load_question_file(path: Path, sources: Sequence[str]) -> Collection:
+    """Without a `split` column the file is one split: `train` if its name says so, else `test`."""
+    check_readable(path)
+    records = _json_rows(path) if path.suffix.lower() in (".jsonl", ".ndjson", ".json") else _delimited_rows(path)
+    default_split = "train" if "train" in fold(path.stem).split() else "test"
+    splits: dict[str, list[Question]] = defaultdict(list)
+    places: dict[tuple[str, str], str] = {}
+    problems = []
+    for place, cells in records:
+        try:
+            question = _question(cells, path.parent, sources)
+            if "split" in cells and not _text(cells, "split"):
+                raise ValueError("the split is empty")
+            split = _text(cells, "split").lower() or default_split
+            identifier = question.id or str(len(splits[split]))
+            if (first := places.setdefault((split, identifier), place)) != place:
+                raise ValueError(f"the id {identifier!r} is already used on {first}")
+            splits[split].append(question)
+        except ValueError as problem:
+            problems.append(f"{path}, {place}: {problem}.")
+    if problems:
+        more = [f"And {len(problems) - MOST_PROBLEMS_SHOWN} more."] if len(problems) > MOST_PROBLEMS_SHOWN else []
+        raise InputError("\n".join([*problems[:MOST_PROBLEMS_SHOWN], *more]))
+    roles = {_ROLES[name]: name for name in splits if name in _ROLES and _ROLES[name] not in splits}
+    if "test" not in {*splits, *roles} and ("val" in roles or "val" in splits):
+        roles["test"] = roles.pop("val", "val")
+    return Collection(splits, roles, [])
+
+
+def _column(name: str) -> str:
+    return _ALIASES.get(fold(name), fold(name))
+
+
+def _json_rows(path: Path) -> Iterator[Record]:
+    for place, record in json_records(path):
+        yield place, {_column(name): value for name, value in record.items()}
+
+
+def _delimited_rows(path: Path) -> Iterator[Record]:
+    file = DelimitedFile.sniff(path, ReadOptions())
+    rows = ((line, cells) for line, cells in file.rows() if any(map(str.strip, cells)))
+    headers = ([_column(cell) for cell in cells] for _, cells in islice(rows, MOST_TITLE_ROWS))
+    header = next((names for names in headers if "question" in names and ({"answer", "sql"} & set(names))), None)
+    if header is None:
+        raise InputError(f"{path} has no header row with the columns `question` and `answer`.")
+    if repeated := [name for name in ("question", "answer", "source", "split", "id") if header.count(name) > 1]:
+        raise InputError(f"{path} has two `{repeated[0]}` columns. Rename one.")
+    for line, cells in rows:
+        if any(map(str.strip, cells[len(header) :])):
+            raise InputError(
+                f"{path}, line {line} has {len(cells)} fields and the header {len(header)}. "
+                f"Put a value that holds {file.separator!r} in quotes."
+            )
+        if [_column(cell) for cell in cells] != header:
+            yield f"line {line}", dict(zip_longest(header, cells[: len(header)], fillvalue=""))
+
+
+def _question(cells: dict[str, Any], folder: Path, default_sources: Sequence[str]) -> Question:
+    answers, choices = _several(cells.get("answer")), _several(cells.get("choices"))
+    if not _text(cells, "question"):
+        raise ValueError("the question is missing")
+    if not answers and not _text(cells, "sql") and _text(cells, "answer") != "[]":
+        raise ValueError("the answer is missing (write [] for a question that has none)")
+    sources = [str(folder / name) for name in _several(cells.get("source"))] or list(default_sources)
+    if not sources:
+        raise ValueError("there is no source. Add a `source` column, or name one with --source")
+    if missing := [source for source in sources if not Path(source).expanduser().exists()]:
+        raise ValueError(f"the source {missing[0]} does not exist")
+    if choices:
+        answers = [_option(answer, choices) for answer in answers]
+    return Question(_text(cells, "question"), answers, sources, _text(cells, "id"), choices, _text(cells, "sql"))
+
+
+def _option(answer: str, choices: list[str]) -> str:
+    """The choice that an answer names, by its text or its letter."""
+    letters = {chr(ord("a") + at): choice for at, choice in enumerate(choices)}
+    named = {**letters, **{choice.casefold(): choice for choice in choices}}
+    if answer.casefold() not in named:
+        raise ValueError(f"the answer {answer!r} is not one of the choices")
+    return named[answer.casefold()]
+
+
+def _text(cells: dict[str, Any], name: str) -> str:
+    return "" if cells.get(name) is None else str(cells[name]).strip()
+
+
+def _several(cell: Any) -> list[str]:
+    """The items of a list, of a JSON list in a cell, or of text joined by `|`."""
+    if isinstance(cell, str) and cell.lstrip().startswith("["):
+        with suppress(ValueError):
+            cell = json.loads(cell)
+    items = cell.split("|") if isinstance(cell, str) else as_texts(cell)
+    return [item.strip() for item in items if item.strip()]

@@ -1,0 +1,111 @@
+"""A question set: a `datasets.DatasetDict` that knows how it is split, sampled and scored."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import datasets
+import dspy
+
+from sourcewise.core.errors import InputError
+from sourcewise.core.source import Source
+from sourcewise.sources.opening import open_source
+
+_TEXT = datasets.Value("string")
+# Stated, so that `datasets` guesses no types: it would turn "2020-01-01" into a date.
+FEATURES = datasets.Features(
+    {
+        "id": _TEXT,
+        "question": _TEXT,
+        "answer": datasets.List(_TEXT),
+        "source": datasets.List(_TEXT),
+        "choices": datasets.List(_TEXT),
+        "sql": _TEXT,
+        "group": _TEXT,
+    }
+)
+
+
+@dataclass
+class Question:
+    """One row of a split. Scores are also reported by `group`, and samples are even across groups."""
+
+    question: str
+    answer: list[str]
+    source: list[str]
+    id: str = ""
+    choices: list[str] = field(default_factory=list)
+    sql: str = ""
+    group: str = ""
+
+
+@dataclass
+class Collection:
+    """What a loader returns. `roles` says which of the set's own splits serves as `train`, `val` and `test`."""
+
+    splits: dict[str, list[Question]]
+    roles: dict[str, str]
+    metrics: list[str]
+    """Empty to let the kind of source decide."""
+    open_source: Callable[[str], Source] = open_source
+
+
+class QuestionSet(datasets.DatasetDict):
+    """Splits by name. `notes` says how they were made, and `metrics` how they are scored, the main one first."""
+
+    name: str = "questions"
+    notes: Sequence[str] = ()
+    metrics: Sequence[str] = ()
+    was_resplit: bool = False
+    open_source: Callable[[str], Source] = staticmethod(open_source)
+
+    @classmethod
+    def of(cls, splits: Mapping[str, list[Question]]) -> "QuestionSet":
+        rows = {name: [asdict(question) for question in questions] for name, questions in splits.items() if questions}
+        return cls({name: datasets.Dataset.from_list(listed, features=FEATURES) for name, listed in rows.items()})
+
+    def examples(
+        self, split: str = "test", *, limit: int | None = None, seed: int = 0, only: str | None = None
+    ) -> list[dspy.Example]:
+        """A split as examples for any DSPy optimizer or evaluator, with their sources open.
+
+        `limit` takes a seeded sample, and a smaller one is part of a larger. `only` keeps one source's questions.
+        """
+        if split not in self:
+            raise InputError(f"{self.name} has no {split!r} split. It has: {', '.join(self)}.")
+        if limit is not None and limit < 1:
+            raise InputError(f"--limit must be at least 1, and is {limit}.")
+        rows = self[split].to_list()
+        if only is not None:
+            names = sorted({Path(source).stem for row in rows for source in row["source"]})
+            rows = [row for row in rows if any(_is_named(source, only) for source in row["source"])]
+            if not rows:
+                raise InputError(f"No {split} question is about {only!r}. Sources include: {', '.join(names[:20])}.")
+        rows = _sample(rows, limit, seed)
+        opened = {
+            path: self.open_source(path) for path in dict.fromkeys(path for row in rows for path in row["source"])
+        }
+        return [_example(row, [opened[path] for path in row["source"]]) for row in rows]
+
+
+def _is_named(source: str, name: str) -> bool:
+    return name == Path(source).stem or Path(source).parts[-len(Path(name).parts) :] == Path(name).parts
+
+
+def _sample(rows: list[dict[str, Any]], limit: int | None, seed: int) -> list[dict[str, Any]]:
+    if limit is None or limit >= len(rows):
+        return rows
+    groups = defaultdict(list)
+    for position in random.Random(seed).sample(range(len(rows)), len(rows)):
+        groups[rows[position]["group"]].append(position)
+    in_turn = [position for turn in zip_longest(*groups.values()) for position in turn if position is not None]
+    return [rows[position] for position in sorted(in_turn[:limit])]
+
+
+def _example(row: dict[str, Any], sources: list[Source]) -> dspy.Example:
+    example = dspy.Example(**{**row, "source": sources[0] if len(sources) == 1 else sources})
+    return example.with_inputs("source", "question", *(["choices"] if row["choices"] else []))

@@ -1,0 +1,128 @@
+"""Runs and their per-question results, in the store. Each result is written as it comes, so a run can resume."""
+
+import json
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from statistics import fmean
+from typing import Any
+
+from sourcewise.core.errors import InputError
+from sourcewise.core.home import store
+from sourcewise.core.usage import Usage
+from sourcewise.scoring.loop import Outcome
+from sourcewise.scoring.statistics import score_interval
+
+SHORTEST_ID_PREFIX = 4
+RECENT_RUNS_SHOWN = 8
+
+
+@dataclass
+class Run:
+    """One program's results on one sample of questions."""
+
+    run_id: str
+    name: str
+    metric: str
+    parameters: dict[str, Any]
+    notes: list[str] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list, repr=False)
+
+    @property
+    def n(self) -> int:
+        return len(self.outcomes)
+
+    @property
+    def errors(self) -> int:
+        return sum(outcome.error is not None for outcome in self.outcomes)
+
+    @property
+    def score(self) -> float:
+        return self.metrics[self.metric]
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return score_interval([outcome.scores[self.metric] for outcome in self.outcomes])
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Each metric's mean, and as `metric/group` its mean in each group."""
+        scores = defaultdict(list)
+        for outcome in self.outcomes:
+            for name, score in outcome.scores.items():
+                scores[name].append(score)
+                if outcome.group:
+                    scores[f"{name}/{outcome.group}"].append(score)
+        return {name: fmean(scores[name]) for name in sorted(scores)}
+
+    @property
+    def usage(self) -> Usage:
+        return sum((outcome.usage for outcome in self.outcomes), Usage())
+
+    @property
+    def seconds_per_question(self) -> float:
+        """Time by the clock, with replayed calls counted at their first cost."""
+        return fmean(max((outcome.end_ns - outcome.start_ns) / 1e9, outcome.usage.seconds) for outcome in self.outcomes)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **{name: getattr(self, name) for name in ("run_id", "name", "n", "errors", "metric", "score", "metrics")},
+            "interval": list(self.interval),
+            "usage": self.usage.to_dict(),
+            "seconds_per_question": round(self.seconds_per_question, 3),
+            "failed": {outcome.id: outcome.error for outcome in self.outcomes if outcome.error is not None},
+            "parameters": self.parameters,
+            "notes": self.notes,
+        }
+
+
+def begin(run: Run, key: str) -> None:
+    """Store a new run. `key` names its program, model and questions."""
+    details = json.dumps({name: getattr(run, name) for name in ("name", "metric", "parameters", "notes")})
+    with store() as db:
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        db.execute("INSERT INTO runs VALUES (?, ?, ?, 0, ?)", [run.run_id, key, started, details])
+
+
+def record(run: Run, outcome: Outcome) -> None:
+    run.outcomes.append(outcome)
+    with store() as db:
+        db.execute("REPLACE INTO results VALUES (?, ?, ?)", [run.run_id, outcome.id, json.dumps(outcome.to_dict())])
+
+
+def finish(run: Run) -> None:
+    with store() as db:
+        db.execute("UPDATE runs SET finished = 1 WHERE id = ?", [run.run_id])
+
+
+def unfinished(key: str) -> Run | None:
+    with store() as db:
+        row = db.execute("SELECT id, details FROM runs WHERE key = ? AND NOT finished", [key]).fetchone()
+    return _load(*row) if row else None
+
+
+def find(reference: str) -> Run:
+    """A finished run by its id, the start of its id, or its name; the latest run of a name is meant."""
+    with store() as db:
+        rows = db.execute("SELECT id, details, finished FROM runs ORDER BY rowid DESC").fetchall()
+    names = {run_id: json.loads(details)["name"] for run_id, details, _ in rows}
+    matches = [row for row in rows if names[row[0]] == reference][:1]
+    if not matches and re.fullmatch(rf"[0-9a-f]{{{SHORTEST_ID_PREFIX},}}", reference):
+        matches = [row for row in rows if row[0].startswith(reference)]
+    if len(matches) != 1:
+        recent = "".join(f"\n  {run_id}  {name}" for run_id, name in list(names.items())[:RECENT_RUNS_SHOWN])
+        problem = "Several runs match" if matches else "There is no run"
+        raise InputError(
+            f"{problem} {reference!r}. " + (f"The latest runs:{recent}" if recent else "Make one with `eval`.")
+        )
+    run_id, details, finished = matches[0]
+    if not finished:
+        raise InputError(f"The run {reference} did not finish. Repeat its `eval` command to continue it.")
+    return _load(run_id, details)
+
+
+def _load(run_id: str, details: str) -> Run:
+    with store() as db:
+        rows = db.execute("SELECT outcome FROM results WHERE run_id = ? ORDER BY rowid", [run_id]).fetchall()
+    return Run(run_id, **json.loads(details), outcomes=[Outcome.from_dict(json.loads(outcome)) for (outcome,) in rows])

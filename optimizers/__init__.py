@@ -1,0 +1,1 @@
+"""Compiling programs: stage labels, DSPy's optimizers, and the saved program."""

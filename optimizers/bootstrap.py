@@ -1,0 +1,46 @@
+"""`bootstrap`: run the program on training questions, and keep the stage calls of those that it gets right."""
+
+from typing import Any
+
+import dspy
+
+from sourcewise.core.text import clip
+from sourcewise.optimizers.job import Job
+from sourcewise.optimizers.pools import add_to_pool
+from sourcewise.programs.base import Program
+from sourcewise.scoring.examples import gold_of, predicted_by
+
+THRESHOLD = 1.0
+MOST_DEMOS = 16
+MOST_QUESTIONS = 100
+MISSES_SHOWN = 3
+
+
+def bootstrap(program: Program, job: Job) -> tuple[Program, str]:
+    scores: list[float] = []
+    misses: list[str] = []
+
+    def metric(example: Any, prediction: Any, trace: Any = None) -> float:
+        scores.append(float(job.metric(example, prediction)))
+        if scores[-1] < THRESHOLD:
+            gold, predicted = (clip(" | ".join(side), 80) for side in (gold_of(example), predicted_by(prediction)))
+            misses.append(f"\n  {example.question}  gold: {gold}  predicted: {predicted or '(nothing)'}")
+        return scores[-1]
+
+    trainset = job.trainset[:MOST_QUESTIONS]
+    optimizer = dspy.BootstrapFewShot(
+        metric=metric,
+        metric_threshold=THRESHOLD,
+        max_bootstrapped_demos=MOST_DEMOS,
+        max_labeled_demos=0,
+        max_errors=len(trainset) + 1,
+        teacher_settings={"lm": job.teacher} if job.teacher else {},
+    )
+    bootstrapped = optimizer.compile(program, trainset=trainset)
+    # BootstrapFewShot starts from empty pools; what earlier optimizers learned has to stay.
+    compiled = program.deepcopy()
+    for stage, taught in zip(compiled.predictors(), bootstrapped.predictors(), strict=True):
+        add_to_pool(stage, taught.pool())
+    right = len(scores) - len(misses)
+    summary = f"{right} of {len(scores) + optimizer.error_count} training questions were answered right"
+    return compiled, summary + ("" if right else "".join(misses[:MISSES_SHOWN]))

@@ -1,0 +1,124 @@
+"""Labels for graph stages: the relation path that leads from a question's entity to its answers."""
+
+from collections import defaultdict
+from itertools import islice
+from typing import Any
+
+from sourcewise.core.progress import progress
+from sourcewise.core.text import fold, stems
+from sourcewise.lm.similarity import SimilarityIndex
+from sourcewise.lm.stage import ORIGIN
+from sourcewise.programs.structgpt.graph import GraphReader, followed
+from sourcewise.scoring.examples import Case
+from sourcewise.sources.graph.graph import Graph
+from sourcewise.sources.graph.linking import link
+from sourcewise.sources.graph.walk import Walk
+
+MOST_PATHS_SEARCHED = 5000
+LEAST_OVERLAP = 0.5
+NEIGHBOURS = 30
+VOTING_ROUNDS = 4
+COST_OF_A_HOP = 0.5
+WORTH_OF_A_WORD = 4.0
+
+Demos = dict[str, list[dict[str, Any]]]
+
+
+def label_graph_stages(reader: GraphReader, cases: list[Case]) -> tuple[Demos, int]:
+    found: list[tuple[Case, str, dict[str, Walk]]] = []
+    with progress("Searching the graph for each answer", len(cases)) as advance:
+        for case in cases:
+            assert isinstance(case.source, Graph)
+            entity = link(case.source, case.question)
+            if entity and (walks := _walks_to(Walk(case.source, entity.nodes), case.answers, reader.settings.max_hops)):
+                found.append((case, entity.masked, walks))
+            advance()
+
+    demos: Demos = defaultdict(list)
+    agreed = _agree([(wording, walks) for _, wording, walks in found])
+    for (case, wording, _), walk in zip(found, agreed, strict=True):
+        asked = {"question": wording, ORIGIN: case.question}
+        demos["select_path"].append({**asked, "path": walk.path})
+        part: Walk = walk
+        while part.previous:
+            chosen = [str(step) for step in part.last_hop]
+            demos["select_relations"].append({**asked, "followed": followed(part.previous), "chosen": chosen})
+            demos["judge"].append({**asked, "followed": followed(part), "suffices": part is walk})
+            part = part.previous
+    return demos, len(found)
+
+
+def _walks_to(start: Walk, answers: list[str], max_hops: int) -> dict[str, Walk]:
+    """The walks whose ends match the answers best. A lone number may also be a count of the ends."""
+    index = start.graph.index
+    wanted = {fold(answer) or answer for answer in answers}
+    targets = {name.node: name.folded for name in index.named(wanted)}
+    last_steps = {step._replace(backwards=not step.backwards) for node in targets for step in index.steps_at(node)}
+    count = int(answers[0]) if len(answers) == 1 and answers[0].isdecimal() and not targets else None
+    best, walks = LEAST_OVERLAP, {}
+    for walk in islice(start.onward(max_hops), MOST_PATHS_SEARCHED):
+        if count is not None:
+            overlap = float(len(walk.nodes) == count)
+        elif walk.last_hop[0] in last_steps:
+            reached = {targets[node] for node in walk.nodes if node in targets}
+            overlap = 2 * len(reached) / (len(walk.nodes) + len(wanted))
+        else:
+            continue
+        if overlap > best:
+            best, walks = overlap, {}
+        if overlap == best:
+            walks[walk.path] = _forgetful(walk)
+    return walks
+
+
+def _forgetful(walk: Walk) -> Walk:
+    """The same walk without the nodes that it has gathered, which thousands of questions would pile up."""
+    return _forgetful(walk.previous).follow(*walk.last_hop) if walk.previous else Walk(walk.graph, walk.origin)
+
+
+def _agree(questions: list[tuple[str, dict[str, Walk]]]) -> list[Walk]:
+    """Choose one walk for each question.
+
+    Several paths often give the same answers by chance, as when a film's director also wrote it. Questions that are
+    worded alike mean the same path, so they vote. Relations that the question names count for more, and
+    with no other help the shortest path wins.
+    """
+    wordings = list(dict.fromkeys(fold(wording) for wording, _ in questions))
+    index = SimilarityIndex(wordings)
+    neighbours = {wording: index.ranked(wording)[:NEIGHBOURS] for wording in wordings}
+    support = _tally()
+    for _ in range(VOTING_ROUNDS):
+        votes = _tally()
+        for wording, walks in questions:
+            for path, belief in _beliefs(wording, walks, support[fold(wording)]).items():
+                votes[fold(wording)][path] += belief
+        support = _tally()
+        for wording in wordings:
+            for position, similarity in neighbours[wording]:
+                cast = votes[wordings[position]]
+                # A common wording is surer of its path, but must not drown out its rarer neighbours.
+                weight = similarity**4 / sum(cast.values()) ** 0.9
+                for path, belief in cast.items():
+                    support[wording][path] += weight * belief
+    beliefs = (_beliefs(wording, walks, support[fold(wording)]) for wording, walks in questions)
+    return [walks[max(belief, key=belief.__getitem__)] for (_, walks), belief in zip(questions, beliefs, strict=True)]
+
+
+def _tally() -> dict[str, dict[str, float]]:
+    """Weights by wording and path."""
+    return defaultdict(lambda: defaultdict(float))
+
+
+def _beliefs(wording: str, walks: dict[str, Walk], support: dict[str, float]) -> dict[str, float]:
+    weights = {
+        path: (support[path] + 0.001 * COST_OF_A_HOP ** len(walk.hops)) * WORTH_OF_A_WORD ** _echoes(wording, walk)
+        for path, walk in walks.items()
+    }
+    total = sum(weights.values())
+    return {path: weight / total for path, weight in weights.items()}
+
+
+def _echoes(wording: str, walk: Walk) -> int:
+    """How many of the walk's relations share a word with the question, less those that do not."""
+    asked = stems(wording)
+    return sum(1 if asked & stems(name) else -1 for name in {step.relation for hop in walk.hops for step in hop})

@@ -1,0 +1,10 @@
+"""Optimizers by name. Each takes a program and a job, and returns a compiled copy and a line on how it went."""
+
+from collections.abc import Callable
+
+from sourcewise.optimizers.bootstrap import bootstrap
+from sourcewise.optimizers.job import Job
+from sourcewise.optimizers.labels import labels
+from sourcewise.programs.base import Program
+
+OPTIMIZERS: dict[str, Callable[[Program, Job], tuple[Program, str]]] = {"labels": labels, "bootstrap": bootstrap}
