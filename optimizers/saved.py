@@ -91,7 +91,7 @@ def _read(path: Path) -> SavedProgram:
         raise InputError(f"{path} is not a compiled program: it has no format_version. Make one with `compile`.")
     if version > FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {version}, and this Sourcewise reads up to {FORMAT_VERSION}. Upgrade Sourcewise."
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade Sourcewise."
         )
     try:
         return SavedProgram.model_validate(data)

@@ -22,7 +22,7 @@ LABELLERS: dict[type, tuple[str, Labeller]] = {GraphReader: ("graph", label_grap
 
 
 class Labels(Teleprompter):
-    """A DSPy teleprompter for any module that contains Sourcewise's readers. Examples need `source`, `question`, `answer`."""
+    """A teleprompter for any module that contains our readers. Examples need `source`, `question` and `answer`."""
 
     def __init__(self) -> None:
         self.labelled = 0

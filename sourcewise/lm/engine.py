@@ -116,7 +116,7 @@ class _Halt(BaseException):
 
 @contextmanager
 def halting_on_fatal_errors() -> Iterator[None]:
-    """DSPy's optimizers score any exception as a wrong answer. In this block a dead server or spent budget ends them."""
+    """DSPy's optimizers score any exception as a wrong answer. Here a dead server or spent budget ends them."""
     try:
         with dspy.context(sourcewise_halting=True):
             yield

@@ -33,7 +33,7 @@ def filled_rows(file: DelimitedFile) -> Iterator[tuple[int, list[str]]]:
 
 
 def read_triples(file: DelimitedFile, warnings: list[str]) -> Iterator[tuple[str, str, str]]:
-    """Every (head, relation, tail). Titles above the first are skipped with a warning; any other bad line is an error."""
+    """Every (head, relation, tail). Titles above the first are skipped with a warning; other bad lines are errors."""
     order: tuple[int, ...] = (0, 1, 2)
     titles: list[tuple[int, list[str]]] = []
     started = False

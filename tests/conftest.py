@@ -1,0 +1,151 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from scripted import ScriptedServer
+
+import sourcewise
+from sourcewise.cli.main import main
+
+ROOT = Path(__file__).parent.parent
+FILMS = """\
+Heat|directed_by|Michael Mann
+Heat|release_year|1995
+Heat|starred|Al Pacino
+Heat|starred|Robert De Niro
+Thief|directed_by|Michael Mann
+Thief|release_year|1981
+Thief|starred|James Caan
+Alien|directed_by|Ridley Scott
+Alien|release_year|1979
+Alien|starred|Sigourney Weaver
+Gladiator|directed_by|Ridley Scott
+Gladiator|release_year|2000
+Jaws|directed_by|Steven Spielberg
+Jaws|release_year|1975
+Duel|directed_by|Steven Spielberg
+"""
+QUESTIONS = """\
+split,question,answer,source
+train,Who directed Heat?,Michael Mann,films.txt
+train,When did Thief come out?,1981,films.txt
+train,Who starred in Heat?,Al Pacino|Robert De Niro,films.txt
+train,What else did the director of Heat make?,Thief,films.txt
+test,Who directed Alien?,Ridley Scott,films.txt
+test,When did Alien come out?,1979,films.txt
+test,When did Jaws come out?,1975,films.txt
+test,When did Gladiator come out?,2000,films.txt
+test,Who starred in Alien?,Sigourney Weaver,films.txt
+test,Who starred in Thief?,James Caan,films.txt
+test,What else did the director of Alien make?,Gladiator,films.txt
+test,What else did the director of Jaws make?,Duel,films.txt
+"""
+
+settings.register_profile(
+    "quick",
+    max_examples=60,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    def refused(self, status, *phrases):
+        """Check for one clear message with this exit status."""
+        assert self.status == status, self.err
+        assert self.err.count("Error: ") == 1, self.err
+        assert "Traceback" not in self.err
+        assert "Unexpected" not in self.err
+        for phrase in phrases:
+            assert phrase in self.err
+        return True
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOURCEWISE_HOME", str(tmp_path / "home"))
+    for name in ("SOURCEWISE_MODEL", "SOURCEWISE_DEBUG", "MLFLOW_TRACKING_URI", "OPENAI_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("sourcewise.lm.engine.FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def server():
+    server = ScriptedServer()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def model(server):
+    return sourcewise.connect("scripted", base_url=server.url, cache=False)
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_info:
+            main([str(argument) for argument in arguments])
+        return Result(exit_info.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def new_process():
+    def run(*arguments, **environment):
+        command = [sys.executable, "-m", "sourcewise", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **environment}, check=False)
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_file(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def films(write):
+    return write("films.txt", FILMS)
+
+
+@pytest.fixture
+def questions(write, films):
+    return write("questions.csv", QUESTIONS)
+
+
+@pytest.fixture
+def shared():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the benchmark data in ../shared/data is absent")
+    return folder

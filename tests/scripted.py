@@ -1,0 +1,145 @@
+"""A loopback server that speaks OpenAI's chat completions, with scripted replies. Its scores are never accuracy."""
+
+import json
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Reply:
+    """A reply sent exactly as written, whatever the request's schema."""
+
+    text: str = ""
+    status: int = 200
+    finish_reason: str = "stop"
+    delay: float = 0
+    prompt_tokens: int | None = None
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Call:
+    path: str
+    headers: dict
+    body: dict
+
+    @property
+    def texts(self):
+        return [message["content"] for message in self.body["messages"]]
+
+    @property
+    def system(self):
+        return self.texts[0]
+
+    @property
+    def question(self):
+        return self.texts[-1]
+
+    @property
+    def demos(self):
+        return list(zip(self.texts[1:-1:2], self.texts[2:-1:2], strict=True))
+
+    @property
+    def field(self):
+        """The name of the constrained output, if there is one."""
+        return next(iter(self._properties), None)
+
+    @property
+    def schema(self):
+        return self._properties.get(self.field, {})
+
+    @property
+    def options(self):
+        return self.schema.get("items", self.schema).get("enum", [])
+
+    @property
+    def _properties(self):
+        return self.body.get("response_format", {}).get("json_schema", {}).get("schema", {}).get("properties", {})
+
+
+def first_option(call):
+    if call.schema.get("type") == "boolean":
+        return True
+    if call.schema.get("type") == "array":
+        return call.options[:1]
+    return call.options[0] if call.options else "unknown"
+
+
+def copy_nearest_demo(call):
+    return Reply(call.demos[-1][1]) if call.demos else first_option(call)
+
+
+def by_field(**replies):
+    """A script with a reply, or a function for one, for each output field; `text` is for unconstrained calls."""
+
+    def script(call):
+        reply = replies.get(call.field or "text", first_option)
+        return reply(call) if callable(reply) else reply
+
+    return script
+
+
+def in_turn(*replies):
+    """A script that gives these replies in order, and then repeats the last."""
+    waiting = list(replies)
+    return lambda call: waiting.pop(0) if len(waiting) > 1 else waiting[0]
+
+
+class ScriptedServer(ThreadingHTTPServer):
+    """`script(call)` returns a `Reply`, or the value of the output field."""
+
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script = first_option
+        self.calls = []
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.flags = ["--model", "scripted", "--base-url", self.url]
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        call = Call(self.path, dict(self.headers), json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.server.calls.append(call)
+        reply = self.server.script(call)
+        if not isinstance(reply, Reply):
+            reply = Reply(json.dumps({call.field: reply}) if call.field else reply)
+        if reply.delay:
+            time.sleep(reply.delay)
+        body = _completion(call, reply) if reply.status == 200 else {"error": {"message": reply.text}}
+        payload = json.dumps(body).encode()
+        with suppress(ConnectionError):
+            self.send_response(reply.status)
+            for name, value in {
+                "Content-Type": "application/json",
+                "Content-Length": len(payload),
+                **reply.headers,
+            }.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(payload)
+
+    def log_message(self, *arguments):
+        pass
+
+
+def _completion(call, reply):
+    read = reply.prompt_tokens or sum(map(len, call.texts)) // 4
+    choice = {"index": 0, "finish_reason": reply.finish_reason, "message": {"role": "assistant", "content": reply.text}}
+    usage = {"prompt_tokens": read, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 3}}
+    return {
+        "id": "scripted",
+        "object": "chat.completion",
+        "model": call.body["model"],
+        "choices": [choice],
+        "usage": usage,
+    }

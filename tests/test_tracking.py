@@ -1,0 +1,50 @@
+import json
+import socket
+from pathlib import Path
+
+from scripted import by_field, in_turn
+
+KEY = "sk-very-secret-key"
+
+
+def test_mlflow_holds_parameters_metrics_traces_and_the_program_but_no_key(cli, server, questions, home, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    server.script = by_field(suffices=in_turn(False, True))
+    assert cli("compile", questions, "--set", "strategy=stepwise", "--out", "p.json", *server.flags).status == 0
+    result = cli("eval", questions, "--program", "p.json", "--threads", 1, *server.flags, "--json")
+    assert "Warning" not in result.err
+
+    import mlflow
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{home / 'mlflow.db'}")
+    client = mlflow.MlflowClient()
+    run = client.get_run(result.json["run_id"])
+    assert (run.info.run_name, run.info.status) == ("auto-labels", "FINISHED")
+    assert (run.data.params["model"], run.data.params["setting.strategy"]) == ("scripted", "stepwise")
+    assert run.data.metrics["hits_at_1"] == run.data.metrics["score"] == result.json["score"]
+    logged = mlflow.artifacts.load_text(f"{run.info.artifact_uri}/program.json")
+    assert json.loads(logged) == json.loads(Path("p.json").read_text())
+
+    traces = client.search_traces(locations=[run.info.experiment_id], run_id=run.info.run_id)
+    (first,) = (trace for trace in traces if trace.info.tags["question_id"] == "0")
+    assert len(traces) == 8
+    assert [span.name for span in first.data.spans] == [
+        "auto",
+        "SelectRelations",
+        "JudgeSufficiency",
+        "JudgeSufficiency",
+    ]
+    assert not [path for path in home.parent.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+    assert not Path("mlruns").exists()
+
+
+def test_a_dead_tracking_server_costs_one_warning(cli, server, questions, monkeypatch):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{reserved.getsockname()[1]}")
+        result = cli("eval", questions, *server.flags, "--json")
+    assert (result.json["n"], result.err.count("Warning")) == (8, 1)
+
+
+def test_the_dashboard_refuses_a_port_in_use(cli, server):
+    assert cli("dashboard", "--port", server.server_port).refused(2, "--port")
