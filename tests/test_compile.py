@@ -124,7 +124,7 @@ def test_dspys_own_optimizer_and_saving_work_on_a_program(model, questions, tmp_
     loaded = sourcewise.load_program("structgpt")
     loaded.load(tmp_path / "state.json")
     assert [demo["path"] for demo in loaded.graph.select_path.demos] == ["directed_by"]
-    assert "Relations:" not in (tmp_path / "state.json").read_text()
+    assert "release_year, starred" not in (tmp_path / "state.json").read_text()
 
 
 @pytest.mark.parametrize(

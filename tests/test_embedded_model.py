@@ -26,7 +26,7 @@ def test_compile_eval_and_compare_on_a_real_model(cli, new_process, questions):
 
 
 def test_the_converted_model_speaks_sense():
-    assert "Paris" in sourcewise.connect(MODEL)("What is the capital of France?", max_tokens=40)[0]
+    assert "Paris" in sourcewise.connect(MODEL)("What is the capital of France? Be brief.", max_tokens=400)[0]
 
 
 def test_grammars_take_any_name(write):

@@ -29,7 +29,7 @@ class Labels(Teleprompter):
 
     def compile(self, student: dspy.Module, *, trainset: Sequence[dspy.Example], **_: Any) -> dspy.Module:
         program = student.deepcopy()
-        by_kind = defaultdict(list)
+        by_kind: dict[str, list[Case]] = defaultdict(list)
         for case in map(case_of, trainset):
             by_kind[case.source.kind].append(case)
         self.labelled = 0

@@ -55,7 +55,7 @@ def _walks_to(start: Walk, answers: list[str], max_hops: int) -> dict[str, Walk]
     targets = {name.node: name.folded for name in index.named(wanted)}
     last_steps = {step._replace(backwards=not step.backwards) for node in targets for step in index.steps_at(node)}
     count = int(answers[0]) if len(answers) == 1 and answers[0].isdecimal() and not targets else None
-    best, walks = LEAST_OVERLAP, {}
+    best, walks = LEAST_OVERLAP, dict[str, Walk]()
     for walk in islice(start.onward(max_hops), MOST_PATHS_SEARCHED):
         if count is not None:
             overlap = float(len(walk.nodes) == count)
