@@ -23,7 +23,7 @@ def arrange(collection: Collection, *, resplit: bool) -> tuple[dict[str, list[Qu
     if resplit:
         if len(own) > 1:
             raise InputError(f"--resplit is for a set with one split, and this one has {', '.join(own)}.")
-        train, test, how = _divide(*own.values(), TEST_SHARE)
+        train, test, how = _divide(next(iter(own.values())), TEST_SHARE)
         if not train or not test:
             raise InputError("There are too few different questions to divide. Add more.")
         splits = {"train": train, "test": test}

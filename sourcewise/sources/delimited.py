@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from sourcewise.core.errors import InputError
 from sourcewise.sources.encoding import LONGEST_LINE, detect_encoding, lines_of
@@ -78,7 +78,7 @@ class DelimitedFile:
 
 
 def _reader(lines: Iterable[str], separator: str, *, quoted: bool, strict: bool = True) -> "Reader":
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     if quoted:
         # Spaces typed after a closing quote are padding, which the strict reader would take for damage.
         padding = re.compile(rf'(?<=[^"{re.escape(separator)} ]") +(?={re.escape(separator)}(?: *"|[^"]*$)|[\r\n]*$)')
