@@ -4,7 +4,7 @@ from typer import Option
 
 import sourcewise
 from sourcewise.cli.flags import Json, ModelFlags, ProgramFlags, ReadFlags, Sources
-from sourcewise.cli.printing import section, show, show_json
+from sourcewise.cli.printing import first_few, section, show, show_json
 
 MOST_EVIDENCE_SHOWN = 12
 
@@ -24,12 +24,10 @@ def command(
     if as_json:
         show_json(answer.to_dict())
         return
-    hidden = len(answer.evidence) - MOST_EVIDENCE_SHOWN
-    more = [f"and {hidden:,} more; --json lists them"] if hidden > 0 else []
     show(
         [
             answer.answer,
-            *section("Evidence", [*answer.evidence[:MOST_EVIDENCE_SHOWN], *more]),
+            *section("Evidence", first_few(answer.evidence, MOST_EVIDENCE_SHOWN)),
             *section("Steps", answer.steps),
             *section("Warnings", answer.warnings),
             "",

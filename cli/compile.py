@@ -33,7 +33,7 @@ def command(
         track=track,
         **questions.sample,
     )
-    made = compiled.provenance
+    made = {key: value for key, value in compiled.provenance.items() if key != "question_digests"}
     if as_json:
         show_json({"out": out, "program": compiled.name, **made})
     else:

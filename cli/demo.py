@@ -1,3 +1,5 @@
+import shlex
+
 from sourcewise.cli.flags import Json, ModelFlags, Track
 from sourcewise.cli.printing import comparison_lines, show, show_json
 
@@ -10,12 +12,9 @@ def command(models: ModelFlags, track: Track = True, as_json: Json = False) -> N
     if as_json:
         show_json({**comparison.to_dict(), "compiled": str(compiled), "data": str(FOLDER)})
         return
-    show(
-        [
-            *comparison_lines(comparison),
-            "",
-            "See both runs and their traces:  sourcewise dashboard",
-            "Ask a question of your own:",
-            f'  sourcewise ask "{FOLDER / "library.txt"}" --program "{compiled}" -q "Who wrote The Salt Ledger?"',
-        ]
-    )
+    ask = ["sourcewise", "ask", str(FOLDER / "library.txt"), "--program", str(compiled)]
+    for flag, value in (("--model", models.model), ("--base-url", models.base_url)):
+        ask += [flag, value] if value else []
+    dashboard = ["See both runs and their traces:  sourcewise dashboard"] if track else []
+    own_question = ["Ask a question of your own:", f"  {shlex.join([*ask, '-q', 'Who wrote The Salt Ledger?'])}"]
+    show([*comparison_lines(comparison), "", *dashboard, *own_question])

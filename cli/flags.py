@@ -37,8 +37,8 @@ class ModelFlags:
     ] = None
     base_url: Annotated[str | None, Option(help="An OpenAI-compatible server; its key is OPENAI_API_KEY.")] = None
     context_window: Annotated[int | None, Option(help="The model's window in tokens.")] = None
-    teacher: Annotated[str | None, Option(help="A stronger model that does the work of compiling.")] = None
-    threads: Annotated[int | None, Option(help="Questions at once. Default: 4, or 1 for the embedded model.")] = None
+    teacher: Annotated[str | None, Option(help="For `compile`: a stronger model that does its work.")] = None
+    threads: Annotated[int | None, Option(help="For `eval`: questions at once. Default: 4; embedded, 1.")] = None
     max_calls: Annotated[int | None, Option(help="Stop before sending more calls than this; progress is kept.")] = None
     timeout: Annotated[float, Option(help="Seconds to wait for a server's reply.")] = 600
     cache: Annotated[bool, Option(help="Replay finished calls instead of paying again.")] = True

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from sourcewise.cli.flags import Json, ReadFlags, Sources
-from sourcewise.cli.printing import section, show, show_json
+from sourcewise.cli.printing import first_few, section, show, show_json
 
 MOST_RELATIONS_SHOWN = 40
 
@@ -26,7 +26,7 @@ def _lines(source: dict[str, Any]) -> list[str]:
     relations = source["relations"]
     return [
         f"{source['name']}: a graph of {source['triple_count']:,} triples and {len(relations):,} relations",
-        *section("Relations", [*relations[:MOST_RELATIONS_SHOWN], *["…"] * (len(relations) > MOST_RELATIONS_SHOWN)]),
+        *section("Relations", first_few(relations, MOST_RELATIONS_SHOWN)),
         *section("Read with", (f"--{name} {value!r}" for name, value in source["guesses"].items())),
         *section("Triples", map(" | ".join, source.get("triples", ()))),
         *section("Warnings", source["warnings"]),

@@ -13,6 +13,7 @@ from sourcewise.cli.flags import with_flag_groups
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.secrets import redact
 
+INTERRUPTED = 130
 COMMANDS = {
     "ask": ask,
     "inspect": inspect,
@@ -47,6 +48,10 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="sourcewise")
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            print("Interrupted. Finished work is kept: repeat the command to continue.", file=sys.stderr)
+        raise
     except Exception as error:
         if os.environ.get("SOURCEWISE_DEBUG"):
             raise

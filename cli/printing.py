@@ -25,6 +25,11 @@ def section(title: str, items: Iterable[Any]) -> list[str]:
     return ["", f"{title}:", *lines] if lines else []
 
 
+def first_few(items: Sequence[Any], most: int) -> list[Any]:
+    more = [f"and {len(items) - most:,} more; --json lists them"] if len(items) > most else []
+    return [*items[:most], *more]
+
+
 def table(rows: Sequence[Sequence[Any]]) -> list[str]:
     cells = [[clip(one_line("" if cell is None else str(cell)), WIDEST_CELL) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -39,7 +44,8 @@ def run_lines(run: Any) -> list[str]:
         *(f"  {line}" for line in table([(name, f"{value:.1%}") for name, value in run.metrics.items()])),
         f"Cost: {run.usage}; {run.seconds_per_question:.1f} s a question",
         f"Run id: {run.run_id}",
-        *section(f"{run.errors} failed, and count as wrong", failures[:MOST_FAILURES_SHOWN]),
+        *section(f"{run.errors} failed, and count as wrong", first_few(failures, MOST_FAILURES_SHOWN)),
+        *section("Warnings", (f"{count} of {run.n}: {warning}" for warning, count in run.warnings.items())),
         *section("Notes", run.notes),
     ]
 

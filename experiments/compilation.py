@@ -12,8 +12,10 @@ import dspy
 
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import check_writable
+from sourcewise.experiments.leaks import TRAINED_ON, training_digests
 from sourcewise.experiments.loading import Data, load_dataset
 from sourcewise.experiments.parameters import describe
+from sourcewise.experiments.runs import MOST_WARNINGS
 from sourcewise.experiments.tracking import TrackedRun
 from sourcewise.lm.engine import halting_on_fatal_errors
 from sourcewise.lm.metering import metered
@@ -50,9 +52,9 @@ def compile(
     student = load_program(program, **(settings or {}))
     names = [name.strip() for name in (optimizer or student.default_optimizer).split(",")]
     chain = [(name, look_up(OPTIMIZERS, name, "optimizer")) for name in names]
-    if out:
-        check_writable(Path(out))
     questions = load_dataset(data)
+    if out:
+        check_writable(Path(out).expanduser(), questions.files())
     if split == "train" and split not in questions:
         raise InputError(
             f"{questions.name} has no train split, and compiling on its test questions would spoil them. "
@@ -77,11 +79,11 @@ def compile(
         changes = _changes(student, compiled)
         compiled.provenance = {
             **{key: parameters[key] for key in ("optimizer", "data", "data_hash", "split", "n", "seed")},
-            "resplit": questions.was_resplit,
             "kinds": sorted({source.kind for example in examples for source in open_sources(example.source)}),
             "learned": bool(changes),
-            "report": [*report, *(changes or [NOTHING_LEARNED])],
+            "report": [*report, *(changes or [NOTHING_LEARNED]), *meter.warnings[:MOST_WARNINGS]],
             "usage": meter.usage.to_dict(),
+            TRAINED_ON: training_digests(student.provenance, examples),
         }
         if out:
             save_program(compiled, out)

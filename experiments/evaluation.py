@@ -8,10 +8,10 @@ from typing import Any
 
 import dspy
 
-from sourcewise.core.errors import InputError
 from sourcewise.core.files import check_writable, digest, write_text
 from sourcewise.core.progress import notify, progress
 from sourcewise.experiments import runs
+from sourcewise.experiments.leaks import leak_warnings
 from sourcewise.experiments.loading import Data, load_dataset
 from sourcewise.experiments.parameters import describe, run_name
 from sourcewise.experiments.runs import Run
@@ -44,30 +44,29 @@ def evaluate(
     """
     is_foreign = isinstance(program, dspy.Module) and not isinstance(program, Program)
     module: Any = program if is_foreign else load_program(program, **(settings or {}))
-    if out:
-        check_writable(Path(out))
     questions = load_dataset(data)
+    if out:
+        check_writable(Path(out).expanduser(), [*questions.files(), getattr(module, "path", "")])
     examples = questions.examples(split, limit=limit, seed=seed, only=only)
     lm = resolve_model(model)
     parameters = describe(module, questions, examples, lm, split=split, seed=seed)
     state = json.dumps(module.dump_state(), default=str) if is_foreign else program_json(module)
     key = digest([state, parameters, identity_of(lm), list(questions.metrics)])
-    notes = [*questions.notes, *_leaks(module, questions.name, questions.was_resplit, split)]
+    notes = [*questions.notes, *leak_warnings(getattr(module, "provenance", {}), examples)]
     resumed = runs.unfinished(key)
-    name = resumed.name if resumed else name or run_name(module)
+    name = name or (resumed.name if resumed else run_name(module))
 
     with TrackedRun(name, parameters, enabled=track, resume=resumed.run_id if resumed else None) as tracked:
-        run = resumed or Run(tracked.run_id, name, questions.metrics[0], parameters, notes)
+        run = Run(tracked.run_id, name, questions.metrics[0], parameters, notes, resumed.outcomes if resumed else [])
         if resumed:
             notify(f"Continuing the run {run.run_id}: {run.n} of {len(examples)} questions are done.")
-        else:
-            runs.begin(run, key)
+        runs.begin(run, key)
         with dspy.context(lm=lm):
             _answer_the_rest(run, tracked, module, examples, list(questions.metrics), threads_for(lm, threads))
         runs.finish(run)
         predictions = "".join(json.dumps(outcome.to_dict(), ensure_ascii=False) + "\n" for outcome in run.outcomes)
         if out:
-            write_text(Path(out), predictions)
+            write_text(Path(out).expanduser(), predictions)
         tracked.log_metrics(_figures(run))
         tracked.log_file("predictions.jsonl", predictions)
         if not is_foreign:
@@ -78,12 +77,14 @@ def evaluate(
 def _answer_the_rest(
     run: Run, tracked: TrackedRun, module: Any, examples: list[Any], metrics: list[str], threads: int
 ) -> None:
-    # A failure may have been the very fault that stopped the run, so failed questions are asked again.
+    # A failure may have been the very fault that stopped the run, so failed questions are asked again, last.
+    failed = {outcome.id for outcome in run.outcomes if outcome.error is not None}
     run.outcomes = [outcome for outcome in run.outcomes if outcome.error is None]
     done = {outcome.id for outcome in run.outcomes}
     # One source's questions go together, so that the server reads it once.
     waiting = sorted(
-        (example for example in examples if example.id not in done), key=lambda example: str(example.source)
+        (example for example in examples if example.id not in done),
+        key=lambda example: (example.id in failed, str(example.source)),
     )
     with progress(run.name, len(examples), len(done)) as advance:
         for outcome in run_examples(module, waiting, {name: METRICS[name] for name in metrics}, threads):
@@ -92,15 +93,6 @@ def _answer_the_rest(
             advance()
     order = {example.id: position for position, example in enumerate(examples)}
     run.outcomes.sort(key=lambda outcome: order[outcome.id])
-
-
-def _leaks(module: Any, data_name: str, was_resplit: bool, split: str) -> list[str]:
-    trained = getattr(module, "provenance", {})
-    if trained.get("data") != data_name:
-        return []
-    if trained.get("resplit") and not was_resplit:
-        raise InputError(f"This program was compiled on part of {data_name}. Add --resplit to test it on the rest.")
-    return [f"Warning: this program was compiled on the {split} split."] if trained.get("split") == split else []
 
 
 def _figures(run: Run) -> dict[str, float]:

@@ -48,6 +48,6 @@ def load_dataset(
         raise InputError(f"{data} holds no questions.")
     splits, notes = arrange(collection, resplit=resplit)
     questions = QuestionSet.of(splits)
-    questions.name, questions.notes, questions.was_resplit = name, notes, resplit
+    questions.name, questions.path, questions.notes = name, str(data), notes
     questions.metrics, questions.open_source = collection.metrics or ["hits@1", "f1"], collection.open_source
     return questions

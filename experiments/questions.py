@@ -58,15 +58,19 @@ class QuestionSet(datasets.DatasetDict):
     """Splits by name. `notes` says how they were made, and `metrics` how they are scored, the main one first."""
 
     name: str = "questions"
+    path: str = ""
     notes: Sequence[str] = ()
     metrics: Sequence[str] = ()
-    was_resplit: bool = False
     open_source: Callable[[str], Source] = staticmethod(open_source)
 
     @classmethod
     def of(cls, splits: Mapping[str, list[Question]]) -> "QuestionSet":
         rows = {name: [asdict(question) for question in questions] for name, questions in splits.items() if questions}
         return cls({name: datasets.Dataset.from_list(listed, features=FEATURES) for name, listed in rows.items()})
+
+    def files(self) -> set[str]:
+        """What the set reads, and so what no output may replace."""
+        return {self.path, *(source for split in self.values() for sources in split["source"] for source in sources)}
 
     def examples(
         self, split: str = "test", *, limit: int | None = None, seed: int = 0, only: str | None = None

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from statistics import fmean
@@ -16,6 +16,7 @@ from sourcewise.scoring.statistics import score_interval
 
 SHORTEST_ID_PREFIX = 4
 RECENT_RUNS_SHOWN = 8
+MOST_WARNINGS = 5
 
 
 @dataclass
@@ -65,6 +66,12 @@ class Run:
         """Time by the clock, with replayed calls counted at their first cost."""
         return fmean(max((outcome.end_ns - outcome.start_ns) / 1e9, outcome.usage.seconds) for outcome in self.outcomes)
 
+    @property
+    def warnings(self) -> dict[str, int]:
+        """The answers' commonest warnings, with how many questions had each."""
+        warned = Counter(warning for outcome in self.outcomes for warning in outcome.details.get("warnings", ()))
+        return dict(warned.most_common(MOST_WARNINGS))
+
     def to_dict(self) -> dict[str, Any]:
         return {
             **{name: getattr(self, name) for name in ("run_id", "name", "n", "errors", "metric", "score", "metrics")},
@@ -74,15 +81,16 @@ class Run:
             "failed": {outcome.id: outcome.error for outcome in self.outcomes if outcome.error is not None},
             "parameters": self.parameters,
             "notes": self.notes,
+            "warnings": self.warnings,
         }
 
 
 def begin(run: Run, key: str) -> None:
-    """Store a new run. `key` names its program, model and questions."""
+    """Store a run as under way. `key` names its program, model and questions."""
     details = json.dumps({name: getattr(run, name) for name in ("name", "metric", "parameters", "notes")})
     with store() as db:
         started = datetime.now(UTC).isoformat(timespec="seconds")
-        db.execute("INSERT INTO runs VALUES (?, ?, ?, 0, ?)", [run.run_id, key, started, details])
+        db.execute("REPLACE INTO runs VALUES (?, ?, ?, 0, ?)", [run.run_id, key, started, details])
 
 
 def record(run: Run, outcome: Outcome) -> None:

@@ -85,7 +85,7 @@ class TrackedRun:
         from mlflow.entities import Param
 
         if resume:
-            self._client.update_run(resume, "RUNNING")
+            self._client.update_run(resume, "RUNNING", name)
             return
         self.run_id = self._client.create_run(self._experiment, run_name=name).info.run_id
         self._client.log_batch(

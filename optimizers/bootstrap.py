@@ -4,7 +4,9 @@ from typing import Any
 
 import dspy
 
+from sourcewise.core.errors import RunError
 from sourcewise.core.text import clip
+from sourcewise.lm.metering import metered
 from sourcewise.optimizers.job import Job
 from sourcewise.optimizers.pools import add_to_pool
 from sourcewise.programs.base import Program
@@ -36,11 +38,15 @@ def bootstrap(program: Program, job: Job) -> tuple[Program, str]:
         max_errors=len(trainset) + 1,
         teacher_settings={"lm": job.teacher} if job.teacher else {},
     )
-    bootstrapped = optimizer.compile(program, trainset=trainset)
+    with metered() as meter:
+        bootstrapped = optimizer.compile(program, trainset=trainset)
+    if not scores and (failure := next((call.error for call in meter.stages if call.error), None)):
+        raise RunError(f"Every training question failed, so nothing was compiled. {failure}")
     # BootstrapFewShot starts from empty pools; what earlier optimizers learned has to stay.
     compiled = program.deepcopy()
     for stage, taught in zip(compiled.predictors(), bootstrapped.predictors(), strict=True):
         add_to_pool(stage, taught.pool())
     right = len(scores) - len(misses)
     summary = f"{right} of {len(scores) + optimizer.error_count} training questions were answered right"
+    summary += f", and {optimizer.error_count} failed" if optimizer.error_count else ""
     return compiled, summary + ("" if right else "".join(misses[:MISSES_SHOWN]))

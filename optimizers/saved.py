@@ -39,7 +39,9 @@ def load_program(program: str | PathLike[str] | Program = "auto", /, **settings:
     path = Path(program).expanduser()
     if str(program) in PROGRAMS or not (path.suffix or path.is_file() or len(path.parts) > 1):
         return look_up(PROGRAMS, str(program), "program")(**settings)
-    return _build(_read(path), settings, str(path))
+    loaded = _build(_read(path), settings, str(path))
+    loaded.path = str(path)
+    return loaded
 
 
 def save_program(program: Program, path: str | PathLike[str]) -> None:

@@ -34,6 +34,8 @@ class Program(dspy.Module):
         self.settings: Any = _validated(self.settings_type, settings)
         self.provenance: dict[str, Any] = {}
         """How a compiled program was made; empty for a zero-shot one."""
+        self.path = ""
+        """The file that it was loaded from, if any."""
         self.map_to_option = Stage(MapToOption)
 
     def forward(

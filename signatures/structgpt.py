@@ -30,7 +30,7 @@ class SelectRelations(dspy.Signature):
 class JudgeSufficiency(dspy.Signature):
     """Have the relations followed from X reached what the question asks for? Reply yes or no."""
 
-    triples: SourceText = dspy.InputField()
+    triples: str = dspy.InputField()
     question: str = dspy.InputField()
     followed: str = dspy.InputField()
     suffices: bool = dspy.OutputField()

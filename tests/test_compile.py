@@ -2,7 +2,7 @@ import json
 
 import dspy
 import pytest
-from scripted import Reply, by_field, copy_nearest_demo, in_turn
+from scripted import Reply, by_field, in_turn
 
 import sourcewise
 from sourcewise.optimizers.labels import Labels
@@ -88,10 +88,16 @@ def test_bootstrap_keeps_only_right_answers_and_prints_only_json(compile_, serve
     ]
 
 
-def test_a_later_optimizer_adds_to_the_pool(compile_, server, tmp_path):
-    server.script = copy_nearest_demo
+def test_a_later_optimizer_adds_to_the_pool(compile_, server, questions, tmp_path):
+    extra = "train,Who is in Heat?,Al Pacino|Nobody|No one|None,films.txt\n"
+    questions.write_text(questions.read_text() + extra)
+    server.script = by_field(path="starred")
+    assert compile_("--optimizer", "labels").status == 0
+    labelled = demos(tmp_path / "p.json", "graph.select_path")
     assert compile_("--optimizer", "labels,bootstrap").status == 0
-    assert len(demos(tmp_path / "p.json", "graph.select_path")) == 4
+    chained = demos(tmp_path / "p.json", "graph.select_path")
+    assert chained[:-1] == labelled
+    assert chained[-1]["question"] == "Who is in X?"
 
 
 def test_when_every_answer_is_wrong_it_says_that_nothing_was_learned(compile_, server):
@@ -147,3 +153,22 @@ def test_unsuitable_requests_are_refused_before_any_work(compile_):
     assert compile_("--optimizer", "magic").refused(2, "labels, bootstrap")
     assert compile_("--program", "direct", "--optimizer", "labels").refused(2, "bootstrap")
     assert compile_("--out", "nowhere/p.json").refused(2, "does not exist")
+
+
+def test_a_path_that_was_never_taught_may_stand_in_for_one_that_was(compiled, model, write):
+    books = write("books.txt", "Dune|published_in|1965\n")
+    assert sourcewise.ask(books, "When did Dune come out?", program=compiled, model=model).values == ["1965"]
+
+
+def test_a_count_is_labelled_as_a_count_even_if_the_number_is_a_node(write):
+    graph = write("g.txt", "A1|made_by|Bo\nA2|made_by|Bo\nA1|rating|2\nA2|rating|5\n")
+    trainset = [dspy.Example(source=graph, question="How many films has Bo?", answer="2")]
+    program = Labels().compile(sourcewise.load_program("structgpt"), trainset=trainset)
+    assert program.graph.select_path.demos[0]["path"] == "~made_by"
+
+
+def test_nothing_is_saved_when_every_call_fails(compile_, server, tmp_path):
+    server.script = in_turn(Reply("bad request", 400))
+    result = compile_("--optimizer", "bootstrap")
+    assert (result.status, "Every training question failed" in result.err) == (1, True)
+    assert not (tmp_path / "p.json").exists()

@@ -76,8 +76,8 @@ def test_any_dspy_module_can_be_evaluated(model, questions):
 def test_the_demo_runs_from_its_bundled_files(cli, server):
     server.script = copy_nearest_demo
     out = cli("demo", *server.flags, "--no-track").out
-    assert "Verdict: " in out
-    assert "sourcewise dashboard" in out
+    assert "Verdict: better" in out
+    assert "sourcewise ask " in out
 
 
 @pytest.mark.parametrize(
@@ -99,3 +99,25 @@ def test_the_paired_interval_holds_the_difference_and_is_symmetric(differences):
     low, high = paired_interval(differences)
     assert -1 <= low <= sum(differences) / len(differences) <= high <= 1
     assert paired_interval([-each for each in differences]) == pytest.approx((-high, -low))
+
+
+def test_repeating_a_capped_run_gets_past_questions_that_always_fail(cli, evaluate, server):
+    server.script = in_turn(Reply("dire", finish_reason="length"))
+    assert evaluate("--max-calls", 4, "--threads", 1).status == 1
+    server.script = first_option
+    assert evaluate("--max-calls", 4, "--threads", 1).status == 1
+    assert "starred" in server.calls[4].question
+    assert evaluate("--name", "renamed").json["errors"] == 0
+    assert cli("compare", "renamed", "renamed").status == 0
+
+
+def test_a_program_that_can_answer_nothing_is_bad_input(evaluate):
+    assert evaluate("--set", "strategy=nearest").refused(2, "labels")
+
+
+@pytest.mark.parametrize("command", ["eval", "compile"])
+def test_an_output_never_replaces_an_input(cli, server, questions, films, command):
+    before = questions.read_text(), films.read_text()
+    for path in (questions, films):
+        assert cli(command, questions, "--out", path.name, *server.flags, "--no-track").refused(2, "reads it")
+    assert (questions.read_text(), films.read_text()) == before

@@ -166,3 +166,15 @@ def test_direct_says_when_it_cut_the_graph(server, model, films):
 )
 def test_bad_flags_are_refused_with_what_would_do(cli, server, films, flags, phrase):
     assert cli("ask", films, "-q", "Who directed Heat?", *server.flags, *flags).refused(2, phrase)
+
+
+@pytest.mark.parametrize("question", ["What is the phone number of Alice?", "How many digits do I dial for Alice?"])
+def test_a_stored_number_is_not_replaced_by_a_count(model, write, question):
+    assert sourcewise.ask(write("g.txt", "Alice|has_phone|555-1234\n"), question, model=model).values == ["555-1234"]
+
+
+@pytest.mark.parametrize(
+    ("question", "unused"), [("Who directed Alien 3?", "'3'"), ("Did Ridley Scott make Heat?", "'Heat'")]
+)
+def test_a_name_or_number_that_played_no_part_is_a_warning(model, films, question, unused):
+    assert unused in sourcewise.ask(films, question, model=model).warnings[0]

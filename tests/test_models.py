@@ -153,3 +153,25 @@ def test_the_default_model_is_introduced_once(capsys):
 @given(st.text(), st.text())
 def test_the_token_estimate_never_shrinks_as_text_grows(start, rest):
     assert estimate_tokens(f"{start}\n{rest}") >= max(estimate_tokens(start), estimate_tokens(rest))
+
+
+def test_an_unusable_reply_is_not_replayed(ask, server):
+    server.script = in_turn(Reply("Service busy"), Reply("Service busy"), "release_year")
+    assert ask().status == 1
+    assert ask().json["answer"] == "1995"
+
+
+def test_a_cut_reply_does_not_stay_in_dspys_own_cache(server, films, monkeypatch):
+    monkeypatch.setattr(dspy, "cache", dspy.clients.Cache(False, True, None))
+    server.script = in_turn(Reply("dire", finish_reason="length"), "release_year")
+    lm = dspy.LM("hosted_vllm/mine", api_base=server.url, api_key="none")
+    with pytest.raises(sourcewise.RunError, match="cut off"):
+        sourcewise.ask(films, QUESTION, model=lm)
+    assert sourcewise.ask(films, QUESTION, model=lm).answer == "1995"
+
+
+def test_options_listed_for_a_server_without_schemas_must_fit_the_window_too(cli, server, write):
+    hub = write("hub.txt", "".join(f"Heat|relation_with_a_long_name_{n}|value {n}\n" for n in range(100)))
+    server.script = in_turn(Reply("response_format is not supported", 400))
+    assert cli("ask", hub, "-q", QUESTION, *server.flags, "--context-window", 1400).refused(1, "--context-window")
+    assert len(server.calls) == 1

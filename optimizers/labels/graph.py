@@ -8,10 +8,11 @@ from sourcewise.core.progress import progress
 from sourcewise.core.text import fold, stems
 from sourcewise.lm.similarity import SimilarityIndex
 from sourcewise.lm.stage import ORIGIN
+from sourcewise.programs import cues
 from sourcewise.programs.structgpt.graph import GraphReader, followed
 from sourcewise.scoring.examples import Case
 from sourcewise.sources.graph.graph import Graph
-from sourcewise.sources.graph.linking import link
+from sourcewise.sources.graph.linking import Link, link
 from sourcewise.sources.graph.walk import Walk
 
 MOST_PATHS_SEARCHED = 5000
@@ -30,7 +31,7 @@ def label_graph_stages(reader: GraphReader, cases: list[Case]) -> tuple[Demos, i
         for case in cases:
             assert isinstance(case.source, Graph)
             entity = link(case.source, case.question)
-            if entity and (walks := _walks_to(Walk(case.source, entity.nodes), case.answers, reader.settings.max_hops)):
+            if entity and (walks := _walks_to(case.source, entity, case.answers, reader.settings.max_hops)):
                 found.append((case, entity.masked, walks))
             advance()
 
@@ -48,17 +49,19 @@ def label_graph_stages(reader: GraphReader, cases: list[Case]) -> tuple[Demos, i
     return demos, len(found)
 
 
-def _walks_to(start: Walk, answers: list[str], max_hops: int) -> dict[str, Walk]:
+def _walks_to(graph: Graph, entity: Link, answers: list[str], max_hops: int) -> dict[str, Walk]:
     """The walks whose ends match the answers best. A lone number may also be a count of the ends."""
-    index = start.graph.index
+    index, start = graph.index, Walk(graph, entity.nodes)
     wanted = {fold(answer) or answer for answer in answers}
     targets = {name.node: name.folded for name in index.named(wanted)}
     last_steps = {step._replace(backwards=not step.backwards) for node in targets for step in index.steps_at(node)}
-    count = int(answers[0]) if len(answers) == 1 and answers[0].isdecimal() and not targets else None
+    count = (
+        int(answers[0]) if len(answers) == 1 and answers[0].isdecimal() and cues.COUNT.search(entity.masked) else None
+    )
     best, walks = LEAST_OVERLAP, dict[str, Walk]()
     for walk in islice(start.onward(max_hops), MOST_PATHS_SEARCHED):
-        if count is not None:
-            overlap = float(len(walk.nodes) == count)
+        if count is not None and len(walk.nodes) == count:
+            overlap = 1.0
         elif walk.last_hop[0] in last_steps:
             reached = {targets[node] for node in walk.nodes if node in targets}
             overlap = 2 * len(reached) / (len(walk.nodes) + len(wanted))

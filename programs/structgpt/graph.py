@@ -1,29 +1,27 @@
 """StructGPT on graphs."""
 
-import re
 from collections.abc import Iterable
 
 import dspy
 
 from sourcewise.core.answer import Answer
-from sourcewise.core.errors import InputError
+from sourcewise.core.errors import SetupError
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip, fold, stems
 from sourcewise.lm.metering import warn
 from sourcewise.lm.stage import Stage
+from sourcewise.programs import cues
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.signatures.structgpt import JudgeSufficiency, SelectAnswers, SelectPath, SelectRelations
 from sourcewise.sources.graph.graph import Graph, Step
-from sourcewise.sources.graph.linking import Link, link
+from sourcewise.sources.graph.linking import MASK, Link, link
 from sourcewise.sources.graph.walk import Walk
 
 NO_PATH = "none"
 MOST_RELATIONS_SHOWN = 60
-ENDS_SHOWN_TO_JUDGE = 2
+LONGEST_TRIPLE = 240
 MOST_ANSWERS_TO_CHOOSE_FROM = 12
 MOST_ANSWERS_WITH_EVIDENCE = 200
-_ASKS_FOR_A_COUNT = re.compile(r"\bhow many\b|\bnumber of\b|^count\b", re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?[\d,.]+")
 
 
 class GraphReader(dspy.Module):
@@ -57,7 +55,7 @@ class GraphReader(dspy.Module):
         else:
             if strategy in ("path", "nearest"):
                 warn(f"There are more than max_paths={self.settings.max_paths} paths, so the graph was read stepwise.")
-            walk = self._stepwise(entity.masked, start)
+            walk = self._stepwise(entity, start)
             ends = self._select_answers(entity, walk) if walk else []
 
         if walk is None:
@@ -67,20 +65,25 @@ class GraphReader(dspy.Module):
 
     def _by_path(self, question: str, paths: dict[str, Walk], graph: Graph) -> Walk | None:
         """Choose a whole path in one call."""
-        taught = {demo["path"] for demo in self.select_path.pool() if fold(demo["question"]) == fold(question)}
-        if taught and taught.isdisjoint(paths):
-            return None  # this very wording is known to ask for a path that the entity lacks
         relations = _relations_text(graph, question, (step for walk in paths.values() for step in walk.last_hop))
         inputs = {"relations": relations, "question": question, "paths": [*paths, NO_PATH]}
         if self.settings.strategy != "nearest":
-            return paths.get(self.select_path(**inputs).path)
+            path = self.select_path(**inputs).path
+            return None if self._is_a_substitute(question, path, paths) else paths.get(path)
         if not self.select_path.demos:
-            raise InputError("strategy=nearest copies a demonstration, so it needs a program compiled with `labels`.")
+            raise SetupError("strategy=nearest copies a demonstration, so it needs a program compiled with `labels`.")
         demos = self.select_path.nearest(**inputs)
         return paths.get(demos[-1]["path"]) if demos else None
 
-    def _stepwise(self, question: str, walk: Walk) -> Walk | None:
+    def _is_a_substitute(self, question: str, path: str, paths: dict[str, Walk]) -> bool:
+        """Whether this wording is known to mean a path that the entity lacks, and `path` to mean something else."""
+        pool = self.select_path.pool()
+        taught = {demo["path"] for demo in pool if fold(demo["question"]) == fold(question)}
+        return bool(taught) and taught.isdisjoint(paths) and any(demo["path"] == path for demo in pool)
+
+    def _stepwise(self, entity: Link, walk: Walk) -> Walk | None:
         """The paper's loop: select relations, fetch their triples, and stop once they suffice."""
+        question = entity.masked
         for hop in range(1, self.settings.max_hops + 1):
             candidates = {str(step): step for step in _most_relevant(question, walk.relations())}
             if not candidates:
@@ -94,14 +97,17 @@ class GraphReader(dspy.Module):
             walk = walk.follow(*(candidates[name] for name in chosen))
             if hop == self.settings.max_hops:
                 break
-            triples = _triples_text(walk, walk.nodes[:ENDS_SHOWN_TO_JUDGE])
-            if self.judge(triples=triples, question=question, followed=followed(walk)).suffices:
+            # One triple shows what kind of thing was reached; more only distract a small model.
+            sample = "".join(clip(str(triple), LONGEST_TRIPLE) for triple in walk.triples(walk.nodes[:1])[-1:])
+            if self.judge(
+                triples=sample.replace(entity.mention, MASK), question=question, followed=followed(walk)
+            ).suffices:
                 break
         return walk if walk.hops else None
 
     def _select_answers(self, entity: Link, walk: Walk) -> list[int]:
         """Let the model narrow a short list. A long one, or one to be counted, is kept whole."""
-        if not 1 < len(walk.nodes) <= MOST_ANSWERS_TO_CHOOSE_FROM or _ASKS_FOR_A_COUNT.search(entity.masked):
+        if not 1 < len(walk.nodes) <= MOST_ANSWERS_TO_CHOOSE_FROM or cues.COUNT.search(entity.masked):
             return walk.nodes
         triples = _triples_text(walk, walk.nodes)
         chosen = self.select_answers(triples=triples, question=entity.question, entities=walk.labels()).answers
@@ -115,11 +121,15 @@ def followed(walk: Walk) -> str:
 def _answer(entity: Link, walk: Walk, ends: list[int], steps: list[str], *, fallback: bool) -> Answer:
     labels = list(dict.fromkeys(map(walk.graph.index.label, ends)))
     values: list[str] | list[int] = labels
+    warnings = list(entity.warnings)
     # "How many people live in X" asks for a stored number, not for how many such numbers there are.
-    if _ASKS_FOR_A_COUNT.search(entity.masked) and not (len(labels) == 1 and _NUMBER.fullmatch(labels[0])):
+    if cues.COUNT.search(entity.masked) and not (
+        len(labels) == 1 and labels[0][:1].isdigit() and not walk.last_hop[0].backwards
+    ):
         values = [len(ends)]
         steps = [*steps, "Counted the entities reached"]
-    warnings = list(entity.warnings)
+        if walk.leads_back():
+            warnings.append(f"The count leaves out {entity.mention} itself.")
     if len(ends) > MOST_ANSWERS_WITH_EVIDENCE:
         warnings.append(f"The evidence is cut to the first {MOST_ANSWERS_WITH_EVIDENCE} of {len(ends):,} entities.")
     evidence = walk.triples(ends[:MOST_ANSWERS_WITH_EVIDENCE])
@@ -145,4 +155,6 @@ def _most_relevant(question: str, steps: Iterable[Step]) -> list[Step]:
 
 
 def _triples_text(walk: Walk, ends: list[int]) -> SourceText:
-    return SourceText(name=walk.graph.name, text="\n".join(clip(str(triple), 240) for triple in walk.triples(ends)))
+    return SourceText(
+        name=walk.graph.name, text="\n".join(clip(str(triple), LONGEST_TRIPLE) for triple in walk.triples(ends))
+    )

@@ -20,6 +20,12 @@ class InputError(SourcewiseError):
     exit_status = 2
 
 
+class SetupError(InputError):
+    """The program, as it was set up, can answer no question."""
+
+    ends_run = True
+
+
 class RunError(SourcewiseError):
     """The input was usable, but the work failed."""
 

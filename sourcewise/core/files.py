@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,8 +23,12 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, inputs: Iterable[str] = ()) -> None:
     """Refuse an output path now, rather than after the work that it was meant to hold."""
+    if path.exists() and any(
+        Path(each).expanduser().exists() and path.samefile(Path(each).expanduser()) for each in inputs
+    ):
+        raise InputError(f"Cannot write {path}: this command reads it. Name another --out.")
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
     if not path.parent.is_dir():

@@ -2,17 +2,18 @@
 
 import time
 from typing import Any
+from weakref import WeakSet
 
 import dspy
 from dspy.adapters import Prompt
 from dspy.clients.requests import build_request
-from dspy.lm15 import Message, Response
+from dspy.lm15 import Message, Request, Response
 from dspy.utils.exceptions import LMError
 
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.source import SourceText
-from sourcewise.lm.engine import Engine
-from sourcewise.lm.errors import BadReplyError, WindowError
+from sourcewise.lm.engine import Engine, forget_call
+from sourcewise.lm.errors import BadReplyError, CutReplyError, WindowError
 from sourcewise.lm.faults import explain, refuses_schemas
 from sourcewise.lm.forms import Form
 from sourcewise.lm.metering import record_call, warn
@@ -23,6 +24,7 @@ from sourcewise.lm.tokens import count_tokens, framing_tokens, texts_of, window_
 ROOM_FOR_THINKING = 16_000
 CHARACTERS_NO_TOKENIZER_PACKS = 7
 SHORTEST_PROMPT_A_SERVER_CUTS = 4000
+_without_schemas: WeakSet[Any] = WeakSet()
 
 
 class SourceFirstAdapter(dspy.Adapter):
@@ -33,22 +35,33 @@ class SourceFirstAdapter(dspy.Adapter):
         self.lm = lm
         self.reply_tokens = reply_tokens
         self.by_grammar = getattr(lm.engine, "supports_grammar", False)
-        self.list_options = False
+        self.list_options = lm in _without_schemas
+        self._sent: list[tuple[Request, Any]] = []
 
     def __call__(
         self, lm: Any, lm_kwargs: dict[str, Any], signature: Any, demos: list[Any], inputs: dict[str, Any]
     ) -> list[dict[str, Any]]:
         try:
-            return [self._ask(lm_kwargs, signature, demos, inputs)]
-        except BadReplyError as first_failure:
-            if self.by_grammar or not Form.of(signature, inputs).constrained:
+            return [self._ask_until_valid(lm_kwargs, signature, demos, inputs)]
+        except (BadReplyError, CutReplyError):
+            # Kept, an unusable reply would come back every time that the question is asked.
+            for request, rollout_id in self._sent:
+                forget_call(lm, request, rollout_id)
+            raise
+
+    def _ask_until_valid(self, *call: Any) -> dict[str, Any]:
+        """A server that refuses or ignores the constraint has it spelled out, once."""
+        _, signature, _, inputs = call
+        can_spell_out = Form.of(signature, inputs).constrained and not (self.by_grammar or self.list_options)
+        try:
+            return self._ask(*call)
+        except (BadReplyError, LMError) as error:
+            if not can_spell_out or not (isinstance(error, BadReplyError) or refuses_schemas(error)):
                 raise
-            # The server ignored the constraint, so spell it out, once.
-            self.list_options = True
-            try:
-                return [self._ask(lm_kwargs, signature, demos, inputs)]
-            except WindowError:
-                raise first_failure from None
+            if refuses_schemas(error):
+                _without_schemas.add(self.lm)
+        self.list_options = True
+        return self._ask(*call)
 
     def format(self, signature: Any, demos: list[Any], inputs: dict[str, Any]) -> Prompt:
         form = Form.of(signature, inputs)
@@ -59,7 +72,7 @@ class SourceFirstAdapter(dspy.Adapter):
             turns.append(Message.user(_fields(signature, form, demo)))
             turns.append(Message.assistant(form.write(demo[form.name], as_json=as_json)))
         question = _fields(signature, form, inputs)
-        if self.list_options:
+        if self.list_options and form.constrained:
             options = "\n".join(("yes", "no") if form.truth else form.options)
             question += f"\n\nReply with {'one or more' if form.many else 'one'} of these and nothing else:\n{options}"
         return Prompt(system="\n\n".join([*sources, signature.instructions]), messages=(*turns, Message.user(question)))
@@ -87,14 +100,7 @@ class SourceFirstAdapter(dspy.Adapter):
                 "If the model takes more, say so with --context-window."
             )
         prompt = self.format(signature, demos, inputs)
-        options = {**self._output_limit(form, spare), **config}
-        try:
-            response = self._send(prompt, {**options, **self._constraint(form)})
-        except LMError as error:
-            if not (form.constrained and refuses_schemas(error)):
-                raise
-            self.list_options = True
-            response = self._send(self.format(signature, demos, inputs), options)
+        response = self._send(prompt, {**self._output_limit(form, spare), **config, **self._constraint(form)})
         _warn_if_the_server_cut(prompt, response)
         reply = whole_text(response)
         try:
@@ -115,12 +121,13 @@ class SourceFirstAdapter(dspy.Adapter):
         )
 
     def _constraint(self, form: Form) -> dict[str, Any]:
-        if not form.constrained:
+        if not form.constrained or self.lm in _without_schemas:
             return {}
         return {"grammar": form.grammar()} if self.by_grammar else {"response_format": form.response_format()}
 
     def _send(self, prompt: Prompt, options: dict[str, Any]) -> Response:
         request = build_request(self.lm, prompt, options)
+        self._sent.append((request, options.get("rollout_id")))
         started = time.monotonic()
         try:
             response = self.lm(request, rollout_id=options.get("rollout_id"))

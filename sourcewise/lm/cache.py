@@ -32,6 +32,10 @@ class CallCache:
             row = db.execute("SELECT response, seconds FROM calls WHERE key = ?", [key]).fetchone()
         return (response_from_dict(json.loads(row[0])), row[1]) if row else None
 
+    def forget(self, identity: str, request: Request) -> None:
+        with store() as db:
+            db.execute("DELETE FROM calls WHERE key = ?", [digest([identity, request_to_dict(request)])])
+
     def put(self, key: str, response: Response, seconds: float) -> None:
         with store() as db:
             db.execute("REPLACE INTO calls VALUES (?, ?, ?)", [key, json.dumps(response_to_dict(response)), seconds])

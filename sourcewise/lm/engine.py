@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import dspy
+from dspy.clients.execution import IGNORED_CACHE_KEYS, prepare
 from dspy.lm15 import Request, Response
 from dspy.utils.exceptions import LMError, LMRateLimitError
 
@@ -63,6 +64,10 @@ class Engine:
             self._cache.put(key, response, seconds)
         return response
 
+    def forget(self, request: Request) -> None:
+        if self._cache:
+            self._cache.forget(self.backend.identity, request)
+
     def _check_fits(self, request: Request) -> None:
         """Stages trim their own prompts; this also covers those that optimizers write."""
         texts = texts_of(request)
@@ -100,6 +105,16 @@ class Engine:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
+
+
+def forget_call(lm: Any, request: Request, rollout_id: Any) -> None:
+    """Drop a call from whichever cache holds it: ours, or DSPy's for a model that the user configured."""
+    if isinstance(lm.engine, Engine):
+        lm.engine.forget(request)
+    elif lm.cache:
+        key = dspy.cache.cache_key(prepare(lm, request, {}, rollout_id=rollout_id).key(lm), IGNORED_CACHE_KEYS)
+        dspy.cache.memory_cache.pop(key, None)
+        dspy.cache.disk_cache.pop(key, None)
 
 
 def _retries_for(error: LMError) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sourcewise.core.stopwords import STOPWORDS
@@ -56,7 +56,7 @@ def link(graph: Graph, question: str) -> Link | None:
     unknown = _unknown_names(question, mentions, schema_words)
     if unknown and question[best.start : best.end].islower() and all(name.name.islower() for name in best.names):
         return None  # the question is about a name that the graph lacks, and only a common word of it matched
-    return _resolve(graph, question, best, unknown)
+    return _resolve(graph, question, best, _unused_names(question, best, schema_words))
 
 
 def _mentions(graph: Graph, question: str) -> Iterator[_Mention]:
@@ -122,7 +122,13 @@ def _unknown_names(question: str, mentions: list[_Mention], schema_words: set[st
     ]
 
 
-def _resolve(graph: Graph, question: str, mention: _Mention, unknown: list[str] | None = None) -> Link:
+def _unused_names(question: str, best: _Mention, schema_words: set[str]) -> list[str]:
+    """Names and numbers beside the entity's, as in "Alien 3" where the graph has only Alien."""
+    numbers = [found[0] for found in re.finditer(r"\b\d+\b", question) if not best.start <= found.start() < best.end]
+    return [*_unknown_names(question, [best], schema_words), *numbers]
+
+
+def _resolve(graph: Graph, question: str, mention: _Mention, unused: Sequence[str] = ()) -> Link:
     text = question[mention.start : mention.end].strip("[]")
     # People type names in lower case too, so only capitals say which of two spellings is meant.
     names = [name for name in mention.names if name.name == text and not text.islower()] or list(mention.names)
@@ -132,5 +138,5 @@ def _resolve(graph: Graph, question: str, mention: _Mention, unknown: list[str] 
     most_shared = max(len(asked.intersection(words(label))) for label in labels.values())
     labels = {node: label for node, label in labels.items() if len(asked.intersection(words(label))) == most_shared}
     candidates = tuple(sorted(labels.values())) if len(set(map(fold, labels.values()))) > 1 else ()
-    ignored = (f"The question was taken to be about {text!r}; the graph has no {' '.join(unknown or ())!r}.",)
-    return Link(question, mention.start, mention.end, tuple(labels), candidates, ignored if unknown else ())
+    ignored = (f"The question was taken to be about {text!r}; {' '.join(unused)!r} was not looked up.",)
+    return Link(question, mention.start, mention.end, tuple(labels), candidates, ignored if unused else ())

@@ -44,8 +44,12 @@ class Walk:
         barred = self.previous._barred
         return [node for node, _ in routes.most_common() if node not in barred]
 
-    def labels(self, most: int | None = None) -> list[str]:
-        return list(dict.fromkeys(map(self.graph.index.label, self.nodes[:most])))
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(map(self.graph.index.label, self.nodes)))
+
+    def leads_back(self) -> bool:
+        """Whether the last hop would also have reached the origin."""
+        return len(self.hops) > 1 and any(other in self.origin for _, _, other in self._last_edges())
 
     def relations(self) -> list[Step]:
         """The paper's first interface: the relations that lead on from here."""
