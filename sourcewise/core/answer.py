@@ -55,9 +55,16 @@ class Answer(dspy.Prediction):
         }
 
 
+def _value_in_words(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_value_in_words, value))
+    return "(empty)" if value is None else str(value)
+
+
 def _in_words(values: list[Any]) -> str:
     if not values:
         return "Not found"
-    shown = ", ".join(map(str, values[:MOST_VALUES_IN_TEXT]))
+    separator = "; " if isinstance(values[0], list) else ", "
+    shown = separator.join(map(_value_in_words, values[:MOST_VALUES_IN_TEXT]))
     hidden = len(values) - MOST_VALUES_IN_TEXT
     return f"{shown} and {hidden:,} more" if hidden > 0 else shown

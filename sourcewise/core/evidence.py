@@ -1,7 +1,7 @@
 """Evidence: pieces of a source that code, not the model, put behind an answer."""
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 
 @dataclass(frozen=True)
@@ -18,4 +18,27 @@ class TripleEvidence:
         return f"({self.head}, {self.relation}, {self.tail})"
 
 
-Evidence: TypeAlias = TripleEvidence
+@dataclass(frozen=True)
+class QueryEvidence:
+    """A query that ran, and its result."""
+
+    source: str
+    sql: str
+    columns: list[str]
+    rows: list[list[Any]]
+    kind: str = field(default="query", init=False)
+
+
+@dataclass(frozen=True)
+class CellsEvidence:
+    """Part of a table. `row_ids` count the table's rows from 1."""
+
+    source: str
+    table: str
+    columns: list[str]
+    row_ids: list[int]
+    rows: list[list[Any]]
+    kind: str = field(default="cells", init=False)
+
+
+Evidence: TypeAlias = TripleEvidence | QueryEvidence | CellsEvidence

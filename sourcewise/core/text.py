@@ -12,6 +12,7 @@ _LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f])"
 WORD = re.compile(rf"[{UNSPACED}]|{_LETTER}+(?:['’]{_LETTER}+)*")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_PLURAL = re.compile(r"(?<=\w\w)ies$|(?<=ss|ch|sh)es$|(?<=\w\w[^s])s$")
 _DROPPED = re.compile("[\u0300-\u036f'’]")
 
 
@@ -25,6 +26,11 @@ def words(text: str) -> list[str]:
 def fold(text: str) -> str:
     """One spelling for all that differ only in case, accents, punctuation or spacing."""
     return " ".join(words(text))
+
+
+def name_words(name: str) -> list[str]:
+    """The words of a name such as `Song_releaseYears`, without plural endings."""
+    return [_PLURAL.sub(lambda end: "y" * (end[0] == "ies"), word) for word in words(_CAMEL_HUMP.sub(" ", name))]
 
 
 def stems(text: str) -> set[str]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 SEPARATORS = "\t;,|"
 SAMPLE_LINES = 200
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]*', re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"\s*-?[\d.]+(,\d+)?\s*")
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
 
@@ -32,13 +33,15 @@ class DelimitedFile:
 
     @classmethod
     def sniff(cls, path: Path, options: ReadOptions, *, width: int | None = None) -> "DelimitedFile":
-        """Guess what `options` leaves open. A separator that gives rows of `width` fields is preferred."""
+        """Guess what `options` leaves open. Of separators that fit equally, one that gives `width` fields wins."""
         encoding, certain = (options.encoding, True) if options.encoding else detect_encoding(path)
         sample = list(islice((line for line in lines_of(path, encoding) if line.strip()), SAMPLE_LINES))
         if not sample:
             raise InputError(f"{path} is empty.")
         hint = _EXCEL_HINT.fullmatch(sample[0])
         guess = hint[1] if hint else max(SEPARATORS, key=lambda separator: _fit(sample, separator, width))
+        if guess == "," and "," not in sample[0] and all(_DECIMAL_COMMA.fullmatch(line) for line in sample[1:]):
+            guess = ";" if any("," in line for line in sample) else guess  # one column of numbers
         file = cls(path, encoding, certain, options.separator or guess)
         # Tab and pipe files are often written with no quoting, and then a quotation mark is only text.
         return file if file.separator in ",;" or file._quotes_pair_up() else replace(file, quoted=False)
@@ -59,7 +62,8 @@ class DelimitedFile:
         try:
             reader = _reader(lines_of(self.path, self.encoding), self.separator, quoted=self.quoted)
             for cells in reader:
-                if line > 1 or not _EXCEL_HINT.fullmatch(self.separator.join(cells)):
+                is_fence = len(cells) == 1 and cells[0].startswith("```")
+                if not is_fence and (line > 1 or not _EXCEL_HINT.fullmatch(self.separator.join(cells))):
                     yield line, cells
                 line = reader.line_num + 1
         except csv.Error as error:
@@ -92,4 +96,4 @@ def _fit(sample: list[str], separator: str, width: int | None) -> tuple[float, .
     rows, usual = max(((rows, size) for size, rows in widths.items() if size > 1), default=(0, 1))
     share = rows / widths.total()
     # A comma is likelier than the others to be part of the text, and is the default where there is no sign of any.
-    return (widths[width or 0] / widths.total(), round(share, 1), (separator == ",") == (rows == 0), usual)
+    return (share, usual == width, (separator == ",") == (rows == 0), usual)

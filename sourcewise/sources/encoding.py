@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -44,18 +45,21 @@ def detect_encoding(path: Path) -> tuple[str, bool]:
 
 
 def lines_of(path: Path, encoding: str) -> Iterator[str]:
-    """The file's lines with their ends, without a byte-order mark or a DOS end-of-file mark."""
+    """The file's lines with their ends, without a byte-order mark, NULs or a DOS end-of-file mark.
+
+    Accents are composed, so that a name typed on two systems is one name.
+    """
     number = 0
     try:
         with path.open(encoding=encoding, errors="surrogateescape", newline="") as file:
             while line := file.readline(LONGEST_LINE):
                 number += 1
                 if not line.isascii():
-                    line = line.lstrip("\ufeff")
+                    line = unicodedata.normalize("NFC", line.lstrip("\ufeff"))
                     line.encode()  # fails on the bytes that were escaped, which gives us their line
                 if len(line) >= LONGEST_LINE - 1:
                     raise InputError(f"{path}, line {number} is longer than the limit of {LONGEST_LINE:,} characters.")
-                yield line.rstrip("\x1a\x00")
+                yield line.rstrip("\x1a").replace("\0", "")
     except UnicodeError:
         raise InputError(
             f"{path}, line {max(number, 1)} is not valid {encoding}. Save the file as UTF-8, or name its --encoding."

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,14 @@ Notes = dict[str, Any]
 
 def imported(path: Path, kind: str, options: ReadOptions, fill: Callable[[Database], Notes]) -> tuple[Path, Notes]:
     """The database that `fill` makes of this content, and the notes that `fill` returned."""
-    key = digest([READER_VERSION, kind, file_digest(path), path.name, asdict(options)])
+    names = options.names and file_digest(Path(options.names))
+    reading = replace(options, kind=kind, names=names, sql_timeout=None)
+    return imported_as([file_digest(path), path.name, asdict(reading)], str(path), fill)
+
+
+def imported_as(content: Any, name: str, fill: Callable[[Database], Notes]) -> tuple[Path, Notes]:
+    """The same for content that is not a file of its own."""
+    key = digest([READER_VERSION, content])
     database, notes = home("imports") / f"{key}.db", home("imports") / f"{key}.json"
     with FileLock(database.with_suffix(".lock")):
         if not (database.exists() and notes.exists()):
@@ -34,7 +41,7 @@ def imported(path: Path, kind: str, options: ReadOptions, fill: Callable[[Databa
                 with replacing(notes) as new_notes, replacing(database) as scratch:
                     new_notes.write_text(json.dumps(_fill(scratch, fill)), encoding="utf-8")
             except (sqlite3.OperationalError, OSError) as error:
-                raise RunError(f"Could not import {path} into {database.parent}: {error}.") from error
+                raise RunError(f"Could not import {name} into {database.parent}: {error}.") from error
     return database, json.loads(notes.read_text(encoding="utf-8"))
 
 

@@ -1,5 +1,6 @@
-"""Opening a path as the kind of source that it is."""
+"""Opening a path or a database URL as the kind of source that it is."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import lru_cache
@@ -10,24 +11,39 @@ from typing import Any, TypeAlias
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import check_readable
 from sourcewise.core.home import home
+from sourcewise.core.secrets import redact
 from sourcewise.core.source import Source
 from sourcewise.sources.graph.importing import open_graph
+from sourcewise.sources.kinds import kind_of
 from sourcewise.sources.options import ReadOptions
+from sourcewise.sources.sql.databases import open_server, open_sqlite
+from sourcewise.sources.tables.importing import open_table
 
 SourceLike: TypeAlias = Source | str | PathLike[str]
-READERS: dict[str, Callable[[Path, ReadOptions], Source]] = {"graph": open_graph}
+READERS: dict[str, Callable[[Path, ReadOptions], Source]] = {
+    "table": open_table,
+    "database": open_sqlite,
+    "graph": open_graph,
+}
+_URL = re.compile(r"[A-Za-z][\w+]+://")
+_SQLITE_URL = re.compile(r"sqlite(?:\+\w+)?:///([^?]+)(?:\?.*)?")
 
 
 def open_source(source: SourceLike, **options: Any) -> Source:
-    """Open a file. `options` overrule the reader's guesses; they are the fields of `ReadOptions`."""
+    """Open a file or a database URL. `options` overrule the reader's guesses; they are the fields of `ReadOptions`."""
     if isinstance(source, Source):
         return source
     for name in options:
         look_up({field.name: field for field in fields(ReadOptions)}, name, "reading option")
-    path = Path(source).expanduser()
-    check_readable(path)
-    state = path.stat()
-    return _open(path, ReadOptions(**options), (path.resolve(), state.st_size, state.st_mtime_ns, home()))
+    if in_file := _SQLITE_URL.fullmatch(str(source)):
+        source, options = in_file[1], {**options, "kind": "database"}
+    elif str(source).lower().startswith(("http://", "https://")):
+        raise InputError(f"{redact(str(source))} is a web address. Download the file, and name that.")
+    elif is_url(str(source)):
+        return open_server(str(source), ReadOptions(**options))
+    path, reading = Path(source).expanduser(), ReadOptions(**options)
+    versions = tuple(_version(Path(each)) for each in (path, reading.names) if each)
+    return _open(path, reading, (versions, home()))
 
 
 def open_sources(sources: SourceLike | Sequence[SourceLike], **options: Any) -> list[Source]:
@@ -38,7 +54,16 @@ def open_sources(sources: SourceLike | Sequence[SourceLike], **options: Any) -> 
     return [open_source(source, **options) for source in listed]
 
 
+def is_url(name: str) -> bool:
+    return bool(_URL.match(name))
+
+
+def _version(path: Path) -> object:
+    check_readable(path)
+    return path.resolve(), path.stat().st_size, path.stat().st_mtime_ns
+
+
 @lru_cache(maxsize=4096)
 def _open(path: Path, options: ReadOptions, version: object) -> Source:
     """`version` is only part of the cache's key: a changed file is read again."""
-    return look_up(READERS, options.kind or "graph", "--kind")(path, options)
+    return look_up(READERS, options.kind or kind_of(path, options), "--kind")(path, options)

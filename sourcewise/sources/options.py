@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sourcewise.core.errors import InputError
 
+_CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy"), "totals": ("keep", "drop")}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
@@ -15,8 +16,24 @@ class ReadOptions:
     kind: str | None = None
     encoding: str | None = None
     separator: str | None = None
+    sheet: str | None = None
+    header_row: int | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    totals: str | None = None
+    names: str | None = None
+    sql_timeout: float | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "decimal", {"point": ".", "comma": ","}.get(self.decimal or "", self.decimal))
+        for name, allowed in _CHOICES.items():
+            if getattr(self, name) not in (None, *allowed):
+                listed = " or ".join(map(repr, allowed))
+                raise InputError(f"--{name.replace('_', '-')} takes {listed}, not {getattr(self, name)!r}.")
+        if self.header_row is not None and self.header_row < 0:
+            raise InputError("--header-row counts from 1, or is 0 for a table with no header.")
+        if self.sql_timeout is not None and self.sql_timeout <= 0:
+            raise InputError("--sql-timeout must be a positive number of seconds.")
         if self.separator is not None:
             object.__setattr__(self, "separator", _SEPARATOR_NAMES.get(self.separator, self.separator))
             if len(self.separator) != 1 or self.separator in '"\r\n':

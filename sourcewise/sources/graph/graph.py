@@ -14,23 +14,41 @@ from sourcewise.core.source import Source
 from sourcewise.sources.imports import connect_read_only
 
 BACKWARDS = "~"
+JOINER = " > "
+ENTITY, VALUE, MEDIATOR = range(3)
 REMEMBERED_LOOK_UPS = 200_000
 
 
 class Step(NamedTuple):
-    """A relation, followed from head to tail or backwards."""
+    """A relation, followed from head to tail or backwards. One that leads to mediators goes on by `then` at once."""
 
     relation: str
     backwards: bool = False
+    then: "Step | None" = None
 
     def __str__(self) -> str:
-        return f"{BACKWARDS}{self.relation}" if self.backwards else self.relation
+        return f"{BACKWARDS * self.backwards}{self.relation}{f'{JOINER}{self.then}' if self.then else ''}"
+
+    @property
+    def first(self) -> "Step":
+        return Step(self.relation, self.backwards)
+
+    @property
+    def last(self) -> "Step":
+        return self.then or self
 
 
 class Name(NamedTuple):
     folded: str
     node: int
     name: str
+
+
+class Node(NamedTuple):
+    label: str
+    kind: int
+    key: str | None
+    """Its address or id, if it has one apart from its label."""
 
 
 class Index:
@@ -43,7 +61,7 @@ class Index:
         self._relation_ids = {name: position for position, name in enumerate(self.relations)}
         self.steps_at = lru_cache(REMEMBERED_LOOK_UPS)(self._steps_at)
         self.neighbours = lru_cache(REMEMBERED_LOOK_UPS)(self._neighbours)
-        self.label = lru_cache(REMEMBERED_LOOK_UPS)(self._label)
+        self.node = lru_cache(REMEMBERED_LOOK_UPS)(self._node)
 
     def query(self, sql: str, *values: Any) -> list[Any]:
         with self._lock:
@@ -52,6 +70,12 @@ class Index:
     def named(self, folded: Iterable[str]) -> list[Name]:
         sql = "SELECT folded, node, name FROM json_each(?) AS wanted CROSS JOIN names ON folded = wanted.value"
         return [Name(*row) for row in self.query(sql, json.dumps(sorted(set(folded))))]
+
+    def keyed(self, key: str) -> list[int]:
+        return [node for (node,) in self.query("SELECT id FROM nodes WHERE key = ?", key)]
+
+    def label(self, node: int) -> str:
+        return self.node(node).label
 
     def _steps_at(self, node: int) -> tuple[Step, ...]:
         return tuple(
@@ -65,8 +89,8 @@ class Index:
         sql = f"SELECT {far} FROM edges WHERE {near} = ? AND relation = ?"
         return tuple(other for (other,) in self.query(sql, node, self._relation_ids.get(step.relation)))
 
-    def _label(self, node: int) -> str:
-        return str(self.query("SELECT label FROM nodes WHERE id = ?", node)[0][0])
+    def _node(self, node: int) -> Node:
+        return Node(*self.query("SELECT label, kind, key FROM nodes WHERE id = ?", node)[0])
 
 
 @lru_cache(maxsize=16)
@@ -78,6 +102,7 @@ class Graph(Source, frozen=True):
     kind: Literal["graph"] = "graph"
     database: Path = Field(exclude=True, repr=False)
     triple_count: int
+    has_mediators: bool = Field(repr=False)
 
     @property
     def index(self) -> Index:

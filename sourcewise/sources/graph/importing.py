@@ -1,21 +1,24 @@
 """Building a graph's database: nodes, names, and edges indexed in both directions."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from sqlite_utils import Database
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.text import fold
-from sourcewise.sources.delimited import DelimitedFile
-from sourcewise.sources.graph.graph import Graph
-from sourcewise.sources.graph.triples import read_triples
+from sourcewise.sources.graph.content import LITERAL, Content, is_machine_id
+from sourcewise.sources.graph.graph import ENTITY, MEDIATOR, VALUE, Graph
+from sourcewise.sources.graph.rdf import is_rdf, read_rdf
+from sourcewise.sources.graph.triples import read_delimited
 from sourcewise.sources.imports import Notes, imported
 from sourcewise.sources.options import ReadOptions
 
+LONGEST_NAME = 200
 _SCHEMA = """
-CREATE TABLE nodes (id INTEGER PRIMARY KEY, label TEXT);
+CREATE TABLE nodes (id INTEGER PRIMARY KEY, label TEXT, kind INTEGER, key TEXT);
 CREATE TABLE names (folded TEXT, node INTEGER, name TEXT);
 CREATE TABLE relations (id INTEGER PRIMARY KEY, name TEXT);
 CREATE TABLE edges (head INTEGER, relation INTEGER, tail INTEGER, PRIMARY KEY (head, relation, tail)) WITHOUT ROWID;
@@ -26,26 +29,19 @@ _INDEXES = """
 INSERT OR IGNORE INTO edges SELECT * FROM arriving ORDER BY 1, 2, 3;
 CREATE INDEX edges_backwards ON edges (tail, relation, head);
 CREATE INDEX names_folded ON names (folded);
+CREATE INDEX nodes_key ON nodes (key) WHERE key IS NOT NULL;
 ANALYZE main;
 """
 _QUALIFIED = re.compile(r"(.+?)[\s_]*\([^()]+\)")
 
 
 def open_graph(path: Path, options: ReadOptions) -> Graph:
-    database, notes = imported(path, "graph", options, lambda db: _import_delimited(db, path, options))
+    read = read_rdf if is_rdf(path) else read_delimited
+    database, notes = imported(path, "graph", options, lambda db: _store(db, path, read(path, options)))
     return Graph(name=path.name, id=database.stem, database=database, **notes)
 
 
-def _import_delimited(db: Database, path: Path, options: ReadOptions) -> Notes:
-    file = DelimitedFile.sniff(path, options, width=3)
-    warnings = file.warnings
-    count = _store(db, read_triples(file, warnings))
-    if not count:
-        raise InputError(f"{path} holds no triples. Write one a line, as head|relation|tail.")
-    return {"triple_count": count, "warnings": warnings, "guesses": file.guesses}
-
-
-def _store(db: Database, triples: Iterable[tuple[str, str, str]]) -> int:
+def _store(db: Database, path: Path, content: Content) -> Notes:
     nodes: dict[str, int] = {}
     relations: dict[str, int] = {}
     numbered = (
@@ -54,19 +50,51 @@ def _store(db: Database, triples: Iterable[tuple[str, str, str]]) -> int:
             relations.setdefault(name, len(relations)),
             nodes.setdefault(tail, len(nodes)),
         )
-        for head, name, tail in triples
+        for head, name, tail in content.triples
     )
     db.conn.executescript(_SCHEMA)
     db.conn.executemany("INSERT INTO arriving VALUES (?, ?, ?)", numbered)
+    if not nodes:
+        raise InputError(f"{path} holds no triples.")
     db.conn.executemany("INSERT INTO relations VALUES (?, ?)", enumerate(relations))
-    db.conn.executemany("INSERT INTO nodes VALUES (?, ?)", enumerate(nodes))
-    db.conn.executemany("INSERT INTO names VALUES (?, ?, ?)", _names(nodes))
+    db.conn.executemany("INSERT INTO nodes VALUES (?, ?, ?, ?)", _nodes(nodes, content))
+    db.conn.executemany("INSERT INTO names VALUES (?, ?, ?)", _names(nodes, content))
     db.conn.executescript(_INDEXES)
-    return db.table("edges").count
+    return {
+        "triple_count": db.table("edges").count,
+        "has_mediators": db.table("nodes").count_where("kind = ?", [MEDIATOR]) > 0,
+        "warnings": content.warnings,
+        "guesses": content.guesses,
+    }
 
 
-def _names(nodes: dict[str, int]) -> Iterator[tuple[str, int, str]]:
-    for label, node in nodes.items():
-        yield fold(label) or label, node, label
-        if label.endswith(")") and (qualified := _QUALIFIED.fullmatch(label)):
-            yield fold(qualified[1]), node, qualified[1]
+def _nodes(nodes: dict[str, int], content: Content) -> Iterator[tuple[int, str, int, str | None]]:
+    blanks = 0
+    for key, node in nodes.items():
+        if key.startswith(LITERAL):
+            yield node, key[1:], VALUE, None
+        elif label := content.labels.get(key):
+            yield node, label, ENTITY, key
+        elif key.startswith("_:"):
+            blanks += 1
+            yield node, f"_:{blanks}", MEDIATOR, None  # the parser's own ids are random
+        elif key in content.labels or (content.labels and is_machine_id(key)):
+            yield node, key.rpartition("/")[2], MEDIATOR, key
+        else:
+            yield node, key, ENTITY, None
+
+
+def _names(nodes: dict[str, int], content: Content) -> Iterator[tuple[str, int, str]]:
+    aliases = dict.fromkeys((nodes[key], name) for key, name in content.aliases if key in nodes)
+    # A value that is some entity's name stands for that entity.
+    taken = {name for _, name in aliases}
+    labels = (
+        (node, label)
+        for node, label, kind, _ in _nodes(nodes, content)
+        if kind == ENTITY or (kind == VALUE and label not in taken)
+    )
+    for node, name in chain(aliases, (named for named in labels if named not in aliases)):
+        if 0 < len(name) <= LONGEST_NAME:
+            yield fold(name) or name, node, name
+            if name.endswith(")") and (qualified := _QUALIFIED.fullmatch(name)):
+                yield fold(qualified[1]), node, qualified[1]

@@ -1,17 +1,22 @@
 """Finding the entity that a question is about, from the question's own words."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sourcewise.core.stopwords import STOPWORDS
-from sourcewise.core.text import WORD, fold, words
-from sourcewise.sources.graph.graph import Graph, Name
+from sourcewise.core.text import WORD, fold, name_words, words
+from sourcewise.sources.graph.fuzzy import near_names
+from sourcewise.sources.graph.graph import VALUE, Graph, Name, Step
 
 MASK = "X"
 LONGEST_NAME_IN_WORDS = 24
-_BRACKETED = re.compile(r"\[([^\[\]]+)\]")
+LONGEST_NEAR_NAME_IN_WORDS = 5
+MOST_WORDS_SEARCHED = 30
+_BRACKETED = re.compile(r"\[([^\[\]]+)\](?:\((\S+)\))?")
+_NAME_BEFORE = re.compile(r"\b[A-Z]\w+ $")
+_NAME_AFTER = re.compile(r" [A-Z\d]")
 _POSSESSIVE = re.compile(r"['’]s$")
 
 
@@ -28,7 +33,7 @@ class Link:
 
     @property
     def mention(self) -> str:
-        return self.question[self.start : self.end].strip("[]")
+        return _BRACKETED.sub(r"\1", self.question[self.start : self.end])
 
     @property
     def masked(self) -> str:
@@ -41,22 +46,54 @@ class _Mention:
     start: int
     end: int
     names: tuple[Name, ...]
+    is_exact: bool = True
 
 
 def link(graph: Graph, question: str) -> Link | None:
-    """The best-named entity in the question, if any. A name in [brackets] is taken as the entity."""
+    """The best-named entity in the question, if any. `[name]`, or `[words](node id)`, settles which is meant."""
     for bracketed in _BRACKETED.finditer(question):
+        if nodes := graph.index.keyed(bracketed[2] or bracketed[1]):
+            return Link(question, *bracketed.span(), tuple(nodes))
         if names := graph.index.named([fold(bracketed[1]) or bracketed[1]]):
             return _resolve(graph, question, _Mention(*bracketed.span(), tuple(names)))
     mentions = [mention for mention in _mentions(graph, question) if not _is_filler(question, mention)]
-    if not mentions:
-        return None
-    schema_words = {word[:5] for relation in graph.index.relations for word in words(relation)}
-    best = max(mentions, key=lambda mention: _rank(question, mention, schema_words))
+    schema_words = {word[:5] for relation in graph.index.relations for word in name_words(relation)}
+    best = max(mentions, key=lambda mention: _rank(question, mention, schema_words), default=None)
     unknown = _unknown_names(question, mentions, schema_words)
-    if unknown and question[best.start : best.end].islower() and all(name.name.islower() for name in best.names):
-        return None  # the question is about a name that the graph lacks, and only a common word of it matched
+    is_common_word = best is None or (
+        _text(question, best).islower() and all(name.name.islower() for name in best.names)
+    )
+    if best is None or unknown or not _rank(question, best, schema_words)[1]:
+        near = _nearest_mention(graph, question, schema_words, must_hold=unknown)
+        if near and (is_common_word or best is None or (near.start <= best.start and best.end <= near.end)):
+            return _resolve(graph, question, near, _unused_names(question, near, schema_words))
+    if best is None or (unknown and is_common_word):
+        return None  # the question is about a name that the graph lacks, and at most a common word of it matched
     return _resolve(graph, question, best, _unused_names(question, best, schema_words))
+
+
+def _text(question: str, mention: _Mention) -> str:
+    return question[mention.start : mention.end]
+
+
+def _nearest_mention(graph: Graph, question: str, schema_words: set[str], must_hold: list[str]) -> _Mention | None:
+    """The longest run of words that is a misspelt or partial name."""
+    found = list(WORD.finditer(question))[:MOST_WORDS_SEARCHED]
+    telling = [word for word in found if fold(word[0]) not in STOPWORDS and fold(word[0])[:5] not in schema_words]
+    spans = [
+        (first.start(), last.end())
+        for first in telling
+        for last in telling
+        if 0 <= found.index(last) - found.index(first) < LONGEST_NEAR_NAME_IN_WORDS
+    ]
+    for start, end in sorted(spans, key=lambda span: span[0] - span[1]):
+        # "Michael Jordan" must not become Michael Mann by losing the word that tells them apart.
+        cuts_a_name = _NAME_BEFORE.search(question[1:start]) or _NAME_AFTER.match(question[end:])
+        if cuts_a_name or (must_hold and not any(word in question[start:end] for word in must_hold)):
+            continue
+        if names := near_names(graph.index, fold(question[start:end])):
+            return _Mention(start, end, tuple(names), is_exact=False)
+    return None
 
 
 def _mentions(graph: Graph, question: str) -> Iterator[_Mention]:
@@ -92,7 +129,7 @@ def _is_capitalised(question: str, mention: _Mention) -> bool:
 
 
 def _is_filler(question: str, mention: _Mention) -> bool:
-    text = question[mention.start : mention.end]
+    text = _text(question, mention)
     as_stored = any(name.name == text for name in mention.names)
     return (
         bool(fold(text))
@@ -102,7 +139,7 @@ def _is_filler(question: str, mention: _Mention) -> bool:
 
 
 def _rank(question: str, mention: _Mention, schema_words: set[str]) -> tuple[bool, bool, int, int]:
-    text = question[mention.start : mention.end]
+    text = _text(question, mention)
     as_stored = any(name.name == text for name in mention.names)
     proper = _is_capitalised(question, mention) or (as_stored and not text.islower() and not text.isdigit())
     # "Director" or "genre" may be entities too, but in a question they usually ask for a relation.
@@ -129,14 +166,36 @@ def _unused_names(question: str, best: _Mention, schema_words: set[str]) -> list
 
 
 def _resolve(graph: Graph, question: str, mention: _Mention, unused: Sequence[str] = ()) -> Link:
-    text = question[mention.start : mention.end].strip("[]")
+    """Of the nodes that go by the mentioned name, keep those that the rest of the question fits best."""
+    index, text = graph.index, _text(question, mention).strip("[]")
     # People type names in lower case too, so only capitals say which of two spellings is meant.
     names = [name for name in mention.names if name.name == text and not text.islower()] or list(mention.names)
-    labels = {name.node: graph.index.label(name.node) for name in names}
-    labels = {node: label for node, label in labels.items() if fold(label) == fold(text)} or labels
-    asked = set(words(question)) - STOPWORDS
-    most_shared = max(len(asked.intersection(words(label))) for label in labels.values())
-    labels = {node: label for node, label in labels.items() if len(asked.intersection(words(label))) == most_shared}
-    candidates = tuple(sorted(labels.values())) if len(set(map(fold, labels.values()))) > 1 else ()
-    ignored = (f"The question was taken to be about {text!r}; {' '.join(unused)!r} was not looked up.",)
-    return Link(question, mention.start, mention.end, tuple(labels), candidates, ignored if unused else ())
+    nodes = list(dict.fromkeys(name.node for name in names))
+    nodes = [node for node in nodes if index.node(node).kind != VALUE] or nodes
+    asked = set(name_words(question)) - STOPWORDS
+    described = {node: _description(graph, node) if len(nodes) > 1 else index.label(node) for node in nodes}
+    fits = {
+        node: (len(asked.intersection(name_words(description))), fold(index.label(node)) == fold(text))
+        for node, description in described.items()
+    }
+    nodes = [node for node in nodes if fits[node] == max(fits.values())]
+    # Nodes that have only a name, and the same one but for case, are taken together.
+    is_one = len({index.node(node).key or fold(index.label(node)) for node in nodes}) == 1
+    repeated = Counter(described[node] for node in nodes)
+    candidates = [described[node] + f" [{index.node(node).key}]" * (repeated[described[node]] > 1) for node in nodes]
+    warnings = (
+        [f"The question was taken to be about {text!r}; {' '.join(unused)!r} was not looked up."] if unused else []
+    )
+    if not mention.is_exact and is_one:
+        warnings.append(f"The graph has no {text!r}; it was taken to mean {index.label(nodes[0])!r}.")
+    return Link(
+        question, mention.start, mention.end, tuple(nodes), () if is_one else tuple(sorted(candidates)), tuple(warnings)
+    )
+
+
+def _description(graph: Graph, node: int) -> str:
+    """A node's label, with its type if that tells it from its namesakes."""
+    label = graph.index.label(node)
+    types = [graph.index.label(other) for other in graph.index.neighbours(node, Step("type"))]
+    new = [name for name in types if fold(name) not in fold(label)]
+    return f"{label} ({', '.join(new[:2])})" if new else label

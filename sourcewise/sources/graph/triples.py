@@ -1,10 +1,13 @@
 """Reading triples from delimited text."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.text import clip, fold
 from sourcewise.sources.delimited import DelimitedFile
+from sourcewise.sources.graph.content import Content
+from sourcewise.sources.options import ReadOptions
 
 MOST_TITLE_LINES = 5
 _HEADS = {"head", "subject", "source", "from", "s", "h", "entity", "entity1", "entity 1", "head entity", "src"}
@@ -32,7 +35,7 @@ def filled_rows(file: DelimitedFile) -> Iterator[tuple[int, list[str]]]:
             yield line, cells
 
 
-def read_triples(file: DelimitedFile, warnings: list[str]) -> Iterator[tuple[str, str, str]]:
+def _triples(file: DelimitedFile, warnings: list[str]) -> Iterator[tuple[str, str, str]]:
     """Every (head, relation, tail). Titles above the first are skipped with a warning; other bad lines are errors."""
     order: tuple[int, ...] = (0, 1, 2)
     titles: list[tuple[int, list[str]]] = []
@@ -58,3 +61,17 @@ def _not_a_triple(file: DelimitedFile, line: int, cells: list[str]) -> InputErro
         f"{file.path}, line {line}: expected head, relation and tail separated by {file.guesses['separator']!r}, but "
         f"found {found} in {clip(file.separator.join(cells), 80)!r}. Mend the line, or name the --separator."
     )
+
+
+def read_delimited(path: Path, options: ReadOptions) -> Content:
+    file = DelimitedFile.sniff(path, options, width=3)
+    content = Content(warnings=file.warnings, guesses=file.guesses)
+    content.triples = _triples(file, content.warnings)
+    if options.names:
+        names = DelimitedFile.sniff(Path(options.names), ReadOptions(encoding=options.encoding), width=2)
+        for line, cells in filled_rows(names):
+            if len(cells) != 2:
+                raise InputError(f"{names.path}, line {line}: expected a node's id and its name.")
+            content.labels.setdefault(cells[0], cells[1])
+            content.aliases.append((cells[0], cells[1]))
+    return content

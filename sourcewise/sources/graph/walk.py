@@ -7,10 +7,11 @@ from functools import cached_property
 from itertools import chain, islice
 
 from sourcewise.core.evidence import TripleEvidence
-from sourcewise.sources.graph.graph import Graph, Step
+from sourcewise.sources.graph.graph import JOINER, MEDIATOR, VALUE, Graph, Step
 
-JOINER = " > "
 NODES_ASKED_FOR_RELATIONS = 5000
+
+Edge = tuple[int, Step, int]
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,7 @@ class Walk:
         """Where the walk ends; nodes that more routes lead to come first."""
         if self.previous is None:
             return list(self.origin)
-        neighbours = self.graph.index.neighbours
-        routes = Counter(chain(*(neighbours(node, step) for node in self.previous.nodes for step in self.last_hop)))
+        routes = Counter(chain(*(self._ends(node, step) for node in self.previous.nodes for step in self.last_hop)))
         barred = self.previous._barred
         return [node for node, _ in routes.most_common() if node not in barred]
 
@@ -49,31 +49,44 @@ class Walk:
 
     def leads_back(self) -> bool:
         """Whether the last hop would also have reached the origin."""
-        return len(self.hops) > 1 and any(other in self.origin for _, _, other in self._last_edges())
+        return len(self.hops) > 1 and any(route[-1][2] in self.origin for route in self.last_routes())
 
     def relations(self) -> list[Step]:
         """The paper's first interface: the relations that lead on from here."""
         index, barred = self.graph.index, self._barred
         found: dict[Step, None] = {}
         for node in self.nodes[:NODES_ASKED_FOR_RELATIONS]:
-            for step in index.steps_at(node):
-                if step not in found and not barred.issuperset(index.neighbours(node, step)):
+            if self.previous and index.node(node).kind == VALUE:
+                continue  # two songs of the same length have nothing to do with each other
+            for step in self._steps_from(node):
+                if step not in found and not barred.issuperset(self._ends(node, step)):
                     found[step] = None
-        return sorted(found)
+        return sorted(found, key=str)
 
     def triples(self, ends: Sequence[int] | None = None) -> list[TripleEvidence]:
         """The paper's second interface: one route of triples to each of `ends`, first hop first."""
         if self.previous is None:
             return []
-        unreached, edges = dict.fromkeys(self.nodes if ends is None else ends), []
-        for node, step, other in self._last_edges():
-            if other in unreached:
-                del unreached[other]
-                edges.append((node, step, other))
-                if not unreached:
-                    break
-        earlier = self.previous.triples([node for node, _, _ in edges])
-        return list(dict.fromkeys([*earlier, *(self.graph.evidence(*edge) for edge in edges)]))
+        unreached, routes = dict.fromkeys(self.nodes if ends is None else ends), []
+        for route in self.last_routes():
+            if unreached.pop(route[-1][2], True) is None:
+                routes.append(route)
+            if not unreached:
+                break
+        earlier = self.previous.triples([route[0][0] for route in routes])
+        return list(dict.fromkeys([*earlier, *(self.graph.evidence(*edge) for route in routes for edge in route)]))
+
+    def last_routes(self) -> Iterator[list[Edge]]:
+        """Each way of making the last hop: one edge, or two through a mediator."""
+        neighbours = self.graph.index.neighbours
+        for node in self.previous.nodes if self.previous else ():
+            for step in self.last_hop:
+                for other in neighbours(node, step.first):
+                    if step.then is None:
+                        yield [(node, step, other)]
+                    else:
+                        onward = (end for end in neighbours(other, step.then) if end != node)
+                        yield from ([(node, step.first, other), (other, step.then, end)] for end in onward)
 
     def onward(self, max_hops: int) -> Iterator["Walk"]:
         """Every walk that extends this one by up to `max_hops`, the shortest first."""
@@ -88,15 +101,34 @@ class Walk:
     def paths(self, max_hops: int, most: int) -> dict[str, "Walk"] | None:
         """The onward walks by their paths, or None if there are more than `most`."""
         walks = list(islice(self.onward(max_hops), most + 1))
-        return {walk.path: walk for walk in walks} if len(walks) <= most else None
+        paths: dict[str, Walk] = {}
+        for walk in walks:
+            paths.setdefault(walk.path, walk)
+        return paths if len(walks) <= most else None
 
     @property
     def _barred(self) -> frozenset[int]:
         """Nodes that the next hop may not reach. On the first hop, an edge from a node to itself is a real fact."""
         return frozenset(self.origin if self.previous else ())
 
-    def _last_edges(self) -> Iterator[tuple[int, Step, int]]:
-        for node in self.previous.nodes if self.previous else ():
-            for step in self.last_hop:
-                for other in self.graph.index.neighbours(node, step):
-                    yield node, step, other
+    def _ends(self, node: int, step: Step) -> Sequence[int]:
+        neighbours = self.graph.index.neighbours
+        if step.then is None:
+            return neighbours(node, step)
+        return [end for other in neighbours(node, step.first) for end in neighbours(other, step.then) if end != node]
+
+    def _steps_from(self, node: int) -> Iterator[Step]:
+        """A mediator has no name to answer with, so a step that reaches one is joined to each step beyond it."""
+        index = self.graph.index
+        for step in index.steps_at(node):
+            reached = index.neighbours(node, step)[:NODES_ASKED_FOR_RELATIONS] if self.graph.has_mediators else ()
+            mediators = [other for other in reached if index.node(other).kind == MEDIATOR]
+            beyond = {
+                then
+                for other in mediators
+                for then in index.steps_at(other)
+                if index.neighbours(other, then) != (node,)
+            }
+            if not beyond or len(mediators) < len(reached):
+                yield step
+            yield from (step._replace(then=then) for then in beyond)

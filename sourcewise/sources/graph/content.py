@@ -1,0 +1,27 @@
+"""What a graph reader hands to the importer."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+LITERAL = "\x1f"
+"""Starts the key of a node that is a plain value, such as a date, so that it never merges with an entity."""
+
+_MACHINE_ID = re.compile(r"[mg]\.[0-9a-z_]{3,}|_:\S+")
+
+
+@dataclass
+class Content:
+    """`triples` hold nodes by their keys, and may be a stream: the other fields are complete only after it ends."""
+
+    triples: Iterable[tuple[str, str, str]] = ()
+    labels: dict[str, str | None] = field(default_factory=dict)
+    """For nodes that are not named by their key. None marks a mediator: a nameless node that ties facts together."""
+    aliases: list[tuple[str, str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    guesses: dict[str, str] = field(default_factory=dict)
+
+
+def is_machine_id(key: str) -> bool:
+    """Freebase's ids, and blank nodes."""
+    return bool(_MACHINE_ID.fullmatch(key))

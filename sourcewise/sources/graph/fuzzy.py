@@ -1,0 +1,36 @@
+"""Finding names that a question misspells, or gives only in part."""
+
+from functools import lru_cache
+
+from rapidfuzz import fuzz, process
+
+from sourcewise.sources.graph.graph import Index, Name
+
+LEAST_LIKENESS = 84
+SHORTEST_WORDING = 4
+MOST_MATCHES = 50
+
+
+def near_names(index: Index, wording: str) -> list[Name]:
+    """The names that fit the folded `wording` best. Equally good ones all count."""
+    if len(wording) < SHORTEST_WORDING:
+        return []
+    names = _all_names(index)
+    misspelt = process.extract(wording, names, scorer=fuzz.ratio, score_cutoff=LEAST_LIKENESS, limit=MOST_MATCHES)
+    # Another number is another thing: "Apollo 12" is no misspelling of "Apollo 13".
+    scores = {name: score for name, score, _ in misspelt if _digits(name) == _digits(wording)}
+    padded = f" {wording} "
+    partial = [name for name in names if wording in name and padded in f" {name} "]
+    if partial and max(scores.values(), default=0) < 95:
+        scores = dict.fromkeys(sorted(partial, key=len)[:MOST_MATCHES], 95.0)
+    best = max(scores.values(), default=0)
+    return index.named(name for name, score in scores.items() if score == best)
+
+
+@lru_cache(maxsize=2)
+def _all_names(index: Index) -> list[str]:
+    return [folded for (folded,) in index.query("SELECT DISTINCT folded FROM names")]
+
+
+def _digits(text: str) -> list[str]:
+    return [letter for letter in text if letter.isdigit()]

@@ -1,0 +1,53 @@
+"""Telling what kind of source a file is."""
+
+import re
+from itertools import islice
+from pathlib import Path
+
+from sourcewise.sources.delimited import DelimitedFile
+from sourcewise.sources.graph.rdf import is_rdf
+from sourcewise.sources.graph.triples import column_order, filled_rows
+from sourcewise.sources.options import ReadOptions
+from sourcewise.sources.tables.readers import has_own_reader
+
+SQLITE_START = b"SQLite format 3\0"
+SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
+SAMPLE_ROWS = 200
+# directed_by, film.film.genre, dbo:writer, birthPlace, ACTED_IN, "born in": but not an address or a product's code.
+_RELATION_NAME = re.compile(
+    r"[A-Za-z]+([_:/#.]+[A-Za-z]+)+|[a-z]+([A-Z][a-z]+)+|[a-z ]+ (by|in|of|to|at|with|for|on|a)"
+)
+_LOWER_CASE_WORDS = re.compile(r"[^\W\dA-Z][^\WA-Z]*([ -][^\WA-Z]+)*")
+_PLAINLY_TRIPLES = {"predicate", "relation", "relationship", "rel", "p", "r", "edge"}
+
+
+def kind_of(path: Path, options: ReadOptions) -> str:
+    with path.open("rb") as file:
+        if file.read(len(SQLITE_START)) == SQLITE_START or path.suffix.lower() in SQLITE_SUFFIXES:
+            return "database"
+    if is_rdf(path):
+        return "graph"
+    if has_own_reader(path) or options.header_row is not None:
+        return "table"
+    return "graph" if options.names or _holds_triples(path, options) else "table"
+
+
+def _holds_triples(path: Path, options: ReadOptions) -> bool:
+    """Three columns may be a table too. A table starts with a header, which is unlike the rows under it."""
+    rows = [cells for _, cells in islice(filled_rows(DelimitedFile.sniff(path, options, width=3)), SAMPLE_ROWS)]
+    triples = [cells for cells in rows if len(cells) == 3]
+    if len(triples) <= len(rows) / 3:
+        return False
+    if order := column_order(triples[0]):
+        return triples[0][order[1]].lower() in _PLAINLY_TRIPLES
+    first, *others = relations = [cells[1] for cells in triples]
+    if sum(bool(_RELATION_NAME.fullmatch(name)) for name in relations) > len(relations) / 2:
+        is_header = first not in others and all(_is_name_like(cell) for cell in triples[0]) and len(relations) > 1
+        return not is_header or path.suffix.lower() not in (".csv", ".tsv")
+    are_words = all(_LOWER_CASE_WORDS.fullmatch(name) or _RELATION_NAME.fullmatch(name) for name in relations)
+    return are_words and (first in others or not all(map(_is_name_like, triples[0])) or path.suffix.lower() == ".txt")
+
+
+def _is_name_like(cell: str) -> bool:
+    """As the columns of a table with a lower-case second column would be named."""
+    return bool(re.fullmatch(r"[^\W\dA-Z][\w .()-]*", cell))

@@ -1,0 +1,90 @@
+"""The guard through which every query runs. The database enforces it; the checks here only give clearer messages."""
+
+import datetime
+import decimal
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sourcewise.core.errors import InputError
+from sourcewise.sources.sql.schema import Table
+
+DEFAULT_SECONDS = 10.0
+MOST_ROWS = 100_000
+MOST_RESULT_BYTES = 64 << 20
+
+
+class QueryError(InputError):
+    """A query was refused, or did not run."""
+
+
+class LimitError(QueryError):
+    """A query ran past the limit on time, rows or memory."""
+
+
+@dataclass(frozen=True)
+class Result:
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+
+    @property
+    def is_empty(self) -> bool:
+        """No rows, or the lone NULL that an aggregate makes of none."""
+        return all(value is None for row in self.rows for value in row)
+
+
+class Guard(ABC):
+    dialect: str
+
+    def __init__(self, seconds: float | None) -> None:
+        self.seconds = seconds or DEFAULT_SECONDS
+
+    @abstractmethod
+    def run(self, sql: str) -> Result:
+        """Run one reading statement from anyone: a user, a model or a benchmark."""
+
+    @abstractmethod
+    def fetch(self, sql: str) -> Result:
+        """Run a query that our own code built: under the same limits, but with no need to inspect its text."""
+
+    @abstractmethod
+    def read_schema(self) -> tuple[list[Table], list[str]]:
+        """The tables and views, and warnings about any that cannot be read."""
+
+    def too_slow(self) -> LimitError:
+        return LimitError(f"The query timed out at the limit of {self.seconds:g} seconds; --sql-timeout raises it.")
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+def refusal(reason: str) -> QueryError:
+    return QueryError(f"The query was refused: {reason}. Only a single read-only SELECT may run.")
+
+
+def collect(columns: Iterable[str], rows: Iterable[Sequence[Any]]) -> Result:
+    """Gather a result within the limits, as plain JSON values."""
+    kept, size = [], 0
+    for row in rows:
+        values = tuple(value if value is None or type(value) in (int, str) else _plain(value) for value in row)
+        kept.append(values)
+        size += sum(len(value) + 8 if isinstance(value, str) else 8 for value in values)
+        if len(kept) > MOST_ROWS or size > MOST_RESULT_BYTES:
+            raise LimitError(
+                f"The result is past the limit of {MOST_ROWS:,} rows or {MOST_RESULT_BYTES >> 20} MB. "
+                "Add a WHERE or a LIMIT."
+            )
+    return Result(list(columns), kept)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        # A double holds fifteen decimal digits; beyond them a sum shows only binary rounding.
+        return float(f"{value:.15g}") if math.isfinite(value) else str(value)
+    if isinstance(value, decimal.Decimal) and value.is_finite():
+        return int(value) if value == value.to_integral_value() else float(value)
+    if isinstance(value, bytes | memoryview):
+        return f"<{len(value):,} bytes>"
+    return value if isinstance(value, bool) else value.isoformat() if type(value) is datetime.date else str(value)

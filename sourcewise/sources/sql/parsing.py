@@ -1,0 +1,84 @@
+"""Getting a query out of a model's reply, and the names out of a query."""
+
+import logging
+import re
+from collections.abc import Iterator
+
+import sqlglot
+from sqlglot import exp
+
+from sourcewise.sources.sql.schema import Table, in_sql
+from sourcewise.sources.sql.tabular import Tabular
+
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+_FENCED = re.compile(r"```(?:[a-z]*\n|sql)?(.*?)(?:```|\Z)", re.DOTALL | re.IGNORECASE)
+_WITH = r"WITH\s+(?:RECURSIVE\s+)?\S+\s*(?:\([^)]*\)\s*)?AS"
+_START = rf"(?:SELECT|{_WITH}|INSERT|UPDATE|DELETE|DROP|CREATE|ALTER|ATTACH|PRAGMA)\b"
+_QUOTED_OR_END = re.compile(
+    rf"""'(?:[^']|'')*'|"[^"]*"|--[^\n]*|(;(?!\s*(?i:{_START})))|(\n\s*\n(?=[A-Z][a-z]+ [a-z]+ ))"""
+)
+
+
+def query_in(reply: str) -> str:
+    """The SQL without the prose around it. A second statement stays, for the guard to refuse."""
+    blocks = [block for block in _FENCED.findall(reply) if re.search(_START, block, re.IGNORECASE)]
+    text = blocks[0] if blocks else reply
+    start = re.match(rf"\s*{_START}", text, re.IGNORECASE) or re.search(_START, text) or re.search(_START, text, re.I)
+    text = text[start.start() if start else 0 :]
+    end = next((match.start() for match in _QUOTED_OR_END.finditer(text) if match[1] or match[2]), len(text))
+    return text[:end].strip()
+
+
+def parse(source: Tabular, sql: str) -> exp.Query | None:
+    try:
+        trees = [tree for tree in sqlglot.parse(sql, source.guard.dialect) if tree]
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return None
+    return trees[0] if len(trees) == 1 and isinstance(trees[0], exp.Query) else None
+
+
+def identifier(source: Tabular, name: str) -> exp.Identifier:
+    return exp.Identifier(this=name, quoted=in_sql(name, source.guard.dialect) != name)
+
+
+def relations_of(select: exp.Select) -> list[exp.Expr]:
+    """The tables and subqueries in a SELECT's own FROM clause."""
+    clauses = [select.args.get("from_"), *(select.args.get("joins") or ())]
+    return [clause.this for clause in clauses if clause]
+
+
+def columns_of(select: exp.Select) -> list[exp.Column]:
+    """The columns of a SELECT, without those of its subqueries."""
+    return [column for column in select.find_all(exp.Column, bfs=False) if column.parent_select is select]
+
+
+def tables_in_scope(source: Tabular, node: exp.Expr) -> Iterator[tuple[str, Table]]:
+    """Each alias that `node` can see, with its table: the innermost SELECT's first."""
+    select = node if isinstance(node, exp.Select) else node.parent_select
+    while select:
+        for relation in relations_of(select):
+            if isinstance(relation, exp.Table) and (table := source.table(relation.name)):
+                yield relation.alias_or_name, table
+        select = select.parent_select
+
+
+def table_of(source: Tabular, column: exp.Column) -> Table | None:
+    """The table that a column refers to, if it has such a column."""
+    for alias, table in tables_in_scope(source, column):
+        if column.table.lower() in ("", alias.lower()) and table.column(column.name):
+            return table
+    return None
+
+
+def names_used(source: Tabular, sql: str) -> dict[str, list[str]]:
+    """The tables that a query reads, each with the columns that it names."""
+    tree = parse(source, sql)
+    if tree is None:
+        return {}
+    used: dict[str, list[str]] = {
+        table.name: [] for node in tree.find_all(exp.Table) if (table := source.table(node.name))
+    }
+    for node in tree.find_all(exp.Column):
+        if (table := table_of(source, node)) and (column := table.column(node.name)):
+            used[table.name].append(column.name)
+    return used

@@ -1,0 +1,133 @@
+"""Tables, their columns, and the keys that join them."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from sourcewise.core.text import name_words
+
+_RESERVED_WORDS = """
+add all alter analyse analyze and any array as asc authorization autoincrement between binary both by case cast check
+collate column commit constraint create cross current_date current_time current_timestamp current_user default
+deferrable delete desc describe distinct do drop else end escape except exists false fetch for foreign from full glob
+grant group having ilike in index inner insert intersect interval into is isnull join lateral leading left like limit
+natural not nothing notnull null offset on only or order outer primary raise references regexp returning right
+rollback select set some table then to trailing transaction true union unique update user using values when where
+window with
+"""
+_RESERVED = frozenset(_RESERVED_WORDS.split())
+
+
+class Column(BaseModel, frozen=True):
+    name: str
+    type: str
+    """`integer`, `real`, `date`, `text` or `blob`."""
+    unit: str = ""
+
+    @property
+    def is_number(self) -> bool:
+        return self.type in ("integer", "real")
+
+
+class Join(NamedTuple):
+    """A foreign key: `columns` of `table` equal `other_columns` of `other`."""
+
+    table: str
+    columns: tuple[str, ...]
+    other: str
+    other_columns: tuple[str, ...]
+
+    def reversed(self) -> "Join":
+        return Join(self.other, self.other_columns, self.table, self.columns)
+
+
+class Table(BaseModel, frozen=True):
+    name: str
+    columns: tuple[Column, ...]
+    keys: tuple[Join, ...] = ()
+    schema_name: str | None = None
+    row_count: int | None = None
+    """Known for an imported table; a database is asked only when someone wants to know."""
+
+    def column(self, name: str) -> Column | None:
+        return next((column for column in self.columns if column.name.lower() == name.lower()), None)
+
+    @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def in_sql(self, dialect: str = "sqlite") -> str:
+        return ".".join(in_sql(part, dialect) for part in (self.schema_name, self.name) if part)
+
+
+def quoted(name: str, dialect: str = "sqlite") -> str:
+    mark = "`" if dialect == "mysql" else '"'
+    return mark + name.replace(mark, mark * 2) + mark
+
+
+def in_sql(name: str, dialect: str = "sqlite") -> str:
+    """A name as a query must spell it, quoted only where that is needed."""
+    is_plain = re.fullmatch(r"[a-z_][a-z0-9_]*", name if dialect == "postgres" else name.lower())
+    return name if is_plain and name.lower() not in _RESERVED else quoted(name, dialect)
+
+
+def text_literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def simple_type(declared: str) -> str:
+    """One of our five types, by much the same rule as SQLite's."""
+    signs = {
+        "date": "date|time",
+        "integer": "int(?!erval)|serial|bool",
+        "real": "real|floa|doub|num|dec",
+        "blob": "blob|bytea",
+    }
+    return next((name for name, sign in signs.items() if re.search(sign, declared.lower())), "text")
+
+
+def join_path(tables: Sequence[Table], start: Iterable[str], goal: str) -> list[Join] | None:
+    """The fewest joins that lead from any of the tables `start` to `goal`; None if no keys connect them."""
+    joins = [turned for table in tables for key in table.keys for turned in (key, key.reversed())]
+    paths: dict[str, list[Join]] = {name: [] for name in start}
+    waiting = deque(paths)
+    while waiting and goal not in paths:
+        name = waiting.popleft()
+        for join in joins:
+            if join.table == name and join.other not in paths:
+                paths[join.other] = [*paths[name], join]
+                waiting.append(join.other)
+    return paths.get(goal)
+
+
+@lru_cache(maxsize=32)
+def with_implied_keys(tables: tuple[Table, ...]) -> list[Table]:
+    """Sheets and many databases declare no keys, so take `customer_id` to mean the first column of `customers`."""
+    targets: dict[tuple[str, ...], Table] = {}
+    for table in tables:
+        own, first = name_words(table.name), name_words(table.columns[0].name)
+        if first[-1:] in (["id"], ["code"]) and first[:-1] in ([], own):
+            targets[(*own, first[-1])] = table
+    implied = []
+    for table in tables:
+        declared = {name.lower() for key in table.keys for name in key.columns}
+        found = (
+            (name, targets.get(tuple(name_words(name)))) for name in table.column_names if name.lower() not in declared
+        )
+        keys = [
+            Join(table.name, (name,), to.name, (to.columns[0].name,)) for name, to in found if to and to is not table
+        ]
+        implied.append(table.model_copy(update={"keys": (*table.keys, *keys)}))
+    return implied
+
+
+def with_bridges(tables: Sequence[Table], chosen: Sequence[str]) -> list[Table]:
+    """The chosen tables, and those that lie between them along foreign keys."""
+    names = list(chosen[:1])
+    for name in chosen[1:]:
+        names += [*(join.other for join in join_path(tables, names, name) or ()), name]
+    return [table for table in tables if table.name in names]

@@ -1,0 +1,158 @@
+"""Guarded reading of a database server, through SQLAlchemy."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy
+import sqlglot
+from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
+from sqlglot import exp
+
+from sourcewise.core.errors import InputError, RunError
+from sourcewise.core.secrets import redact
+from sourcewise.sources.sql.guard import Guard, QueryError, Result, collect, refusal
+from sourcewise.sources.sql.schema import Column, Join, Table, simple_type
+
+CONNECT_SECONDS = 10
+ROWS_IN_A_BATCH = 200
+# For each backend: sqlglot's name for its SQL, and the statements that make the server itself enforce the guard.
+BACKENDS = {
+    "postgresql": (
+        "postgres",
+        [
+            "SET TRANSACTION READ ONLY",
+            "SET LOCAL statement_timeout = {milliseconds}",
+            "SET LOCAL work_mem = '64MB'",
+            "SET LOCAL standard_conforming_strings = on",
+        ],
+    ),
+    "mysql": ("mysql", ["SET SESSION max_execution_time = {milliseconds}", "START TRANSACTION READ ONLY"]),
+    "mariadb": ("mysql", ["SET SESSION max_statement_time = {milliseconds} / 1000", "START TRANSACTION READ ONLY"]),
+}
+# A read-only transaction still lets a privileged account call these, which reach outside the tables.
+_UNSAFE_FUNCTION = re.compile(
+    r"pg_(?!typeof$|sleep$)\w+|lo_\w+|lo(read|write)|dblink\w*|set_config|\w+_to_xml\w*|ts_(stat|rewrite)|load_file|get_lock"
+)
+_TIMED_OUT = re.compile(r"statement timeout|execution time exceeded|max_statement_time")
+
+
+class DatabaseDownError(RunError):
+    ends_run = True
+
+
+class ServerGuard(Guard):
+    """Each query runs in a read-only transaction of its own, on a connection of its own."""
+
+    def __init__(self, address: str, seconds: float | None = None) -> None:
+        super().__init__(seconds)
+        try:
+            self._url = sqlalchemy.make_url(re.sub("^postgres:", "postgresql:", address))
+        except (ArgumentError, ValueError):
+            raise InputError(f"{redact(address)} is not a database URL like postgresql://user@host/name.") from None
+        self.address = redact(self._url.render_as_string(hide_password=True))
+        if self._url.get_backend_name() not in BACKENDS:
+            raise InputError(
+                f"{self.address}: reading can be guarded only on sqlite, {', '.join(BACKENDS)}. Export the data to one."
+            )
+        self.dialect = BACKENDS[self._url.get_backend_name()][0]
+        try:
+            patience = {} if "pg8000" in self._url.drivername else {"connect_timeout": CONNECT_SECONDS}
+            self._engine = sqlalchemy.create_engine(self._url, poolclass=sqlalchemy.NullPool, connect_args=patience)
+        except (ImportError, NoSuchModuleError) as error:
+            raise InputError(
+                f"The driver for {self.address} is not installed ({error}). Install it with pip."
+            ) from None
+
+    def run(self, sql: str) -> Result:
+        try:
+            statements = [
+                tree for tree in sqlglot.parse(sql, self.dialect) if tree and not isinstance(tree, exp.Semicolon)
+            ]
+        except sqlglot.errors.SqlglotError as error:
+            raise QueryError(f"The query failed: syntax error: {str(error).splitlines()[0]}") from None
+        if len(statements) != 1:
+            raise refusal(f"it has {len(statements)} statements")
+        # MySQL runs the text of a comment that starts with an exclamation mark.
+        if (
+            not isinstance(statements[0], exp.Query)
+            or statements[0].find(exp.DML, exp.Into, exp.Lock)
+            or re.search(r"/\*M?!", sql)
+        ):
+            raise refusal("it does more than read")
+        for function in statements[0].find_all(exp.Anonymous):
+            if _UNSAFE_FUNCTION.fullmatch(function.name.lower()):
+                raise refusal(f"{function.name} reaches outside the tables")
+        return self.fetch(sql.strip().rstrip(";"))
+
+    def fetch(self, sql: str) -> Result:
+        with self._transaction() as connection:
+            # A cursor on the server keeps a huge result there, and takes only one statement.
+            streaming = connection.execution_options(stream_results=True, no_parameters=True)
+            cursor = streaming.exec_driver_sql(sql)
+            return collect(cursor.keys(), self._rows(cursor, time.monotonic() + self.seconds))
+
+    def read_schema(self) -> tuple[list[Table], list[str]]:
+        with self._transaction() as connection:
+            inspector, kind = sqlalchemy.inspect(connection), sqlalchemy.engine.ObjectKind.ANY
+            others = inspector.get_schema_names() if self.dialect == "postgres" else []
+            schemas = [
+                None,
+                *(name for name in others if name not in (inspector.default_schema_name, "information_schema")),
+            ]
+            tables: dict[str, Table] = {}
+            warnings = []
+            for schema in schemas:
+                keys = inspector.get_multi_foreign_keys(schema=schema, kind=kind)
+                for (_, name), columns in sorted(inspector.get_multi_columns(schema=schema, kind=kind).items()):
+                    if name in tables:
+                        warnings.append(f"{schema}.{name} was left out, since another schema has a table of that name.")
+                    elif columns:
+                        tables[name] = _table(schema, name, columns, keys.get((schema, name), []))
+            return list(tables.values()), warnings
+
+    def _rows(self, cursor: Any, deadline: float) -> Iterator[Any]:
+        """The server's time limit starts again with each batch, so the whole is timed here."""
+        while batch := cursor.fetchmany(ROWS_IN_A_BATCH):
+            yield from batch
+            if time.monotonic() > deadline:
+                raise self.too_slow()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlalchemy.Connection]:
+        try:
+            connection = self._engine.connect()
+        except DBAPIError as error:
+            raise DatabaseDownError(
+                f"Cannot connect to {self.address}: {self._said(error)}. Check the server, the user and the password."
+            ) from None
+        backend = "mariadb" if getattr(connection.dialect, "is_mariadb", False) else self._url.get_backend_name()
+        try:
+            for statement in BACKENDS[backend][1]:
+                connection.exec_driver_sql(statement.format(milliseconds=max(1, int(self.seconds * 1000))))
+            yield connection
+        except DBAPIError as error:
+            if _TIMED_OUT.search(str(error.orig)):
+                raise self.too_slow() from None
+            raise QueryError(f"The query failed: {self._said(error)}.") from None
+        finally:
+            connection.close()  # which rolls back
+
+    def _said(self, error: DBAPIError) -> str:
+        return redact(str(error.orig).strip().splitlines()[0].rstrip("."))
+
+
+def _table(schema: str | None, name: str, columns: list[Any], keys: list[Any]) -> Table:
+    return Table(
+        name=name,
+        schema_name=schema,
+        columns=tuple(
+            Column(name=column["name"], type=simple_type(type(column["type"]).__name__)) for column in columns
+        ),
+        keys=tuple(
+            Join(name, tuple(key["constrained_columns"]), key["referred_table"], tuple(key["referred_columns"]))
+            for key in keys
+        ),
+    )

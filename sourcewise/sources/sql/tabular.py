@@ -1,0 +1,47 @@
+"""The handle of a table file or a database: both are tables that answer SQL."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from sourcewise.core.source import Source
+from sourcewise.sources.sql.guard import MOST_ROWS, Guard, QueryError
+from sourcewise.sources.sql.schema import Table, quoted
+
+
+class Tabular(Source, frozen=True, arbitrary_types_allowed=True):
+    kind: Literal["table", "database"]
+    tables: tuple[Table, ...] = Field(exclude=True, repr=False)
+    guard: Guard = Field(exclude=True, repr=False)
+    caption: str = Field(default="", exclude=True, repr=False)
+
+    def table(self, name: str) -> Table | None:
+        return next((table for table in self.tables if table.name.lower() == name.lower()), None)
+
+    def rows(self, table: Table, columns: list[str], most: int = MOST_ROWS) -> dict[int, tuple[Any, ...]]:
+        """An imported table's cells by row id. Ids count from 1, and no selection changes them."""
+        query = f"SELECT _rowid_, {', '.join(map(quoted, columns))} FROM {table.in_sql()} LIMIT {most}"
+        return {row[0]: row[1:] for row in self.guard.fetch(query).rows}
+
+    def describe(self, *, dump: bool = False) -> dict[str, Any]:
+        described = {**super().describe(), "tables": []}
+        for table in self.tables:
+            name, count, rows = table.in_sql(self.guard.dialect), table.row_count, []
+            try:
+                if count is None:
+                    count = self.guard.fetch(f"SELECT count(*) FROM {name}").rows[0][0]
+                if dump:
+                    rows = self.guard.fetch(f"SELECT * FROM {name} LIMIT {MOST_ROWS}").rows
+            except QueryError as error:
+                described["warnings"].append(f"{table.name}: {error}")
+            if dump and len(rows) < (count or 0):
+                described["warnings"].append(
+                    f"{table.name}: {len(rows):,} of {count:,} rows are shown; --sql reaches all."
+                )
+            columns = [column.model_dump(exclude_defaults=True) for column in table.columns]
+            content = {"rows": list(map(list, rows))} if dump else {}
+            described["tables"].append({"name": table.name, "row_count": count, "columns": columns, **content})
+        return described
+
+    def __hash__(self) -> int:
+        return hash(self.id)

@@ -1,0 +1,177 @@
+"""Importing a file's tables into SQLite, in two passes: one to type the columns, one to write the rows."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from sqlite_utils import Database
+
+from sourcewise.core.errors import InputError
+from sourcewise.core.text import clip
+from sourcewise.sources.imports import Notes, imported, imported_as
+from sourcewise.sources.options import ReadOptions
+from sourcewise.sources.sql.schema import Column, Table, quoted
+from sourcewise.sources.sql.sqlite import SqliteGuard
+from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.tables.columns import Profile, Typed, choose_types
+from sourcewise.sources.tables.grid import Grid, Row
+from sourcewise.sources.tables.layout import Layout, find_layout, skipped_warning
+from sourcewise.sources.tables.readers import read_grids
+from sourcewise.sources.tables.totals import Totals, total_label_at
+
+CELLS_IN_A_CHUNK = 100_000
+LONGEST_COVER_SHEET = 6
+ROWS_NAMED = 8
+_DECLARED = {"integer": "INTEGER", "real": "REAL", "date": "TEXT COLLATE NOCASE", "text": "TEXT COLLATE NOCASE"}
+
+
+def open_table(path: Path, options: ReadOptions) -> Tabular:
+    database, notes = imported(path, "table", options, lambda db: _import_grids(db, read_grids(path, options), options))
+    return _source(path.name, database, notes, options)
+
+
+def open_rows(name: str, rows: list[list[str]], caption: str = "") -> Tabular:
+    """A table named `t` from a header and rows that are already split, as benchmarks hold them."""
+    options = ReadOptions(decimal=".")
+    grid = Grid("t", lambda: enumerate(map(list, rows)), name, header_is_first=True)
+    database, notes = imported_as([name, rows, caption], name, lambda db: _import_grids(db, [grid], options))
+    return _source(name, database, {**notes, "caption": caption}, options)
+
+
+def _source(name: str, database: Path, notes: Notes, options: ReadOptions) -> Tabular:
+    return Tabular(name=name, kind="table", id=database.stem, guard=SqliteGuard(database, options.sql_timeout), **notes)
+
+
+def _import_grids(db: Database, grids: list[Grid], options: ReadOptions) -> Notes:
+    layouts = [layout for grid in grids if (layout := find_layout(grid, options.header_row))]
+    if not layouts:
+        raise InputError(f"{grids[0].place} is empty: it holds no table.")
+    kept = [layout for layout in layouts if not _is_cover(layout)] or layouts
+    warnings = [
+        f"The sheet {layout.grid.name!r} holds no table and was skipped; --sheet reads it."
+        for layout in layouts
+        if layout not in kept
+    ]
+    tables, guesses = [], {}
+    for layout, name in zip(kept, _unique([layout.grid.name for layout in kept], "table"), strict=True):
+        importer = _Importer(db, layout, f"_{name}" if name.lower().startswith("sqlite_") else name, options)
+        tables.append(importer.run().model_dump())
+        guesses.update(importer.guesses)
+        found = [*layout.grid.warnings, *layout.warnings, *importer.warnings]
+        warnings.extend(f"Sheet {name!r}: {warning}" if len(layouts) > 1 else warning for warning in found)
+    return {"tables": tables, "warnings": warnings, "guesses": guesses}
+
+
+def _is_cover(layout: Layout) -> bool:
+    """A few lone cells of text."""
+    rows = [cells for _, cells in islice(layout.body(), LONGEST_COVER_SHEET + 1)]
+    is_wide = any(sum(map(bool, cells)) > 1 for cells in [layout.header, *rows])
+    all_numbers = bool(rows) and all("".join(cells)[-1].isdigit() and "".join(cells)[0].isdigit() for cells in rows)
+    return not is_wide and not all_numbers and len(rows) <= LONGEST_COVER_SHEET
+
+
+def _unique(names: Iterable[str], blank: str) -> list[str]:
+    """SQL needs names that differ in more than case. Those that are already unique stay as they are."""
+    listed = [name.replace("\0", "") for name in names]
+    original, result, taken = {name.casefold() for name in listed}, [], set[str]()
+    for position, name in enumerate(listed, 1):
+        candidate, number = name or f"{blank}_{position}", 1
+        while candidate.casefold() in taken or (candidate != name and candidate.casefold() in original):
+            number += 1
+            candidate = f"{name or blank}_{number}"
+        taken.add(candidate.casefold())
+        result.append(candidate)
+    return result
+
+
+class _Importer:
+    def __init__(self, db: Database, layout: Layout, name: str, options: ReadOptions) -> None:
+        self.db, self.layout, self.name, self.options = db, layout, name, options
+        self.warnings: list[str] = []
+        self.guesses = dict(layout.grid.guesses)
+        self.row_count = 0
+
+    def run(self) -> Table:
+        profiles = self._profile()
+        types = choose_types(profiles, self.options, self.layout.grid.separator)
+        used = [at for at, name in enumerate(self.layout.header) if name or not profiles[at].is_empty]
+        names = _unique((self.layout.header[at] for at in used), "column")
+        types = [types[at] for at in used]
+        declared = ", ".join(
+            f"{quoted(name)} {_DECLARED[typed.type]}" for name, typed in zip(names, types, strict=True)
+        )
+        self.db.execute(f"CREATE TABLE {quoted(self.name)} ({declared})")
+        self._write(used, names, types)
+        for name, typed in zip(names, types, strict=True):
+            self.guesses.update(typed.guesses)
+            if typed.warning:
+                self.warnings.append(f"The column {name!r} {typed.warning}")
+        if self.layout.header_rows and not self.layout.grid.header_is_first:
+            self.guesses["header-row"] = str(self.layout.header_rows[0][0])
+        columns = [
+            Column(name=name, type=typed.type, unit=typed.unit) for name, typed in zip(names, types, strict=True)
+        ]
+        return Table(name=self.name, columns=tuple(columns), row_count=self.row_count)
+
+    def _chunks(self, skipped: list[Row] | None = None) -> Iterator[list[Row]]:
+        rows = self.layout.body(skipped)
+        while chunk := list(islice(rows, CELLS_IN_A_CHUNK // len(self.layout.header))):
+            yield chunk
+
+    def _profile(self) -> list[Profile]:
+        profiles, notes = [Profile() for _ in self.layout.header], list[Row]()
+        for chunk in self._chunks(notes):
+            rows = [cells for _, cells in chunk]
+            for cells in rows:
+                # The word "Total" must not turn a column of years into text.
+                if (column := total_label_at(cells)) is not None:
+                    cells[column], profiles[column].is_plain, profiles[column].is_empty = "", False, False
+            for profile, column_cells in zip(profiles, zip(*rows, strict=True), strict=True):
+                profile.add(column_cells)
+        if notes:
+            self.warnings.append(skipped_warning(self.layout.grid, notes, "under the table"))
+        return profiles
+
+    def _write(self, used: list[int], names: list[str], types: list[Typed]) -> None:
+        numeric = [at for at, typed in enumerate(types) if typed.type in ("integer", "real")]
+        totals = Totals(numeric, lambda row: self._sums([names[at] for at in numeric], row))
+        converters = [(at, typed.convert) for at, typed in zip(used, types, strict=True)]
+        dropped, doubtful = [], None
+        for chunk in self._chunks():
+            waiting: list[list[Any]] = []
+            for number, cells in chunk:
+                values = [convert(cells[at]) for at, convert in converters]
+                if self.options.totals != "keep" and (column := total_label_at(cells)) is not None:
+                    self._insert(waiting)
+                    if self.options.totals == "drop" or totals.adds_up(values, cells[column], self.row_count):
+                        dropped.append(str(number))
+                        continue
+                    doubtful = doubtful or (number, cells[column])
+                waiting.append(values)
+            self._insert(waiting)
+        word = self.layout.grid.row_word
+        if dropped:
+            named = ", ".join(dropped[:ROWS_NAMED]) + ", …" * (len(dropped) > ROWS_NAMED)
+            self.warnings.append(
+                f"Totals were left out ({word} {named}), so that nothing counts twice; see --totals keep."
+            )
+        if doubtful:
+            self.warnings.append(
+                f"{word.capitalize()} {doubtful[0]} is labelled {clip(doubtful[1], 40)!r}, but is not the sum of the "
+                "rows above it, so it was kept as data. If it is a total, pass --totals drop."
+            )
+
+    def _insert(self, rows: list[list[Any]]) -> None:
+        """Write the rows, and empty the list."""
+        if rows:
+            marks = ", ".join("?" * len(rows[0]))
+            self.db.conn.executemany(f"INSERT INTO {quoted(self.name)} VALUES ({marks})", rows)
+            self.row_count += len(rows)
+            rows.clear()
+
+    def _sums(self, names: list[str], after_row: int) -> list[tuple[float, int]]:
+        query = "SELECT total({0}), count({0}) FROM {1} WHERE _rowid_ > ?"
+        return [
+            self.db.execute(query.format(quoted(name), quoted(self.name)), [after_row]).fetchone() for name in names
+        ]
