@@ -6,6 +6,9 @@ from typing import Any
 from sourcewise.core.files import digest
 from sourcewise.lm.stage import ORIGIN, Stage
 
+Demos = dict[str, list[dict[str, Any]]]
+"""Demonstrations by the attribute path of their stage."""
+
 
 def add_to_pool(stage: Stage, demos: Iterable[dict[str, Any]]) -> None:
     """Keep each demonstration once. One that several questions gave is no single question's own."""

@@ -10,7 +10,7 @@ class Auto(StructGPT):
 
     name = "auto"
 
-    def answer(self, sources: list[Source], question: str) -> Answer:
-        answer = super().answer(sources, question)
+    def answer(self, sources: list[Source], question: str, *, is_claim: bool) -> Answer:
+        answer = super().answer(sources, question, is_claim=is_claim)
         answer.steps.insert(0, f"Chose structgpt for a {sources[0].kind}")
         return answer

@@ -16,6 +16,7 @@ from sourcewise.signatures.baselines import MapToOption
 from sourcewise.sources.opening import SourceLike, open_sources
 
 LONGEST_QUESTION = 4000
+TRUTH_WORDS = {"true": True, "yes": True, "entailed": True, "false": False, "no": False, "refuted": False}
 
 
 class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
@@ -23,7 +24,7 @@ class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
 
 
 class Program(dspy.Module):
-    """Subclasses declare their stages in `__init__` and write their method in `answer`."""
+    """Subclasses declare their stages in `__init__`, as one module for each kind of source, or write `answer`."""
 
     name: ClassVar[str]
     settings_type: ClassVar[type[Settings]]
@@ -44,16 +45,31 @@ class Program(dspy.Module):
         question = _checked(question)
         sources = open_sources(source)
         with answering(question), metered() as meter:
-            answer = self.answer(sources, question)
-            if choices and answer.status == "answered":
+            truth_values = _truth_values(choices or ())
+            answer = self.answer(sources, question, is_claim=bool(truth_values))
+            if truth_values and answer.values and isinstance(answer.values[0], bool):
+                answer.answer = truth_values[answer.values[0]]
+                answer["values"] = [answer.answer]
+            elif choices and answer.status == "answered":
                 self._choose(answer, question, list(choices))
         answer.usage = meter.usage
         from_sources = [f"{opened.name}: {warning}" for opened in sources for warning in opened.warnings]
         answer.warnings = list(dict.fromkeys([*from_sources, *answer.warnings, *meter.warnings]))
         return answer
 
-    def answer(self, sources: list[Source], question: str) -> Answer:
-        raise NotImplementedError
+    def answer(self, sources: list[Source], question: str, *, is_claim: bool) -> Answer:
+        """By default, hand the one source to the module named after its kind.
+
+        A claim is a question whose choices are true and false. It may be answered with a `bool`.
+        """
+        if len(sources) > 1:
+            raise InputError(
+                f"The {self.name} program answers from one source at a time, and was given {len(sources)}."
+            )
+        (source,) = sources
+        reader = getattr(self, source.kind)
+        answer: Answer = reader(source, question, is_claim) if source.kind == "table" else reader(source, question)
+        return answer
 
     def stages_for(self, kind: str) -> dict[str, Stage]:
         """The stages that a source of this kind can reach, by their names in the program."""
@@ -61,13 +77,6 @@ class Program(dspy.Module):
 
     def stages(self) -> dict[str, Stage]:
         return dict(self.named_predictors())
-
-    def only_source(self, sources: list[Source]) -> Source:
-        if len(sources) > 1:
-            raise InputError(
-                f"The {self.name} program answers from one source at a time, and was given {len(sources)}."
-            )
-        return sources[0]
 
     def _choose(self, answer: Answer, question: str, choices: list[str]) -> None:
         found = {fold(str(value)) for value in answer.values}
@@ -78,6 +87,12 @@ class Program(dspy.Module):
             if fold(named[0]) not in found:
                 answer.warnings.append(f"The evidence gives {answer.answer!r}; the model chose the nearest option.")
         answer.answer, answer["values"] = named[0], named
+
+
+def _truth_values(choices: Sequence[str]) -> dict[bool, str]:
+    """The choice for true and the one for false, if those are the choices."""
+    meanings = {TRUTH_WORDS.get(fold(choice)): choice for choice in choices}
+    return {truth: meanings[truth] for truth in (True, False)} if meanings.keys() == {True, False} else {}
 
 
 def _checked(question: str) -> str:

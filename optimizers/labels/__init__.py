@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import dspy
@@ -9,20 +10,26 @@ from dspy.teleprompt import Teleprompter
 
 from sourcewise.core.errors import InputError
 from sourcewise.optimizers.job import Job
+from sourcewise.optimizers.labels.database import label_sql_stages
 from sourcewise.optimizers.labels.graph import label_graph_stages
-from sourcewise.optimizers.pools import add_to_pool
+from sourcewise.optimizers.labels.table import label_table_stages
+from sourcewise.optimizers.pools import Demos, add_to_pool
 from sourcewise.programs.base import Program
-from sourcewise.programs.structgpt.graph import GraphReader
+from sourcewise.programs.structgpt import StructGPT
 from sourcewise.scoring.examples import Case, case_of
 
-Labeller = Callable[[Any, list[Case]], tuple[dict[str, list[dict[str, Any]]], int]]
-"""Takes a module and its cases; returns demonstrations by stage attribute, and how many cases it could label."""
+Labeller = Callable[[Any, list[Case]], tuple[Demos, int]]
+"""Takes a reader and its cases; returns demonstrations, and how many cases it could label."""
 
-LABELLERS: dict[type, tuple[str, Labeller]] = {GraphReader: ("graph", label_graph_stages)}
+LABELLERS: dict[str, Labeller] = {
+    "graph": label_graph_stages,
+    "table": label_table_stages,
+    "database": label_sql_stages,
+}
 
 
 class Labels(Teleprompter):
-    """A teleprompter for any module that contains our readers. Examples need `source`, `question` and `answer`."""
+    """A teleprompter for any module that contains a `StructGPT`. Examples need `source`, `question` and `answer`."""
 
     def __init__(self) -> None:
         self.labelled = 0
@@ -33,19 +40,22 @@ class Labels(Teleprompter):
         for case in map(case_of, trainset):
             by_kind[case.source.kind].append(case)
         self.labelled = 0
-        for _name, module in program.named_sub_modules():
-            kind, labeller = LABELLERS.get(type(module), ("", None))
-            if labeller and by_kind[kind]:
-                demos, labelled = labeller(module, by_kind[kind])
+        for reader in _readers(program):
+            for kind, cases in by_kind.items():
+                demos, labelled = LABELLERS[kind](getattr(reader, kind), cases)
                 self.labelled += labelled
                 for stage, found in demos.items():
-                    add_to_pool(getattr(module, stage), found)
+                    add_to_pool(attrgetter(f"{kind}.{stage}")(reader), found)
         return program
 
 
 def labels(program: Program, job: Job) -> tuple[Program, str]:
-    if not any(type(module) in LABELLERS for _, module in program.named_sub_modules()):
+    if not _readers(program):
         raise InputError(f"The {program.name} program has no stage that `labels` can teach. Use --optimizer bootstrap.")
     optimizer = Labels()
     compiled = optimizer.compile(program, trainset=job.trainset)
     return compiled, f"{optimizer.labelled:,} of {len(job.trainset):,} training answers were found in their source"
+
+
+def _readers(program: dspy.Module) -> list[StructGPT]:
+    return [module for _, module in program.named_sub_modules(StructGPT)]

@@ -1,16 +1,18 @@
 """Labels for graph stages: the relation path that leads from a question's entity to its answers."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterable
 from itertools import islice
-from typing import Any
 
 from sourcewise.core.progress import progress
 from sourcewise.core.text import fold, stems
 from sourcewise.lm.similarity import SimilarityIndex
 from sourcewise.lm.stage import ORIGIN
+from sourcewise.optimizers.pools import Demos
 from sourcewise.programs import cues
-from sourcewise.programs.structgpt.graph import GraphReader, followed
+from sourcewise.programs.structgpt.graph import NONE, GraphReader, followed
 from sourcewise.scoring.examples import Case
+from sourcewise.sources.graph.constraints import Kept, conditions
 from sourcewise.sources.graph.graph import Graph
 from sourcewise.sources.graph.linking import Link, link
 from sourcewise.sources.graph.walk import Walk
@@ -21,8 +23,6 @@ NEIGHBOURS = 30
 VOTING_ROUNDS = 4
 COST_OF_A_HOP = 0.5
 WORTH_OF_A_WORD = 4.0
-
-Demos = dict[str, list[dict[str, Any]]]
 
 
 def label_graph_stages(reader: GraphReader, cases: list[Case]) -> tuple[Demos, int]:
@@ -40,6 +40,11 @@ def label_graph_stages(reader: GraphReader, cases: list[Case]) -> tuple[Demos, i
     for (case, wording, _), walk in zip(found, agreed, strict=True):
         asked = {"question": wording, ORIGIN: case.question}
         demos["select_path"].append({**asked, "path": walk.path})
+        if possible := conditions(_forgetful(walk), wording):
+            offered = {"followed": walk.path, "conditions": [*possible, NONE]}
+            demos["select_constraint"].append(
+                {**asked, **offered, "condition": _condition(walk, possible, case.answers)}
+            )
         part: Walk = walk
         while part.previous:
             chosen = [str(step) for step in part.last_hop]
@@ -58,13 +63,18 @@ def _walks_to(graph: Graph, entity: Link, answers: list[str], max_hops: int) -> 
     count = (
         int(answers[0]) if len(answers) == 1 and answers[0].isdecimal() and cues.COUNT.search(entity.masked) else None
     )
+
+    def overlap_of(ends: Collection[int]) -> float:
+        return 2 * len({targets[node] for node in ends if node in targets}) / (len(ends) + len(wanted))
+
     best, walks = LEAST_OVERLAP, dict[str, Walk]()
     for walk in islice(start.onward(max_hops), MOST_PATHS_SEARCHED):
         if count is not None and len(walk.nodes) == count:
             overlap = 1.0
-        elif walk.last_hop[0] in last_steps:
-            reached = {targets[node] for node in walk.nodes if node in targets}
-            overlap = 2 * len(reached) / (len(walk.nodes) + len(wanted))
+        elif walk.last_hop[0].last in last_steps:
+            overlap = overlap_of(walk.nodes)
+            if 0 < overlap < 1 and (graph.has_mediators or entity.warnings):  # a condition may make up the difference
+                overlap = max([overlap, *map(overlap_of, conditions(walk, entity.masked).values())])
         else:
             continue
         if overlap > best:
@@ -72,6 +82,18 @@ def _walks_to(graph: Graph, entity: Link, answers: list[str], max_hops: int) -> 
         if overlap == best:
             walks[walk.path] = _forgetful(walk)
     return walks
+
+
+def _condition(walk: Walk, possible: dict[str, Kept], answers: list[str]) -> str:
+    """The condition that leaves the ends most like the answers."""
+    wanted = set(map(fold, answers))
+
+    def likeness(ends: Iterable[int]) -> float:
+        left = {fold(walk.graph.index.label(end)) for end in ends}
+        return len(left & wanted) / len(left | wanted)
+
+    choices: dict[str, Iterable[int]] = {NONE: walk.nodes, **possible}
+    return max(choices, key=lambda wording: likeness(choices[wording]))
 
 
 def _forgetful(walk: Walk) -> Walk:

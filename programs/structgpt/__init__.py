@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from sourcewise.core.answer import Answer
-from sourcewise.core.source import Source
 from sourcewise.programs.base import Program
+from sourcewise.programs.structgpt.database import SqlWriter
 from sourcewise.programs.structgpt.graph import GraphReader
 from sourcewise.programs.structgpt.settings import StructGPTSettings
+from sourcewise.programs.structgpt.table import TableReader
 
 
 class StructGPT(Program):
@@ -17,8 +17,5 @@ class StructGPT(Program):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.graph = GraphReader(self.settings)
-
-    def answer(self, sources: list[Source], question: str) -> Answer:
-        source = self.only_source(sources)
-        answer: Answer = getattr(self, source.kind)(source, question)
-        return answer
+        self.table = TableReader(self.settings)
+        self.database = SqlWriter(self.settings)

@@ -12,14 +12,22 @@ from sourcewise.lm.metering import warn
 from sourcewise.lm.stage import Stage
 from sourcewise.programs import cues
 from sourcewise.programs.structgpt.settings import StructGPTSettings
-from sourcewise.signatures.structgpt import JudgeSufficiency, SelectAnswers, SelectPath, SelectRelations
+from sourcewise.signatures.structgpt import (
+    JudgeSufficiency,
+    SelectAnswers,
+    SelectConstraint,
+    SelectPath,
+    SelectRelations,
+)
+from sourcewise.sources.graph.constraints import Kept, conditions
 from sourcewise.sources.graph.graph import Graph, Step
 from sourcewise.sources.graph.linking import MASK, Link, link
 from sourcewise.sources.graph.walk import Walk
 
-NO_PATH = "none"
+NONE = "none"
 MOST_RELATIONS_SHOWN = 60
 LONGEST_TRIPLE = 240
+MOST_CANDIDATES_NAMED = 12
 MOST_ANSWERS_TO_CHOOSE_FROM = 12
 MOST_ANSWERS_WITH_EVIDENCE = 200
 
@@ -35,6 +43,7 @@ class GraphReader(dspy.Module):
         self.select_relations = Stage(SelectRelations, shows=position, matches=position, k=(settings.demos + 1) // 2)
         # Matched on the question alone, the judge sees one question at each of its hops: "no" beside "yes".
         self.judge = Stage(JudgeSufficiency, shows=position, k=settings.demos)
+        self.select_constraint = Stage(SelectConstraint, shows=(*position, "conditions"), k=(settings.demos + 1) // 2)
         self.select_answers = Stage(SelectAnswers)
 
     def forward(self, graph: Graph, question: str) -> Answer:
@@ -42,7 +51,8 @@ class GraphReader(dspy.Module):
         if entity is None:
             return Answer.of(steps=[f"No entity of {graph.name} is named in the question"])
         if entity.candidates:
-            text = f"{entity.mention!r} could be: {'; '.join(entity.candidates)}. Name one in full."
+            named = "; ".join(entity.candidates[:MOST_CANDIDATES_NAMED])
+            text = f"{entity.mention!r} could be: {named}. Name one as it is given here."
             return Answer.of(entity.candidates, status="ambiguous", text=text)
         start = Walk(graph, entity.nodes)
         steps = [f"Linked {entity.mention!r} to {', '.join(start.labels())}"]
@@ -51,22 +61,28 @@ class GraphReader(dspy.Module):
         paths = None if strategy == "stepwise" else start.paths(self.settings.max_hops, self.settings.max_paths)
         if paths is not None:
             walk = self._by_path(entity.masked, paths, graph)
-            ends = walk.nodes if walk else []
         else:
             if strategy in ("path", "nearest"):
                 warn(f"There are more than max_paths={self.settings.max_paths} paths, so the graph was read stepwise.")
             walk = self._stepwise(entity, start)
-            ends = self._select_answers(entity, walk) if walk else []
 
         if walk is None:
             return Answer.of(steps=[*steps, "No relation of it answers the question"], warnings=entity.warnings)
         steps.append(f"Followed {walk.path}")
-        return _answer(entity, walk, ends, steps, fallback=paths is None and strategy in ("path", "nearest"))
+        condition, kept = self._constrain(entity, walk)
+        if kept:
+            steps.append(f"Kept those with {condition}")
+        ends = [node for node in walk.nodes if node in kept] or walk.nodes
+        if paths is None:
+            ends = self._select_answers(entity, walk, ends)
+        answer = _answer(entity, walk, ends, kept, steps)
+        answer.fallback = paths is None and strategy in ("path", "nearest")
+        return answer
 
     def _by_path(self, question: str, paths: dict[str, Walk], graph: Graph) -> Walk | None:
         """Choose a whole path in one call."""
         relations = _relations_text(graph, question, (step for walk in paths.values() for step in walk.last_hop))
-        inputs = {"relations": relations, "question": question, "paths": [*paths, NO_PATH]}
+        inputs = {"relations": relations, "question": question, "paths": [*paths, NONE]}
         if self.settings.strategy != "nearest":
             path = self.select_path(**inputs).path
             return None if self._is_a_substitute(question, path, paths) else paths.get(path)
@@ -105,23 +121,33 @@ class GraphReader(dspy.Module):
                 break
         return walk if walk.hops else None
 
-    def _select_answers(self, entity: Link, walk: Walk) -> list[int]:
+    def _constrain(self, entity: Link, walk: Walk) -> tuple[str, Kept]:
+        """Let the model pick a condition on the answers, if the question mentions any."""
+        possible = conditions(walk, entity.masked)
+        if not possible or self.settings.strategy == "nearest":
+            return "", {}
+        inputs = {"question": entity.masked, "followed": walk.path, "conditions": [*possible, NONE]}
+        condition = self.select_constraint(**inputs).condition
+        return condition, possible.get(condition, {})
+
+    def _select_answers(self, entity: Link, walk: Walk, ends: list[int]) -> list[int]:
         """Let the model narrow a short list. A long one, or one to be counted, is kept whole."""
-        if not 1 < len(walk.nodes) <= MOST_ANSWERS_TO_CHOOSE_FROM or cues.COUNT.search(entity.masked):
-            return walk.nodes
-        triples = _triples_text(walk, walk.nodes)
-        chosen = self.select_answers(triples=triples, question=entity.question, entities=walk.labels()).answers
-        return [node for label in chosen for node in walk.nodes if walk.graph.index.label(node) == label]
+        if not 1 < len(ends) <= MOST_ANSWERS_TO_CHOOSE_FROM or cues.COUNT.search(entity.masked):
+            return ends
+        labels = {node: clip(walk.graph.index.label(node), LONGEST_TRIPLE) for node in ends}
+        inputs = {"triples": _triples_text(walk, ends), "question": entity.question, "entities": list(labels.values())}
+        return [node for label in self.select_answers(**inputs).answers for node in ends if labels[node] == label]
 
 
 def followed(walk: Walk) -> str:
     return walk.path or "nothing yet"
 
 
-def _answer(entity: Link, walk: Walk, ends: list[int], steps: list[str], *, fallback: bool) -> Answer:
+def _answer(entity: Link, walk: Walk, ends: list[int], kept: Kept, steps: list[str]) -> Answer:
     labels = list(dict.fromkeys(map(walk.graph.index.label, ends)))
     values: list[str] | list[int] = labels
-    warnings = list(entity.warnings)
+    # A name beside the entity's has been looked up after all, if it became a condition.
+    warnings = [warning for warning in entity.warnings if not (kept and warning.endswith("not looked up."))]
     # "How many people live in X" asks for a stored number, not for how many such numbers there are.
     if cues.COUNT.search(entity.masked) and not (
         len(labels) == 1 and labels[0][:1].isdigit() and not walk.last_hop[0].backwards
@@ -132,26 +158,33 @@ def _answer(entity: Link, walk: Walk, ends: list[int], steps: list[str], *, fall
             warnings.append(f"The count leaves out {entity.mention} itself.")
     if len(ends) > MOST_ANSWERS_WITH_EVIDENCE:
         warnings.append(f"The evidence is cut to the first {MOST_ANSWERS_WITH_EVIDENCE} of {len(ends):,} entities.")
-    evidence = walk.triples(ends[:MOST_ANSWERS_WITH_EVIDENCE])
-    return Answer.of(values, evidence=evidence, steps=steps, warnings=warnings, fallback=fallback)
+    shown = ends[:MOST_ANSWERS_WITH_EVIDENCE]
+    evidence = walk.triples(shown)
+    if kept and walk.previous:
+        earlier = walk.previous.triples([kept[end][0][0] for end in shown])
+        evidence = list(dict.fromkeys([*earlier, *(walk.graph.evidence(*edge) for end in shown for edge in kept[end])]))
+    return Answer.of(values, evidence=evidence, steps=steps, warnings=warnings)
 
 
 def _relations_text(graph: Graph, question: str, near: Iterable[Step]) -> SourceText:
     """A small graph lists all its relations, which every question then shares as a prefix."""
     names = graph.index.relations
     if len(names) > MOST_RELATIONS_SHOWN // 2:
-        names = [step.relation for step in _most_relevant(question, {Step(step.relation) for step in near})]
+        names = [
+            step.relation
+            for step in _most_relevant(question, {Step(part.relation) for step in near for part in (step, step.last)})
+        ]
     return SourceText(name=graph.name, text=f"Relations: {', '.join(sorted(names))}")
 
 
 def _most_relevant(question: str, steps: Iterable[Step]) -> list[Step]:
     asked = stems(question)
-    ranked = sorted(steps, key=lambda step: (-len(asked & stems(step.relation)), step))
+    ranked = sorted(steps, key=lambda step: (-len(asked & stems(str(step))), str(step)))
     if len(ranked) > MOST_RELATIONS_SHOWN:
         warn(
             f"Only the {MOST_RELATIONS_SHOWN} of {len(ranked):,} relations nearest to the question's words were shown."
         )
-    return sorted(ranked[:MOST_RELATIONS_SHOWN])
+    return sorted(ranked[:MOST_RELATIONS_SHOWN], key=str)
 
 
 def _triples_text(walk: Walk, ends: list[int]) -> SourceText:

@@ -121,9 +121,11 @@ class SourceFirstAdapter(dspy.Adapter):
         )
 
     def _constraint(self, form: Form) -> dict[str, Any]:
-        if not form.constrained or self.lm in _without_schemas:
-            return {}
-        return {"grammar": form.grammar()} if self.by_grammar else {"response_format": form.response_format()}
+        if self.by_grammar:
+            return {"grammar": grammar} if (grammar := form.grammar()) else {}
+        return (
+            {"response_format": form.response_format()} if form.constrained and self.lm not in _without_schemas else {}
+        )
 
     def _send(self, prompt: Prompt, options: dict[str, Any]) -> Response:
         request = build_request(self.lm, prompt, options)
@@ -144,9 +146,8 @@ class SourceFirstAdapter(dspy.Adapter):
 
 def _fields(signature: Any, form: Form, values: Any) -> str:
     """The input fields present in `values`. A stage's only field needs no label."""
-    unlisted = form.rule.candidates if form.rule and not form.rule.listed else None
     names = [name for name, field in signature.input_fields.items() if field.annotation is not SourceText]
-    names = [name for name in names if name != unlisted]
+    names = [name for name in names if name not in form.hidden]
     lines = []
     for name in names:
         value = values.get(name)

@@ -1,4 +1,4 @@
-"""Rules that a signature attaches to an output field with `Annotated`."""
+"""Rules that a signature attaches to a field with `Annotated`."""
 
 from dataclasses import dataclass
 
@@ -14,3 +14,19 @@ class OneOf:
     candidates: str
     max_items: int | None = None
     listed: bool = False
+
+
+@dataclass(frozen=True)
+class Shaped:
+    """Free text follows this GBNF grammar, on servers that take one. Code must still check the reply.
+
+    Each name in `terminals` is an input field, left out of the prompt, and a rule that matches any of its values.
+    """
+
+    grammar: str
+    terminals: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Unspoken:
+    """This input only helps to choose demonstrations, and is left out of the prompt."""

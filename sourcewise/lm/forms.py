@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, get_origin
 
 from sourcewise.core.text import fold, one_line
-from sourcewise.lm.fields import OneOf
+from sourcewise.lm.fields import OneOf, Shaped, Unspoken
 
 _FENCE = re.compile(r"\A```\w*\s*(.*?)\s*```\Z", re.DOTALL)
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
@@ -22,13 +22,21 @@ class Form:
     truth: bool
     rule: OneOf | None
     options: tuple[str, ...]
+    shape: str
+    hidden: frozenset[str]
+    """The input fields that are left out of the prompt."""
 
     @classmethod
     def of(cls, signature: Any, inputs: dict[str, Any]) -> "Form":
         ((name, field),) = signature.output_fields.items()
         rule = next((item for item in field.metadata if isinstance(item, OneOf)), None)
         options = tuple(dict.fromkeys(inputs.get(rule.candidates, ()))) if rule else ()
-        return cls(name, get_origin(field.annotation) is list, field.annotation is bool, rule, options)
+        shaped = next((item for item in field.metadata if isinstance(item, Shaped)), Shaped(""))
+        rules = (f"{each} ::= {' | '.join(map(literal, inputs.get(each, [''])))}" for each in shaped.terminals)
+        unspoken = (each for each, given in signature.input_fields.items() if Unspoken() in given.metadata)
+        hidden = frozenset([*unspoken, *shaped.terminals, *([rule.candidates] if rule and not rule.listed else [])])
+        many, truth = get_origin(field.annotation) is list, field.annotation is bool
+        return cls(name, many, truth, rule, options, "\n".join([shaped.grammar, *rules]), hidden)
 
     @property
     def constrained(self) -> bool:
@@ -40,6 +48,8 @@ class Form:
 
     def grammar(self) -> str:
         """GBNF for the bare reply, which costs no tokens for JSON's punctuation."""
+        if not self.constrained:
+            return self.shape
         choices = ("yes", "no") if self.truth else map(one_line, self.options)
         more = f' ("\\n" item){{0,{self.most_items - 1}}}' if self.most_items > 1 else ""
         return f"root ::= item{more}\nitem ::= {' | '.join(map(literal, choices))}"

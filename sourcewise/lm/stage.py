@@ -76,7 +76,10 @@ class Stage(dspy.Predict):
         return max(adapter.spare_tokens(self.signature, self.nearest(**inputs), inputs), without_demos // 2)
 
     def nearest(self, **inputs: Any) -> list[dict[str, Any]]:
-        """The demonstrations for one call, the most similar last. One whose reply is not on offer would mislead."""
+        """The demonstrations for one call, the most similar last.
+
+        One whose reply is not on offer would mislead, unless it brings its own candidates or source `excerpt`.
+        """
         if not (self.shows and self.demos and self.k):
             return []
         form = Form.of(self.signature, inputs)
@@ -87,7 +90,8 @@ class Stage(dspy.Predict):
             demo = self._kept(self.demos[position])
             if demo is None or demo.pop(ORIGIN, demo.get("question")) == asked or demo in chosen:
                 continue
-            if not offered or offered.issuperset(demo[form.name] if form.many else [demo[form.name]]):
+            brings_its_own = "excerpt" in demo or (form.rule and form.rule.candidates in demo)
+            if not offered or brings_its_own or offered.issuperset(demo[form.name] if form.many else [demo[form.name]]):
                 chosen.append(demo)
             if len(chosen) == self.k:
                 break

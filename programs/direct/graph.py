@@ -1,43 +1,20 @@
-"""The plain baseline: show the model the source, and ask once."""
+"""`direct` on a graph."""
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 import dspy
-from pydantic import Field
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.evidence import TripleEvidence
-from sourcewise.core.source import Source, SourceText
+from sourcewise.core.source import SourceText
 from sourcewise.core.text import fold
 from sourcewise.lm.stage import Stage
-from sourcewise.programs.base import Program, Settings
+from sourcewise.programs.direct.settings import DirectSettings
+from sourcewise.programs.direct.support import UNSUPPORTED, stated_values
 from sourcewise.signatures.baselines import AnswerFromData
 from sourcewise.sources.graph.graph import Graph
 from sourcewise.sources.graph.linking import link
-
-NO_ANSWER = {"not found", "none", "unknown", "no answer"}
-UNSUPPORTED = "Not all of this answer occurs in the source: the model may have made it up."
-
-
-class DirectSettings(Settings, frozen=True):
-    demos: int = Field(4, ge=0, le=64, description="Demonstrations shown in each call.")
-    max_triples: int = Field(40, ge=1, description="Graphs: a larger graph is cut to the triples nearest the entity.")
-
-
-class Direct(Program):
-    name = "direct"
-    settings_type = DirectSettings
-
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
-        self.graph = DirectOnGraph(self.settings)
-
-    def answer(self, sources: list[Source], question: str) -> Answer:
-        source = self.only_source(sources)
-        answer: Answer = getattr(self, source.kind)(source, question)
-        return answer
 
 
 class DirectOnGraph(dspy.Module):
@@ -55,8 +32,7 @@ class DirectOnGraph(dspy.Module):
             triples = triples[: len(triples) * 3 // 4]
         if not triples:
             return Answer.of(steps=[f"{graph.name} is too large to show, and the question names none of its entities"])
-        values = self.read(data=_text(graph, triples), question=question).answers
-        values = [value for value in values if fold(value) not in NO_ANSWER]
+        values = stated_values(self.read(data=_text(graph, triples), question=question).answers)
 
         named = set(map(fold, values))
         evidence = [triple for triple in triples if named & {fold(triple.head), fold(triple.tail)}]
