@@ -1,12 +1,12 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 import sourcewise
 from sourcewise.cli.flags import Json, ModelFlags, ProgramFlags, ReadFlags, Sources
-from sourcewise.cli.printing import first_few, section, show, show_json
+from sourcewise.cli.printing import first_few, section, show, show_json, table
 
-MOST_EVIDENCE_SHOWN = 12
+MOST_EVIDENCE_SHOWN = 14
 
 
 def command(
@@ -27,10 +27,23 @@ def command(
     show(
         [
             answer.answer,
-            *section("Evidence", first_few(answer.evidence, MOST_EVIDENCE_SHOWN)),
+            *section(
+                "Evidence",
+                first_few([line for item in answer.evidence for line in _evidence_lines(item)], MOST_EVIDENCE_SHOWN),
+            ),
             *section("Steps", answer.steps),
             *section("Warnings", answer.warnings),
             "",
             str(answer.usage),
         ]
     )
+
+
+def _evidence_lines(item: Any) -> list[str]:
+    if item.kind == "query":
+        return [item.sql, *table([item.columns, *item.rows])]
+    if item.kind == "cells":
+        return table(
+            [["row", *item.columns], *([number, *row] for number, row in zip(item.row_ids, item.rows, strict=True))]
+        )
+    return [str(item)]

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 import sourcewise
-from sourcewise.cli.flags import DataFlags, Json, ModelFlags, ProgramFlags, ReadFlags, Track
+from sourcewise.cli.flags import DataFlags, Json, ModelFlags, ProgramFlags, ReadFlags, RunName, Track
 from sourcewise.cli.printing import run_lines, show, show_json
 from sourcewise.core.errors import RunError
 
@@ -15,7 +15,7 @@ def command(
     reading: ReadFlags,
     split: Annotated[str, Option(help="The split to score.")] = "test",
     out: Annotated[str | None, Option(metavar="PREDICTIONS.jsonl", help="Write each question's result here.")] = None,
-    name: Annotated[str | None, Option(help="A name for the run, which `compare` accepts.")] = None,
+    name: RunName = None,
     track: Track = True,
     as_json: Json = False,
 ) -> None:

@@ -13,7 +13,8 @@ from sourcewise.core.errors import InputError
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Track = Annotated[bool, Option(help="Record the run in MLflow.")]
-Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="The files to read.")]
+Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="Files, or a database URL.")]
+RunName = Annotated[str | None, Option(help="A name for the run, which `compare` accepts.")]
 
 
 @dataclass
@@ -68,9 +69,18 @@ class ModelFlags:
 
 @dataclass
 class ReadFlags:
-    kind: Annotated[str | None, Option(help="Read sources as this kind: graph.")] = None
+    kind: Annotated[str | None, Option(help="Read sources as a table, database or graph.")] = None
     encoding: Annotated[str | None, Option(help="The encoding of text files, such as cp1252.")] = None
     separator: Annotated[str | None, Option(help="The character between fields, or `tab`.")] = None
+    sheet: Annotated[str | None, Option(help="Read only this sheet of a workbook.")] = None
+    header_row: Annotated[int | None, Option(help="The row of a table's header, from 1; 0 if it has none.")] = None
+    decimal: Annotated[str | None, Option(help="A table's decimal mark: point or comma.")] = None
+    date_order: Annotated[str | None, Option(help="How a table writes dates: dmy or mdy.")] = None
+    totals: Annotated[str | None, Option(help="keep or drop the rows labelled as totals, without checking them.")] = (
+        None
+    )
+    names: Annotated[str | None, Option(metavar="FILE", help="For a graph of ids: each id and its name.")] = None
+    sql_timeout: Annotated[float | None, Option(help="Seconds that a query may run. Default: 10.")] = None
 
     def open(self, sources: list[str]) -> list[Any]:
         return [sourcewise.open_source(source, **asdict(self)) for source in sources]
@@ -83,6 +93,7 @@ class DataFlags:
     limit: Annotated[int | None, Option(help="Use a seeded sample of this many questions.")] = None
     seed: Annotated[int, Option(help="The seed of the sample.")] = 0
     only: Annotated[str | None, Option(metavar="NAME", help="Keep one source's questions.")] = None
+    per_source: Annotated[int | None, Option(help="Sample this many questions from each source.")] = None
     resplit: Annotated[bool, Option("--resplit", help="Divide a set that has one split into train and test.")] = False
 
     def load(self, reading: ReadFlags) -> Any:
@@ -90,7 +101,7 @@ class DataFlags:
 
     @property
     def sample(self) -> dict[str, Any]:
-        return {"limit": self.limit, "seed": self.seed, "only": self.only}
+        return {"limit": self.limit, "seed": self.seed, "only": self.only, "per_source": self.per_source}
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

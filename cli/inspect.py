@@ -3,7 +3,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from sourcewise.cli.flags import Json, ReadFlags, Sources
-from sourcewise.cli.printing import first_few, section, show, show_json
+from sourcewise.cli.printing import first_few, section, show, show_json, table
+from sourcewise.core.errors import InputError
+from sourcewise.core.progress import notify
 
 MOST_RELATIONS_SHOWN = 40
 
@@ -12,22 +14,56 @@ def command(
     sources: Sources,
     reading: ReadFlags,
     dump: Annotated[bool, Option("--dump", help="Print the content too.")] = False,
+    sql: Annotated[str | None, Option(metavar="QUERY", help="Run one read-only query on a table or database.")] = None,
     as_json: Json = False,
 ) -> None:
     """Show what was read from a source, and what was guessed. No model is used."""
-    described = [source.describe(dump=dump) for source in reading.open(sources)]
-    if as_json:
-        show_json({"sources": described})
+    if sql is not None and dump:
+        raise InputError("--dump and --sql cannot be used together.")
+    opened = reading.open(sources)
+    if sql is not None:
+        _query(opened, sql, as_json=as_json)
+    elif as_json:
+        show_json({"sources": [source.describe(dump=dump) for source in opened]})
     else:
-        show(line for source in described for line in _lines(source))
+        show(line for source in opened for line in _lines(source.describe(dump=dump)))
+
+
+def _query(sources: list[Any], sql: str, *, as_json: bool) -> None:
+    if len(sources) > 1 or sources[0].kind not in ("table", "database"):
+        raise InputError(
+            "--sql takes one table file or database. If this is a table of three columns, add --kind table."
+        )
+    (source,) = sources
+    result = source.guard.run(sql)
+    if as_json:
+        show_json({"columns": result.columns, "rows": result.rows, "warnings": source.warnings})
+        return
+    show(table([result.columns, *result.rows], widest=None))
+    for warning in source.warnings:
+        notify(f"Warning: {warning}")
 
 
 def _lines(source: dict[str, Any]) -> list[str]:
-    relations = source["relations"]
+    content = _graph_lines(source) if source["kind"] == "graph" else _table_lines(source)
+    guesses = (f"--{name} {value!r}" for name, value in source["guesses"].items())
+    return [*content, *section("Read with", guesses), *section("Warnings", source["warnings"]), ""]
+
+
+def _graph_lines(source: dict[str, Any]) -> list[str]:
     return [
-        f"{source['name']}: a graph of {source['triple_count']:,} triples and {len(relations):,} relations",
-        *section("Relations", first_few(relations, MOST_RELATIONS_SHOWN)),
-        *section("Read with", (f"--{name} {value!r}" for name, value in source["guesses"].items())),
+        f"{source['name']}: a graph of {source['triple_count']:,} triples",
+        *section("Relations", first_few(source["relations"], MOST_RELATIONS_SHOWN)),
         *section("Triples", map(" | ".join, source.get("triples", ()))),
-        *section("Warnings", source["warnings"]),
     ]
+
+
+def _table_lines(source: dict[str, Any]) -> list[str]:
+    lines = [f"{source['name']}: a {source['kind']}"]
+    for each in source["tables"]:
+        columns = [(column["name"], column["type"], column.get("unit")) for column in each["columns"]]
+        size = "size unknown" if each["row_count"] is None else f"{each['row_count']:,} rows"
+        lines += section(f"Table {each['name']} ({size})", table(columns))
+        if each.get("rows"):
+            lines += section("Rows", table([[name for name, _, _ in columns], *each["rows"]], widest=None))
+    return lines

@@ -30,8 +30,9 @@ def first_few(items: Sequence[Any], most: int) -> list[Any]:
     return [*items[:most], *more]
 
 
-def table(rows: Sequence[Sequence[Any]]) -> list[str]:
-    cells = [[clip(one_line("" if cell is None else str(cell)), WIDEST_CELL) for cell in row] for row in rows]
+def table(rows: Sequence[Sequence[Any]], widest: int | None = WIDEST_CELL) -> list[str]:
+    texts = [[one_line("" if cell is None else str(cell)) for cell in row] for row in rows]
+    cells = [[clip(text, widest or len(text)) for text in row] for row in texts]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
 

@@ -24,7 +24,7 @@ from sourcewise.optimizers.job import Job
 from sourcewise.optimizers.registry import OPTIMIZERS
 from sourcewise.optimizers.saved import load_program, program_json, save_program
 from sourcewise.programs.base import Program
-from sourcewise.scoring.metrics import METRICS
+from sourcewise.scoring.metrics import METRICS, metrics_for
 from sourcewise.sources.opening import open_sources
 
 NOTHING_LEARNED = "Nothing was learned: the compiled program sends the same prompts as before."
@@ -39,6 +39,7 @@ def compile(
     limit: int | None = None,
     seed: int = 0,
     only: str | None = None,
+    per_source: int | None = None,
     settings: Mapping[str, Any] | None = None,
     model: str | dspy.BaseLM | None = None,
     teacher: str | dspy.BaseLM | None = None,
@@ -60,11 +61,13 @@ def compile(
             f"{questions.name} has no train split, and compiling on its test questions would spoil them. "
             "Add a `split` column, or pass --resplit to `compile` and `eval` to divide it."
         )
-    examples = questions.examples(split, limit=limit, seed=seed, only=only)
+    examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
     lm = resolve_model(model)
     # Optimizers that stop early would otherwise see only the start of the file.
     shuffled = random.Random(seed).sample(examples, len(examples))
-    job = Job(shuffled, METRICS[questions.metrics[0]], resolve_model(teacher) if teacher else None)
+    job = Job(
+        shuffled, METRICS[(questions.metrics or metrics_for(examples))[0]], resolve_model(teacher) if teacher else None
+    )
     parameters = {**describe(student, questions, examples, lm, split=split, seed=seed), "optimizer": ",".join(names)}
     if job.teacher:
         parameters["teacher"] = job.teacher.model

@@ -19,8 +19,9 @@ from sourcewise.experiments.tracking import TrackedRun
 from sourcewise.lm.providers import identity_of, resolve_model, threads_for
 from sourcewise.optimizers.saved import load_program, program_json
 from sourcewise.programs.base import Program
+from sourcewise.scoring.examples import check_gold_sql
 from sourcewise.scoring.loop import run_examples
-from sourcewise.scoring.metrics import METRICS
+from sourcewise.scoring.metrics import METRICS, metrics_for
 
 
 def evaluate(
@@ -31,6 +32,7 @@ def evaluate(
     limit: int | None = None,
     seed: int = 0,
     only: str | None = None,
+    per_source: int | None = None,
     settings: Mapping[str, Any] | None = None,
     model: str | dspy.BaseLM | None = None,
     threads: int | None = None,
@@ -47,27 +49,28 @@ def evaluate(
     questions = load_dataset(data)
     if out:
         check_writable(Path(out).expanduser(), [*questions.files(), getattr(module, "path", "")])
-    examples = questions.examples(split, limit=limit, seed=seed, only=only)
-    lm = resolve_model(model)
+    examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
+    check_gold_sql(examples)
+    lm, metrics = resolve_model(model), list(questions.metrics or metrics_for(examples))
     parameters = describe(module, questions, examples, lm, split=split, seed=seed)
     state = json.dumps(module.dump_state(), default=str) if is_foreign else program_json(module)
-    key = digest([state, parameters, identity_of(lm), list(questions.metrics)])
+    key = digest([state, parameters, identity_of(lm), metrics])
     notes = [*questions.notes, *leak_warnings(getattr(module, "provenance", {}), examples)]
     resumed = runs.unfinished(key)
     name = name or (resumed.name if resumed else run_name(module))
 
     with TrackedRun(name, parameters, enabled=track, resume=resumed.run_id if resumed else None) as tracked:
-        run = Run(tracked.run_id, name, questions.metrics[0], parameters, notes, resumed.outcomes if resumed else [])
+        run = Run(tracked.run_id, name, metrics[0], parameters, notes, resumed.outcomes if resumed else [])
         if resumed:
             notify(f"Continuing the run {run.run_id}: {run.n} of {len(examples)} questions are done.")
         runs.begin(run, key)
         with dspy.context(lm=lm):
-            _answer_the_rest(run, tracked, module, examples, list(questions.metrics), threads_for(lm, threads))
+            _answer_the_rest(run, tracked, module, examples, metrics, threads_for(lm, threads))
         runs.finish(run)
         predictions = "".join(json.dumps(outcome.to_dict(), ensure_ascii=False) + "\n" for outcome in run.outcomes)
         if out:
             write_text(Path(out).expanduser(), predictions)
-        tracked.log_metrics(_figures(run))
+        tracked.log_metrics(figures(run))
         tracked.log_file("predictions.jsonl", predictions)
         if not is_foreign:
             tracked.log_file("program.json", state)
@@ -95,7 +98,8 @@ def _answer_the_rest(
     run.outcomes.sort(key=lambda outcome: order[outcome.id])
 
 
-def _figures(run: Run) -> dict[str, float]:
+def figures(run: Run) -> dict[str, float]:
+    """A run's metrics as MLflow gets them."""
     low, high = run.interval
     return {
         "score": run.score,

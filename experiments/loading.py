@@ -34,7 +34,12 @@ def load_dataset(
         load = look_up(BENCHMARKS, name, "benchmark")
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. Name the one that holds {name}'s files, as {name}:FOLDER.")
-        collection = load(folder)
+        try:
+            collection = load(folder)
+        except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+            raise InputError(
+                f"{folder} is not in {name}'s official format ({type(error).__name__}: {error})."
+            ) from error
     else:
         path = Path(data).expanduser()
         if path.is_dir():
@@ -49,5 +54,5 @@ def load_dataset(
     splits, notes = arrange(collection, resplit=resplit)
     questions = QuestionSet.of(splits)
     questions.name, questions.path, questions.notes = name, str(data), notes
-    questions.metrics, questions.open_source = collection.metrics or ["hits@1", "f1"], collection.open_source
+    questions.metrics, questions.open_source = collection.metrics, collection.open_source
     return questions

@@ -19,13 +19,19 @@ def describe(module: Any, data: QuestionSet, examples: list[Any], lm: Any, *, sp
         "program": _program(module),
         "optimizer": _optimizer(module),
         "model": lm.model,
+        **describe_data(data, examples, split=split, seed=seed),
+        **{f"setting.{name}": value for name, value in settings.items()},
+    }
+
+
+def describe_data(data: QuestionSet, examples: list[Any], *, split: str, seed: int) -> dict[str, Any]:
+    return {
         "data": data.name,
         "split": split,
         "n": len(examples),
         "seed": seed,
         "data_hash": _examples_digest(examples),
         "sourcewise_version": __version__,
-        **{f"setting.{name}": value for name, value in settings.items()},
     }
 
 

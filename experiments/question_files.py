@@ -13,9 +13,10 @@ from sourcewise.core.files import check_readable
 from sourcewise.core.text import fold
 from sourcewise.experiments.questions import Collection, Question
 from sourcewise.scoring.examples import as_texts
-from sourcewise.sources.delimited import DelimitedFile
 from sourcewise.sources.json_records import json_records
+from sourcewise.sources.opening import is_url
 from sourcewise.sources.options import ReadOptions
+from sourcewise.sources.tables.readers import read_grids
 
 MOST_PROBLEMS_SHOWN = 10
 MOST_TITLE_ROWS = 20
@@ -29,7 +30,7 @@ Record = tuple[str, dict[str, Any]]
 def load_question_file(path: Path, sources: Sequence[str]) -> Collection:
     """Without a `split` column the file is one split: `train` if its name says so, else `test`."""
     check_readable(path)
-    records = _json_rows(path) if path.suffix.lower() in (".jsonl", ".ndjson", ".json") else _delimited_rows(path)
+    records = _json_rows(path) if path.suffix.lower() in (".jsonl", ".ndjson", ".json") else _grid_rows(path)
     default_split = "train" if "train" in fold(path.stem).split() else "test"
     splits: dict[str, list[Question]] = defaultdict(list)
     places: dict[tuple[str, str], str] = {}
@@ -64,12 +65,16 @@ def _json_rows(path: Path) -> Iterator[Record]:
         yield place, {_column(name): value for name, value in record.items()}
 
 
-def _delimited_rows(path: Path) -> Iterator[Record]:
-    file = DelimitedFile.sniff(path, ReadOptions())
-    rows = ((line, cells) for line, cells in file.rows() if any(map(str.strip, cells)))
-    headers = ([_column(cell) for cell in cells] for _, cells in islice(rows, MOST_TITLE_ROWS))
-    header = next((names for names in headers if "question" in names and ({"answer", "sql"} & set(names))), None)
-    if header is None:
+def _grid_rows(path: Path) -> Iterator[Record]:
+    """Cells stay text, unlike a table's: an answer of 007 or 1,200 is what the user typed."""
+    for grid in read_grids(path, ReadOptions()):
+        rows = ((line, cells) for line, cells in grid.rows() if any(map(str.strip, cells)))
+        headers = ([_column(cell) for cell in cells] for _, cells in islice(rows, MOST_TITLE_ROWS))
+        if header := next(
+            (names for names in headers if "question" in names and ({"answer", "sql"} & set(names))), None
+        ):
+            break
+    else:
         raise InputError(f"{path} has no header row with the columns `question` and `answer`.")
     if repeated := [name for name in ("question", "answer", "source", "split", "id") if header.count(name) > 1]:
         raise InputError(f"{path} has two `{repeated[0]}` columns. Rename one.")
@@ -77,10 +82,10 @@ def _delimited_rows(path: Path) -> Iterator[Record]:
         if any(map(str.strip, cells[len(header) :])):
             raise InputError(
                 f"{path}, line {line} has {len(cells)} fields and the header {len(header)}. "
-                f"Put a value that holds {file.separator!r} in quotes."
+                f"Put a value that holds {grid.separator!r} in quotes."
             )
         if [_column(cell) for cell in cells] != header:
-            yield f"line {line}", dict(zip_longest(header, cells[: len(header)], fillvalue=""))
+            yield f"{grid.row_word} {line}", dict(zip_longest(header, cells[: len(header)], fillvalue=""))
 
 
 def _question(cells: dict[str, Any], folder: Path, default_sources: Sequence[str]) -> Question:
@@ -89,10 +94,12 @@ def _question(cells: dict[str, Any], folder: Path, default_sources: Sequence[str
         raise ValueError("the question is missing")
     if not answers and not _text(cells, "sql") and _text(cells, "answer") != "[]":
         raise ValueError("the answer is missing (write [] for a question that has none)")
-    sources = [str(folder / name) for name in _several(cells.get("source"))] or list(default_sources)
+    sources = [name if is_url(name) else str(folder / name) for name in _several(cells.get("source"))] or list(
+        default_sources
+    )
     if not sources:
         raise ValueError("there is no source. Add a `source` column, or name one with --source")
-    if missing := [source for source in sources if not Path(source).expanduser().exists()]:
+    if missing := [source for source in sources if not (is_url(source) or Path(source).expanduser().exists())]:
         raise ValueError(f"the source {missing[0]} does not exist")
     if choices:
         answers = [_option(answer, choices) for answer in answers]

@@ -26,6 +26,7 @@ FEATURES = datasets.Features(
         "choices": datasets.List(_TEXT),
         "sql": _TEXT,
         "group": _TEXT,
+        "canonical": datasets.List(_TEXT),
     }
 )
 
@@ -41,6 +42,8 @@ class Question:
     choices: list[str] = field(default_factory=list)
     sql: str = ""
     group: str = ""
+    canonical: list[str] = field(default_factory=list)
+    """The answers as plain numbers or dates, where a benchmark gives them."""
 
 
 @dataclass
@@ -55,7 +58,10 @@ class Collection:
 
 
 class QuestionSet(datasets.DatasetDict):
-    """Splits by name. `notes` says how they were made, and `metrics` how they are scored, the main one first."""
+    """Splits by name. `notes` says how they were made, and `metrics` how they are scored, the main one first.
+
+    With no `metrics`, those that suit the questions are used.
+    """
 
     name: str = "questions"
     path: str = ""
@@ -73,11 +79,18 @@ class QuestionSet(datasets.DatasetDict):
         return {self.path, *(source for split in self.values() for sources in split["source"] for source in sources)}
 
     def examples(
-        self, split: str = "test", *, limit: int | None = None, seed: int = 0, only: str | None = None
+        self,
+        split: str = "test",
+        *,
+        limit: int | None = None,
+        seed: int = 0,
+        only: str | None = None,
+        per_source: int | None = None,
     ) -> list[dspy.Example]:
         """A split as examples for any DSPy optimizer or evaluator, with their sources open.
 
         `limit` takes a seeded sample, and a smaller one is part of a larger. `only` keeps one source's questions.
+        `per_source` samples that many from each source that has enough, which spares reading many sources.
         """
         if split not in self:
             raise InputError(f"{self.name} has no {split!r} split. It has: {', '.join(self)}.")
@@ -89,6 +102,8 @@ class QuestionSet(datasets.DatasetDict):
             rows = [row for row in rows if any(_is_named(source, only) for source in row["source"])]
             if not rows:
                 raise InputError(f"No {split} question is about {only!r}. Sources include: {', '.join(names[:20])}.")
+        if per_source is not None:
+            rows = _sample_by_source(rows, per_source, seed)[:limit]
         rows = _sample(rows, limit, seed)
         opened = {
             path: self.open_source(path) for path in dict.fromkeys(path for row in rows for path in row["source"])
@@ -108,6 +123,18 @@ def _sample(rows: list[dict[str, Any]], limit: int | None, seed: int) -> list[di
         groups[rows[position]["group"]].append(position)
     in_turn = [position for turn in zip_longest(*groups.values()) for position in turn if position is not None]
     return [rows[position] for position in sorted(in_turn[:limit])]
+
+
+def _sample_by_source(rows: list[dict[str, Any]], size: int, seed: int) -> list[dict[str, Any]]:
+    by_source, chance = defaultdict(list), random.Random(seed)
+    for row in rows:
+        by_source[tuple(row["source"])].append(row)
+    groups = [group for group in by_source.values() if len(group) >= size > 0]
+    if not groups:
+        raise InputError(
+            f"--per-source must be from 1 to {max(map(len, by_source.values()))}, the most that a source has."
+        )
+    return [row for group in chance.sample(groups, len(groups)) for row in chance.sample(group, size)]
 
 
 def _example(row: dict[str, Any], sources: list[Source]) -> dspy.Example:

@@ -93,10 +93,11 @@ def begin(run: Run, key: str) -> None:
         db.execute("REPLACE INTO runs VALUES (?, ?, ?, 0, ?)", [run.run_id, key, started, details])
 
 
-def record(run: Run, outcome: Outcome) -> None:
-    run.outcomes.append(outcome)
+def record(run: Run, *outcomes: Outcome) -> None:
+    run.outcomes.extend(outcomes)
     with store() as db:
-        db.execute("REPLACE INTO results VALUES (?, ?, ?)", [run.run_id, outcome.id, json.dumps(outcome.to_dict())])
+        rows = ((run.run_id, outcome.id, json.dumps(outcome.to_dict())) for outcome in outcomes)
+        db.conn.executemany("REPLACE INTO results VALUES (?, ?, ?)", rows)
 
 
 def finish(run: Run) -> None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sourcewise.experiments.compilation import compile as compile
     from sourcewise.experiments.evaluation import evaluate as evaluate
     from sourcewise.experiments.loading import load_dataset as load_dataset
+    from sourcewise.experiments.scoring import score as score
     from sourcewise.lm.providers import connect as connect
     from sourcewise.optimizers.saved import load_program as load_program
     from sourcewise.optimizers.saved import save_program as save_program
@@ -45,6 +46,7 @@ _EXPORTS = {
     "load_program": "optimizers.saved",
     "open_source": "sources.opening",
     "save_program": "optimizers.saved",
+    "score": "experiments.scoring",
 }
 __all__ = list(_EXPORTS)
 

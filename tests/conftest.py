@@ -1,7 +1,9 @@
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +47,14 @@ test,Who starred in Thief?,James Caan,films.txt
 test,What else did the director of Alien make?,Gladiator,films.txt
 test,What else did the director of Jaws make?,Duel,films.txt
 """
+SHOP = """
+CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, country TEXT);
+CREATE TABLE products (id INTEGER PRIMARY KEY, title TEXT, price REAL);
+CREATE TABLE purchases (customer_id INT REFERENCES customers, product_id INT REFERENCES products (id), note TEXT);
+INSERT INTO customers VALUES (1, 'Ada', 'France'), (2, 'Ben', 'Peru'), (3, 'Cy', 'France');
+INSERT INTO products VALUES (1, 'Lamp', 20.5), (2, 'Desk', 150);
+INSERT INTO purchases VALUES (1, 1, 'drop off'), (1, 2, 'a;1'), (2, 1, NULL);
+"""
 
 settings.register_profile(
     "quick",
@@ -73,7 +83,7 @@ class Result:
         assert self.status == status, self.err
         assert self.err.count("Error: ") == 1, self.err
         assert "Traceback" not in self.err
-        assert "Unexpected" not in self.err
+        assert "Error: Unexpected" not in self.err
         for phrase in phrases:
             assert phrase in self.err
         return True
@@ -149,3 +159,18 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the benchmark data in ../shared/data is absent")
     return folder
+
+
+@pytest.fixture
+def database(tmp_path):
+    def create(script, name="shop.db"):
+        with closing(sqlite3.connect(tmp_path / name)) as connection:
+            connection.executescript(script)
+        return tmp_path / name
+
+    return create
+
+
+@pytest.fixture
+def shop(database):
+    return database(SHOP)

@@ -7,6 +7,7 @@ import urllib.request
 import pytest
 
 import sourcewise
+from sourcewise.core.source import SourceText
 from sourcewise.lm.tokens import estimate_tokens
 
 pytestmark = pytest.mark.real_model
@@ -80,3 +81,10 @@ def test_another_architecture_is_refused(cli, films, write, monkeypatch, tmp_pat
     write("bert/config.json", json.dumps({"model_type": "bert"}))
     write("bert/model.safetensors", "weights")
     assert cli("ask", films, "-q", "Who directed Heat?", "--model", "local/bert").refused(2, "Llama", "GGUF")
+
+
+def test_the_repair_grammar_is_accepted_and_allows_only_real_names():
+    stage = sourcewise.load_program("structgpt").database.repair
+    inputs = {"tables": ["customers"], "columns": ['"full name"'], "failures": ["SELECT x"], "question": "Who?"}
+    sql = stage(lm=sourcewise.connect(MODEL), database=SourceText(name="shop"), **inputs).sql
+    assert " FROM customers" in sql

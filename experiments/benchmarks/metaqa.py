@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.files import check_readable
+from sourcewise.experiments.benchmarks.files import roles
 from sourcewise.experiments.questions import Collection, Question
 from sourcewise.sources.encoding import lines_of
 
@@ -24,5 +25,4 @@ def load_metaqa(folder: Path) -> Collection:
                     # The brackets give the entity away; the program has to find it.
                     plain = question.replace("[", "").replace("]", "")
                     splits[split].append(Question(plain, answers.split("|"), [str(graph)], group=hops))
-    roles = {"train": "train", "val": "dev"} if "train" in splits else {"train": "dev"}
-    return Collection(splits, {**roles, "test": "test"}, ["hits@1", "f1"])
+    return Collection(splits, roles(splits, val="dev", test="test"), ["hits@1", "f1", "lenient_hits@1"])

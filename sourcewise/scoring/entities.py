@@ -1,4 +1,4 @@
-"""Strict metrics for answers that are lists of entities. A reply that merely contains a gold string is wrong."""
+"""Metrics for answers that are lists of entities."""
 
 import unicodedata
 from typing import Any
@@ -8,7 +8,7 @@ from sourcewise.scoring.examples import gold_of, predicted_by
 
 
 def hits_at_1(example: Any, prediction: Any, trace: Any = None) -> float:
-    """Whether the first value is a gold answer."""
+    """Whether the first value is a gold answer. One that merely contains a gold answer is wrong."""
     gold, predicted = _names(gold_of(example)), _names(predicted_by(prediction))
     return float(predicted[0] in gold if predicted else not gold)
 
@@ -16,6 +16,12 @@ def hits_at_1(example: Any, prediction: Any, trace: Any = None) -> float:
 def set_f1(example: Any, prediction: Any, trace: Any = None) -> float:
     gold, predicted = set(_names(gold_of(example))), set(_names(predicted_by(prediction)))
     return 2 * len(gold & predicted) / (len(gold) + len(predicted)) if gold or predicted else 1.0
+
+
+def lenient_hits_at_1(example: Any, prediction: Any, trace: Any = None) -> float:
+    """StructGPT's own measure: whether a gold answer occurs anywhere in the reply. Listing everything wins it."""
+    reply = " ".join(_names(predicted_by(prediction)))
+    return float(any(name in reply for name in _names(gold_of(example))))
 
 
 def _names(values: list[str]) -> list[str]:

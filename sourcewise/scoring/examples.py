@@ -1,10 +1,15 @@
 """Reading a `dspy.Example`, whether one of our loaders made it or a user did."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from sourcewise.core.errors import InputError
+from sourcewise.core.evidence import QueryEvidence
 from sourcewise.core.source import Source
 from sourcewise.sources.opening import open_sources
+from sourcewise.sources.sql.guard import QueryError, Result
+from sourcewise.sources.sql.tabular import Tabular
 
 
 @dataclass(frozen=True)
@@ -14,10 +19,18 @@ class Case:
     source: Source
     question: str
     answers: list[str]
+    sql: str
+    choices: list[str]
 
 
 def case_of(example: Any) -> Case:
-    return Case(open_sources(example["source"])[0], example["question"].strip(), gold_of(example))
+    return Case(
+        open_sources(example["source"])[0],
+        example["question"].strip(),
+        gold_of(example),
+        example.get("sql") or "",
+        example.get("choices") or [],
+    )
 
 
 def gold_of(example: Any) -> list[str]:
@@ -31,5 +44,44 @@ def predicted_by(prediction: Any) -> list[str]:
     return as_texts(prediction.get("values", prediction.get("answer")))
 
 
+def predicted_sql(prediction: Any) -> str:
+    """The query behind one of our answers, or the `sql` or `answer` of any other module's prediction."""
+    if "evidence" in prediction:
+        return next((item.sql for item in prediction["evidence"] if isinstance(item, QueryEvidence)), "")
+    return " ".join(as_texts(prediction.get("sql", prediction.get("answer"))))
+
+
+def is_scored_by_sql(example: Any) -> bool:
+    return bool(example.get("sql")) and not gold_of(example)
+
+
 def as_texts(value: Any) -> list[str]:
-    return [str(item) for item in (value if isinstance(value, list | tuple) else [value]) if item is not None]
+    """A value, a list, or a list of rows, as one flat list."""
+    if isinstance(value, list | tuple):
+        return [text for item in value for text in as_texts(item)]
+    return [] if value is None else [str(value)]
+
+
+def gold_values(example: Any) -> list[str]:
+    """The gold answers, which a question that has only gold SQL gets by running it."""
+    return as_texts(gold_result(example).rows) if is_scored_by_sql(example) else gold_of(example)
+
+
+def gold_result(example: Any) -> Result:
+    try:
+        return tabular_source(example).guard.run(example["sql"])
+    except QueryError as error:
+        raise InputError(f"The gold SQL of {example['question']!r} does not run. {error}") from None
+
+
+def tabular_source(example: Any) -> Tabular:
+    source = case_of(example).source
+    if not isinstance(source, Tabular):
+        raise InputError(f"{example['question']!r} has gold SQL, but {source.name} is a {source.kind}.")
+    return source
+
+
+def check_gold_sql(examples: Iterable[Any]) -> None:
+    """Refuse gold SQL that does not run now, before any call is paid for."""
+    for example in filter(is_scored_by_sql, examples):
+        gold_result(example)

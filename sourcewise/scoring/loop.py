@@ -11,7 +11,7 @@ from sourcewise.core.secrets import redact
 from sourcewise.core.threads import as_finished
 from sourcewise.core.usage import Usage
 from sourcewise.lm.metering import StageCall, metered
-from sourcewise.scoring.examples import gold_of, predicted_by
+from sourcewise.scoring.examples import gold_of, is_scored_by_sql, predicted_by, predicted_sql
 from sourcewise.scoring.metrics import Metric
 
 MOST_EVIDENCE_KEPT = 20
@@ -51,12 +51,14 @@ def run_examples(
 
 
 def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Outcome:
-    outcome = Outcome(str(example["id"]), example["question"], gold_of(example), example.get("group") or "")
+    by_sql = is_scored_by_sql(example)
+    gold = [example["sql"]] if by_sql else gold_of(example)
+    outcome = Outcome(str(example["id"]), example["question"], gold, example.get("group") or "")
     outcome.start_ns = time.time_ns()
     with metered() as meter:
         try:
             prediction = module(**example.inputs())
-            outcome.answer = predicted_by(prediction)
+            outcome.answer = predicted_sql(prediction) if by_sql else predicted_by(prediction)
             outcome.details = _details(prediction)
             outcome.scores = {name: float(metric(example, prediction)) for name, metric in metrics.items()}
         except Exception as error:

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+from typer import Option
+
+import sourcewise
+from sourcewise.cli.flags import DataFlags, Json, ReadFlags, RunName, Track
+from sourcewise.cli.printing import run_lines, show, show_json
+
+
+def command(
+    questions: DataFlags,
+    predictions: Annotated[str, Option(metavar="FILE", help="JSON lines with `id` and `answer`.")],
+    reading: ReadFlags,
+    split: Annotated[str, Option(help="The split that was answered.")] = "test",
+    name: RunName = None,
+    track: Track = True,
+    as_json: Json = False,
+) -> None:
+    """Score another system's answers. No model is used."""
+    run = sourcewise.score(
+        predictions, questions.load(reading), split=split, name=name, track=track, **questions.sample
+    )
+    if as_json:
+        show_json(run.to_dict())
+    else:
+        show(run_lines(run))

@@ -1,0 +1,35 @@
+"""Reading a benchmark's own files."""
+
+from pathlib import Path
+from typing import Any
+
+from sourcewise.core.errors import InputError
+from sourcewise.core.files import check_readable
+from sourcewise.sources.encoding import lines_of
+from sourcewise.sources.json_records import json_values
+
+
+def present(folder: Path, files: dict[str, str]) -> dict[str, Path]:
+    """The splits whose files exist. At least one must."""
+    found = {split: folder / name for split, name in files.items() if (folder / name).is_file()}
+    if not found:
+        raise InputError(
+            f"{folder} is not in the benchmark's official layout: it has no {' or '.join(files.values())}."
+        )
+    return found
+
+
+def roles(splits: Any, *, val: str, test: str) -> dict[str, str]:
+    """With no training file, the validation split serves for training."""
+    return {"train": "train", "val": val, "test": test} if "train" in splits else {"train": val, "test": test}
+
+
+def read_json(path: Path) -> Any:
+    check_readable(path)
+    return next(json_values(path, "utf-8"))[1]
+
+
+def read_rows(path: Path, separator: str) -> list[list[str]]:
+    """Benchmarks' delimited files use no quoting."""
+    check_readable(path)
+    return [line.rstrip("\r\n").split(separator) for line in lines_of(path, "utf-8") if line.strip("\r\n")]

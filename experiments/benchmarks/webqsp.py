@@ -1,0 +1,40 @@
+"""WebQuestionsSP, over an extract of Freebase in `freebase/triples.tsv` and `freebase/names.tsv`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sourcewise.experiments.benchmarks.files import present, read_json
+from sourcewise.experiments.questions import Collection, Question
+from sourcewise.sources.opening import open_source
+
+
+def load_webqsp(folder: Path, *, give_entity: bool = True) -> Collection:
+    """The paper gives the program each question's topic entity; without `give_entity`, it has to be linked."""
+    graph = str(folder / "freebase" / "triples.tsv")
+    splits = {
+        split: [
+            Question(_wording(record, give_entity), _answers(record), [graph], id=record["QuestionId"])
+            for record in read_json(path)["Questions"]
+        ]
+        for split, path in present(folder, {split: f"data/WebQSP.{split}.json" for split in ("train", "test")}).items()
+    }
+    opener = partial(open_source, kind="graph", separator="\t", names=str(folder / "freebase" / "names.tsv"))
+    return Collection(splits, {}, ["hits@1", "f1", "lenient_hits@1"], opener)
+
+
+def _wording(record: dict[str, Any], give_entity: bool) -> str:
+    question: str = record["RawQuestion"]
+    parse = next((parse for parse in record["Parses"] if parse.get("TopicEntityMid")), None)
+    if parse is None or not give_entity:
+        return question
+    mention = parse.get("PotentialTopicEntityMention")
+    if not mention or mention not in question:
+        mention = parse.get("TopicEntityName") or parse["TopicEntityMid"]
+        question = f"{question} {mention}"
+    return question.replace(mention, f"[{mention}]({parse['TopicEntityMid']})", 1)
+
+
+def _answers(record: dict[str, Any]) -> list[str]:
+    answers = (answer for parse in record["Parses"] for answer in parse["Answers"])
+    return list(dict.fromkeys(answer.get("EntityName") or answer["AnswerArgument"] for answer in answers))

@@ -1,0 +1,49 @@
+"""WikiTableQuestions."""
+
+import re
+from pathlib import Path
+
+from sourcewise.core.source import Source
+from sourcewise.experiments.benchmarks.files import present, read_rows
+from sourcewise.experiments.questions import Collection, Question
+from sourcewise.sources.tables.importing import open_rows
+
+_ESCAPES = {"n": "\n", "p": "|", "\\": "\\"}
+
+
+def load_wtq(folder: Path) -> Collection:
+    splits = {}
+    for split, path in present(
+        folder, {"training": "data/training.tsv", "test": "data/pristine-unseen-tables.tsv"}
+    ).items():
+        tagged = folder / "tagged" / "data" / f"{path.stem}.tagged"
+        header, *rows = read_rows(tagged if tagged.exists() else path, "\t")
+        splits[split] = [_question(folder, dict(zip(header, row, strict=False))) for row in rows]
+    return Collection(splits, {"train": "training"}, ["wtq_accuracy"], _open_table)
+
+
+def _question(folder: Path, record: dict[str, str]) -> Question:
+    return Question(
+        _unescaped(record["utterance"]),
+        _items(record["targetValue"]),
+        [str(folder / record["context"])],
+        id=record["id"],
+        canonical=_items(record["targetCanon"]) if "targetCanon" in record else [],
+    )
+
+
+def _open_table(name: str) -> Source:
+    """Each table comes in two forms, and the tab-separated one has the plainer escapes."""
+    path = Path(name)
+    rows = read_rows(path.with_suffix(".tsv"), "\t")
+    return open_rows(
+        f"{path.parent.name}/{path.name}", [[" ".join(_unescaped(cell).split()) for cell in row] for row in rows]
+    )
+
+
+def _items(text: str) -> list[str]:
+    return [_unescaped(item) for item in text.split("|")]
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\([np\\])", lambda escape: _ESCAPES[escape[1]], text)

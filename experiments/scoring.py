@@ -1,0 +1,73 @@
+"""Scoring answers that another system wrote."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import dspy
+
+from sourcewise.core.errors import InputError, RunError
+from sourcewise.core.files import check_readable, digest
+from sourcewise.experiments import runs
+from sourcewise.experiments.evaluation import figures
+from sourcewise.experiments.loading import Data, load_dataset
+from sourcewise.experiments.parameters import describe_data
+from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking import TrackedRun
+from sourcewise.scoring.loop import run_example
+from sourcewise.scoring.metrics import METRICS, metrics_for
+from sourcewise.sources.json_records import json_records
+
+
+def score(
+    predictions: str | PathLike[str],
+    data: Data,
+    *,
+    split: str = "test",
+    limit: int | None = None,
+    seed: int = 0,
+    only: str | None = None,
+    per_source: int | None = None,
+    name: str | None = None,
+    track: bool = True,
+) -> Run:
+    """Score JSON lines with `id` and `answer`. A question with no line is wrong. No model is used."""
+    path, questions = Path(predictions).expanduser(), load_dataset(data)
+    answers = _read(path)
+    examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
+    strangers = answers.keys() - set(questions[split]["id"])
+    if len(strangers) == len(answers):
+        raise InputError(f"No id in {path} is a question of the {split} split, whose ids are like {examples[0].id!r}.")
+    notes = [f"{len(strangers):,} predictions match no question, and were ignored."] if strangers else []
+    metrics = {metric: METRICS[metric] for metric in questions.metrics or metrics_for(examples)}
+    parameters = {"program": path.name, **describe_data(questions, examples, split=split, seed=seed)}
+
+    def recorded(question_id: str) -> dspy.Prediction:
+        if question_id not in answers:
+            raise RunError("There is no prediction for this question.")
+        if answers[question_id].get("error"):
+            raise RunError(str(answers[question_id]["error"]))
+        return dspy.Prediction(answer=_values(answers[question_id]["answer"]))
+
+    with TrackedRun(name or path.stem, parameters, enabled=track) as tracked:
+        run = Run(tracked.run_id, name or path.stem, next(iter(metrics)), parameters, notes)
+        runs.begin(run, digest(run.run_id))
+        runs.record(run, *(run_example(lambda at=each.id, **_: recorded(at), each, metrics) for each in examples))
+        runs.finish(run)
+        tracked.log_metrics(figures(run))
+    return run
+
+
+def _values(answer: Any) -> Any:
+    return [] if isinstance(answer, str) and answer.strip().lower() == "not found" else answer
+
+
+def _read(path: Path) -> dict[str, dict[str, Any]]:
+    check_readable(path)
+    answers: dict[str, dict[str, Any]] = {}
+    for place, record in json_records(path):
+        if "id" not in record or "answer" not in record:
+            raise InputError(f"{path}, {place}: a prediction needs `id` and `answer`.")
+        if answers.setdefault(str(record["id"]), record) is not record:
+            raise InputError(f"{path}, {place}: there is already a prediction for the id {record['id']!r}.")
+    return answers

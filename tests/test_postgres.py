@@ -1,0 +1,88 @@
+import os
+
+import psycopg
+import pytest
+import sqlalchemy
+from conftest import SHOP
+from scripted import by_field
+
+import sourcewise
+
+URL = os.environ.get("SOURCEWISE_TEST_POSTGRES", "")
+pytestmark = pytest.mark.skipif(not URL, reason="no PostgreSQL server is configured; .ci/with-postgres starts one")
+EXTRAS = """
+CREATE SCHEMA sales; CREATE TABLE sales."Targets" ("Year" int, amount numeric, day date);
+INSERT INTO sales."Targets" VALUES (2021, 1980417814.28, '2021-03-04');
+CREATE VIEW french AS SELECT name FROM customers WHERE country = 'France';
+CREATE SEQUENCE tickets;
+CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM purchases RETURNING 1';
+"""
+
+
+@pytest.fixture(scope="module")
+def url():
+    name = f"sourcewise_test_{os.getpid()}"
+    address = f"{URL.rpartition('/')[0]}/{name}"
+    with psycopg.connect(URL, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        with psycopg.connect(address) as connection:
+            connection.execute(SHOP + EXTRAS)
+        yield address
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def test_tables_views_and_other_schemas_are_listed(cli, url):
+    (source,) = cli("inspect", url, "--dump", "--json").json["sources"]
+    tables = {table["name"]: table for table in source["tables"]}
+    assert set(tables) == {"customers", "products", "purchases", "french", "Targets"}
+    assert tables["Targets"]["rows"] == [[2021, 1980417814.28, "2021-03-04"]]
+
+
+@pytest.mark.parametrize(
+    ("written", "values"),
+    [
+        ("SELECT name FROM customers WHERE country = 'peru' AND name LIKE 'B%' AND note IS NULL", ["Ben"]),
+        ("SELECT name FROM customers WHERE title = 'desk'", ["Ada"]),
+        ("SELECT year FROM targets", [2021]),
+    ],
+)
+def test_queries_are_mended_and_respelled(server, model, url, written, values):
+    server.script = by_field(text=written)
+    assert sourcewise.ask(url, "Who in Peru?", model=model).values == values
+    assert "PostgreSQL" in server.calls[0].system
+    assert "customers.country = 'Peru'" in server.calls[0].question
+
+
+@pytest.mark.parametrize(
+    ("sql", "phrase"),
+    [
+        ("DROP TABLE purchases", "refused"),
+        ("SELECT 1; DELETE FROM purchases", "refused"),
+        ("WITH gone AS (DELETE FROM purchases RETURNING 1) SELECT * FROM gone", "refused"),
+        ("SELECT * INTO copy FROM purchases", "refused"),
+        ("SELECT set_config('statement_timeout', '0', false)", "refused"),
+        ("SELECT wipe()", "read-only transaction"),
+        ("SELECT nextval('tickets')", "read-only transaction"),
+        ("SELECT pg_sleep(5)", "timed out"),
+        ("WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c) SELECT x FROM c", "limit"),
+    ],
+)
+def test_the_server_enforces_the_guard(cli, url, sql, phrase):
+    assert cli("inspect", url, "--sql", sql, "--sql-timeout", 0.5).refused(2, phrase)
+    assert cli("inspect", url, "--sql", "SELECT count(*) FROM purchases", "--json").json["rows"] == [[3]]
+
+
+def test_the_password_is_never_shown_or_stored(cli, server, url, write, home):
+    password = sqlalchemy.make_url(url).password
+    server.script = by_field(text="SELECT count(*) FROM customers")
+    questions = write("q.csv", "split,question,sql\ntrain,How many?,SELECT 3\ntest,How many now?,SELECT 3\n")
+    results = [
+        cli("ask", url, "-q", "How many?", "--json", *server.flags),
+        cli("compile", questions, "--source", url, "--out", "p.json", *server.flags),
+        cli("eval", questions, "--source", url, "--program", "p.json", "--json", *server.flags),
+        cli("inspect", url.replace(password, f"{password}x")),
+    ]
+    assert results[2].json["score"] == 1
+    assert results[3].refused(1, "Cannot connect")
+    assert not any(password in result.out + result.err for result in results)
+    assert not [path for path in home.parent.rglob("*") if path.is_file() and password.encode() in path.read_bytes()]

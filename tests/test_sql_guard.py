@@ -1,0 +1,75 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from scripted import by_field
+
+ENDLESS = "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c) "
+FORBIDDEN = [
+    "DROP TABLE customers",
+    "SELECT 1; DELETE FROM customers",
+    "ATTACH DATABASE 'other.db' AS other",
+    "WITH c AS (SELECT 1) DELETE FROM customers",
+    "PRAGMA journal_mode = WAL",
+    "SELECT load_extension('nothing')",
+    ENDLESS + "SELECT count(*) FROM c",
+    ENDLESS + "SELECT x FROM c",
+    "SELECT zeroblob(1000000000)",
+]
+
+
+@pytest.mark.parametrize("sql", FORBIDDEN)
+def test_neither_a_user_nor_a_model_can_do_more_than_read(cli, server, shop, tmp_path, sql):
+    before = shop.read_bytes()
+    server.script = by_field(text=sql)
+    direct = cli("inspect", shop, "--sql", sql, "--sql-timeout", 0.1)
+    asked = cli("ask", shop, "-q", "Who?", "--sql-timeout", 0.1, *server.flags)
+    assert (direct.refused(2), asked.refused(1, "no query that runs")) == (True, True)
+    assert "refused" in direct.err or "limit" in direct.err
+    assert shop.read_bytes() == before
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "shop.db"]
+
+
+def test_gold_sql_is_guarded_too(cli, server, shop, write):
+    before = shop.read_bytes()
+    server.script = by_field(text="SELECT 1")
+    questions = write("q.csv", "question,sql\nWho?,DELETE FROM customers\n")
+    assert cli("eval", questions, "--source", shop, "--no-track", *server.flags).refused(2, "gold SQL")
+    assert (shop.read_bytes(), server.calls) == (before, [])
+
+
+@pytest.mark.parametrize(
+    ("sql", "rows"),
+    [
+        ('SELECT "Unit Price ($)", "order", "名前" FROM odd;', [[1.5, 2, "太郎"]]),
+        ('SELECT "order" FROM odd WHERE "名前" = "太郎" OR "名前" LIKE "%x%" OR "名前" IN ("a", "b")', [[2]]),
+        ("-- a note; with a semicolon\nSELECT ';' FROM odd", [[";"]]),
+        ("SELECT value FROM json_each('[1]')", [[1]]),
+    ],
+)
+def test_odd_names_and_values_are_usable(cli, write, sql, rows):
+    table = write("odd.csv", "Unit Price ($),order,名前\n1.5,2,太郎\n")
+    assert cli("inspect", table, "--sql", sql, "--json").json["rows"] == rows
+
+
+@pytest.mark.parametrize("sql", ['SELECT "nmae" FROM customers', "SELECT id FROM customers WHERE \"nmae\" = 'Ada'"])
+def test_an_unknown_quoted_name_is_an_error_and_not_a_string(cli, shop, sql):
+    assert cli("inspect", shop, "--sql", sql).refused(2, "no such column: nmae")
+
+
+def test_inspect_lists_tables_and_views_by_path_or_url(cli, database, shop):
+    database("CREATE VIEW french AS SELECT name FROM customers WHERE country = 'France'")
+    for name in (shop, f"sqlite:///{shop}"):
+        (source,) = cli("inspect", name, "--json").json["sources"]
+        assert source["kind"] == "database"
+        assert source["tables"][-1] == {"name": "french", "row_count": 2, "columns": [{"name": "name", "type": "text"}]}
+
+
+def test_a_write_ahead_database_is_read_whole_and_gains_no_files(cli, database, shop, tmp_path):
+    database("PRAGMA journal_mode = WAL")
+    count = ("inspect", shop, "--sql", "SELECT count(*) FROM customers", "--json")
+    assert cli(*count).json["rows"] == [[3]]
+    assert not list(tmp_path.glob("shop.db-*"))
+    with closing(sqlite3.connect(shop)) as writer:
+        writer.executescript("INSERT INTO customers VALUES (4, 'Di', 'Peru')")
+        assert cli(*count).json["rows"] == [[4]]

@@ -1,0 +1,269 @@
+import csv
+import datetime
+import io
+import json
+import zipfile
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sourcewise
+
+CLEAN = "name,city,amount,day\nZoë,Köln,1200.5,2021-03-14\nAl,Oslo,9,2021-04-03\nBo,Rome,-30,2021-12-01\n"
+ROWS = [["Zoë", "Köln", 1200.5, "2021-03-14"], ["Al", "Oslo", 9, "2021-04-03"], ["Bo", "Rome", -30, "2021-12-01"]]
+NAMES = ["name", "city", "amount", "day"]
+RECORDS = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
+
+
+def read(path, **options):
+    """The only table's column names and rows, and the source's warnings as one text."""
+    described = sourcewise.open_source(path, **options).describe(dump=True)
+    (table,) = described["tables"]
+    return [column["name"] for column in table["columns"]], table["rows"], " ".join(described["warnings"])
+
+
+def column(write, cells, separator=",", **options):
+    lines = [f'r{at}{separator}"{cell}"' for at, cell in enumerate(cells)]
+    _, rows, warnings = read(write("t.csv", "\n".join([f"key{separator}value", *lines])), header_row=1, **options)
+    return [value for _, value in rows], warnings
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def save(sheets, merged=()):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
+        book.save(tmp_path / "book.xlsx")
+        return tmp_path / "book.xlsx"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.csv", CLEAN),
+        ("t.csv", CLEAN.encode("cp1252")),
+        ("t.csv", CLEAN.encode("utf-8-sig")),
+        ("t.csv", CLEAN.encode("utf-16")),
+        ("t.csv", CLEAN.replace("\n", "\r")),
+        ("t.csv", CLEAN.replace(",", " , ")),
+        ("t.csv", CLEAN.replace("\n", ",,\r\n")),
+        ("t.csv", "sep=;\n" + CLEAN.replace(",", ";").replace("1200.5", "1.200,50 €")),
+        ("t.tsv", CLEAN.replace(",", "\t").replace("1200.5", "$1,200.50").replace("-30", "(30)")),
+        ("t.csv", f"```csv\n{CLEAN}```\n"),
+        ("t.csv", CLEAN.replace("ë", "e\u0308")),
+        ("t.xls", CLEAN.replace(",", "\t")),
+        ("t.csv", "Sales report,,,\nPrinted:,today,,\n\n" + CLEAN),
+        ("t.csv", CLEAN.replace("\nAl", "\n\n,,,\nname,city,amount,day\nAl")),
+        ("t.csv", CLEAN + "Total,,1179.5,\n\nSource: our own books\n"),
+        ("t.csv", CLEAN.replace("2021-03-14", "14/03/2021").replace("2021-04-03", "03/04/2021")),
+        ("t.csv", CLEAN.replace("2021-03-14", '"March 14, 2021"').replace("2021-04-03", "3 Apr 2021")),
+        ("t.json", json.dumps(RECORDS, indent=2)),
+        ("t.json", json.dumps({"result": {"rows": RECORDS}})),
+        ("t.json", json.dumps([NAMES, *ROWS])),
+        ("t.json", json.dumps({name: [record[name] for record in RECORDS] for name in NAMES})),
+        ("t.jsonl", "\n".join(map(json.dumps, RECORDS))),
+    ],
+)
+def test_a_messy_file_gives_the_clean_files_table(write, name, content):
+    assert read(write(name, content))[:2] == (NAMES, ROWS)
+
+
+def test_the_encoding_is_shown_and_can_be_overruled(cli, write):
+    path = write("t.csv", "name;city\nZoë;Köln\n".encode("cp1252"))
+    assert "--encoding 'cp1252'" in cli("inspect", path).out
+    assert read(path)[1] == [["Zoë", "Köln"]]
+    assert read(path, encoding="cp1251")[1] == [["Zoл", "Kцln"]]
+
+
+def test_codes_stay_text_and_prices_add_up(cli, write):
+    path = write("prices.csv", 'zip,country,price\n00601,NA,"$1,200.50"\n00602,US,$9.50\n')
+    result = cli("inspect", path, "--sql", "SELECT min(zip), min(country), sum(price) FROM prices", "--json").json
+    assert result["rows"] == [["00601", "NA", 1210]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1,200", "3"], [1200, 3]),
+        (["1.234,5", "1.000"], [1234.5, 1000]),
+        (["1 234,5", "−2"], [1234.5, -2]),
+        (["1'000", "1,00,000"], [1000, 100000]),
+        (["１２００．５", "3"], [1200.5, 3]),
+        (["12%", "7.5 %"], [12, 7.5]),
+        (["5", "n/a", "", "1e3"], [5, None, None, 1000]),
+        (["12345678901234567890", "1"], ["12345678901234567890", "1"]),
+        (["+4930123456", "+4940123456"], ["+4930123456", "+4940123456"]),
+        (["01.02.2024", "03.04.2024"], ["2024-02-01", "2024-04-03"]),
+        (["3/14/2021 2:05 PM", "3/4/2021"], ["2021-03-14 14:05:00", "2021-03-04"]),
+    ],
+)
+def test_values_are_read_as_people_mean_them(write, cells, values):
+    assert column(write, cells) == (values, "")
+
+
+@pytest.mark.parametrize(
+    ("cells", "flag", "options", "settled"),
+    [
+        (["03/04/2021", "05/06/2021"], "--date-order", {"date_order": "mdy"}, ["2021-03-04", "2021-05-06"]),
+        (["1.200", "3.450"], "--decimal", {"decimal": "comma"}, [1200, 3450]),
+        (["1,200", "3,450"], "--decimal", {"decimal": "comma"}, [1.2, 3.45]),
+    ],
+)
+def test_what_is_ambiguous_is_kept_as_typed_until_a_flag_settles_it(write, cells, flag, options, settled):
+    values, warnings = column(write, cells, ";")
+    assert (values, "ambiguous" in warnings, flag in warnings) == (cells, True, True)
+    assert column(write, cells, ";", **options) == (settled, "")
+
+
+@pytest.mark.parametrize(
+    ("cells", "phrase"),
+    [(["$5", "€5"], "mixes the units"), (["1", "2", "see note"], "'see note'"), (["1,5", "1.5"], "mixes")],
+)
+def test_a_column_that_cannot_be_summed_says_so(write, cells, phrase):
+    assert phrase in column(write, cells)[1]
+
+
+def test_repeated_and_empty_headers_lose_no_column(write):
+    assert read(write("t.csv", ",name,Name,name_2\n1,a,b,c\n2,d,e,f\n"))[0] == ["column_1", "name", "Name_3", "name_2"]
+
+
+def test_a_table_without_a_header_keeps_its_first_row(write):
+    names, rows, warnings = read(write("t.csv", "Al,5\nBo,7\n"))
+    assert (names, rows, "--header-row" in warnings) == (["column_1", "column_2"], [["Al", 5], ["Bo", 7]], True)
+    assert read(write("t.csv", "country,2019,2020\nPeru,5,7\n"))[0] == ["country", "2019", "2020"]
+
+
+def test_a_firm_called_total_is_data_and_subtotals_are_not(write):
+    path = write("t.csv", "firm,sales\nShell,5\nBP,6\nSubtotal,11\nTotal,9\nEni,1\nGrand total,21\n")
+    _, rows, warnings = read(path)
+    assert rows == [["Shell", 5], ["BP", 6], ["Total", 9], ["Eni", 1]]
+    assert "--totals drop" in warnings
+    assert len(read(path, totals="keep")[1]) == 6
+
+
+def test_a_workbook_as_people_make_them(cli, workbook):
+    sales = [
+        ["Sales 2021"],
+        [],
+        ["Region", "Figures"],
+        [None, "Amount", "Doubled"],
+        ["North", 10, "=B5*2"],
+        ["South", 20, 40],
+    ]
+    path = workbook(
+        {"Cover": [["Annual report"], ["Confidential"]], "Sales": [*sales, ["Total", 30, "=SUM(C5:C6)"]]}, ["B3:C3"]
+    )
+    names, rows, warnings = read(path)
+    assert (names, rows) == (["Region", "Figures Amount", "Figures Doubled"], [["North", 10, None], ["South", 20, 40]])
+    assert "C5, C7 has no stored value" in warnings
+    assert cli("inspect", path, "--sql", 'SELECT sum("Figures Amount") FROM Sales', "--json").json["rows"] == [[30]]
+
+
+def test_sheets_are_tables_with_typed_cells(cli, workbook):
+    people = [
+        ["team", "name", "joined", "zip"],
+        ["A", "Al", datetime.date(2021, 3, 4), "00601"],
+        [None, "Bo", None, "00602"],
+    ]
+    path = workbook({"Rates": [["code", "rate"], ["x", 1.125]], "People": people}, ["A2:A3"])
+    (source,) = cli("inspect", path, "--dump", "--json").json["sources"]
+    assert {table["name"]: table["rows"] for table in source["tables"]} == {
+        "Rates": [["x", 1.125]],
+        "People": [["A", "Al", "2021-03-04", "00601"], ["A", "Bo", None, "00602"]],
+    }
+    assert cli("inspect", path, "--sheet", "Nope").refused(2, "Rates, People")
+
+
+def test_an_open_document_sheet_is_read(tmp_path):
+    cell = '<table:table-cell office:value-type="{}" office:value="5"><text:p>{}</text:p></table:table-cell>'.format
+    rows = [cell("string", "name") + cell("string", "n"), cell("string", "Al") + cell("float", 5)]
+    body = "".join(
+        f"<table:table-row>{row}</table:table-row>".replace('"string" office:value="5"', '"string"') for row in rows
+    )
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr(
+            "content.xml",
+            f'<office:document-content><table:table table:name="S">{body}</table:table></office:document-content>',
+        )
+    assert read(tmp_path / "t.ods")[:2] == (["name", "n"], [["Al", 5]])
+
+
+def test_workbooks_past_the_limits_are_refused_before_they_are_loaded(cli, workbook, monkeypatch):
+    path = workbook({"S": [["a", "b"], [1, 2]]})
+    book = openpyxl.load_workbook(path)
+    book["S"]["XFD1000000"] = "stray"
+    book.save(path)
+    assert cli("inspect", path).refused(2, "XFD1000000", "limit")
+    monkeypatch.setattr("sourcewise.sources.tables.workbook_checks.LARGEST_UNPACKED_BYTES", 1000)
+    assert cli("inspect", path).refused(2, "unpacks to")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "phrase"),
+    [
+        ("t.csv", "name,amount\nAl,1,200\nBo,5\n", "line 2 has 3 fields"),
+        ("t.csv", 'name,amount\n"Al,1\nBo,5\n', "line 2: a quotation mark"),
+        ("t.xlsx", b"PK\x03\x04 half a file", "damaged"),
+        ("t.json", '[{"a": 1},', "not valid JSON"),
+        ("t.json", "[]", "empty"),
+        ("t.db", "not a database at all", "SQLite"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(cli, write, name, content, phrase):
+    assert cli("inspect", write(name, content)).refused(2, name, phrase)
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        ("split,question,answer\ntrain,Who?,Al\n", "table"),
+        ("id,first_name,age\n1,Al,5\n", "table"),
+        ("Name,Colour,Size\nHat,red,5\nCap,red,6\n", "table"),
+        ("name,status,size\nHat,in_stock,5\nCap,sold_out,6\n", "table"),
+        ("source,type,target\nweb,click,home\n", "table"),
+        ("Heat,directed_by,Michael Mann\n", "graph"),
+        ("Al,knows,Bo\nBo,likes,Cy\n", "graph"),
+        ("subject,predicate,object\nAl,KNOWS,Bo\n", "graph"),
+    ],
+)
+def test_three_columns_are_told_apart_as_table_or_graph(write, content, kind):
+    assert sourcewise.open_source(write("t.csv", content)).kind == kind
+
+
+TEXTS = st.text("abÉ名 ,;|\t\n'\"=", max_size=8).map(lambda text: f"x{text}y")
+
+
+@given(
+    st.lists(st.tuples(TEXTS, st.integers(-(10**17), 10**17), TEXTS, st.dates().map(str)), min_size=1, max_size=5),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_any_table_survives_being_saved_and_read(write, rows, separator, encoding):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([NAMES, *rows])
+    assert read(write("any.csv", text.getvalue().encode(encoding)))[:2] == (NAMES, list(map(list, rows)))
+
+
+@given(st.lists(st.integers(-(10**11), 10**11), min_size=1, max_size=5), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_any_amount_survives_any_locale(write, cents, marks):
+    cells = [f"{amount / 100:,.2f}".translate(str.maketrans(",.", marks)) for amount in cents]
+    assert column(write, cells, ";") == ([amount / 100 for amount in cents], "")
+
+
+def test_a_row_of_units_joins_the_header(write):
+    assert read(write("t.csv", "name,mass,price\n,kg,$\nAl,5,7\nBo,6,8\n"))[:2] == (
+        ["name", "mass kg", "price $"],
+        [["Al", 5, 7], ["Bo", 6, 8]],
+    )
