@@ -107,7 +107,7 @@ def _result(cursor: sqlite3.Cursor) -> Result:
 
 
 def _with_strict_names(sql: str) -> Iterator[str]:
-    # SQLite asks these of itself when it opens json_each or a full-text table. The file stays read-only.
+    """SQLite takes a misspelt "name" for a string, but not a `name`: use backticks wherever no value is expected."""
     earlier: list[str] = []
     in_list = False
     for token in _TOKEN.findall(re.sub(r";[;\s]*$", "", sql)):
