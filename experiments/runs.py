@@ -79,6 +79,7 @@ class Run:
             "usage": self.usage.to_dict(),
             "seconds_per_question": round(self.seconds_per_question, 3),
             "failed": {outcome.id: outcome.error for outcome in self.outcomes if outcome.error is not None},
+            "wrong": [each.id for each in self.outcomes if each.error is None and not each.scores[self.metric]],
             "parameters": self.parameters,
             "notes": self.notes,
             "warnings": self.warnings,

@@ -65,7 +65,6 @@ def test_the_value_comes_from_the_database_and_no_model_rewords_it(answer_with, 
             "JOIN products ON products.id = product_id WHERE price > 99",
             [1],
         ),
-        ("SELECT name FROM customers WHERE name = 'Peru'", ["Ben"]),
         ("SELECT note FROM purchases WHERE product_id = 'Desk'", ["a;1"]),
         ("SELECT title FROM products WHERE price > AVG(price)", ["Desk"]),
         ("SELECT country FROM customers WHERE COUNT(*) > 1", ["France"]),
@@ -77,6 +76,7 @@ def test_code_mends_what_it_can_without_another_call(answer_with, server, writte
     answer = answer_with(written)
     assert (answer.values, len(server.calls)) == (values, 1)
     assert written in answer.steps[-2]
+    assert "mended" in answer.warnings[0]
 
 
 def test_a_query_that_runs_is_left_as_it_is(answer_with):
@@ -173,3 +173,53 @@ def test_a_compiled_program_in_doubt_asks_again_without_demonstrations(server, m
     assert "which the question does not mention" in answer.steps[0]
     sourcewise.ask(shop, "List the names of customers", program=program, model=model)
     assert len(server.calls) == 3
+
+
+STAFF = """
+CREATE TABLE staff (id INTEGER PRIMARY KEY, name TEXT, age INT, city TEXT, born_in TEXT, grade TEXT, status TEXT);
+CREATE TABLE sales (staff_id INT REFERENCES staff, year INT);
+INSERT INTO staff VALUES (1, 'Al', 30, 'Rome', 'Oslo', 'A+', 'not paid'), (2, 'Bo', 40, 'Lima', 'Rome', 'B', 'due');
+INSERT INTO sales VALUES (1, 2020), (2, 2021);
+"""
+
+
+@pytest.mark.parametrize(
+    ("written", "values"),
+    [
+        ("SELECT name FROM staff WHERE status = 'paid'", []),
+        ("SELECT name FROM staff WHERE grade = 'A-'", []),
+        ("SELECT count(*) FROM staff WHERE city = 'Oslo'", [0]),
+        ('SELECT name FROM staff, (SELECT 30 AS b) WHERE age = "b"', ["Al"]),
+        ("SELECT staff_name FROM staff WHERE age = max(age) AND city = 'Rome'", ["Al"]),
+        ("SELECT b.staff_name FROM staff a JOIN staff b ON a.city = b.born_in", ["Bo"]),
+        ("SELECT s.year FROM staff e LEFT JOIN sales s ON e.id = s.staffid AND s.year = 2021", [None, 2021]),
+    ],
+)
+def test_mending_never_changes_what_a_query_means(answer_with, database, written, values):
+    assert answer_with(written, source=database(STAFF, "staff.db")).values == values
+
+
+def test_a_short_name_is_not_taken_for_a_misspelling_of_another(answer_with, database):
+    with pytest.raises(sourcewise.RunError, match="wage"):
+        answer_with("SELECT avg(wage) FROM staff", source=database(STAFF, "staff.db"))
+
+
+@pytest.mark.parametrize(
+    ("written", "phrase"),
+    [
+        ("SELECT 999", "reads no table"),
+        ('SELECT sum("2022") FROM t', "does not use 'Ann'"),
+        ("SELECT name FROM t WHERE name IN ('Ann', 'Zed')", "'Zed', which the question does not mention"),
+        ("SELECT max(mass) FROM t WHERE name = 'Ann'", "holds text"),
+    ],
+)
+def test_a_query_that_does_not_match_its_question_is_a_warning(answer_with, write, written, phrase):
+    table = write("t.csv", "name,mass,2022\nAnn,9 kg,5\nBo,100 kg,7\n")
+    assert phrase in answer_with(written, question="What is the total for Ann?", source=table).warnings[0]
+
+
+def test_columns_named_by_numbers_are_neither_added_as_numbers_nor_swapped(answer_with, write):
+    table = write("t.csv", "name,2022,sales 2023\nAnn,5,1\nBo,7,2\n")
+    assert answer_with("SELECT sum(2022) FROM t", source=table, method="sql").values == [12]
+    with pytest.raises(sourcewise.RunError, match="2024"):
+        answer_with('SELECT sum("sales 2024") FROM t', source=table, method="sql")

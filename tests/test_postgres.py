@@ -61,6 +61,7 @@ def test_queries_are_mended_and_respelled(server, model, url, written, values):
         ("WITH gone AS (DELETE FROM purchases RETURNING 1) SELECT * FROM gone", "refused"),
         ("SELECT * INTO copy FROM purchases", "refused"),
         ("SELECT set_config('statement_timeout', '0', false)", "refused"),
+        ("SELECT (1).pg_size_pretty", "refused"),
         ("SELECT wipe()", "read-only transaction"),
         ("SELECT nextval('tickets')", "read-only transaction"),
         ("SELECT pg_sleep(5)", "timed out"),

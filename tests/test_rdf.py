@@ -118,3 +118,13 @@ def test_near_names_are_linked_with_a_warning_or_reported_as_ambiguous(model, wr
 )
 def test_bad_rdf_is_refused(cli, write, name, content, phrase):
     assert cli("inspect", write(name, content)).refused(2, name, phrase)
+
+
+@pytest.mark.parametrize(
+    ("question", "value"),
+    [("Which albums did The Band release?", "Stage Fright"), ("When was the album The Band out?", "1969")],
+)
+def test_a_qualifier_picks_a_namesake_only_when_it_stands_beside_the_name(model, write, question, value):
+    graph = write("g.txt", "Stage Fright|made_by|The Band\nThe Band (album)|release_year|1969\n")
+    answer = sourcewise.ask(graph, question, model=model)
+    assert (answer.values, "there is also" in answer.warnings[0]) == ([value], True)

@@ -73,3 +73,12 @@ def test_a_write_ahead_database_is_read_whole_and_gains_no_files(cli, database, 
     with closing(sqlite3.connect(shop)) as writer:
         writer.executescript("INSERT INTO customers VALUES (4, 'Di', 'Peru')")
         assert cli(*count).json["rows"] == [[4]]
+
+
+@pytest.mark.parametrize(
+    "url", ["postgresql://u:se@cret@127.0.0.1/db", "postgresql://u:se/cret@127.0.0.1:x/db", "mssql://h/?passwd=cret"]
+)
+def test_an_unusable_url_is_refused_without_its_password(cli, url):
+    result = cli("inspect", url)
+    assert result.refused(2)
+    assert "cret" not in result.err

@@ -71,6 +71,8 @@ def workbook(tmp_path):
         ("t.json", json.dumps({"result": {"rows": RECORDS}})),
         ("t.json", json.dumps([NAMES, *ROWS])),
         ("t.json", json.dumps({name: [record[name] for record in RECORDS] for name in NAMES})),
+        ("t.json", json.dumps({"columns": NAMES, "data": RECORDS})),
+        ("t.json", json.dumps({"columns": NAMES, "data": ROWS})),
         ("t.jsonl", "\n".join(map(json.dumps, RECORDS))),
     ],
 )
@@ -99,6 +101,7 @@ def test_codes_stay_text_and_prices_add_up(cli, write):
         (["1 234,5", "−2"], [1234.5, -2]),
         (["1'000", "1,00,000"], [1000, 100000]),
         (["１２００．５", "3"], [1200.5, 3]),
+        (["12E3", "45E2"], ["12E3", "45E2"]),
         (["12%", "7.5 %"], [12, 7.5]),
         (["5", "n/a", "", "1e3"], [5, None, None, 1000]),
         (["12345678901234567890", "1"], ["12345678901234567890", "1"]),
@@ -232,6 +235,8 @@ def test_a_bad_file_is_refused_with_its_cause(cli, write, name, content, phrase)
         ("id,first_name,age\n1,Al,5\n", "table"),
         ("Name,Colour,Size\nHat,red,5\nCap,red,6\n", "table"),
         ("name,status,size\nHat,in_stock,5\nCap,sold_out,6\n", "table"),
+        ("Name,status,Amount\nAnn,paid,1\nBob,open,2\n", "table"),
+        ("Name,Role,City\nAnn,team_lead,Rome\nBob,dev_ops,Oslo\n", "table"),
         ("source,type,target\nweb,click,home\n", "table"),
         ("Heat,directed_by,Michael Mann\n", "graph"),
         ("Al,knows,Bo\nBo,likes,Cy\n", "graph"),
@@ -267,3 +272,12 @@ def test_a_row_of_units_joins_the_header(write):
         ["name", "mass kg", "price $"],
         [["Al", 5, 7], ["Bo", 6, 8]],
     )
+
+
+@pytest.mark.parametrize("label", ["Gesamtergebnis", "All regions", ""])
+def test_a_last_row_that_adds_up_is_a_total_under_other_labels_too(write, label):
+    assert read(write("t.csv", f"region,n\nNorth,100\nSouth,200\n{label},300\n"))[1] == [["North", 100], ["South", 200]]
+
+
+def test_typed_and_stored_percentages_are_not_mixed_silently(workbook):
+    assert "mixes the units" in read(workbook({"S": [["name", "rate"], ["a", 0.12], ["b", "15%"]]}))[2]

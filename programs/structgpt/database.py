@@ -17,7 +17,7 @@ from sourcewise.lm.tokens import estimate_tokens
 from sourcewise.programs.schemas import NoQueryError, query_answer, schema_text
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.signatures.structgpt import RepairSql, SelectTables, WriteSql
-from sourcewise.sources.sql.doubts import doubts_about
+from sourcewise.sources.sql.doubts import doubts_about, mismatches
 from sourcewise.sources.sql.focus import pattern_of, tables_in_focus
 from sourcewise.sources.sql.guard import LimitError, QueryError, Result
 from sourcewise.sources.sql.linearise import by_relevance, definition, likeliest_columns, outline
@@ -102,7 +102,10 @@ class SqlWriter(dspy.Module):
             if each is not best and each.sql != best.sql
         ]
         if best.sql != best.written:
-            steps.append(f"Mended the model's query against the schema: {best.written}")
+            steps.append(f"Mended this query of the model's against the schema: {best.written}")
+            warn("Code mended the model's query. Check that the query in the evidence asks what you meant.")
+        for mismatch in mismatches(source, question, best.sql):
+            warn(f"The query {mismatch}.")
         return query_answer(source, best.sql, best.result, [*steps, "Ran the query"])
 
     def _focus(self, tables: list[Table], question: str) -> dict[str, str]:
@@ -144,17 +147,17 @@ class SqlWriter(dspy.Module):
         return list(self.select_tables(database=database, **inputs).tables)
 
     def _run(self, source: Tabular, sql: str, question: str) -> tuple[str, Result]:
-        """Values are always respelled. A query that does not is mended by code before the model is asked."""
+        """The query as it ran, and its result. Code mends one that fails before the model is asked to."""
         if not self.settings.mend:
             return sql, source.guard.run(sql)
         try:
-            respelled = respell_values(source, move_values(source, sql))
+            respelled = respell_values(source, move_values(source, sql, question))
             return respelled, source.guard.run(respelled)
         except LimitError:
             raise
         except QueryError:
             with suppress(QueryError):
-                mended = mend(source, move_values(source, mend(source, sql, question)), question)
+                mended = mend(source, move_values(source, mend(source, sql, question), question), question)
                 mended = respell_values(source, mended)
                 return mended, source.guard.run(mended)
             raise

@@ -156,6 +156,8 @@ def _answer(entity: Link, walk: Walk, ends: list[int], kept: Kept, steps: list[s
         steps = [*steps, "Counted the entities reached"]
         if walk.leads_back():
             warnings.append(f"The count leaves out {entity.mention} itself.")
+    elif len(ends) > 1 and not kept and cues.ARITHMETIC.search(entity.masked):
+        warnings.append("These are all the entities reached: on a graph, nothing is added up or ranked.")
     if len(ends) > MOST_ANSWERS_WITH_EVIDENCE:
         warnings.append(f"The evidence is cut to the first {MOST_ANSWERS_WITH_EVIDENCE} of {len(ends):,} entities.")
     shown = ends[:MOST_ANSWERS_WITH_EVIDENCE]

@@ -96,10 +96,9 @@ class TableReader(dspy.Module):
         offered = chosen = likeliest_columns(table, question, MOST_COLUMNS_OFFERED)
         if len(offered) > 2:
             inputs = {"question": question, "candidates": offered}
-            preview = first_page(
-                source.rows(table, offered, PREVIEW_ROWS),
-                lambda rows: self.select_columns.spare_tokens(table=table_text(source, offered, rows), **inputs) >= 0,
-            )
+            preview = source.rows(table, offered, PREVIEW_ROWS)
+            if self.select_columns.spare_tokens(table=table_text(source, offered, preview), **inputs) < 0:
+                preview = {}
             chosen = self.select_columns(table=table_text(source, offered, preview), **inputs).columns
         mentioned = [mention.column for mention in mentioned_values(source, [table], question)]
         return [name for name in table.column_names if name in chosen or name in mentioned]
@@ -118,7 +117,7 @@ class TableReader(dspy.Module):
         cells = _cells(shown)
         count = [str(len(selected))] if cues.COUNT.search(question) else []
         chosen = self.answer(table=table, question=question, cells=[*cells, *count, NO_ANSWER]).answers
-        if chosen[:1] == count and count[0] not in cells:
+        if chosen[:1] == count:
             return [len(selected)], selected
         values = [cells[name] for name in chosen if name in cells]
         return values, {number: row for number, row in shown.items() if any(value in row for value in values)} or shown

@@ -5,8 +5,8 @@ import re
 
 SHORTEST_SECRET = 6
 _SECRET_NAME = re.compile(r"API_KEY|_TOKEN$|PASSWORD|SECRET")
-_URL_PASSWORD = re.compile(r"(://[^/\s:@]*):[^/\s]*@")
-_QUERY_SECRET = re.compile(r"\b((?:password|pwd|api[_-]?key|token)=)[^&;\s]+", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"(://[^/\s:@]*):\S*@")
+_QUERY_SECRET = re.compile(r"((?:passw(?:or)?d|pwd|api[_-]?key|token)(?:=|%3D))[^&;\s]+", re.IGNORECASE)
 
 
 def redact(text: str) -> str:

@@ -46,6 +46,7 @@ class BadReplyError(RunError, AdapterParseError):
     def __init__(self, signature: Any, reply: str, problem: str) -> None:
         AdapterParseError.__init__(self, "SourceFirstAdapter", signature, reply)
         self.problem = problem
+        self.args = (str(self),)
 
     def __str__(self) -> str:
         return f"The model's reply {self.lm_response[:80]!r} is unusable: {self.problem}."

@@ -40,12 +40,18 @@ def _holds_triples(path: Path, options: ReadOptions) -> bool:
         return False
     if order := column_order(triples[0]):
         return triples[0][order[1]].lower() in _PLAINLY_TRIPLES
-    first, *others = relations = [cells[1] for cells in triples]
-    if sum(bool(_RELATION_NAME.fullmatch(name)) for name in relations) > len(relations) / 2:
-        is_header = first not in others and all(_is_name_like(cell) for cell in triples[0]) and len(relations) > 1
-        return not is_header or path.suffix.lower() not in (".csv", ".tsv")
-    are_words = all(_LOWER_CASE_WORDS.fullmatch(name) or _RELATION_NAME.fullmatch(name) for name in relations)
-    return are_words and (first in others or not all(map(_is_name_like, triples[0])) or path.suffix.lower() == ".txt")
+    (head, first, tail), relations = triples[0], [cells[1] for cells in triples]
+    named = [bool(_RELATION_NAME.fullmatch(name)) for name in relations]
+    worded = [
+        is_named or bool(_LOWER_CASE_WORDS.fullmatch(name)) for is_named, name in zip(named, relations, strict=True)
+    ]
+    if not worded[0] or sum(worded) <= len(worded) / 2:
+        return False
+    recurs = first in relations[1:] or any({head, tail} & {cells[0], cells[2]} for cells in triples[1:])
+    if recurs or (path.suffix.lower() not in (".csv", ".tsv") and not all(map(_is_name_like, triples[0]))):
+        return True
+    is_header = all(map(_is_name_like, triples[0])) and path.suffix.lower() in (".csv", ".tsv")
+    return named[0] and sum(named) > len(named) / 2 and not is_header
 
 
 def _is_name_like(cell: str) -> bool:

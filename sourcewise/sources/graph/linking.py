@@ -172,10 +172,14 @@ def _resolve(graph: Graph, question: str, mention: _Mention, unused: Sequence[st
     names = [name for name in mention.names if name.name == text and not text.islower()] or list(mention.names)
     nodes = list(dict.fromkeys(name.node for name in names))
     nodes = [node for node in nodes if index.node(node).kind != VALUE] or nodes
-    asked = set(name_words(question)) - STOPWORDS
+    has_exact_label = any(fold(index.label(node)) == fold(text) for node in nodes)
+    # "Which albums did The Beatles release?" is not about "The Beatles (album)", but "the album The Beatles" is.
+    beside = [*words(question[: mention.start])[-1:], *words(text), *words(question[mention.end :])[:2]]
+    asked = set(beside if has_exact_label else words(question)) - STOPWORDS
+    namesakes = nodes
     described = {node: _description(graph, node) if len(nodes) > 1 else index.label(node) for node in nodes}
     fits = {
-        node: (len(asked.intersection(name_words(description))), fold(index.label(node)) == fold(text))
+        node: (len(asked.intersection(words(description))), fold(index.label(node)) == fold(text))
         for node, description in described.items()
     }
     nodes = [node for node in nodes if fits[node] == max(fits.values())]
@@ -186,6 +190,9 @@ def _resolve(graph: Graph, question: str, mention: _Mention, unused: Sequence[st
     warnings = (
         [f"The question was taken to be about {text!r}; {' '.join(unused)!r} was not looked up."] if unused else []
     )
+    others = [described[node] for node in namesakes if fold(described[node]) != fold(described[nodes[0]])]
+    if others and is_one:
+        warnings.append(f"{text!r} was taken to mean {described[nodes[0]]}; there is also {'; '.join(others[:3])}.")
     if not mention.is_exact and is_one:
         warnings.append(f"The graph has no {text!r}; it was taken to mean {index.label(nodes[0])!r}.")
     return Link(

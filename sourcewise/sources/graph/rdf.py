@@ -64,7 +64,8 @@ def _triples(path: Path, options: ReadOptions, content: Content) -> Iterator[tup
             yield head, relation, _key(value, content)
             continue
         role = _local_name(quad.predicate.value).lower()
-        if role in _NAMES and value.value.strip():
+        is_job_title = role == "title" and "purl.org/dc" not in quad.predicate.value
+        if role in _NAMES and not is_job_title and value.value.strip():
             content.aliases.append((head, value.value))
             rank = (not (value.language or "en").startswith("en"), _NAMES.index(role))
             if role in _LABELS and rank < ranks.get(head, (True, len(_NAMES))):

@@ -65,7 +65,7 @@ def _not_a_triple(file: DelimitedFile, line: int, cells: list[str]) -> InputErro
 
 def read_delimited(path: Path, options: ReadOptions) -> Content:
     file = DelimitedFile.sniff(path, options, width=3)
-    content = Content(warnings=file.warnings, guesses=file.guesses)
+    content = Content(warnings=file.warnings, guesses={"kind": "graph", **file.guesses})
     content.triples = _triples(file, content.warnings)
     if options.names:
         names = DelimitedFile.sniff(Path(options.names), ReadOptions(encoding=options.encoding), width=2)

@@ -4,9 +4,8 @@ from sqlglot import exp
 
 
 def mend_aggregates(select: exp.Select) -> None:
-    where = select.args.get("where")
-    if where:
-        conditions = list(where.this.flatten()) if isinstance(where.this, exp.And) else [where.this]
+    if select.args.get("where"):
+        conditions = _conditions(select)
         on_groups = [condition for condition in conditions if _is_about_groups(condition, select)]
         if on_groups:
             on_rows = [condition for condition in conditions if condition not in on_groups]
@@ -16,6 +15,8 @@ def mend_aggregates(select: exp.Select) -> None:
     for aggregate in _aggregates(select.args.get("where"), select):
         whole = exp.Select(expressions=[aggregate.copy()], from_=select.args["from_"].copy())
         whole.set("joins", [join.copy() for join in select.args.get("joins") or ()])
+        if isinstance(aggregate, exp.Max | exp.Min):  # but `age = MAX(age) AND city = 'Rome'` means Rome's oldest
+            whole.where(*(each.copy() for each in _conditions(select) if not _aggregates(each, select)), copy=False)
         aggregate.replace(whole.subquery())
     order = select.args.get("order")
     is_aggregated = select.args.get("group") or any(_aggregates(output, select) for output in select.expressions)
@@ -26,6 +27,11 @@ def mend_aggregates(select: exp.Select) -> None:
     needs_groups = select.args.get("having") or _aggregates(order, select)
     if needs_groups and plain and not select.args.get("group"):
         select.group_by(*(column.copy() for column in plain), copy=False)
+
+
+def _conditions(select: exp.Select) -> list[exp.Expr]:
+    test = select.args["where"].this
+    return list(test.flatten()) if isinstance(test, exp.And) else [test]
 
 
 def _aggregates(node: exp.Expr | None, select: exp.Select) -> list[exp.AggFunc]:

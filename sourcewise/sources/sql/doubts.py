@@ -1,4 +1,4 @@
-"""Signs that a query which runs does not answer its question. They only rank one query against another."""
+"""Signs that a query which runs does not answer its question. They rank queries, and some become warnings."""
 
 import re
 
@@ -9,6 +9,7 @@ from sourcewise.core.text import name_words, stems, words
 from sourcewise.sources.sql.guard import Result
 from sourcewise.sources.sql.parsing import names_used, parse, table_of
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.sql.values import mentioned_values
 
 _NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
@@ -18,14 +19,33 @@ def doubts_about(source: Tabular, question: str, sql: str, result: Result) -> li
     doubts = ["finds nothing"] if result.is_empty or result.rows == [(0,)] else []
     if tree is None:
         return doubts
+    doubts += mismatches(source, question, sql)
+    doubts += [f"reads {name} for no clear reason" for name in sorted(_idle_tables(source, question, tree))]
+    doubts += [f"returns {name} unasked" for name in _unasked_columns(question, tree)]
+    return doubts + [f"does not use {name}" for name in sorted(_missed_columns(source, question, sql))]
+
+
+def mismatches(source: Tabular, question: str, sql: str) -> list[str]:
+    """The surer signs, which the user is told of: the query's values are not the question's, or it adds up text."""
+    tree = parse(source, sql)
+    if tree is None:
+        return []
+    doubts = [] if tree.find(exp.Table) else ["reads no table"]
     said = {*name_words(question), *(str(at) for at, word in enumerate(_NUMBER_WORDS) if word in words(question))}
     for literal in tree.find_all(exp.Literal):
         if isinstance(literal.parent, exp.Predicate) and not said & set(name_words(literal.name)):
             doubts.append(f"tests for {literal.name!r}, which the question does not mention")
     doubts += [f"does not use {number}" for number in re.findall(r"\b\d+\b", question) if number not in sql]
-    doubts += [f"reads {name} for no clear reason" for name in _idle_tables(source, question, tree)]
-    doubts += [f"returns {name} unasked" for name in _unasked_columns(question, tree)]
-    return doubts + [f"does not use {name}" for name in _missed_columns(source, question, sql)]
+    tables = [table for name in names_used(source, sql) if (table := source.table(name))]
+    for mention in mentioned_values(source, tables, question):
+        is_named = mention.share == 1 and not mention.value.islower() and mention.value in question[1:]
+        if is_named and mention.value.replace("'", "''").lower() not in sql.lower() and not mention.value.isdigit():
+            doubts.append(f"does not use {mention.value!r}")
+    for total in tree.find_all(exp.Sum, exp.Avg, exp.Min, exp.Max) if source.kind == "table" else ():
+        table = table_of(source, total.this) if isinstance(total.this, exp.Column) else None
+        if table and (column := table.column(total.this.name)) and column.type == "text":
+            doubts.append(f"calculates with {column.name!r}, which holds text and not plain numbers")
+    return list(dict.fromkeys(doubts))
 
 
 def _idle_tables(source: Tabular, question: str, tree: exp.Query) -> set[str]:

@@ -19,6 +19,8 @@ def join_along_keys(
     is_sound = all(each.alias_or_name in aliases for each in relations) and all(
         _is_sound(source, each) for each in joins
     )
+    if not is_sound and any(_says_more_than_a_key(join, relations) for join in joins):
+        return
     # Where two keys join the same tables, prefer the one that the query or the question names.
     hints = stems(f"{question} {select.sql()}")
     tables = [
@@ -55,6 +57,8 @@ def _is_sound(source: Tabular, join: exp.Join) -> bool:
         return bool(join.args.get("using") or join.method)
     if not all(table_of(source, column) for column in condition.find_all(exp.Column)):
         return False
+    if _says_more_than_a_key(join, relations_of(join.parent_select) if join.parent_select else []):
+        return True
     pairs = [
         {
             (table.name, column.name.lower())
@@ -72,6 +76,12 @@ def _is_sound(source: Tabular, join: exp.Join) -> bool:
     return not keys or any(
         len(pair) == 2 and any(a & b and pair <= a | b for a in keys for b in keys) for pair in pairs
     )
+
+
+def _says_more_than_a_key(join: exp.Join, relations: list[exp.Expr]) -> bool:
+    """An outer join, a filter or a table joined to itself would change its meaning if it were written anew."""
+    is_repeated = sum(each.name.lower() == join.this.name.lower() for each in relations) > 1
+    return bool(join.side or is_repeated or join.find(exp.Literal))
 
 
 def _needed(select: exp.Select, aliases: dict[str, Table], question: str) -> list[str]:

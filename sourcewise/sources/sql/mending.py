@@ -14,6 +14,7 @@ from sourcewise.sources.sql.schema import Table, join_path, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
 
 LEAST_LIKENESS = 0.7
+SHORTEST_MISSPELT_NAME = 5
 BONUS_FOR_THE_NAMED_TABLE = 0.2
 BONUS_FOR_A_JOINED_TABLE = 0.15
 COST_OF_A_JOIN = 0.03
@@ -42,6 +43,8 @@ def likeness(written: str, name: str, table_name: str = "") -> float:
     mine, theirs, context = (name_words(each) for each in (written, name, table_name))
     if "".join(mine) == "".join(theirs):
         return 1.0
+    if re.findall(r"\d+", written) not in ([], re.findall(r"\d+", name)):
+        return 0.0  # another number is another month or year
     if mine and {*mine} - {*context} == {*theirs} - {*context} and {*mine} & {*theirs}:
         return 0.95
     if mine and theirs and ({*mine} - {*context} or {*mine}) <= {*theirs}:
@@ -49,7 +52,8 @@ def likeness(written: str, name: str, table_name: str = "") -> float:
     if theirs and {*theirs} <= {*mine}:
         return 0.72
     ratio = fuzz.ratio("".join(mine), "".join(theirs)) / 100
-    return 0.9 * ratio
+    # One letter is too much of a short name: "wage" is not "age".
+    return 0.9 * ratio if min(len(written), len(name)) >= SHORTEST_MISSPELT_NAME else 0.0
 
 
 def _with_names_quoted(source: Tabular, sql: str) -> str:
@@ -85,6 +89,8 @@ class _Scope:
         for column in columns_of(self.select):
             if not isinstance(column.find_ancestor(exp.Join, exp.Select), exp.Join):
                 self._mend_column(column)
+            else:
+                self._mend_spelling(column)
         if self.aliases:
             join_along_keys(self.source, self.select, self.aliases, self.question, added=self.aliases.keys() - written)
         if len(self.aliases) > 1:
@@ -120,10 +126,18 @@ class _Scope:
             column.replace(exp.Literal.string(column.name))
         elif found:
             table, name = found
-            alias = next((alias for alias, joined in self.aliases.items() if joined is table), table.name)
+            aliases = [alias for alias, joined in self.aliases.items() if joined is table]
+            alias = min(aliases, key=lambda alias: alias.lower() != column.table.lower(), default=table.name)
             self.aliases[alias] = table
             column.set("this", identifier(self.source, name))
             column.set("table", identifier(self.source, alias) if column.table or len(self.aliases) > 1 else None)
+
+    def _mend_spelling(self, column: exp.Column) -> None:
+        """In a join's condition a name is only respelled; anything worse is left to the foreign keys."""
+        for alias, table in self.aliases.items():
+            alike = [name for name in table.column_names if likeness(column.name, name) == 1]
+            if alike and alias.lower() == column.table.lower():
+                column.set("this", identifier(self.source, alike[0]))
 
     def _closest(self, column: exp.Column) -> tuple[Table, str] | None:
         named = next((table for alias, table in self.aliases.items() if alias.lower() == column.table.lower()), None)
@@ -132,7 +146,14 @@ class _Scope:
         best, best_score = None, 0.0
         for table in self.source.tables:
             alike = {name: likeness(column.name, name, table.name) for name in table.column_names}
-            alike = {name: score for name, score in alike.items() if score >= LEAST_LIKENESS}
+            # If the question asks for the tax amount, a column that is just `amount` is another thing.
+            meant = set(name_words(column.name)).intersection(name_words(self.question)) - {*name_words(table.name)}
+            alike = {
+                name: score
+                for name, score in alike.items()
+                if score >= LEAST_LIKENESS
+                and not ({*name_words(name)} < {*name_words(column.name)} and meant - {*name_words(name)})
+            }
             path = join_path(self.tables, joined or [table.name], table.name) if alike else None
             if path is None:
                 continue

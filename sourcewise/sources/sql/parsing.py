@@ -12,7 +12,7 @@ from sourcewise.sources.sql.tabular import Tabular
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 _FENCED = re.compile(r"```(?:[a-z]*\n|sql)?(.*?)(?:```|\Z)", re.DOTALL | re.IGNORECASE)
-_WITH = r"WITH\s+(?:RECURSIVE\s+)?\S+\s*(?:\([^)]*\)\s*)?AS"
+_WITH = r"WITH\s+(?:RECURSIVE\s+)?(?:\"[^\"]+\"|\S+)\s*(?:\([^)]*\)\s*)?AS"
 _START = rf"(?:SELECT|{_WITH}|INSERT|UPDATE|DELETE|DROP|CREATE|ALTER|ATTACH|PRAGMA)\b"
 _QUOTED_OR_END = re.compile(
     rf"""'(?:[^']|'')*'|"[^"]*"|--[^\n]*|(;(?!\s*(?i:{_START})))|(\n\s*\n(?=[A-Z][a-z]+ [a-z]+ ))"""
@@ -23,7 +23,9 @@ def query_in(reply: str) -> str:
     """The SQL without the prose around it. A second statement stays, for the guard to refuse."""
     blocks = [block for block in _FENCED.findall(reply) if re.search(_START, block, re.IGNORECASE)]
     text = blocks[0] if blocks else reply
-    start = re.match(rf"\s*{_START}", text, re.IGNORECASE) or re.search(_START, text) or re.search(_START, text, re.I)
+    start = (
+        re.match(rf"[\s(]*{_START}", text, re.IGNORECASE) or re.search(_START, text) or re.search(_START, text, re.I)
+    )
     text = text[start.start() if start else 0 :]
     end = next((match.start() for match in _QUOTED_OR_END.finditer(text) if match[1] or match[2]), len(text))
     return text[:end].strip()

@@ -34,7 +34,11 @@ BACKENDS = {
 }
 # A read-only transaction still lets a privileged account call these, which reach outside the tables.
 _UNSAFE_FUNCTION = re.compile(
-    r"pg_(?!typeof$|sleep$)\w+|lo_\w+|lo(read|write)|dblink\w*|set_config|\w+_to_xml\w*|ts_(stat|rewrite)|load_file|get_lock"
+    r"pg_(?!typeof$|sleep$)\w+|lo_\w+|lo(read|write)|dblink\w*|set_config|\w+_to_xml\w*|ts_(stat|rewrite)"
+    r"|crosstab\w*|connectby|load_file|get_lock"
+)
+_NOT_A_URL = (
+    "The source is not a database URL like postgresql://user:password@host/name. In a password, write @ as %40."
 )
 _TIMED_OUT = re.compile(r"statement timeout|execution time exceeded|max_statement_time")
 
@@ -51,8 +55,10 @@ class ServerGuard(Guard):
         try:
             self._url = sqlalchemy.make_url(re.sub("^postgres:", "postgresql:", address))
         except (ArgumentError, ValueError):
-            raise InputError(f"{redact(address)} is not a database URL like postgresql://user@host/name.") from None
-        self.address = redact(self._url.render_as_string(hide_password=True))
+            raise InputError(_NOT_A_URL) from None
+        if "@" in f"{self._url.host}{self._url.database}":
+            raise InputError(_NOT_A_URL)
+        self.address = self._url.set(query={}).render_as_string(hide_password=True)
         if self._url.get_backend_name() not in BACKENDS:
             raise InputError(
                 f"{self.address}: reading can be guarded only on sqlite, {', '.join(BACKENDS)}. Export the data to one."
@@ -82,7 +88,13 @@ class ServerGuard(Guard):
             or re.search(r"/\*M?!", sql)
         ):
             raise refusal("it does more than read")
-        for function in statements[0].find_all(exp.Anonymous):
+        # PostgreSQL also calls a function that is written as a field: `(1).name`.
+        fields = (
+            each
+            for each in statements[0].find_all(exp.Dot, exp.Column)
+            if isinstance(each, exp.Dot) or each.args.get("table")
+        )
+        for function in (*statements[0].find_all(exp.Anonymous), *fields):
             if _UNSAFE_FUNCTION.fullmatch(function.name.lower()):
                 raise refusal(f"{function.name} reaches outside the tables")
         return self.fetch(sql.strip().rstrip(";"))

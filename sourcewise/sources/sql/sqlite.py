@@ -12,7 +12,9 @@ from sourcewise.core.errors import InputError
 from sourcewise.sources.sql.guard import Guard, LimitError, QueryError, Result, collect, refusal
 from sourcewise.sources.sql.schema import Column, Join, Table, simple_type
 
-LONGEST_VALUE_BYTES = 16 << 20
+# The clock is checked between steps, so one function call on a long value must not take long by itself.
+LONGEST_VALUE_BYTES = 1 << 20
+LONGEST_PATTERN_BYTES = 1000
 HEAP_BYTES = 1 << 30
 STEPS_BETWEEN_CLOCK_CHECKS = 2000
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
@@ -37,7 +39,7 @@ class SqliteGuard(Guard):
         tokens = [token for token in _TOKEN.findall(sql) if token.strip() and not token.startswith(("--", "/*"))]
         if ";" in "".join(";" if token == ";" else "x" for token in tokens).rstrip(";"):
             raise refusal("it has more than one statement")
-        if not tokens or tokens[0].lower() not in ("select", "with", "values"):
+        if not tokens or tokens[0].lower() not in ("select", "with", "values", "("):
             raise refusal(f"it starts with {tokens[0] if tokens else 'nothing'}")
         with self._guarded() as connection:
             if any(token.startswith('"') for token in tokens):
@@ -80,12 +82,13 @@ class SqliteGuard(Guard):
             with closing(self._connect()) as connection:
                 connection.executescript(f"PRAGMA query_only = ON; PRAGMA hard_heap_limit = {HEAP_BYTES}")
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE_BYTES)
+                connection.setlimit(sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, LONGEST_PATTERN_BYTES)
                 connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
                 connection.set_progress_handler(lambda: time.monotonic() > deadline, STEPS_BETWEEN_CLOCK_CHECKS)
                 connection.set_authorizer(_authorize)
                 yield connection
         except (MemoryError, sqlite3.DataError):
-            raise LimitError("The query is past the limit on memory: 1 GB in all, and 16 MB for one value.") from None
+            raise LimitError("The query is past the limit on memory: 1 GB in all, and 1 MB for one value.") from None
         except (sqlite3.Error, ValueError) as error:
             if "interrupted" in str(error):
                 raise self.too_slow() from None

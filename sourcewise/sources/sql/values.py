@@ -1,5 +1,6 @@
 """Finding the stored values that a question mentions, so that a query can spell them as the database does."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ LONGEST_VALUE = 120
 MOST_WORDS_SEARCHED = 8
 LEAST_SHARE_MENTIONED = 0.6
 SEARCH_SECONDS = 10
+_SIGN = re.compile(r"[+#<>=%$€£*]|(?<!\w)-(?=\d)|-$|(?<=\d)[.,](?=\d)")
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,14 @@ def mentioned_values(source: Tabular, tables: Sequence[Table], question: str, mo
 
 
 def stored_spellings(source: Tabular, table: Table, column: str, text: str) -> list[str]:
-    """The column's values that say the same as `text`, apart from case, accents, punctuation and plurals."""
-    wanted = _telling_words(text)
-    same = [value for value in _values_with(source, table, column, wanted) if _telling_words(value) == wanted]
-    return sorted(same, key=lambda value: (value != text, fold(value) != fold(text), value))
+    """The column's values that say the same as `text`: itself if it is there, or else all of its other spellings."""
+    stored = _values_with(source, table, column, _telling_words(text))
+    return [text] if text in stored else [value for value in stored if _sense(value) == _sense(text)]
+
+
+def _sense(text: str) -> tuple[list[str], list[str]]:
+    """Case, accents, spacing and plurals do not change a value. Word order does, and so do signs, as in A+ and A-."""
+    return [word.removesuffix("s") if len(word) > 3 else word for word in words(text)], _SIGN.findall(text)
 
 
 def _telling_words(text: str) -> set[str]:

@@ -87,6 +87,7 @@ class Profile:
     def _add_cell(self, cell: str) -> None:
         if isinstance(cell, Stored) and not _CODE.fullmatch(cell):
             self.numbers.count += 1
+            self.units.add("")
             self.has_fractions |= not cell.lstrip("-").isdigit()
         elif number := read_number(cell):
             self.numbers.add(cell, number.values)
@@ -145,9 +146,9 @@ def _number_column(profile: Profile, stated: str | None, elsewhere: str | None, 
             f"mixes the units {' and '.join(sorted(unit or 'none' for unit in profile.units))}, so it is text."
         )
     # Nobody who writes decimal commas separates fields with commas, or prices things in dollars or pounds.
-    customary = "." if separator == "," or units & {"$", "£"} else None
+    customary = "." if (separator == "," and "€" not in units) or units & {"$", "£"} else None
     mark, warning = numbers.convention(stated, elsewhere or customary), ""
-    if mark is None and numbers.allowed and separator != ";" and "," not in numbers.telling:
+    if mark is None and numbers.allowed and separator != ";" and not units and "," not in numbers.telling:
         mark, warning = ".", f"has {numbers.telling!r}, read with a decimal point; if not, pass --decimal comma."
     if mark is None:
         doubt = f"has {numbers.telling!r}, which is ambiguous" if numbers.allowed else "mixes decimal points and commas"

@@ -18,7 +18,7 @@ from sourcewise.sources.tables.columns import Profile, Typed, choose_types
 from sourcewise.sources.tables.grid import Grid, Row
 from sourcewise.sources.tables.layout import Layout, find_layout, skipped_warning
 from sourcewise.sources.tables.readers import read_grids
-from sourcewise.sources.tables.totals import Totals, total_label_at
+from sourcewise.sources.tables.totals import Totals, may_be_unlabelled_total, total_label_at
 
 CELLS_IN_A_CHUNK = 100_000
 LONGEST_COVER_SHEET = 6
@@ -74,7 +74,7 @@ def _is_cover(layout: Layout) -> bool:
 def _unique(names: Iterable[str], blank: str) -> list[str]:
     """SQL needs names that differ in more than case. Those that are already unique stay as they are."""
     listed = [name.replace("\0", "") for name in names]
-    original, result, taken = {name.casefold() for name in listed}, [], set[str]()
+    original, result, taken = {name.casefold() for name in listed}, [], {"_rowid_"}
     for position, name in enumerate(listed, 1):
         candidate, number = name or f"{blank}_{position}", 1
         while candidate.casefold() in taken or (candidate != name and candidate.casefold() in original):
@@ -90,7 +90,7 @@ class _Importer:
         self.db, self.layout, self.name, self.options = db, layout, name, options
         self.warnings: list[str] = []
         self.guesses = dict(layout.grid.guesses)
-        self.row_count = 0
+        self.row_count = self.last_row = 0
 
     def run(self) -> Table:
         profiles = self._profile()
@@ -122,7 +122,7 @@ class _Importer:
     def _profile(self) -> list[Profile]:
         profiles, notes = [Profile() for _ in self.layout.header], list[Row]()
         for chunk in self._chunks(notes):
-            rows = [cells for _, cells in chunk]
+            rows, self.last_row = [cells for _, cells in chunk], chunk[-1][0]
             for cells in rows:
                 # The word "Total" must not turn a column of years into text.
                 if (column := total_label_at(cells)) is not None:
@@ -148,6 +148,11 @@ class _Importer:
                         dropped.append(str(number))
                         continue
                     doubtful = doubtful or (number, cells[column])
+                elif number == self.last_row and self.options.totals != "keep" and may_be_unlabelled_total(cells):
+                    self._insert(waiting)
+                    if totals.adds_up(values, "unlabelled", self.row_count):
+                        dropped.append(str(number))
+                        continue
                 waiting.append(values)
             self._insert(waiting)
         word = self.layout.grid.row_word
@@ -155,6 +160,11 @@ class _Importer:
             named = ", ".join(dropped[:ROWS_NAMED]) + ", …" * (len(dropped) > ROWS_NAMED)
             self.warnings.append(
                 f"Totals were left out ({word} {named}), so that nothing counts twice; see --totals keep."
+            )
+        if len(dropped) > 1 and self.db.table(self.name).count_where(f"{quoted(names[0])} IS NULL"):
+            self.warnings.append(
+                f"This looks like a pivot table, but blanks in {names[0]!r} were not filled from above. "
+                "Repeat its labels on each row, or sums by label will be too low."
             )
         if doubtful:
             self.warnings.append(

@@ -39,6 +39,8 @@ def read_number(text: str) -> Number | None:
         return None
     if parts["sign"] == "+" and len(parts["digits"]) >= SHORTEST_PHONE_NUMBER and not re.search("[.,]", text):
         return None
+    if re.fullmatch(r"[0-9]+E[0-9]+", text):  # a product code, more likely than a power of ten
+        return None
     negative = bracketed or parts["inner"] or parts["trailing"] or (parts["sign"] or "+") != "+"
     values: dict[str, int | float] = {}
     for mark, pattern in _BY_DECIMAL_MARK.items():

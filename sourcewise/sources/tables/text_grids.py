@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -34,7 +35,9 @@ def json_grids(path: Path, options: ReadOptions) -> list[Grid]:
     if isinstance(document.get("columns"), list) and isinstance(
         rows := document.get("data", document.get("rows")), list
     ):
-        return [_from_list(path.stem, path, [document["columns"], *rows])]
+        if all(isinstance(row, list) for row in rows):
+            return [replace(_from_list(path.stem, path, [document["columns"], *rows]), header_is_first=True)]
+        document = {"rows": rows}
     if tables := dict(_record_lists(document)):
         grids = [_from_list(name if len(tables) > 1 else path.stem, path, rows) for name, rows in tables.items()]
         if others := [key for key in document if key not in tables]:
@@ -45,12 +48,12 @@ def json_grids(path: Path, options: ReadOptions) -> list[Grid]:
     return [_from_list(path.stem, path, _records_of_object(path, document))]
 
 
-def _record_lists(document: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+def _record_lists(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
     for key, value in document.items():
         if isinstance(value, dict):
-            yield from _record_lists(value)
+            yield from _record_lists(value, f"{prefix}{key}_")
         elif isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
-            yield key, value
+            yield prefix + key, value
 
 
 def _records_of_object(path: Path, document: dict[str, Any]) -> list[dict[str, Any]]:

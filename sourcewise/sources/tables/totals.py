@@ -7,10 +7,10 @@ from typing import Any
 
 _LABEL = re.compile(
     r"(?:(?:grand|sub)[ -]?)?totals?(?:\b.{0,30})?|.{1,30} (?:sub)?totals?:?"
-    r"|(?:sum|summe|gesamt|gesamtsumme|insgesamt|totale|totaal|suma|average|mean|итого|合計|合计|总计|小計):?",
+    r"|(?:sum|summe|gesamt\w*|ergebnis|zwischensumme|insgesamt|totale|totaal|suma|average|mean|итого|合計|合计|总计|小計):?",
     re.IGNORECASE,
 )
-_BARE_LABEL = re.compile(r"(?:grand |sub ?)?totals?:?|[^a-z]+", re.IGNORECASE)
+_BARE_LABEL = re.compile(r"(?:grand |sub ?)?totals?:?|gesamt\w*|[^a-z]+", re.IGNORECASE)
 LABEL_COLUMNS = 3
 
 
@@ -23,6 +23,11 @@ def total_label_at(cells: list[str]) -> int | None:
             if column or len(cells) < LABEL_COLUMNS:
                 break
     return None
+
+
+def may_be_unlabelled_total(cells: list[str]) -> bool:
+    """For a table's last row: a total may have no label, or one like "All regions"."""
+    return not cells[0] or bool(re.match(r"(all|overall)\b", cells[0], re.IGNORECASE))
 
 
 class Totals:
@@ -40,13 +45,15 @@ class Totals:
         self._overall, self._section = _added(self._overall, fresh), _added(self._section, fresh)
         stated = {at: _number(values[column]) for at, column in enumerate(self._columns)}
         numbers = {at: number for at, number in stated.items() if number is not None}
+        numbers = {at: number for at, number in numbers.items() if number} or numbers  # zeros match by chance
         is_bare = bool(_BARE_LABEL.fullmatch(label))
         if not numbers:  # formulas that were never calculated
             return is_bare and bool(self._columns) and sum(value is not None for value in values) == 1
         for sums in (self._section, self._overall):
             # One row above proves little: a firm called Total Energies may match its neighbour by chance.
             usable = {at: number for at, number in numbers.items() if sums[at][1] >= (1 if is_bare else 2)}
-            if 2 * sum(_summarises(number, label, *sums[at]) for at, number in usable.items()) >= len(numbers):
+            matching = sum(_summarises(number, label, *sums[at]) for at, number in usable.items())
+            if 2 * matching >= len(numbers):
                 self._section = [(0.0, 0)] * len(self._columns)
                 return True
         return False

@@ -18,6 +18,8 @@ _NO_VALUE = re.compile(
     _ADDRESS + rb'(?:(?! t="str")[^>])*>\s*<f\b[^>]*?(?:/>|>[^<]*</f>)\s*(?:<v\s*/>|<v></v>)?\s*</c>',
 )
 _ERROR_VALUE = re.compile(_ADDRESS + rb'[^>]* t="e"')
+_ODS_TAG = re.compile(rb"<table:table(-row|-cell)?((?:\s[^>]*)?)/?>")
+_ODS_REPEATS = re.compile(rb'-repeated="(\d+)"')
 _ODS_NO_VALUE = re.compile(rb'<table:table-cell\b(?![^>]*office:value-type)[^>]*table:formula="([^"]*)"')
 
 
@@ -34,7 +36,7 @@ def check_workbook(path: Path) -> dict[str, list[str]]:
                     "for a workbook. Save the sheet as CSV, which has no limit."
                 )
             if "content.xml" in archive.namelist():
-                return _check_ods(archive.read("content.xml"))
+                return _check_ods(path, archive.read("content.xml"))
             return {name: _check_sheet(path, name, archive.read(part)) for name, part in _sheet_parts(archive).items()}
     except (zipfile.BadZipFile, zlib.error, KeyError, ElementTree.ParseError, RuntimeError) as error:
         raise InputError(f"{path} is damaged, or is not a workbook ({error}). Open it and save it again.") from None
@@ -67,10 +69,29 @@ def _check_sheet(path: Path, name: str, xml: bytes) -> list[str]:
     return [*_uncalculated(uncalculated), *(f"Errors in {_some(errors)} were read as empty." for _ in errors[:1])]
 
 
-def _check_ods(xml: bytes) -> dict[str, list[str]]:
+def _check_ods(path: Path, xml: bytes) -> dict[str, list[str]]:
+    if _ods_extent(xml) > MOST_CELLS:
+        raise InputError(f"{path} is past the limit of {MOST_CELLS:,} cells. Delete stray cells, or save it as CSV.")
     parts = re.split(rb'<table:table\b[^>]*?table:name="([^"]*)"', xml)[1:]
     sheets = zip(parts[::2], parts[1::2], strict=True)
     return {unescape(name.decode()): _uncalculated(_ODS_NO_VALUE.findall(content)) for name, content in sheets}
+
+
+def _ods_extent(xml: bytes) -> int:
+    """The cells in the largest sheet's rectangle. A few bytes can repeat a row or a cell a million times."""
+    largest = rows = columns = height = width = 0
+    for tag in _ODS_TAG.finditer(xml):
+        repeats = int(found[1]) if (found := _ODS_REPEATS.search(tag[2])) else 1
+        if not tag[1]:
+            rows = height = width = 0
+        elif tag[1] == b"-row":
+            rows, columns = rows + repeats, 0
+        else:
+            columns += repeats
+            if b"office:value-type" in tag[2]:
+                height, width = rows, max(width, columns)
+                largest = max(largest, height * width)
+    return largest
 
 
 def _uncalculated(cells: list[bytes]) -> list[str]:
