@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from sourcewise.core.errors import InputError
-from sourcewise.core.home import store
+from sourcewise.core.store import store
 from sourcewise.core.usage import Usage
 from sourcewise.scoring.loop import Outcome
 from sourcewise.scoring.statistics import score_interval

@@ -6,6 +6,7 @@ import zipfile
 
 import openpyxl
 import pytest
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -281,3 +282,10 @@ def test_a_last_row_that_adds_up_is_a_total_under_other_labels_too(write, label)
 
 def test_typed_and_stored_percentages_are_not_mixed_silently(workbook):
     assert "mixes the units" in read(workbook({"S": [["name", "rate"], ["a", 0.12], ["b", "15%"]]}))[2]
+
+
+def test_an_old_binary_workbook_is_read():
+    assert read(ROOT / "tests" / "sales.xls")[:2] == (
+        ["name", "zip", "amount"],
+        [["Zoë", "00601", 10], ["Al", "00602", 20.5]],
+    )

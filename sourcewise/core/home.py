@@ -1,28 +1,11 @@
-"""Where Sourcewise keeps its state, and the schema of its store."""
+"""Where Sourcewise keeps its state."""
 
 import os
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from functools import cache
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock
-from sqlite_utils import Database, Migrations
 
-from sourcewise.core.errors import InputError, RunError
-
-LOCK_WAIT_SECONDS = 60
-migrations = Migrations("sourcewise")
-
-
-@migrations()
-def calls_and_runs(db: Database) -> None:
-    db.table("calls").create({"key": str, "response": str, "seconds": float}, pk="key")
-    db.table("runs").create({"id": str, "key": str, "started": str, "finished": int, "details": str}, pk="id")
-    db.table("runs").create_index(["key"])
-    db.table("results").create({"run_id": str, "question_id": str, "outcome": str}, pk=("run_id", "question_id"))
+from sourcewise.core.errors import InputError
 
 
 def home(*subfolders: str) -> Path:
@@ -33,38 +16,6 @@ def home(*subfolders: str) -> Path:
 def models_folder() -> Path:
     """Converted models. They can be made again, so they live with the user's caches."""
     return _made(platformdirs.user_cache_path("sourcewise") / "models")
-
-
-@contextmanager
-def store() -> Iterator[Database]:
-    """A connection to the store for the current thread; other threads and processes may hold their own."""
-    path = home() / "sourcewise.db"
-    try:
-        if not path.exists():
-            _migrate.cache_clear()
-        _migrate(path)
-        with closing(_connect(path)) as connection:
-            yield Database(connection, execute_plugins=False)
-            connection.commit()
-    except sqlite3.DatabaseError as error:
-        raise RunError(
-            f"The store {path} cannot be used: {error}. Free some disk space, move the file away, "
-            "or point SOURCEWISE_HOME at another folder."
-        ) from error
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS)
-    connection.execute("PRAGMA synchronous = NORMAL")
-    return connection
-
-
-@cache
-def _migrate(path: Path) -> None:
-    with FileLock(f"{path}.lock"), closing(_connect(path)) as connection:
-        db = Database(connection, execute_plugins=False)
-        db.enable_wal()
-        migrations.apply(db)
 
 
 def _made(folder: Path) -> Path:

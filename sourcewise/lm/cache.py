@@ -8,7 +8,7 @@ from dspy._vendor.lm15.serde import request_to_dict, response_from_dict, respons
 from dspy.lm15 import Request, Response
 
 from sourcewise.core.files import digest
-from sourcewise.core.home import store
+from sourcewise.core.store import store
 
 
 class CallCache:

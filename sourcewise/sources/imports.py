@@ -6,20 +6,23 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from filelock import FileLock
-from sqlite_utils import Database
 
 from sourcewise.core.errors import RunError
 from sourcewise.core.files import digest, file_digest, replacing
 from sourcewise.core.home import home
 from sourcewise.sources.options import ReadOptions
 
+if TYPE_CHECKING:
+    import sqlite_utils
+
 READER_VERSION = 1
 """Raise this when a reader's output changes: imports are only copies, and are made again."""
 
 Notes = dict[str, Any]
+Database: TypeAlias = "sqlite_utils.Database"
 
 
 def imported(path: Path, kind: str, options: ReadOptions, fill: Callable[[Database], Notes]) -> tuple[Path, Notes]:
@@ -50,9 +53,11 @@ def connect_read_only(database: Path) -> sqlite3.Connection:
 
 
 def _fill(scratch: Path, fill: Callable[[Database], Notes]) -> Notes:
+    import sqlite_utils  # only now: it takes longer to import than a finished import takes to open
+
     with closing(sqlite3.connect(scratch)) as connection:
         # A half-written import is thrown away, so it needs no journal.
         connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -64000")
-        notes = fill(Database(connection, execute_plugins=False))
+        notes = fill(sqlite_utils.Database(connection, execute_plugins=False))
         connection.commit()
     return notes

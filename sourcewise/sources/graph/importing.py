@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from sqlite_utils import Database
-
 from sourcewise.core.errors import InputError
 from sourcewise.core.text import fold
 from sourcewise.sources.graph.content import LITERAL, Content, is_machine_id
 from sourcewise.sources.graph.graph import ENTITY, MEDIATOR, VALUE, Graph
 from sourcewise.sources.graph.rdf import is_rdf, read_rdf
 from sourcewise.sources.graph.triples import read_delimited
-from sourcewise.sources.imports import Notes, imported
+from sourcewise.sources.imports import Database, Notes, imported
 from sourcewise.sources.options import ReadOptions
 
 LONGEST_NAME = 200

@@ -5,11 +5,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sqlite_utils import Database
-
 from sourcewise.core.errors import InputError
 from sourcewise.core.text import clip
-from sourcewise.sources.imports import Notes, imported, imported_as
+from sourcewise.sources.imports import Database, Notes, imported, imported_as
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.schema import Column, Table, quoted
 from sourcewise.sources.sql.sqlite import SqliteGuard

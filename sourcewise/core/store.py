@@ -1,0 +1,56 @@
+"""The store of calls, runs and results, and its migrations."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+from sqlite_utils import Database, Migrations
+
+from sourcewise.core.errors import RunError
+from sourcewise.core.home import home
+
+LOCK_WAIT_SECONDS = 60
+migrations = Migrations("sourcewise")
+
+
+@migrations()
+def calls_and_runs(db: Database) -> None:
+    db.table("calls").create({"key": str, "response": str, "seconds": float}, pk="key")
+    db.table("runs").create({"id": str, "key": str, "started": str, "finished": int, "details": str}, pk="id")
+    db.table("runs").create_index(["key"])
+    db.table("results").create({"run_id": str, "question_id": str, "outcome": str}, pk=("run_id", "question_id"))
+
+
+@contextmanager
+def store() -> Iterator[Database]:
+    """A connection to the store for the current thread; other threads and processes may hold their own."""
+    path = home() / "sourcewise.db"
+    try:
+        if not path.exists():
+            _migrate.cache_clear()
+        _migrate(path)
+        with closing(_connect(path)) as connection:
+            yield Database(connection, execute_plugins=False)
+            connection.commit()
+    except sqlite3.DatabaseError as error:
+        raise RunError(
+            f"The store {path} cannot be used: {error}. Free some disk space, move the file away, "
+            "or point SOURCEWISE_HOME at another folder."
+        ) from error
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS)
+    connection.execute("PRAGMA synchronous = NORMAL")
+    return connection
+
+
+@cache
+def _migrate(path: Path) -> None:
+    with FileLock(f"{path}.lock"), closing(_connect(path)) as connection:
+        db = Database(connection, execute_plugins=False)
+        db.enable_wal()
+        migrations.apply(db)
