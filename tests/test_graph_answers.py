@@ -178,3 +178,9 @@ def test_a_stored_number_is_not_replaced_by_a_count(model, write, question):
 )
 def test_a_name_or_number_that_played_no_part_is_a_warning(model, films, question, unused):
     assert unused in sourcewise.ask(films, question, model=model).warnings[0]
+
+
+def test_following_another_relation_than_the_one_named_is_a_warning(server, model, films):
+    server.script = by_field(path="starred")
+    (warning,) = sourcewise.ask(films, "Who directed Heat?", model=model).warnings
+    assert warning == "The question seems to ask for directed_by, but the model followed starred."

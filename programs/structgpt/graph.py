@@ -69,6 +69,7 @@ class GraphReader(dspy.Module):
         if walk is None:
             return Answer.of(steps=[*steps, "No relation of it answers the question"], warnings=entity.warnings)
         steps.append(f"Followed {walk.path}")
+        _warn_of_named_relations_not_followed(entity, start, walk)
         condition, kept = self._constrain(entity, walk)
         if kept:
             steps.append(f"Kept those with {condition}")
@@ -166,6 +167,13 @@ def _answer(entity: Link, walk: Walk, ends: list[int], kept: Kept, steps: list[s
         earlier = walk.previous.triples([kept[end][0][0] for end in shown])
         evidence = list(dict.fromkeys([*earlier, *(walk.graph.evidence(*edge) for end in shown for edge in kept[end])]))
     return Answer.of(values, evidence=evidence, steps=steps, warnings=warnings)
+
+
+def _warn_of_named_relations_not_followed(entity: Link, start: Walk, walk: Walk) -> None:
+    asked = stems(entity.masked)
+    named = dict.fromkeys(step.relation for step in start.relations() if stems(step.relation) & asked)
+    if named and not asked & stems(walk.path):
+        warn(f"The question seems to ask for {' or '.join(list(named)[:3])}, but the model followed {walk.path}.")
 
 
 def _relations_text(graph: Graph, question: str, near: Iterable[Step]) -> SourceText:
