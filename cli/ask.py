@@ -5,6 +5,7 @@ from typer import Option
 import sourcewise
 from sourcewise.cli.flags import Json, ModelFlags, ProgramFlags, ReadFlags, Sources
 from sourcewise.cli.printing import first_few, section, show, show_json, table
+from sourcewise.core.text import one_line
 
 MOST_EVIDENCE_SHOWN = 14
 
@@ -18,9 +19,11 @@ def command(
     choice: Annotated[list[str] | None, Option(help="An option of a multiple-choice question; repeat it.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Answer a question from a source, with evidence."""
+    """Answer a question from its sources, with evidence."""
     opened, program = reading.open(sources), programs.load()
-    answer = sourcewise.ask(opened, question, choices=choice, program=program, model=models.student())
+    answer = sourcewise.ask(
+        opened, question, choices=choice, program=program, model=models.student(), threads=models.threads
+    )
     if as_json:
         show_json(answer.to_dict())
         return
@@ -40,6 +43,10 @@ def command(
 
 
 def _evidence_lines(item: Any) -> list[str]:
+    if item.kind == "passage":
+        printed = f" (printed {item.printed_page})" if item.printed_page not in (None, str(item.page)) else ""
+        place = f"page {item.page}{printed}" if item.page else f"characters {item.start} to {item.end}"
+        return [f"{item.source}, {place}:", f"  {one_line(item.text)}"]
     if item.kind == "query":
         return [item.sql, *table([item.columns, *item.rows])]
     if item.kind == "cells":

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 import sourcewise
-from sourcewise.cli.flags import DataFlags, Json, ModelFlags, ProgramFlags, ReadFlags, Track
+from sourcewise.cli.flags import DataFlags, Json, Metrics, ModelFlags, ProgramFlags, ReadFlags, Track
 from sourcewise.cli.printing import show, show_json
 from sourcewise.core.usage import Usage
 
@@ -15,9 +15,10 @@ def command(
     models: ModelFlags,
     reading: ReadFlags,
     optimizer: Annotated[
-        str | None, Option(help="labels or bootstrap; several, joined by commas, run in order.")
+        str | None, Option(help="labels, gist or bootstrap; several, joined by commas, run in order.")
     ] = None,
     split: Annotated[str, Option(help="The split to learn from.")] = "train",
+    metric: Metrics = None,
     track: Track = True,
     as_json: Json = False,
 ) -> None:
@@ -29,6 +30,8 @@ def command(
         split=split,
         model=models.student(),
         teacher=models.teacher_model(),
+        metric=metric,
+        threads=models.threads,
         out=out,
         track=track,
         **questions.sample,

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 import sourcewise
-from sourcewise.cli.flags import DataFlags, Json, ModelFlags, ProgramFlags, ReadFlags, RunName, Track
+from sourcewise.cli.flags import DataFlags, Json, Metrics, ModelFlags, ProgramFlags, ReadFlags, RunName, Track
 from sourcewise.cli.printing import run_lines, show, show_json
 from sourcewise.core.errors import RunError
 
@@ -16,6 +16,7 @@ def command(
     split: Annotated[str, Option(help="The split to score.")] = "test",
     out: Annotated[str | None, Option(metavar="PREDICTIONS.jsonl", help="Write each question's result here.")] = None,
     name: RunName = None,
+    metric: Metrics = None,
     track: Track = True,
     as_json: Json = False,
 ) -> None:
@@ -25,6 +26,8 @@ def command(
         questions.load(reading),
         split=split,
         model=models.student(),
+        teacher=models.teacher_model(),
+        metric=metric,
         threads=models.threads,
         name=name,
         out=out,

@@ -1,7 +1,8 @@
 """Flags that several commands share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, is_dataclass
 from functools import cached_property, wraps
 from typing import Annotated, Any
@@ -13,13 +14,14 @@ from sourcewise.core.errors import InputError
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Track = Annotated[bool, Option(help="Record the run in MLflow.")]
-Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="Files, or a database URL.")]
+Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="Files, folders, or a database URL.")]
+Metrics = Annotated[list[str] | None, Option("--metric", help="The main metric; repeat it for more.")]
 RunName = Annotated[str | None, Option(help="A name for the run, which `compare` accepts.")]
 
 
 @dataclass
 class ProgramFlags:
-    program: Annotated[str, Option(help="auto, direct, structgpt, or a compiled FILE.json.")] = "auto"
+    program: Annotated[str, Option(help="auto, direct, retrieve, readagent, structgpt, or FILE.json.")] = "auto"
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Change a setting of the program.")] = None
 
     def load(self) -> Any:
@@ -38,11 +40,21 @@ class ModelFlags:
     ] = None
     base_url: Annotated[str | None, Option(help="An OpenAI-compatible server; its key is OPENAI_API_KEY.")] = None
     context_window: Annotated[int | None, Option(help="The model's window in tokens.")] = None
-    teacher: Annotated[str | None, Option(help="For `compile`: a stronger model that does its work.")] = None
-    threads: Annotated[int | None, Option(help="For `eval`: questions at once. Default: 4; embedded, 1.")] = None
+    teacher: Annotated[str | None, Option(help="A stronger model, to compile with or to rate answers.")] = None
+    embedder: Annotated[str | None, Option(help="The embedding model for --set search=embeddings.")] = None
+    threads: Annotated[int | None, Option(help="Questions, or pages, at once. Default: 4; embedded, 1.")] = None
     max_calls: Annotated[int | None, Option(help="Stop before sending more calls than this; progress is kept.")] = None
     timeout: Annotated[float, Option(help="Seconds to wait for a server's reply.")] = 600
     cache: Annotated[bool, Option(help="Replay finished calls instead of paying again.")] = True
+
+    @contextmanager
+    def embedding(self) -> Iterator[None]:
+        import dspy
+
+        from sourcewise.lm.embedders import connect_embedder
+
+        with dspy.context(embedder=connect_embedder(self.embedder, self.base_url) if self.embedder else None):
+            yield
 
     def student(self) -> Any:
         return self._connect(self.model, self.base_url, self.context_window)
@@ -69,7 +81,7 @@ class ModelFlags:
 
 @dataclass
 class ReadFlags:
-    kind: Annotated[str | None, Option(help="Read sources as a table, database or graph.")] = None
+    kind: Annotated[str | None, Option(help="Read sources as a document, table, database or graph.")] = None
     encoding: Annotated[str | None, Option(help="The encoding of text files, such as cp1252.")] = None
     separator: Annotated[str | None, Option(help="The character between fields, or `tab`.")] = None
     sheet: Annotated[str | None, Option(help="Read only this sheet of a workbook.")] = None
@@ -83,7 +95,9 @@ class ReadFlags:
     sql_timeout: Annotated[float | None, Option(help="Seconds that a query may run. Default: 10.")] = None
 
     def open(self, sources: list[str]) -> list[Any]:
-        return [sourcewise.open_source(source, **asdict(self)) for source in sources]
+        from sourcewise.sources.opening import open_sources
+
+        return open_sources(sources, **asdict(self))
 
 
 @dataclass
@@ -92,7 +106,7 @@ class DataFlags:
     source: Annotated[list[str] | None, Option(help="The source of questions that name none.")] = None
     limit: Annotated[int | None, Option(help="Use a seeded sample of this many questions.")] = None
     seed: Annotated[int, Option(help="The seed of the sample.")] = 0
-    only: Annotated[str | None, Option(metavar="NAME", help="Keep one source's questions.")] = None
+    only: Annotated[str | None, Option(metavar="NAME", help="Keep these sources' questions: a,b.")] = None
     per_source: Annotated[int | None, Option(help="Sample this many questions from each source.")] = None
     resplit: Annotated[bool, Option("--resplit", help="Divide a set that has one split into train and test.")] = False
 
@@ -114,7 +128,8 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def gathered(**values: Any) -> None:
         built = {name: group(**{field: values.pop(field) for field in members[name]}) for name, group in groups.items()}
-        command(**built, **values)
+        with built["models"].embedding() if "models" in built else nullcontext():
+            command(**built, **values)
 
     signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in spread])
     vars(gathered)["__signature__"] = signature

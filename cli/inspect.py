@@ -31,9 +31,7 @@ def command(
 
 def _query(sources: list[Any], sql: str, *, as_json: bool) -> None:
     if len(sources) > 1 or sources[0].kind not in ("table", "database"):
-        raise InputError(
-            "--sql takes one table file or database. If this is a table of three columns, add --kind table."
-        )
+        raise InputError("--sql takes one table file or database. If this file is a table, add --kind table.")
     (source,) = sources
     result = source.guard.run(sql)
     if as_json:
@@ -45,9 +43,15 @@ def _query(sources: list[Any], sql: str, *, as_json: bool) -> None:
 
 
 def _lines(source: dict[str, Any]) -> list[str]:
-    content = _graph_lines(source) if source["kind"] == "graph" else _table_lines(source)
+    content = {"document": _document_lines, "graph": _graph_lines}.get(source["kind"], _table_lines)(source)
     guesses = (f"--{name} {value!r}" for name, value in source["guesses"].items())
     return [*content, *section("Read with", guesses), *section("Warnings", source["warnings"]), ""]
+
+
+def _document_lines(source: dict[str, Any]) -> list[str]:
+    pages = f" on {source['pages']:,} page{'s' * (source['pages'] > 1)}" if "pages" in source else ""
+    text = ["", source["text"].rstrip()] if "text" in source else []
+    return [f"{source['name']}: a document of {source['words']:,} words{pages}", *text]
 
 
 def _graph_lines(source: dict[str, Any]) -> list[str]:

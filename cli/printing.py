@@ -42,13 +42,17 @@ def run_lines(run: Any) -> list[str]:
     failures = [f"{outcome.id}: {outcome.error}" for outcome in run.outcomes if outcome.error is not None]
     return [
         f"{run.name}: {run.metric} {run.score:.1%} (95% interval {low:.1%} to {high:.1%}) on {run.n} questions",
-        *(f"  {line}" for line in table([(name, f"{value:.1%}") for name, value in run.metrics.items()])),
+        *(f"  {line}" for line in table([(name, _figure(name, value)) for name, value in run.metrics.items()])),
         f"Cost: {run.usage}; {run.seconds_per_question:.1f} s a question",
         f"Run id: {run.run_id}",
         *section(f"{run.errors} failed, and count as wrong", first_few(failures, MOST_FAILURES_SHOWN)),
         *section("Warnings", (f"{count} of {run.n}: {warning}" for warning, count in run.warnings.items())),
         *section("Notes", run.notes),
     ]
+
+
+def _figure(name: str, value: float) -> str:
+    return f"{value:.2f}" if name == "look_ups" else f"{value:.1%}"
 
 
 def comparison_lines(comparison: Any) -> list[str]:

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 import sourcewise
-from sourcewise.cli.flags import DataFlags, Json, ReadFlags, RunName, Track
+from sourcewise.cli.flags import DataFlags, Json, Metrics, ReadFlags, RunName, Track
 from sourcewise.cli.printing import run_lines, show, show_json
 
 
@@ -13,12 +13,13 @@ def command(
     reading: ReadFlags,
     split: Annotated[str, Option(help="The split that was answered.")] = "test",
     name: RunName = None,
+    metric: Metrics = None,
     track: Track = True,
     as_json: Json = False,
 ) -> None:
     """Score another system's answers. No model is used."""
     run = sourcewise.score(
-        predictions, questions.load(reading), split=split, name=name, track=track, **questions.sample
+        predictions, questions.load(reading), split=split, metric=metric, name=name, track=track, **questions.sample
     )
     if as_json:
         show_json(run.to_dict())

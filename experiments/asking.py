@@ -7,7 +7,7 @@ from typing import Any
 import dspy
 
 from sourcewise.core.answer import Answer
-from sourcewise.lm.providers import resolve_model
+from sourcewise.lm.providers import resolve_model, using
 from sourcewise.optimizers.saved import load_program
 from sourcewise.programs.base import Program
 from sourcewise.sources.opening import SourceLike, open_sources
@@ -21,9 +21,10 @@ def ask(
     program: str | PathLike[str] | Program = "auto",
     settings: Mapping[str, Any] | None = None,
     model: str | dspy.BaseLM | None = None,
+    threads: int | None = None,
 ) -> Answer:
-    """Answer a question from a source, with evidence. `program` is a name, a compiled file or a program."""
+    """Answer a question from its sources, with evidence. `program` is a name, a compiled file or a program."""
     module, sources = load_program(program, **(settings or {})), open_sources(source)
-    with dspy.context(lm=resolve_model(model)):
+    with using(resolve_model(model), threads):
         answer: Answer = module(source=sources, question=question, choices=choices)
     return answer

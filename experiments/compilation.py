@@ -14,17 +14,18 @@ from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import check_writable
 from sourcewise.experiments.leaks import TRAINED_ON, training_digests
 from sourcewise.experiments.loading import Data, load_dataset
+from sourcewise.experiments.metrics import MetricNames, choose_metrics
 from sourcewise.experiments.parameters import describe
 from sourcewise.experiments.runs import MOST_WARNINGS
 from sourcewise.experiments.tracking import TrackedRun
 from sourcewise.lm.engine import halting_on_fatal_errors
 from sourcewise.lm.metering import metered
-from sourcewise.lm.providers import resolve_model
+from sourcewise.lm.providers import resolve_model, using
 from sourcewise.optimizers.job import Job
 from sourcewise.optimizers.registry import OPTIMIZERS
 from sourcewise.optimizers.saved import load_program, program_json, save_program
 from sourcewise.programs.base import Program
-from sourcewise.scoring.metrics import METRICS, metrics_for
+from sourcewise.scoring.metrics import GOOD_SCORES
 from sourcewise.sources.opening import open_sources
 
 NOTHING_LEARNED = "Nothing was learned: the compiled program sends the same prompts as before."
@@ -43,6 +44,8 @@ def compile(
     settings: Mapping[str, Any] | None = None,
     model: str | dspy.BaseLM | None = None,
     teacher: str | dspy.BaseLM | None = None,
+    metric: MetricNames = None,
+    threads: int | None = None,
     out: str | PathLike[str] | None = None,
     track: bool = True,
 ) -> Program:
@@ -65,9 +68,9 @@ def compile(
     lm = resolve_model(model)
     # Optimizers that stop early would otherwise see only the start of the file.
     shuffled = random.Random(seed).sample(examples, len(examples))
-    job = Job(
-        shuffled, METRICS[(questions.metrics or metrics_for(examples))[0]], resolve_model(teacher) if teacher else None
-    )
+    stronger = resolve_model(teacher) if teacher else None
+    metric_name, main_metric = next(iter(choose_metrics(metric, questions, examples, stronger or lm).items()))
+    job = Job(shuffled, main_metric, stronger, GOOD_SCORES.get(metric_name, 1.0))
     parameters = {**describe(student, questions, examples, lm, split=split, seed=seed), "optimizer": ",".join(names)}
     if job.teacher:
         parameters["teacher"] = job.teacher.model
@@ -75,7 +78,7 @@ def compile(
     with TrackedRun(f"compile-{student.name}-{parameters['optimizer']}", parameters, enabled=track) as tracked:
         compiled, report = student, list(questions.notes)
         # DSPy's optimizers print, and standard output is kept for the result.
-        with dspy.context(lm=lm), metered() as meter, halting_on_fatal_errors(), redirect_stdout(sys.stderr):
+        with using(lm, threads), metered() as meter, halting_on_fatal_errors(), redirect_stdout(sys.stderr):
             for name, optimize in chain:
                 compiled, summary = optimize(compiled, job)
                 report.append(f"{name}: {summary}")
@@ -98,7 +101,11 @@ def compile(
 
 
 def _changes(before: Program, after: Program) -> list[str]:
-    gained = {name: len(stage.pool()) - len(before.stages()[name].pool()) for name, stage in after.stages().items()}
-    return [
-        f"{name}: {count:,} new demonstration{'' if count == 1 else 's'}" for name, count in gained.items() if count
-    ]
+    changes = []
+    for name, stage in after.stages().items():
+        earlier = before.stages()[name]
+        if stage.signature.instructions != earlier.signature.instructions:
+            changes.append(f"{name}: new instructions: {stage.signature.instructions}")
+        if count := len(stage.pool()) - len(earlier.pool()):
+            changes.append(f"{name}: {count:,} new demonstration{'' if count == 1 else 's'}")
+    return changes

@@ -13,15 +13,18 @@ from sourcewise.core.progress import notify, progress
 from sourcewise.experiments import runs
 from sourcewise.experiments.leaks import leak_warnings
 from sourcewise.experiments.loading import Data, load_dataset
+from sourcewise.experiments.metrics import RATED, MetricNames, choose_metrics
 from sourcewise.experiments.parameters import describe, run_name
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking import TrackedRun
-from sourcewise.lm.providers import identity_of, resolve_model, threads_for
+from sourcewise.lm.embedders import embedder_identity
+from sourcewise.lm.providers import identity_of, resolve_model, threads_for, using
 from sourcewise.optimizers.saved import load_program, program_json
 from sourcewise.programs.base import Program
 from sourcewise.scoring.examples import check_gold_sql
 from sourcewise.scoring.loop import run_examples
-from sourcewise.scoring.metrics import METRICS, metrics_for
+from sourcewise.scoring.metrics import Metric
+from sourcewise.sources.opening import open_sources
 
 
 def evaluate(
@@ -35,6 +38,8 @@ def evaluate(
     per_source: int | None = None,
     settings: Mapping[str, Any] | None = None,
     model: str | dspy.BaseLM | None = None,
+    teacher: str | dspy.BaseLM | None = None,
+    metric: MetricNames = None,
     threads: int | None = None,
     name: str | None = None,
     out: str | PathLike[str] | None = None,
@@ -43,6 +48,7 @@ def evaluate(
     """Score a program, or any `dspy.Module` with the same inputs. Failed questions count as wrong.
 
     A run that was interrupted continues when the same call is made again. `out` receives the predictions.
+    `metric` names the main metric, or several. `teacher` rates free-text answers, for `lr1` and `lr2`.
     """
     is_foreign = isinstance(program, dspy.Module) and not isinstance(program, Program)
     module: Any = program if is_foreign else load_program(program, **(settings or {}))
@@ -51,21 +57,25 @@ def evaluate(
         check_writable(Path(out).expanduser(), [*questions.files(), getattr(module, "path", "")])
     examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
     check_gold_sql(examples)
-    lm, metrics = resolve_model(model), list(questions.metrics or metrics_for(examples))
+    lm = resolve_model(model)
+    rater = resolve_model(teacher) if teacher else lm
+    metrics = choose_metrics(metric, questions, examples, rater, rate=bool(teacher))
     parameters = describe(module, questions, examples, lm, split=split, seed=seed)
+    if metrics.keys() & RATED:
+        parameters["rater"] = rater.model
     state = json.dumps(module.dump_state(), default=str) if is_foreign else program_json(module)
-    key = digest([state, parameters, identity_of(lm), metrics])
+    key = digest([state, parameters, identity_of(lm), embedder_identity(), list(metrics)])
     notes = [*questions.notes, *leak_warnings(getattr(module, "provenance", {}), examples)]
     resumed = runs.unfinished(key)
     name = name or (resumed.name if resumed else run_name(module))
 
     with TrackedRun(name, parameters, enabled=track, resume=resumed.run_id if resumed else None) as tracked:
-        run = Run(tracked.run_id, name, metrics[0], parameters, notes, resumed.outcomes if resumed else [])
+        run = Run(tracked.run_id, name, next(iter(metrics)), parameters, notes, resumed.outcomes if resumed else [])
         if resumed:
             notify(f"Continuing the run {run.run_id}: {run.n} of {len(examples)} questions are done.")
         runs.begin(run, key)
-        with dspy.context(lm=lm):
-            _answer_the_rest(run, tracked, module, examples, metrics, threads_for(lm, threads))
+        with using(lm, threads):
+            _answer_the_rest(run, tracked, module, examples, metrics, threads_for(lm))
         runs.finish(run)
         predictions = "".join(json.dumps(outcome.to_dict(), ensure_ascii=False) + "\n" for outcome in run.outcomes)
         if out:
@@ -78,7 +88,7 @@ def evaluate(
 
 
 def _answer_the_rest(
-    run: Run, tracked: TrackedRun, module: Any, examples: list[Any], metrics: list[str], threads: int
+    run: Run, tracked: TrackedRun, module: Any, examples: list[Any], metrics: dict[str, Metric], threads: int
 ) -> None:
     # A failure may have been the very fault that stopped the run, so failed questions are asked again, last.
     failed = {outcome.id for outcome in run.outcomes if outcome.error is not None}
@@ -87,10 +97,10 @@ def _answer_the_rest(
     # One source's questions go together, so that the server reads it once.
     waiting = sorted(
         (example for example in examples if example.id not in done),
-        key=lambda example: (example.id in failed, str(example.source)),
+        key=lambda example: (example.id in failed, [source.id for source in open_sources(example.source)]),
     )
     with progress(run.name, len(examples), len(done)) as advance:
-        for outcome in run_examples(module, waiting, {name: METRICS[name] for name in metrics}, threads):
+        for outcome in run_examples(module, waiting, metrics, threads):
             runs.record(run, outcome)
             tracked.log_trace(run.parameters["program"], outcome)
             advance()

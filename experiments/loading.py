@@ -32,7 +32,7 @@ def load_dataset(
     if benchmark and not Path(data).exists():
         name, folder = benchmark[1].lower(), Path(benchmark[2]).expanduser()
         load = look_up(BENCHMARKS, name, "benchmark")
-        if not folder.is_dir():
+        if not (folder.is_dir() or (folder.is_file() and name.startswith("quality"))):
             raise InputError(f"{folder} is not a folder. Name the one that holds {name}'s files, as {name}:FOLDER.")
         try:
             collection = load(folder)

@@ -27,6 +27,8 @@ FEATURES = datasets.Features(
         "sql": _TEXT,
         "group": _TEXT,
         "canonical": datasets.List(_TEXT),
+        "tags": datasets.List(_TEXT),
+        "spans": datasets.List(datasets.List(datasets.Value("int64"))),
     }
 )
 
@@ -44,6 +46,10 @@ class Question:
     group: str = ""
     canonical: list[str] = field(default_factory=list)
     """The answers as plain numbers or dates, where a benchmark gives them."""
+    tags: list[str] = field(default_factory=list)
+    """Subsets that scores are reported for, but that sampling ignores."""
+    spans: list[list[int]] = field(default_factory=list)
+    """Where in the document the answer lies, as pairs of offsets, where a benchmark says."""
 
 
 @dataclass
@@ -89,7 +95,8 @@ class QuestionSet(datasets.DatasetDict):
     ) -> list[dspy.Example]:
         """A split as examples for any DSPy optimizer or evaluator, with their sources open.
 
-        `limit` takes a seeded sample, and a smaller one is part of a larger. `only` keeps one source's questions.
+        `limit` takes a seeded sample, and a smaller one is part of a larger. `only` keeps one source's questions,
+        or those of several, joined by commas.
         `per_source` samples that many from each source that has enough, which spares reading many sources.
         """
         if split not in self:
@@ -99,7 +106,8 @@ class QuestionSet(datasets.DatasetDict):
         rows = self[split].to_list()
         if only is not None:
             names = sorted({Path(source).stem for row in rows for source in row["source"]})
-            rows = [row for row in rows if any(_is_named(source, only) for source in row["source"])]
+            wanted = [only, *map(str.strip, only.split(","))]
+            rows = [row for row in rows if any(_is_named(each, name) for each in row["source"] for name in wanted)]
             if not rows:
                 raise InputError(f"No {split} question is about {only!r}. Sources include: {', '.join(names[:20])}.")
         if per_source is not None:

@@ -48,13 +48,14 @@ class Run:
 
     @property
     def metrics(self) -> dict[str, float]:
-        """Each metric's mean, and as `metric/group` its mean in each group."""
+        """Each metric's mean, and as `metric/group` its mean in each group; and the means of `measures`."""
         scores = defaultdict(list)
         for outcome in self.outcomes:
             for name, score in outcome.scores.items():
-                scores[name].append(score)
-                if outcome.group:
-                    scores[f"{name}/{outcome.group}"].append(score)
+                for key in (name, *(f"{name}/{group}" for group in outcome.groups)):
+                    scores[key].append(score)
+            for name, value in outcome.details.get("measures", {}).items():
+                scores[name].append(value)
         return {name: fmean(scores[name]) for name in sorted(scores)}
 
     @property

@@ -11,11 +11,11 @@ from sourcewise.core.files import check_readable, digest
 from sourcewise.experiments import runs
 from sourcewise.experiments.evaluation import figures
 from sourcewise.experiments.loading import Data, load_dataset
+from sourcewise.experiments.metrics import MetricNames, choose_metrics
 from sourcewise.experiments.parameters import describe_data
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking import TrackedRun
 from sourcewise.scoring.loop import run_example
-from sourcewise.scoring.metrics import METRICS, metrics_for
 from sourcewise.sources.json_records import json_records
 
 
@@ -28,6 +28,7 @@ def score(
     seed: int = 0,
     only: str | None = None,
     per_source: int | None = None,
+    metric: MetricNames = None,
     name: str | None = None,
     track: bool = True,
 ) -> Run:
@@ -39,7 +40,7 @@ def score(
     if len(strangers) == len(answers):
         raise InputError(f"No id in {path} is a question of the {split} split, whose ids are like {examples[0].id!r}.")
     notes = [f"{len(strangers):,} predictions match no question, and were ignored."] if strangers else []
-    metrics = {metric: METRICS[metric] for metric in questions.metrics or metrics_for(examples)}
+    metrics = choose_metrics(metric, questions, examples, None)
     parameters = {"program": path.name, **describe_data(questions, examples, split=split, seed=seed)}
 
     def recorded(question_id: str) -> dspy.Prediction:

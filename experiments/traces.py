@@ -12,6 +12,7 @@ from sourcewise.scoring.loop import Outcome
 
 LONGEST_TEXT = 600
 LONGEST_LIST = 40
+MOST_SPANS = 30
 
 
 def log_trace(uri: str, experiment: str, run_id: str, name: str, outcome: Outcome) -> None:
@@ -25,7 +26,8 @@ def log_trace(uri: str, experiment: str, run_id: str, name: str, outcome: Outcom
     )
     root = _span(trace, None, name, outcome, {"spanType": "CHAIN", "spanInputs": inputs, "spanOutputs": outputs})
     spans = [root]
-    for stage in outcome.stages:
+    # Reading a book takes hundreds of calls before those that answer the question.
+    for stage in outcome.stages[-MOST_SPANS:]:
         read, written = stage.usage.prompt_tokens, stage.usage.completion_tokens
         tokens = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
         content = {

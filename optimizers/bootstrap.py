@@ -12,7 +12,6 @@ from sourcewise.optimizers.pools import add_to_pool
 from sourcewise.programs.base import Program
 from sourcewise.scoring.examples import gold_of, predicted_by
 
-THRESHOLD = 1.0
 MOST_DEMOS = 16
 MOST_QUESTIONS = 100
 MISSES_SHOWN = 3
@@ -24,7 +23,7 @@ def bootstrap(program: Program, job: Job) -> tuple[Program, str]:
 
     def metric(example: Any, prediction: Any, trace: Any = None) -> float:
         scores.append(float(job.metric(example, prediction)))
-        if scores[-1] < THRESHOLD:
+        if scores[-1] < job.good_score:
             gold, predicted = (clip(" | ".join(side), 80) for side in (gold_of(example), predicted_by(prediction)))
             misses.append(f"\n  {example.question}  gold: {gold}  predicted: {predicted or '(nothing)'}")
         return scores[-1]
@@ -32,7 +31,7 @@ def bootstrap(program: Program, job: Job) -> tuple[Program, str]:
     trainset = job.trainset[:MOST_QUESTIONS]
     optimizer = dspy.BootstrapFewShot(
         metric=metric,
-        metric_threshold=THRESHOLD,
+        metric_threshold=job.good_score,
         max_bootstrapped_demos=MOST_DEMOS,
         max_labeled_demos=0,
         max_errors=len(trainset) + 1,

@@ -12,3 +12,5 @@ class Job:
     trainset: list[dspy.Example]
     metric: Metric
     teacher: dspy.BaseLM | None = None
+    good_score: float = 1.0
+    """From what score an answer counts as right. Free text rarely matches its reference word for word."""

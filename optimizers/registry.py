@@ -3,8 +3,13 @@
 from collections.abc import Callable
 
 from sourcewise.optimizers.bootstrap import bootstrap
+from sourcewise.optimizers.gist import gist
 from sourcewise.optimizers.job import Job
 from sourcewise.optimizers.labels import labels
 from sourcewise.programs.base import Program
 
-OPTIMIZERS: dict[str, Callable[[Program, Job], tuple[Program, str]]] = {"labels": labels, "bootstrap": bootstrap}
+OPTIMIZERS: dict[str, Callable[[Program, Job], tuple[Program, str]]] = {
+    "labels": labels,
+    "gist": gist,
+    "bootstrap": bootstrap,
+}

@@ -22,6 +22,8 @@ TRUTH_WORDS = {"true": True, "yes": True, "entailed": True, "false": False, "no"
 class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
     """A program's settings: what `--set` changes and a compiled file keeps."""
 
+    demos: int = pydantic.Field(4, ge=0, le=64, description="Demonstrations shown in each call.")
+
 
 class Program(dspy.Module):
     """Subclasses declare their stages in `__init__`, as one module for each kind of source, or write `answer`."""
@@ -46,7 +48,7 @@ class Program(dspy.Module):
         sources = open_sources(source)
         with answering(question), metered() as meter:
             truth_values = _truth_values(choices or ())
-            answer = self.answer(sources, question, is_claim=bool(truth_values))
+            answer = self.answer(sources, question, list(choices or ()))
             if truth_values and answer.values and isinstance(answer.values[0], bool):
                 answer.answer = truth_values[answer.values[0]]
                 answer["values"] = [answer.answer]
@@ -57,18 +59,27 @@ class Program(dspy.Module):
         answer.warnings = list(dict.fromkeys([*from_sources, *answer.warnings, *meter.warnings]))
         return answer
 
-    def answer(self, sources: list[Source], question: str, *, is_claim: bool) -> Answer:
-        """By default, hand the one source to the module named after its kind.
+    def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
+        """By default, hand the documents, or the one other source, to the module named after that kind.
 
         A claim is a question whose choices are true and false. It may be answered with a `bool`.
         """
-        if len(sources) > 1:
+        source = sources[0]
+        if unread := [each for each in sources if not hasattr(self, each.kind)]:
             raise InputError(
-                f"The {self.name} program answers from one source at a time, and was given {len(sources)}."
+                f"{unread[0].name} is a {unread[0].kind}, which the {self.name} program does not read. "
+                "Use --program auto, or say what the file is with --kind."
             )
-        (source,) = sources
-        reader = getattr(self, source.kind)
-        answer: Answer = reader(source, question, is_claim) if source.kind == "table" else reader(source, question)
+        if len(sources) > 1 and any(each.kind != "document" for each in sources):
+            raise InputError(
+                f"The {self.name} program answers from documents or from one source of another kind, "
+                f"and was given {len(sources)}."
+            )
+        arguments = {
+            "document": (sources, question, choices),
+            "table": (source, question, bool(_truth_values(choices))),
+        }
+        answer: Answer = getattr(self, source.kind)(*arguments.get(source.kind, (source, question)))
         return answer
 
     def stages_for(self, kind: str) -> dict[str, Stage]:
@@ -80,11 +91,11 @@ class Program(dspy.Module):
 
     def _choose(self, answer: Answer, question: str, choices: list[str]) -> None:
         found = {fold(str(value)) for value in answer.values}
-        named = [choice for choice in choices if fold(choice) in found]
+        named = [answer.answer] if answer.answer in choices else [each for each in choices if fold(each) in found]
         if len(named) != 1:
             named = [self.map_to_option(question=question, answer=answer.answer, options=named or choices).option]
             answer.steps.append(f"Mapped the answer {answer.answer!r} to an option")
-            if fold(named[0]) not in found:
+            if fold(named[0]) not in found and "measures" not in answer:  # a free-form answer is never an option
                 answer.warnings.append(f"The evidence gives {answer.answer!r}; the model chose the nearest option.")
         answer.answer, answer["values"] = named[0], named
 

@@ -3,6 +3,10 @@
 from sourcewise.programs.auto import Auto
 from sourcewise.programs.base import Program
 from sourcewise.programs.direct import Direct
+from sourcewise.programs.readagent import ReadAgent
+from sourcewise.programs.retrieve import Retrieve
 from sourcewise.programs.structgpt import StructGPT
 
-PROGRAMS: dict[str, type[Program]] = {program.name: program for program in (Auto, Direct, StructGPT)}
+PROGRAMS: dict[str, type[Program]] = {
+    program.name: program for program in (Auto, Direct, Retrieve, ReadAgent, StructGPT)
+}

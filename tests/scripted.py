@@ -97,6 +97,7 @@ class ScriptedServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = first_option
         self.calls = []
+        self.embedded = []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.flags = ["--model", "scripted", "--base-url", self.url]
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -109,13 +110,19 @@ class ScriptedServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         call = Call(self.path, dict(self.headers), json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        if self.path.endswith("/embeddings"):
+            self.server.embedded += call.body["input"]
+            self._send(Reply(), {"data": [_embedding(*each) for each in enumerate(call.body["input"])]})
+            return
         self.server.calls.append(call)
         reply = self.server.script(call)
         if not isinstance(reply, Reply):
             reply = Reply(json.dumps({call.field: reply}) if call.field else reply)
         if reply.delay:
             time.sleep(reply.delay)
-        body = _completion(call, reply) if reply.status == 200 else {"error": {"message": reply.text}}
+        self._send(reply, _completion(call, reply) if reply.status == 200 else {"error": {"message": reply.text}})
+
+    def _send(self, reply, body):
         payload = json.dumps(body).encode()
         with suppress(ConnectionError):
             self.send_response(reply.status)
@@ -130,6 +137,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+def _embedding(index, text):
+    return {"index": index, "embedding": [1.0, *(float(text.count(letter)) * 9 for letter in "zq")]}
 
 
 def _completion(call, reply):

@@ -5,6 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from sourcewise.experiments.benchmarks.metaqa import load_metaqa
+from sourcewise.experiments.benchmarks.narrativeqa import load_narrativeqa
+from sourcewise.experiments.benchmarks.qmsum import load_qmsum
+from sourcewise.experiments.benchmarks.quality import load_quality
 from sourcewise.experiments.benchmarks.spider import load_spider, load_spider_realistic, load_spider_syn
 from sourcewise.experiments.benchmarks.tabfact import load_tabfact
 from sourcewise.experiments.benchmarks.webqsp import load_webqsp
@@ -14,6 +17,10 @@ from sourcewise.experiments.questions import Collection
 
 BENCHMARKS: dict[str, Callable[[Path], Collection]] = {
     "metaqa": load_metaqa,
+    "narrativeqa": load_narrativeqa,
+    "qmsum": load_qmsum,
+    "quality": load_quality,
+    "quality-html": partial(load_quality, html=True),
     "spider": load_spider,
     "spider-realistic": load_spider_realistic,
     "spider-syn": load_spider_syn,

@@ -5,6 +5,9 @@ from typing import Any
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.files import check_readable
+from sourcewise.sources.documents.document import Document, Extracted
+from sourcewise.sources.documents.html import html_text, looks_like_html
+from sourcewise.sources.documents.reading import document_of
 from sourcewise.sources.encoding import lines_of
 from sourcewise.sources.json_records import json_values
 
@@ -33,3 +36,8 @@ def read_rows(path: Path, separator: str) -> list[list[str]]:
     """Benchmarks' delimited files use no quoting."""
     check_readable(path)
     return [line.rstrip("\r\n").split(separator) for line in lines_of(path, "utf-8") if line.strip("\r\n")]
+
+
+def story(name: str, content: str) -> Document:
+    """Text or HTML that a benchmark holds."""
+    return document_of(name, Extracted(html_text(content) if looks_like_html(content) else content))

@@ -11,9 +11,11 @@ from dspy.teleprompt import Teleprompter
 from sourcewise.core.errors import InputError
 from sourcewise.optimizers.job import Job
 from sourcewise.optimizers.labels.database import label_sql_stages
+from sourcewise.optimizers.labels.document import label_answer_stage
 from sourcewise.optimizers.labels.graph import label_graph_stages
 from sourcewise.optimizers.labels.table import label_table_stages
 from sourcewise.optimizers.pools import Demos, add_to_pool
+from sourcewise.programs.answering import TextAnswerer
 from sourcewise.programs.base import Program
 from sourcewise.programs.structgpt import StructGPT
 from sourcewise.scoring.examples import Case, case_of
@@ -22,6 +24,7 @@ Labeller = Callable[[Any, list[Case]], tuple[Demos, int]]
 """Takes a reader and its cases; returns demonstrations, and how many cases it could label."""
 
 LABELLERS: dict[str, Labeller] = {
+    "document": label_answer_stage,
     "graph": label_graph_stages,
     "table": label_table_stages,
     "database": label_sql_stages,
@@ -29,7 +32,7 @@ LABELLERS: dict[str, Labeller] = {
 
 
 class Labels(Teleprompter):
-    """A teleprompter for any module that contains a `StructGPT`. Examples need `source`, `question` and `answer`."""
+    """A teleprompter for any module that contains our programs. Examples need `source`, `question` and `answer`."""
 
     def __init__(self) -> None:
         self.labelled = 0
@@ -40,22 +43,24 @@ class Labels(Teleprompter):
         for case in map(case_of, trainset):
             by_kind[case.source.kind].append(case)
         self.labelled = 0
-        for reader in _readers(program):
-            for kind, cases in by_kind.items():
-                demos, labelled = LABELLERS[kind](getattr(reader, kind), cases)
+        for kind, cases in by_kind.items():
+            for reader in _readers(program, kind):
+                demos, labelled = LABELLERS[kind](reader, cases)
                 self.labelled += labelled
                 for stage, found in demos.items():
-                    add_to_pool(attrgetter(f"{kind}.{stage}")(reader), found)
+                    add_to_pool(attrgetter(stage)(reader), found)
         return program
 
 
 def labels(program: Program, job: Job) -> tuple[Program, str]:
-    if not _readers(program):
+    if not any(_readers(program, case_of(example).source.kind) for example in job.trainset):
         raise InputError(f"The {program.name} program has no stage that `labels` can teach. Use --optimizer bootstrap.")
     optimizer = Labels()
     compiled = optimizer.compile(program, trainset=job.trainset)
     return compiled, f"{optimizer.labelled:,} of {len(job.trainset):,} training answers were found in their source"
 
 
-def _readers(program: dspy.Module) -> list[StructGPT]:
-    return [module for _, module in program.named_sub_modules(StructGPT)]
+def _readers(program: dspy.Module, kind: str) -> list[dspy.Module]:
+    if kind == "document":
+        return [module for _, module in program.named_sub_modules(TextAnswerer)]
+    return [getattr(module, kind) for _, module in program.named_sub_modules(StructGPT)]

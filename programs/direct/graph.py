@@ -11,7 +11,7 @@ from sourcewise.core.source import SourceText
 from sourcewise.core.text import fold
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.direct.settings import DirectSettings
-from sourcewise.programs.direct.support import UNSUPPORTED, stated_values
+from sourcewise.programs.support import UNSUPPORTED, stated_values
 from sourcewise.signatures.baselines import AnswerFromData
 from sourcewise.sources.graph.graph import Graph
 from sourcewise.sources.graph.linking import link

@@ -1,10 +1,15 @@
 """The baseline's settings."""
 
+from typing import Literal
+
 from pydantic import Field
 
-from sourcewise.programs.base import Settings
+from sourcewise.programs.texts import TextSettings
 
 
-class DirectSettings(Settings, frozen=True):
-    demos: int = Field(4, ge=0, le=64, description="Demonstrations shown in each call.")
+class WholeTextSettings(TextSettings, frozen=True):
+    keep: Literal["first", "last"] = Field("first", description="Documents: the part kept of one that must be cut.")
+
+
+class DirectSettings(WholeTextSettings, frozen=True):
     max_triples: int = Field(40, ge=1, description="Graphs: a larger graph is cut to the triples nearest the entity.")

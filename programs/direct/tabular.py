@@ -7,9 +7,9 @@ from sourcewise.core.evidence import CellsEvidence
 from sourcewise.core.text import fold
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.direct.settings import DirectSettings
-from sourcewise.programs.direct.support import UNSUPPORTED, stated_values
 from sourcewise.programs.paging import MOST_ROWS_ON_A_PAGE, Rows, first_page, table_text
 from sourcewise.programs.schemas import NoQueryError, query_answer, schema_text
+from sourcewise.programs.support import UNSUPPORTED, stated_values
 from sourcewise.signatures.baselines import AnswerFromData
 from sourcewise.signatures.structgpt import VerifyClaim, WriteSql
 from sourcewise.sources.sql.guard import QueryError

@@ -8,7 +8,6 @@ from sourcewise.programs.base import Settings
 
 
 class StructGPTSettings(Settings, frozen=True):
-    demos: int = Field(4, ge=0, le=64, description="Demonstrations shown in each call.")
     strategy: Literal["auto", "path", "stepwise", "nearest"] = Field(
         "auto", description="Graphs: how the relations are chosen. `nearest` is a control that calls no model."
     )

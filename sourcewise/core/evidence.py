@@ -41,4 +41,17 @@ class CellsEvidence:
     kind: str = field(default="cells", init=False)
 
 
-Evidence: TypeAlias = TripleEvidence | QueryEvidence | CellsEvidence
+@dataclass(frozen=True)
+class PassageEvidence:
+    """`text` is the document's own, from `start` up to `end`. `page` counts a PDF's pages from 1."""
+
+    source: str
+    text: str
+    start: int
+    end: int
+    page: int | None = None
+    printed_page: str | None = None
+    kind: str = field(default="passage", init=False)
+
+
+Evidence: TypeAlias = TripleEvidence | QueryEvidence | CellsEvidence | PassageEvidence

@@ -1,14 +1,28 @@
 """Notices and progress bars. They go to standard error, so that standard output holds only the result."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 SECONDS_BETWEEN_LINES = 30
+# A terminal takes one live display, so nested and concurrent work shares it.
+_bars = Progress(
+    TextColumn("{task.description}", markup=False),
+    BarColumn(),
+    MofNCompleteColumn(),
+    TimeRemainingColumn(),
+    console=Console(stderr=True),
+    transient=True,
+    redirect_stdout=False,
+    speed_estimate_period=600,
+)
+_drawing = threading.Lock()
 
 
 def notify(message: str) -> None:
@@ -16,21 +30,29 @@ def notify(message: str) -> None:
 
 
 @contextmanager
-def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[], None]]:
-    """Yield a function that counts one more item done. A log file gets an occasional line instead of a bar."""
+def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
+    """Yield a function that counts items done, by default one. A log file gets an occasional line instead of a bar."""
     if sys.stderr.isatty():
-        columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
-        with Progress(*columns, TimeRemainingColumn(), console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task(title, total=total, completed=done)
-            yield lambda: bar.advance(task)
+        with _drawing:
+            task = _bars.add_task(title, total=total, completed=done)
+            _bars.start()
+        try:
+            yield lambda count=1: _bars.advance(task, count)
+        finally:
+            with _drawing:
+                _bars.remove_task(task)
+                if not _bars.tasks:
+                    _bars.stop()
         return
-    last_line = time.monotonic()
+    started = last_line = time.monotonic()
+    done_before = done
 
-    def advance() -> None:
+    def advance(count: int = 1) -> None:
         nonlocal done, last_line
-        done += 1
-        if time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
+        done += count
+        if time.monotonic() - last_line >= SECONDS_BETWEEN_LINES and done_before < done < total:
             last_line = time.monotonic()
-            notify(f"{title}: {done}/{total}")
+            left = (last_line - started) * (total - done) / (done - done_before)
+            notify(f"{title}: {done:,}/{total:,}, about {timedelta(seconds=round(left))} left")
 
     yield advance

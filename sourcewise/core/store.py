@@ -1,4 +1,4 @@
-"""The store of calls, runs and results, and its migrations."""
+"""The store of calls, runs, results and gist memories, and its migrations."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -22,6 +22,11 @@ def calls_and_runs(db: Database) -> None:
     db.table("runs").create({"id": str, "key": str, "started": str, "finished": int, "details": str}, pk="id")
     db.table("runs").create_index(["key"])
     db.table("results").create({"run_id": str, "question_id": str, "outcome": str}, pk=("run_id", "question_id"))
+
+
+@migrations()
+def memories(db: Database) -> None:
+    db.table("memories").create({"key": str, "value": str}, pk="key")
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import islice
 
 from sourcewise.core.stopwords import STOPWORDS
 
@@ -10,6 +11,9 @@ UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 
 _LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f])"
 WORD = re.compile(rf"[{UNSPACED}]|{_LETTER}+(?:['’]{_LETTER}+)*")
+COUNTED_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]{{1,40}}")
+"""What a length in words counts. A long run with no space counts as several, so that any text can be divided."""
+
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PLURAL = re.compile(r"(?<=\w\w)ies$|(?<=ss|ch|sh)es$|(?<=\w\w[^s])s$")
@@ -21,6 +25,15 @@ def words(text: str) -> list[str]:
     if text.isascii():
         return _ASCII_WORD.findall(text.lower().replace("'", ""))
     return [_DROPPED.sub("", unicodedata.normalize("NFKD", word)).casefold() for word in WORD.findall(text)]
+
+
+def count_words(text: str) -> int:
+    return len(COUNTED_WORD.findall(text))
+
+
+def first_words(text: str, count: int) -> str:
+    end = max((word.end() for word in islice(COUNTED_WORD.finditer(text), count)), default=0)
+    return one_line(text[:end])
 
 
 def fold(text: str) -> str:

@@ -13,7 +13,7 @@ from dspy.utils.exceptions import LMError
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.source import SourceText
 from sourcewise.lm.engine import Engine, forget_call
-from sourcewise.lm.errors import BadReplyError, CutReplyError, WindowError
+from sourcewise.lm.errors import UNUSABLE_REPLY, BadReplyError, WindowError
 from sourcewise.lm.faults import explain, refuses_schemas
 from sourcewise.lm.forms import Form
 from sourcewise.lm.metering import record_call, warn
@@ -43,7 +43,7 @@ class SourceFirstAdapter(dspy.Adapter):
     ) -> list[dict[str, Any]]:
         try:
             return [self._ask_until_valid(lm_kwargs, signature, demos, inputs)]
-        except (BadReplyError, CutReplyError):
+        except UNUSABLE_REPLY:
             # Kept, an unusable reply would come back every time that the question is asked.
             for request, rollout_id in self._sent:
                 forget_call(lm, request, rollout_id)
@@ -84,10 +84,7 @@ class SourceFirstAdapter(dspy.Adapter):
         return window_of(self.lm) - used - self._reply_tokens(Form.of(signature, inputs))
 
     def _reply_tokens(self, form: Form) -> int:
-        longest = sorted(form.options, key=len)[-form.most_items :]
-        # A grammar may make the model spell an option a byte at a time.
-        spelled = sum(len(option.encode()) + 4 for option in longest) + len(form.name) + 8 if longest else 0
-        return min(max(self.reply_tokens, spelled), window_of(self.lm) // 4)
+        return min(max(self.reply_tokens, form.most_tokens), window_of(self.lm) // 4)
 
     def _ask(self, config: dict[str, Any], signature: Any, demos: list[Any], inputs: dict[str, Any]) -> dict[str, Any]:
         form = Form.of(signature, inputs)

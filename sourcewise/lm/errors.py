@@ -50,3 +50,7 @@ class BadReplyError(RunError, AdapterParseError):
 
     def __str__(self) -> str:
         return f"The model's reply {self.lm_response[:80]!r} is unusable: {self.problem}."
+
+
+UNUSABLE_REPLY = (BadReplyError, CutReplyError)
+"""The model answered, but with nothing that can be used. Asking the same again would not help."""

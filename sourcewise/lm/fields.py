@@ -12,7 +12,8 @@ class OneOf:
     """
 
     candidates: str
-    max_items: int | None = None
+    max_items: int | str | None = None
+    """A number, or the input field that holds it."""
     listed: bool = False
 
 
@@ -28,5 +29,16 @@ class Shaped:
 
 
 @dataclass(frozen=True)
+class Prose:
+    """Free text of about as many words as the input field `words` says, at most.
+
+    On servers that take a grammar it is one paragraph, which ends with the sentence that passes that length. A small
+    model would otherwise ramble on until its reply is cut, and a cut reply is lost.
+    """
+
+    words: str
+
+
+@dataclass(frozen=True)
 class Unspoken:
-    """This input only helps to choose demonstrations, and is left out of the prompt."""
+    """This input is left out of the prompt. It helps to choose demonstrations, or to shape the reply."""

@@ -2,12 +2,15 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_origin
 
 from sourcewise.core.text import fold, one_line
-from sourcewise.lm.fields import OneOf, Shaped, Unspoken
+from sourcewise.lm.fields import OneOf, Prose, Shaped, Unspoken
 
+CHARACTERS_IN_A_WORD = 6
+CHARACTERS_TO_END_A_SENTENCE = 200
+LONGEST_REPETITION = 1800  # llama.cpp refuses a grammar with more than 2,000
 _FENCE = re.compile(r"\A```\w*\s*(.*?)\s*```\Z", re.DOTALL)
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 _BULLET = re.compile(r"\A[-*•]\s+")
@@ -25,18 +28,24 @@ class Form:
     shape: str
     hidden: frozenset[str]
     """The input fields that are left out of the prompt."""
+    prose_characters: int
 
     @classmethod
     def of(cls, signature: Any, inputs: dict[str, Any]) -> "Form":
         ((name, field),) = signature.output_fields.items()
         rule = next((item for item in field.metadata if isinstance(item, OneOf)), None)
+        if rule and isinstance(rule.max_items, str):
+            rule = replace(rule, max_items=inputs.get(rule.max_items))
         options = tuple(dict.fromkeys(inputs.get(rule.candidates, ()))) if rule else ()
         shaped = next((item for item in field.metadata if isinstance(item, Shaped)), Shaped(""))
         rules = (f"{each} ::= {' | '.join(map(literal, inputs.get(each, [''])))}" for each in shaped.terminals)
         unspoken = (each for each, given in signature.input_fields.items() if Unspoken() in given.metadata)
         hidden = frozenset([*unspoken, *shaped.terminals, *([rule.candidates] if rule and not rule.listed else [])])
         many, truth = get_origin(field.annotation) is list, field.annotation is bool
-        return cls(name, many, truth, rule, options, "\n".join([shaped.grammar, *rules]), hidden)
+        words = next((inputs.get(item.words, 0) for item in field.metadata if isinstance(item, Prose)), 0)
+        characters = min(words * CHARACTERS_IN_A_WORD, LONGEST_REPETITION)
+        shape = _prose_grammar(characters) if characters else "\n".join([shaped.grammar, *rules])
+        return cls(name, many, truth, rule, options, shape, hidden, characters)
 
     @property
     def constrained(self) -> bool:
@@ -44,7 +53,14 @@ class Form:
 
     @property
     def most_items(self) -> int:
-        return min(self.rule.max_items or len(self.options), len(self.options)) if self.rule and self.many else 1
+        return min(int(self.rule.max_items or len(self.options)), len(self.options)) if self.rule and self.many else 1
+
+    @property
+    def most_tokens(self) -> int:
+        """The longest reply of this form, where the form bounds it. A grammar may spell an option a byte at a time."""
+        if longest := sorted(self.options, key=len)[-self.most_items :]:
+            return sum(len(option.encode()) + 4 for option in longest) + len(self.name) + 8
+        return (self.prose_characters + CHARACTERS_TO_END_A_SENTENCE) // 2 if self.prose_characters else 0
 
     def grammar(self) -> str:
         """GBNF for the bare reply, which costs no tokens for JSON's punctuation."""
@@ -127,6 +143,11 @@ class Form:
 def literal(text: str) -> str:
     """`text` as a GBNF string."""
     return '"' + re.sub(r'["\\\x00-\x1f]', lambda match: f"\\x{ord(match[0]):02x}", text) + '"'
+
+
+def _prose_grammar(characters: int) -> str:
+    ending = rf"[^\n.!?。]{{0,{CHARACTERS_TO_END_A_SENTENCE}}} [.!?。]"
+    return rf"root ::= [^\n ] ([^\n]{{0,{characters}}} | [^\n]{{{characters}}} {ending})"
 
 
 def _loosely(text: str) -> str:

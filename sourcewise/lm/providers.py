@@ -1,6 +1,8 @@
 """Choosing a model by name."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from urllib.parse import urlsplit
 
@@ -62,12 +64,19 @@ def identity_of(lm: dspy.BaseLM) -> str:
     return redact(f"{lm.model} at {lm.kwargs.get('api_base')}")
 
 
-def threads_for(lm: dspy.BaseLM, wanted: int | None) -> int:
-    """How many questions to work on at once. One call already keeps every core of the embedded model busy."""
+def threads_for(lm: dspy.BaseLM, wanted: int | None = None) -> int:
+    """How many calls to make at once. One call already keeps every core of the embedded model busy."""
     if wanted is not None and not 1 <= wanted <= MOST_THREADS:
         raise InputError(f"--threads must be between 1 and {MOST_THREADS}, and is {wanted}.")
     is_remote = isinstance(lm.engine, Engine) and not isinstance(lm.engine.backend, EmbeddedBackend)
-    return wanted or (DEFAULT_THREADS if is_remote else 1)
+    return wanted or dspy.settings.get("sourcewise_threads") or (DEFAULT_THREADS if is_remote else 1)
+
+
+@contextmanager
+def using(lm: dspy.BaseLM, threads: int | None = None) -> Iterator[None]:
+    """Run programs on this model, with so many calls at once."""
+    with dspy.context(lm=lm, sourcewise_threads=threads_for(lm, threads)):
+        yield
 
 
 @cache

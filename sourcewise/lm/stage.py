@@ -26,6 +26,13 @@ def answering(question: str) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def apart_from_any_question() -> Iterator[None]:
+    """For work that serves every question. It stays out of the trace, from which optimizers take demonstrations."""
+    with dspy.context(sourcewise_question=None, trace=[]):
+        yield
+
+
 class Stage(dspy.Predict):
     """A predictor that brings its own adapter, and so works the same under any model or optimizer.
 
@@ -88,7 +95,7 @@ class Stage(dspy.Predict):
         chosen: list[dict[str, Any]] = []
         for position, _ in index.ranked(self._wording(inputs)):
             demo = self._kept(self.demos[position])
-            if demo is None or demo.pop(ORIGIN, demo.get("question")) == asked or demo in chosen:
+            if demo is None or demo.pop(ORIGIN, demo.get("question", "")) == asked or demo in chosen:
                 continue
             brings_its_own = "excerpt" in demo or (form.rule and form.rule.candidates in demo)
             if not offered or brings_its_own or offered.issuperset(demo[form.name] if form.many else [demo[form.name]]):

@@ -21,6 +21,7 @@ class Case:
     answers: list[str]
     sql: str
     choices: list[str]
+    example: Any
 
 
 def case_of(example: Any) -> Case:
@@ -30,6 +31,7 @@ def case_of(example: Any) -> Case:
         gold_of(example),
         example.get("sql") or "",
         example.get("choices") or [],
+        example,
     )
 
 

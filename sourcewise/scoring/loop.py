@@ -24,7 +24,7 @@ class Outcome:
     id: str
     question: str
     gold: list[str]
-    group: str = ""
+    groups: list[str] = field(default_factory=list)
     answer: Any = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
     error: str | None = None
@@ -53,21 +53,25 @@ def run_examples(
 def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Outcome:
     by_sql = is_scored_by_sql(example)
     gold = [example["sql"]] if by_sql else gold_of(example)
-    outcome = Outcome(str(example["id"]), example["question"], gold, example.get("group") or "")
-    outcome.start_ns = time.time_ns()
-    with metered() as meter:
-        try:
-            prediction = module(**example.inputs())
-            outcome.answer = predicted_sql(prediction) if by_sql else predicted_by(prediction)
-            outcome.details = _details(prediction)
-            outcome.scores = {name: float(metric(example, prediction)) for name, metric in metrics.items()}
-        except Exception as error:
-            if getattr(error, "ends_run", False):
-                raise
-            named = isinstance(error, SourcewiseError)
-            outcome.error = redact(str(error) if named else f"{type(error).__name__}: {error}")
-            outcome.scores = dict.fromkeys(metrics, 0.0)
-    outcome.usage, outcome.stages, outcome.end_ns = meter.usage, meter.stages, time.time_ns()
+    groups = [*filter(None, [example.get("group")]), *example.get("tags", ())]
+    outcome = Outcome(str(example["id"]), example["question"], gold, groups, start_ns=time.time_ns())
+    try:
+        # A metric may call a rater, whose cost is not the program's.
+        with metered() as meter:
+            try:
+                prediction = module(**example.inputs())
+            finally:
+                outcome.usage, outcome.stages, outcome.end_ns = meter.usage, meter.stages, time.time_ns()
+        outcome.answer = predicted_sql(prediction) if by_sql else predicted_by(prediction)
+        outcome.details = _details(prediction)
+        scores = {name: metric(example, prediction) for name, metric in metrics.items()}
+        outcome.scores = {name: float(score) for name, score in scores.items() if score is not None}
+    except Exception as error:
+        if getattr(error, "ends_run", False):
+            raise
+        named = isinstance(error, SourcewiseError)
+        outcome.error = redact(str(error) if named else f"{type(error).__name__}: {error}")
+        outcome.scores = dict.fromkeys(metrics, 0.0)
     return outcome
 
 
@@ -75,5 +79,7 @@ def _details(prediction: Any) -> dict[str, Any]:
     if not isinstance(prediction, Answer):
         return {}
     answer = prediction.to_dict()
-    kept = {name: answer[name] for name in ("status", "steps", "fallback", "warnings")}
+    kept: dict[str, Any] = {
+        name: answer[name] for name in ("status", "steps", "fallback", "warnings", "measures") if name in answer
+    }
     return {**kept, "evidence": answer["evidence"][:MOST_EVIDENCE_KEPT]}

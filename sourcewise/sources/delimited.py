@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from sourcewise.core.errors import InputError
-from sourcewise.sources.encoding import LONGEST_LINE, detect_encoding, lines_of
+from sourcewise.sources.encoding import LONGEST_LINE, detect_encoding, guess_warnings, lines_of
 from sourcewise.sources.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -52,9 +52,7 @@ class DelimitedFile:
 
     @property
     def warnings(self) -> list[str]:
-        if self.encoding_is_certain:
-            return []
-        return [f"The file is not Unicode and was read as {self.encoding}. If letters look wrong, name its --encoding."]
+        return [] if self.encoding_is_certain else list(guess_warnings(self.encoding))
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row, blank ones too, with the line on which it starts."""

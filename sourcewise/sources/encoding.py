@@ -44,6 +44,10 @@ def detect_encoding(path: Path) -> tuple[str, bool]:
     return _code_page(sample), False
 
 
+def guess_warnings(encoding: str) -> tuple[str, ...]:
+    return (f"The file is not Unicode and was read as {encoding}. If letters look wrong, name its --encoding.",)
+
+
 def lines_of(path: Path, encoding: str) -> Iterator[str]:
     """The file's lines with their ends, without a byte-order mark, NULs or a DOS end-of-file mark.
 

@@ -1,10 +1,17 @@
 """Telling what kind of source a file is."""
 
 import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from sourcewise.core.errors import InputError
+from sourcewise.core.text import count_words
 from sourcewise.sources.delimited import DelimitedFile
+from sourcewise.sources.documents.plain import is_json_transcript
+from sourcewise.sources.documents.reading import JSON_SUFFIXES, own_reader
 from sourcewise.sources.graph.rdf import is_rdf
 from sourcewise.sources.graph.triples import column_order, filled_rows
 from sourcewise.sources.options import ReadOptions
@@ -12,7 +19,11 @@ from sourcewise.sources.tables.readers import has_own_reader
 
 SQLITE_START = b"SQLite format 3\0"
 SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
+DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".xls")
 SAMPLE_ROWS = 200
+LONGEST_HEADER_WORDS = 6
+_SPEAKER = re.compile(r"[^\W\da-z][\w .'-]{0,30}: ")
+_SENTENCE = re.compile(r"[a-z]{3}[.!?](?:\s|[\"”]|$)|。")
 # directed_by, film.film.genre, dbo:writer, birthPlace, ACTED_IN, "born in": but not an address or a product's code.
 _RELATION_NAME = re.compile(
     r"[A-Za-z]+([_:/#.]+[A-Za-z]+)+|[a-z]+([A-Z][a-z]+)+|[a-z ]+ (by|in|of|to|at|with|for|on|a)"
@@ -27,9 +38,40 @@ def kind_of(path: Path, options: ReadOptions) -> str:
             return "database"
     if is_rdf(path):
         return "graph"
+    if own_reader(path) or (path.suffix.lower() in JSON_SUFFIXES and is_json_transcript(path, options)):
+        return "document"
     if has_own_reader(path) or options.header_row is not None:
         return "table"
-    return "graph" if options.names or _holds_triples(path, options) else "table"
+    if options.names:
+        return "graph"
+    is_delimited = path.suffix.lower() in DELIMITED_SUFFIXES or bool(options.separator)
+    if not is_delimited and not _holds_rows(path, options):
+        return "document"
+    return "graph" if _holds_triples(path, options) else "table"
+
+
+def _holds_rows(path: Path, options: ReadOptions) -> bool:
+    """Prose has commas too, but an uneven number of them, with a space after each and sentences in between."""
+    file = DelimitedFile.sniff(path, options, width=3)
+    rows = [cells for _, cells in islice(filled_rows(replace(file, quoted=False)), SAMPLE_ROWS)]
+    with suppress(InputError):
+        rows = [cells for _, cells in islice(filled_rows(file), SAMPLE_ROWS)]
+    divided = [cells for cells in rows if len(cells) > 1]
+    if len(divided) <= len(rows) / 2 or sum(map(_is_turn, rows)) > len(rows) / 2:
+        return False
+    if file.separator in "\t|":
+        return True
+    width, count = Counter(map(len, divided)).most_common(1)[0]
+    is_even = count >= 0.8 * len(divided) or sum(len(cells) >= width > 2 for cells in divided) >= 0.9 * len(rows)
+    return is_even and not any(map(_is_prose, next(cells for cells in divided if len(cells) == width)))
+
+
+def _is_turn(cells: list[str]) -> bool:
+    return bool(cells and _SPEAKER.match(f"{cells[0]} "))
+
+
+def _is_prose(cell: str) -> bool:
+    return count_words(cell) > LONGEST_HEADER_WORDS or bool(_SENTENCE.search(cell))
 
 
 def _holds_triples(path: Path, options: ReadOptions) -> bool:

@@ -13,6 +13,8 @@ from sourcewise.core.files import check_readable
 from sourcewise.core.home import home
 from sourcewise.core.secrets import redact
 from sourcewise.core.source import Source
+from sourcewise.sources.documents.reading import open_document
+from sourcewise.sources.folders import Folder, open_folder
 from sourcewise.sources.graph.importing import open_graph
 from sourcewise.sources.kinds import kind_of
 from sourcewise.sources.options import ReadOptions
@@ -21,6 +23,7 @@ from sourcewise.sources.tables.importing import open_table
 
 SourceLike: TypeAlias = Source | str | PathLike[str]
 READERS: dict[str, Callable[[Path, ReadOptions], Source]] = {
+    "document": open_document,
     "table": open_table,
     "database": open_sqlite,
     "graph": open_graph,
@@ -30,7 +33,7 @@ _SQLITE_URL = re.compile(r"sqlite(?:\+\w+)?:///([^?]+)(?:\?.*)?")
 
 
 def open_source(source: SourceLike, **options: Any) -> Source:
-    """Open a file or a database URL. `options` overrule the reader's guesses; they are the fields of `ReadOptions`."""
+    """Open a file, folder or database URL. `options`, the fields of `ReadOptions`, overrule the reader's guesses."""
     if isinstance(source, Source):
         return source
     for name in options:
@@ -42,16 +45,20 @@ def open_source(source: SourceLike, **options: Any) -> Source:
     elif is_url(str(source)):
         return open_server(str(source), ReadOptions(**options))
     path, reading = Path(source).expanduser(), ReadOptions(**options)
+    if path.is_dir() and str(source):
+        return open_folder(path, lambda file: open_source(file, **options))
     versions = tuple(_version(Path(each)) for each in (path, reading.names) if each)
     return _open(path, reading, (versions, home()))
 
 
 def open_sources(sources: SourceLike | Sequence[SourceLike], **options: Any) -> list[Source]:
-    """Open one source or several."""
+    """Open one source or several. A folder gives its files, and a source named twice is kept once."""
     listed = [sources] if isinstance(sources, Source | str | PathLike) else list(sources or ())
     if not listed:
         raise InputError("There is no source to answer from. Name a file.")
-    return [open_source(source, **options) for source in listed]
+    opened = [open_source(source, **options) for source in listed]
+    members = (member for each in opened for member in (each.members if isinstance(each, Folder) else [each]))
+    return list({(member.name, member.id): member for member in members}.values())
 
 
 def is_url(name: str) -> bool:

@@ -1,9 +1,9 @@
-"""The baseline's answers are generated text, and need checking."""
+"""Answers that are generated text, and so need checking."""
 
 from sourcewise.core.text import fold
 
 UNSUPPORTED = "Not all of this answer occurs in the source: the model may have made it up."
-_NO_ANSWER = {"not found", "none", "unknown", "no answer"}
+_NO_ANSWER = {"not found", "none", "unknown", "no answer", "not found in the text"}
 
 
 def stated_values(replies: list[str]) -> list[str]:

@@ -1,0 +1,40 @@
+"""NarrativeQA: open questions on whole books and film scripts, each with two reference answers."""
+
+import csv
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from sourcewise.core.files import check_readable
+from sourcewise.core.source import Source
+from sourcewise.experiments.benchmarks.files import present, roles, story
+from sourcewise.experiments.questions import Collection, Question
+from sourcewise.sources.encoding import detect_encoding, lines_of
+
+METRICS = ["token_f1", "rouge1", "rouge2", "rougeL", "look_up_recall"]
+_GUTENBERG_START = re.compile(r"\A.*?\*\*\* ?START OF TH(?:E|IS) PROJECT GUTENBERG[^*]*\*\*\*", re.DOTALL)
+_GUTENBERG_END = re.compile(r"^(?:\*\*\* ?END OF TH(?:E|IS) |End of (?:the )?)Project Gutenberg", re.I | re.MULTILINE)
+
+
+def load_narrativeqa(folder: Path) -> Collection:
+    """Questions whose story has not been downloaded into `tmp` are left out."""
+    kinds = {row["document_id"]: row["kind"] for row in _rows(folder / "documents.csv")}
+    stories = {path.stem: str(path) for path in folder.glob("tmp/*.content") if path.stat().st_size}
+    splits: dict[str, list[Question]] = defaultdict(list)
+    for row in _rows(present(folder, {"questions": "qaps.csv"})["questions"]):
+        if (name := row["document_id"]) in stories:
+            answers = [row[column].strip() for column in ("answer1", "answer2") if row[column].strip()]
+            splits[row["set"]].append(Question(row["question"].strip(), answers, [stories[name]], tags=[kinds[name]]))
+    return Collection(splits, roles(splits, val="valid", test="test"), METRICS, _open_story)
+
+
+def _rows(path: Path) -> list[dict[str, str]]:
+    check_readable(path)
+    return list(csv.DictReader(lines_of(path, "utf-8")))
+
+
+def _open_story(name: str) -> Source:
+    """Without Project Gutenberg's header and licence. A few official downloads hold stray bytes."""
+    path = Path(name)
+    text = path.read_text(encoding=detect_encoding(path)[0], errors="replace")
+    return story(path.name, _GUTENBERG_END.split(_GUTENBERG_START.sub("", text))[0].strip("\ufeff\n "))

@@ -1,0 +1,107 @@
+"""The last step of every program on documents: answer from what was read, and find the evidence."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import dspy
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.text import clip, count_words
+from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
+from sourcewise.lm.metering import warn
+from sourcewise.lm.stage import Stage
+from sourcewise.programs.support import UNSUPPORTED, stated_values
+from sourcewise.programs.texts import TextSettings, source_text
+from sourcewise.signatures.documents import AnswerFromText, ChooseOption, QuoteSupport
+from sourcewise.sources.documents.document import Document, Passage
+from sourcewise.sources.documents.support import coverage, find_quote, supporting, supporting_anywhere
+
+QUOTE_WORDS = 50
+SHORTEST_QUOTE_WORDS = 3
+WELL_COVERED = 0.5
+_QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|「([^」]+)」')
+# The model has seen no page number of the file, so any that it cites would mislead.
+_PAGE_CITATION = re.compile(r"\s*[(\[<](?:see |on |from )?(?:pages?|pp?\.) ?\d[\d\s,–-]*[)\]>]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a model is shown of some documents. `passages` are the parts of `text` that are in the author's words."""
+
+    documents: Sequence[Document]
+    text: str
+    passages: Sequence[Passage]
+
+
+class TextAnswerer(dspy.Module):
+    def __init__(self, settings: TextSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.write = Stage(AnswerFromText, shows=("excerpt", "question"), k=(settings.demos + 1) // 2)
+        self.choose = Stage(ChooseOption)
+        self.quote = Stage(QuoteSupport)
+
+    def room(self, question: str, choices: Sequence[str]) -> int:
+        """How many tokens of text the answer's call can take, within the budget."""
+        stage, inputs = self._call(question, choices)
+        spare = stage.spare_tokens(**inputs) - 4  # the gap between the text and the instructions
+        return spare if self.settings.budget is None else min(spare, self.settings.budget)
+
+    def forward(self, reading: Reading, question: str, choices: Sequence[str], steps: list[str]) -> Answer:
+        stage, inputs = self._call(question, choices)
+        text = source_text(reading.documents, reading.text)
+        (said,) = stage(text=text, **inputs).values()
+        if stage is self.choose:
+            return cited_answer([said], reading, question, steps, self._quoted(reading, question, said))
+        values = stated_values([_PAGE_CITATION.sub("", said).strip() or said])
+        return cited_answer(values, reading, question, steps, values and self._quoted(reading, question, values[0]))
+
+    def _call(self, question: str, choices: Sequence[str]) -> tuple[Stage, dict[str, Any]]:
+        if choices and self.settings.show_options:
+            return self.choose, {"question": question, "options": list(choices)}
+        return self.write, {"question": question, "most_words": self.settings.answer_words}
+
+    def _quoted(self, reading: Reading, question: str, answer: str) -> list[str]:
+        if self.settings.quotes and reading.passages:
+            text = source_text(reading.documents, reading.text)
+            with suppress(*UNUSABLE_REPLY, WindowError):
+                said = self.quote(text=text, question=question, answer=answer, most_words=QUOTE_WORDS).quote
+                return _quotations(said) or [_PAGE_CITATION.sub("", said)]
+        return []
+
+
+def cited_answer(
+    values: list[str], reading: Reading, question: str, steps: list[str], quotes: Sequence[str] = ()
+) -> Answer:
+    """The answer with the sentences that support it, what was read for it, and how much of the text that spared."""
+    evidence = _evidence(reading, question, values[0], quotes) if values else []
+    answer = Answer.of(values, evidence=[passage.evidence() for passage in evidence], steps=steps)
+    answer.read = [{"source": each.document.name, "start": each.start, "end": each.end} for each in reading.passages]
+    words = sum(document.words for document in reading.documents)
+    answer.measures = {"compression": 1 - count_words(reading.text) / max(words, 1)}
+    return answer
+
+
+def _evidence(reading: Reading, question: str, answer: str, quotes: Sequence[str]) -> list[Passage]:
+    wholes, verified = [document.whole() for document in reading.documents], []
+    for quote in [*quotes, *_quotations(answer)]:
+        if found := find_quote(reading.passages, quote) or find_quote(wholes, quote):
+            verified.append(found)
+        else:
+            warn(f"The model quoted words that are not in the source, so they are not evidence: {clip(quote, 80)!r}")
+    matched = supporting(reading.passages, question, answer)
+    # An answer may come from a gist, whose page was never opened.
+    if coverage(matched, question, answer) < WELL_COVERED and reading.text:
+        elsewhere = supporting_anywhere(reading.documents, question, answer)
+        matched = max(matched, elsewhere, key=lambda found: coverage(found, question, answer))
+    if coverage([*verified, *matched], question, answer) < WELL_COVERED:
+        warn(UNSUPPORTED)
+    return list(dict.fromkeys([*verified, *(each for each in matched if not any(map(each.overlaps, verified)))]))
+
+
+def _quotations(text: str) -> list[str]:
+    quoted = ("".join(groups) for groups in _QUOTED.findall(text))
+    return [quote for quote in quoted if count_words(quote) >= SHORTEST_QUOTE_WORDS]

@@ -1,0 +1,55 @@
+"""Shortening one page, or the gists of one section."""
+
+from typing import NamedTuple
+
+import dspy
+
+from sourcewise.core.source import SourceText
+from sourcewise.core.text import count_words, first_words, one_line
+from sourcewise.lm.errors import UNUSABLE_REPLY
+from sourcewise.lm.stage import Stage
+from sourcewise.programs.readagent.keeping import kept, maker
+from sourcewise.programs.readagent.settings import ReadAgentSettings, Room
+from sourcewise.programs.texts import tokens_in
+from sourcewise.signatures.readagent import Gist
+from sourcewise.sources.documents.splitting import longest_fitting
+
+SHORTEST_GIST_WORDS = 20
+TOKENS_IN_A_WORD = 2.5
+
+
+class Shortened(NamedTuple):
+    gist: str
+    is_stand_in: bool
+
+
+class Gister(dspy.Module):
+    def __init__(self, settings: ReadAgentSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        # Every page gets the same demonstrations, and pays for them, so there are few.
+        self.shorten = Stage(Gist, shows=("excerpt", "most_words"), matches=(), k=min(settings.demos, 2))
+
+    def gist(self, text: str, room: Room, share: float | None = None) -> Shortened:
+        """A gist that is shorter than `text`, and within the room for one, whatever the model says."""
+        wanted = max(count_words(text) * (share or self.settings.gist_share), SHORTEST_GIST_WORDS)
+        most_words = round(min(wanted, room.gist / TOKENS_IN_A_WORD))
+        if count_words(text) <= most_words and tokens_in(text) <= room.gist:
+            return Shortened(one_line(text), False)
+        content = [maker(self.shorten), self.settings.task, most_words, text]
+        gist = kept(content, lambda: self._ask(text, most_words))
+        return Shortened(_cut_to(gist or first_words(text, most_words), room.gist), not gist)
+
+    def _ask(self, text: str, most_words: int) -> str:
+        page = SourceText(name=first_words(text, 8), text=text)
+        try:
+            gist = self.shorten(text=page, keep_what_helps_with=self.settings.task, most_words=most_words).gist
+        except UNUSABLE_REPLY:
+            return ""
+        return one_line(gist) if count_words(gist) < count_words(text) else ""
+
+
+def _cut_to(text: str, most_tokens: int) -> str:
+    if tokens_in(text) <= most_tokens:
+        return text
+    return text[: longest_fitting(len(text), lambda length: tokens_in(text[:length]) <= most_tokens)]

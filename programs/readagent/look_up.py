@@ -1,0 +1,112 @@
+"""Answering from a gist memory: choose pages, open them, answer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dspy
+
+from sourcewise.core.answer import Answer
+from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
+from sourcewise.lm.metering import warn
+from sourcewise.lm.stage import Stage
+from sourcewise.programs.answering import Reading, TextAnswerer
+from sourcewise.programs.readagent.memory import Memory, Page, Part, Section
+from sourcewise.programs.readagent.reading import Memoriser
+from sourcewise.programs.readagent.settings import ReadAgentSettings
+from sourcewise.programs.texts import source_text, tokens_in
+from sourcewise.signatures.readagent import LookUpNextPage, LookUpPages
+from sourcewise.sources.documents.document import Document
+
+NO_PAGE = "none"
+
+
+class GistReader(dspy.Module):
+    def __init__(self, settings: ReadAgentSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.memorise = Memoriser(settings)
+        self.look_up = Stage(LookUpPages)
+        self.look_up_next = Stage(LookUpNextPage)
+        self.answer = TextAnswerer(settings)
+
+    def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
+        asked = "\n".join([question, *(choices if self.settings.show_options else ())])
+        reading, steps = self.read(documents, asked, self.answer.room(question, choices))
+        answer: Answer = self.answer(reading, question, choices, steps)
+        answer.measures["look_ups"] = len(reading.passages)
+        return answer
+
+    def read(self, documents: list[Document], question: str, room: int) -> tuple[Reading, list[str]]:
+        """The memory with the pages opened for this question, in at most `room` tokens; and the steps taken."""
+        memory: Memory = self.memorise(documents)
+        opened: list[Page] = []
+        try:
+            if self.settings.look_up == "parallel":
+                for page in self._descend(memory, question, self._choose_several(memory, question, memory.parts)):
+                    self._open(memory, opened, page, room)
+            elif self.settings.look_up == "sequential":
+                while len(opened) < self.settings.max_pages and (chosen := self._choose_next(memory, question, opened)):
+                    if not self._open(memory, opened, chosen, room):
+                        break
+        except (*UNUSABLE_REPLY, WindowError) as error:
+            warn(f"The look-up stopped early. {error}")
+        count = len(memory.pages())
+        steps = [
+            f"Recalled the gists of {count:,} page{'s' * (count != 1)}",
+            f"Looked up {', '.join(page.name for page in opened)} of the memory" if opened else "Looked up no page",
+        ]
+        return Reading(documents, self._expanded(memory, opened), [page.passage for page in opened]), steps
+
+    def _descend(self, memory: Memory, question: str, chosen: list[Part]) -> list[Page]:
+        """Where sections were chosen, choose again among their parts, level by level."""
+        while any(isinstance(part, Section) for part in chosen):
+            offered = _parts_of(chosen)
+            while len(chosen) > 1 and self.look_up.spare_tokens(**self._several(memory, question, offered)) < 0:
+                chosen = chosen[:-1]
+                offered = _parts_of(chosen)
+            chosen = self._choose_several(memory, question, offered)
+        return [part for part in chosen if isinstance(part, Page)]
+
+    def _choose_several(self, memory: Memory, question: str, offered: Sequence[Part]) -> list[Part]:
+        by_name = {part.name: part for part in offered}
+        names = self.look_up(**self._several(memory, question, offered)).pages
+        return [by_name[name] for name in names if name != NO_PAGE]
+
+    def _several(self, memory: Memory, question: str, offered: Sequence[Part]) -> dict[str, Any]:
+        return {**_offer(memory, question, offered, []), "most_pages": self.settings.max_pages}
+
+    def _choose_next(self, memory: Memory, question: str, opened: list[Page]) -> Page | None:
+        offered, read = memory.parts, ", ".join(page.name for page in opened)
+        while unread := {part.name: part for part in offered if any(page not in opened for page in part.pages())}:
+            inputs = _offer(memory, question, offered, opened)
+            inputs["candidates"] = [name for name in inputs["candidates"] if name in unread or name == NO_PAGE]
+            if opened and self.look_up_next.spare_tokens(**inputs, already_read=read) < 0:
+                break
+            chosen = unread.get(self.look_up_next(**inputs, already_read=read).page)
+            if not isinstance(chosen, Section):
+                return chosen
+            offered = chosen.parts
+        return None
+
+    def _open(self, memory: Memory, opened: list[Page], page: Page, room: int) -> bool:
+        if tokens_in(self._expanded(memory, [*opened, page])) > room:
+            warn("The window or the budget was full, so a page that the model asked for was not opened.")
+            return False
+        opened.append(page)
+        return True
+
+    def _expanded(self, memory: Memory, opened: list[Page]) -> str:
+        return memory.with_appended(opened) if self.settings.expand == "append" else memory.with_in_place(opened)
+
+
+def _parts_of(chosen: Sequence[Part]) -> list[Part]:
+    parts = [each for part in chosen for each in (part.parts if isinstance(part, Section) else [part])]
+    return sorted(parts, key=lambda part: next(part.pages()).number)
+
+
+def _offer(memory: Memory, question: str, offered: Sequence[Part], opened: Sequence[Page]) -> dict[str, Any]:
+    """The memory always comes first. After it come the opened pages or, within a section, the gists of its parts."""
+    is_top = offered is memory.parts
+    text = memory.with_appended(opened) if is_top else f"{memory.gists()}\n\n{memory.gists(offered)}"
+    candidates = [*(part.name for part in offered), *([NO_PAGE] if is_top else [])]
+    return {"memory": source_text(memory.documents, text), "question": question, "candidates": candidates}

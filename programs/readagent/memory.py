@@ -1,0 +1,99 @@
+"""A gist memory: pages with their gists and, where those are too many, sections with gists of gists."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sourcewise.programs.texts import title
+from sourcewise.sources.documents.document import Document, Passage
+from sourcewise.sources.documents.splitting import shown
+
+
+@dataclass(frozen=True)
+class Page:
+    number: int
+    passage: Passage
+    gist: str
+    is_stand_in: bool
+    """The model gave no usable gist, so this one is the opening words."""
+
+    @property
+    def name(self) -> str:
+        return f"page {self.number}"
+
+    def pages(self) -> Iterator["Page"]:
+        yield self
+
+
+@dataclass(frozen=True)
+class Section:
+    parts: tuple["Page | Section", ...]
+    gist: str
+    is_stand_in: bool
+
+    @property
+    def name(self) -> str:
+        pages = list(self.pages())
+        return f"pages {pages[0].number}-{pages[-1].number}"
+
+    def pages(self) -> Iterator[Page]:
+        for part in self.parts:
+            yield from part.pages()
+
+
+Part = Page | Section
+
+
+@dataclass(frozen=True)
+class Memory:
+    documents: Sequence[Document]
+    parts: Sequence[Part]
+
+    def pages(self) -> list[Page]:
+        return [page for part in self.parts for page in part.pages()]
+
+    def gists(self, parts: Sequence[Part] | None = None) -> str:
+        return self._text([(part, part.gist) for part in (self.parts if parts is None else parts)])
+
+    def with_appended(self, opened: Sequence[Page]) -> str:
+        """The gists stay a prefix, which a server need not read again."""
+        return "\n\n".join(filter(None, [self.gists(), self._text([(page, shown(page.passage)) for page in opened])]))
+
+    def with_in_place(self, opened: Sequence[Page]) -> str:
+        """As in the paper, a page replaces its gist. One from within a section follows that section's."""
+        entries: list[tuple[Part, str]] = []
+        for part in self.parts:
+            entries += [] if part in opened else [(part, part.gist)]
+            entries += [(page, shown(page.passage)) for page in part.pages() if page in opened]
+        return self._text(entries)
+
+    def _text(self, entries: Sequence[tuple[Part, str]]) -> str:
+        lines, last = [], None
+        for part, text in entries:
+            document = next(part.pages()).passage.document
+            heading = title(document) if len(self.documents) > 1 and document is not last else ""
+            lines.append(f"{heading}<{part.name}>\n{text}")
+            last = document
+        return "\n".join(lines)
+
+    def to_json(self) -> list[Any]:
+        places = {id(document): at for at, document in enumerate(self.documents)}
+
+        def stored(part: Part) -> dict[str, Any]:
+            gist = {"gist": part.gist, "is_stand_in": part.is_stand_in}
+            if isinstance(part, Section):
+                return {**gist, "parts": list(map(stored, part.parts))}
+            span = [places[id(part.passage.document)], part.passage.start, part.passage.end]
+            return {**gist, "number": part.number, "span": span}
+
+        return list(map(stored, self.parts))
+
+    @classmethod
+    def from_json(cls, documents: Sequence[Document], stored: list[Any]) -> "Memory":
+        def restored(part: dict[str, Any]) -> Part:
+            if "parts" in part:
+                return Section(tuple(map(restored, part["parts"])), part["gist"], part["is_stand_in"])
+            at, start, end = part["span"]
+            return Page(part["number"], Passage(documents[at], start, end), part["gist"], part["is_stand_in"])
+
+        return cls(documents, list(map(restored, stored)))

@@ -1,0 +1,45 @@
+"""ReadAgent's settings, and how it shares out the window."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import Field
+
+from sourcewise.core.errors import SetupError
+from sourcewise.programs.texts import TextSettings, window
+
+SMALLEST_ROOM = 400
+SHORTEST_PAGE_SHARE = 280 / 600
+
+
+class ReadAgentSettings(TextSettings, frozen=True):
+    pagination: Literal["model", "uniform"] = Field("model", description="Who decides where a page ends.")
+    max_words: int = Field(600, ge=20, le=20_000, description="The most words on a page.")
+    min_words: int | None = Field(None, ge=1, description="The fewest words on a page: 280 for every 600 by default.")
+    gist_share: float = Field(0.15, gt=0, le=0.6, description="The length asked of a gist, as a share of its page's.")
+    task: str = Field("", max_length=400, description="What the gists are for, so that they can drop the rest.")
+    merge: bool = Field(False, description="Whether pages of one section are merged when the gists overflow.")
+    recent_pages: int = Field(0, ge=0, description="For a history: all but the last so many pages are shortened again.")
+    look_up: Literal["parallel", "sequential", "off"] = Field("parallel", description="How pages are opened.")
+    max_pages: int = Field(2, ge=1, le=20, description="The most pages opened for a question.")
+    expand: Literal["append", "in_place"] = Field("append", description="Where an opened page goes in the prompt.")
+
+    @property
+    def shortest_page(self) -> int:
+        return min(self.min_words or round(self.max_words * SHORTEST_PAGE_SHARE), self.max_words)
+
+
+@dataclass(frozen=True)
+class Room:
+    """Limits in tokens. The memory and a page, or a section's gists, leave a quarter for the question and the reply."""
+
+    memory: int
+    page: int
+    gist: int
+
+    @classmethod
+    def of(cls, settings: ReadAgentSettings) -> Self:
+        tokens = window() if settings.budget is None else min(window(), settings.budget)
+        if tokens < SMALLEST_ROOM:
+            raise SetupError(f"ReadAgent needs a window, and a budget, of at least {SMALLEST_ROOM} tokens.")
+        return cls(tokens // 2, tokens // 4, tokens // 16)

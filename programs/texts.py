@@ -1,0 +1,71 @@
+"""Putting documents before a model: how much fits, and how it is laid out."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from sourcewise.core.source import SourceText
+from sourcewise.core.text import clip
+from sourcewise.lm.providers import resolve_model
+from sourcewise.lm.tokens import count_tokens, window_of
+from sourcewise.programs.base import Settings
+from sourcewise.sources.documents.document import Document, Passage
+from sourcewise.sources.documents.splitting import longest_fitting, shown
+
+GAP = "\n[…]\n"
+LONGEST_TITLE = 40
+
+
+class TextSettings(Settings, frozen=True):
+    budget: int | None = Field(None, ge=0, description="Documents: the most tokens of their text in one prompt.")
+    answer_words: int = Field(60, ge=1, le=300, description="Documents: where the embedded model's answer must end.")
+    show_options: bool = Field(True, description="Documents: whether the model sees the choices as it reads.")
+    quotes: bool = Field(False, description="Documents: whether one more call asks the model for its evidence.")
+
+
+def tokens_in(text: str) -> int:
+    return count_tokens(resolve_model(), text)
+
+
+def window() -> int:
+    return window_of(resolve_model())
+
+
+def title(document: Document) -> str:
+    return f"# {clip(document.name, LONGEST_TITLE)}\n"
+
+
+def source_text(documents: Sequence[Document], text: str) -> SourceText:
+    return SourceText(name=clip(", ".join(document.name for document in documents), 200), text=text)
+
+
+def in_order(documents: Sequence[Document], passages: Sequence[Passage]) -> list[Passage]:
+    """The passages as they stand in the documents, with neighbours joined."""
+    places = {id(document): at for at, document in enumerate(documents)}
+    joined: list[Passage] = []
+    for passage in sorted(passages, key=lambda each: (places[id(each.document)], each.start)):
+        if joined and joined[-1].document is passage.document and joined[-1].end >= passage.start:
+            passage = Passage(passage.document, joined[-1].start, max(passage.end, joined.pop().end))
+        joined.append(passage)
+    return joined
+
+
+def text_of(documents: Sequence[Document], passages: Sequence[Passage]) -> str:
+    parts, last = [], None
+    for passage in in_order(documents, passages):
+        heading = f"\n\n{title(passage.document)}" if len(documents) > 1 else ""
+        parts += [GAP if passage.document is last else heading, shown(passage)]
+        last = passage.document
+    return "".join(parts).lstrip()
+
+
+def whole_if_it_fits(documents: Sequence[Document], most_tokens: int) -> str | None:
+    if sum(document.words for document in documents) > most_tokens:
+        return None
+    text = text_of(documents, [document.whole() for document in documents])
+    return text if tokens_in(text) <= most_tokens else None
+
+
+def first_that_fit(documents: Sequence[Document], passages: Sequence[Passage], most_tokens: int) -> list[Passage]:
+    count = longest_fitting(len(passages), lambda size: tokens_in(text_of(documents, passages[:size])) <= most_tokens)
+    return in_order(documents, passages[:count])

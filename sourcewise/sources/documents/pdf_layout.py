@@ -1,0 +1,149 @@
+"""Putting a PDF page's text in reading order, and finding what is printed on every page."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+
+from sourcewise.core.text import count_words
+from sourcewise.sources.documents.html import CELL_BORDER
+
+FEWEST_LINES_IN_A_COLUMN = 3
+FEWEST_WORDS_IN_A_COLUMNS_LINE = 3.5
+NEARBY_PAGES = 4
+LINES_IN_A_MARGIN = 2
+MARGIN_SHARE = 0.13
+_NUMBER = re.compile(r"(?<![\w.,])(?:\d{1,4}|[ivx]{1,6})(?!\w|[.,]\d)")
+
+
+@dataclass
+class Run:
+    """Words that stand together on one line. Heights count upwards."""
+
+    text: str
+    left: float
+    bottom: float
+    right: float
+    top: float
+
+    @property
+    def height(self) -> float:
+        return self.top - self.bottom
+
+    def shares_line_with(self, other: "Run") -> bool:
+        return min(self.top, other.top) - max(self.bottom, other.bottom) > min(self.height, other.height) / 2
+
+
+@dataclass
+class Sheet:
+    """One page of the file."""
+
+    runs: list[Run]
+    bottom: float
+    top: float
+    label: str | None
+
+
+def page_text(runs: list[Run]) -> str:
+    """Columns one after another. A line ends as it is printed, and a blank line ends a paragraph."""
+    lines = [_joined(line) for column in _columns(runs) for line in _lines(column)]
+    pitches = [upper.top - lower.top for upper, lower in pairwise(lines) if upper.top > lower.top]
+    parts = [line.text for line in lines[:1]]
+    usual = median(pitches) if pitches else 0
+    for upper, lower in pairwise(lines):
+        is_spaced = upper.top - lower.top > min(1.3 * usual, 2.5 * upper.height)
+        is_indented = lower.top < upper.top and lower.left - upper.left > 0.8 * upper.height
+        parts += ["\n\n" if is_spaced or (is_indented and not lower.text[0].islower()) else "\n", lower.text]
+    return "".join(parts)
+
+
+def drop_running_lines(sheets: list[Sheet]) -> None:
+    """Remove headers, footers and page numbers. A page with no label takes its number from them."""
+    seen: dict[tuple[object, ...], list[tuple[int, Run, str | None]]] = defaultdict(list)
+    for at, sheet in enumerate(sheets):
+        for run in _in_margins(sheet):
+            place = round(run.top / 6)
+            seen[run.text, place].append((at, run, None))
+            for number in _NUMBER.finditer(run.text):
+                # A page number keeps a fixed distance from the page's position in the file.
+                offset = int(number[0]) - at if number[0].isdigit() else "roman"
+                seen[run.text[: number.start()], run.text[number.end() :], offset, place].append((at, run, number[0]))
+    for found in seen.values():
+        pages = {at for at, _, _ in found}
+        for at, run, printed in found:
+            nearby = len(pages.intersection(range(at - NEARBY_PAGES, at + NEARBY_PAGES + 1)))
+            if nearby >= (2 if printed == run.text or len(sheets) == 2 else 3):
+                sheets[at].runs = [other for other in sheets[at].runs if other is not run]
+                if len({other for _, _, other in found}) > 1:
+                    sheets[at].label = sheets[at].label or printed
+
+
+def _in_margins(sheet: Sheet) -> list[Run]:
+    """The outermost lines, where space sets them apart from a body. A table's repeated header has none under it."""
+    lines, found = _lines(sheet.runs), list[Run]()
+    margin = MARGIN_SHARE * (sheet.top - sheet.bottom)
+    for ordered in (lines, lines[::-1]):
+        for depth, (outer, inner) in enumerate(pairwise(ordered[: LINES_IN_A_MARGIN + 1]), 1):
+            edge = outer[0]
+            if min(sheet.top - edge.top, edge.bottom - sheet.bottom) > margin:
+                break
+            if abs(edge.top - inner[0].top) > 1.9 * edge.height:
+                found += [run for line in ordered[:depth] for run in line if not any(run is each for each in found)]
+    # A page is never all margin: of lines that stand alone, only a bare number is one.
+    return found if len(found) < len(sheet.runs) else [run for run in found if count_words(run.text) < 2]
+
+
+def _lines(runs: list[Run]) -> list[list[Run]]:
+    lines: list[list[Run]] = []
+    for run in sorted(runs, key=lambda run: -(run.top + run.bottom)):
+        if lines and run.shares_line_with(lines[-1][0]):
+            lines[-1].append(run)
+        else:
+            lines.append([run])
+    return [sorted(line, key=lambda run: run.left) for line in lines]
+
+
+def _joined(line: list[Run]) -> Run:
+    text = line[0].text
+    for before, run in pairwise(line):
+        is_apart = run.left - before.right > run.height and count_words(text) + len(text) > 3
+        text += (CELL_BORDER if is_apart else " ") + run.text
+    return Run(text, line[0].left, line[0].bottom, line[-1].right, line[0].top)
+
+
+def _columns(runs: list[Run]) -> list[list[Run]]:
+    """A line that crosses the gutter, such as a title, ends the columns above it."""
+    gutter = _gutter(runs)
+    if gutter is None:
+        return [runs]
+    ordered, band = [], []
+    for line in [*_lines(runs), None]:
+        if line and not any(run.left < gutter < run.right for run in line):
+            band += line
+            continue
+        left, right = _sides(band, gutter)
+        ordered += [*_columns(left), *_columns(right)] if _are_columns(left, right) else [band]
+        ordered, band = [*ordered, line or []], []
+    return ordered
+
+
+def _gutter(runs: list[Run]) -> float | None:
+    """The place just left of a second column: where many lines start, and few pass through."""
+    starts: dict[int, list[float]] = defaultdict(list)
+    for run in runs:
+        starts[round(run.left / 8)].append(run.left)
+    places = [min(lefts) - 1 for lefts in starts.values() if len(lefts) >= FEWEST_LINES_IN_A_COLUMN - 1]
+    places.sort(key=lambda place: sum(run.left < place < run.right for run in runs))
+    return next((place for place in places if _are_columns(*_sides(runs, place))), None)
+
+
+def _sides(runs: list[Run], gutter: float) -> tuple[list[Run], list[Run]]:
+    return [run for run in runs if run.right <= gutter], [run for run in runs if run.left >= gutter]
+
+
+def _are_columns(*sides: list[Run]) -> bool:
+    """Both sides hold prose. Short runs side by side are a table, whose rows must stay whole."""
+    return max(map(len, sides)) >= FEWEST_LINES_IN_A_COLUMN and all(
+        side and median(count_words(run.text) for run in side) >= FEWEST_WORDS_IN_A_COLUMNS_LINE for side in sides
+    )

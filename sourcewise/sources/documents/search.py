@@ -1,0 +1,57 @@
+"""Finding a document's passages by a question's words: BM25, through SQLite's FTS5."""
+
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from functools import lru_cache
+from itertools import pairwise
+
+from sourcewise.core.stopwords import STOPWORDS
+from sourcewise.core.text import UNSPACED, words
+from sourcewise.sources.documents.document import Document, Passage
+from sourcewise.sources.documents.splitting import chunks
+from sourcewise.sources.imports import Database, Notes, connect_read_only, imported_as
+
+PASSAGE_WORDS = 130
+MOST_RESULTS = 2000
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+
+
+def passages_of(documents: Sequence[Document], passage_words: int) -> list[Passage]:
+    return [Passage(document, *span) for document in documents for span in _spans(document, passage_words)]
+
+
+@lru_cache(maxsize=16)
+def _spans(document: Document, passage_words: int) -> list[tuple[int, int]]:
+    return [(passage.start, passage.end) for passage in chunks(document.whole(), passage_words)]
+
+
+def search(documents: Sequence[Document], question: str, passage_words: int = PASSAGE_WORDS) -> list[Passage]:
+    """The passages that share a word with the question, the best first."""
+
+    def fill(db: Database) -> Notes:
+        db.execute(
+            "CREATE VIRTUAL TABLE passages USING fts5"
+            "(body, document UNINDEXED, first UNINDEXED, last UNINDEXED, tokenize = 'porter unicode61')"
+        )
+        for number, document in enumerate(documents):
+            found = passages_of([document], passage_words)
+            rows = ((" ".join(words(each.text)), number, each.start, each.end) for each in found)
+            db.conn.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", rows)
+        return {}
+
+    query = " OR ".join(f'"{term}"' for term in dict.fromkeys(telling_terms(question) or words(question)))
+    if not query:
+        return []
+    index, _ = imported_as(["passages", passage_words, [each.id for each in documents]], documents[0].name, fill)
+    with closing(connect_read_only(index)) as connection:
+        sql = "SELECT document, first, last FROM passages WHERE passages MATCH ? ORDER BY rank, rowid LIMIT ?"
+        rows = connection.execute(sql, [query, MOST_RESULTS]).fetchall()
+    return [Passage(documents[number], start, end) for number, start, end in rows]
+
+
+def telling_terms(text: str) -> list[str]:
+    """Uncommon words. Chinese and Japanese words are mostly two characters, so neighbours count as one term too."""
+    found = words(text)
+    pairs = [" ".join(pair) for pair in pairwise(found) if all(map(_UNSPACED.match, pair))]
+    return [*(word for word in found if word not in STOPWORDS), *pairs]

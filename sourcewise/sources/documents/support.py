@@ -1,0 +1,73 @@
+"""Finding the sentences that bear an answer out. Evidence is cut from the document, so it cannot be made up."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from sourcewise.core.text import WORD, words
+from sourcewise.sources.documents.document import Document, Passage
+from sourcewise.sources.documents.search import search, telling_terms
+from sourcewise.sources.documents.splitting import pieces, sentences
+
+MOST_SENTENCES = 3
+LONGEST_SENTENCE_WORDS = 80
+PASSAGES_SEARCHED = 8
+QUESTION_WEIGHT = 0.5
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|s|ly|y|ies|ied)$")
+_VERDICTS = {"yes", "true", "false"}
+
+
+def terms(text: str) -> set[str]:
+    """Telling words without their endings, so that "forged" meets "forges"."""
+    return {_ENDING.sub("", term)[:7] if term.isalpha() else term for term in telling_terms(text)}
+
+
+def answer_terms(answer: str, question: str) -> set[str]:
+    """What an answer adds to its question; or, where it only picks among the question's words, those."""
+    return (terms(answer) - terms(question) or terms(answer)) - _VERDICTS
+
+
+def supporting(passages: Sequence[Passage], question: str, answer: str) -> list[Passage]:
+    """Up to three sentences that between them hold the answer's words, the best first. Rare words count for more."""
+    split = (piece for each in passages for part in sentences(each) for piece in pieces(part, LONGEST_SENTENCE_WORDS))
+    held = {sentence: terms(sentence.text) for sentence in split}
+    frequency = Counter(term for found in held.values() for term in found)
+
+    def weight(shared: set[str]) -> float:
+        return math.fsum(math.log(1 + len(held) / frequency[term]) for term in shared)
+
+    asked = terms(question)
+    wanted, chosen = answer_terms(answer, question) or set(asked), list[Passage]()
+    while len(chosen) < MOST_SENTENCES:
+        # After the first, one stray word is not worth a sentence.
+        holders = [sentence for sentence, found in held.items() if len(found & wanted) > bool(chosen)]
+        if not holders:
+            break
+        best = max(holders, key=lambda each: weight(held[each] & wanted) + QUESTION_WEIGHT * weight(held[each] & asked))
+        chosen.append(best)
+        wanted -= held[best]
+    return chosen
+
+
+def supporting_anywhere(documents: Sequence[Document], question: str, answer: str) -> list[Passage]:
+    return supporting(search(documents, f"{answer} {question}")[:PASSAGES_SEARCHED], question, answer)
+
+
+def coverage(passages: Sequence[Passage], question: str, answer: str) -> float:
+    """The share of the answer's own words that these passages hold."""
+    wanted = answer_terms(answer, question)
+    return len(wanted & terms(" ".join(passage.text for passage in passages))) / len(wanted) if wanted else 1.0
+
+
+def find_quote(passages: Sequence[Passage], quote: str) -> Passage | None:
+    """Where the quoted words stand, in that order; case, punctuation and spacing aside."""
+    wanted = words(quote)
+    for passage in passages if wanted else ():
+        if " ".join(wanted) not in " ".join(words(passage.text)):
+            continue
+        found = [(word, match) for match in WORD.finditer(passage.text) for word in words(match[0])]
+        for at, (word, match) in enumerate(found):
+            if word == wanted[0] and [each for each, _ in found[at : at + len(wanted)]] == wanted:
+                return passage.part(match.start(), found[at + len(wanted) - 1][1].end())
+    return None

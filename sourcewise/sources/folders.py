@@ -1,0 +1,56 @@
+"""A folder as a source: every file in it that can be read."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from sourcewise.core.errors import InputError
+from sourcewise.core.files import digest
+from sourcewise.core.source import Source
+
+MOST_FILES = 2000
+SKIPS_NAMED = 5
+
+
+class Folder(Source, frozen=True):
+    members: tuple[Source, ...] = Field(exclude=True, repr=False)
+
+    def describe(self, *, dump: bool = False) -> dict[str, Any]:
+        return {**super().describe(), "sources": [member.describe(dump=dump) for member in self.members]}
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+
+def open_folder(folder: Path, open_file: Callable[[Path], Source]) -> Folder:
+    """Members are named by their paths within the folder. The first one carries the warnings of skipped files."""
+    members, skipped = [], []
+    for path in _files(folder):
+        try:
+            members.append(open_file(path).model_copy(update={"name": path.relative_to(folder).as_posix()}))
+        except InputError as error:
+            skipped.append(f"A file in the folder was skipped. {error}")
+    more = [f"{len(skipped) - SKIPS_NAMED:,} more files were skipped."] if len(skipped) > SKIPS_NAMED else []
+    warnings = (*skipped[:SKIPS_NAMED], *more)
+    if not members:
+        raise InputError("\n".join([f"The folder {folder} holds no file that can be read.", *warnings]))
+    members[0] = members[0].model_copy(update={"warnings": (*members[0].warnings, *warnings)})
+    content = digest([(member.name, member.id) for member in members])
+    return Folder(name=folder.resolve().name, kind=members[0].kind, id=content, members=tuple(members))
+
+
+def _files(folder: Path) -> list[Path]:
+    """Hidden files and folders, and Office's lock files, are left out."""
+    found, waiting = [], [folder]
+    while waiting:
+        try:
+            entries = [path for path in waiting.pop().iterdir() if not path.name.startswith((".", "~$"))]
+        except OSError as error:
+            raise InputError(f"{error.filename} cannot be read. Check its permissions.") from None
+        waiting += [path for path in entries if path.is_dir() and not path.is_symlink()]
+        found += [path for path in entries if path.is_file()]
+        if len(found) > MOST_FILES:
+            raise InputError(f"{folder} holds more than the limit of {MOST_FILES:,} files. Name a smaller folder.")
+    return sorted(found)

@@ -1,0 +1,163 @@
+import json
+import zipfile
+
+import docx
+import pytest
+from pdfs import SCAN, lines, write_pdf
+
+import sourcewise
+
+STORY = "Zoë left Köln on Monday, before dawn.\n\nShe came back, tired, in the spring of 1990.\n"
+ORDERED = "Terms follow.\n\nNotice period | 45 days\n\nSigned in May."
+
+
+def read(cli, path, *flags):
+    (source,) = cli("inspect", path, "--dump", "--json", *flags).json["sources"]
+    assert source["kind"] == "document"
+    return source
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_text_reads_the_same_in_any_encoding(cli, write, encoding, line_end):
+    source = read(cli, write("story.txt", STORY.replace("\n", line_end).encode(encoding)))
+    assert (source["text"], source["words"]) == (STORY, 16)
+    assert bool(source["warnings"]) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        ("The fee is due, in full, on Monday.", "document"),
+        ("Dear Ann,\n\nThanks, as ever, for the parcel.\n\nYours,\nBen\n", "document"),
+        ("Ann: Yes, fine\nBen: No, later\nAnn: Well, then\n", "document"),
+        ("He came, he saw, he left.\nShe ran, she hid, she won.\n", "document"),
+        ("第一章\n他走了，她来了。\n", "document"),
+        ("name,city\nAnn,Rome\nBen,Oslo\n", "table"),
+        ("name\tnote\nAnn\tShe left, and came back. Then she left.\n", "table"),
+        ("Heat,directed_by,Michael Mann\nThief,directed_by,Michael Mann\n", "graph"),
+    ],
+)
+def test_a_text_file_is_told_from_a_table_and_a_graph(write, content, kind):
+    assert sourcewise.open_source(write("file.txt", content)).kind == kind
+
+
+def test_html_keeps_order_and_cell_boundaries(cli, write):
+    page = (
+        "<html><head><title>x</title><style>p{}</style></head><body><nav>Home</nav><p>Terms\n <b>fol</b>low.</p>"
+        "<table><tr><td>Notice period</td><td><p>45&nbsp;days</p></td></tr></table><script>no()</script>"
+        "<p hidden>Secret</p><p>Signed in May.</p>"
+    )
+    assert read(cli, write("terms.html", page))["text"] == ORDERED
+    assert read(cli, write("saved.txt", page))["text"] == ORDERED
+
+
+def test_html_in_a_declared_code_page_and_with_unclosed_tags(cli, write):
+    page = '<meta charset="iso-8859-2">' + "<font>" * 3000 + "Łódź"
+    assert read(cli, write("old.htm", page.encode("iso-8859-2")))["text"] == "Łódź"
+
+
+def test_word_keeps_order_and_cell_boundaries(cli, tmp_path):
+    document = docx.Document()
+    document.add_paragraph("Terms follow.")
+    first, second, third = document.add_table(1, 3).rows[0].cells
+    first.text, second.merge(third).text = "Notice period", "45 days"
+    document.add_paragraph("Signed in May.")
+    document.save(tmp_path / "terms.docx")
+    assert read(cli, tmp_path / "terms.docx")["text"] == ORDERED
+
+
+def test_word_takes_tracked_changes_as_accepted_and_reports_pictures(cli, tmp_path):
+    runs = "<r><t>Pay </t></r><del><r><delText>30</delText></r></del><ins><r><t>45</t></r></ins><r><pic/></r>"
+    with zipfile.ZipFile(tmp_path / "draft.docx", "w") as archive:
+        archive.writestr("word/document.xml", f"<document><body><sdt><p>{runs}</p></sdt></body></document>")
+        archive.writestr("word/footnotes.xml", "<footnotes><footnote><p><r><t>Net.</t></r></p></footnote></footnotes>")
+    source = read(cli, tmp_path / "draft.docx")
+    assert source["text"] == "Pay 45\n\nNet."
+    assert "not read" in source["warnings"][0]
+
+
+def test_transcripts_become_a_line_for_each_turn(cli, write):
+    turns = [{"speaker": "Ann", "content": "Ship it\non Friday."}, {"speaker": "Ben", "content": "Agreed."}]
+    cues = "WEBVTT\n\n1\n00:01.000 --> 00:02.000\n<v Ann>Ship it\n\n00:02.000 --> 00:03.000\non Friday.\n\n"
+    files = [
+        write("a.json", json.dumps({"topics": [{"name": "x"}], "turns": turns})),
+        write("a.jsonl", "\n".join(map(json.dumps, turns))),
+        write("a.vtt", f"{cues}00:03.000 --> 00:04.000\nBen: <i>Agreed.</i>\n"),
+    ]
+    assert {read(cli, file)["text"] for file in files} == {"Ann: Ship it on Friday.\nBen: Agreed.\n"}
+    assert sourcewise.open_source(files[1], kind="table").kind == "table"
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_pdf_columns_are_read_one_after_the_other(cli, tmp_path, turned):
+    left = [f"left line {word} of the first column" for word in ("one", "two", "three", "four")]
+    right = [text.replace("left", "right").replace("first", "second") for text in left]
+    interleaved = [
+        each for pair in zip(lines(*left, top=500), lines(*right, x=320, top=500), strict=True) for each in pair
+    ]
+    title = "A title that is long enough to run right across both of the columns below it"
+    path = write_pdf(tmp_path / "paper.pdf", [*interleaved, (130, 540, title)], turned=turned)
+    assert read(cli, path)["text"].split() == " ".join([title, *left, *right]).split()
+
+
+def test_a_table_in_a_pdf_is_not_taken_for_columns(cli, tmp_path):
+    page = [*lines("Notice period", "Deposit", "Rent"), *lines("45 days", "900", "450", x=320)]
+    text = read(cli, write_pdf(tmp_path / "terms.pdf", page))["text"]
+    assert text.strip() == "Notice period | 45 days\nDeposit | 900\nRent | 450"
+
+
+def test_running_headers_go_and_give_the_printed_page(tmp_path):
+    bodies = ["Apples ripen in the hill orch-", "Pears keep well.", "Plums bruise.", "Figs dry."]
+    pages = [
+        [(72, 760, "Fruit Report"), *lines(body, "ard lies north."), (300, 30, f"Page {at + 11}")]
+        for at, body in enumerate(bodies)
+    ]
+    document = sourcewise.open_source(write_pdf(tmp_path / "fruit.pdf", *pages))
+    assert "Fruit Report" not in document.text
+    assert "Page" not in document.text
+    assert "orchard lies" in document.text
+    assert [page.label for page in document.pages] == ["11", "12", "13", "14"]
+
+
+def test_pages_that_are_alike_keep_their_text(cli, tmp_path):
+    pages = [lines(f"This is the text of part {number}.", top=750) for number in range(1, 6)]
+    assert read(cli, write_pdf(tmp_path / "parts.pdf", *pages))["words"] == 35
+
+
+def test_scans_are_an_error_before_any_call_or_a_warning(cli, server, tmp_path):
+    scans = write_pdf(tmp_path / "scans.pdf", SCAN, SCAN)
+    assert cli("ask", scans, "-q", "Who?", *server.flags).refused(2, "OCR")
+    assert not server.calls
+    partly = write_pdf(tmp_path / "partly.pdf", lines("The fee is ten."), SCAN, lines("The end."))
+    (warning, *_) = cli("ask", partly, "-q", "What is the fee?", "--json", *server.flags).json["warnings"]
+    assert warning.startswith("partly.pdf: Page 2 was not read")
+
+
+def test_encrypted_damaged_and_empty_files_are_refused(cli, write, tmp_path):
+    whole = write_pdf(tmp_path / "whole.pdf", lines("Some text.")).read_bytes()
+    cases = {
+        write_pdf(tmp_path / "locked.pdf", lines("Some text."), password="word"): "encrypted",
+        write("cut.pdf", whole[:200]): "damaged",
+        write("cut.docx", b"PK\x03\x04 and no more"): "damaged",
+        write("locked.docx", b"\xd0\xcf\x11\xe0" + bytes(600)): "encrypted",
+        write("empty.md", ""): "empty",
+        write("blank.md", " \n\n"): "no text",
+        write("bare.html", "<html><script>x()</script></html>"): "no text",
+        write_pdf(tmp_path / "blank.pdf", []): "no text",
+        write("letter.rtf", r"{\rtf1 Hello}"): "Save it as",
+    }
+    for path, cause in cases.items():
+        assert cli("inspect", path).refused(2, path.name, cause)
+
+
+def test_a_folder_gives_its_files_and_names_those_it_skips(cli, server, write, tmp_path):
+    write("notes/a.md", "The gate is green.")
+    write("notes/old/a.md", "The safe code is 4711.")
+    write("notes/.hidden.md", "Nothing.")
+    write("notes/photo.png", b"\x89PNG\r\n\x1a\n" + bytes(range(32)) * 9)
+    server.script = lambda call: "4711"
+    answer = cli("ask", tmp_path / "notes", "-q", "What is the safe code?", "--json", *server.flags).json
+    assert [(item["source"], item["text"]) for item in answer["evidence"]] == [("old/a.md", "The safe code is 4711.")]
+    assert server.calls[0].system.startswith("# a.md\nThe gate is green.\n\n# old/a.md\nThe safe")
+    assert ["photo.png" in warning for warning in answer["warnings"]] == [True]
