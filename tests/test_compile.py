@@ -150,7 +150,7 @@ def test_a_damaged_or_newer_program_is_refused(cli, compiled, films, damage, phr
 
 
 def test_unsuitable_requests_are_refused_before_any_work(compile_):
-    assert compile_("--optimizer", "magic").refused(2, "labels, bootstrap")
+    assert compile_("--optimizer", "magic").refused(2, "labels, ", "bootstrap")
     assert compile_("--program", "direct", "--optimizer", "labels").refused(2, "bootstrap")
     assert compile_("--out", "nowhere/p.json").refused(2, "does not exist")
 
