@@ -4,7 +4,7 @@ from typer import Option
 
 import sourcewise
 from sourcewise.cli.flags import Json, ModelFlags, ProgramFlags, ReadFlags, Sources
-from sourcewise.cli.printing import first_few, section, show, show_json, table
+from sourcewise.cli.printing import first_few, section, show, show_json, show_progress, table
 from sourcewise.core.text import one_line
 
 MOST_EVIDENCE_SHOWN = 14
@@ -22,7 +22,13 @@ def command(
     """Answer a question from its sources, with evidence."""
     opened, program = reading.open(sources), programs.load()
     answer = sourcewise.ask(
-        opened, question, choices=choice, program=program, model=models.student(), threads=models.threads
+        opened,
+        question,
+        choices=choice,
+        program=program,
+        model=models.student(),
+        threads=models.threads,
+        on_step=show_progress,
     )
     if as_json:
         show_json(answer.to_dict())
@@ -30,16 +36,24 @@ def command(
     show(
         [
             answer.answer,
-            *section(
-                "Evidence",
-                first_few([line for item in answer.evidence for line in _evidence_lines(item)], MOST_EVIDENCE_SHOWN),
-            ),
+            *section("Evidence", _evidence_by_source(answer.evidence)),
             *section("Steps", answer.steps),
             *section("Warnings", answer.warnings),
             "",
             str(answer.usage),
         ]
     )
+
+
+def _evidence_by_source(evidence: list[Any]) -> list[str]:
+    """One source's long result must not crowd out another's. A passage names its source itself."""
+    sources, lines = dict.fromkeys(item.source for item in evidence), list[str]()
+    for source in sources:
+        items = [item for item in evidence if item.source == source]
+        own = first_few([line for item in items for line in _evidence_lines(item)], MOST_EVIDENCE_SHOWN)
+        is_named = len(sources) == 1 or items[0].kind == "passage"
+        lines += own if is_named else [f"{source}:", *(f"  {line}" for line in own)]
+    return lines
 
 
 def _evidence_lines(item: Any) -> list[str]:

@@ -15,7 +15,7 @@ def command(
     models: ModelFlags,
     reading: ReadFlags,
     optimizer: Annotated[
-        str | None, Option(help="labels, gist or bootstrap; several, joined by commas, run in order.")
+        str | None, Option(help="labels, gist, mine, refine or bootstrap; several, joined by commas, run in order.")
     ] = None,
     split: Annotated[str, Option(help="The split to learn from.")] = "train",
     metric: Metrics = None,

@@ -21,7 +21,9 @@ RunName = Annotated[str | None, Option(help="A name for the run, which `compare`
 
 @dataclass
 class ProgramFlags:
-    program: Annotated[str, Option(help="auto, direct, retrieve, readagent, structgpt, or FILE.json.")] = "auto"
+    program: Annotated[
+        str, Option(help="auto, direct, retrieve, pearl, readagent, structgpt, mixed, or FILE.json.")
+    ] = "auto"
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Change a setting of the program.")] = None
 
     def load(self) -> Any:

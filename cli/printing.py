@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from sourcewise.core.progress import notify
 from sourcewise.core.text import clip, one_line
 
 MOST_FAILURES_SHOWN = 10
@@ -14,6 +15,10 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def show(lines: Iterable[str]) -> None:
     print(_CONTROL.sub("\ufffd", "\n".join(lines)))
+
+
+def show_progress(text: str) -> None:
+    notify(_CONTROL.sub("\ufffd", text))
 
 
 def show_json(data: dict[str, Any]) -> None:

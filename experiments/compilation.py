@@ -106,6 +106,11 @@ def _changes(before: Program, after: Program) -> list[str]:
         earlier = before.stages()[name]
         if stage.signature.instructions != earlier.signature.instructions:
             changes.append(f"{name}: new instructions: {stage.signature.instructions}")
+        changes += [
+            f"{name}: {len(items)} {what}"
+            for what, items in stage.learned.items()
+            if items != earlier.learned.get(what)
+        ]
         if count := len(stage.pool()) - len(earlier.pool()):
             changes.append(f"{name}: {count:,} new demonstration{'' if count == 1 else 's'}")
     return changes

@@ -12,6 +12,8 @@ from sourcewise.core.errors import InputError
 from sourcewise.core.files import check_readable
 from sourcewise.core.text import fold
 from sourcewise.experiments.questions import Collection, Question
+from sourcewise.programs.plans.parsing import parse_plan
+from sourcewise.programs.plans.plan import PlanError
 from sourcewise.scoring.examples import as_texts
 from sourcewise.sources.json_records import json_records
 from sourcewise.sources.opening import is_url
@@ -103,7 +105,13 @@ def _question(cells: dict[str, Any], folder: Path, default_sources: Sequence[str
         raise ValueError(f"the source {missing[0]} does not exist")
     if choices:
         answers = [_option(answer, choices) for answer in answers]
-    return Question(_text(cells, "question"), answers, sources, _text(cells, "id"), choices, _text(cells, "sql"))
+    sql, plan = _text(cells, "sql"), _text(cells, "plan")
+    if plan:
+        try:
+            parse_plan(plan)
+        except PlanError as error:
+            raise ValueError(f"the plan cannot be read. {str(error).rstrip('.')}") from None
+    return Question(_text(cells, "question"), answers, sources, _text(cells, "id"), choices, sql, plan)
 
 
 def _option(answer: str, choices: list[str]) -> str:

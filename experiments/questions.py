@@ -25,6 +25,7 @@ FEATURES = datasets.Features(
         "source": datasets.List(_TEXT),
         "choices": datasets.List(_TEXT),
         "sql": _TEXT,
+        "plan": _TEXT,
         "group": _TEXT,
         "canonical": datasets.List(_TEXT),
         "tags": datasets.List(_TEXT),
@@ -43,6 +44,7 @@ class Question:
     id: str = ""
     choices: list[str] = field(default_factory=list)
     sql: str = ""
+    plan: str = ""
     group: str = ""
     canonical: list[str] = field(default_factory=list)
     """The answers as plain numbers or dates, where a benchmark gives them."""

@@ -52,7 +52,7 @@ class Run:
         scores = defaultdict(list)
         for outcome in self.outcomes:
             for name, score in outcome.scores.items():
-                for key in (name, *(f"{name}/{group}" for group in outcome.groups)):
+                for key in (name, *(f"{name}/{group}" for group in (outcome.group, *outcome.tags) if group)):
                     scores[key].append(score)
             for name, value in outcome.details.get("measures", {}).items():
                 scores[name].append(value)

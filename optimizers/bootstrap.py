@@ -5,16 +5,14 @@ from typing import Any
 import dspy
 
 from sourcewise.core.errors import RunError
-from sourcewise.core.text import clip
 from sourcewise.lm.metering import metered
 from sourcewise.optimizers.job import Job
+from sourcewise.optimizers.misses import miss, with_misses
 from sourcewise.optimizers.pools import add_to_pool
 from sourcewise.programs.base import Program
-from sourcewise.scoring.examples import gold_of, predicted_by
 
 MOST_DEMOS = 16
 MOST_QUESTIONS = 100
-MISSES_SHOWN = 3
 
 
 def bootstrap(program: Program, job: Job) -> tuple[Program, str]:
@@ -24,8 +22,7 @@ def bootstrap(program: Program, job: Job) -> tuple[Program, str]:
     def metric(example: Any, prediction: Any, trace: Any = None) -> float:
         scores.append(float(job.metric(example, prediction)))
         if scores[-1] < job.good_score:
-            gold, predicted = (clip(" | ".join(side), 80) for side in (gold_of(example), predicted_by(prediction)))
-            misses.append(f"\n  {example.question}  gold: {gold}  predicted: {predicted or '(nothing)'}")
+            misses.append(miss(example, prediction))
         return scores[-1]
 
     trainset = job.trainset[:MOST_QUESTIONS]
@@ -48,4 +45,4 @@ def bootstrap(program: Program, job: Job) -> tuple[Program, str]:
     right = len(scores) - len(misses)
     summary = f"{right} of {len(scores) + optimizer.error_count} training questions were answered right"
     summary += f", and {optimizer.error_count} failed" if optimizer.error_count else ""
-    return compiled, summary + ("" if right else "".join(misses[:MISSES_SHOWN]))
+    return compiled, summary if right else with_misses(summary, misses)

@@ -6,10 +6,14 @@ from sourcewise.optimizers.bootstrap import bootstrap
 from sourcewise.optimizers.gist import gist
 from sourcewise.optimizers.job import Job
 from sourcewise.optimizers.labels import labels
+from sourcewise.optimizers.mine import mine
+from sourcewise.optimizers.refine import refine
 from sourcewise.programs.base import Program
 
 OPTIMIZERS: dict[str, Callable[[Program, Job], tuple[Program, str]]] = {
     "labels": labels,
     "gist": gist,
+    "mine": mine,
+    "refine": refine,
     "bootstrap": bootstrap,
 }

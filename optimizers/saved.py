@@ -21,6 +21,7 @@ class SavedStage(pydantic.BaseModel, extra="forbid"):
     fingerprint: str
     instructions: str
     demos: list[dict[str, Any]]
+    learned: dict[str, list[str]] = {}
 
 
 class SavedProgram(pydantic.BaseModel, extra="forbid"):
@@ -67,11 +68,8 @@ def _snapshot(program: Program) -> SavedProgram:
     """The stages that training reached, and any that have changed in another way."""
     fresh = type(program)().stages()
     reached = {name for kind in program.provenance.get("kinds", ()) for name in program.stages_for(kind)}
-    stages = {
-        name: SavedStage(fingerprint=fingerprint(stage), instructions=stage.signature.instructions, demos=stage.pool())
-        for name, stage in program.stages().items()
-        if name in reached or stage.pool() or stage.signature.instructions != fresh[name].signature.instructions
-    }
+    states = {name: _state(stage) for name, stage in program.stages().items()}
+    stages = {name: state for name, state in states.items() if name in reached or state != _state(fresh[name])}
     return SavedProgram(
         format_version=FORMAT_VERSION,
         sourcewise_version=__version__,
@@ -80,6 +78,11 @@ def _snapshot(program: Program) -> SavedProgram:
         provenance=program.provenance,
         stages=stages,
     )
+
+
+def _state(stage: Stage) -> SavedStage:
+    prompt: dict[str, Any] = {"instructions": stage.signature.instructions, "demos": stage.pool()}
+    return SavedStage(fingerprint=fingerprint(stage), learned=stage.learned, **prompt)
 
 
 def _read(path: Path) -> SavedProgram:
@@ -119,7 +122,11 @@ def _build(saved: SavedProgram, settings: dict[str, Any], origin: str) -> Progra
                     f"{origin} is damaged at demonstration {number} of the stage {name}. Compile it again."
                 )
         stage.signature = stage.signature.with_instructions(state.instructions)
-        stage.demos = state.demos
+        stage.demos, stage.learned = state.demos, state.learned
+        try:
+            stage.check_learned()
+        except ValueError as error:
+            raise InputError(f"{origin} is damaged in what the stage {name} learned: {error}.") from None
     return program
 
 

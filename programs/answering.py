@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import dspy
@@ -14,10 +13,10 @@ from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import warn
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.support import UNSUPPORTED, stated_values
-from sourcewise.programs.texts import TextSettings, source_text
+from sourcewise.programs.texts import Reading, TextSettings, room_in, source_text
 from sourcewise.signatures.documents import AnswerFromText, ChooseOption, QuoteSupport
-from sourcewise.sources.documents.document import Document, Passage
-from sourcewise.sources.documents.support import coverage, find_quote, supporting, supporting_anywhere
+from sourcewise.sources.documents.document import Passage
+from sourcewise.sources.documents.support import coverage, find_quote, lacks_a_figure, supporting, supporting_anywhere
 
 QUOTE_WORDS = 50
 SHORTEST_QUOTE_WORDS = 3
@@ -25,15 +24,6 @@ WELL_COVERED = 0.5
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|「([^」]+)」')
 # The model has seen no page number of the file, so any that it cites would mislead.
 _PAGE_CITATION = re.compile(r"\s*[(\[<](?:see |on |from )?(?:pages?|pp?\.) ?\d[\d\s,–-]*[)\]>]", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What a model is shown of some documents. `passages` are the parts of `text` that are in the author's words."""
-
-    documents: Sequence[Document]
-    text: str
-    passages: Sequence[Passage]
 
 
 class TextAnswerer(dspy.Module):
@@ -44,25 +34,21 @@ class TextAnswerer(dspy.Module):
         self.choose = Stage(ChooseOption)
         self.quote = Stage(QuoteSupport)
 
-    def room(self, question: str, choices: Sequence[str]) -> int:
-        """How many tokens of text the answer's call can take, within the budget."""
-        stage, inputs = self._call(question, choices)
-        spare = stage.spare_tokens(**inputs) - 4  # the gap between the text and the instructions
-        return spare if self.settings.budget is None else min(spare, self.settings.budget)
+    def room(self, question: str, choices: Sequence[str], notes: str = "") -> int:
+        return room_in(*self._call(question, choices, notes), self.settings)
 
-    def forward(self, reading: Reading, question: str, choices: Sequence[str], steps: list[str]) -> Answer:
-        stage, inputs = self._call(question, choices)
-        text = source_text(reading.documents, reading.text)
-        (said,) = stage(text=text, **inputs).values()
-        if stage is self.choose:
-            return cited_answer([said], reading, question, steps, self._quoted(reading, question, said))
-        values = stated_values([_PAGE_CITATION.sub("", said).strip() or said])
+    def forward(
+        self, reading: Reading, question: str, choices: Sequence[str], steps: list[str], notes: str = ""
+    ) -> Answer:
+        stage, inputs = self._call(question, choices, notes)
+        (said,) = stage(text=source_text(reading.documents, reading.text), **inputs).values()
+        values = [said] if stage is self.choose else stated_values([_PAGE_CITATION.sub("", said).strip() or said])
         return cited_answer(values, reading, question, steps, values and self._quoted(reading, question, values[0]))
 
-    def _call(self, question: str, choices: Sequence[str]) -> tuple[Stage, dict[str, Any]]:
+    def _call(self, question: str, choices: Sequence[str], notes: str) -> tuple[Stage, dict[str, Any]]:
         if choices and self.settings.show_options:
-            return self.choose, {"question": question, "options": list(choices)}
-        return self.write, {"question": question, "most_words": self.settings.answer_words}
+            return self.choose, {"question": question, "notes": notes, "options": list(choices)}
+        return self.write, {"question": question, "notes": notes, "most_words": self.settings.answer_words}
 
     def _quoted(self, reading: Reading, question: str, answer: str) -> list[str]:
         if self.settings.quotes and reading.passages:
@@ -97,7 +83,10 @@ def _evidence(reading: Reading, question: str, answer: str, quotes: Sequence[str
     if coverage(matched, question, answer) < WELL_COVERED and reading.text:
         elsewhere = supporting_anywhere(reading.documents, question, answer)
         matched = max(matched, elsewhere, key=lambda found: coverage(found, question, answer))
-    if coverage([*verified, *matched], question, answer) < WELL_COVERED:
+    cited = [*verified, *matched]
+    if coverage(cited, question, answer) < WELL_COVERED or lacks_a_figure(
+        [*cited, *reading.passages], question, answer
+    ):
         warn(UNSUPPORTED)
     return list(dict.fromkeys([*verified, *(each for each in matched if not any(map(each.overlaps, verified)))]))
 

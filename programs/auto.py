@@ -6,18 +6,17 @@ import dspy
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.source import Source
+from sourcewise.lm.metering import announce
 from sourcewise.programs import cues
-from sourcewise.programs.answering import Reading
+from sourcewise.programs.base import needs_a_plan
+from sourcewise.programs.mixed import Mixed, MixedSettings
 from sourcewise.programs.readagent.look_up import GistReader
-from sourcewise.programs.readagent.settings import ReadAgentSettings
 from sourcewise.programs.retrieve import Retriever, RetrieveSettings
-from sourcewise.programs.structgpt import StructGPT
-from sourcewise.programs.structgpt.settings import StructGPTSettings
-from sourcewise.programs.texts import whole_if_it_fits
+from sourcewise.programs.texts import read_whole
 from sourcewise.sources.documents.document import Document
 
 
-class AutoSettings(RetrieveSettings, ReadAgentSettings, StructGPTSettings, frozen=True):
+class AutoSettings(RetrieveSettings, MixedSettings, frozen=True):
     """Those of the programs that it chooses among."""
 
 
@@ -31,31 +30,34 @@ class AutoOnDocument(dspy.Module):
         self.retrieve.answer = self.readagent.answer
 
     def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
-        answerer = self.readagent.answer
-        if (text := whole_if_it_fits(documents, answerer.room(question, choices))) is not None:
-            reading = Reading(documents, text, [document.whole() for document in documents])
-            answer: Answer = answerer(reading, question, choices, ["Chose direct, since the text fits the window"])
+        if whole := read_whole(documents, self.readagent.answer.room(question, choices)):
+            choice = "Chose direct, since the text fits the window"
+            answer: Answer = self.readagent.answer(whole, question, choices, [])
         elif cues.WHOLE_TEXT.search(question):
+            choice = announce("Chose readagent for a question on the whole of a long text")
             answer = self.readagent(documents, question, choices)
-            answer.steps.insert(0, "Chose readagent for a question on the whole of a long text")
         else:
+            choice = "Chose retrieve for a question on part of a long text"
             answer = self.retrieve(documents, question, choices)
-            answer.steps.insert(0, "Chose retrieve for a question on part of a long text")
+        answer.steps.insert(0, choice)
         return answer
 
 
-class Auto(StructGPT):
-    """Structured sources go to StructGPT, which reads only the part of them that a question needs."""
-
+class Auto(Mixed):
     name = "auto"
     settings_type = AutoSettings
+    default_optimizer = "labels"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.document = AutoOnDocument(self.settings)
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
-        answer = super().answer(sources, question, choices)
+        if needs_a_plan(sources):
+            answer = super().answer(sources, question, choices)
+            answer.steps.insert(0, f"Chose mixed for {len(sources)} sources that are not all documents")
+            return answer
+        answer = self.ask_directly(sources, question, choices)
         if sources[0].kind != "document":
             answer.steps.insert(0, f"Chose structgpt for a {sources[0].kind}")
         return answer

@@ -9,13 +9,16 @@ import pydantic
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.source import Source
-from sourcewise.core.text import fold
-from sourcewise.lm.metering import metered
+from sourcewise.core.text import clip, fold
+from sourcewise.lm.metering import metered, warn
+from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage, answering
+from sourcewise.lm.tokens import count_tokens
 from sourcewise.signatures.baselines import MapToOption
 from sourcewise.sources.opening import SourceLike, open_sources
 
 LONGEST_QUESTION = 4000
+LABEL_TOKENS = 8
 TRUTH_WORDS = {"true": True, "yes": True, "entailed": True, "false": False, "no": False, "refuted": False}
 
 
@@ -47,10 +50,10 @@ class Program(dspy.Module):
         question = _checked(question)
         sources = open_sources(source)
         with answering(question), metered() as meter:
-            truth_values = _truth_values(choices or ())
+            truths = truth_values(choices or ())
             answer = self.answer(sources, question, list(choices or ()))
-            if truth_values and answer.values and isinstance(answer.values[0], bool):
-                answer.answer = truth_values[answer.values[0]]
+            if truths and answer.values and isinstance(answer.values[0], bool):
+                answer.answer = truths[answer.values[0]]
                 answer["values"] = [answer.answer]
             elif choices and answer.status == "answered":
                 self._choose(answer, question, list(choices))
@@ -64,21 +67,18 @@ class Program(dspy.Module):
 
         A claim is a question whose choices are true and false. It may be answered with a `bool`.
         """
-        source = sources[0]
         if unread := [each for each in sources if not hasattr(self, each.kind)]:
             raise InputError(
                 f"{unread[0].name} is a {unread[0].kind}, which the {self.name} program does not read. "
                 "Use --program auto, or say what the file is with --kind."
             )
-        if len(sources) > 1 and any(each.kind != "document" for each in sources):
+        if needs_a_plan(sources):
             raise InputError(
                 f"The {self.name} program answers from documents or from one source of another kind, "
-                f"and was given {len(sources)}."
+                f"and was given {len(sources)}. Use --program mixed."
             )
-        arguments = {
-            "document": (sources, question, choices),
-            "table": (source, question, bool(_truth_values(choices))),
-        }
+        source = sources[0]
+        arguments = {"document": (sources, question, choices), "table": (source, question, bool(truth_values(choices)))}
         answer: Answer = getattr(self, source.kind)(*arguments.get(source.kind, (source, question)))
         return answer
 
@@ -93,14 +93,24 @@ class Program(dspy.Module):
         found = {fold(str(value)) for value in answer.values}
         named = [answer.answer] if answer.answer in choices else [each for each in choices if fold(each) in found]
         if len(named) != 1:
-            named = [self.map_to_option(question=question, answer=answer.answer, options=named or choices).option]
-            answer.steps.append(f"Mapped the answer {answer.answer!r} to an option")
+            offer = {"question": question, "options": named or choices}
+            said, spare = str(answer.answer), self.map_to_option.spare_tokens(**offer)
+            while said and count_tokens(resolve_model(), said) + LABEL_TOKENS > spare:
+                said = said[len(said) // 8 + 1 :]
+                warn("The free-form answer did not fit the window, so only its end was mapped to an option.")
+            named = [self.map_to_option(answer=said, **offer).option]
+            answer.free_form = answer.answer
+            answer.steps.append(f"Mapped the answer {clip(answer.answer, 200)!r} to an option")
             if fold(named[0]) not in found and "measures" not in answer:  # a free-form answer is never an option
                 answer.warnings.append(f"The evidence gives {answer.answer!r}; the model chose the nearest option.")
         answer.answer, answer["values"] = named[0], named
 
 
-def _truth_values(choices: Sequence[str]) -> dict[bool, str]:
+def needs_a_plan(sources: Sequence[Source]) -> bool:
+    return len(sources) > 1 and any(source.kind != "document" for source in sources)
+
+
+def truth_values(choices: Sequence[str]) -> dict[bool, str]:
     """The choice for true and the one for false, if those are the choices."""
     meanings = {TRUTH_WORDS.get(fold(choice)): choice for choice in choices}
     return {truth: meanings[truth] for truth in (True, False)} if meanings.keys() == {True, False} else {}

@@ -7,9 +7,10 @@ from pydantic import Field
 
 from sourcewise.core.answer import Answer
 from sourcewise.lm.embedders import most_similar
-from sourcewise.programs.answering import Reading, TextAnswerer, cited_answer
+from sourcewise.lm.metering import warn
+from sourcewise.programs.answering import TextAnswerer
 from sourcewise.programs.base import Program
-from sourcewise.programs.texts import TextSettings, first_that_fit, text_of
+from sourcewise.programs.texts import Reading, TextSettings, first_that_fit, text_of
 from sourcewise.sources.documents.document import Document, Passage
 from sourcewise.sources.documents.search import PASSAGE_WORDS, passages_of, search
 from sourcewise.sources.documents.splitting import shown
@@ -34,7 +35,7 @@ class Retriever(dspy.Module):
         words = sum(passage.words for passage in reading.passages)
         steps = [f"Retrieved {words:,} words from {len(reading.passages):,} place{'s' * (len(reading.passages) != 1)}"]
         if not reading.passages:
-            return cited_answer([], reading, question, steps)
+            warn("No passage fitted beside the question, so the model saw none of the text.")
         answer: Answer = self.answer(reading, question, choices, steps)
         return answer
 
@@ -42,14 +43,17 @@ class Retriever(dspy.Module):
         room = self.answer.room(question, choices)
         room = min(room, DEFAULT_BUDGET) if self.settings.budget is None else room
         query = " ".join([question, *(choices if self.settings.show_options else ())])
-        passage_words = max(1, min(self.settings.passage_words, room // MOST_TOKENS_IN_A_WORD))
+        passage_words = self.settings.passage_words
+        while passage_words > 1 and passage_words * MOST_TOKENS_IN_A_WORD > room:
+            passage_words //= 2
         kept = first_that_fit(documents, self._ranked(documents, query, passage_words), room)
         return Reading(documents, text_of(documents, kept), kept)
 
     def _ranked(self, documents: list[Document], query: str, passage_words: int) -> list[Passage]:
         if self.settings.search == "bm25":
-            # "What is this about?" shares no word with its answer; the opening is the best guess.
-            return search(documents, query, passage_words) or passages_of(documents, passage_words)
+            if not (found := search(documents, query, passage_words)):
+                warn("No passage shares a word with the question, so the opening was read.")
+            return found or passages_of(documents, passage_words)
         passages = passages_of(documents, passage_words)
         return [passages[at] for at in most_similar([shown(passage) for passage in passages], query)]
 

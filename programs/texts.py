@@ -1,12 +1,15 @@
 """Putting documents before a model: how much fits, and how it is laid out."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from pydantic import Field
 
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
 from sourcewise.lm.providers import resolve_model
+from sourcewise.lm.stage import Stage
 from sourcewise.lm.tokens import count_tokens, window_of
 from sourcewise.programs.base import Settings
 from sourcewise.sources.documents.document import Document, Passage
@@ -14,6 +17,7 @@ from sourcewise.sources.documents.splitting import longest_fitting, shown
 
 GAP = "\n[…]\n"
 LONGEST_TITLE = 40
+TOKENS_AFTER_THE_TEXT = 4
 
 
 class TextSettings(Settings, frozen=True):
@@ -23,16 +27,38 @@ class TextSettings(Settings, frozen=True):
     quotes: bool = Field(False, description="Documents: whether one more call asks the model for its evidence.")
 
 
+@dataclass(frozen=True)
+class Reading:
+    """What a model is shown of some documents. `passages` are the parts of `text` that are in the author's words."""
+
+    documents: Sequence[Document]
+    text: str
+    passages: Sequence[Passage]
+
+
 def tokens_in(text: str) -> int:
     return count_tokens(resolve_model(), text)
+
+
+def cut_to(text: str, most_tokens: int) -> str:
+    if tokens_in(text) <= most_tokens:
+        return text
+    return text[: longest_fitting(len(text), lambda length: tokens_in(text[:length]) <= most_tokens)]
 
 
 def window() -> int:
     return window_of(resolve_model())
 
 
-def title(document: Document) -> str:
-    return f"# {clip(document.name, LONGEST_TITLE)}\n"
+def room_in(stage: Stage, inputs: dict[str, Any], settings: TextSettings) -> int:
+    """How many tokens of text a call can take beside its other inputs, within the budget."""
+    spare = stage.spare_tokens(**inputs) - TOKENS_AFTER_THE_TEXT
+    return spare if settings.budget is None else min(spare, settings.budget)
+
+
+def title(first: Document, *others: Document) -> str:
+    more = f" and {len(others):,} more" if others else ""
+    return f"# {clip(first.name, LONGEST_TITLE)}{more}\n"
 
 
 def source_text(documents: Sequence[Document], text: str) -> SourceText:
@@ -59,11 +85,13 @@ def text_of(documents: Sequence[Document], passages: Sequence[Passage]) -> str:
     return "".join(parts).lstrip()
 
 
-def whole_if_it_fits(documents: Sequence[Document], most_tokens: int) -> str | None:
+def read_whole(documents: Sequence[Document], most_tokens: int) -> Reading | None:
+    """All of the documents, or None if that is too many tokens."""
     if sum(document.words for document in documents) > most_tokens:
         return None
-    text = text_of(documents, [document.whole() for document in documents])
-    return text if tokens_in(text) <= most_tokens else None
+    wholes = [document.whole() for document in documents]
+    text = text_of(documents, wholes)
+    return Reading(documents, text, wholes) if tokens_in(text) <= most_tokens else None
 
 
 def first_that_fit(documents: Sequence[Document], passages: Sequence[Passage], most_tokens: int) -> list[Passage]:

@@ -12,9 +12,9 @@ class AnswerFromText(dspy.Signature):
     """Answer the question from the text above, in as few words as will do. If it does not say, reply: not found"""
 
     text: SourceText = dspy.InputField()
-    excerpt: str = dspy.InputField()
+    excerpt: str = dspy.InputField(default="")
     question: str = dspy.InputField()
-    notes: str = dspy.InputField()
+    notes: str = dspy.InputField(default="")
     most_words: Annotated[int, Unspoken()] = dspy.InputField()
     answer: Annotated[str, Prose("most_words")] = dspy.OutputField()
 
@@ -24,7 +24,7 @@ class ChooseOption(dspy.Signature):
 
     text: SourceText = dspy.InputField()
     question: str = dspy.InputField()
-    notes: str = dspy.InputField()
+    notes: str = dspy.InputField(default="")
     options: list[str] = dspy.InputField()
     option: Annotated[str, OneOf("options", listed=True)] = dspy.OutputField()
 
@@ -37,3 +37,12 @@ class QuoteSupport(dspy.Signature):
     answer: str = dspy.InputField()
     most_words: Annotated[int, Unspoken()] = dspy.InputField()
     quote: Annotated[str, Prose("most_words")] = dspy.OutputField()
+
+
+class Reason(dspy.Signature):
+    """Think step by step about what the text above says on this question. Give your reasoning, not yet the answer."""
+
+    text: SourceText = dspy.InputField()
+    question: str = dspy.InputField()
+    most_words: Annotated[int, Unspoken()] = dspy.InputField()
+    thoughts: Annotated[str, Prose("most_words")] = dspy.OutputField()

@@ -18,10 +18,10 @@ class ChoosePause(dspy.Signature):
 
 
 class Gist(dspy.Signature):
-    """Retell the text above in far fewer words and in its own order. Keep its names, numbers and events."""
+    """Write a short version of the text above: who does and says what, in order, with names and numbers."""
 
     text: SourceText = dspy.InputField()
-    excerpt: str = dspy.InputField()
+    excerpt: str = dspy.InputField(default="")
     keep_what_helps_with: str = dspy.InputField()
     most_words: int = dspy.InputField()
     gist: Annotated[str, Prose("most_words")] = dspy.OutputField()

@@ -98,6 +98,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.script = first_option
         self.calls = []
         self.embedded = []
+        self.extra = {}
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.flags = ["--model", "scripted", "--base-url", self.url]
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -120,7 +121,8 @@ class _Handler(BaseHTTPRequestHandler):
             reply = Reply(json.dumps({call.field: reply}) if call.field else reply)
         if reply.delay:
             time.sleep(reply.delay)
-        self._send(reply, _completion(call, reply) if reply.status == 200 else {"error": {"message": reply.text}})
+        body = _completion(call, reply) if reply.status == 200 else {"error": {"message": reply.text}}
+        self._send(reply, {**body, **self.server.extra})
 
     def _send(self, reply, body):
         payload = json.dumps(body).encode()

@@ -34,7 +34,7 @@ def careful_reader(call):
         return "A zircon is hidden." if "zircon" in call.system else " ".join(call.system.split()[:40])
     if call.field in ("pages", "page"):
         tagged = re.findall(r"<(pages? [\d-]+)>\n([^<]*)", call.system)
-        wanted = [name for name, text in tagged if "zircon" in text and name in call.options][:1] or ["none"]
+        wanted = [name for name, text in tagged if "zircon" in text and name in call.options][:1] or call.options[-1:]
         return wanted if call.field == "pages" else wanted[0]
     if call.field:
         return first_option(call)

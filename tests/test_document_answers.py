@@ -167,9 +167,7 @@ def test_free_text_is_scored_against_its_best_reference(cli, write):
 
 def test_quality_reports_its_subsets(shared, model):
     run = sourcewise.evaluate("direct", f"quality:{shared}/quality/breakaway.jsonl", model=model, track=False)
-    numbers = {
-        tag: [each.id.split("_")[-1] for each in run.outcomes if tag in each.groups] for tag in ("long", "longer")
-    }
+    numbers = {tag: [each.id.split("_")[-1] for each in run.outcomes if tag in each.tags] for tag in ("long", "longer")}
     assert numbers == {"long": ["4", "9", "10"], "longer": ["4"]}
     assert {"accuracy/short", "accuracy/hard"} < run.metrics.keys()
     data = sourcewise.load_dataset(f"quality:{shared}/quality", resplit=True)
@@ -190,3 +188,9 @@ def test_qmsum_spans_lead_to_their_turns(shared):
     turns = json.loads((shared / "qmsum/data/ALL/test/IS1003a.json").read_text())["meeting_transcripts"]
     example = data.examples("test", only="IS1003a")[1]
     assert example.source.text[slice(*example.spans[0])] == f"{turns[4]['speaker']}: {turns[4]['content']}\n"
+
+
+def test_a_wrong_number_is_flagged_and_nothing_else_is_printed(new_process, write, server):
+    server.script = lambda call: "thirty days"
+    result = new_process("ask", write("a.md", "Notice is 90 days."), "-q", "How long?", "--json", *server.flags)
+    assert ("made it up" in result.json["warnings"][0], result.err) == (True, "")

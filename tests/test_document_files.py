@@ -4,6 +4,7 @@ import zipfile
 import docx
 import pytest
 from pdfs import SCAN, lines, write_pdf
+from reportlab.platypus import Paragraph, SimpleDocTemplate, Table
 
 import sourcewise
 
@@ -33,6 +34,8 @@ def test_text_reads_the_same_in_any_encoding(cli, write, encoding, line_end):
         ("Ann: Yes, fine\nBen: No, later\nAnn: Well, then\n", "document"),
         ("He came, he saw, he left.\nShe ran, she hid, she won.\n", "document"),
         ("第一章\n他走了，她来了。\n", "document"),
+        ("2024-01-01 10:00:01,123 INFO up\n2024-01-01 10:00:02,456 INFO down\n", "document"),
+        ("<!-- note -->\n" * 60 + "# Title\n", "document"),
         ("name,city\nAnn,Rome\nBen,Oslo\n", "table"),
         ("name\tnote\nAnn\tShe left, and came back. Then she left.\n", "table"),
         ("Heat,directed_by,Michael Mann\nThief,directed_by,Michael Mann\n", "graph"),
@@ -102,9 +105,13 @@ def test_pdf_columns_are_read_one_after_the_other(cli, tmp_path, turned):
 
 
 def test_a_table_in_a_pdf_is_not_taken_for_columns(cli, tmp_path):
-    page = [*lines("Notice period", "Deposit", "Rent"), *lines("45 days", "900", "450", x=320)]
+    page = [
+        *lines("Notice period", "Deposit", "Rent"),
+        *lines("45 days", "", "450", x=320),
+        *lines("a", "b", "c", x=420),
+    ]
     text = read(cli, write_pdf(tmp_path / "terms.pdf", page))["text"]
-    assert text.strip() == "Notice period | 45 days\nDeposit | 900\nRent | 450"
+    assert text.strip() == "Notice period | 45 days | a\nDeposit |  | b\nRent | 450 | c"
 
 
 def test_running_headers_go_and_give_the_printed_page(tmp_path):
@@ -161,3 +168,54 @@ def test_a_folder_gives_its_files_and_names_those_it_skips(cli, server, write, t
     assert [(item["source"], item["text"]) for item in answer["evidence"]] == [("old/a.md", "The safe code is 4711.")]
     assert server.calls[0].system.startswith("# a.md\nThe gate is green.\n\n# old/a.md\nThe safe")
     assert ["photo.png" in warning for warning in answer["warnings"]] == [True]
+
+
+def test_a_ruled_table_with_wrapped_cells_keeps_its_rows(cli, tmp_path):
+    cells = [
+        [
+            f"If the tenant in case {case} pays the rent late or does not pay it at all",
+            f"then penalty {case} falls due within ten days of the first written notice",
+        ]
+        for case in "ABCD"
+    ]
+    table = Table([list(map(Paragraph, row)) for row in cells], 180, style=[("GRID", (0, 0), (-1, -1), 0.5, "black")])
+    SimpleDocTemplate(str(tmp_path / "ruled.pdf")).build([table])
+    assert list(filter(None, read(cli, tmp_path / "ruled.pdf")["text"].splitlines())) == list(map(" | ".join, cells))
+
+
+def test_headings_that_count_up_are_not_page_numbers(cli, tmp_path):
+    pages = [
+        [(72, 760, f"Invoice No. {1041 + at}"), *lines(f"{name} owes --leak-", "check fees.")]
+        for at, name in enumerate("ABCD")
+    ]
+    text = read(cli, write_pdf(tmp_path / "invoices.pdf", *pages))["text"]
+    assert (text.count("Invoice No. 104"), text.count("--leak-check")) == (4, 4)
+
+
+def test_html_keeps_what_its_layout_means(cli, write):
+    page = (
+        "<html style='display:none'><p><del>$90</del> <s>$70</s> $50<sup>1</sup></p>"
+        "<ol start=4><li><p>Pay.<li>Leave.</ol>"
+        "<table><tr><th>Plan<th>Q1<th>Q2<tr><!-- x --><td rowspan=2>Gold<td>1<td>2<tr><td colspan=2>none</table>"
+    )
+    expected = ["~~$70~~ $50^1", "4. Pay.", "5. Leave.", "Plan | Q1 | Q2", "Gold | 1 | 2", "Gold | none"]
+    assert read(cli, write("a.html", page))["text"].split("\n\n") == expected
+
+
+def test_word_keeps_what_its_formatting_means(cli, tmp_path):
+    document = docx.Document()
+    clause = document.add_paragraph("Pay $50", style="List Number")
+    clause.add_run("1").font.superscript = True
+    clause.add_run("secret").font.hidden = True
+    document.add_paragraph("Leave ", style="List Number").add_run("now").font.strike = True
+    document.save(tmp_path / "a.docx")
+    assert read(cli, tmp_path / "a.docx")["text"] == "1. Pay $50^1\n\n2. Leave ~~now~~"
+
+
+def test_records_with_a_role_are_still_a_table(write):
+    assert sourcewise.open_source(write("staff.json", '[{"role": "admin", "text": "hi", "pay": 1}]')).kind == "table"
+
+
+def test_files_of_one_name_are_told_apart(cli, write):
+    sources = cli("inspect", write("a/r.md", "One."), write("b/r.md", "Two."), "--json").json["sources"]
+    assert [source["name"] for source in sources] == ["r.md", "r.md (2)"]

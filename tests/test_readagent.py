@@ -83,11 +83,13 @@ def test_look_up_stops_when_the_window_is_full(book, server):
     assert largest_prompt(server) < 2048
 
 
-@pytest.mark.parametrize("gist", ["", "word " * 900, Reply("Cut off", finish_reason="length")])
+@pytest.mark.parametrize("gist", ["", "word " * 900, "the river, " * 30, Reply("Cut off", finish_reason="length")])
 def test_an_unusable_gist_is_replaced_and_reported(book, model, server, gist):
     server.script = lambda call: gist if is_gisting(call) else careful_reader(call)
     assert any("no usable gist" in warning for warning in ask(book, model).warnings)
     assert all(page.passage.text.split()[:5] == page.gist.split()[:5] for page in memory_of(book, model).pages())
+    server.script = careful_reader
+    assert ask(book, model, retry_gists=True).warnings == ask(book, model).warnings == []
 
 
 pieces = st.sampled_from(
@@ -229,3 +231,17 @@ def test_two_processes_share_one_reading(new_process, book, server):
 def test_several_documents_make_one_memory(write, book, model):
     answer = ask([write("other.txt", story(900, seed=3)), book], model)
     assert [(item.source, item.text) for item in answer.evidence] == [("book.txt", FACT)]
+
+
+def test_sections_keep_to_their_files_and_prompts_to_the_budget(write, model, server):
+    server.script = by_field(pages=lambda call: call.options, text="Some forty words. " + story(50)[:200])
+    files = [write(f"part{at}.txt", story(2000, seed=at)) for at in range(6)]
+    ask(files, model, budget=1400, max_pages=6)
+    asked = [call.system.rpartition("\n\n")[0] for call in server.calls if not is_reading(call)]
+    assert all(f"# {file.name}\n" in asked[0] for file in files)
+    assert max(map(estimate_tokens, asked)) <= 1400
+
+
+def test_the_model_may_open_no_page_if_that_is_allowed(book, model, server):
+    server.script = by_field(pages=lambda call: call.options[-1:], text="Some words.")
+    assert [ask(book, model, min_pages=least).measures["look_ups"] for least in (0, 1)] == [0, 1]

@@ -13,12 +13,14 @@ from sourcewise.optimizers.job import Job
 from sourcewise.optimizers.labels.database import label_sql_stages
 from sourcewise.optimizers.labels.document import label_answer_stage
 from sourcewise.optimizers.labels.graph import label_graph_stages
+from sourcewise.optimizers.labels.plans import label_planners
 from sourcewise.optimizers.labels.table import label_table_stages
 from sourcewise.optimizers.pools import Demos, add_to_pool
 from sourcewise.programs.answering import TextAnswerer
-from sourcewise.programs.base import Program
+from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.programs.structgpt import StructGPT
 from sourcewise.scoring.examples import Case, case_of
+from sourcewise.sources.opening import open_sources
 
 Labeller = Callable[[Any, list[Case]], tuple[Demos, int]]
 """Takes a reader and its cases; returns demonstrations, and how many cases it could label."""
@@ -40,9 +42,12 @@ class Labels(Teleprompter):
     def compile(self, student: dspy.Module, *, trainset: Sequence[dspy.Example], **_: Any) -> dspy.Module:
         program = student.deepcopy()
         by_kind: dict[str, list[Case]] = defaultdict(list)
-        for case in map(case_of, trainset):
-            by_kind[case.source.kind].append(case)
-        self.labelled = 0
+        for example in trainset:
+            # An answer drawn from several kinds of source says nothing of what any one of them should have said.
+            if not (example.get("plan") or needs_a_plan(open_sources(example["source"]))):
+                by_kind[case_of(example).source.kind].append(case_of(example))
+        label_planners(program, trainset)
+        self.labelled = sum(bool(example.get("plan")) for example in trainset)
         for kind, cases in by_kind.items():
             for reader in _readers(program, kind):
                 demos, labelled = LABELLERS[kind](reader, cases)
@@ -57,7 +62,8 @@ def labels(program: Program, job: Job) -> tuple[Program, str]:
         raise InputError(f"The {program.name} program has no stage that `labels` can teach. Use --optimizer bootstrap.")
     optimizer = Labels()
     compiled = optimizer.compile(program, trainset=job.trainset)
-    return compiled, f"{optimizer.labelled:,} of {len(job.trainset):,} training answers were found in their source"
+    how = "come with a plan" if any(example.get("plan") for example in job.trainset) else "were found in their source"
+    return compiled, f"{optimizer.labelled:,} of {len(job.trainset):,} training answers {how}"
 
 
 def _readers(program: dspy.Module, kind: str) -> list[dspy.Module]:

@@ -4,29 +4,38 @@ import dspy
 
 from sourcewise.core.answer import Answer
 from sourcewise.lm.metering import warn
-from sourcewise.programs.answering import Reading, TextAnswerer
+from sourcewise.lm.stage import Stage
+from sourcewise.programs.answering import TextAnswerer
 from sourcewise.programs.direct.settings import WholeTextSettings
-from sourcewise.programs.texts import first_that_fit, text_of, whole_if_it_fits, window
+from sourcewise.programs.texts import Reading, cut_to, first_that_fit, read_whole, source_text, text_of, window
+from sourcewise.signatures.documents import Reason
 from sourcewise.sources.documents.document import Document
 from sourcewise.sources.documents.search import passages_of
 
 WORDS_BETWEEN_CUTS = 30
+WORDS_OF_REASONING = 100
+TOKENS_OF_REASONING = 500
 
 
 class DirectOnDocument(dspy.Module):
     def __init__(self, settings: WholeTextSettings) -> None:
         super().__init__()
         self.settings = settings
+        self.reason = Stage(Reason)
         self.answer = TextAnswerer(settings)
 
     def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
-        room = self.answer.room(question, choices)
-        if (text := whole_if_it_fits(documents, room)) is not None:
-            reading = Reading(documents, text, [document.whole() for document in documents])
-        else:
-            # Most questions then get the same cut, so a server reads it once.
-            reading = self._cut(documents, min(room, window() * 7 // 8))
-        answer: Answer = self.answer(reading, question, choices, ["Answered in one call"])
+        room = self.answer.room(question, choices, "word " * TOKENS_OF_REASONING * self.settings.chain_of_thought)
+        # Most questions get the same cut, so a server reads it once.
+        reading = read_whole(documents, room) or self._cut(documents, min(room, window() * 7 // 8))
+        notes, steps = "", ["Answered in one call"]
+        if self.settings.chain_of_thought:
+            asked = "\n".join([question, *(choices if self.settings.show_options else ())])
+            text = source_text(documents, reading.text)
+            notes = self.reason(text=text, question=asked, most_words=WORDS_OF_REASONING).thoughts
+            notes = cut_to(notes, TOKENS_OF_REASONING)
+            steps = [f"Reasoned: {notes}"]
+        answer: Answer = self.answer(reading, question, choices, steps, notes)
         return answer
 
     def _cut(self, documents: list[Document], room: int) -> Reading:

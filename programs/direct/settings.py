@@ -9,6 +9,7 @@ from sourcewise.programs.texts import TextSettings
 
 class WholeTextSettings(TextSettings, frozen=True):
     keep: Literal["first", "last"] = Field("first", description="Documents: the part kept of one that must be cut.")
+    chain_of_thought: bool = Field(False, description="Documents: whether one more call reasons before the answer.")
 
 
 class DirectSettings(WholeTextSettings, frozen=True):

@@ -1,18 +1,19 @@
 """Shortening one page, or the gists of one section."""
 
+from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.core.text import count_words, first_words, one_line
+from sourcewise.core.text import count_words, first_words, one_line, words
 from sourcewise.lm.errors import UNUSABLE_REPLY
-from sourcewise.lm.stage import Stage
+from sourcewise.lm.stage import Stage, another_try
 from sourcewise.programs.readagent.keeping import kept, maker
 from sourcewise.programs.readagent.settings import ReadAgentSettings, Room
-from sourcewise.programs.texts import tokens_in
+from sourcewise.programs.texts import cut_to, tokens_in
 from sourcewise.signatures.readagent import Gist
-from sourcewise.sources.documents.splitting import longest_fitting
 
 SHORTEST_GIST_WORDS = 20
 TOKENS_IN_A_WORD = 2.5
@@ -37,19 +38,22 @@ class Gister(dspy.Module):
         if count_words(text) <= most_words and tokens_in(text) <= room.gist:
             return Shortened(one_line(text), False)
         content = [maker(self.shorten), self.settings.task, most_words, text]
-        gist = kept(content, lambda: self._ask(text, most_words))
-        return Shortened(_cut_to(gist or first_words(text, most_words), room.gist), not gist)
+        gist = kept(
+            content, lambda: self._ask(text, most_words), unless=lambda gist: self.settings.retry_gists and not gist
+        )
+        return Shortened(cut_to(gist or first_words(text, most_words), room.gist), not gist)
 
     def _ask(self, text: str, most_words: int) -> str:
-        page = SourceText(name=first_words(text, 8), text=text)
-        try:
-            gist = self.shorten(text=page, keep_what_helps_with=self.settings.task, most_words=most_words).gist
-        except UNUSABLE_REPLY:
-            return ""
-        return one_line(gist) if count_words(gist) < count_words(text) else ""
+        inputs = {"keep_what_helps_with": self.settings.task, "most_words": most_words}
+        for options in ({}, another_try()):
+            with suppress(*UNUSABLE_REPLY):
+                gist = self.shorten(text=SourceText(name=first_words(text, 8), text=text), **inputs, **options).gist
+                if count_words(gist) < count_words(text) and not _goes_in_circles(gist, text):
+                    return one_line(gist)
+        return ""
 
 
-def _cut_to(text: str, most_tokens: int) -> str:
-    if tokens_in(text) <= most_tokens:
-        return text
-    return text[: longest_fitting(len(text), lambda length: tokens_in(text[:length]) <= most_tokens)]
+def _goes_in_circles(gist: str, text: str) -> bool:
+    """A small model can get stuck on a phrase that the page does not repeat."""
+    pairs = list(pairwise(words(gist)))
+    return len(set(pairs)) < len(pairs) / 2 and " ".join(words(gist)) not in " ".join(words(text))

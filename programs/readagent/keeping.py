@@ -19,20 +19,20 @@ def maker(*stages: Stage) -> str:
     return digest([identity_of(resolve_model()), prompts])
 
 
-def kept(content: Any, make: Callable[[], Any]) -> Any:
-    """What `make` returns for this content, from the store if it has been made before."""
+def kept(content: Any, make: Callable[[], Any], *, unless: Callable[[Any], bool] = lambda _: False) -> Any:
+    """What `make` returns for this content: from the store if it has been made before, `unless` that is not wanted."""
     key = digest(content)
     with store() as db:
         row = db.execute("SELECT value FROM memories WHERE key = ?", [key]).fetchone()
-    if row:
-        return json.loads(row[0])
+    if row and not unless(value := json.loads(row[0])):
+        return value
     value = make()
     with store() as db:
         db.execute("REPLACE INTO memories VALUES (?, ?)", [key, json.dumps(value)])
     return value
 
 
-def kept_once(content: Any, make: Callable[[], Any]) -> Any:
+def kept_once(content: Any, make: Callable[[], Any], *, unless: Callable[[Any], bool]) -> Any:
     """The same, but a second thread or process waits for the first instead of repeating its work."""
     with FileLock(home("locks") / f"{digest(content)}.lock"):
-        return kept(content, make)
+        return kept(content, make, unless=unless)

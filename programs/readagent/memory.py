@@ -44,6 +44,10 @@ class Section:
 Part = Page | Section
 
 
+def documents_in(part: Part) -> list[Document]:
+    return list({id(page.passage.document): page.passage.document for page in part.pages()}.values())
+
+
 @dataclass(frozen=True)
 class Memory:
     documents: Sequence[Document]
@@ -51,6 +55,12 @@ class Memory:
 
     def pages(self) -> list[Page]:
         return [page for part in self.parts for page in part.pages()]
+
+    def stand_ins(self, parts: Sequence[Part] | None = None) -> int:
+        parts = self.parts if parts is None else parts
+        return sum(
+            part.is_stand_in + (self.stand_ins(part.parts) if isinstance(part, Section) else 0) for part in parts
+        )
 
     def gists(self, parts: Sequence[Part] | None = None) -> str:
         return self._text([(part, part.gist) for part in (self.parts if parts is None else parts)])
@@ -70,10 +80,11 @@ class Memory:
     def _text(self, entries: Sequence[tuple[Part, str]]) -> str:
         lines, last = [], None
         for part, text in entries:
-            document = next(part.pages()).passage.document
-            heading = title(document) if len(self.documents) > 1 and document is not last else ""
-            lines.append(f"{heading}<{part.name}>\n{text}")
-            last = document
+            documents = documents_in(part)
+            lines.append(
+                f"{title(*documents) if len(self.documents) > 1 and documents != last else ''}<{part.name}>\n{text}"
+            )
+            last = documents
         return "\n".join(lines)
 
     def to_json(self) -> list[Any]:

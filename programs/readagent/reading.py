@@ -1,7 +1,8 @@
 """Reading documents into a memory that fits the window, however long they are."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from itertools import pairwise
+from typing import Any, TypeVar
 
 import dspy
 
@@ -14,7 +15,7 @@ from sourcewise.lm.providers import resolve_model, threads_for
 from sourcewise.lm.stage import Stage, apart_from_any_question
 from sourcewise.programs.readagent.gisting import Gister
 from sourcewise.programs.readagent.keeping import kept, kept_once, maker
-from sourcewise.programs.readagent.memory import Memory, Page, Part, Section
+from sourcewise.programs.readagent.memory import Memory, Page, Part, Section, documents_in
 from sourcewise.programs.readagent.pagination import Paginator
 from sourcewise.programs.readagent.settings import ReadAgentSettings, Room
 from sourcewise.programs.texts import source_text, tokens_in
@@ -47,10 +48,18 @@ class Memoriser(dspy.Module):
             vars(room),
             [(document.id, document.name if len(documents) > 1 else "") for document in documents],
         ]
+
+        def has_gaps(stored: list[Any]) -> bool:
+            return self.settings.retry_gists and Memory.from_json(documents, stored).stand_ins() > 0
+
         with apart_from_any_question():
-            memory = Memory.from_json(documents, kept_once(recipe, lambda: self._read(documents, room).to_json()))
-        if stand_ins := sum(page.is_stand_in for page in memory.pages()):
-            warn(f"The model gave no usable gist of {stand_ins:,} page(s); their opening words stand in.")
+            stored = kept_once(recipe, lambda: self._read(documents, room).to_json(), unless=has_gaps)
+        memory = Memory.from_json(documents, stored)
+        if stand_ins := memory.stand_ins():
+            warn(
+                f"The model gave no usable gist of {stand_ins:,} page(s) or section(s), so their opening words stand "
+                "in. --set retry_gists=true asks for them again."
+            )
         return memory
 
     def _read(self, documents: list[Document], room: Room) -> Memory:
@@ -134,11 +143,13 @@ class Memoriser(dspy.Module):
 
 
 def _groups(memory: Memory, room: Room) -> Iterator[list[Part]]:
-    """Groups fill from the start, so that appended text changes only the last."""
+    """Groups fill from the start, so that appended text changes only the last. Files join once each is one part."""
     group: list[Part] = []
+    by_file = any(documents_in(one) == documents_in(other) for one, other in pairwise(memory.parts))
     for part in memory.parts:
         is_full = len(group) > 1 and tokens_in(memory.gists([*group, part])) > room.page
-        if is_full or len(group) == MOST_PARTS_IN_A_SECTION:
+        is_apart = by_file and bool(group) and documents_in(group[-1]) != documents_in(part)
+        if is_full or is_apart or len(group) == MOST_PARTS_IN_A_SECTION:
             yield group
             group = []
         group.append(part)

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from sourcewise.core.errors import SetupError
-from sourcewise.programs.texts import TextSettings, window
+from sourcewise.programs.texts import TextSettings, tokens_in, window
 
 SMALLEST_ROOM = 400
 SHORTEST_PAGE_SHARE = 280 / 600
@@ -20,7 +20,9 @@ class ReadAgentSettings(TextSettings, frozen=True):
     task: str = Field("", max_length=400, description="What the gists are for, so that they can drop the rest.")
     merge: bool = Field(False, description="Whether pages of one section are merged when the gists overflow.")
     recent_pages: int = Field(0, ge=0, description="For a history: all but the last so many pages are shortened again.")
+    retry_gists: bool = Field(False, description="Whether gists that the model failed to give are asked for again.")
     look_up: Literal["parallel", "sequential", "off"] = Field("parallel", description="How pages are opened.")
+    min_pages: int = Field(1, ge=0, le=1, description="With 0, as in the paper, the model may open no page.")
     max_pages: int = Field(2, ge=1, le=20, description="The most pages opened for a question.")
     expand: Literal["append", "in_place"] = Field("append", description="Where an opened page goes in the prompt.")
 
@@ -42,4 +44,6 @@ class Room:
         tokens = window() if settings.budget is None else min(window(), settings.budget)
         if tokens < SMALLEST_ROOM:
             raise SetupError(f"ReadAgent needs a window, and a budget, of at least {SMALLEST_ROOM} tokens.")
+        if tokens_in(settings.task) > window() // 4:
+            raise SetupError("The task takes more than a quarter of the window. Shorten it.")
         return cls(tokens // 2, tokens // 4, tokens // 16)

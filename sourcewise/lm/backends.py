@@ -33,6 +33,8 @@ class Backend(ABC):
     key_name = "the provider's API key variable"
     supports_grammar = False
     reasons = False
+    shares_cache = False
+    """Whether calls made at once reuse a prefix that an earlier call had the server read."""
 
     def __init__(self, model: str, window: int | None) -> None:
         self.model = model
@@ -67,7 +69,11 @@ class ServedBackend(Backend):
         self._client = _chat_client(url, os.environ.get(self.key_name, "").strip() or "none", timeout)
 
     def send(self, request: Request) -> Response:
-        return _chat(self._client, self._served_name, request)
+        response = _chat(self._client, self._served_name, request)
+        # llama.cpp and Ollama keep a prefix in one slot, and each of their other slots would read it again.
+        said = response.provider_data or {}
+        self.shares_cache = "timings" not in said and said.get("system_fingerprint") != "fp_ollama"
+        return response
 
 
 class EmbeddedBackend(Backend):
@@ -108,6 +114,7 @@ class ProviderBackend(Backend):
     def __init__(self, model: str, window: int | None, timeout: float) -> None:
         super().__init__(model, window)
         self.place = model.partition("/")[0]
+        self.shares_cache = not self.place.startswith("ollama")
         try:
             self._lm = dspy.LM(model, cache=False, num_retries=0, timeout=timeout)
             self.reasons = bool(self._lm.supports_reasoning)

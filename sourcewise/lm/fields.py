@@ -29,6 +29,13 @@ class Shaped:
 
 
 @dataclass(frozen=True)
+class ShapedBy:
+    """The same, with the grammar in this input field, which should be `Unspoken`."""
+
+    grammar: str
+
+
+@dataclass(frozen=True)
 class Prose:
     """Free text of about as many words as the input field `words` says, at most.
 

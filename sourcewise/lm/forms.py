@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, get_origin
 
 from sourcewise.core.text import fold, one_line
-from sourcewise.lm.fields import OneOf, Prose, Shaped, Unspoken
+from sourcewise.lm.fields import OneOf, Prose, Shaped, ShapedBy, Unspoken
 
 CHARACTERS_IN_A_WORD = 6
 CHARACTERS_TO_END_A_SENTENCE = 200
@@ -38,6 +38,8 @@ class Form:
             rule = replace(rule, max_items=inputs.get(rule.max_items))
         options = tuple(dict.fromkeys(inputs.get(rule.candidates, ()))) if rule else ()
         shaped = next((item for item in field.metadata if isinstance(item, Shaped)), Shaped(""))
+        if by := next((item for item in field.metadata if isinstance(item, ShapedBy)), None):
+            shaped = Shaped(inputs.get(by.grammar, ""))
         rules = (f"{each} ::= {' | '.join(map(literal, inputs.get(each, [''])))}" for each in shaped.terminals)
         unspoken = (each for each, given in signature.input_fields.items() if Unspoken() in given.metadata)
         hidden = frozenset([*unspoken, *shaped.terminals, *([rule.candidates] if rule and not rule.listed else [])])

@@ -4,7 +4,7 @@ Meters travel in DSPy's context, which its worker threads inherit, so no count i
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -66,6 +66,19 @@ def warn(message: str) -> None:
     for meter in _meters():
         if message not in meter.warnings:
             meter.warnings.append(message)
+
+
+@contextmanager
+def listening(listener: Callable[[str], None] | None) -> Iterator[None]:
+    """Have `listener` told of each step of a plan as it finishes."""
+    with dspy.context(sourcewise_listener=listener):
+        yield
+
+
+def announce(step: str) -> str:
+    if listener := dspy.settings.get("sourcewise_listener"):
+        listener(step)
+    return step
 
 
 def _meters() -> tuple[Meter, ...]:

@@ -72,6 +72,11 @@ def threads_for(lm: dspy.BaseLM, wanted: int | None = None) -> int:
     return wanted or dspy.settings.get("sourcewise_threads") or (DEFAULT_THREADS if is_remote else 1)
 
 
+def threads_on_one_prefix(lm: dspy.BaseLM) -> int:
+    """How many calls to make at once on a text that the server has just read."""
+    return threads_for(lm) if isinstance(lm.engine, Engine) and lm.engine.backend.shares_cache else 1
+
+
 @contextmanager
 def using(lm: dspy.BaseLM, threads: int | None = None) -> Iterator[None]:
     """Run programs on this model, with so many calls at once."""

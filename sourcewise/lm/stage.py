@@ -33,6 +33,11 @@ def apart_from_any_question() -> Iterator[None]:
         yield
 
 
+def another_try() -> dict[str, Any]:
+    """Arguments for a stage that is asked again. At temperature 0 a small model would only repeat itself."""
+    return {"config": {"temperature": 0.7}} if resolve_model().kwargs.get("temperature") == 0 else {}
+
+
 class Stage(dspy.Predict):
     """A predictor that brings its own adapter, and so works the same under any model or optimizer.
 
@@ -56,6 +61,8 @@ class Stage(dspy.Predict):
         self.matches = matches
         self.k = k
         self.reply_tokens = reply_tokens
+        self.learned: dict[str, list[str]] = {}
+        """What compiling taught the stage besides its prompt, such as a library of actions."""
 
     def forward(self, **inputs: Any) -> dspy.Prediction:
         lm = resolve_model(inputs.pop("lm", None) or self.lm)
@@ -109,7 +116,15 @@ class Stage(dspy.Predict):
         return [kept for demo in self.demos if (kept := self._kept(demo))]
 
     def dump_state(self, json_mode: bool = True) -> dict[str, Any]:
-        return {**super().dump_state(json_mode), "demos": self.pool()}
+        return {**super().dump_state(json_mode), "demos": self.pool(), "learned": self.learned}
+
+    def load_state(self, state: dict[str, Any], **options: Any) -> Any:
+        return super().load_state({"learned": {}, **state}, **options)
+
+    def check_learned(self) -> None:
+        """Raise `ValueError` if `learned`, which may come from an edited file, cannot be used."""
+        if self.learned:
+            raise ValueError("this stage learns only a prompt")
 
     def _kept(self, demo: Any) -> dict[str, Any] | None:
         (output,) = self.signature.output_fields

@@ -24,7 +24,8 @@ class Outcome:
     id: str
     question: str
     gold: list[str]
-    groups: list[str] = field(default_factory=list)
+    group: str = ""
+    tags: list[str] = field(default_factory=list, kw_only=True)
     answer: Any = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
     error: str | None = None
@@ -53,8 +54,8 @@ def run_examples(
 def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Outcome:
     by_sql = is_scored_by_sql(example)
     gold = [example["sql"]] if by_sql else gold_of(example)
-    groups = [*filter(None, [example.get("group")]), *example.get("tags", ())]
-    outcome = Outcome(str(example["id"]), example["question"], gold, groups, start_ns=time.time_ns())
+    outcome = Outcome(str(example["id"]), example["question"], gold, example.get("group") or "")
+    outcome.tags, outcome.start_ns = list(example.get("tags", ())), time.time_ns()
     try:
         # A metric may call a rater, whose cost is not the program's.
         with metered() as meter:
@@ -80,6 +81,6 @@ def _details(prediction: Any) -> dict[str, Any]:
         return {}
     answer = prediction.to_dict()
     kept: dict[str, Any] = {
-        name: answer[name] for name in ("status", "steps", "fallback", "warnings", "measures") if name in answer
+        name: answer[name] for name in ("status", "steps", "fallback", "warnings", "measures", "plan") if name in answer
     }
     return {**kept, "evidence": answer["evidence"][:MOST_EVIDENCE_KEPT]}

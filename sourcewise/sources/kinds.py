@@ -23,6 +23,7 @@ DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".xls")
 SAMPLE_ROWS = 200
 LONGEST_HEADER_WORDS = 6
 _SPEAKER = re.compile(r"[^\W\da-z][\w .'-]{0,30}: ")
+_LOGGED = re.compile(r"[\[\d/ T-]*\d\d:\d\d:\d\d,\d{3}[ \]]")
 _SENTENCE = re.compile(r"[a-z]{3}[.!?](?:\s|[\"”]|$)|。")
 # directed_by, film.film.genre, dbo:writer, birthPlace, ACTED_IN, "born in": but not an address or a product's code.
 _RELATION_NAME = re.compile(
@@ -60,14 +61,15 @@ def _holds_rows(path: Path, options: ReadOptions) -> bool:
     if len(divided) <= len(rows) / 2 or sum(map(_is_turn, rows)) > len(rows) / 2:
         return False
     if file.separator in "\t|":
-        return True
+        return len(divided[0]) > 2 or not _is_prose(divided[0][1])
     width, count = Counter(map(len, divided)).most_common(1)[0]
     is_even = count >= 0.8 * len(divided) or sum(len(cells) >= width > 2 for cells in divided) >= 0.9 * len(rows)
     return is_even and not any(map(_is_prose, next(cells for cells in divided if len(cells) == width)))
 
 
 def _is_turn(cells: list[str]) -> bool:
-    return bool(cells and _SPEAKER.match(f"{cells[0]} "))
+    """A speaker's turn, or a line of a log, whose milliseconds follow a comma."""
+    return bool(cells and (_SPEAKER.match(f"{cells[0]} ") or _LOGGED.match(",".join(cells))))
 
 
 def _is_prose(cell: str) -> bool:

@@ -1,6 +1,7 @@
 """Opening a path or a database URL as the kind of source that it is."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import lru_cache
@@ -56,9 +57,23 @@ def open_sources(sources: SourceLike | Sequence[SourceLike], **options: Any) -> 
     listed = [sources] if isinstance(sources, Source | str | PathLike) else list(sources or ())
     if not listed:
         raise InputError("There is no source to answer from. Name a file.")
-    opened = [open_source(source, **options) for source in listed]
-    members = (member for each in opened for member in (each.members if isinstance(each, Folder) else [each]))
-    return list({(member.name, member.id): member for member in members}.values())
+    found: dict[tuple[str, str], Source] = {}
+    for given in listed:
+        opened = open_source(given, **options)
+        for member in opened.members if isinstance(opened, Folder) else [opened]:
+            found.setdefault((member.name, member.id), member)
+    return _named_apart(list(found.values()))
+
+
+def _named_apart(sources: list[Source]) -> list[Source]:
+    """Evidence names its source, so the second report.pdf is called report.pdf (2)."""
+    seen, named = Counter[str](), []
+    for source in sources:
+        seen[source.name] += 1
+        named.append(
+            source.model_copy(update={"name": f"{source.name} ({n})"}) if (n := seen[source.name]) > 1 else source
+        )
+    return named
 
 
 def is_url(name: str) -> bool:

@@ -1,8 +1,10 @@
 """HTML as the text that a browser shows, with a table's rows as lines of cells."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,12 @@ from sourcewise.sources.documents.plain import read_text
 from sourcewise.sources.options import ReadOptions
 
 CELL_BORDER = " | "
+RAISED = "^"
+"""Goes before a superscript, so that a footnote's mark does not join the number before it."""
+STRUCK = "~~"
+WIDEST_CELL = 50
 _UNSEEN = (
-    "head, script, style, template, noscript, svg, nav, rt, rp, [hidden], "
+    "head, script, style, template, noscript, svg, nav, rt, rp, del, [hidden], "
     "[style*='display:none'], [style*='display: none']"
 )
 _BLOCKS = frozenset(
@@ -25,7 +31,7 @@ _BLOCKS = frozenset(
     )
 )
 _CHARSET = re.compile(r"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
-_START = re.compile(r"\s*(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*<(?:!doctype html|html|head|body)\b", re.I | re.DOTALL)
+_START = re.compile(r"\s*(?:<\?xml[^>]*>\s*|(?><!--.*?-->)\s*)*<(?:!doctype html|html|head|body)\b", re.I | re.DOTALL)
 
 
 def looks_like_html(text: str) -> bool:
@@ -49,12 +55,27 @@ def html_text(html: str) -> str:
 
     tree = LexborHTMLParser(html)
     for node in reversed(tree.css(_UNSEEN)):
-        node.decompose()
+        if node.tag not in ("html", "body"):  # a script would have shown these
+            node.decompose()
+    for node in tree.css("sup"):
+        node.insert_before(RAISED)
+    for node in tree.css("s, strike"):
+        node.insert_before(STRUCK)
+        node.insert_after(STRUCK)
+    for node in tree.css("pre br"):
+        node.insert_before("\n")
+    for listing in tree.css("ol"):
+        items = (item for item in listing.iter() if item.tag == "li")
+        for number, item in enumerate(items, _whole_number(listing, "start")):
+            if first := next((each for each in item.traverse(include_text=True) if _has_words(each)), None):
+                first.insert_before(f"{number}. ")
     return "\n\n".join(_blocks(tree.root))
 
 
 def row_text(cells: list[str]) -> str:
-    return CELL_BORDER.join(cells).strip() if any(cells) else ""
+    while cells and not cells[-1]:
+        cells = cells[:-1]
+    return CELL_BORDER.join(cells).strip()
 
 
 def _blocks(root: Any) -> list[str]:
@@ -71,10 +92,35 @@ def _blocks(root: Any) -> list[str]:
             blocks[-1].append("\n")
         elif node.tag == "pre":
             blocks += [[node.text()], []]
-        elif node.tag == "tr" and len(cells := list(node.iter())) > 1 and not node.css_first("table"):
-            blocks += [[row_text([one_line(" ".join(_blocks(cell))) for cell in cells])], []]
+        elif node.tag == "table" and len(node.css("table")) == 1 and node.css_first("td + td, th + td, th + th"):
+            blocks += [*([row] for row in _rows(node)), []]
         else:
             edge = [None] if node.tag in _BLOCKS else []
             waiting += [*edge, *list(node.iter(include_text=True))[::-1], *edge]
     texts = ("\n".join(map(one_line, "".join(block).split("\n"))).strip() for block in blocks)
     return list(filter(None, texts))
+
+
+def _rows(table: Any) -> Iterator[str]:
+    """A cell that spans rows is repeated in each, and one that spans columns leaves the others empty."""
+    yield from (one_line(caption.text()) for caption in table.css("caption"))
+    above: dict[int, tuple[str, int]] = {}
+    for row in table.css("tr"):
+        cells = {column: text for column, (text, _) in above.items()}
+        above = {column: (text, left - 1) for column, (text, left) in above.items() if left > 1}
+        free = (column for column in count() if column not in cells)
+        for cell in (each for each in row.iter() if each.tag in ("td", "th")):
+            text, height = one_line(" ".join(_blocks(cell))), _whole_number(cell, "rowspan")
+            for column in islice(free, min(_whole_number(cell, "colspan"), WIDEST_CELL) or 1):
+                cells[column], text = text, ""
+                above |= {column: (cells[column], height - 1)} if height > 1 else {}
+        yield row_text([cells.get(column, "") for column in range(max(cells, default=0) + 1)])
+
+
+def _whole_number(node: Any, attribute: str) -> int:
+    value = (node.attributes.get(attribute) or "").strip()
+    return int(value) if value.isdecimal() and len(value) < 10 else 1
+
+
+def _has_words(node: Any) -> bool:
+    return bool(node.tag == "-text" and node.text_content.strip())

@@ -4,6 +4,7 @@ import math
 import re
 import threading
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from statistics import mode
 from typing import Any
@@ -11,17 +12,20 @@ from typing import Any
 from sourcewise.core.errors import InputError
 from sourcewise.core.text import count_words
 from sourcewise.sources.documents.document import Extracted, FilePage
-from sourcewise.sources.documents.pdf_layout import Run, Sheet, drop_running_lines, page_text
+from sourcewise.sources.documents.pdf_layout import Sheet, drop_running_lines, page_text
+from sourcewise.sources.documents.pdf_runs import Run
 from sourcewise.sources.options import ReadOptions
 
 MOST_PAGES = 10_000
 MOST_WORDS_ON_A_SCAN = 12
 PAGES_NAMED = 12
+MOST_PATHS_ON_A_PAGE = 3000
+THICKEST_RULE = 4
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
 # PDFium marks a hyphen at a line's end with one of these.
 _HYPHEN = "\x02\ufffe\xad"
 _WORD = re.compile(rf"[^\s{_HYPHEN}\0]+[{_HYPHEN}]?")
-_BROKEN_WORD = re.compile(rf"[{_HYPHEN}]\n(?=[a-zß-ÿ])")
+_BROKEN_WORD = re.compile(rf"(?<!\S)(\S{{1,60}})[{_HYPHEN}][\n ]([a-zß-ÿ]\w*)")
 _UNMAPPED = re.compile("[\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 _pdfium_is_not_thread_safe = threading.Lock()
 
@@ -40,7 +44,9 @@ def read_pdf(path: Path, options: ReadOptions) -> Extracted:
         raise InputError(f"{path} is damaged, or is not a PDF. Open it and save it again.") from None
     sheets = [sheet for sheet, _ in read]
     drop_running_lines(sheets)
-    texts = [_mended(page_text(sheet.runs)) for sheet in sheets]
+    texts = list(map(page_text, sheets))
+    compounds = {word.lower() for text in texts for word in text.split() if "-" in word}
+    texts = [_mended(text, compounds) for text in texts]
     unread = [number for number, (_, is_unread) in enumerate(read, 1) if is_unread]
     if unread and not any(text for number, text in enumerate(texts, 1) if number not in unread):
         raise InputError(f"{path} holds scans or pictures, and no text. Run OCR on it first, such as with ocrmypdf.")
@@ -64,7 +70,7 @@ def _read_page(pdf: Any, at: int) -> tuple[Sheet, bool]:
         runs = [] if is_garbled else _runs(text_page, text, turns)
         _, bottom, _, top = _upright(page.get_bbox(), turns)
         is_unread = is_garbled or (count_words(text) <= MOST_WORDS_ON_A_SCAN and _shows_more(page, bool(runs)))
-        return Sheet(runs, bottom, top, pdf.get_page_label(at) or None), is_unread
+        return Sheet(runs, _rules(page, turns), bottom, top, pdf.get_page_label(at) or None), is_unread
 
 
 def _shows_more(page: Any, has_text: bool) -> bool:
@@ -79,12 +85,17 @@ def _shows_more(page: Any, has_text: bool) -> bool:
     return False
 
 
+def _rules(page: Any, turns: int) -> list[Run]:
+    from pypdfium2 import raw
+
+    paths = islice(page.get_objects(filter=[raw.FPDF_PAGEOBJ_PATH], max_depth=1), MOST_PATHS_ON_A_PAGE)
+    drawn = (Run("", *_upright(path.get_bounds(), turns)) for path in paths)
+    return [rule for rule in drawn if rule.height < THICKEST_RULE < rule.right - rule.left]
+
+
 def _runs(text_page: Any, text: str, turns: int) -> list[Run]:
     runs: list[Run] = []
-    for word in _WORD.finditer(text):
-        boxes = [_upright(text_page.get_charbox(at, loose=True), turns) for at in (word.start(), word.end() - 1)]
-        lefts, bottoms, rights, tops = zip(*boxes, strict=True)
-        run = Run(word[0], min(lefts), bottoms[0], max(rights), tops[0])
+    for run in (run for word in _WORD.finditer(text) for run in _word_runs(text_page, word, turns)):
         last = runs[-1] if runs else None
         if last and last.shares_line_with(run) and max(run.left - last.right, last.left - run.right) < run.height:
             last.text += f" {run.text}"
@@ -92,6 +103,18 @@ def _runs(text_page: Any, text: str, turns: int) -> list[Run]:
         else:
             runs.append(run)
     return runs
+
+
+def _word_runs(text_page: Any, word: re.Match[str], turns: int) -> list[Run]:
+    """PDFium takes single digits above one another for a vertical word, which outside CJK they hardly ever are."""
+
+    def letter(at: int) -> Run:
+        return Run(word.string[at], *_upright(text_page.get_charbox(at, loose=True), turns))
+
+    first, last = letter(word.start()), letter(word.end() - 1)
+    if word[0].isascii() and first.bottom >= last.top and abs(first.left - last.left) < first.height:
+        return list(map(letter, range(*word.span())))
+    return [Run(word[0], min(first.left, last.left), first.bottom, max(first.right, last.right), first.top)]
 
 
 def _upright(box: tuple[float, float, float, float], turns: int) -> tuple[float, float, float, float]:
@@ -102,8 +125,14 @@ def _upright(box: tuple[float, float, float, float], turns: int) -> tuple[float,
     return box
 
 
-def _mended(text: str) -> str:
-    text = re.sub(f"[{_HYPHEN}]", "-", _BROKEN_WORD.sub("", text)).translate(_LIGATURES)
+def _mended(text: str, compounds: set[str]) -> str:
+    """A word broken at a line's end keeps its hyphen if it has others, or has it elsewhere in the document."""
+
+    def whole(word: re.Match[str]) -> str:
+        hyphenated = f"{word[1]}-{word[2]}"
+        return hyphenated if "-" in word[1] or hyphenated.lower() in compounds else word[1] + word[2]
+
+    text = re.sub(f"[{_HYPHEN}]", "-", _BROKEN_WORD.sub(whole, text)).translate(_LIGATURES)
     # Characters outside the basic plane arrive as pairs of surrogates.
     return f"{text}\n\n".encode("utf-16", "surrogatepass").decode("utf-16", "replace") if text else ""
 

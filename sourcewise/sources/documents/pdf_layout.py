@@ -7,32 +7,16 @@ from itertools import pairwise
 from statistics import median
 
 from sourcewise.core.text import count_words
-from sourcewise.sources.documents.html import CELL_BORDER
+from sourcewise.sources.documents.pdf_runs import Run, lines_of_runs
+from sourcewise.sources.documents.pdf_tables import joined_lines, with_ruled_rows_joined
 
 FEWEST_LINES_IN_A_COLUMN = 3
 FEWEST_WORDS_IN_A_COLUMNS_LINE = 3.5
 NEARBY_PAGES = 4
 LINES_IN_A_MARGIN = 2
 MARGIN_SHARE = 0.13
-_NUMBER = re.compile(r"(?<![\w.,])(?:\d{1,4}|[ivx]{1,6})(?!\w|[.,]\d)")
-
-
-@dataclass
-class Run:
-    """Words that stand together on one line. Heights count upwards."""
-
-    text: str
-    left: float
-    bottom: float
-    right: float
-    top: float
-
-    @property
-    def height(self) -> float:
-        return self.top - self.bottom
-
-    def shares_line_with(self, other: "Run") -> bool:
-        return min(self.top, other.top) - max(self.bottom, other.bottom) > min(self.height, other.height) / 2
+# Alone, at the start, or after "page" or a divider; but not the 7 of "Invoice 7" or "7. Payment".
+_NUMBER = re.compile(r"(?i)(?:^|\b(?:page|p\.|seite|página|pagina) ?|[-–—|·•第] ?)(\d{1,4}|[ivx]{1,6})(?![a-z\d.,):])")
 
 
 @dataclass
@@ -40,14 +24,16 @@ class Sheet:
     """One page of the file."""
 
     runs: list[Run]
+    rules: list[Run]
     bottom: float
     top: float
     label: str | None
 
 
-def page_text(runs: list[Run]) -> str:
+def page_text(sheet: Sheet) -> str:
     """Columns one after another. A line ends as it is printed, and a blank line ends a paragraph."""
-    lines = [_joined(line) for column in _columns(runs) for line in _lines(column)]
+    columns = _columns(with_ruled_rows_joined(sheet.runs, sheet.rules))
+    lines = [line for column in columns for line in joined_lines(lines_of_runs(column))]
     pitches = [upper.top - lower.top for upper, lower in pairwise(lines) if upper.top > lower.top]
     parts = [line.text for line in lines[:1]]
     usual = median(pitches) if pitches else 0
@@ -67,8 +53,8 @@ def drop_running_lines(sheets: list[Sheet]) -> None:
             seen[run.text, place].append((at, run, None))
             for number in _NUMBER.finditer(run.text):
                 # A page number keeps a fixed distance from the page's position in the file.
-                offset = int(number[0]) - at if number[0].isdigit() else "roman"
-                seen[run.text[: number.start()], run.text[number.end() :], offset, place].append((at, run, number[0]))
+                offset = int(number[1]) - at if number[1].isdigit() else "roman"
+                seen[run.text[: number.start(1)], run.text[number.end() :], offset, place].append((at, run, number[1]))
     for found in seen.values():
         pages = {at for at, _, _ in found}
         for at, run, printed in found:
@@ -81,7 +67,7 @@ def drop_running_lines(sheets: list[Sheet]) -> None:
 
 def _in_margins(sheet: Sheet) -> list[Run]:
     """The outermost lines, where space sets them apart from a body. A table's repeated header has none under it."""
-    lines, found = _lines(sheet.runs), list[Run]()
+    lines, found = lines_of_runs(sheet.runs), list[Run]()
     margin = MARGIN_SHARE * (sheet.top - sheet.bottom)
     for ordered in (lines, lines[::-1]):
         for depth, (outer, inner) in enumerate(pairwise(ordered[: LINES_IN_A_MARGIN + 1]), 1):
@@ -94,31 +80,13 @@ def _in_margins(sheet: Sheet) -> list[Run]:
     return found if len(found) < len(sheet.runs) else [run for run in found if count_words(run.text) < 2]
 
 
-def _lines(runs: list[Run]) -> list[list[Run]]:
-    lines: list[list[Run]] = []
-    for run in sorted(runs, key=lambda run: -(run.top + run.bottom)):
-        if lines and run.shares_line_with(lines[-1][0]):
-            lines[-1].append(run)
-        else:
-            lines.append([run])
-    return [sorted(line, key=lambda run: run.left) for line in lines]
-
-
-def _joined(line: list[Run]) -> Run:
-    text = line[0].text
-    for before, run in pairwise(line):
-        is_apart = run.left - before.right > run.height and count_words(text) + len(text) > 3
-        text += (CELL_BORDER if is_apart else " ") + run.text
-    return Run(text, line[0].left, line[0].bottom, line[-1].right, line[0].top)
-
-
 def _columns(runs: list[Run]) -> list[list[Run]]:
     """A line that crosses the gutter, such as a title, ends the columns above it."""
     gutter = _gutter(runs)
     if gutter is None:
         return [runs]
     ordered, band = [], []
-    for line in [*_lines(runs), None]:
+    for line in [*lines_of_runs(runs), None]:
         if line and not any(run.left < gutter < run.right for run in line):
             band += line
             continue

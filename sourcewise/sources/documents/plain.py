@@ -16,7 +16,9 @@ from sourcewise.sources.options import ReadOptions
 
 LARGEST_TEXT_BYTES = 100 << 20
 LARGEST_SNIFFED_BYTES = 20 << 20
+ONLY_TURNS = "This was read as a transcript: only its speakers and their words. --kind table reads every field."
 _SPEAKER_KEYS = ("speaker", "role")
+_CHAT_ROLES = {"system", "developer", "user", "assistant", "tool", "function", "human", "ai", "model"}
 _SPEECH_KEYS = ("content", "text", "utterance")
 _CUE = re.compile(r"^.*\d-*\s*-->.*\n((?:.+\n?)*)", re.MULTILINE)
 _VOICE = re.compile(r"<v(?:\.[\w.]+)? ([^>]+)>|\A([^\W\da-z][\w .'-]{0,30}): ")
@@ -35,9 +37,10 @@ def read_captions(path: Path, options: ReadOptions) -> Extracted:
     """WebVTT and SubRip, without their timings."""
     read, turns, speaker = read_text(path, options), [], ""
     for cue in _CUE.findall(read.text):
-        if voice := _VOICE.search(cue):
-            speaker, cue = voice[1] or voice[2], cue[: voice.start()] + cue[voice.end() :]
-        turns.append((speaker, unescape(_MARKUP.sub("", cue))))
+        for line in cue.splitlines():
+            if voice := _VOICE.search(line):
+                speaker, line = voice[1] or voice[2], line[: voice.start()] + line[voice.end() :]
+            turns.append((speaker, unescape(_MARKUP.sub("", line))))
     spoken = groupby(turns, key=lambda turn: turn[0])
     return read._replace(text=transcript((name, " ".join(text for _, text in cues)) for name, cues in spoken))
 
@@ -45,7 +48,7 @@ def read_captions(path: Path, options: ReadOptions) -> Extracted:
 def read_json_transcript(path: Path, options: ReadOptions) -> Extracted:
     """Other JSON that is asked for as a document is read as it is written."""
     turns = [turn for _, value in json_values(path, options.encoding) for turn in _turns(value)]
-    return Extracted(transcript(turns)) if turns else read_text(path, options)
+    return Extracted(transcript(turns), (ONLY_TURNS,)) if turns else read_text(path, options)
 
 
 def is_json_transcript(path: Path, options: ReadOptions) -> bool:
@@ -60,20 +63,20 @@ def transcript(turns: Iterable[tuple[str, str]]) -> str:
 
 
 def _turns(value: Any) -> list[tuple[str, str]]:
-    """The turns of a record with a speaker, of a list of such records, or of an object that holds such a list."""
+    """The turns of a record with a speaker, of a list of such records, or of an object that holds such lists."""
     if isinstance(value, list):
         turns = [_turn(item) for item in value]
         return list(filter(None, turns)) if turns and turns[0] else []
     if turn := _turn(value):
         return [turn]
     lists = [item for item in value.values() if isinstance(item, list)] if isinstance(value, dict) else []
-    return next(filter(None, map(_turns, lists)), [])
+    return [turn for each in lists for turn in _turns(each)]
 
 
 def _turn(record: Any) -> tuple[str, str] | None:
     fields = {name.lower(): item for name, item in record.items()} if isinstance(record, dict) else {}
     speaker, speech = (next((key for key in keys if key in fields), "") for keys in (_SPEAKER_KEYS, _SPEECH_KEYS))
-    if not speech:
+    if not speech or (speaker == "role" and str(fields[speaker]).lower() not in _CHAT_ROLES):
         return None
     parts = fields[speech] if isinstance(fields[speech], list) else [fields[speech]]
     said = " ".join(str(part.get("text", "") if isinstance(part, dict) else part or "") for part in parts)

@@ -22,7 +22,7 @@ DOCUMENT_READERS: dict[str, Reader] = {
     **dict.fromkeys((".docx", ".docm", ".doc"), read_word),
     **dict.fromkeys((".html", ".htm", ".xhtml"), read_html),
     **dict.fromkeys((".vtt", ".srt"), read_captions),
-    **dict.fromkeys((".md", ".markdown", ".rst"), read_text),
+    **dict.fromkeys((".md", ".markdown", ".rst", ".log"), read_text),
 }
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _UNREAD_FORMATS = (".epub", ".odt", ".rtf", ".pptx", ".ppt", ".odp", ".pages", ".mobi")

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from sourcewise.core.stopwords import NUMBER_WORDS
 from sourcewise.core.text import WORD, words
 from sourcewise.sources.documents.document import Document, Passage
 from sourcewise.sources.documents.search import search, telling_terms
@@ -58,6 +59,17 @@ def coverage(passages: Sequence[Passage], question: str, answer: str) -> float:
     """The share of the answer's own words that these passages hold."""
     wanted = answer_terms(answer, question)
     return len(wanted & terms(" ".join(passage.text for passage in passages))) / len(wanted) if wanted else 1.0
+
+
+def lacks_a_figure(passages: Sequence[Passage], question: str, answer: str) -> bool:
+    """Whether the answer brings in a number that these passages do not have."""
+    held = _figures(" ".join([question, *(passage.text for passage in passages)]))
+    return not held.issuperset(_figures(answer))
+
+
+def _figures(text: str) -> set[str]:
+    found = words(re.sub(r"(?<=\d),(?=\d{3})", "", text))
+    return {str(NUMBER_WORDS.get(word, word)) for word in found if word.isdecimal() or word in NUMBER_WORDS} - {"1"}
 
 
 def find_quote(passages: Sequence[Passage], quote: str) -> Passage | None:

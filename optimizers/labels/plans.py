@@ -1,0 +1,29 @@
+"""Labels for a planner: the plans that come with the training questions, as gold SQL does for a database."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dspy
+
+from sourcewise.core.errors import InputError
+from sourcewise.optimizers.pools import add_to_pool
+from sourcewise.programs.mixed import Mixed, name_sources, vocabulary_of
+from sourcewise.programs.pearl import PlanAndExecute
+from sourcewise.programs.plans.parsing import parse_plan
+from sourcewise.programs.plans.plan import PlanError
+from sourcewise.sources.opening import open_sources
+
+
+def label_planners(program: dspy.Module, examples: Sequence[Any]) -> None:
+    for _, module in program.named_sub_modules((Mixed, PlanAndExecute)):
+        add_to_pool(module.plan.write, [_demo(module, example) for example in examples if example.get("plan")])
+
+
+def _demo(module: Any, example: Any) -> dict[str, Any]:
+    is_mixed = isinstance(module, Mixed)
+    vocabulary = vocabulary_of(name_sources(open_sources(example["source"]))) if is_mixed else module.vocabulary()
+    try:
+        plan = vocabulary.check(parse_plan(example["plan"]))
+    except PlanError as error:
+        raise InputError(f"The plan for {example['question']!r} is not valid. {error}") from None
+    return {"question": example["question"], "plan": str(plan.with_numbered_outputs())}

@@ -1,0 +1,125 @@
+"""`mine`: PEARL's library of actions, mined from the training questions alone and then reduced."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+
+import dspy
+
+from sourcewise.core.errors import InputError
+from sourcewise.core.progress import progress
+from sourcewise.core.source import SourceText
+from sourcewise.core.text import clip
+from sourcewise.core.threads import as_finished
+from sourcewise.lm.errors import UNUSABLE_REPLY
+from sourcewise.lm.providers import resolve_model, threads_for
+from sourcewise.lm.stage import Stage
+from sourcewise.optimizers.job import Job
+from sourcewise.programs.base import Program
+from sourcewise.programs.pearl import PlanAndExecute
+from sourcewise.programs.plans.parsing import actions_in, parse_action
+from sourcewise.programs.plans.plan import CALCULATE, CONCAT, CONTEXT, Action
+from sourcewise.programs.plans.planner import LIBRARY
+from sourcewise.programs.texts import tokens_in, window
+from sourcewise.signatures.pearl import SEED_ACTIONS, MineActions, ReduceActions
+from sourcewise.sources.documents.splitting import longest_fitting
+
+MOST_QUESTIONS = 400
+SHARD = 80
+MOST_ROUNDS = 4
+MOST_PARAMETERS = 4
+LONGEST_DEFINITION = 300
+TOKENS_IN_AN_ACTION = 70
+
+
+def mine(program: Program, job: Job) -> tuple[Program, str]:
+    compiled = program.deepcopy()
+    readers = [module for _, module in compiled.named_sub_modules(PlanAndExecute)]
+    if not readers:
+        raise InputError(f"The {program.name} program has no library of actions. `mine` is for pearl.")
+    stage, size = readers[0].plan.write, readers[0].settings.library_size
+    known = list(map(parse_action, stage.learned.get(LIBRARY, SEED_ACTIONS)))
+    questions = [example.question for example in job.trainset[:MOST_QUESTIONS]]
+    with dspy.context(lm=job.teacher or resolve_model()):
+        mined = _usable(_mined(questions), known)
+        reduced = _reduced(mined, max(size - len(known), 0), known)
+    if reduced:
+        stage.learned = {LIBRARY: list(map(str, [*known, *reduced]))}
+    return (
+        compiled,
+        f"{len(mined)} new actions were mined from {len(questions)} questions, and reduced to {len(reduced)}",
+    )
+
+
+def _mined(questions: list[str]) -> Iterator[Action]:
+    stage = Stage(MineActions, reply_tokens=2 * TOKENS_IN_AN_ACTION)
+    seeds = SourceText(name="actions", text="\n".join(SEED_ACTIONS))
+
+    def ask(at: int) -> tuple[int, str]:
+        with suppress(*UNUSABLE_REPLY):
+            return at, stage(actions=seeds, question=clip(questions[at], 600), grammar=_grammar(2)).new_actions
+        return at, ""
+
+    replies = {}
+    with progress("Mining actions", len(questions)) as advance:
+        for at, reply in as_finished(ask, range(len(questions)), threads_for(resolve_model())):
+            replies[at] = reply
+            advance()
+    return actions_in("\n".join(replies[at] for at in sorted(replies)))
+
+
+def _reduced(actions: list[Action], most: int, known: Sequence[Action]) -> list[Action]:
+    """One round always runs, to merge synonyms; more run while there are too many."""
+    for _ in range(MOST_ROUNDS if most else 0):
+        before = len(actions)
+        actions = _usable((action for shard in _shards(actions) for action in _merged(shard)), known)
+        if len(actions) <= most or len(actions) >= before:
+            break
+    return actions[:most]
+
+
+def _shards(actions: list[Action]) -> Iterator[list[Action]]:
+    """The reply to a shard takes about half as much again, and has a quarter of the window."""
+    if actions:
+        most = min(SHARD, len(actions))
+        count = longest_fitting(most, lambda size: tokens_in(_listed(actions[:size])) <= window() // 3) or 1
+        yield actions[:count]
+        yield from _shards(actions[count:])
+
+
+def _merged(shard: list[Action]) -> list[Action]:
+    most = (len(shard) + 1) // 2
+    if len(shard) > 1:
+        with suppress(*UNUSABLE_REPLY):
+            stage, listed = Stage(ReduceActions, reply_tokens=most * TOKENS_IN_AN_ACTION), _listed(shard)
+            reply = stage(actions=SourceText(name="actions", text=listed), most_actions=most, grammar=_grammar(most))
+            return _usable(actions_in(reply.reduced), ()) or shard
+    return shard
+
+
+def _usable(actions: Iterable[Action], known: Sequence[Action]) -> list[Action]:
+    """Well-formed actions with new names and new definitions, each once, and those proposed most often first."""
+    valid = [
+        action
+        for action in actions
+        if action.parameters[:1] == (CONTEXT,)
+        and len(set(action.parameters)) == len(action.parameters) <= MOST_PARAMETERS
+        and all(map(str.isidentifier, action.parameters))
+        and len(action.definition) <= LONGEST_DEFINITION
+    ]
+    votes, kept = Counter(action.name for action in valid), []
+    taken = {CONCAT, CALCULATE, *(word for action in known for word in (action.name, action.definition))}
+    for action in sorted(valid, key=lambda each: -votes[each.name]):
+        if taken.isdisjoint((action.name, action.definition)):
+            taken |= {action.name, action.definition}
+            kept.append(action)
+    return kept
+
+
+def _listed(actions: Iterable[Action]) -> str:
+    return "\n".join(map(str, actions))
+
+
+def _grammar(most: int) -> str:
+    action = r'[A-Z] [A-Z_]{2,28} "(CTX" (", X" ", Y"?)? ") : " [A-Z] [^\n.]{8,140} "."'
+    return f'root ::= action ("\\n" action){{0,{max(most - 1, 1)}}}\naction ::= {action}'

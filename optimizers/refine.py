@@ -1,0 +1,68 @@
+"""`refine`: PEARL's demonstrations. Plan, execute and score; after a wrong answer, try another plan."""
+
+from typing import Any
+
+import dspy
+
+from sourcewise.core.errors import InputError, SourcewiseError
+from sourcewise.core.progress import progress
+from sourcewise.lm.providers import resolve_model
+from sourcewise.optimizers.job import Job
+from sourcewise.optimizers.misses import miss, with_misses
+from sourcewise.optimizers.pools import add_to_pool
+from sourcewise.programs.base import Program
+from sourcewise.programs.plans.parsing import parse_plan
+from sourcewise.programs.plans.planner import Planner, avoiding
+from sourcewise.sources.opening import open_sources
+
+MOST_ATTEMPTS = 4
+MOST_QUESTIONS = 40
+MOST_DEMOS = 12
+
+
+def refine(program: Program, job: Job) -> tuple[Program, str]:
+    compiled = program.deepcopy()
+    planners = [module for _, module in compiled.named_sub_modules(Planner)]
+    if not planners:
+        raise InputError(f"The {program.name} program writes no plans. `refine` is for pearl and mixed.")
+    stage, checks = planners[0].write, planners[0].settings.refine
+    taught = {demo["question"] for demo in stage.pool()}
+    examples = [example for example in job.trainset if example.question not in taught][:MOST_QUESTIONS]
+    if not examples:
+        return compiled, "every training question already has a plan"
+    # One source's questions go together, so that the server reads it once.
+    examples.sort(key=lambda example: [source.id for source in open_sources(example.source)])
+    demos, misses = list[dict[str, Any]](), list[str]()
+    with dspy.context(lm=job.teacher or resolve_model()), progress("Refining plans", len(examples)) as advance:
+        for example in examples:
+            plan, outcome = _good_plan(program, example, job, checks=checks)
+            if plan:
+                demos.append({"question": example.question, "plan": str(parse_plan(plan).with_numbered_outputs())})
+            else:
+                misses.append(miss(example, outcome))
+            advance()
+            if len(demos) == MOST_DEMOS:
+                break
+    add_to_pool(stage, demos)
+    kept = "reached the gold answer" if checks else "was kept without checking its answer"
+    summary = f"for {len(demos)} of {len(demos) + len(misses)} questions a plan {kept}"
+    return compiled, summary if demos else with_misses(summary, misses)
+
+
+def _good_plan(program: Program, example: Any, job: Job, *, checks: bool) -> tuple[str, Any]:
+    """A plan that works, if one is found; and the last answer or error."""
+    wrong: list[str] = []
+    for _ in range(MOST_ATTEMPTS):
+        try:
+            with avoiding(wrong):
+                answer = program(**example.inputs())
+        except SourcewiseError as error:
+            if error.ends_run:
+                raise
+            return "", error
+        if "plan" not in answer:
+            break
+        if not checks or job.is_right(example, answer):
+            return answer.plan, answer
+        wrong.append(answer.plan)
+    return "", answer

@@ -1,0 +1,167 @@
+"""Arithmetic and comparison on earlier outputs. Python only parses the expression; nothing is ever passed to `eval`."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Collection, Mapping
+from decimal import ROUND_HALF_UP, Decimal, DecimalException
+from typing import Any
+
+from sourcewise.core.errors import RunError
+from sourcewise.core.stopwords import NUMBER_WORDS
+from sourcewise.core.text import clip, fold, words
+from sourcewise.programs.plans.plan import PLACEHOLDER
+from sourcewise.sources.tables.dates import read_date
+from sourcewise.sources.tables.numbers import read_number
+
+LONGEST_EXPRESSION = 300
+DECIMALS_COMPARED = 6
+_SCALES = {"thousand": 3, "k": 3, "million": 6, "mn": 6, "billion": 9, "bn": 9, "trillion": 12}
+_FIGURE = re.compile(
+    rf"(?<![\w.,-])([-−]?)[$€£¥]?(\d+(?:[.,]\d+)*)(?: ?({'|'.join(_SCALES)})\b|(?<=\d)(m)\b)?(?!\w)", re.IGNORECASE
+)
+_ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Mod: operator.mod,
+}
+_ORDER: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+_OTHER_NODES = (ast.BinOp, ast.UnaryOp, ast.USub, ast.Not, ast.BoolOp, ast.And, ast.Or, ast.Compare, ast.Load)
+_MATCHES = (ast.Eq, ast.NotEq, ast.In, ast.NotIn)
+
+
+class CalculationError(RunError):
+    """An expression is not allowed, or its values do not suit it."""
+
+
+def _rounded(number: Decimal, places: Decimal = Decimal(0)) -> Decimal:
+    return number.quantize(Decimal(1).scaleb(-int(places)), ROUND_HALF_UP)
+
+
+FUNCTIONS: dict[str, Callable[[list[Any]], Any]] = {
+    "count": lambda values: Decimal(len(values)),
+    "sum": lambda values: sum(map(number_in, values)),
+    "min": lambda values: min(map(number_in, values)),
+    "max": lambda values: max(map(number_in, values)),
+    "abs": lambda values: abs(number_in(_single(values))),
+    "round": lambda values: _rounded(*map(number_in, values[:2])),
+}
+
+
+def check_expression(expression: str, names: Collection[str]) -> ast.expr:
+    if len(expression) > LONGEST_EXPRESSION:
+        raise CalculationError(f"it is longer than {LONGEST_EXPRESSION} characters")
+    try:
+        tree = ast.parse(PLACEHOLDER.sub(r"\1", expression).strip(), mode="eval").body
+    except (SyntaxError, ValueError, MemoryError):
+        raise CalculationError(f"{clip(expression, 60)!r} is not an expression") from None
+    called = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call) and node.args]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            if node.id not in (FUNCTIONS if node in called else names):
+                raise CalculationError(f"{node.id} is neither an earlier output nor one of {', '.join(FUNCTIONS)}")
+        elif not (
+            (isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.args)
+            or (isinstance(node, ast.Constant) and isinstance(node.value, int | float | str))
+            or isinstance(node, (*_OTHER_NODES, *_MATCHES, *_ARITHMETIC, *_ORDER))
+        ):
+            raise CalculationError(f"{type(node).__name__} is not allowed in an expression")
+    return tree
+
+
+def calculate(expression: str, outputs: Mapping[str, list[Any]]) -> Any:
+    """A truth value, a number or, if the expression is only a name, that output's value."""
+    try:
+        result = _single(_values(check_expression(expression, outputs), outputs))
+        if not isinstance(result, Decimal):
+            return result
+        return int(result) if result == result.to_integral_value() else float(result)
+    except (DecimalException, OverflowError):
+        raise CalculationError("it divides by zero, or its result is too large") from None
+
+
+def number_in(value: Any) -> Decimal:
+    """The number that a value is, or the one figure in a phrase such as "about $4.2 million in 2023"."""
+    if not isinstance(value, str):
+        return Decimal(str(int(value) if isinstance(value, bool) else value))
+    figures = list(_FIGURE.finditer(value))
+    figures = [each for each in figures if not re.fullmatch(r"(19|20)\d\d", each[0])] or figures
+    spelled = {Decimal(NUMBER_WORDS[word]) for word in words(value) if word in NUMBER_WORDS}
+    is_plain = {"hundred", *_SCALES}.isdisjoint(words(value))
+    numbers = {_figure(each) for each in figures} or {number for number in spelled if is_plain}
+    if len(numbers) != 1 or (number := numbers.pop()) is None:
+        raise CalculationError(f"{clip(value, 80)!r} does not hold exactly one number")
+    return number
+
+
+def _figure(found: re.Match[str]) -> Decimal | None:
+    if not (read := read_number(found[2])):
+        return None
+    number = Decimal(str(next(iter(read.values.values())))).scaleb(
+        _SCALES.get((found[3] or "").lower(), 6 * bool(found[4]))
+    )
+    return -number if found[1] else number
+
+
+def _single(values: list[Any]) -> Any:
+    if len(values) != 1:
+        raise CalculationError(f"an output has {len(values)} values where one is needed; use sum, count, min or max")
+    return values[0]
+
+
+def _values(node: Any, outputs: Mapping[str, list[Any]]) -> list[Any]:
+    def one(inner: ast.expr) -> Any:
+        return _single(_values(inner, outputs))
+
+    if isinstance(node, ast.Name):
+        return outputs[node.id]
+    if isinstance(node, ast.Constant):
+        return [node.value]
+    if isinstance(node, ast.BinOp):
+        return [_ARITHMETIC[type(node.op)](number_in(one(node.left)), number_in(one(node.right)))]
+    if isinstance(node, ast.UnaryOp):
+        return [not _truth(one(node.operand)) if isinstance(node.op, ast.Not) else -number_in(one(node.operand))]
+    if isinstance(node, ast.BoolOp):
+        return [(all if isinstance(node.op, ast.And) else any)(_truth(one(each)) for each in node.values)]
+    if isinstance(node, ast.Compare):
+        sides = [_values(each, outputs) for each in (node.left, *node.comparators)]
+        return [all(map(_compare, node.ops, sides, sides[1:]))]
+    return [FUNCTIONS[node.func.id]([value for argument in node.args for value in _values(argument, outputs)])]
+
+
+def _truth(value: Any) -> bool:
+    if isinstance(value, str) and fold(value) not in ("yes", "no", "true", "false"):
+        raise CalculationError(f"{clip(value, 80)!r} is neither yes nor no")
+    return fold(value) in ("yes", "true") if isinstance(value, str) else bool(value)
+
+
+def _compare(how: ast.cmpop, left: list[Any], right: list[Any]) -> bool:
+    if type(how) in _ORDER:
+        pair = [_single(left), _single(right)]
+        dates = list(map(_date, pair))
+        return bool(_ORDER[type(how)](*(dates if all(dates) else map(number_in, pair))))
+    holds = all(any(_same(one, other) for other in right) for one in left)
+    if isinstance(how, ast.Eq | ast.NotEq):
+        holds = holds and all(any(_same(one, other) for other in left) for one in right)
+    return holds == isinstance(how, ast.Eq | ast.In)
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Two phrases are compared as words, unless one of them is a date or no more than an amount."""
+    if _date(one) and _date(other):
+        return _date(one) == _date(other)
+    if all(isinstance(each, str) and not _FIGURE.match(each.strip()) for each in (one, other)):
+        return fold(one) == fold(other)
+    return round(number_in(one), DECIMALS_COMPARED) == round(number_in(other), DECIMALS_COMPARED)
+
+
+def _date(value: Any) -> str | None:
+    dates = set(read_date(value.strip(" .")).values()) if isinstance(value, str) else set()
+    return dates.pop() if len(dates) == 1 else None

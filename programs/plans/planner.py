@@ -1,0 +1,73 @@
+"""Writing a plan, and correcting it a bounded number of times."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import dspy
+from pydantic import Field
+
+from sourcewise.core.source import SourceText
+from sourcewise.core.text import clip
+from sourcewise.lm.errors import UNUSABLE_REPLY
+from sourcewise.lm.stage import Stage, another_try
+from sourcewise.programs.base import Settings
+from sourcewise.programs.plans.parsing import parse_action, parse_plan
+from sourcewise.programs.plans.plan import CONTEXT, Plan, PlanError
+from sourcewise.programs.plans.vocabulary import MOST_STEPS, Vocabulary
+
+LIBRARY = "actions"
+TOKENS_IN_A_STEP = 110
+LONGEST_FAILURE = 700
+
+
+class PlanSettings(Settings, frozen=True):
+    attempts: int = Field(8, ge=1, le=16, description="Plans: how many may be written before falling back.")
+    max_steps: int = Field(4, ge=1, le=MOST_STEPS, description="Plans: the most steps, where a grammar shapes them.")
+    refine: bool = Field(True, description="Plans: whether `refine` keeps only those that reach the gold answer.")
+
+
+class PlanStage(Stage):
+    def check_learned(self) -> None:
+        for action in map(parse_action, self.learned.get(LIBRARY, ())):
+            if action.parameters[:1] != (CONTEXT,):
+                raise PlanError(f"the action {action.name} does not start with {CONTEXT}")
+
+
+@contextmanager
+def avoiding(plans: Sequence[str]) -> Iterator[None]:
+    """Tell planners that these plans were run, and gave a wrong answer."""
+    with dspy.context(sourcewise_wrong_plans=[f"{plan}\nThat gave a wrong answer. Try another way." for plan in plans]):
+        yield
+
+
+class Planner(dspy.Module):
+    def __init__(self, signature: Any, settings: PlanSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        reply_tokens = TOKENS_IN_A_STEP * settings.max_steps
+        self.write = PlanStage(signature, shows=("question",), k=settings.demos, reply_tokens=reply_tokens)
+
+    def forward(self, question: str, vocabulary: Vocabulary) -> Plan:
+        """A valid plan, or a `PlanError` with the last attempt's fault. The planner never sees a source's content."""
+        failures, fault = list(dspy.settings.get("sourcewise_wrong_plans", ())), ""
+        inputs = {
+            "actions": SourceText(name="actions", text=str(vocabulary)),
+            "question": question,
+            "grammar": vocabulary.grammar(self.settings.max_steps),
+        }
+        for _ in range(self.settings.attempts):
+            written = ""
+            try:
+                written = self.write(**inputs, **self._after(failures, inputs)).plan
+                return vocabulary.check(parse_plan(written))
+            except (PlanError, *UNUSABLE_REPLY) as error:
+                fault = str(error)
+                failures.append(f"{clip(written, LONGEST_FAILURE)}\nError: {fault}".strip())
+        raise PlanError(f"No valid plan was written in {self.settings.attempts} attempt(s). {fault}")
+
+    def _after(self, failures: list[str], inputs: dict[str, Any]) -> dict[str, Any]:
+        """The latest failures that fit."""
+        while failures and self.write.spare_tokens(**inputs, plans_that_failed="\n\n".join(failures)) < 0:
+            failures = failures[1:]
+        return {"plans_that_failed": "\n\n".join(failures), **(another_try() if failures else {})}

@@ -1,0 +1,84 @@
+"""PEARL's stages and seed actions, and the planner and actions of `mixed`."""
+
+from typing import Annotated
+
+import dspy
+
+from sourcewise.core.source import SourceText
+from sourcewise.lm.fields import Prose, ShapedBy, Unspoken
+
+SEED_ACTIONS = (
+    "FIND_FACTS(CTX, X) : Gather what the text tells about X.",
+    "FIND_CAUSE(CTX, X) : Explain why X happens or is so.",
+    "COMPARE(CTX, X, Y) : Say how X and Y are alike and how they differ.",
+    "INFER(CTX, X, Y) : Work out X from the text and from the finding Y.",
+    "QUOTE(CTX, X) : Copy the words of the text that concern X.",
+    "SUMMARIZE(CTX) : Retell the whole text briefly.",
+    "FIND_THEME(CTX) : State the point that the text makes.",
+)
+SINGLE_ACTION = "DO(CTX, X) : Do as the instruction says, with regard to X."
+CONCAT_ACTION = "CONCAT(A, B, ...) : Join earlier outputs."
+SOURCE_ACTIONS = (
+    "ASK(SOURCE, QUESTION) : Put one simple question to one source. {step1} in it stands for that step's output.",
+    "CALCULATE(EXPRESSION) : Compute or compare earlier outputs, with + - * / == != < >, sum, count, min, max, round.",
+)
+
+
+class WritePlan(dspy.Signature):
+    """Write a short plan that answers the question about a text, CTX, with the actions above. One step a line, like:
+    1. step1 = FIND_FACTS(CTX, "the storm") : What does the storm do?
+    2. step2 = INFER(CTX, "why the ship is late", step1) : Why is the ship late?
+    If no action fits, first declare one on a line like: - NAME(CTX, X) : what it does"""
+
+    actions: SourceText = dspy.InputField()
+    question: str = dspy.InputField()
+    plans_that_failed: str = dspy.InputField()
+    grammar: Annotated[str, Unspoken()] = dspy.InputField()
+    plan: Annotated[str, ShapedBy("grammar")] = dspy.OutputField()
+
+
+class WritePlanAcrossSources(dspy.Signature):
+    """Write a plan that answers the question from the sources above. One step a line. Two plans, to show the form:
+    1. step1 = ASK(document, "Which ship was late?")
+    2. step2 = ASK(table, "What is the cargo of {step1}?")
+
+    1. step1 = ASK(document, "How many ships sailed?")
+    2. step2 = ASK(table, "How many ships are there?")
+    3. step3 = CALCULATE("step1 == step2")"""
+
+    actions: SourceText = dspy.InputField()
+    question: str = dspy.InputField()
+    plans_that_failed: str = dspy.InputField()
+    grammar: Annotated[str, Unspoken()] = dspy.InputField()
+    plan: Annotated[str, ShapedBy("grammar")] = dspy.OutputField()
+
+
+class ExecuteStep(dspy.Signature):
+    """Carry out this action on the text above, which is CTX. Reply with the result alone, in a few sentences."""
+
+    text: SourceText = dspy.InputField()
+    action: str = dspy.InputField()
+    arguments: list[str] = dspy.InputField()
+    instruction: str = dspy.InputField()
+    most_words: Annotated[int, Unspoken()] = dspy.InputField()
+    result: Annotated[str, Prose("most_words")] = dspy.OutputField()
+
+
+class MineActions(dspy.Signature):
+    """The actions above help to answer questions about a text, CTX. In the same form, write one or two new actions
+    that this question needs. Keep them general, with X and Y in place of its names and details."""
+
+    actions: SourceText = dspy.InputField()
+    question: str = dspy.InputField()
+    grammar: Annotated[str, Unspoken()] = dspy.InputField()
+    new_actions: Annotated[str, ShapedBy("grammar")] = dspy.OutputField()
+
+
+class ReduceActions(dspy.Signature):
+    """Shorten the list of actions above: merge those that mean the same, and make narrow ones general. Keep the form,
+    one action a line."""
+
+    actions: SourceText = dspy.InputField()
+    most_actions: int = dspy.InputField()
+    grammar: Annotated[str, Unspoken()] = dspy.InputField()
+    reduced: Annotated[str, ShapedBy("grammar")] = dspy.OutputField()

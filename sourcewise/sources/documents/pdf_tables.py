@@ -1,0 +1,84 @@
+"""Keeping a PDF's tables as rows, with each cell under its header."""
+
+from collections import defaultdict
+from itertools import groupby, pairwise
+
+from sourcewise.sources.documents.html import row_text
+from sourcewise.sources.documents.pdf_runs import Run, lines_of_runs
+
+FEWEST_RULES = 4
+MOST_LINES_IN_A_ROW = 8
+
+
+def with_ruled_rows_joined(runs: list[Run], rules: list[Run]) -> list[Run]:
+    """What lies between two rules of a table is one row, however its cells wrap."""
+    tables: dict[tuple[int, int], list[Run]] = defaultdict(list)
+    for rule in _whole_rules(rules):
+        tables[round(rule.left / 6), round(rule.right / 6)].append(rule)
+    for ruled in (each for each in tables.values() if len(each) >= FEWEST_RULES):
+        bands = [[run for run in runs if _lies_between(run, upper, lower)] for upper, lower in pairwise(ruled)]
+        rows = [band for band in bands if 0 < len(lines_of_runs(band)) <= MOST_LINES_IN_A_ROW]
+        if len(columns := _columns(rows)) > 1:
+            taken = {id(run) for row in rows for run in row}
+            runs = [run for run in runs if id(run) not in taken]
+            runs += [_row(row, columns, ruled[0].left, ruled[0].right) for row in rows]
+    return runs
+
+
+def joined_lines(lines: list[list[Run]]) -> list[Run]:
+    """Each line as one run. Lines of several runs that follow one another are a table, and share its columns."""
+    joined = []
+    for _, group in groupby(map(_without_markers, lines), key=lambda line: len(line) > 1):
+        block = list(group)
+        columns = _columns(block)
+        joined += [_row(line, columns, line[0].left, line[-1].right) for line in block]
+    return joined
+
+
+def _without_markers(line: list[Run]) -> list[Run]:
+    """A bullet or a clause's number belongs to the words after it, as do runs that nearly touch."""
+    merged = line[:1]
+    for run in line[1:]:
+        last = merged[-1]
+        is_marker = len(line) == 2 and len(last.text) <= 5 and not last.text[-1].isalnum() and last.text[-1] != "%"
+        if is_marker or run.left - last.right <= run.height:
+            merged[-1] = Run(f"{last.text} {run.text}", last.left, last.bottom, run.right, last.top)
+        else:
+            merged.append(run)
+    return merged
+
+
+def _whole_rules(rules: list[Run]) -> list[Run]:
+    """From the top down. Word draws a rule one cell at a time."""
+    whole: list[Run] = []
+    for rule in sorted(rules, key=lambda each: (-round(each.top), each.left)):
+        if whole and abs(whole[-1].top - rule.top) < 2 and rule.left - whole[-1].right < 3:
+            whole[-1].right = max(whole[-1].right, rule.right)
+        else:
+            whole.append(rule)
+    return whole
+
+
+def _lies_between(run: Run, upper: Run, lower: Run) -> bool:
+    return (
+        lower.top < (run.top + run.bottom) / 2 < upper.top and upper.left - 2 < run.left < run.right < upper.right + 2
+    )
+
+
+def _columns(rows: list[list[Run]]) -> list[float]:
+    """Each column's right edge. A run that spans columns would merge them, so the fullest rows come first."""
+    spans: list[tuple[float, float]] = []
+    for run in (run for row in sorted(rows, key=lambda row: -max(map(len, lines_of_runs(row)))) for run in row):
+        met = [span for span in spans if span[0] < run.right and run.left < span[1]] or [(run.left, run.right)]
+        if len(met) == 1:
+            spans = [*(span for span in spans if span != met[0]), (min(met[0][0], run.left), max(met[0][1], run.right))]
+    return sorted(right for _, right in spans)
+
+
+def _row(runs: list[Run], columns: list[float], left: float, right: float) -> Run:
+    cells: list[list[str]] = [[] for _ in columns]
+    for run in (run for line in lines_of_runs(runs) for run in line):
+        cells[next((at for at, edge in enumerate(columns) if run.left < edge), -1)].append(run.text)
+    top = max(runs, key=lambda run: run.top)
+    text = row_text([" ".join(cell) for cell in cells]) if len(runs) > 1 else runs[0].text
+    return Run(text, left, top.bottom, right, top.top)

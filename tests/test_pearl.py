@@ -1,0 +1,175 @@
+import json
+import threading
+import time
+
+import pytest
+from scripted import Reply, by_field, in_turn
+from stories import FACT, QUESTION, careful_reader, story
+
+import sourcewise
+
+TALE = "Mara kept the lighthouse. She left because the lamp broke.\n"
+PLAN = """1. who = FIND_FACTS(CTX, "Mara") : Who is Mara?
+2. why = FIND_CAUSE(CTX, who) : Why did she leave?
+3. theme = FIND_THEME(CTX) : What is the point?
+4. all = CONCAT(why, theme) : Join them"""
+
+
+def is_planning(call):
+    return "Write a short plan" in call.system
+
+
+def is_executing(call):
+    return "Carry out this action" in call.system
+
+
+def planner(*plans, otherwise=None):
+    """Writes these plans in turn. A step's output is its instruction, in capitals."""
+    next_plan = in_turn(*plans)
+
+    def script(call):
+        if is_planning(call):
+            return next_plan(call)
+        if otherwise:
+            return otherwise(call)
+        return call.question.rpartition(": ")[2].upper() if is_executing(call) else by_field(text="Directly")(call)
+
+    return script
+
+
+@pytest.fixture
+def tale(write):
+    return write("tale.txt", TALE)
+
+
+@pytest.fixture
+def quiz(write, tale):
+    rows = [("train", "Why did Mara go?"), ("train", "What made her leave?"), ("test", "Why is she gone?")]
+    body = "".join(f"{split},{question},B,The tide|The lamp,tale.txt\n" for split, question in rows)
+    return write("quiz.csv", f"split,question,answer,choices,source\n{body}")
+
+
+def ask(source, model, choices=None, **changed):
+    return sourcewise.ask(
+        source, "Why did Mara leave?", choices=choices, program="pearl", settings=changed, model=model
+    )
+
+
+def test_a_plan_is_made_blind_and_executed_on_one_prefix(tale, model, server):
+    server.script = planner(PLAN)
+    answer = ask(tale, model, ["The tide", "The lamp"])
+    planning, *steps, mapping = server.calls
+    assert (answer.free_form, answer.answer) == ("WHY DID SHE LEAVE?\nWHAT IS THE POINT?", "The tide")
+    assert (answer.plan, answer.fallback, len(steps)) == (PLAN, False, 3)
+    assert {call.system for call in steps} == {steps[0].system}
+    assert steps[0].system.startswith(TALE)
+    assert any("X = WHO IS MARA?" in call.question for call in steps)
+    assert not any("lighthouse" in text for call in (planning, mapping) for text in call.texts)
+    assert not any("The tide" in text for call in (planning, *steps) for text in call.texts)
+
+
+def test_ask_shows_the_plan_and_each_step_as_it_finishes(cli, tale, server):
+    server.script = planner(PLAN)
+    result = cli("ask", tale, "-q", "Why?", "--program", "pearl", "--json", *server.flags)
+    assert result.err.startswith("Plan:\n  1. who = FIND_FACTS")
+    assert "\nwho = WHO IS MARA?\n" in result.err
+    assert result.json["steps"][1] == "who = WHO IS MARA?"
+
+
+def test_a_bad_plan_goes_back_with_every_earlier_error(tale, model, server):
+    server.script = planner("No idea.", "1. a = GUESS(CTX) : Guess", PLAN)
+    assert not ask(tale, model).fallback
+    assert "There is no step" in server.calls[2].question
+    assert "Step 1 uses the undeclared action GUESS" in server.calls[2].question
+    ask(tale, model)
+    assert "Error" not in [call for call in server.calls if is_planning(call)][-1].question
+
+
+@pytest.mark.parametrize("reply", ["No idea.", Reply("1. a = FIND", finish_reason="length")])
+def test_after_eight_bad_plans_the_fallback_is_recorded(tale, model, server, reply):
+    server.script = planner(reply)
+    answer = ask(tale, model)
+    assert (answer.answer, answer.fallback, sum(map(is_planning, server.calls))) == ("Directly", True, 8)
+    assert "no plan" in answer.warnings[0]
+
+
+def test_a_new_action_stays_within_its_plan(tale, model, server):
+    program, step = sourcewise.load_program("pearl", attempts=1), "1. a = RANK(CTX) : Rank them"
+    server.script = planner(f"New actions:\n- RANK(CTX) : Put in order.\n\n{step}", step)
+    fallbacks = [sourcewise.ask(tale, "Who?", program=program, model=model).fallback for _ in range(2)]
+    assert fallbacks == [False, True]
+    assert "Put in order." in server.calls[1].question
+
+
+@pytest.mark.parametrize("shares", [True, False])
+def test_steps_run_together_only_after_the_first_and_where_the_cache_is_shared(tale, model, server, shares):
+    running, most, both = set(), [], threading.Barrier(2, timeout=20)
+
+    def step(call):
+        running.add(call.question)
+        if shares and "Who is" not in call.question:
+            both.wait()
+        most.append(len(running))
+        time.sleep(0.05)
+        running.discard(call.question)
+        return "Done"
+
+    server.script, server.extra = planner(PLAN, otherwise=step), {} if shares else {"timings": {}}
+    ask(tale, model)
+    assert (most[0], max(most), both.broken) == (1, 2 if shares else 1, False)
+
+
+def test_past_the_window_a_step_reads_through_the_memory(write, model, server):
+    server.script = planner('1. a = FIND_FACTS(CTX, "zircon") : Where is it?', otherwise=careful_reader)
+    answer = sourcewise.ask(write("book.txt", story(9000, fact_at=0.95)), QUESTION, program="pearl", model=model)
+    assert (answer.evidence[0].text, answer.warnings, answer.fallback) == (FACT, [], False)
+
+
+def test_the_ablations(tale, model, server):
+    server.script = planner(PLAN)
+    assert ask(tale, model, execute=False).usage.calls == 2
+    assert PLAN in server.calls[-1].question
+    ask(tale, model, library_size=1, attempts=1)
+    assert server.calls[2].system.startswith("DO(CTX, X)")
+    server.script = in_turn("The lamp broke, so.", "The lamp")
+    reasoned = sourcewise.ask(tale, "Why?", program="direct", settings={"chain_of_thought": True}, model=model)
+    assert (reasoned.answer, "Notes: The lamp broke, so." in server.calls[-1].question) == ("The lamp", True)
+
+
+def compiling(call):
+    if "write one or two new actions" in call.system:
+        name = "MOTIVE" if "Why" in call.question else "DRIVE"
+        return f"{name}(CTX, X) : Find the {name.lower()} of X.\nCONCAT(CTX) : Bad.\nBARE(X) : Bad.\nnonsense"
+    if "Shorten the list" in call.system:
+        return "MOTIVE(CTX, X) : Find what moves X."
+    if is_planning(call):
+        is_wiser = "wrong answer" in call.question or call.demos
+        return '1. it = MOTIVE(CTX, "Mara") : lamp' if is_wiser else "1. a = SUMMARIZE(CTX) : tide"
+    if call.field:
+        return "The lamp" if "Answer: lamp" in call.question else "The tide"
+    return call.question.rpartition(": ")[2]
+
+
+def test_mining_and_refining_are_saved_and_used_in_a_new_process(cli, new_process, quiz, server):
+    server.script = compiling
+    cli("compile", quiz, "--program", "pearl", "--no-track", "--out", "p.json", *server.flags)
+    saved = json.loads((quiz.parent / "p.json").read_text())
+    stage = saved["stages"]["document.plan.write"]
+    assert stage["learned"]["actions"][7:] == ["MOTIVE(CTX, X) : Find what moves X."]
+    assert [demo["plan"] for demo in stage["demos"]] == ['1. step1 = MOTIVE(CTX, "Mara") : lamp'] * 2
+    assert "lighthouse" not in json.dumps(saved)
+    assert new_process("eval", quiz, "--program", "p.json", "--no-track", "--json", *server.flags).json["score"] == 1
+    stage["learned"]["actions"].append("broken")
+    (quiz.parent / "p.json").write_text(json.dumps(saved))
+    assert cli("eval", quiz, "--program", "p.json", *server.flags).refused(2, "damaged", "broken")
+
+
+def test_refining_tries_four_plans_and_keeps_none_that_is_wrong(quiz, model, server):
+    server.script = planner(PLAN)
+    compiled = sourcewise.compile("pearl", quiz, optimizer="refine", model=model, track=False)
+    assert (sum(map(is_planning, server.calls)), compiled.provenance["learned"]) == (8, False)
+    assert "gold: The lamp  predicted: The tide" in compiled.provenance["report"][0]
+    unrefined = sourcewise.compile(
+        "pearl", quiz, optimizer="refine", settings={"refine": False}, model=model, track=False
+    )
+    assert len(unrefined.stages()["document.plan.write"].demos) == 2

@@ -1,0 +1,129 @@
+import csv
+import json
+
+import dspy
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sourcewise import Answer
+from sourcewise.programs.plans.calculation import CalculationError, calculate
+from sourcewise.programs.plans.executor import execute
+from sourcewise.programs.plans.parsing import actions_in, parse_plan
+from sourcewise.programs.plans.plan import Action, Plan, PlanError, Step, Variable
+from sourcewise.programs.plans.vocabulary import Vocabulary
+
+names = st.from_regex(r"[a-zé_][a-zA-Z0-9_]{0,6}", fullmatch=True)
+action_names = st.from_regex(r"[A-Z][A-Z_]{0,8}", fullmatch=True)
+lines = st.text(max_size=30).map(lambda text: " ".join(text.split()))
+awkward = st.text(st.sampled_from("\"',:()[]#=\\\n“ a1."), max_size=12) | st.text(max_size=12)
+steps = st.builds(Step, names, action_names, st.lists(names.map(Variable) | awkward, max_size=4).map(tuple), lines)
+actions = st.builds(Action, action_names, st.lists(names, max_size=3).map(tuple), lines.filter(bool))
+plans = st.builds(Plan, st.lists(steps, min_size=1, max_size=4).map(tuple), st.lists(actions, max_size=2).map(tuple))
+LIBRARY = Vocabulary([Action("FIND", ("CTX", "X"), "Find X.")])
+
+
+def recorded(shared, pattern):
+    for path in sorted((shared / "recorded/pearl").glob(pattern)):
+        with path.open(newline="", encoding="utf-8") as file:
+            yield from ((path, row) for row in csv.DictReader(file) if row["gold"])
+
+
+@given(plans)
+def test_printing_and_parsing_round_trips(plan):
+    assert parse_plan(str(plan)) == plan
+
+
+@given(st.text(st.sampled_from('1. a=F("x,):\n-'), max_size=40))
+def test_any_text_is_a_plan_or_a_plan_error(text):
+    try:
+        assert parse_plan(text).steps
+    except PlanError as error:
+        assert "tep" in str(error)
+
+
+def test_a_plan_is_found_among_prose_and_fences():
+    plan = parse_plan("Here it is:\n```\n1) a = FIND(CTX, “x, (y): z”) : Find: it\nb = CONCAT(a, 'c')\n```\nDone.")
+    assert plan.steps == (
+        Step("a", "FIND", (Variable("CTX"), "x, (y): z"), "Find: it"),
+        Step("b", "CONCAT", (Variable("a"), "c")),
+    )
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ("2. b = GUESS(CTX)", "Step 2 uses the undeclared action GUESS"),
+        ("2. b = FIND(CTX)", r"Step 2 gives 1 argument\(s\) to FIND\(CTX, X\)"),
+        ("2. b = FIND(CTX, b)", "Step 2 uses b, which no earlier step defines"),
+        ('2. b = FIND(CTX, "open)', "Step 2: argument 2"),
+        ("2. Then think.", "Step 2 does not start with"),
+        ("2. CTX = FIND(CTX, a)", "Step 2 gives its output the name of the source"),
+    ],
+)
+def test_errors_name_the_step(second, message):
+    with pytest.raises(PlanError, match=message):
+        LIBRARY.check(parse_plan(f'1. a = FIND(CTX, "x") : Find it\n{second}'))
+
+
+def test_every_recorded_plan_parses_and_all_but_32_are_valid(shared):
+    library = Vocabulary(list(actions_in((shared / "recorded/pearl/mined_actions_simplified_example.txt").read_text())))
+    parsed, errors = [parse_plan(row["plan"]) for _, row in recorded(shared, "pearl_out*.csv")], []
+    for plan in parsed:
+        try:
+            library.check(plan)
+        except PlanError as error:
+            errors.append(str(error))
+    assert (len(library.actions), len(parsed), len(errors)) == (81, 1988, 32)
+    assert all("undeclared action" in error for error in errors)
+
+
+def test_replaying_recorded_steps_rebuilds_the_recorded_answers(shared, model):
+    outputs, same = {}, []
+    for path, row in recorded(shared, "pearl_out_1.*.csv"):
+        if path not in outputs:
+            outputs[path] = json.loads(path.with_suffix(".output_map.json").read_text())
+        if said := outputs[path].get(row["qid"]):
+            with dspy.context(lm=model):
+                done = execute(
+                    parse_plan(row["plan"]), lambda step, _, said=said: Answer.of([said.get(step.output, "")])
+                )
+            same.append("".join(done.answer.answer.split()) == "".join(row["open-answer"].split()))
+    assert len(same) > 900
+    assert sum(same) / len(same) >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("{report} == sheet", True),
+        ("report - 200000", 4_000_000),
+        ("0.1 + 0.2 == 0.3", True),
+        ("round(sum(many) / count(many), 1)", 2.3),
+        ("name == 'zoe' and name in names and not 1 > 2", True),
+        ("names == name", False),
+        ("early < late", True),
+        ("spelled * -2", -24),
+    ],
+)
+def test_calculating(expression, expected):
+    outputs = {
+        "report": ["Revenue in 2023 was $4.2 million."],
+        "sheet": [4_200_000.0],
+        "many": [1, "2", 4],
+        "name": ["Zoë"],
+        "names": ["Ann", "Zoë"],
+        "early": ["3 March 2020"],
+        "late": ["2020-11-01"],
+        "spelled": ["twelve orders"],
+    }
+    assert calculate(expression, outputs) == expected
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["open('x')", "a.real", "a[0]", "9 ** 9 ** 9", "lambda: 1", "1 / 0", "two + 1", "many + 1", "(" * 250, "b"],
+)
+def test_what_cannot_be_calculated_is_refused(expression):
+    with pytest.raises(CalculationError):
+        calculate(expression, {"a": [1], "two": ["3 or 4"], "many": [1, 2]})
