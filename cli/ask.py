@@ -1,34 +1,40 @@
+from dataclasses import asdict
 from typing import Annotated, Any
 
 from typer import Option
 
 import sourcewise
-from sourcewise.cli.flags import Json, ModelFlags, ProgramFlags, ReadFlags, Sources
-from sourcewise.cli.printing import first_few, section, show, show_json, show_progress, table
+from sourcewise.cli.flags import Columns, Json, ModelFlags, ProgramFlags, ReadFlags, Sources, pairs
+from sourcewise.cli.printing import MOST_FAILURES_SHOWN, first_few, section, show, show_json, show_progress, table
+from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.text import one_line
+from sourcewise.core.usage import Usage
 
 MOST_EVIDENCE_SHOWN = 14
 
 
 def command(
     sources: Sources,
-    question: Annotated[str, Option("--question", "-q", help="The question.")],
     programs: ProgramFlags,
     models: ModelFlags,
     reading: ReadFlags,
+    question: Annotated[str | None, Option("--question", "-q", help="The question.")] = None,
     choice: Annotated[list[str] | None, Option(help="An option of a multiple-choice question; repeat it.")] = None,
+    questions: Annotated[str | None, Option(metavar="FILE", help="A sheet of questions, or one a line.")] = None,
+    out: Annotated[str | None, Option(metavar="ANSWERS.csv", help="Where the answers to --questions go.")] = None,
+    column: Columns = None,
     as_json: Json = False,
 ) -> None:
-    """Answer a question from its sources, with evidence."""
-    opened, program = reading.open(sources), programs.load()
-    answer = sourcewise.ask(
-        opened,
-        question,
-        choices=choice,
-        program=program,
-        model=models.student(),
-        threads=models.threads,
-        on_step=show_progress,
+    """Answer a question, or a file of them, from its sources, with evidence."""
+    if (question is None) == (questions is None) or (questions is None) != (out is None) or (questions and choice):
+        raise InputError("Give either -q QUESTION, with any --choice, or --questions FILE with --out ANSWERS.csv.")
+    asking = {"program": programs.load(), "as_json": as_json}
+    if questions:
+        options = {"out": out, "columns": pairs(column, "--column"), **asdict(reading)}
+        _show_batch(models.call(sourcewise.ask_all, sources, questions, **options, **asking), out, as_json=as_json)
+        return
+    answer = models.call(
+        sourcewise.ask, reading.open(sources), question, choices=choice, on_step=show_progress, **asking
     )
     if as_json:
         show_json(answer.to_dict())
@@ -43,6 +49,18 @@ def command(
             str(answer.usage),
         ]
     )
+
+
+def _show_batch(outcomes: list[Any], out: str | None, *, as_json: bool) -> None:
+    usage = sum((outcome.usage for outcome in outcomes), Usage())
+    failed = {outcome.id: outcome.error for outcome in outcomes if outcome.error}
+    if as_json:
+        show_json({"out": out, "n": len(outcomes), "errors": len(failed), "failed": failed, "usage": usage.to_dict()})
+    else:
+        failures = first_few([f"{name}: {error}" for name, error in failed.items()], MOST_FAILURES_SHOWN)
+        show([f"Wrote {len(outcomes):,} answers to {out}", str(usage), *section(f"{len(failed)} failed", failures)])
+    if len(failed) == len(outcomes):
+        raise RunError(f"Every question failed. {outcomes[0].error}")
 
 
 def _evidence_by_source(evidence: list[Any]) -> list[str]:

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Exit, Option
 
 import sourcewise
 from sourcewise.cli.flags import Json
@@ -10,6 +10,7 @@ from sourcewise.cli.printing import comparison_lines, show, show_json
 def command(
     run_a: Annotated[str, Argument(metavar="RUN_A", help="The baseline: a run's id, the start of it, or its name.")],
     run_b: Annotated[str, Argument(metavar="RUN_B", help="The run to judge against it.")],
+    fail_on_worse: Annotated[bool, Option("--fail-on-worse", help="Exit with status 1 if B is worse.")] = False,
     as_json: Json = False,
 ) -> None:
     """Say whether run B is better than run A on the same questions, with a paired interval."""
@@ -18,3 +19,5 @@ def command(
         show_json(comparison.to_dict())
     else:
         show(comparison_lines(comparison))
+    if fail_on_worse and comparison.verdict == "worse":
+        raise Exit(1)

@@ -15,23 +15,24 @@ def command(
     models: ModelFlags,
     reading: ReadFlags,
     optimizer: Annotated[
-        str | None, Option(help="labels, gist, mine, refine or bootstrap; several, joined by commas, run in order.")
+        str | None, Option(help="labels, gist, mine, refine, bootstrap, mipro, gepa or optuna; or a,b in order.")
     ] = None,
+    optimizer_calls: Annotated[int, Option(help="The most model calls that each optimizer makes.")] = 300,
     split: Annotated[str, Option(help="The split to learn from.")] = "train",
     metric: Metrics = None,
     track: Track = True,
     as_json: Json = False,
 ) -> None:
     """Compile a program's prompts against training questions, into one JSON file."""
-    compiled = sourcewise.compile(
+    compiled = models.call(
+        sourcewise.compile,
         programs.load(),
         questions.load(reading),
         optimizer=optimizer,
+        optimizer_calls=optimizer_calls,
         split=split,
-        model=models.student(),
-        teacher=models.teacher_model(),
+        as_json=as_json,
         metric=metric,
-        threads=models.threads,
         out=out,
         track=track,
         **questions.sample,
@@ -40,4 +41,4 @@ def command(
     if as_json:
         show_json({"out": out, "program": compiled.name, **made})
     else:
-        show([*made["report"], f"Cost: {Usage(**made['usage'])}", f"Saved {out}. Use it with --program {out}"])
+        show([*made["report"], f"Cost: {Usage.from_dict(made['usage'])}", f"Saved {out}. Use it with --program {out}"])

@@ -8,7 +8,7 @@ def command(models: ModelFlags, track: Track = True, as_json: Json = False) -> N
     """Compile a graph program on a bundled example, and compare it with zero-shot."""
     from sourcewise.experiments.demo import FOLDER, run_demo
 
-    comparison, compiled = run_demo(models.student(), threads=models.threads, track=track)
+    comparison, compiled = models.call(run_demo, track=track, as_json=as_json)
     if as_json:
         show_json({**comparison.to_dict(), "compiled": str(compiled), "data": str(FOLDER)})
         return

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 import sourcewise
-from sourcewise.cli.flags import DataFlags, Json, Metrics, ModelFlags, ProgramFlags, ReadFlags, RunName, Track
+from sourcewise.cli.flags import DataFlags, Json, Metrics, ModelFlags, ProgramFlags, Ray, ReadFlags, RunName, Track
 from sourcewise.cli.printing import run_lines, show, show_json
 from sourcewise.core.errors import RunError
 
@@ -17,18 +17,19 @@ def command(
     out: Annotated[str | None, Option(metavar="PREDICTIONS.jsonl", help="Write each question's result here.")] = None,
     name: RunName = None,
     metric: Metrics = None,
+    ray: Ray = None,
     track: Track = True,
     as_json: Json = False,
 ) -> None:
     """Score a program on labelled questions. Repeat an interrupted command to continue it."""
-    run = sourcewise.evaluate(
+    run = models.call(
+        sourcewise.evaluate,
         programs.load(),
         questions.load(reading),
         split=split,
-        model=models.student(),
-        teacher=models.teacher_model(),
+        as_json=as_json,
         metric=metric,
-        threads=models.threads,
+        ray=ray,
         name=name,
         out=out,
         track=track,

@@ -2,21 +2,32 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, is_dataclass
 from functools import cached_property, wraps
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import sourcewise
+from sourcewise.cli.printing import show_estimate
 from sourcewise.core.errors import InputError
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Track = Annotated[bool, Option(help="Record the run in MLflow.")]
 Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="Files, folders, or a database URL.")]
-Metrics = Annotated[list[str] | None, Option("--metric", help="The main metric; repeat it for more.")]
+Metrics = Annotated[
+    list[str] | None, Option("--metric", help="The main metric, or MODULE:FUNCTION; repeat it for more.")
+]
+Columns = Annotated[list[str] | None, Option(metavar="OURS=YOURS", help="Map a column, as in question=Prompt.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the questions over this Ray cluster.")]
 RunName = Annotated[str | None, Option(help="A name for the run, which `compare` accepts.")]
+
+
+def pairs(given: list[str] | None, flag: str) -> dict[str, str]:
+    if bare := [each for each in given or () if "=" not in each]:
+        raise InputError(f"{flag} takes KEY=VALUE, not {bare[0]!r}.")
+    return {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in given or ())}
 
 
 @dataclass
@@ -27,11 +38,7 @@ class ProgramFlags:
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Change a setting of the program.")] = None
 
     def load(self) -> Any:
-        pairs = [pair.partition("=") for pair in self.set or ()]
-        for key, equals, _ in pairs:
-            if not equals:
-                raise InputError(f"--set takes KEY=VALUE, not {key!r}.")
-        return sourcewise.load_program(self.program, **{key.strip(): value.strip() for key, _, value in pairs})
+        return sourcewise.load_program(self.program, **pairs(self.set, "--set"))
 
 
 @dataclass
@@ -48,9 +55,21 @@ class ModelFlags:
     max_calls: Annotated[int | None, Option(help="Stop before sending more calls than this; progress is kept.")] = None
     timeout: Annotated[float, Option(help="Seconds to wait for a server's reply.")] = 600
     cache: Annotated[bool, Option(help="Replay finished calls instead of paying again.")] = True
+    dry_run: Annotated[bool, Option("--dry-run", help="Estimate calls, tokens and price; send nothing.")] = False
+
+    def call(self, function: Callable[..., Any], *arguments: Any, as_json: bool, **options: Any) -> Any:
+        """Call a library function with these models. A dry run prints its estimate, and ends the command."""
+        options |= {"model": self.student(), "threads": self.threads}
+        if "teacher" in inspect.signature(function).parameters:
+            options["teacher"] = self.teacher_model()
+        if self.dry_run:
+            show_estimate(sourcewise.estimate(function, *arguments, **options), as_json=as_json)
+            raise Exit
+        with self._embedding():
+            return function(*arguments, **options)
 
     @contextmanager
-    def embedding(self) -> Iterator[None]:
+    def _embedding(self) -> Iterator[None]:
         import dspy
 
         from sourcewise.lm.embedders import connect_embedder
@@ -111,9 +130,16 @@ class DataFlags:
     only: Annotated[str | None, Option(metavar="NAME", help="Keep these sources' questions: a,b.")] = None
     per_source: Annotated[int | None, Option(help="Sample this many questions from each source.")] = None
     resplit: Annotated[bool, Option("--resplit", help="Divide a set that has one split into train and test.")] = False
+    column: Columns = None
 
     def load(self, reading: ReadFlags) -> Any:
-        return sourcewise.load_dataset(self.data, source=self.source or (), resplit=self.resplit, **asdict(reading))
+        return sourcewise.load_dataset(
+            self.data,
+            source=self.source or (),
+            resplit=self.resplit,
+            columns=pairs(self.column, "--column"),
+            **asdict(reading),
+        )
 
     @property
     def sample(self) -> dict[str, Any]:
@@ -130,8 +156,7 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def gathered(**values: Any) -> None:
         built = {name: group(**{field: values.pop(field) for field in members[name]}) for name, group in groups.items()}
-        with built["models"].embedding() if "models" in built else nullcontext():
-            command(**built, **values)
+        command(**built, **values)
 
     signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in spread])
     vars(gathered)["__signature__"] = signature

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from sourcewise import __version__
-from sourcewise.cli import ask, compare, compile, dashboard, demo, evaluate, inspect, score
+from sourcewise.cli import ask, compare, compile, dashboard, demo, evaluate, inspect, run, score
 from sourcewise.cli.flags import with_flag_groups
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.secrets import redact
@@ -21,6 +21,7 @@ COMMANDS = {
     "compile": compile,
     "compare": compare,
     "score": score,
+    "run": run,
     "demo": demo,
     "dashboard": dashboard,
 }

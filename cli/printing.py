@@ -25,6 +25,16 @@ def show_json(data: dict[str, Any]) -> None:
     print(json.dumps(data, indent=2))
 
 
+def show_estimate(usage: Any, *, as_json: bool) -> None:
+    if as_json:
+        show_json({"dry_run": True, "usage": usage.to_dict()})
+        return
+    print(
+        f"Estimate: {usage.calls:,} model calls, {usage.prompt_tokens:,} tokens in, {usage.completion_tokens:,} out, "
+        f"{usage.cost_in_words}.\nNothing was sent. This assumes an empty cache, and no reply that needs repair."
+    )
+
+
 def section(title: str, items: Iterable[Any]) -> list[str]:
     lines = [f"  {line}" for item in items for line in str(item).splitlines()]
     return ["", f"{title}:", *lines] if lines else []
@@ -51,6 +61,7 @@ def run_lines(run: Any) -> list[str]:
         f"Cost: {run.usage}; {run.seconds_per_question:.1f} s a question",
         f"Run id: {run.run_id}",
         *section(f"{run.errors} failed, and count as wrong", first_few(failures, MOST_FAILURES_SHOWN)),
+        *section("Wrong answers, by the stage at fault", table(list(run.faults.items()))),
         *section("Warnings", (f"{count} of {run.n}: {warning}" for warning, count in run.warnings.items())),
         *section("Notes", run.notes),
     ]
@@ -65,7 +76,7 @@ def comparison_lines(comparison: Any) -> list[str]:
         ("", "run", "id", comparison.a.metric, "failed", "tokens a question", "seconds a question")
     ]
     for side, run in (("A", comparison.a), ("B", comparison.b)):
-        tokens = (run.usage.prompt_tokens + run.usage.completion_tokens) / run.n
+        tokens = run.tokens_per_question
         seconds = f"{run.seconds_per_question:.1f}"
         rows.append((side, run.name, run.run_id[:8], f"{run.score:.1%}", run.errors, f"{tokens:.0f}", seconds))
     low, high = (100 * end for end in comparison.interval)

@@ -1,7 +1,7 @@
 """Evaluating a program on a split."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,20 +11,25 @@ import dspy
 from sourcewise.core.files import check_writable, digest, write_text
 from sourcewise.core.progress import notify, progress
 from sourcewise.experiments import runs
+from sourcewise.experiments.cluster import Work, on_cluster
 from sourcewise.experiments.leaks import leak_warnings
 from sourcewise.experiments.loading import Data, load_dataset
 from sourcewise.experiments.metrics import RATED, MetricNames, choose_metrics
 from sourcewise.experiments.parameters import describe, run_name
+from sourcewise.experiments.results import log_results
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking import TrackedRun
 from sourcewise.lm.embedders import embedder_identity
 from sourcewise.lm.providers import identity_of, resolve_model, threads_for, using
+from sourcewise.optimizers.faults import diagnose
 from sourcewise.optimizers.saved import load_program, program_json
 from sourcewise.programs.base import Program
 from sourcewise.scoring.examples import check_gold_sql
-from sourcewise.scoring.loop import run_examples
-from sourcewise.scoring.metrics import Metric
-from sourcewise.sources.opening import open_sources
+from sourcewise.scoring.loop import Outcome, by_source, run_examples
+from sourcewise.scoring.metrics import GOOD_SCORES
+
+MOST_TRACES = 200
+"""A trace takes a twentieth of a second to store. In a larger run, the worst answers get them."""
 
 
 def evaluate(
@@ -41,6 +46,7 @@ def evaluate(
     teacher: str | dspy.BaseLM | None = None,
     metric: MetricNames = None,
     threads: int | None = None,
+    ray: str | None = None,
     name: str | None = None,
     out: str | PathLike[str] | None = None,
     track: bool = True,
@@ -49,6 +55,7 @@ def evaluate(
 
     A run that was interrupted continues when the same call is made again. `out` receives the predictions.
     `metric` names the main metric, or several. `teacher` rates free-text answers, for `lr1` and `lr2`.
+    `ray` is the address of a Ray cluster to spread the questions over.
     """
     is_foreign = isinstance(program, dspy.Module) and not isinstance(program, Program)
     module: Any = program if is_foreign else load_program(program, **(settings or {}))
@@ -69,54 +76,54 @@ def evaluate(
     resumed = runs.unfinished(key)
     name = name or (resumed.name if resumed else run_name(module))
 
-    with TrackedRun(name, parameters, enabled=track, resume=resumed.run_id if resumed else None) as tracked:
+    with TrackedRun("eval", name, parameters, enabled=track, resume=resumed.run_id if resumed else None) as tracked:
         run = Run(tracked.run_id, name, next(iter(metrics)), parameters, notes, resumed.outcomes if resumed else [])
         if resumed:
             notify(f"Continuing the run {run.run_id}: {run.n} of {len(examples)} questions are done.")
         runs.begin(run, key)
         with using(lm, threads):
-            _answer_the_rest(run, tracked, module, examples, metrics, threads_for(lm))
+            waiting = _unanswered(run, examples)
+            if ray:
+                selection = {"split": split, "limit": limit, "seed": seed, "only": only, "per_source": per_source}
+                outcomes = on_cluster(ray, Work.of(module, questions, selection, lm, rater, metric), waiting)
+            else:
+                outcomes = run_examples(module, waiting, metrics, threads_for(lm))
+            _record(run, tracked, module, examples, outcomes)
         runs.finish(run)
         predictions = "".join(json.dumps(outcome.to_dict(), ensure_ascii=False) + "\n" for outcome in run.outcomes)
         if out:
             write_text(Path(out).expanduser(), predictions)
-        tracked.log_metrics(figures(run))
+        log_results(tracked, run)
         tracked.log_file("predictions.jsonl", predictions)
         if not is_foreign:
             tracked.log_file("program.json", state)
     return run
 
 
-def _answer_the_rest(
-    run: Run, tracked: TrackedRun, module: Any, examples: list[Any], metrics: dict[str, Metric], threads: int
-) -> None:
-    # A failure may have been the very fault that stopped the run, so failed questions are asked again, last.
+def _unanswered(run: Run, examples: list[Any]) -> list[Any]:
+    """A failure may have been the very fault that stopped the run, so failed questions are asked again, last."""
     failed = {outcome.id for outcome in run.outcomes if outcome.error is not None}
     run.outcomes = [outcome for outcome in run.outcomes if outcome.error is None]
     done = {outcome.id for outcome in run.outcomes}
-    # One source's questions go together, so that the server reads it once.
-    waiting = sorted(
-        (example for example in examples if example.id not in done),
-        key=lambda example: (example.id in failed, [source.id for source in open_sources(example.source)]),
-    )
-    with progress(run.name, len(examples), len(done)) as advance:
-        for outcome in run_examples(module, waiting, metrics, threads):
-            runs.record(run, outcome)
+    return sorted(by_source(each for each in examples if each.id not in done), key=lambda each: each.id in failed)
+
+
+def _record(run: Run, tracked: TrackedRun, module: Any, examples: list[Any], outcomes: Iterator[Outcome]) -> None:
+    """Only what a crash would lose is done while answers come in: the rest would hold up a fast server."""
+    by_id, fresh = {example.id: example for example in examples}, []
+    try:
+        with progress(run.name, len(examples), run.n) as advance:
+            for outcome in outcomes:
+                runs.record(run, outcome)
+                fresh.append(outcome)
+                advance()
+    finally:
+        for outcome in sorted(fresh, key=lambda each: each.scores[run.metric])[:MOST_TRACES]:
             tracked.log_trace(run.parameters["program"], outcome)
-            advance()
-    order = {example.id: position for position, example in enumerate(examples)}
+        for outcome in (each for each in fresh if each.scores[run.metric] < GOOD_SCORES.get(run.metric, 1.0)):
+            calls = [(call.name, call.outputs) for call in outcome.stages]
+            fault = diagnose(module, by_id[outcome.id], calls, outcome.details, outcome.error)
+            outcome.fault = {"kind": fault.kind, "stage": fault.stage}
+        runs.save(run, [outcome for outcome in fresh if outcome.fault])
+    order = {name: position for position, name in enumerate(by_id)}
     run.outcomes.sort(key=lambda outcome: order[outcome.id])
-
-
-def figures(run: Run) -> dict[str, float]:
-    """A run's metrics as MLflow gets them."""
-    low, high = run.interval
-    return {
-        "score": run.score,
-        "score_low": low,
-        "score_high": high,
-        **run.metrics,
-        "errors": run.errors,
-        "seconds_per_question": run.seconds_per_question,
-        **run.usage.to_dict(),
-    }

@@ -27,5 +27,10 @@ def leak_warnings(provenance: Mapping[str, Any], examples: Sequence[Any]) -> lis
     ]
 
 
+def unseen_in_test(questions: Mapping[str, Any], examples: Sequence[Any]) -> list[Any]:
+    tested = set(map(fold, questions["test"]["question"])) if "test" in questions else set()
+    return [example for example in examples if fold(example.question) not in tested]
+
+
 def _digest(example: Any) -> str:
     return digest([fold(example.question), [source.name for source in open_sources(example.source)]])[:DIGITS]

@@ -1,16 +1,21 @@
-"""Choosing a run's metrics."""
+"""Choosing a run's metrics: ours by name, or the user's own."""
 
+import inspect
+import sys
 from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from runpy import run_path
 from typing import Any, TypeAlias
 
 import dspy
 
-from sourcewise.core.errors import InputError, look_up
+from sourcewise.core.errors import InputError, SetupError, look_up
 from sourcewise.experiments.questions import QuestionSet
 from sourcewise.programs.raters import Raters
 from sourcewise.scoring.metrics import METRICS, Metric, metrics_for
 
-MetricNames: TypeAlias = str | Sequence[str] | None
+MetricNames: TypeAlias = str | Metric | Sequence[str | Metric] | None
 RATED = ("lr1", "lr2")
 
 
@@ -24,7 +29,7 @@ def choose_metrics(
 ) -> dict[str, Metric]:
     """Those asked for, the main one first, and then those that suit the questions. `rate` adds LR for free text."""
     usual = list(questions.metrics or metrics_for(examples))
-    names = [*([wanted] if isinstance(wanted, str) else wanted or ()), *usual]
+    names = [*([wanted] if isinstance(wanted, str) or callable(wanted) else wanted or ()), *usual]
     names += RATED if rate and "token_f1" in usual else ()
     if names[0] == "look_up_recall":
         raise InputError("look_up_recall cannot be the main metric: some questions have no known passage.")
@@ -32,4 +37,43 @@ def choose_metrics(
     if rater is not None:
         raters = Raters(rater)
         known |= dict(zip(RATED, (raters.exact, raters.exact_or_partial), strict=True))
-    return {name: look_up(known, name, "metric") for name in names}
+    chosen: dict[str, Metric] = {}
+    for name in names:
+        if callable(name) or ":" in name:
+            own = name if callable(name) else _imported(name)
+            chosen.setdefault(getattr(own, "__name__", "metric").strip("<>"), _checked(own))
+        else:
+            chosen.setdefault(name, look_up(known, name, "metric"))
+    return chosen
+
+
+def _imported(path: str) -> Metric:
+    """`package.module:function` or `file.py:function`. The working folder is searched, as `python -m` does."""
+    place, _, name = path.rpartition(":")
+    sys.path.append(str(Path.cwd()))
+    try:
+        function: Metric = (run_path(place) if place.endswith(".py") else vars(import_module(place)))[name]
+        inspect.signature(function).bind(None, None)
+    except Exception as error:
+        raise InputError(
+            f"The metric {path} cannot be used ({error!r}). "
+            "Name a function of (example, prediction), as module:function or file.py:function."
+        ) from None
+    finally:
+        sys.path.remove(str(Path.cwd()))
+    return function
+
+
+def _checked(function: Metric) -> Metric:
+    """A broken metric would mark every answer wrong, so it ends the run."""
+
+    def metric(example: Any, prediction: Any, trace: Any = None) -> float:
+        try:
+            score = float(function(example, prediction))
+        except Exception as error:
+            raise SetupError(f"Your metric failed on {example['question']!r}: {error!r}") from error
+        if not 0 <= score <= 1:
+            raise SetupError(f"Your metric gave {score} for {example['question']!r}. It must give from 0 to 1.")
+        return score
+
+    return metric

@@ -1,6 +1,9 @@
 """How a run is named and described, the same way in our store and in MLflow."""
 
+import platform
 from typing import Any
+
+import dspy
 
 from sourcewise import __version__
 from sourcewise.core.files import digest
@@ -32,6 +35,8 @@ def describe_data(data: QuestionSet, examples: list[Any], *, split: str, seed: i
         "seed": seed,
         "data_hash": _examples_digest(examples),
         "sourcewise_version": __version__,
+        "dspy_version": dspy.__version__,
+        "python_version": platform.python_version(),
     }
 
 

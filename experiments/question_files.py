@@ -2,19 +2,22 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from sourcewise.core.errors import InputError
+from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import check_readable
 from sourcewise.core.text import fold
 from sourcewise.experiments.questions import Collection, Question
+from sourcewise.programs.base import LONGEST_QUESTION
 from sourcewise.programs.plans.parsing import parse_plan
 from sourcewise.programs.plans.plan import PlanError
 from sourcewise.scoring.examples import as_texts
+from sourcewise.sources.documents.reading import JSON_SUFFIXES
+from sourcewise.sources.encoding import detect_encoding, lines_of
 from sourcewise.sources.json_records import json_records
 from sourcewise.sources.opening import is_url
 from sourcewise.sources.options import ReadOptions
@@ -22,6 +25,8 @@ from sourcewise.sources.tables.readers import read_grids
 
 MOST_PROBLEMS_SHOWN = 10
 MOST_TITLE_ROWS = 20
+COLUMNS = ("question", "answer", "source", "id", "choices", "sql", "plan", "split")
+_ASKED = ("question", "source", "id", "choices")
 _ALIASES = {"answers": "answer", "questions": "question", "sources": "source", "options": "choices"}
 _ROLES = {"dev": "val", "valid": "val", "validation": "val", "training": "train", "testing": "test"}
 
@@ -29,17 +34,46 @@ Record = tuple[str, dict[str, Any]]
 """Where a row stands, and its cells by column."""
 
 
-def load_question_file(path: Path, sources: Sequence[str]) -> Collection:
+def load_question_file(
+    path: Path, sources: Sequence[str], columns: Mapping[str, str], *, labelled: bool = True
+) -> Collection:
     """Without a `split` column the file is one split: `train` if its name says so, else `test`."""
     check_readable(path)
-    records = _json_rows(path) if path.suffix.lower() in (".jsonl", ".ndjson", ".json") else _grid_rows(path)
+    name_of = _column_names(columns)
+    records: Iterable[Record]
+    if path.suffix.lower() in JSON_SUFFIXES:
+        records = ((place, _renamed(record, name_of)) for place, record in json_records(path))
+    elif path.suffix.lower() in (".txt", ".md") and not labelled:
+        lines = enumerate(lines_of(path, detect_encoding(path)[0]), 1)
+        records = ((f"line {number}", {"question": line}) for number, line in lines if line.strip())
+    else:
+        records = _grid_rows(path, name_of, labelled=labelled)
     default_split = "train" if "train" in fold(path.stem).split() else "test"
+    return _collect(records, str(path), path.parent, sources, default_split, labelled=labelled)
+
+
+def load_records(data: Any, sources: Sequence[str], columns: Mapping[str, str]) -> Collection:
+    """A `datasets.Dataset` or any list of mappings; or a `DatasetDict`, whose keys are the splits."""
+    name_of = _column_names(columns)
+    parts = data.items() if isinstance(data, Mapping) else [("", data)]
+    records = (
+        (f"{split} row {at}".strip(), {**_renamed(row, name_of), **({"split": split} if split else {})})
+        for split, rows in parts
+        for at, row in enumerate(rows)
+    )
+    return _collect(records, "The questions", Path(), sources, "test", labelled=True)
+
+
+def _collect(
+    records: Iterable[Record], name: str, folder: Path, sources: Sequence[str], default_split: str, *, labelled: bool
+) -> Collection:
     splits: dict[str, list[Question]] = defaultdict(list)
     places: dict[tuple[str, str], str] = {}
     problems = []
     for place, cells in records:
         try:
-            question = _question(cells, path.parent, sources)
+            cells = cells if labelled else {**{key: cells.get(key) for key in _ASKED}, "answer": None}
+            question = _question(cells, folder, sources, labelled=labelled)
             if "split" in cells and not _text(cells, "split"):
                 raise ValueError("the split is empty")
             split = _text(cells, "split").lower() or default_split
@@ -48,7 +82,7 @@ def load_question_file(path: Path, sources: Sequence[str]) -> Collection:
                 raise ValueError(f"the id {identifier!r} is already used on {first}")
             splits[split].append(question)
         except ValueError as problem:
-            problems.append(f"{path}, {place}: {problem}.")
+            problems.append(f"{name}, {place}: {problem}.")
     if problems:
         more = [f"And {len(problems) - MOST_PROBLEMS_SHOWN} more."] if len(problems) > MOST_PROBLEMS_SHOWN else []
         raise InputError("\n".join([*problems[:MOST_PROBLEMS_SHOWN], *more]))
@@ -58,43 +92,57 @@ def load_question_file(path: Path, sources: Sequence[str]) -> Collection:
     return Collection(splits, roles, [])
 
 
-def _column(name: str) -> str:
-    return _ALIASES.get(fold(name), fold(name))
+def _column_names(columns: Mapping[str, str]) -> Callable[[str], str]:
+    """`columns` says which of the user's columns serves as which of ours; any that bears our name then gives way."""
+    for ours in columns:
+        look_up(dict.fromkeys(COLUMNS), ours, "column")
+    mapped = {fold(theirs): ours for ours, theirs in columns.items()}
+
+    def name_of(header: str) -> str:
+        usual = _ALIASES.get(fold(header), fold(header))
+        return mapped.get(fold(header), f"other {usual}" if usual in columns else usual)
+
+    return name_of
 
 
-def _json_rows(path: Path) -> Iterator[Record]:
-    for place, record in json_records(path):
-        yield place, {_column(name): value for name, value in record.items()}
+def _renamed(record: Mapping[str, Any], name_of: Callable[[str], str]) -> dict[str, Any]:
+    return {name_of(name): value for name, value in record.items()}
 
 
-def _grid_rows(path: Path) -> Iterator[Record]:
+def _grid_rows(path: Path, name_of: Callable[[str], str], *, labelled: bool) -> Iterator[Record]:
     """Cells stay text, unlike a table's: an answer of 007 or 1,200 is what the user typed."""
     for grid in read_grids(path, ReadOptions()):
         rows = ((line, cells) for line, cells in grid.rows() if any(map(str.strip, cells)))
-        headers = ([_column(cell) for cell in cells] for _, cells in islice(rows, MOST_TITLE_ROWS))
+        headers = ([name_of(cell) for cell in cells] for _, cells in islice(rows, MOST_TITLE_ROWS))
         if header := next(
-            (names for names in headers if "question" in names and ({"answer", "sql"} & set(names))), None
+            (names for names in headers if "question" in names and (not labelled or {"answer", "sql"} & set(names))),
+            None,
         ):
             break
     else:
-        raise InputError(f"{path} has no header row with the columns `question` and `answer`.")
+        wanted = "the columns `question` and `answer`" if labelled else "a column `question`"
+        raise InputError(f"{path} has no header row with {wanted}. For other names, add --column question=NAME.")
     if repeated := [name for name in ("question", "answer", "source", "split", "id") if header.count(name) > 1]:
         raise InputError(f"{path} has two `{repeated[0]}` columns. Rename one.")
     for line, cells in rows:
+        if header == ["question"]:  # with one column, nobody quotes a comma
+            cells = [f"{grid.separator} ".join(filter(None, cells))]
         if any(map(str.strip, cells[len(header) :])):
             raise InputError(
                 f"{path}, line {line} has {len(cells)} fields and the header {len(header)}. "
                 f"Put a value that holds {grid.separator!r} in quotes."
             )
-        if [_column(cell) for cell in cells] != header:
+        if [name_of(cell) for cell in cells] != header:
             yield f"{grid.row_word} {line}", dict(zip_longest(header, cells[: len(header)], fillvalue=""))
 
 
-def _question(cells: dict[str, Any], folder: Path, default_sources: Sequence[str]) -> Question:
+def _question(cells: dict[str, Any], folder: Path, default_sources: Sequence[str], *, labelled: bool) -> Question:
     answers, choices = _several(cells.get("answer")), _several(cells.get("choices"))
     if not _text(cells, "question"):
         raise ValueError("the question is missing")
-    if not answers and not _text(cells, "sql") and _text(cells, "answer") != "[]":
+    if len(_text(cells, "question")) > LONGEST_QUESTION:
+        raise ValueError(f"the question is longer than {LONGEST_QUESTION:,} characters")
+    if labelled and not answers and not _text(cells, "sql") and _text(cells, "answer") != "[]":
         raise ValueError("the answer is missing (write [] for a question that has none)")
     sources = [name if is_url(name) else str(folder / name) for name in _several(cells.get("source"))] or list(
         default_sources

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import zip_longest
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import datasets
@@ -75,6 +76,8 @@ class QuestionSet(datasets.DatasetDict):
     path: str = ""
     notes: Sequence[str] = ()
     metrics: Sequence[str] = ()
+    options: Mapping[str, Any] = MappingProxyType({})
+    """With `path`, what another machine needs to load the same set."""
     open_source: Callable[[str], Source] = staticmethod(open_source)
 
     @classmethod

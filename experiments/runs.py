@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from statistics import fmean
@@ -68,6 +69,20 @@ class Run:
         return fmean(max((outcome.end_ns - outcome.start_ns) / 1e9, outcome.usage.seconds) for outcome in self.outcomes)
 
     @property
+    def tokens_per_question(self) -> float:
+        return self.usage.tokens / self.n
+
+    @property
+    def faults(self) -> dict[str, int]:
+        """How many wrong answers are of each kind, and as `kind/stage` due to each stage."""
+        found = [outcome.fault for outcome in self.outcomes if outcome.fault]
+        names = [
+            *(each["kind"] for each in found),
+            *("{kind}/{stage}".format(**each) for each in found if each["stage"]),
+        ]
+        return dict(sorted(Counter(names).items()))
+
+    @property
     def warnings(self) -> dict[str, int]:
         """The answers' commonest warnings, with how many questions had each."""
         warned = Counter(warning for outcome in self.outcomes for warning in outcome.details.get("warnings", ()))
@@ -81,6 +96,7 @@ class Run:
             "seconds_per_question": round(self.seconds_per_question, 3),
             "failed": {outcome.id: outcome.error for outcome in self.outcomes if outcome.error is not None},
             "wrong": [each.id for each in self.outcomes if each.error is None and not each.scores[self.metric]],
+            "faults": self.faults,
             "parameters": self.parameters,
             "notes": self.notes,
             "warnings": self.warnings,
@@ -97,6 +113,10 @@ def begin(run: Run, key: str) -> None:
 
 def record(run: Run, *outcomes: Outcome) -> None:
     run.outcomes.extend(outcomes)
+    save(run, outcomes)
+
+
+def save(run: Run, outcomes: Iterable[Outcome]) -> None:
     with store() as db:
         rows = ((run.run_id, outcome.id, json.dumps(outcome.to_dict())) for outcome in outcomes)
         db.conn.executemany("REPLACE INTO results VALUES (?, ?, ?)", rows)

@@ -9,10 +9,10 @@ import dspy
 from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.files import check_readable, digest
 from sourcewise.experiments import runs
-from sourcewise.experiments.evaluation import figures
 from sourcewise.experiments.loading import Data, load_dataset
 from sourcewise.experiments.metrics import MetricNames, choose_metrics
 from sourcewise.experiments.parameters import describe_data
+from sourcewise.experiments.results import log_results
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking import TrackedRun
 from sourcewise.scoring.loop import run_example
@@ -50,12 +50,12 @@ def score(
             raise RunError(str(answers[question_id]["error"]))
         return dspy.Prediction(answer=_values(answers[question_id]["answer"]))
 
-    with TrackedRun(name or path.stem, parameters, enabled=track) as tracked:
+    with TrackedRun("score", name or path.stem, parameters, enabled=track) as tracked:
         run = Run(tracked.run_id, name or path.stem, next(iter(metrics)), parameters, notes)
         runs.begin(run, digest(run.run_id))
         runs.record(run, *(run_example(lambda at=each.id, **_: recorded(at), each, metrics) for each in examples))
         runs.finish(run)
-        tracked.log_metrics(figures(run))
+        log_results(tracked, run)
     return run
 
 

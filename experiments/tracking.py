@@ -5,8 +5,10 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from filelock import FileLock
@@ -19,6 +21,9 @@ from sourcewise.experiments.traces import log_trace
 from sourcewise.scoring.loop import Outcome
 
 EXPERIMENT = "sourcewise"
+LONGEST_TAG = 5000
+_TAGGED = ("program", "optimizer", "data")
+_parent: ContextVar["TrackedRun | None"] = ContextVar("parent", default=None)
 # MLflow's own patience with a dead server is several minutes for each call.
 _SETTINGS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
@@ -51,12 +56,25 @@ def open_experiment() -> tuple[Any, str]:
 class TrackedRun:
     """An MLflow run. With tracking off, or after its first failure, every method does nothing."""
 
-    def __init__(self, name: str, parameters: Mapping[str, Any], *, enabled: bool, resume: str | None = None) -> None:
+    def __init__(
+        self, kind: str, name: str, parameters: Mapping[str, Any], *, enabled: bool, resume: str | None = None
+    ) -> None:
+        """`kind` is `experiment`, `compile`, `trial`, `eval` or `score`."""
         self.run_id = resume or uuid.uuid4().hex
-        self._enabled = enabled
-        if enabled:
+        self._parent = _parent.get()
+        self.is_on: bool = enabled and (self._parent is None or self._parent.is_on)
+        if self.is_on:
             with self._guarded():
-                self._start(name, parameters, resume)
+                self._start(kind, name, parameters, resume)
+
+    @contextmanager
+    def as_parent(self) -> Iterator[None]:
+        """Runs that start inside the block are nested under this one."""
+        token = _parent.set(self)
+        try:
+            yield
+        finally:
+            _parent.reset(token)
 
     def __enter__(self) -> "TrackedRun":
         return self
@@ -65,35 +83,51 @@ class TrackedRun:
         status = "FINISHED" if error_type is None else "KILLED" if error_type is KeyboardInterrupt else "FAILED"
         self._log("set_terminated", status)
 
-    def log_metrics(self, metrics: Mapping[str, float]) -> None:
-        if self._enabled:
+    def log_metrics(self, metrics: Mapping[str, Any]) -> None:
+        if self.is_on:
             from mlflow.entities import Metric
 
             now = int(time.time() * 1000)
-            self._log("log_batch", [Metric(_metric_key(name), value, now, 0) for name, value in metrics.items()])
+            numbers = {name: float(value) for name, value in metrics.items() if not isinstance(value, str)}
+            self._log("log_batch", [Metric(_metric_key(name), value, now, 0) for name, value in numbers.items()])
+            for name in metrics.keys() - numbers.keys():
+                self._log("set_tag", name, metrics[name])
 
     def log_file(self, name: str, text: str) -> None:
         self._log("log_text", text, name)
 
+    def log_table(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        if rows:
+            with warnings.catch_warnings(action="ignore"):  # pandas warns of how MLflow calls it
+                self._log("log_table", {column: [row[column] for row in rows] for column in rows[0]}, name)
+
+    def log_chart(self, name: str, figure: Any) -> None:
+        self._log("log_figure", figure, name)
+
+    def describe(self, markdown: str) -> None:
+        self._log("set_tag", "mlflow.note.content", clip(markdown, LONGEST_TAG))
+
     def log_trace(self, name: str, outcome: Outcome) -> None:
-        if self._enabled:
+        if self.is_on:
             with self._guarded():
                 log_trace(tracking_uri(), self._experiment, self.run_id, name, outcome)
 
-    def _start(self, name: str, parameters: Mapping[str, Any], resume: str | None) -> None:
+    def _start(self, kind: str, name: str, parameters: Mapping[str, Any], resume: str | None) -> None:
         self._client, self._experiment = open_experiment()
         from mlflow.entities import Param
 
         if resume:
             self._client.update_run(resume, "RUNNING", name)
             return
-        self.run_id = self._client.create_run(self._experiment, run_name=name).info.run_id
+        tags = {"kind": kind, **{key: str(parameters[key]) for key in _TAGGED if key in parameters}}
+        tags |= {"mlflow.parentRunId": self._parent.run_id} if self._parent else {}
+        self.run_id = self._client.create_run(self._experiment, run_name=name, tags=tags).info.run_id
         self._client.log_batch(
             self.run_id, params=[Param(key, redact(str(value))) for key, value in parameters.items()]
         )
 
     def _log(self, method: str, *arguments: Any) -> None:
-        if self._enabled:
+        if self.is_on:
             with self._guarded():
                 getattr(self._client, method)(self.run_id, *arguments)
 
@@ -102,7 +136,9 @@ class TrackedRun:
         try:
             yield
         except Exception as error:
-            self._enabled = False
+            run: TrackedRun | None = self
+            while run:  # so that there is one warning, not one for each of its siblings
+                run.is_on, run = False, run._parent
             reason = clip(one_line(redact(str(error))), 160)
             notify(f"Warning: MLflow tracking stopped ({reason}). The results are still kept in {home()}.")
 

@@ -5,14 +5,14 @@ from typing import Any
 import dspy
 
 from sourcewise.core.errors import RunError
+from sourcewise.lm.allowance import allowing
 from sourcewise.lm.metering import metered
 from sourcewise.optimizers.job import Job
 from sourcewise.optimizers.misses import miss, with_misses
 from sourcewise.optimizers.pools import add_to_pool
 from sourcewise.programs.base import Program
 
-MOST_DEMOS = 16
-MOST_QUESTIONS = 100
+MOST_DEMOS = 64
 
 
 def bootstrap(program: Program, job: Job) -> tuple[Program, str]:
@@ -25,24 +25,24 @@ def bootstrap(program: Program, job: Job) -> tuple[Program, str]:
             misses.append(miss(example, prediction))
         return scores[-1]
 
-    trainset = job.trainset[:MOST_QUESTIONS]
+    trainset = job.trainset[: job.calls]
     optimizer = dspy.BootstrapFewShot(
         metric=metric,
         metric_threshold=job.good_score,
         max_bootstrapped_demos=MOST_DEMOS,
         max_labeled_demos=0,
         max_errors=len(trainset) + 1,
-        teacher_settings={"lm": job.teacher} if job.teacher else {},
     )
-    with metered() as meter:
+    with job.teaching(), allowing(job.calls), metered() as meter:
         bootstrapped = optimizer.compile(program, trainset=trainset)
-    if not scores and (failure := next((call.error for call in meter.stages if call.error), None)):
-        raise RunError(f"Every training question failed, so nothing was compiled. {failure}")
+    failures = [call.error for call in meter.stages if call.error]
+    if not scores and failures:
+        raise RunError(f"Every training question failed, so nothing was compiled. {failures[0]}")
     # BootstrapFewShot starts from empty pools; what earlier optimizers learned has to stay.
     compiled = program.deepcopy()
     for stage, taught in zip(compiled.predictors(), bootstrapped.predictors(), strict=True):
         add_to_pool(stage, taught.pool())
     right = len(scores) - len(misses)
-    summary = f"{right} of {len(scores) + optimizer.error_count} training questions were answered right"
-    summary += f", and {optimizer.error_count} failed" if optimizer.error_count else ""
+    summary = f"{right} of {len(scores)} training questions were answered right"
+    summary += f", and {len(failures)} calls failed" if failures else ""
     return compiled, summary if right else with_misses(summary, misses)

@@ -7,24 +7,22 @@ first, and every other optimizer leaves the reading stages as they are.
 from contextlib import suppress
 from statistics import fmean
 
-import dspy
-
-from sourcewise.core.errors import InputError
 from sourcewise.core.progress import progress
 from sourcewise.core.text import clip, count_words
 from sourcewise.lm.errors import UNUSABLE_REPLY
-from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
 from sourcewise.optimizers.gist_pages import GistPage, gist_pages
-from sourcewise.optimizers.job import Job
+from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.programs.base import Program
 from sourcewise.programs.readagent.gisting import Gister
 from sourcewise.programs.readagent.settings import Room
+from sourcewise.scoring.finding import documents_of
 from sourcewise.signatures.readagent import ProposeGisting
 from sourcewise.sources.documents.splitting import chunks, shown
 
 PAGES_JUDGED = 10
 PAGES_FOR_DEMOS = 4
+MOST_CALLS_A_PAGE = 6
 EXCERPT_WORDS = 90
 MISSES_SHOWN = 4
 INSTRUCTION_WORDS = 50
@@ -33,16 +31,19 @@ INSTRUCTION_WORDS = 50
 def gist(program: Program, job: Job) -> tuple[Program, str]:
     compiled = program.deepcopy()
     gisters = [module for _, module in compiled.named_sub_modules(Gister)]
-    if not gisters:
-        raise InputError(f"The {program.name} program makes no gists. `gist` is for readagent.")
+    if not gisters or not any(map(documents_of, job.trainset)):
+        raise UnsuitedError(f"The {program.name} program makes no gists of these sources. `gist` is for readagent.")
     gister, room = gisters[0], Room.of(gisters[0].settings)
     page_words = min(gister.settings.max_words, room.page // 2)
-    pages = gist_pages(job.trainset, page_words, PAGES_JUDGED + PAGES_FOR_DEMOS)
+    pages = gist_pages(job.trainset, page_words, min(PAGES_JUDGED + PAGES_FOR_DEMOS, job.calls // MOST_CALLS_A_PAGE))
     if len(pages) < 2:
-        return compiled, "fewer than two pages were found to hold a training answer, so gisting stays as it is"
+        return (
+            compiled,
+            "too few pages hold a training answer, or too few calls are allowed, so gisting stays as it is",
+        )
     for_demos = min(PAGES_FOR_DEMOS, len(pages) // 2)
     taught, judged = pages[:for_demos], pages[for_demos:]
-    with dspy.context(lm=job.teacher or resolve_model()):
+    with job.teaching():
         written = _demos(gister, room, taught)
         instruction = _proposal(gister, written)
     candidates = {"the prompt as it was": gister}

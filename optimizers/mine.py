@@ -4,17 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-import dspy
-
-from sourcewise.core.errors import InputError
 from sourcewise.core.progress import progress
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
 from sourcewise.core.threads import as_finished
+from sourcewise.lm.allowance import AllowanceError
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.providers import resolve_model, threads_for
 from sourcewise.lm.stage import Stage
-from sourcewise.optimizers.job import Job
+from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.programs.base import Program
 from sourcewise.programs.pearl import PlanAndExecute
 from sourcewise.programs.plans.parsing import actions_in, parse_action
@@ -24,7 +22,7 @@ from sourcewise.programs.texts import tokens_in, window
 from sourcewise.signatures.pearl import SEED_ACTIONS, MineActions, ReduceActions
 from sourcewise.sources.documents.splitting import longest_fitting
 
-MOST_QUESTIONS = 400
+SHARE_FOR_MINING = 0.8
 SHARD = 80
 MOST_ROUNDS = 4
 MOST_PARAMETERS = 4
@@ -36,11 +34,11 @@ def mine(program: Program, job: Job) -> tuple[Program, str]:
     compiled = program.deepcopy()
     readers = [module for _, module in compiled.named_sub_modules(PlanAndExecute)]
     if not readers:
-        raise InputError(f"The {program.name} program has no library of actions. `mine` is for pearl.")
+        raise UnsuitedError(f"The {program.name} program has no library of actions. `mine` is for pearl.")
     stage, size = readers[0].plan.write, readers[0].settings.library_size
     known = list(map(parse_action, stage.learned.get(LIBRARY, SEED_ACTIONS)))
-    questions = [example.question for example in job.trainset[:MOST_QUESTIONS]]
-    with dspy.context(lm=job.teacher or resolve_model()):
+    questions = [example.question for example in job.trainset[: int(job.calls * SHARE_FOR_MINING)]]
+    with job.teaching():
         mined = _usable(_mined(questions), known)
         reduced = _reduced(mined, max(size - len(known), 0), known)
     if reduced:
@@ -90,7 +88,7 @@ def _shards(actions: list[Action]) -> Iterator[list[Action]]:
 def _merged(shard: list[Action]) -> list[Action]:
     most = (len(shard) + 1) // 2
     if len(shard) > 1:
-        with suppress(*UNUSABLE_REPLY):
+        with suppress(*UNUSABLE_REPLY, AllowanceError):
             stage, listed = Stage(ReduceActions, reply_tokens=most * TOKENS_IN_AN_ACTION), _listed(shard)
             reply = stage(actions=SourceText(name="actions", text=listed), most_actions=most, grammar=_grammar(most))
             return _usable(actions_in(reply.reduced), ()) or shard

@@ -2,18 +2,16 @@
 
 from typing import Any
 
-import dspy
-
-from sourcewise.core.errors import InputError, SourcewiseError
+from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.progress import progress
-from sourcewise.lm.providers import resolve_model
-from sourcewise.optimizers.job import Job
+from sourcewise.lm.allowance import AllowanceError
+from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.optimizers.misses import miss, with_misses
 from sourcewise.optimizers.pools import add_to_pool
 from sourcewise.programs.base import Program
 from sourcewise.programs.plans.parsing import parse_plan
 from sourcewise.programs.plans.planner import Planner, avoiding
-from sourcewise.sources.opening import open_sources
+from sourcewise.scoring.loop import by_source
 
 MOST_ATTEMPTS = 4
 MOST_QUESTIONS = 40
@@ -24,18 +22,18 @@ def refine(program: Program, job: Job) -> tuple[Program, str]:
     compiled = program.deepcopy()
     planners = [module for _, module in compiled.named_sub_modules(Planner)]
     if not planners:
-        raise InputError(f"The {program.name} program writes no plans. `refine` is for pearl and mixed.")
+        raise UnsuitedError(f"The {program.name} program writes no plans. `refine` is for pearl and mixed.")
     stage, checks = planners[0].write, planners[0].settings.refine
     taught = {demo["question"] for demo in stage.pool()}
     examples = [example for example in job.trainset if example.question not in taught][:MOST_QUESTIONS]
     if not examples:
         return compiled, "every training question already has a plan"
-    # One source's questions go together, so that the server reads it once.
-    examples.sort(key=lambda example: [source.id for source in open_sources(example.source)])
     demos, misses = list[dict[str, Any]](), list[str]()
-    with dspy.context(lm=job.teacher or resolve_model()), progress("Refining plans", len(examples)) as advance:
-        for example in examples:
+    with job.teaching(), progress("Refining plans", len(examples)) as advance:
+        for example in by_source(examples):
             plan, outcome = _good_plan(program, example, job, checks=checks)
+            if isinstance(outcome, AllowanceError):
+                break
             if plan:
                 demos.append({"question": example.question, "plan": str(parse_plan(plan).with_numbered_outputs())})
             else:

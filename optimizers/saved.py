@@ -54,6 +54,10 @@ def program_json(program: Program) -> str:
     return json.dumps(_snapshot(program).model_dump(), indent=1, ensure_ascii=False) + "\n"
 
 
+def program_from_json(text: str) -> Program:
+    return _build(SavedProgram.model_validate_json(text), {}, "The program")
+
+
 def fingerprint(stage: Stage) -> str:
     """Changes with a stage's field names and types, but not with its wording."""
     sides = (stage.signature.input_fields, stage.signature.output_fields)

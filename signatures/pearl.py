@@ -5,7 +5,7 @@ from typing import Annotated
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import Prose, ShapedBy, Unspoken
+from sourcewise.lm.fields import Prose, ShapedBy, Typically, Unspoken
 
 SEED_ACTIONS = (
     "FIND_FACTS(CTX, X) : Gather what the text tells about X.",
@@ -22,6 +22,10 @@ SOURCE_ACTIONS = (
     "ASK(SOURCE, QUESTION) : Put one simple question to one source. {step1} in it stands for that step's output.",
     "CALCULATE(EXPRESSION) : Compute or compare earlier outputs, with + - * / == != < >, sum, count, min, max, round.",
 )
+A_PLAN = Typically(
+    "- LOOK(CTX) : Look.\n" + "".join(f"{at}. step{at} = LOOK(CTX) : What is there?\n" for at in (1, 2, 3))
+)
+A_PLAN_ACROSS_SOURCES = Typically('1. a = ASK({sources[0]}, "Which?")\n2. b = ASK({sources[0]}, "How many?")')
 
 
 class WritePlan(dspy.Signature):
@@ -34,7 +38,7 @@ class WritePlan(dspy.Signature):
     question: str = dspy.InputField()
     plans_that_failed: str = dspy.InputField()
     grammar: Annotated[str, Unspoken()] = dspy.InputField()
-    plan: Annotated[str, ShapedBy("grammar")] = dspy.OutputField()
+    plan: Annotated[str, ShapedBy("grammar"), A_PLAN] = dspy.OutputField()
 
 
 class WritePlanAcrossSources(dspy.Signature):
@@ -49,8 +53,9 @@ class WritePlanAcrossSources(dspy.Signature):
     actions: SourceText = dspy.InputField()
     question: str = dspy.InputField()
     plans_that_failed: str = dspy.InputField()
+    sources: Annotated[list[str], Unspoken()] = dspy.InputField()
     grammar: Annotated[str, Unspoken()] = dspy.InputField()
-    plan: Annotated[str, ShapedBy("grammar")] = dspy.OutputField()
+    plan: Annotated[str, ShapedBy("grammar"), A_PLAN_ACROSS_SOURCES] = dspy.OutputField()
 
 
 class ExecuteStep(dspy.Signature):

@@ -18,7 +18,7 @@ class ChoosePause(dspy.Signature):
 
 
 class Gist(dspy.Signature):
-    """Write a short version of the text above: who does and says what, in order, with names and numbers."""
+    """Summarize the passage above in a few plain sentences, keeping its order, names and numbers."""
 
     text: SourceText = dspy.InputField()
     excerpt: str = dspy.InputField(default="")

@@ -5,8 +5,9 @@ from typing import Annotated
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import OneOf, Shaped, Unspoken
+from sourcewise.lm.fields import OneOf, Shaped, Typically, Unspoken
 
+A_TYPICAL_QUERY = Typically("SELECT count(*) AS matching_rows WHERE 1 = 1 AND 2 = 2 ORDER BY 1 DESC LIMIT 1")
 A_QUERY = Shaped('root ::= "SELECT " [^;\\n]+ ";"?')
 # A small model repeats its mistake when asked to repair it. This leaves it no way to: only real names, in a plain
 # query whose joins code adds.
@@ -129,7 +130,7 @@ class WriteSql(dspy.Signature):
     excerpt: str = dspy.InputField(default="")
     stored_values: str = dspy.InputField(default="")
     question: str = dspy.InputField()
-    sql: Annotated[str, A_QUERY] = dspy.OutputField()
+    sql: Annotated[str, A_QUERY, A_TYPICAL_QUERY] = dspy.OutputField()
 
 
 class RepairSql(dspy.Signature):
@@ -141,4 +142,4 @@ class RepairSql(dspy.Signature):
     failures: list[str] = dspy.InputField()
     stored_values: str = dspy.InputField(default="")
     question: str = dspy.InputField()
-    sql: Annotated[str, A_PLAIN_QUERY] = dspy.OutputField()
+    sql: Annotated[str, A_PLAIN_QUERY, A_TYPICAL_QUERY] = dspy.OutputField()

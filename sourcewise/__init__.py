@@ -10,10 +10,13 @@ if TYPE_CHECKING:
     from sourcewise.core.errors import RunError as RunError
     from sourcewise.core.errors import SourcewiseError as SourcewiseError
     from sourcewise.experiments.asking import ask as ask
+    from sourcewise.experiments.batches import ask_all as ask_all
     from sourcewise.experiments.comparison import compare as compare
     from sourcewise.experiments.compilation import compile as compile
+    from sourcewise.experiments.estimating import estimate as estimate
     from sourcewise.experiments.evaluation import evaluate as evaluate
     from sourcewise.experiments.loading import load_dataset as load_dataset
+    from sourcewise.experiments.running import run as run
     from sourcewise.experiments.scoring import score as score
     from sourcewise.lm.providers import connect as connect
     from sourcewise.optimizers.saved import load_program as load_program
@@ -45,6 +48,9 @@ _EXPORTS = {
     "load_dataset": "experiments.loading",
     "load_program": "optimizers.saved",
     "open_source": "sources.opening",
+    "ask_all": "experiments.batches",
+    "estimate": "experiments.estimating",
+    "run": "experiments.running",
     "save_program": "optimizers.saved",
     "score": "experiments.scoring",
 }

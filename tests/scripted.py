@@ -16,6 +16,7 @@ class Reply:
     status: int = 200
     finish_reason: str = "stop"
     delay: float = 0
+    is_raw: bool = False
     prompt_tokens: int | None = None
     headers: dict = field(default_factory=dict)
 
@@ -125,7 +126,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(reply, {**body, **self.server.extra})
 
     def _send(self, reply, body):
-        payload = json.dumps(body).encode()
+        payload = (reply.text if reply.is_raw else json.dumps(body)).encode()
         with suppress(ConnectionError):
             self.send_response(reply.status)
             for name, value in {

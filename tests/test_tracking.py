@@ -1,8 +1,11 @@
 import json
 import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from scripted import by_field, in_turn
+from scripted import by_field, first_option, in_turn
+from stories import careful_reader, story
 
 KEY = "sk-very-secret-key"
 
@@ -48,3 +51,45 @@ def test_a_dead_tracking_server_costs_one_warning(cli, server, questions, monkey
 
 def test_the_dashboard_refuses_a_port_in_use(cli, server):
     assert cli("dashboard", "--port", server.server_port).refused(2, "--port")
+
+
+def test_a_tracking_server_that_stops_mid_run_costs_one_warning(cli, questions, server, monkeypatch, tmp_path):
+    class Tracking(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            body = json.dumps({"experiment": {"experiment_id": "1"}, "run": {"info": {"run_id": "a" * 32}}}).encode()
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_GET = do_POST
+
+        def log_message(self, *arguments):
+            pass
+
+    tracking = HTTPServer(("127.0.0.1", 0), Tracking)
+    threading.Thread(target=tracking.serve_forever, args=(0.01,), daemon=True).start()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{tracking.server_port}")
+
+    def script(call):
+        tracking.shutdown()
+        tracking.server_close()
+        return first_option(call)
+
+    server.script = script
+    result = cli("eval", questions, "--out", "out.jsonl", "--json", *server.flags)
+    assert (result.json["run_id"], result.err.count("Warning")) == ("a" * 32, 1)
+    assert len((tmp_path / "out.jsonl").read_text().splitlines()) == 8
+
+
+def test_a_trace_of_a_long_document_stays_small(cli, write, server, home):
+    from mlflow.tracing.client import TracingClient
+
+    assert write("book.txt", story(5600)).stat().st_size > 30_000
+    data = write("q.csv", "question,answer,source\nWho came?,rain,book.txt\n")
+    server.script = careful_reader
+    cli("eval", data, "--program", "readagent", *server.flags)
+    (trace,) = TracingClient(f"sqlite:///{home / 'mlflow.db'}").search_traces(locations=["1"])
+    assert len(trace.data.spans) > 20
+    assert len(trace.to_json()) < 60_000

@@ -8,8 +8,7 @@ from typing import Any
 import dspy
 from dspy.teleprompt import Teleprompter
 
-from sourcewise.core.errors import InputError
-from sourcewise.optimizers.job import Job
+from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.optimizers.labels.database import label_sql_stages
 from sourcewise.optimizers.labels.document import label_answer_stage
 from sourcewise.optimizers.labels.graph import label_graph_stages
@@ -59,7 +58,9 @@ class Labels(Teleprompter):
 
 def labels(program: Program, job: Job) -> tuple[Program, str]:
     if not any(_readers(program, case_of(example).source.kind) for example in job.trainset):
-        raise InputError(f"The {program.name} program has no stage that `labels` can teach. Use --optimizer bootstrap.")
+        raise UnsuitedError(
+            f"The {program.name} program has no stage that `labels` can teach. Use --optimizer bootstrap."
+        )
     optimizer = Labels()
     compiled = optimizer.compile(program, trainset=job.trainset)
     how = "come with a plan" if any(example.get("plan") for example in job.trainset) else "were found in their source"

@@ -2,24 +2,18 @@
 
 import ast
 import operator
-import re
 from collections.abc import Callable, Collection, Mapping
 from decimal import ROUND_HALF_UP, Decimal, DecimalException
 from typing import Any
 
 from sourcewise.core.errors import RunError
-from sourcewise.core.stopwords import NUMBER_WORDS
-from sourcewise.core.text import clip, fold, words
+from sourcewise.core.text import clip, fold
 from sourcewise.programs.plans.plan import PLACEHOLDER
 from sourcewise.sources.tables.dates import read_date
-from sourcewise.sources.tables.numbers import read_number
+from sourcewise.sources.tables.figures import FIGURE, figure_in
 
 LONGEST_EXPRESSION = 300
 DECIMALS_COMPARED = 6
-_SCALES = {"thousand": 3, "k": 3, "million": 6, "mn": 6, "billion": 9, "bn": 9, "trillion": 12}
-_FIGURE = re.compile(
-    rf"(?<![\w.,-])([-−]?)[$€£¥]?(\d+(?:[.,]\d+)*)(?: ?({'|'.join(_SCALES)})\b|(?<=\d)(m)\b)?(?!\w)", re.IGNORECASE
-)
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -88,26 +82,11 @@ def calculate(expression: str, outputs: Mapping[str, list[Any]]) -> Any:
 
 
 def number_in(value: Any) -> Decimal:
-    """The number that a value is, or the one figure in a phrase such as "about $4.2 million in 2023"."""
     if not isinstance(value, str):
         return Decimal(str(int(value) if isinstance(value, bool) else value))
-    figures = list(_FIGURE.finditer(value))
-    figures = [each for each in figures if not re.fullmatch(r"(19|20)\d\d", each[0])] or figures
-    spelled = {Decimal(NUMBER_WORDS[word]) for word in words(value) if word in NUMBER_WORDS}
-    is_plain = {"hundred", *_SCALES}.isdisjoint(words(value))
-    numbers = {_figure(each) for each in figures} or {number for number in spelled if is_plain}
-    if len(numbers) != 1 or (number := numbers.pop()) is None:
+    if (number := figure_in(value)) is None:
         raise CalculationError(f"{clip(value, 80)!r} does not hold exactly one number")
     return number
-
-
-def _figure(found: re.Match[str]) -> Decimal | None:
-    if not (read := read_number(found[2])):
-        return None
-    number = Decimal(str(next(iter(read.values.values())))).scaleb(
-        _SCALES.get((found[3] or "").lower(), 6 * bool(found[4]))
-    )
-    return -number if found[1] else number
 
 
 def _single(values: list[Any]) -> Any:
@@ -157,7 +136,7 @@ def _same(one: Any, other: Any) -> bool:
     """Two phrases are compared as words, unless one of them is a date or no more than an amount."""
     if _date(one) and _date(other):
         return _date(one) == _date(other)
-    if all(isinstance(each, str) and not _FIGURE.match(each.strip()) for each in (one, other)):
+    if all(isinstance(each, str) and not FIGURE.match(each.strip()) for each in (one, other)):
         return fold(one) == fold(other)
     return round(number_in(one), DECIMALS_COMPARED) == round(number_in(other), DECIMALS_COMPARED)
 

@@ -55,6 +55,7 @@ class Planner(dspy.Module):
             "actions": SourceText(name="actions", text=str(vocabulary)),
             "question": question,
             "grammar": vocabulary.grammar(self.settings.max_steps),
+            **({"sources": [name for name, _ in vocabulary.sources]} if vocabulary.sources else {}),
         }
         for _ in range(self.settings.attempts):
             written = ""

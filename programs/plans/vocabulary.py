@@ -23,8 +23,9 @@ from sourcewise.signatures.pearl import CONCAT_ACTION
 MOST_STEPS = 24
 SOURCE = "SOURCE"
 _JOIN = parse_action(CONCAT_ACTION)
+# An instruction is a question: left free, a small model writes its guess at the answer there.
 _TEXT_RULES = r"""text ::= "\"" [^"\\\n{}]{1,80} "\""
-instruction ::= " : " [^\n]{1,160}
+instruction ::= " : " ("What" | "Why" | "How" | "Who" | "Where" | "When" | "Which" | "Is" | "Does") [^\n?]{1,120} "?"
 words ::= [^"\\\n{}]{0,120}
 number ::= [0-9]{1,12} ("." [0-9]{1,6})?
 operator ::= " " ("+" | "-" | "*" | "/" | "==" | "!=" | "<" | ">" | "<=" | ">=") " "

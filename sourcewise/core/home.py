@@ -1,16 +1,33 @@
 """Where Sourcewise keeps its state."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import platformdirs
 
 from sourcewise.core.errors import InputError
 
+_scratch: list[str] = []
+
 
 def home(*subfolders: str) -> Path:
     """The folder for caches, imports, results and MLflow's store, created if need be."""
-    return _made(Path(os.environ.get("SOURCEWISE_HOME") or platformdirs.user_data_dir("sourcewise"), *subfolders))
+    usual = os.environ.get("SOURCEWISE_HOME") or platformdirs.user_data_dir("sourcewise")
+    return _made(Path(_scratch[-1] if _scratch and subfolders != ("imports",) else usual, *subfolders))
+
+
+@contextmanager
+def scratch_home() -> Iterator[None]:
+    """Until the block ends, this process keeps its state in a folder that is then deleted. Imports stay shared."""
+    with TemporaryDirectory(prefix="sourcewise-") as folder:
+        _scratch.append(folder)
+        try:
+            yield
+        finally:
+            _scratch.remove(folder)
 
 
 def models_folder() -> Path:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -20,20 +21,37 @@ _bars = Progress(
     console=Console(stderr=True),
     transient=True,
     redirect_stdout=False,
+    redirect_stderr=False,
     speed_estimate_period=600,
 )
 _drawing = threading.Lock()
+_kept: list[TextIO] = []
 
 
 def notify(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(message, file=_stream(), flush=True)
+
+
+@contextmanager
+def kept_visible() -> Iterator[None]:
+    """Our notices keep their stream while a library's chatter is redirected."""
+    _kept.append(_stream())
+    try:
+        yield
+    finally:
+        _kept.pop()
+
+
+def _stream() -> TextIO:
+    return _kept[-1] if _kept else sys.stderr
 
 
 @contextmanager
 def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yield a function that counts items done, by default one. A log file gets an occasional line instead of a bar."""
-    if sys.stderr.isatty():
+    if _stream().isatty():
         with _drawing:
+            _bars.console.file = _stream()
             task = _bars.add_task(title, total=total, completed=done)
             _bars.start()
         try:

@@ -17,6 +17,7 @@ from sourcewise.lm.errors import UNUSABLE_REPLY, BadReplyError, WindowError
 from sourcewise.lm.faults import explain, refuses_schemas
 from sourcewise.lm.forms import Form
 from sourcewise.lm.metering import record_call, warn
+from sourcewise.lm.prices import listed_price
 from sourcewise.lm.replies import whole_text
 from sourcewise.lm.tokens import count_tokens, framing_tokens, texts_of, window_of
 
@@ -137,7 +138,8 @@ class SourceFirstAdapter(dspy.Adapter):
                 raise error.__cause__ from None
             raise explain(error, self.lm.model, "the model's server", "the key given to dspy.LM") from None
         if not isinstance(self.lm.engine, Engine):  # our engine has counted its own calls
-            record_call(response, time.monotonic() - started)
+            price = None if self.lm.kwargs.get("api_base") else listed_price(self.lm.model)
+            record_call(response, time.monotonic() - started, price)
         return response
 
 

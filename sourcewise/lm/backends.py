@@ -17,6 +17,7 @@ from sourcewise.core.secrets import redact
 from sourcewise.lm.embedded.server import Server, serve
 from sourcewise.lm.embedded.weights import find_weights
 from sourcewise.lm.errors import UnknownModelError
+from sourcewise.lm.prices import FREE, Price, listed_price
 from sourcewise.lm.tokens import DEFAULT_WINDOW, estimate_tokens, listed_window
 
 CONNECT_SECONDS = 10
@@ -33,6 +34,7 @@ class Backend(ABC):
     key_name = "the provider's API key variable"
     supports_grammar = False
     reasons = False
+    price: Price | None = None
     shares_cache = False
     """Whether calls made at once reuse a prefix that an earlier call had the server read."""
 
@@ -42,6 +44,11 @@ class Backend(ABC):
 
     @property
     def window(self) -> int:
+        return self.stated_window
+
+    @cached_property
+    def stated_window(self) -> int:
+        """The window as far as it is known without starting or asking a server."""
         return self._window or listed_window(self.model)
 
     @property
@@ -79,6 +86,7 @@ class ServedBackend(Backend):
 class EmbeddedBackend(Backend):
     place = "the embedded server"
     supports_grammar = True
+    price = FREE
 
     @cached_property
     def weights(self) -> Path:
@@ -114,6 +122,7 @@ class ProviderBackend(Backend):
     def __init__(self, model: str, window: int | None, timeout: float) -> None:
         super().__init__(model, window)
         self.place = model.partition("/")[0]
+        self.price = listed_price(model)
         self.shares_cache = not self.place.startswith("ollama")
         try:
             self._lm = dspy.LM(model, cache=False, num_retries=0, timeout=timeout)

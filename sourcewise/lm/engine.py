@@ -1,5 +1,6 @@
 """What every call to one of our models goes through: the cache, the window check, the budget and retries."""
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ RATE_LIMIT_RETRIES = 5
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 60
 FAILURES_OF_A_DEAD_SERVER = 8
+_calls_under_way: set[threading.Event] = set()
 
 
 class Engine:
@@ -39,6 +41,8 @@ class Engine:
         self.supports_grammar = backend.supports_grammar
         self._cache = CallCache() if cache else None
         self._failures_in_a_row = 0
+        self.options: dict[str, Any] = {}
+        """The arguments of `connect` that give another process the same model."""
 
     @property
     def window(self) -> int:
@@ -50,16 +54,20 @@ class Engine:
     def complete(self, request: Request) -> Response:
         key = self._cache.key(self.backend.identity, request) if self._cache else ""
         if self._cache and (kept := self._cache.get(key)):
-            record_call(*kept, replayed=True)
+            record_call(*kept, self.backend.price, replayed=True)
             return kept[0]
         self._check_fits(request)
+        with _under_way():
+            return self._complete_anew(request, key)
+
+    def _complete_anew(self, request: Request, key: str) -> Response:
         try:
             response, seconds = self._send(request)
         except SourcewiseError as error:
             if error.ends_run and dspy.settings.get("sourcewise_halting"):
                 raise _Halt(error) from error
             raise
-        record_call(response, seconds)
+        record_call(response, seconds, self.backend.price)
         if whole_text(response) and self._cache:
             self._cache.put(key, response, seconds)
         return response
@@ -125,6 +133,17 @@ def _retries_for(error: LMError) -> int:
     return RETRIES if is_passing(error) else 0
 
 
+@contextmanager
+def _under_way() -> Iterator[None]:
+    ended = threading.Event()
+    _calls_under_way.add(ended)
+    try:
+        yield
+    finally:
+        _calls_under_way.discard(ended)
+        ended.set()
+
+
 class _Halt(BaseException):
     """Carries a fatal error past `except Exception`."""
 
@@ -136,4 +155,7 @@ def halting_on_fatal_errors() -> Iterator[None]:
         with dspy.context(sourcewise_halting=True):
             yield
     except _Halt as halt:
+        # DSPy abandons its other threads, whose calls are paid for and so worth keeping.
+        for ended in _calls_under_way.copy():
+            ended.wait()
         raise halt.args[0] from None

@@ -47,5 +47,15 @@ class Prose:
 
 
 @dataclass(frozen=True)
+class Typically:
+    """A reply of the usual form and length, which stands in for the model's in a dry run. No prompt shows it.
+
+    It is a format string over the stage's inputs.
+    """
+
+    reply: str
+
+
+@dataclass(frozen=True)
 class Unspoken:
     """This input is left out of the prompt. It helps to choose demonstrations, or to shape the reply."""

@@ -13,6 +13,7 @@ import dspy
 from dspy.lm15 import Response
 
 from sourcewise.core.usage import Usage
+from sourcewise.lm.prices import Price
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,10 @@ def metered() -> Iterator[Meter]:
         yield meter
 
 
-def record_call(response: Response, seconds: float, *, replayed: bool = False) -> None:
-    tokens = response.usage
-    usage = Usage(
-        1, tokens.input_tokens or 0, tokens.cache_read_tokens or 0, tokens.output_tokens or 0, seconds, int(replayed)
-    )
+def record_call(response: Response, seconds: float, price: Price | None, *, replayed: bool = False) -> None:
+    said = response.usage
+    tokens = (said.input_tokens or 0, said.cache_read_tokens or 0, said.output_tokens or 0)
+    usage = Usage(1, *tokens, seconds, int(replayed), price.of(*tokens) if price else None)
     with _adding:
         for meter in _meters():
             meter.usage += usage

@@ -47,6 +47,13 @@ def connect(
         raise InputError("--timeout must be a positive number of seconds.")
     backend = _backend(name, base_url, context_window, timeout)
     engine = Engine(backend, max_calls if isinstance(max_calls, Budget) else Budget(max_calls), cache=cache)
+    engine.options = {
+        "model": name,
+        "base_url": base_url,
+        "context_window": context_window,
+        "cache": cache,
+        "timeout": timeout,
+    }
     temperature = None if backend.reasons else 0.0  # reasoning models refuse one
     return dspy.LM(backend.model, engine=engine, cache=False, num_retries=0, temperature=temperature)
 

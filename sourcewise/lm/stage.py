@@ -10,6 +10,7 @@ import dspy
 
 from sourcewise.core.source import SourceText
 from sourcewise.lm.adapter import SourceFirstAdapter
+from sourcewise.lm.allowance import allowances
 from sourcewise.lm.forms import Form
 from sourcewise.lm.metering import StageCall, metered, record_stage
 from sourcewise.lm.providers import resolve_model
@@ -28,8 +29,8 @@ def answering(question: str) -> Iterator[None]:
 
 @contextmanager
 def apart_from_any_question() -> Iterator[None]:
-    """For work that serves every question. It stays out of the trace, from which optimizers take demonstrations."""
-    with dspy.context(sourcewise_question=None, trace=[]):
+    """For work that serves every question. Optimizers neither see it in their traces nor are charged for it."""
+    with dspy.context(sourcewise_question=None, trace=[], sourcewise_allowances=()):
         yield
 
 
@@ -68,7 +69,10 @@ class Stage(dspy.Predict):
         lm = resolve_model(inputs.pop("lm", None) or self.lm)
         demos = inputs.pop("demos") if "demos" in inputs else self.nearest(**inputs)
         outputs, failure, started = {}, None, time.time_ns()
-        with metered() as meter, dspy.context(adapter=SourceFirstAdapter(lm, self.reply_tokens)):
+        for allowance in allowances():
+            allowance.spend()
+        adapter = SourceFirstAdapter(lm, self.reply_tokens)
+        with metered() as meter, dspy.context(adapter=adapter, sourcewise_call=(self.signature, inputs)):
             try:
                 prediction = super().forward(lm=lm, demos=demos, **inputs)
                 outputs = dict(prediction.items())
@@ -76,6 +80,8 @@ class Stage(dspy.Predict):
                 failure = str(error)
                 raise
             finally:
+                for allowance in allowances():
+                    allowance.add_tokens(meter.usage.tokens)
                 shown = {name: value.name if isinstance(value, SourceText) else value for name, value in inputs.items()}
                 shown["demonstrations"] = [{key: demo[key] for key in demo if key != ORIGIN} for demo in demos]
                 record_stage(StageCall(self.name, shown, outputs, failure, meter.usage, started, time.time_ns()))

@@ -1,7 +1,7 @@
 """Running any module over examples. One bad question never ends a run; a dead server or spent budget does."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -13,8 +13,10 @@ from sourcewise.core.usage import Usage
 from sourcewise.lm.metering import StageCall, metered
 from sourcewise.scoring.examples import gold_of, is_scored_by_sql, predicted_by, predicted_sql
 from sourcewise.scoring.metrics import Metric
+from sourcewise.sources.opening import open_sources
 
 MOST_EVIDENCE_KEPT = 20
+_KEPT = ("status", "steps", "fallback", "warnings", "measures", "plan", "read")
 
 
 @dataclass
@@ -29,6 +31,8 @@ class Outcome:
     answer: Any = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
     error: str | None = None
+    fault: dict[str, str] = field(default_factory=dict, kw_only=True)
+    """For a wrong answer: its `kind` of failure, and the `stage` at fault where that can be told."""
     details: dict[str, Any] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
     start_ns: int = 0
@@ -37,11 +41,23 @@ class Outcome:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the stage calls, which only a trace keeps."""
-        return {**{name: value for name, value in vars(self).items() if name != "stages"}, "usage": asdict(self.usage)}
+        return {
+            **{name: value for name, value in vars(self).items() if name != "stages"},
+            "usage": self.usage.to_dict(),
+        }
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Outcome":
-        return cls(**{**stored, "usage": Usage(**stored["usage"])})
+        return cls(**{**stored, "usage": Usage.from_dict(stored["usage"])})
+
+
+def by_source(examples: Iterable[Any]) -> list[Any]:
+    """One source's questions go together, so that the server reads it once."""
+    return sorted(examples, key=source_key)
+
+
+def source_key(example: Any) -> list[str]:
+    return [source.id for source in open_sources(example["source"])]
 
 
 def run_examples(
@@ -64,7 +80,7 @@ def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Out
             finally:
                 outcome.usage, outcome.stages, outcome.end_ns = meter.usage, meter.stages, time.time_ns()
         outcome.answer = predicted_sql(prediction) if by_sql else predicted_by(prediction)
-        outcome.details = _details(prediction)
+        outcome.details = details_of(prediction)
         scores = {name: metric(example, prediction) for name, metric in metrics.items()}
         outcome.scores = {name: float(score) for name, score in scores.items() if score is not None}
     except Exception as error:
@@ -76,11 +92,8 @@ def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Out
     return outcome
 
 
-def _details(prediction: Any) -> dict[str, Any]:
+def details_of(prediction: Any) -> dict[str, Any]:
     if not isinstance(prediction, Answer):
         return {}
-    answer = prediction.to_dict()
-    kept: dict[str, Any] = {
-        name: answer[name] for name in ("status", "steps", "fallback", "warnings", "measures", "plan") if name in answer
-    }
-    return {**kept, "evidence": answer["evidence"][:MOST_EVIDENCE_KEPT]}
+    kept: dict[str, Any] = {name: prediction[name] for name in _KEPT if name in prediction}
+    return {**kept, "text": prediction.answer, "evidence": list(map(asdict, prediction.evidence[:MOST_EVIDENCE_KEPT]))}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from sourcewise.scoring.denotation import denotation
+from sourcewise.scoring.denotation import denotation, number
 from sourcewise.scoring.entities import hits_at_1, lenient_hits_at_1, set_f1
 from sourcewise.scoring.examples import gold_of, is_scored_by_sql
 from sourcewise.scoring.execution import execution
@@ -27,6 +27,7 @@ METRICS: dict[str, Metric] = {
     "lenient_hits@1": lenient_hits_at_1,
     "look_up_recall": look_up_recall,
     **{kind: partial(rouge, kind) for kind in ("rouge1", "rouge2", "rougeL")},
+    "number": number,
     "token_f1": token_f1,
     "wtq_accuracy": wtq_accuracy,
 }
@@ -44,5 +45,7 @@ def metrics_for(examples: Sequence[Any]) -> list[str]:
         return ["hits@1", "f1"]
     if kinds != {"document"}:
         return ["accuracy"]
-    is_numbers = all(read_number(answer) for example in examples for answer in gold_of(example))
-    return [*(["token_f1", "rougeL"] if any(is_open) and not is_numbers else ["accuracy"]), "look_up_recall"]
+    if not any(is_open):
+        return ["accuracy", "look_up_recall"]
+    is_numbers = all(gold_of(example) and all(map(read_number, gold_of(example))) for example in examples)
+    return [*(["number"] if is_numbers else ["token_f1", "rougeL"]), "look_up_recall"]

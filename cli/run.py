@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import sourcewise
+from sourcewise.cli.flags import Json, ModelFlags, Ray, Track
+from sourcewise.cli.printing import show, show_json
+
+
+def command(
+    experiment: Annotated[str, Argument(metavar="EXPERIMENT.toml", help="The experiment file.")],
+    models: ModelFlags,
+    out: Annotated[str | None, Option(metavar="FOLDER", help="For tables and programs. Default: NAME-results.")] = None,
+    ray: Ray = None,
+    track: Track = True,
+    as_json: Json = False,
+) -> None:
+    """Compile and score programs by optimizers by seeds, beside zero-shot and a baseline."""
+    out = out or f"{Path(experiment).stem}-results"
+    report = models.call(sourcewise.run, experiment, out=out, ray=ray, track=track, as_json=as_json)
+    if as_json:
+        show_json({**report.to_dict(), "out": out})
+    else:
+        show([report.markdown(), f"The table and the compiled programs are in {out}"])

@@ -1,0 +1,94 @@
+"""Asking a file of questions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import dspy
+
+from sourcewise.core.errors import InputError
+from sourcewise.core.files import check_writable, write_text
+from sourcewise.core.progress import progress
+from sourcewise.core.spreadsheets import csv_text
+from sourcewise.core.text import one_line
+from sourcewise.experiments.loading import PathName, source_names
+from sourcewise.experiments.question_files import load_question_file
+from sourcewise.lm.providers import resolve_model, threads_for, using
+from sourcewise.optimizers.saved import load_program
+from sourcewise.programs.base import Program
+from sourcewise.scoring.loop import Outcome, by_source, run_examples
+from sourcewise.sources.opening import open_sources
+
+HEADER = ("id", "question", "answer", "status", "evidence", "warnings", "error")
+
+
+def ask_all(
+    source: PathName | Sequence[PathName],
+    questions: PathName,
+    *,
+    out: PathName | None = None,
+    columns: Mapping[str, str] | None = None,
+    program: str | PathLike[str] | Program = "auto",
+    settings: Mapping[str, Any] | None = None,
+    model: str | dspy.BaseLM | None = None,
+    threads: int | None = None,
+    **reading: Any,
+) -> list[Outcome]:
+    """Answer each question of a sheet, or each line of a text file, in the file's order. `out` receives a CSV.
+
+    One failed question never ends the batch. If the batch is stopped, `out` holds the answers so far.
+    """
+    module, path = load_program(program, **(settings or {})), Path(questions).expanduser()
+    rows = load_question_file(path, source_names(source), columns or {}, labelled=False).splits.values()
+    asked = [question for split in rows for question in split]
+    if not asked:
+        raise InputError(f"{path} holds no questions.")
+    opened = {names: open_sources(names, **reading) for names in {tuple(each.source) for each in asked}}
+    if out:
+        check_writable(Path(out).expanduser(), [str(path), module.path, *(name for names in opened for name in names)])
+    examples = [
+        dspy.Example(**{**asdict(each), "id": each.id or str(at), "source": opened[tuple(each.source)]}).with_inputs(
+            "source", "question", "choices"
+        )
+        for at, each in enumerate(asked)
+    ]
+    done: dict[str, Outcome] = {}
+    lm = resolve_model(model)
+    try:
+        with using(lm, threads), progress("Answering", len(examples)) as advance:
+            for outcome in run_examples(module, by_source(examples), {}, threads_for(lm)):
+                done[outcome.id] = outcome
+                advance()
+    finally:
+        outcomes = [done[example.id] for example in examples if example.id in done]
+        if out and outcomes:
+            write_text(Path(out).expanduser(), csv_text([HEADER, *map(_row, outcomes)]))
+    return outcomes
+
+
+def _row(outcome: Outcome) -> list[str]:
+    details = outcome.details
+    evidence = "\n".join(f"{item['source']}: {_in_words(item)}" for item in details.get("evidence", ()))
+    answer = [details.get("text", ""), details.get("status", "failed")]
+    return [
+        outcome.id,
+        outcome.question,
+        *answer,
+        evidence,
+        "\n".join(details.get("warnings", ())),
+        outcome.error or "",
+    ]
+
+
+def _in_words(item: dict[str, Any]) -> str:
+    if item["kind"] == "passage":
+        return one_line(item["text"]) + (f" (page {item['page']})" if item["page"] else "")
+    if item["kind"] == "triple":
+        return f"({item['head']}, {item['relation']}, {item['tail']})"
+    return (
+        str(item["sql"])
+        if item["kind"] == "query"
+        else f"rows {', '.join(map(str, item['row_ids']))} of {item['table']}"
+    )

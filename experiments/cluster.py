@@ -1,0 +1,123 @@
+"""The evaluation loop on a Ray cluster. Workers answer; the driver stores and tracks, as it does on one machine."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import dspy
+
+from sourcewise.core.errors import InputError, RunError, SourcewiseError
+from sourcewise.core.files import digest
+from sourcewise.core.secrets import redact
+from sourcewise.core.text import clip, one_line
+from sourcewise.experiments.loading import load_dataset
+from sourcewise.experiments.metrics import MetricNames, choose_metrics
+from sourcewise.experiments.questions import QuestionSet
+from sourcewise.lm.backends import EmbeddedBackend
+from sourcewise.lm.engine import Engine
+from sourcewise.lm.providers import connect, threads_for, using
+from sourcewise.optimizers.saved import program_from_json, program_json
+from sourcewise.programs.base import Program
+from sourcewise.scoring.finding import documents_of
+from sourcewise.scoring.loop import Outcome, run_examples, source_key
+
+QUESTIONS_A_SHARD = 16
+RETRIES_OF_A_SHARD = 3
+_examples: dict[str, tuple[QuestionSet, list[Any]]] = {}
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a worker needs to rebuild a run. It reads the files at the same paths, and has its own keys."""
+
+    program: str
+    folder: str
+    data: str
+    options: Mapping[str, Any]
+    selection: Mapping[str, Any]
+    model: Mapping[str, Any]
+    rater: Mapping[str, Any]
+    metric: MetricNames
+    is_rated: bool
+    threads: int
+
+    @classmethod
+    def of(
+        cls, module: Any, questions: QuestionSet, selection: Mapping[str, Any], lm: Any, rater: Any, metric: MetricNames
+    ) -> "Work":
+        if not isinstance(module, Program) or not questions.path or dspy.settings.get("embedder"):
+            raise InputError("--ray takes one of our programs, with no embedder, and questions from a file.")
+        for engine in (lm.engine, rater.engine):
+            if not isinstance(engine, Engine) or isinstance(engine.backend, EmbeddedBackend):
+                raise InputError("--ray needs a model that every worker can reach. Name it with --model.")
+            if engine.budget.max_calls is not None:
+                raise InputError("--max-calls cannot be held across a cluster. Use it without --ray, or use --limit.")
+        place = (program_json(module), str(Path.cwd()), questions.path, dict(questions.options), selection)
+        return cls(*place, lm.engine.options, rater.engine.options, metric, rater is not lm, threads_for(lm))
+
+
+def on_cluster(address: str, work: Work, examples: list[Any]) -> Iterator[Outcome]:
+    """Yield the outcomes of each shard as it finishes. Ray runs the shard of a dead worker again."""
+    ray = _connected(address)
+    task, shared = ray.remote(max_retries=RETRIES_OF_A_SHARD)(_answer), ray.put(work)
+    pending = [task.remote(shared, ids) for ids in _shards(examples)]
+    try:
+        while pending:
+            (finished,), pending = ray.wait(pending)
+            outcomes, failure = ray.get(finished)
+            yield from outcomes
+            if failure:
+                raise (InputError if failure[0] == InputError.exit_status else RunError)(failure[1])
+    except ray.exceptions.RayError as error:
+        raise RunError(f"The Ray cluster failed: {clip(one_line(redact(str(error))), 300)}") from None
+    finally:
+        for reference in pending:
+            ray.cancel(reference)
+
+
+def _shards(examples: list[Any]) -> Iterator[list[str]]:
+    """A document's questions stay together, so that only one worker reads it. Other sources are cheap to open."""
+    for _, group in groupby(examples, key=source_key):
+        same = list(group)
+        size = len(same) if documents_of(same[0]) else QUESTIONS_A_SHARD
+        yield from ([example.id for example in same[at : at + size]] for at in range(0, len(same), size))
+
+
+def _connected(address: str) -> Any:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise InputError("--ray needs Ray. Install Sourcewise with its extra, as in: pip install '.[ray]'") from None
+    if address == "local":
+        raise InputError("--ray takes the address of a running cluster, or `auto`. Start one with `ray start --head`.")
+    try:
+        if not ray.is_initialized():
+            ray.init(address, log_to_driver=False, logging_level="ERROR")
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise RunError(f"Cannot reach a Ray cluster at {address} ({clip(one_line(str(error)), 160)}).") from None
+    return ray
+
+
+def _answer(work: Work, ids: list[str]) -> tuple[list[Outcome], tuple[int, str] | None]:
+    """Runs on a worker. An error that ends the run comes back as its exit status and message, beside what was done."""
+    outcomes: list[Outcome] = []
+    try:
+        if Path(work.folder).is_dir():
+            os.chdir(work.folder)
+        key = digest([work.folder, work.data, work.options, work.selection])
+        if key not in _examples:
+            questions = load_dataset(work.data, **work.options)
+            _examples[key] = questions, questions.examples(**work.selection)
+        questions, examples = _examples[key]
+        metrics = choose_metrics(work.metric, questions, examples, connect(**work.rater), rate=work.is_rated)
+        with using(connect(**work.model), work.threads):
+            mine = [example for example in examples if example.id in ids]
+            for outcome in run_examples(program_from_json(work.program), mine, metrics, work.threads):
+                outcomes.append(outcome)
+    except SourcewiseError as error:
+        return outcomes, (error.exit_status, str(error))
+    return outcomes, None

@@ -1,0 +1,138 @@
+"""An experiment's results, as a table and in MLflow."""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from sourcewise.core.files import write_text
+from sourcewise.core.spreadsheets import csv_text
+from sourcewise.core.text import one_line
+from sourcewise.experiments.charts import scores_chart, tokens_chart
+from sourcewise.experiments.comparison import Comparison, compare
+from sourcewise.experiments.results import in_a_cell
+from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking import TrackedRun
+
+_HEADER = ("Program", "Optimizer", "Seed", "Score (95% interval)", "Against zero-shot", "Against the baseline")
+_COSTS = ("Errors", "Tokens a question", "Calls to compile")
+
+
+@dataclass(frozen=True)
+class Row:
+    data: str
+    program: str
+    optimizer: str
+    seed: int | None
+    run: Run
+    zero_shot: Run | None
+    baseline: Run | None
+    compile_calls: int
+
+    def against(self) -> dict[str, Comparison | None]:
+        others = {"zero_shot": self.zero_shot, "baseline": self.baseline}
+        return {name: compare(other, self.run) if other else None for name, other in others.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        run, row = self.run, {name: getattr(self, name) for name in ("data", "program", "optimizer", "seed")}
+        row |= {"n": run.n, "metric": run.metric, "score": run.score, "low": run.interval[0], "high": run.interval[1]}
+        for name, found in self.against().items():
+            values = (found.difference, *found.interval, found.verdict) if found else (None,) * 4
+            row |= zip((f"vs_{name}", f"vs_{name}_low", f"vs_{name}_high", f"vs_{name}_verdict"), values, strict=True)
+        row |= {
+            "errors": run.errors,
+            "tokens_per_question": run.tokens_per_question,
+            "compile_calls": self.compile_calls,
+        }
+        return {**row, "cost": run.usage.to_dict()["cost"], "run_id": run.run_id}
+
+    def cells(self) -> list[str]:
+        low, high = self.run.interval
+        score = f"{100 * self.run.score:.1f} ({100 * low:.1f} to {100 * high:.1f})"
+        costs = [str(self.run.errors), f"{self.run.tokens_per_question:,.0f}", f"{self.compile_calls:,}"]
+        seed = "" if self.seed is None else str(self.seed)
+        return [self.program, self.optimizer, seed, score, *map(_difference, self.against().values()), *costs]
+
+
+@dataclass
+class Experiment:
+    run_id: str
+    name: str
+    rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "run_id": self.run_id,
+            "name": self.name,
+            "rows": [row.to_dict() for row in self.rows],
+            "notes": self.notes,
+        }
+
+    def markdown(self) -> str:
+        lines = []
+        for data, rows in self._by_data().items():
+            header = [*_HEADER, *_COSTS]
+            lines += [f"{data}: {rows[0].run.metric}, in percent, on {rows[0].run.n} questions", ""]
+            lines += [*map(_line, [header, ["---"] * len(header), *(row.cells() for row in rows)]), ""]
+        return "\n".join([*lines, *(f"- {one_line(note)}" for note in self.notes)]).rstrip() + "\n"
+
+    def csv(self) -> str:
+        rows = [row.to_dict() for row in self.rows]
+        return csv_text([list(rows[0]), *(list(row.values()) for row in rows)])
+
+    def write(self, folder: Path) -> None:
+        write_text(folder / "results.md", self.markdown())
+        write_text(folder / "results.csv", self.csv())
+
+    def log(self, tracked: TrackedRun) -> None:
+        if not tracked.is_on:
+            return
+        tracked.describe(self.markdown())
+        tracked.log_file("results.md", self.markdown())
+        tracked.log_file("results.csv", self.csv())
+        tracked.log_table("gained_and_lost.json", [change for row in self.rows for change in _changes(row)])
+        faults = [
+            (row.run.name, *name.partition("/")[::2], n) for row in self.rows for name, n in row.run.faults.items()
+        ]
+        tracked.log_table(
+            "faults.json", [dict(zip(("run", "kind", "stage", "count"), each, strict=True)) for each in faults]
+        )
+        for at, rows in enumerate(self._by_data().values(), 1):
+            suffix = f"_{at}" if len(self._by_data()) > 1 else ""
+            tracked.log_chart(f"scores{suffix}.png", scores_chart([row.run for row in rows]))
+            tracked.log_chart(f"score_against_tokens{suffix}.png", tokens_chart([row.run for row in rows]))
+
+    def _by_data(self) -> dict[str, list[Row]]:
+        return {data: list(rows) for data, rows in groupby(self.rows, key=lambda row: row.data)}
+
+
+def _difference(found: Comparison | None) -> str:
+    if found is None:
+        return ""
+    low, high = found.interval
+    verdict = "" if found.verdict == "no clear difference" else f", {found.verdict}"
+    return f"{100 * found.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f}){verdict}"
+
+
+def _line(cells: list[str]) -> str:
+    escaped = (one_line(cell).replace("|", "\\|").replace("<", "&lt;") for cell in cells)
+    return f"| {' | '.join(escaped)} |"
+
+
+def _changes(row: Row) -> list[dict[str, Any]]:
+    """The questions that compiling gained or lost."""
+    before, metric = {each.id: each for each in row.zero_shot.outcomes} if row.zero_shot else {}, row.run.metric
+    return [
+        {
+            "run": row.run.name,
+            "change": "gained" if after.scores[metric] > before[after.id].scores[metric] else "lost",
+            "id": after.id,
+            "question": in_a_cell(after.question),
+            "gold": in_a_cell(after.gold),
+            "zero-shot": in_a_cell(before[after.id].answer),
+            "optimized": in_a_cell(after.answer),
+        }
+        for after in row.run.outcomes
+        if before and after.scores[metric] != before[after.id].scores[metric]
+    ]
