@@ -2,6 +2,7 @@
 
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -26,7 +27,7 @@ RATE_LIMIT_RETRIES = 5
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 60
 FAILURES_OF_A_DEAD_SERVER = 8
-_calls_under_way: set[threading.Event] = set()
+_calls_under_way: dict[str, threading.Event] = {}
 
 
 class Engine:
@@ -52,12 +53,12 @@ class Engine:
         return self.backend.count_tokens(text)
 
     def complete(self, request: Request) -> Response:
-        key = self._cache.key(self.backend.identity, request) if self._cache else ""
-        if self._cache and (kept := self._cache.get(key)):
-            record_call(*kept, self.backend.price, replayed=True)
-            return kept[0]
-        self._check_fits(request)
-        with _under_way():
+        key = self._cache.key(self.backend.identity, request) if self._cache else uuid.uuid4().hex
+        with _under_way(key):
+            if self._cache and (kept := self._cache.get(key)):
+                record_call(*kept, self.backend.price, replayed=True)
+                return kept[0]
+            self._check_fits(request)
             return self._complete_anew(request, key)
 
     def _complete_anew(self, request: Request, key: str) -> Response:
@@ -134,13 +135,15 @@ def _retries_for(error: LMError) -> int:
 
 
 @contextmanager
-def _under_way() -> Iterator[None]:
+def _under_way(key: str) -> Iterator[None]:
+    """A thread that makes the same call as another waits for it, and then finds it in the cache."""
     ended = threading.Event()
-    _calls_under_way.add(ended)
+    while (other := _calls_under_way.setdefault(key, ended)) is not ended:
+        other.wait()
     try:
         yield
     finally:
-        _calls_under_way.discard(ended)
+        del _calls_under_way[key]
         ended.set()
 
 
@@ -156,6 +159,6 @@ def halting_on_fatal_errors() -> Iterator[None]:
             yield
     except _Halt as halt:
         # DSPy abandons its other threads, whose calls are paid for and so worth keeping.
-        for ended in _calls_under_way.copy():
+        for ended in _calls_under_way.copy().values():
             ended.wait()
         raise halt.args[0] from None
