@@ -133,6 +133,15 @@ class WriteSql(dspy.Signature):
     sql: Annotated[str, A_QUERY, A_TYPICAL_QUERY] = dspy.OutputField()
 
 
+class SelectQuery(dspy.Signature):
+    """Give the SQL query that answers the question, or none."""
+
+    database: SourceText = dspy.InputField()
+    queries: list[str] = dspy.InputField()
+    question: str = dspy.InputField()
+    query: Annotated[str, OneOf("queries", listed=True)] = dspy.OutputField()
+
+
 class RepairSql(dspy.Signature):
     """The query failed. Write a simpler SQL query for the question, with only the tables and columns above."""
 

@@ -10,14 +10,15 @@ import dspy
 from sourcewise.core.answer import Answer
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
-from sourcewise.lm.errors import CutReplyError
+from sourcewise.lm.errors import UNUSABLE_REPLY, CutReplyError, WindowError
 from sourcewise.lm.metering import warn
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.tokens import estimate_tokens
 from sourcewise.programs.schemas import NoQueryError, query_answer, schema_text
 from sourcewise.programs.structgpt.settings import StructGPTSettings
-from sourcewise.signatures.structgpt import RepairSql, SelectTables, WriteSql
-from sourcewise.sources.sql.doubts import doubts_about, mismatches
+from sourcewise.signatures.structgpt import RepairSql, SelectQuery, SelectTables, WriteSql
+from sourcewise.sources.sql.doubts import FINDS_NOTHING, doubts_about, mismatches
+from sourcewise.sources.sql.drafts import likely_drafts
 from sourcewise.sources.sql.focus import pattern_of, tables_in_focus
 from sourcewise.sources.sql.guard import LimitError, QueryError, Result
 from sourcewise.sources.sql.linearise import by_relevance, definition, likeliest_columns, outline
@@ -30,6 +31,7 @@ from sourcewise.sources.sql.values import mentioned_values
 
 SQL_TOKENS = 200
 ROOM_FOR_A_REPAIR = 150
+DRAFTS_OFFERED = 3
 MOST_TABLES_OFFERED = 40
 MOST_COLUMNS_IN_AN_OUTLINE = 10
 MOST_COLUMNS_IN_FOCUS = 6
@@ -64,6 +66,7 @@ class SqlWriter(dspy.Module):
             k=(settings.demos + 1) // 2,
             reply_tokens=SQL_TOKENS,
         )
+        self.select_query = Stage(SelectQuery)
         self.repair = Stage(RepairSql, reply_tokens=SQL_TOKENS)
 
     def forward(self, source: Tabular, question: str) -> Answer:
@@ -83,6 +86,13 @@ class SqlWriter(dspy.Module):
 
         attempts = [self._attempt(source, self.write, database=schema, **asked, **focus)]
         if focus and self.settings.mend and (attempts[0].error or attempts[0].doubts):
+            if drafted := self._drafted(source, schema, question, attempts[0]):
+                steps += [
+                    f"Set aside {attempts[0].written}: {attempts[0].objection}",
+                    "Chose a query that code drafted",
+                ]
+                warn("The model's own query was set aside. Check that the query in the evidence asks what you meant.")
+                return query_answer(source, *drafted, steps)
             # Demonstrations from other questions can mislead, so ask once without them.
             attempts.append(self._attempt(source, self.write, database=schema, demos=[], **asked))
         for _ in range(self.settings.repairs):
@@ -107,6 +117,18 @@ class SqlWriter(dspy.Module):
         for mismatch in mismatches(source, question, best.sql):
             warn(f"The query {mismatch}.")
         return query_answer(source, best.sql, best.result, [*steps, "Ran the query"])
+
+    def _drafted(self, source: Tabular, schema: SourceText, question: str, own: Attempt) -> tuple[str, Result] | None:
+        """A small model that has failed to write a table's query can often still recognise it."""
+        if source.kind != "table" or not (
+            own.error or FINDS_NOTHING in own.doubts or mismatches(source, question, own.sql)
+        ):
+            return None
+        if drafts := likely_drafts(source, question, DRAFTS_OFFERED):
+            with suppress(*UNUSABLE_REPLY, WindowError):
+                chosen = self.select_query(database=schema, queries=[*drafts, "none"], question=question).query
+                return (chosen, drafts[chosen]) if chosen in drafts else None
+        return None
 
     def _focus(self, tables: list[Table], question: str) -> dict[str, str]:
         """Without an excerpt of its own, a small model takes the last demonstration's for the schema."""

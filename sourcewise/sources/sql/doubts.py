@@ -4,19 +4,19 @@ import re
 
 from sqlglot import exp
 
-from sourcewise.core.stopwords import STOPWORDS
+from sourcewise.core.stopwords import NUMBER_WORDS, STOPWORDS
 from sourcewise.core.text import name_words, stems, words
 from sourcewise.sources.sql.guard import Result
 from sourcewise.sources.sql.parsing import names_used, parse, table_of
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.values import mentioned_values
 
-_NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+FINDS_NOTHING = "finds nothing"
 
 
 def doubts_about(source: Tabular, question: str, sql: str, result: Result) -> list[str]:
     tree = parse(source, sql)
-    doubts = ["finds nothing"] if result.is_empty or result.rows == [(0,)] else []
+    doubts = [FINDS_NOTHING] if result.is_empty or result.rows == [(0,)] else []
     if tree is None:
         return doubts
     doubts += mismatches(source, question, sql)
@@ -31,7 +31,7 @@ def mismatches(source: Tabular, question: str, sql: str) -> list[str]:
     if tree is None:
         return []
     doubts = [] if tree.find(exp.Table) else ["reads no table"]
-    said = {*name_words(question), *(str(at) for at, word in enumerate(_NUMBER_WORDS) if word in words(question))}
+    said = {*name_words(question), *(str(NUMBER_WORDS[word]) for word in words(question) if word in NUMBER_WORDS)}
     for literal in tree.find_all(exp.Literal):
         if isinstance(literal.parent, exp.Predicate) and not said & set(name_words(literal.name)):
             doubts.append(f"tests for {literal.name!r}, which the question does not mention")
