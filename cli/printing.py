@@ -61,10 +61,17 @@ def run_lines(run: Any) -> list[str]:
         f"Cost: {run.usage}; {run.seconds_per_question:.1f} s a question",
         f"Run id: {run.run_id}",
         *section(f"{run.errors} failed, and count as wrong", first_few(failures, MOST_FAILURES_SHOWN)),
-        *section("Wrong answers, by the stage at fault", table(list(run.faults.items()))),
+        *section(
+            "Wrong answers, by the stage at fault",
+            table([each for each in run.faults.items() if not _is_a_total(each[0], run)]),
+        ),
         *section("Warnings", (f"{count} of {run.n}: {warning}" for warning, count in run.warnings.items())),
         *section("Notes", run.notes),
     ]
+
+
+def _is_a_total(kind: str, run: Any) -> bool:
+    return bool(sum(count for name, count in run.faults.items() if name.startswith(f"{kind}/")) == run.faults[kind])
 
 
 def _figure(name: str, value: float) -> str:

@@ -46,6 +46,8 @@ def ask_all(
     if not asked:
         raise InputError(f"{path} holds no questions.")
     opened = {names: open_sources(names, **reading) for names in {tuple(each.source) for each in asked}}
+    if out and Path(out).suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".jsonl"):
+        raise InputError(f"The answers are written as CSV, which {out} is not. Name a .csv file.")
     if out:
         check_writable(Path(out).expanduser(), [str(path), module.path, *(name for names in opened for name in names)])
     examples = [

@@ -34,7 +34,7 @@ def compare(run_a: Run | str, run_b: Run | str) -> Comparison:
     """Compare two runs, or their ids or names. The verdict is clear only if the 95% interval leaves out zero."""
     a, b = (run if isinstance(run, Run) else runs.find(run) for run in (run_a, run_b))
     if a.metric != b.metric:
-        raise InputError(f"These runs cannot be compared: one is scored by {a.metric} and the other by {b.metric}.")
+        raise InputError(f"These runs cannot be compared: {a.name} is scored by {a.metric}, {b.name} by {b.metric}.")
     before, after = _scores(a), _scores(b)
     if before.keys() != after.keys():
         raise InputError(

@@ -17,8 +17,8 @@ from sourcewise.core.progress import kept_visible, progress
 from sourcewise.experiments.charts import pareto_chart
 from sourcewise.experiments.leaks import TRAINED_ON, training_digests, unseen_in_test
 from sourcewise.experiments.loading import Data, load_dataset
-from sourcewise.experiments.metrics import MetricNames, choose_metrics
-from sourcewise.experiments.parameters import describe
+from sourcewise.experiments.metrics import MetricNames, choose_metrics, identity_of_metric
+from sourcewise.experiments.parameters import describe, examples_digest
 from sourcewise.experiments.questions import QuestionSet
 from sourcewise.experiments.runs import MOST_WARNINGS
 from sourcewise.experiments.tracking import TrackedRun
@@ -32,6 +32,7 @@ from sourcewise.optimizers.registry import OPTIMIZERS
 from sourcewise.optimizers.saved import load_program, program_json, save_program
 from sourcewise.optimizers.searching import MOST_VAL
 from sourcewise.programs.base import Program
+from sourcewise.programs.support import UNSUPPORTED
 from sourcewise.scoring.examples import check_gold_sql
 from sourcewise.scoring.metrics import GOOD_SCORES
 from sourcewise.sources.opening import open_sources
@@ -82,7 +83,15 @@ def compile(
     parameters |= {"optimizer": ",".join(names), "optimizer_calls": optimizer_calls, "metric": metric_name}
     parameters |= {"teacher": stronger.model} if stronger else {}
     models = [identity_of(each) for each in (lm, stronger) if each and "optuna" in names]
-    key = digest([parameters["data_hash"], metric_name, models])
+    key = digest(
+        [
+            parameters["data_hash"],
+            examples_digest(valset),
+            identity_of_metric(metric_name, main_metric),
+            models,
+            optimizer_calls,
+        ]
+    )
     # Optimizers that stop early would otherwise see only the start of the file.
     shuffled = random.Random(seed).sample(examples, len(examples))
     job = Job(shuffled, main_metric, stronger, GOOD_SCORES.get(metric_name, 1.0), valset, optimizer_calls, seed, key)
@@ -95,7 +104,12 @@ def compile(
             **{key: parameters[key] for key in ("optimizer", "data", "data_hash", "split", "n", "seed")},
             "kinds": sorted({source.kind for example in examples for source in open_sources(example.source)}),
             "learned": bool(changed),
-            "report": [*questions.notes, *summaries, *(changed or [NOTHING_LEARNED]), *meter.warnings[:MOST_WARNINGS]],
+            "report": [
+                *questions.notes,
+                *summaries,
+                *(changed or [NOTHING_LEARNED]),
+                *(f"While compiling: {each}" for each in meter.warnings[:MOST_WARNINGS] if each != UNSUPPORTED),
+            ],
             "usage": meter.usage.to_dict(),
             TRAINED_ON: training_digests(student.provenance, [*examples, *valset]),
         }
@@ -121,7 +135,7 @@ def check_trainable(questions: QuestionSet, split: str) -> None:
     if split == "train" and split not in questions:
         raise InputError(
             f"{questions.name} has no train split, and compiling on its test questions would spoil them. "
-            "Add a `split` column, or pass --resplit to `compile` and `eval` to divide it."
+            "Add training questions, or divide it: --resplit for `compile` and `eval`, resplit = true in an experiment."
         )
 
 
@@ -137,9 +151,13 @@ def _optimize(program: Program, names: list[str], job: Job) -> tuple[Program, li
     summaries = []
     for name in names:
         showing = progress(f"{name}, in calls", job.calls)
-        with halting_on_fatal_errors(), _quietly(), showing as advance, allowing(job.calls, advance):
+        with halting_on_fatal_errors(), _quietly(), showing as advance, allowing(job.calls, advance) as allowance:
             program, summary = OPTIMIZERS[name](program, job)
         summaries.append(f"{name}: {summary}")
+        if allowance.spent:
+            summaries.append(
+                f"{name} made {allowance.spent:,} of the {job.calls:,} calls that --optimizer-calls allows"
+            )
     return program, summaries
 
 

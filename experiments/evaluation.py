@@ -14,7 +14,7 @@ from sourcewise.experiments import runs
 from sourcewise.experiments.cluster import Work, on_cluster
 from sourcewise.experiments.leaks import leak_warnings
 from sourcewise.experiments.loading import Data, load_dataset
-from sourcewise.experiments.metrics import RATED, MetricNames, choose_metrics
+from sourcewise.experiments.metrics import RATED, MetricNames, choose_metrics, identity_of_metric
 from sourcewise.experiments.parameters import describe, run_name
 from sourcewise.experiments.results import log_results
 from sourcewise.experiments.runs import Run
@@ -71,7 +71,15 @@ def evaluate(
     if metrics.keys() & RATED:
         parameters["rater"] = rater.model
     state = json.dumps(module.dump_state(), default=str) if is_foreign else program_json(module)
-    key = digest([state, parameters, identity_of(lm), embedder_identity(), list(metrics)])
+    key = digest(
+        [
+            state,
+            parameters,
+            identity_of(lm),
+            embedder_identity(),
+            [identity_of_metric(*each) for each in metrics.items()],
+        ]
+    )
     notes = [*questions.notes, *leak_warnings(getattr(module, "provenance", {}), examples)]
     resumed = runs.unfinished(key)
     name = name or (resumed.name if resumed else run_name(module))
@@ -120,10 +128,12 @@ def _record(run: Run, tracked: TrackedRun, module: Any, examples: list[Any], out
     finally:
         for outcome in sorted(fresh, key=lambda each: each.scores[run.metric])[:MOST_TRACES]:
             tracked.log_trace(run.parameters["program"], outcome)
-        for outcome in (each for each in fresh if each.scores[run.metric] < GOOD_SCORES.get(run.metric, 1.0)):
+        # After a crash, earlier answers are here too, without their stage calls.
+        wrong = [each for each in run.outcomes if each.scores[run.metric] < GOOD_SCORES.get(run.metric, 1.0)]
+        for outcome in (each for each in wrong if not each.fault):
             calls = [(call.name, call.outputs) for call in outcome.stages]
             fault = diagnose(module, by_id[outcome.id], calls, outcome.details, outcome.error)
             outcome.fault = {"kind": fault.kind, "stage": fault.stage}
-        runs.save(run, [outcome for outcome in fresh if outcome.fault])
+        runs.save(run, wrong)
     order = {name: position for position, name in enumerate(by_id)}
     run.outcomes.sort(key=lambda outcome: order[outcome.id])

@@ -3,6 +3,8 @@
 import inspect
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import wraps
 from importlib import import_module
 from pathlib import Path
 from runpy import run_path
@@ -12,6 +14,7 @@ import dspy
 
 from sourcewise.core.errors import InputError, SetupError, look_up
 from sourcewise.experiments.questions import QuestionSet
+from sourcewise.lm.engine import fatal
 from sourcewise.programs.raters import Raters
 from sourcewise.scoring.metrics import METRICS, Metric, metrics_for
 
@@ -47,6 +50,14 @@ def choose_metrics(
     return chosen
 
 
+def identity_of_metric(name: str, metric: Metric) -> str:
+    """Changes when a user's own metric is edited, so that no score is carried over from the old one."""
+    code = getattr(getattr(metric, "__wrapped__", None), "__code__", None)
+    with suppress(OSError):
+        return name + (inspect.getsource(code) if code else "")
+    return name
+
+
 def _imported(path: str) -> Metric:
     """`package.module:function` or `file.py:function`. The working folder is searched, as `python -m` does."""
     place, _, name = path.rpartition(":")
@@ -67,13 +78,14 @@ def _imported(path: str) -> Metric:
 def _checked(function: Metric) -> Metric:
     """A broken metric would mark every answer wrong, so it ends the run."""
 
+    @wraps(function)
     def metric(example: Any, prediction: Any, trace: Any = None) -> float:
         try:
             score = float(function(example, prediction))
         except Exception as error:
-            raise SetupError(f"Your metric failed on {example['question']!r}: {error!r}") from error
+            raise fatal(SetupError(f"Your metric failed on {example['question']!r}: {error!r}")) from error
         if not 0 <= score <= 1:
-            raise SetupError(f"Your metric gave {score} for {example['question']!r}. It must give from 0 to 1.")
+            raise fatal(SetupError(f"Your metric gave {score} for {example['question']!r}. It must give from 0 to 1."))
         return score
 
     return metric

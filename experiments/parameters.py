@@ -33,7 +33,7 @@ def describe_data(data: QuestionSet, examples: list[Any], *, split: str, seed: i
         "split": split,
         "n": len(examples),
         "seed": seed,
-        "data_hash": _examples_digest(examples),
+        "data_hash": examples_digest(examples),
         "sourcewise_version": __version__,
         "dspy_version": dspy.__version__,
         "python_version": platform.python_version(),
@@ -49,7 +49,7 @@ def _optimizer(module: Any) -> str:
     return str(getattr(module, "provenance", {}).get("optimizer", "few-shot" if has_demos else "zero-shot"))
 
 
-def _examples_digest(examples: list[Any]) -> str:
+def examples_digest(examples: list[Any]) -> str:
     """Changes with any question, answer or source."""
     rows = [{**dict(row.items()), "source": [source.id for source in open_sources(row.source)]} for row in examples]
     return digest(rows)[:16]

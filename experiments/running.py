@@ -104,8 +104,10 @@ class _Runner:
         self.report.notes += [note for note in self.questions.notes if note not in self.report.notes]
         baseline = None
         for entry in self.spec.entries():
-            zero_shot = self._evaluated(self._name(entry, ZERO_SHOT, None), self.spec.program_of(entry))
-            self.report.rows.append(Row(self.data, entry.label, ZERO_SHOT, None, zero_shot, None, baseline, 0))
+            given = self.spec.program_of(entry)
+            state = "as saved" if given.provenance else ZERO_SHOT
+            zero_shot = self._evaluated(self._name(entry, state, None), given)
+            self.report.rows.append(Row(self.data, entry.label, state, None, zero_shot, None, baseline, 0))
             baseline = baseline or zero_shot
             for optimizer in self.spec.optimizers_of(entry):
                 try:
@@ -115,6 +117,9 @@ class _Runner:
                         self.report.rows.append(
                             Row(self.data, entry.label, optimizer, seed, outcome, zero_shot, baseline, calls)
                         )
+                        self.report.notes += [
+                            f"{name}: {note}" for note in outcome.notes if note not in self.questions.notes
+                        ]
                 except UnsuitedError as error:
                     self.report.notes.append(f"{entry.label} was not compiled with {optimizer}. {error}")
 
@@ -126,7 +131,6 @@ class _Runner:
 
     def _compiled(self, name: str, entry: Entry, optimizer: str, seed: int) -> Program:
         if not (text := self.done.get(f"compile {name}")):
-            notify(f"Compiling {name}")
             options = {**self.spec.train.model_dump(), **self.common, "optimizer_calls": self.spec.optimizer_calls}
             made = compile(self.spec.program_of(entry), self.questions, optimizer=optimizer, seed=seed, **options)
             text = self.done.keep(f"compile {name}", program_json(made))
@@ -140,9 +144,9 @@ class _Runner:
     def _evaluated(self, name: str, program: Program) -> Run:
         if run_id := self.done.get(f"eval {name}"):
             return runs.find(run_id)
-        notify(f"Evaluating {name}")
         outcome = evaluate(program, self.questions, name=name, ray=self.ray, **_selection(self.spec), **self.common)
         self.done.keep(f"eval {name}", outcome.run_id)
+        notify(f"{name}: {outcome.usage.calls:,} calls and {outcome.usage.tokens:,} tokens for {outcome.n:,} questions")
         return outcome
 
 

@@ -4,12 +4,11 @@ A stored memory hides gisting from a trace, and each new gisting prompt would re
 first, and every other optimizer leaves the reading stages as they are.
 """
 
-from contextlib import suppress
 from statistics import fmean
 
 from sourcewise.core.progress import progress
 from sourcewise.core.text import clip, count_words
-from sourcewise.lm.errors import UNUSABLE_REPLY
+from sourcewise.lm.errors import passing_over_a_failed_call
 from sourcewise.lm.stage import Stage
 from sourcewise.optimizers.gist_pages import GistPage, gist_pages
 from sourcewise.optimizers.job import Job, UnsuitedError
@@ -76,7 +75,7 @@ def _demos(gister: Gister, room: Room, pages: list[GistPage]) -> list[tuple[floa
 def _proposal(gister: Gister, written: list[tuple[float, list[str], dict[str, object]]]) -> str:
     """The proposer sees questions but no answers, which it could only leak."""
     missed = [clip(question, 200) for _, questions, _ in written for question in questions][:MISSES_SHOWN]
-    with suppress(*UNUSABLE_REPLY):
+    with passing_over_a_failed_call():
         inputs = {"instruction": gister.shorten.signature.instructions, "questions_left_unanswered": missed}
         return str(Stage(ProposeGisting)(**inputs, most_words=INSTRUCTION_WORDS).better_instruction)
     return ""

@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 
 from sourcewise.core.progress import progress
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
 from sourcewise.core.threads import as_finished
-from sourcewise.lm.allowance import AllowanceError
-from sourcewise.lm.errors import UNUSABLE_REPLY
+from sourcewise.lm.errors import passing_over_a_failed_call
 from sourcewise.lm.providers import resolve_model, threads_for
 from sourcewise.lm.stage import Stage
 from sourcewise.optimizers.job import Job, UnsuitedError
@@ -54,7 +52,7 @@ def _mined(questions: list[str]) -> Iterator[Action]:
     seeds = SourceText(name="actions", text="\n".join(SEED_ACTIONS))
 
     def ask(at: int) -> tuple[int, str]:
-        with suppress(*UNUSABLE_REPLY):
+        with passing_over_a_failed_call():
             return at, stage(actions=seeds, question=clip(questions[at], 600), grammar=_grammar(2)).new_actions
         return at, ""
 
@@ -88,7 +86,7 @@ def _shards(actions: list[Action]) -> Iterator[list[Action]]:
 def _merged(shard: list[Action]) -> list[Action]:
     most = (len(shard) + 1) // 2
     if len(shard) > 1:
-        with suppress(*UNUSABLE_REPLY, AllowanceError):
+        with passing_over_a_failed_call():
             stage, listed = Stage(ReduceActions, reply_tokens=most * TOKENS_IN_AN_ACTION), _listed(shard)
             reply = stage(actions=SourceText(name="actions", text=listed), most_actions=most, grammar=_grammar(most))
             return _usable(actions_in(reply.reduced), ()) or shard

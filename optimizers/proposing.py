@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sourcewise.core.errors import RunError
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip, count_words, one_line
+from sourcewise.lm.errors import passing_over_a_failed_call
 from sourcewise.lm.forms import Form
 from sourcewise.lm.stage import ORIGIN, Stage, another_try
 
@@ -20,12 +20,9 @@ def propose(signature: Any, instruction: str, field: str, items: list[str], **in
     inputs |= {"instruction": instruction, "most_words": most_words}
     while items and stage.spare_tokens(**inputs, **{field: items}) < 0:
         items = items[:-1]
-    try:
+    proposed = ""
+    with passing_over_a_failed_call():
         proposed = str(stage(**inputs, **{field: items}, **another_try()).new_instruction).strip('"` \n')
-    except RunError as error:
-        if error.ends_run:
-            raise
-        return instruction
     return proposed if 0 < count_words(proposed) <= MOST_WORDS else instruction
 
 

@@ -1,5 +1,6 @@
 """`refine`: PEARL's demonstrations. Plan, execute and score; after a wrong answer, try another plan."""
 
+from itertools import compress
 from typing import Any
 
 from sourcewise.core.errors import SourcewiseError
@@ -8,10 +9,12 @@ from sourcewise.lm.allowance import AllowanceError
 from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.optimizers.misses import miss, with_misses
 from sourcewise.optimizers.pools import add_to_pool
-from sourcewise.programs.base import Program
+from sourcewise.programs.auto import Auto
+from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.programs.plans.parsing import parse_plan
 from sourcewise.programs.plans.planner import Planner, avoiding
 from sourcewise.scoring.loop import by_source
+from sourcewise.sources.opening import open_sources
 
 MOST_ATTEMPTS = 4
 MOST_QUESTIONS = 40
@@ -21,11 +24,14 @@ MOST_DEMOS = 12
 def refine(program: Program, job: Job) -> tuple[Program, str]:
     compiled = program.deepcopy()
     planners = [module for _, module in compiled.named_sub_modules(Planner)]
-    if not planners:
-        raise UnsuitedError(f"The {program.name} program writes no plans. `refine` is for pearl and mixed.")
+    is_planned = [not isinstance(program, Auto) or needs_a_plan(open_sources(each.source)) for each in job.trainset]
+    if not (planners and any(is_planned)):
+        raise UnsuitedError(f"The {program.name} program writes no plans for these. `refine` is for pearl and mixed.")
     stage, checks = planners[0].write, planners[0].settings.refine
     taught = {demo["question"] for demo in stage.pool()}
-    examples = [example for example in job.trainset if example.question not in taught][:MOST_QUESTIONS]
+    examples = [example for example in compress(job.trainset, is_planned) if example.question not in taught][
+        :MOST_QUESTIONS
+    ]
     if not examples:
         return compiled, "every training question already has a plan"
     demos, misses = list[dict[str, Any]](), list[str]()

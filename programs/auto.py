@@ -8,6 +8,7 @@ from sourcewise.core.answer import Answer
 from sourcewise.core.source import Source
 from sourcewise.lm.metering import announce
 from sourcewise.programs import cues
+from sourcewise.programs.answering import TextAnswerer
 from sourcewise.programs.base import needs_a_plan
 from sourcewise.programs.mixed import Mixed, MixedSettings
 from sourcewise.programs.readagent.look_up import GistReader
@@ -25,14 +26,15 @@ class AutoOnDocument(dspy.Module):
 
     def __init__(self, settings: AutoSettings) -> None:
         super().__init__()
+        self.answer = TextAnswerer(settings)
         self.readagent = GistReader(settings)
         self.retrieve = Retriever(settings)
-        self.retrieve.answer = self.readagent.answer
+        self.readagent.answer = self.retrieve.answer = self.answer
 
     def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
-        if whole := read_whole(documents, self.readagent.answer.room(question, choices)):
+        if whole := read_whole(documents, self.answer.room(question, choices)):
             choice = "Chose direct, since the text fits the window"
-            answer: Answer = self.readagent.answer(whole, question, choices, [])
+            answer: Answer = self.answer(whole, question, choices, [])
         elif cues.WHOLE_TEXT.search(question):
             choice = announce("Chose readagent for a question on the whole of a long text")
             answer = self.readagent(documents, question, choices)

@@ -1,14 +1,13 @@
 """`mixed`: one plan over several kinds of source. Its steps ask them through ReadAgent and StructGPT, or calculate."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import astuple
 from typing import Any, ClassVar
 
 from sourcewise.core.answer import Answer
-from sourcewise.core.errors import RunError
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, first_words, one_line, stems
-from sourcewise.lm.errors import ModelError
 from sourcewise.lm.metering import warn
 from sourcewise.programs.base import Settings, truth_values
 from sourcewise.programs.plans.calculation import CalculationError, calculate
@@ -19,6 +18,7 @@ from sourcewise.programs.plans.planner import Planner, PlanSettings
 from sourcewise.programs.plans.vocabulary import Vocabulary
 from sourcewise.programs.readagent.look_up import GistReader
 from sourcewise.programs.readagent.settings import ReadAgentSettings
+from sourcewise.programs.schemas import NoQueryError
 from sourcewise.programs.structgpt import StructGPT
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.scoring.examples import as_texts
@@ -27,6 +27,7 @@ from sourcewise.sources.documents.document import Document
 from sourcewise.sources.sql.tabular import Tabular
 
 MOST_DOCUMENTS_NAMED = 6
+MOST_ASKED_OF_A_LIST = 20
 LONGEST_DESCRIPTION = 240
 OPENING_WORDS = 20
 
@@ -52,7 +53,7 @@ class Mixed(StructGPT):
         named = name_sources(sources)
         try:
             plan = self.plan(question, vocabulary_of(named))
-            done = execute(plan, lambda step, given: self._perform(step, given, named))
+            done = execute(plan, lambda step, given: self._perform(step, given, named), needs_every_step=True)
         except PlanError as error:
             return self._without_a_plan(named, question, error)
         result, values = done.answer, done.answer.values
@@ -75,29 +76,43 @@ class Mixed(StructGPT):
         return super().answer(sources, question, choices)
 
     def _perform(self, step: Step, given: Outputs, named: Named) -> Answer:
-        if missing := [output for output in given.values() if output.status != "answered"]:
-            return missing[0]
         first = step.arguments[0].name if isinstance(step.arguments[0], Variable) else step.arguments[0]
         if step.action != CALCULATE:
-            return self._ask(named[first], text_of_argument(step.arguments[1], given))
+            return self._ask_of_each(named[first], step.arguments[1], given)
         try:
             return Answer.of([calculate(first, {name: _flat(output.values) for name, output in given.items()})])
         except CalculationError as error:
             return Answer.of(warnings=[f"{step.output} could not be calculated: {error}."])
 
+    def _ask_of_each(self, sources: list[Source], question: Variable | str, given: Outputs) -> Answer:
+        """A graph question names one entity, so a list of them is asked one at a time."""
+        lists = [name for name, output in given.items() if len(output.values) > 1]
+        if sources[0].kind != "graph" or len(lists) != 1:
+            return self._ask(sources, text_of_argument(question, given))
+        values = given[lists[0]].values
+        if len(values) > MOST_ASKED_OF_A_LIST:
+            warn(f"Only the first {MOST_ASKED_OF_A_LIST} of the {len(values):,} values of {lists[0]} were looked up.")
+        each = ({**given, lists[0]: Answer.of([value])} for value in values[:MOST_ASKED_OF_A_LIST])
+        answers = [self._ask(sources, text_of_argument(question, one)) for one in each]
+        return Answer.of(
+            dict.fromkeys(value for answer in answers if answer.status == "answered" for value in answer.values),
+            evidence=[item for answer in answers for item in answer.evidence],
+            warnings=[warning for answer in answers for warning in answer.warnings],
+        )
+
     def _ask(self, sources: list[Source], question: str) -> Answer:
-        """A step that a source cannot answer finds nothing. A fault of the model's server is still a fault."""
-        try:
-            return self.ask_directly(sources, question, [])
-        except RunError as error:
-            if isinstance(error, ModelError):
-                raise
-            return Answer.of(warnings=[f"{sources[0].name} gave no answer to {question!r}. {error}"])
+        answer = self.ask_directly(sources, question, [])
+        if answer.status == "not_found":
+            answer.warnings.append(f"{sources[0].name} gave no answer to {question!r}.")
+        return answer
 
     def _without_a_plan(self, named: Named, question: str, error: PlanError) -> Answer:
         warn(f"The question was put to one source at a time, with no plan, so it combines none. {error}")
+        answer = Answer.of()
         for sources in sorted(named.values(), key=lambda each: -len(stems(describe(each)) & stems(question))):
-            if (answer := self._ask(sources, question)).status == "answered":
+            with suppress(NoQueryError):
+                answer = self._ask(sources, question)
+            if answer.status == "answered":
                 break
         answer.fallback = True
         return answer

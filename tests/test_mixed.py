@@ -86,6 +86,10 @@ def test_auto_plans_across_kinds_and_the_planner_sees_a_line_for_each(cli, serve
 def test_a_step_that_finds_nothing_ends_in_not_found(server, model):
     answer = following('1. a = ASK(graph, "Who supplies Atlantis?")\n2. b = ASK(table, "And {a}?")', server, model)
     assert (answer.status, answer.usage.calls) == ("not_found", 1)
+    partly = '1. a = ASK(graph, "Who supplies Atlantis?")\n2. b = ASK(table, "What is the total revenue?")'
+    for plan in (partly, f'{partly}\n3. c = CONCAT("Both:", a, b)'):
+        answer = following(plan, server, model)
+        assert (answer.status, "Atlantis" in answer.warnings[0]) == ("not_found", True)
     answer = following('1. a = ASK(document, "Who paid late?")\n2. b = CALCULATE("a + 1")', server, model)
     assert answer.status == "not_found"
     assert "'Bistro Nadir' does not hold exactly one number" in answer.warnings[-1]
@@ -94,7 +98,7 @@ def test_a_step_that_finds_nothing_ends_in_not_found(server, model):
 @pytest.mark.parametrize(
     ("plan", "error"),
     [
-        ('1. a = ASK(sheet, "Who?")', "uses sheet"),
+        ('1. a = ASK(sheet, "Who?")', "one of the sources document, table"),
         ('1. a = ASK("table", "Who?")', "must start with one of the sources"),
         ('1. a = ASK(table, "Who is {b}?")', "uses b"),
         ("1. a = CALCULATE(\"open('x')\")", "cannot be calculated"),
@@ -122,3 +126,21 @@ def test_every_nested_stage_is_compiled_saved_and_loaded(cli, server, tmp_path):
     server.calls.clear()
     assert cli("eval", data, "--program", "m.json", "--no-track", "--json", *server.flags).json["score"] == 1
     assert len(server.calls[0].demos) == 4
+
+
+def test_the_baseline_reads_every_source_as_text(server, model):
+    assert sourcewise.ask(SOURCES, "Who?", program="direct", model=model).usage.calls == 1
+    assert all(each in server.calls[0].system for each in ("gold medal", "6200", "Attic Books", "Kenya"))
+
+
+def test_a_graph_is_asked_about_each_value_of_a_list(server, model):
+    plan = '1. a = ASK(database, "Which tea did Hotel Corvo order?")\n2. b = ASK(graph, "Who supplies {a}?")'
+    assert following(plan, server, model).values == ["Cloudhill Estate", "Tidewater Leaf"]
+
+
+def test_auto_shares_one_answer_stage_through_copying_and_saving(write, server, model):
+    write("a.md", "The key is in the garden.")
+    data = write("train.csv", "question,answer,source\nWhere is the key?,the garden,a.md\n")
+    sourcewise.compile("auto", data, model=model, out="a.json", track=False)
+    sourcewise.ask(write("long.md", "A key lay there. " * 4000), "And the key?", program="a.json", model=model)
+    assert len(server.calls[0].demos) == 1

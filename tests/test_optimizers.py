@@ -183,7 +183,7 @@ def test_when_all_is_wrong_nothing_is_learned(gems, model, server, optimizer):
     made = compiled("pearl", data, optimizer, model, optimizer_calls=60).provenance
     assert not made["learned"]
     assert re.search(r"gold: the \w+  predicted: a well", made["report"][0])
-    assert made["report"][1].startswith("Nothing was learned")
+    assert made["report"][-1].startswith("Nothing was learned")
 
 
 @pytest.mark.parametrize("optimizer", EVERY)
@@ -203,3 +203,15 @@ def test_a_study_takes_the_cheapest_of_the_best_and_continues_where_it_ended(que
     server.calls.clear()
     assert compiled("structgpt", questions, "optuna", model, optimizer_calls=20).provenance["report"][0] == first
     assert len(server.calls) <= 4
+
+
+@pytest.mark.parametrize("optimizer", EVERY)
+def test_a_broken_metric_ends_compiling(gems, model, optimizer):
+    with pytest.raises(sourcewise.InputError, match="Your metric failed"):
+        compiled("direct", gems("direct"), optimizer, model, metric=lambda example, _: example["missing"])
+
+
+def test_mining_passes_over_a_failed_call(gems, model, server):
+    data = gems("pearl")
+    server.script = lambda call: Reply(status=400) if "gemb" in call.question else teachable(call)
+    assert compiled("pearl", data, "mine", model).provenance["learned"]

@@ -104,6 +104,11 @@ def test_replaying_recorded_steps_rebuilds_the_recorded_answers(shared, model):
         ("names == name", False),
         ("early < late", True),
         ("spelled * -2", -24),
+        ("min(sheet, 55,000) + count(spelled) + '(12)' + '2000 euros in 2023'", 57_000),
+        ("'{name}' == 'Zoë' and 'The winner is Zoë.' == name", True),
+        ("'It was 500 euros.' == 'Sales came to 500 euros.' == '500 EUR'", True),
+        ("'12 Main Street' == '12 Oak Road' or '3 March' == '3 April' or '2021-03' == '2021-09'", False),
+        ("'March 2021' < 'September 2021'", True),
     ],
 )
 def test_calculating(expression, expected):
@@ -122,7 +127,20 @@ def test_calculating(expression, expected):
 
 @pytest.mark.parametrize(
     "expression",
-    ["open('x')", "a.real", "a[0]", "9 ** 9 ** 9", "lambda: 1", "1 / 0", "two + 1", "many + 1", "(" * 250, "b"],
+    [
+        "open('x')",
+        "a.real",
+        "a[0]",
+        "9 ** 9 ** 9",
+        "lambda: 1",
+        "1 / 0",
+        "two + 1",
+        "1 + 'It does not say for 2023.'",
+        "count('Ann and Ben')",
+        "many + 1",
+        "(" * 250,
+        "b",
+    ],
 )
 def test_what_cannot_be_calculated_is_refused(expression):
     with pytest.raises(CalculationError):

@@ -113,3 +113,14 @@ def test_labels_finds_the_columns_and_rows_where_the_answer_lies(server, model, 
         '{"rows": ["row 3"]}',
         '{"answers": ["UK"]}',
     ]
+
+
+def test_a_compiled_program_may_pick_a_drafted_query_when_its_own_fails(write, server, model):
+    table = write("stock.csv", "item,price\nLamp,20\nRug,\nMat,5\n")
+    data = write("train.csv", "question,answer,source\nWhich item has the highest price?,Lamp,stock.csv\n")
+    program = sourcewise.compile("structgpt", data, settings={"method": "sql"}, model=model, track=False)
+    server.script = by_field(text="SELECT item FROM stock WHERE price = 0")
+    answer = sourcewise.ask(table, "Which item has the lowest price?", program=program, model=model)
+    assert (answer.answer, "set aside" in answer.warnings[0]) == ("Mat", True)
+    for question in ("Which item is not the lowest in price?", "What is the lowest price of a Sofa?"):
+        assert sourcewise.ask(table, question, program=program, model=model).status == "not_found"

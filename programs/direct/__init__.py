@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from sourcewise.programs.base import Program
+from sourcewise.core.answer import Answer
+from sourcewise.core.source import Source
+from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.programs.direct.document import DirectOnDocument
 from sourcewise.programs.direct.graph import DirectOnGraph
 from sourcewise.programs.direct.settings import DirectSettings
+from sourcewise.programs.direct.several import as_document
 from sourcewise.programs.direct.tabular import DirectOnDatabase, DirectOnTable
 
 
@@ -19,3 +22,12 @@ class Direct(Program):
         self.graph = DirectOnGraph(self.settings)
         self.table = DirectOnTable(self.settings)
         self.database = DirectOnDatabase(self.settings)
+
+    def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
+        if not needs_a_plan(sources):
+            return super().answer(sources, question, choices)
+        answer: Answer = self.document(list(map(as_document, sources)), question, choices)
+        # Offsets into text that was made up for the prompt would lead nowhere.
+        documents = {source.name for source in sources if source.kind == "document"}
+        answer.evidence = [item for item in answer.evidence if item.source in documents]
+        return answer

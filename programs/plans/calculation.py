@@ -2,18 +2,21 @@
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Collection, Mapping
 from decimal import ROUND_HALF_UP, Decimal, DecimalException
 from typing import Any
 
 from sourcewise.core.errors import RunError
-from sourcewise.core.text import clip, fold
-from sourcewise.programs.plans.plan import PLACEHOLDER
+from sourcewise.core.text import clip, fold, words
+from sourcewise.programs.plans.plan import without_braces
 from sourcewise.sources.tables.dates import read_date
 from sourcewise.sources.tables.figures import FIGURE, figure_in
 
 LONGEST_EXPRESSION = 300
 DECIMALS_COMPARED = 6
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_DENIAL = re.compile(r"\b(not|no|unknown)\b|n't", re.IGNORECASE)
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -39,8 +42,17 @@ def _rounded(number: Decimal, places: Decimal = Decimal(0)) -> Decimal:
     return number.quantize(Decimal(1).scaleb(-int(places)), ROUND_HALF_UP)
 
 
+def _count(values: list[Any]) -> Decimal:
+    """A lone number is taken as a count already made."""
+    if len(values) == 1 and (not isinstance(values[0], str) or _is_an_amount(values[0])):
+        return number_in(values[0])
+    if len(values) == 1 and re.search(r", | and ", values[0]):
+        raise CalculationError(f"{clip(values[0], 80)!r} is a phrase, whose items cannot be counted")
+    return Decimal(len(values))
+
+
 FUNCTIONS: dict[str, Callable[[list[Any]], Any]] = {
-    "count": lambda values: Decimal(len(values)),
+    "count": _count,
     "sum": lambda values: sum(map(number_in, values)),
     "min": lambda values: min(map(number_in, values)),
     "max": lambda values: max(map(number_in, values)),
@@ -53,7 +65,7 @@ def check_expression(expression: str, names: Collection[str]) -> ast.expr:
     if len(expression) > LONGEST_EXPRESSION:
         raise CalculationError(f"it is longer than {LONGEST_EXPRESSION} characters")
     try:
-        tree = ast.parse(PLACEHOLDER.sub(r"\1", expression).strip(), mode="eval").body
+        tree = ast.parse(_THOUSANDS.sub("", without_braces(expression)).strip(), mode="eval").body
     except (SyntaxError, ValueError, MemoryError):
         raise CalculationError(f"{clip(expression, 60)!r} is not an expression") from None
     called = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call) and node.args]
@@ -84,7 +96,7 @@ def calculate(expression: str, outputs: Mapping[str, list[Any]]) -> Any:
 def number_in(value: Any) -> Decimal:
     if not isinstance(value, str):
         return Decimal(str(int(value) if isinstance(value, bool) else value))
-    if (number := figure_in(value)) is None:
+    if (number := figure_in(value)) is None or _DENIAL.search(value):
         raise CalculationError(f"{clip(value, 80)!r} does not hold exactly one number")
     return number
 
@@ -133,14 +145,35 @@ def _compare(how: ast.cmpop, left: list[Any], right: list[Any]) -> bool:
 
 
 def _same(one: Any, other: Any) -> bool:
-    """Two phrases are compared as words, unless one of them is a date or no more than an amount."""
+    """A sentence equals the name or the amount that it states."""
     if _date(one) and _date(other):
         return _date(one) == _date(other)
-    if all(isinstance(each, str) and not FIGURE.match(each.strip()) for each in (one, other)):
-        return fold(one) == fold(other)
+    if isinstance(one, str) and isinstance(other, str):
+        short, long = sorted((fold(one), fold(other)), key=len)
+        if short == long or (
+            _is_a_sentence(one) != _is_a_sentence(other) and f" {short} " in f" {long} " and not _is_an_amount(short)
+        ):
+            return True
+        if not (_is_an_amount(one) and _is_an_amount(other)):
+            return False
     return round(number_in(one), DECIMALS_COMPARED) == round(number_in(other), DECIMALS_COMPARED)
 
 
+def _is_a_sentence(text: str) -> bool:
+    return text.rstrip().endswith(".") and len(words(text)) > 2
+
+
+def _is_an_amount(text: str) -> bool:
+    """As in "500 euros", but not "12 Main Street", "3 March" or "2021-03"."""
+    rest = FIGURE.sub("", text).strip()
+    is_plain = _is_a_sentence(text) or (rest == rest.lower() and len(words(rest)) <= 2) or rest.isupper()
+    return figure_in(text) is not None and is_plain and not re.search(r"\d[-/:]\d", text)
+
+
 def _date(value: Any) -> str | None:
-    dates = set(read_date(value.strip(" .")).values()) if isinstance(value, str) else set()
+    """A month counts as its first day."""
+    if not isinstance(value, str):
+        return None
+    text = re.sub(r"^(\d{4}-\d\d)$", r"\1-01", re.sub(r"^(?=[A-Za-z]+ \d{4}$)", "1 ", value.strip(" .")))
+    dates = set(read_date(text).values())
     return dates.pop() if len(dates) == 1 else None

@@ -1,6 +1,6 @@
 """Running a plan's steps in the order that their inputs allow."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from sourcewise.core.answer import Answer
@@ -20,23 +20,24 @@ Perform = Callable[[Step, Outputs], Answer]
 
 @dataclass(frozen=True)
 class Execution:
-    """`final` holds the outputs that no later step used; joined in order, they are the free-form answer."""
+    """`answer` joins, in order, the outputs that no later step used."""
 
     outputs: list[Answer]
-    final: list[Answer]
+    answer: Answer
     steps: list[str]
 
-    @property
-    def answer(self) -> Answer:
-        return _joined(self.final)
 
+def execute(plan: Plan, perform: Perform, *, needs_every_step: bool = False) -> Execution:
+    """The first step runs alone, to have the server read the text. Then steps that are ready run together.
 
-def execute(plan: Plan, perform: Perform) -> Execution:
-    """The first step runs alone, to have the server read the text. Then steps that are ready run together."""
+    With `needs_every_step`, one that finds nothing passes that on to all that use it, and to the answer.
+    """
     inputs, done, lines = _inputs(plan), dict[int, Answer](), dict[int, str]()
 
     def run(at: int) -> tuple[int, Answer]:
         step, given = plan.steps[at], {name: done[earlier] for name, earlier in inputs[at].items()}
+        if needs_every_step and (gap := _gap(given.values())):
+            return at, gap
         return at, _concatenated(step, given) if step.action == CONCAT else perform(step, given)
 
     heading = announce("Plan:\n" + "\n".join(f"  {line}" for line in str(plan).splitlines()))
@@ -47,11 +48,13 @@ def execute(plan: Plan, perform: Perform) -> Execution:
             lines[at] = announce(f"{plan.steps[at].output} = {clip(one_line(output.answer), LONGEST_OUTPUT_SHOWN)}")
     used = {earlier for needed in inputs for earlier in needed.values()}
     order = range(len(plan.steps))
-    return Execution(
-        [done[at] for at in order],
-        [done[at] for at in order if at not in used],
-        [heading, *map(lines.__getitem__, order)],
-    )
+    final = [done[at] for at in order if at not in used]
+    answer = (needs_every_step and _gap(final)) or _joined(final)
+    return Execution([done[at] for at in order], answer, [heading, *map(lines.__getitem__, order)])
+
+
+def _gap(outputs: Iterable[Answer]) -> Answer | None:
+    return next((output for output in outputs if output.status != "answered"), None)
 
 
 def text_of_argument(argument: Variable | str, given: Outputs) -> str:

@@ -11,7 +11,7 @@ CONCAT = "CONCAT"
 CALCULATE = "CALCULATE"
 ANY_NUMBER = "..."
 PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
-_NAME_IN_AN_EXPRESSION = re.compile(r"'[^']*'|\"[^\"]*\"|(?<![\w.])([^\W\d]\w*)")
+_NAME_IN_AN_EXPRESSION = re.compile(r"'[^']*'|\"[^\"]*\"|(?<![\w.])([^\W\d]\w*+)(?! *\()")
 
 
 class PlanError(RunError, ValueError):
@@ -44,9 +44,15 @@ class Step:
 
     def uses(self) -> list[str]:
         """The variables that it names: as arguments, as `{name}` in a string, or in an expression."""
-        pattern = _NAME_IN_AN_EXPRESSION if self.action == CALCULATE else PLACEHOLDER
-        named = ([each.name] if isinstance(each, Variable) else pattern.findall(each) for each in self.arguments)
+        named = ([each.name] if isinstance(each, Variable) else self._names_in(each) for each in self.arguments)
         return [name for names in named for name in names if name]
+
+    def _names_in(self, text: str) -> list[str]:
+        return (
+            _NAME_IN_AN_EXPRESSION.findall(without_braces(text))
+            if self.action == CALCULATE
+            else PLACEHOLDER.findall(text)
+        )
 
     def __str__(self) -> str:
         written = (
@@ -75,9 +81,14 @@ class Plan:
         return "\n".join([*declared, *(f"{number}. {step}" for number, step in enumerate(self.steps, 1))])
 
 
+def without_braces(expression: str) -> str:
+    """In an expression, `{name}` and `'{name}'` both mean the output of that name."""
+    return re.sub(rf"(['\"]?){PLACEHOLDER.pattern}\1", r"\2", expression)
+
+
 def _renamed(argument: Variable | str, names: dict[str, str], action: str) -> Variable | str:
     if isinstance(argument, Variable):
         return Variable(names.get(argument.name, argument.name))
     if action == CALCULATE:
-        return _NAME_IN_AN_EXPRESSION.sub(lambda found: names.get(found[0], found[0]), argument)
+        return _NAME_IN_AN_EXPRESSION.sub(lambda found: names.get(found[0], found[0]), without_braces(argument))
     return PLACEHOLDER.sub(lambda found: f"{{{names.get(found[1], found[1])}}}", argument)

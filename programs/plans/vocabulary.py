@@ -1,5 +1,6 @@
 """What a plan may say. The same rules are checked in code and, where a server takes one, given as a grammar."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -82,10 +83,13 @@ class Vocabulary:
             return f"gives its output the name of the source {step.output}"
         if step.action == CALCULATE and self.sources:
             return _expression_problem(step.arguments[0], outputs)
-        if undefined := [name for name in step.uses() if name not in outputs and name not in sources]:
-            return f"uses {clip(undefined[0], 40)}, which no earlier step defines"
         if SOURCE in parameters and self.sources and step.arguments[0] not in [*map(Variable, sources)]:
             return f"must start with one of the sources {', '.join(sources)}"
+        question = step.arguments[-1] if SOURCE in parameters else None
+        if isinstance(question, str) and (bare := outputs.intersection(re.findall(r"(?<!\{)\bstep\d+\b", question))):
+            return f"must write {{{min(bare)}}}, in braces, to use that output in a question"
+        if undefined := [name for name in step.uses() if name not in outputs and name not in sources]:
+            return f"uses {clip(undefined[0], 40)}, which no earlier step defines"
         if self.sources and (misplaced := [name for name in step.uses()[SOURCE in parameters :] if name in sources]):
             return f"uses the source {misplaced[0]} as a value; ASK it a question instead"
         return "joins nothing" if not step.arguments and step.action == CONCAT else ""

@@ -47,7 +47,8 @@ class TableReader(dspy.Module):
 
     def forward(self, source: Tabular, question: str, is_claim: bool = False) -> Answer:
         is_large = max(table.row_count or 0 for table in source.tables) > self.settings.max_rows
-        needs_engine = is_large or (bool(cues.ARITHMETIC.search(question)) and not is_claim)
+        # Once it has queries to go by, a small model writes them better than it reads.
+        needs_engine = is_large or (bool(cues.ARITHMETIC.search(question) or self.sql.write.demos) and not is_claim)
         if self.settings.method == "read" or (self.settings.method == "auto" and not needs_engine):
             return self._read(source, question, is_claim)
         try:

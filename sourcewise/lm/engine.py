@@ -65,9 +65,7 @@ class Engine:
         try:
             response, seconds = self._send(request)
         except SourcewiseError as error:
-            if error.ends_run and dspy.settings.get("sourcewise_halting"):
-                raise _Halt(error) from error
-            raise
+            raise fatal(error) if error.ends_run else error from None
         record_call(response, seconds, self.backend.price)
         if whole_text(response) and self._cache:
             self._cache.put(key, response, seconds)
@@ -149,6 +147,11 @@ def _under_way(key: str) -> Iterator[None]:
 
 class _Halt(BaseException):
     """Carries a fatal error past `except Exception`."""
+
+
+def fatal(error: SourcewiseError) -> BaseException:
+    """What to raise for an error that must end the run, even from inside one of DSPy's optimizers."""
+    return _Halt(error) if dspy.settings.get("sourcewise_halting") else error
 
 
 @contextmanager

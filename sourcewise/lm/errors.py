@@ -1,5 +1,7 @@
 """How model calls fail. These are DSPy errors too, so that DSPy passes them on unchanged."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from dspy.utils.exceptions import AdapterParseError, LMError
@@ -54,3 +56,13 @@ class BadReplyError(RunError, AdapterParseError):
 
 UNUSABLE_REPLY = (BadReplyError, CutReplyError)
 """The model answered, but with nothing that can be used. Asking the same again would not help."""
+
+
+@contextmanager
+def passing_over_a_failed_call() -> Iterator[None]:
+    """For work that can do without one reply. A dead server or a spent budget is still raised."""
+    try:
+        yield
+    except RunError as error:
+        if error.ends_run:
+            raise

@@ -21,6 +21,7 @@ from sourcewise.sources.sql.values import mentioned_values
 MOST_DRAFTS_RUN = 40
 MOST_COLUMNS_TRIED = 12
 _WANTS_A_NUMBER = re.compile(r"how (many|much|long)|number of|total|difference|average", re.IGNORECASE)
+_BEYOND_DRAFTS = re.compile(r"\b(not|no|never|except|without|besides?|other than)\b|n't|(?<!\w)-\d", re.IGNORECASE)
 _CUES = {
     "count": r"how many|number of|total|count|how often",
     "sum": r"total|sum|combined|altogether|how many|how much",
@@ -56,16 +57,29 @@ class _Test:
 
 def likely_drafts(source: Tabular, question: str, most: int) -> dict[str, Result]:
     """Drafts on a table file that find something, and that leave out none of the question's names or numbers."""
+    if _BEYOND_DRAFTS.search(question):
+        return {}
     table, found = by_relevance(source.tables, question)[0], dict[str, Result]()
     drafts = Drafts(source, table, question, wants_number=bool(_WANTS_A_NUMBER.search(question)))
     names = set(words(" ".join(re.findall(r"(?<=\s)[A-Z]\w+", question)))) - set(words(" ".join(table.column_names)))
     for sql in islice(drafts.queries(), MOST_DRAFTS_RUN):
         with suppress(QueryError):
             if len(found) < most and names <= set(words(sql)) and not mismatches(source, question, sql):
+                sql = (
+                    re.sub(r"(?<!DESC) LIMIT 1$", " NULLS LAST LIMIT 1", sql)
+                    if _sorts_blanks_first(source, sql)
+                    else sql
+                )
                 result = source.guard.run(sql)
                 if not result.is_empty and result.rows != [(0,)] and result not in found.values():
                     found[sql] = result
     return found
+
+
+def _sorts_blanks_first(source: Tabular, sql: str) -> bool:
+    if "ORDER BY" not in sql or sql.endswith("DESC LIMIT 1"):
+        return False
+    return source.guard.fetch(sql) != source.guard.fetch(sql.replace(" LIMIT 1", " NULLS LAST LIMIT 1"))
 
 
 class Drafts:

@@ -11,12 +11,15 @@ _SCALES = {"thousand": 3, "k": 3, "million": 6, "mn": 6, "billion": 9, "bn": 9, 
 FIGURE = re.compile(
     rf"(?<![\w.,-])([-−]?)[$€£¥]?(\d+(?:[.,]\d+)*)(?: ?({'|'.join(_SCALES)})\b|(?<=\d)(m)\b)?(?!\w)", re.IGNORECASE
 )
+_YEAR = re.compile(r"\b(?:in|for|of|since|during|by|year|[A-Z]\w+) (?:19|20)\d\d$")
 
 
 def figure_in(text: str) -> Decimal | None:
     """The one figure in a phrase such as "about $4.2 million in 2023"; None if it has none, or several."""
     figures = list(FIGURE.finditer(text))
-    figures = [each for each in figures if not re.fullmatch(r"(19|20)\d\d", each[0])] or figures
+    figures = [each for each in figures if not _YEAR.search(text[: each.end()])] or figures
+    if len(figures) == 1 and text.strip() == f"({figures[0][0]})":
+        return figure_in(f"-{figures[0][0]}")
     spelled = {Decimal(NUMBER_WORDS[word]) for word in words(text) if word in NUMBER_WORDS}
     is_plain = {"hundred", *_SCALES}.isdisjoint(words(text))
     numbers = {_figure(each) for each in figures} or {number for number in spelled if is_plain}
