@@ -1,14 +1,22 @@
 """Plumbing on the real SmolLM2-135M-Instruct. It is too small for its scores to mean anything."""
 
 import json
+import sqlite3
+import subprocess
+import sys
+import time
 import urllib.error
 import urllib.request
+from contextlib import closing
 
+import dspy
 import pytest
+from stories import story
 
 import sourcewise
 from sourcewise.core.source import SourceText
 from sourcewise.lm.tokens import estimate_tokens
+from sourcewise.programs.mixed import name_sources, vocabulary_of
 
 pytestmark = pytest.mark.real_model
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -88,3 +96,41 @@ def test_the_repair_grammar_is_accepted_and_allows_only_real_names():
     inputs = {"tables": ["customers"], "columns": ['"full name"'], "failures": ["SELECT x"], "question": "Who?"}
     sql = stage(lm=sourcewise.connect(MODEL), database=SourceText(name="shop"), **inputs).sql
     assert " FROM customers" in sql
+
+
+def test_a_second_command_does_not_read_the_document_again(new_process, write):
+    command = ["ask", write("tale.md", story(700)), "--set", "answer_words=3", "--model", MODEL, "--json"]
+    first, second = (new_process(*command, "-q", question).json["usage"] for question in ("Who came?", "Who left?"))
+    assert first["cached_tokens"] < 50 < second["prompt_tokens"] - 50 < second["cached_tokens"]
+
+
+def test_plans_are_valid_by_construction(write):
+    tale, table = write("tale.md", "Mara left because the lamp broke."), write("t.csv", "name,age\nMara,30\n")
+    asking = {"settings": {"attempts": 1, "answer_words": 5, "max_steps": 3}, "model": MODEL}
+    assert sourcewise.ask(tale, "Why did Mara leave?", program="pearl", **asking).plan.startswith("1. step1 = ")
+    planner = sourcewise.load_program("mixed", attempts=1).plan
+    with dspy.context(lm=sourcewise.connect(MODEL)):
+        plan = planner("How old is she?", vocabulary_of(name_sources(list(map(sourcewise.open_source, (tale, table))))))
+    assert plan.steps[0].action == "ASK"
+
+
+def test_a_real_reading_is_killed_and_resumed(new_process, write, home):
+    book = write("book.md", story(600))
+    flags = ["--set", "max_words=100", "--set", "answer_words=3", "--model", MODEL, "--no-cache", "--json"]
+    command = ["ask", str(book), "-q", "Who came?", "--program", "readagent", *flags]
+    with subprocess.Popen([sys.executable, "-m", "sourcewise", *command]) as process:
+        while stored(home) < 4 and process.poll() is None:
+            time.sleep(0.05)
+        process.kill()
+    before, calls = stored(home), new_process(*command).json["usage"]["calls"]
+    assert 4 <= before < stored(home) - 1
+    # Each new pause or gist took one call or two, and the question took two.
+    assert calls <= 2 * (stored(home) - 1 - before) + 2
+
+
+def stored(home):
+    try:
+        with closing(sqlite3.connect(f"file:{home / 'sourcewise.db'}?mode=ro", uri=True)) as connection:
+            return connection.execute("SELECT count(*) FROM memories").fetchone()[0]
+    except sqlite3.OperationalError:
+        return 0

@@ -107,12 +107,16 @@ def test_labels_finds_the_columns_and_rows_where_the_answer_lies(server, model, 
         write("train.csv", "question,answer\nWhich country is London in?,UK\n"), source=games
     )
     sourcewise.compile("structgpt", data, model=model, out="p.json", track=False)
-    sourcewise.ask(games, "Which country is Athens in?", program="p.json", model=model)
+    sourcewise.ask(games, "Which country is Athens in?", program="p.json", settings={"method": "read"}, model=model)
     assert [call.demos[0][1] for call in server.calls] == [
         '{"columns": ["city", "country"]}',
         '{"rows": ["row 3"]}',
         '{"answers": ["UK"]}',
     ]
+    server.script = by_field(text="SELECT country FROM games WHERE city = 'Athens'")
+    assert (
+        sourcewise.ask(games, "Which country is Athens in?", program="p.json", model=model).evidence[0].kind == "query"
+    )
 
 
 def test_a_compiled_program_may_pick_a_drafted_query_when_its_own_fails(write, server, model):

@@ -18,7 +18,7 @@ from sourcewise.lm.embedded.server import Server, serve
 from sourcewise.lm.embedded.weights import find_weights
 from sourcewise.lm.errors import UnknownModelError
 from sourcewise.lm.prices import FREE, Price, listed_price
-from sourcewise.lm.tokens import DEFAULT_WINDOW, estimate_tokens, listed_window
+from sourcewise.lm.tokens import DEFAULT_WINDOW, estimate_tokens, listed_window, texts_of
 
 CONNECT_SECONDS = 10
 # A CPU may take many minutes over a full window, and there is no network that could hang.
@@ -88,6 +88,10 @@ class EmbeddedBackend(Backend):
     supports_grammar = True
     price = FREE
 
+    def __init__(self, model: str, window: int | None, *, keeps_prompts: bool) -> None:
+        super().__init__(model, window)
+        self._keeps_prompts = keeps_prompts
+
     @cached_property
     def weights(self) -> Path:
         return find_weights(self.model.removeprefix("local/"))
@@ -113,7 +117,10 @@ class EmbeddedBackend(Backend):
         return _chat_client(f"{self.server.url}/v1", self.server.key, EMBEDDED_TIMEOUT)
 
     def send(self, request: Request) -> Response:
-        return _chat(self._client, self.weights.stem, request)
+        self.server.prompts.before(texts_of(request)[0] if self._keeps_prompts else "")
+        response = _chat(self._client, self.weights.stem, request)
+        self.server.prompts.after(response.usage.input_tokens or 0, response.usage.cache_read_tokens or 0)
+        return response
 
 
 class ProviderBackend(Backend):

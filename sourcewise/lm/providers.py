@@ -45,7 +45,7 @@ def connect(
         raise InputError(f"--context-window must be at least {SMALLEST_WINDOW} tokens, and is {context_window}.")
     if timeout <= 0:
         raise InputError("--timeout must be a positive number of seconds.")
-    backend = _backend(name, base_url, context_window, timeout)
+    backend = _backend(name, base_url, context_window, timeout, cache=cache)
     engine = Engine(backend, max_calls if isinstance(max_calls, Budget) else Budget(max_calls), cache=cache)
     engine.options = {
         "model": name,
@@ -96,7 +96,7 @@ def _default_model(name: str | None) -> dspy.LM:
     return connect(name)
 
 
-def _backend(name: str, base_url: str | None, window: int | None, timeout: float) -> Backend:
+def _backend(name: str, base_url: str | None, window: int | None, timeout: float, *, cache: bool) -> Backend:
     if base_url:
         _check_url(base_url)
         if not name:
@@ -105,7 +105,9 @@ def _backend(name: str, base_url: str | None, window: int | None, timeout: float
     if not name:
         _say_once_that_the_default_is_small()
         name = DEFAULT_MODEL
-    return EmbeddedBackend(name, window) if name.startswith("local/") else ProviderBackend(name, window, timeout)
+    if name.startswith("local/"):
+        return EmbeddedBackend(name, window, keeps_prompts=cache)
+    return ProviderBackend(name, window, timeout)
 
 
 def _check_url(url: str) -> None:

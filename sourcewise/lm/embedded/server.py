@@ -6,11 +6,13 @@ import os
 import secrets
 import threading
 import urllib.request
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sourcewise.core.errors import InputError
+from sourcewise.core.home import home
+from sourcewise.lm.embedded.prompts import KeptPrompts
 
 GGUF_MAGIC = b"GGUF"
 PROMPT_CACHE_MIB = 4096
@@ -25,6 +27,7 @@ class Server:
     key: str
     window: int
     handle: Any
+    prompts: KeptPrompts = field(init=False)
 
     def count_tokens(self, text: str) -> int:
         return len(self.request("/tokenize", {"content": text})["tokens"])
@@ -57,6 +60,7 @@ def _start(weights: Path, window: int) -> Server:
     params.hostnames, params.port, params.api_keys, params.ui = ["127.0.0.1"], 0, [key], False
     params.n_ctx, params.n_parallel, params.cache_ram_mib = window, 1, PROMPT_CACHE_MIB
     params.verbosity, params.warmup, params.fit_params = _ERRORS_ONLY, False, False
+    params.slot_save_path = f"{home('prompts')}{os.sep}"
     if hasattr(os, "sched_getaffinity"):
         # llama.cpp counts the machine's cores, not those that a container may use.
         allowed = len(os.sched_getaffinity(0))
@@ -70,10 +74,13 @@ def _start(weights: Path, window: int) -> Server:
         ) from error
     server = Server(handle.listening_address, key, window, handle)
     server.window = min(window, server.request("/props")["default_generation_settings"]["n_ctx"])
+    server.prompts = KeptPrompts(server, home("prompts"), f"{weights.resolve()} {weights.stat().st_mtime_ns} {window}")
     return server
 
 
 @atexit.register
-def _stop_all() -> None:
+def stop_all() -> None:
     while _running:
-        _running.popitem()[1].handle = None
+        _, server = _running.popitem()
+        server.prompts.save()
+        server.handle = None
