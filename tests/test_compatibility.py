@@ -1,0 +1,82 @@
+"""What a release offered keeps working, and what it stored still opens. Add to these files; never change them."""
+
+import inspect
+import json
+import sqlite3
+from contextlib import closing
+
+import typer
+from conftest import ROOT
+from stories import story
+
+import sourcewise
+from sourcewise.cli.main import app
+from sourcewise.experiments.benchmarks import BENCHMARKS
+from sourcewise.lm.cache import CallCache
+from sourcewise.optimizers.registry import OPTIMIZERS
+from sourcewise.programs.readagent.memory import Memory
+from sourcewise.programs.registry import PROGRAMS
+from sourcewise.scoring.metrics import METRICS
+
+RELEASED = ROOT / "tests" / "released" / "0.1"
+
+
+def public_names():
+    names = [
+        f"{kind} {name}"
+        for kind, table in (("benchmark", BENCHMARKS), ("metric", METRICS), ("optimizer", OPTIMIZERS))
+        for name in table
+    ]
+    for name, command in typer.main.get_command(app).commands.items():
+        names += [f"command {name} {flag}" for each in command.params for flag in (*each.opts, *each.secondary_opts)]
+    for name, program in PROGRAMS.items():
+        names += [f"program {name} {setting}" for setting in program.settings_type.model_fields]
+    for name in sourcewise.__all__:
+        found = getattr(sourcewise, name)
+        names += [
+            f"python {name}",
+            *(
+                f"python {name} {each}"
+                for each in (inspect.signature(found).parameters if inspect.isfunction(found) else ())
+            ),
+        ]
+    return names
+
+
+def test_every_released_name_and_flag_is_still_there():
+    pinned = [line.split(": ") for line in (RELEASED / "names.txt").read_text().splitlines()]
+    assert len(pinned) > 30
+    assert {f"{owner} {name}".strip() for owner, names in pinned for name in names.split() or [""]} <= set(
+        public_names()
+    )
+
+
+def test_released_compiled_files_load_whole():
+    files = sorted(RELEASED.glob("*.json"))
+    assert {file.stem for file in files} == set(PROGRAMS)
+    for file in files:
+        stages = sourcewise.load_program(file).stages()
+        for name, saved in json.loads(file.read_text())["stages"].items():
+            loaded = stages[name]
+            assert (loaded.signature.instructions, loaded.pool(), loaded.learned) == (
+                saved["instructions"],
+                saved["demos"],
+                saved["learned"],
+            )
+
+
+def test_a_released_store_opens_whole(cli, home, write):
+    home.mkdir()
+    with closing(sqlite3.connect(home / "sourcewise.db")) as connection:
+        connection.executescript((RELEASED / "store.sql").read_text())
+    comparison = cli("compare", "before", "after", "--json").json
+    assert (comparison["n"], comparison["b"]["score"], comparison["b"]["usage"]["calls"]) == (2, 1, 2)
+    with closing(sqlite3.connect(home / "sourcewise.db")) as connection:
+        (stored,) = connection.execute("SELECT value FROM memories WHERE value LIKE '[%'").fetchone()
+        calls = connection.execute("SELECT key FROM calls").fetchall()
+    document = sourcewise.open_source(write("book.md", story(100, fact_at=0.5)))
+    assert (
+        "".join(page.passage.text for page in Memory.from_json([document], json.loads(stored)).pages()) == document.text
+    )
+    assert calls
+    assert all(CallCache().get(key)[0].usage.input_tokens for (key,) in calls)
