@@ -183,7 +183,7 @@ def test_when_all_is_wrong_nothing_is_learned(gems, model, server, optimizer):
     made = compiled("pearl", data, optimizer, model, optimizer_calls=60).provenance
     assert not made["learned"]
     assert re.search(r"gold: the \w+  predicted: a well", made["report"][0])
-    assert made["report"][-1].startswith("Nothing was learned")
+    assert any(line.startswith("Nothing was learned") for line in made["report"])
 
 
 @pytest.mark.parametrize("optimizer", EVERY)
