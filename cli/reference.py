@@ -34,13 +34,9 @@ def _spelling(parameter: Any) -> str:
 def _default(parameter: Any) -> str:
     if parameter.required:
         return "required"
-    return (
-        ""
-        if parameter.default is None or parameter.default is False
-        else "on"
-        if parameter.default is True
-        else str(parameter.default)
-    )
+    if isinstance(parameter.default, bool):
+        return "on" if parameter.default else ""
+    return "" if parameter.default is None else str(parameter.default)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from sourcewise.experiments.questions import QuestionSet
 from sourcewise.experiments.runs import MOST_WARNINGS
 from sourcewise.experiments.tracking import TrackedRun
 from sourcewise.lm.allowance import allowing
-from sourcewise.lm.engine import halting_on_fatal_errors
+from sourcewise.lm.halting import halting_on_fatal_errors
 from sourcewise.lm.metering import metered
 from sourcewise.lm.providers import identity_of, resolve_model, using
 from sourcewise.optimizers.changes import changes

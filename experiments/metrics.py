@@ -14,7 +14,7 @@ import dspy
 
 from sourcewise.core.errors import InputError, SetupError, look_up
 from sourcewise.experiments.questions import QuestionSet
-from sourcewise.lm.engine import fatal
+from sourcewise.lm.halting import fatal
 from sourcewise.programs.raters import Raters
 from sourcewise.scoring.metrics import METRICS, Metric, metrics_for
 

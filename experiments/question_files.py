@@ -1,9 +1,7 @@
 """Reading a user's own questions. Every row is checked before any call is paid for."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -11,15 +9,11 @@ from typing import Any
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import check_readable
 from sourcewise.core.text import fold
+from sourcewise.experiments.question_rows import question_of, text_in
 from sourcewise.experiments.questions import Collection, Question
-from sourcewise.programs.base import LONGEST_QUESTION
-from sourcewise.programs.plans.parsing import parse_plan
-from sourcewise.programs.plans.plan import PlanError
-from sourcewise.scoring.examples import as_texts
 from sourcewise.sources.documents.reading import JSON_SUFFIXES
 from sourcewise.sources.encoding import detect_encoding, lines_of
 from sourcewise.sources.json_records import json_records
-from sourcewise.sources.opening import is_url
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.tables.readers import read_grids
 
@@ -73,10 +67,10 @@ def _collect(
     for place, cells in records:
         try:
             cells = cells if labelled else {**{key: cells.get(key) for key in _ASKED}, "answer": None}
-            question = _question(cells, folder, sources, labelled=labelled)
-            if "split" in cells and not _text(cells, "split"):
+            question = question_of(cells, folder, sources, labelled=labelled)
+            if "split" in cells and not text_in(cells, "split"):
                 raise ValueError("the split is empty")
-            split = _text(cells, "split").lower() or default_split
+            split = text_in(cells, "split").lower() or default_split
             identifier = question.id or str(len(splits[split]))
             if (first := places.setdefault((split, identifier), place)) != place:
                 raise ValueError(f"the id {identifier!r} is already used on {first}")
@@ -134,51 +128,3 @@ def _grid_rows(path: Path, name_of: Callable[[str], str], *, labelled: bool) -> 
             )
         if [name_of(cell) for cell in cells] != header:
             yield f"{grid.row_word} {line}", dict(zip_longest(header, cells[: len(header)], fillvalue=""))
-
-
-def _question(cells: dict[str, Any], folder: Path, default_sources: Sequence[str], *, labelled: bool) -> Question:
-    answers, choices = _several(cells.get("answer")), _several(cells.get("choices"))
-    if not _text(cells, "question"):
-        raise ValueError("the question is missing")
-    if len(_text(cells, "question")) > LONGEST_QUESTION:
-        raise ValueError(f"the question is longer than {LONGEST_QUESTION:,} characters")
-    if labelled and not answers and not _text(cells, "sql") and _text(cells, "answer") != "[]":
-        raise ValueError("the answer is missing (write [] for a question that has none)")
-    sources = [name if is_url(name) else str(folder / name) for name in _several(cells.get("source"))] or list(
-        default_sources
-    )
-    if not sources:
-        raise ValueError("there is no source. Add a `source` column, or name one with --source")
-    if missing := [source for source in sources if not (is_url(source) or Path(source).expanduser().exists())]:
-        raise ValueError(f"the source {missing[0]} does not exist")
-    if choices:
-        answers = [_option(answer, choices) for answer in answers]
-    sql, plan = _text(cells, "sql"), _text(cells, "plan")
-    if plan:
-        try:
-            parse_plan(plan)
-        except PlanError as error:
-            raise ValueError(f"the plan cannot be read. {str(error).rstrip('.')}") from None
-    return Question(_text(cells, "question"), answers, sources, _text(cells, "id"), choices, sql, plan)
-
-
-def _option(answer: str, choices: list[str]) -> str:
-    """The choice that an answer names, by its text or its letter."""
-    letters = {chr(ord("a") + at): choice for at, choice in enumerate(choices)}
-    named = {**letters, **{choice.casefold(): choice for choice in choices}}
-    if answer.casefold() not in named:
-        raise ValueError(f"the answer {answer!r} is not one of the choices")
-    return named[answer.casefold()]
-
-
-def _text(cells: dict[str, Any], name: str) -> str:
-    return "" if cells.get(name) is None else str(cells[name]).strip()
-
-
-def _several(cell: Any) -> list[str]:
-    """The items of a list, of a JSON list in a cell, or of text joined by `|`."""
-    if isinstance(cell, str) and cell.lstrip().startswith("["):
-        with suppress(ValueError):
-            cell = json.loads(cell)
-    items = cell.split("|") if isinstance(cell, str) else as_texts(cell)
-    return [item.strip() for item in items if item.strip()]

@@ -44,11 +44,8 @@ def run(
 
     An experiment that was interrupted continues when the same call is made again.
     """
-    spec, lm, stronger = (
-        read_spec(Path(experiment).expanduser()),
-        resolve_model(model),
-        teacher and resolve_model(teacher),
-    )
+    spec = read_spec(Path(experiment).expanduser())
+    lm, stronger = resolve_model(model), teacher and resolve_model(teacher)
     sets = spec.question_sets()
     described = [_checked(spec, questions, lm) for questions in sets]
     folder = _made(Path(out).expanduser()) if out else None

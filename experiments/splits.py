@@ -9,8 +9,8 @@ from sourcewise.core.text import clip, fold
 from sourcewise.experiments.questions import Collection, Question
 
 TEST_SHARE = 0.3
-VAL_SHARE = 0.1
-MOST_VAL = 200
+CARVED_VAL_SHARE = 0.1
+MOST_CARVED_VAL = 200
 FEWEST_TO_CARVE_VAL_FROM = 50
 FEWEST_SOURCES_TO_SPLIT_BY = 4
 
@@ -32,7 +32,7 @@ def arrange(collection: Collection, *, resplit: bool) -> tuple[dict[str, list[Qu
         splits = {**own, **{role: own[name] for role, name in roles.items()}}
     train = splits.get("train", [])
     if "val" not in splits and len(train) >= FEWEST_TO_CARVE_VAL_FROM:
-        splits["train"], splits["val"], _ = _divide(train, min(VAL_SHARE, MOST_VAL / len(train)))
+        splits["train"], splits["val"], _ = _divide(train, min(CARVED_VAL_SHARE, MOST_CARVED_VAL / len(train)))
         notes.append(f"{len(splits['val']):,} training questions are set aside as val.")
     return splits, notes + _overlap(splits.get("train", []), splits.get("test", []))
 

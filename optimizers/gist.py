@@ -36,10 +36,7 @@ def gist(program: Program, job: Job) -> tuple[Program, str]:
     page_words = min(gister.settings.max_words, room.page // 2)
     pages = gist_pages(job.trainset, page_words, min(PAGES_JUDGED + PAGES_FOR_DEMOS, job.calls // MOST_CALLS_A_PAGE))
     if len(pages) < 2:
-        return (
-            compiled,
-            "too few pages hold a training answer, or too few calls are allowed, so gisting stays as it is",
-        )
+        return compiled, "too few pages hold a training answer, or too few calls are allowed, to judge gisting"
     for_demos = min(PAGES_FOR_DEMOS, len(pages) // 2)
     taught, judged = pages[:for_demos], pages[for_demos:]
     with job.teaching():

@@ -29,9 +29,8 @@ def refine(program: Program, job: Job) -> tuple[Program, str]:
         raise UnsuitedError(f"The {program.name} program writes no plans for these. `refine` is for pearl and mixed.")
     stage, checks = planners[0].write, planners[0].settings.refine
     taught = {demo["question"] for demo in stage.pool()}
-    examples = [example for example in compress(job.trainset, is_planned) if example.question not in taught][
-        :MOST_QUESTIONS
-    ]
+    planned = compress(job.trainset, is_planned)
+    examples = [example for example in planned if example.question not in taught][:MOST_QUESTIONS]
     if not examples:
         return compiled, "every training question already has a plan"
     demos, misses = list[dict[str, Any]](), list[str]()

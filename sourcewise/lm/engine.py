@@ -1,10 +1,7 @@
 """What every call to one of our models goes through: the cache, the window check, the budget and retries."""
 
-import threading
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Self
 
 import dspy
@@ -18,6 +15,7 @@ from sourcewise.lm.budget import Budget
 from sourcewise.lm.cache import CallCache
 from sourcewise.lm.errors import EndpointError, WindowError
 from sourcewise.lm.faults import explain, is_passing, is_unreachable
+from sourcewise.lm.halting import fatal, under_way
 from sourcewise.lm.metering import record_call
 from sourcewise.lm.replies import whole_text
 from sourcewise.lm.tokens import framing_tokens, texts_of
@@ -27,7 +25,6 @@ RATE_LIMIT_RETRIES = 5
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 60
 FAILURES_OF_A_DEAD_SERVER = 8
-_calls_under_way: dict[str, threading.Event] = {}
 
 
 class Engine:
@@ -54,7 +51,7 @@ class Engine:
 
     def complete(self, request: Request) -> Response:
         key = self._cache.key(self.backend.identity, request) if self._cache else uuid.uuid4().hex
-        with _under_way(key):
+        with under_way(key):
             if self._cache and (kept := self._cache.get(key)):
                 record_call(*kept, self.backend.price, replayed=True)
                 return kept[0]
@@ -130,38 +127,3 @@ def _retries_for(error: LMError) -> int:
     if isinstance(error, LMRateLimitError):
         return RATE_LIMIT_RETRIES
     return RETRIES if is_passing(error) else 0
-
-
-@contextmanager
-def _under_way(key: str) -> Iterator[None]:
-    """A thread that makes the same call as another waits for it, and then finds it in the cache."""
-    ended = threading.Event()
-    while (other := _calls_under_way.setdefault(key, ended)) is not ended:
-        other.wait()
-    try:
-        yield
-    finally:
-        del _calls_under_way[key]
-        ended.set()
-
-
-class _Halt(BaseException):
-    """Carries a fatal error past `except Exception`."""
-
-
-def fatal(error: SourcewiseError) -> BaseException:
-    """What to raise for an error that must end the run, even from inside one of DSPy's optimizers."""
-    return _Halt(error) if dspy.settings.get("sourcewise_halting") else error
-
-
-@contextmanager
-def halting_on_fatal_errors() -> Iterator[None]:
-    """DSPy's optimizers score any exception as a wrong answer. Here a dead server or spent budget ends them."""
-    try:
-        with dspy.context(sourcewise_halting=True):
-            yield
-    except _Halt as halt:
-        # DSPy abandons its other threads, whose calls are paid for and so worth keeping.
-        for ended in _calls_under_way.copy().values():
-            ended.wait()
-        raise halt.args[0] from None

@@ -1,0 +1,46 @@
+"""Ending a run from inside one of DSPy's optimizers, without losing the calls that are under way."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import dspy
+
+from sourcewise.core.errors import SourcewiseError
+
+_calls_under_way: dict[str, threading.Event] = {}
+
+
+@contextmanager
+def under_way(key: str) -> Iterator[None]:
+    """A thread that makes the same call as another waits for it, and then finds it in the cache."""
+    ended = threading.Event()
+    while (other := _calls_under_way.setdefault(key, ended)) is not ended:
+        other.wait()
+    try:
+        yield
+    finally:
+        del _calls_under_way[key]
+        ended.set()
+
+
+class _Halt(BaseException):
+    """Carries a fatal error past `except Exception`."""
+
+
+def fatal(error: SourcewiseError) -> BaseException:
+    """What to raise for an error that must end the run, even from inside one of DSPy's optimizers."""
+    return _Halt(error) if dspy.settings.get("sourcewise_halting") else error
+
+
+@contextmanager
+def halting_on_fatal_errors() -> Iterator[None]:
+    """DSPy's optimizers score any exception as a wrong answer. Here a dead server or spent budget ends them."""
+    try:
+        with dspy.context(sourcewise_halting=True):
+            yield
+    except _Halt as halt:
+        # DSPy abandons its other threads, whose calls are paid for and so worth keeping.
+        for ended in _calls_under_way.copy().values():
+            ended.wait()
+        raise halt.args[0] from None
