@@ -16,9 +16,10 @@ from sourcewise.sources.opening import is_url
 
 def question_of(cells: dict[str, Any], folder: Path, default_sources: Sequence[str], *, labelled: bool) -> Question:
     answers, choices = _several(cells.get("answer")), _several(cells.get("choices"))
-    if not text_in(cells, "question"):
+    question = text_in(cells, "question").replace("\N{NO-BREAK SPACE}", " ")
+    if not question:
         raise ValueError("the question is missing")
-    if len(text_in(cells, "question")) > LONGEST_QUESTION:
+    if len(question) > LONGEST_QUESTION:
         raise ValueError(f"the question is longer than {LONGEST_QUESTION:,} characters")
     if labelled and not answers and not text_in(cells, "sql") and text_in(cells, "answer") != "[]":
         raise ValueError("the answer is missing (write [] for a question that has none)")
@@ -37,7 +38,7 @@ def question_of(cells: dict[str, Any], folder: Path, default_sources: Sequence[s
             parse_plan(plan)
         except PlanError as error:
             raise ValueError(f"the plan cannot be read. {str(error).rstrip('.')}") from None
-    return Question(text_in(cells, "question"), answers, sources, text_in(cells, "id"), choices, sql, plan)
+    return Question(question, answers, sources, text_in(cells, "id"), choices, sql, plan)
 
 
 def _option(answer: str, choices: list[str]) -> str:

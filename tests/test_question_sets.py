@@ -28,6 +28,11 @@ def test_messy_question_files_read_like_clean_ones(write, films, content):
     assert (row["question"], row["answer"]) == ("Who?", ["Zoë", "Al"])
 
 
+def test_no_break_spaces_in_a_pasted_question_are_spaces(write, films):
+    (row,) = sourcewise.load_dataset(write("q.csv", "question,answer\nWho\xa0won?,Al\n"), source=films)["test"]
+    assert row["question"] == "Who won?"
+
+
 @pytest.mark.parametrize(
     ("name", "content", "phrases"),
     [
