@@ -1,7 +1,10 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PINNED := --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install $(PINNED)
+# uv takes seconds where pip takes minutes, but does not read pip's settings, such as a mirror.
+install = $(BIN)/uv pip install --python $(BIN)/python $(PINNED) --editable "$(1)" || $(PIP) --editable "$(1)"
 
 DATA ?= ../shared/data
 
@@ -15,7 +18,7 @@ test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m real_model
 
 bench: $(VENV)/.installed
-	$(INSTALL) ".[bench]"
+	$(call install,.[bench])
 	$(BIN)/python benchmarks/peers.py $(DATA)
 
 reference: $(VENV)/.installed
@@ -27,13 +30,14 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+$(BIN)/uv:
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(PIP) uv
 
-$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) .
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(call install,.)
 	touch $@
 
-$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) ".[dev]"
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
+	$(call install,.[dev])
 	touch $@ $(VENV)/.installed

@@ -39,7 +39,8 @@ def test_the_converted_model_speaks_sense():
 
 
 def test_grammars_take_any_name(write):
-    graph = write("g.txt", 'Heat|a\\b "c"|名前\nHeat|a\\b "c"|O\'Neil [x]\nHeat|größe|Zoë\n')
+    triples = write("g.txt", 'Heat|a\\b "c"|名前\nHeat|a\\b "c"|O\'Neil [x]\nHeat|größe|Zoë\n')
+    graph = sourcewise.open_source(triples, kind="graph")
     answer = sourcewise.ask(graph, "What of Heat?", model=MODEL, settings={"strategy": "stepwise"})
     assert answer.values
     assert set(answer.values) <= {"名前", "O'Neil [x]", "Zoë"}
