@@ -32,10 +32,10 @@ class Server:
     def count_tokens(self, text: str) -> int:
         return len(self.request("/tokenize", {"content": text})["tokens"])
 
-    def request(self, path: str, body: dict[str, Any] | None = None) -> Any:
+    def request(self, path: str, body: dict[str, Any] | None = None, timeout: float | None = 60) -> Any:
         headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
         request = urllib.request.Request(self.url + path, json.dumps(body).encode() if body else None, headers)
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as response:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=timeout) as response:
             return json.load(response)
 
 
@@ -43,21 +43,18 @@ def serve(weights: Path, window: int) -> Server:
     """The running server for these weights. Its window is `window`, or the model's own if that is smaller."""
     with _starting:
         if (weights, window) not in _running:
-            _running[weights, window] = _start(weights, window)
+            _running[weights, window] = start(server_params(weights, window))
         return _running[weights, window]
 
 
-def _start(weights: Path, window: int) -> Server:
-    with weights.open("rb") as file:
-        if file.read(len(GGUF_MAGIC)) != GGUF_MAGIC:
-            raise InputError(f"{weights} is not a GGUF model file. For safetensors, name the folder that holds them.")
+def server_params(weights: Path, window: int) -> Any:
     import xllamacpp
 
-    # Other users and web pages can reach a loopback port; the key keeps them out.
-    key = secrets.token_hex(16)
     params = xllamacpp.CommonParams()
     params.model.path = str(weights)
-    params.hostnames, params.port, params.api_keys, params.ui = ["127.0.0.1"], 0, [key], False
+    params.hostnames, params.port, params.ui = ["127.0.0.1"], 0, False
+    # Other users and web pages can reach a loopback port; the key keeps them out.
+    params.api_keys = [secrets.token_hex(16)]
     params.n_ctx, params.n_parallel, params.cache_ram_mib = window, 1, PROMPT_CACHE_MIB
     params.verbosity, params.warmup, params.fit_params = _ERRORS_ONLY, False, False
     params.slot_save_path = f"{home('prompts')}{os.sep}"
@@ -66,13 +63,23 @@ def _start(weights: Path, window: int) -> Server:
         allowed = len(os.sched_getaffinity(0))
         if allowed < (os.cpu_count() or allowed):
             params.cpuparams.n_threads = params.cpuparams_batch.n_threads = allowed
+    return params
+
+
+def start(params: Any) -> Server:
+    import xllamacpp
+
+    weights, window = Path(params.model.path), params.n_ctx
+    with weights.open("rb") as file:
+        if file.read(len(GGUF_MAGIC)) != GGUF_MAGIC:
+            raise InputError(f"{weights} is not a GGUF model file. For safetensors, name the folder that holds them.")
     try:
         handle = xllamacpp.Server(params)
     except RuntimeError as error:
         raise InputError(
             f"The model {weights} could not be loaded: it is damaged, or too large for this machine."
         ) from error
-    server = Server(handle.listening_address, key, window, handle)
+    server = Server(handle.listening_address, params.api_keys[0], window, handle)
     server.window = min(window, server.request("/props")["default_generation_settings"]["n_ctx"])
     server.prompts = KeptPrompts(server, home("prompts"), f"{weights.resolve()} {weights.stat().st_mtime_ns} {window}")
     return server

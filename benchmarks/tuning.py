@@ -1,0 +1,85 @@
+"""The embedded server's speed under other settings, a second `ask` on one text, and start-up, each beside its baseline.
+
+Usage: python benchmarks/tuning.py [server|second-ask|start-up]...
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from sourcewise.lm.embedded.server import server_params, start
+from sourcewise.lm.embedded.weights import find_weights
+from sourcewise.lm.providers import DEFAULT_MODEL
+
+WINDOW = 8192
+PROMPT_TOKENS = 640
+REPLY_TOKENS = 32
+START_UP_RUNS = 5
+FLASH_ATTENTION_OFF = 0
+TEXT = Path(__file__).parents[1] / "docs" / "compiling.md"
+SOURCEWISE = (sys.executable, "-m", "sourcewise")
+
+
+def rates(quantisation: str = "", threads: int = 0, **changes: Any) -> tuple[float, float]:
+    """Tokens read and written a second."""
+    params = server_params(find_weights(DEFAULT_MODEL.removeprefix("local/") + quantisation), WINDOW)
+    if threads:
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
+    for name, value in changes.items():
+        setattr(params, name, value)
+    server = start(params)
+    prompt = server.request("/tokenize", {"content": TEXT.read_text(encoding="utf-8")})["tokens"][:PROMPT_TOKENS]
+    body = {"prompt": prompt, "n_predict": REPLY_TOKENS, "ignore_eos": True}
+    timings = server.request("/completion", body, timeout=None)["timings"]
+    server.handle = None
+    return timings["prompt_per_second"], timings["predicted_per_second"]
+
+
+def server() -> None:
+    variants: dict[str, dict[str, Any]] = {
+        "The defaults": {},
+        "One thread": {"threads": 1},
+        "Twice as many threads as cores": {"threads": 2 * (os.cpu_count() or 1)},
+        "Batches of 128 tokens": {"n_ubatch": 128},
+        "Flash attention off": {"flash_attn_type": FLASH_ATTENTION_OFF},
+        "Q8_0 weights": {"quantisation": ":Q8_0"},
+        "The defaults again": {},
+    }
+    for name, changes in variants.items():
+        read, written = rates(**changes)
+        print(f"{name}: {read:.1f} tokens read a second, {written:.1f} written", flush=True)
+
+
+def timed(*command: str) -> tuple[float, str]:
+    started = time.monotonic()
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return time.monotonic() - started, printed
+
+
+def second_ask() -> None:
+    for question in ("What is the default optimizer?", "What does the compiled file hold?"):
+        seconds, printed = timed(*SOURCEWISE, "ask", str(TEXT), "-q", question, "--program", "direct", "--json")
+        usage = json.loads(printed)["usage"]
+        read = usage["prompt_tokens"] - usage["cached_tokens"]
+        print(f"ask: {seconds:.1f} s, with {read} of {usage['prompt_tokens']} prompt tokens read", flush=True)
+
+
+def start_up() -> None:
+    ours, mlflow = (
+        median(timed(*command)[0] for _ in range(START_UP_RUNS))
+        for command in ((*SOURCEWISE, "--help"), (sys.executable, "-c", "import mlflow"))
+    )
+    print(f"sourcewise --help: {ours:.2f} s, {ours / mlflow:.2f} of the time of `import mlflow`")
+
+
+if __name__ == "__main__":
+    parts = {"server": server, "second-ask": second_ask, "start-up": start_up}
+    with TemporaryDirectory() as os.environ["SOURCEWISE_HOME"]:
+        for part in sys.argv[1:] or parts:
+            parts[part]()
