@@ -144,6 +144,16 @@ def test_gisting_is_compiled_first_and_then_stays_frozen(cli, quiz, server):
     assert (run["metric"], run["metrics"]["look_up_recall"], run["metrics"]["look_ups"]) == ("token_f1", 0, 1)
 
 
+def test_a_page_to_gist_follows_the_demonstrations_in_their_form(write, model, server):
+    program = sourcewise.load_program("readagent", pagination="uniform")
+    program.document.memorise.gist.shorten.demos = [{"excerpt": "A long tale.", "most_words": 2, "gist": "A tale."}]
+    sourcewise.ask(write("a.txt", story(400, fact_at=0.5)), QUESTION, program=program, model=model)
+    gisting = next(filter(is_gisting, server.calls))
+    assert gisting.demos == [("Excerpt: A long tale.\nMost words: 2", "A tale.")]
+    assert gisting.question.startswith("Excerpt:")
+    assert (FACT in gisting.question, FACT in gisting.system) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("strict", "permissive", "expected"),
     [(True, "no", (1, 1)), (False, "yes", (1, 1)), (False, "partial", (0, 1)), (False, "no", (0, 0))],

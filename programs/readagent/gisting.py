@@ -44,10 +44,17 @@ class Gister(dspy.Module):
         return Shortened(cut_to(gist or first_words(text, most_words), room.gist), not gist)
 
     def _ask(self, text: str, most_words: int) -> str:
-        inputs = {"keep_what_helps_with": self.settings.task, "most_words": most_words}
+        # Where the page comes first and demonstrations last, a small model summarises the last demonstration.
+        source, excerpt = ("", text) if self.shorten.nearest() else (text, "")
+        inputs = {
+            "text": SourceText(name=first_words(text, 8), text=source),
+            "excerpt": excerpt,
+            "keep_what_helps_with": self.settings.task,
+            "most_words": most_words,
+        }
         for options in ({}, another_try()):
             with suppress(*UNUSABLE_REPLY):
-                gist = self.shorten(text=SourceText(name=first_words(text, 8), text=text), **inputs, **options).gist
+                gist = self.shorten(**inputs, **options).gist
                 if count_words(gist) < count_words(text) and not _goes_in_circles(gist, text):
                     return one_line(gist)
         return ""
