@@ -13,8 +13,8 @@ def pareto_chart(trials: Sequence[Trial]) -> Any:
     figure, axes = _axes("Trials, and the Pareto front", "tokens a question", "validation score, %")
     front = sorted((trial.tokens, 100 * trial.score) for trial in trials if trial.is_on_front)
     axes.step(*zip(*front, strict=True), where="post", color=COMPILED)
-    for trial in trials:
-        _point(axes, str(trial.number), trial.tokens, 100 * trial.score, COMPILED if trial.is_on_front else PLAIN)
+    points = [(str(each.number), each.tokens, each.score, COMPILED if each.is_on_front else PLAIN) for each in trials]
+    _plot(axes, points)
     return figure
 
 
@@ -32,8 +32,7 @@ def scores_chart(runs: Sequence[Run]) -> Any:
 
 def tokens_chart(runs: Sequence[Run]) -> Any:
     figure, axes = _axes("Score against tokens", "tokens a question", f"{runs[0].metric}, %")
-    for run in runs:
-        _point(axes, run.name, run.tokens_per_question, 100 * run.score, _colour(run))
+    _plot(axes, [(run.name, run.tokens_per_question, run.score, _colour(run)) for run in runs])
     axes.margins(x=0.3, y=0.1)
     return figure
 
@@ -47,9 +46,14 @@ def _axes(title: str, x: str, y: str, height: float = 4.2) -> tuple[Any, Any]:
     return figure, axes
 
 
-def _point(axes: Any, label: str, x: float, y: float, colour: str) -> None:
-    axes.scatter(x, y, color=colour, zorder=3)
-    axes.annotate(label, (x, y), xytext=(5, 4), textcoords="offset points", fontsize=8, parse_math=False)
+def _plot(axes: Any, points: Sequence[tuple[str, float, float, str]]) -> None:
+    """An optimizer that learns nothing lands on the zero-shot run, so labels at one place are stacked."""
+    labels: dict[tuple[float, float], list[str]] = {}
+    for label, tokens, score, colour in points:
+        axes.scatter(tokens, 100 * score, color=colour, zorder=3)
+        labels.setdefault((tokens, 100 * score), []).append(label)
+    for place, names in labels.items():
+        axes.annotate("\n".join(names), place, xytext=(5, 4), textcoords="offset points", fontsize=8, parse_math=False)
 
 
 def _colour(run: Run) -> str:
