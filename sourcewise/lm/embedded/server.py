@@ -16,6 +16,7 @@ from sourcewise.lm.embedded.prompts import KeptPrompts
 
 GGUF_MAGIC = b"GGUF"
 PROMPT_CACHE_MIB = 4096
+LONGEST_WINDOW_FOR_PLAIN_ATTENTION = 16_384
 _ERRORS_ONLY = 1
 _starting = threading.Lock()
 _running: dict[tuple[Path, int], "Server"] = {}
@@ -58,6 +59,12 @@ def server_params(weights: Path, window: int) -> Any:
     params.n_ctx, params.n_parallel, params.cache_ram_mib = window, 1, PROMPT_CACHE_MIB
     params.verbosity, params.warmup, params.fit_params = _ERRORS_ONLY, False, False
     params.slot_save_path = f"{home('prompts')}{os.sep}"
+    # On a CPU, flash attention halves the speed of writing after a long text. Plain attention's memory grows with the
+    # window, though: half a gigabyte at 8,192 tokens.
+    devices = {device["type"] for device in xllamacpp.get_device_info()}
+    only_a_cpu = devices == {xllamacpp.ggml_backend_dev_type.GGML_BACKEND_DEVICE_TYPE_CPU}
+    if only_a_cpu and window <= LONGEST_WINDOW_FOR_PLAIN_ATTENTION:
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     if hasattr(os, "sched_getaffinity"):
         # llama.cpp counts the machine's cores, not those that a container may use.
         allowed = len(os.sched_getaffinity(0))
