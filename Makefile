@@ -17,6 +17,8 @@ test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 -m "not real_model"
 	$(BIN)/pytest -m real_model
 
+# LlamaIndex's sentence splitter refuses data files that are hard links, which uv makes by default.
+bench: export UV_LINK_MODE := copy
 bench: $(VENV)/.installed
 	$(call install,.[bench])
 	$(BIN)/python benchmarks/peers.py $(DATA)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from functools import cache
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 import dspy
 import openai
@@ -25,10 +25,18 @@ from sourcewise.core.usage import Usage
 from sourcewise.lm.embedded.server import Server, stop_all
 from sourcewise.sources.documents.splitting import shown
 from sourcewise.sources.sql.linearise import definition
+from sourcewise.sources.sql.parsing import query_in
 
 SPIDER_QUESTIONS = 30
 REPLY_TOKENS = 256
 LETTERS = "ABCD"
+
+
+class ChooseLetter(dspy.Signature):
+    story: str = dspy.InputField()
+    question: str = dspy.InputField()
+    options: str = dspy.InputField()
+    letter: Literal["A", "B", "C", "D"] = dspy.OutputField()
 
 
 class Peer(dspy.Module):
@@ -48,7 +56,8 @@ class Peer(dspy.Module):
 
 def stock_dspy(server: Server, folder: str) -> Peer:
     lm = dspy.LM(
-        "hosted_vllm/model",
+        "openai/model",
+        model_type="chat",
         api_base=f"{server.url}/v1",
         api_key=server.key,
         cache=False,
@@ -61,12 +70,13 @@ def stock_dspy(server: Server, folder: str) -> Peer:
         try:
             with dspy.context(lm=lm):
                 if choices:
-                    said = dspy.Predict("story, question, options -> letter")(
+                    said = dspy.Predict(ChooseLetter)(
                         story=shown(source.whole()), question=question, options=lettered(choices)
                     )
                     return chosen(said.letter, choices)
                 schema = "\n".join(definition(table, "sqlite") for table in source.tables)
-                return str(dspy.Predict("sqlite_schema, question -> sql")(sqlite_schema=schema, question=question).sql)
+                said = dspy.Predict("sqlite_schema, question -> sql")(sqlite_schema=schema, question=question)
+                return query_in(said.sql)
         finally:
             for used in (call["response"].usage for call in lm.history[seen:]):
                 peer.count(used.input_tokens, used.cache_read_tokens or 0, used.output_tokens)
@@ -91,11 +101,6 @@ def llama_index(server: Server, folder: str) -> Peer:
         temperature=0,
         max_tokens=REPLY_TOKENS,
         timeout=3600,
-    )
-    Settings.llm._client = openai.OpenAI(
-        base_url=f"{server.url}/v1",
-        api_key=server.key,
-        timeout=3600,
         http_client=openai.DefaultHttpxClient(event_hooks={"response": [counted]}),
     )
 
@@ -112,7 +117,7 @@ def llama_index(server: Server, folder: str) -> Peer:
             return chosen(
                 str(engine(source).query(f"{question}\n{lettered(choices)}\nAnswer with one letter.")), choices
             )
-        return str(engine(source).query(question).metadata["sql_query"])
+        return query_in(engine(source).query(question).metadata["sql_query"])
 
     peer = Peer(answer)
     return peer
@@ -123,10 +128,13 @@ def lettered(choices: list[str]) -> str:
 
 
 def chosen(reply: str, choices: list[str]) -> str:
-    """Read kindly: an option's own words, or else the first letter that stands alone."""
-    letter = re.search(rf"\b[{LETTERS}]\b(?! [a-z])", reply)
-    quoted = (choice for choice in choices if choice.casefold().rstrip(".") in reply.casefold())
-    return next(quoted, choices[LETTERS.index(letter[0])] if letter else reply)
+    """Read kindly: the letter that is called the answer, the one option that is quoted, or the first letter."""
+    quoted = [choice for choice in choices if choice.casefold().rstrip(".") in reply.casefold()]
+    named = re.search(rf"(?i:answer|option)(?: is)?\W+([{LETTERS}])\b", reply)
+    if len(quoted) == 1 and not named:
+        return quoted[0]
+    letter = named or re.search(r"\b([B-D]\b|A\b(?! (?!is\b)[a-z])|(?<!.)[a-d](?=\W*$))", reply)
+    return choices[LETTERS.index(letter[1].upper())] if letter else reply
 
 
 def measure(name: str, make: Callable[[Server, str], Any], folder: str, data: Any, limit: int | None) -> None:
@@ -136,10 +144,15 @@ def measure(name: str, make: Callable[[Server, str], Any], folder: str, data: An
     run = sourcewise.evaluate(module, data, limit=limit, model=model, name=name, track=False)
     seconds, (low, high) = time.monotonic() - started, run.interval
     usage = module.usage if isinstance(module, Peer) else run.usage
+    failures = [outcome.error for outcome in run.outcomes if outcome.error]
+    if not usage.calls:
+        sys.exit(f"{name} never reached the model. {failures[0]}")
+    if failures:
+        print(f"{name}, first failure: {failures[0]}", file=sys.stderr)
     own = "" if isinstance(module, Peer) else f"{1 - usage.seconds / seconds:.1%}"
     tokens = (usage.prompt_tokens, usage.prompt_tokens - usage.cached_tokens, usage.completion_tokens)
     cells = [f"{100 * run.score:.1f} ({100 * low:.1f}–{100 * high:.1f})", *(f"{each / run.n:,.0f}" for each in tokens)]
-    print(f"| {name} | {' | '.join(cells)} | {seconds / run.n:.1f} | {own} |", flush=True)
+    print(f"| {name} | {' | '.join(cells)} | {seconds / run.n:.1f} | {run.errors} | {own} |", flush=True)
 
 
 def main(folder: str, *tasks: str) -> None:
@@ -152,8 +165,8 @@ def main(folder: str, *tasks: str) -> None:
         systems: dict[str, Callable[[Server, str], Any]] = {"Sourcewise": lambda *_: sourcewise.load_program()}
         if "train" in data:
             systems["Sourcewise, compiled"] = lambda *_, data=data: sourcewise.compile("auto", data, track=False)
-        print(f"\n| {task} | Accuracy (interval) | Tokens sent | Read | Written | Seconds | Outside model calls |")
-        print("|---" * 7 + "|")
+        print(f"\n| {task} | Accuracy (interval) | Tokens sent | Read | Written | Seconds | Errors | Our code |")
+        print("|---" * 8 + "|")
         for name, make in {**systems, "DSPy `Predict`": stock_dspy, "LlamaIndex": llama_index}.items():
             measure(name, make, folder, data, limit)
 

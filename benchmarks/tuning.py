@@ -18,27 +18,36 @@ from sourcewise.lm.embedded.weights import find_weights
 from sourcewise.lm.providers import DEFAULT_MODEL
 
 WINDOW = 8192
-PROMPT_TOKENS = 640
-REPLY_TOKENS = 32
+TEXT_TOKENS = 1500
+QUESTIONS = 3
+QUESTION_TOKENS = 30
+REPLY_TOKENS = 24
 START_UP_RUNS = 5
-FLASH_ATTENTION_OFF = 0
+FLASH_ATTENTION = 1
 TEXT = Path(__file__).parents[1] / "docs" / "compiling.md"
 SOURCEWISE = (sys.executable, "-m", "sourcewise")
 
 
-def rates(quantisation: str = "", threads: int = 0, **changes: Any) -> tuple[float, float]:
-    """Tokens read and written a second."""
+def rates(quantisation: str = "", threads: int = 0, **changes: Any) -> tuple[float, ...]:
+    """Tokens a second: reading a text, then reading short questions on it, and writing their replies."""
     params = server_params(find_weights(DEFAULT_MODEL.removeprefix("local/") + quantisation), WINDOW)
     if threads:
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     for name, value in changes.items():
         setattr(params, name, value)
     server = start(params)
-    prompt = server.request("/tokenize", {"content": TEXT.read_text(encoding="utf-8")})["tokens"][:PROMPT_TOKENS]
-    body = {"prompt": prompt, "n_predict": REPLY_TOKENS, "ignore_eos": True}
-    timings = server.request("/completion", body, timeout=None)["timings"]
+    tokens = server.request("/tokenize", {"content": TEXT.read_text(encoding="utf-8")})["tokens"]
+
+    def timings(prompt: list[int], written: int) -> Any:
+        body = {"prompt": prompt, "n_predict": written, "ignore_eos": True}
+        return server.request("/completion", body, timeout=None)["timings"]
+
+    timings(tokens[-QUESTION_TOKENS:], 1)  # the first call also pages the weights in
+    text = tokens[:TEXT_TOKENS]
+    reading = timings(text, 1)["prompt_per_second"]
+    asked = [timings(text + tokens[at : at + QUESTION_TOKENS], REPLY_TOKENS) for at in range(QUESTIONS)]
     server.handle = None
-    return timings["prompt_per_second"], timings["predicted_per_second"]
+    return reading, *(median(each[rate] for each in asked) for rate in ("prompt_per_second", "predicted_per_second"))
 
 
 def server() -> None:
@@ -47,13 +56,13 @@ def server() -> None:
         "One thread": {"threads": 1},
         "Twice as many threads as cores": {"threads": 2 * (os.cpu_count() or 1)},
         "Batches of 128 tokens": {"n_ubatch": 128},
-        "Flash attention off": {"flash_attn_type": FLASH_ATTENTION_OFF},
+        "Flash attention": {"flash_attn_type": FLASH_ATTENTION},
         "Q8_0 weights": {"quantisation": ":Q8_0"},
         "The defaults again": {},
     }
+    print("| Tokens a second | Reading a text | Reading a question on it | Writing |\n|---|---|---|---|")
     for name, changes in variants.items():
-        read, written = rates(**changes)
-        print(f"{name}: {read:.1f} tokens read a second, {written:.1f} written", flush=True)
+        print(f"| {name} | {' | '.join(f'{rate:.1f}' for rate in rates(**changes))} |", flush=True)
 
 
 def timed(*command: str) -> tuple[float, str]:
