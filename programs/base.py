@@ -58,8 +58,8 @@ class Program(dspy.Module):
             elif choices and answer.status == "answered":
                 self._choose(answer, question, list(choices))
         answer.usage = meter.usage
-        from_sources = [f"{opened.name}: {warning}" for opened in sources for warning in opened.warnings]
-        answer.warnings = list(dict.fromkeys([*from_sources, *answer.warnings, *meter.warnings]))
+        from_sources = [f"{each.name}: {warning}" for each in sources for warning in each.warnings_for(answer.evidence)]
+        answer.warnings = list(dict.fromkeys([*answer.warnings, *meter.warnings, *from_sources]))
         return answer
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
@@ -117,6 +117,8 @@ def truth_values(choices: Sequence[str]) -> dict[bool, str]:
 
 
 def _checked(question: str) -> str:
+    if isinstance(question, list | tuple):
+        raise InputError("Ask one question at a time, or give the list to `sourcewise.ask_all`.")
     if not isinstance(question, str) or not question.strip():
         raise InputError("The question is empty.")
     if len(question) > LONGEST_QUESTION:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from sourcewise.core.source import SourceText
+from sourcewise.core.source import GAP, SourceText
 from sourcewise.core.text import clip
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
@@ -15,7 +15,6 @@ from sourcewise.programs.base import Settings
 from sourcewise.sources.documents.document import Document, Passage
 from sourcewise.sources.documents.splitting import longest_fitting, shown
 
-GAP = "\n[…]\n"
 LONGEST_TITLE = 40
 TOKENS_AFTER_THE_TEXT = 4
 

@@ -219,3 +219,9 @@ def test_records_with_a_role_are_still_a_table(write):
 def test_files_of_one_name_are_told_apart(cli, write):
     sources = cli("inspect", write("a/r.md", "One."), write("b/r.md", "Two."), "--json").json["sources"]
     assert [source["name"] for source in sources] == ["r.md", "r.md (2)"]
+
+
+def test_a_footnote_mark_does_not_join_a_figure(cli, tmp_path):
+    text = "Provisions were $75<super>1</super> on the 2<super>nd</super> count of 1,204."
+    SimpleDocTemplate(str(tmp_path / "report.pdf")).build([Paragraph(text)])
+    assert read(cli, tmp_path / "report.pdf")["text"].strip() == "Provisions were $75^1 on the 2nd count of 1,204."

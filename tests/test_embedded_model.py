@@ -135,3 +135,11 @@ def stored(home):
             return connection.execute("SELECT count(*) FROM memories").fetchone()[0]
     except sqlite3.OperationalError:
         return 0
+
+
+def test_the_document_is_kept_though_a_short_call_came_last(new_process, write):
+    command = ["ask", write("tale.md", story(700)), "--set", "answer_words=3", "--model", MODEL, "--json"]
+    mapped = new_process(*command, "-q", "Who came?", "--set", "show_options=false", "--choice", "Xi", "--choice", "Yu")
+    assert mapped.json["usage"]["calls"] == 2
+    usage = new_process(*command, "-q", "Who left?").json["usage"]
+    assert usage["prompt_tokens"] - usage["cached_tokens"] < 50

@@ -289,3 +289,51 @@ def test_an_old_binary_workbook_is_read():
         ["name", "zip", "amount"],
         [["Zoë", "00601", 10], ["Al", "00602", 20.5]],
     )
+
+
+SALES = [["region", "amount"], ["North", 100], ["South", 250], ["East", 70]]
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [[["Total", 420], [], ["FX rate used", 1.08], ["VAT is excluded"]], [[], ["Source: Finance", "2025-01-09"]]],
+)
+def test_notes_that_hold_figures_are_not_data(workbook, footer):
+    _, rows, warnings = read(workbook({"S": [*SALES, *footer]}))
+    assert rows == SALES[1:]
+    assert footer[-1][0] in warnings
+
+
+def test_a_section_after_a_total_is_data_if_it_has_its_own(workbook):
+    _, rows, _ = read(workbook({"S": [*SALES, ["Total", 420], [], ["West", 5], ["Isles", 6], ["Total", 11]]}))
+    assert rows == [*SALES[1:], ["West", 5], ["Isles", 6]]
+
+
+def test_a_second_table_under_a_caption_is_reported(workbook):
+    _, _, warnings = read(workbook({"S": [*SALES, [], ["Prior year"], SALES[0], ["North", 8]]}))
+    assert warnings.count("Row 7 repeats the header under 'Prior year'") == 1
+
+
+def test_a_total_under_another_name_is_suspected(workbook):
+    path = workbook({"S": [*SALES, ["Net sales", 420]]})
+    _, rows, warnings = read(path)
+    assert (len(rows), "'Net sales') equals the sum" in warnings) == (4, True)
+    assert read(path, totals="drop")[1] == SALES[1:]
+
+
+@pytest.mark.parametrize(
+    ("second", "is_mixed"), [("#,##0 [$€-407]", True), ("[$$-409]0.00", False), ("[$-409]0", False)]
+)
+def test_currencies_that_only_formats_show_are_reported(workbook, second, is_mixed):
+    book = openpyxl.load_workbook(path := workbook({"S": SALES}))
+    book.active["B2"].number_format, book.active["B3"].number_format = '"$"#,##0', second
+    book.save(path)
+    assert ("Column B is formatted in several currencies ($, €)" in read(path)[2]) == is_mixed
+
+
+def test_an_answer_carries_only_its_own_sheets_warnings(workbook, model, server):
+    path = workbook({"Sales": [*SALES, ["Total", 420]], "Costs": [["Costs in 2024"], [], *SALES]})
+    server.script = lambda _: "SELECT sum(amount) FROM Sales"
+    (warning,) = sourcewise.ask(path, "What is the total amount?", model=model).warnings
+    assert warning.startswith("book.xlsx: Sheet 'Sales': Totals were left out")
+    assert "header-row" not in sourcewise.open_source(path).guesses

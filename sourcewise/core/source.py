@@ -1,10 +1,15 @@
 """Handles for sources. They print and serialise small, so a source's text never lands in a demonstration or trace."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
+from sourcewise.core.evidence import Evidence
+
 Kind = Literal["document", "table", "database", "graph"]
+GAP = "\n[…]\n"
+"""Marks where text is left out between two passages."""
 
 
 class Source(BaseModel, frozen=True):
@@ -19,6 +24,10 @@ class Source(BaseModel, frozen=True):
     def describe(self, *, dump: bool = False) -> dict[str, Any]:
         """What was read, as `inspect` reports it; `dump` adds the content."""
         return {"name": self.name, "kind": self.kind, "warnings": list(self.warnings), "guesses": self.guesses}
+
+    def warnings_for(self, evidence: Sequence[Evidence]) -> list[str]:
+        """The warnings that bear on an answer with this evidence."""
+        return list(self.warnings)
 
     def __hash__(self) -> int:
         return hash(self.id)

@@ -35,7 +35,7 @@ def detect_encoding(path: Path) -> tuple[str, bool]:
     if max(even, odd) > len(start) / 8 and min(even, odd) < max(even, odd) / 10:
         return ("utf-16-be" if even > odd else "utf-16-le"), True
     if len(_CONTROL_BYTES.findall(start)) > len(start) / 50:
-        raise InputError(f"{path} is not a text file, nor any other format that Sourcewise reads.")
+        raise InputError(f"{path} is not a text file, nor a format that Sourcewise reads as this kind of source.")
     sample = _first_block_that_is_not_utf8(path)
     if sample is None:
         return "utf-8", True

@@ -5,10 +5,13 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from sourcewise.core.files import digest, replacing
+from sourcewise.core.source import GAP
 
 OPENING_CHARACTERS = 3000
 """Prompts that begin with this many characters alike are taken to be on one text. Shorter ones are quick to read."""
 MOST_BYTES_KEPT = 4 << 30
+MOST_CALLS_SINCE = 3
+"""After more than this many other calls, the server may no longer hold the long prompt."""
 
 
 class _Server(Protocol):
@@ -16,19 +19,23 @@ class _Server(Protocol):
 
 
 class KeptPrompts:
-    """Only a command's last prompt is saved: one takes about 200 kB a token. Any failure just means reading again."""
+    """Only a command's last long prompt is saved: it takes 200 kB a token. Any failure just means reading again."""
 
     def __init__(self, server: _Server, folder: Path, model: str) -> None:
         self._server, self._folder, self._model = server, folder, model
         self._seen: set[Path] = set()
         self._last: Path | None = None
+        self._last_text, self._calls_since = "", 0
         self._restored: Path | None = None
         self._is_busy = False  # after Ctrl-C, saving would wait for the abandoned call
 
     def before(self, prompt: str) -> None:
-        self._last, self._is_busy = None, True
-        if len(prompt) < OPENING_CHARACTERS:
+        self._is_busy = True
+        self._calls_since += 1
+        # Passages with gaps between them were picked for one question, and will not be wanted again.
+        if len(prompt) < OPENING_CHARACTERS or GAP in prompt[:OPENING_CHARACTERS]:
             return
+        self._last_text, self._calls_since = prompt, 0
         self._last = file = self._folder / f"{digest([self._model, prompt[:OPENING_CHARACTERS]])}.prompt"
         if file not in self._seen and file.exists():
             with suppress(OSError):
@@ -40,17 +47,24 @@ class KeptPrompts:
     def after(self, tokens_sent: int, tokens_cached: int) -> None:
         """A restored prompt that was mostly read again is out of date."""
         self._is_busy = False
-        if self._last == self._restored and tokens_cached < tokens_sent / 2:
+        if not self._calls_since and self._last == self._restored and tokens_cached < tokens_sent / 2:
             self._restored = None
 
     def save(self) -> None:
-        if self._last is None or self._is_busy or self._last == self._restored:
+        if not self._last or self._last == self._restored or self._is_busy or self._calls_since > MOST_CALLS_SINCE:
             return
         with suppress(OSError):
+            if self._calls_since:  # only the prompt in use can be saved, so this one is called back from memory
+                messages = [{"role": "system", "content": self._last_text}, {"role": "user", "content": "?"}]
+                self._server.request("/v1/chat/completions", {"messages": messages, "max_tokens": 1})
             with replacing(self._last) as scratch:
                 self._server.request("/slots/0?action=save", {"filename": scratch.name})
-            kept = 0
-            for file in sorted(self._folder.iterdir(), key=lambda each: -each.stat().st_mtime):
-                kept += file.stat().st_size
-                if kept > MOST_BYTES_KEPT:
-                    file.unlink()
+            self._drop_the_oldest()
+
+    def _drop_the_oldest(self) -> None:
+        room = MOST_BYTES_KEPT
+        for file in sorted(self._folder.iterdir(), key=lambda each: -each.stat().st_mtime):
+            if file.stat().st_size > room:
+                file.unlink()
+            else:
+                room -= file.stat().st_size

@@ -4,7 +4,7 @@ import math
 import re
 import threading
 from contextlib import closing
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from statistics import mode
 from typing import Any
@@ -114,7 +114,19 @@ def _word_runs(text_page: Any, word: re.Match[str], turns: int) -> list[Run]:
     first, last = letter(word.start()), letter(word.end() - 1)
     if word[0].isascii() and first.bottom >= last.top and abs(first.left - last.left) < first.height:
         return list(map(letter, range(*word.span())))
-    return [Run(word[0], min(first.left, last.left), first.bottom, max(first.right, last.right), first.top)]
+    text = word[0]
+    if any(map(str.isdigit, text[1:])):
+        text = _with_superscripts(list(map(letter, range(*word.span()))))
+    return [Run(text, min(first.left, last.left), first.bottom, max(first.right, last.right), first.top)]
+
+
+def _with_superscripts(letters: list[Run]) -> str:
+    """Unmarked, a footnote's number would join the figure before it: $75 with note 1 would read $751."""
+    text = letters[0].text
+    for at, (before, letter) in enumerate(pairwise(letters), 1):
+        is_raised = letter.bottom - before.bottom > before.height / 5 and letter.height < before.height
+        text += "^" * (is_raised and any(each.text.isdigit() for each in letters[at : at + 2])) + letter.text
+    return text
 
 
 def _upright(box: tuple[float, float, float, float], turns: int) -> tuple[float, float, float, float]:

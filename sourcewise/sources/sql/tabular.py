@@ -1,9 +1,11 @@
 """The handle of a table file or a database: both are tables that answer SQL."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field
 
+from sourcewise.core.evidence import CellsEvidence, Evidence, QueryEvidence
 from sourcewise.core.source import Source
 from sourcewise.sources.sql.guard import MOST_ROWS, Guard, QueryError
 from sourcewise.sources.sql.schema import Table, quoted
@@ -22,6 +24,16 @@ class Tabular(Source, frozen=True, arbitrary_types_allowed=True):
         """An imported table's cells by row id. Ids count from 1, and no selection changes them."""
         query = f"SELECT _rowid_, {', '.join(map(quoted, columns))} FROM {table.in_sql()} LIMIT {most}"
         return {row[0]: row[1:] for row in self.guard.fetch(query).rows}
+
+    def warnings_for(self, evidence: Sequence[Evidence]) -> list[str]:
+        """Those on a workbook's other sheets are left out."""
+        named = " ".join(
+            (item.sql if isinstance(item, QueryEvidence) else item.table).lower().replace('""', '"')
+            for item in evidence
+            if isinstance(item, QueryEvidence | CellsEvidence) and item.source == self.name
+        )
+        unused = tuple(on_sheet(table.name, "") for table in self.tables if named and table.name.lower() not in named)
+        return [warning for warning in self.warnings if not warning.startswith(unused)]
 
     def describe(self, *, dump: bool = False) -> dict[str, Any]:
         described = {**super().describe(), "tables": []}
@@ -45,3 +57,7 @@ class Tabular(Source, frozen=True, arbitrary_types_allowed=True):
 
     def __hash__(self) -> int:
         return hash(self.id)
+
+
+def on_sheet(name: str, warning: str) -> str:
+    return f"Sheet {name!r}: {warning}"

@@ -1,5 +1,6 @@
 """Importing a file's tables into SQLite, in two passes: one to type the columns, one to write the rows."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,7 +12,7 @@ from sourcewise.sources.imports import Database, Notes, imported, imported_as
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.schema import Column, Table, quoted
 from sourcewise.sources.sql.sqlite import SqliteGuard
-from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.sql.tabular import Tabular, on_sheet
 from sourcewise.sources.tables.columns import Profile, Typed, choose_types
 from sourcewise.sources.tables.grid import Grid, Row
 from sourcewise.sources.tables.layout import Layout, find_layout, skipped_warning
@@ -21,6 +22,7 @@ from sourcewise.sources.tables.totals import Totals, may_be_unlabelled_total, to
 CELLS_IN_A_CHUNK = 100_000
 LONGEST_COVER_SHEET = 6
 ROWS_NAMED = 8
+FEWEST_ROWS_OF_A_SUSPECTED_TOTAL = 3
 _DECLARED = {"integer": "INTEGER", "real": "REAL", "date": "TEXT COLLATE NOCASE", "text": "TEXT COLLATE NOCASE"}
 
 
@@ -51,14 +53,17 @@ def _import_grids(db: Database, grids: list[Grid], options: ReadOptions) -> Note
         for layout in layouts
         if layout not in kept
     ]
-    tables, guesses = [], {}
+    tables, guesses = [], defaultdict[str, set[str]](set)
     for layout, name in zip(kept, _unique([layout.grid.name for layout in kept], "table"), strict=True):
         importer = _Importer(db, layout, f"_{name}" if name.lower().startswith("sqlite_") else name, options)
         tables.append(importer.run().model_dump())
-        guesses.update(importer.guesses)
+        for flag, value in importer.guesses.items():
+            guesses[flag].add(value)
         found = [*layout.grid.warnings, *layout.warnings, *importer.warnings]
-        warnings.extend(f"Sheet {name!r}: {warning}" if len(layouts) > 1 else warning for warning in found)
-    return {"tables": tables, "warnings": warnings, "guesses": guesses}
+        warnings.extend(on_sheet(name, warning) if len(layouts) > 1 else warning for warning in found)
+    # A flag applies to every sheet, so a guess on which they differ is not one to offer.
+    agreed = {flag: values.pop() for flag, values in guesses.items() if len(values) == 1}
+    return {"tables": tables, "warnings": warnings, "guesses": agreed}
 
 
 def _is_cover(layout: Layout) -> bool:
@@ -146,9 +151,9 @@ class _Importer:
                         dropped.append(str(number))
                         continue
                     doubtful = doubtful or (number, cells[column])
-                elif number == self.last_row and self.options.totals != "keep" and may_be_unlabelled_total(cells):
+                elif number == self.last_row and self.options.totals != "keep":
                     self._insert(waiting)
-                    if totals.adds_up(values, "unlabelled", self.row_count):
+                    if self._is_a_last_total(number, cells, totals.adds_up(values, "unlabelled", self.row_count)):
                         dropped.append(str(number))
                         continue
                 waiting.append(values)
@@ -169,6 +174,21 @@ class _Importer:
                 f"{word.capitalize()} {doubtful[0]} is labelled {clip(doubtful[1], 40)!r}, but is not the sum of the "
                 "rows above it, so it was kept as data. If it is a total, pass --totals drop."
             )
+
+    def _is_a_last_total(self, number: int, cells: list[str], adds_up: bool) -> bool:
+        """Under a label of its own, such as Net sales, a row that adds up is only suspected."""
+        if adds_up and (may_be_unlabelled_total(cells) or self.options.totals == "drop"):
+            return True
+        if (
+            adds_up
+            and self.row_count >= FEWEST_ROWS_OF_A_SUSPECTED_TOTAL
+            and set("".join(cells[1:])) & set("123456789")
+        ):
+            self.warnings.append(
+                f"The last {self.layout.grid.row_word} ({number}, {clip(cells[0], 40)!r}) equals the sum of the rows "
+                "above it, but was kept as data. If it is a total, pass --totals drop."
+            )
+        return False
 
     def _insert(self, rows: list[list[Any]]) -> None:
         """Write the rows, and empty the list."""

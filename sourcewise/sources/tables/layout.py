@@ -11,11 +11,13 @@ from sourcewise.core.text import clip, one_line
 from sourcewise.sources.tables.dates import read_date
 from sourcewise.sources.tables.grid import Grid, Row
 from sourcewise.sources.tables.numbers import read_number
+from sourcewise.sources.tables.totals import is_closing_total, total_label_at
 
 SAMPLE_ROWS = 100
 MOST_TITLE_ROWS = 20
 MOST_NOTE_ROWS = 10
 MOST_COLUMNS = 2000
+LONGEST_QUOTE = 240
 _YEAR = re.compile(r"(19|20)\d\d")
 _UNIT = re.compile(r"[$€£¥%]|[A-Z]{3}|[(\[][^\d]{1,12}[)\]]|k?[gm]|[cm]m|°[CF]")
 _NOTE = re.compile(r"(source|notes?|generated|exported|printed|end of)\b.|[*#©]|\(?\d+ (rows|records)\b", re.IGNORECASE)
@@ -34,6 +36,7 @@ class Layout:
         width, repeats = len(self.header), [_trimmed(cells) for _, cells in self.header_rows]
         openings = {cells[0] for cells in repeats if cells} if width > 1 else set()
         held: list[Row] = []
+        last: list[str] = []
         after_gap = False
         for number, cells in _stripped(self.grid):
             if number < self.first_body_row:
@@ -41,18 +44,31 @@ class Layout:
             if not any(cells):
                 after_gap = True
             elif cells[0] in openings and _trimmed(cells) in repeats:
-                continue  # a header repeated at a page break
+                # Alone, a repeated header marks a page break. Under a caption it may start another table.
+                if held:
+                    self._warn_of_a_second_table(number, held[-1])
             elif self.grid.header_is_first:
                 yield self._fitted(number, cells)
-            elif (after_gap or held or _NOTE.match(cells[0])) and self._is_note(cells) and len(held) < MOST_NOTE_ROWS:
+            elif (
+                (after_gap or held or _NOTE.match(cells[0]))
+                and len(held) < MOST_NOTE_ROWS
+                and (self._is_note(cells) or (after_gap and _is_a_footer(cells, last)))
+            ):
                 held.append((number, cells))
             else:
                 # Data follows, so the lone cells before it were rows after all.
                 for row in (*held, (number, cells)):
                     yield row if len(row[1]) == width else self._fitted(*row)
-                held, after_gap = [], False
+                held, last, after_gap = [], cells, False
         if skipped is not None:
             skipped.extend(held)
+
+    def _warn_of_a_second_table(self, number: int, caption: Row) -> None:
+        if not any("second table" in warning for warning in self.warnings):
+            self.warnings.append(
+                f"{self.grid.row_word.capitalize()} {number} repeats the header under {_quoted([caption])}, so a "
+                "second table may start there. They were read as one, so sums cover both. Give each its own sheet."
+            )
 
     def _is_note(self, cells: list[str]) -> bool:
         filled = [cell for cell in cells if cell]
@@ -102,8 +118,17 @@ def find_layout(grid: Grid, header_row: int | None) -> Layout | None:
 
 def skipped_warning(grid: Grid, rows: list[Row], where: str) -> str:
     numbers = ", ".join(str(number) for number, _ in rows)
-    first = clip(" ".join(filter(None, rows[0][1])), 60)
-    return f"Text {where} was skipped ({grid.row_word} {numbers}): {first!r}."
+    return f"Text {where} was skipped ({grid.row_word} {numbers}): {_quoted(rows)}."
+
+
+def _quoted(rows: list[Row]) -> str:
+    return repr(clip(" / ".join(" ".join(filter(None, cells)) for _, cells in rows), LONGEST_QUOTE))
+
+
+def _is_a_footer(cells: list[str], last_of_the_data: list[str]) -> bool:
+    """After a gap, a note may hold figures too: if it says that it is one, or if a total has closed the table."""
+    is_labelled = bool(_NOTE.match(cells[0])) and ":" in cells[0]
+    return is_labelled or (is_closing_total(last_of_the_data) and total_label_at(cells) is None)
 
 
 def _stripped(grid: Grid) -> Iterator[Row]:

@@ -25,6 +25,11 @@ def total_label_at(cells: list[str]) -> int | None:
     return None
 
 
+def is_closing_total(cells: list[str]) -> bool:
+    """Whether the row calls itself the total of everything, and not of a part."""
+    return bool(re.fullmatch(r"(grand )?totals?:?", next(filter(None, cells), ""), re.IGNORECASE))
+
+
 def may_be_unlabelled_total(cells: list[str]) -> bool:
     """For a table's last row: a total may have no label, or one like "All regions"."""
     return not cells[0] or bool(re.match(r"(all|overall)\b", cells[0], re.IGNORECASE))

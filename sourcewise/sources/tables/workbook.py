@@ -14,7 +14,7 @@ def workbook_grids(path: Path, options: ReadOptions) -> list[Grid]:
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
     try:
-        cells_without_values = check_workbook(path)
+        warnings_by_sheet = check_workbook(path)
         # Opened as a stream, the format is found from the content: suffixes are often wrong.
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -28,7 +28,7 @@ def workbook_grids(path: Path, options: ReadOptions) -> list[Grid]:
     except CalamineError as error:
         raise InputError(f"{path} is damaged, or is not a workbook ({error}). Open it and save it again.") from None
     for sheet, grid in zip(wanted, grids, strict=True):
-        grid.warnings.extend(cells_without_values.get(sheet.name, ()))
+        grid.warnings.extend(warnings_by_sheet.get(sheet.name, ()))
         if sheet.visible != SheetVisibleEnum.Visible:
             grid.warnings.append("The sheet is hidden, and was read all the same; --sheet picks one sheet.")
     return grids

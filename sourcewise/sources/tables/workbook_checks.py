@@ -1,4 +1,4 @@
-"""Looking through a zipped workbook before it is loaded: for its true size, and for cells that hold no value."""
+"""Looking through a zipped workbook before it is loaded: for its true size, and for cells that would be misread."""
 
 import re
 import zipfile
@@ -8,10 +8,12 @@ from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
 from sourcewise.core.errors import InputError
+from sourcewise.sources.tables.currency_formats import currencies_by_style, mixed_currency_warnings
 
 LARGEST_UNPACKED_BYTES = 300 << 20
 MOST_CELLS = 20_000_000
 CELLS_NAMED = 5
+STYLES = "xl/styles.xml"
 _ADDRESS = rb'<(?:\w+:)?c\b[^>]*?\br="([A-Z]{1,3}\d+)"'
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d+)"[^>/]*>')
 _NO_VALUE = re.compile(
@@ -37,7 +39,11 @@ def check_workbook(path: Path) -> dict[str, list[str]]:
                 )
             if "content.xml" in archive.namelist():
                 return _check_ods(path, archive.read("content.xml"))
-            return {name: _check_sheet(path, name, archive.read(part)) for name, part in _sheet_parts(archive).items()}
+            currencies = currencies_by_style(archive.read(STYLES)) if STYLES in archive.namelist() else {}
+            sheets = ((name, archive.read(part)) for name, part in _sheet_parts(archive).items())
+            return {
+                name: _check_sheet(path, name, xml) + mixed_currency_warnings(xml, currencies) for name, xml in sheets
+            }
     except (zipfile.BadZipFile, zlib.error, KeyError, ElementTree.ParseError, RuntimeError) as error:
         raise InputError(f"{path} is damaged, or is not a workbook ({error}). Open it and save it again.") from None
 
