@@ -24,7 +24,7 @@ def main(data: str, compiled: str, count: str = "20") -> None:
     for page in pages:
         for name, program in programs.items():
             with metered() as meter:
-                gist = program.document.memorise.gist.gist(page.text, Room.of(program.settings)).gist
+                gist = program.document.memorise.gist(page.text, Room.of(program.settings)).gist
             tokens = meter.usage.prompt_tokens + meter.usage.completion_tokens
             results[name].append((page.score(gist), page.kept(gist), count_words(gist), tokens))
     for name, rows in results.items():

@@ -62,7 +62,7 @@ def _demos(gister: Gister, room: Room, pages: list[GistPage]) -> list[tuple[floa
     for page in pages:
         stretches = [GistPage(stretch, page.needs) for stretch in chunks(page.passage, EXCERPT_WORDS)]
         excerpt = max(stretches, key=lambda stretch: stretch.kept(stretch.text))
-        short = gister.gist(excerpt.text, room)
+        short = gister(excerpt.text, room)
         score = 0.0 if short.is_stand_in else excerpt.score(short.gist)
         demo = {"excerpt": shown(excerpt.passage), "most_words": count_words(short.gist), "gist": short.gist}
         found.append((score, list(page.needs) if excerpt.kept(short.gist) < 1 else [], demo))
@@ -79,10 +79,14 @@ def _proposal(gister: Gister, written: list[tuple[float, list[str], dict[str, ob
 
 
 def _scores(candidates: dict[str, Gister], room: Room, pages: list[GistPage]) -> dict[str, float]:
+    """A prompt that fails on most pages scores 0: the opening words that stand in are not its work."""
     scores: dict[str, list[float]] = {name: [] for name in candidates}
+    failures = dict.fromkeys(candidates, 0)
     with progress("Trying gisting prompts", len(pages)) as advance:
         for page in pages:  # every candidate in turn, while the server holds the page
             for name, candidate in candidates.items():
-                scores[name].append(page.score(candidate.gist(page.text, room).gist))
+                short = candidate(page.text, room)
+                failures[name] += short.is_stand_in
+                scores[name].append(page.score(short.gist))
             advance()
-    return {name: fmean(found) for name, found in scores.items()}
+    return {name: 0.0 if 2 * failures[name] > len(pages) else fmean(found) for name, found in scores.items()}

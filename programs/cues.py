@@ -11,7 +11,8 @@ ARITHMETIC = re.compile(
 )
 WHOLE_TEXT = re.compile(
     r"^\W*(summari[sz]e|outline|sum up|recap)( (the|this|it)( (whole|entire|\w+))?( \w+)?)?\W*$"
-    r"|\b(overall|throughout|as a whole|overview|synopsis|moral|themes?|main (idea|point|argument|topic|finding)s?"
+    r"|\boverall\b(\W*$|,| (tone|mood|message|argument|conclusion|impression|purpose|story|plot|summary)\b)"
+    r"|\b(throughout|as a whole|overview|synopsis|moral|themes?|main (idea|point|argument|topic|finding)s?"
     r"|(whole|entire) (text|document|book|story|report|paper|meeting|article)"
     r"|(summary|plot) of (the|this) (text|document|book|story|report|paper|meeting|article))\b"
     r"|\b(is|are) (this|it|(the|this|these) \w+) about\W*$",

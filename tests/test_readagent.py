@@ -245,3 +245,11 @@ def test_sections_keep_to_their_files_and_prompts_to_the_budget(write, model, se
 def test_the_model_may_open_no_page_if_that_is_allowed(book, model, server):
     server.script = by_field(pages=lambda call: call.options[-1:], text="Some words.")
     assert [ask(book, model, min_pages=least).measures["look_ups"] for least in (0, 1)] == [0, 1]
+
+
+def test_a_new_command_asks_again_for_a_gist_that_was_refused(cli, book, server):
+    command = ["ask", book, "-q", QUESTION, "--program", "readagent", "--json", *server.flags]
+    server.script = lambda call: "the river, " * 30 if is_gisting(call) else careful_reader(call)
+    assert any("no usable gist" in warning for warning in cli(*command).json["warnings"])
+    server.script = careful_reader
+    assert cli(*command, "--set", "retry_gists=true").json["warnings"] == []

@@ -9,7 +9,7 @@ import dspy
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import count_words, first_words, one_line, words
 from sourcewise.lm.errors import UNUSABLE_REPLY
-from sourcewise.lm.stage import Stage, another_try
+from sourcewise.lm.stage import Stage, afresh, another_try
 from sourcewise.programs.readagent.keeping import kept, maker
 from sourcewise.programs.readagent.settings import ReadAgentSettings, Room
 from sourcewise.programs.texts import cut_to, tokens_in
@@ -31,7 +31,7 @@ class Gister(dspy.Module):
         # Every page gets the same demonstrations, and pays for them, so there are few.
         self.shorten = Stage(Gist, shows=("excerpt", "most_words"), matches=(), k=min(settings.demos, 2))
 
-    def gist(self, text: str, room: Room, share: float | None = None) -> Shortened:
+    def forward(self, text: str, room: Room, share: float | None = None) -> Shortened:
         """A gist that is shorter than `text`, and within the room for one, whatever the model says."""
         wanted = max(count_words(text) * (share or self.settings.gist_share), SHORTEST_GIST_WORDS)
         most_words = round(min(wanted, room.gist / TOKENS_IN_A_WORD))
@@ -53,7 +53,7 @@ class Gister(dspy.Module):
             "most_words": most_words,
         }
         for options in ({}, another_try()):
-            with suppress(*UNUSABLE_REPLY):
+            with suppress(*UNUSABLE_REPLY), afresh(self.settings.retry_gists):
                 gist = self.shorten(**inputs, **options).gist
                 if count_words(gist) < count_words(text) and not _goes_in_circles(gist, text):
                     return one_line(gist)

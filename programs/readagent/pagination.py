@@ -33,7 +33,7 @@ class Paginator(dspy.Module):
         self.settings = settings
         self.choose = Stage(ChoosePause)
 
-    def pages(self, document: Document, room: Room) -> Iterator[Passage]:
+    def forward(self, document: Document, room: Room) -> Iterator[Passage]:
         """Pages are made as they are asked for, so that each is gisted while the server still holds its text."""
         ahead: list[Piece] = []
         words = tokens = 0

@@ -82,7 +82,7 @@ class Memoriser(dspy.Module):
         return Memory(documents, [*older, *recent])
 
     def _pages(self, documents: list[Document], room: Room) -> list[Page]:
-        passages = (page for document in documents for page in self.paginate.pages(document, room))
+        passages = (page for document in documents for page in self.paginate(document, room))
         title = f"Reading {clip(source_text(documents, '').name, 40)}, in words"
         return self._gisted(passages, room, title, sum(document.words for document in documents))
 
@@ -90,7 +90,7 @@ class Memoriser(dspy.Module):
         with progress(title, words) as advance:
 
             def page(numbered: tuple[int, Passage]) -> Page:
-                gist = self.gist.gist(shown(numbered[1]), room)
+                gist = self.gist(shown(numbered[1]), room)
                 advance(numbered[1].words)
                 return Page(*numbered, *gist)
 
@@ -133,9 +133,7 @@ class Memoriser(dspy.Module):
 
             def section(group: list[Part]) -> Part:
                 text = "\n".join(part.gist for part in group)
-                folded = (
-                    Section(tuple(group), *self.gist.gist(text, room, SECTION_GIST_SHARE)) if group[1:] else group[0]
-                )
+                folded = Section(tuple(group), *self.gist(text, room, SECTION_GIST_SHARE)) if group[1:] else group[0]
                 advance()
                 return folded
 

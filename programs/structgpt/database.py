@@ -48,8 +48,9 @@ class Attempt:
     error: str = ""
 
     @property
-    def objection(self) -> str:
-        return self.error or f"it {' and '.join(self.doubts) or 'is the longer'}"
+    def set_aside(self) -> str:
+        objection = self.error or f"it {' and '.join(self.doubts) or 'is the longer'}"
+        return f"Set aside {self.written}: {objection}"
 
 
 class SqlWriter(dspy.Module):
@@ -70,53 +71,33 @@ class SqlWriter(dspy.Module):
         self.repair = Stage(RepairSql, reply_tokens=SQL_TOKENS)
 
     def forward(self, source: Tabular, question: str) -> Answer:
-        steps = []
-        tables = list(source.tables)
+        tables, steps = list(source.tables), []
         if len(tables) > 1 and _schema_tokens(source) > self.settings.max_schema_tokens:
             tables = with_bridges(with_implied_keys(source.tables), self.choose_tables(source, question))
             steps.append(f"Selected the tables {', '.join(table.name for table in tables)}")
-        asked = {"question": question, "stored_values": stored_values(source, tables, question)}
-        focus = self._focus(tables, question)
-        schema = schema_text(
-            source,
-            tables,
-            question,
-            lambda text: self.write.spare_tokens(database=text, **asked, **focus) >= ROOM_FOR_A_REPAIR,
-        )
+        asked, focus = self._inputs(source, tables, question)
 
-        attempts = [self._attempt(source, self.write, database=schema, **asked, **focus)]
-        if focus and self.settings.mend and (attempts[0].error or attempts[0].doubts):
-            if drafted := self._drafted(source, schema, question, attempts[0]):
-                steps += [
-                    f"Set aside {attempts[0].written}: {attempts[0].objection}",
-                    "Chose a query that code drafted",
-                ]
+        attempts = [first := self._attempt(source, self.write, **asked, **focus)]
+        if focus and self.settings.mend and (first.error or first.doubts):
+            if drafted := self._drafted(source, asked["database"], question, first):
                 warn("The model's own query was set aside. Check that the query in the evidence asks what you meant.")
-                return query_answer(source, *drafted, steps)
+                return query_answer(source, *drafted, [*steps, first.set_aside, "Chose a query that code drafted"])
             # Demonstrations from other questions can mislead, so ask once without them.
-            attempts.append(self._attempt(source, self.write, database=schema, demos=[], **asked))
+            attempts.append(self._attempt(source, self.write, demos=[], **asked))
         for _ in range(self.settings.repairs):
             if all(attempt.error for attempt in attempts):
-                attempts.append(
-                    self._attempt(
-                        source, self.repair, database=schema, **asked, **_repair_inputs(source, tables, attempts)
-                    )
-                )
+                attempts.append(self._attempt(source, self.repair, **asked, **_repair_inputs(source, tables, attempts)))
+        return _best_answer(source, question, attempts, steps)
 
-        best = min(attempts, key=lambda attempt: (attempt.result is None, len(attempt.doubts), len(attempt.sql)))
-        if best.result is None:
-            raise NoQueryError(attempts[-1].written, attempts[-1].error)
-        steps += [
-            f"Set aside {each.written}: {each.objection}"
-            for each in attempts
-            if each is not best and each.sql != best.sql
-        ]
-        if best.sql != best.written:
-            steps.append(f"Mended this query of the model's against the schema: {best.written}")
-            warn("Code mended the model's query. Check that the query in the evidence asks what you meant.")
-        for mismatch in mismatches(source, question, best.sql):
-            warn(f"The query {mismatch}.")
-        return query_answer(source, best.sql, best.result, [*steps, "Ran the query"])
+    def _inputs(self, source: Tabular, tables: list[Table], question: str) -> tuple[dict[str, Any], dict[str, str]]:
+        """What every attempt is given, and what one with demonstrations is given besides."""
+        asked = {"question": question, "stored_values": stored_values(source, tables, question)}
+        focus = self._focus(tables, question)
+
+        def fits(schema: SourceText) -> bool:
+            return self.write.spare_tokens(database=schema, **asked, **focus) >= ROOM_FOR_A_REPAIR
+
+        return {"database": schema_text(source, tables, question, fits), **asked}, focus
 
     def _drafted(self, source: Tabular, schema: SourceText, question: str, own: Attempt) -> tuple[str, Result] | None:
         """A small model that has failed to write a table's query can often still recognise it."""
@@ -183,6 +164,20 @@ class SqlWriter(dspy.Module):
                 mended = respell_values(source, mended)
                 return mended, source.guard.run(mended)
             raise
+
+
+def _best_answer(source: Tabular, question: str, attempts: list[Attempt], steps: list[str]) -> Answer:
+    """From the query that runs with the fewest doubts, or of equals the shortest."""
+    best = min(attempts, key=lambda attempt: (attempt.result is None, len(attempt.doubts), len(attempt.sql)))
+    if best.result is None:
+        raise NoQueryError(attempts[-1].written, attempts[-1].error)
+    steps = [*steps, *(each.set_aside for each in attempts if each.sql != best.sql)]
+    if best.sql != best.written:
+        steps.append(f"Mended this query of the model's against the schema: {best.written}")
+        warn("Code mended the model's query. Check that the query in the evidence asks what you meant.")
+    for mismatch in mismatches(source, question, best.sql):
+        warn(f"The query {mismatch}.")
+    return query_answer(source, best.sql, best.result, [*steps, "Ran the query"])
 
 
 def stored_values(source: Tabular, tables: list[Table], question: str) -> str:

@@ -128,6 +128,8 @@ class SourceFirstAdapter(dspy.Adapter):
     def _send(self, prompt: Prompt, options: dict[str, Any]) -> Response:
         request = build_request(self.lm, prompt, options)
         self._sent.append((request, options.get("rollout_id")))
+        if dspy.settings.get("sourcewise_afresh"):
+            forget_call(self.lm, *self._sent[-1])
         started = time.monotonic()
         try:
             response = self.lm(request, rollout_id=options.get("rollout_id"))

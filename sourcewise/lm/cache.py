@@ -33,8 +33,9 @@ class CallCache:
         return (response_from_dict(json.loads(row[0])), row[1]) if row else None
 
     def forget(self, identity: str, request: Request) -> None:
+        """Drop the call, with all its samples."""
         with store() as db:
-            db.execute("DELETE FROM calls WHERE key = ?", [digest([identity, request_to_dict(request)])])
+            db.execute("DELETE FROM calls WHERE key GLOB ?", [f"{digest([identity, request_to_dict(request)])}*"])
 
     def put(self, key: str, response: Response, seconds: float) -> None:
         with store() as db:

@@ -34,6 +34,13 @@ def apart_from_any_question() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def afresh(is_wanted: bool) -> Iterator[None]:
+    """Stages ask the model again, even for a reply that is cached."""
+    with dspy.context(sourcewise_afresh=is_wanted):
+        yield
+
+
 def another_try() -> dict[str, Any]:
     """Arguments for a stage that is asked again. At temperature 0 a small model would only repeat itself."""
     return {"config": {"temperature": 0.7}} if resolve_model().kwargs.get("temperature") == 0 else {}
