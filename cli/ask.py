@@ -18,7 +18,7 @@ def command(
     programs: ProgramFlags,
     models: ModelFlags,
     reading: ReadFlags,
-    question: Annotated[str | None, Option("--question", "-q", help="The question.")] = None,
+    question: Annotated[list[str] | None, Option("--question", "-q", help="The question.")] = None,
     choice: Annotated[list[str] | None, Option(help="An option of a multiple-choice question; repeat it.")] = None,
     questions: Annotated[str | None, Option(metavar="FILE", help="A sheet of questions, or one a line.")] = None,
     out: Annotated[str | None, Option(metavar="ANSWERS.csv", help="Where the answers to --questions go.")] = None,
@@ -26,15 +26,17 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Answer a question, or a file of them, from its sources, with evidence."""
-    if (question is None) == (questions is None) or (questions is None) != (out is None) or (questions and choice):
+    if question and len(question) > 1:
+        raise InputError("-q takes one question. For several, use --questions FILE with --out ANSWERS.csv.")
+    if (not question) == (questions is None) or (questions is None) != (out is None) or (questions and choice):
         raise InputError("Give either -q QUESTION, with any --choice, or --questions FILE with --out ANSWERS.csv.")
     asking = {"program": programs.load(), "as_json": as_json}
-    if questions:
+    if not question:
         options = {"out": out, "columns": pairs(column, "--column"), **asdict(reading)}
         _show_batch(models.call(sourcewise.ask_all, sources, questions, **options, **asking), out, as_json=as_json)
         return
     answer = models.call(
-        sourcewise.ask, reading.open(sources), question, choices=choice, on_step=show_progress, **asking
+        sourcewise.ask, reading.open(sources), question[0], choices=choice, on_step=show_progress, **asking
     )
     if as_json:
         show_json(answer.to_dict())

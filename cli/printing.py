@@ -9,6 +9,8 @@ from sourcewise.core.progress import notify
 from sourcewise.core.text import clip, one_line
 
 MOST_FAILURES_SHOWN = 10
+WRONG_ANSWERS_SHOWN = 3
+FEW_QUESTIONS = 50
 WIDEST_CELL = 60
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -65,9 +67,20 @@ def run_lines(run: Any) -> list[str]:
             "Wrong answers, by the stage at fault",
             table([each for each in run.faults.items() if not _is_a_total(each[0], run)]),
         ),
+        *section("Some wrong answers (--out writes all)", _wrong_answers(run)),
         *section("Warnings", (f"{count} of {run.n}: {warning}" for warning, count in run.warnings.items())),
         *section("Notes", run.notes),
     ]
+
+
+def _wrong_answers(run: Any) -> list[str]:
+    wrong = [each for each in run.outcomes if each.error is None and not each.scores[run.metric]]
+    rows = [(each.question, _joined(each.answer), _joined(each.gold)) for each in wrong[:WRONG_ANSWERS_SHOWN]]
+    return table([("question", "answer", "gold"), *rows]) if rows else []
+
+
+def _joined(values: Any) -> str:
+    return values if isinstance(values, str) else " | ".join(map(str, values))
 
 
 def _is_a_total(kind: str, run: Any) -> bool:
@@ -93,4 +106,11 @@ def comparison_lines(comparison: Any) -> list[str]:
         f"B - A: {100 * comparison.difference:+.1f} points (95% interval {low:+.1f} to {high:+.1f}); "
         f"B wins {comparison.wins} and loses {comparison.losses} of {comparison.n} questions.",
         f"Verdict: {comparison.verdict}",
+        *_cautions(comparison),
     ]
+
+
+def _cautions(comparison: Any) -> list[str]:
+    notes = (note for run in (comparison.a, comparison.b) for note in run.notes if note.startswith("Warning"))
+    is_small = comparison.verdict == "no clear difference" and comparison.n < FEW_QUESTIONS
+    return [*dict.fromkeys(notes), *["So few questions show only a large difference; add more."] * is_small]

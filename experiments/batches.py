@@ -11,22 +11,24 @@ import dspy
 from sourcewise.core.errors import InputError
 from sourcewise.core.files import check_writable, write_text
 from sourcewise.core.progress import progress
+from sourcewise.core.source import Source
 from sourcewise.core.spreadsheets import csv_text
 from sourcewise.core.text import one_line
-from sourcewise.experiments.loading import PathName, source_names
+from sourcewise.experiments.loading import PathName
 from sourcewise.experiments.question_files import load_question_file
+from sourcewise.experiments.questions import Question
 from sourcewise.lm.providers import resolve_model, threads_for, using
 from sourcewise.optimizers.saved import load_program
 from sourcewise.programs.base import Program
 from sourcewise.scoring.loop import Outcome, by_source, run_examples
-from sourcewise.sources.opening import open_sources
+from sourcewise.sources.opening import SourceLike, listed_sources, open_sources
 
 HEADER = ("id", "question", "answer", "status", "evidence", "warnings", "error")
 
 
 def ask_all(
-    source: PathName | Sequence[PathName],
-    questions: PathName,
+    source: SourceLike | Sequence[SourceLike],
+    questions: PathName | Sequence[str],
     *,
     out: PathName | None = None,
     columns: Mapping[str, str] | None = None,
@@ -36,20 +38,28 @@ def ask_all(
     threads: int | None = None,
     **reading: Any,
 ) -> list[Outcome]:
-    """Answer each question of a sheet, or each line of a text file, in the file's order. `out` receives a CSV.
+    """Answer each question of a list, a sheet or a text file, in their order. `out` receives a CSV.
 
     One failed question never ends the batch. If the batch is stopped, `out` holds the answers so far.
     """
-    module, path = load_program(program, **(settings or {})), Path(questions).expanduser()
-    rows = load_question_file(path, source_names(source), columns or {}, labelled=False).splits.values()
-    asked = [question for split in rows for question in split]
+    module, given = load_program(program, **(settings or {})), listed_sources(source)
+    names = [each.name if isinstance(each, Source) else str(each) for each in given]
+    if isinstance(questions, str | PathLike):
+        files = [str(path := Path(questions).expanduser())]
+        splits = load_question_file(path, names, columns or {}, labelled=False).splits
+        asked = [question for split in splits.values() for question in split]
+    else:
+        files, asked = [], [Question(text, [], names) for text in questions]
     if not asked:
-        raise InputError(f"{path} holds no questions.")
-    opened = {names: open_sources(names, **reading) for names in {tuple(each.source) for each in asked}}
+        raise InputError(f"{files[0] if files else 'The list'} holds no questions.")
+    opened = {
+        own: open_sources(given if own == tuple(names) else own, **reading)
+        for own in {tuple(each.source) for each in asked}
+    }
     if out and Path(out).suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".jsonl"):
         raise InputError(f"The answers are written as CSV, which {out} is not. Name a .csv file.")
     if out:
-        check_writable(Path(out).expanduser(), [str(path), module.path, *(name for names in opened for name in names)])
+        check_writable(Path(out).expanduser(), [*files, module.path, *(name for own in opened for name in own)])
     examples = [
         dspy.Example(**{**asdict(each), "id": each.id or str(at), "source": opened[tuple(each.source)]}).with_inputs(
             "source", "question", "choices"

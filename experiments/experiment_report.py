@@ -16,6 +16,8 @@ from sourcewise.experiments.tracking import TrackedRun
 
 _HEADER = ("Program", "Optimizer", "Seed", "Score (95% interval)", "Against zero-shot", "Against the baseline")
 _COSTS = ("Errors", "Tokens a question", "Calls to compile")
+_READ_ONCE = "A document's reading counts in the tokens of the first row that needs it, and in no later row or run."
+WARNINGS_FOR_A_ROW = 2
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,16 @@ class Row:
             "tokens_per_question": run.tokens_per_question,
             "compile_calls": self.compile_calls,
         }
-        return {**row, "cost": run.usage.to_dict()["cost"], "run_id": run.run_id}
+        models = {name: run.parameters.get(name) for name in ("model", "rater")}
+        return {**row, "cost": run.usage.to_dict()["cost"], "run_id": run.run_id, **models, **self.other_measures()}
+
+    def other_measures(self) -> dict[str, float]:
+        return {name: value for name, value in self.run.metrics.items() if name != self.run.metric}
+
+    def measure_cells(self, names: list[str]) -> list[str]:
+        found = self.other_measures()
+        shown = {name: f"{value:.2f}" if name == "look_ups" else f"{100 * value:.1f}" for name, value in found.items()}
+        return [*self.cells()[:3], *(shown.get(name, "") for name in names)]
 
     def cells(self) -> list[str]:
         low, high = self.run.interval
@@ -67,19 +78,35 @@ class Experiment:
             "name": self.name,
             "rows": [row.to_dict() for row in self.rows],
             "notes": self.notes,
+            "warnings": self.warnings(),
         }
+
+    def warnings(self) -> list[str]:
+        """A row whose text was cut, or whose plans failed, is not quite the method that it names."""
+        found = [
+            f"{row.run.name}, {count} of {row.run.n}: {warning}"
+            for row in self.rows
+            for warning, count in list(row.run.warnings.items())[:WARNINGS_FOR_A_ROW]
+        ]
+        return [*found, *[_READ_ONCE] * any("look_ups" in row.run.metrics for row in self.rows)]
 
     def markdown(self) -> str:
         lines = []
         for data, rows in self._by_data().items():
-            header = [*_HEADER, *_COSTS]
-            lines += [f"{data}: {rows[0].run.metric}, in percent, on {rows[0].run.n} questions", ""]
-            lines += [*map(_line, [header, ["---"] * len(header), *(row.cells() for row in rows)]), ""]
-        return "\n".join([*lines, *(f"- {one_line(note)}" for note in self.notes)]).rstrip() + "\n"
+            first = rows[0].run
+            models = ", rated by ".join(
+                first.parameters[name] for name in ("model", "rater") if name in first.parameters
+            )
+            lines += [f"{data}: {first.metric}, in percent, on {first.n} questions, with {models}", ""]
+            lines += _table([*_HEADER, *_COSTS], [row.cells() for row in rows])
+            if names := sorted({name for row in rows for name in row.other_measures()}):
+                lines += _table([*_HEADER[:3], *names], [row.measure_cells(names) for row in rows])
+        return "\n".join([*lines, *(f"- {one_line(note)}" for note in [*self.notes, *self.warnings()])]).rstrip() + "\n"
 
     def csv(self) -> str:
         rows = [row.to_dict() for row in self.rows]
-        return csv_text([list(rows[0]), *(list(row.values()) for row in rows)])
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        return csv_text([names, *([row.get(name) for name in names] for row in rows)])
 
     def write(self, folder: Path) -> None:
         write_text(folder / "results.md", self.markdown())
@@ -113,6 +140,10 @@ def _difference(found: Comparison | None) -> str:
     low, high = found.interval
     verdict = "" if found.verdict == "no clear difference" else f", {found.verdict}"
     return f"{100 * found.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f}){verdict}"
+
+
+def _table(header: list[str], rows: list[list[str]]) -> list[str]:
+    return [*map(_line, [header, ["---"] * len(header), *rows]), ""]
 
 
 def _line(cells: list[str]) -> str:

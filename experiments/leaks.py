@@ -23,7 +23,8 @@ def leak_warnings(provenance: Mapping[str, Any], examples: Sequence[Any]) -> lis
         return []
     return [
         f"Warning: the program was compiled on {seen:,} of these {len(examples):,} questions, so its score is too "
-        "kind. If it was compiled with --resplit, evaluate it with --resplit too."
+        "kind. If it was compiled with --resplit, evaluate it with --resplit too. Editing the file changes that "
+        "division: compile again, or add a `split` column."
     ]
 
 

@@ -12,7 +12,7 @@ from sourcewise.experiments.benchmarks import BENCHMARKS
 from sourcewise.experiments.question_files import load_question_file, load_records
 from sourcewise.experiments.questions import Collection, QuestionSet
 from sourcewise.experiments.splits import arrange
-from sourcewise.sources.opening import open_source
+from sourcewise.sources.opening import listed_sources, open_source
 
 PathName: TypeAlias = str | PathLike[str]
 Data: TypeAlias = QuestionSet | PathName | Iterable[Any]
@@ -54,7 +54,10 @@ def load_dataset(
 
 
 def source_names(source: PathName | Sequence[PathName]) -> list[str]:
-    return [str(each) for each in ([source] if isinstance(source, str | PathLike) else source)]
+    listed = listed_sources(source)
+    if not all(isinstance(each, str | PathLike) for each in listed):
+        raise InputError("Name the questions' source by its path or URL.")
+    return list(map(str, listed))
 
 
 def _benchmark(name: str, folder: Path) -> Collection:

@@ -36,6 +36,11 @@ def choose_metrics(
     names += RATED if rate and "token_f1" in usual else ()
     if names[0] == "look_up_recall":
         raise InputError("look_up_recall cannot be the main metric: some questions have no known passage.")
+    if "execution" in names and (bare := [each for each in examples if not each.get("sql")]):
+        raise InputError(
+            f"The metric execution needs a gold query, but {len(bare):,} of the questions have no `sql`, such as "
+            f"{bare[0]['question']!r}. Add them, or use --metric accuracy."
+        )
     known = dict(METRICS)
     if rater is not None:
         raters = Raters(rater)

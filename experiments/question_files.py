@@ -8,13 +8,14 @@ from typing import Any
 
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import check_readable
-from sourcewise.core.text import fold
+from sourcewise.core.text import clip, fold
 from sourcewise.experiments.question_rows import question_of, text_in
 from sourcewise.experiments.questions import Collection, Question
 from sourcewise.sources.documents.reading import JSON_SUFFIXES
 from sourcewise.sources.encoding import detect_encoding, lines_of
 from sourcewise.sources.json_records import json_records
 from sourcewise.sources.options import ReadOptions
+from sourcewise.sources.tables.grid import Grid
 from sourcewise.sources.tables.readers import read_grids
 
 MOST_PROBLEMS_SHOWN = 10
@@ -105,7 +106,8 @@ def _renamed(record: Mapping[str, Any], name_of: Callable[[str], str]) -> dict[s
 
 def _grid_rows(path: Path, name_of: Callable[[str], str], *, labelled: bool) -> Iterator[Record]:
     """Cells stay text, unlike a table's: an answer of 007 or 1,200 is what the user typed."""
-    for grid in read_grids(path, ReadOptions()):
+    grids = read_grids(path, ReadOptions())
+    for grid in grids:
         rows = ((line, cells) for line, cells in grid.rows() if any(map(str.strip, cells)))
         headers = ([name_of(cell) for cell in cells] for _, cells in islice(rows, MOST_TITLE_ROWS))
         if header := next(
@@ -115,7 +117,10 @@ def _grid_rows(path: Path, name_of: Callable[[str], str], *, labelled: bool) -> 
             break
     else:
         wanted = "the columns `question` and `answer`" if labelled else "a column `question`"
-        raise InputError(f"{path} has no header row with {wanted}. For other names, add --column question=NAME.")
+        raise InputError(
+            f"{path} has no header row with {wanted}. It seems to have: {_likely_header(grids)}. "
+            f"For other names, add --column question=NAME{' --column answer=NAME' * labelled}."
+        )
     if repeated := [name for name in ("question", "answer", "source", "split", "id") if header.count(name) > 1]:
         raise InputError(f"{path} has two `{repeated[0]}` columns. Rename one.")
     for line, cells in rows:
@@ -128,3 +133,9 @@ def _grid_rows(path: Path, name_of: Callable[[str], str], *, labelled: bool) -> 
             )
         if [name_of(cell) for cell in cells] != header:
             yield f"{grid.row_word} {line}", dict(zip_longest(header, cells[: len(header)], fillvalue=""))
+
+
+def _likely_header(grids: list[Grid]) -> str:
+    rows = [list(filter(str.strip, cells)) for grid in grids for _, cells in islice(grid.rows(), MOST_TITLE_ROWS)]
+    widest = max(rows or [["nothing"]], key=len)
+    return clip(", ".join(widest), 200)

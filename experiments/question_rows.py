@@ -23,13 +23,12 @@ def question_of(cells: dict[str, Any], folder: Path, default_sources: Sequence[s
         raise ValueError(f"the question is longer than {LONGEST_QUESTION:,} characters")
     if labelled and not answers and not text_in(cells, "sql") and text_in(cells, "answer") != "[]":
         raise ValueError("the answer is missing (write [] for a question that has none)")
-    sources = [name if is_url(name) else str(folder / name) for name in _several(cells.get("source"))] or list(
-        default_sources
-    )
-    if not sources:
+    own = [name if is_url(name) else str(folder / name) for name in _several(cells.get("source"))]
+    if missing := [source for source in own if not (is_url(source) or Path(source).expanduser().exists())]:
+        hint = ". If that column does not name files, add --column source= to ignore it" * bool(default_sources)
+        raise ValueError(f"the source {missing[0]} does not exist{hint}")
+    if not (sources := own or list(default_sources)):
         raise ValueError("there is no source. Add a `source` column, or name one with --source")
-    if missing := [source for source in sources if not (is_url(source) or Path(source).expanduser().exists())]:
-        raise ValueError(f"the source {missing[0]} does not exist")
     if choices:
         answers = [_option(answer, choices) for answer in answers]
     sql, plan = text_in(cells, "sql"), text_in(cells, "plan")

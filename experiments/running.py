@@ -34,6 +34,7 @@ def run(
     experiment: str | PathLike[str],
     *,
     out: str | PathLike[str] | None = None,
+    limit: int | None = None,
     model: str | dspy.BaseLM | None = None,
     teacher: str | dspy.BaseLM | None = None,
     threads: int | None = None,
@@ -42,9 +43,11 @@ def run(
 ) -> Experiment:
     """Run an experiment file. The folder `out` receives the table, as Markdown and CSV, and the compiled programs.
 
-    An experiment that was interrupted continues when the same call is made again.
+    `limit` overrules the file's. An experiment that was interrupted continues when the same call is made again.
     """
     spec = read_spec(Path(experiment).expanduser())
+    if limit is not None:
+        spec = spec.model_copy(update={"limit": limit})
     lm, stronger = resolve_model(model), teacher and resolve_model(teacher)
     sets = spec.question_sets()
     described = [_checked(spec, questions, lm) for questions in sets]
@@ -98,7 +101,7 @@ class _Runner:
     report: Experiment
 
     def run(self) -> None:
-        self.report.notes += [note for note in self.questions.notes if note not in self.report.notes]
+        self.report.notes += [f"{self.data}: {note}" if self.spec.data[1:] else note for note in self.questions.notes]
         baseline = None
         for entry in self.spec.entries():
             given = self.spec.program_of(entry)

@@ -155,9 +155,9 @@ def questions(write, films):
 
 @pytest.fixture
 def shared():
-    folder = ROOT.parent / "shared" / "data"
+    folder = ROOT / os.environ.get("DATA", "../shared/data")
     if not folder.is_dir():
-        pytest.skip("the benchmark data in ../shared/data is absent")
+        pytest.skip("the benchmark data is absent; name its folder in DATA")
     return folder
 
 

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import datasets
 import pytest
@@ -221,6 +222,7 @@ def test_a_run_stopped_at_call_30_pays_for_no_finished_call_again(cli, write, se
     command = ["eval", str(many(write, 40)), "--no-track", "--threads", "1", "--json", *server.flags]
     with subprocess.Popen([sys.executable, "-m", "sourcewise", *command], stderr=subprocess.PIPE, text=True) as process:
         assert reached.wait(60)
+        time.sleep(0.5)  # Python misses a signal that comes just as it begins to wait
         process.send_signal(stop)
         assert "Traceback" not in process.stderr.read()
     released.set()
@@ -239,3 +241,16 @@ def test_with_a_tenth_of_replies_faulty_no_question_is_lost_or_counted_twice(wri
         outcome.answer == ["7"] or "model" in outcome.error or "call" in outcome.error for outcome in run.outcomes
     )
     assert 0 < run.errors == round(1000 * (1 - run.score)) < 80
+
+
+def test_the_table_names_the_model_and_shows_warnings_and_other_measures(cli, write, server, tmp_path):
+    write("long.md", story(3000))
+    write("long.csv", "question,answer,source\n" + "".join(f"Who is q{at}?,Ann,long.md\n" for at in range(4)))
+    server.script = lambda _: "Ann"
+    experiment = write("long.toml", 'data = "long.csv"\nprograms = "retrieve"')
+    result = cli("run", experiment, "--limit", 2, "--context-window", 2048, "--no-track", *server.flags)
+    assert "on 2 questions, with scripted" in result.out
+    assert "- direct-zero-shot, 2 of 2: The text was cut" in result.out
+    assert "| compression |" in result.out
+    row = read_csv(tmp_path / "long-results" / "results.csv")[0]
+    assert (row["model"], float(row["rougeL"])) == ("scripted", 1)

@@ -161,11 +161,15 @@ def test_direct_says_when_it_cut_the_graph(server, model, films):
         (["--set", "max_hops"], "KEY=VALUE"),
         (["--program", "magic"], "structgpt"),
         (["--program", "gone.json"], "gone.json does not exist"),
-        (["-q", " "], "question is empty"),
+        (["-q", "Who else?"], "--questions FILE"),
     ],
 )
 def test_bad_flags_are_refused_with_what_would_do(cli, server, films, flags, phrase):
     assert cli("ask", films, "-q", "Who directed Heat?", *server.flags, *flags).refused(2, phrase)
+
+
+def test_an_empty_question_is_refused(cli, server, films):
+    assert cli("ask", films, "-q", " ", *server.flags).refused(2, "question is empty")
 
 
 @pytest.mark.parametrize("question", ["What is the phone number of Alice?", "How many digits do I dial for Alice?"])

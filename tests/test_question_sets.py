@@ -84,3 +84,64 @@ def test_an_unknown_benchmark_or_split_is_refused(cli, server, questions):
     assert cli("eval", "trivia:.").refused(2, "metaqa")
     assert cli("eval", "metaqa:.").refused(2, "kb.txt")
     assert cli("eval", questions, "--split", "exam", *server.flags).refused(2, "train, test")
+
+
+@pytest.mark.parametrize(
+    ("gold", "sql", "score"),
+    [
+        ("33.33", "SELECT 100.0 / 3", 1),
+        ("12.13", "SELECT 12.125", 1),
+        ("33", "SELECT 100.0 / 3", 0),
+        ("33.34", "SELECT 100.0 / 3", 0),
+        ("Ada, Ben, Cy", "SELECT name FROM customers", 1),
+        ("Ada, Ben", "SELECT name FROM customers", 0),
+        ("1,200", "SELECT 1, 200", 0),
+        ("TRUE", "SELECT 'yes'", 1),
+    ],
+)
+def test_answers_are_matched_as_people_write_them(shop, model, server, gold, sql, score):
+    server.script = lambda _: sql
+    data = sourcewise.load_dataset([{"question": "What is it?", "answer": gold}], source=shop)
+    assert sourcewise.evaluate("direct", data, model=model, track=False).score == score
+
+
+def test_wrong_answers_are_shown_beside_the_gold_ones(cli, write, shop, server):
+    server.script = lambda _: "SELECT 'Peru'"
+    sheet = write("q.csv", "question,answer\nWhere is Ada?,France\n")
+    assert "Where is Ada?  Peru    France" in cli("eval", sheet, "--source", shop, "--no-track", *server.flags).out
+
+
+def test_unknown_columns_are_listed(cli, write, shop):
+    sheet = write("q.csv", "My sheet\nAsked,Expected\nWho?,Ada\n")
+    assert cli("eval", sheet, "--source", shop).refused(2, "It seems to have: Asked, Expected", "--column answer=")
+
+
+def test_a_source_column_that_names_no_files_can_be_ignored(cli, write, shop, server):
+    server.script = lambda _: "SELECT 'Ada'"
+    command = ["eval", write("q.csv", "question,answer,source\nWho?,Ada,ERP\n"), "--source", shop, *server.flags]
+    assert cli(*command).refused(2, "--column source= to ignore it")
+    assert cli(*command, "--column", "source=", "--no-track", "--json").json["score"] == 1
+
+
+def test_execution_needs_a_query_on_every_row(cli, write, shop, server):
+    sheet = write("q.csv", "question,answer,sql\nWho?,Ada,\nHow many?,,SELECT 3\n")
+    assert cli("eval", sheet, "--source", shop, "--metric", "execution", *server.flags).refused(2, "have no `sql`")
+    assert not server.calls
+
+
+def test_a_list_of_questions_is_asked_of_an_open_source(shop, model, server):
+    server.script = lambda _: "SELECT count(*) FROM customers"
+    outcomes = sourcewise.ask_all(sourcewise.open_source(shop), ["How many?", " "], model=model)
+    assert [(each.answer, each.error) for each in outcomes] == [(["3"], None), ([], "The question is empty.")]
+    with pytest.raises(sourcewise.InputError, match="not an object of type int"):
+        sourcewise.ask(3, "How many?", model=model)
+
+
+def test_compile_names_what_it_could_not_learn_and_compare_warns_of_a_leak(cli, write, shop, server):
+    server.script = lambda _: "SELECT 3"
+    rows = "question,answer\nHow many customers are there?,3\nWho is the wisest?,Zed\n"
+    flags = ["--source", shop, "--no-track", *server.flags]
+    assert "such as 'Who is the wisest?'" in cli("compile", write("train.csv", rows), "--out", "p.json", *flags).out
+    for name, program in (("before", "auto"), ("after", "p.json")):
+        cli("eval", write("test.csv", rows), "--program", program, "--name", name, *flags)
+    assert "was compiled on 2 of these 2 questions" in cli("compare", "before", "after").out

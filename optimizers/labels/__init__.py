@@ -8,6 +8,7 @@ from typing import Any
 import dspy
 from dspy.teleprompt import Teleprompter
 
+from sourcewise.core.text import clip
 from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.optimizers.labels.database import label_sql_stages
 from sourcewise.optimizers.labels.document import label_answer_stage
@@ -20,6 +21,8 @@ from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.programs.structgpt import StructGPT
 from sourcewise.scoring.examples import Case, case_of
 from sourcewise.sources.opening import open_sources
+
+MISSES_NAMED = 3
 
 Labeller = Callable[[Any, list[Case]], tuple[Demos, int]]
 """Takes a reader and its cases; returns demonstrations, and how many cases it could label."""
@@ -37,6 +40,7 @@ class Labels(Teleprompter):
 
     def __init__(self) -> None:
         self.labelled = 0
+        self.without_a_query: list[str] = []
 
     def compile(self, student: dspy.Module, *, trainset: Sequence[dspy.Example], **_: Any) -> dspy.Module:
         program = student.deepcopy()
@@ -51,6 +55,11 @@ class Labels(Teleprompter):
             for reader in _readers(program, kind):
                 demos, labelled = LABELLERS[kind](reader, cases)
                 self.labelled += labelled
+                if kind == "database":
+                    taught = {demo["question"] for demo in demos["write"]}
+                    self.without_a_query = [
+                        case.question for case in cases if not case.sql and case.question not in taught
+                    ]
                 for stage, found in demos.items():
                     add_to_pool(attrgetter(stage)(reader), found)
         return program
@@ -64,7 +73,10 @@ def labels(program: Program, job: Job) -> tuple[Program, str]:
     optimizer = Labels()
     compiled = optimizer.compile(program, trainset=job.trainset)
     how = "come with a plan" if any(example.get("plan") for example in job.trainset) else "were found in their source"
-    return compiled, f"{optimizer.labelled:,} of {len(job.trainset):,} training answers {how}"
+    said = f"{optimizer.labelled:,} of {len(job.trainset):,} training answers {how}"
+    if missed := optimizer.without_a_query[:MISSES_NAMED]:
+        said += f". A `sql` column would teach the rest, such as {', '.join(repr(clip(each, 80)) for each in missed)}"
+    return compiled, said
 
 
 def _readers(program: dspy.Module, kind: str) -> list[dspy.Module]:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from itertools import islice
 
-from sourcewise.scoring.denotation import meanings
+from sourcewise.scoring.denotation import meanings, same_values
 from sourcewise.scoring.examples import as_texts
 from sourcewise.sources.sql.drafts import Drafts
 from sourcewise.sources.sql.guard import QueryError
@@ -20,6 +20,6 @@ def find_query(source: Tabular, question: str, answers: list[str]) -> str | None
     for table in by_relevance(source.tables, question)[:MOST_TABLES_SEARCHED] if wanted else ():
         for sql in islice(Drafts(source, table, question, wants_number=wants_number).queries(), MOST_QUERIES_TRIED):
             with suppress(QueryError):
-                if meanings(as_texts(source.guard.fetch(sql).rows[:1000])) == wanted:
+                if same_values(answers, as_texts(source.guard.fetch(sql).rows[:1000])):
                     return sql
     return None

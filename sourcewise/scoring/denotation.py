@@ -1,7 +1,9 @@
 """Whether an answer has exactly the gold values, however its numbers and dates are written."""
 
+import math
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sourcewise.core.text import one_line
@@ -11,11 +13,31 @@ from sourcewise.sources.tables.figures import figure_in
 from sourcewise.sources.tables.numbers import read_number
 
 DECIMALS_COMPARED = 6
+FEWEST_DECIMALS_ROUNDED_TO = 2
+_SYNONYMS = {"true": "yes", "false": "no"}
 
 
 def denotation(example: Any, prediction: Any, trace: Any = None) -> float:
     """The same set of values. "Not found" matches a gold answer that is empty."""
-    return float(meanings(gold_values(example)) == meanings(predicted_by(prediction)))
+    return float(same_values(gold_values(example), predicted_by(prediction)))
+
+
+def same_values(gold: Sequence[str], given: Iterable[str]) -> bool:
+    """People round their figures, and write a list in one cell with commas."""
+    wanted, found = meanings(gold), meanings(given)
+    if len(gold) == 1 and len(found) > 1 and not read_number(gold[0]):
+        wanted = meanings(re.split(r"[,;]", gold[0]))
+    return wanted == {_as_rounded(value, wanted) for value in found}
+
+
+def _as_rounded(value: str | float, wanted: set[str | float]) -> str | float:
+    """The gold fraction that `value` rounds to, if there is one."""
+    if isinstance(value, str) or value in wanted:
+        return value
+    for decimals in range(FEWEST_DECIMALS_ROUNDED_TO, DECIMALS_COMPARED):
+        if (rounded := round(value + math.copysign(1e-9, value), decimals)) in wanted and rounded % 1:
+            return rounded
+    return value
 
 
 def number(example: Any, prediction: Any, trace: Any = None) -> float:
@@ -33,4 +55,5 @@ def meaning(text: str) -> str | float:
     if read := read_number(text):
         return round(next(iter(read.values.values())), DECIMALS_COMPARED)
     dates = set(read_date(text).values())
-    return dates.pop() if len(dates) == 1 else unicodedata.normalize("NFKC", text).casefold()
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return dates.pop() if len(dates) == 1 else _SYNONYMS.get(folded, folded)

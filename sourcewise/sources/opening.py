@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from functools import lru_cache
 from os import PathLike
@@ -37,6 +37,8 @@ def open_source(source: SourceLike, **options: Any) -> Source:
     """Open a file, folder or database URL. `options`, the fields of `ReadOptions`, overrule the reader's guesses."""
     if isinstance(source, Source):
         return source
+    if not isinstance(source, str | PathLike):
+        raise InputError(f"A source is a path or a database URL, not an object of type {type(source).__name__}.")
     for name in options:
         look_up({field.name: field for field in fields(ReadOptions)}, name, "reading option")
     if in_file := _SQLITE_URL.fullmatch(str(source)):
@@ -54,7 +56,7 @@ def open_source(source: SourceLike, **options: Any) -> Source:
 
 def open_sources(sources: SourceLike | Sequence[SourceLike], **options: Any) -> list[Source]:
     """Open one source or several. A folder gives its files, and a source named twice is kept once."""
-    listed = [sources] if isinstance(sources, Source | str | PathLike) else list(sources or ())
+    listed = listed_sources(sources)
     if not listed:
         raise InputError("There is no source to answer from. Name a file.")
     found: dict[tuple[str, str], Source] = {}
@@ -63,6 +65,12 @@ def open_sources(sources: SourceLike | Sequence[SourceLike], **options: Any) -> 
         for member in opened.members if isinstance(opened, Folder) else [opened]:
             found.setdefault((member.name, member.id), member)
     return _named_apart(list(found.values()))
+
+
+def listed_sources(sources: SourceLike | Sequence[SourceLike]) -> list[SourceLike]:
+    if isinstance(sources, Source | str | PathLike) or (sources and not isinstance(sources, Iterable)):
+        return [sources]
+    return list(sources or ())
 
 
 def _named_apart(sources: list[Source]) -> list[Source]:
