@@ -15,6 +15,7 @@ from stories import story
 
 import sourcewise
 from sourcewise.core.source import SourceText
+from sourcewise.lm.embedded.server import stop_all
 from sourcewise.lm.tokens import estimate_tokens
 from sourcewise.programs.mixed import name_sources, vocabulary_of
 
@@ -137,9 +138,13 @@ def stored(home):
         return 0
 
 
-def test_the_document_is_kept_though_a_short_call_came_last(new_process, write):
-    command = ["ask", write("tale.md", story(700)), "--set", "answer_words=3", "--model", MODEL, "--json"]
-    mapped = new_process(*command, "-q", "Who came?", "--set", "show_options=false", "--choice", "Xi", "--choice", "Yu")
-    assert mapped.json["usage"]["calls"] == 2
-    usage = new_process(*command, "-q", "Who left?").json["usage"]
+def test_the_document_is_kept_though_a_short_call_came_last(new_process, write, films):
+    stop_all()  # a running server would keep its prompts in another test's folder
+    model, tale = sourcewise.connect(MODEL), write("tale.md", story(700))
+    sourcewise.ask(tale, "Who came?", settings={"answer_words": 3}, model=model)
+    assert sourcewise.ask(films, "Who directed Heat?", model=model).usage.calls
+    stop_all()
+    usage = new_process("ask", tale, "-q", "Who left?", "--set", "answer_words=3", "--model", MODEL, "--json").json[
+        "usage"
+    ]
     assert usage["prompt_tokens"] - usage["cached_tokens"] < 50
