@@ -219,6 +219,7 @@ def test_a_run_stopped_at_call_30_pays_for_no_finished_call_again(cli, write, se
         return "7"
 
     server.script = script
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C, and so would its child
     command = ["eval", str(many(write, 40)), "--no-track", "--threads", "1", "--json", *server.flags]
     with subprocess.Popen([sys.executable, "-m", "sourcewise", *command], stderr=subprocess.PIPE, text=True) as process:
         assert reached.wait(60)
