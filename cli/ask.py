@@ -5,8 +5,9 @@ from typer import Option
 
 import sourcewise
 from sourcewise.cli.flags import Columns, Json, ModelFlags, ProgramFlags, ReadFlags, Sources, pairs
-from sourcewise.cli.printing import MOST_FAILURES_SHOWN, first_few, section, show, show_json, show_progress, table
+from sourcewise.cli.printing import MOST_FAILURES_SHOWN, first_few, section, show, show_json, table
 from sourcewise.core.errors import InputError, RunError
+from sourcewise.core.progress import notify
 from sourcewise.core.text import one_line
 from sourcewise.core.usage import Usage
 
@@ -35,9 +36,7 @@ def command(
         options = {"out": out, "columns": pairs(column, "--column"), **asdict(reading)}
         _show_batch(models.call(sourcewise.ask_all, sources, questions, **options, **asking), out, as_json=as_json)
         return
-    answer = models.call(
-        sourcewise.ask, reading.open(sources), question[0], choices=choice, on_step=show_progress, **asking
-    )
+    answer = models.call(sourcewise.ask, reading.open(sources), question[0], choices=choice, on_step=notify, **asking)
     if as_json:
         show_json(answer.to_dict())
         return

@@ -11,6 +11,7 @@ from sourcewise import __version__
 from sourcewise.cli import ask, compare, compile, dashboard, demo, evaluate, inspect, run, score
 from sourcewise.cli.flags import with_flag_groups
 from sourcewise.core.errors import SourcewiseError
+from sourcewise.core.progress import notify
 from sourcewise.core.secrets import redact
 
 INTERRUPTED = 130
@@ -59,5 +60,5 @@ def main(arguments: list[str] | None = None) -> None:
             raise
         unexpected = f"Unexpected {type(error).__name__}: {error}. Set SOURCEWISE_DEBUG=1 to see where."
         message = redact(str(error) if isinstance(error, SourcewiseError) else unexpected)
-        print(f"Error: {message}", file=sys.stderr)
+        notify(f"Error: {message}")
         sys.exit(getattr(error, "exit_status", 1))

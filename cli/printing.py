@@ -1,26 +1,18 @@
 """Results as text for people. A source's text is printed as it is: never as markup, and without control characters."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sourcewise.core.progress import notify
-from sourcewise.core.text import clip, one_line
+from sourcewise.core.text import clip, one_line, printable
 
 MOST_FAILURES_SHOWN = 10
 WRONG_ANSWERS_SHOWN = 3
-FEW_QUESTIONS = 50
 WIDEST_CELL = 60
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def show(lines: Iterable[str]) -> None:
-    print(_CONTROL.sub("\ufffd", "\n".join(lines)))
-
-
-def show_progress(text: str) -> None:
-    notify(_CONTROL.sub("\ufffd", text))
+    print(printable("\n".join(lines)))
 
 
 def show_json(data: dict[str, Any]) -> None:
@@ -106,11 +98,6 @@ def comparison_lines(comparison: Any) -> list[str]:
         f"B - A: {100 * comparison.difference:+.1f} points (95% interval {low:+.1f} to {high:+.1f}); "
         f"B wins {comparison.wins} and loses {comparison.losses} of {comparison.n} questions.",
         f"Verdict: {comparison.verdict}",
-        *_cautions(comparison),
+        *comparison.warnings,
+        *comparison.notes,
     ]
-
-
-def _cautions(comparison: Any) -> list[str]:
-    notes = (note for run in (comparison.a, comparison.b) for note in run.notes if note.startswith("Warning"))
-    is_small = comparison.verdict == "no clear difference" and comparison.n < FEW_QUESTIONS
-    return [*dict.fromkeys(notes), *["So few questions show only a large difference; add more."] * is_small]

@@ -9,19 +9,20 @@ from typing import Any
 import dspy
 
 from sourcewise.core.errors import InputError
-from sourcewise.core.files import check_writable, write_text
+from sourcewise.core.files import write_text
 from sourcewise.core.progress import progress
 from sourcewise.core.source import Source
 from sourcewise.core.spreadsheets import csv_text
 from sourcewise.core.text import one_line
 from sourcewise.experiments.loading import PathName
+from sourcewise.experiments.outputs import check_output
 from sourcewise.experiments.question_files import load_question_file
 from sourcewise.experiments.questions import Question
 from sourcewise.lm.providers import resolve_model, threads_for, using
 from sourcewise.optimizers.saved import load_program
 from sourcewise.programs.base import Program
 from sourcewise.scoring.loop import Outcome, by_source, run_examples
-from sourcewise.sources.opening import SourceLike, listed_sources, open_sources
+from sourcewise.sources.opening import SourceLike, listed_sources, open_sources, paths_of
 
 HEADER = ("id", "question", "answer", "status", "evidence", "warnings", "error")
 
@@ -58,8 +59,11 @@ def ask_all(
     }
     if out and Path(out).suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".jsonl"):
         raise InputError(f"The answers are written as CSV, which {out} is not. Name a .csv file.")
+    lm = resolve_model(model)
     if out:
-        check_writable(Path(out).expanduser(), [*files, module.path, *(name for own in opened for name in own)])
+        named = [*given, *(each for own in opened if own != tuple(names) for each in own)]
+        read = paths_of([*files, *named, *(each for sources in opened.values() for each in sources)])
+        check_output(out, read, programs=[module], models=[lm])
     examples = [
         dspy.Example(**{**asdict(each), "id": each.id or str(at), "source": opened[tuple(each.source)]}).with_inputs(
             "source", "question", "choices"
@@ -67,7 +71,6 @@ def ask_all(
         for at, each in enumerate(asked)
     ]
     done: dict[str, Outcome] = {}
-    lm = resolve_model(model)
     try:
         with using(lm, threads), progress("Answering", len(examples)) as advance:
             for outcome in run_examples(module, by_source(examples), {}, threads_for(lm)):

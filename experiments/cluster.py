@@ -1,8 +1,9 @@
 """The evaluation loop on a Ray cluster. Workers answer; the driver stores and tracks, as it does on one machine."""
 
 import os
+import uuid
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,6 @@ from typing import Any
 import dspy
 
 from sourcewise.core.errors import InputError, RunError, SourcewiseError
-from sourcewise.core.files import digest
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip, one_line
 from sourcewise.experiments.loading import load_dataset
@@ -43,6 +43,8 @@ class Work:
     metric: MetricNames
     is_rated: bool
     threads: int
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+    """Differs for each run, since a worker outlives it and the files may change before the next."""
 
     @classmethod
     def of(
@@ -108,11 +110,11 @@ def _answer(work: Work, ids: list[str]) -> tuple[list[Outcome], tuple[int, str] 
     try:
         if Path(work.folder).is_dir():
             os.chdir(work.folder)
-        key = digest([work.folder, work.data, work.options, work.selection])
-        if key not in _examples:
+        if work.token not in _examples:
+            _examples.clear()
             questions = load_dataset(work.data, **work.options)
-            _examples[key] = questions, questions.examples(**work.selection)
-        questions, examples = _examples[key]
+            _examples[work.token] = questions, questions.examples(**work.selection)
+        questions, examples = _examples[work.token]
         metrics = choose_metrics(work.metric, questions, examples, connect(**work.rater), rate=work.is_rated)
         with using(connect(**work.model), work.threads):
             mine = [example for example in examples if example.id in ids]

@@ -1,15 +1,24 @@
 """Comparing two runs, question by question."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Literal
 
 from sourcewise.core.errors import InputError
+from sourcewise.core.source import UNCHECKED
+from sourcewise.core.text import clip
 from sourcewise.experiments import runs
 from sourcewise.experiments.runs import Run
-from sourcewise.scoring.statistics import paired_interval
+from sourcewise.scoring.loop import Outcome
+from sourcewise.scoring.statistics import is_clustered, paired_interval
 
 Verdict = Literal["better", "worse", "no clear difference"]
+Pair = tuple[Outcome, Outcome]
+FEW_QUESTIONS = 50
+FEW_SOURCES = 10
+TELLING_SHARE_OF_FAILURES = 0.25
+LONGEST_LIST_OF_NAMES = 120
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,12 @@ class Comparison:
     wins: int
     losses: int
     verdict: Verdict
+    sources: int = 1
+    """How many sources the questions share."""
+    warnings: list[str] = field(default_factory=list)
+    """Reasons to doubt that the programs made the difference."""
+    notes: list[str] = field(default_factory=list)
+    """What the verdict covers."""
 
     def to_dict(self) -> dict[str, Any]:
         sides = {"a": self.a.to_dict(), "b": self.b.to_dict()}
@@ -35,18 +50,76 @@ def compare(run_a: Run | str, run_b: Run | str) -> Comparison:
     a, b = (run if isinstance(run, Run) else runs.find(run) for run in (run_a, run_b))
     if a.metric != b.metric:
         raise InputError(f"These runs cannot be compared: {a.name} is scored by {a.metric}, {b.name} by {b.metric}.")
-    before, after = _scores(a), _scores(b)
+    pairs = _pairs(a, b)
+    units = a.units() if all(before.source for before, _ in pairs) else b.units()
+    sources = [units[before.id] for before, _ in pairs]
+    differences = [after.scores[a.metric] - before.scores[a.metric] for before, after in pairs]
+    interval = paired_interval(differences, sources)
+    verdict = _verdict(interval)
+    warnings = [
+        *_data_warnings(a, b),
+        *_failure_warnings(a, b, pairs, differences, sources),
+        *dict.fromkeys(note for run in (a, b) for note in run.notes if note.startswith("Warning")),
+    ]
+    wins, losses = sum(change > 0 for change in differences), sum(change < 0 for change in differences)
+    counts = (len(pairs), fmean(differences), interval, wins, losses)
+    return Comparison(a, b, *counts, verdict, len(set(sources)), warnings, list(_scope(sources, verdict)))
+
+
+def _pairs(a: Run, b: Run) -> list[Pair]:
+    before, after = ({(each.id, each.question, *each.gold): each for each in run.outcomes} for run in (a, b))
     if before.keys() != after.keys():
         raise InputError(
             f"These runs answered different questions ({a.n} and {b.n}, with {len(before.keys() & after.keys())} in "
             "common). Evaluate both on the same data with the same --split, --limit and --seed."
         )
-    differences = [after[question] - before[question] for question in before]
-    low, high = paired_interval(differences)
-    verdict: Verdict = "better" if low > 0 else "worse" if high < 0 else "no clear difference"
-    wins, losses = sum(change > 0 for change in differences), sum(change < 0 for change in differences)
-    return Comparison(a, b, len(differences), fmean(differences), (low, high), wins, losses, verdict)
+    return [(before[question], after[question]) for question in before]
 
 
-def _scores(run: Run) -> dict[tuple[str, ...], float]:
-    return {(outcome.id, outcome.question, *outcome.gold): outcome.scores[run.metric] for outcome in run.outcomes}
+def _verdict(interval: tuple[float, float]) -> Verdict:
+    return "better" if interval[0] > 0 else "worse" if interval[1] < 0 else "no clear difference"
+
+
+def _data_warnings(a: Run, b: Run) -> Iterator[str]:
+    remedy = "so the data could explain the difference. Evaluate both again on the same data."
+    if a.contents and b.contents:
+        changed = {
+            key: name for key, name in (a.contents | b.contents).items() if (key in a.contents) != (key in b.contents)
+        }
+        if changed:
+            differ = "may differ (too large to check)" if all(UNCHECKED in key for key in changed) else "differ"
+            names = clip(", ".join(dict.fromkeys(changed.values())), LONGEST_LIST_OF_NAMES)
+            yield f"Warning: the runs {differ} in the content of {names}, {remedy}"
+    elif not (a.contents or b.contents) and a.parameters.get("data_hash") != b.parameters.get("data_hash"):
+        yield f"Warning: the runs differ in the name or content of their sources, {remedy}"
+
+
+def _failure_warnings(a: Run, b: Run, pairs: list[Pair], differences: list[float], sources: list[str]) -> Iterator[str]:
+    """Ask what the run that is behind would have scored, had its failed calls given right answers."""
+    sign, behind, side = (1, a, 0) if fmean(differences) > 0 else (-1, b, 1)
+    failed = [_call_failed(pair[side]) for pair in pairs]
+    gap = sum(differences)
+    lost = sum(change for change, has_failed in zip(differences, failed, strict=True) if has_failed)
+    at_best = [change - sign * has_failed for change, has_failed in zip(differences, failed, strict=True)]
+    now, then = (_verdict(paired_interval(each, sources)) for each in (differences, at_best))
+    if gap and (lost / gap >= TELLING_SHARE_OF_FAILURES or now not in (then, "no clear difference")):
+        yield (
+            f"Warning: failed calls could explain the difference. {behind.name} got no answer to {sum(failed):,} of "
+            f"{len(pairs):,} questions, which count as wrong. Repeat its command, and compare again."
+        )
+
+
+def _call_failed(outcome: Outcome) -> bool:
+    """An unusable reply, or a query that does not run, is the program's own wrong answer."""
+    return outcome.error is not None and outcome.fault.get("kind") != "format"
+
+
+def _scope(sources: list[str], verdict: Verdict) -> Iterator[str]:
+    count, is_unclear = len(set(sources)), verdict == "no clear difference"
+    if count == 1:
+        yield "The questions share one source, so the verdict is about that source alone."
+    elif is_clustered(sources):
+        advice = " So few show only a large difference; add more sources." * (is_unclear and count < FEW_SOURCES)
+        yield f"The questions share {count:,} sources, and the interval treats each source as a unit.{advice}"
+    if is_unclear and len(sources) < FEW_QUESTIONS:
+        yield "So few questions show only a large difference; add more."

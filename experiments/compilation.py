@@ -6,19 +6,20 @@ import random
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import dspy
 
 from sourcewise.core.errors import InputError, look_up
-from sourcewise.core.files import check_writable, digest
+from sourcewise.core.files import digest
 from sourcewise.core.progress import kept_visible, progress
 from sourcewise.experiments.charts import pareto_chart
+from sourcewise.experiments.contents import SourceContents
 from sourcewise.experiments.leaks import TRAINED_ON, training_digests, unseen_in_test
 from sourcewise.experiments.loading import Data, load_dataset
 from sourcewise.experiments.metrics import MetricNames, choose_metrics, identity_of_metric
-from sourcewise.experiments.parameters import describe, examples_digest
+from sourcewise.experiments.outputs import check_output
+from sourcewise.experiments.parameters import describe
 from sourcewise.experiments.questions import QuestionSet
 from sourcewise.experiments.runs import MOST_WARNINGS
 from sourcewise.experiments.tracking import TrackedRun
@@ -71,22 +72,22 @@ def compile(
     check_trainable(questions, split)
     if optimizer_calls < 1:
         raise InputError(f"--optimizer-calls must be at least 1, and is {optimizer_calls}.")
+    lm, stronger = resolve_model(model), resolve_model(teacher) if teacher else None
     if out:
-        check_writable(Path(out).expanduser(), questions.files())
+        check_output(out, questions.files(), programs=[student], metric=metric, models=[lm, stronger])
     examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
     valset = _validation(questions, seed) if split == "train" and not only and VALIDATING & set(names) else []
     if set(names) - {"labels"}:  # which passes over a query that does not run, and pays for nothing
         check_gold_sql([*examples[:optimizer_calls], *valset])
-    lm, stronger = resolve_model(model), resolve_model(teacher) if teacher else None
     metric_name, main_metric = next(iter(choose_metrics(metric, questions, examples, stronger or lm).items()))
-    parameters = describe(student, questions, examples, lm, split=split, seed=seed)
+    parameters = describe(student, questions, SourceContents(examples), lm, split=split, seed=seed)
     parameters |= {"optimizer": ",".join(names), "optimizer_calls": optimizer_calls, "metric": metric_name}
     parameters |= {"teacher": stronger.model} if stronger else {}
     models = [identity_of(each) for each in (lm, stronger) if each and "optuna" in names]
     key = digest(
         [
             parameters["data_hash"],
-            examples_digest(valset),
+            SourceContents(valset).digest(),
             identity_of_metric(metric_name, main_metric),
             models,
             optimizer_calls,

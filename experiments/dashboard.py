@@ -12,14 +12,14 @@ from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.home import home
 from sourcewise.core.progress import notify
 from sourcewise.core.secrets import redact
-from sourcewise.experiments.tracking import open_experiment, tracking_uri
+from sourcewise.experiments.tracking import is_remote, open_experiment, tracking_uri
 
 HOST = "127.0.0.1"
 
 
 def serve_dashboard(port: int) -> None:
     uri = tracking_uri()
-    if uri.startswith(("http://", "https://")):
+    if is_remote(uri):
         print(f"MLFLOW_TRACKING_URI names a server, which has its own dashboard: {redact(uri)}")
         return
     if _is_listening(port):

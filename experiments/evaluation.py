@@ -2,19 +2,23 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import dspy
 
-from sourcewise.core.files import check_writable, digest, write_text
+from sourcewise.core.files import digest, write_text
+from sourcewise.core.locks import claimed
 from sourcewise.core.progress import notify, progress
 from sourcewise.experiments import runs
 from sourcewise.experiments.cluster import Work, on_cluster
+from sourcewise.experiments.contents import SourceContents
 from sourcewise.experiments.leaks import leak_warnings
 from sourcewise.experiments.loading import Data, load_dataset
-from sourcewise.experiments.metrics import RATED, MetricNames, choose_metrics, identity_of_metric
+from sourcewise.experiments.metrics import RATED, MetricNames, choose_metrics, identity_of_metric, metric_notes
+from sourcewise.experiments.outputs import check_output
 from sourcewise.experiments.parameters import describe, run_name
 from sourcewise.experiments.results import log_results
 from sourcewise.experiments.runs import Run
@@ -53,21 +57,23 @@ def evaluate(
 ) -> Run:
     """Score a program, or any `dspy.Module` with the same inputs. Failed questions count as wrong.
 
-    A run that was interrupted continues when the same call is made again. `out` receives the predictions.
+    An interrupted run continues when the same call is made again, unless a source has changed.
+    `out` receives the predictions.
     `metric` names the main metric, or several. `teacher` rates free-text answers, for `lr1` and `lr2`.
     `ray` is the address of a Ray cluster to spread the questions over.
     """
     is_foreign = isinstance(program, dspy.Module) and not isinstance(program, Program)
     module: Any = program if is_foreign else load_program(program, **(settings or {}))
     questions = load_dataset(data)
-    if out:
-        check_writable(Path(out).expanduser(), [*questions.files(), getattr(module, "path", "")])
-    examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
-    check_gold_sql(examples)
     lm = resolve_model(model)
     rater = resolve_model(teacher) if teacher else lm
+    if out:
+        check_output(out, questions.files(), programs=[module], metric=metric, models=[lm, rater])
+    examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
+    check_gold_sql(examples)
     metrics = choose_metrics(metric, questions, examples, rater, rate=bool(teacher))
-    parameters = describe(module, questions, examples, lm, split=split, seed=seed)
+    sources = SourceContents(examples)
+    parameters = describe(module, questions, sources, lm, split=split, seed=seed)
     if metrics.keys() & RATED:
         parameters["rater"] = rater.model
     state = json.dumps(module.dump_state(), default=str) if is_foreign else program_json(module)
@@ -81,11 +87,17 @@ def evaluate(
         ]
     )
     notes = [*questions.notes, *leak_warnings(getattr(module, "provenance", {}), examples)]
-    resumed = runs.unfinished(key)
-    name = name or (resumed.name if resumed else run_name(module))
 
-    with TrackedRun("eval", name, parameters, enabled=track, resume=resumed.run_id if resumed else None) as tracked:
-        run = Run(tracked.run_id, name, next(iter(metrics)), parameters, notes, resumed.outcomes if resumed else [])
+    with ExitStack() as held:
+        resumed = held.enter_context(runs.resuming(key, name))
+        name = name or (resumed.name if resumed else run_name(module))
+        tracked = held.enter_context(
+            TrackedRun("eval", name, parameters, enabled=track, resume=resumed.run_id if resumed else None)
+        )
+        done = resumed.outcomes if resumed else []
+        run = Run(tracked.run_id, name, next(iter(metrics)), parameters, notes, done, sources.names())
+        if not resumed:
+            held.enter_context(claimed(run.run_id))
         if resumed:
             notify(f"Continuing the run {run.run_id}: {run.n} of {len(examples)} questions are done.")
         runs.begin(run, key)
@@ -97,6 +109,7 @@ def evaluate(
             else:
                 outcomes = run_examples(module, waiting, metrics, threads_for(lm))
             _record(run, tracked, module, examples, outcomes)
+        run.notes += [*sources.changes(), *metric_notes(run)]
         runs.finish(run)
         predictions = "".join(json.dumps(outcome.to_dict(), ensure_ascii=False) + "\n" for outcome in run.outcomes)
         if out:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sourcewise.core.files import write_text
 from sourcewise.core.spreadsheets import csv_text
-from sourcewise.core.text import one_line
+from sourcewise.core.text import one_line, printable
 from sourcewise.experiments.charts import scores_chart, tokens_chart
 from sourcewise.experiments.comparison import Comparison, compare
 from sourcewise.experiments.results import in_a_cell
@@ -18,6 +18,8 @@ _HEADER = ("Program", "Optimizer", "Seed", "Score (95% interval)", "Against zero
 _COSTS = ("Errors", "Tokens a question", "Calls to compile")
 _READ_ONCE = "A document's reading counts in the tokens of the first row that needs it, and in no later row or run."
 WARNINGS_FOR_A_ROW = 2
+MARKDOWN_FILE, CSV_FILE = "results.md", "results.csv"
+_MARKUP = str.maketrans({"<": "&lt;", "|": "\\|", "[": "\\[", "`": "\\`", "\\": "\\\\"})
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,14 @@ class Experiment:
             for row in self.rows
             for warning, count in list(row.run.warnings.items())[:WARNINGS_FOR_A_ROW]
         ]
-        return [*found, *[_READ_ONCE] * any("look_ups" in row.run.metrics for row in self.rows)]
+        doubts = (
+            f"{row.run.name} against {compared.a.name}: {warning}"
+            for row in self.rows
+            for compared in filter(None, row.against().values())
+            for warning in compared.warnings
+            if warning not in (*compared.a.notes, *compared.b.notes)
+        )
+        return [*dict.fromkeys(doubts), *found, *[_READ_ONCE] * any("look_ups" in row.run.metrics for row in self.rows)]
 
     def markdown(self) -> str:
         lines = []
@@ -97,11 +106,11 @@ class Experiment:
             models = ", rated by ".join(
                 first.parameters[name] for name in ("model", "rater") if name in first.parameters
             )
-            lines += [f"{data}: {first.metric}, in percent, on {first.n} questions, with {models}", ""]
+            lines += [_as_text(f"{data}: {first.metric}, in percent, on {first.n} questions, with {models}"), ""]
             lines += _table([*_HEADER, *_COSTS], [row.cells() for row in rows])
             if names := sorted({name for row in rows for name in row.other_measures()}):
                 lines += _table([*_HEADER[:3], *names], [row.measure_cells(names) for row in rows])
-        return "\n".join([*lines, *(f"- {one_line(note)}" for note in [*self.notes, *self.warnings()])]).rstrip() + "\n"
+        return "\n".join([*lines, *(f"- {_as_text(note)}" for note in [*self.notes, *self.warnings()])]).rstrip() + "\n"
 
     def csv(self) -> str:
         rows = [row.to_dict() for row in self.rows]
@@ -109,15 +118,15 @@ class Experiment:
         return csv_text([names, *([row.get(name) for name in names] for row in rows)])
 
     def write(self, folder: Path) -> None:
-        write_text(folder / "results.md", self.markdown())
-        write_text(folder / "results.csv", self.csv())
+        write_text(folder / MARKDOWN_FILE, self.markdown())
+        write_text(folder / CSV_FILE, self.csv())
 
     def log(self, tracked: TrackedRun) -> None:
         if not tracked.is_on:
             return
         tracked.describe(self.markdown())
-        tracked.log_file("results.md", self.markdown())
-        tracked.log_file("results.csv", self.csv())
+        tracked.log_file(MARKDOWN_FILE, self.markdown())
+        tracked.log_file(CSV_FILE, self.csv())
         tracked.log_table("gained_and_lost.json", [change for row in self.rows for change in _changes(row)])
         faults = [
             (row.run.name, *name.partition("/")[::2], n) for row in self.rows for name, n in row.run.faults.items()
@@ -147,8 +156,12 @@ def _table(header: list[str], rows: list[list[str]]) -> list[str]:
 
 
 def _line(cells: list[str]) -> str:
-    escaped = (one_line(cell).replace("|", "\\|").replace("<", "&lt;") for cell in cells)
-    return f"| {' | '.join(escaped)} |"
+    return f"| {' | '.join(map(_as_text, cells))} |"
+
+
+def _as_text(text: str) -> str:
+    """Markdown that shows `text`, and loads or links to nothing."""
+    return printable(one_line(text)).translate(_MARKUP)
 
 
 def _changes(row: Row) -> list[dict[str, Any]]:

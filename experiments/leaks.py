@@ -1,11 +1,15 @@
 """Noticing that a program is tested on questions that it was compiled on, whatever their files are called."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from sourcewise.core.files import digest
+from sourcewise.core.source import Source
 from sourcewise.core.text import fold
+from sourcewise.scoring.examples import gold_of
 from sourcewise.sources.opening import open_sources
+from sourcewise.sources.sql.databases import Database
 
 TRAINED_ON = "question_digests"
 DIGITS = 10
@@ -13,12 +17,13 @@ DIGITS = 10
 
 def training_digests(earlier: Mapping[str, Any], examples: Sequence[Any]) -> str:
     """What a program's provenance keeps of its training questions, with those of any earlier compiling."""
-    return " ".join(sorted({*earlier.get(TRAINED_ON, "").split(), *map(_digest, examples)}))
+    found = (":".join(_digests(example)) for example in examples)
+    return " ".join(sorted({*earlier.get(TRAINED_ON, "").split(), *found}))
 
 
 def leak_warnings(provenance: Mapping[str, Any], examples: Sequence[Any]) -> list[str]:
-    trained = set(provenance.get(TRAINED_ON, "").split())
-    seen = sum(_digest(example) in trained for example in examples)
+    trained = set(provenance.get(TRAINED_ON, "").replace(":", " ").split())
+    seen = trained and sum(not trained.isdisjoint([*_digests(each), _by_name(each)]) for each in examples)
     if not seen:
         return []
     return [
@@ -33,5 +38,26 @@ def unseen_in_test(questions: Mapping[str, Any], examples: Sequence[Any]) -> lis
     return [example for example in examples if fold(example.question) not in tested]
 
 
-def _digest(example: Any) -> str:
+def _digests(example: Any) -> list[str]:
+    """One that survives copying the source under another name, and one that survives editing it."""
+    question, sources = fold(example.question), open_sources(example.source)
+    gold = [gold_of(example), example.get("sql") or ""]
+    forms = [sorted(map(_content, sources)), [gold, [source.name for source in sources]]]
+    return [digest([question, form])[:DIGITS] for form in forms]
+
+
+def _content(source: Source) -> str:
+    """A query that was learned on a database fits it whatever rows it now holds."""
+    if isinstance(source, Database):
+        return _schema_id(source)
+    return source.content_id()
+
+
+@lru_cache(maxsize=256)
+def _schema_id(source: Database) -> str:
+    return digest([(table.name, table.column_names) for table in source.tables])
+
+
+def _by_name(example: Any) -> str:
+    """The digest that release 0.1 kept."""
     return digest([fold(example.question), [source.name for source in open_sources(example.source)]])[:DIGITS]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -12,7 +13,7 @@ from sourcewise.experiments.benchmarks import BENCHMARKS
 from sourcewise.experiments.question_files import load_question_file, load_records
 from sourcewise.experiments.questions import Collection, QuestionSet
 from sourcewise.experiments.splits import arrange
-from sourcewise.sources.opening import listed_sources, open_source
+from sourcewise.sources.opening import listed_sources, open_source, paths_of
 
 PathName: TypeAlias = str | PathLike[str]
 Data: TypeAlias = QuestionSet | PathName | Iterable[Any]
@@ -47,7 +48,9 @@ def load_dataset(
         raise InputError(f"{path or 'The data'} holds no questions.")
     splits, notes = arrange(collection, resplit=resplit)
     questions = QuestionSet.of(splits)
-    questions.name, questions.path, questions.notes = name, path, notes
+    questions.name, questions.path, questions.notes = name, path, [*collection.notes, *notes]
+    others = [*sources, *filter(None, [reading.get("names")])]
+    questions.own_files = [each.absolute() for each in (*collection.files, *paths_of(others))]
     questions.metrics, questions.open_source = collection.metrics, collection.open_source
     questions.options = {"source": sources, "resplit": resplit, "columns": columns, **reading}
     return questions
@@ -65,9 +68,11 @@ def _benchmark(name: str, folder: Path) -> Collection:
     if not (folder.is_dir() or (folder.is_file() and name.startswith("quality"))):
         raise InputError(f"{folder} is not a folder. Name the one that holds {name}'s files, as {name}:FOLDER.")
     try:
-        return load(folder)
+        collection = load(folder)
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
         raise InputError(f"{folder} is not in {name}'s official format ({type(error).__name__}: {error}).") from error
+    collection.files += [path for path in (folder, *folder.rglob("*")) if path.is_file()]
+    return collection
 
 
 def _own_file(path: Path, sources: Sequence[str], columns: Mapping[str, str]) -> Collection:
@@ -75,4 +80,4 @@ def _own_file(path: Path, sources: Sequence[str], columns: Mapping[str, str]) ->
         raise InputError(
             f"{path} is a folder. For a benchmark write NAME:{path}, with one of: {', '.join(BENCHMARKS)}."
         )
-    return load_question_file(path, sources, columns)
+    return replace(load_question_file(path, sources, columns), files=[path])

@@ -14,9 +14,10 @@ import dspy
 
 from sourcewise.core.errors import InputError, SetupError, look_up
 from sourcewise.experiments.questions import QuestionSet
+from sourcewise.experiments.runs import Run
 from sourcewise.lm.halting import fatal
 from sourcewise.programs.raters import Raters
-from sourcewise.scoring.metrics import METRICS, Metric, metrics_for
+from sourcewise.scoring.metrics import BY_SQL, METRICS, Metric, metrics_for
 
 MetricNames: TypeAlias = str | Metric | Sequence[str | Metric] | None
 RATED = ("lr1", "lr2")
@@ -32,11 +33,11 @@ def choose_metrics(
 ) -> dict[str, Metric]:
     """Those asked for, the main one first, and then those that suit the questions. `rate` adds LR for free text."""
     usual = list(questions.metrics or metrics_for(examples))
-    names = [*([wanted] if isinstance(wanted, str) or callable(wanted) else wanted or ()), *usual]
+    names = [*_listed(wanted), *usual]
     names += RATED if rate and "token_f1" in usual else ()
     if names[0] == "look_up_recall":
         raise InputError("look_up_recall cannot be the main metric: some questions have no known passage.")
-    if "execution" in names and (bare := [each for each in examples if not each.get("sql")]):
+    if any(name in BY_SQL for name in names) and (bare := [each for each in examples if not each.get("sql")]):
         raise InputError(
             f"The metric execution needs a gold query, but {len(bare):,} of the questions have no `sql`, such as "
             f"{bare[0]['question']!r}. Add them, or use --metric accuracy."
@@ -55,12 +56,33 @@ def choose_metrics(
     return chosen
 
 
+def metric_files(wanted: MetricNames) -> list[Path]:
+    """The files in the working folder, or named by path, that hold the user's own metrics."""
+    places = [name.rpartition(":")[0] for name in _listed(wanted) if isinstance(name, str) and ":" in name]
+    return [Path(place if place.endswith(".py") else f"{place.replace('.', '/')}.py") for place in places]
+
+
+def metric_notes(run: Run) -> list[str]:
+    """Point out the answers that `accuracy` takes as wrong only for their form."""
+    count = sum(each.scores.get("answer_match", 0) > each.scores[run.metric] for each in run.outcomes)
+    if run.metric != "accuracy" or not count:
+        return []
+    return [
+        f"{count:,} of the wrong answers hold the gold value beside other columns, split over columns or with more "
+        "decimals. --metric answer_match counts them as right."
+    ]
+
+
 def identity_of_metric(name: str, metric: Metric) -> str:
     """Changes when a user's own metric is edited, so that no score is carried over from the old one."""
     code = getattr(getattr(metric, "__wrapped__", None), "__code__", None)
     with suppress(OSError):
         return name + (inspect.getsource(code) if code else "")
     return name
+
+
+def _listed(wanted: MetricNames) -> list[str | Metric]:
+    return [wanted] if isinstance(wanted, str) or callable(wanted) else list(wanted or ())
 
 
 def _imported(path: str) -> Metric:

@@ -6,34 +6,35 @@ from typing import Any
 import dspy
 
 from sourcewise import __version__
-from sourcewise.core.files import digest
+from sourcewise.experiments.contents import SourceContents
 from sourcewise.experiments.questions import QuestionSet
 from sourcewise.programs.base import Program
-from sourcewise.sources.opening import open_sources
 
 
 def run_name(module: Any) -> str:
     return f"{_program(module)}-{_optimizer(module)}"
 
 
-def describe(module: Any, data: QuestionSet, examples: list[Any], lm: Any, *, split: str, seed: int) -> dict[str, Any]:
+def describe(
+    module: Any, data: QuestionSet, contents: SourceContents, lm: Any, *, split: str, seed: int
+) -> dict[str, Any]:
     settings = module.settings.model_dump() if isinstance(module, Program) else {}
     return {
         "program": _program(module),
         "optimizer": _optimizer(module),
         "model": lm.model,
-        **describe_data(data, examples, split=split, seed=seed),
+        **describe_data(data, contents, split=split, seed=seed),
         **{f"setting.{name}": value for name, value in settings.items()},
     }
 
 
-def describe_data(data: QuestionSet, examples: list[Any], *, split: str, seed: int) -> dict[str, Any]:
+def describe_data(data: QuestionSet, contents: SourceContents, *, split: str, seed: int) -> dict[str, Any]:
     return {
         "data": data.name,
         "split": split,
-        "n": len(examples),
+        "n": contents.size,
         "seed": seed,
-        "data_hash": examples_digest(examples),
+        "data_hash": contents.digest(),
         "sourcewise_version": __version__,
         "dspy_version": dspy.__version__,
         "python_version": platform.python_version(),
@@ -47,9 +48,3 @@ def _program(module: Any) -> str:
 def _optimizer(module: Any) -> str:
     has_demos = any(predictor.demos for predictor in module.predictors())
     return str(getattr(module, "provenance", {}).get("optimizer", "few-shot" if has_demos else "zero-shot"))
-
-
-def examples_digest(examples: list[Any]) -> str:
-    """Changes with any question, answer or source."""
-    rows = [{**dict(row.items()), "source": [source.id for source in open_sources(row.source)]} for row in examples]
-    return digest(rows)[:16]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from sourcewise.sources.tables.readers import read_grids
 MOST_PROBLEMS_SHOWN = 10
 MOST_TITLE_ROWS = 20
 COLUMNS = ("question", "answer", "source", "id", "choices", "sql", "plan", "split")
+SPLITS = ("train", "val", "test")
 _ASKED = ("question", "source", "id", "choices")
 _ALIASES = {"answers": "answer", "questions": "question", "sources": "source", "options": "choices"}
 _ROLES = {"dev": "val", "valid": "val", "validation": "val", "training": "train", "testing": "test"}
@@ -64,6 +66,7 @@ def _collect(
 ) -> Collection:
     splits: dict[str, list[Question]] = defaultdict(list)
     places: dict[tuple[str, str], str] = {}
+    first_places: dict[str, str] = {}
     problems = []
     for place, cells in records:
         try:
@@ -76,6 +79,7 @@ def _collect(
             if (first := places.setdefault((split, identifier), place)) != place:
                 raise ValueError(f"the id {identifier!r} is already used on {first}")
             splits[split].append(question)
+            first_places.setdefault(split, place)
         except ValueError as problem:
             problems.append(f"{name}, {place}: {problem}.")
     if problems:
@@ -84,7 +88,16 @@ def _collect(
     roles = {_ROLES[name]: name for name in splits if name in _ROLES and _ROLES[name] not in splits}
     if "test" not in {*splits, *roles} and ("val" in roles or "val" in splits):
         roles["test"] = roles.pop("val", "val")
-    return Collection(splits, roles, [])
+    unused = [each for each in splits if each not in (*SPLITS, *roles.values())]
+    notes = [_unused_split(each, len(splits[each]), f"{name}, {first_places[each]}") for each in unused]
+    return Collection(splits, roles, [], notes=notes[:MOST_PROBLEMS_SHOWN])
+
+
+def _unused_split(split: str, count: int, place: str) -> str:
+    """A split of any name is allowed, but a slip in one would drop its questions unseen."""
+    meant = "".join(f" Did you mean {each}?" for each in get_close_matches(split, SPLITS, 1))
+    questions = "its question is" if count == 1 else f"its {count:,} questions are"
+    return f"{place}: the split {split!r} is not train, val or test, so {questions} used only with --split.{meant}"
 
 
 def _column_names(columns: Mapping[str, str]) -> Callable[[str], str]:

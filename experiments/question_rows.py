@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from sourcewise.core.nesting import check_depth, parse_json
+from sourcewise.core.text import well_formed
 from sourcewise.experiments.questions import Question
 from sourcewise.programs.base import LONGEST_QUESTION
 from sourcewise.programs.plans.parsing import parse_plan
@@ -50,13 +52,13 @@ def _option(answer: str, choices: list[str]) -> str:
 
 
 def text_in(cells: dict[str, Any], name: str) -> str:
-    return "" if cells.get(name) is None else str(cells[name]).strip()
+    return "" if cells.get(name) is None else well_formed(str(check_depth(cells[name]))).strip()
 
 
 def _several(value: Any) -> list[str]:
     """The items of a list, of a JSON list in a cell, or of text joined by `|`."""
     if isinstance(value, str) and value.lstrip().startswith("["):
-        with suppress(ValueError):
-            value = json.loads(value)
-    items = value.split("|") if isinstance(value, str) else as_texts(value)
-    return [item.strip() for item in items if item.strip()]
+        with suppress(json.JSONDecodeError):
+            value = parse_json(value)
+    items = value.split("|") if isinstance(value, str) else as_texts(check_depth(value))
+    return [well_formed(item).strip() for item in items if item.strip()]

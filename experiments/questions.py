@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 from types import MappingProxyType
@@ -14,7 +14,7 @@ import dspy
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.source import Source
-from sourcewise.sources.opening import open_source
+from sourcewise.sources.opening import open_source, paths_of
 
 _TEXT = datasets.Value("string")
 # Stated, so that `datasets` guesses no types: it would turn "2020-01-01" into a date.
@@ -29,6 +29,7 @@ FEATURES = datasets.Features(
         "plan": _TEXT,
         "group": _TEXT,
         "canonical": datasets.List(_TEXT),
+        "alternatives": datasets.List(datasets.List(_TEXT)),
         "tags": datasets.List(_TEXT),
         "spans": datasets.List(datasets.List(datasets.Value("int64"))),
     }
@@ -53,6 +54,8 @@ class Question:
     """Subsets that scores are reported for, but that sampling ignores."""
     spans: list[list[int]] = field(default_factory=list)
     """Where in the document the answer lies, as pairs of offsets, where a benchmark says."""
+    alternatives: list[list[str]] = field(default_factory=list)
+    """Where a benchmark has several readings of the question, each one's answers. `answer` holds them all."""
 
 
 @dataclass
@@ -64,6 +67,9 @@ class Collection:
     metrics: list[str]
     """Empty to let the kind of source decide."""
     open_source: Callable[[str], Source] = open_source
+    notes: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    """What was read, besides the sources that the questions name."""
 
 
 class QuestionSet(datasets.DatasetDict):
@@ -74,6 +80,8 @@ class QuestionSet(datasets.DatasetDict):
 
     name: str = "questions"
     path: str = ""
+    own_files: Sequence[Path] = ()
+    """What it reads besides the sources that its questions name."""
     notes: Sequence[str] = ()
     metrics: Sequence[str] = ()
     options: Mapping[str, Any] = MappingProxyType({})
@@ -82,12 +90,13 @@ class QuestionSet(datasets.DatasetDict):
 
     @classmethod
     def of(cls, splits: Mapping[str, list[Question]]) -> "QuestionSet":
-        rows = {name: [asdict(question) for question in questions] for name, questions in splits.items() if questions}
+        rows = {name: [vars(question) for question in questions] for name, questions in splits.items() if questions}
         return cls({name: datasets.Dataset.from_list(listed, features=FEATURES) for name, listed in rows.items()})
 
-    def files(self) -> set[str]:
+    def files(self) -> list[Path]:
         """What the set reads, and so what no output may replace."""
-        return {self.path, *(source for split in self.values() for sources in split["source"] for source in sources)}
+        sources = {source for split in self.values() for sources in split["source"] for source in sources}
+        return [*self.own_files, *paths_of(sorted(sources))]
 
     def examples(
         self,

@@ -2,7 +2,10 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, count, product
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,15 +14,18 @@ import dspy
 
 from sourcewise import __version__
 from sourcewise.core.errors import InputError
-from sourcewise.core.files import digest, write_text
+from sourcewise.core.files import check_outside, digest, write_text
 from sourcewise.core.home import home
+from sourcewise.core.locks import claimed
 from sourcewise.core.progress import notify
 from sourcewise.experiments import runs
 from sourcewise.experiments.compilation import check_trainable, compile
+from sourcewise.experiments.contents import SourceContents
 from sourcewise.experiments.evaluation import evaluate
 from sourcewise.experiments.experiment_file import ZERO_SHOT, Entry, Spec, read_spec
-from sourcewise.experiments.experiment_report import Experiment, Row
+from sourcewise.experiments.experiment_report import CSV_FILE, MARKDOWN_FILE, Experiment, Row
 from sourcewise.experiments.metrics import choose_metrics
+from sourcewise.experiments.outputs import check_output
 from sourcewise.experiments.parameters import describe_data
 from sourcewise.experiments.questions import QuestionSet
 from sourcewise.experiments.runs import Run
@@ -51,13 +57,20 @@ def run(
     lm, stronger = resolve_model(model), teacher and resolve_model(teacher)
     sets = spec.question_sets()
     described = [_checked(spec, questions, lm) for questions in sets]
-    folder = _made(Path(out).expanduser()) if out else None
-    programs = [program_json(spec.program_of(entry)) for entry in spec.entries()]
+    given = [spec.program_of(entry) for entry in spec.entries()]
+    if folder := Path(out).expanduser() if out else None:
+        read = [Path(experiment).expanduser(), *(file for questions in sets for file in questions.files())]
+        _make(folder, read)
+        for name in _outputs(spec, _names(sets)):
+            check_output(folder / name, read, programs=given, metric=spec.metrics(), models=[lm, stronger])
+    programs = list(map(program_json, given))
     key = digest([spec.model_dump(), described, programs, identity_of(lm), stronger and identity_of(stronger)])
-    done = _Progress(home("experiments") / f"{key}.json")
     parameters = {"model": lm.model, "data": ",".join(each.name for each in sets), "sourcewise_version": __version__}
 
-    with TrackedRun("experiment", spec.name, parameters, enabled=track, resume=done.get(f"run {track}")) as tracked:
+    with (
+        _progress_of(key) as done,
+        TrackedRun("experiment", spec.name, parameters, enabled=track, resume=done.get(f"run {track}")) as tracked,
+    ):
         done.keep(f"run {track}", tracked.run_id)
         report = Experiment(tracked.run_id, spec.name)
         common = {"model": lm, "teacher": stronger, "threads": threads, "metric": spec.metrics(), "track": track}
@@ -67,7 +80,6 @@ def run(
         if folder:
             report.write(folder)
         report.log(tracked)
-    done.path.unlink()
     return report
 
 
@@ -85,6 +97,17 @@ class _Progress:
         self._done[name] = value
         write_text(self.path, json.dumps(self._done))
         return value
+
+
+@contextmanager
+def _progress_of(key: str) -> Iterator[_Progress]:
+    """The first record of this experiment that nobody is working on. It is deleted once the experiment finishes."""
+    for name in chain([key], (f"{key}-{number}" for number in count(2))):
+        with claimed(name) as is_ours:
+            if is_ours:
+                yield (done := _Progress(home("experiments") / f"{name}.json"))
+                done.path.unlink()
+                return
 
 
 @dataclass
@@ -106,13 +129,14 @@ class _Runner:
         for entry in self.spec.entries():
             given = self.spec.program_of(entry)
             state = "as saved" if given.provenance else ZERO_SHOT
-            zero_shot = self._evaluated(self._name(entry, state, None), given)
+            zero_shot = self._evaluated(_name(self.spec, self.data, entry, state, None), given)
             self.report.rows.append(Row(self.data, entry.label, state, None, zero_shot, None, baseline, 0))
             baseline = baseline or zero_shot
             for optimizer in self.spec.optimizers_of(entry):
                 try:
                     for seed in dict.fromkeys(self.spec.seeds):
-                        compiled = self._compiled(name := self._name(entry, optimizer, seed), entry, optimizer, seed)
+                        name = _name(self.spec, self.data, entry, optimizer, seed)
+                        compiled = self._compiled(name, entry, optimizer, seed)
                         outcome, calls = self._evaluated(name, compiled), compiled.provenance["usage"]["calls"]
                         self.report.rows.append(
                             Row(self.data, entry.label, optimizer, seed, outcome, zero_shot, baseline, calls)
@@ -123,12 +147,6 @@ class _Runner:
                 except UnsuitedError as error:
                     self.report.notes.append(f"{entry.label} was not compiled with {optimizer}. {error}")
 
-    def _name(self, entry: Entry, optimizer: str, seed: int | None) -> str:
-        data = [self.data] if len(self.spec.data) > 1 else []
-        return "-".join(
-            [*data, entry.label, optimizer, *([f"seed{seed}"] if self.spec.seeds[1:] and seed is not None else [])]
-        )
-
     def _compiled(self, name: str, entry: Entry, optimizer: str, seed: int) -> Program:
         if not (text := self.done.get(f"compile {name}")):
             options = {**self.spec.train.model_dump(), **self.common, "optimizer_calls": self.spec.optimizer_calls}
@@ -138,7 +156,7 @@ class _Runner:
         if not compiled.provenance["learned"]:
             self.report.notes.append(f"{name} learned nothing, so it is the zero-shot program.")
         if self.folder:
-            save_program(compiled, self.folder / (re.sub(r"[^\w.=,-]+", "_", name) + ".json"))
+            save_program(compiled, self.folder / _file_name(name))
         return compiled
 
     def _evaluated(self, name: str, program: Program) -> Run:
@@ -148,6 +166,24 @@ class _Runner:
         self.done.keep(f"eval {name}", outcome.run_id)
         notify(f"{name}: {outcome.usage.calls:,} calls and {outcome.usage.tokens:,} tokens for {outcome.n:,} questions")
         return outcome
+
+
+def _name(spec: Spec, data: str, entry: Entry, optimizer: str, seed: int | None) -> str:
+    seeded = [f"seed{seed}"] if spec.seeds[1:] and seed is not None else []
+    return "-".join([*([data] if spec.data[1:] else []), entry.label, optimizer, *seeded])
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r"[^\w.=,-]+", "_", name) + ".json"
+
+
+def _outputs(spec: Spec, sets: list[str]) -> list[str]:
+    compiled = (
+        _file_name(_name(spec, data, entry, optimizer, seed))
+        for data, entry, seed in product(sets, spec.entries(), spec.seeds)
+        for optimizer in spec.optimizers_of(entry)
+    )
+    return [MARKDOWN_FILE, CSV_FILE, *compiled]
 
 
 def _selection(spec: Spec) -> dict[str, Any]:
@@ -161,7 +197,7 @@ def _checked(spec: Spec, questions: QuestionSet, lm: dspy.BaseLM) -> list[Any]:
     if any(map(spec.optimizers_of, spec.entries())):
         check_trainable(questions, spec.train.split)
         samples.append(questions.examples(**spec.train.model_dump()))
-    return [describe_data(questions, examples, split="", seed=0) for examples in samples]
+    return [describe_data(questions, SourceContents(examples), split="", seed=0) for examples in samples]
 
 
 def _names(sets: list[QuestionSet]) -> list[str]:
@@ -169,9 +205,9 @@ def _names(sets: list[QuestionSet]) -> list[str]:
     return [f"{name}-{at}" if names.count(name) > 1 else name for at, name in enumerate(names, 1)]
 
 
-def _made(folder: Path) -> Path:
+def _make(folder: Path, read: list[Path]) -> None:
+    check_outside(folder, read)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot create the folder {folder}: {error.strerror}. Name another --out.") from None
-    return folder

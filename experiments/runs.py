@@ -3,13 +3,15 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from statistics import fmean
 from typing import Any
 
 from sourcewise.core.errors import InputError
+from sourcewise.core.locks import claimed
 from sourcewise.core.store import store
 from sourcewise.core.usage import Usage
 from sourcewise.scoring.loop import Outcome
@@ -30,6 +32,16 @@ class Run:
     parameters: dict[str, Any]
     notes: list[str] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list, repr=False)
+    contents: dict[str, str] = field(default_factory=dict, repr=False)
+    """The names of its sources, by their content's id. Release 0.1 stored none."""
+
+    def units(self) -> dict[str, str]:
+        """What each question, by its id, is grouped under. For a run of release 0.1, its evidence tells."""
+        named = {
+            each.id: each.source or " ".join(sorted({item["source"] for item in each.details.get("evidence", ())}))
+            for each in self.outcomes
+        }
+        return named if len(set(named.values()) - {""}) > 1 else dict.fromkeys(named, "")
 
     @property
     def n(self) -> int:
@@ -45,7 +57,10 @@ class Run:
 
     @property
     def interval(self) -> tuple[float, float]:
-        return score_interval([outcome.scores[self.metric] for outcome in self.outcomes])
+        units = self.units()
+        return score_interval(
+            [outcome.scores[self.metric] for outcome in self.outcomes], [units[outcome.id] for outcome in self.outcomes]
+        )
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -105,10 +120,9 @@ class Run:
 
 def begin(run: Run, key: str) -> None:
     """Store a run as under way. `key` names its program, model and questions."""
-    details = json.dumps({name: getattr(run, name) for name in ("name", "metric", "parameters", "notes")})
     with store() as db:
         started = datetime.now(UTC).isoformat(timespec="seconds")
-        db.execute("REPLACE INTO runs VALUES (?, ?, ?, 0, ?)", [run.run_id, key, started, details])
+        db.execute("REPLACE INTO runs VALUES (?, ?, ?, 0, ?)", [run.run_id, key, started, _details(run)])
 
 
 def record(run: Run, *outcomes: Outcome) -> None:
@@ -124,13 +138,26 @@ def save(run: Run, outcomes: Iterable[Outcome]) -> None:
 
 def finish(run: Run) -> None:
     with store() as db:
-        db.execute("UPDATE runs SET finished = 1 WHERE id = ?", [run.run_id])
+        db.execute("UPDATE runs SET finished = 1, details = ? WHERE id = ?", [_details(run), run.run_id])
 
 
-def unfinished(key: str) -> Run | None:
+@contextmanager
+def resuming(key: str, name: str | None) -> Iterator[Run | None]:
+    """An unfinished run of `key` that nobody is working on, held until the block ends. One called `name` goes first."""
+    query = "SELECT id, details FROM runs WHERE key = ? AND NOT finished ORDER BY rowid DESC"
     with store() as db:
-        row = db.execute("SELECT id, details FROM runs WHERE key = ? AND NOT finished", [key]).fetchone()
-    return _load(*row) if row else None
+        rows = db.execute(query, [key]).fetchall()
+    for run_id, details in sorted(rows, key=lambda row: json.loads(row[1])["name"] != name):
+        with claimed(run_id) as is_ours:
+            if is_ours and not _is_finished(run_id):
+                yield _load(run_id, details)
+                return
+    yield None
+
+
+def _is_finished(run_id: str) -> bool:
+    with store() as db:
+        return bool(db.execute("SELECT finished FROM runs WHERE id = ?", [run_id]).fetchone()[0])
 
 
 def find(reference: str) -> Run:
@@ -151,6 +178,10 @@ def find(reference: str) -> Run:
     if not finished:
         raise InputError(f"The run {reference} did not finish. Repeat its `eval` command to continue it.")
     return _load(run_id, details)
+
+
+def _details(run: Run) -> str:
+    return json.dumps({name: getattr(run, name) for name in ("name", "metric", "parameters", "notes", "contents")})
 
 
 def _load(run_id: str, details: str) -> Run:

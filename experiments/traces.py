@@ -15,8 +15,12 @@ LONGEST_LIST = 40
 MOST_SPANS = 30
 
 
+def is_databricks(uri: str) -> bool:
+    return uri.partition("://")[0] == "databricks"
+
+
 def log_trace(uri: str, experiment: str, run_id: str, name: str, outcome: Outcome) -> None:
-    from mlflow.entities import TraceInfo, TraceLocation, TraceState
+    from mlflow.entities import TraceData, TraceInfo, TraceLocation, TraceState
     from mlflow.tracing.client import TracingClient
 
     trace = secrets.randbits(128)
@@ -38,8 +42,9 @@ def log_trace(uri: str, experiment: str, run_id: str, name: str, outcome: Outcom
         }
         spans.append(_span(trace, root, stage.name, stage, content))
     client = TracingClient(uri)
-    client.log_spans(experiment, spans)
-    client.start_trace(
+    if not is_databricks(uri):
+        client.log_spans(experiment, spans)
+    stored = client.start_trace(
         TraceInfo(
             trace_id=root.trace_id,
             trace_location=TraceLocation.from_experiment_id(experiment),
@@ -56,6 +61,8 @@ def log_trace(uri: str, experiment: str, run_id: str, name: str, outcome: Outcom
             },
         )
     )
+    if is_databricks(uri):  # which keeps an experiment's spans as a file
+        client._upload_trace_data(stored, TraceData(spans=spans))
 
 
 def _span(trace: int, parent: Any, name: str, call: Any, content: dict[str, Any]) -> Any:

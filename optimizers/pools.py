@@ -1,20 +1,43 @@
 """Adding demonstrations to a stage's pool."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 from sourcewise.core.files import digest
-from sourcewise.lm.stage import ORIGIN, Stage
+from sourcewise.lm.pool import ORIGIN
+from sourcewise.lm.stage import Stage
 
+MOST_DEMOS = 4000
 Demos = dict[str, list[dict[str, Any]]]
 """Demonstrations by the attribute path of their stage."""
 
 
 def add_to_pool(stage: Stage, demos: Iterable[dict[str, Any]]) -> None:
-    """Keep each demonstration once. One that several questions gave is no single question's own."""
+    """Keep each demonstration once. One that several questions gave is no single question's own.
+
+    What the pool holds stays, and so does one demonstration of every reply. Others are added up to `MOST_DEMOS`.
+    """
     pool: dict[str, dict[str, Any]] = {}
-    for demo in [*stage.pool(), *demos]:
-        content = {name: value for name, value in demo.items() if name != ORIGIN}
-        key = digest(content)
-        pool[key] = demo if pool.get(key, demo) == demo else content
-    stage.demos = list(pool.values())
+
+    def add(given: Iterable[dict[str, Any]]) -> None:
+        for demo in given:
+            content = {name: value for name, value in demo.items() if name != ORIGIN}
+            key = digest(content)
+            pool[key] = demo if pool.get(key, demo) == demo else content
+
+    add(stage.pool())
+    held = len(pool)
+    add(demos)
+    stage.demos = _bounded(list(pool.values()), held, list(stage.signature.output_fields))
+
+
+def _bounded(demos: list[dict[str, Any]], held: int, outputs: list[str]) -> list[dict[str, Any]]:
+    """Replies take turns, so that a common one does not crowd out a rare one."""
+    seen, turns = Counter[str](), []
+    for position, demo in enumerate(demos):
+        reply = repr([demo.get(name) for name in outputs])
+        turns.append(0 if position < held else seen[reply])
+        seen[reply] += 1
+    kept = sorted(range(len(demos)), key=turns.__getitem__)[: max(MOST_DEMOS, turns.count(0))]
+    return [demos[position] for position in sorted(kept)]

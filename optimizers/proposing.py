@@ -7,7 +7,8 @@ from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip, count_words, one_line
 from sourcewise.lm.errors import passing_over_a_failed_call
 from sourcewise.lm.forms import Form
-from sourcewise.lm.stage import ORIGIN, Stage, another_try
+from sourcewise.lm.pool import ORIGIN
+from sourcewise.lm.stage import Stage, another_try
 
 LONGEST_VALUE = 240
 FEWEST_WORDS_ALLOWED = 60

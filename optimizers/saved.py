@@ -10,7 +10,9 @@ import pydantic
 from sourcewise import __version__
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import check_readable, digest, write_text
-from sourcewise.lm.stage import ORIGIN, Stage
+from sourcewise.core.nesting import parse_json
+from sourcewise.lm.pool import ORIGIN
+from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import Program
 from sourcewise.programs.registry import PROGRAMS
 
@@ -36,12 +38,16 @@ class SavedProgram(pydantic.BaseModel, extra="forbid"):
 def load_program(program: str | PathLike[str] | Program = "auto", /, **settings: Any) -> Program:
     """A program by its name or from a compiled file, with `settings` changed."""
     if isinstance(program, Program):
-        return _build(_snapshot(program), settings, "The program") if settings else program
+        if not settings:
+            return program
+        changed = _build(_snapshot(program), settings, "The program")
+        changed.path = program.path
+        return changed
     path = Path(program).expanduser()
     if str(program) in PROGRAMS or not (path.suffix or path.is_file() or len(path.parts) > 1):
         return look_up(PROGRAMS, str(program), "program")(**settings)
     loaded = _build(_read(path), settings, str(path))
-    loaded.path = str(path)
+    loaded.path = str(path.absolute())
     return loaded
 
 
@@ -92,7 +98,7 @@ def _state(stage: Stage) -> SavedStage:
 def _read(path: Path) -> SavedProgram:
     check_readable(path)
     try:
-        data = json.loads(path.read_bytes())
+        data = parse_json(path.read_bytes())
     except ValueError as error:
         raise InputError(f"{path} is damaged, or is not a compiled program ({error}). Compile it again.") from None
     version = data.get("format_version") if isinstance(data, dict) else None

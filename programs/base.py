@@ -48,7 +48,7 @@ class Program(dspy.Module):
         self, source: SourceLike | Sequence[SourceLike], question: str, choices: Sequence[str] | None = None
     ) -> Answer:
         question = _checked(question)
-        sources = open_sources(source)
+        sources = [each.current() for each in open_sources(source)]
         with answering(question), metered() as meter:
             truths = truth_values(choices or ())
             answer = self.answer(sources, question, list(choices or ()))

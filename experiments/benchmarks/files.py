@@ -40,4 +40,4 @@ def read_rows(path: Path, separator: str) -> list[list[str]]:
 
 def story(name: str, content: str) -> Document:
     """Text or HTML that a benchmark holds."""
-    return document_of(name, Extracted(html_text(content) if looks_like_html(content) else content))
+    return document_of(name, Extracted(html_text(content, name) if looks_like_html(content) else content))

@@ -6,8 +6,12 @@ from sourcewise.core.errors import InputError
 from sourcewise.experiments.benchmarks.files import present, read_json
 from sourcewise.experiments.questions import Collection, Question
 
+OFFICIAL_FOLDERS = ("spider_data", "spider")
+"""What the official archive unpacks to, and what it used to."""
+
 
 def load_spider(folder: Path) -> Collection:
+    folder = next((each for each in _holders(folder) if (each / "dev.json").is_file()), folder)
     return _load(folder, present(folder, {"train": "train_spider.json", "dev": "dev.json"}))
 
 
@@ -37,11 +41,24 @@ def _load(folder: Path, files: dict[str, Path]) -> Collection:
         ]
         for split, path in files.items()
     }
-    return Collection(splits, {"train": "train", "test": "dev"}, ["execution"])
+    return Collection(
+        splits,
+        {"train": "train", "test": "dev"},
+        ["execution", "execution_without_distinct"],
+        files=list(files.values()),
+    )
+
+
+def _holders(folder: Path) -> list[Path]:
+    return [folder, *(folder / name for name in OFFICIAL_FOLDERS)]
 
 
 def _databases(folder: Path) -> Path:
-    beside = (parent / "spider" / "database" for parent in folder.absolute().parents[:2])
-    if found := next((path for path in (folder / "database", *beside) if path.is_dir()), None):
+    beside = (parent / name for parent in folder.absolute().parents[:2] for name in OFFICIAL_FOLDERS)
+    if found := next(
+        (each / "database" for each in (*_holders(folder), *beside) if (each / "database").is_dir()), None
+    ):
         return found
-    raise InputError(f"Spider's `database` folder is neither in {folder} nor in a `spider` folder beside it.")
+    raise InputError(
+        f"Spider's `database` folder is neither in {folder} nor in a `spider_data` or `spider` folder beside it."
+    )

@@ -13,10 +13,7 @@ def load_webqsp(folder: Path, *, give_entity: bool = True) -> Collection:
     """The paper gives the program each question's topic entity; without `give_entity`, it has to be linked."""
     graph = str(folder / "freebase" / "triples.tsv")
     splits = {
-        split: [
-            Question(_wording(record, give_entity), _answers(record), [graph], id=record["QuestionId"])
-            for record in read_json(path)["Questions"]
-        ]
+        split: [_question(record, graph, give_entity) for record in read_json(path)["Questions"]]
         for split, path in present(folder, {split: f"data/WebQSP.{split}.json" for split in ("train", "test")}).items()
     }
     opener = partial(open_source, kind="graph", separator="\t", names=str(folder / "freebase" / "names.tsv"))
@@ -35,6 +32,10 @@ def _wording(record: dict[str, Any], give_entity: bool) -> str:
     return question.replace(mention, f"[{mention}]({parse['TopicEntityMid']})", 1)
 
 
-def _answers(record: dict[str, Any]) -> list[str]:
-    answers = (answer for parse in record["Parses"] for answer in parse["Answers"])
-    return list(dict.fromkeys(answer.get("EntityName") or answer["AnswerArgument"] for answer in answers))
+def _question(record: dict[str, Any], graph: str, give_entity: bool) -> Question:
+    parses = [
+        [answer.get("EntityName") or answer["AnswerArgument"] for answer in parse["Answers"]]
+        for parse in record["Parses"]
+    ]
+    answers = list(dict.fromkeys(answer for parse in parses for answer in parse))
+    return Question(_wording(record, give_entity), answers, [graph], id=record["QuestionId"], alternatives=parses)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 
 from sourcewise.core.progress import progress
-from sourcewise.core.text import fold, stems
-from sourcewise.lm.similarity import SimilarityIndex
-from sourcewise.lm.stage import ORIGIN
+from sourcewise.core.text import fold
+from sourcewise.lm.pool import ORIGIN
+from sourcewise.optimizers.labels.voting import agree
 from sourcewise.optimizers.pools import Demos
 from sourcewise.programs import cues
 from sourcewise.programs.structgpt.graph import NONE, GraphReader, followed
@@ -19,10 +19,6 @@ from sourcewise.sources.graph.walk import Walk
 
 MOST_PATHS_SEARCHED = 5000
 LEAST_OVERLAP = 0.5
-NEIGHBOURS = 30
-VOTING_ROUNDS = 4
-COST_OF_A_HOP = 0.5
-WORTH_OF_A_WORD = 4.0
 
 
 def label_graph_stages(reader: GraphReader, cases: list[Case]) -> tuple[Demos, int]:
@@ -36,7 +32,7 @@ def label_graph_stages(reader: GraphReader, cases: list[Case]) -> tuple[Demos, i
             advance()
 
     demos: Demos = defaultdict(list)
-    agreed = _agree([(wording, walks) for _, wording, walks in found])
+    agreed = agree([(wording, walks) for _, wording, walks in found])
     for (case, wording, _), walk in zip(found, agreed, strict=True):
         asked = {"question": wording, ORIGIN: case.question}
         demos["select_path"].append({**asked, "path": walk.path})
@@ -99,51 +95,3 @@ def _condition(walk: Walk, possible: dict[str, Kept], answers: list[str]) -> str
 def _forgetful(walk: Walk) -> Walk:
     """The same walk without the nodes that it has gathered, which thousands of questions would pile up."""
     return _forgetful(walk.previous).follow(*walk.last_hop) if walk.previous else Walk(walk.graph, walk.origin)
-
-
-def _agree(questions: list[tuple[str, dict[str, Walk]]]) -> list[Walk]:
-    """Choose one walk for each question.
-
-    Several paths often give the same answers by chance, as when a film's director also wrote it. Questions that are
-    worded alike mean the same path, so they vote. Relations that the question names count for more, and
-    with no other help the shortest path wins.
-    """
-    wordings = list(dict.fromkeys(fold(wording) for wording, _ in questions))
-    index = SimilarityIndex(wordings)
-    neighbours = {wording: index.ranked(wording)[:NEIGHBOURS] for wording in wordings}
-    support = _tally()
-    for _ in range(VOTING_ROUNDS):
-        votes = _tally()
-        for wording, walks in questions:
-            for path, belief in _beliefs(wording, walks, support[fold(wording)]).items():
-                votes[fold(wording)][path] += belief
-        support = _tally()
-        for wording in wordings:
-            for position, similarity in neighbours[wording]:
-                cast = votes[wordings[position]]
-                # A common wording is surer of its path, but must not drown out its rarer neighbours.
-                weight = similarity**4 / sum(cast.values()) ** 0.9
-                for path, belief in cast.items():
-                    support[wording][path] += weight * belief
-    beliefs = (_beliefs(wording, walks, support[fold(wording)]) for wording, walks in questions)
-    return [walks[max(belief, key=belief.__getitem__)] for (_, walks), belief in zip(questions, beliefs, strict=True)]
-
-
-def _tally() -> dict[str, dict[str, float]]:
-    """Weights by wording and path."""
-    return defaultdict(lambda: defaultdict(float))
-
-
-def _beliefs(wording: str, walks: dict[str, Walk], support: dict[str, float]) -> dict[str, float]:
-    weights = {
-        path: (support[path] + 0.001 * COST_OF_A_HOP ** len(walk.hops)) * WORTH_OF_A_WORD ** _echoes(wording, walk)
-        for path, walk in walks.items()
-    }
-    total = sum(weights.values())
-    return {path: weight / total for path, weight in weights.items()}
-
-
-def _echoes(wording: str, walk: Walk) -> int:
-    """How many of the walk's relations share a word with the question, less those that do not."""
-    asked = stems(wording)
-    return sum(1 if asked & stems(name) else -1 for name in {step.relation for hop in walk.hops for step in hop})

@@ -7,7 +7,7 @@ import dspy
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import SetupError
 from sourcewise.core.source import SourceText
-from sourcewise.core.text import clip, fold, stems
+from sourcewise.core.text import clip, stems
 from sourcewise.lm.metering import warn
 from sourcewise.lm.stage import Stage
 from sourcewise.programs import cues
@@ -94,9 +94,9 @@ class GraphReader(dspy.Module):
 
     def _is_a_substitute(self, question: str, path: str, paths: dict[str, Walk]) -> bool:
         """Whether this wording is known to mean a path that the entity lacks, and `path` to mean something else."""
-        pool = self.select_path.pool()
-        taught = {demo["path"] for demo in pool if fold(demo["question"]) == fold(question)}
-        return bool(taught) and taught.isdisjoint(paths) and any(demo["path"] == path for demo in pool)
+        pool = self.select_path.indexed_pool()
+        taught = pool.replies_to(question)
+        return bool(taught) and taught.isdisjoint(paths) and path in pool.replies
 
     def _stepwise(self, entity: Link, walk: Walk) -> Walk | None:
         """The paper's loop: select relations, fetch their triples, and stop once they suffice."""

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
+from sourcewise.core.secrets import redact
+
 T = TypeVar("T")
 
 
@@ -12,6 +14,9 @@ class SourcewiseError(Exception):
     exit_status = 1
     ends_run = False
     """True where the next question would fail the same way, so a run stops instead of counting it wrong."""
+
+    def __str__(self) -> str:
+        return redact(super().__str__())
 
 
 class InputError(SourcewiseError):
@@ -28,6 +33,18 @@ class SetupError(InputError):
 
 class RunError(SourcewiseError):
     """The input was usable, but the work failed."""
+
+
+class HomeError(RunError):
+    """The folder that holds Sourcewise's state cannot be used."""
+
+    ends_run = True
+
+    def __init__(self, failure: str, cause: Exception) -> None:
+        super().__init__(failure, cause)
+
+    def __str__(self) -> str:
+        return "{}: {}. Free some disk space, or point SOURCEWISE_HOME at a writable folder.".format(*self.args)
 
 
 def look_up(table: Mapping[str, T], name: str, what: str) -> T:

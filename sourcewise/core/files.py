@@ -4,12 +4,14 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from sourcewise.core.errors import InputError
+from sourcewise.core.sqlite_files import is_database, owner_of
 
 
 @contextmanager
@@ -23,12 +25,16 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def check_writable(path: Path, inputs: Iterable[str] = ()) -> None:
-    """Refuse an output path now, rather than after the work that it was meant to hold."""
-    if path.exists() and any(
-        Path(each).expanduser().exists() and path.samefile(Path(each).expanduser()) for each in inputs
-    ):
+def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse an output path now, rather than after the work that it was meant to hold.
+
+    It may be none of `inputs` under any name, and may not lie in a folder among them.
+    """
+    targets = [each for each in (path, owner_of(path)) if each and each.exists()]
+    present = list(filter(Path.exists, dict.fromkeys(inputs)))
+    if any(read.samefile(target) for read in present for target in targets):
         raise InputError(f"Cannot write {path}: this command reads it. Name another --out.")
+    check_outside(path, present)
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
     if not path.parent.is_dir():
@@ -37,14 +43,35 @@ def check_writable(path: Path, inputs: Iterable[str] = ()) -> None:
         raise InputError(f"Cannot write {path}: the folder {path.parent} is read-only.")
 
 
+def check_outside(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse a path inside a source folder, whose next reading would take it in. Hidden files are never read."""
+    place = path.parent.resolve() / path.name
+    around = list(takewhile(lambda part: not part.name.startswith("."), [place, *place.parents]))
+    for folder in filter(Path.is_dir, inputs):
+        if any(each.parent.exists() and folder.samefile(each.parent) for each in around):
+            raise InputError(
+                f"Cannot write {path}: it lies in the folder {folder}, and this command reads it. "
+                "Name an --out outside that folder."
+            )
+
+
 def check_readable(path: Path) -> None:
-    """Refuse a path that is missing, a folder, forbidden or empty."""
+    """Refuse a file that our own readers cannot open, or must leave to SQLite."""
+    check_present(path)
+    if is_database(path):
+        raise InputError(f"{path} is a SQLite database, and can be read only as a source of the kind `database`.")
+
+
+def check_present(path: Path) -> None:
+    """Refuse a path that is missing, a folder, forbidden, empty or part of a database."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if not path.is_file():
         raise InputError(f"{path} is not a file. Name a file{' in that folder' if path.is_dir() else ''}.")
     if not os.access(path, os.R_OK):
         raise InputError(f"{path} cannot be read. Check its permissions.")
+    if owner := owner_of(path):
+        raise InputError(f"{path} is part of the SQLite database {owner.name}. Name only the database.")
     if path.stat().st_size == 0:
         raise InputError(f"{path} is empty.")
 
@@ -52,12 +79,18 @@ def check_readable(path: Path) -> None:
 def write_text(path: Path, text: str) -> None:
     check_writable(path)
     with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def digest(value: Any) -> str:
     """A stable name for JSON data."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def rows_digest(rows: Iterable[Sequence[Any]]) -> str:
+    """A stable name for rows, in whatever order they come."""
+    hashes = (hashlib.blake2b(ascii(tuple(row)).encode(), digest_size=16).digest() for row in rows)
+    return digest(sum(map(int.from_bytes, hashes)))
 
 
 def file_digest(path: Path) -> str:

@@ -11,6 +11,8 @@ from typing import TextIO
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from sourcewise.core.text import printable
+
 SECONDS_BETWEEN_LINES = 30
 # A terminal takes one live display, so nested and concurrent work shares it.
 _bars = Progress(
@@ -29,7 +31,7 @@ _kept: list[TextIO] = []
 
 
 def notify(message: str) -> None:
-    print(message, file=_stream(), flush=True)
+    print(printable(message), file=_stream(), flush=True)
 
 
 @contextmanager
@@ -52,7 +54,7 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., No
     if _stream().isatty():
         with _drawing:
             _bars.console.file = _stream()
-            task = _bars.add_task(title, total=total, completed=done)
+            task = _bars.add_task(printable(title), total=total, completed=done)
             _bars.start()
         try:
             yield lambda count=1: _bars.advance(task, count)

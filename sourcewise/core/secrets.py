@@ -5,7 +5,8 @@ import re
 
 SHORTEST_SECRET = 6
 _SECRET_NAME = re.compile(r"API_KEY|_TOKEN$|PASSWORD|SECRET")
-_URL_PASSWORD = re.compile(r"(://[^/\s:@]*):\S*@")
+# Mistyped URLs count too: with fewer slashes, or with no scheme at all.
+_URL_PASSWORD = re.compile(r"(:/+[^/\s:@]*|(?<![^\s/'\"(])[\w.%+-]+(?!:/)):\S{0,1000}@")
 _QUERY_SECRET = re.compile(r"((?:passw(?:or)?d|pwd|api[_-]?key|token)(?:=|%3D))[^&;\s]+", re.IGNORECASE)
 
 

@@ -1,6 +1,7 @@
 """Handles for sources. They print and serialise small, so a source's text never lands in a demonstration or trace."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
@@ -10,16 +11,30 @@ from sourcewise.core.evidence import Evidence
 Kind = Literal["document", "table", "database", "graph"]
 GAP = "\n[…]\n"
 """Marks where text is left out between two passages."""
+UNCHECKED = "unchecked:"
 
 
 class Source(BaseModel, frozen=True):
-    """An opened source. `id` changes whenever its content does."""
+    """An opened source. A file is read once, and its `id` changes with it; a database is read as it is now."""
 
     name: str
     kind: Kind
     id: str = Field(repr=False)
     warnings: tuple[str, ...] = Field(default=(), exclude=True, repr=False)
     guesses: dict[str, str] = Field(default_factory=dict, exclude=True, repr=False)
+    paths: tuple[Path, ...] = Field(default=(), exclude=True, repr=False)
+    """The files and folders that it is read from, which no output may replace."""
+
+    def current(self) -> "Source":
+        """The handle to answer a question with: this one, unless the source is live and has changed."""
+        return self
+
+    def content_id(self) -> str:
+        """Equal for sources with the same content, whatever they are called.
+
+        It starts with `UNCHECKED` for a database that is too large to read, and then may differ for equal rows.
+        """
+        return self.id
 
     def describe(self, *, dump: bool = False) -> dict[str, Any]:
         """What was read, as `inspect` reports it; `dump` adds the content."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 from sqlite_utils import Database, Migrations
 
-from sourcewise.core.errors import RunError
+from sourcewise.core.errors import HomeError
 from sourcewise.core.home import home
 
 LOCK_WAIT_SECONDS = 60
@@ -40,11 +40,8 @@ def store() -> Iterator[Database]:
         with closing(_connect(path)) as connection:
             yield Database(connection, execute_plugins=False)
             connection.commit()
-    except sqlite3.DatabaseError as error:
-        raise RunError(
-            f"The store {path} cannot be used: {error}. Free some disk space, move the file away, "
-            "or point SOURCEWISE_HOME at another folder."
-        ) from error
+    except (sqlite3.DatabaseError, OSError) as error:
+        raise HomeError(f"The store {path} cannot be used (move it away if it is damaged)", error) from error
 
 
 def _connect(path: Path) -> sqlite3.Connection:

@@ -17,6 +17,8 @@ COUNTED_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]{{1,40}}")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PLURAL = re.compile(r"(?<=\w\w)ies$|(?<=ss|ch|sh)es$|(?<=\w\w[^s])s$")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 _DROPPED = re.compile("[\u0300-\u036f'’]")
 
 
@@ -53,6 +55,16 @@ def stems(text: str) -> set[str]:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def printable(text: str) -> str:
+    """The text without the control characters that a terminal would obey."""
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def well_formed(text: str) -> str:
+    """The text without the halves of surrogate pairs that JSON can carry, and UTF-8 cannot."""
+    return _HALF_A_PAIR.sub("\ufffd", text)
 
 
 def clip(text: str, length: int) -> str:

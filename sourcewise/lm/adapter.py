@@ -16,6 +16,7 @@ from sourcewise.lm.engine import Engine, forget_call
 from sourcewise.lm.errors import UNUSABLE_REPLY, BadReplyError, WindowError
 from sourcewise.lm.faults import explain, refuses_schemas
 from sourcewise.lm.forms import Form
+from sourcewise.lm.halting import fatal
 from sourcewise.lm.metering import record_call, warn
 from sourcewise.lm.prices import listed_price
 from sourcewise.lm.replies import whole_text
@@ -136,8 +137,8 @@ class SourceFirstAdapter(dspy.Adapter):
         except SourcewiseError:
             raise
         except LMError as error:
-            if isinstance(error.__cause__, SourcewiseError):
-                raise error.__cause__ from None
+            if isinstance(cause := error.__cause__, SourcewiseError):
+                raise fatal(cause) if cause.ends_run else cause from None
             raise explain(error, self.lm.model, "the model's server", "the key given to dspy.LM") from None
         if not isinstance(self.lm.engine, Engine):  # our engine has counted its own calls
             price = None if self.lm.kwargs.get("api_base") else listed_price(self.lm.model)

@@ -5,7 +5,7 @@ import re
 from dspy.utils import exceptions as lm
 
 from sourcewise.core.secrets import redact
-from sourcewise.core.text import clip, one_line
+from sourcewise.core.text import clip, one_line, printable
 from sourcewise.lm.errors import EndpointError, ModelError, UnknownModelError, WindowError
 
 _OVERFLOW = re.compile(r"context (size|length|window)|maximum context|too many tokens|prompt is too long", re.I)
@@ -15,7 +15,8 @@ _NO_SCHEMAS = re.compile(r"response_format|json_schema|structured output", re.IG
 
 def is_passing(error: lm.LMError) -> bool:
     """Whether the same request might succeed a little later."""
-    return isinstance(
+    is_garbled = type(error) is lm.LMProviderError and (error.status or 200) < 300
+    return is_garbled or isinstance(
         error, lm.LMRateLimitError | lm.LMServerError | lm.LMTimeoutError | lm.LMTransportError | lm.LMUnexpectedError
     )
 
@@ -29,7 +30,7 @@ def refuses_schemas(error: Exception) -> bool:
 
 
 def explain(error: lm.LMError, model: str, place: str, key_name: str) -> ModelError:
-    said = clip(one_line(redact(str(error.message).split("\n\n")[0])), 200).rstrip(".")
+    said = clip(one_line(redact(printable(str(error.message)).split("\n\n")[0])), 200).rstrip(".")
     if is_unreachable(error):
         return EndpointError(f"Cannot reach {place} ({said}). Check that the server is running, and its address.")
     if isinstance(error, lm.LMAuthError):

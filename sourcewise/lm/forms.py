@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, get_origin
 
-from sourcewise.core.text import fold, one_line
+from sourcewise.core.text import fold, one_line, well_formed
 from sourcewise.lm.fields import OneOf, Prose, Shaped, ShapedBy, Unspoken
 
 CHARACTERS_IN_A_WORD = 6
@@ -128,7 +128,7 @@ class Form:
         if value is None or isinstance(value, dict | list) or not str(value).strip():
             raise ValueError("it is empty" if not value else "it is not text")
         if not self.options:
-            return str(value).strip()
+            return well_formed(str(value)).strip()
         if (option := self._match(str(value))) is None:
             raise ValueError("it is not one of the options")
         return option

@@ -5,6 +5,7 @@ import re
 from dspy.clients.call_result import response_text
 from dspy.lm15 import Response
 
+from sourcewise.core.text import well_formed
 from sourcewise.lm.errors import CutReplyError
 
 _THOUGHTS = re.compile(r"\A.*</think>", re.DOTALL)
@@ -12,7 +13,7 @@ _THOUGHTS = re.compile(r"\A.*</think>", re.DOTALL)
 
 def whole_text(response: Response) -> str:
     """The reply without its thinking. A reply that never reached its end is an error."""
-    text = _THOUGHTS.sub("", response_text(response) or "").strip()
+    text = _THOUGHTS.sub("", well_formed(response_text(response) or "")).strip()
     if response.finish_reason == "length":
         raise CutReplyError("The model's reply was cut off at the output limit, so it was not used.")
     if response.finish_reason in ("content_filter", "error"):

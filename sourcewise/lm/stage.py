@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any
 
 import dspy
@@ -13,11 +12,8 @@ from sourcewise.lm.adapter import SourceFirstAdapter
 from sourcewise.lm.allowance import allowances
 from sourcewise.lm.forms import Form
 from sourcewise.lm.metering import StageCall, metered, record_stage
+from sourcewise.lm.pool import ORIGIN, Pool
 from sourcewise.lm.providers import resolve_model
-from sourcewise.lm.similarity import SimilarityIndex
-
-ORIGIN = "origin"
-"""The key under which a demonstration names the user's question that it came from. It never reaches a prompt."""
 
 
 @contextmanager
@@ -103,22 +99,16 @@ class Stage(dspy.Predict):
         return max(adapter.spare_tokens(self.signature, self.nearest(**inputs), inputs), without_demos // 2)
 
     def nearest(self, **inputs: Any) -> list[dict[str, Any]]:
-        """The demonstrations for one call, the most similar last.
-
-        One whose reply is not on offer would mislead, unless it brings its own candidates or source `excerpt`.
-        """
+        """The demonstrations for one call, the most similar last. The question's own is left out."""
         if not (self.shows and self.demos and self.k):
             return []
         form = Form.of(self.signature, inputs)
-        offered, asked = set(form.options), dspy.settings.get("sourcewise_question") or inputs.get("question")
-        index = _index(tuple(self._wording(demo) for demo in self.demos))
+        asked = dspy.settings.get("sourcewise_question") or inputs.get("question")
         chosen: list[dict[str, Any]] = []
-        for position, _ in index.ranked(self._wording(inputs)):
-            demo = self._kept(self.demos[position])
-            if demo is None or demo.pop(ORIGIN, demo.get("question", "")) == asked or demo in chosen:
-                continue
-            brings_its_own = "excerpt" in demo or (form.rule and form.rule.candidates in demo)
-            if not offered or brings_its_own or offered.issuperset(demo[form.name] if form.many else [demo[form.name]]):
+        for demo in map(
+            dict, self.indexed_pool().ranked(inputs, set(form.options), form.rule.candidates if form.rule else "")
+        ):
+            if demo.pop(ORIGIN, demo.get("question", "")) != asked and demo not in chosen:
                 chosen.append(demo)
             if len(chosen) == self.k:
                 break
@@ -126,7 +116,10 @@ class Stage(dspy.Predict):
 
     def pool(self) -> list[dict[str, Any]]:
         """The demonstrations, cut down to what this stage keeps of them."""
-        return [kept for demo in self.demos if (kept := self._kept(demo))]
+        return self._pool().demos
+
+    def indexed_pool(self) -> Pool:
+        return self._pool().indexed()
 
     def dump_state(self, json_mode: bool = True) -> dict[str, Any]:
         return {**super().dump_state(json_mode), "demos": self.pool(), "learned": self.learned}
@@ -139,14 +132,9 @@ class Stage(dspy.Predict):
         if self.learned:
             raise ValueError("this stage learns only a prompt")
 
-    def _kept(self, demo: Any) -> dict[str, Any] | None:
+    def _pool(self) -> Pool:
         (output,) = self.signature.output_fields
-        if not self.shows or output not in demo or self.shows[0] not in demo:
-            return None
-        return {name: demo[name] for name in (*self.shows, output, ORIGIN) if name in demo}
-
-    def _wording(self, values: Any) -> str:
-        return " ".join(str(values.get(name, "")) for name in self.matches)
+        return Pool(self.demos, self.shows, output, self.matches)
 
     def _note_origin(self, prediction: dspy.Prediction) -> None:
         """Optimizers make demonstrations from the trace, where a masked question no longer says whose it is."""
@@ -155,8 +143,3 @@ class Stage(dspy.Predict):
             if traced is prediction and asked and recorded.get("question") != asked:
                 recorded[ORIGIN] = asked
                 return
-
-
-@lru_cache(maxsize=32)
-def _index(wordings: tuple[str, ...]) -> SimilarityIndex:
-    return SimilarityIndex(wordings)

@@ -14,8 +14,12 @@ def hits_at_1(example: Any, prediction: Any, trace: Any = None) -> float:
 
 
 def set_f1(example: Any, prediction: Any, trace: Any = None) -> float:
-    gold, predicted = set(_names(gold_of(example))), set(_names(predicted_by(prediction)))
-    return 2 * len(gold & predicted) / (len(gold) + len(predicted)) if gold or predicted else 1.0
+    """The F1 of the two sets. Where a question has several readings, the best counts."""
+    predicted = set(_names(predicted_by(prediction)))
+    readings = [set(_names(answers)) for answers in example.get("alternatives") or [gold_of(example)]]
+    return max(
+        2 * len(gold & predicted) / (len(gold) + len(predicted)) if gold or predicted else 1.0 for gold in readings
+    )
 
 
 def lenient_hits_at_1(example: Any, prediction: Any, trace: Any = None) -> float:

@@ -4,17 +4,37 @@ import re
 from collections import Counter
 from typing import Any
 
+from sourcewise.core.errors import InputError
 from sourcewise.scoring.examples import gold_result, predicted_sql, tabular_source
 from sourcewise.sources.sql.guard import QueryError
 
 Rows = list[tuple[Any, ...]]
+_QUOTED_OR_DISTINCT = re.compile(r"""('[^']*'|"[^"]*"|`[^`]*`)|\bdistinct\b(?!\s+from\b)""", re.IGNORECASE)
 
 
 def execution(example: Any, prediction: Any, trace: Any = None) -> float:
     """Equal bags of rows, with the columns in any order. Row order counts only if the gold query has ORDER BY."""
+    return _agree(example, predicted_sql(prediction))
+
+
+def execution_without_distinct(example: Any, prediction: Any, trace: Any = None) -> float:
+    """The same after every DISTINCT is taken out of both queries, as Spider's official scorer does by default."""
+    try:
+        return _agree(
+            {**example, "sql": _without_distinct(example["sql"])}, _without_distinct(predicted_sql(prediction))
+        )
+    except InputError:  # the gold query needs it to run, or to stay within the limits
+        return execution(example, prediction)
+
+
+def _without_distinct(sql: str) -> str:
+    return _QUOTED_OR_DISTINCT.sub(lambda found: found[1] or "", sql)
+
+
+def _agree(example: Any, sql: str) -> float:
     gold = gold_result(example).rows
     try:
-        predicted = tabular_source(example).guard.run(predicted_sql(prediction)).rows
+        predicted = tabular_source(example).guard.run(sql).rows
     except QueryError:
         return 0.0
     return float(same_rows(gold, predicted, ordered=bool(re.search(r"order\s+by", example["sql"], re.IGNORECASE))))

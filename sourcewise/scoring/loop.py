@@ -7,6 +7,7 @@ from typing import Any
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import SourcewiseError
+from sourcewise.core.files import digest
 from sourcewise.core.secrets import redact
 from sourcewise.core.threads import as_finished
 from sourcewise.core.usage import Usage
@@ -16,6 +17,8 @@ from sourcewise.scoring.metrics import Metric
 from sourcewise.sources.opening import open_sources
 
 MOST_EVIDENCE_KEPT = 20
+MOST_ROWS_KEPT = 200
+SOURCE_DIGITS = 12
 _KEPT = ("status", "steps", "fallback", "warnings", "measures", "plan", "read")
 
 
@@ -28,6 +31,8 @@ class Outcome:
     gold: list[str]
     group: str = ""
     tags: list[str] = field(default_factory=list, kw_only=True)
+    source: str = field(default="", kw_only=True)
+    """The same for the questions of a run that share their sources. Release 0.1 stored none."""
     answer: Any = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
     error: str | None = None
@@ -72,6 +77,7 @@ def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Out
     gold = [example["sql"]] if by_sql else gold_of(example)
     outcome = Outcome(str(example["id"]), example["question"], gold, example.get("group") or "")
     outcome.tags, outcome.start_ns = list(example.get("tags", ())), time.time_ns()
+    outcome.source = digest(sorted(source_key(example)))[:SOURCE_DIGITS]
     try:
         # A metric may call a rater, whose cost is not the program's.
         with metered() as meter:
@@ -96,4 +102,6 @@ def details_of(prediction: Any) -> dict[str, Any]:
     if not isinstance(prediction, Answer):
         return {}
     kept: dict[str, Any] = {name: prediction[name] for name in _KEPT if name in prediction}
+    if 0 < len(rows := prediction.values) <= MOST_ROWS_KEPT and isinstance(rows[0], list):
+        kept["rows"] = rows
     return {**kept, "text": prediction.answer, "evidence": list(map(asdict, prediction.evidence[:MOST_EVIDENCE_KEPT]))}

@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from sourcewise.scoring.answer_match import answer_match
 from sourcewise.scoring.denotation import denotation, number
 from sourcewise.scoring.entities import hits_at_1, lenient_hits_at_1, set_f1
 from sourcewise.scoring.examples import gold_of, is_scored_by_sql
-from sourcewise.scoring.execution import execution
+from sourcewise.scoring.execution import execution, execution_without_distinct
 from sourcewise.scoring.finding import look_up_recall
 from sourcewise.scoring.overlap import rouge, token_f1
 from sourcewise.scoring.wtq import wtq_accuracy
@@ -21,7 +22,9 @@ Metric = Callable[..., Any]
 
 METRICS: dict[str, Metric] = {
     "accuracy": denotation,
+    "answer_match": answer_match,
     "execution": execution,
+    "execution_without_distinct": execution_without_distinct,
     "f1": set_f1,
     "hits@1": hits_at_1,
     "lenient_hits@1": lenient_hits_at_1,
@@ -31,6 +34,7 @@ METRICS: dict[str, Metric] = {
     "token_f1": token_f1,
     "wtq_accuracy": wtq_accuracy,
 }
+BY_SQL = ("execution", "execution_without_distinct")
 GOOD_SCORES = {"token_f1": 0.5, "rouge1": 0.4, "rouge2": 0.2, "rougeL": 0.3}
 """From what score an optimizer takes a free-text answer as right. For other metrics it is 1."""
 
@@ -44,7 +48,7 @@ def metrics_for(examples: Sequence[Any]) -> list[str]:
     if kinds == {"graph"} and all(is_open):
         return ["hits@1", "f1"]
     if kinds != {"document"}:
-        return ["accuracy"]
+        return ["accuracy", "answer_match"] if any(is_open) else ["accuracy"]
     if not any(is_open):
         return ["accuracy", "look_up_recall"]
     is_numbers = all(gold_of(example) and all(map(read_number, gold_of(example))) for example in examples)

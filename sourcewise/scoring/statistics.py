@@ -1,29 +1,61 @@
-"""95% intervals that stay honest on small samples."""
+"""95% intervals that stay honest on small samples, and where questions share sources."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from statistics import NormalDist, fmean, pvariance
 
 QUANTILE = 0.975
 
 
-def score_interval(scores: Sequence[float]) -> tuple[float, float]:
-    """Wilson's interval. For scores between 0 and 1, rather than only 0 or 1, it errs wide."""
-    n, mean, z = len(scores), min(max(fmean(scores), 0.0), 1.0), NormalDist().inv_cdf(QUANTILE)
+def score_interval(scores: Sequence[float], sources: Sequence[Hashable] = ()) -> tuple[float, float]:
+    """Wilson's interval. For scores between 0 and 1, rather than only 0 or 1, it errs wide.
+
+    Where questions share several `sources`, it uses Korn and Graubard's effective sample size.
+    """
+    n, mean, z = float(len(scores)), min(max(fmean(scores), 0.0), 1.0), NormalDist().inv_cdf(QUANTILE)
+    if is_clustered(sources):
+        variance, freedom = _jackknife(scores, sources)
+        spread = mean * (1 - mean)
+        n = (min(n, spread / variance) if spread and variance else n) * (z / _student(freedom)) ** 2
     centre = (mean + z**2 / (2 * n)) / (1 + z**2 / n)
     half = z * math.sqrt(mean * (1 - mean) / n + z**2 / (4 * n**2)) / (1 + z**2 / n)
     return max(0.0, min(centre - half, mean)), min(1.0, max(centre + half, mean))
 
 
-def paired_interval(differences: Sequence[float]) -> tuple[float, float]:
-    """Bonett and Price's interval for paired scores, with Student's quantile.
+def paired_interval(differences: Sequence[float], sources: Sequence[Hashable] = ()) -> tuple[float, float]:
+    """Bonett and Price's interval for paired scores, widened to the cluster jackknife's where questions share sources.
 
-    It adds one imagined win and one imagined loss, so that three wins out of three do not look like certainty.
+    Both add one imagined whole win and one whole loss. So three wins out of three do not look like certainty, and
+    neither do twenty small gains that one rare large loss would cancel.
     """
+    n, observed, padded = len(differences), fmean(differences), [*differences, 1.0, -1.0]
+    half = _student(max(n - 1, 1)) * math.sqrt(pvariance(padded) / len(padded))
+    ends = [observed, fmean(padded) - half, fmean(padded) + half]
+    if is_clustered(sources):
+        variance, freedom = _jackknife(differences, sources)
+        half = _student(freedom) * math.sqrt(variance + 2 / n**2)
+        ends += [observed - half, observed + half]
+    return max(-1.0, min(ends)), min(1.0, max(ends))
+
+
+def is_clustered(sources: Sequence[Hashable]) -> bool:
+    """Whether there are several sources, and some have several questions."""
+    return 1 < len(set(sources)) < len(sources)
+
+
+def _jackknife(values: Sequence[float], sources: Sequence[Hashable]) -> tuple[float, float]:
+    """The mean's variance as each source is left out in turn (CR3), and Bell and McCaffrey's degrees of freedom."""
+    n, mean, residuals = len(values), fmean(values), defaultdict(list)
+    for source, value in zip(sources, values, strict=True):
+        residuals[source].append(value - mean)
+    variance = sum((math.fsum(group) / (n - len(group))) ** 2 for group in residuals.values())
+    shares = [len(group) / n for group in residuals.values()]
+    weights = [share**2 / (1 - share) for share in shares]
+    return variance, 1 / (math.hypot(*shares) ** 2 + sum(weights) ** 2 - math.hypot(*weights) ** 2)
+
+
+def _student(freedom: float) -> float:
     from scipy.special import stdtrit
 
-    largest = max(map(abs, differences)) or 1.0
-    padded = [*differences, largest, -largest]
-    half = float(stdtrit(max(len(differences) - 1, 1), QUANTILE)) * math.sqrt(pvariance(padded) / len(padded))
-    centre, observed = fmean(padded), fmean(differences)
-    return max(-1.0, min(centre - half, observed)), min(1.0, max(centre + half, observed))
+    return float(stdtrit(freedom, QUANTILE))

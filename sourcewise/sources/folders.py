@@ -9,6 +9,7 @@ from pydantic import Field
 from sourcewise.core.errors import InputError
 from sourcewise.core.files import digest
 from sourcewise.core.source import Source
+from sourcewise.core.sqlite_files import owner_of
 
 MOST_FILES = 2000
 SKIPS_NAMED = 5
@@ -20,6 +21,9 @@ class Folder(Source, frozen=True):
     def describe(self, *, dump: bool = False) -> dict[str, Any]:
         return {**super().describe(), "sources": [member.describe(dump=dump) for member in self.members]}
 
+    def content_id(self) -> str:
+        return digest(sorted(member.content_id() for member in self.members))
+
     def __hash__(self) -> int:
         return hash(self.id)
 
@@ -27,9 +31,11 @@ class Folder(Source, frozen=True):
 def open_folder(folder: Path, open_file: Callable[[Path], Source]) -> Folder:
     """Members are named by their paths within the folder. The first one carries the warnings of skipped files."""
     members, skipped = [], []
-    for path in _files(folder):
+    for path in files_in(folder):
         try:
-            members.append(open_file(path).model_copy(update={"name": path.relative_to(folder).as_posix()}))
+            opened = open_file(path)
+            name, paths = path.relative_to(folder).as_posix(), (*opened.paths, folder.absolute())
+            members.append(opened.model_copy(update={"name": name, "paths": paths}))
         except InputError as error:
             skipped.append(f"A file in the folder was skipped. {error}")
     more = [f"{len(skipped) - SKIPS_NAMED:,} more files were skipped."] if len(skipped) > SKIPS_NAMED else []
@@ -41,8 +47,8 @@ def open_folder(folder: Path, open_file: Callable[[Path], Source]) -> Folder:
     return Folder(name=folder.resolve().name, kind=members[0].kind, id=content, members=tuple(members))
 
 
-def _files(folder: Path) -> list[Path]:
-    """Hidden files and folders, and Office's lock files, are left out."""
+def files_in(folder: Path) -> list[Path]:
+    """Hidden files and folders, Office's lock files and SQLite's side files are left out."""
     found, waiting = [], [folder]
     while waiting:
         try:
@@ -50,7 +56,7 @@ def _files(folder: Path) -> list[Path]:
         except OSError as error:
             raise InputError(f"{error.filename} cannot be read. Check its permissions.") from None
         waiting += [path for path in entries if path.is_dir() and not path.is_symlink()]
-        found += [path for path in entries if path.is_file()]
+        found += [path for path in entries if path.is_file() and not owner_of(path)]
         if len(found) > MOST_FILES:
             raise InputError(f"{folder} holds more than the limit of {MOST_FILES:,} files. Name a smaller folder.")
     return sorted(found)

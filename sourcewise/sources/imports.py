@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from filelock import FileLock
 
-from sourcewise.core.errors import RunError
+from sourcewise.core.errors import HomeError
 from sourcewise.core.files import digest, file_digest, replacing
 from sourcewise.core.home import home
 from sourcewise.sources.options import ReadOptions
@@ -36,20 +36,16 @@ def imported_as(content: Any, name: str, fill: Callable[[Database], Notes]) -> t
     """The same for content that is not a file of its own."""
     key = digest([READER_VERSION, content])
     database, notes = home("imports") / f"{key}.db", home("imports") / f"{key}.json"
-    with FileLock(database.with_suffix(".lock")):
-        if not (database.exists() and notes.exists()):
-            for abandoned in database.parent.glob(f".{key}.*.partial"):
-                abandoned.unlink()
-            try:
+    try:
+        with FileLock(database.with_suffix(".lock")):
+            if not (database.exists() and notes.exists()):
+                for abandoned in database.parent.glob(f".{key}.*.partial"):
+                    abandoned.unlink()
                 with replacing(notes) as new_notes, replacing(database) as scratch:
                     new_notes.write_text(json.dumps(_fill(scratch, fill)), encoding="utf-8")
-            except (sqlite3.OperationalError, OSError) as error:
-                raise RunError(f"Could not import {name} into {database.parent}: {error}.") from error
+    except (sqlite3.OperationalError, OSError) as error:
+        raise HomeError(f"Could not import {name} into {database.parent}", error) from error
     return database, json.loads(notes.read_text(encoding="utf-8"))
-
-
-def connect_read_only(database: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)
 
 
 def _fill(scratch: Path, fill: Callable[[Database], Notes]) -> Notes:

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from sourcewise.core.errors import InputError
+from sourcewise.core.sqlite_files import is_database
 from sourcewise.core.text import count_words
 from sourcewise.sources.delimited import DelimitedFile
 from sourcewise.sources.documents.plain import is_json_transcript
@@ -17,7 +18,6 @@ from sourcewise.sources.graph.triples import column_order, filled_rows
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.tables.readers import has_own_reader
 
-SQLITE_START = b"SQLite format 3\0"
 SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".xls")
 SAMPLE_ROWS = 200
@@ -34,9 +34,8 @@ _PLAINLY_TRIPLES = {"predicate", "relation", "relationship", "rel", "p", "r", "e
 
 
 def kind_of(path: Path, options: ReadOptions) -> str:
-    with path.open("rb") as file:
-        if file.read(len(SQLITE_START)) == SQLITE_START or path.suffix.lower() in SQLITE_SUFFIXES:
-            return "database"
+    if path.suffix.lower() in SQLITE_SUFFIXES or is_database(path):
+        return "database"
     if is_rdf(path):
         return "graph"
     if own_reader(path) or (path.suffix.lower() in JSON_SUFFIXES and is_json_transcript(path, options)):

@@ -3,23 +3,23 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from sourcewise.core.errors import InputError, look_up
-from sourcewise.core.files import check_readable
+from sourcewise.core.files import check_present, check_readable
 from sourcewise.core.home import home
-from sourcewise.core.secrets import redact
 from sourcewise.core.source import Source
 from sourcewise.sources.documents.reading import open_document
-from sourcewise.sources.folders import Folder, open_folder
+from sourcewise.sources.folders import Folder, files_in, open_folder
 from sourcewise.sources.graph.importing import open_graph
 from sourcewise.sources.kinds import kind_of
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.databases import open_server, open_sqlite
+from sourcewise.sources.sql.guard import NOT_A_URL
 from sourcewise.sources.tables.importing import open_table
 
 SourceLike: TypeAlias = Source | str | PathLike[str]
@@ -30,6 +30,7 @@ READERS: dict[str, Callable[[Path, ReadOptions], Source]] = {
     "graph": open_graph,
 }
 _URL = re.compile(r"[A-Za-z][\w+]+://")
+_MISTYPED_URL = re.compile(r"[A-Za-z][\w+.-]+:(?:/|.*(?:@|://))")
 _SQLITE_URL = re.compile(r"sqlite(?:\+\w+)?:///([^?]+)(?:\?.*)?")
 
 
@@ -41,17 +42,23 @@ def open_source(source: SourceLike, **options: Any) -> Source:
         raise InputError(f"A source is a path or a database URL, not an object of type {type(source).__name__}.")
     for name in options:
         look_up({field.name: field for field in fields(ReadOptions)}, name, "reading option")
-    if in_file := _SQLITE_URL.fullmatch(str(source)):
-        source, options = in_file[1], {**options, "kind": "database"}
-    elif str(source).lower().startswith(("http://", "https://")):
-        raise InputError(f"{redact(str(source))} is a web address. Download the file, and name that.")
-    elif is_url(str(source)):
-        return open_server(str(source), ReadOptions(**options))
-    path, reading = Path(source).expanduser(), ReadOptions(**options)
-    if path.is_dir() and str(source):
+    reading = ReadOptions(**options)
+    if str(source).lower().startswith(("http://", "https://")):
+        raise InputError(f"{source} is a web address. Download the file, and name that.")
+    if (path := _path_of(source)) is None:
+        return open_server(str(source), reading)
+    if _SQLITE_URL.fullmatch(str(source)):
+        reading = replace(reading, kind="database")
+    elif path.is_dir() and str(source):
         return open_folder(path, lambda file: open_source(file, **options))
-    versions = tuple(_version(Path(each)) for each in (path, reading.names) if each)
-    return _open(path, reading, (versions, home()))
+    elif _MISTYPED_URL.match(str(source)) and not path.exists():
+        raise InputError(NOT_A_URL)
+    check_present(path)
+    paths = [path]
+    if reading.names:
+        check_readable(names := Path(reading.names))
+        paths.append(names)
+    return _open(path, reading, tuple(map(Path.absolute, paths)), (*map(_version, paths), home())).current()
 
 
 def open_sources(sources: SourceLike | Sequence[SourceLike], **options: Any) -> list[Source]:
@@ -88,12 +95,33 @@ def is_url(name: str) -> bool:
     return bool(_URL.match(name))
 
 
+def paths_of(sources: Iterable[SourceLike]) -> list[Path]:
+    """The files and folders behind these sources, without reading any."""
+    named = [
+        path
+        for source in sources
+        for each in (source.members if isinstance(source, Folder) else [source])
+        for path in (each.paths if isinstance(each, Source) else [_path_of(each)])
+        if path
+    ]
+    return [*named, *(file for path in dict.fromkeys(named) if path.is_dir() for file in files_in(path))]
+
+
+def _path_of(source: str | PathLike[str]) -> Path | None:
+    """None for a server."""
+    if in_file := _SQLITE_URL.fullmatch(str(source)):
+        return Path(in_file[1]).expanduser()
+    return None if is_url(str(source)) else Path(source).expanduser()
+
+
 def _version(path: Path) -> object:
-    check_readable(path)
     return path.resolve(), path.stat().st_size, path.stat().st_mtime_ns
 
 
 @lru_cache(maxsize=4096)
-def _open(path: Path, options: ReadOptions, version: object) -> Source:
+def _open(path: Path, options: ReadOptions, paths: tuple[Path, ...], version: object) -> Source:
     """`version` is only part of the cache's key: a changed file is read again."""
-    return look_up(READERS, options.kind or kind_of(path, options), "--kind")(path, options)
+    read = look_up(READERS, options.kind or kind_of(path, options), "--kind")
+    if read is not open_sqlite:
+        check_readable(path)
+    return read(path, options).model_copy(update={"paths": paths})

@@ -1,6 +1,7 @@
 """HTML as the text that a browser shows, with a table's rows as lines of cells."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +20,13 @@ RAISED = "^"
 """Goes before a superscript, so that a footnote's mark does not join the number before it."""
 STRUCK = "~~"
 WIDEST_CELL = 50
+DEEPEST = 20_000
+DEEPEST_TABLES = 200
+_TAG = re.compile(r"<!--.*?(?:-->|\Z)|<script\b.*?(?:</script|\Z)|<(/?)([a-z][\w:-]*)", re.DOTALL)
+# These have no content, or end where the next of their kind starts.
+_NEVER_NESTED = frozenset(
+    re.findall(r"\w+", "a area br col dd dt embed hr img input li link meta option p source td th tr track wbr")
+)
 _UNSEEN = (
     "head, script, style, template, noscript, svg, nav, rt, rp, del, [hidden], "
     "[style*='display:none'], [style*='display: none']"
@@ -44,15 +52,13 @@ def read_html(path: Path, options: ReadOptions) -> Extracted:
     if read.warnings and (declared := _CHARSET.search(read.text[:4096])):
         with suppress(InputError):
             read = read_text(path, replace(options, encoding=re.sub(r"(?i)^iso-8859-1$", "cp1252", declared[1])))
-    try:
-        return read._replace(text=html_text(read.text))
-    except RecursionError:
-        raise InputError(f"{path} nests its tables too deeply to be read. Save it as text.") from None
+    return read._replace(text=html_text(read.text, str(path)))
 
 
-def html_text(html: str) -> str:
+def html_text(html: str, name: str = "The page") -> str:
     from selectolax.lexbor import LexborHTMLParser
 
+    _check_nesting(html, name)
     tree = LexborHTMLParser(html)
     for node in reversed(tree.css(_UNSEEN)):
         if node.tag not in ("html", "body"):  # a script would have shown these
@@ -76,6 +82,25 @@ def row_text(cells: list[str]) -> str:
     while cells and not cells[-1]:
         cells = cells[:-1]
     return CELL_BORDER.join(cells).strip()
+
+
+def _check_nesting(html: str, name: str) -> None:
+    """The parser's time grows with the square of the depth, so that is estimated from the tags first."""
+    stack: list[str] = []
+    opened = Counter[str]()
+    for closes, tag in (found.groups() for found in _TAG.finditer(html.lower()) if found[2]):
+        while closes and opened[tag]:
+            opened[last := stack.pop()] -= 1
+            if last == tag:
+                break
+        if not closes and tag not in _NEVER_NESTED:
+            stack.append(tag)
+            opened[tag] += 1
+        if len(stack) > DEEPEST or opened["table"] > DEEPEST_TABLES:
+            raise InputError(
+                f"{name} is nested past the limit of {DEEPEST:,} elements, or {DEEPEST_TABLES} tables, inside one "
+                "another. Save it as text or PDF."
+            )
 
 
 def _blocks(root: Any) -> list[str]:

@@ -6,11 +6,12 @@ from contextlib import closing
 from functools import lru_cache
 from itertools import pairwise
 
+from sourcewise.core.sqlite_files import connect
 from sourcewise.core.stopwords import STOPWORDS
 from sourcewise.core.text import UNSPACED, words
 from sourcewise.sources.documents.document import Document, Passage
 from sourcewise.sources.documents.splitting import chunks
-from sourcewise.sources.imports import Database, Notes, connect_read_only, imported_as
+from sourcewise.sources.imports import Database, Notes, imported_as
 
 PASSAGE_WORDS = 130
 MOST_RESULTS = 2000
@@ -44,7 +45,7 @@ def search(documents: Sequence[Document], question: str, passage_words: int = PA
     if not query:
         return []
     index, _ = imported_as(["passages", passage_words, [each.id for each in documents]], documents[0].name, fill)
-    with closing(connect_read_only(index)) as connection:
+    with closing(connect(index)) as connection:
         sql = "SELECT document, first, last FROM passages WHERE passages MATCH ? ORDER BY rank, rowid LIMIT ?"
         rows = connection.execute(sql, [query, MOST_RESULTS]).fetchall()
     return [Passage(documents[number], start, end) for number, start, end in rows]

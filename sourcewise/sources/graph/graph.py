@@ -3,15 +3,16 @@
 import json
 import threading
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from sourcewise.core.evidence import TripleEvidence
+from sourcewise.core.files import rows_digest
 from sourcewise.core.source import Source
-from sourcewise.sources.imports import connect_read_only
+from sourcewise.core.sqlite_files import connect
 
 BACKWARDS = "~"
 JOINER = " > "
@@ -55,7 +56,7 @@ class Index:
     """The queries behind a graph. Walks revisit the same nodes, so answers are remembered."""
 
     def __init__(self, database: Path) -> None:
-        self._connection = connect_read_only(database)
+        self._connection = connect(database)
         self._lock = threading.Lock()
         self.relations: list[str] = [name for (name,) in self.query("SELECT name FROM relations ORDER BY id")]
         self._relation_ids = {name: position for position, name in enumerate(self.relations)}
@@ -73,6 +74,15 @@ class Index:
 
     def keyed(self, key: str) -> list[int]:
         return [node for (node,) in self.query("SELECT id FROM nodes WHERE key = ?", key)]
+
+    @cached_property
+    def content_id(self) -> str:
+        sql = (
+            "SELECT a.label, relations.name, b.label FROM edges JOIN relations ON relations.id = relation "
+            "JOIN nodes AS a ON a.id = head JOIN nodes AS b ON b.id = tail"
+        )
+        with self._lock:
+            return rows_digest(self._connection.execute(sql))
 
     def label(self, node: int) -> str:
         return self.node(node).label
@@ -107,6 +117,9 @@ class Graph(Source, frozen=True):
     @property
     def index(self) -> Index:
         return _index(self.database)
+
+    def content_id(self) -> str:
+        return self.index.content_id
 
     def evidence(self, node: int, step: Step, other: int) -> TripleEvidence:
         """The edge that `step` follows from `node` to `other`, in its stored direction."""

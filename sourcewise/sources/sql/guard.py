@@ -4,7 +4,7 @@ import datetime
 import decimal
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,6 +14,10 @@ from sourcewise.sources.sql.schema import Table
 DEFAULT_SECONDS = 10.0
 MOST_ROWS = 100_000
 MOST_RESULT_BYTES = 64 << 20
+NOT_A_URL = (
+    "The source is neither a file nor a database URL like postgresql://user:password@host/name. "
+    "In a password, write @ as %40."
+)
 
 
 class QueryError(InputError):
@@ -52,6 +56,14 @@ class Guard(ABC):
     @abstractmethod
     def read_schema(self) -> tuple[list[Table], list[str]]:
         """The tables and views, and warnings about any that cannot be read."""
+
+    @abstractmethod
+    def revision(self) -> str | None:
+        """A cheap mark that is the same only while no row has changed. None where that cannot be told."""
+
+    @abstractmethod
+    def scan(self, tables: Sequence[Table]) -> Generator[Sequence[Any], None, None]:
+        """Every stored row as it is, after its table's position, from one snapshot and within the time limit."""
 
     def too_slow(self) -> LimitError:
         return LimitError(f"The query timed out at the limit of {self.seconds:g} seconds; --sql-timeout raises it.")

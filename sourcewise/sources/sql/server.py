@@ -2,18 +2,18 @@
 
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import sqlalchemy
 import sqlglot
-from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
+from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError, ProgrammingError
 from sqlglot import exp
 
 from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.secrets import redact
-from sourcewise.sources.sql.guard import Guard, QueryError, Result, collect, refusal
+from sourcewise.sources.sql.guard import NOT_A_URL, Guard, QueryError, Result, collect, refusal
 from sourcewise.sources.sql.schema import Column, Join, Table, simple_type
 
 CONNECT_SECONDS = 10
@@ -23,7 +23,7 @@ BACKENDS = {
     "postgresql": (
         "postgres",
         [
-            "SET TRANSACTION READ ONLY",
+            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
             "SET LOCAL statement_timeout = {milliseconds}",
             "SET LOCAL work_mem = '64MB'",
             "SET LOCAL standard_conforming_strings = on",
@@ -36,9 +36,6 @@ BACKENDS = {
 _UNSAFE_FUNCTION = re.compile(
     r"pg_(?!typeof$|sleep$)\w+|lo_\w+|lo(read|write)|dblink\w*|set_config|\w+_to_xml\w*|ts_(stat|rewrite)"
     r"|crosstab\w*|connectby|load_file|get_lock"
-)
-_NOT_A_URL = (
-    "The source is not a database URL like postgresql://user:password@host/name. In a password, write @ as %40."
 )
 _TIMED_OUT = re.compile(r"statement timeout|execution time exceeded|max_statement_time")
 
@@ -55,9 +52,9 @@ class ServerGuard(Guard):
         try:
             self._url = sqlalchemy.make_url(re.sub("^postgres:", "postgresql:", address))
         except (ArgumentError, ValueError):
-            raise InputError(_NOT_A_URL) from None
+            raise InputError(NOT_A_URL) from None
         if "@" in f"{self._url.host}{self._url.database}":
-            raise InputError(_NOT_A_URL)
+            raise InputError(NOT_A_URL)
         self.address = self._url.set(query={}).render_as_string(hide_password=True)
         if self._url.get_backend_name() not in BACKENDS:
             raise InputError(
@@ -101,10 +98,27 @@ class ServerGuard(Guard):
 
     def fetch(self, sql: str) -> Result:
         with self._transaction() as connection:
-            # A cursor on the server keeps a huge result there, and takes only one statement.
-            streaming = connection.execution_options(stream_results=True, no_parameters=True)
-            cursor = streaming.exec_driver_sql(sql)
+            cursor = _streamed(connection, sql)
             return collect(cursor.keys(), self._rows(cursor, time.monotonic() + self.seconds))
+
+    def revision(self) -> str | None:
+        # Every transaction that writes takes a new id. MySQL has no such mark that a reader may see.
+        if self.dialect == "postgres":
+            with suppress(QueryError):
+                return str(self.fetch("SELECT txid_current_snapshot()::text").rows[0][0])
+        return None
+
+    def scan(self, tables: Sequence[Table]) -> Generator[Sequence[Any], None, None]:
+        deadline = time.monotonic() + self.seconds
+        with self._transaction() as connection:
+            for position, table in enumerate(tables):
+                try:
+                    with connection.begin_nested():
+                        cursor = _streamed(connection, f"SELECT * FROM {table.in_sql(self.dialect)}")
+                        with cursor:
+                            yield from ((position, *row) for row in self._rows(cursor, deadline))
+                except ProgrammingError:
+                    continue  # no answer can rest on a table that this user may not read
 
     def read_schema(self) -> tuple[list[Table], list[str]]:
         with self._transaction() as connection:
@@ -154,6 +168,11 @@ class ServerGuard(Guard):
 
     def _said(self, error: DBAPIError) -> str:
         return redact(str(error.orig).strip().splitlines()[0].rstrip("."))
+
+
+def _streamed(connection: sqlalchemy.Connection, sql: str) -> sqlalchemy.CursorResult[Any]:
+    """A cursor on the server keeps a huge result there, and takes only one statement."""
+    return connection.exec_driver_sql(sql, execution_options={"stream_results": True, "no_parameters": True})
 
 
 def _table(schema: str | None, name: str, columns: list[Any], keys: list[Any]) -> Table:

@@ -3,14 +3,16 @@
 import re
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
-from sourcewise.core.errors import InputError
+from sourcewise.core.errors import InputError, RunError
 from sourcewise.sources.sql.guard import Guard, LimitError, QueryError, Result, collect, refusal
 from sourcewise.sources.sql.schema import Column, Join, Table, simple_type
+from sourcewise.sources.sql.snapshots import revision, snapshot
 
 # The clock is checked between steps, so one function call on a long value must not take long by itself.
 LONGEST_VALUE_BYTES = 1 << 20
@@ -33,7 +35,7 @@ class SqliteGuard(Guard):
 
     def __init__(self, path: Path, seconds: float | None = None) -> None:
         super().__init__(seconds)
-        self.path = path
+        self.path = path.absolute()
 
     def run(self, sql: str) -> Result:
         tokens = [token for token in _TOKEN.findall(sql) if token.strip() and not token.startswith(("--", "/*"))]
@@ -56,7 +58,7 @@ class SqliteGuard(Guard):
         )
         described, warnings = {}, []
         try:
-            with closing(self._connect()) as connection:
+            with snapshot(self.path, self.seconds) as connection:
                 for (name,) in connection.execute(listing).fetchall():
                     try:
                         query = "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden != 1"
@@ -65,22 +67,26 @@ class SqliteGuard(Guard):
                         warnings.append(f"{name} cannot be read, and was left out: {error}.")
                 return [_table(connection, name, described) for name in described], warnings
         except sqlite3.DatabaseError as error:
+            self._refuse_if_locked(error)
             raise InputError(f"{self.path} cannot be read as a SQLite database: {error}.") from None
 
-    def _connect(self) -> sqlite3.Connection:
-        # A write-ahead database that nobody has open would otherwise grow side files, even for a reader.
-        with self.path.open("rb") as file:
-            is_idle_wal = file.read(19)[18:] == b"\x02" and not Path(f"{self.path.resolve()}-wal").exists()
-        connection = sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro&immutable={int(is_idle_wal)}", uri=True)
-        connection.text_factory = lambda stored: stored.decode(errors="replace")
-        return connection
+    def revision(self) -> str | None:
+        return revision(self.path)
+
+    def scan(self, tables: Sequence[Table]) -> Generator[Sequence[Any], None, None]:
+        with self._guarded() as connection:
+            views = {name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'")}
+            for position, table in enumerate(tables):
+                if table.name not in views:
+                    yield from connection.execute(f"SELECT {position}, * FROM {table.in_sql()}")
 
     @contextmanager
     def _guarded(self) -> Iterator[sqlite3.Connection]:
         deadline = time.monotonic() + self.seconds
         try:
-            with closing(self._connect()) as connection:
-                connection.executescript(f"PRAGMA query_only = ON; PRAGMA hard_heap_limit = {HEAP_BYTES}")
+            with snapshot(self.path, self.seconds) as connection:
+                connection.execute("PRAGMA query_only = ON")
+                connection.execute(f"PRAGMA hard_heap_limit = {HEAP_BYTES}")
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE_BYTES)
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, LONGEST_PATTERN_BYTES)
                 connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
@@ -90,11 +96,20 @@ class SqliteGuard(Guard):
         except (MemoryError, sqlite3.DataError):
             raise LimitError("The query is past the limit on memory: 1 GB in all, and 1 MB for one value.") from None
         except (sqlite3.Error, ValueError) as error:
+            self._refuse_if_locked(error)
             if "interrupted" in str(error):
                 raise self.too_slow() from None
             if "not authorized" in str(error):
                 raise refusal("it does more than read") from None
             raise QueryError(f"The query failed: {error}.") from None
+
+    def _refuse_if_locked(self, error: Exception) -> None:
+        """A lock is no fault of the query's, so it must not be sent for repair."""
+        if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            raise RunError(
+                f"Another program kept {self.path} locked for {self.seconds:g} seconds. "
+                "Ask again later, or raise --sql-timeout."
+            ) from None
 
 
 def _authorize(action: int, first: str | None, second: str | None, *_: object) -> int:

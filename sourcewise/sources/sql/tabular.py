@@ -1,14 +1,20 @@
 """The handle of a table file or a database: both are tables that answer SQL."""
 
 from collections.abc import Sequence
+from contextlib import closing, suppress
+from functools import lru_cache
+from itertools import islice
 from typing import Any, Literal
 
 from pydantic import Field
 
 from sourcewise.core.evidence import CellsEvidence, Evidence, QueryEvidence
-from sourcewise.core.source import Source
+from sourcewise.core.files import digest, rows_digest
+from sourcewise.core.source import UNCHECKED, Source
 from sourcewise.sources.sql.guard import MOST_ROWS, Guard, QueryError
 from sourcewise.sources.sql.schema import Table, quoted
+
+MOST_ROWS_HASHED = 1_000_000
 
 
 class Tabular(Source, frozen=True, arbitrary_types_allowed=True):
@@ -16,6 +22,13 @@ class Tabular(Source, frozen=True, arbitrary_types_allowed=True):
     tables: tuple[Table, ...] = Field(exclude=True, repr=False)
     guard: Guard = Field(exclude=True, repr=False)
     caption: str = Field(default="", exclude=True, repr=False)
+    revision: str = Field(default="", exclude=True, repr=False)
+    """Differs between handles on other rows of one database, so that nothing cached for one serves the other."""
+
+    def content_id(self) -> str:
+        live = self.current()
+        assert isinstance(live, Tabular)
+        return _content_id(live)
 
     def table(self, name: str) -> Table | None:
         return next((table for table in self.tables if table.name.lower() == name.lower()), None)
@@ -57,6 +70,16 @@ class Tabular(Source, frozen=True, arbitrary_types_allowed=True):
 
     def __hash__(self) -> int:
         return hash(self.id)
+
+
+@lru_cache(maxsize=4096)
+def _content_id(source: Tabular) -> str:
+    columns = [table.column_names for table in source.tables]
+    with suppress(QueryError), closing(source.guard.scan(source.tables)) as rows:
+        found = rows_digest(islice(rows, MOST_ROWS_HASHED))
+        if next(rows, None) is None:
+            return digest([columns, found])
+    return UNCHECKED + digest([source.id, source.revision])
 
 
 def on_sheet(name: str, warning: str) -> str:

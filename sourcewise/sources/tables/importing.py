@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -32,10 +33,14 @@ def open_table(path: Path, options: ReadOptions) -> Tabular:
 
 
 def open_rows(name: str, rows: list[list[str]], caption: str = "") -> Tabular:
-    """A table named `t` from a header and rows that are already split, as benchmarks hold them."""
-    options = ReadOptions(decimal=".")
+    """A table named `t` from a header and rows that are already split, as benchmarks hold them.
+
+    Rows of totals stay, since gold answers were worked out with them.
+    """
+    options = ReadOptions(decimal=".", totals="keep")
     grid = Grid("t", lambda: enumerate(map(list, rows)), name, header_is_first=True)
-    database, notes = imported_as([name, rows, caption], name, lambda db: _import_grids(db, [grid], options))
+    content = [name, rows, caption, asdict(options)]
+    database, notes = imported_as(content, name, lambda db: _import_grids(db, [grid], options))
     return _source(name, database, {**notes, "caption": caption}, options)
 
 

@@ -1,0 +1,82 @@
+"""A stage's demonstrations, indexed once however often they are searched."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
+from functools import cached_property, lru_cache
+from operator import is_
+from typing import Any
+
+from sourcewise.core.text import fold
+from sourcewise.lm.similarity import SimilarityIndex
+
+ORIGIN = "origin"
+"""The key under which a demonstration names the user's question that it came from. It never reaches a prompt."""
+
+
+class Pool:
+    """The demonstrations that have `output` and the first of `shows`, cut down to those fields.
+
+    Pools of the same demonstration objects are equal, which is far quicker to tell than whether their texts are.
+    """
+
+    def __init__(self, demos: Sequence[Any], shows: tuple[str, ...], output: str, matches: tuple[str, ...]) -> None:
+        self._given = list(demos) if shows else []
+        self._shows, self._output, self._matches = self._fields = shows, output, matches
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pool) and hash(self) == hash(other) and all(map(is_, self._given, other._given))
+
+    def __hash__(self) -> int:
+        return hash((self._fields, len(self._given), *map(id, self._given[:1])))
+
+    def indexed(self) -> "Pool":
+        """An equal pool that may have been searched before, and so have its index."""
+        return _first_seen(self)
+
+    @cached_property
+    def demos(self) -> list[dict[str, Any]]:
+        kept = (*self._shows, self._output, ORIGIN)
+        usable = (demo for demo in self._given if self._output in demo and self._shows[0] in demo)
+        return [{name: demo[name] for name in kept if name in demo} for demo in usable]
+
+    def ranked(self, inputs: Mapping[str, Any], offered: Set[str], candidates: str) -> Iterator[dict[str, Any]]:
+        """The demonstrations, those most like `inputs` first.
+
+        One whose reply is not `offered` would mislead, unless it brings its own `candidates` or source `excerpt`.
+        """
+        for position in self._index.ranked(self._wording(inputs)):
+            demo = self.demos[position]
+            if not offered or "excerpt" in demo or candidates in demo or self._replies[position] <= offered:
+                yield demo
+
+    def replies_to(self, question: str) -> Set[str]:
+        """What the demonstrations of this very wording reply."""
+        return self._replies_by_question.get(fold(question), frozenset())
+
+    @cached_property
+    def replies(self) -> Set[str]:
+        return frozenset().union(*self._replies)
+
+    @cached_property
+    def _replies(self) -> list[frozenset[str]]:
+        said = (demo[self._output] for demo in self.demos)
+        return [frozenset(map(str, reply if isinstance(reply, list) else [reply])) for reply in said]
+
+    @cached_property
+    def _replies_by_question(self) -> dict[str, Set[str]]:
+        found: dict[str, Set[str]] = defaultdict(frozenset)
+        for demo, replies in zip(self.demos, self._replies, strict=True):
+            found[fold(demo["question"])] |= replies
+        return found
+
+    @cached_property
+    def _index(self) -> SimilarityIndex:
+        return SimilarityIndex([self._wording(demo) for demo in self.demos])
+
+    def _wording(self, values: Mapping[str, Any]) -> str:
+        return " ".join(str(values.get(name, "")) for name in self._matches)
+
+
+@lru_cache(maxsize=32)
+def _first_seen(pool: Pool) -> Pool:
+    return pool

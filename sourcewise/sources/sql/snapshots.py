@@ -1,0 +1,66 @@
+"""Reading a SQLite file that other programs may be writing."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from sourcewise.core.errors import RunError
+from sourcewise.core.sqlite_files import connect, side_file
+
+COARSEST_FILE_TIME_NS = 2 * 10**9
+
+
+@contextmanager
+def snapshot(path: Path, seconds: float) -> Iterator[sqlite3.Connection]:
+    """A read-only connection whose statements all see the database as it was at one moment."""
+    before, log = _stamps(path), side_file(path, "-wal")
+    # In a folder that we may not write, SQLite cannot make the files by which a reader joins a write-ahead database.
+    is_unlocked = not os.access(log.parent, os.W_OK) and not log.exists() and _needs_side_files(path)
+    try:
+        with closing(connect(path, f"mode=ro&immutable={int(is_unlocked)}", seconds)) as connection:
+            connection.text_factory = lambda stored: stored.decode(errors="replace")
+            connection.execute("BEGIN")
+            yield connection
+    finally:
+        _remove_empty_side_files(path)
+    if is_unlocked and _stamps(path) != before:
+        raise RunError(
+            f"{path} changed while it was read, and its folder is read-only, so SQLite could not lock it. "
+            "Ask again, or use a copy."
+        )
+
+
+def revision(path: Path) -> str | None:
+    """The sizes and times of the database and its log. None while a next write might get the same time."""
+    stamps = _stamps(path)
+    is_settled = all(time.time_ns() - modified > COARSEST_FILE_TIME_NS for *_, modified in stamps)
+    return str(stamps) if is_settled else None
+
+
+def _stamps(path: Path) -> list[tuple[int, int, int]]:
+    stamps = []
+    for file in (path, side_file(path, "-wal")):
+        with suppress(FileNotFoundError):
+            if (state := file.stat()).st_size:
+                stamps.append((state.st_ino, state.st_size, state.st_mtime_ns))
+    return stamps
+
+
+def _needs_side_files(path: Path) -> bool:
+    try:
+        with closing(connect(path, seconds=0)) as connection:
+            connection.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorcode in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY_DIRECTORY)
+    return False
+
+
+def _remove_empty_side_files(path: Path) -> None:
+    """A read-only connection makes them but cannot remove them. SQLite does when the last other connection closes."""
+    with suppress(OSError, sqlite3.Error):
+        if not side_file(path, "-wal").stat().st_size:
+            with closing(connect(path, "mode=rw", seconds=0)) as connection:
+                connection.execute("PRAGMA schema_version")
