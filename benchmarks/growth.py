@@ -101,13 +101,17 @@ def wide_tables(model: Any) -> None:
     for width in WIDTHS:
         table = home() / f"wide{width}.csv"
         with table.open("w", newline="") as file:
-            rows = ([f"item {row} of {column}" if column % 2 else row for column in range(width)] for row in range(200))
+            rows = ([f"item{row}x{column}" if column % 2 else row for column in range(width)] for row in range(200))
             csv.writer(file).writerows([[f"field_{column}" for column in range(width)], *rows])
         started = time.perf_counter()
         for row in range(3):
-            sourcewise.ask(table, f"What is the total of field_2 for item {row} of 1?", model=model)
+            sourcewise.ask(table, f"What is the total of field_2 for item{row}x1?", model=model)
+        rows = [{"question": f"Which field_3 has item{row}x1?", "answer": f"item{row}x3"} for row in range(3)]
+        sourcewise.compile(
+            "structgpt", sourcewise.load_dataset({"train": rows}, source=table), model=model, track=False
+        )
         seconds.append(time.perf_counter() - started)
-        print(f"{width:,} columns: {seconds[-1]:.2f} s to import them and ask three questions")
+        print(f"{width:,} columns: {seconds[-1]:.2f} s to import them, ask three questions and label three")
     print(f"{WIDTHS[1] // WIDTHS[0]} times the columns take {seconds[1] / seconds[0]:.1f} times as long")
 
 

@@ -87,3 +87,43 @@ def test_the_password_is_never_shown_or_stored(cli, server, url, write, home):
     assert results[3].refused(1, "Cannot connect")
     assert not any(password in result.out + result.err for result in results)
     assert not [path for path in home.parent.rglob("*") if path.is_file() and password.encode() in path.read_bytes()]
+
+
+def test_a_resumed_run_and_an_open_source_see_todays_rows(cli, server, model, write, url):
+    rows = "".join(f"How many{'?' * count},Di\n" for count in range(4))
+    command = (
+        "eval",
+        write("q.csv", f"question,answer\n{rows}"),
+        "--source",
+        url,
+        "--no-track",
+        "--json",
+        *server.flags,
+    )
+    server.script = by_field(text="SELECT name FROM customers WHERE country = 'new zealand'")
+    opened = sourcewise.open_source(url)
+    assert sourcewise.ask(opened, "Who is in new zealand?", model=model).values == []
+    assert cli(*command, "--max-calls", 1, "--threads", 1).status == 1
+    assert "Continuing" in cli(*command, "--max-calls", 1, "--threads", 1).err
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("INSERT INTO customers VALUES (4, 'Di', 'New Zealand')")
+        try:
+            assert cli(*command).json["score"] == 1
+            assert sourcewise.ask(opened, "Who is in new zealand?", model=model).values == ["Di"]
+        finally:
+            connection.execute("DELETE FROM customers WHERE id = 4")
+
+
+def test_a_table_that_may_not_be_read_does_not_hide_the_content(url):
+    user = f"reader_{os.getpid()}"
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE USER {user} PASSWORD 'reads'; GRANT SELECT ON products TO {user}")
+        try:
+            source = sourcewise.open_source(
+                sqlalchemy.make_url(url).set(username=user, password="reads").render_as_string(False)
+            )
+            before = source.content_id()
+            connection.execute("UPDATE products SET price = price")
+            assert source.content_id() == before
+        finally:
+            connection.execute(f"DROP OWNED BY {user}; DROP USER {user}")

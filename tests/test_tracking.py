@@ -93,3 +93,52 @@ def test_a_trace_of_a_long_document_stays_small(cli, write, server, home):
     (trace,) = TracingClient(f"sqlite:///{home / 'mlflow.db'}").search_traces(locations=["1"])
     assert len(trace.data.spans) > 20
     assert len(trace.to_json()) < 60_000
+
+
+def test_tracking_goes_on_after_its_experiment_is_deleted(cli, server, questions, home):
+    import mlflow
+
+    command = ("eval", questions, "--json", "--no-cache", *server.flags)
+    assert cli(*command, "--max-calls", 2).status == 1
+    client = mlflow.MlflowClient(f"sqlite:///{home / 'mlflow.db'}")
+    client.delete_experiment(client.get_experiment_by_name("sourcewise").experiment_id)
+    results = [cli(*command), cli(*command)]  # the first continues a run that was deleted with it
+    assert [each.err.count("Warning") for each in results] == [0, 0]
+    tracked = client.search_runs([client.get_experiment_by_name("sourcewise-2").experiment_id])
+    assert [run.data.metrics["score"] for run in tracked] == [results[0].json["score"]] * 2
+
+
+class Databricks(BaseHTTPRequestHandler):
+    """Takes only experiments that are named by a path, as Databricks does, and no traces."""
+
+    def do_POST(self):
+        sent = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        self.server.requests.append((self.path, sent))
+        run = {"info": {"run_id": "a" * 32, "artifact_uri": self.server.artifacts}}
+        status, body = 200, {"experiment_id": "1", "run": run, "run_info": run["info"]}
+        if "get-by-name" in self.path or "traces" in self.path:
+            status, body = 404, {"error_code": "RESOURCE_DOES_NOT_EXIST"}
+        elif self.path.endswith("experiments/create") and not sent["name"].startswith("/"):
+            status, body = 400, {"error_code": "INVALID_PARAMETER_VALUE"}
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(json.dumps(body))))
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    do_GET = do_POST
+
+    def log_message(self, *arguments):
+        pass
+
+
+def test_databricks_gets_an_experiment_path_and_the_scores(new_process, server, questions, tmp_path):
+    with HTTPServer(("127.0.0.1", 0), Databricks) as workspace:
+        workspace.requests, workspace.artifacts = [], (tmp_path / "artifacts").as_uri()
+        threading.Thread(target=workspace.serve_forever, args=(0.01,), daemon=True).start()
+        host = {"DATABRICKS_HOST": f"http://127.0.0.1:{workspace.server_port}", "DATABRICKS_TOKEN": "not-a-token"}
+        result = new_process("eval", questions, "--json", *server.flags, MLFLOW_TRACKING_URI="databricks", **host)
+        workspace.shutdown()
+    assert "tracking stopped" not in result.err
+    assert result.err.count("not its traces") == 1
+    assert "/Shared/sourcewise" in [sent.get("name") for _, sent in workspace.requests]
+    assert "score" in [metric["key"] for _, sent in workspace.requests for metric in sent.get("metrics", ())]

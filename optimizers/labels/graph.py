@@ -61,10 +61,10 @@ def _walks_to(graph: Graph, entity: Link, answers: list[str], max_hops: int) -> 
     )
 
     def overlap_of(ends: Collection[int]) -> float:
-        return 2 * len({targets[node] for node in ends if node in targets}) / (len(ends) + len(wanted))
+        return 2 * len({targets[node] for node in targets.keys() & ends}) / (len(ends) + len(wanted))
 
     best, walks = LEAST_OVERLAP, dict[str, Walk]()
-    for walk in islice(start.onward(max_hops), MOST_PATHS_SEARCHED):
+    for walk in islice(start.onward(max_hops, targets if count is None else None), MOST_PATHS_SEARCHED):
         if count is not None and len(walk.nodes) == count:
             overlap = 1.0
         elif walk.last_hop[0].last in last_steps:

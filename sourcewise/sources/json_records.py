@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sourcewise.core.errors import InputError
+from sourcewise.core.nesting import NestingError
 from sourcewise.sources.encoding import detect_encoding, lines_of
 
 LARGEST_DOCUMENT_BYTES = 200 << 20
@@ -36,7 +37,9 @@ def json_values(path: Path, encoding: str | None = None) -> Iterator[tuple[str, 
             yield from _values_in_document(path, encoding)
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {line or error.lineno} is not valid JSON: {error.msg}.") from None
-    except (RecursionError, ValueError) as error:
+    except RecursionError:
+        raise InputError(f"{path} cannot be read as JSON: {NestingError()}.") from None
+    except ValueError as error:
         raise InputError(f"{path} cannot be read as JSON: {error}.") from None
 
 

@@ -1,5 +1,6 @@
 """Opening a path or a database URL as the kind of source that it is."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -19,7 +20,6 @@ from sourcewise.sources.graph.importing import open_graph
 from sourcewise.sources.kinds import kind_of
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.databases import open_server, open_sqlite
-from sourcewise.sources.sql.guard import NOT_A_URL
 from sourcewise.sources.tables.importing import open_table
 
 SourceLike: TypeAlias = Source | str | PathLike[str]
@@ -30,7 +30,7 @@ READERS: dict[str, Callable[[Path, ReadOptions], Source]] = {
     "graph": open_graph,
 }
 _URL = re.compile(r"[A-Za-z][\w+]+://")
-_MISTYPED_URL = re.compile(r"[A-Za-z][\w+.-]+:(?:/|.*(?:@|://))")
+_MISTYPED_URL = re.compile(r"[A-Za-z][\w+.-]+:(?:/|\S.*(?:@|://))")
 _SQLITE_URL = re.compile(r"sqlite(?:\+\w+)?:///([^?]+)(?:\?.*)?")
 
 
@@ -51,8 +51,6 @@ def open_source(source: SourceLike, **options: Any) -> Source:
         reading = replace(reading, kind="database")
     elif path.is_dir() and str(source):
         return open_folder(path, lambda file: open_source(file, **options))
-    elif _MISTYPED_URL.match(str(source)) and not path.exists():
-        raise InputError(NOT_A_URL)
     check_present(path)
     paths = [path]
     if reading.names:
@@ -92,7 +90,8 @@ def _named_apart(sources: list[Source]) -> list[Source]:
 
 
 def is_url(name: str) -> bool:
-    return bool(_URL.match(name))
+    """A mistyped one counts too, so that it is refused as a URL, without its password being repeated as a path."""
+    return bool(_URL.match(name) or (_MISTYPED_URL.match(name) and not os.path.lexists(name)))
 
 
 def paths_of(sources: Iterable[SourceLike]) -> list[Path]:

@@ -89,6 +89,8 @@ def _check_nesting(html: str, name: str) -> None:
     stack: list[str] = []
     opened = Counter[str]()
     for closes, tag in (found.groups() for found in _TAG.finditer(html.lower()) if found[2]):
+        while tag in ("td", "th", "tr") and opened["table"] and stack[-1] != "table":  # a cell closes all within it
+            opened[stack.pop()] -= 1
         while closes and opened[tag]:
             opened[last := stack.pop()] -= 1
             if last == tag:

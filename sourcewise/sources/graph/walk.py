@@ -1,7 +1,7 @@
 """Walking a graph from a question's entity: StructGPT's two interfaces, and the paths that they add up to."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -40,7 +40,8 @@ class Walk:
         """Where the walk ends; nodes that more routes lead to come first."""
         if self.previous is None:
             return list(self.origin)
-        routes = Counter(chain(*(self._ends(node, step) for node in self.previous.nodes for step in self.last_hop)))
+        ends = self._ends if self.graph.has_mediators else self.graph.index.neighbours
+        routes = Counter(chain(*(ends(node, step) for node in self.previous.nodes for step in self.last_hop)))
         barred = self.previous._barred
         return [node for node, _ in routes.most_common() if node not in barred]
 
@@ -53,14 +54,14 @@ class Walk:
 
     def relations(self) -> list[Step]:
         """The paper's first interface: the relations that lead on from here."""
-        index, barred = self.graph.index, self._barred
-        found: dict[Step, None] = {}
-        for node in self.nodes[:NODES_ASKED_FOR_RELATIONS]:
-            if self.previous and index.node(node).kind == VALUE:
-                continue  # two songs of the same length have nothing to do with each other
-            for step in self._steps_from(node):
-                if step not in found and not barred.issuperset(self._ends(node, step)):
-                    found[step] = None
+        index, barred, nodes = self.graph.index, self._barred, self.nodes[:NODES_ASKED_FOR_RELATIONS]
+        if self.previous:  # two songs of the same length have nothing to do with each other
+            nodes = [node for node in nodes if index.node(node).kind != VALUE]
+        steps_from = self._steps_from if self.graph.has_mediators else index.steps_at
+        found: set[Step] = set()
+        for node in nodes:
+            if not found.issuperset(steps := steps_from(node)):
+                found.update(step for step in steps if not barred.issuperset(self._ends(node, step)))
         return sorted(found, key=str)
 
     def triples(self, ends: Sequence[int] | None = None) -> list[TripleEvidence]:
@@ -88,11 +89,19 @@ class Walk:
                         onward = (end for end in neighbours(other, step.then) if end != node)
                         yield from ([(node, step.first, other), (other, step.then, end)] for end in onward)
 
-    def onward(self, max_hops: int) -> Iterator["Walk"]:
-        """Every walk that extends this one by up to `max_hops`, the shortest first."""
-        level = [self]
-        for _ in range(max_hops):
+    def onward(self, max_hops: int, towards: Iterable[int] | None = None) -> Iterator["Walk"]:
+        """Every walk that extends this one by up to `max_hops`, the shortest first.
+
+        With `towards`, the longest walks, which are most of them, may be left out if they end at none of those nodes.
+        """
+        level, index = [self], self.graph.index
+        for hops_left in reversed(range(max_hops)):
             parents, level = level, []
+            if not hops_left and towards is not None and not self.graph.has_mediators:
+                beside = set[int]().union(
+                    *(index.neighbours(end, step) for end in towards for step in index.steps_at(end))
+                )
+                parents = [parent for parent in parents if not beside.isdisjoint(parent.nodes)]
             for parent in parents:
                 for step in parent.relations():
                     level.append(parent.follow(step))
@@ -117,11 +126,11 @@ class Walk:
             return neighbours(node, step)
         return [end for other in neighbours(node, step.first) for end in neighbours(other, step.then) if end != node]
 
-    def _steps_from(self, node: int) -> Iterator[Step]:
+    def _steps_from(self, node: int) -> tuple[Step, ...]:
         """A mediator has no name to answer with, so a step that reaches one is joined to each step beyond it."""
-        index = self.graph.index
+        index, steps = self.graph.index, []
         for step in index.steps_at(node):
-            reached = index.neighbours(node, step)[:NODES_ASKED_FOR_RELATIONS] if self.graph.has_mediators else ()
+            reached = index.neighbours(node, step)[:NODES_ASKED_FOR_RELATIONS]
             mediators = [other for other in reached if index.node(other).kind == MEDIATOR]
             beyond = {
                 then
@@ -130,5 +139,6 @@ class Walk:
                 if index.neighbours(other, then) != (node,)
             }
             if not beyond or len(mediators) < len(reached):
-                yield step
-            yield from (step._replace(then=then) for then in beyond)
+                steps.append(step)
+            steps += (step._replace(then=then) for then in beyond)
+        return tuple(steps)

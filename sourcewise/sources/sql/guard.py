@@ -14,10 +14,6 @@ from sourcewise.sources.sql.schema import Table
 DEFAULT_SECONDS = 10.0
 MOST_ROWS = 100_000
 MOST_RESULT_BYTES = 64 << 20
-NOT_A_URL = (
-    "The source is neither a file nor a database URL like postgresql://user:password@host/name. "
-    "In a password, write @ as %40."
-)
 
 
 class QueryError(InputError):

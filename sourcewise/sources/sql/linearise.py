@@ -33,10 +33,11 @@ def definition(table: Table, dialect: str, columns: Sequence[str] | None = None)
         for key in table.keys
         for column, target in zip(key.columns, key.other_columns, strict=True)
     }
+    shown = set(table.column_names if columns is None else columns)
     listed = [
         in_sql(column.name, dialect) + (references.get(column.name) or f" {column.type}")
         for column in table.columns
-        if columns is None or column.name in columns
+        if column.name in shown
     ]
     return f"CREATE TABLE {table.in_sql(dialect)} ({', '.join(listed)});"
 
@@ -50,7 +51,8 @@ def likeliest_columns(table: Table, question: str, most: int) -> list[str]:
     """Up to `most` columns in their own order: keys and those that the question names, then the first ones."""
     asked, keys = stems(question), {column for key in table.keys for column in key.columns}
     ranked = sorted(table.column_names, key=lambda name: -len(asked & stems(name)) - 0.5 * (name in keys))
-    return [name for name in table.column_names if name in ranked[:most]]
+    kept = set(ranked[:most])
+    return [name for name in table.column_names if name in kept]
 
 
 def by_relevance(tables: Sequence[Table], question: str) -> list[Table]:

@@ -53,6 +53,9 @@ class Table(BaseModel, frozen=True):
     row_count: int | None = None
     """Known for an imported table; a database is asked only when someone wants to know."""
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # hashing every column would make each look-up in a cache as slow as the table is wide
+
     def column(self, name: str) -> Column | None:
         return next((column for column in self.columns if column.name.lower() == name.lower()), None)
 

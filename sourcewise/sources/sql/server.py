@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.secrets import redact
-from sourcewise.sources.sql.guard import NOT_A_URL, Guard, QueryError, Result, collect, refusal
+from sourcewise.sources.sql.guard import Guard, QueryError, Result, collect, refusal
 from sourcewise.sources.sql.schema import Column, Join, Table, simple_type
 
 CONNECT_SECONDS = 10
@@ -36,6 +36,10 @@ BACKENDS = {
 _UNSAFE_FUNCTION = re.compile(
     r"pg_(?!typeof$|sleep$)\w+|lo_\w+|lo(read|write)|dblink\w*|set_config|\w+_to_xml\w*|ts_(stat|rewrite)"
     r"|crosstab\w*|connectby|load_file|get_lock"
+)
+NOT_A_URL = (
+    "The source is neither a file nor a database URL like postgresql://user:password@host/name. "
+    "In a password, write @ as %40."
 )
 _TIMED_OUT = re.compile(r"statement timeout|execution time exceeded|max_statement_time")
 

@@ -3,7 +3,7 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,11 +15,15 @@ from sourcewise.sources.sql.schema import Table, quoted, text_literal
 from sourcewise.sources.sql.tabular import Tabular
 
 MOST_VALUES_INDEXED = 20_000
+MOST_CELLS_READ_AT_ONCE = 1_000_000
 LONGEST_VALUE = 120
 MOST_WORDS_SEARCHED = 8
 LEAST_SHARE_MENTIONED = 0.6
 SEARCH_SECONDS = 10
 _SIGN = re.compile(r"[+#<>=%$€£*]|(?<!\w)-(?=\d)|-$|(?<=\d)[.,](?=\d)")
+
+Index = dict[str, list[str]]
+"""A column's values by each of their words."""
 
 
 @dataclass(frozen=True)
@@ -49,12 +53,14 @@ def mentioned_values(source: Tabular, tables: Sequence[Table], question: str, mo
             found.append(Mention(table, column, value, matched, share))
     kept: list[Mention] = []
     for mention in sorted(found, key=lambda each: (-len(each.matched), -each.share, len(each.value))):
+        if len(kept) == most:
+            break
         rivals = [other for other in kept if mention.matched <= other.matched]
         if len(rivals) < 2 and all(
             (other.matched, other.share) == (mention.matched, mention.share) for other in rivals
         ):
             kept.append(mention)
-    return kept[:most]
+    return kept
 
 
 def stored_spellings(source: Tabular, table: Table, column: str, text: str) -> list[str]:
@@ -101,17 +107,34 @@ def _values_with(source: Tabular, table: Table, column: str, wanted: set[str]) -
     return []
 
 
-@lru_cache(maxsize=512)
-def _index(source: Tabular, table: Table, column: str) -> dict[str, list[str]] | None:
-    text, name = _as_text(source, column), table.in_sql(source.guard.dialect)
-    query = (
-        f"SELECT DISTINCT {text} FROM {name} WHERE length({text}) <= {LONGEST_VALUE} LIMIT {MOST_VALUES_INDEXED + 1}"
-    )
-    rows = source.guard.fetch(query).rows
-    if len(rows) > MOST_VALUES_INDEXED:
-        return None
+def _index(source: Tabular, table: Table, column: str) -> Index | None:
+    """None for a column with too many values."""
+    indexes = _indexes(source, table)
+    if column not in indexes:
+        text, name = _as_text(source, column), table.in_sql(source.guard.dialect)
+        query = f"SELECT DISTINCT {text} FROM {name} WHERE length({text}) <= {LONGEST_VALUE}"
+        rows = source.guard.fetch(f"{query} LIMIT {MOST_VALUES_INDEXED + 1}").rows
+        indexes[column] = _by_word(value for (value,) in rows) if len(rows) <= MOST_VALUES_INDEXED else None
+    return indexes[column]
+
+
+@lru_cache(maxsize=256)
+def _indexes(source: Tabular, table: Table) -> dict[str, Index | None]:
+    """A table's indexes so far. A short table is read in one query, since each query costs as much as it is wide."""
+    columns = [column.name for column in table.columns if column.type == "text"]
+    texts = (_as_text(source, column) for column in columns)
+    listed = ", ".join(f"CASE WHEN length({text}) <= {LONGEST_VALUE} THEN {text} END" for text in texts)
+    most = min(MOST_CELLS_READ_AT_ONCE // max(len(columns), 1), MOST_VALUES_INDEXED)
+    with suppress(QueryError):
+        rows = source.guard.fetch(f"SELECT {listed} FROM {table.in_sql(source.guard.dialect)} LIMIT {most + 1}").rows
+        if len(rows) <= most:
+            return {column: _by_word(row[at] for row in rows) for at, column in enumerate(columns)}
+    return {}
+
+
+def _by_word(values: Iterable[str | None]) -> Index:
     index = defaultdict(list)
-    for (value,) in rows:
+    for value in filter(None, dict.fromkeys(values)):
         for word in _telling_words(value):
             index[word].append(value)
     return index

@@ -204,7 +204,11 @@ class _Importer:
             rows.clear()
 
     def _sums(self, names: list[str], after_row: int) -> list[tuple[float, int]]:
-        query = "SELECT total({0}), count({0}) FROM {1} WHERE _rowid_ > ?"
-        return [
-            self.db.execute(query.format(quoted(name), quoted(self.name)), [after_row]).fetchone() for name in names
-        ]
+        if not names:
+            return []
+        query = "SELECT {} FROM {} WHERE _rowid_ > ?"
+        listed = (", ".join(f"{function}({quoted(name)})" for name in names) for function in ("total", "count"))
+        totals, counts = (
+            self.db.execute(query.format(each, quoted(self.name)), [after_row]).fetchone() for each in listed
+        )
+        return list(zip(totals, counts, strict=True))
