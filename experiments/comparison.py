@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 from statistics import fmean
 from typing import Any, Literal
 
@@ -16,7 +17,6 @@ from sourcewise.scoring.statistics import is_clustered, paired_interval
 Verdict = Literal["better", "worse", "no clear difference"]
 Pair = tuple[Outcome, Outcome]
 FEW_QUESTIONS = 50
-FEW_SOURCES = 10
 TELLING_SHARE_OF_FAILURES = 0.25
 LONGEST_LIST_OF_NAMES = 120
 
@@ -58,12 +58,15 @@ def compare(run_a: Run | str, run_b: Run | str) -> Comparison:
     verdict = _verdict(interval)
     warnings = [
         *_data_warnings(a, b),
-        *_failure_warnings(a, b, pairs, differences, sources),
+        *_failure_warnings((a, b), pairs, differences, sources),
         *dict.fromkeys(note for run in (a, b) for note in run.notes if note.startswith("Warning")),
     ]
     wins, losses = sum(change > 0 for change in differences), sum(change < 0 for change in differences)
+    notes = list(_scope(differences, sources, verdict, is_known=any(each.source for each in pairs[0])))
+    if bool(a.contents) != bool(b.contents):
+        notes.append("One run is from an earlier release, so the content of their sources was not compared.")
     counts = (len(pairs), fmean(differences), interval, wins, losses)
-    return Comparison(a, b, *counts, verdict, len(set(sources)), warnings, list(_scope(sources, verdict)))
+    return Comparison(a, b, *counts, verdict, len(set(sources)), warnings, notes)
 
 
 def _pairs(a: Run, b: Run) -> list[Pair]:
@@ -87,39 +90,45 @@ def _data_warnings(a: Run, b: Run) -> Iterator[str]:
             key: name for key, name in (a.contents | b.contents).items() if (key in a.contents) != (key in b.contents)
         }
         if changed:
-            differ = "may differ (too large to check)" if all(UNCHECKED in key for key in changed) else "differ"
+            differ = "may differ (too large to check)" if any(UNCHECKED in key for key in changed) else "differ"
             names = clip(", ".join(dict.fromkeys(changed.values())), LONGEST_LIST_OF_NAMES)
             yield f"Warning: the runs {differ} in the content of {names}, {remedy}"
     elif not (a.contents or b.contents) and a.parameters.get("data_hash") != b.parameters.get("data_hash"):
         yield f"Warning: the runs differ in the name or content of their sources, {remedy}"
 
 
-def _failure_warnings(a: Run, b: Run, pairs: list[Pair], differences: list[float], sources: list[str]) -> Iterator[str]:
-    """Ask what the run that is behind would have scored, had its failed calls given right answers."""
-    sign, behind, side = (1, a, 0) if fmean(differences) > 0 else (-1, b, 1)
-    failed = [_call_failed(pair[side]) for pair in pairs]
-    gap = sum(differences)
-    lost = sum(change for change, has_failed in zip(differences, failed, strict=True) if has_failed)
-    at_best = [change - sign * has_failed for change, has_failed in zip(differences, failed, strict=True)]
-    now, then = (_verdict(paired_interval(each, sources)) for each in (differences, at_best))
-    if gap and (lost / gap >= TELLING_SHARE_OF_FAILURES or now not in (then, "no clear difference")):
-        yield (
-            f"Warning: failed calls could explain the difference. {behind.name} got no answer to {sum(failed):,} of "
-            f"{len(pairs):,} questions, which count as wrong. Repeat its command, and compare again."
-        )
+def _failure_warnings(
+    runs: tuple[Run, Run], pairs: list[Pair], differences: list[float], sources: list[str]
+) -> Iterator[str]:
+    """Ask what each run would have scored, had its failed calls given right answers."""
+    gap, verdict = sum(differences), _verdict(paired_interval(differences, sources))
+    for run, outcomes, sign in zip(runs, zip(*pairs, strict=True), (-1, 1), strict=True):
+        failed = list(map(_call_failed, outcomes))
+        if not any(failed):
+            continue
+        lost = sum(compress(differences, failed))
+        at_best = [change + sign * has_failed for change, has_failed in zip(differences, failed, strict=True)]
+        if (gap and lost / gap >= TELLING_SHARE_OF_FAILURES) or _verdict(paired_interval(at_best, sources)) != verdict:
+            effect = "explain the" if sign * gap < 0 else "hide a"
+            yield (
+                f"Warning: failed calls could {effect} difference. {run.name} got "
+                f"no answer to {sum(failed):,} of {len(pairs):,} questions, which count as wrong. "
+                "Repeat its command, and compare again."
+            )
 
 
 def _call_failed(outcome: Outcome) -> bool:
-    """An unusable reply, or a query that does not run, is the program's own wrong answer."""
-    return outcome.error is not None and outcome.fault.get("kind") != "format"
+    """An unusable reply is the program's own wrong answer. Release 0.1 told the two apart only by the fault's kind."""
+    return outcome.error is not None and bool(outcome.details.get("outage", outcome.fault.get("kind") != "format"))
 
 
-def _scope(sources: list[str], verdict: Verdict) -> Iterator[str]:
+def _scope(differences: list[float], sources: list[str], verdict: Verdict, *, is_known: bool) -> Iterator[str]:
     count, is_unclear = len(set(sources)), verdict == "no clear difference"
-    if count == 1:
+    if count == 1 and is_known:
         yield "The questions share one source, so the verdict is about that source alone."
     elif is_clustered(sources):
-        advice = " So few show only a large difference; add more sources." * (is_unclear and count < FEW_SOURCES)
-        yield f"The questions share {count:,} sources, and the interval treats each source as a unit.{advice}"
+        yield f"The questions share {count:,} sources, and the interval treats each source as a unit."
+        if (on_these := _verdict(paired_interval(differences))) != verdict:
+            yield f"On these very sources B is {on_these}, but it takes more of them to say so of others."
     if is_unclear and len(sources) < FEW_QUESTIONS:
         yield "So few questions show only a large difference; add more."

@@ -68,11 +68,9 @@ def _benchmark(name: str, folder: Path) -> Collection:
     if not (folder.is_dir() or (folder.is_file() and name.startswith("quality"))):
         raise InputError(f"{folder} is not a folder. Name the one that holds {name}'s files, as {name}:FOLDER.")
     try:
-        collection = load(folder)
+        return load(folder)
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
         raise InputError(f"{folder} is not in {name}'s official format ({type(error).__name__}: {error}).") from error
-    collection.files += [path for path in (folder, *folder.rglob("*")) if path.is_file()]
-    return collection
 
 
 def _own_file(path: Path, sources: Sequence[str], columns: Mapping[str, str]) -> Collection:

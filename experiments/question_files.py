@@ -67,8 +67,9 @@ def _collect(
     splits: dict[str, list[Question]] = defaultdict(list)
     places: dict[tuple[str, str], str] = {}
     first_places: dict[str, str] = {}
-    problems = []
+    problems, headers = [], set[str]()
     for place, cells in records:
+        headers.update(cells)
         try:
             cells = cells if labelled else {**{key: cells.get(key) for key in _ASKED}, "answer": None}
             question = question_of(cells, folder, sources, labelled=labelled)
@@ -90,6 +91,11 @@ def _collect(
         roles["test"] = roles.pop("val", "val")
     unused = [each for each in splits if each not in (*SPLITS, *roles.values())]
     notes = [_unused_split(each, len(splits[each]), f"{name}, {first_places[each]}") for each in unused]
+    if "split" not in headers:
+        near = get_close_matches("split", headers, 1, cutoff=0.75)
+        notes += [
+            f"{name} has no `split` column, so it is one split. Did you mean --column split={each}?" for each in near
+        ]
     return Collection(splits, roles, [], notes=notes[:MOST_PROBLEMS_SHOWN])
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import dspy
 
-from sourcewise.core.errors import InputError, RunError
+from sourcewise.core.errors import InputError, OutageError
 from sourcewise.core.files import check_readable, digest
 from sourcewise.core.nesting import NestingError, check_depth
 from sourcewise.experiments import runs
@@ -49,9 +49,9 @@ def score(
 
     def recorded(question_id: str) -> dspy.Prediction:
         if question_id not in answers:
-            raise RunError("There is no prediction for this question.")
+            raise OutageError("There is no prediction for this question.")
         if answers[question_id].get("error"):
-            raise RunError(str(answers[question_id]["error"]))
+            raise OutageError(str(answers[question_id]["error"]))
         return dspy.Prediction(answer=_values(answers[question_id]))
 
     with TrackedRun("score", name or path.stem, parameters, enabled=track) as tracked:

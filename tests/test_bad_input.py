@@ -29,7 +29,7 @@ def test_a_mistyped_url_keeps_its_password_out_of_messages(cli, server, write, u
     with pytest.raises(sourcewise.InputError) as raised:
         sourcewise.open_source(url)
     in_a_file = cli("eval", write("q.csv", f"question,answer,source\nWho?,Ada,{url}\n"), *server.flags)
-    assert "SECRET" not in result.err + str(raised.value) + in_a_file.err
+    assert "SECRET" not in result.err + repr(raised.value) + in_a_file.err
 
 
 @pytest.mark.parametrize("typed", ["Tset", "test."])
@@ -39,6 +39,11 @@ def test_a_mistyped_split_is_noted_with_its_line(cli, server, questions, typed):
     (note,) = run["notes"]
     assert run["n"] == 7
     assert all(part in note for part in ("line 8", repr(typed.lower()), "Did you mean test?"))
+
+
+def test_a_mistyped_split_column_is_noted(questions):
+    questions.write_text(questions.read_text().replace("split,", "splt,"))
+    assert "--column split=splt" in sourcewise.load_dataset(questions).notes[0]
 
 
 def test_escape_codes_never_reach_the_terminal(cli, server, write, films):

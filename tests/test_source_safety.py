@@ -111,6 +111,8 @@ def test_no_output_replaces_a_benchmarks_file(cli, server, write, films):
     shutil.copy(films, write("metaqa/kb.txt", ""))
     file = write("metaqa/1-hop/vanilla/qa_test.txt", "who directed [Heat]\tMichael Mann\n")
     assert cli("eval", "metaqa:metaqa", "--out", file, "--no-track", *server.flags).refused(2, "reads it")
+    for _ in range(2):
+        assert cli("eval", "metaqa:metaqa", "--out", "metaqa/out.jsonl", "--no-track", *server.flags).status == 0
 
 
 def test_an_experiment_never_replaces_its_questions(cli, server, questions, write):
@@ -219,9 +221,11 @@ def test_a_read_only_home_is_named_as_the_cause(without_privileges, home, shop, 
     assert "scripted" not in done.stderr
 
 
-def test_a_write_ahead_database_in_a_read_only_folder_is_read(without_privileges, held, database):
+@pytest.mark.parametrize("read_only", ["data", "data/shop.dat"])
+def test_a_read_only_write_ahead_database_is_read_and_gains_no_files(without_privileges, held, database, read_only):
     database("PRAGMA journal_mode = WAL", held)
-    held.parent.chmod(0o555)
+    Path(read_only).chmod(0o555)
     done = without_privileges("inspect", held, "--sql", "SELECT count(*) FROM customers")
-    held.parent.chmod(0o755)
+    Path(read_only).chmod(0o755)
     assert done.stdout.split()[-1:] == ["3"], done.stderr
+    assert list(held.parent.iterdir()) == [held]

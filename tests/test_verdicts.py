@@ -79,6 +79,7 @@ def test_a_gain_on_one_of_several_sources_is_no_clear_difference(cli, write):
             cli("score", data, "--predictions", predictions, "--no-track", *flags)
     several = cli("compare", "before", "after", "--json").json
     assert (several["wins"], several["sources"], several["verdict"]) == (10, 4, "no clear difference")
+    assert "On these very sources B is better" in several["notes"][1]
     one = cli("compare", "before-one", "after-one").out
     assert "Verdict: better\nThe questions share one source, so the verdict is about that source" in one
 
@@ -136,6 +137,21 @@ def test_a_run_resumed_on_changed_rows_is_scored_on_todays(evaluate, server, cou
         writer.executescript("INSERT INTO customers VALUES (4, 'Di', 'Peru')")
         run = evaluate(counting, "run").json
     assert (run["n"], run["score"], run["usage"]["replayed_calls"], len(server.calls)) == (6, 1, 3, 6)
+
+
+def test_a_run_resumed_on_a_corrected_view_is_scored_again(evaluate, server, counting, database):
+    server.script = by_field(text="SELECT n FROM tally")
+    database("CREATE VIEW tally AS SELECT 3 AS n")
+    assert evaluate(counting, "run", "--max-calls", 3).status == 1
+    database("DROP VIEW tally; CREATE VIEW tally AS SELECT 4 AS n")
+    assert evaluate(counting, "run").json["score"] == 1
+
+
+def test_an_outage_that_hides_a_difference_is_named():
+    half, cut_short = run_of([0.0, 1.0] * 50, 100), run_of([1.0, 0.0] * 50, 100)
+    for outcome in cut_short.outcomes[1::2]:
+        outcome.error = "The server is down."
+    assert "could hide a difference" in sourcewise.compare(half, cut_short).warnings[0]
 
 
 def test_a_run_on_unchanged_rows_continues(evaluate, server, counting):

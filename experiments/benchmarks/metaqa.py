@@ -25,4 +25,9 @@ def load_metaqa(folder: Path) -> Collection:
                     # The brackets give the entity away; the program has to find it.
                     plain = question.replace("[", "").replace("]", "")
                     splits[split].append(Question(plain, answers.split("|"), [str(graph)], group=hops))
-    return Collection(splits, roles(splits, val="dev", test="test"), ["hits@1", "f1", "lenient_hits@1"])
+    return Collection(
+        splits,
+        roles(splits, val="dev", test="test"),
+        ["hits@1", "f1", "lenient_hits@1"],
+        files=list(folder.glob("*-hop/*/qa_*.txt")),
+    )

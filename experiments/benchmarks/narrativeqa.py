@@ -25,7 +25,13 @@ def load_narrativeqa(folder: Path) -> Collection:
         if (name := row["document_id"]) in stories:
             answers = [row[column].strip() for column in ("answer1", "answer2") if row[column].strip()]
             splits[row["set"]].append(Question(row["question"].strip(), answers, [stories[name]], tags=[kinds[name]]))
-    return Collection(splits, roles(splits, val="valid", test="test"), METRICS, _open_story)
+    return Collection(
+        splits,
+        roles(splits, val="valid", test="test"),
+        METRICS,
+        _open_story,
+        files=[folder / "documents.csv", folder / "qaps.csv"],
+    )
 
 
 def _rows(path: Path) -> list[dict[str, str]]:

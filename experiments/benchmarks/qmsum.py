@@ -27,7 +27,11 @@ def load_qmsum(folder: Path) -> Collection:
     if not splits:
         raise InputError(f"{folder} is not in the benchmark's official layout: it has no data/ALL/jsonl/test.jsonl.")
     return Collection(
-        splits, roles(splits, val="val", test="test"), METRICS, lambda name: document_of(name, Extracted(texts[name]))
+        splits,
+        roles(splits, val="val", test="test"),
+        METRICS,
+        lambda name: document_of(name, Extracted(texts[name])),
+        files=list(folder.glob("data/ALL/*/*.json*")),
     )
 
 

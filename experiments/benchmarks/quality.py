@@ -18,13 +18,14 @@ def load_quality(place: Path, *, html: bool = False) -> Collection:
     """`place` is the folder of the official files, or one file of such records. The test split has no labels."""
     splits: dict[str, list[Question]] = defaultdict(list)
     articles = {}
-    for split, path in ({"test": place} if place.is_file() else _files(place, html=html)).items():
+    files = {"test": place} if place.is_file() else _files(place, html=html)
+    for split, path in files.items():
         for _, record in json_records(path):
             name = str(record["article_id"])
             articles[name] = record["article"]
             splits[split] += [_question(each, name) for each in record["questions"] if each.get("gold_label")]
     roles = {"test": "dev"} if not splits.get("test") else {}
-    return Collection(splits, roles, ["accuracy"], lambda name: story(name, articles[name]))
+    return Collection(splits, roles, ["accuracy"], lambda name: story(name, articles[name]), files=list(files.values()))
 
 
 def _files(folder: Path, *, html: bool) -> dict[str, Path]:

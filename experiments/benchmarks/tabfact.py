@@ -27,4 +27,6 @@ def load_tabfact(folder: Path) -> Collection:
     def open_table(name: str) -> Source:
         return open_rows(Path(name).name, read_rows(Path(name), "#"), captions[name])
 
-    return Collection(splits, roles(splits, val="val", test="test"), ["accuracy"], open_table)
+    return Collection(
+        splits, roles(splits, val="val", test="test"), ["accuracy"], open_table, files=[*files.values(), small]
+    )

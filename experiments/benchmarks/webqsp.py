@@ -17,7 +17,13 @@ def load_webqsp(folder: Path, *, give_entity: bool = True) -> Collection:
         for split, path in present(folder, {split: f"data/WebQSP.{split}.json" for split in ("train", "test")}).items()
     }
     opener = partial(open_source, kind="graph", separator="\t", names=str(folder / "freebase" / "names.tsv"))
-    return Collection(splits, {}, ["hits@1", "f1", "lenient_hits@1"], opener)
+    return Collection(
+        splits,
+        {},
+        ["hits@1", "f1", "lenient_hits@1"],
+        opener,
+        files=[*folder.glob("data/WebQSP.*.json"), folder / "freebase" / "names.tsv"],
+    )
 
 
 def _wording(record: dict[str, Any], give_entity: bool) -> str:

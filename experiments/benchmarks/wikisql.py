@@ -15,9 +15,10 @@ _NUMBER = re.compile(r"[-+]?(?:\d*\.\d+|\d+)")
 
 def load_wikisql(folder: Path) -> Collection:
     folder = folder / "data" if (folder / "data").is_dir() else folder
-    splits, tables = {}, {}
+    splits, tables, files = {}, {}, []
     for split, path in present(folder, {split: f"{split}.jsonl" for split in ("train", "dev", "test")}).items():
         table_file = present(folder, {split: f"{split}.tables.jsonl"})[split]
+        files += [path, table_file]
         tables.update({table["id"]: table for _, table in json_records(table_file, "utf-8")})
         splits[split] = [
             Question(record["question"], _answers(record["sql"], tables[record["table_id"]]), [record["table_id"]])
@@ -27,7 +28,7 @@ def load_wikisql(folder: Path) -> Collection:
     def open_table(name: str) -> Source:
         return open_rows(name, [[str(cell) for cell in row] for row in (tables[name]["header"], *tables[name]["rows"])])
 
-    return Collection(splits, roles(splits, val="dev", test="test"), ["accuracy"], open_table)
+    return Collection(splits, roles(splits, val="dev", test="test"), ["accuracy"], open_table, files=files)
 
 
 def _answers(query: dict[str, Any], table: dict[str, Any]) -> list[str]:

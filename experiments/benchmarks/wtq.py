@@ -19,7 +19,8 @@ def load_wtq(folder: Path) -> Collection:
         tagged = folder / "tagged" / "data" / f"{path.stem}.tagged"
         header, *rows = read_rows(tagged if tagged.exists() else path, "\t")
         splits[split] = [_question(folder, dict(zip(header, row, strict=False))) for row in rows]
-    return Collection(splits, {"train": "training"}, ["wtq_accuracy"], _open_table)
+    files = [file for pattern in ("data/*.tsv", "tagged/data/*.tagged", "csv/*/*.tsv") for file in folder.glob(pattern)]
+    return Collection(splits, {"train": "training"}, ["wtq_accuracy"], _open_table, files=files)
 
 
 def _question(folder: Path, record: dict[str, str]) -> Question:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from sourcewise.core.secrets import redact
-
 T = TypeVar("T")
 
 
@@ -14,9 +12,8 @@ class SourcewiseError(Exception):
     exit_status = 1
     ends_run = False
     """True where the next question would fail the same way, so a run stops instead of counting it wrong."""
-
-    def __str__(self) -> str:
-        return redact(super().__str__())
+    is_outage = False
+    """True where the program is not at fault, and the same question may be answered later."""
 
 
 class InputError(SourcewiseError):
@@ -33,6 +30,12 @@ class SetupError(InputError):
 
 class RunError(SourcewiseError):
     """The input was usable, but the work failed."""
+
+
+class OutageError(RunError):
+    """Something that the program needs was not there for one question."""
+
+    is_outage = True
 
 
 class HomeError(RunError):

@@ -5,8 +5,7 @@ import re
 
 SHORTEST_SECRET = 6
 _SECRET_NAME = re.compile(r"API_KEY|_TOKEN$|PASSWORD|SECRET")
-# Mistyped URLs count too: with fewer slashes, or with no scheme at all.
-_URL_PASSWORD = re.compile(r"(:/+[^/\s:@]*|(?<![^\s/'\"(])[\w.%+-]+(?!:/)):\S{0,1000}@")
+_URL_PASSWORD = re.compile(r"(://[^/\s:@]*):\S*@")
 _QUERY_SECRET = re.compile(r"((?:passw(?:or)?d|pwd|api[_-]?key|token)(?:=|%3D))[^&;\s]+", re.IGNORECASE)
 
 

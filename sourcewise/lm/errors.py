@@ -12,6 +12,8 @@ from sourcewise.core.errors import InputError, RunError
 class ModelError(RunError, LMError):
     """One call failed; the next may work."""
 
+    is_outage = True
+
     def __str__(self) -> str:
         return str(self.message)
 
@@ -19,9 +21,13 @@ class ModelError(RunError, LMError):
 class WindowError(ModelError):
     """A prompt does not fit the model's window."""
 
+    is_outage = False
+
 
 class CutReplyError(ModelError):
     """The reply stopped before its end."""
+
+    is_outage = False
 
 
 class EndpointError(ModelError):

@@ -21,7 +21,7 @@ class Pool:
 
     def __init__(self, demos: Sequence[Any], shows: tuple[str, ...], output: str, matches: tuple[str, ...]) -> None:
         self._given = list(demos) if shows else []
-        self._shows, self._output, self._matches = self._fields = shows, output, matches
+        self._shows, self._output, self._matches = self._fields = tuple(shows), output, tuple(matches)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pool) and hash(self) == hash(other) and all(map(is_, self._given, other._given))
@@ -33,11 +33,8 @@ class Pool:
         """An equal pool that may have been searched before, and so have its index."""
         return _first_seen(self)
 
-    @cached_property
     def demos(self) -> list[dict[str, Any]]:
-        kept = (*self._shows, self._output, ORIGIN)
-        usable = (demo for demo in self._given if self._output in demo and self._shows[0] in demo)
-        return [{name: demo[name] for name in kept if name in demo} for demo in usable]
+        return list(map(self._cut, self._usable))
 
     def ranked(self, inputs: Mapping[str, Any], offered: Set[str], candidates: str) -> Iterator[dict[str, Any]]:
         """The demonstrations, those most like `inputs` first.
@@ -45,9 +42,9 @@ class Pool:
         One whose reply is not `offered` would mislead, unless it brings its own `candidates` or source `excerpt`.
         """
         for position in self._index.ranked(self._wording(inputs)):
-            demo = self.demos[position]
+            demo = self._usable[position]
             if not offered or "excerpt" in demo or candidates in demo or self._replies[position] <= offered:
-                yield demo
+                yield self._cut(demo)
 
     def replies_to(self, question: str) -> Set[str]:
         """What the demonstrations of this very wording reply."""
@@ -58,20 +55,27 @@ class Pool:
         return frozenset().union(*self._replies)
 
     @cached_property
+    def _usable(self) -> list[Any]:
+        return [demo for demo in self._given if self._output in demo and self._shows[0] in demo]
+
+    def _cut(self, demo: Any) -> dict[str, Any]:
+        return {name: demo[name] for name in (*self._shows, self._output, ORIGIN) if name in demo}
+
+    @cached_property
     def _replies(self) -> list[frozenset[str]]:
-        said = (demo[self._output] for demo in self.demos)
+        said = (demo[self._output] for demo in self._usable)
         return [frozenset(map(str, reply if isinstance(reply, list) else [reply])) for reply in said]
 
     @cached_property
     def _replies_by_question(self) -> dict[str, Set[str]]:
         found: dict[str, Set[str]] = defaultdict(frozenset)
-        for demo, replies in zip(self.demos, self._replies, strict=True):
+        for demo, replies in zip(self._usable, self._replies, strict=True):
             found[fold(demo["question"])] |= replies
         return found
 
     @cached_property
     def _index(self) -> SimilarityIndex:
-        return SimilarityIndex([self._wording(demo) for demo in self.demos])
+        return SimilarityIndex([self._wording(demo) for demo in self._usable])
 
     def _wording(self, values: Mapping[str, Any]) -> str:
         return " ".join(str(values.get(name, "")) for name in self._matches)

@@ -105,9 +105,7 @@ class Stage(dspy.Predict):
         form = Form.of(self.signature, inputs)
         asked = dspy.settings.get("sourcewise_question") or inputs.get("question")
         chosen: list[dict[str, Any]] = []
-        for demo in map(
-            dict, self.indexed_pool().ranked(inputs, set(form.options), form.rule.candidates if form.rule else "")
-        ):
+        for demo in self.indexed_pool().ranked(inputs, set(form.options), form.rule.candidates if form.rule else ""):
             if demo.pop(ORIGIN, demo.get("question", "")) != asked and demo not in chosen:
                 chosen.append(demo)
             if len(chosen) == self.k:
@@ -116,7 +114,7 @@ class Stage(dspy.Predict):
 
     def pool(self) -> list[dict[str, Any]]:
         """The demonstrations, cut down to what this stage keeps of them."""
-        return self._pool().demos
+        return self._pool().demos()
 
     def indexed_pool(self) -> Pool:
         return self._pool().indexed()

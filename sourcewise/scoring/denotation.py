@@ -14,6 +14,7 @@ from sourcewise.sources.tables.numbers import read_number
 
 DECIMALS_COMPARED = 6
 FEWEST_DECIMALS_ROUNDED_TO = 2
+_MIDNIGHT = re.compile(r"[ T]00:00(:00)?$")
 _SYNONYMS = {"true": "yes", "false": "no"}
 
 
@@ -54,6 +55,6 @@ def meaning(text: str) -> str | float:
     text = one_line(text)
     if read := read_number(text):
         return round(next(iter(read.values.values())), DECIMALS_COMPARED)
-    dates = set(read_date(text).values())
+    dates = {_MIDNIGHT.sub("", date) for date in read_date(text).values()}
     folded = unicodedata.normalize("NFKC", text).casefold()
     return dates.pop() if len(dates) == 1 else _SYNONYMS.get(folded, folded)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from dspy.utils.exceptions import LMError
+
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.files import digest
@@ -94,6 +96,7 @@ def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Out
             raise
         named = isinstance(error, SourcewiseError)
         outcome.error = redact(str(error) if named else f"{type(error).__name__}: {error}")
+        outcome.details["outage"] = getattr(error, "is_outage", isinstance(error, LMError))
         outcome.scores = dict.fromkeys(metrics, 0.0)
     return outcome
 

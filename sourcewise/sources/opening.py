@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import check_present, check_readable
 from sourcewise.core.home import home
+from sourcewise.core.secrets import redact
 from sourcewise.core.source import Source
 from sourcewise.sources.documents.reading import open_document
 from sourcewise.sources.folders import Folder, files_in, open_folder
@@ -30,7 +31,7 @@ READERS: dict[str, Callable[[Path, ReadOptions], Source]] = {
     "graph": open_graph,
 }
 _URL = re.compile(r"[A-Za-z][\w+]+://")
-_MISTYPED_URL = re.compile(r"[A-Za-z][\w+.-]+:(?:/|\S.*(?:@|://))")
+_MISTYPED_URL = re.compile(r"^\s*[A-Za-z][\w+.-]+:/|://|:\S.*@|(?i:password|pwd)=")
 _SQLITE_URL = re.compile(r"sqlite(?:\+\w+)?:///([^?]+)(?:\?.*)?")
 
 
@@ -44,7 +45,7 @@ def open_source(source: SourceLike, **options: Any) -> Source:
         look_up({field.name: field for field in fields(ReadOptions)}, name, "reading option")
     reading = ReadOptions(**options)
     if str(source).lower().startswith(("http://", "https://")):
-        raise InputError(f"{source} is a web address. Download the file, and name that.")
+        raise InputError(f"{redact(str(source))} is a web address. Download the file, and name that.")
     if (path := _path_of(source)) is None:
         return open_server(str(source), reading)
     if _SQLITE_URL.fullmatch(str(source)):
@@ -91,7 +92,7 @@ def _named_apart(sources: list[Source]) -> list[Source]:
 
 def is_url(name: str) -> bool:
     """A mistyped one counts too, so that it is refused as a URL, without its password being repeated as a path."""
-    return bool(_URL.match(name) or (_MISTYPED_URL.match(name) and not os.path.lexists(name)))
+    return bool(_URL.match(name) or (_MISTYPED_URL.search(name) and not os.path.lexists(name)))
 
 
 def paths_of(sources: Iterable[SourceLike]) -> list[Path]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from sourcewise.core.errors import RunError
+from sourcewise.core.errors import OutageError
 from sourcewise.core.sqlite_files import connect, side_file
 
 COARSEST_FILE_TIME_NS = 2 * 10**9
@@ -17,8 +17,10 @@ COARSEST_FILE_TIME_NS = 2 * 10**9
 def snapshot(path: Path, seconds: float) -> Iterator[sqlite3.Connection]:
     """A read-only connection whose statements all see the database as it was at one moment."""
     before, log = _stamps(path), side_file(path, "-wal")
-    # In a folder that we may not write, SQLite cannot make the files by which a reader joins a write-ahead database.
-    is_unlocked = not os.access(log.parent, os.W_OK) and not log.exists() and _needs_side_files(path)
+    # A reader joins a write-ahead database through side files. Without the right to write, we could not make them,
+    # or would leave some behind that shut its owner out.
+    is_writable = os.access(path, os.W_OK) and os.access(log.parent, os.W_OK)
+    is_unlocked = not is_writable and not log.exists() and _is_write_ahead(path)
     try:
         with closing(connect(path, f"mode=ro&immutable={int(is_unlocked)}", seconds)) as connection:
             connection.text_factory = lambda stored: stored.decode(errors="replace")
@@ -27,8 +29,8 @@ def snapshot(path: Path, seconds: float) -> Iterator[sqlite3.Connection]:
     finally:
         _remove_empty_side_files(path)
     if is_unlocked and _stamps(path) != before:
-        raise RunError(
-            f"{path} changed while it was read, and its folder is read-only, so SQLite could not lock it. "
+        raise OutageError(
+            f"{path} changed while it was read, and it is read-only, so SQLite could not lock it. "
             "Ask again, or use a copy."
         )
 
@@ -49,12 +51,13 @@ def _stamps(path: Path) -> list[tuple[int, int, int]]:
     return stamps
 
 
-def _needs_side_files(path: Path) -> bool:
+def _is_write_ahead(path: Path) -> bool:
+    """SQLite refuses to open only such a database without locks, and makes no file in trying."""
     try:
-        with closing(connect(path, seconds=0)) as connection:
+        with closing(connect(path, "mode=ro&nolock=1")) as connection:
             connection.execute("PRAGMA schema_version")
     except sqlite3.Error as error:
-        return error.sqlite_errorcode in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY_DIRECTORY)
+        return error.sqlite_errorcode == sqlite3.SQLITE_CANTOPEN
     return False
 
 

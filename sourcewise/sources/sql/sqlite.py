@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from sourcewise.core.errors import InputError, RunError
+from sourcewise.core.errors import InputError, OutageError
 from sourcewise.sources.sql.guard import Guard, LimitError, QueryError, Result, collect, refusal
 from sourcewise.sources.sql.schema import Column, Join, Table, simple_type
 from sourcewise.sources.sql.snapshots import revision, snapshot
@@ -75,7 +75,8 @@ class SqliteGuard(Guard):
 
     def scan(self, tables: Sequence[Table]) -> Generator[Sequence[Any], None, None]:
         with self._guarded() as connection:
-            views = {name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'")}
+            views = dict(connection.execute("SELECT name, sql FROM sqlite_master WHERE type = 'view'").fetchall())
+            yield from views.items()
             for position, table in enumerate(tables):
                 if table.name not in views:
                     yield from connection.execute(f"SELECT {position}, * FROM {table.in_sql()}")
@@ -106,7 +107,7 @@ class SqliteGuard(Guard):
     def _refuse_if_locked(self, error: Exception) -> None:
         """A lock is no fault of the query's, so it must not be sent for repair."""
         if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
-            raise RunError(
+            raise OutageError(
                 f"Another program kept {self.path} locked for {self.seconds:g} seconds. "
                 "Ask again later, or raise --sql-timeout."
             ) from None

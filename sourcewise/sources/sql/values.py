@@ -118,9 +118,22 @@ def _index(source: Tabular, table: Table, column: str) -> Index | None:
     return indexes[column]
 
 
-@lru_cache(maxsize=256)
 def _indexes(source: Tabular, table: Table) -> dict[str, Index | None]:
-    """A table's indexes so far. A short table is read in one query, since each query costs as much as it is wide."""
+    """A table's indexes so far. Those on earlier rows of a live database are dropped."""
+    kept = _by_revision(source.id, table)
+    if (indexes := kept.get(source.revision)) is None:
+        kept.clear()
+        indexes = kept[source.revision] = _short_table_indexes(source, table)
+    return indexes
+
+
+@lru_cache(maxsize=256)
+def _by_revision(source_id: str, table: Table) -> dict[str, dict[str, Index | None]]:
+    return {}
+
+
+def _short_table_indexes(source: Tabular, table: Table) -> dict[str, Index | None]:
+    """A short table is read in one query, since each query costs as much as the table is wide."""
     columns = [column.name for column in table.columns if column.type == "text"]
     texts = (_as_text(source, column) for column in columns)
     listed = ", ".join(f"CASE WHEN length({text}) <= {LONGEST_VALUE} THEN {text} END" for text in texts)
