@@ -13,7 +13,8 @@ def command(models: ModelFlags, track: Track = True, as_json: Json = False) -> N
         show_json({**comparison.to_dict(), "compiled": str(compiled), "data": str(FOLDER)})
         return
     ask = ["sourcewise", "ask", str(FOLDER / "library.txt"), "--program", str(compiled)]
-    for flag, value in (("--model", models.model), ("--base-url", models.base_url)):
+    engine = None if models.engine == "auto" else models.engine
+    for flag, value in (("--model", models.model), ("--base-url", models.base_url), ("--engine", engine)):
         ask += [flag, value] if value else []
     dashboard = ["See both runs and their traces:  sourcewise dashboard"] if track else []
     own_question = ["Ask a question of your own:", f"  {shlex.join([*ask, '-q', 'Who wrote The Salt Ledger?'])}"]

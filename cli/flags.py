@@ -49,9 +49,13 @@ class ModelFlags:
     ] = None
     base_url: Annotated[str | None, Option(help="An OpenAI-compatible server; its key is OPENAI_API_KEY.")] = None
     context_window: Annotated[int | None, Option(help="The model's window in tokens.")] = None
+    reply_tokens: Annotated[int | None, Option(help="Room for each reply in tokens, thinking included.")] = None
+    engine: Annotated[str, Option(help="What runs a local/ model: auto, openvino or llama.cpp.")] = "auto"
     teacher: Annotated[str | None, Option(help="A stronger model, to compile with or to rate answers.")] = None
     embedder: Annotated[str | None, Option(help="The embedding model for --set search=embeddings.")] = None
-    threads: Annotated[int | None, Option(help="Questions, or pages, at once. Default: 4; embedded, 1.")] = None
+    threads: Annotated[
+        int | None, Option(help="Questions, or pages, at once. Default: 4; 8 on OpenVINO, 1 on llama.cpp.")
+    ] = None
     max_calls: Annotated[int | None, Option(help="Stop before sending more calls than this; progress is kept.")] = None
     timeout: Annotated[float, Option(help="Seconds to wait for a server's reply.")] = 600
     cache: Annotated[bool, Option(help="Replay finished calls instead of paying again.")] = True
@@ -96,7 +100,14 @@ class ModelFlags:
 
     def _connect(self, name: str | None, url: str | None, window: int | None) -> Any:
         return sourcewise.connect(
-            name, base_url=url, context_window=window, max_calls=self._budget, cache=self.cache, timeout=self.timeout
+            name,
+            base_url=url,
+            context_window=window,
+            max_calls=self._budget,
+            cache=self.cache,
+            timeout=self.timeout,
+            engine=self.engine,
+            reply_tokens=self.reply_tokens,
         )
 
 

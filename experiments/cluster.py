@@ -16,7 +16,7 @@ from sourcewise.core.text import clip, one_line
 from sourcewise.experiments.loading import load_dataset
 from sourcewise.experiments.metrics import MetricNames, choose_metrics
 from sourcewise.experiments.questions import QuestionSet
-from sourcewise.lm.backends import EmbeddedBackend
+from sourcewise.lm.backends.embedded import EmbeddedBackend
 from sourcewise.lm.engine import Engine
 from sourcewise.lm.providers import connect, threads_for, using
 from sourcewise.optimizers.saved import program_from_json, program_json

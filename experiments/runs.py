@@ -80,8 +80,11 @@ class Run:
 
     @property
     def seconds_per_question(self) -> float:
-        """Time by the clock, with replayed calls counted at their first cost."""
-        return fmean(max((outcome.end_ns - outcome.start_ns) / 1e9, outcome.usage.seconds) for outcome in self.outcomes)
+        """The model's time, with replayed calls at their first cost; or the time by the clock, if that is more."""
+        busy, until = 0, 0
+        for start, end in sorted((outcome.start_ns, outcome.end_ns) for outcome in self.outcomes):
+            busy, until = busy + max(end - max(start, until), 0), max(end, until)
+        return max(busy / 1e9, self.usage.seconds) / self.n
 
     @property
     def tokens_per_question(self) -> float:

@@ -28,7 +28,7 @@ class Execution:
 
 
 def execute(plan: Plan, perform: Perform, *, needs_every_step: bool = False) -> Execution:
-    """The first step runs alone, to have the server read the text. Then steps that are ready run together.
+    """Steps that are ready run together, once the server has read the text or can be trusted to read it once.
 
     With `needs_every_step`, one that finds nothing passes that on to all that use it, and to the answer.
     """
@@ -42,7 +42,7 @@ def execute(plan: Plan, perform: Perform, *, needs_every_step: bool = False) -> 
 
     heading = announce("Plan:\n" + "\n".join(f"  {line}" for line in str(plan).splitlines()))
     while ready := [at for at, needed in enumerate(inputs) if at not in done and done.keys() >= set(needed.values())]:
-        threads = threads_on_one_prefix(resolve_model()) if done else 1
+        threads = threads_on_one_prefix(resolve_model(), is_read=bool(done))
         for at, output in as_finished(run, ready if threads > 1 else ready[:1], threads):
             done[at] = output
             lines[at] = announce(f"{plan.steps[at].output} = {clip(one_line(output.answer), LONGEST_OUTPUT_SHOWN)}")

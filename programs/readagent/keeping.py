@@ -13,10 +13,15 @@ from sourcewise.lm.providers import identity_of, resolve_model
 from sourcewise.lm.stage import Stage
 
 
-def maker(*stages: Stage) -> str:
+def maker(*stages: Stage, model: str = "") -> str:
     """Changes with the model, or with anything in these stages' prompts."""
     prompts = [(stage.name, stage.signature.instructions, stage.pool()[: stage.k]) for stage in stages]
-    return digest([identity_of(resolve_model()), prompts])
+    return digest([model or identity_of(resolve_model()), prompts])
+
+
+def is_kept(content: Any) -> bool:
+    with store() as db:
+        return bool(db.execute("SELECT 1 FROM memories WHERE key = ?", [digest(content)]).fetchone())
 
 
 def kept(content: Any, make: Callable[[], Any], *, unless: Callable[[Any], bool] = lambda _: False) -> Any:

@@ -11,14 +11,14 @@ from sourcewise.core.text import clip, one_line
 from sourcewise.core.threads import as_finished
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.metering import warn
-from sourcewise.lm.providers import resolve_model, threads_for
+from sourcewise.lm.providers import earlier_selves, resolve_model, threads_for
 from sourcewise.lm.stage import Stage, apart_from_any_question
 from sourcewise.programs.readagent.gisting import Gister
-from sourcewise.programs.readagent.keeping import kept, kept_once, maker
+from sourcewise.programs.readagent.keeping import is_kept, kept, kept_once, maker
 from sourcewise.programs.readagent.memory import Memory, Page, Part, Section, documents_in
 from sourcewise.programs.readagent.pagination import Paginator
 from sourcewise.programs.readagent.settings import ReadAgentSettings, Room
-from sourcewise.programs.texts import source_text, tokens_in
+from sourcewise.programs.texts import source_text, tokens_in, window
 from sourcewise.signatures.readagent import StartsSection
 from sourcewise.sources.documents.document import Document, Passage
 from sourcewise.sources.documents.splitting import shown
@@ -42,12 +42,15 @@ class Memoriser(dspy.Module):
 
     def forward(self, documents: list[Document]) -> Memory:
         room = Room.of(self.settings)
-        recipe = [
-            maker(self.paginate.choose, self.gist.shorten, self.starts_section),
-            [getattr(self.settings, name) for name in _SHAPING],
-            vars(room),
-            [(document.id, document.name if len(documents) > 1 else "") for document in documents],
-        ]
+        # A memory that an earlier release made with this model, on another engine or in a smaller window, still serves.
+        earlier = (
+            self._recipe(documents, Room.within(tokens, self.settings), model)
+            for model, tokens in earlier_selves(resolve_model())
+            if tokens <= window()
+        )
+        recipe = self._recipe(documents, room)
+        if not is_kept(recipe):
+            recipe = next(filter(is_kept, earlier), recipe)
 
         def has_gaps(stored: list[Any]) -> bool:
             return self.settings.retry_gists and Memory.from_json(documents, stored).stand_ins() > 0
@@ -61,6 +64,14 @@ class Memoriser(dspy.Module):
                 "in. --set retry_gists=true asks for them again."
             )
         return memory
+
+    def _recipe(self, documents: list[Document], room: Room, model: str = "") -> list[Any]:
+        return [
+            maker(self.paginate.choose, self.gist.shorten, self.starts_section, model=model),
+            [getattr(self.settings, name) for name in _SHAPING],
+            vars(room),
+            [(document.id, document.name if len(documents) > 1 else "") for document in documents],
+        ]
 
     def _read(self, documents: list[Document], room: Room) -> Memory:
         def overflows(parts: Sequence[Part]) -> bool:

@@ -41,9 +41,13 @@ class Room:
 
     @classmethod
     def of(cls, settings: ReadAgentSettings) -> Self:
-        tokens = window() if settings.budget is None else min(window(), settings.budget)
-        if tokens < SMALLEST_ROOM:
+        if min(window(), window() if settings.budget is None else settings.budget) < SMALLEST_ROOM:
             raise SetupError(f"ReadAgent needs a window, and a budget, of at least {SMALLEST_ROOM} tokens.")
         if tokens_in(settings.task) > window() // 4:
             raise SetupError("The task takes more than a quarter of the window. Shorten it.")
+        return cls.within(window(), settings)
+
+    @classmethod
+    def within(cls, tokens: int, settings: ReadAgentSettings) -> Self:
+        tokens = tokens if settings.budget is None else min(tokens, settings.budget)
         return cls(tokens // 2, tokens // 4, tokens // 16)

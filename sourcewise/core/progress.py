@@ -4,13 +4,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from sourcewise.core.home import home
 from sourcewise.core.text import printable
 
 SECONDS_BETWEEN_LINES = 30
@@ -32,6 +33,15 @@ _kept: list[TextIO] = []
 
 def notify(message: str) -> None:
     print(printable(message), file=_stream(), flush=True)
+
+
+def notify_once(name: str, message: str) -> None:
+    """Say it the first time that this home meets `name`."""
+    said = home() / f"{name}-notice"
+    if not said.exists():
+        notify(message)
+        with suppress(OSError):
+            said.touch()
 
 
 @contextmanager

@@ -1,32 +1,37 @@
 """The one adapter: the source first, as little framing as possible, and choices constrained to their candidates."""
 
-import time
+from dataclasses import replace
+from enum import Enum, auto
 from typing import Any
 from weakref import WeakSet
 
 import dspy
 from dspy.adapters import Prompt
-from dspy.clients.requests import build_request
-from dspy.lm15 import Message, Request, Response
-from dspy.utils.exceptions import LMError
+from dspy.lm15 import Message, Response
 
-from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.source import SourceText
-from sourcewise.lm.engine import Engine, forget_call
-from sourcewise.lm.errors import UNUSABLE_REPLY, BadReplyError, WindowError
-from sourcewise.lm.faults import explain, refuses_schemas
+from sourcewise.lm.engine import Engine
+from sourcewise.lm.errors import UNUSABLE_REPLY, BadReplyError, RefusedError, WindowError
 from sourcewise.lm.forms import Form
-from sourcewise.lm.halting import fatal
-from sourcewise.lm.metering import record_call, warn
-from sourcewise.lm.prices import listed_price
+from sourcewise.lm.metering import warn
+from sourcewise.lm.quirks import ROOM_FOR_THINKING
 from sourcewise.lm.replies import whole_text
-from sourcewise.lm.tokens import count_tokens, framing_tokens, texts_of, window_of
+from sourcewise.lm.sending import Sender, is_cached_behind_the_schema
+from sourcewise.lm.tokens import count_tokens, framing_tokens, listing, texts_of, window_of
 
-# Hosted models may think before they reply, and are charged only for what they write.
-ROOM_FOR_THINKING = 16_000
 CHARACTERS_NO_TOKENIZER_PACKS = 7
 SHORTEST_PROMPT_A_SERVER_CUTS = 4000
 _without_schemas: WeakSet[Any] = WeakSet()
+
+
+class Constraint(Enum):
+    """How a server is held to a call's options."""
+
+    OPTIONS = auto()
+    OPTIONS_LISTED_TOO = auto()
+    SHAPE = auto()
+    """The schema gives only the reply's shape, and the prompt lists the options."""
+    NONE = auto()
 
 
 class SourceFirstAdapter(dspy.Adapter):
@@ -37,8 +42,8 @@ class SourceFirstAdapter(dspy.Adapter):
         self.lm = lm
         self.reply_tokens = reply_tokens
         self.by_grammar = getattr(lm.engine, "supports_grammar", False)
-        self.list_options = lm in _without_schemas
-        self._sent: list[tuple[Request, Any]] = []
+        self._constraint: Constraint | None = None
+        self._sender = Sender(lm)
 
     def __call__(
         self, lm: Any, lm_kwargs: dict[str, Any], signature: Any, demos: list[Any], inputs: dict[str, Any]
@@ -47,37 +52,64 @@ class SourceFirstAdapter(dspy.Adapter):
             return [self._ask_until_valid(lm_kwargs, signature, demos, inputs)]
         except UNUSABLE_REPLY:
             # Kept, an unusable reply would come back every time that the question is asked.
-            for request, rollout_id in self._sent:
-                forget_call(lm, request, rollout_id)
+            self._sender.forget()
             raise
 
     def _ask_until_valid(self, *call: Any) -> dict[str, Any]:
-        """A server that refuses or ignores the constraint has it spelled out, once."""
+        """A server that ignores the constraint has it spelled out, once. One that refuses it is asked for less."""
         _, signature, _, inputs = call
-        can_spell_out = Form.of(signature, inputs).constrained and not (self.by_grammar or self.list_options)
-        try:
+        form = Form.of(signature, inputs)
+        if self.by_grammar or not form.constrained:
             return self._ask(*call)
-        except (BadReplyError, LMError) as error:
-            if not can_spell_out or not (isinstance(error, BadReplyError) or refuses_schemas(error)):
-                raise
-            if refuses_schemas(error):
-                _without_schemas.add(self.lm)
-        self.list_options = True
-        return self._ask(*call)
+        after_a_refusal = {
+            Constraint.OPTIONS: Constraint.NONE if form.truth else Constraint.SHAPE,
+            Constraint.SHAPE: Constraint.NONE,
+        }
+        tried = [self._first_constraint(form, inputs)]
+        while True:
+            self._constraint = tried[-1]
+            try:
+                found = self._ask(*call)
+            except BadReplyError:
+                if tried[1:] or tried[0] is Constraint.NONE:
+                    raise
+                tried.append(Constraint.OPTIONS_LISTED_TOO)
+            except RefusedError:
+                if tried[-1] not in after_a_refusal:
+                    raise
+                tried.append(after_a_refusal[tried[-1]])
+            else:
+                if tried[-1] is Constraint.NONE:
+                    _without_schemas.add(self.lm)
+                return found
+
+    def _first_constraint(self, form: Form, inputs: dict[str, Any]) -> Constraint:
+        if self.lm in _without_schemas:
+            return Constraint.NONE
+        changes_with_the_question = form.options and not form.is_lettered
+        if changes_with_the_question and is_cached_behind_the_schema(self.lm, _source(inputs)):
+            return Constraint.SHAPE
+        return Constraint.OPTIONS
 
     def format(self, signature: Any, demos: list[Any], inputs: dict[str, Any]) -> Prompt:
         form = Form.of(signature, inputs)
         as_json = form.constrained and not self.by_grammar
-        sources = [value.text for value in inputs.values() if isinstance(value, SourceText) and value.text]
         turns = []
         for demo in demos:
-            turns.append(Message.user(_fields(signature, form, demo)))
-            turns.append(Message.assistant(form.write(demo[form.name], as_json=as_json)))
+            own = (
+                Form.of(signature, demo)
+                if form.rule and form.rule.candidates in demo
+                else replace(form, is_lettered=False)
+            )
+            turns.append(Message.user(_fields(signature, own, demo)))
+            turns.append(Message.assistant(own.write(demo[form.name], as_json=as_json)))
         question = _fields(signature, form, inputs)
-        if self.list_options and form.constrained:
-            options = "\n".join(("yes", "no") if form.truth else form.options)
+        constraint = self._constraint or self._first_constraint(form, inputs)
+        if constraint is not Constraint.OPTIONS and form.constrained:
+            options = "\n".join(form.replies)
             question += f"\n\nReply with {'one or more' if form.many else 'one'} of these and nothing else:\n{options}"
-        return Prompt(system="\n\n".join([*sources, signature.instructions]), messages=(*turns, Message.user(question)))
+        system = "\n\n".join(filter(None, [_source(inputs), signature.instructions]))
+        return Prompt(system=system, messages=(*turns, Message.user(question)))
 
     def spare_tokens(self, signature: Any, demos: list[Any], inputs: dict[str, Any]) -> int:
         """What is left of the window after this prompt and its reply; negative if they do not fit."""
@@ -86,7 +118,13 @@ class SourceFirstAdapter(dspy.Adapter):
         return window_of(self.lm) - used - self._reply_tokens(Form.of(signature, inputs))
 
     def _reply_tokens(self, form: Form) -> int:
+        if self._set_reply_tokens:
+            return min(self._set_reply_tokens, window_of(self.lm) // 2)
         return min(max(self.reply_tokens, form.most_tokens), window_of(self.lm) // 4)
+
+    @property
+    def _set_reply_tokens(self) -> int | None:
+        return getattr(self.lm.engine, "reply_tokens", None)
 
     def _ask(self, config: dict[str, Any], signature: Any, demos: list[Any], inputs: dict[str, Any]) -> dict[str, Any]:
         form = Form.of(signature, inputs)
@@ -99,7 +137,8 @@ class SourceFirstAdapter(dspy.Adapter):
                 "If the model takes more, say so with --context-window."
             )
         prompt = self.format(signature, demos, inputs)
-        response = self._send(prompt, {**self._output_limit(form, spare), **config, **self._constraint(form)})
+        options = {**self._output_limit(form, spare), **config, **self._constraint_options(form)}
+        response = self._sender.send(prompt, _source(inputs), options)
         _warn_if_the_server_cut(prompt, response)
         reply = whole_text(response)
         try:
@@ -110,8 +149,13 @@ class SourceFirstAdapter(dspy.Adapter):
     def _output_limit(self, form: Form, spare: int) -> dict[str, int]:
         if self.lm.kwargs.get("max_tokens") or self.lm.kwargs.get("max_completion_tokens"):
             return {}
-        extra = 0 if self.by_grammar else min(spare // 2, ROOM_FOR_THINKING // (1 if self._reasons else 8))
-        return {"max_tokens": self._reply_tokens(form) + extra}
+        kept = self._reply_tokens(form)
+        if self._set_reply_tokens:
+            return {"max_tokens": min(self._set_reply_tokens, kept + spare)}
+        if self.by_grammar:
+            return {"max_tokens": kept}
+        wanted = kept + min(spare // 2, ROOM_FOR_THINKING // (1 if self._reasons else 8))
+        return {"max_tokens": min(wanted, listing(self.lm.model).get("max_output_tokens") or wanted)}
 
     @property
     def _reasons(self) -> bool:
@@ -119,31 +163,16 @@ class SourceFirstAdapter(dspy.Adapter):
             self.lm.engine.backend.reasons if isinstance(self.lm.engine, Engine) else self.lm.supports_reasoning
         )
 
-    def _constraint(self, form: Form) -> dict[str, Any]:
+    def _constraint_options(self, form: Form) -> dict[str, Any]:
         if self.by_grammar:
             return {"grammar": grammar} if (grammar := form.grammar()) else {}
-        return (
-            {"response_format": form.response_format()} if form.constrained and self.lm not in _without_schemas else {}
-        )
+        if not form.constrained or self._constraint is Constraint.NONE:
+            return {}
+        return {"response_format": form.response_format(with_options=self._constraint is not Constraint.SHAPE)}
 
-    def _send(self, prompt: Prompt, options: dict[str, Any]) -> Response:
-        request = build_request(self.lm, prompt, options)
-        self._sent.append((request, options.get("rollout_id")))
-        if dspy.settings.get("sourcewise_afresh"):
-            forget_call(self.lm, *self._sent[-1])
-        started = time.monotonic()
-        try:
-            response = self.lm(request, rollout_id=options.get("rollout_id"))
-        except SourcewiseError:
-            raise
-        except LMError as error:
-            if isinstance(cause := error.__cause__, SourcewiseError):
-                raise fatal(cause) if cause.ends_run else cause from None
-            raise explain(error, self.lm.model, "the model's server", "the key given to dspy.LM") from None
-        if not isinstance(self.lm.engine, Engine):  # our engine has counted its own calls
-            price = None if self.lm.kwargs.get("api_base") else listed_price(self.lm.model)
-            record_call(response, time.monotonic() - started, price)
-        return response
+
+def _source(inputs: dict[str, Any]) -> str:
+    return "\n\n".join(value.text for value in inputs.values() if isinstance(value, SourceText) and value.text)
 
 
 def _fields(signature: Any, form: Form, values: Any) -> str:
@@ -152,12 +181,13 @@ def _fields(signature: Any, form: Form, values: Any) -> str:
     names = [name for name in names if name not in form.hidden]
     lines = []
     for name in names:
-        value = values.get(name)
+        is_lettered = form.is_lettered and form.rule and name == form.rule.candidates
+        value = form.lettered_options() if is_lettered else values.get(name)
         text = "\n".join(map(str, value)) if isinstance(value, list | tuple) else str(value or "")
         label = name.replace("_", " ").capitalize() + (":\n" if "\n" in text else ": ")
         if text:
             lines.append(text if len(names) == 1 else label + text)
-    return "\n".join(lines)
+    return "\n".join([*lines, *["Reply with the letter alone."] * form.is_lettered])
 
 
 def _warn_if_the_server_cut(prompt: Prompt, response: Response) -> None:

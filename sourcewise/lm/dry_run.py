@@ -6,7 +6,7 @@ import dspy
 from dspy.lm15 import Message, Request, Response
 from dspy.lm15 import Usage as Tokens
 
-from sourcewise.lm.backends import Backend
+from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.budget import Budget
 from sourcewise.lm.engine import Engine
 from sourcewise.lm.fields import Typically
@@ -35,13 +35,14 @@ class DryBackend(Backend):
 
 def dry_twin(lm: dspy.BaseLM) -> dspy.LM:
     """A model with the same window and price."""
-    return dspy.LM(lm.model, engine=Engine(DryBackend(lm), Budget(), cache=False), cache=False, num_retries=0)
+    engine = Engine(DryBackend(lm), Budget(), cache=False, reply_tokens=getattr(lm.engine, "reply_tokens", None))
+    return dspy.LM(lm.model, engine=engine, cache=False, num_retries=0)
 
 
 def _made_up(signature: Any, inputs: dict[str, Any]) -> str:
     form = Form.of(signature, inputs)
     if form.constrained:
-        return "yes" if form.truth else "\n".join(form.options[: min(form.most_items, 2)])
+        return "yes" if form.truth else "\n".join(form.replies[: min(form.most_items, 2)])
     typical = (
         item.reply.format(**inputs)
         for item in signature.output_fields[form.name].metadata

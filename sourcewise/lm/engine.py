@@ -2,26 +2,29 @@
 
 import time
 import uuid
+from dataclasses import replace
 from typing import Any, Self
 
 import dspy
 from dspy.clients.execution import IGNORED_CACHE_KEYS, prepare
 from dspy.lm15 import Request, Response
-from dspy.utils.exceptions import LMError, LMRateLimitError
+from dspy.utils.exceptions import LMError
 
 from sourcewise.core.errors import SourcewiseError
-from sourcewise.lm.backends import Backend
+from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.budget import Budget
 from sourcewise.lm.cache import CallCache
 from sourcewise.lm.errors import EndpointError, WindowError
-from sourcewise.lm.faults import explain, is_passing, is_unreachable
+from sourcewise.lm.faults import explain, is_busy, is_passing, is_unreachable
 from sourcewise.lm.halting import fatal, under_way
-from sourcewise.lm.metering import record_call
+from sourcewise.lm.metering import SECONDS, record_call
+from sourcewise.lm.quirks import Quirks
 from sourcewise.lm.replies import whole_text
 from sourcewise.lm.tokens import framing_tokens, texts_of
 
 RETRIES = 2
-RATE_LIMIT_RETRIES = 5
+RATE_LIMIT_RETRIES = 7
+"""Their pauses add up to a minute, which is how long most limits last."""
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 60
 FAILURES_OF_A_DEAD_SERVER = 8
@@ -33,9 +36,12 @@ class Engine:
     supports_response_schema = True
     supported_params = frozenset({"response_format", "temperature", "max_tokens"})
 
-    def __init__(self, backend: Backend, budget: Budget, *, cache: bool) -> None:
+    def __init__(self, backend: Backend, budget: Budget, *, cache: bool, reply_tokens: int | None = None) -> None:
         self.backend = backend
         self.budget = budget
+        self.reply_tokens = reply_tokens
+        """The room for every reply, if the user has set it."""
+        self._quirks = Quirks()
         self.supports_grammar = backend.supports_grammar
         self._cache = CallCache() if cache else None
         self._failures_in_a_row = 0
@@ -55,25 +61,23 @@ class Engine:
             if self._cache and (kept := self._cache.get(key)):
                 record_call(*kept, self.backend.price, replayed=True)
                 return kept[0]
-            self._check_fits(request)
             return self._complete_anew(request, key)
 
     def _complete_anew(self, request: Request, key: str) -> Response:
         try:
-            response, seconds = self._send(request)
+            response = self._send(request, self._room_for_a_reply(request))
         except SourcewiseError as error:
             raise fatal(error) if error.ends_run else error from None
-        record_call(response, seconds, self.backend.price)
         if whole_text(response) and self._cache:
-            self._cache.put(key, response, seconds)
+            self._cache.put(key, response, response.provider_data[SECONDS])
         return response
 
     def forget(self, request: Request) -> None:
         if self._cache:
             self._cache.forget(self.backend.identity, request)
 
-    def _check_fits(self, request: Request) -> None:
-        """Stages trim their own prompts; this also covers those that optimizers write."""
+    def _room_for_a_reply(self, request: Request) -> int:
+        """Stages trim their own prompts; this also refuses those that optimizers write too long."""
         texts = texts_of(request)
         needed = self.count_tokens("\n".join(texts)) + framing_tokens(texts)
         if needed >= self.window:
@@ -81,14 +85,13 @@ class Engine:
                 f"A prompt of about {needed:,} tokens does not fit the window of {self.window:,}. "
                 "If the model takes more, say so with --context-window."
             )
+        return self.window - needed
 
-    def _send(self, request: Request) -> tuple[Response, float]:
+    def _send(self, request: Request, room: int) -> Response:
         attempt = 0
         while True:
-            self.budget.spend()
-            started = time.monotonic()
             try:
-                response = self.backend.send(request)
+                response = self._quirks.send(request, self._send_once, None if self.reply_tokens else room)
             except SourcewiseError:
                 raise
             except LMError as error:
@@ -98,7 +101,17 @@ class Engine:
                 attempt += 1
             else:
                 self._failures_in_a_row = 0
-                return response, time.monotonic() - started
+                return response
+
+    def _send_once(self, request: Request) -> Response:
+        self.budget.spend()
+        started = time.monotonic()
+        response = self.backend.send(request)
+        response = replace(
+            response, provider_data={SECONDS: time.monotonic() - started, **(response.provider_data or {})}
+        )
+        record_call(response, response.provider_data[SECONDS], self.backend.price)
+        return response
 
     def _give_up(self, error: LMError) -> SourcewiseError:
         explained = explain(error, self.backend.model, self.backend.place, self.backend.key_name)
@@ -124,6 +137,6 @@ def forget_call(lm: Any, request: Request, rollout_id: Any) -> None:
 def _retries_for(error: LMError) -> int:
     if is_unreachable(error):
         return 1
-    if isinstance(error, LMRateLimitError):
+    if is_busy(error):
         return RATE_LIMIT_RETRIES
     return RETRIES if is_passing(error) else 0

@@ -18,6 +18,10 @@ class ModelError(RunError, LMError):
         return str(self.message)
 
 
+class RefusedError(ModelError):
+    """The server takes the request for invalid."""
+
+
 class WindowError(ModelError):
     """A prompt does not fit the model's window."""
 

@@ -3,14 +3,17 @@
 import json
 import re
 from dataclasses import dataclass, replace
+from string import ascii_uppercase
 from typing import Any, get_origin
 
-from sourcewise.core.text import fold, one_line, well_formed
+from sourcewise.core.text import count_words, fold, one_line, well_formed
 from sourcewise.lm.fields import OneOf, Prose, Shaped, ShapedBy, Unspoken
 
 CHARACTERS_IN_A_WORD = 6
 CHARACTERS_TO_END_A_SENTENCE = 200
 LONGEST_REPETITION = 1800  # llama.cpp refuses a grammar with more than 2,000
+MOST_WORDS_SPELLED_OUT = 2
+_LETTERED = re.compile(r"(?:(?:option|answer):? )?\W*([A-Z])(?:[.):*]+\s*(.*))?", re.IGNORECASE | re.DOTALL)
 _FENCE = re.compile(r"\A```\w*\s*(.*?)\s*```\Z", re.DOTALL)
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 _BULLET = re.compile(r"\A[-*•]\s+")
@@ -29,6 +32,8 @@ class Form:
     hidden: frozenset[str]
     """The input fields that are left out of the prompt."""
     prose_characters: int
+    is_lettered: bool = False
+    """Whether an option is chosen by its letter. A model that must spell one out commits on its first word."""
 
     @classmethod
     def of(cls, signature: Any, inputs: dict[str, Any]) -> "Form":
@@ -47,7 +52,23 @@ class Form:
         words = next((inputs.get(item.words, 0) for item in field.metadata if isinstance(item, Prose)), 0)
         characters = min(words * CHARACTERS_IN_A_WORD, LONGEST_REPETITION)
         shape = _prose_grammar(characters) if characters else "\n".join([shaped.grammar, *rules])
-        return cls(name, many, truth, rule, options, shape, hidden, characters)
+        is_long = any(count_words(option) > MOST_WORDS_SPELLED_OUT for option in options)
+        is_lettered = bool(rule and rule.listed) and is_long and len(options) <= len(ascii_uppercase)
+        return cls(name, many, truth, rule, options, shape, hidden, characters, is_lettered)
+
+    @property
+    def replies(self) -> tuple[str, ...]:
+        """What the model writes to choose each option."""
+        return (
+            ("yes", "no")
+            if self.truth
+            else tuple(ascii_uppercase[: len(self.options)])
+            if self.is_lettered
+            else self.options
+        )
+
+    def lettered_options(self) -> list[str]:
+        return [f"{letter}. {one_line(option)}" for letter, option in zip(self.replies, self.options, strict=True)]
 
     @property
     def constrained(self) -> bool:
@@ -60,7 +81,7 @@ class Form:
     @property
     def most_tokens(self) -> int:
         """The longest reply of this form, where the form bounds it. A grammar may spell an option a byte at a time."""
-        if longest := sorted(self.options, key=len)[-self.most_items :]:
+        if longest := sorted(self.replies if self.options else (), key=len)[-self.most_items :]:
             return sum(len(option.encode()) + 4 for option in longest) + len(self.name) + 8
         return (self.prose_characters + CHARACTERS_TO_END_A_SENTENCE) // 2 if self.prose_characters else 0
 
@@ -68,14 +89,18 @@ class Form:
         """GBNF for the bare reply, which costs no tokens for JSON's punctuation."""
         if not self.constrained:
             return self.shape
-        choices = ("yes", "no") if self.truth else map(one_line, self.options)
+        choices = map(one_line, self.replies)
         more = f' ("\\n" item){{0,{self.most_items - 1}}}' if self.most_items > 1 else ""
         return f"root ::= item{more}\nitem ::= {' | '.join(map(literal, choices))}"
 
-    def response_format(self) -> dict[str, Any]:
-        value: dict[str, Any] = {"type": "boolean"} if self.truth else {"type": "string", "enum": list(self.options)}
+    def response_format(self, *, with_options: bool = True) -> dict[str, Any]:
+        """Without the options, the schema is the same for every call of a stage."""
+        options, counts = (
+            ({"enum": list(self.replies)}, {"minItems": 1, "maxItems": self.most_items}) if with_options else ({}, {})
+        )
+        value: dict[str, Any] = {"type": "boolean"} if self.truth else {"type": "string", **options}
         if self.many:
-            value = {"type": "array", "items": value, "minItems": 1, "maxItems": self.most_items}
+            value = {"type": "array", "items": value, **counts}
         schema = {
             "type": "object",
             "properties": {self.name: value},
@@ -86,6 +111,9 @@ class Form:
 
     def write(self, value: Any, *, as_json: bool) -> str:
         """A demonstration's reply."""
+        if self.is_lettered:
+            letters = dict(zip(self.options, self.replies, strict=True))
+            value = [letters.get(each, each) for each in value] if self.many else letters.get(value, value)
         if as_json:
             return json.dumps({self.name: value}, ensure_ascii=False)
         if self.truth:
@@ -108,7 +136,7 @@ class Form:
         return items[: self.most_items] if self.options else items
 
     def _unwrap(self, reply: str) -> Any:
-        if reply in self.options:
+        if reply in self.options or reply in self.replies:
             return reply
         try:
             data = json.loads(_FENCE.sub(r"\1", reply))
@@ -135,11 +163,19 @@ class Form:
 
     def _match(self, text: str) -> str | None:
         """The option that the whole of `text` names; never one that merely occurs in it."""
+        if self.is_lettered and (option := self._by_letter(text)):
+            return option
         for spelling in (str, one_line, _loosely):
             matches = [option for option in self.options if spelling(option) == spelling(text)]
             if len(matches) == 1 or (matches and spelling is one_line):
                 return matches[0]
         return None
+
+    def _by_letter(self, text: str) -> str | None:
+        """A letter alone, or before its own option's words."""
+        found = _LETTERED.fullmatch(text.strip())
+        option = dict(zip(self.replies, self.options, strict=True)).get(found[1].upper()) if found else None
+        return option if found and option and _loosely(found[2] or "") in ("", _loosely(option)) else None
 
 
 def literal(text: str) -> str:

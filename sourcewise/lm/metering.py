@@ -15,6 +15,9 @@ from dspy.lm15 import Response
 from sourcewise.core.usage import Usage
 from sourcewise.lm.prices import Price
 
+SECONDS = "engine_seconds"
+"""Where a response's `provider_data` says how long it took."""
+
 
 @dataclass(frozen=True)
 class StageCall:

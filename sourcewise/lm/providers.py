@@ -1,30 +1,37 @@
 """Choosing a model by name."""
 
+import math
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 from urllib.parse import urlsplit
 
 import dspy
 
 from sourcewise.core.errors import InputError
-from sourcewise.core.home import home
-from sourcewise.core.progress import notify
+from sourcewise.core.progress import notify_once
 from sourcewise.core.secrets import redact
-from sourcewise.lm.backends import Backend, EmbeddedBackend, ProviderBackend, ServedBackend
+from sourcewise.lm.backends.base import Backend
+from sourcewise.lm.backends.embedded import DEFAULT_MODEL, EmbeddedBackend
+from sourcewise.lm.backends.hosted import HostedBackend
+from sourcewise.lm.backends.ollama import OllamaBackend, OllamaClient, ollama_address
+from sourcewise.lm.backends.served import ServedBackend
 from sourcewise.lm.budget import Budget
+from sourcewise.lm.embedded.runtime import AUTO, check_engine
 from sourcewise.lm.engine import Engine
 
-DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SMALLEST_WINDOW = 256
-DEFAULT_THREADS = 4
 MOST_THREADS = 256
 SMALL_MODEL_NOTICE = (
-    "Using the embedded default, SmolLM2-1.7B-Instruct. It is a small model: private and free, but often wrong until "
+    "Using the embedded default, Granite 3.3 2B. It is a small model: private and free, but often wrong until "
     "a program is compiled for it. Name a stronger one with --model or SOURCEWISE_MODEL, for example "
     "openai/gpt-4.1-mini, ollama_chat/qwen3:8b or local/PATH.gguf."
 )
+# OpenAI's reasoning models refuse a temperature, and Google advises against lowering it from Gemini 3 on.
+_KEEPS_ITS_TEMPERATURE = re.compile(r"(^|/)(o\d(-|$)|gpt-5(?!-chat)|gemini-[3-9])")
 
 
 def connect(
@@ -35,27 +42,38 @@ def connect(
     max_calls: int | Budget | None = None,
     cache: bool = True,
     timeout: float = 600,
+    engine: str = AUTO,
+    reply_tokens: int | None = None,
 ) -> dspy.LM:
     """A `dspy.LM` with the call cache, bounded retries and a cap on calls. Nothing starts until it is used.
 
     `model` defaults to `SOURCEWISE_MODEL`, then to the embedded model. Models given one `Budget` share its cap.
+    `engine` runs a `local/` model. `reply_tokens` is the room for each reply, thinking included.
     """
     name = model or os.environ.get("SOURCEWISE_MODEL") or ""
     if context_window is not None and context_window < SMALLEST_WINDOW:
         raise InputError(f"--context-window must be at least {SMALLEST_WINDOW} tokens, and is {context_window}.")
     if timeout <= 0:
         raise InputError("--timeout must be a positive number of seconds.")
-    backend = _backend(name, base_url, context_window, timeout, cache=cache)
-    engine = Engine(backend, max_calls if isinstance(max_calls, Budget) else Budget(max_calls), cache=cache)
-    engine.options = {
+    if reply_tokens is not None and not 0 < reply_tokens < (context_window or math.inf):
+        raise InputError(f"--reply-tokens must be at least 1 and less than the window, and is {reply_tokens}.")
+    check_engine(engine)
+    options: dict[str, Any] = {
         "model": name,
         "base_url": base_url,
         "context_window": context_window,
         "cache": cache,
         "timeout": timeout,
+        "engine": engine,
+        "reply_tokens": reply_tokens,
     }
-    temperature = None if backend.reasons else 0.0  # reasoning models refuse one
-    return dspy.LM(backend.model, engine=engine, cache=False, num_retries=0, temperature=temperature)
+    backend, budget = _backend(**options), max_calls if isinstance(max_calls, Budget) else Budget(max_calls)
+    ours = Engine(backend, budget, cache=cache, reply_tokens=reply_tokens)
+    ours.options = options
+    sampling = {"temperature": None if _KEEPS_ITS_TEMPERATURE.search(backend.model) else 0.0}
+    # OpenAI would otherwise keep the user's text.
+    privacy = {"store": False} if backend.provider in ("openai", "azure") else {}
+    return dspy.LM(backend.model, engine=ours, cache=False, num_retries=0, **sampling, **privacy)
 
 
 def resolve_model(model: str | dspy.BaseLM | None = None) -> dspy.BaseLM:
@@ -71,23 +89,36 @@ def identity_of(lm: dspy.BaseLM) -> str:
     return redact(f"{lm.model} at {lm.kwargs.get('api_base')}")
 
 
+def earlier_selves(lm: dspy.BaseLM) -> list[tuple[str, int]]:
+    """What `identity_of` gave for this model in earlier releases, each with the window of the time."""
+    found = lm.engine.backend.earlier_selves() if isinstance(lm.engine, Engine) else []
+    return [(f"{identity} {window}", window) for identity, window in found]
+
+
 def threads_for(lm: dspy.BaseLM, wanted: int | None = None) -> int:
-    """How many calls to make at once. One call already keeps every core of the embedded model busy."""
+    """How many calls to make at once."""
     if wanted is not None and not 1 <= wanted <= MOST_THREADS:
         raise InputError(f"--threads must be between 1 and {MOST_THREADS}, and is {wanted}.")
-    is_remote = isinstance(lm.engine, Engine) and not isinstance(lm.engine.backend, EmbeddedBackend)
-    return wanted or dspy.settings.get("sourcewise_threads") or (DEFAULT_THREADS if is_remote else 1)
+    return (
+        wanted
+        or dspy.settings.get("sourcewise_threads")
+        or (lm.engine.backend.threads if isinstance(lm.engine, Engine) else 1)
+    )
 
 
-def threads_on_one_prefix(lm: dspy.BaseLM) -> int:
-    """How many calls to make at once on a text that the server has just read."""
-    return threads_for(lm) if isinstance(lm.engine, Engine) and lm.engine.backend.shares_cache else 1
+def threads_on_one_prefix(lm: dspy.BaseLM, *, is_read: bool = True) -> int:
+    """How many calls to make at once on one text. Only the embedded engine holds calls back until it `is_read`."""
+    backend = lm.engine.backend if isinstance(lm.engine, Engine) else None
+    return (
+        threads_for(lm) if backend and (is_read or isinstance(backend, EmbeddedBackend)) and backend.shares_cache else 1
+    )
 
 
 @contextmanager
 def using(lm: dspy.BaseLM, threads: int | None = None) -> Iterator[None]:
     """Run programs on this model, with so many calls at once."""
-    with dspy.context(lm=lm, sourcewise_threads=threads_for(lm, threads)):
+    wanted = dspy.settings.get("sourcewise_threads") if threads is None else threads_for(lm, threads)
+    with dspy.context(lm=lm, sourcewise_threads=wanted):
         yield
 
 
@@ -96,18 +127,30 @@ def _default_model(name: str | None) -> dspy.LM:
     return connect(name)
 
 
-def _backend(name: str, base_url: str | None, window: int | None, timeout: float, *, cache: bool) -> Backend:
+def _backend(
+    model: str,
+    base_url: str | None,
+    context_window: int | None,
+    cache: bool,
+    timeout: float,
+    engine: str,
+    reply_tokens: int | None,
+) -> Backend:
     if base_url:
         _check_url(base_url)
-        if not name:
+        if not model:
             raise InputError("--base-url needs --model: the name under which that server serves the model.")
-        return ServedBackend(name, window, base_url.rstrip("/"), timeout)
-    if not name:
-        _say_once_that_the_default_is_small()
-        name = DEFAULT_MODEL
-    if name.startswith("local/"):
-        return EmbeddedBackend(name, window, keeps_prompts=cache)
-    return ProviderBackend(name, window, timeout)
+        return ServedBackend(model, context_window, base_url.rstrip("/"), timeout, may_think=bool(reply_tokens))
+    if not model:
+        notify_once("default-model", SMALL_MODEL_NOTICE)
+    provider, _, name = (model := model or DEFAULT_MODEL).partition("/")
+    if provider == "local" and name:
+        return EmbeddedBackend(model, context_window, engine, keeps_prompts=cache)
+    if provider in ("ollama", "ollama_chat") and name:
+        key = os.environ.get("OLLAMA_API_KEY", "").strip()
+        client = OllamaClient(ollama_address(), name, key, timeout, may_think=bool(reply_tokens))
+        return OllamaBackend(model, context_window, client)
+    return HostedBackend(model, context_window, timeout)
 
 
 def _check_url(url: str) -> None:
@@ -120,10 +163,3 @@ def _check_url(url: str) -> None:
         raise InputError(
             f"--base-url {redact(url)} is not an address like http://127.0.0.1:8000/v1. A key goes in OPENAI_API_KEY."
         )
-
-
-def _say_once_that_the_default_is_small() -> None:
-    said = home() / "default-model-notice"
-    if not said.exists():
-        notify(SMALL_MODEL_NOTICE)
-        said.touch()

@@ -6,16 +6,25 @@ from typing import Any
 import dspy
 from dspy.lm15 import Request, TextPart
 
+from sourcewise.core.text import UNSPACED
+
 DEFAULT_WINDOW = 8192
 OLLAMA_WINDOW = 4096
+LOCAL_WINDOW = 16_384
+"""For a model on the user's own machine, whose memory grows with it."""
 TOKENS_PER_MESSAGE = 6
-# Long words, capitals, digits and other scripts split into more tokens than prose does.
-_PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|[A-Z]{1,2}| {2,8}| (?=\d)|[^ ]")
+_ALPHABETS = "\u0370-\u052f\u0590-\u06ff"  # Greek, Cyrillic, Hebrew and Arabic
+# Long words, capitals, digits and other scripts split into more tokens than English prose does.
+_PIECE = re.compile(rf"[A-Z]?[a-z]{{1,5}}|[A-Z]{{1,2}}|[{_ALPHABETS}]{{1,2}}| {{2,8}}| (?=\d)|[^ ]")
+_UNSPACED = re.compile(f"[{UNSPACED}\uac00-\ud7af]")  # Chinese, Japanese and Korean
+_EMOJI = re.compile("[\U00010000-\U0010ffff]")
+CHARACTERS_FOR_AN_EXTRA_TOKEN = 4
 
 
 def estimate_tokens(text: str) -> int:
-    """A count that errs high for the usual tokenizers, for servers whose own we cannot ask."""
-    return len(_PIECE.findall(text)) + len(text.encode(errors="replace")) - len(text)
+    """A count that errs high for multilingual tokenizers, for servers whose own we cannot ask."""
+    extra = len(_UNSPACED.findall(text)) // CHARACTERS_FOR_AN_EXTRA_TOKEN + 2 * len(_EMOJI.findall(text))
+    return len(_PIECE.findall(text)) + extra
 
 
 def count_tokens(lm: Any, text: str) -> int:
@@ -37,14 +46,23 @@ def listing(model: str) -> dict[str, Any]:
     """What DSPy's bundled table says of a hosted model: its window and prices."""
     from dspy.clients.model_metadata import model_info
 
-    provider, _, name = model.partition("/") if "/" in model else ("openai", "", model)
-    return dict(model_info(provider, name) or {})
+    return dict(model_info(provider_of(model), model.split("/", 1)[-1]) or {})
+
+
+def provider_of(model: str) -> str:
+    return model.partition("/")[0] if "/" in model else "anthropic" if model.startswith("claude") else "openai"
 
 
 def texts_of(prompt: Request | Any) -> list[str]:
     """The text of each message in a request or an adapter's prompt."""
     turns = ["".join(part.text for part in turn.parts if isinstance(part, TextPart)) for turn in prompt.messages]
     return [prompt.system, *turns] if isinstance(prompt.system, str) else turns
+
+
+def messages_of(request: Request) -> list[dict[str, str]]:
+    """A request's turns in the form that chat templates take."""
+    roles = [*["system"] * isinstance(request.system, str), *(turn.role for turn in request.messages)]
+    return [{"role": role, "content": text} for role, text in zip(roles, texts_of(request), strict=True)]
 
 
 def framing_tokens(texts: list[str]) -> int:

@@ -1,1 +1,1 @@
-"""The embedded model: fetching weights, converting them to GGUF, and serving them on loopback."""
+"""The embedded model: fetching and converting its weights, and running them on OpenVINO or llama.cpp."""

@@ -10,6 +10,12 @@ import gguf
 from sourcewise.core.errors import InputError
 
 _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
+_SPLITTING_RULES = {
+    ("words",): "gpt-2",
+    ("digits", "words"): "smollm",
+    ("three digits", "bytes"): "llama-bpe",
+    ("one digit", "bytes"): "qwen2",
+}
 
 
 def write_vocabulary(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
@@ -26,7 +32,7 @@ def write_vocabulary(writer: gguf.GGUFWriter, folder: Path, config: dict[str, An
         writer.add_token_scores([-float(position) for position in range(len(tokens))])
     else:
         writer.add_tokenizer_model("gpt2")
-        writer.add_tokenizer_pre(_splitting_rule(tokenizer))
+        writer.add_tokenizer_pre(_splitting_rule(tokenizer, folder))
     special = gguf.SpecialVocab(folder, load_merges=not sentencepiece, n_vocab=len(tokens))
     special.add_special_token.setdefault("bos", "TemplateProcessing" in json.dumps(tokenizer["post_processor"]))
     special.add_to_gguf(writer, quiet=True)
@@ -45,9 +51,23 @@ def _tokens(tokenizer: dict[str, Any], size: int) -> tuple[list[str], list[int]]
     return tokens, types
 
 
-def _splitting_rule(tokenizer: dict[str, Any]) -> str:
+def _splitting_rule(tokenizer: dict[str, Any], folder: Path) -> str:
     """llama.cpp's name for the way in which this tokenizer splits text before merging."""
-    described = json.dumps(tokenizer["pre_tokenizer"])
-    if '"Digits"' in described:
-        return "smollm"
-    return "llama-bpe" if "{1,3}" in described else "gpt-2"
+    splitter = tokenizer["pre_tokenizer"] or {}
+    steps = tuple(map(_step, splitter.get("pretokenizers", [splitter])))
+    if steps not in _SPLITTING_RULES:
+        raise InputError(
+            f"The model in {folder} splits text in a way that cannot be converted. Name a GGUF of it instead."
+        )
+    return _SPLITTING_RULES[steps]
+
+
+def _step(step: dict[str, Any]) -> str:
+    if step.get("type") == "ByteLevel":
+        return "words" if step.get("use_regex", True) else "bytes"
+    if step.get("type") == "Digits" and step.get("individual_digits"):
+        return "digits"
+    pattern = step.get("pattern", {}).get("Regex", "")
+    # Llama 3's pattern takes up to three digits at a time, and Qwen's one. Others like them also tell capitals apart.
+    found = re.search(r"\\p\{L\}\+\|\\p\{N\}(\{1,3\})?\| \?\[", pattern)
+    return "unknown" if not found else "three digits" if found[1] else "one digit"
