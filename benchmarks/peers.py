@@ -1,4 +1,4 @@
-"""Sourcewise beside stock DSPy and LlamaIndex, on the embedded server with no call cache. Run it with `make bench`.
+"""Sourcewise beside stock DSPy and LlamaIndex, on llama.cpp's server with no call cache. Run it with `make bench`.
 
 Usage: python benchmarks/peers.py DATA_FOLDER [spider|story]...
 """
@@ -22,7 +22,8 @@ from llama_index.llms.openai_like import OpenAILike
 
 import sourcewise
 from sourcewise.core.usage import Usage
-from sourcewise.lm.embedded.server import Server, stop_all
+from sourcewise.lm.embedded.runtime import stop_all
+from sourcewise.lm.embedded.server import Server
 from sourcewise.sources.documents.splitting import shown
 from sourcewise.sources.sql.linearise import definition
 from sourcewise.sources.sql.parsing import query_in
@@ -139,8 +140,8 @@ def chosen(reply: str, choices: list[str]) -> str:
 
 def measure(name: str, make: Callable[[Server, str], Any], folder: str, data: Any, limit: int | None) -> None:
     stop_all()  # so that no system finds a prompt that another had the server read
-    model = sourcewise.connect(cache=False)
-    module, started = make(model.engine.backend.server, folder), time.monotonic()
+    model = sourcewise.connect(cache=False, engine="llama.cpp")  # the peers need a model that they can reach over HTTP
+    module, started = make(model.engine.backend.runtime, folder), time.monotonic()
     run = sourcewise.evaluate(module, data, limit=limit, model=model, name=name, track=False)
     seconds, (low, high) = time.monotonic() - started, run.interval
     usage = module.usage if isinstance(module, Peer) else run.usage

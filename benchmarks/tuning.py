@@ -1,6 +1,6 @@
-"""The embedded server's speed under other settings, a second `ask` on one text, and start-up, each beside its baseline.
+"""The embedded engines' speed, each figure beside its baseline from the same run.
 
-Usage: python benchmarks/tuning.py [server|second-ask|start-up]...
+Usage: python benchmarks/tuning.py [engines|settings|prompt-lookup|second-ask|start-up]...
 """
 
 import json
@@ -8,61 +8,124 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sourcewise.lm.embedded.server import server_params, start
+from dspy.lm15 import Config, Message, Request
+
+from sourcewise.lm.backends.embedded import DEFAULT_MODEL, REQUESTS_AT_ONCE
+from sourcewise.lm.embedded.pipeline import Pipeline
+from sourcewise.lm.embedded.runtime import LLAMA_CPP, OPENVINO, running, stop_all
 from sourcewise.lm.embedded.weights import find_weights
-from sourcewise.lm.providers import DEFAULT_MODEL
+from sourcewise.lm.tokens import LOCAL_WINDOW
+from sourcewise.signatures.structgpt import A_QUERY
 
-WINDOW = 8192
-TEXT_TOKENS = 1500
-QUESTIONS = 3
-QUESTION_TOKENS = 30
-REPLY_TOKENS = 24
+MODEL = os.environ.get("SOURCEWISE_MODEL", DEFAULT_MODEL).removeprefix("local/")
+TEXT_TOKENS = 1200
+REPLY_TOKENS = 32
 START_UP_RUNS = 5
-FLASH_ATTENTION = 1
-TEXT = Path(__file__).parents[1] / "docs" / "compiling.md"
+TEXT = Path(__file__).parents[1] / "docs" / "graphs.md"
 SOURCEWISE = (sys.executable, "-m", "sourcewise")
+HEADER = "| Tokens a second | Reading | Writing one reply | Writing eight |\n|---|---|---|---|"
+SCHEMA = (
+    "CREATE TABLE singer (singer_id integer, name text, country text, song_release_year integer);\n"
+    "CREATE TABLE singer_in_concert (concert_id integer, singer_id REFERENCES singer(singer_id));"
+)
 
 
-def rates(quantisation: str = "", threads: int = 0, **changes: Any) -> tuple[float, ...]:
-    """Tokens a second: reading a text, then reading short questions on it, and writing their replies."""
-    params = server_params(find_weights(DEFAULT_MODEL.removeprefix("local/") + quantisation), WINDOW)
-    if threads:
-        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
-    for name, value in changes.items():
-        setattr(params, name, value)
-    server = start(params)
-    tokens = server.request("/tokenize", {"content": TEXT.read_text(encoding="utf-8")})["tokens"]
+def openvino_rates(quantisation: str = "", **properties: Any) -> list[float]:
+    from openvino_genai import GenerationConfig
 
-    def timings(prompt: list[int], written: int) -> Any:
-        body = {"prompt": prompt, "n_predict": written, "ignore_eos": True}
-        return server.request("/completion", body, timeout=None)["timings"]
+    pipeline = Pipeline(find_weights(MODEL + quantisation, OPENVINO), LOCAL_WINDOW, **properties)
+    tokens = pipeline.encode(TEXT.read_text(encoding="utf-8") * 2)
 
-    timings(tokens[-QUESTION_TOKENS:], 1)  # the first call also pages the weights in
+    def seconds(prompts: list[list[int]], written: int) -> float:
+        config, started = GenerationConfig(max_new_tokens=written, ignore_eos=True), time.perf_counter()
+        with ThreadPoolExecutor(len(prompts)) as pool:
+            list(pool.map(lambda prompt: pipeline.generate(prompt, config), prompts))
+        return time.perf_counter() - started
+
+    def writing(count: int) -> float:
+        """The time to start the replies is taken off, as llama.cpp's own timing does."""
+        opening, whole = (
+            seconds([[*text, first + at] for at in range(count)], written)
+            for first, written in ((1000 * count, 1), (1000 * count + 100, 1 + REPLY_TOKENS))
+        )
+        return count * REPLY_TOKENS / (whole - opening)
+
+    seconds([tokens[-8:]], 2)  # the first call also pages the weights in
     text = tokens[:TEXT_TOKENS]
-    reading = timings(text, 1)["prompt_per_second"]
-    asked = [timings(text + tokens[at : at + QUESTION_TOKENS], REPLY_TOKENS) for at in range(QUESTIONS)]
-    server.handle = None
-    return reading, *(median(each[rate] for each in asked) for rate in ("prompt_per_second", "predicted_per_second"))
+    found = [TEXT_TOKENS / seconds([text], 1), writing(1), writing(REQUESTS_AT_ONCE)]
+    pipeline.stop()
+    return found
 
 
-def server() -> None:
+def llama_cpp_rates() -> list[float]:
+    server: Any = running(LLAMA_CPP, find_weights(MODEL, LLAMA_CPP), LOCAL_WINDOW)
+    tokens = server.request("/tokenize", {"content": TEXT.read_text(encoding="utf-8") * 2})["tokens"]
+    for prompt, written in ((tokens[-8:], 2), (tokens[:TEXT_TOKENS], REPLY_TOKENS)):
+        body = {"prompt": prompt, "n_predict": written, "ignore_eos": True}
+        timings = server.request("/completion", body, timeout=None)["timings"]
+    stop_all()
+    return [timings["prompt_per_second"], timings["predicted_per_second"]]
+
+
+def show(name: str, rates: list[float]) -> list[float]:
+    print(f"| {name} | {' | '.join(f'{rate:.1f}' for rate in rates)} |", flush=True)
+    return rates
+
+
+def engines() -> None:
+    print(HEADER)
+    theirs, ours = show("llama.cpp, Q4_0", llama_cpp_rates()), show("OpenVINO, eight bits", openvino_rates())
+    show(
+        "Ratio to llama.cpp's reading, and to its one reply",
+        [ours[0] / theirs[0], *(each / theirs[1] for each in ours[1:])],
+    )
+
+
+def settings() -> None:
     variants: dict[str, dict[str, Any]] = {
+        "Four bits": {"quantisation": ":Q4_0"},
+        "Activations in groups of 32": {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "32"},
+        "A 16-bit KV cache": {"KV_CACHE_PRECISION": "f16"},
         "The defaults": {},
-        "One thread": {"threads": 1},
-        "Twice as many threads as cores": {"threads": 2 * (os.cpu_count() or 1)},
-        "Batches of 128 tokens": {"n_ubatch": 128},
-        "Flash attention": {"flash_attn_type": FLASH_ATTENTION},
-        "Q8_0 weights": {"quantisation": ":Q8_0"},
-        "The defaults again": {},
     }
-    print("| Tokens a second | Reading a text | Reading a question on it | Writing |\n|---|---|---|---|")
+    print(HEADER)
     for name, changes in variants.items():
-        print(f"| {name} | {' | '.join(f'{rate:.1f}' for rate in rates(**changes))} |", flush=True)
+        show(name, openvino_rates(**changes))
+
+
+class LookingUp(Pipeline):
+    """Guesses the next tokens from where the last ones stand in the prompt."""
+
+    def _config(self, request: Request, room: int) -> Any:
+        config = super()._config(request, room)
+        config.num_assistant_tokens, config.max_ngram_size = 4, 3
+        return config
+
+
+def prompt_lookup() -> None:
+    quoted = " ".join(TEXT.read_text(encoding="utf-8").split()[:120])
+    tasks = {
+        "SQL": (SCHEMA, "Write SQL: the name and song release year of each singer in concert 3.", A_QUERY.grammar),
+        "a quote": (quoted, "Copy, word for word, the first two sentences above.", r"root ::= [^\n]+"),
+    }
+    for kind, properties in ((Pipeline, {}), (LookingUp, {"prompt_lookup": True})):
+        pipeline = kind(find_weights(MODEL, OPENVINO), LOCAL_WINDOW, **properties)
+        for name, (system, question, grammar) in tasks.items():
+            for most in (1, 48):  # the first call reads the prompt
+                config, started = Config(max_tokens=most, extensions={"grammar": grammar}), time.perf_counter()
+                reply = pipeline.complete(Request(MODEL, (Message.user(question),), system=system, config=config))
+            rate = reply.usage.output_tokens / (time.perf_counter() - started)
+            print(
+                f"{name}, {'with' if properties else 'without'} look-up: {rate:.1f} tokens a second: {reply.text}",
+                flush=True,
+            )
+        pipeline.stop()
 
 
 def timed(*command: str) -> tuple[float, str]:
@@ -72,8 +135,10 @@ def timed(*command: str) -> tuple[float, str]:
 
 
 def second_ask() -> None:
-    for question in ("What is the default optimizer?", "What does the compiled file hold?"):
-        seconds, printed = timed(*SOURCEWISE, "ask", str(TEXT), "-q", question, "--program", "direct", "--json")
+    for question in ("Which formats are read?", "What is the default strategy?"):
+        seconds, printed = timed(
+            *SOURCEWISE, "ask", str(TEXT), "-q", question, "--program", "direct", "--engine", LLAMA_CPP, "--json"
+        )
         usage = json.loads(printed)["usage"]
         read = usage["prompt_tokens"] - usage["cached_tokens"]
         print(f"ask: {seconds:.1f} s, with {read} of {usage['prompt_tokens']} prompt tokens read", flush=True)
@@ -88,7 +153,13 @@ def start_up() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"server": server, "second-ask": second_ask, "start-up": start_up}
+    parts = {
+        "engines": engines,
+        "settings": settings,
+        "prompt-lookup": prompt_lookup,
+        "second-ask": second_ask,
+        "start-up": start_up,
+    }
     with TemporaryDirectory() as os.environ["SOURCEWISE_HOME"]:
         for part in sys.argv[1:] or parts:
             parts[part]()

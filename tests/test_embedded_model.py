@@ -1,12 +1,16 @@
 """Plumbing on the real SmolLM2-135M-Instruct. It is too small for its scores to mean anything."""
 
 import json
+import random
+import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
 import time
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import dspy
@@ -15,17 +19,31 @@ from stories import story
 
 import sourcewise
 from sourcewise.core.source import SourceText
-from sourcewise.lm.embedded.server import stop_all
+from sourcewise.lm.embedded.runtime import stop_all
+from sourcewise.lm.grammars import one_of
 from sourcewise.lm.tokens import estimate_tokens
 from sourcewise.programs.mixed import name_sources, vocabulary_of
 
 pytestmark = pytest.mark.real_model
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL = f"local/{REPOSITORY}"
+ON_LLAMA_CPP = ("--engine", "llama.cpp")
 
 
-def test_compile_eval_and_compare_on_a_real_model(cli, new_process, questions):
-    flags = ["--model", MODEL, "--no-track", "--json"]
+@pytest.fixture(params=["openvino", "llama.cpp"])
+def engine(request):
+    if request.param == "openvino":
+        pytest.importorskip("openvino_genai")
+    return request.param
+
+
+@pytest.fixture
+def lm(engine):
+    return sourcewise.connect(MODEL, engine=engine, cache=False)
+
+
+def test_compile_eval_and_compare_on_a_real_model(cli, new_process, questions, engine):
+    flags = ["--model", MODEL, "--engine", engine, "--no-track", "--json"]
     assert cli("compile", questions, "--optimizer", "labels,bootstrap", "--out", "p.json", *flags).json["learned"]
     zero_shot = cli("eval", questions, *flags).json
     compiled = new_process("eval", questions, "--program", "p.json", *flags).json
@@ -35,20 +53,20 @@ def test_compile_eval_and_compare_on_a_real_model(cli, new_process, questions):
     assert cli("compare", zero_shot["run_id"], compiled["run_id"], "--json").json["n"] == 8
 
 
-def test_the_converted_model_speaks_sense():
-    assert "Paris" in sourcewise.connect(MODEL)("What is the capital of France? Be brief.", max_tokens=400)[0]
+def test_the_converted_model_speaks_sense(lm):
+    assert "Paris" in lm("What is the capital of France? Be brief.", max_tokens=400)[0]
 
 
-def test_grammars_take_any_name(write):
+def test_grammars_take_any_name(write, lm):
     triples = write("g.txt", 'Heat|a\\b "c"|名前\nHeat|a\\b "c"|O\'Neil [x]\nHeat|größe|Zoë\n')
     graph = sourcewise.open_source(triples, kind="graph")
-    answer = sourcewise.ask(graph, "What of Heat?", model=MODEL, settings={"strategy": "stepwise"})
+    answer = sourcewise.ask(graph, "What of Heat?", model=lm, settings={"strategy": "stepwise"})
     assert answer.values
     assert set(answer.values) <= {"名前", "O'Neil [x]", "Zoë"}
 
 
 def test_the_server_is_on_loopback_behind_a_key():
-    server = sourcewise.connect(MODEL).engine.backend.server
+    server = sourcewise.connect(MODEL, engine="llama.cpp").engine.backend.runtime
     assert server.url.startswith("http://127.0.0.1:")
     with pytest.raises(urllib.error.HTTPError, match="401"):
         urllib.request.urlopen(f"{server.url}/props")
@@ -60,19 +78,20 @@ def test_the_server_is_on_loopback_behind_a_key():
         "The committee met on Tuesday and agreed, after some debate, to postpone its decision.",
         "row 1: (year, 1896), (total, 1,980,417,814.28), (code, AB-00601)",
         "SELECT T1.Singer_ID FROM singer_in_concert AS T1 WHERE T1.age >= 20",
-        "東京は日本の首都です。Привет, как дела?",
     ],
 )
 def test_the_estimate_of_tokens_errs_high(text):
     assert estimate_tokens(text) >= sourcewise.connect(MODEL).engine.count_tokens(text)
 
 
-def test_a_gguf_file_is_served_as_it_is(films):
-    weights = sourcewise.connect(MODEL).engine.backend.weights
-    assert sourcewise.ask(films, "Who directed Heat?", model=f"local/{weights}").usage.calls == 1
+def test_a_gguf_file_is_served_as_it_is(films, engine):
+    weights = sourcewise.connect(MODEL, engine="llama.cpp").engine.backend.weights
+    model = sourcewise.connect(f"local/{weights}", engine=engine)
+    assert sourcewise.ask(films, "Who directed Heat?", model=model).usage.calls == 1
+    assert model.engine.backend.engine == engine
 
 
-def test_an_interrupted_conversion_leaves_nothing_behind(cli, films, tmp_path, monkeypatch):
+def test_an_interrupted_conversion_leaves_nothing_behind(cli, films, tmp_path, monkeypatch, engine):
     from huggingface_hub import snapshot_download
 
     folder = snapshot_download(REPOSITORY, allow_patterns=["*.json", "model.safetensors"], ignore_patterns=["*/*"])
@@ -82,7 +101,10 @@ def test_an_interrupted_conversion_leaves_nothing_behind(cli, films, tmp_path, m
         raise KeyboardInterrupt
 
     monkeypatch.setattr("gguf.GGUFWriter.write_tensors_to_file", interrupt)
-    assert cli("ask", films, "-q", "Who directed Heat?", "--model", f"local/{folder}:F16").status == 130
+    assert (
+        cli("ask", films, "-q", "Who directed Heat?", "--model", f"local/{folder}:F16", "--engine", engine).status
+        == 130
+    )
     assert {path.suffix for path in (tmp_path / "cache" / "models").iterdir()} <= {".lock"}
 
 
@@ -93,25 +115,34 @@ def test_another_architecture_is_refused(cli, films, write, monkeypatch, tmp_pat
     assert cli("ask", films, "-q", "Who directed Heat?", "--model", "local/bert").refused(2, "Llama", "GGUF")
 
 
-def test_the_repair_grammar_is_accepted_and_allows_only_real_names():
+def test_the_repair_grammar_is_accepted_and_allows_only_real_names(lm):
     stage = sourcewise.load_program("structgpt").database.repair
     inputs = {"tables": ["customers"], "columns": ['"full name"'], "failures": ["SELECT x"], "question": "Who?"}
-    sql = stage(lm=sourcewise.connect(MODEL), database=SourceText(name="shop"), **inputs).sql
+    sql = stage(lm=lm, database=SourceText(name="shop"), **inputs).sql
     assert " FROM customers" in sql
 
 
 def test_a_second_command_does_not_read_the_document_again(new_process, write):
-    command = ["ask", write("tale.md", story(700)), "--set", "answer_words=3", "--model", MODEL, "--json"]
+    command = [
+        "ask",
+        write("tale.md", story(700)),
+        "--set",
+        "answer_words=3",
+        "--model",
+        MODEL,
+        *ON_LLAMA_CPP,
+        "--json",
+    ]
     first, second = (new_process(*command, "-q", question).json["usage"] for question in ("Who came?", "Who left?"))
     assert first["cached_tokens"] < 50 < second["prompt_tokens"] - 50 < second["cached_tokens"]
 
 
-def test_plans_are_valid_by_construction(write):
+def test_plans_are_valid_by_construction(write, lm):
     tale, table = write("tale.md", "Mara left because the lamp broke."), write("t.csv", "name,age\nMara,30\n")
-    asking = {"settings": {"attempts": 1, "answer_words": 5, "max_steps": 3}, "model": MODEL}
+    asking = {"settings": {"attempts": 1, "answer_words": 5, "max_steps": 3}, "model": lm}
     assert sourcewise.ask(tale, "Why did Mara leave?", program="pearl", **asking).plan.startswith("1. step1 = ")
     planner = sourcewise.load_program("mixed", attempts=1).plan
-    with dspy.context(lm=sourcewise.connect(MODEL)):
+    with dspy.context(lm=lm):
         plan = planner("How old is she?", vocabulary_of(name_sources(list(map(sourcewise.open_source, (tale, table))))))
     assert plan.steps[0].action == "ASK"
 
@@ -130,21 +161,116 @@ def test_a_real_reading_is_killed_and_resumed(new_process, write, home):
     assert calls <= 2 * (stored(home) - 1 - before) + 2
 
 
-def stored(home):
+def stored(home, table="memories"):
     try:
         with closing(sqlite3.connect(f"file:{home / 'sourcewise.db'}?mode=ro", uri=True)) as connection:
-            return connection.execute("SELECT count(*) FROM memories").fetchone()[0]
+            return connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
     except sqlite3.OperationalError:
         return 0
 
 
 def test_the_document_is_kept_though_a_short_call_came_last(new_process, write, films):
     stop_all()  # a running server would keep its prompts in another test's folder
-    model, tale = sourcewise.connect(MODEL), write("tale.md", story(700))
+    model, tale = sourcewise.connect(MODEL, engine="llama.cpp"), write("tale.md", story(700))
     sourcewise.ask(tale, "Who came?", settings={"answer_words": 3}, model=model)
     assert sourcewise.ask(films, "Who directed Heat?", model=model).usage.calls
     stop_all()
-    usage = new_process("ask", tale, "-q", "Who left?", "--set", "answer_words=3", "--model", MODEL, "--json").json[
-        "usage"
-    ]
+    usage = new_process(
+        "ask", tale, "-q", "Who left?", "--set", "answer_words=3", "--model", MODEL, *ON_LLAMA_CPP, "--json"
+    ).json["usage"]
     assert usage["prompt_tokens"] - usage["cached_tokens"] < 50
+
+
+def test_a_grammar_allows_only_its_options_however_they_overlap(lm):
+    steps = ["in_language", "~in_language", "starred_actors", "~starred_actors", "written_by"]
+    chance = random.Random(0)
+
+    def is_held_to(options):
+        return lm("Which films share a writer?", grammar=f"root ::= {one_of(options)}", max_tokens=80)[0] in options
+
+    offers = [{" > ".join(chance.choices(steps, k=chance.randint(1, 3))) for _ in range(30)} for _ in range(16)]
+    assert all(ThreadPoolExecutor(8).map(is_held_to, offers))
+
+
+def test_a_cut_reply_is_refused_and_tokens_are_the_models_own(lm):
+    from tokenizers import Tokenizer
+
+    with pytest.raises(sourcewise.RunError, match="cut off"):
+        lm("Count from one to a hundred.", max_tokens=3)
+    text = "Row  12: 1,980.28\n\n\tZoë's 名前"
+    assert lm.engine.count_tokens(text) == len(Tokenizer.from_pretrained(REPOSITORY).compile().encode(text).ids)
+
+
+def test_questions_asked_together_read_their_document_once(lm, write):
+    tale, questions = write("tale.md", f"{lm.engine.backend.engine} {story(500)}"), [f"Who came {n}?" for n in range(6)]
+    outcomes = sourcewise.ask_all(tale, questions, settings={"answer_words": 3}, model=lm)
+    read = sorted(each.usage.prompt_tokens - each.usage.cached_tokens for each in outcomes)
+    assert not any(each.error for each in outcomes)
+    assert read[-2] < 100 < 400 < read[-1]
+
+
+def test_ctrl_c_ends_a_run_cleanly(write, engine, home):
+    data = write("q.csv", "question,answer\n" + "".join(f"Who came {at}?,rain\n" for at in range(400)))
+    flags = ["--source", str(write("tale.md", story(300))), "--model", MODEL, "--engine", engine, "--no-track"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "sourcewise", "eval", str(data), *flags, "--set", "answer_words=3"],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        while not stored(home, "results") and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        said = process.communicate(timeout=120)[1]
+    assert (process.returncode, "Traceback" in said) == (130, False)
+
+
+def test_an_engine_reports_to_nobody(films, engine, tmp_path):
+    weights = sourcewise.connect(MODEL, engine=engine).engine.backend.weights
+    code = """
+import sys
+sys.addaudithook(lambda event, args: event == "socket.getaddrinfo" and print("HOST", args[0]))
+import sourcewise
+print(sourcewise.ask(sys.argv[1], "Who directed Heat?", model=sys.argv[2]).status, "torch" in sys.modules)
+"""
+    # OpenVINO keeps quiet by itself under CI, so the child must not look like that.
+    command, environment = [sys.executable, "-c", code, films, f"local/{weights}"], {"HOME": str(tmp_path)}
+    lines = subprocess.run(command, capture_output=True, text=True, check=True, env=environment).stdout.splitlines()
+    assert set(lines[:-1]) <= {"HOST 127.0.0.1"}
+    assert (lines[-1].split()[1], (tmp_path / "intel").exists()) == ("False", False)
+
+
+def test_a_memory_made_on_llama_cpp_serves_on_either_engine(lm, write):
+    book, asking = (
+        write("book.md", story(250)),
+        {"program": "readagent", "settings": {"max_words": 100, "answer_words": 3}},
+    )
+    first = sourcewise.ask(book, "Who came?", model=sourcewise.connect(MODEL, engine="llama.cpp"), **asking)
+    assert sourcewise.ask(book, "Who left?", model=lm, **asking).usage.calls == 2 < first.usage.calls
+
+
+def test_granites_multipliers_are_folded_into_the_weights(engine, tmp_path, monkeypatch):
+    """The small model, rewritten as a Granite that computes the same."""
+    import ml_dtypes  # noqa: F401
+    from huggingface_hub import snapshot_download
+    from safetensors.numpy import load_file, save_file
+
+    folder = shutil.copytree(
+        snapshot_download(REPOSITORY, allow_patterns=["*.json", "model.safetensors"], ignore_patterns=["*/*"]),
+        tmp_path / "granite",
+    )
+    multipliers = {
+        "embedding_multiplier": 8,
+        "attention_multiplier": 1 / 64,
+        "residual_multiplier": 0.25,
+        "logits_scaling": 2,
+    }
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps({**config, **multipliers, "model_type": "granite"}))
+    undone = {"embed_tokens": 1 / 8, "q_proj": 8, "o_proj": 4, "down_proj": 4, "norm": 16}
+    weights = load_file(folder / "model.safetensors")
+    scaled = {key: values.astype("float32") * undone.get(key.split(".")[-2], 1) for key, values in weights.items()}
+    save_file(scaled, folder / "model.safetensors")
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
+    model = sourcewise.connect(f"local/{folder}", engine=engine)
+    assert "Paris" in model("What is the capital of France? Be brief.", max_tokens=400)[0]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sourcewise.core.text import clip
-from sourcewise.lm.forms import literal
+from sourcewise.lm.grammars import literal
 from sourcewise.programs.plans.calculation import FUNCTIONS, CalculationError, check_expression
 from sourcewise.programs.plans.parsing import parse_action
 from sourcewise.programs.plans.plan import (

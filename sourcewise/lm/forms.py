@@ -8,6 +8,7 @@ from typing import Any, get_origin
 
 from sourcewise.core.text import count_words, fold, one_line, well_formed
 from sourcewise.lm.fields import OneOf, Prose, Shaped, ShapedBy, Unspoken
+from sourcewise.lm.grammars import one_of
 
 CHARACTERS_IN_A_WORD = 6
 CHARACTERS_TO_END_A_SENTENCE = 200
@@ -45,7 +46,7 @@ class Form:
         shaped = next((item for item in field.metadata if isinstance(item, Shaped)), Shaped(""))
         if by := next((item for item in field.metadata if isinstance(item, ShapedBy)), None):
             shaped = Shaped(inputs.get(by.grammar, ""))
-        rules = (f"{each} ::= {' | '.join(map(literal, inputs.get(each, [''])))}" for each in shaped.terminals)
+        rules = (f"{each} ::= {one_of(inputs.get(each, ()))}" for each in shaped.terminals)
         unspoken = (each for each, given in signature.input_fields.items() if Unspoken() in given.metadata)
         hidden = frozenset([*unspoken, *shaped.terminals, *([rule.candidates] if rule and not rule.listed else [])])
         many, truth = get_origin(field.annotation) is list, field.annotation is bool
@@ -91,7 +92,7 @@ class Form:
             return self.shape
         choices = map(one_line, self.replies)
         more = f' ("\\n" item){{0,{self.most_items - 1}}}' if self.most_items > 1 else ""
-        return f"root ::= item{more}\nitem ::= {' | '.join(map(literal, choices))}"
+        return f"root ::= item{more}\nitem ::= {one_of(choices)}"
 
     def response_format(self, *, with_options: bool = True) -> dict[str, Any]:
         """Without the options, the schema is the same for every call of a stage."""
@@ -176,11 +177,6 @@ class Form:
         found = _LETTERED.fullmatch(text.strip())
         option = dict(zip(self.replies, self.options, strict=True)).get(found[1].upper()) if found else None
         return option if found and option and _loosely(found[2] or "") in ("", _loosely(option)) else None
-
-
-def literal(text: str) -> str:
-    """`text` as a GBNF string."""
-    return '"' + re.sub(r'["\\\x00-\x1f]', lambda match: f"\\x{ord(match[0]):02x}", text) + '"'
 
 
 def _prose_grammar(characters: int) -> str:

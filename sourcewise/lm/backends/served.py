@@ -33,19 +33,14 @@ class ServedBackend(Backend):
         self._ollama = OllamaClient(self._root, self._served_name, key, timeout, may_think=may_think)
         self._shares_cache = False
 
-    @cached_property
+    @property
     def window(self) -> int:
-        if found := self._window or next(
-            (each for each in self._said_windows() if isinstance(each, int) and each > 0), 0
-        ):
-            return found
-        if not listing(self.model).get("max_input_tokens"):
-            notify_once(
-                f"window-{digest(self.identity)}",
-                f"{self.place} does not say how many tokens {self._served_name} takes, so {self.stated_window:,} are "
-                "assumed. --context-window sets that.",
-            )
-        return self.stated_window
+        return self._known_window or self.stated_window
+
+    @cached_property
+    def _known_window(self) -> int | None:
+        said = (each for each in self._said_windows() if isinstance(each, int) and each > 0)
+        return self._window or next(said, None) or listing(self.model).get("max_input_tokens")
 
     @property
     def shares_cache(self) -> bool:
@@ -55,6 +50,12 @@ class ServedBackend(Backend):
         if self._is_ollama:
             return self._ollama.send(request, self.window)
         response = self._client.send(self._served_name, request)
+        if not self._known_window:
+            notify_once(
+                f"window-{digest(self.identity)}",
+                f"{self.place} does not say how many tokens {self._served_name} takes, so {self.window:,} are "
+                "assumed. --context-window sets that.",
+            )
         # llama.cpp and Ollama keep a prefix in one slot, and each of their other slots would read it again.
         said = response.provider_data or {}
         self._shares_cache = "timings" not in said and said.get("system_fingerprint") != "fp_ollama"

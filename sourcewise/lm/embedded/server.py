@@ -16,7 +16,6 @@ from sourcewise.core.home import home
 from sourcewise.lm.clients import ChatClient
 from sourcewise.lm.embedded.prompts import KeptPrompts
 from sourcewise.lm.embedded.runtime import check_gguf, has_a_gpu
-from sourcewise.lm.embedded.runtime import stop_all as stop_all
 from sourcewise.lm.tokens import texts_of
 
 PROMPT_CACHE_MIB = 2048

@@ -1,0 +1,82 @@
+"""A loopback server for providers' own APIs. Its error bodies are worded as those providers word them."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def anthropic_error(status, kind, message):
+    return status, {"type": "error", "error": {"type": kind, "message": message}}
+
+
+def openai_error(message, code=None, status=400):
+    return status, {"error": {"message": message, "type": "invalid_request_error", "code": code}}
+
+
+def gemini_error(status, kind, message, *details):
+    return status, {"error": {"code": status, "status": kind, "message": message, "details": details}}
+
+
+def success(path, text):
+    """`text` as the API at this path would send it."""
+    if path.endswith("/messages"):
+        usage = {
+            "input_tokens": 5000,
+            "output_tokens": 2,
+            "cache_read_input_tokens": 0,
+            "cache_creation_input_tokens": 0,
+        }
+        return {
+            "id": "m",
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "text", "text": text}],
+            "stop_reason": "end_turn",
+            "usage": usage,
+        }
+    if path.endswith(":generateContent"):
+        return {"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": "STOP"}]}
+    if path.endswith("/responses"):
+        return responded({"type": "output_text", "text": text})
+    if path.endswith("/api/chat"):
+        return {"message": {"role": "assistant", "content": text}, "done_reason": "stop"}
+    return {"choices": [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": text}}]}
+
+
+def responded(part):
+    return {"id": "r", "status": "completed", "output": [{"type": "message", "role": "assistant", "content": [part]}]}
+
+
+class Provider(ThreadingHTTPServer):
+    """`script(body)` gives a reply's text, or a status and a body. `pages` holds what other routes say."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url, self.bodies, self.pages = f"http://127.0.0.1:{self.server_port}", [], {}
+        self.script = lambda body: "directed_by"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(*((200, self.server.pages[self.path]) if self.path in self.server.pages else (404, {})))
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/api/show":
+            self.do_GET()
+            return
+        self.server.bodies.append(body)
+        reply = self.server.script(body)
+        self._send(*((200, success(self.path, reply)) if isinstance(reply, str) else reply))
+
+    def _send(self, status, body):
+        payload = json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(payload)))
+        self.end_headers()
+        self.wfile.write(payload)
+
+    def log_message(self, *arguments):
+        pass

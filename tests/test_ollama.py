@@ -1,0 +1,66 @@
+"""A real Ollama server on loopback, with SmolLM2-135M-Instruct."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+
+import pytest
+from stories import story
+
+import sourcewise
+
+pytestmark = [
+    pytest.mark.real_model,
+    pytest.mark.skipif(not shutil.which("ollama"), reason="ollama is not on the path; .ci/with-ollama installs it"),
+]
+TEMPLATE = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ollama")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{probe.getsockname()[1]}"
+    environment = {**os.environ, "HOME": str(folder), "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}
+    weights = sourcewise.connect("local/HuggingFaceTB/SmolLM2-135M-Instruct", engine="llama.cpp").engine.backend.weights
+    (folder / "Modelfile").write_text(f'FROM {weights}\nTEMPLATE """{TEMPLATE}"""\n')
+    quietly = {"env": environment, "cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(["ollama", "serve"], **quietly) as server:
+        try:
+            while subprocess.run(["ollama", "list"], check=False, **quietly).returncode and server.poll() is None:
+                time.sleep(0.2)
+            subprocess.run(["ollama", "create", "small"], check=True, **quietly)
+            yield host
+        finally:
+            server.terminate()
+
+
+@pytest.fixture(params=["by name", "by address"])
+def flags(request, address, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", address)
+    by_name = request.param == "by name"
+    return ["--model", "ollama_chat/small"] if by_name else ["--model", "small", "--base-url", f"http://{address}/v1"]
+
+
+def test_a_choice_is_held_to_its_options(cli, films, flags):
+    answer = cli("ask", films, "-q", "Who directed Heat?", "--json", *flags).json
+    assert (answer["usage"]["calls"], answer["usage"]["prompt_tokens"] > 30) == (1, True)
+
+
+def test_the_window_reaches_the_server(cli, write, flags, address):
+    tale = write("tale.md", story(200))
+    for window, asked in ((8192, []), (5120, ["--context-window", 5120])):
+        choices = ["--choice", "rain", "--choice", "snow"]
+        assert cli("ask", tale, "-q", "What came?", *choices, "--no-cache", "--json", *flags, *asked).status == 0
+        with urllib.request.urlopen(f"http://{address}/api/ps") as response:
+            assert json.load(response)["models"][0]["context_length"] == window
+
+
+def test_a_model_that_was_never_pulled_is_named(cli, films, flags):
+    result = cli("ask", films, "-q", "Who directed Heat?", *(each.replace("small", "absent") for each in flags))
+    assert result.refused(2, "Unknown model", "absent")
