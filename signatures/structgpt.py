@@ -28,7 +28,7 @@ limit ::= " LIMIT " [0-9]{1,4}""",
 
 
 class SelectPath(dspy.Signature):
-    """Give the chain of relations that leads from X to the answer. ~ follows a relation backwards."""
+    """Give the shortest chain of relations that leads from X to the answer. ~ follows a relation backwards."""
 
     relations: SourceText = dspy.InputField()
     question: str = dspy.InputField()
