@@ -1,5 +1,6 @@
 """Turning the name after `local/` into weights that an engine loads, downloading and converting at most once."""
 
+import gc
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -95,6 +96,7 @@ def _convert(folder: Path, target: Path, quantisation: str | None, engine: str) 
         from sourcewise.lm.embedded.export import export
 
         export(folder, target, quantisation)
+        gc.collect()  # the converted weights would otherwise stay in memory beside the loaded ones
     else:
         from sourcewise.lm.embedded.convert import convert
 
