@@ -25,7 +25,7 @@ from sourcewise.signatures.structgpt import A_QUERY
 
 MODEL = os.environ.get("SOURCEWISE_MODEL", DEFAULT_MODEL).removeprefix("local/")
 TEXT_TOKENS = 1200
-REPLY_TOKENS = 32
+REPLY_TOKENS = 48
 START_UP_RUNS = 5
 TEXT = Path(__file__).parents[1] / "docs" / "graphs.md"
 SOURCEWISE = (sys.executable, "-m", "sourcewise")
@@ -92,6 +92,7 @@ def settings() -> None:
         "Four bits": {"quantisation": ":Q4_0"},
         "Activations in groups of 32": {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "32"},
         "A 16-bit KV cache": {"KV_CACHE_PRECISION": "f16"},
+        "bfloat16 arithmetic": {"INFERENCE_PRECISION_HINT": "bf16"},
         "The defaults": {},
     }
     print(HEADER)

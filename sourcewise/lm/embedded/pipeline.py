@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
+import openvino as ov
 import openvino_genai as genai
 from dspy.lm15 import Message, Request, Response, Usage
 from tokenizers import Tokenizer
@@ -36,7 +37,7 @@ class Pipeline:
         try:
             self._theirs = genai.Tokenizer(weights)
             pipeline = genai.ContinuousBatchingPipeline(
-                weights, self._theirs, scheduler, "CPU", **PROPERTIES | properties
+                weights, self._theirs, scheduler, "CPU", **PROPERTIES | _precision() | properties
             )
         except (RuntimeError, IndexError) as error:
             remedy = "Delete it, to have it made again" if weights.is_dir() else "Try --engine llama.cpp"
@@ -97,6 +98,11 @@ class Pipeline:
             schema = asked.response_format.get("schema", {"type": "object"})
             config.structured_output_config = genai.StructuredOutputConfig(json_schema=json.dumps(schema))
         return config
+
+
+def _precision() -> dict[str, str]:
+    """OpenVINO takes bfloat16 wherever a processor has it. On AMD's, that is slower than eight-bit arithmetic."""
+    return {"INFERENCE_PRECISION_HINT": "f32"} if "AMD" in ov.Core().get_property("CPU", "FULL_DEVICE_NAME") else {}
 
 
 def _limits(weights: Path) -> dict[str, Any]:
