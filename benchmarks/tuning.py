@@ -34,6 +34,11 @@ SCHEMA = (
     "CREATE TABLE singer (singer_id integer, name text, country text, song_release_year integer);\n"
     "CREATE TABLE singer_in_concert (concert_id integer, singer_id REFERENCES singer(singer_id));"
 )
+QUERIES = [
+    f"Write SQL alone: {what} of the singers {which}."
+    for what in ("the names", "the number", "the countries", "the mean release year")
+    for which in ("in concert 3", "in no concert")
+]
 
 
 def openvino_rates(quantisation: str = "", **properties: Any) -> list[float]:
@@ -126,6 +131,13 @@ def prompt_lookup() -> None:
                 f"{name}, {'with' if properties else 'without'} look-up: {rate:.1f} tokens a second: {reply.text}",
                 flush=True,
             )
+        for name, questions in (("Prose", ["Summarise this in your own words."]), ("Eight queries", QUERIES)):
+            system, config = quoted if name == "Prose" else SCHEMA, Config(max_tokens=REPLY_TOKENS)
+            requests = [Request(MODEL, (Message.user(each),), system=system, config=config) for each in questions]
+            started = time.perf_counter()
+            with ThreadPoolExecutor(len(requests)) as pool:
+                list(pool.map(pipeline.complete, requests))
+            print(f"{name}, {'with' if properties else 'without'} look-up: {time.perf_counter() - started:.1f} s")
         pipeline.stop()
 
 
