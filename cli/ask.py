@@ -43,6 +43,7 @@ def command(
     show(
         [
             answer.answer,
+            *([f"Note: {answer.caveat}"] if answer.caveat else []),
             *section("Evidence", _evidence_by_source(answer.evidence)),
             *section("Steps", answer.steps),
             *section("Warnings", answer.warnings),

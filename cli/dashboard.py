@@ -5,6 +5,6 @@ from typer import Option
 
 def command(port: Annotated[int, Option(min=1, max=65535, help="The port to listen on, on loopback.")] = 5000) -> None:
     """Serve MLflow's dashboard of your runs and traces, until Ctrl-C."""
-    from sourcewise.experiments.dashboard import serve_dashboard
+    from sourcewise.experiments.tracking.dashboard import serve_dashboard
 
     serve_dashboard(port)

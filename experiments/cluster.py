@@ -13,14 +13,14 @@ import dspy
 from sourcewise.core.errors import InputError, RunError, SourcewiseError
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip, one_line
-from sourcewise.experiments.loading import load_dataset
-from sourcewise.experiments.metrics import MetricNames, choose_metrics
-from sourcewise.experiments.questions import QuestionSet
+from sourcewise.experiments.data.loading import load_dataset
+from sourcewise.experiments.data.question_set import QuestionSet
+from sourcewise.experiments.metric_choice import MetricNames, choose_metrics
 from sourcewise.lm.backends.embedded import EmbeddedBackend
 from sourcewise.lm.engine import Engine
 from sourcewise.lm.providers import connect, threads_for, using
-from sourcewise.optimizers.saved import program_from_json, program_json
 from sourcewise.programs.base import Program
+from sourcewise.programs.saved import program_from_json, program_json
 from sourcewise.scoring.finding import documents_of
 from sourcewise.scoring.loop import Outcome, run_examples, source_key
 

@@ -6,8 +6,8 @@ from typing import Any
 import dspy
 
 from sourcewise import __version__
-from sourcewise.experiments.contents import SourceContents
-from sourcewise.experiments.questions import QuestionSet
+from sourcewise.experiments.data.contents import SourceContents
+from sourcewise.experiments.data.question_set import QuestionSet
 from sourcewise.programs.base import Program
 
 

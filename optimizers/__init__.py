@@ -1,1 +1,12 @@
-"""Compiling programs: stage labels, DSPy's optimizers, and the saved program."""
+"""Compiling programs: a DSPy teleprompter in each file, and what they share."""
+
+from sourcewise.optimizers.bootstrap import Bootstrap
+from sourcewise.optimizers.gepa import Gepa
+from sourcewise.optimizers.gist import TuneGists
+from sourcewise.optimizers.labels import Labels
+from sourcewise.optimizers.mine import MineLibrary
+from sourcewise.optimizers.mipro import Mipro
+from sourcewise.optimizers.refine import RefinePlans
+from sourcewise.optimizers.study import SearchSettings
+
+__all__ = ["Bootstrap", "Gepa", "Labels", "MineLibrary", "Mipro", "RefinePlans", "SearchSettings", "TuneGists"]

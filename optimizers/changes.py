@@ -24,7 +24,7 @@ def changes(before: Program, after: Program, examples: Sequence[Any]) -> list[st
         *(
             f"{name}: {line}"
             for name, stage in after.stages().items()
-            for line in _of_stage(earlier[name], stage, examples)
+            for line in _of_stage(earlier.get(name, stage), stage, examples)
         ),
     ]
 

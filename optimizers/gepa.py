@@ -7,11 +7,12 @@ import dspy
 
 from sourcewise.core.text import clip, one_line
 from sourcewise.lm.providers import resolve_model, threads_for
-from sourcewise.optimizers.faults import diagnose
+from sourcewise.optimizers.base import Optimizer
+from sourcewise.optimizers.diagnosis import diagnose
 from sourcewise.optimizers.job import Job
 from sourcewise.optimizers.misses import miss
 from sourcewise.optimizers.proposing import call_in_words, propose
-from sourcewise.optimizers.searching import calls_left, prepare_search
+from sourcewise.optimizers.search import calls_left, prepare_search
 from sourcewise.programs.base import Program
 from sourcewise.scoring.loop import details_of
 from sourcewise.signatures.optimizing import ReflectOnInstruction
@@ -21,43 +22,49 @@ EVIDENCE_QUOTED = 2
 LONGEST_FEEDBACK = 900
 
 
-def gepa(program: Program, job: Job) -> tuple[Program, str]:
-    search, stages = prepare_search(program, job), program.stages()
-    # A round that ran out of calls could not be validated, so it is not begun.
-    calls_a_round = (len(search.valset) + 2 * CASES_A_REFLECTION) * search.calls_a_question + 1
+class Gepa(Optimizer):
+    """Tells GEPA which stage was at fault, in a prompt that fits a small window."""
 
-    def metric(example: Any, prediction: Any, trace: Any = None, stage: str | None = None, _: Any = None) -> Any:
-        score = job.objective(example, prediction)
-        return dspy.Prediction(score=score, feedback=stage and feedback(program, job, example, prediction, trace))
+    def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
+        search, stages = prepare_search(program, job), dict(program.named_predictors())
+        # A round that ran out of calls could not be validated, so it is not begun.
+        calls_a_round = (len(search.valset) + 2 * CASES_A_REFLECTION) * search.calls_a_question + 1
 
-    def reflect(
-        candidate: Mapping[str, str], reflective_dataset: Mapping[str, Sequence[Any]], components_to_update: list[str]
-    ) -> dict[str, str]:
-        def case(name: str, record: Mapping[str, Any]) -> str:
-            call = call_in_words(stages[name], {**record["Inputs"], **record["Generated Outputs"]})
-            return f"- {call}. Feedback: {record['Feedback']}"
+        def metric(example: Any, prediction: Any, trace: Any = None, stage: str | None = None, _: Any = None) -> Any:
+            score = job.objective(example, prediction)
+            return dspy.Prediction(score=score, feedback=stage and feedback(program, job, example, prediction, trace))
 
-        cases = {
-            name: [case(name, record) for record in reflective_dataset.get(name, ())] for name in components_to_update
-        }
-        with job.teaching():
-            return {name: propose(ReflectOnInstruction, candidate[name], "cases", cases[name]) for name in cases}
+        def reflect(
+            candidate: Mapping[str, str],
+            reflective_dataset: Mapping[str, Sequence[Any]],
+            components_to_update: list[str],
+        ) -> dict[str, str]:
+            def case(name: str, record: Mapping[str, Any]) -> str:
+                call = call_in_words(stages[name], {**record["Inputs"], **record["Generated Outputs"]})
+                return f"- {call}. Feedback: {record['Feedback']}"
 
-    optimizer = dspy.GEPA(
-        metric,
-        max_metric_calls=job.calls,
-        instruction_proposer=reflect,
-        reflection_minibatch_size=CASES_A_REFLECTION,
-        num_threads=threads_for(resolve_model()),
-        use_merge=False,
-        track_stats=True,
-        warn_on_score_mismatch=False,
-        seed=job.seed,
-        gepa_kwargs={"stop_callbacks": [lambda _: calls_left(job) < calls_a_round]},
-    )
-    best = optimizer.compile(search.focused, trainset=search.trainset, valset=search.valset)
-    scores = best.detailed_results.val_aggregate_scores
-    return best.program, search.summary(len(scores), scores[0], max(scores))
+            cases = {
+                name: [case(name, record) for record in reflective_dataset.get(name, ())]
+                for name in components_to_update
+            }
+            with job.teaching():
+                return {name: propose(ReflectOnInstruction, candidate[name], "cases", cases[name]) for name in cases}
+
+        optimizer = dspy.GEPA(
+            metric,
+            max_metric_calls=job.calls,
+            instruction_proposer=reflect,
+            reflection_minibatch_size=CASES_A_REFLECTION,
+            num_threads=threads_for(resolve_model()),
+            use_merge=False,
+            track_stats=True,
+            warn_on_score_mismatch=False,
+            seed=job.seed,
+            gepa_kwargs={"stop_callbacks": [lambda _: calls_left(job) < calls_a_round]},
+        )
+        best = optimizer.compile(search.focused, trainset=search.trainset, valset=search.valset)
+        scores = best.detailed_results.val_aggregate_scores
+        return search.prompts_of(best), search.summary(len(scores), scores[0], max(scores))
 
 
 def feedback(program: Program, job: Job, example: Any, prediction: Any, trace: Any) -> str:

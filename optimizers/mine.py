@@ -8,14 +8,16 @@ from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
 from sourcewise.core.threads import as_finished
 from sourcewise.lm.errors import passing_over_a_failed_call
+from sourcewise.lm.parts import stage_in
 from sourcewise.lm.providers import resolve_model, threads_for
 from sourcewise.lm.stage import Stage
+from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.programs.base import Program
-from sourcewise.programs.pearl import PlanAndExecute
-from sourcewise.programs.plans.parsing import actions_in, parse_action
-from sourcewise.programs.plans.plan import CALCULATE, CONCAT, CONTEXT, Action
-from sourcewise.programs.plans.planner import LIBRARY
+from sourcewise.programs.pearl.parsing import actions_in, parse_action
+from sourcewise.programs.pearl.plan import CALCULATE, CONCAT, CONTEXT, Action
+from sourcewise.programs.pearl.planner import LIBRARY
+from sourcewise.programs.pearl.program import PlanAndExecute
 from sourcewise.programs.texts import tokens_in, window
 from sourcewise.signatures.pearl import SEED_ACTIONS, MineActions, ReduceActions
 from sourcewise.sources.documents.splitting import longest_fitting
@@ -28,23 +30,28 @@ LONGEST_DEFINITION = 300
 TOKENS_IN_AN_ACTION = 70
 
 
-def mine(program: Program, job: Job) -> tuple[Program, str]:
-    compiled = program.deepcopy()
-    readers = [module for _, module in compiled.named_sub_modules(PlanAndExecute)]
-    if not readers:
-        raise UnsuitedError(f"The {program.name} program has no library of actions. `mine` is for pearl.")
-    stage, size = readers[0].plan.write, readers[0].settings.library_size
-    known = list(map(parse_action, stage.learned.get(LIBRARY, SEED_ACTIONS)))
-    questions = [example.question for example in job.trainset[: int(job.calls * SHARE_FOR_MINING)]]
-    with job.teaching():
-        mined = _usable(_mined(questions), known)
-        reduced = _reduced(mined, max(size - len(known), 0), known)
-    if reduced:
-        stage.learned = {LIBRARY: list(map(str, [*known, *reduced]))}
-    return (
-        compiled,
-        f"{len(mined)} new actions were mined from {len(questions)} questions, and reduced to {len(reduced)}",
-    )
+class MineLibrary(Optimizer):
+    """Adds the mined actions to the planner's library."""
+
+    needs_a_metric = False
+
+    def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
+        compiled = program.deepcopy()
+        readers = [module for _, module in compiled.named_sub_modules(PlanAndExecute)]
+        if not readers:
+            raise UnsuitedError(f"The {program.name} program has no library of actions. `mine` is for pearl.")
+        stage, size = stage_in(readers[0].plan.write), readers[0].settings.library_size
+        known = list(map(parse_action, stage.learned.get(LIBRARY, SEED_ACTIONS)))
+        questions = [example.question for example in job.trainset[: int(job.calls * SHARE_FOR_MINING)]]
+        with job.teaching():
+            mined = _usable(_mined(questions), known)
+            reduced = _reduced(mined, max(size - len(known), 0), known)
+        if reduced:
+            stage.learned = {LIBRARY: list(map(str, [*known, *reduced]))}
+        return (
+            compiled,
+            f"{len(mined)} new actions were mined from {len(questions)} questions, and reduced to {len(reduced)}",
+        )
 
 
 def _mined(questions: list[str]) -> Iterator[Action]:
@@ -117,5 +124,5 @@ def _listed(actions: Iterable[Action]) -> str:
 
 
 def _grammar(most: int) -> str:
-    action = r'[A-Z] [A-Z_]{2,28} "(CTX" (", X" ", Y"?)? ") : " [A-Z] [^\n.]{8,140} "."'
+    action = r'[A-Z] [A-Z_]{2,28} "(CTX" (", X" ", Y"?)? ") : " [^\n.。 ] [^\n.。]{8,140} [.。]'
     return f'root ::= action ("\\n" action){{0,{max(most - 1, 1)}}}\naction ::= {action}'

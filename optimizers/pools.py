@@ -29,14 +29,14 @@ def add_to_pool(stage: Stage, demos: Iterable[dict[str, Any]]) -> None:
     add(stage.pool())
     held = len(pool)
     add(demos)
-    stage.demos = _bounded(list(pool.values()), held, list(stage.signature.output_fields))
+    stage.demos = _bounded(list(pool.values()), held, stage.main_output)
 
 
-def _bounded(demos: list[dict[str, Any]], held: int, outputs: list[str]) -> list[dict[str, Any]]:
+def _bounded(demos: list[dict[str, Any]], held: int, output: str) -> list[dict[str, Any]]:
     """Replies take turns, so that a common one does not crowd out a rare one."""
     seen, turns = Counter[str](), []
     for position, demo in enumerate(demos):
-        reply = repr([demo.get(name) for name in outputs])
+        reply = repr(demo.get(output))
         turns.append(0 if position < held else seen[reply])
         seen[reply] += 1
     kept = sorted(range(len(demos)), key=turns.__getitem__)[: max(MOST_DEMOS, turns.count(0))]

@@ -8,7 +8,7 @@ from sourcewise.core.text import clip, count_words, one_line
 from sourcewise.lm.errors import passing_over_a_failed_call
 from sourcewise.lm.forms import Form
 from sourcewise.lm.pool import ORIGIN
-from sourcewise.lm.stage import Stage, another_try
+from sourcewise.lm.stage import Stage, retry_config
 
 LONGEST_VALUE = 240
 FEWEST_WORDS_ALLOWED = 60
@@ -23,7 +23,7 @@ def propose(signature: Any, instruction: str, field: str, items: list[str], **in
         items = items[:-1]
     proposed = ""
     with passing_over_a_failed_call():
-        proposed = str(stage(**inputs, **{field: items}, **another_try()).new_instruction).strip('"` \n')
+        proposed = str(stage(**inputs, **{field: items}, **retry_config()).new_instruction).strip('"` \n')
     return proposed if 0 < count_words(proposed) <= MOST_WORDS else instruction
 
 

@@ -1,6 +1,7 @@
 """`optuna`: a resumable search over settings and sets of demonstrations, for accuracy against tokens."""
 
 import random
+from collections.abc import Collection
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -9,13 +10,15 @@ from filelock import FileLock
 
 from sourcewise.core.files import digest
 from sourcewise.core.home import home
-from sourcewise.lm.allowance import allowances, allowing
-from sourcewise.optimizers.bootstrap import bootstrap
+from sourcewise.lm.allowance import allowing
+from sourcewise.lm.context import ALLOWANCES
+from sourcewise.optimizers.base import Optimizer
+from sourcewise.optimizers.bootstrap import Bootstrap
 from sourcewise.optimizers.job import Job, Trial, UnsuitedError
-from sourcewise.optimizers.labels import labels
-from sourcewise.optimizers.saved import load_program, program_json
-from sourcewise.optimizers.searching import Search, calls_left, prepare_search, validate
+from sourcewise.optimizers.labels import Labels
+from sourcewise.optimizers.search import Search, calls_left, prepare_search, validate
 from sourcewise.programs.base import Program
+from sourcewise.programs.saved import load_program, program_json
 
 DEMONSTRATIONS = "demonstrations"
 AS_GIVEN = "as given"
@@ -38,47 +41,56 @@ _SPACES: dict[str, dict[str, list[Any]]] = {
 }
 
 
-def study(program: Program, job: Job) -> tuple[Program, str]:
-    import optuna
+class SearchSettings(Optimizer):
+    """Keeps the most accurate trial, and of equals the cheapest."""
 
-    search = prepare_search(program, job)
-    sets = _demonstration_sets(program, search.focused.names, replace(job, trainset=search.trainset))
-    given = {**program.settings.model_dump(), DEMONSTRATIONS: AS_GIVEN}
-    space = {
-        name: list(dict.fromkeys([given[name], *values]))
-        for name, values in _space(search, sets).items()
-        if name in given
-    }
+    def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
+        import optuna
 
-    def candidate(choices: dict[str, Any]) -> Program:
-        return load_program(sets[choices[DEMONSTRATIONS]], **{k: v for k, v in choices.items() if k != DEMONSTRATIONS})
+        search = prepare_search(program, job)
+        sets = _demonstration_sets(program, search.focused.in_focus or (), replace(job, trainset=search.trainset))
+        given = {**program.settings.model_dump(), DEMONSTRATIONS: AS_GIVEN}
+        space = {
+            name: list(dict.fromkeys([given[name], *values]))
+            for name, values in _space(search, sets).items()
+            if name in given
+        }
 
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    name = digest([program_json(program), job.key, job.seed, space, [example.id for example in search.valset]])
-    with FileLock(home("studies") / f"{name}.lock"):
-        found = optuna.create_study(
-            study_name=name,
-            storage=f"sqlite:///{home('studies') / name}.db",
-            directions=["maximize", "minimize"],
-            load_if_exists=True,
+        def candidate(choices: dict[str, Any]) -> Program:
+            return load_program(
+                sets[choices[DEMONSTRATIONS]], **{k: v for k, v in choices.items() if k != DEMONSTRATIONS}
+            )
+
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        name = digest(
+            [program_json(program), job.key, job.seed, space, [example.question for example in search.valset]]
         )
-        start = {name: given[name] for name in space}
-        _run_trials(found, space, [start, {**start, DEMONSTRATIONS: space[DEMONSTRATIONS][-1]}], candidate, search, job)
-        front = {trial.number for trial in found.best_trials}
-        finished = [trial for trial in found.trials if trial.values]
-    trials = [
-        Trial(each.number, each.params, each.values[0], each.values[1], each.number in front) for each in finished
-    ]
-    if not trials:
-        return program.deepcopy(), "there were too few calls for one trial"
-    job.trials.extend(trials)
-    best = (
-        max(trials, key=lambda trial: (round(trial.score, 9), -trial.tokens))
-        if any(t.score for t in trials)
-        else trials[0]
-    )
-    summary = search.summary(len(trials), trials[0].score, best.score)
-    return candidate(best.choices), f"at {best.tokens:,.0f} tokens a question, {summary}"
+        with FileLock(home("studies") / f"{name}.lock"):
+            found = optuna.create_study(
+                study_name=name,
+                storage=f"sqlite:///{home('studies') / name}.db",
+                directions=["maximize", "minimize"],
+                load_if_exists=True,
+            )
+            start = {name: given[name] for name in space}
+            _run_trials(
+                found, space, [start, {**start, DEMONSTRATIONS: space[DEMONSTRATIONS][-1]}], candidate, search, job
+            )
+            front = {trial.number for trial in found.best_trials}
+            finished = [trial for trial in found.trials if trial.values]
+        trials = [
+            Trial(each.number, each.params, each.values[0], each.values[1], each.number in front) for each in finished
+        ]
+        if not trials:
+            return program.deepcopy(), "there were too few calls for one trial"
+        job.trials.extend(trials)
+        best = (
+            max(trials, key=lambda trial: (round(trial.score, 9), -trial.tokens))
+            if any(t.score for t in trials)
+            else trials[0]
+        )
+        summary = search.summary(len(trials), trials[0].score, best.score)
+        return candidate(best.choices), f"at {best.tokens:,.0f} tokens a question, {summary}"
 
 
 def _run_trials(
@@ -87,7 +99,7 @@ def _run_trials(
     import optuna
 
     # What earlier commands spent stays spent. A trial that one left unfinished is taken up first, from the call cache.
-    for allowance in allowances():
+    for allowance in ALLOWANCES.get():
         allowance.spent += sum(trial.user_attrs.get("calls", 0) for trial in found.trials)
     unfinished = [trial for trial in found.trials if trial.state == optuna.trial.TrialState.RUNNING]
     tried = [trial.params for trial in found.trials if trial.values]
@@ -117,19 +129,19 @@ def _run_trials(
 def _space(search: Search, sets: dict[str, Program]) -> dict[str, list[Any]]:
     space: dict[str, list[Any]] = {DEMONSTRATIONS: list(sets), "demos": [1, 2, 4, 8]}
     for ending, values in _SPACES.items():
-        if any(f".{name}".endswith(f".{ending}") for name in search.focused.names):
+        if any(f".{name}".endswith(f".{ending}") for name in search.focused.in_focus or ()):
             space |= values
     return space
 
 
-def _demonstration_sets(program: Program, reached: list[str], job: Job) -> dict[str, Program]:
+def _demonstration_sets(program: Program, reached: Collection[str], job: Job) -> dict[str, Program]:
     """The pools as they are; and with labelled or else bootstrapped demonstrations, all of them or a sample."""
     try:
-        taught, _ = labels(program, job)
+        taught, _ = Labels()(program, job)
     except UnsuitedError:
         taught = program
     if any(stage.shows and not stage.demos for name, stage in taught.stages().items() if name in reached):
-        taught, _ = bootstrap(taught, replace(job, calls=int(job.calls * SHARE_FOR_BOOTSTRAPPING) or 1))
+        taught, _ = Bootstrap()(taught, replace(job, calls=int(job.calls * SHARE_FOR_BOOTSTRAPPING) or 1))
     sampled = taught.deepcopy()
     for stage in sampled.predictors():
         stage.demos = random.Random(job.seed).sample(stage.demos, min(len(stage.demos), SAMPLE_SIZE))

@@ -1,19 +1,23 @@
 """`auto`: the cheapest program that suits the sources."""
 
+from contextlib import suppress
 from typing import Any
-
-import dspy
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.source import Source
+from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.metering import announce
-from sourcewise.programs import cues
-from sourcewise.programs.answering import TextAnswerer
-from sourcewise.programs.base import needs_a_plan
-from sourcewise.programs.mixed import Mixed, MixedSettings
-from sourcewise.programs.readagent.look_up import GistReader
-from sourcewise.programs.retrieve import Retriever, RetrieveSettings
+from sourcewise.lm.parts import Part
+from sourcewise.lm.stage import Stage
+from sourcewise.programs.across import AcrossSources
+from sourcewise.programs.base import Program, needs_a_plan
+from sourcewise.programs.baselines.retrieve import Retriever, RetrieveSettings
+from sourcewise.programs.documents import TextAnswerer
+from sourcewise.programs.mixed import MixedSettings
+from sourcewise.programs.readagent.program import GistReader
+from sourcewise.programs.structgpt import readers
 from sourcewise.programs.texts import read_whole
+from sourcewise.signatures.documents import ChooseScope
 from sourcewise.sources.documents.document import Document
 
 
@@ -21,45 +25,52 @@ class AutoSettings(RetrieveSettings, MixedSettings, frozen=True):
     """Those of the programs that it chooses among."""
 
 
-class AutoOnDocument(dspy.Module):
+class AutoOnDocument(Part):
     """Three ways to decide what the model reads, and one stage that answers from it."""
 
     def __init__(self, settings: AutoSettings) -> None:
         super().__init__()
+        self.choose_scope = Stage(ChooseScope, "document.choose_scope", shows=("question",), k=settings.demos)
         self.answer = TextAnswerer(settings)
-        self.readagent = GistReader(settings)
-        self.retrieve = Retriever(settings)
-        self.readagent.answer = self.retrieve.answer = self.answer
+        self.readagent = GistReader(settings, "document.readagent", answer=self.answer)
+        self.retrieve = Retriever(settings, self.answer)
 
     def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
-        if whole := read_whole(documents, self.answer.room(question, choices)):
-            choice = "Chose direct, since the text fits the window"
-            answer: Answer = self.answer(whole, question, choices, [])
-        elif cues.WHOLE_TEXT.search(question):
-            choice = announce("Chose readagent for a question on the whole of a long text")
-            answer = self.readagent(documents, question, choices)
+        last = self.answer.last_step(question, choices)
+        if whole := read_whole(documents, last.room):
+            return last.answer(whole, ["Chose direct, since the text fits the window"])
+        reader: Part
+        if self._needs_the_whole(question):
+            choice, reader = announce("Chose readagent for a question on the whole of a long text"), self.readagent
         else:
-            choice = "Chose retrieve for a question on part of a long text"
-            answer = self.retrieve(documents, question, choices)
+            choice, reader = "Chose retrieve for a question on part of a long text", self.retrieve
+        answer: Answer = reader(documents, question, choices)
         answer.steps.insert(0, choice)
         return answer
 
+    def _needs_the_whole(self, question: str) -> bool:
+        with suppress(*UNUSABLE_REPLY):
+            return bool(self.choose_scope(question=question).scope == "whole")
+        return False
 
-class Auto(Mixed):
+
+class Auto(Program):
     name = "auto"
     settings_type = AutoSettings
     default_optimizer = "labels"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
+        self.graph, self.table, self.database = readers(self.settings)
         self.document = AutoOnDocument(self.settings)
+        self.across = AcrossSources(self.settings)
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
         if needs_a_plan(sources):
-            answer = super().answer(sources, question, choices)
+            answer: Answer = self.across(sources, question, choices, self.read)
             answer.steps.insert(0, f"Chose mixed for {len(sources)} sources that are not all documents")
             return answer
-        answer = self.ask_directly(sources, question, choices)
+        answer = self.read(sources, question, choices)
         if sources[0].kind != "document":
             answer.steps.insert(0, f"Chose structgpt for a {sources[0].kind}")
         return answer

@@ -1,7 +1,10 @@
-"""What all programs share: settings, checking the question, and completing the answer."""
+"""What all programs share: settings, their stages, checking the question, and completing the answer."""
 
+from collections import Counter, UserDict
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import dspy
 import pydantic
@@ -10,13 +13,19 @@ from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, fold
-from sourcewise.lm.metering import metered, warn
+from sourcewise.lm.context import QUESTION, STREAMED_ANSWER
+from sourcewise.lm.metering import Meter, metered, warn
+from sourcewise.lm.parts import Part, add_reasoning, spare_tokens, stages_in
 from sourcewise.lm.providers import resolve_model
-from sourcewise.lm.stage import Stage, answering
+from sourcewise.lm.stage import Stage
+from sourcewise.lm.streaming import streaming_the_answer
 from sourcewise.lm.tokens import count_tokens
+from sourcewise.programs import state
 from sourcewise.signatures.baselines import MapToOption
 from sourcewise.sources.opening import SourceLike, open_sources
 
+MEMORY = "memorise"
+"""In the place of every stage that reads a document once, for all questions."""
 LONGEST_QUESTION = 4000
 LABEL_TOKENS = 8
 TRUTH_WORDS = {"true": True, "yes": True, "entailed": True, "false": False, "no": False, "refuted": False}
@@ -26,10 +35,28 @@ class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
     """A program's settings: what `--set` changes and a compiled file keeps."""
 
     demos: int = pydantic.Field(4, ge=0, le=64, description="Demonstrations shown in each call.")
+    reasoning: bool | str = pydantic.Field(
+        False, union_mode="left_to_right", description="Whether stages reason first: true, or their names, as a,b."
+    )
 
 
-class Program(dspy.Module):
-    """Subclasses declare their stages in `__init__`, as one module for each kind of source, or write `answer`."""
+class _Finishing(type(dspy.Module)):  # type: ignore[misc]
+    def __call__(cls, *arguments: Any, **settings: Any) -> Any:
+        """A program's stages exist only after its subclass's `__init__`."""
+        program = super().__call__(*arguments, **settings)
+        for path, stage in program.named_predictors():
+            stage.place = getattr(stage, "place", "") or path
+        if wanted := program.settings.reasoning:
+            for stage in program.stages_named(*([] if wanted is True else wanted.split(","))).values():
+                add_reasoning(stage)
+        return program
+
+
+class Program(Part, metaclass=_Finishing):
+    """Subclasses declare a reader for each kind of source, named after it, or write `answer`.
+
+    A reader is a module with `forward(sources, question, choices)`, which returns an `Answer`.
+    """
 
     name: ClassVar[str]
     settings_type: ClassVar[type[Settings]]
@@ -42,31 +69,32 @@ class Program(dspy.Module):
         """How a compiled program was made; empty for a zero-shot one."""
         self.path = ""
         """The file that it was loaded from, if any."""
-        self.map_to_option = Stage(MapToOption)
+        self.in_focus: frozenset[str] | None = None
+        self.retired = UserDict[str, Stage]()
+        """What an older file holds for stages that no longer run. DSPy would look into a plain dict."""
+        self.map_to_option = Stage(MapToOption, "map_to_option")
 
     def forward(
         self, source: SourceLike | Sequence[SourceLike], question: str, choices: Sequence[str] | None = None
     ) -> Answer:
         question = _checked(question)
         sources = [each.current() for each in open_sources(source)]
-        with answering(question), metered() as meter:
-            truths = truth_values(choices or ())
-            answer = self.answer(sources, question, list(choices or ()))
-            if truths and answer.values and isinstance(answer.values[0], bool):
-                answer.answer = truths[answer.values[0]]
-                answer["values"] = [answer.answer]
-            elif choices and answer.status == "answered":
-                self._choose(answer, question, list(choices))
-        answer.usage = meter.usage
-        from_sources = [f"{each.name}: {warning}" for each in sources for warning in each.warnings_for(answer.evidence)]
-        answer.warnings = list(dict.fromkeys([*answer.warnings, *meter.warnings, *from_sources]))
-        return answer
+        model = dspy.context(lm=self.own_model() or dspy.settings.lm)
+        with model, QUESTION.set_to(question), metered() as meter, streaming_the_answer() as streamed:
+            if choices:
+                with STREAMED_ANSWER.set_to(None):
+                    answer = self._answer_with_a_choice(sources, question, list(choices))
+            else:
+                answer = self.answer(sources, question, [])
+            streamed["answer"] = answer.answer
+        return _completed(answer, sources, meter)
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
-        """By default, hand the documents, or the one other source, to the module named after that kind.
+        """A claim is a question whose choices are true and false. It may be answered with a `bool`."""
+        return self.read(sources, question, choices)
 
-        A claim is a question whose choices are true and false. It may be answered with a `bool`.
-        """
+    def read(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
+        """Hand the sources to the reader of their kind."""
         if unread := [each for each in sources if not hasattr(self, each.kind)]:
             raise InputError(
                 f"{unread[0].name} is a {unread[0].kind}, which the {self.name} program does not read. "
@@ -77,24 +105,91 @@ class Program(dspy.Module):
                 f"The {self.name} program answers from documents or from one source of another kind, "
                 f"and was given {len(sources)}. Use --program mixed."
             )
-        source = sources[0]
-        arguments = {"document": (sources, question, choices), "table": (source, question, bool(truth_values(choices)))}
-        answer: Answer = getattr(self, source.kind)(*arguments.get(source.kind, (source, question)))
+        answer: Answer = getattr(self, sources[0].kind)(sources, question, choices)
         return answer
 
-    def stages_for(self, kind: str) -> dict[str, Stage]:
-        """The stages that a source of this kind can reach, by their names in the program."""
-        return {name: stage for name, stage in self.stages().items() if kind in name.split(".")[:-1]}
-
     def stages(self) -> dict[str, Stage]:
-        return dict(self.named_predictors())
+        """Every stage, by its place in a compiled file."""
+        paths = {id(stage): path for path, stage in super().named_parameters()}
+        return {**{stage.place or paths[id(stage)]: stage for stage in stages_in(self)}, **self.retired}
+
+    def stages_for(self, kind: str) -> dict[str, Stage]:
+        """The stages that a source of this kind can reach."""
+        return {place: stage for place, stage in self.stages().items() if kind in place.split(".")[:-1]}
+
+    def stages_named(self, *names: str) -> dict[str, Stage]:
+        """The stages whose places hold these names, such as `graph` or `sql.write`; all of them for no name.
+
+        Those that make a memory are left out unless the name ends with their own, or is `memorise`.
+        """
+        live, found = (
+            {place: stage for place, stage in self.stages().items() if place not in self.retired},
+            dict[str, Stage](),
+        )
+        for name in map(str.strip, names or [""]):
+            matches = [place for place in live if not name or f".{name}." in f".{place}."]
+            if not matches:
+                raise InputError(f"The {self.name} program has no stage {name!r}. It has: {', '.join(live)}.")
+            asked = [place for place in matches if MEMORY not in place.split(".")]
+            found |= {place: live[place] for place in asked or matches}
+        return found
+
+    def focus(self, *names: str) -> Self:
+        """A copy that shows DSPy's optimizers only these stages, or those of these kinds of source. All still run.
+
+        With no name, the copy shows every stage again.
+        """
+        focused: Self = self.deepcopy()
+        focused.in_focus = frozenset(self.stages_named(*names)) if names else None
+        return focused
+
+    def named_parameters(self) -> list[tuple[str, Any]]:
+        found: list[tuple[str, Any]] = super().named_parameters()
+        return [each for each in found if self.in_focus is None or getattr(each[1], "place", "") in self.in_focus]
+
+    def set_lm(self, lm: dspy.BaseLM | None) -> None:
+        for stage in stages_in(self):
+            stage.lm = lm
+
+    def own_model(self) -> dspy.BaseLM | None:
+        """The model that `set_lm` gave it: the commonest, if every stage has one."""
+        models = [stage.lm for stage in self.predictors()]
+        return Counter(models).most_common(1)[0][0] if models and all(models) else None
+
+    def dump_state(self, json_mode: bool = True) -> dict[str, Any]:
+        """What a compiled file holds, so that `save` keeps the settings too."""
+        return state.snapshot(self).model_dump()
+
+    def load_state(self, saved: dict[str, Any], **_: Any) -> Self:
+        return self._become(state.restored(self, state.parsed(saved, "The saved state", self), {}, "The saved state"))
+
+    def load(self, path: str | PathLike[str], *arguments: Any, **options: Any) -> None:
+        """Take the prompts and settings of a file that `save`, `save_program` or `compile` wrote."""
+        if (file := Path(path).expanduser()).suffix == ".pkl":
+            super().load(file, *arguments, **options)
+        else:
+            self._become(state.restored(self, state.read(file, self), {}, str(file)))
+        self.path = str(file.absolute())
+
+    def _become(self, other: Self) -> Self:
+        self.__dict__.update({key: value for key, value in vars(other).items() if key not in ("callbacks", "history")})
+        return self
+
+    def _answer_with_a_choice(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
+        answer, truths = self.answer(sources, question, choices), truth_values(choices)
+        if truths and answer.values and isinstance(answer.values[0], bool):
+            answer.answer = truths[answer.values[0]]
+            answer["values"] = [answer.answer]
+        elif answer.status == "answered":
+            self._choose(answer, question, choices)
+        return answer
 
     def _choose(self, answer: Answer, question: str, choices: list[str]) -> None:
         found = {fold(str(value)) for value in answer.values}
         named = [answer.answer] if answer.answer in choices else [each for each in choices if fold(each) in found]
         if len(named) != 1:
             offer = {"question": question, "options": named or choices}
-            said, spare = str(answer.answer), self.map_to_option.spare_tokens(**offer)
+            said, spare = str(answer.answer), spare_tokens(self.map_to_option, **offer)
             while said and count_tokens(resolve_model(), said) + LABEL_TOKENS > spare:
                 said = said[len(said) // 8 + 1 :]
                 warn("The free-form answer did not fit the window, so only its end was mapped to an option.")
@@ -106,6 +201,17 @@ class Program(dspy.Module):
         answer.answer, answer["values"] = named[0], named
 
 
+def with_model(program: Any, model: str | dspy.BaseLM | None) -> tuple[Any, dspy.BaseLM]:
+    """The model to run a module on: the one named, else its own, else the default. Its own gives way in a copy."""
+    own = program.own_model() if isinstance(program, Program) else None
+    if own and model:
+        program = program.deepcopy()
+        copied = program.own_model()
+        for stage in stages_in(program):
+            stage.lm = None if stage.lm is copied else stage.lm
+    return program, resolve_model(model or own)
+
+
 def needs_a_plan(sources: Sequence[Source]) -> bool:
     return len(sources) > 1 and any(source.kind != "document" for source in sources)
 
@@ -114,6 +220,24 @@ def truth_values(choices: Sequence[str]) -> dict[bool, str]:
     """The choice for true and the one for false, if those are the choices."""
     meanings = {TRUTH_WORDS.get(fold(choice)): choice for choice in choices}
     return {truth: meanings[truth] for truth in (True, False)} if meanings.keys() == {True, False} else {}
+
+
+def in_words(values: list[Any], choices: Sequence[str]) -> list[Any]:
+    """A truth value is yes or no, unless the choices name it."""
+    if truth_values(choices):
+        return values
+    return [("yes" if value else "no") if isinstance(value, bool) else value for value in values]
+
+
+def _completed(answer: Answer, sources: list[Source], meter: Meter) -> Answer:
+    """The answer with its cost, its warnings, and the last value of each output that a user has added to a stage."""
+    added = {name: call.outputs[name] for call in meter.stages for name in call.added}
+    for name in added.keys() - answer.keys():
+        answer[name] = added[name]
+    answer.usage = meter.usage
+    from_sources = [f"{each.name}: {warning}" for each in sources for warning in each.warnings_for(answer.evidence)]
+    answer.warnings = list(dict.fromkeys([*answer.warnings, *meter.warnings, *from_sources]))
+    return answer
 
 
 def _checked(question: str) -> str:

@@ -2,11 +2,11 @@
 
 from sourcewise.programs.auto import Auto
 from sourcewise.programs.base import Program
-from sourcewise.programs.direct import Direct
+from sourcewise.programs.baselines.direct import Direct
+from sourcewise.programs.baselines.retrieve import Retrieve
 from sourcewise.programs.mixed import Mixed
-from sourcewise.programs.pearl import Pearl
+from sourcewise.programs.pearl.program import Pearl
 from sourcewise.programs.readagent import ReadAgent
-from sourcewise.programs.retrieve import Retrieve
 from sourcewise.programs.structgpt import StructGPT
 
 PROGRAMS: dict[str, type[Program]] = {

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import dspy
+
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import RunError
 from sourcewise.core.evidence import QueryEvidence
@@ -11,12 +13,15 @@ from sourcewise.core.text import clip
 from sourcewise.lm.metering import warn
 from sourcewise.sources.sql.guard import Result
 from sourcewise.sources.sql.linearise import cell_text, definition, likeliest_columns
+from sourcewise.sources.sql.parsing import query_and_prose
 from sourcewise.sources.sql.schema import Table, quoted
 from sourcewise.sources.sql.tabular import Tabular
 
+SQL_TOKENS = 300
 SAMPLE_ROWS = 3
 LONGEST_SAMPLE_CELL = 30
 MOST_EVIDENCE_ROWS = 200
+LONGEST_CAVEAT = 600
 FEWEST_COLUMNS_SHOWN = 8
 _DIALECT_NAMES = {"postgres": "PostgreSQL", "mysql": "MySQL"}
 
@@ -53,13 +58,19 @@ def _table_lines(source: Tabular, table: Table, columns: list[str]) -> list[str]
     return lines
 
 
-def query_answer(source: Tabular, sql: str, result: Result, steps: Sequence[str]) -> Answer:
+def query_and_caveat(reply: dspy.Prediction) -> tuple[str, str]:
+    """What a stage that writes SQL said. With no query, the caveat is its reason for declining."""
+    sql, prose = query_and_prose(reply.sql or "")
+    return sql, clip(reply.caveat or prose, LONGEST_CAVEAT)
+
+
+def query_answer(source: Tabular, sql: str, result: Result, steps: Sequence[str], caveat: str = "") -> Answer:
     """The values are the database's own: no model rewords them. Several columns give a list for each row."""
     values: list[Any] = [] if result.is_empty else [row[0] if len(row) == 1 else list(row) for row in result.rows]
     if len(result.rows) > MOST_EVIDENCE_ROWS:
         warn(f"The evidence is cut to the first {MOST_EVIDENCE_ROWS} of {len(result.rows):,} rows; `values` has all.")
     evidence = QueryEvidence(source.name, sql, result.columns, [list(row) for row in result.rows[:MOST_EVIDENCE_ROWS]])
-    return Answer.of(values, evidence=[evidence], steps=steps)
+    return Answer.of(values, evidence=[evidence], steps=steps, caveat=caveat)
 
 
 class NoQueryError(RunError):

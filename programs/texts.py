@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+import dspy
 from pydantic import Field
 
 from sourcewise.core.source import GAP, SourceText
 from sourcewise.core.text import clip
+from sourcewise.lm.parts import spare_tokens
 from sourcewise.lm.providers import resolve_model
-from sourcewise.lm.stage import Stage
 from sourcewise.lm.tokens import count_tokens, window_of
 from sourcewise.programs.base import Settings
 from sourcewise.sources.documents.document import Document, Passage
@@ -21,6 +22,7 @@ TOKENS_AFTER_THE_TEXT = 4
 
 class TextSettings(Settings, frozen=True):
     budget: int | None = Field(None, ge=0, description="Documents: the most tokens of their text in one prompt.")
+    answer_length: Literal["brief", "full"] = Field("brief", description="Documents: the length asked of an answer.")
     answer_words: int = Field(60, ge=1, le=300, description="Documents: where the embedded model's answer must end.")
     show_options: bool = Field(True, description="Documents: whether the model sees the choices as it reads.")
     quotes: bool = Field(False, description="Documents: whether one more call asks the model for its evidence.")
@@ -49,9 +51,9 @@ def window() -> int:
     return window_of(resolve_model())
 
 
-def room_in(stage: Stage, inputs: dict[str, Any], settings: TextSettings) -> int:
+def room_in(stage: dspy.Module, inputs: dict[str, Any], settings: TextSettings) -> int:
     """How many tokens of text a call can take beside its other inputs, within the budget."""
-    spare = stage.spare_tokens(**inputs) - TOKENS_AFTER_THE_TEXT
+    spare = spare_tokens(stage, **inputs) - TOKENS_AFTER_THE_TEXT
     return spare if settings.budget is None else min(spare, settings.budget)
 
 

@@ -9,11 +9,12 @@ from sourcewise.lm.fields import OneOf
 
 
 class AnswerFromData(dspy.Signature):
-    """Answer from the data above. Give only the answer: a name, number or short phrase. List several one a line."""
+    """Answer from the data above. Give only the answer: a name, number or short phrase. List several one a line.
+    If the data does not say, reply: none"""
 
     data: SourceText = dspy.InputField()
     question: str = dspy.InputField()
-    answers: list[str] = dspy.OutputField()
+    answers: list[str] | None = dspy.OutputField()
 
 
 class MapToOption(dspy.Signature):

@@ -1,22 +1,37 @@
 """The last stages of any program that reads a document."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import OneOf, Prose, Unspoken
+from sourcewise.lm.fields import Hidden, OneOf, Prose
+
+NOT_FOUND = "not found"
+
+
+class ChooseScope(dspy.Signature):
+    """Say how much of a long text is needed. part: the answer stands in a few passages that a search can find. whole:
+    all of the text bears on it, as on a summary, a theme or a development from start to end."""
+
+    question: str = dspy.InputField()
+    scope: Literal["part", "whole"] = dspy.OutputField()
 
 
 class AnswerFromText(dspy.Signature):
-    """Answer the question from the text above, in as few words as will do. If it does not say, reply: not found"""
+    """Answer the question from the text above, in as few words as will do."""
 
     text: SourceText = dspy.InputField()
     excerpt: str = dspy.InputField(default="")
     question: str = dspy.InputField()
     notes: str = dspy.InputField(default="")
-    most_words: Annotated[int, Unspoken()] = dspy.InputField()
+    most_words: Annotated[int, Hidden()] = dspy.InputField()
     answer: Annotated[str, Prose("most_words")] = dspy.OutputField()
+    found: bool = dspy.OutputField(desc="whether the text answers the question", default=True)
+
+
+class AnswerInFull(AnswerFromText):
+    """Answer the question from the text above, in whole sentences and with all the detail that bears on it."""
 
 
 class ChooseOption(dspy.Signature):
@@ -35,7 +50,7 @@ class QuoteSupport(dspy.Signature):
     text: SourceText = dspy.InputField()
     question: str = dspy.InputField()
     answer: str = dspy.InputField()
-    most_words: Annotated[int, Unspoken()] = dspy.InputField()
+    most_words: Annotated[int, Hidden()] = dspy.InputField()
     quote: Annotated[str, Prose("most_words")] = dspy.OutputField()
 
 
@@ -44,5 +59,5 @@ class Reason(dspy.Signature):
 
     text: SourceText = dspy.InputField()
     question: str = dspy.InputField()
-    most_words: Annotated[int, Unspoken()] = dspy.InputField()
+    most_words: Annotated[int, Hidden()] = dspy.InputField()
     thoughts: Annotated[str, Prose("most_words")] = dspy.OutputField()

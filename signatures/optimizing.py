@@ -4,7 +4,7 @@ from typing import Annotated
 
 import dspy
 
-from sourcewise.lm.fields import Prose, Unspoken
+from sourcewise.lm.fields import Hidden, Prose
 
 STYLES = (
     "Be brief and direct.",
@@ -21,7 +21,7 @@ class ProposeInstruction(dspy.Signature):
     examples: list[str] = dspy.InputField()
     style: str = dspy.InputField()
     instruction: str = dspy.InputField()
-    most_words: Annotated[int, Unspoken()] = dspy.InputField()
+    most_words: Annotated[int, Hidden()] = dspy.InputField()
     new_instruction: Annotated[str, Prose("most_words")] = dspy.OutputField()
 
 
@@ -31,5 +31,5 @@ class ReflectOnInstruction(dspy.Signature):
 
     cases: list[str] = dspy.InputField()
     instruction: str = dspy.InputField()
-    most_words: Annotated[int, Unspoken()] = dspy.InputField()
+    most_words: Annotated[int, Hidden()] = dspy.InputField()
     new_instruction: Annotated[str, Prose("most_words")] = dspy.OutputField()

@@ -5,7 +5,7 @@ from typing import Annotated
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import Prose, ShapedBy, Typically, Unspoken
+from sourcewise.lm.fields import DryRunReply, Hidden, Prose, ShapedBy
 
 SEED_ACTIONS = (
     "FIND_FACTS(CTX, X) : Gather what the text tells about X.",
@@ -22,10 +22,13 @@ SOURCE_ACTIONS = (
     "ASK(SOURCE, QUESTION) : Put one simple question to one source. {step1} in it stands for that step's output.",
     "CALCULATE(EXPRESSION) : Compute or compare earlier outputs, with + - * / == != < >, sum, count, min, max, round.",
 )
-A_PLAN = Typically(
+A_WRONG_PLAN = "{plan}\nThat gave a wrong answer. Try another way."
+AN_INVALID_PLAN = "{plan}\nError: {fault}"
+A_PLAN_TO_FOLLOW = "Follow this plan.\n{plan}"
+A_PLAN = DryRunReply(
     "- LOOK(CTX) : Look.\n" + "".join(f"{at}. step{at} = LOOK(CTX) : What is there?\n" for at in (1, 2, 3))
 )
-A_PLAN_ACROSS_SOURCES = Typically('1. a = ASK({sources[0]}, "Which?")\n2. b = ASK({sources[0]}, "How many?")')
+A_PLAN_ACROSS_SOURCES = DryRunReply('1. a = ASK({sources[0]}, "Which?")\n2. b = ASK({sources[0]}, "How many?")')
 
 
 class WritePlan(dspy.Signature):
@@ -37,7 +40,7 @@ class WritePlan(dspy.Signature):
     actions: SourceText = dspy.InputField()
     question: str = dspy.InputField()
     plans_that_failed: str = dspy.InputField()
-    grammar: Annotated[str, Unspoken()] = dspy.InputField()
+    grammar: Annotated[str, Hidden()] = dspy.InputField()
     plan: Annotated[str, ShapedBy("grammar"), A_PLAN] = dspy.OutputField()
 
 
@@ -53,20 +56,21 @@ class WritePlanAcrossSources(dspy.Signature):
     actions: SourceText = dspy.InputField()
     question: str = dspy.InputField()
     plans_that_failed: str = dspy.InputField()
-    sources: Annotated[list[str], Unspoken()] = dspy.InputField()
-    grammar: Annotated[str, Unspoken()] = dspy.InputField()
+    sources: Annotated[list[str], Hidden()] = dspy.InputField()
+    grammar: Annotated[str, Hidden()] = dspy.InputField()
     plan: Annotated[str, ShapedBy("grammar"), A_PLAN_ACROSS_SOURCES] = dspy.OutputField()
 
 
 class ExecuteStep(dspy.Signature):
-    """Carry out this action on the text above, which is CTX. Reply with the result alone, in a few sentences."""
+    """Carry out this action on the text above, which is CTX. Reply with the result alone, in a few sentences. If the
+    text says nothing on it, reply: none"""
 
     text: SourceText = dspy.InputField()
     action: str = dspy.InputField()
     arguments: list[str] = dspy.InputField()
     instruction: str = dspy.InputField()
-    most_words: Annotated[int, Unspoken()] = dspy.InputField()
-    result: Annotated[str, Prose("most_words")] = dspy.OutputField()
+    most_words: Annotated[int, Hidden()] = dspy.InputField()
+    result: Annotated[str | None, Prose("most_words")] = dspy.OutputField()
 
 
 class MineActions(dspy.Signature):
@@ -75,7 +79,7 @@ class MineActions(dspy.Signature):
 
     actions: SourceText = dspy.InputField()
     question: str = dspy.InputField()
-    grammar: Annotated[str, Unspoken()] = dspy.InputField()
+    grammar: Annotated[str, Hidden()] = dspy.InputField()
     new_actions: Annotated[str, ShapedBy("grammar")] = dspy.OutputField()
 
 
@@ -85,5 +89,5 @@ class ReduceActions(dspy.Signature):
 
     actions: SourceText = dspy.InputField()
     most_actions: int = dspy.InputField()
-    grammar: Annotated[str, Unspoken()] = dspy.InputField()
+    grammar: Annotated[str, Hidden()] = dspy.InputField()
     reduced: Annotated[str, ShapedBy("grammar")] = dspy.OutputField()

@@ -5,7 +5,9 @@ from typing import Annotated
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import OneOf, Prose, Unspoken
+from sourcewise.lm.fields import Hidden, OneOf, Prose
+
+NO_PAGE = "none"
 
 
 class ChoosePause(dspy.Signature):
@@ -25,6 +27,10 @@ class Gist(dspy.Signature):
     keep_what_helps_with: str = dspy.InputField()
     most_words: int = dspy.InputField()
     gist: Annotated[str, Prose("most_words")] = dspy.OutputField()
+
+
+class ShortenPage(Gist):
+    """Rewrite the passage above more briefly. Keep its voice and its order, and drop only what matters least."""
 
 
 class StartsSection(dspy.Signature):
@@ -60,7 +66,7 @@ class ProposeGisting(dspy.Signature):
 
     instruction: str = dspy.InputField()
     questions_left_unanswered: list[str] = dspy.InputField()
-    most_words: Annotated[int, Unspoken()] = dspy.InputField()
+    most_words: Annotated[int, Hidden()] = dspy.InputField()
     better_instruction: Annotated[str, Prose("most_words")] = dspy.OutputField()
 
 

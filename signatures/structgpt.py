@@ -1,30 +1,26 @@
 """StructGPT's stages."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import OneOf, Shaped, Typically, Unspoken
+from sourcewise.lm.fields import DryRunReply, Hidden, OneOf, Prose, Shaped, ShapedBy
 
-A_TYPICAL_QUERY = Typically("SELECT count(*) AS matching_rows WHERE 1 = 1 AND 2 = 2 ORDER BY 1 DESC LIMIT 1")
-A_QUERY = Shaped('root ::= "SELECT " [^;\\n]+ ";"?')
-# A small model repeats its mistake when asked to repair it. This leaves it no way to: only real names, in a plain
-# query whose joins code adds.
-A_PLAIN_QUERY = Shaped(
-    r"""root ::= "SELECT " "DISTINCT "? item (", " item){0,6} " FROM " tables where? group? order? limit? ";"?
-item ::= "*" | value
-value ::= columns | "COUNT(*)" | ("COUNT" | "SUM" | "AVG" | "MIN" | "MAX") "(" "DISTINCT "? columns ")"
-where ::= " WHERE " test ((" AND " | " OR ") test){0,3}
-test ::= columns (compare (constant | inner) | " NOT"? (" LIKE " constant | " IN " inner) | " IS " "NOT "? "NULL")
-inner ::= "(SELECT " value " FROM " tables (" WHERE " columns compare constant)? ")"
-compare ::= " " ("=" | "!=" | "<" | ">" | "<=" | ">=") " "
-constant ::= "-"? [0-9]{1,15} ("." [0-9]{1,6})? | "'" ([^'\n] | "''"){0,80} "'"
-group ::= " GROUP BY " columns (" HAVING " value compare constant)?
-order ::= " ORDER BY " value (" ASC" | " DESC")?
-limit ::= " LIMIT " [0-9]{1,4}""",
-    terminals=("tables", "columns"),
+A_TYPICAL_QUERY = DryRunReply("SELECT count(*) AS matching_rows WHERE 1 = 1 AND 2 = 2 ORDER BY 1 DESC LIMIT 1")
+A_QUERY = Shaped(
+    r"""root ::= ("SELECT" | "WITH") (part | "\n" part)+ ";"?
+part ::= [^;\n'"] | "'" [^'\n]* "'" | "\"" [^"\n]* "\"" """
 )
+THE_QUERY = "the query, or none if the tables do not hold what is asked"
+THE_CAVEAT = "why there is no query, or what you had to assume; otherwise leave this line out"
+CAVEAT_WORDS = 20
+Aim = Literal["list", "count", "filter", "rank", "total", "check", "compare"]
+REACHED = "{origin} > {path} = {sample}"
+EVERYTHING = "everything"
+NONE = "none"
+NOT_FOUND = "not found"
+NOTHING_FOLLOWED = "nothing yet"
 
 
 class SelectPath(dspy.Signature):
@@ -34,10 +30,11 @@ class SelectPath(dspy.Signature):
     question: str = dspy.InputField()
     paths: list[str] = dspy.InputField()
     path: Annotated[str, OneOf("paths")] = dspy.OutputField()
+    then: Aim = dspy.OutputField(desc="what to do with the things reached", default="list")
 
 
 class SelectRelations(dspy.Signature):
-    """Give the next relation to follow on the way from X to the answer. ~ follows a relation backwards."""
+    """Give the next relation to follow on the way from X to the answer, or none. ~ follows a relation backwards."""
 
     relations: SourceText = dspy.InputField()
     question: str = dspy.InputField()
@@ -64,6 +61,48 @@ class SelectAnswers(dspy.Signature):
     answers: Annotated[list[str], OneOf("entities")] = dspy.OutputField()
 
 
+class SelectSet(dspy.Signature):
+    """Give the set of things in the graph that the question asks about as a whole, to count, rank or list them. A
+    relation stands for all that it leads to, and ~relation for all that have it. Give none if the question is about one
+    particular thing, or about something that the graph lacks."""
+
+    relations: SourceText = dspy.InputField()
+    types: str = dspy.InputField(default="")
+    question: str = dspy.InputField()
+    sets: list[str] = dspy.InputField()
+    chosen_set: Annotated[str, OneOf("sets")] = dspy.OutputField()
+
+
+class WriteOperations(dspy.Signature):
+    """Some things were reached in the graph. Write the operations that turn them into the answer, joined by |.
+    list: they are the answer already, such as a stored amount
+    keep A < V: those whose attribute A is <, <=, >, >=, = or != V, which is a number, a date or a "name"
+    highest A, lowest A: the one with the greatest or latest A, or the least or earliest; highest A 3 gives three
+    follow A: their A
+    commonest A: the A that most of them have. count by A: how many have each A
+    count: how many they are. sum A, average A
+    any: yes if there is one. includes "name": yes if that is among them
+    and "name", or "name": with those that the same relations reach from that name
+    higher "name", lower "name", difference "name": compare with what the same relations reach from that name
+    For A you may write count(A), the number of A that each has, or value, the thing itself.
+
+    How many ships of the fleet were built before 1900? keep built < 1900 | count
+    Which ship is the heaviest? highest weight
+    Who built the oldest ship? lowest built | follow builder
+    Which builder has the most ships? highest count(~builder)
+    Is the Argo in the fleet? includes "Argo"
+    Is the Argo over 50 tons? keep value > 50 | any
+    Which is heavier, the Argo or the Nina? higher "Nina\""""
+
+    relations: SourceText = dspy.InputField()
+    reached: str = dspy.InputField()
+    attributes: str = dspy.InputField()
+    question: str = dspy.InputField()
+    failed: str = dspy.InputField(default="")
+    grammar: Annotated[str, Hidden()] = dspy.InputField(default="")
+    operations: Annotated[str, ShapedBy("grammar"), DryRunReply("count")] = dspy.OutputField()
+
+
 class SelectConstraint(dspy.Signature):
     """Give the condition that the question puts on its answers, or none."""
 
@@ -71,6 +110,15 @@ class SelectConstraint(dspy.Signature):
     followed: str = dspy.InputField()
     conditions: list[str] = dspy.InputField()
     condition: Annotated[str, OneOf("conditions", listed=True)] = dspy.OutputField()
+
+
+class ChooseMethod(dspy.Signature):
+    """Say how to answer from the table above. query: SQL can filter, count, add up, rank or compare its values. read:
+    the cells have to be read and understood one by one."""
+
+    table: SourceText = dspy.InputField()
+    question: str = dspy.InputField()
+    method: Literal["query", "read"] = dspy.OutputField()
 
 
 class SelectColumns(dspy.Signature):
@@ -100,7 +148,15 @@ class AnswerFromCells(dspy.Signature):
     excerpt: str = dspy.InputField(default="")
     question: str = dspy.InputField()
     cells: list[str] = dspy.InputField()
-    answers: Annotated[list[str], OneOf("cells")] = dspy.OutputField()
+    answers: Annotated[list[str], OneOf("cells", repeats=True)] = dspy.OutputField()
+
+
+class AnswerFromRows(dspy.Signature):
+    """Answer the question from the rows above. Give only the answer, and list several one a line."""
+
+    table: SourceText = dspy.InputField()
+    question: str = dspy.InputField()
+    answers: list[str] | None = dspy.OutputField()
 
 
 class VerifyClaim(dspy.Signature):
@@ -126,29 +182,20 @@ class WriteSql(dspy.Signature):
     """Write the simplest SQL query that answers the question from the tables above."""
 
     database: SourceText = dspy.InputField()
-    pattern: Annotated[str, Unspoken()] = dspy.InputField(default="")
+    pattern: Annotated[str, Hidden()] = dspy.InputField(default="")
     excerpt: str = dspy.InputField(default="")
     stored_values: str = dspy.InputField(default="")
     question: str = dspy.InputField()
-    sql: Annotated[str, A_QUERY, A_TYPICAL_QUERY] = dspy.OutputField()
-
-
-class SelectQuery(dspy.Signature):
-    """Give the SQL query that answers the question, or none."""
-
-    database: SourceText = dspy.InputField()
-    queries: list[str] = dspy.InputField()
-    question: str = dspy.InputField()
-    query: Annotated[str, OneOf("queries", listed=True)] = dspy.OutputField()
+    sql: Annotated[str | None, A_QUERY, A_TYPICAL_QUERY] = dspy.OutputField(desc=THE_QUERY)
+    caveat: Annotated[str, Prose(CAVEAT_WORDS)] = dspy.OutputField(desc=THE_CAVEAT, default="")
 
 
 class RepairSql(dspy.Signature):
-    """The query failed. Write a simpler SQL query for the question, with only the tables and columns above."""
+    """The query failed. Write a correct SQL query for the question, with only the tables and columns above."""
 
     database: SourceText = dspy.InputField()
-    tables: list[str] = dspy.InputField()
-    columns: list[str] = dspy.InputField()
     failures: list[str] = dspy.InputField()
     stored_values: str = dspy.InputField(default="")
     question: str = dspy.InputField()
-    sql: Annotated[str, A_PLAIN_QUERY, A_TYPICAL_QUERY] = dspy.OutputField()
+    sql: Annotated[str | None, A_QUERY, A_TYPICAL_QUERY] = dspy.OutputField(desc=THE_QUERY)
+    caveat: Annotated[str, Prose(CAVEAT_WORDS)] = dspy.OutputField(desc=THE_CAVEAT, default="")

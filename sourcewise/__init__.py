@@ -1,26 +1,28 @@
 """Answer questions from your sources with DSPy programs, and compile those programs on your own data."""
 
 import os
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sourcewise.ask import ask as ask
+    from sourcewise.ask import ask_all as ask_all
     from sourcewise.core.answer import Answer as Answer
     from sourcewise.core.errors import InputError as InputError
     from sourcewise.core.errors import RunError as RunError
     from sourcewise.core.errors import SourcewiseError as SourcewiseError
-    from sourcewise.experiments.asking import ask as ask
-    from sourcewise.experiments.batches import ask_all as ask_all
-    from sourcewise.experiments.comparison import compare as compare
-    from sourcewise.experiments.compilation import compile as compile
-    from sourcewise.experiments.estimating import estimate as estimate
-    from sourcewise.experiments.evaluation import evaluate as evaluate
-    from sourcewise.experiments.loading import load_dataset as load_dataset
-    from sourcewise.experiments.running import run as run
-    from sourcewise.experiments.scoring import score as score
+    from sourcewise.experiments.compare import compare as compare
+    from sourcewise.experiments.compile import compile as compile
+    from sourcewise.experiments.data.loading import load_dataset as load_dataset
+    from sourcewise.experiments.estimate import estimate as estimate
+    from sourcewise.experiments.evaluate import evaluate as evaluate
+    from sourcewise.experiments.score import score as score
+    from sourcewise.experiments.suite.runner import run as run
     from sourcewise.lm.providers import connect as connect
-    from sourcewise.optimizers.saved import load_program as load_program
-    from sourcewise.optimizers.saved import save_program as save_program
+    from sourcewise.programs.saved import load_program as load_program
+    from sourcewise.programs.saved import save_program as save_program
     from sourcewise.sources.opening import open_source as open_source
 
 __version__ = "0.1.0"
@@ -41,19 +43,19 @@ _EXPORTS = {
     "InputError": "core.errors",
     "RunError": "core.errors",
     "SourcewiseError": "core.errors",
-    "ask": "experiments.asking",
-    "compare": "experiments.comparison",
-    "compile": "experiments.compilation",
+    "ask": "ask",
+    "compare": "experiments.compare",
+    "compile": "experiments.compile",
     "connect": "lm.providers",
-    "evaluate": "experiments.evaluation",
-    "load_dataset": "experiments.loading",
-    "load_program": "optimizers.saved",
+    "evaluate": "experiments.evaluate",
+    "load_dataset": "experiments.data.loading",
+    "load_program": "programs.saved",
     "open_source": "sources.opening",
-    "ask_all": "experiments.batches",
-    "estimate": "experiments.estimating",
-    "run": "experiments.running",
-    "save_program": "optimizers.saved",
-    "score": "experiments.scoring",
+    "ask_all": "ask",
+    "estimate": "experiments.estimate",
+    "run": "experiments.suite.runner",
+    "save_program": "programs.saved",
+    "score": "experiments.score",
 }
 __all__ = list(_EXPORTS)
 
@@ -66,3 +68,13 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Importing the module `ask` would otherwise put it in place of the function."""
+        if not (name in _EXPORTS and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

@@ -7,6 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import dspy
+
+from sourcewise.signatures import baselines, documents, optimizing, pearl, readagent, structgpt
+
+INSTRUCTIONS = {
+    name: found.instructions
+    for module in (baselines, documents, optimizing, pearl, readagent, structgpt)
+    for name, found in vars(module).items()
+    if isinstance(found, type) and issubclass(found, dspy.Signature)
+}
+
 
 @dataclass
 class Reply:
@@ -44,6 +55,11 @@ class Call:
         return list(zip(self.texts[1:-1:2], self.texts[2:-1:2], strict=True))
 
     @property
+    def stage(self):
+        """The name of the signature that asks, so that no script depends on a prompt's wording."""
+        return next((name for name, instructions in INSTRUCTIONS.items() if instructions in self.system), None)
+
+    @property
     def field(self):
         """The name of the constrained output, if there is one."""
         return next(iter(self._properties), None)
@@ -66,7 +82,7 @@ def first_option(call):
         return True
     if call.schema.get("type") == "array":
         return call.options[:1]
-    return call.options[0] if call.options else "unknown"
+    return call.options[0] if call.options else "list" if call.stage == "WriteOperations" else "unknown"
 
 
 def copy_nearest_demo(call):
@@ -78,6 +94,16 @@ def by_field(**replies):
 
     def script(call):
         reply = replies.get(call.field or "text", first_option)
+        return reply(call) if callable(reply) else reply
+
+    return script
+
+
+def by_stage(**replies):
+    """A script with a reply, or a function for one, for each stage. A dict gives several outputs."""
+
+    def script(call):
+        reply = replies.get(call.stage, first_option)
         return reply(call) if callable(reply) else reply
 
     return script
@@ -118,10 +144,14 @@ class _Handler(BaseHTTPRequestHandler):
             return
         self.server.calls.append(call)
         reply = self.server.script(call)
-        if not isinstance(reply, Reply):
+        if isinstance(reply, dict):
+            reply = Reply(json.dumps(reply))
+        elif not isinstance(reply, Reply):
             reply = Reply(json.dumps({call.field: reply}) if call.field else reply)
         if reply.delay:
             time.sleep(reply.delay)
+        if call.body.get("stream") and reply.status == 200:
+            reply = Reply(_events(call, reply), is_raw=True, headers={"Content-Type": "text/event-stream"})
         body = _completion(call, reply) if reply.status == 200 else {"error": {"message": reply.text}}
         self._send(reply, {**body, **self.server.extra})
 
@@ -144,6 +174,14 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _embedding(index, text):
     return {"index": index, "embedding": [1.0, *(float(text.count(letter)) * 9 for letter in "zq")]}
+
+
+def _events(call, reply):
+    whole = _completion(call, reply)
+    deltas = [{"delta": {"content": reply.text[at : at + 5]}} for at in range(0, len(reply.text), 5)]
+    choices = [*deltas, {"delta": {}, "finish_reason": reply.finish_reason}]
+    chunks = [{**whole, "object": "chat.completion.chunk", "choices": [{"index": 0, **each}]} for each in choices]
+    return "".join(f"data: {each}\n\n" for each in [*map(json.dumps, chunks), "[DONE]"])
 
 
 def _completion(call, reply):

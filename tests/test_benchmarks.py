@@ -102,7 +102,7 @@ def test_not_found_matches_an_empty_gold_result(shop, write, predictions):
 
 @pytest.mark.parametrize(("name", "n"), [("wtq", 2995), ("wikisql", 6187), ("tabfact", 9670), ("webqsp-linked", 752)])
 def test_each_benchmark_runs_end_to_end(load, server, model, name, n):
-    server.script = lambda call: "SELECT 1" if not call.field else first_option(call)
+    server.script = lambda call: "SELECT 1" if call.stage == "WriteSql" else first_option(call)
     data = load(name)
     run = sourcewise.evaluate("structgpt", data, limit=6, model=model, track=False)
     assert (len(data["test"]), run.n, run.errors) == (n, 6, 0)

@@ -4,9 +4,12 @@ import inspect
 import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
+import pytest
 import typer
 from conftest import ROOT
+from scripted import by_stage
 from stories import story
 
 import sourcewise
@@ -80,3 +83,28 @@ def test_a_released_store_opens_whole(cli, home, write):
     )
     assert calls
     assert all(CallCache().get(key)[0].usage.input_tokens for (key,) in calls)
+
+
+def test_what_dspys_own_save_wrote_in_a_release_still_loads(tmp_path):
+    stages = json.loads((RELEASED / "structgpt.json").read_text())["stages"]
+    state = {
+        place: {"demos": saved["demos"], "signature": {"instructions": f"{saved['instructions']} Please."}, "lm": None}
+        for place, saved in stages.items()
+    }
+    state |= {"map_to_option": {"demos": [], "signature": {"instructions": "Map."}}, "metadata": {}}
+    (tmp_path / "state.json").write_text(json.dumps(state))
+    (program := sourcewise.load_program("structgpt")).load(tmp_path / "state.json")
+    assert program.database.write.demos == stages["database.write"]["demos"]
+    assert program.database.write.signature.instructions.endswith("Please.")
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_released_file_answers_and_loses_nothing_when_it_is_saved_again(name, server, model, shop, write):
+    server.script = by_stage(WriteSql="SELECT 1 FROM customers", WritePlan="1. a = SUMMARIZE(CTX) : What?")
+    source = shop if name == "structgpt" else write("a.md", "The key is in the garden.")
+    program = sourcewise.load_program(RELEASED / f"{name}.json")
+    assert sourcewise.ask(source, "What is it?", program=program, model=model).status == "answered"
+    sourcewise.save_program(program, "again.json")
+    old, new = (json.loads(Path(file).read_text())["stages"] for file in (RELEASED / f"{name}.json", "again.json"))
+    assert all(new[place][key] == old[place][key] for place in old for key in ("instructions", "demos", "learned"))
+    assert sourcewise.load_program("again.json").stages().keys() >= old.keys()

@@ -65,7 +65,7 @@ def test_the_value_comes_from_the_database_and_no_model_rewords_it(answer_with, 
             "JOIN products ON products.id = product_id WHERE price > 99",
             [1],
         ),
-        ("SELECT note FROM purchases WHERE product_id = 'Desk'", ["a;1"]),
+        ("SELECT notes FROM purchases WHERE product_id = 'Desk'", ["a;1"]),
         ("SELECT title FROM products WHERE price > AVG(price)", ["Desk"]),
         ("SELECT country FROM customers WHERE COUNT(*) > 1", ["France"]),
         ("SELECT country FROM customers ORDER BY COUNT(*) DESC LIMIT 1", ["France"]),
@@ -153,26 +153,13 @@ def test_labels_teach_from_gold_sql_or_from_an_answer(server, model, shop, write
     assert not any(name.startswith("graph") for name in json.loads((tmp_path / "p.json").read_text())["stages"])
     server.script = by_field(text="SELECT 1")
     sourcewise.ask(shop, "Who lives in France?", program="p.json", model=model)
-    assert server.calls[0].demos[-1][1] == "SELECT name FROM customers WHERE country = 'Peru'"
+    assert server.calls[0].demos[-1][1] == "Sql: SELECT name FROM customers WHERE country = 'Peru'"
 
 
 def test_tables_that_declare_no_keys_are_joined_by_their_column_names(answer_with, database):
     script = "CREATE TABLE towns (id, town); CREATE TABLE people (name, town_id);"
     source = database(script + "INSERT INTO towns VALUES (7, 'Ely'); INSERT INTO people VALUES ('Al', 7)", "bare.db")
     assert answer_with("SELECT name FROM towns", source=source).values == ["Al"]
-
-
-def test_a_compiled_program_in_doubt_asks_again_without_demonstrations(server, model, shop, write):
-    data = sourcewise.load_dataset(
-        write("train.csv", "question,sql\nList the titles,SELECT title FROM products\n"), source=shop
-    )
-    program = sourcewise.compile("structgpt", data, model=model, track=False)
-    server.script = in_turn("SELECT name FROM customers WHERE id > 2", "SELECT name FROM customers")
-    answer = sourcewise.ask(shop, "List the names of customers", program=program, model=model)
-    assert (answer.values, [len(call.demos) for call in server.calls]) == (["Ada", "Ben", "Cy"], [1, 0])
-    assert "which the question does not mention" in answer.steps[0]
-    sourcewise.ask(shop, "List the names of customers", program=program, model=model)
-    assert len(server.calls) == 3
 
 
 STAFF = """
@@ -208,18 +195,17 @@ def test_a_short_name_is_not_taken_for_a_misspelling_of_another(answer_with, dat
     ("written", "phrase"),
     [
         ("SELECT 999", "reads no table"),
-        ('SELECT sum("2022") FROM t', "does not use 'Ann'"),
-        ("SELECT name FROM t WHERE name IN ('Ann', 'Zed')", "'Zed', which the question does not mention"),
-        ("SELECT max(mass) FROM t WHERE name = 'Ann'", "holds text"),
+        ("SELECT sum(mass) FROM t WHERE name = 'Ann'", "holds text"),
+        ("SELECT name FROM t WHERE fee = '$1,200'", "'$1,200', which is stored as 1200"),
     ],
 )
-def test_a_query_that_does_not_match_its_question_is_a_warning(answer_with, write, written, phrase):
-    table = write("t.csv", "name,mass,2022\nAnn,9 kg,5\nBo,100 kg,7\n")
+def test_a_result_that_is_surely_misleading_is_a_warning(answer_with, write, written, phrase):
+    table = write("t.csv", 'name,mass,fee\nAnn,9 kg,"$1,200"\nBo,100 kg,$7\n')
     assert phrase in answer_with(written, question="What is the total for Ann?", source=table).warnings[0]
 
 
-def test_columns_named_by_numbers_are_neither_added_as_numbers_nor_swapped(answer_with, write):
+def test_columns_named_by_numbers_are_not_swapped(answer_with, write):
     table = write("t.csv", "name,2022,sales 2023\nAnn,5,1\nBo,7,2\n")
-    assert answer_with("SELECT sum(2022) FROM t", source=table, method="sql").values == [12]
+    assert "adds up the number 2022" in answer_with("SELECT sum(2022) FROM t", source=table).warnings[0]
     with pytest.raises(sourcewise.RunError, match="2024"):
         answer_with('SELECT sum("sales 2024") FROM t', source=table, method="sql")

@@ -101,7 +101,8 @@ def test_a_served_embedder_embeds_a_document_once(cli, book, server):
     ("words", "question", "chosen"),
     [(500, QUESTION, "direct"), (9000, QUESTION, "retrieve"), (9000, "Summarise the book.", "readagent")],
 )
-def test_auto_takes_the_cheapest_program_that_suits(write, model, words, question, chosen):
+def test_auto_takes_the_cheapest_program_that_suits(write, model, server, words, question, chosen):
+    server.script = by_field(scope="part" if question == QUESTION else "whole")
     assert sourcewise.ask(write("a.txt", story(words)), question, model=model).steps[0].startswith(f"Chose {chosen}")
 
 
@@ -121,7 +122,7 @@ def test_a_program_refuses_a_kind_that_it_does_not_read(cli, book, films, server
 
 def test_gisting_is_compiled_first_and_then_stays_frozen(cli, quiz, server):
     def script(call):
-        if "Questions left" in call.question or call.question.startswith("Instruction:"):
+        if call.stage == "ProposeGisting":
             return "Keep every gem."
         if is_gisting(call):
             gems = re.findall(r"The gem. lies in the \w+", call.system)
@@ -135,7 +136,12 @@ def test_gisting_is_compiled_first_and_then_stays_frozen(cli, quiz, server):
     assert "Chose a new instruction" in report[0]
     assert stages["document.memorise.gist.shorten"]["instructions"] == "Keep every gem."
     assert stages["document.memorise.gist.shorten"]["demos"] == []
-    labelled = {"excerpt": "The gemb lies in the barn.", "question": "Where is gemb?", "answer": "the barn"}
+    labelled = {
+        "excerpt": "The gemb lies in the barn.",
+        "question": "Where is gemb?",
+        "answer": "the barn",
+        "found": True,
+    }
     assert labelled in stages["document.answer.write"]["demos"]
     server.calls.clear()
     run = cli("eval", quiz, "--program", "p.json", "--no-track", "--json", *server.flags).json
@@ -146,7 +152,7 @@ def test_gisting_is_compiled_first_and_then_stays_frozen(cli, quiz, server):
 
 def test_a_page_to_gist_follows_the_demonstrations_in_their_form(write, model, server):
     program = sourcewise.load_program("readagent", pagination="uniform")
-    program.document.memorise.gist.shorten.demos = [{"excerpt": "A long tale.", "most_words": 2, "gist": "A tale."}]
+    program.document.gist.shorten.demos = [{"excerpt": "A long tale.", "most_words": 2, "gist": "A tale."}]
     sourcewise.ask(write("a.txt", story(400, fact_at=0.5)), QUESTION, program=program, model=model)
     gisting = next(filter(is_gisting, server.calls))
     assert gisting.demos == [("Excerpt: A long tale.\nMost words: 2", "A tale.")]

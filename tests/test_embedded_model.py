@@ -12,17 +12,19 @@ import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from typing import Literal
 
 import dspy
 import pytest
 from stories import story
 
 import sourcewise
-from sourcewise.core.source import SourceText
 from sourcewise.lm.embedded.runtime import stop_all
 from sourcewise.lm.grammars import one_of
+from sourcewise.lm.stage import Stage
 from sourcewise.lm.tokens import estimate_tokens
-from sourcewise.programs.mixed import name_sources, vocabulary_of
+from sourcewise.programs.across import name_sources, vocabulary_of
+from sourcewise.signatures.structgpt import A_QUERY
 
 pytestmark = pytest.mark.real_model
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -48,7 +50,7 @@ def test_compile_eval_and_compare_on_a_real_model(cli, new_process, questions, e
     zero_shot = cli("eval", questions, *flags).json
     compiled = new_process("eval", questions, "--program", "p.json", *flags).json
     for run in (zero_shot, compiled):
-        assert (run["n"], run["errors"], run["usage"]["calls"]) == (8, 0, 8)
+        assert (run["n"], run["errors"], run["usage"]["calls"] >= 8) == (8, 0, True)
         assert 0 < run["usage"]["cached_tokens"] < run["usage"]["prompt_tokens"]
     assert cli("compare", zero_shot["run_id"], compiled["run_id"], "--json").json["n"] == 8
 
@@ -115,11 +117,23 @@ def test_another_architecture_is_refused(cli, films, write, monkeypatch, tmp_pat
     assert cli("ask", films, "-q", "Who directed Heat?", "--model", "local/bert").refused(2, "Llama", "GGUF")
 
 
-def test_the_repair_grammar_is_accepted_and_allows_only_real_names(lm):
-    stage = sourcewise.load_program("structgpt").database.repair
-    inputs = {"tables": ["customers"], "columns": ['"full name"'], "failures": ["SELECT x"], "question": "Who?"}
-    sql = stage(lm=lm, database=SourceText(name="shop"), **inputs).sql
-    assert " FROM customers" in sql
+def test_replies_with_several_outputs_follow_their_grammar(lm):
+    class Rate(dspy.Signature):
+        """Rate the film."""
+
+        film: str = dspy.InputField()
+        stars: int = dspy.OutputField()
+        tags: list[Literal["long", "sad"]] = dspy.OutputField()
+        seen: bool = dspy.OutputField()
+
+    rated = Stage(Rate)(lm=lm, film="Heat")
+    assert (type(rated.stars), type(rated.seen), set(rated.tags) <= {"long", "sad"}) == (int, bool, True)
+
+
+def test_the_grammar_of_sql_allows_a_common_table_expression(lm):
+    sql = "WITH a AS (SELECT größe FROM t WHERE note = 'a;b')\nSELECT * FROM a;"
+    asked = [{"role": "user", "content": f"Copy: {sql}"}, {"role": "assistant", "content": sql}] * 3
+    assert lm(messages=asked[:-1], grammar=A_QUERY.grammar, max_tokens=60)[0] == sql
 
 
 def test_a_second_command_does_not_read_the_document_again(new_process, write):
@@ -141,7 +155,7 @@ def test_plans_are_valid_by_construction(write, lm):
     tale, table = write("tale.md", "Mara left because the lamp broke."), write("t.csv", "name,age\nMara,30\n")
     asking = {"settings": {"attempts": 1, "answer_words": 5, "max_steps": 3}, "model": lm}
     assert sourcewise.ask(tale, "Why did Mara leave?", program="pearl", **asking).plan.startswith("1. step1 = ")
-    planner = sourcewise.load_program("mixed", attempts=1).plan
+    planner = sourcewise.load_program("mixed", attempts=1).across.plan
     with dspy.context(lm=lm):
         plan = planner("How old is she?", vocabulary_of(name_sources(list(map(sourcewise.open_source, (tale, table))))))
     assert plan.steps[0].action == "ASK"

@@ -55,10 +55,10 @@ def test_the_readmes_examples_run(cli, server, write, shop, tmp_path, monkeypatc
     shutil.copytree(ROOT / "examples", "examples")
     write("book.txt", "She leaves because it rains.")
     write("music.ttl", "@prefix : <urn:x:> . :Abbey_Road :producer :George_Martin .")
-    server.script = by_field(text=lambda call: "SELECT 1" if "CREATE TABLE" in call.system else "45 days")
+    server.script = by_field(text=lambda call: "SELECT 1" if call.stage == "WriteSql" else "45 days")
     model = sourcewise.connect("scripted", base_url=server.url)
     monkeypatch.setattr(sourcewise, "connect", lambda *_, **__: model)
-    monkeypatch.setattr("sourcewise.experiments.asking.resolve_model", lambda _: model)
+    monkeypatch.setattr("sourcewise.programs.base.resolve_model", lambda _: model)
 
     commands = [
         shlex.split(line, comments=True) for block in blocks("sh") for line in block.replace("\\\n", "").splitlines()

@@ -46,7 +46,7 @@ def filled(templates, question):
 
 
 def faultless(call, plans=PLANS):
-    if "Write a plan" in call.system:
+    if call.stage == "WritePlanAcrossSources":
         return plans[re.search("Question: (.*)", call.question)[1]]
     if call.field == "path":
         return "supplied_by" if "Who supplies" in call.question else "~supplied_by"
@@ -85,7 +85,7 @@ def test_auto_plans_across_kinds_and_the_planner_sees_a_line_for_each(cli, serve
 
 def test_a_step_that_finds_nothing_ends_in_not_found(server, model):
     answer = following('1. a = ASK(graph, "Who supplies Atlantis?")\n2. b = ASK(table, "And {a}?")', server, model)
-    assert (answer.status, answer.usage.calls) == ("not_found", 1)
+    assert (answer.status, answer.usage.calls) == ("not_found", 2)
     partly = '1. a = ASK(graph, "Who supplies Atlantis?")\n2. b = ASK(table, "What is the total revenue?")'
     for plan in (partly, f'{partly}\n3. c = CONCAT("Both:", a, b)'):
         answer = following(plan, server, model)
@@ -107,7 +107,7 @@ def test_a_step_that_finds_nothing_ends_in_not_found(server, model):
     ],
 )
 def test_a_bad_plan_falls_back_to_one_source(server, model, plan, error):
-    server.script = by_field(text=lambda call: plan if "Write a plan" in call.system else "Bistro Nadir")
+    server.script = by_field(text=lambda call: plan if call.stage == "WritePlanAcrossSources" else "Bistro Nadir")
     answer = sourcewise.ask(SOURCES, "Who paid late?", settings={"attempts": 1}, model=model)
     assert (answer.answer, answer.fallback) == ("Bistro Nadir", True)
     assert error in answer.warnings[-1]
@@ -122,7 +122,7 @@ def test_every_nested_stage_is_compiled_saved_and_loaded(cli, server, tmp_path):
     assert {name.split(".")[0] for name in taught} >= {"plan", "table", "database", "graph"}
     loaded = sourcewise.load_program(tmp_path / "m.json")
     assert isinstance(loaded, dspy.Module)
-    assert {name for name, stage in loaded.named_predictors() if stage.demos} == taught
+    assert {name for name, stage in loaded.stages().items() if stage.demos} == taught
     server.calls.clear()
     assert cli("eval", data, "--program", "m.json", "--no-track", "--json", *server.flags).json["score"] == 1
     assert len(server.calls[0].demos) == 4
@@ -143,4 +143,4 @@ def test_auto_shares_one_answer_stage_through_copying_and_saving(write, server, 
     data = write("train.csv", "question,answer,source\nWhere is the key?,the garden,a.md\n")
     sourcewise.compile("auto", data, model=model, out="a.json", track=False)
     sourcewise.ask(write("long.md", "A key lay there. " * 4000), "And the key?", program="a.json", model=model)
-    assert len(server.calls[0].demos) == 1
+    assert len(server.calls[-1].demos) == 1

@@ -26,28 +26,28 @@ PLACES = ["attic", "barn", "cellar", "dairy", "forge", "garden", "hall", "kiln",
 
 
 def is_proposing(call):
-    return bool(re.search("new instruction alone|Write a better one", call.system))
+    return call.stage in ("ProposeInstruction", "ReflectOnInstruction", "ProposeGisting")
 
 
 def teachable(call):
     """Right about the gem in the attic, and about the others only once its prompt has been improved."""
     if is_proposing(call):
         return f"{re.search('Instruction:(?: |.)(.*)', call.question, re.DOTALL)[1].split('Questions left')[0]} {MAGIC}"
-    if "write one or two new actions" in call.system or "Shorten the list" in call.system:
+    if call.stage == "MineActions" or call.stage == "ReduceActions":
         return "LOCATE(CTX, X) : Find where X is."
     gem = (re.findall(r"gem([a-l])\b", call.question) or [""])[0]
     place, is_taught = PLACES[ord(gem or "a") - ord("a")], gem in ("a", "b", "c") or call.demos or MAGIC in call.system
     if is_gisting(call):
         return " ".join(re.findall(r"The gem. lies in the \w+", call.system)[:2]) if MAGIC in call.system else "Little."
-    if "Write a short plan" in call.system:
+    if call.stage == "WritePlan":
         return f'1. a = FIND_FACTS(CTX, "gem{gem if is_taught else "z"}") : Where?'
-    if "Write a plan" in call.system:
+    if call.stage == "WritePlanAcrossSources":
         return f'1. a = ASK(graph, "Where is gem{gem if is_taught else "z"}?")'
     if call.field == "path":
         return "lies_in" if "X?" in call.question or call.demos or MAGIC in call.system else "none"
     if call.field:
         return first_option(call)
-    return f"the {place}" if gem and (is_taught or "Carry out" in call.system) else "not found"
+    return f"the {place}" if gem and (is_taught or call.stage == "ExecuteStep") else "not found"
 
 
 def source_for(program):
@@ -179,7 +179,7 @@ def test_a_cut_proposal_is_never_kept(gems, model, server, optimizer, reply):
 @pytest.mark.parametrize("optimizer", EVERY)
 def test_when_all_is_wrong_nothing_is_learned(gems, model, server, optimizer):
     data = gems("pearl")
-    server.script = lambda call: "1. a = SUMMARIZE(CTX) : What?" if "Write a short plan" in call.system else "a well"
+    server.script = lambda call: "1. a = SUMMARIZE(CTX) : What?" if call.stage == "WritePlan" else "a well"
     made = compiled("pearl", data, optimizer, model, optimizer_calls=60).provenance
     assert not made["learned"]
     assert re.search(r"gold: the \w+  predicted: a well", made["report"][0])

@@ -16,11 +16,11 @@ PLAN = """1. who = FIND_FACTS(CTX, "Mara") : Who is Mara?
 
 
 def is_planning(call):
-    return "Write a short plan" in call.system
+    return call.stage == "WritePlan"
 
 
 def is_executing(call):
-    return "Carry out this action" in call.system
+    return call.stage == "ExecuteStep"
 
 
 def planner(*plans, otherwise=None):
@@ -71,7 +71,7 @@ def test_a_plan_is_made_blind_and_executed_on_one_prefix(tale, model, server):
 def test_ask_shows_the_plan_and_each_step_as_it_finishes(cli, tale, server):
     server.script = planner(PLAN)
     result = cli("ask", tale, "-q", "Why?", "--program", "pearl", "--json", *server.flags)
-    assert result.err.startswith("Plan:\n  1. who = FIND_FACTS")
+    assert "Plan:\n  1. who = FIND_FACTS" in result.err
     assert "\nwho = WHO IS MARA?\n" in result.err
     assert result.json["steps"][1] == "who = WHO IS MARA?"
 
@@ -90,7 +90,7 @@ def test_after_eight_bad_plans_the_fallback_is_recorded(tale, model, server, rep
     server.script = planner(reply)
     answer = ask(tale, model)
     assert (answer.answer, answer.fallback, sum(map(is_planning, server.calls))) == ("Directly", True, 8)
-    assert "no plan" in answer.warnings[0]
+    assert "no plan" in answer.warnings[-1]
 
 
 def test_a_new_action_stays_within_its_plan(tale, model, server):
@@ -137,10 +137,10 @@ def test_the_ablations(tale, model, server):
 
 
 def compiling(call):
-    if "write one or two new actions" in call.system:
+    if call.stage == "MineActions":
         name = "MOTIVE" if "Why" in call.question else "DRIVE"
         return f"{name}(CTX, X) : Find the {name.lower()} of X.\nCONCAT(CTX) : Bad.\nBARE(X) : Bad.\nnonsense"
-    if "Shorten the list" in call.system:
+    if call.stage == "ReduceActions":
         return "MOTIVE(CTX, X) : Find what moves X."
     if is_planning(call):
         is_wiser = "wrong answer" in call.question or call.demos

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sourcewise import Answer
-from sourcewise.programs.plans.calculation import CalculationError, calculate
-from sourcewise.programs.plans.executor import execute
-from sourcewise.programs.plans.parsing import actions_in, parse_plan
-from sourcewise.programs.plans.plan import Action, Plan, PlanError, Step, Variable
-from sourcewise.programs.plans.vocabulary import Vocabulary
+from sourcewise.programs.pearl.calculation import CalculationError, calculate
+from sourcewise.programs.pearl.executor import execute
+from sourcewise.programs.pearl.parsing import actions_in, parse_plan
+from sourcewise.programs.pearl.plan import Action, Plan, PlanError, Step, Variable
+from sourcewise.programs.pearl.vocabulary import Vocabulary
 
 names = st.from_regex(r"[a-zé_][a-zA-Z0-9_]{0,6}", fullmatch=True)
 action_names = st.from_regex(r"[A-Z][A-Z_]{0,8}", fullmatch=True)

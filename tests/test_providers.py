@@ -50,11 +50,13 @@ def refusing(part, error, reply="directed_by"):
 @pytest.mark.parametrize("connect", [sourcewise.connect, dspy.LM])
 def test_a_refused_schema_keyword_is_dropped_once(provider, films, connect):
     said = "output_config.format.schema: For 'array' type, property 'maxItems' is not supported"
-    provider.script = refusing("maxItems", anthropic_error(400, "invalid_request_error", said))
+    refusal = refusing("maxItems", anthropic_error(400, "invalid_request_error", said))
+    later = {"Triples:": "yes", "Reached:": "list"}
+    provider.script = lambda body: next((later[cue] for cue in later if cue in json.dumps(body)), refusal(body))
     asking = {"model": connect(CLAUDE, cache=False), "settings": {"strategy": "stepwise", "max_hops": 1}}
     answers = [sourcewise.ask(films, f"Who directed {film}?", **asking).answer for film in ("Heat", "Alien")]
-    assert (answers, len(provider.bodies)) == (["Michael Mann", "Ridley Scott"], 3)
-    assert '"enum"' in json.dumps(provider.bodies[-1])
+    assert (answers, len(provider.bodies)) == (["Michael Mann", "Ridley Scott"], 7)
+    assert '"enum"' in json.dumps(provider.bodies[-3])
 
 
 def test_anthropic_caches_the_source_for_every_stage(provider, write):

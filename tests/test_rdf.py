@@ -68,7 +68,8 @@ def test_namesakes_are_ambiguous_until_the_question_says_which(server, model, gr
 def test_a_mediator_is_crossed_in_one_hop_and_can_be_constrained(
     server, model, graph, strategy, question, condition, holder
 ):
-    server.script = by_field(path="office > holder", chosen=["office > holder"], condition=condition)
+    path = {"path": "office > holder", "then": "rank" if "last" in question else "list"}
+    server.script = by_field(path=path, chosen=["office > holder"], condition=condition)
     answer = sourcewise.ask(graph, question, model=model, settings={"max_hops": 1, "strategy": strategy})
     assert "office" not in server.calls[0].options
     assert answer.values == [holder]

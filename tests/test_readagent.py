@@ -26,8 +26,16 @@ def ask(path, model, question=QUESTION, **changed):
 
 
 def memory_of(path, model, **changed):
-    with dspy.context(lm=model):
-        return sourcewise.load_program("readagent", **changed).document.memorise([sourcewise.open_source(path)])
+    """The memory, as the look-up is handed it."""
+    handed, program = [], sourcewise.load_program("readagent", **{**changed, "look_up": "off"})
+
+    class Watching(dspy.utils.callback.BaseCallback):
+        def on_module_start(self, call_id, instance, inputs):
+            handed.extend(inputs["args"][:1])
+
+    program.document.look_up.callbacks = [Watching()]
+    sourcewise.ask(path, QUESTION, program=program, model=model)
+    return handed[0]
 
 
 def in_window(server, size):
@@ -140,7 +148,7 @@ def test_the_model_picks_the_pause_unless_pages_are_uniform(book, model, server)
     assert 280 <= memory_of(book, model).pages()[0].passage.words <= 400
     server.calls.clear()
     assert memory_of(book, model, pagination="uniform").pages()[0].passage.words == 600
-    assert all(map(is_gisting, server.calls))
+    assert all(map(is_gisting, server.calls[:-1]))
 
 
 def test_a_million_words_are_read_and_a_planted_fact_is_reached(write, server):

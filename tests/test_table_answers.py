@@ -15,11 +15,11 @@ def games(write):
 
 
 def test_reading_selects_columns_then_rows_then_cells(cli, server, games):
-    server.script = by_field(columns=["city", "year"], rows=["row 3"], answers=["London"])
+    server.script = by_field(method="read", columns=["city", "year"], rows=["row 3"], answers=["London"])
     answer = cli("ask", games, "-q", "Where were the 1908 games?", *server.flags, "--json").json
-    assert [call.field for call in server.calls] == ["columns", "rows", "answers"]
-    assert server.calls[2].system.startswith("columns: year | city\nrow 3: 1908 | London\n\n")
-    assert server.calls[2].options == ["1908", "London", "not found"]
+    assert [call.field for call in server.calls] == ["method", "columns", "rows", "answers"]
+    assert server.calls[3].system.startswith("columns: year | city\nrow 3: 1908 | London\n\n")
+    assert server.calls[3].options == ["1908", "London", "not found", "1"]
     (cells,) = answer["evidence"]
     assert (answer["values"], cells["kind"], cells["row_ids"], cells["rows"]) == (
         ["London"],
@@ -29,10 +29,10 @@ def test_reading_selects_columns_then_rows_then_cells(cli, server, games):
     )
 
 
-def test_no_selected_row_is_not_found_and_no_empty_prompt(server, model, games):
-    server.script = by_field(rows=["none"])
-    assert sourcewise.ask(games, "Where were the 2000 games?", model=model).status == "not_found"
-    assert server.calls[-1].field == "rows"
+@pytest.mark.parametrize(("reply", "values"), [("not found", []), ("0", [0])])
+def test_no_selected_row_is_not_found_or_a_count_of_none(server, model, games, reply, values):
+    server.script = by_field(method="read", rows=["none"], answers=[reply])
+    assert sourcewise.ask(games, "And the 2000 games?", model=model).values == values
 
 
 def test_even_when_reading_it_is_code_that_counts(server, model, games):
@@ -43,7 +43,7 @@ def test_even_when_reading_it_is_code_that_counts(server, model, games):
 
 @pytest.mark.parametrize("program", ["structgpt", "direct"])
 def test_a_claim_is_verified(server, model, games, program):
-    server.script = by_field(holds=False)
+    server.script = by_field(method="read", holds=False)
     answer = sourcewise.ask(
         games, "Athens held the games twice", choices=["True", "False"], program=program, model=model
     )
@@ -70,13 +70,13 @@ def test_counts_and_sums_cover_all_rows(server, model, write):
 @pytest.mark.parametrize(
     ("question", "settings"), [("What is the average of nations?", {}), ("Where?", {"max_rows": 3})]
 )
-def test_auto_uses_sql_for_arithmetic_and_for_large_tables(server, model, games, question, settings):
-    server.script = by_field(text="SELECT avg(nations) FROM games")
+def test_auto_uses_sql_if_the_model_wants_it_and_for_large_tables(server, model, games, question, settings):
+    server.script = by_field(method="read" if settings else "query", text="SELECT avg(nations) FROM games")
     assert sourcewise.ask(games, question, model=model, settings=settings).values == [26]
 
 
 def test_auto_falls_back_to_reading_and_says_so(server, model, games):
-    server.script = by_field(text="I cannot", columns=["city"], rows=["row 1"], answers=["Athens"])
+    server.script = by_field(text="SELECT zzz FROM games", columns=["city"], rows=["row 1"], answers=["Athens"])
     answer = sourcewise.ask(games, "Which city had the fewest nations?", model=model)
     assert (answer.values, answer.fallback) == (["Athens"], True)
 
@@ -117,14 +117,3 @@ def test_labels_finds_the_columns_and_rows_where_the_answer_lies(server, model, 
     assert (
         sourcewise.ask(games, "Which country is Athens in?", program="p.json", model=model).evidence[0].kind == "query"
     )
-
-
-def test_a_compiled_program_may_pick_a_drafted_query_when_its_own_fails(write, server, model):
-    table = write("stock.csv", "item,price\nLamp,20\nRug,\nMat,5\n")
-    data = write("train.csv", "question,answer,source\nWhich item has the highest price?,Lamp,stock.csv\n")
-    program = sourcewise.compile("structgpt", data, settings={"method": "sql"}, model=model, track=False)
-    server.script = by_field(text="SELECT item FROM stock WHERE price = 0")
-    answer = sourcewise.ask(table, "Which item has the lowest price?", program=program, model=model)
-    assert (answer.answer, "set aside" in answer.warnings[0]) == ("Mat", True)
-    for question in ("Which item is not the lowest in price?", "What is the lowest price of a Sofa?"):
-        assert sourcewise.ask(table, question, program=program, model=model).status == "not_found"

@@ -13,7 +13,7 @@ from sourcewise.experiments.benchmarks.tabfact import load_tabfact
 from sourcewise.experiments.benchmarks.webqsp import load_webqsp
 from sourcewise.experiments.benchmarks.wikisql import load_wikisql
 from sourcewise.experiments.benchmarks.wtq import load_wtq
-from sourcewise.experiments.questions import Collection
+from sourcewise.questions.question import Collection
 
 BENCHMARKS: dict[str, Callable[[Path], Collection]] = {
     "metaqa": load_metaqa,

@@ -6,7 +6,7 @@ from pathlib import Path
 from sourcewise.core.errors import InputError
 from sourcewise.core.files import check_readable
 from sourcewise.experiments.benchmarks.files import roles
-from sourcewise.experiments.questions import Collection, Question
+from sourcewise.questions.question import Collection, Question
 from sourcewise.sources.encoding import lines_of
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from sourcewise.core.files import check_readable
 from sourcewise.core.source import Source
 from sourcewise.experiments.benchmarks.files import present, roles, story
-from sourcewise.experiments.questions import Collection, Question
+from sourcewise.questions.question import Collection, Question
 from sourcewise.sources.encoding import detect_encoding, lines_of
 
 METRICS = ["token_f1", "rouge1", "rouge2", "rougeL", "look_up_recall"]

@@ -6,7 +6,7 @@ from typing import Any
 
 from sourcewise.core.errors import InputError
 from sourcewise.experiments.benchmarks.files import read_json, roles
-from sourcewise.experiments.questions import Collection, Question
+from sourcewise.questions.question import Collection, Question
 from sourcewise.sources.documents.document import Extracted
 from sourcewise.sources.documents.plain import transcript
 from sourcewise.sources.documents.reading import document_of

@@ -7,7 +7,7 @@ from typing import Any
 
 from sourcewise.core.errors import InputError
 from sourcewise.experiments.benchmarks.files import story
-from sourcewise.experiments.questions import Collection, Question
+from sourcewise.questions.question import Collection, Question
 from sourcewise.sources.json_records import json_records
 
 LONG_FROM = 3

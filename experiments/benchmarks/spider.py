@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sourcewise.core.errors import InputError
 from sourcewise.experiments.benchmarks.files import present, read_json
-from sourcewise.experiments.questions import Collection, Question
+from sourcewise.questions.question import Collection, Question
 
 OFFICIAL_FOLDERS = ("spider_data", "spider")
 """What the official archive unpacks to, and what it used to."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sourcewise.experiments.benchmarks.files import present, read_json
-from sourcewise.experiments.questions import Collection, Question
+from sourcewise.questions.question import Collection, Question
 from sourcewise.sources.opening import open_source
 
 

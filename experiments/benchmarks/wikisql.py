@@ -6,7 +6,7 @@ from typing import Any
 
 from sourcewise.core.source import Source
 from sourcewise.experiments.benchmarks.files import present, roles
-from sourcewise.experiments.questions import Collection, Question
+from sourcewise.questions.question import Collection, Question
 from sourcewise.sources.json_records import json_records
 from sourcewise.sources.tables.importing import open_rows
 

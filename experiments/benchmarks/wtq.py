@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sourcewise.core.source import Source
 from sourcewise.experiments.benchmarks.files import present, read_rows
-from sourcewise.experiments.questions import Collection, Question
+from sourcewise.questions.question import Collection, Question
 from sourcewise.sources.tables.importing import open_rows
 
 _ESCAPES = {"n": "\n", "p": "|", "\\": "\\"}

@@ -6,10 +6,10 @@ import dspy
 
 from sourcewise.core.home import home
 from sourcewise.core.progress import notify
-from sourcewise.experiments.comparison import Comparison, compare
-from sourcewise.experiments.compilation import compile
-from sourcewise.experiments.evaluation import evaluate
-from sourcewise.experiments.loading import load_dataset
+from sourcewise.experiments.compare import Comparison, compare
+from sourcewise.experiments.compile import compile
+from sourcewise.experiments.data.loading import load_dataset
+from sourcewise.experiments.evaluate import evaluate
 
 FOLDER = Path(__file__).parent
 

@@ -6,9 +6,10 @@ from operator import attrgetter
 from typing import Any
 
 import dspy
-from dspy.teleprompt import Teleprompter
 
 from sourcewise.core.text import clip
+from sourcewise.lm.parts import stage_in
+from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.optimizers.labels.database import label_sql_stages
 from sourcewise.optimizers.labels.document import label_answer_stage
@@ -16,9 +17,9 @@ from sourcewise.optimizers.labels.graph import label_graph_stages
 from sourcewise.optimizers.labels.plans import label_planners
 from sourcewise.optimizers.labels.table import label_table_stages
 from sourcewise.optimizers.pools import Demos, add_to_pool
-from sourcewise.programs.answering import TextAnswerer
 from sourcewise.programs.base import Program, needs_a_plan
-from sourcewise.programs.structgpt import StructGPT
+from sourcewise.programs.documents import TextAnswerer
+from sourcewise.programs.structgpt import GraphReader, SqlWriter, TableReader
 from sourcewise.scoring.examples import Case, case_of
 from sourcewise.sources.opening import open_sources
 
@@ -35,10 +36,11 @@ LABELLERS: dict[str, Labeller] = {
 }
 
 
-class Labels(Teleprompter):
-    """A teleprompter for any module that contains our programs. Examples need `source`, `question` and `answer`."""
+class Labels(Optimizer):
+    """Compiles any module that contains our programs. Examples need `source`, `question` and `answer`."""
 
-    def __init__(self) -> None:
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
         self.labelled = 0
         self.without_a_query: list[str] = []
 
@@ -50,9 +52,9 @@ class Labels(Teleprompter):
             if not (example.get("plan") or needs_a_plan(open_sources(example["source"]))):
                 by_kind[case_of(example).source.kind].append(case_of(example))
         label_planners(program, trainset)
-        self.labelled = sum(bool(example.get("plan")) for example in trainset)
+        self.labelled, self.without_a_query = sum(bool(example.get("plan")) for example in trainset), []
         for kind, cases in by_kind.items():
-            for reader in _readers(program, kind):
+            for reader in readers_of(program, kind):
                 demos, labelled = LABELLERS[kind](reader, cases)
                 self.labelled += labelled
                 if kind == "database":
@@ -60,26 +62,29 @@ class Labels(Teleprompter):
                     self.without_a_query = [
                         case.question for case in cases if not case.sql and case.question not in taught
                     ]
-                for stage, found in demos.items():
-                    add_to_pool(attrgetter(stage)(reader), found)
+                for path, found in demos.items():
+                    add_to_pool(stage_in(attrgetter(path)(reader)), found)
+        self.summary = self._summary(trainset)
         return program
 
+    def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
+        if not any(readers_of(program, case_of(example).source.kind) for example in job.trainset):
+            raise UnsuitedError(
+                f"The {program.name} program has no stage that `labels` can teach. Use --optimizer bootstrap."
+            )
+        return self.compile(program, trainset=job.trainset), self.summary
 
-def labels(program: Program, job: Job) -> tuple[Program, str]:
-    if not any(_readers(program, case_of(example).source.kind) for example in job.trainset):
-        raise UnsuitedError(
-            f"The {program.name} program has no stage that `labels` can teach. Use --optimizer bootstrap."
-        )
-    optimizer = Labels()
-    compiled = optimizer.compile(program, trainset=job.trainset)
-    how = "come with a plan" if any(example.get("plan") for example in job.trainset) else "were found in their source"
-    said = f"{optimizer.labelled:,} of {len(job.trainset):,} training answers {how}"
-    if missed := optimizer.without_a_query[:MISSES_NAMED]:
-        said += f". A `sql` column would teach the rest, such as {', '.join(repr(clip(each, 80)) for each in missed)}"
-    return compiled, said
+    def _summary(self, trainset: Sequence[dspy.Example]) -> str:
+        how = "come with a plan" if any(example.get("plan") for example in trainset) else "were found in their source"
+        said = f"{self.labelled:,} of {len(trainset):,} training answers {how}"
+        if missed := [repr(clip(each, 80)) for each in self.without_a_query[:MISSES_NAMED]]:
+            said += f". A `sql` column would teach the rest, such as {', '.join(missed)}"
+        return said
 
 
-def _readers(program: dspy.Module, kind: str) -> list[dspy.Module]:
+def readers_of(program: dspy.Module, kind: str) -> list[dspy.Module]:
+    """The modules in `program` whose stages can be labelled for this kind of source."""
     if kind == "document":
         return [module for _, module in program.named_sub_modules(TextAnswerer)]
-    return [getattr(module, kind) for _, module in program.named_sub_modules(StructGPT)]
+    readers = (getattr(module, kind, None) for _, module in program.named_sub_modules(Program))
+    return [each for each in readers if isinstance(each, GraphReader | TableReader | SqlWriter)]

@@ -12,8 +12,8 @@ from sourcewise.scoring.examples import Case
 from sourcewise.sources.sql.focus import pattern_of
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.linearise import by_relevance, likeliest_columns, outline
-from sourcewise.sources.sql.literals import respell_values
 from sourcewise.sources.sql.parsing import identifier, names_used, parse, table_of
+from sourcewise.sources.sql.repair.literals import text_of
 from sourcewise.sources.sql.tabular import Tabular
 
 LONGEST_QUERY = 400
@@ -41,13 +41,15 @@ def query_for(source: Tabular, case: Case) -> str | None:
         source.guard.run(case.sql)
     except QueryError:
         return None
-    tree = parse(source, respell_values(source, case.sql))
+    tree = parse(source, case.sql)
     if tree is None or len(case.sql) > LONGEST_QUERY:
         return None
     # A demonstration should show names being copied exactly from the schema.
-    for node in tree.find_all(exp.Column):
+    for node in list(tree.find_all(exp.Column)):
         if (table := table_of(source, node)) and (column := table.column(node.name)):
             node.set("this", identifier(source, column.name))
+        elif text := text_of(source, node):  # in double quotes, which only SQLite accepts
+            node.replace(exp.Literal.string(text))
     for relation in tree.find_all(exp.Table):
         if table := source.table(relation.name):
             relation.set("this", identifier(source, table.name))

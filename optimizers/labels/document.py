@@ -17,6 +17,6 @@ def label_answer_stage(_: object, cases: list[Case]) -> tuple[Demos, int]:
         labelled += any(passages for _, passages in found)
         for answer, passages in found if not case.choices else ():
             if 0 < count_words(excerpt := " ".join(map(shown, passages))) <= LONGEST_EXCERPT_WORDS:
-                demos.append({"excerpt": excerpt, "question": case.question, "answer": answer})
+                demos.append({"excerpt": excerpt, "question": case.question, "answer": answer, "found": True})
                 break
     return {"write": demos}, labelled

@@ -6,22 +6,24 @@ from typing import Any
 import dspy
 
 from sourcewise.core.errors import InputError
+from sourcewise.lm.parts import stage_in
 from sourcewise.optimizers.pools import add_to_pool
-from sourcewise.programs.mixed import Mixed, name_sources, vocabulary_of
-from sourcewise.programs.pearl import PlanAndExecute
-from sourcewise.programs.plans.parsing import parse_plan
-from sourcewise.programs.plans.plan import PlanError
+from sourcewise.programs.across import AcrossSources, name_sources, vocabulary_of
+from sourcewise.programs.pearl.parsing import parse_plan
+from sourcewise.programs.pearl.plan import PlanError
+from sourcewise.programs.pearl.program import PlanAndExecute
 from sourcewise.sources.opening import open_sources
 
 
 def label_planners(program: dspy.Module, examples: Sequence[Any]) -> None:
-    for _, module in program.named_sub_modules((Mixed, PlanAndExecute)):
-        add_to_pool(module.plan.write, [_demo(module, example) for example in examples if example.get("plan")])
+    for _, module in program.named_sub_modules((AcrossSources, PlanAndExecute)):
+        demos = [_demo(module, example) for example in examples if example.get("plan")]
+        add_to_pool(stage_in(module.plan.write), demos)
 
 
 def _demo(module: Any, example: Any) -> dict[str, Any]:
-    is_mixed = isinstance(module, Mixed)
-    vocabulary = vocabulary_of(name_sources(open_sources(example["source"]))) if is_mixed else module.vocabulary()
+    is_across = isinstance(module, AcrossSources)
+    vocabulary = vocabulary_of(name_sources(open_sources(example["source"]))) if is_across else module.vocabulary()
     try:
         plan = vocabulary.check(parse_plan(example["plan"]))
     except PlanError as error:

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from itertools import islice
 
+from sourcewise.optimizers.labels.drafts import Drafts
 from sourcewise.scoring.denotation import meanings, same_values
 from sourcewise.scoring.examples import as_texts
-from sourcewise.sources.sql.drafts import Drafts
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.linearise import by_relevance
 from sourcewise.sources.sql.tabular import Tabular

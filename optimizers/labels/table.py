@@ -32,6 +32,11 @@ def label_table_stages(reader: TableReader, cases: list[Case]) -> tuple[Demos, i
             found = _reading_demos(case.source, by_relevance(case.source.tables, case.question)[0], case)
             if _truth(case) is None and (sql := query_for(case.source, case)):
                 found |= {f"sql.{stage}": demo for stage, demo in sql_demos(case.source, case.question, sql).items()}
+            if found and _truth(case) is None:
+                found["choose_method"] = {
+                    "question": case.question,
+                    "method": "query" if "sql.write" in found else "read",
+                }
             for stage, demo in found.items():
                 demos[stage].append(demo)
             labelled += bool(found)
@@ -85,8 +90,8 @@ def _reading_demos(source: Tabular, table: Table, case: Case) -> dict[str, dict[
         beside = [number for number in (needed[0] - 1, needed[-1] + 1) if number in rows]
         demos["select_rows"] = {"excerpt": excerpt([*needed, *beside]), "rows": list(map(row_name, needed))}
         if truth is None:
-            cells = dict.fromkeys(cell_text(rows[number][names.index(holders[0])]) for number in needed)
-            demos["answer"] = {"excerpt": excerpt(needed), "answers": list(cells)}
+            cells = [cell_text(rows[number][names.index(holders[0])]) for number in needed]
+            demos["answer"] = {"excerpt": excerpt(needed), "answers": cells}
         else:
             demos["verify"] = {"excerpt": excerpt(needed), "holds": truth}
     return {

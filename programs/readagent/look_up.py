@@ -1,51 +1,31 @@
-"""Answering from a gist memory: choose pages, open them, answer."""
+"""Choosing the pages of a gist memory to open for a question."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import dspy
 
-from sourcewise.core.answer import Answer
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import warn
+from sourcewise.lm.parts import Part
 from sourcewise.lm.stage import Stage
-from sourcewise.programs.answering import TextAnswerer
-from sourcewise.programs.readagent.memory import Memory, Page, Part, Section
-from sourcewise.programs.readagent.reading import Memoriser
+from sourcewise.programs.readagent.memory import Entry, Memory, Page, Section
 from sourcewise.programs.readagent.settings import ReadAgentSettings
-from sourcewise.programs.texts import Reading, read_whole, room_in, source_text, tokens_in
-from sourcewise.signatures.readagent import LookUpNextPage, LookUpPages
-from sourcewise.sources.documents.document import Document
+from sourcewise.programs.texts import Reading, room_in, source_text, tokens_in
+from sourcewise.signatures.readagent import NO_PAGE, LookUpNextPage, LookUpPages
 
-NO_PAGE = "none"
 FULL = "The window or the budget was full, so the look-up opened less than it might have."
 
 
-class GistReader(dspy.Module):
-    """With `whole_if_it_fits`, as other programs use it, a memory is made only of text that is past the window."""
-
-    def __init__(self, settings: ReadAgentSettings, *, whole_if_it_fits: bool = False) -> None:
+class PageLookUp(Part):
+    def __init__(self, settings: ReadAgentSettings, place: str) -> None:
         super().__init__()
-        self.whole_if_it_fits = whole_if_it_fits
         self.settings = settings
-        self.memorise = Memoriser(settings)
-        self.look_up = Stage(LookUpPages)
-        self.look_up_next = Stage(LookUpNextPage)
-        self.answer = TextAnswerer(settings)
+        self.parallel = Stage(LookUpPages, f"{place}.look_up")
+        self.sequential = Stage(LookUpNextPage, f"{place}.look_up_next")
 
-    def forward(self, documents: list[Document], question: str, choices: list[str], notes: str = "") -> Answer:
-        asked = "\n".join([question, *(choices if self.settings.show_options else ())])
-        reading, steps = self.read(documents, asked, self.answer.room(question, choices, notes))
-        answer: Answer = self.answer(reading, question, choices, steps, notes)
-        if not self.whole_if_it_fits:
-            answer.measures["look_ups"] = len(reading.passages)
-        return answer
-
-    def read(self, documents: list[Document], question: str, room: int) -> tuple[Reading, list[str]]:
+    def forward(self, memory: Memory, question: str, room: int) -> tuple[Reading, list[str]]:
         """The memory with the pages opened for this question, in at most `room` tokens; and the steps taken."""
-        if self.whole_if_it_fits and (whole := read_whole(documents, room)):
-            return whole, ["Read the whole text"]
-        memory: Memory = self.memorise(documents)
         opened: list[Page] = []
         try:
             if self.settings.look_up == "parallel":
@@ -62,23 +42,23 @@ class GistReader(dspy.Module):
             f"Recalled the gists of {count:,} page{'s' * (count != 1)}",
             f"Looked up {', '.join(page.name for page in opened)} of the memory" if opened else "Looked up no page",
         ]
-        return Reading(documents, self._expanded(memory, opened), [page.passage for page in opened]), steps
+        return Reading(memory.documents, self._expanded(memory, opened), [page.passage for page in opened]), steps
 
-    def _descend(self, memory: Memory, question: str, chosen: list[Part]) -> list[Page]:
+    def _descend(self, memory: Memory, question: str, chosen: list[Entry]) -> list[Page]:
         """Where sections were chosen, choose again among their parts, level by level."""
         while any(isinstance(part, Section) for part in chosen):
-            while len(chosen) > 1 and not self._fits(self.look_up, self._several(memory, question, _parts_of(chosen))):
+            while len(chosen) > 1 and not self._fits(self.parallel, self._several(memory, question, _parts_of(chosen))):
                 warn(FULL)
                 chosen = chosen[:-1]
             chosen = self._choose_several(memory, question, _parts_of(chosen))
         return [part for part in chosen if isinstance(part, Page)]
 
-    def _choose_several(self, memory: Memory, question: str, offered: Sequence[Part]) -> list[Part]:
+    def _choose_several(self, memory: Memory, question: str, offered: Sequence[Entry]) -> list[Entry]:
         by_name = {part.name: part for part in offered}
-        names = self.look_up(**self._several(memory, question, offered)).pages if len(offered) > 1 else by_name
+        names = self.parallel(**self._several(memory, question, offered)).pages if len(offered) > 1 else by_name
         return [by_name[name] for name in names if name != NO_PAGE]
 
-    def _several(self, memory: Memory, question: str, offered: Sequence[Part]) -> dict[str, Any]:
+    def _several(self, memory: Memory, question: str, offered: Sequence[Entry]) -> dict[str, Any]:
         return {**self._offer(memory, question, offered, []), "most_pages": self.settings.max_pages}
 
     def _choose_next(self, memory: Memory, question: str, opened: list[Page]) -> Page | None:
@@ -86,16 +66,16 @@ class GistReader(dspy.Module):
         while unread := {part.name: part for part in offered if any(page not in opened for page in part.pages())}:
             inputs = {**self._offer(memory, question, offered, opened), "already_read": read}
             inputs["candidates"] = [name for name in inputs["candidates"] if name in unread or name == NO_PAGE]
-            if opened and not self._fits(self.look_up_next, inputs):
+            if opened and not self._fits(self.sequential, inputs):
                 warn(FULL)
                 break
-            chosen = unread.get(self.look_up_next(**inputs).page)
+            chosen = unread.get(self.sequential(**inputs).page)
             if not isinstance(chosen, Section):
                 return chosen
             offered = chosen.parts
         return None
 
-    def _offer(self, memory: Memory, question: str, offered: Sequence[Part], opened: list[Page]) -> dict[str, Any]:
+    def _offer(self, memory: Memory, question: str, offered: Sequence[Entry], opened: list[Page]) -> dict[str, Any]:
         """The memory always comes first; then the opened pages; then, within a section, the gists of its parts."""
         is_top = offered is memory.parts
         text = memory.with_appended(opened) + ("" if is_top else f"\n\n{memory.gists(offered)}")
@@ -103,7 +83,7 @@ class GistReader(dspy.Module):
         candidates = [*(part.name for part in offered), *([NO_PAGE] if may_stop else [])]
         return {"memory": source_text(memory.documents, text), "question": question, "candidates": candidates}
 
-    def _fits(self, stage: Stage, inputs: dict[str, Any]) -> bool:
+    def _fits(self, stage: dspy.Module, inputs: dict[str, Any]) -> bool:
         return tokens_in(inputs["memory"].text) <= room_in(
             stage, {name: value for name, value in inputs.items() if name != "memory"}, self.settings
         )
@@ -119,6 +99,6 @@ class GistReader(dspy.Module):
         return memory.with_appended(opened) if self.settings.expand == "append" else memory.with_in_place(opened)
 
 
-def _parts_of(chosen: Sequence[Part]) -> list[Part]:
+def _parts_of(chosen: Sequence[Entry]) -> list[Entry]:
     parts = [each for part in chosen for each in (part.parts if isinstance(part, Section) else [part])]
     return sorted(parts, key=lambda part: next(part.pages()).number)

@@ -41,28 +41,28 @@ class Section:
             yield from part.pages()
 
 
-Part = Page | Section
+Entry = Page | Section
 
 
-def documents_in(part: Part) -> list[Document]:
+def documents_in(part: Entry) -> list[Document]:
     return list({id(page.passage.document): page.passage.document for page in part.pages()}.values())
 
 
 @dataclass(frozen=True)
 class Memory:
     documents: Sequence[Document]
-    parts: Sequence[Part]
+    parts: Sequence[Entry]
 
     def pages(self) -> list[Page]:
         return [page for part in self.parts for page in part.pages()]
 
-    def stand_ins(self, parts: Sequence[Part] | None = None) -> int:
+    def stand_ins(self, parts: Sequence[Entry] | None = None) -> int:
         parts = self.parts if parts is None else parts
         return sum(
             part.is_stand_in + (self.stand_ins(part.parts) if isinstance(part, Section) else 0) for part in parts
         )
 
-    def gists(self, parts: Sequence[Part] | None = None) -> str:
+    def gists(self, parts: Sequence[Entry] | None = None) -> str:
         return self._text([(part, part.gist) for part in (self.parts if parts is None else parts)])
 
     def with_appended(self, opened: Sequence[Page]) -> str:
@@ -71,13 +71,13 @@ class Memory:
 
     def with_in_place(self, opened: Sequence[Page]) -> str:
         """As in the paper, a page replaces its gist. One from within a section follows that section's."""
-        entries: list[tuple[Part, str]] = []
+        entries: list[tuple[Entry, str]] = []
         for part in self.parts:
             entries += [] if part in opened else [(part, part.gist)]
             entries += [(page, shown(page.passage)) for page in part.pages() if page in opened]
         return self._text(entries)
 
-    def _text(self, entries: Sequence[tuple[Part, str]]) -> str:
+    def _text(self, entries: Sequence[tuple[Entry, str]]) -> str:
         lines, last = [], None
         for part, text in entries:
             documents = documents_in(part)
@@ -90,7 +90,7 @@ class Memory:
     def to_json(self) -> list[Any]:
         places = {id(document): at for at, document in enumerate(self.documents)}
 
-        def stored(part: Part) -> dict[str, Any]:
+        def stored(part: Entry) -> dict[str, Any]:
             gist = {"gist": part.gist, "is_stand_in": part.is_stand_in}
             if isinstance(part, Section):
                 return {**gist, "parts": list(map(stored, part.parts))}
@@ -101,7 +101,7 @@ class Memory:
 
     @classmethod
     def from_json(cls, documents: Sequence[Document], stored: list[Any]) -> "Memory":
-        def restored(part: dict[str, Any]) -> Part:
+        def restored(part: dict[str, Any]) -> Entry:
             if "parts" in part:
                 return Section(tuple(map(restored, part["parts"])), part["gist"], part["is_stand_in"])
             at, start, end = part["span"]

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-import dspy
-
 from sourcewise.core.text import clip, first_words
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
+from sourcewise.lm.parts import Part
 from sourcewise.lm.stage import Stage
-from sourcewise.programs.readagent.keeping import kept, maker
 from sourcewise.programs.readagent.settings import ReadAgentSettings, Room
+from sourcewise.programs.readagent.storage import maker, stored
 from sourcewise.programs.texts import source_text, tokens_in
 from sourcewise.signatures.readagent import ChoosePause
 from sourcewise.sources.documents.document import Document, Passage
@@ -27,14 +26,18 @@ class Piece(NamedTuple):
     tokens: int
 
 
-class Paginator(dspy.Module):
-    def __init__(self, settings: ReadAgentSettings) -> None:
+class Paginator(Part):
+    def __init__(self, settings: ReadAgentSettings, place: str) -> None:
         super().__init__()
         self.settings = settings
-        self.choose = Stage(ChoosePause)
+        self.choose = Stage(ChoosePause, f"{place}.paginate.choose")
 
-    def forward(self, document: Document, room: Room) -> Iterator[Passage]:
+    def forward(self, documents: list[Document], room: Room) -> Iterator[Passage]:
         """Pages are made as they are asked for, so that each is gisted while the server still holds its text."""
+        for document in documents:
+            yield from self._pages(document, room)
+
+    def _pages(self, document: Document, room: Room) -> Iterator[Passage]:
         ahead: list[Piece] = []
         words = tokens = 0
         for piece in self._pieces(document, room):
@@ -75,7 +78,7 @@ class Paginator(dspy.Module):
             except (*UNUSABLE_REPLY, WindowError):
                 return len(pauses)
 
-        return int(pauses[kept([maker(self.choose), text, openings], ask) - 1])
+        return int(pauses[stored([maker(self.choose), text, openings], ask) - 1])
 
 
 def _joined(run: list[Piece]) -> Passage:

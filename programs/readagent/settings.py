@@ -16,6 +16,7 @@ class ReadAgentSettings(TextSettings, frozen=True):
     pagination: Literal["model", "uniform"] = Field("model", description="Who decides where a page ends.")
     max_words: int = Field(600, ge=20, le=20_000, description="The most words on a page.")
     min_words: int | None = Field(None, ge=1, description="The fewest words on a page: 280 for every 600 by default.")
+    gist_style: Literal["summary", "shortened"] = Field("summary", description="A gist's form; the paper shortens.")
     gist_share: float = Field(0.15, gt=0, le=0.6, description="The length asked of a gist, as a share of its page's.")
     task: str = Field("", max_length=400, description="What the gists are for, so that they can drop the rest.")
     merge: bool = Field(False, description="Whether pages of one section are merged when the gists overflow.")

@@ -8,6 +8,8 @@ from sourcewise.programs.structgpt.graph import GraphReader
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.programs.structgpt.table import TableReader
 
+__all__ = ["GraphReader", "SqlWriter", "StructGPT", "TableReader", "readers"]
+
 
 class StructGPT(Program):
     name = "structgpt"
@@ -16,6 +18,8 @@ class StructGPT(Program):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.graph = GraphReader(self.settings)
-        self.table = TableReader(self.settings)
-        self.database = SqlWriter(self.settings)
+        self.graph, self.table, self.database = readers(self.settings)
+
+
+def readers(settings: StructGPTSettings) -> tuple[GraphReader, TableReader, SqlWriter]:
+    return GraphReader(settings), TableReader(settings), SqlWriter(settings)

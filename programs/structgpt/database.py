@@ -10,28 +10,24 @@ import dspy
 from sourcewise.core.answer import Answer
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
-from sourcewise.lm.errors import UNUSABLE_REPLY, CutReplyError, WindowError
+from sourcewise.lm.errors import CutReplyError
 from sourcewise.lm.metering import warn
+from sourcewise.lm.parts import Part, spare_tokens, stage_in
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.tokens import estimate_tokens
-from sourcewise.programs.schemas import NoQueryError, query_answer, schema_text
+from sourcewise.programs.schemas import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer, schema_text
 from sourcewise.programs.structgpt.settings import StructGPTSettings
-from sourcewise.signatures.structgpt import RepairSql, SelectQuery, SelectTables, WriteSql
-from sourcewise.sources.sql.doubts import FINDS_NOTHING, doubts_about, mismatches
-from sourcewise.sources.sql.drafts import likely_drafts
+from sourcewise.signatures.structgpt import RepairSql, SelectTables, WriteSql
+from sourcewise.sources.sql.checks import notes_about, warnings_about
 from sourcewise.sources.sql.focus import pattern_of, tables_in_focus
 from sourcewise.sources.sql.guard import LimitError, QueryError, Result
 from sourcewise.sources.sql.linearise import by_relevance, definition, likeliest_columns, outline
-from sourcewise.sources.sql.literals import move_values, respell_values
-from sourcewise.sources.sql.mending import mend
-from sourcewise.sources.sql.parsing import query_in
+from sourcewise.sources.sql.repair.mending import mend
 from sourcewise.sources.sql.schema import Table, in_sql, text_literal, with_bridges, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.values import mentioned_values
 
-SQL_TOKENS = 200
 ROOM_FOR_A_REPAIR = 150
-DRAFTS_OFFERED = 3
 MOST_TABLES_OFFERED = 40
 MOST_COLUMNS_IN_AN_OUTLINE = 10
 MOST_COLUMNS_IN_FOCUS = 6
@@ -39,96 +35,55 @@ MOST_COLUMNS_IN_FOCUS = 6
 
 @dataclass(frozen=True)
 class Attempt:
-    """A query as the model wrote it and as it ran; or why it did not."""
+    """A query as the model wrote it and as it ran; or why it did not. With neither, the model declined."""
 
     written: str
+    caveat: str = ""
     sql: str = ""
     result: Result | None = None
-    doubts: Sequence[str] = ()
     error: str = ""
 
-    @property
-    def set_aside(self) -> str:
-        objection = self.error or f"it {' and '.join(self.doubts) or 'is the longer'}"
-        return f"Set aside {self.written}: {objection}"
 
+class SqlWriter(Part):
+    """Select tables, write SQL, run it, and repair it a bounded number of times. A query that runs stands."""
 
-class SqlWriter(dspy.Module):
-    """Select tables, write SQL, run it, and repair it a bounded number of times."""
-
-    def __init__(self, settings: StructGPTSettings) -> None:
+    def __init__(self, settings: StructGPTSettings, place: str = "database") -> None:
         super().__init__()
-        self.settings = settings
-        self.select_tables = Stage(SelectTables, shows=("question", "excerpt"), k=(settings.demos + 1) // 2)
+        self.settings, k = settings, (settings.demos + 1) // 2
+        self.select_tables = Stage(SelectTables, f"{place}.select_tables", shows=("question", "excerpt"), k=k)
         self.write = Stage(
             WriteSql,
+            f"{place}.write",
             shows=("question", "excerpt", "stored_values", "pattern"),
             matches=("pattern", "question"),
-            k=(settings.demos + 1) // 2,
+            k=k,
             reply_tokens=SQL_TOKENS,
         )
-        self.select_query = Stage(SelectQuery)
-        self.repair = Stage(RepairSql, reply_tokens=SQL_TOKENS)
+        self.repair = Stage(RepairSql, f"{place}.repair", reply_tokens=SQL_TOKENS)
 
-    def forward(self, source: Tabular, question: str) -> Answer:
+    def forward(self, sources: Sequence[Tabular], question: str, choices: Sequence[str] = ()) -> Answer:
+        (source,) = sources
         tables, steps = list(source.tables), []
         if len(tables) > 1 and _schema_tokens(source) > self.settings.max_schema_tokens:
             tables = with_bridges(with_implied_keys(source.tables), self.choose_tables(source, question))
             steps.append(f"Selected the tables {', '.join(table.name for table in tables)}")
-        asked, focus = self._inputs(source, tables, question)
 
-        attempts = [first := self._attempt(source, self.write, **asked, **focus)]
-        if focus and self.settings.mend and (first.error or first.doubts):
-            if drafted := self._drafted(source, asked["database"], question, first):
-                warn("The model's own query was set aside. Check that the query in the evidence asks what you meant.")
-                return query_answer(source, *drafted, [*steps, first.set_aside, "Chose a query that code drafted"])
-            # Demonstrations from other questions can mislead, so ask once without them.
-            attempts.append(self._attempt(source, self.write, demos=[], **asked))
-        for _ in range(self.settings.repairs):
-            if all(attempt.error for attempt in attempts):
-                attempts.append(self._attempt(source, self.repair, **asked, **_repair_inputs(source, tables, attempts)))
-        return _best_answer(source, question, attempts, steps)
+        asked, focus = self.inputs(source, tables, question)
+        attempts = [self._attempt(source, self.write, **asked, **focus)]
+        while attempts[-1].error and len(attempts) <= self.settings.repairs:
+            failures = [f"{clip(each.written, 400)} -- {clip(each.error, 100)}" for each in attempts[-2:]]
+            attempts.append(self._attempt(source, self.repair, failures=failures, **asked))
+        return _answer(source, attempts, steps)
 
-    def _inputs(self, source: Tabular, tables: list[Table], question: str) -> tuple[dict[str, Any], dict[str, str]]:
+    def inputs(self, source: Tabular, tables: list[Table], question: str) -> tuple[dict[str, Any], dict[str, str]]:
         """What every attempt is given, and what one with demonstrations is given besides."""
         asked = {"question": question, "stored_values": stored_values(source, tables, question)}
         focus = self._focus(tables, question)
 
         def fits(schema: SourceText) -> bool:
-            return self.write.spare_tokens(database=schema, **asked, **focus) >= ROOM_FOR_A_REPAIR
+            return spare_tokens(self.write, database=schema, **asked, **focus) >= ROOM_FOR_A_REPAIR
 
         return {"database": schema_text(source, tables, question, fits), **asked}, focus
-
-    def _drafted(self, source: Tabular, schema: SourceText, question: str, own: Attempt) -> tuple[str, Result] | None:
-        """A small model that has failed to write a table's query can often still recognise it."""
-        if source.kind != "table" or not (
-            own.error or FINDS_NOTHING in own.doubts or mismatches(source, question, own.sql)
-        ):
-            return None
-        if drafts := likely_drafts(source, question, DRAFTS_OFFERED):
-            with suppress(*UNUSABLE_REPLY, WindowError):
-                chosen = self.select_query(database=schema, queries=[*drafts, "none"], question=question).query
-                return (chosen, drafts[chosen]) if chosen in drafts else None
-        return None
-
-    def _focus(self, tables: list[Table], question: str) -> dict[str, str]:
-        """Without an excerpt of its own, a small model takes the last demonstration's for the schema."""
-        if not (self.write.demos and self.write.k):
-            return {}
-        likely = tables_in_focus(tables, question)
-        excerpt = " ".join(
-            outline(table, likeliest_columns(table, question, MOST_COLUMNS_IN_FOCUS)) for table in likely
-        )
-        return {"excerpt": excerpt, "pattern": pattern_of(question, likely)}
-
-    def _attempt(self, source: Tabular, stage: Stage, **inputs: Any) -> Attempt:
-        written = ""
-        try:
-            written = query_in(stage(**inputs).sql)
-            sql, result = self._run(source, written, inputs["question"])
-        except (CutReplyError, QueryError) as error:
-            return Attempt(written, error=str(error))
-        return Attempt(written, sql, result, doubts_about(source, inputs["question"], sql, result))
 
     def choose_tables(self, source: Tabular, question: str) -> list[str]:
         """A large schema is first narrowed by code, to the tables that share words with the question."""
@@ -142,42 +97,41 @@ class SqlWriter(dspy.Module):
             ]
             inputs = {"question": question, "candidates": [table.name for table in offered]}
             database = SourceText(name=source.name, text="\n".join(lines))
-            if count == 1 or self.select_tables.spare_tokens(database=database, **inputs) >= 0:
+            if count == 1 or spare_tokens(self.select_tables, database=database, **inputs) >= 0:
                 break
             count = max(1, count * 2 // 3)
         if len(offered) < len(source.tables):
             warn(f"The model was offered the {len(offered)} of {len(source.tables):,} tables most like the question.")
         return list(self.select_tables(database=database, **inputs).tables)
 
+    def _focus(self, tables: list[Table], question: str) -> dict[str, str]:
+        """Without an excerpt of its own, a small model takes the last demonstration's for the schema."""
+        stage = stage_in(self.write)
+        if not (stage.demos and stage.k):
+            return {}
+        likely = tables_in_focus(tables, question)
+        excerpt = " ".join(
+            outline(table, likeliest_columns(table, question, MOST_COLUMNS_IN_FOCUS)) for table in likely
+        )
+        return {"excerpt": excerpt, "pattern": pattern_of(question, likely)}
+
+    def _attempt(self, source: Tabular, stage: dspy.Module, **inputs: Any) -> Attempt:
+        written = ""
+        try:
+            written, caveat = query_and_caveat(stage(**inputs))
+            return Attempt(written, caveat, *(self._run(source, written, inputs["question"]) if written else ()))
+        except (CutReplyError, QueryError) as error:
+            return Attempt(written, error=str(error))
+
     def _run(self, source: Tabular, sql: str, question: str) -> tuple[str, Result]:
         """The query as it ran, and its result. Code mends one that fails before the model is asked to."""
-        if not self.settings.mend:
-            return sql, source.guard.run(sql)
         try:
-            respelled = respell_values(source, move_values(source, sql, question))
-            return respelled, source.guard.run(respelled)
-        except LimitError:
+            return sql, source.guard.run(sql)
+        except QueryError as error:
+            if self.settings.mend and not isinstance(error, LimitError):
+                with suppress(QueryError):
+                    return (mended := mend(source, sql, question)), source.guard.run(mended)
             raise
-        except QueryError:
-            with suppress(QueryError):
-                mended = mend(source, move_values(source, mend(source, sql, question), question), question)
-                mended = respell_values(source, mended)
-                return mended, source.guard.run(mended)
-            raise
-
-
-def _best_answer(source: Tabular, question: str, attempts: list[Attempt], steps: list[str]) -> Answer:
-    """From the query that runs with the fewest doubts, or of equals the shortest."""
-    best = min(attempts, key=lambda attempt: (attempt.result is None, len(attempt.doubts), len(attempt.sql)))
-    if best.result is None:
-        raise NoQueryError(attempts[-1].written, attempts[-1].error)
-    steps = [*steps, *(each.set_aside for each in attempts if each.sql != best.sql)]
-    if best.sql != best.written:
-        steps.append(f"Mended this query of the model's against the schema: {best.written}")
-        warn("Code mended the model's query. Check that the query in the evidence asks what you meant.")
-    for mismatch in mismatches(source, question, best.sql):
-        warn(f"The query {mismatch}.")
-    return query_answer(source, best.sql, best.result, [*steps, "Ran the query"])
 
 
 def stored_values(source: Tabular, tables: list[Table], question: str) -> str:
@@ -189,11 +143,19 @@ def stored_values(source: Tabular, tables: list[Table], question: str) -> str:
     return ", ".join(described)
 
 
-def _repair_inputs(source: Tabular, tables: list[Table], attempts: list[Attempt]) -> dict[str, Any]:
-    failures = [f"{clip(each.written, 200)} -- {clip(each.error, 100)}" for each in attempts[-2:]]
-    dialect = source.guard.dialect
-    columns = dict.fromkeys(in_sql(name, dialect) for table in tables for name in table.column_names)
-    return {"failures": failures, "tables": [table.in_sql(dialect) for table in tables], "columns": list(columns)}
+def _answer(source: Tabular, attempts: list[Attempt], steps: list[str]) -> Answer:
+    *failed, last = attempts
+    if last.error:
+        raise NoQueryError(last.written, last.error)
+    steps = [*steps, *(f"Set aside {each.written}: {each.error}" for each in failed)]
+    if last.result is None:
+        return Answer.of(steps=[*steps, "The model wrote no query"], caveat=last.caveat)
+    if last.sql != last.written:
+        steps.append(f"Mended this query of the model's against the schema: {last.written}")
+        warn("Code mended the model's query. Check that the query in the evidence asks what you meant.")
+    for warning in warnings_about(source, last.sql, last.result):
+        warn(warning)
+    return query_answer(source, last.sql, last.result, [*steps, "Ran the query", *notes_about(source, last.sql, last.result)], last.caveat)
 
 
 def _schema_tokens(source: Tabular) -> int:

@@ -1,179 +1,216 @@
 """StructGPT on graphs."""
 
-from collections.abc import Iterable
-
-import dspy
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import SetupError
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip, stems
 from sourcewise.lm.metering import warn
+from sourcewise.lm.parts import Part, stage_in
 from sourcewise.lm.stage import Stage
-from sourcewise.programs import cues
+from sourcewise.programs.base import in_words
+from sourcewise.programs.structgpt.operating import Operator
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.signatures.structgpt import (
+    NONE,
+    NOTHING_FOLLOWED,
     JudgeSufficiency,
     SelectAnswers,
     SelectConstraint,
     SelectPath,
     SelectRelations,
+    SelectSet,
 )
-from sourcewise.sources.graph.constraints import Kept, conditions
-from sourcewise.sources.graph.graph import Graph, Step
-from sourcewise.sources.graph.linking import MASK, Link, link
+from sourcewise.sources.graph.computing import MOST_NODES_WITH_EVIDENCE, Computed, Trail
+from sourcewise.sources.graph.constraints import conditions
+from sourcewise.sources.graph.graph import BACKWARDS, Graph, Step
+from sourcewise.sources.graph.linking import MASK, Link, link, other_link
+from sourcewise.sources.graph.operations import Operation, written
+from sourcewise.sources.graph.sets import is_a_type, whole_sets
 from sourcewise.sources.graph.walk import Walk
 
-NONE = "none"
+LIST, RANK = "list", "rank"
 MOST_RELATIONS_SHOWN = 60
 LONGEST_TRIPLE = 240
 MOST_CANDIDATES_NAMED = 12
 MOST_ANSWERS_TO_CHOOSE_FROM = 12
-MOST_ANSWERS_WITH_EVIDENCE = 200
 
 
-class GraphReader(dspy.Module):
-    """The model chooses relations; the answers are whatever the graph holds at the end of them."""
+class Reached(NamedTuple):
+    """`then` is what the model means to do with the walk's ends; empty if it has not been asked."""
+
+    walk: Walk
+    entity: Link | None = None
+    then: str = ""
+
+
+class GraphReader(Part):
+    """The model chooses relations and operations; the answers are whatever the graph then gives."""
 
     def __init__(self, settings: StructGPTSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.select_path = Stage(SelectPath, shows=("question",), k=settings.demos)
-        position = ("question", "followed")
-        self.select_relations = Stage(SelectRelations, shows=position, matches=position, k=(settings.demos + 1) // 2)
+        position, k, fewer = ("question", "followed"), settings.demos, (settings.demos + 1) // 2
+        self.select_path = Stage(SelectPath, "graph.select_path", shows=("question",), k=k)
+        self.select_set = Stage(SelectSet, "graph.select_set", shows=("question",), k=k)
+        self.select_relations = Stage(
+            SelectRelations, "graph.select_relations", shows=position, matches=position, k=fewer
+        )
         # Matched on the question alone, the judge sees one question at each of its hops: "no" beside "yes".
-        self.judge = Stage(JudgeSufficiency, shows=position, k=settings.demos)
-        self.select_constraint = Stage(SelectConstraint, shows=(*position, "conditions"), k=(settings.demos + 1) // 2)
-        self.select_answers = Stage(SelectAnswers)
+        self.judge = Stage(JudgeSufficiency, "graph.judge", shows=position, k=k)
+        self.select_constraint = Stage(
+            SelectConstraint, "graph.select_constraint", shows=(*position, "conditions"), k=fewer
+        )
+        self.operate = Operator(settings.demos)
+        self.select_answers = Stage(SelectAnswers, "graph.select_answers")
 
-    def forward(self, graph: Graph, question: str) -> Answer:
-        entity = link(graph, question)
-        if entity is None:
-            return Answer.of(steps=[f"No entity of {graph.name} is named in the question"])
-        if entity.candidates:
-            named = "; ".join(entity.candidates[:MOST_CANDIDATES_NAMED])
-            text = f"{entity.mention!r} could be: {named}. Name one as it is given here."
-            return Answer.of(entity.candidates, status="ambiguous", text=text)
-        start = Walk(graph, entity.nodes)
-        steps = [f"Linked {entity.mention!r} to {', '.join(start.labels())}"]
+    def forward(self, sources: Sequence[Graph], question: str, choices: Sequence[str] = ()) -> Answer:
+        (graph,) = sources
+        linked = link(graph, question)
+        if (reached := self._reach(graph, question, linked)) is None:
+            return _unanswered(graph, linked)
+        walk, entity, then = reached
+        steps = [f"Linked {entity.mention!r} to {', '.join(Walk(graph, entity.nodes).labels())}"] if entity else []
+        steps.append(f"Followed {walk.path}" if entity else f"Took all that {walk.path} leads to")
 
-        strategy = self.settings.strategy
-        paths = None if strategy == "stepwise" else start.paths(self.settings.max_hops, self.settings.max_paths)
-        if paths is not None:
-            walk = self._by_path(entity.masked, paths, graph)
-        else:
-            if strategy in ("path", "nearest"):
-                warn(f"There are more than max_paths={self.settings.max_paths} paths, so the graph was read stepwise.")
-            walk = self._stepwise(entity, start)
+        found, operations = self._constrained(reached, steps), list[Operation]()
+        if then != LIST and self.settings.strategy != "nearest":
+            found, operations = self.operate(found, question, _relations_text(graph, question, walk.last_hop))
+            steps += [*[f"Computed {written(operations)}"] * bool(operations), *found.notes]
+        if entity and not then and not operations:
+            found = self._select_answers(entity, found)
 
-        if walk is None:
-            return Answer.of(steps=[*steps, "No relation of it answers the question"], warnings=entity.warnings)
-        steps.append(f"Followed {walk.path}")
-        _warn_of_named_relations_not_followed(entity, start, walk)
-        condition, kept = self._constrain(entity, walk)
-        if kept:
-            steps.append(f"Kept those with {condition}")
-        ends = [node for node in walk.nodes if node in kept] or walk.nodes
-        if paths is None:
-            ends = self._select_answers(entity, walk, ends)
-        answer = _answer(entity, walk, ends, kept, steps)
-        answer.fallback = paths is None and strategy in ("path", "nearest")
+        answer = Answer.of(in_words(found.values, choices), evidence=found.evidence(), steps=steps)
+        answer.warnings = _warnings(reached, found, operations)
+        answer.fallback = bool(entity) and not then and self.settings.strategy in ("path", "nearest")
         return answer
 
-    def _by_path(self, question: str, paths: dict[str, Walk], graph: Graph) -> Walk | None:
-        """Choose a whole path in one call."""
+    def _reach(self, graph: Graph, question: str, entity: Link | None) -> Reached | None:
+        """From the entity, or else from another that the question names; or a whole set, if it surely names none."""
+        if entity and not entity.candidates and not is_a_type(graph, entity.nodes):
+            if reached := self._from(graph, entity):
+                return reached
+            if (other := other_link(graph, entity)) and not other.candidates:
+                return self._from(graph, other)
+        if entity and entity.is_sure and not is_a_type(graph, entity.nodes):
+            return None
+        return None if self.settings.strategy == "nearest" else self._whole_set(graph, question)
+
+    def _from(self, graph: Graph, entity: Link) -> Reached | None:
+        start, strategy = Walk(graph, entity.nodes), self.settings.strategy
+        paths = None if strategy == "stepwise" else start.paths(self.settings.max_hops, self.settings.max_paths)
+        if paths is not None:
+            path, then = self._select_path(entity.masked, paths, graph)
+            return Reached(paths[path], entity, then) if path in paths else None
+        if strategy in ("path", "nearest"):
+            warn(f"There are more than max_paths={self.settings.max_paths} paths, so the graph was read stepwise.")
+        walk = self._stepwise(entity, start)
+        return Reached(walk, entity) if walk else None
+
+    def _select_path(self, question: str, paths: dict[str, Walk], graph: Graph) -> tuple[str, str]:
+        """A whole path in one call, and what is then to be done."""
         relations = _relations_text(graph, question, (step for walk in paths.values() for step in walk.last_hop))
         inputs = {"relations": relations, "question": question, "paths": [*paths, NONE]}
         if self.settings.strategy != "nearest":
-            path = self.select_path(**inputs).path
-            return None if self._is_a_substitute(question, path, paths) else paths.get(path)
-        if not self.select_path.demos:
+            reply = self.select_path(**inputs)
+            return reply.path, reply.then
+        if not (stage := stage_in(self.select_path)).demos:
             raise SetupError("strategy=nearest copies a demonstration, so it needs a program compiled with `labels`.")
-        demos = self.select_path.nearest(**inputs)
-        return paths.get(demos[-1]["path"]) if demos else None
+        demos = stage.nearest(**inputs)
+        return demos[-1]["path"] if demos else NONE, LIST
 
-    def _is_a_substitute(self, question: str, path: str, paths: dict[str, Walk]) -> bool:
-        """Whether this wording is known to mean a path that the entity lacks, and `path` to mean something else."""
-        pool = self.select_path.indexed_pool()
-        taught = pool.replies_to(question)
-        return bool(taught) and taught.isdisjoint(paths) and path in pool.replies
+    def _whole_set(self, graph: Graph, question: str) -> Reached | None:
+        sets = whole_sets(graph)
+        steps = _most_relevant(question, map(Step, graph.index.relations))
+        ends = [name for step in steps for name in (str(step), str(step.reverse))]
+        types = [name for name in sets if name.removeprefix(BACKWARDS) not in graph.index.relations]
+        inputs = {"relations": _relations_text(graph, question, steps), "types": ", ".join(types)}
+        chosen = self.select_set(**inputs, question=question, sets=[NONE, *types, *ends]).chosen_set
+        return Reached(sets[chosen]()) if chosen != NONE else None
 
     def _stepwise(self, entity: Link, walk: Walk) -> Walk | None:
         """The paper's loop: select relations, fetch their triples, and stop once they suffice."""
         question = entity.masked
-        for hop in range(1, self.settings.max_hops + 1):
+        for _ in range(self.settings.max_hops):
             candidates = {str(step): step for step in _most_relevant(question, walk.relations())}
             if not candidates:
                 break
-            chosen = list(candidates)
-            if len(candidates) > 1:
-                relations = _relations_text(walk.graph, question, candidates.values())
-                chosen = self.select_relations(
-                    relations=relations, question=question, followed=followed(walk), candidates=chosen
-                ).chosen
-            walk = walk.follow(*(candidates[name] for name in chosen))
-            if hop == self.settings.max_hops:
+            relations = _relations_text(walk.graph, question, candidates.values())
+            chosen = self.select_relations(
+                relations=relations, question=question, followed=followed(walk), candidates=[*candidates, NONE]
+            ).chosen
+            if not (steps := [candidates[name] for name in chosen if name in candidates]):
                 break
-            # One triple shows what kind of thing was reached; more only distract a small model.
-            sample = "".join(clip(str(triple), LONGEST_TRIPLE) for triple in walk.triples(walk.nodes[:1])[-1:])
-            if self.judge(
-                triples=sample.replace(entity.mention, MASK), question=question, followed=followed(walk)
-            ).suffices:
-                break
-        return walk if walk.hops else None
+            walk = walk.follow(*steps)
+            if self.judge(triples=self._judged(entity, walk), question=question, followed=followed(walk)).suffices:
+                return walk
+        return None
 
-    def _constrain(self, entity: Link, walk: Walk) -> tuple[str, Kept]:
-        """Let the model pick a condition on the answers, if the question mentions any."""
-        possible = conditions(walk, entity.masked)
-        if not possible or self.settings.strategy == "nearest":
-            return "", {}
+    def _judged(self, entity: Link, walk: Walk) -> str:
+        """One triple shows what kind of thing was reached; more only distract a small model."""
+        triples = walk.triples(walk.nodes[: self.settings.triples_judged])
+        shown = triples if self.settings.triples_judged > 1 else triples[-1:]
+        return "\n".join(clip(str(triple), LONGEST_TRIPLE) for triple in shown).replace(entity.mention, MASK)
+
+    def _constrained(self, reached: Reached, steps: list[str]) -> Computed:
+        """Let the model pick a condition that the question mentions. Operations cannot test a mediator's facts."""
+        walk, entity, then = reached
+        is_wanted = entity and (then == LIST or walk.graph.has_mediators) and self.settings.strategy != "nearest"
+        if not (entity and is_wanted and (possible := conditions(walk, entity.masked, by_date=then in (RANK, "")))):
+            return Computed.of(walk)
         inputs = {"question": entity.masked, "followed": walk.path, "conditions": [*possible, NONE]}
         condition = self.select_constraint(**inputs).condition
-        return condition, possible.get(condition, {})
+        if not (walk.previous and (kept := possible.get(condition))):
+            return Computed.of(walk)
+        steps.append(f"Kept those with {condition}")
+        return Computed(
+            walk, {end: Trail(walk.previous, kept[end][0][0], tuple(kept[end])) for end in walk.nodes if end in kept}
+        )
 
-    def _select_answers(self, entity: Link, walk: Walk, ends: list[int]) -> list[int]:
-        """Let the model narrow a short list. A long one, or one to be counted, is kept whole."""
-        if not 1 < len(ends) <= MOST_ANSWERS_TO_CHOOSE_FROM or cues.COUNT.search(entity.masked):
-            return ends
-        labels = {node: clip(walk.graph.index.label(node), LONGEST_TRIPLE) for node in ends}
-        inputs = {"triples": _triples_text(walk, ends), "question": entity.question, "entities": list(labels.values())}
-        return [node for label in self.select_answers(**inputs).answers for node in ends if labels[node] == label]
+    def _select_answers(self, entity: Link, found: Computed) -> Computed:
+        """Let the model narrow a short list. A long one is kept whole."""
+        if not 1 < len(found.nodes) <= MOST_ANSWERS_TO_CHOOSE_FROM:
+            return found
+        graph = found.walk.graph
+        labels = {node: clip(graph.index.label(node), LONGEST_TRIPLE) for node in found.nodes}
+        triples = SourceText(
+            name=graph.name, text="\n".join(clip(str(each), LONGEST_TRIPLE) for each in found.evidence())
+        )
+        chosen = self.select_answers(triples=triples, question=entity.question, entities=list(labels.values())).answers
+        return replace(
+            found, nodes={node: found.nodes[node] for each in chosen for node in labels if labels[node] == each}
+        )
 
 
 def followed(walk: Walk) -> str:
-    return walk.path or "nothing yet"
+    return walk.path or NOTHING_FOLLOWED
 
 
-def _answer(entity: Link, walk: Walk, ends: list[int], kept: Kept, steps: list[str]) -> Answer:
-    labels = list(dict.fromkeys(map(walk.graph.index.label, ends)))
-    values: list[str] | list[int] = labels
-    # A name beside the entity's has been looked up after all, if it became a condition.
-    warnings = [warning for warning in entity.warnings if not (kept and warning.endswith("not looked up."))]
-    # "How many people live in X" asks for a stored number, not for how many such numbers there are.
-    if cues.COUNT.search(entity.masked) and not (
-        len(labels) == 1 and labels[0][:1].isdigit() and not walk.last_hop[0].backwards
-    ):
-        values = [len(ends)]
-        steps = [*steps, "Counted the entities reached"]
-        if walk.leads_back():
-            warnings.append(f"The count leaves out {entity.mention} itself.")
-    elif len(ends) > 1 and not kept and cues.ARITHMETIC.search(entity.masked):
-        warnings.append("These are all the entities reached: on a graph, nothing is added up or ranked.")
-    if len(ends) > MOST_ANSWERS_WITH_EVIDENCE:
-        warnings.append(f"The evidence is cut to the first {MOST_ANSWERS_WITH_EVIDENCE} of {len(ends):,} entities.")
-    shown = ends[:MOST_ANSWERS_WITH_EVIDENCE]
-    evidence = walk.triples(shown)
-    if kept and walk.previous:
-        earlier = walk.previous.triples([kept[end][0][0] for end in shown])
-        evidence = list(dict.fromkeys([*earlier, *(walk.graph.evidence(*edge) for end in shown for edge in kept[end])]))
-    return Answer.of(values, evidence=evidence, steps=steps, warnings=warnings)
+def _unanswered(graph: Graph, entity: Link | None) -> Answer:
+    if entity is None:
+        return Answer.of(steps=[f"No entity of {graph.name} is named in the question"])
+    if not entity.candidates:
+        return Answer.of(steps=[f"No relation of {entity.mention!r} answers the question"], warnings=entity.warnings)
+    named = "; ".join(entity.candidates[:MOST_CANDIDATES_NAMED])
+    text = f"{entity.mention!r} could be: {named}. Name one as it is given here."
+    return Answer.of(entity.candidates, status="ambiguous", text=text)
 
 
-def _warn_of_named_relations_not_followed(entity: Link, start: Walk, walk: Walk) -> None:
-    asked = stems(entity.masked)
-    named = dict.fromkeys(step.relation for step in start.relations() if stems(step.relation) & asked)
-    if named and not asked & stems(walk.path):
-        warn(f"The question seems to ask for {' or '.join(list(named)[:3])}, but the model followed {walk.path}.")
+def _warnings(reached: Reached, found: Computed, operations: list[Operation]) -> list[str]:
+    walk, entity, _ = reached
+    warnings = list(entity.warnings) if entity else []
+    is_narrowed = any(trail.edges for trail in found.nodes.values())
+    if entity and entity.unused and not (operations or is_narrowed):
+        unused = " ".join(entity.unused)
+        warnings.insert(0, f"The question was taken to be about {entity.mention!r}; {unused!r} was not looked up.")
+    if entity and Operation("count") in operations and walk.leads_back():
+        warnings.append(f"The count leaves out {entity.mention} itself.")
+    if (count := len(found.nodes) + len(found.grounds)) > MOST_NODES_WITH_EVIDENCE:
+        warnings.append(f"The evidence is cut to the first {MOST_NODES_WITH_EVIDENCE} of {count:,} entities.")
+    return warnings
 
 
 def _relations_text(graph: Graph, question: str, near: Iterable[Step]) -> SourceText:
@@ -195,9 +232,3 @@ def _most_relevant(question: str, steps: Iterable[Step]) -> list[Step]:
             f"Only the {MOST_RELATIONS_SHOWN} of {len(ranked):,} relations nearest to the question's words were shown."
         )
     return sorted(ranked[:MOST_RELATIONS_SHOWN], key=str)
-
-
-def _triples_text(walk: Walk, ends: list[int]) -> SourceText:
-    return SourceText(
-        name=walk.graph.name, text="\n".join(clip(str(triple), LONGEST_TRIPLE) for triple in walk.triples(ends))
-    )

@@ -13,10 +13,16 @@ class StructGPTSettings(Settings, frozen=True):
     )
     max_hops: int = Field(3, ge=1, le=6, description="Graphs: the most relations in a chain.")
     max_paths: int = Field(300, ge=1, le=5000, description="Graphs: with more paths than this, go stepwise.")
+    triples_judged: int = Field(
+        1, ge=1, le=200, description="Graphs, stepwise: for how many ends the judge sees triples."
+    )
     method: Literal["auto", "read", "sql"] = Field(
         "auto", description="Tables: the paper's reading, or SQL over all rows."
     )
     max_rows: int = Field(100, ge=1, description="Tables: `auto` uses SQL for a table with more rows than this.")
+    free_answers: bool = Field(
+        False, description="Tables, read: whether the model writes its answer, or points at cells."
+    )
     max_schema_tokens: int = Field(1500, ge=0, description="SQL: with a longer schema, tables are selected first.")
     repairs: int = Field(2, ge=0, le=8, description="SQL: how many times the model may rewrite a query that fails.")
-    mend: bool = Field(True, description="SQL: whether code mends names, joins and the spelling of values.")
+    mend: bool = Field(True, description="SQL: whether code mends the names and joins of a query that fails.")

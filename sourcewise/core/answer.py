@@ -14,7 +14,10 @@ MOST_VALUES_IN_TEXT = 50
 
 
 class Answer(dspy.Prediction):
-    """A `dspy.Prediction` with `status`, `answer`, `values`, `evidence`, `steps`, `fallback`, `warnings`, `usage`."""
+    """A `dspy.Prediction` with `status`, `answer`, `values`, `evidence`, `steps`, `fallback`, `warnings` and `usage`.
+
+    `caveat` holds what the model assumed, or why it found nothing.
+    """
 
     @classmethod
     def of(
@@ -27,6 +30,7 @@ class Answer(dspy.Prediction):
         steps: Iterable[str] = (),
         warnings: Iterable[str] = (),
         fallback: bool = False,
+        caveat: str = "",
     ) -> "Answer":
         """Build an answer; with no values it is "not found"."""
         found = list(values)
@@ -37,6 +41,7 @@ class Answer(dspy.Prediction):
             evidence=list(evidence),
             steps=list(steps),
             fallback=fallback,
+            caveat=caveat,
             warnings=list(warnings),
             usage=Usage(),
         )
@@ -46,6 +51,11 @@ class Answer(dspy.Prediction):
         """The answer's values. This hides the mapping method of the same name, which DSPy does not call."""
         return list(self["values"])
 
+    def mark_unsupported(self) -> None:
+        """Say that the source does not bear all of this answer out."""
+        self.unsupported = True
+        self.warnings.append("Not all of this answer occurs in the source: the model may have made it up.")
+
     def to_dict(self) -> dict[str, Any]:
         """The answer as plain JSON data."""
         return {
@@ -53,6 +63,8 @@ class Answer(dspy.Prediction):
             "evidence": [asdict(item) for item in self.evidence],
             "usage": self.usage.to_dict(),
         }
+
+    toDict = to_dict
 
 
 def _value_in_words(value: Any) -> str:

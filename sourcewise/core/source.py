@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_serializer
 
 from sourcewise.core.evidence import Evidence
 
@@ -52,7 +52,16 @@ class Source(BaseModel, frozen=True):
 
 
 class SourceText(BaseModel, frozen=True):
-    """The part of a source that a stage reads. The adapter puts `text` first in the prompt, and nowhere else."""
+    """The part of a source that a stage reads. Our adapter puts `text` first in the prompt, and nowhere else."""
 
     name: str
-    text: str = Field(default="", exclude=True, repr=False)
+    text: str = Field(default="", repr=False)
+
+    @model_serializer
+    def _for_a_prompt(self) -> str:
+        """DSPy's own adapters write an input by its serializer."""
+        return self.text
+
+    def model_dump(self, **_: Any) -> dict[str, Any]:
+        """The name alone: this is what DSPy saves, and what MLflow traces."""
+        return {"name": self.name}

@@ -4,8 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import dspy
-
+from sourcewise.lm.context import ALLOWANCES
 from sourcewise.lm.errors import ModelError
 
 
@@ -43,10 +42,6 @@ class Allowance:
 @contextmanager
 def allowing(calls: int, on_call: Callable[[], None] | None = None) -> Iterator[Allowance]:
     """Allowances nest: a call is charged to each."""
-    allowance = Allowance(min([calls, *(outer.left for outer in allowances())]), on_call)
-    with dspy.context(sourcewise_allowances=(allowance, *allowances())):
+    allowance = Allowance(min([calls, *(outer.left for outer in ALLOWANCES.get())]), on_call)
+    with ALLOWANCES.set_to((allowance, *ALLOWANCES.get())):
         yield allowance
-
-
-def allowances() -> tuple[Allowance, ...]:
-    return tuple(dspy.settings.get("sourcewise_allowances", ()))

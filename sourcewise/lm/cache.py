@@ -4,11 +4,11 @@ import json
 import threading
 from collections import Counter
 
-from dspy._vendor.lm15.serde import request_to_dict, response_from_dict, response_to_dict
 from dspy.lm15 import Request, Response
 
 from sourcewise.core.files import digest
 from sourcewise.core.store import store
+from sourcewise.lm.private_api import request_to_dict, response_from_dict, response_to_dict
 
 
 class CallCache:

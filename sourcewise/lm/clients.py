@@ -7,12 +7,12 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
-from dspy._vendor.lm15.errors import map_http_error
-from dspy._vendor.lm15.transports import StdlibTransport, TransportError, TransportRequest
-from dspy.clients.engines.lm15_engine import LM15Engine
-from dspy.clients.errors import error_boundary
-from dspy.lm15 import Request, Response, RouterConfig, Timeouts
+from dspy.clients.engines import LM15Engine
+from dspy.lm15 import Request, Response, RouterConfig, Timeouts, materialize_response
 from dspy.utils.exceptions import LMError, LMTransportError
+
+from sourcewise.lm.context import RELAY
+from sourcewise.lm.private_api import StdlibTransport, TransportError, TransportRequest, error_boundary, map_http_error
 
 CONNECT_SECONDS = 10
 SECONDS_TO_DESCRIBE_ITSELF = 10
@@ -28,8 +28,11 @@ class ChatClient:
         )
 
     def send(self, served_name: str, request: Request) -> Response:
+        request = replace(request, model=f"vllm:{served_name}")
         with error_boundary(served_name, unexpected=True):
-            return self._engine.complete(replace(request, model=f"vllm:{served_name}"))
+            if relay := RELAY.get():
+                return materialize_response(relay.watching(self._engine.stream(request)), request)
+            return self._engine.complete(request)
 
 
 class JsonClient:

@@ -1,16 +1,16 @@
 """A model that sends nothing: it counts each prompt, and makes up a reply of the right form."""
 
-from typing import Any
-
 import dspy
 from dspy.lm15 import Message, Request, Response
 from dspy.lm15 import Usage as Tokens
 
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.budget import Budget
+from sourcewise.lm.context import FORM
 from sourcewise.lm.engine import Engine
-from sourcewise.lm.fields import Typically
-from sourcewise.lm.forms import Form
+from sourcewise.lm.fields import DryRunReply
+from sourcewise.lm.forms import Form, label
+from sourcewise.lm.outputs import Kind, Output, rule_in
 from sourcewise.lm.prices import listed_price
 from sourcewise.lm.tokens import estimate_tokens, framing_tokens, texts_of, window_of
 
@@ -27,7 +27,8 @@ class DryBackend(Backend):
         self.price = real.price if real else listed_price(lm.model)
 
     def send(self, request: Request) -> Response:
-        reply, texts = _made_up(*dspy.settings.sourcewise_call), texts_of(request)
+        form, texts = FORM.get(), texts_of(request)
+        reply = _made_up(form) if form else "A reply."
         read = estimate_tokens("\n".join(texts)) + framing_tokens(texts)
         usage = Tokens(input_tokens=read, output_tokens=estimate_tokens(reply))
         return Response(id=None, model=self.model, message=Message.assistant(reply), finish_reason="stop", usage=usage)
@@ -39,14 +40,19 @@ def dry_twin(lm: dspy.BaseLM) -> dspy.LM:
     return dspy.LM(lm.model, engine=engine, cache=False, num_retries=0)
 
 
-def _made_up(signature: Any, inputs: dict[str, Any]) -> str:
-    form = Form.of(signature, inputs)
-    if form.constrained:
-        return "yes" if form.truth else "\n".join(form.replies[: min(form.most_items, 2)])
-    typical = (
-        item.reply.format(**inputs)
-        for item in signature.output_fields[form.name].metadata
-        if isinstance(item, Typically)
-    )
-    words = range(max(form.prose_characters // CHARACTERS_IN_A_MADE_UP_WORD, 2))
-    return next(typical, " ".join(chr(ord("a") + at % 26) + chr(ord("a") + at // 26 % 26) for at in words))
+def _made_up(form: Form) -> str:
+    values = {
+        each.name: _made_up_value(each, form) for each in form.outputs if each.field.is_required() or each is form.main
+    }
+    return "\n".join(f"{label(name)}: {value}" if form.outputs[1:] else value for name, value in values.items())
+
+
+def _made_up_value(output: Output, form: Form) -> str:
+    if typical := rule_in(output.field, DryRunReply):
+        return typical.reply.format(**form.inputs)
+    if output.replies:
+        return "\n".join(output.replies[: min(output.most_items, 2)])
+    if output.kind is Kind.TYPED:
+        return {"array": "[]", "object": "{}"}.get(output.schema().get("type", ""), "1")
+    words = range(max(output.prose_characters // CHARACTERS_IN_A_MADE_UP_WORD, 2))
+    return " ".join(chr(ord("a") + at % 26) + chr(ord("a") + at // 26 % 26) for at in words)

@@ -5,8 +5,6 @@ import uuid
 from dataclasses import replace
 from typing import Any, Self
 
-import dspy
-from dspy.clients.execution import IGNORED_CACHE_KEYS, prepare
 from dspy.lm15 import Request, Response
 from dspy.utils.exceptions import LMError
 
@@ -14,10 +12,12 @@ from sourcewise.core.errors import SourcewiseError
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.budget import Budget
 from sourcewise.lm.cache import CallCache
+from sourcewise.lm.context import RELAY
 from sourcewise.lm.errors import EndpointError, WindowError
 from sourcewise.lm.faults import explain, is_busy, is_passing, is_unreachable
 from sourcewise.lm.halting import fatal, under_way
 from sourcewise.lm.metering import SECONDS, record_call
+from sourcewise.lm.private_api import evict_from_dspy_cache
 from sourcewise.lm.quirks import Quirks
 from sourcewise.lm.replies import whole_text
 from sourcewise.lm.tokens import framing_tokens, texts_of
@@ -105,6 +105,8 @@ class Engine:
 
     def _send_once(self, request: Request) -> Response:
         self.budget.spend()
+        if relay := RELAY.get():
+            relay.restarted()
         started = time.monotonic()
         response = self.backend.send(request)
         response = replace(
@@ -129,9 +131,7 @@ def forget_call(lm: Any, request: Request, rollout_id: Any) -> None:
     if isinstance(lm.engine, Engine):
         lm.engine.forget(request)
     elif lm.cache:
-        key = dspy.cache.cache_key(prepare(lm, request, {}, rollout_id=rollout_id).key(lm), IGNORED_CACHE_KEYS)
-        dspy.cache.memory_cache.pop(key, None)
-        dspy.cache.disk_cache.pop(key, None)
+        evict_from_dspy_cache(lm, request, rollout_id)
 
 
 def _retries_for(error: LMError) -> int:

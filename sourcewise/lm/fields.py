@@ -15,6 +15,8 @@ class OneOf:
     max_items: int | str | None = None
     """A number, or the input field that holds it."""
     listed: bool = False
+    repeats: bool = False
+    """Whether a list may hold a value as often as the candidates do."""
 
 
 @dataclass(frozen=True)
@@ -30,24 +32,24 @@ class Shaped:
 
 @dataclass(frozen=True)
 class ShapedBy:
-    """The same, with the grammar in this input field, which should be `Unspoken`."""
+    """The same, with the grammar in this input field, which should be `Hidden`."""
 
     grammar: str
 
 
 @dataclass(frozen=True)
 class Prose:
-    """Free text of about as many words as the input field `words` says, at most.
+    """Free text of about `words` words at most: a number, or the input field that holds it.
 
     On servers that take a grammar it is one paragraph, which ends with the sentence that passes that length. A small
     model would otherwise ramble on until its reply is cut, and a cut reply is lost.
     """
 
-    words: str
+    words: int | str
 
 
 @dataclass(frozen=True)
-class Typically:
+class DryRunReply:
     """A reply of the usual form and length, which stands in for the model's in a dry run. No prompt shows it.
 
     It is a format string over the stage's inputs.
@@ -57,5 +59,5 @@ class Typically:
 
 
 @dataclass(frozen=True)
-class Unspoken:
+class Hidden:
     """This input is left out of the prompt. It helps to choose demonstrations, or to shape the reply."""

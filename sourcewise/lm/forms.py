@@ -1,188 +1,177 @@
-"""The form of a stage's reply: as a grammar, as a JSON schema, and as code that checks it either way."""
+"""The form of one call's whole reply: a bare value, a labelled line for each output, or a JSON object."""
 
 import json
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from string import ascii_uppercase
-from typing import Any, get_origin
+from typing import Any
 
-from sourcewise.core.text import count_words, fold, one_line, well_formed
-from sourcewise.lm.fields import OneOf, Prose, Shaped, ShapedBy, Unspoken
-from sourcewise.lm.grammars import one_of
+from pydantic.fields import FieldInfo
 
-CHARACTERS_IN_A_WORD = 6
-CHARACTERS_TO_END_A_SENTENCE = 200
-LONGEST_REPETITION = 1800  # llama.cpp refuses a grammar with more than 2,000
-MOST_WORDS_SPELLED_OUT = 2
-_LETTERED = re.compile(r"(?:(?:option|answer):? )?\W*([A-Z])(?:[.):*]+\s*(.*))?", re.IGNORECASE | re.DOTALL)
-_FENCE = re.compile(r"\A```\w*\s*(.*?)\s*```\Z", re.DOTALL)
-_TRUTH = {"yes": True, "true": True, "no": False, "false": False}
-_BULLET = re.compile(r"\A[-*•]\s+")
+from sourcewise.lm import grammars
+from sourcewise.lm.fields import Hidden, Shaped
+from sourcewise.lm.outputs import Kind, Output, rule_in, unfenced
+
+TOKENS_FOR_ANOTHER_OUTPUT = 96
+TOKENS_IN_A_LABEL = 8
 
 
 @dataclass(frozen=True)
 class Form:
-    """A stage has one output field: text, a list of texts, or a truth value."""
-
-    name: str
-    many: bool
-    truth: bool
-    rule: OneOf | None
-    options: tuple[str, ...]
-    shape: str
+    outputs: tuple[Output, ...]
+    inputs: Mapping[str, Any]
     hidden: frozenset[str]
     """The input fields that are left out of the prompt."""
-    prose_characters: int
-    is_lettered: bool = False
-    """Whether an option is chosen by its letter. A model that must spell one out commits on its first word."""
 
     @classmethod
-    def of(cls, signature: Any, inputs: dict[str, Any]) -> "Form":
-        ((name, field),) = signature.output_fields.items()
-        rule = next((item for item in field.metadata if isinstance(item, OneOf)), None)
-        if rule and isinstance(rule.max_items, str):
-            rule = replace(rule, max_items=inputs.get(rule.max_items))
-        options = tuple(dict.fromkeys(inputs.get(rule.candidates, ()))) if rule else ()
-        shaped = next((item for item in field.metadata if isinstance(item, Shaped)), Shaped(""))
-        if by := next((item for item in field.metadata if isinstance(item, ShapedBy)), None):
-            shaped = Shaped(inputs.get(by.grammar, ""))
-        rules = (f"{each} ::= {one_of(inputs.get(each, ()))}" for each in shaped.terminals)
-        unspoken = (each for each, given in signature.input_fields.items() if Unspoken() in given.metadata)
-        hidden = frozenset([*unspoken, *shaped.terminals, *([rule.candidates] if rule and not rule.listed else [])])
-        many, truth = get_origin(field.annotation) is list, field.annotation is bool
-        words = next((inputs.get(item.words, 0) for item in field.metadata if isinstance(item, Prose)), 0)
-        characters = min(words * CHARACTERS_IN_A_WORD, LONGEST_REPETITION)
-        shape = _prose_grammar(characters) if characters else "\n".join([shaped.grammar, *rules])
-        is_long = any(count_words(option) > MOST_WORDS_SPELLED_OUT for option in options)
-        is_lettered = bool(rule and rule.listed) and is_long and len(options) <= len(ascii_uppercase)
-        return cls(name, many, truth, rule, options, shape, hidden, characters, is_lettered)
+    def of(cls, signature: Any, inputs: Mapping[str, Any]) -> "Form":
+        outputs = tuple(Output.of(name, field, inputs) for name, field in signature.output_fields.items())
+        hidden = {name for name, field in signature.input_fields.items() if rule_in(field, Hidden)}
+        for output in outputs:
+            hidden.update((rule_in(output.field, Shaped) or Shaped("")).terminals)
+            hidden.update([output.rule.candidates] if output.rule and not output.rule.listed else [])
+        return cls(outputs, inputs, frozenset(hidden))
+
+    def of_demo(self, signature: Any, demo: Mapping[str, Any]) -> "Form":
+        """A demonstration that does not bring its own candidates spells its choice out."""
+        if any(each.rule and each.rule.candidates in demo for each in self.outputs):
+            return Form.of(signature, demo)
+        return replace(self, outputs=tuple(replace(each, is_lettered=False) for each in self.outputs))
 
     @property
-    def replies(self) -> tuple[str, ...]:
-        """What the model writes to choose each option."""
-        return (
-            ("yes", "no")
-            if self.truth
-            else tuple(ascii_uppercase[: len(self.options)])
-            if self.is_lettered
-            else self.options
+    def main(self) -> Output:
+        """The output that a reply with no labels is taken for."""
+        rules = [each for each in self.outputs if each.field.metadata and each.kind is not Kind.TYPED]
+        return min([*rules, *self.outputs], key=lambda each: (each.is_reasoning, not each.field.is_required()))
+
+    @property
+    def choices(self) -> list[Output]:
+        return [each for each in self.outputs if each.options or each.kind is Kind.TRUTH]
+
+    @property
+    def needs_schema(self) -> bool:
+        """Whether a server that takes no grammar is asked for JSON. Free text is better written, and streamed, bare."""
+        return self.main.kind is Kind.TRUTH or any(each.options or each.kind is Kind.TYPED for each in self.outputs)
+
+    def most_tokens(self, for_free_text: int) -> int:
+        """The room for a reply whose main output, if nothing bounds it, takes `for_free_text` tokens."""
+        main = self.main
+        others = (each for each in self.outputs if each is not main)
+        return max(main.most_tokens, for_free_text) + sum(
+            TOKENS_IN_A_LABEL + (0 if each.kind is Kind.TRUTH else each.most_tokens or TOKENS_FOR_ANOTHER_OUTPUT)
+            for each in others
         )
 
-    def lettered_options(self) -> list[str]:
-        return [f"{letter}. {one_line(option)}" for letter, option in zip(self.replies, self.options, strict=True)]
-
-    @property
-    def constrained(self) -> bool:
-        return self.truth or bool(self.options)
-
-    @property
-    def most_items(self) -> int:
-        return min(int(self.rule.max_items or len(self.options)), len(self.options)) if self.rule and self.many else 1
-
-    @property
-    def most_tokens(self) -> int:
-        """The longest reply of this form, where the form bounds it. A grammar may spell an option a byte at a time."""
-        if longest := sorted(self.replies if self.options else (), key=len)[-self.most_items :]:
-            return sum(len(option.encode()) + 4 for option in longest) + len(self.name) + 8
-        return (self.prose_characters + CHARACTERS_TO_END_A_SENTENCE) // 2 if self.prose_characters else 0
+    def explanation(self, *, as_json: bool) -> str:
+        """What the prompt says of the reply. One plain output needs nothing."""
+        if not self.outputs[1:]:
+            is_plain = self.main.kind is Kind.TRUTH and not description_of(self.main.field)
+            return f"Reply with {said}." if (said := _described(self.main)) and not is_plain else ""
+        if as_json:
+            lines = (f"{each.name}: {_described(each) or '...'}" for each in self.outputs)
+            return "\n".join(["Reply with a JSON object of these keys.", *lines])
+        lines = (f"{label(each.name)}: <{_described(each) or label(each.name).lower()}>" for each in self.outputs)
+        return "\n".join(["Reply in this form.", *lines])
 
     def grammar(self) -> str:
-        """GBNF for the bare reply, which costs no tokens for JSON's punctuation."""
-        if not self.constrained:
-            return self.shape
-        choices = map(one_line, self.replies)
-        more = f' ("\\n" item){{0,{self.most_items - 1}}}' if self.most_items > 1 else ""
-        return f"root ::= item{more}\nitem ::= {one_of(choices)}"
+        if not self.outputs[1:]:
+            return self.main.grammar()
+        parts, rules = list[str](), []
+        for at, output in enumerate(self.outputs):
+            free = r'root ::= [^\n]+ ("\n" [^\n]+)*' if output.kind is Kind.LIST else r"root ::= [^\n]+"
+            rules.append(grammars.renamed(output.grammar() or free, f"f{at}"))
+            start = "\n" * bool(at) + f"{label(output.name)}: "
+            parts.append(f"({grammars.literal(start)} root-f{at}){'?' * (at > 0 and output.may_be_left_out)}")
+        return "\n".join([f"root ::= {' '.join(parts)}", *rules])
 
     def response_format(self, *, with_options: bool = True) -> dict[str, Any]:
-        """Without the options, the schema is the same for every call of a stage."""
-        options, counts = (
-            ({"enum": list(self.replies)}, {"minItems": 1, "maxItems": self.most_items}) if with_options else ({}, {})
-        )
-        value: dict[str, Any] = {"type": "boolean"} if self.truth else {"type": "string", **options}
-        if self.many:
-            value = {"type": "array", "items": value, **counts}
-        schema = {
-            "type": "object",
-            "properties": {self.name: value},
-            "required": [self.name],
-            "additionalProperties": False,
-        }
-        return {"type": "json_schema", "json_schema": {"name": self.name, "schema": schema, "strict": True}}
+        properties = {each.name: each.schema(with_options=with_options) for each in self.outputs}
+        definitions = {key: item for each in properties.values() for key, item in each.pop("$defs", {}).items()}
+        schema = {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
+        schema |= {"$defs": definitions} if definitions else {}
+        # OpenAI's strict mode refuses most schemas that pydantic writes for a class.
+        spec = {"name": self.main.name, "schema": schema, "strict": not definitions}
+        return {"type": "json_schema", "json_schema": spec}
 
-    def write(self, value: Any, *, as_json: bool) -> str:
-        """A demonstration's reply."""
-        if self.is_lettered:
-            letters = dict(zip(self.options, self.replies, strict=True))
-            value = [letters.get(each, each) for each in value] if self.many else letters.get(value, value)
+    def write(self, demo: Mapping[str, Any], *, as_json: bool) -> str:
+        """A demonstration's reply, with the outputs that it has."""
+        given = [each for each in self.outputs if each.name in demo]
         if as_json:
-            return json.dumps({self.name: value}, ensure_ascii=False)
-        if self.truth:
-            return "yes" if value else "no"
-        return "\n".join(map(one_line, value)) if self.many else str(value)
+            return json.dumps({each.name: each.to_json(demo[each.name]) for each in given}, ensure_ascii=False)
+        if not self.outputs[1:]:
+            return self.main.write(demo[self.main.name])
+        said = (each for each in given if demo[each.name] or not each.may_be_left_out)
+        return "\n".join(f"{label(each.name)}: {each.write(demo[each.name])}" for each in said)
 
-    def read(self, reply: str) -> Any:
-        """The value in a reply, whether JSON or bare. Raises `ValueError` with what is wrong."""
-        value = self._unwrap(reply)
-        if self.truth:
-            verdict = _TRUTH.get(fold(re.split(r"[.,:;!\n]", str(value))[0]))
-            if verdict is None:
-                raise ValueError("it is neither yes nor no")
-            return verdict
-        if not self.many:
-            return self._checked(value[0] if isinstance(value, list) and len(value) == 1 else value)
-        items = list(dict.fromkeys(map(self._checked, value if isinstance(value, list) else self._split(str(value)))))
-        if self.options and not items:
-            raise ValueError("it chooses nothing")
-        return items[: self.most_items] if self.options else items
+    def read(self, reply: str) -> dict[str, Any]:
+        """The outputs in a reply of any of the three forms. Raises `ValueError` with what is wrong."""
+        given, found = self._from_json(reply) or self._from_lines(reply), {}
+        for output in self.outputs:
+            is_optional = output.is_reasoning or not output.field.is_required()
+            if output.name not in given and not is_optional:
+                raise ValueError(f"it gives no {output.name}")
+            try:
+                found[output.name] = output.read(given[output.name]) if output.name in given else output.default
+            except ValueError as problem:
+                if not is_optional or output is self.main:
+                    raise ValueError(f"for {output.name}, {problem}" if self.outputs[1:] else str(problem)) from None
+                found[output.name] = output.default
+        return found
 
-    def _unwrap(self, reply: str) -> Any:
-        if reply in self.options or reply in self.replies:
-            return reply
-        try:
-            data = json.loads(_FENCE.sub(r"\1", reply))
-        except (ValueError, RecursionError):
-            return reply
-        if isinstance(data, dict) and (self.name in data or len(data) == 1):
-            return data.get(self.name, next(iter(data.values())))
-        return data if isinstance(data, list) and self.many else reply
+    def written_so_far(self, reply: str, name: str) -> str:
+        """The text of one output in an unfinished reply, without what may yet turn out to be a label."""
+        text = re.sub(r"\A\s*<think>.*?(</think>|\Z)", "", reply, flags=re.DOTALL).lstrip()
+        settled, _, last = text.rpartition("\n")
+        starts = ["<think>", *(f"{label(each.name).lower()}:" for each in self.outputs)]
+        if any(start.startswith(last.strip(" *#").lower()) for start in starts):
+            text = settled
+        return "" if text.startswith("{") else self._from_lines(text).get(name, "")
 
-    def _split(self, text: str) -> list[str]:
-        lines = [line.strip() for line in text.splitlines() if line.strip()]
-        if self.options and len(lines) == 1 and self._match(lines[0]) is None:
-            return lines[0].split(",")
-        return [line if line in self.options else _BULLET.sub("", line) for line in lines]
+    def _from_json(self, reply: str) -> dict[str, Any]:
+        data = None
+        with suppress(ValueError, RecursionError):
+            data = None if reply in self.main.options else json.loads(unfenced(reply))
+        if not isinstance(data, dict):
+            return {}
+        names = {each.name.lower(): each.name for each in self.outputs}
+        if named := {names[key.lower()]: value for key, value in data.items() if key.lower() in names}:
+            return named
+        is_wrapped = len(data) == 1 and self.main.kind is not Kind.TYPED
+        return {self.main.name: next(iter(data.values()))} if is_wrapped else {}
 
-    def _checked(self, value: Any) -> str:
-        if value is None or isinstance(value, dict | list) or not str(value).strip():
-            raise ValueError("it is empty" if not value else "it is not text")
-        if not self.options:
-            return well_formed(str(value)).strip()
-        if (option := self._match(str(value))) is None:
-            raise ValueError("it is not one of the options")
-        return option
-
-    def _match(self, text: str) -> str | None:
-        """The option that the whole of `text` names; never one that merely occurs in it."""
-        if self.is_lettered and (option := self._by_letter(text)):
-            return option
-        for spelling in (str, one_line, _loosely):
-            matches = [option for option in self.options if spelling(option) == spelling(text)]
-            if len(matches) == 1 or (matches and spelling is one_line):
-                return matches[0]
-        return None
-
-    def _by_letter(self, text: str) -> str | None:
-        """A letter alone, or before its own option's words."""
-        found = _LETTERED.fullmatch(text.strip())
-        option = dict(zip(self.replies, self.options, strict=True)).get(found[1].upper()) if found else None
-        return option if found and option and _loosely(found[2] or "") in ("", _loosely(option)) else None
+    def _from_lines(self, reply: str) -> dict[str, str]:
+        """Text before the first label is the main output's. Of a label that comes twice, the last counts."""
+        reply, places = reply.removesuffix("[[ ## completed ## ]]"), []
+        for output in self.outputs:
+            own = rf"|^[ \t*#]*{re.escape(label(output.name))}\**:\**" if self.outputs[1:] else ""
+            found = list(re.finditer(rf"^\[\[ ## {output.name} ## \]\]{own}", reply, re.IGNORECASE | re.MULTILINE))
+            places += [(*each.span(), output.name) for each in found[-1:]]
+        places.sort()
+        ends = [*(start for start, _, _ in places), len(reply)]
+        given = {name: reply[after:end].strip() for (_, after, name), end in zip(places, ends[1:], strict=True)}
+        # Code finds a shaped value, such as a query, even where it follows the reasoning without a label.
+        opening = reply[: ends[0]].strip() or (reply if rule_in(self.main.field, Shaped) else "")
+        return {self.main.name: opening, **given}
 
 
-def _prose_grammar(characters: int) -> str:
-    ending = rf"[^\n.!?。]{{0,{CHARACTERS_TO_END_A_SENTENCE}}} [.!?。]"
-    return rf"root ::= [^\n ] ([^\n]{{0,{characters}}} | [^\n]{{{characters}}} {ending})"
+def label(name: str) -> str:
+    return name.replace("_", " ").capitalize()
 
 
-def _loosely(text: str) -> str:
-    return one_line(text).strip("\"'`*. ").casefold()
+def description_of(field: FieldInfo) -> str:
+    """The field's `desc`, unless that is DSPy's placeholder."""
+    extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+    return "" if (desc := str(extra.get("desc", ""))).startswith("${") else desc
+
+
+def _described(output: Output) -> str:
+    hint = ""
+    if output.kind is Kind.TYPED:
+        hint = f"JSON with the schema {json.dumps(output.schema(), ensure_ascii=False)}"
+    elif output.replies and not output.rule:
+        hint = " or ".join(output.replies)
+    elif output.kind is Kind.LIST and not output.rule and description_of(output.field):
+        hint = "one a line"
+    desc = description_of(output.field).rstrip(".")
+    return f"{desc} ({hint})" if desc and hint else desc or hint

@@ -1,9 +1,24 @@
 """Pieces of GBNF, the form of grammar that both embedded engines take."""
 
+import json
 import re
 from collections.abc import Iterable
 from itertools import groupby
 from os.path import commonprefix
+from typing import Any
+
+CHARACTERS_TO_END_A_SENTENCE = 200
+LONGEST_REPETITION = 1800  # llama.cpp refuses a grammar with more than 2,000
+_RULE_NAME = re.compile(r'"(?:\\.|[^"\\])*"|\[(?:\\.|[^\]\\])*\]|([A-Za-z][\w-]*)')
+_JSON_RULES = r"""value ::= object | array | string | number | boolean | null
+object ::= "{" (string ": " value (", " string ": " value)*)? "}"
+array ::= "[" (value (", " value)*)? "]"
+string ::= "\"" ([^"\\\n] | "\\" ["\\nt]){0,200} "\""
+integer ::= "-"? ("0" | [1-9] [0-9]{0,17})
+number ::= integer ("." [0-9]{1,12})?
+boolean ::= "true" | "false"
+null ::= "null"
+"""
 
 
 def literal(text: str) -> str:
@@ -22,3 +37,43 @@ def one_of(texts: Iterable[str]) -> str:
         return literal(start)
     branches = " | ".join(one_of(group) for _, group in groupby(rests, key=lambda rest: rest[0]))
     return f"{literal(start) if start else ''} ({branches}){'?' * (start in ordered)}".lstrip()
+
+
+def prose(characters: int) -> str:
+    """A grammar for one paragraph, which ends with the sentence that passes this length."""
+    ending = rf"[^\n.!?。]{{0,{CHARACTERS_TO_END_A_SENTENCE}}} [.!?。]"
+    return rf"root ::= [^\n ] ([^\n]{{0,{characters}}} | [^\n]{{{characters}}} {ending})"
+
+
+def json_value(schema: dict[str, Any]) -> str:
+    """A grammar for one line of JSON with this schema's keys and types. Its other limits are left to code."""
+
+    def expression(node: dict[str, Any], depth: int) -> str:
+        node = schema["$defs"][node["$ref"].rpartition("/")[2]] if "$ref" in node else node
+        if depth == 0:
+            return "value"
+        if values := node.get("enum", [node["const"]] if "const" in node else []):
+            return f"({one_of(json.dumps(each, ensure_ascii=False) for each in values)})"
+        if alternatives := node.get("anyOf", node.get("oneOf")):
+            return f"({' | '.join(expression(each, depth - 1) for each in alternatives)})"
+        if "items" in node:
+            item = expression(node["items"], depth - 1)
+            return f'("[" ({item} (", " {item})*)? "]")'
+        if members := node.get("properties"):
+            pairs = (
+                f"{literal(f'{json.dumps(key)}: ')} {expression(each, depth - 1)}" for key, each in members.items()
+            )
+            return '("{" ' + ' ", " '.join(pairs) + ' "}")'
+        return str(node.get("type", "value"))
+
+    return f"root ::= {expression(schema, depth=6)}\n{_JSON_RULES}"
+
+
+def or_else(grammar: str, text: str) -> str:
+    """A grammar that also matches `text`."""
+    return f"root ::= {literal(text)} | root-or\n{renamed(grammar, 'or')}"
+
+
+def renamed(grammar: str, suffix: str) -> str:
+    """The grammar with `-suffix` after each rule's name, so that it can be part of another."""
+    return _RULE_NAME.sub(lambda found: f"{found[1]}-{suffix}" if found[1] else found[0], grammar)

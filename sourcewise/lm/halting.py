@@ -4,9 +4,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import dspy
-
 from sourcewise.core.errors import SourcewiseError
+from sourcewise.lm.context import HALTING
 
 _calls_under_way: dict[str, threading.Event] = {}
 
@@ -30,14 +29,14 @@ class _Halt(BaseException):
 
 def fatal(error: SourcewiseError) -> BaseException:
     """What to raise for an error that must end the run, even from inside one of DSPy's optimizers."""
-    return _Halt(error) if dspy.settings.get("sourcewise_halting") else error
+    return _Halt(error) if HALTING.get() else error
 
 
 @contextmanager
 def halting_on_fatal_errors() -> Iterator[None]:
     """DSPy's optimizers score any exception as a wrong answer. Here a dead server or spent budget ends them."""
     try:
-        with dspy.context(sourcewise_halting=True):
+        with HALTING.set_to(True):
             yield
     except _Halt as halt:
         # DSPy abandons its other threads, whose calls are paid for and so worth keeping.

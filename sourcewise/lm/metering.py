@@ -4,15 +4,15 @@ Meters travel in DSPy's context, which its worker threads inherit, so no count i
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-import dspy
 from dspy.lm15 import Response
 
 from sourcewise.core.usage import Usage
+from sourcewise.lm.context import METERS, STEP_LISTENER
 from sourcewise.lm.prices import Price
 
 SECONDS = "engine_seconds"
@@ -30,6 +30,8 @@ class StageCall:
     usage: Usage
     start_ns: int
     end_ns: int
+    added: tuple[str, ...] = ()
+    """The outputs that the program does not rely on: reasoning, and the user's own."""
 
 
 @dataclass
@@ -46,7 +48,7 @@ _adding = threading.Lock()
 def metered() -> Iterator[Meter]:
     """Record everything inside the block. Meters nest: the outer ones see it too."""
     meter = Meter()
-    with dspy.context(sourcewise_meters=(*_meters(), meter)):
+    with METERS.set_to((*METERS.get(), meter)):
         yield meter
 
 
@@ -55,34 +57,24 @@ def record_call(response: Response, seconds: float, price: Price | None, *, repl
     tokens = (said.input_tokens or 0, said.cache_read_tokens or 0, said.output_tokens or 0)
     usage = Usage(1, *tokens, seconds, int(replayed), price.of(*tokens) if price else None)
     with _adding:
-        for meter in _meters():
+        for meter in METERS.get():
             meter.usage += usage
 
 
 def record_stage(call: StageCall) -> None:
-    for meter in _meters():
+    for meter in METERS.get():
         meter.stages.append(call)
 
 
 def warn(message: str) -> None:
     """Attach a warning to the answer being worked on."""
-    for meter in _meters():
+    for meter in METERS.get():
         if message not in meter.warnings:
             meter.warnings.append(message)
 
 
-@contextmanager
-def listening(listener: Callable[[str], None] | None) -> Iterator[None]:
-    """Have `listener` told of each step of a plan as it finishes."""
-    with dspy.context(sourcewise_listener=listener):
-        yield
-
-
 def announce(step: str) -> str:
-    if listener := dspy.settings.get("sourcewise_listener"):
+    """Tell whoever listens of a step, and return it."""
+    if listener := STEP_LISTENER.get():
         listener(step)
     return step
-
-
-def _meters() -> tuple[Meter, ...]:
-    return tuple(dspy.settings.get("sourcewise_meters", ()))

@@ -1,12 +1,11 @@
 """A stage's demonstrations, indexed once however often they are searched."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cached_property, lru_cache
 from operator import is_
 from typing import Any
 
-from sourcewise.core.text import fold
+from sourcewise.lm.outputs import plain
 from sourcewise.lm.similarity import SimilarityIndex
 
 ORIGIN = "origin"
@@ -14,14 +13,16 @@ ORIGIN = "origin"
 
 
 class Pool:
-    """The demonstrations that have `output` and the first of `shows`, cut down to those fields.
+    """The demonstrations that have the first of `outputs` and of `shows`, cut down to those fields.
 
     Pools of the same demonstration objects are equal, which is far quicker to tell than whether their texts are.
     """
 
-    def __init__(self, demos: Sequence[Any], shows: tuple[str, ...], output: str, matches: tuple[str, ...]) -> None:
+    def __init__(
+        self, demos: Sequence[Any], shows: tuple[str, ...], outputs: tuple[str, ...], matches: tuple[str, ...]
+    ) -> None:
         self._given = list(demos) if shows else []
-        self._shows, self._output, self._matches = self._fields = tuple(shows), output, tuple(matches)
+        self._shows, self._outputs, self._matches = self._fields = tuple(shows), outputs, tuple(matches)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pool) and hash(self) == hash(other) and all(map(is_, self._given, other._given))
@@ -46,32 +47,17 @@ class Pool:
             if not offered or "excerpt" in demo or candidates in demo or self._replies[position] <= offered:
                 yield self._cut(demo)
 
-    def replies_to(self, question: str) -> Set[str]:
-        """What the demonstrations of this very wording reply."""
-        return self._replies_by_question.get(fold(question), frozenset())
-
-    @cached_property
-    def replies(self) -> Set[str]:
-        return frozenset().union(*self._replies)
-
     @cached_property
     def _usable(self) -> list[Any]:
-        return [demo for demo in self._given if self._output in demo and self._shows[0] in demo]
+        return [demo for demo in self._given if demo.get(self._outputs[0], "") != "" and self._shows[0] in demo]
 
     def _cut(self, demo: Any) -> dict[str, Any]:
-        return {name: demo[name] for name in (*self._shows, self._output, ORIGIN) if name in demo}
+        return {name: plain(demo[name]) for name in (*self._shows, *self._outputs, ORIGIN) if name in demo}
 
     @cached_property
     def _replies(self) -> list[frozenset[str]]:
-        said = (demo[self._output] for demo in self._usable)
+        said = (demo[self._outputs[0]] for demo in self._usable)
         return [frozenset(map(str, reply if isinstance(reply, list) else [reply])) for reply in said]
-
-    @cached_property
-    def _replies_by_question(self) -> dict[str, Set[str]]:
-        found: dict[str, Set[str]] = defaultdict(frozenset)
-        for demo, replies in zip(self._usable, self._replies, strict=True):
-            found[fold(demo["question"])] |= replies
-        return found
 
     @cached_property
     def _index(self) -> SimilarityIndex:

@@ -3,10 +3,10 @@
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import dspy
@@ -14,14 +14,19 @@ import dspy
 from sourcewise.core.errors import InputError
 from sourcewise.core.progress import notify_once
 from sourcewise.core.secrets import redact
+from sourcewise.core.threads import as_finished
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, EmbeddedBackend
 from sourcewise.lm.backends.hosted import HostedBackend
 from sourcewise.lm.backends.ollama import OllamaBackend, OllamaClient, ollama_address
 from sourcewise.lm.backends.served import ServedBackend
 from sourcewise.lm.budget import Budget
+from sourcewise.lm.context import THREADS
 from sourcewise.lm.embedded.runtime import AUTO, check_engine
 from sourcewise.lm.engine import Engine
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 SMALLEST_WINDOW = 256
 MOST_THREADS = 256
@@ -99,11 +104,13 @@ def threads_for(lm: dspy.BaseLM, wanted: int | None = None) -> int:
     """How many calls to make at once."""
     if wanted is not None and not 1 <= wanted <= MOST_THREADS:
         raise InputError(f"--threads must be between 1 and {MOST_THREADS}, and is {wanted}.")
-    return (
-        wanted
-        or dspy.settings.get("sourcewise_threads")
-        or (lm.engine.backend.threads if isinstance(lm.engine, Engine) else 1)
-    )
+    return wanted or THREADS.get() or (lm.engine.backend.threads if isinstance(lm.engine, Engine) else 1)
+
+
+def concurrently(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+    """The result of each job in order, with as many at once as the model takes."""
+    done = dict(as_finished(lambda job: (job[0], work(job[1])), enumerate(jobs), threads_for(resolve_model())))
+    return [done[at] for at in range(len(done))]
 
 
 def threads_on_one_prefix(lm: dspy.BaseLM, *, is_read: bool = True) -> int:
@@ -117,8 +124,8 @@ def threads_on_one_prefix(lm: dspy.BaseLM, *, is_read: bool = True) -> int:
 @contextmanager
 def using(lm: dspy.BaseLM, threads: int | None = None) -> Iterator[None]:
     """Run programs on this model, with so many calls at once."""
-    wanted = dspy.settings.get("sourcewise_threads") if threads is None else threads_for(lm, threads)
-    with dspy.context(lm=lm, sourcewise_threads=wanted):
+    wanted = THREADS.get() if threads is None else threads_for(lm, threads)
+    with dspy.context(lm=lm), THREADS.set_to(wanted):
         yield
 
 

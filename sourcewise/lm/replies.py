@@ -2,11 +2,11 @@
 
 import re
 
-from dspy.clients.call_result import response_text
 from dspy.lm15 import RefusalPart, Response
 
 from sourcewise.core.text import clip, one_line, well_formed
 from sourcewise.lm.errors import CutReplyError
+from sourcewise.lm.private_api import response_text
 
 _THOUGHTS = re.compile(r"\A.*</think>", re.DOTALL)
 

@@ -7,16 +7,18 @@ from weakref import WeakKeyDictionary
 
 import dspy
 from dspy.adapters import Prompt
-from dspy.clients.requests import build_request
+from dspy.clients.engines import StreamingEngine
 from dspy.lm15 import CacheConfig, Request, Response
 from dspy.utils.exceptions import LMError
 
 from sourcewise.core.errors import SourcewiseError
+from sourcewise.lm.context import BYPASS_CACHE, RELAY
 from sourcewise.lm.engine import Engine, forget_call
 from sourcewise.lm.faults import explain
 from sourcewise.lm.halting import fatal
 from sourcewise.lm.metering import record_call
 from sourcewise.lm.prices import listed_price
+from sourcewise.lm.private_api import build_request
 from sourcewise.lm.quirks import Quirks, with_opening
 from sourcewise.lm.tokens import provider_of
 
@@ -60,9 +62,14 @@ class Sender:
 
     def _call(self, request: Request, rollout_id: Any) -> Response:
         self._sent.append((request, rollout_id))
-        if dspy.settings.get("sourcewise_afresh"):
+        if BYPASS_CACHE.get():
             forget_call(self._lm, request, rollout_id)
-        return self._lm(request, rollout_id=rollout_id)
+        relay = RELAY.get()
+        can_stream = isinstance(
+            self._lm.engine, str | StreamingEngine
+        )  # our own backends write to the relay themselves
+        with dspy.context(send_stream=relay.restarted() if relay and can_stream else None):
+            return self._lm(request, rollout_id=rollout_id)
 
 
 def is_cached_behind_the_schema(lm: Any, source: str) -> bool:

@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
-import dspy
 from dspy.lm15 import Request, TextPart
 
 from sourcewise.core.text import UNSPACED
+from sourcewise.lm.context import CONTEXT_WINDOW
+from sourcewise.lm.private_api import model_info
 
 DEFAULT_WINDOW = 8192
 OLLAMA_WINDOW = 4096
@@ -33,7 +34,7 @@ def count_tokens(lm: Any, text: str) -> int:
 
 def window_of(lm: Any) -> int:
     """The window of any DSPy model. For a user's own, `dspy.configure(context_window=...)` sets it."""
-    return int(getattr(lm.engine, "window", None) or dspy.settings.get("context_window") or listed_window(lm.model))
+    return int(getattr(lm.engine, "window", None) or CONTEXT_WINDOW.get() or listed_window(lm.model))
 
 
 def listed_window(model: str) -> int:
@@ -44,9 +45,7 @@ def listed_window(model: str) -> int:
 
 def listing(model: str) -> dict[str, Any]:
     """What DSPy's bundled table says of a hosted model: its window and prices."""
-    from dspy.clients.model_metadata import model_info
-
-    return dict(model_info(provider_of(model), model.split("/", 1)[-1]) or {})
+    return model_info(provider_of(model), model.split("/", 1)[-1])
 
 
 def provider_of(model: str) -> str:

@@ -13,6 +13,7 @@ from sourcewise.core.files import digest
 from sourcewise.core.secrets import redact
 from sourcewise.core.threads import as_finished
 from sourcewise.core.usage import Usage
+from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.metering import StageCall, metered
 from sourcewise.scoring.examples import gold_of, is_scored_by_sql, predicted_by, predicted_sql
 from sourcewise.scoring.metrics import Metric
@@ -21,7 +22,7 @@ from sourcewise.sources.opening import open_sources
 MOST_EVIDENCE_KEPT = 20
 MOST_ROWS_KEPT = 200
 SOURCE_DIGITS = 12
-_KEPT = ("status", "steps", "fallback", "warnings", "measures", "plan", "read")
+_KEPT = ("status", "steps", "fallback", "caveat", "warnings", "measures", "plan", "read", "unsupported")
 
 
 @dataclass
@@ -77,7 +78,7 @@ def run_examples(
 def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Outcome:
     by_sql = is_scored_by_sql(example)
     gold = [example["sql"]] if by_sql else gold_of(example)
-    outcome = Outcome(str(example["id"]), example["question"], gold, example.get("group") or "")
+    outcome = Outcome(str(example.get("id", "")), example["question"], gold, example.get("group") or "")
     outcome.tags, outcome.start_ns = list(example.get("tags", ())), time.time_ns()
     outcome.source = digest(sorted(source_key(example)))[:SOURCE_DIGITS]
     try:
@@ -97,6 +98,7 @@ def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Out
         named = isinstance(error, SourcewiseError)
         outcome.error = redact(str(error) if named else f"{type(error).__name__}: {error}")
         outcome.details["outage"] = getattr(error, "is_outage", isinstance(error, LMError))
+        outcome.details |= {"unusable_reply": True} if isinstance(error, UNUSABLE_REPLY) else {}
         outcome.scores = dict.fromkeys(metrics, 0.0)
     return outcome
 

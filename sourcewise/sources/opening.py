@@ -21,9 +21,10 @@ from sourcewise.sources.graph.importing import open_graph
 from sourcewise.sources.kinds import kind_of
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.databases import open_server, open_sqlite
+from sourcewise.sources.tables.frames import DataFrame, open_frame
 from sourcewise.sources.tables.importing import open_table
 
-SourceLike: TypeAlias = Source | str | PathLike[str]
+SourceLike: TypeAlias = Source | str | PathLike[str] | DataFrame
 READERS: dict[str, Callable[[Path, ReadOptions], Source]] = {
     "document": open_document,
     "table": open_table,
@@ -36,14 +37,18 @@ _SQLITE_URL = re.compile(r"sqlite(?:\+\w+)?:///([^?]+)(?:\?.*)?")
 
 
 def open_source(source: SourceLike, **options: Any) -> Source:
-    """Open a file, folder or database URL. `options`, the fields of `ReadOptions`, overrule the reader's guesses."""
+    """Open a file, folder, database URL or DataFrame. `options`, the fields of `ReadOptions`, overrule any guess."""
     if isinstance(source, Source):
         return source
-    if not isinstance(source, str | PathLike):
-        raise InputError(f"A source is a path or a database URL, not an object of type {type(source).__name__}.")
+    if not isinstance(source, str | PathLike | DataFrame):
+        raise InputError(
+            f"A source is a path, a database URL or a pandas DataFrame, not an object of type {type(source).__name__}."
+        )
     for name in options:
         look_up({field.name: field for field in fields(ReadOptions)}, name, "reading option")
     reading = ReadOptions(**options)
+    if isinstance(source, DataFrame):
+        return open_frame(source, reading)
     if str(source).lower().startswith(("http://", "https://")):
         raise InputError(f"{redact(str(source))} is a web address. Download the file, and name that.")
     if (path := _path_of(source)) is None:
@@ -74,9 +79,9 @@ def open_sources(sources: SourceLike | Sequence[SourceLike], **options: Any) -> 
 
 
 def listed_sources(sources: SourceLike | Sequence[SourceLike]) -> list[SourceLike]:
-    if isinstance(sources, Source | str | PathLike) or (sources and not isinstance(sources, Iterable)):
+    if isinstance(sources, Source | str | PathLike | DataFrame):
         return [sources]
-    return list(sources or ())
+    return list(sources) if isinstance(sources, Iterable) else [sources] * (sources is not None)
 
 
 def _named_apart(sources: list[Source]) -> list[Source]:
@@ -100,6 +105,7 @@ def paths_of(sources: Iterable[SourceLike]) -> list[Path]:
     named = [
         path
         for source in sources
+        if not isinstance(source, DataFrame)
         for each in (source.members if isinstance(source, Folder) else [source])
         for path in (each.paths if isinstance(each, Source) else [_path_of(each)])
         if path

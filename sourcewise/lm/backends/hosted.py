@@ -3,12 +3,13 @@
 import os
 
 import dspy
-from dspy.clients.engines.lm15_engine import LM15Engine
+from dspy.clients.engines import LM15Engine
 from dspy.lm15 import Request, Response, RouterConfig
 from dspy.utils.exceptions import LMError
 
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.clients import RetryDelayTransport
+from sourcewise.lm.context import RELAY
 from sourcewise.lm.errors import UnknownModelError
 from sourcewise.lm.prices import listed_price
 from sourcewise.lm.tokens import provider_of
@@ -41,5 +42,5 @@ class HostedBackend(Backend):
 
     def send(self, request: Request) -> Response:
         # The outer model already reports this call to DSPy's history and callbacks.
-        with dspy.context(disable_history=True, usage_tracker=None, callbacks=[]):
+        with dspy.context(disable_history=True, usage_tracker=None, callbacks=[], send_stream=RELAY.get()):
             return self._lm(request)

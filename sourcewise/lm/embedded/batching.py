@@ -4,6 +4,7 @@ import itertools
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +16,7 @@ from sourcewise.lm.errors import CutReplyError, EndpointError, ModelError
 
 BLOCK_TOKENS = 32
 """OpenVINO keeps what it has read in blocks of this many tokens."""
+SECONDS_BETWEEN_REPORTS = 0.02
 
 
 @dataclass(eq=False)
@@ -58,14 +60,16 @@ class Batcher:
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
-    def run(self, generation: Generation) -> Generation:
+    def run(self, generation: Generation, on_progress: Callable[[list[int]], None] | None = None) -> Generation:
+        """`on_progress` is given the tokens so far, in the caller's thread."""
         with self._changed:
             if self._failure:
                 raise self._failure
             self._waiting.append(generation)
             self._changed.notify()
         try:
-            generation.done.wait()
+            while not generation.done.wait(SECONDS_BETWEEN_REPORTS if on_progress else None) and on_progress:
+                on_progress(list(generation.written))
         finally:
             generation.is_abandoned = True
         if generation.error:

@@ -12,6 +12,7 @@ from dspy.lm15 import Message, Request, Response, Usage
 from tokenizers import Tokenizer
 
 from sourcewise.core.errors import InputError
+from sourcewise.lm.context import RELAY
 from sourcewise.lm.embedded.batching import BLOCK_TOKENS, Batcher, Generation
 from sourcewise.lm.embedded.runtime import check_gguf
 from sourcewise.lm.errors import WindowError
@@ -68,7 +69,7 @@ class Pipeline:
         return Response(
             id=None,
             model=request.model,
-            message=Message.assistant((self._own or self._theirs).decode(done.written[: -1 if has_ended else None])),
+            message=Message.assistant(self._decode(done.written)),
             finish_reason="length" if done.is_cut and not has_ended else "stop",
             usage=Usage(
                 input_tokens=len(prompt), output_tokens=len(done.written), cache_read_tokens=done.cached_tokens
@@ -77,7 +78,13 @@ class Pipeline:
         )
 
     def generate(self, prompt: list[int], config: Any) -> Generation:
-        return self._batcher.run(Generation(prompt, config))
+        relay = RELAY.get()
+        # A character of several tokens decodes as a replacement mark until its last one comes.
+        report = (lambda written: relay.show(self._decode(written).rstrip("\ufffd"))) if relay else None
+        return self._batcher.run(Generation(prompt, config), report)
+
+    def _decode(self, tokens: list[int]) -> str:
+        return str((self._own or self._theirs).decode([token for token in tokens if token not in self._ends]))
 
     def stop(self) -> None:
         self._batcher.stop()

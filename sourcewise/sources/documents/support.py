@@ -16,12 +16,15 @@ LONGEST_SENTENCE_WORDS = 80
 PASSAGES_SEARCHED = 8
 QUESTION_WEIGHT = 0.5
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|s|ly|y|ies|ied)$")
+_UNITS = "|".join(word for word, value in NUMBER_WORDS.items() if 0 < value < 10)
+_TENS = "|".join(word for word, value in NUMBER_WORDS.items() if value >= 20)
+_SPELLED = re.compile(rf"\b(?:(?:{_TENS})[ -](?:{_UNITS})|(?!one\b)(?:{'|'.join(NUMBER_WORDS)}))\b", re.IGNORECASE)
 _VERDICTS = {"yes", "true", "false"}
 
 
 def terms(text: str) -> set[str]:
     """Telling words without their endings, so that "forged" meets "forges"."""
-    return {_ENDING.sub("", term)[:7] if term.isalpha() else term for term in telling_terms(text)}
+    return {_ENDING.sub("", term)[:7] if term.isalpha() else term for term in telling_terms(_in_digits(text))}
 
 
 def answer_terms(answer: str, question: str) -> set[str]:
@@ -68,8 +71,13 @@ def lacks_a_figure(passages: Sequence[Passage], question: str, answer: str) -> b
 
 
 def _figures(text: str) -> set[str]:
-    found = words(re.sub(r"(?<=\d),(?=\d{3})", "", text))
-    return {str(NUMBER_WORDS.get(word, word)) for word in found if word.isdecimal() or word in NUMBER_WORDS} - {"1"}
+    return set(filter(str.isdecimal, words(_in_digits(text)))) - {"1"}
+
+
+def _in_digits(text: str) -> str:
+    """So that "twenty-five" meets 25, and 1,200 meets 1200. A lone "one" is too often no number."""
+    plain = re.sub(r"(?<=\d),(?=\d{3})", "", text)
+    return _SPELLED.sub(lambda found: str(sum(NUMBER_WORDS.get(word, 0) for word in words(found[0]))), plain)
 
 
 def find_quote(passages: Sequence[Passage], quote: str) -> Passage | None:

@@ -12,21 +12,22 @@ MOST_ROUTES_EXAMINED = 2000
 MOST_VALUES_OF_AN_ATTRIBUTE = 50
 MOST_CONDITIONS = 8
 _DATE = re.compile(r"\d{4}(-\d\d|$)")
-_ORDERS = {"earliest": {"first", "earliest", "oldest"}, "latest": {"last", "latest", "newest", "recent"}}
 
 Kept = dict[int, list[Edge]]
 """The end nodes that meet a condition, each with the edges that show it."""
 
 
-def conditions(walk: Walk, question: str) -> dict[str, Kept]:
-    """The conditions that the question may mean, by their wording. One that rules nothing out is not among them."""
+def conditions(walk: Walk, question: str, *, by_date: bool = False) -> dict[str, Kept]:
+    """The conditions that the question may mean, by their wording, and `by_date` the first and last.
+
+    One that rules nothing out is not among them.
+    """
     index, asked = walk.graph.index, set(name_words(question)) - STOPWORDS
     # An end node has many facts, so only a name or a number in the question counts as mentioning one.
     named = (
         {word for each in question.split()[1:] if not each.islower() for word in name_words(each)} - STOPWORDS - {"x"}
     )
-    orders = {order for order, cues in _ORDERS.items() if cues & asked}
-    if len(walk.nodes) < 2 or not (named or orders or walk.graph.has_mediators):
+    if len(walk.nodes) < 2 or not (named or by_date or walk.graph.has_mediators):
         return {}
     ends, found = set(walk.nodes), defaultdict[str, Kept](dict)
     dated: dict[str, list[tuple[str, list[Edge], int]]] = defaultdict(list)
@@ -39,11 +40,11 @@ def conditions(walk: Walk, question: str) -> dict[str, Kept]:
                 telling = set(name_words(label[:4] if _DATE.match(label) else label)) - STOPWORDS
                 if 2 * len(telling & (named if node == end else asked)) >= len(telling) > 0:
                     found[f"{step} = {label}"].setdefault(end, edges)
-                if orders and _DATE.match(label):
+                if by_date and _DATE.match(label):
                     dated[str(step)].append((label, edges, end))
     for attribute, values in dated.items():
-        for order in sorted(orders):
-            extreme = (min if order == "earliest" else max)(label for label, _, _ in values)
+        for order, pick in (("earliest", min), ("latest", max)):
+            extreme = pick(label for label, _, _ in values)
             found[f"{order} {attribute}"] = {end: edges for label, edges, end in values if label == extreme}
     narrowing = [(wording, kept) for wording, kept in found.items() if len(kept) < len(ends)]
     return dict(sorted(narrowing, key=lambda item: -len(asked.intersection(name_words(item[0]))))[:MOST_CONDITIONS])

@@ -38,6 +38,14 @@ class Step(NamedTuple):
     def last(self) -> "Step":
         return self.then or self
 
+    @property
+    def reverse(self) -> "Step":
+        return Step(self.relation, not self.backwards)
+
+
+TYPE = Step("type")
+"""RDF's relation from a node to its class."""
+
 
 class Name(NamedTuple):
     folded: str

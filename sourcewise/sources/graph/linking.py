@@ -3,12 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sourcewise.core.stopwords import STOPWORDS
 from sourcewise.core.text import WORD, fold, name_words, words
 from sourcewise.sources.graph.fuzzy import near_names
-from sourcewise.sources.graph.graph import VALUE, Graph, Name, Step
+from sourcewise.sources.graph.graph import TYPE, VALUE, Graph, Name
 
 MASK = "X"
 LONGEST_NAME_IN_WORDS = 24
@@ -30,6 +30,10 @@ class Link:
     nodes: tuple[int, ...]
     candidates: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
+    """The question's other names and numbers."""
+    is_sure: bool = True
+    """False where the mention may be an everyday word that happens to name something."""
 
     @property
     def mention(self) -> str:
@@ -65,11 +69,25 @@ def link(graph: Graph, question: str) -> Link | None:
     )
     if best is None or unknown or not _rank(question, best, schema_words)[1]:
         near = _nearest_mention(graph, question, schema_words, must_hold=unknown)
-        if near and (is_common_word or best is None or (near.start <= best.start and best.end <= near.end)):
-            return _resolve(graph, question, near, _unused_names(question, near, schema_words))
+        if near and (is_common_word or best is None or _holds(near, best)):
+            return _resolve(graph, question, near, _unused_names(question, near, mentions, unknown))
     if best is None or (unknown and is_common_word):
         return None  # the question is about a name that the graph lacks, and at most a common word of it matched
-    return _resolve(graph, question, best, _unused_names(question, best, schema_words))
+    return _resolve(graph, question, best, _unused_names(question, best, mentions, unknown))
+
+
+def other_link(graph: Graph, first: Link) -> Link | None:
+    """The best-named entity besides the first, if the question surely names one."""
+    question = first.question
+    other = link(graph, f"{question[: first.start]}{' ' * (first.end - first.start)}{question[first.end :]}")
+    return replace(other, question=question, unused=(first.mention,)) if other and other.is_sure else None
+
+
+def nodes_named(graph: Graph, name: str) -> tuple[int, ...]:
+    """The nodes with this name, or else with the one most like it."""
+    names = graph.index.named([fold(name) or name]) or near_names(graph.index, fold(name))
+    nodes = list(dict.fromkeys(each.node for each in names))
+    return tuple([node for node in nodes if fold(graph.index.label(node)) == fold(name)] or nodes)
 
 
 def _text(question: str, mention: _Mention) -> str:
@@ -159,10 +177,18 @@ def _unknown_names(question: str, mentions: list[_Mention], schema_words: set[st
     ]
 
 
-def _unused_names(question: str, best: _Mention, schema_words: set[str]) -> list[str]:
-    """Names and numbers beside the entity's, as in "Alien 3" where the graph has only Alien."""
+def _unused_names(question: str, best: _Mention, mentions: list[_Mention], unknown: list[str]) -> list[str]:
+    """Other entities and numbers, and a capitalised word that may be part of the name, as in "Alien Nation"."""
     numbers = [found[0] for found in re.finditer(r"\b\d+\b", question) if not best.start <= found.start() < best.end]
-    return [*_unknown_names(question, [best], schema_words), *numbers]
+    beside = [*WORD.findall(question[: best.start])[-1:], *WORD.findall(question[best.end :])[:1]]
+    apart = [each for each in mentions if each.end <= best.start or best.end <= each.start]
+    outermost = (each for each in apart if not any(other != each and _holds(other, each) for other in apart))
+    others = [_text(question, each) for each in outermost if _is_capitalised(question, each)]
+    return list(dict.fromkeys([*(word for word in unknown if word in beside), *others, *numbers]))
+
+
+def _holds(outer: _Mention, inner: _Mention) -> bool:
+    return outer.start <= inner.start and inner.end <= outer.end
 
 
 def _resolve(graph: Graph, question: str, mention: _Mention, unused: Sequence[str] = ()) -> Link:
@@ -187,22 +213,21 @@ def _resolve(graph: Graph, question: str, mention: _Mention, unused: Sequence[st
     is_one = len({index.node(node).key or fold(index.label(node)) for node in nodes}) == 1
     repeated = Counter(described[node] for node in nodes)
     candidates = [described[node] + f" [{index.node(node).key}]" * (repeated[described[node]] > 1) for node in nodes]
-    warnings = (
-        [f"The question was taken to be about {text!r}; {' '.join(unused)!r} was not looked up."] if unused else []
-    )
+    warnings = []
     others = [described[node] for node in namesakes if fold(described[node]) != fold(described[nodes[0]])]
     if others and is_one:
         warnings.append(f"{text!r} was taken to mean {described[nodes[0]]}; there is also {'; '.join(others[:3])}.")
     if not mention.is_exact and is_one:
         warnings.append(f"The graph has no {text!r}; it was taken to mean {index.label(nodes[0])!r}.")
-    return Link(
-        question, mention.start, mention.end, tuple(nodes), () if is_one else tuple(sorted(candidates)), tuple(warnings)
-    )
+    as_stored = any(name.name == text for name in mention.names)
+    is_sure = as_stored or _is_capitalised(question, mention) or question[mention.start] == "["
+    rivals = () if is_one else tuple(sorted(candidates))
+    return Link(question, mention.start, mention.end, tuple(nodes), rivals, tuple(warnings), tuple(unused), is_sure)
 
 
 def _description(graph: Graph, node: int) -> str:
     """A node's label, with its type if that tells it from its namesakes."""
     label = graph.index.label(node)
-    types = [graph.index.label(other) for other in graph.index.neighbours(node, Step("type"))]
+    types = [graph.index.label(other) for other in graph.index.neighbours(node, TYPE)]
     new = [name for name in types if fold(name) not in fold(label)]
     return f"{label} ({', '.join(new[:2])})" if new else label

@@ -14,21 +14,35 @@ logging.getLogger("sqlglot").setLevel(logging.ERROR)
 _FENCED = re.compile(r"```(?:[a-z]*\n|sql)?(.*?)(?:```|\Z)", re.DOTALL | re.IGNORECASE)
 _WITH = r"WITH\s+(?:RECURSIVE\s+)?(?:\"[^\"]+\"|\S+)\s*(?:\([^)]*\)\s*)?AS"
 _START = rf"(?:SELECT|{_WITH}|INSERT|UPDATE|DELETE|DROP|CREATE|ALTER|ATTACH|PRAGMA)\b"
+# In lower case these are everyday words too, so only a line's start or a colon makes one a query's.
+_STARTS = (
+    re.compile(rf"\A[\s(]*{_START}", re.IGNORECASE),
+    re.compile(rf"\b{_START}"),
+    re.compile(rf"(?:^|(?<=:)) *(?=select\b|{_WITH})", re.IGNORECASE | re.MULTILINE),
+)
+_LEAD_IN = re.compile(r"(?:\A|(?<=[.!?\n]))[^.!?\n]{0,60}:\s*\Z")
 _QUOTED_OR_END = re.compile(
     rf"""'(?:[^']|'')*'|"[^"]*"|--[^\n]*|(;(?!\s*(?i:{_START})))|(\n\s*\n(?=[A-Z][a-z]+ [a-z]+ ))"""
 )
 
 
-def query_in(reply: str) -> str:
-    """The SQL without the prose around it. A second statement stays, for the guard to refuse."""
-    blocks = [block for block in _FENCED.findall(reply) if re.search(_START, block, re.IGNORECASE)]
-    text = blocks[0] if blocks else reply
-    start = (
-        re.match(rf"[\s(]*{_START}", text, re.IGNORECASE) or re.search(_START, text) or re.search(_START, text, re.I)
+def query_and_prose(reply: str) -> tuple[str, str]:
+    """The SQL in a reply, and the words around it. A second statement stays, for the guard to refuse."""
+    block = next((each for each in _FENCED.finditer(reply) if re.search(_START, each[1], re.IGNORECASE)), None)
+    text = block[1] if block else reply
+    start = next(filter(None, (pattern.search(text) for pattern in _STARTS)), None)
+    if start is None:
+        return ("", reply.strip()) if not (block or re.search(r"\bFROM\b", text)) else (text.strip(), "")
+    rest = text[start.start() :]
+    end = next((match.start() for match in _QUOTED_OR_END.finditer(rest) if match[1] or match[2]), len(rest))
+    before, after = (
+        (reply[: block.start()], reply[block.end() :]) if block else (text[: start.start()], rest[end + 1 :])
     )
-    text = text[start.start() if start else 0 :]
-    end = next((match.start() for match in _QUOTED_OR_END.finditer(text) if match[1] or match[2]), len(text))
-    return text[:end].strip()
+    return rest[:end].strip(), " ".join(f"{_LEAD_IN.sub('', before)} {after}".split())
+
+
+def query_in(reply: str) -> str:
+    return query_and_prose(reply)[0] or reply.strip()
 
 
 def parse(source: Tabular, sql: str) -> exp.Query | None:

@@ -39,9 +39,13 @@ def open_rows(name: str, rows: list[list[str]], caption: str = "") -> Tabular:
     """
     options = ReadOptions(decimal=".", totals="keep")
     grid = Grid("t", lambda: enumerate(map(list, rows)), name, header_is_first=True)
-    content = [name, rows, caption, asdict(options)]
-    database, notes = imported_as(content, name, lambda db: _import_grids(db, [grid], options))
-    return _source(name, database, {**notes, "caption": caption}, options)
+    return open_grid(name, grid, [name, rows, caption], options).model_copy(update={"caption": caption})
+
+
+def open_grid(name: str, grid: Grid, content: list[Any], options: ReadOptions) -> Tabular:
+    """A table that is not a file of its own. `content` tells it from any other."""
+    database, notes = imported_as([*content, asdict(options)], name, lambda db: _import_grids(db, [grid], options))
+    return _source(name, database, notes, options)
 
 
 def _source(name: str, database: Path, notes: Notes, options: ReadOptions) -> Tabular:

@@ -1,0 +1,1 @@
+"""Question sets: loading, splits and leaks."""

@@ -1,0 +1,82 @@
+"""Loading a benchmark or a user's questions."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from sourcewise.core.errors import InputError, look_up
+from sourcewise.experiments.benchmarks import BENCHMARKS
+from sourcewise.experiments.data.question_set import QuestionSet
+from sourcewise.experiments.data.splits import arrange
+from sourcewise.questions.files import load_question_file, load_records
+from sourcewise.questions.question import Collection
+from sourcewise.sources.opening import listed_sources, open_source, paths_of
+
+PathName: TypeAlias = str | PathLike[str]
+Data: TypeAlias = QuestionSet | PathName | Iterable[Any]
+BENCHMARK = re.compile(r"([A-Za-z][\w-]+):(.*)")
+
+
+def load_dataset(
+    data: Data,
+    *,
+    source: PathName | Sequence[PathName] = (),
+    resplit: bool = False,
+    columns: Mapping[str, str] | None = None,
+    **reading: Any,
+) -> QuestionSet:
+    """Load `NAME:FOLDER`; or a file, `Dataset` or `DatasetDict` with `question` and `answer` columns.
+
+    `columns` maps those names to your own. `source` serves the rows that name none, and `reading` overrules guesses
+    about the sources, as in `open_source`. `resplit` divides a set that has only one split.
+    """
+    if isinstance(data, QuestionSet):
+        return data
+    sources, path = source_names(source), ""
+    if not isinstance(data, str | PathLike):
+        name, collection = "questions", load_records(data, sources, columns or {})
+        collection.open_source = partial(open_source, **reading)
+    elif (benchmark := BENCHMARK.fullmatch(path := str(data))) and not Path(path).exists():
+        name, collection = benchmark[1].lower(), _benchmark(benchmark[1].lower(), Path(benchmark[2]).expanduser())
+    else:
+        name, collection = Path(path).name, _own_file(Path(path).expanduser(), sources, columns or {})
+        collection.open_source = partial(open_source, **reading)
+    if not any(collection.splits.values()):
+        raise InputError(f"{path or 'The data'} holds no questions.")
+    splits, notes = arrange(collection, resplit=resplit)
+    questions = QuestionSet.of(splits)
+    questions.name, questions.path, questions.notes = name, path, [*collection.notes, *notes]
+    others = [*sources, *filter(None, [reading.get("names")])]
+    questions.own_files = [each.absolute() for each in (*collection.files, *paths_of(others))]
+    questions.metrics, questions.open_source = collection.metrics, collection.open_source
+    questions.options = {"source": sources, "resplit": resplit, "columns": columns, **reading}
+    return questions
+
+
+def source_names(source: PathName | Sequence[PathName]) -> list[str]:
+    listed = listed_sources(source)
+    if not all(isinstance(each, str | PathLike) for each in listed):
+        raise InputError("Name the questions' source by its path or URL.")
+    return list(map(str, listed))
+
+
+def _benchmark(name: str, folder: Path) -> Collection:
+    load = look_up(BENCHMARKS, name, "benchmark")
+    if not (folder.is_dir() or (folder.is_file() and name.startswith("quality"))):
+        raise InputError(f"{folder} is not a folder. Name the one that holds {name}'s files, as {name}:FOLDER.")
+    try:
+        return load(folder)
+    except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+        raise InputError(f"{folder} is not in {name}'s official format ({type(error).__name__}: {error}).") from error
+
+
+def _own_file(path: Path, sources: Sequence[str], columns: Mapping[str, str]) -> Collection:
+    if path.is_dir():
+        raise InputError(
+            f"{path} is a folder. For a benchmark write NAME:{path}, with one of: {', '.join(BENCHMARKS)}."
+        )
+    return replace(load_question_file(path, sources, columns), files=[path])

@@ -1,0 +1,87 @@
+"""Scoring answers that another system wrote."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import dspy
+
+from sourcewise.core.errors import InputError, OutageError
+from sourcewise.core.files import check_readable, digest
+from sourcewise.core.nesting import NestingError, check_depth
+from sourcewise.experiments import runs
+from sourcewise.experiments.data.contents import SourceContents
+from sourcewise.experiments.data.loading import Data, load_dataset
+from sourcewise.experiments.metric_choice import MetricNames, choose_metrics, metric_notes
+from sourcewise.experiments.parameters import describe_data
+from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking.results import log_results
+from sourcewise.experiments.tracking.tracked_run import TrackedRun
+from sourcewise.scoring.examples import as_texts
+from sourcewise.scoring.loop import run_example
+from sourcewise.sources.json_records import json_records
+
+
+def score(
+    predictions: str | PathLike[str],
+    data: Data,
+    *,
+    split: str = "test",
+    limit: int | None = None,
+    seed: int = 0,
+    only: str | None = None,
+    per_source: int | None = None,
+    metric: MetricNames = None,
+    name: str | None = None,
+    track: bool = True,
+) -> Run:
+    """Score JSON lines with `id` and `answer`. A question with no line is wrong. No model is used."""
+    path, questions = Path(predictions).expanduser(), load_dataset(data)
+    answers = _read(path)
+    examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
+    strangers = answers.keys() - set(questions[split]["id"])
+    if len(strangers) == len(answers):
+        raise InputError(f"No id in {path} is a question of the {split} split, whose ids are like {examples[0].id!r}.")
+    notes = [f"{len(strangers):,} predictions match no question, and were ignored."] if strangers else []
+    metrics = choose_metrics(metric, questions, examples, None)
+    contents = SourceContents(examples)
+    parameters = {"program": path.name, **describe_data(questions, contents, split=split, seed=seed)}
+
+    def recorded(question_id: str) -> dspy.Prediction:
+        if question_id not in answers:
+            raise OutageError("There is no prediction for this question.")
+        if answers[question_id].get("error"):
+            raise OutageError(str(answers[question_id]["error"]))
+        return dspy.Prediction(answer=_values(answers[question_id]))
+
+    with TrackedRun("score", name or path.stem, parameters, enabled=track) as tracked:
+        run = Run(tracked.run_id, name or path.stem, next(iter(metrics)), parameters, notes, contents=contents.names())
+        runs.begin(run, digest(run.run_id))
+        runs.record(run, *(run_example(lambda at=each.id, **_: recorded(at), each, metrics) for each in examples))
+        run.notes += metric_notes(run)
+        runs.finish(run)
+        log_results(tracked, run)
+    return run
+
+
+def _values(record: dict[str, Any]) -> Any:
+    """`eval --out` writes an answer flat, and keeps its rows among the details."""
+    answer, details = record["answer"], record.get("details")
+    if isinstance(details, dict) and "rows" in details and as_texts(details["rows"]) == answer:
+        return details["rows"]
+    return [] if isinstance(answer, str) and answer.strip().lower() == "not found" else answer
+
+
+def _read(path: Path) -> dict[str, dict[str, Any]]:
+    check_readable(path)
+    answers: dict[str, dict[str, Any]] = {}
+    for place, record in json_records(path):
+        if "id" not in record or "answer" not in record:
+            raise InputError(f"{path}, {place}: a prediction needs `id` and `answer`.")
+        try:
+            check_depth(record)
+        except NestingError as error:
+            raise InputError(f"{path}, {place}: {error}.") from None
+        if answers.setdefault(str(record["id"]), record) is not record:
+            raise InputError(f"{path}, {place}: there is already a prediction for the id {record['id']!r}.")
+    return answers

@@ -1,0 +1,1 @@
+"""An experiment file: its spec, runner and report."""

@@ -1,0 +1,182 @@
+"""An experiment's results, as a table and in MLflow."""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from sourcewise.core.files import write_text
+from sourcewise.core.spreadsheets import csv_text
+from sourcewise.core.text import one_line, printable
+from sourcewise.experiments.compare import Comparison, compare
+from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking.charts import scores_chart, tokens_chart
+from sourcewise.experiments.tracking.results import in_a_cell
+from sourcewise.experiments.tracking.tracked_run import TrackedRun
+
+_HEADER = ("Program", "Optimizer", "Seed", "Score (95% interval)", "Against zero-shot", "Against the baseline")
+_COSTS = ("Errors", "Tokens a question", "Calls to compile")
+_READ_ONCE = "A document's reading counts in the tokens of the first row that needs it, and in no later row or run."
+WARNINGS_FOR_A_ROW = 2
+MARKDOWN_FILE, CSV_FILE = "results.md", "results.csv"
+_MARKUP = str.maketrans({"<": "&lt;", "|": "\\|", "[": "\\[", "`": "\\`", "\\": "\\\\"})
+
+
+@dataclass(frozen=True)
+class Row:
+    data: str
+    program: str
+    optimizer: str
+    seed: int | None
+    run: Run
+    zero_shot: Run | None
+    baseline: Run | None
+    compile_calls: int
+
+    def against(self) -> dict[str, Comparison | None]:
+        others = {"zero_shot": self.zero_shot, "baseline": self.baseline}
+        return {name: compare(other, self.run) if other else None for name, other in others.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        run, row = self.run, {name: getattr(self, name) for name in ("data", "program", "optimizer", "seed")}
+        row |= {"n": run.n, "metric": run.metric, "score": run.score, "low": run.interval[0], "high": run.interval[1]}
+        for name, found in self.against().items():
+            values = (found.difference, *found.interval, found.verdict) if found else (None,) * 4
+            row |= zip((f"vs_{name}", f"vs_{name}_low", f"vs_{name}_high", f"vs_{name}_verdict"), values, strict=True)
+        row |= {
+            "errors": run.errors,
+            "tokens_per_question": run.tokens_per_question,
+            "compile_calls": self.compile_calls,
+        }
+        models = {name: run.parameters.get(name) for name in ("model", "rater")}
+        return {**row, "cost": run.usage.to_dict()["cost"], "run_id": run.run_id, **models, **self.other_measures()}
+
+    def other_measures(self) -> dict[str, float]:
+        return {name: value for name, value in self.run.metrics.items() if name != self.run.metric}
+
+    def measure_cells(self, names: list[str]) -> list[str]:
+        found = self.other_measures()
+        shown = {name: f"{value:.2f}" if name == "look_ups" else f"{100 * value:.1f}" for name, value in found.items()}
+        return [*self.cells()[:3], *(shown.get(name, "") for name in names)]
+
+    def cells(self) -> list[str]:
+        low, high = self.run.interval
+        score = f"{100 * self.run.score:.1f} ({100 * low:.1f} to {100 * high:.1f})"
+        costs = [str(self.run.errors), f"{self.run.tokens_per_question:,.0f}", f"{self.compile_calls:,}"]
+        seed = "" if self.seed is None else str(self.seed)
+        return [self.program, self.optimizer, seed, score, *map(_difference, self.against().values()), *costs]
+
+
+@dataclass
+class Experiment:
+    run_id: str
+    name: str
+    rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "run_id": self.run_id,
+            "name": self.name,
+            "rows": [row.to_dict() for row in self.rows],
+            "notes": self.notes,
+            "warnings": self.warnings(),
+        }
+
+    def warnings(self) -> list[str]:
+        """A row whose text was cut, or whose plans failed, is not quite the method that it names."""
+        found = [
+            f"{row.run.name}, {count} of {row.run.n}: {warning}"
+            for row in self.rows
+            for warning, count in list(row.run.warnings.items())[:WARNINGS_FOR_A_ROW]
+        ]
+        doubts = (
+            f"{row.run.name} against {compared.a.name}: {warning}"
+            for row in self.rows
+            for compared in filter(None, row.against().values())
+            for warning in compared.warnings
+            if warning not in (*compared.a.notes, *compared.b.notes)
+        )
+        return [*dict.fromkeys(doubts), *found, *[_READ_ONCE] * any("look_ups" in row.run.metrics for row in self.rows)]
+
+    def markdown(self) -> str:
+        lines = []
+        for data, rows in self._by_data().items():
+            first = rows[0].run
+            models = ", rated by ".join(
+                first.parameters[name] for name in ("model", "rater") if name in first.parameters
+            )
+            lines += [_as_text(f"{data}: {first.metric}, in percent, on {first.n} questions, with {models}"), ""]
+            lines += _table([*_HEADER, *_COSTS], [row.cells() for row in rows])
+            if names := sorted({name for row in rows for name in row.other_measures()}):
+                lines += _table([*_HEADER[:3], *names], [row.measure_cells(names) for row in rows])
+        return "\n".join([*lines, *(f"- {_as_text(note)}" for note in [*self.notes, *self.warnings()])]).rstrip() + "\n"
+
+    def csv(self) -> str:
+        rows = [row.to_dict() for row in self.rows]
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        return csv_text([names, *([row.get(name) for name in names] for row in rows)])
+
+    def write(self, folder: Path) -> None:
+        write_text(folder / MARKDOWN_FILE, self.markdown())
+        write_text(folder / CSV_FILE, self.csv())
+
+    def log(self, tracked: TrackedRun) -> None:
+        if not tracked.is_on:
+            return
+        tracked.describe(self.markdown())
+        tracked.log_file(MARKDOWN_FILE, self.markdown())
+        tracked.log_file(CSV_FILE, self.csv())
+        tracked.log_table("gained_and_lost.json", [change for row in self.rows for change in _changes(row)])
+        faults = [
+            (row.run.name, *name.partition("/")[::2], n) for row in self.rows for name, n in row.run.faults.items()
+        ]
+        tracked.log_table(
+            "faults.json", [dict(zip(("run", "kind", "stage", "count"), each, strict=True)) for each in faults]
+        )
+        for at, rows in enumerate(self._by_data().values(), 1):
+            suffix = f"_{at}" if len(self._by_data()) > 1 else ""
+            tracked.log_chart(f"scores{suffix}.png", scores_chart([row.run for row in rows]))
+            tracked.log_chart(f"score_against_tokens{suffix}.png", tokens_chart([row.run for row in rows]))
+
+    def _by_data(self) -> dict[str, list[Row]]:
+        return {data: list(rows) for data, rows in groupby(self.rows, key=lambda row: row.data)}
+
+
+def _difference(found: Comparison | None) -> str:
+    if found is None:
+        return ""
+    low, high = found.interval
+    verdict = "" if found.verdict == "no clear difference" else f", {found.verdict}"
+    return f"{100 * found.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f}){verdict}"
+
+
+def _table(header: list[str], rows: list[list[str]]) -> list[str]:
+    return [*map(_line, [header, ["---"] * len(header), *rows]), ""]
+
+
+def _line(cells: list[str]) -> str:
+    return f"| {' | '.join(map(_as_text, cells))} |"
+
+
+def _as_text(text: str) -> str:
+    """Markdown that shows `text`, and loads or links to nothing."""
+    return printable(one_line(text)).translate(_MARKUP)
+
+
+def _changes(row: Row) -> list[dict[str, Any]]:
+    """The questions that compiling gained or lost."""
+    before, metric = {each.id: each for each in row.zero_shot.outcomes} if row.zero_shot else {}, row.run.metric
+    return [
+        {
+            "run": row.run.name,
+            "change": "gained" if after.scores[metric] > before[after.id].scores[metric] else "lost",
+            "id": after.id,
+            "question": in_a_cell(after.question),
+            "gold": in_a_cell(after.gold),
+            "zero-shot": in_a_cell(before[after.id].answer),
+            "optimized": in_a_cell(after.answer),
+        }
+        for after in row.run.outcomes
+        if before and after.scores[metric] != before[after.id].scores[metric]
+    ]

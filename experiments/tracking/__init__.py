@@ -1,0 +1,1 @@
+"""MLflow: runs, traces, charts and the dashboard."""

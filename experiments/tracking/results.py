@@ -1,0 +1,46 @@
+"""What MLflow is told of a finished run."""
+
+from typing import Any
+
+from sourcewise.core.text import clip
+from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking.tracked_run import TrackedRun
+from sourcewise.scoring.examples import as_texts
+from sourcewise.scoring.loop import Outcome
+
+LONGEST_CELL = 300
+
+
+def log_results(tracked: TrackedRun, run: Run) -> None:
+    low, high = run.interval
+    tracked.log_metrics(
+        {
+            "score": run.score,
+            "score_low": low,
+            "score_high": high,
+            **run.metrics,
+            "errors": run.errors,
+            **{f"faults/{name}": count for name, count in run.faults.items()},
+            "seconds_per_question": run.seconds_per_question,
+            "tokens_per_question": run.tokens_per_question,
+            **run.usage.to_dict(),
+        }
+    )
+    tracked.log_table("questions.json", [question_row(outcome, run.metric) for outcome in run.outcomes])
+
+
+def question_row(outcome: Outcome, metric: str) -> dict[str, Any]:
+    return {
+        "id": outcome.id,
+        "question": clip(outcome.question, LONGEST_CELL),
+        "gold": in_a_cell(outcome.gold),
+        "answer": in_a_cell(outcome.answer),
+        "score": outcome.scores[metric],
+        "fault": " ".join(outcome.fault.values()).strip(),
+        "error": outcome.error or "",
+        "tokens": outcome.usage.tokens,
+    }
+
+
+def in_a_cell(values: Any) -> str:
+    return clip(" | ".join(as_texts(values)), LONGEST_CELL)

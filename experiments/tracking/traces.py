@@ -1,0 +1,89 @@
+"""One MLflow trace for each question, with one span for each stage.
+
+Spans are built from recorded calls. That keeps MLflow's global state, and the text of sources, out of it.
+"""
+
+import json
+import secrets
+from typing import Any
+
+from sourcewise.core.text import clip
+from sourcewise.lm.private_api import store_trace
+from sourcewise.scoring.loop import Outcome
+
+LONGEST_TEXT = 600
+LONGEST_LIST = 40
+MOST_SPANS = 30
+
+
+def is_databricks(uri: str) -> bool:
+    return uri.partition("://")[0] == "databricks"
+
+
+def log_trace(uri: str, experiment: str, run_id: str, name: str, outcome: Outcome) -> None:
+    from mlflow.entities import TraceInfo, TraceLocation, TraceState
+
+    trace = secrets.randbits(128)
+    inputs, outputs = (
+        {"question": outcome.question},
+        {"answer": outcome.answer, "gold": outcome.gold, **outcome.details},
+    )
+    root = _span(trace, None, name, outcome, {"spanType": "CHAIN", "spanInputs": inputs, "spanOutputs": outputs})
+    spans = [root]
+    # Reading a book takes hundreds of calls before those that answer the question.
+    for stage in outcome.stages[-MOST_SPANS:]:
+        read, written = stage.usage.prompt_tokens, stage.usage.completion_tokens
+        tokens = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
+        content = {
+            "spanType": "LLM",
+            "spanInputs": stage.inputs,
+            "spanOutputs": stage.outputs,
+            "chat.tokenUsage": tokens,
+        }
+        spans.append(_span(trace, root, stage.name, stage, content))
+    info = TraceInfo(
+        trace_id=root.trace_id,
+        trace_location=TraceLocation.from_experiment_id(experiment),
+        request_time=outcome.start_ns // 1_000_000,
+        execution_duration=(outcome.end_ns - outcome.start_ns) // 1_000_000,
+        state=TraceState.ERROR if outcome.error else TraceState.OK,
+        request_preview=clip(outcome.question, LONGEST_TEXT),
+        response_preview=clip(outcome.error or json.dumps(outcome.answer, ensure_ascii=False), LONGEST_TEXT),
+        trace_metadata={"mlflow.sourceRun": run_id, "mlflow.trace_schema.version": "3"},
+        tags={
+            "mlflow.traceName": name,
+            "question_id": outcome.id,
+            "score": f"{next(iter(outcome.scores.values())):g}",
+        },
+    )
+    store_trace(uri, experiment, info, spans, as_file=is_databricks(uri))
+
+
+def _span(trace: int, parent: Any, name: str, call: Any, content: dict[str, Any]) -> Any:
+    from mlflow.entities import Span
+    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.sdk.trace import ReadableSpan
+    from opentelemetry.trace import SpanContext, Status, StatusCode
+
+    content = {**content, "traceRequestId": f"tr-{trace:032x}"}
+    return Span(
+        ReadableSpan(
+            name=name,
+            context=SpanContext(trace, secrets.randbits(64), is_remote=False),
+            parent=parent and SpanContext(trace, int(parent.span_id, 16), is_remote=False),
+            resource=Resource.get_empty(),
+            attributes={f"mlflow.{key}": json.dumps(_clipped(value), default=str) for key, value in content.items()},
+            status=Status(StatusCode.ERROR, call.error) if call.error else Status(StatusCode.OK),
+            start_time=call.start_ns,
+            end_time=call.end_ns,
+        )
+    )
+
+
+def _clipped(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _clipped(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        more = [f"and {len(value) - LONGEST_LIST:,} more"] if len(value) > LONGEST_LIST else []
+        return [*map(_clipped, value[:LONGEST_LIST]), *more]
+    return clip(value, LONGEST_TEXT) if isinstance(value, str) else value

@@ -1,0 +1,170 @@
+"""Mirroring runs in MLflow. Our own store has the results, so trouble here costs one warning and nothing else."""
+
+import logging
+import os
+import re
+import time
+import uuid
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from itertools import chain, count
+from typing import Any
+
+from filelock import FileLock
+
+from sourcewise.core.home import home
+from sourcewise.core.progress import notify
+from sourcewise.core.secrets import redact
+from sourcewise.core.text import clip, one_line
+from sourcewise.experiments.tracking.traces import is_databricks, log_trace
+from sourcewise.scoring.loop import Outcome
+
+EXPERIMENT = "sourcewise"
+DATABRICKS_FOLDER = "/Shared"
+LONGEST_TAG = 5000
+_TAGGED = ("program", "optimizer", "data")
+_parent: ContextVar["TrackedRun | None"] = ContextVar("parent", default=None)
+# MLflow's own patience with a dead server is several minutes for each call.
+_SETTINGS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+}
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home() / 'mlflow.db'}"
+
+
+def is_remote(uri: str) -> bool:
+    return uri.startswith(("http://", "https://")) or is_databricks(uri)
+
+
+def open_experiment() -> tuple[Any, str]:
+    """A client, and the id of our experiment, which is created if need be."""
+    for name, value in _SETTINGS.items():
+        os.environ.setdefault(name, value)
+    from mlflow import MlflowClient
+
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    uri, name = tracking_uri(), os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
+    if is_databricks(uri) and not name.startswith("/"):
+        name = f"{DATABRICKS_FOLDER}/{name}"
+    with FileLock(home() / "mlflow.lock"):
+        client = MlflowClient(uri)
+        # A deleted experiment keeps its name, and restoring it would undo the user's choice.
+        names = chain([name], (f"{name}-{number}" for number in count(2)))
+        while experiment := client.get_experiment_by_name(free := next(names)):
+            if experiment.lifecycle_stage != "deleted":
+                return client, str(experiment.experiment_id)
+        # A database has no folder for artifacts, and would use the working directory.
+        artifacts = None if is_remote(uri) else home("artifacts").as_uri()
+        return client, str(client.create_experiment(free, artifacts))
+
+
+class TrackedRun:
+    """An MLflow run. With tracking off, or after its first failure, every method does nothing."""
+
+    def __init__(
+        self, kind: str, name: str, parameters: Mapping[str, Any], *, enabled: bool, resume: str | None = None
+    ) -> None:
+        """`kind` is `experiment`, `compile`, `trial`, `eval` or `score`."""
+        self.run_id = self._mlflow_id = resume or uuid.uuid4().hex
+        self._trace_failure: Exception | None = None
+        self._parent = _parent.get()
+        self.is_on: bool = enabled and (self._parent is None or self._parent.is_on)
+        if self.is_on:
+            with self._guarded():
+                self._start(kind, name, parameters, resume)
+
+    @contextmanager
+    def as_parent(self) -> Iterator[None]:
+        """Runs that start inside the block are nested under this one."""
+        token = _parent.set(self)
+        try:
+            yield
+        finally:
+            _parent.reset(token)
+
+    def __enter__(self) -> "TrackedRun":
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        status = "FINISHED" if error_type is None else "KILLED" if error_type is KeyboardInterrupt else "FAILED"
+        self._log("set_terminated", status)
+        if self.is_on and self._trace_failure:
+            notify(f"Warning: MLflow has the run, but not its traces ({_reason(self._trace_failure)}).")
+
+    def log_metrics(self, metrics: Mapping[str, Any]) -> None:
+        if self.is_on:
+            from mlflow.entities import Metric
+
+            now = int(time.time() * 1000)
+            numbers = {name: float(value) for name, value in metrics.items() if not isinstance(value, str)}
+            self._log("log_batch", [Metric(_metric_key(name), value, now, 0) for name, value in numbers.items()])
+            for name in metrics.keys() - numbers.keys():
+                self._log("set_tag", name, metrics[name])
+
+    def log_file(self, name: str, text: str) -> None:
+        self._log("log_text", text, name)
+
+    def log_table(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        if rows:
+            with warnings.catch_warnings(action="ignore"):  # pandas warns of how MLflow calls it
+                self._log("log_table", {column: [row[column] for row in rows] for column in rows[0]}, name)
+
+    def log_chart(self, name: str, figure: Any) -> None:
+        self._log("log_figure", figure, name)
+
+    def describe(self, markdown: str) -> None:
+        self._log("set_tag", "mlflow.note.content", clip(markdown, LONGEST_TAG))
+
+    def log_trace(self, name: str, outcome: Outcome) -> None:
+        """A server that takes no traces may still take the rest."""
+        if self.is_on and not self._trace_failure:
+            try:
+                log_trace(tracking_uri(), self._experiment, self._mlflow_id, name, outcome)
+            except Exception as error:
+                self._trace_failure = error
+
+    def _start(self, kind: str, name: str, parameters: Mapping[str, Any], resume: str | None) -> None:
+        self._client, self._experiment = open_experiment()
+        from mlflow.entities import Param
+        from mlflow.exceptions import MlflowException
+
+        if resume:
+            with suppress(MlflowException):  # it was deleted since, or begun with tracking off
+                self._client.update_run(resume, "RUNNING", name)
+                return
+        tags = {"kind": kind, **{key: str(parameters[key]) for key in _TAGGED if key in parameters}}
+        tags |= {"mlflow.parentRunId": self._parent._mlflow_id} if self._parent else {}
+        self._mlflow_id = self._client.create_run(self._experiment, run_name=name, tags=tags).info.run_id
+        self.run_id = resume or self._mlflow_id
+        self._client.log_batch(
+            self._mlflow_id, params=[Param(key, redact(str(value))) for key, value in parameters.items()]
+        )
+
+    def _log(self, method: str, *arguments: Any) -> None:
+        if self.is_on:
+            with self._guarded():
+                getattr(self._client, method)(self._mlflow_id, *arguments)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            run: TrackedRun | None = self
+            while run:  # so that there is one warning, not one for each of its siblings
+                run.is_on, run = False, run._parent
+            notify(f"Warning: MLflow tracking stopped ({_reason(error)}). The results are still kept in {home()}.")
+
+
+def _reason(error: Exception) -> str:
+    return clip(one_line(redact(str(error))), 160)
+
+
+def _metric_key(name: str) -> str:
+    return re.sub(r"[^\w./ -]", "_", name.replace("@", "_at_"))

@@ -1,0 +1,1 @@
+"""The plain programs that each method is compared with."""

@@ -1,0 +1,33 @@
+"""The plain baseline: show the model the source, and ask once."""
+
+from typing import Any
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.source import Source
+from sourcewise.programs.base import Program, needs_a_plan
+from sourcewise.programs.baselines.direct.document import DirectOnDocument
+from sourcewise.programs.baselines.direct.graph import DirectOnGraph
+from sourcewise.programs.baselines.direct.settings import DirectSettings
+from sourcewise.programs.baselines.direct.several import as_document
+from sourcewise.programs.baselines.direct.tabular import DirectOnDatabase, DirectOnTable
+
+
+class Direct(Program):
+    name = "direct"
+    settings_type = DirectSettings
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.document = DirectOnDocument(self.settings)
+        self.graph = DirectOnGraph(self.settings)
+        self.table = DirectOnTable(self.settings)
+        self.database = DirectOnDatabase(self.settings)
+
+    def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
+        if not needs_a_plan(sources):
+            return self.read(sources, question, choices)
+        answer: Answer = self.document(list(map(as_document, sources)), question, choices)
+        # Offsets into text that was made up for the prompt would lead nowhere.
+        documents = {source.name for source in sources if source.kind == "document"}
+        answer.evidence = [item for item in answer.evidence if item.source in documents]
+        return answer

@@ -1,0 +1,63 @@
+"""`direct` on a graph."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.evidence import TripleEvidence
+from sourcewise.core.source import SourceText
+from sourcewise.core.text import fold
+from sourcewise.lm.parts import Part, spare_tokens
+from sourcewise.lm.stage import Stage
+from sourcewise.programs.baselines.direct.settings import DirectSettings
+from sourcewise.signatures.baselines import AnswerFromData
+from sourcewise.sources.graph.graph import Graph
+from sourcewise.sources.graph.linking import link
+
+
+class DirectOnGraph(Part):
+    def __init__(self, settings: DirectSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.read = Stage(AnswerFromData, "graph.read", shows=("question",), k=settings.demos, reply_tokens=160)
+
+    def forward(self, sources: Sequence[Graph], question: str, choices: Sequence[str] = ()) -> Answer:
+        (graph,), most = sources, self.settings.max_triples
+        triples = list(
+            graph.triples() if graph.triple_count <= most else islice(_nearest_triples(graph, question), most)
+        )
+        while triples and spare_tokens(self.read, data=_text(graph, triples), question=question) < 0:
+            triples = triples[: len(triples) * 3 // 4]
+        if not triples:
+            return Answer.of(steps=[f"{graph.name} is too large to show, and the question names none of its entities"])
+        values = self.read(data=_text(graph, triples), question=question).answers or []
+
+        named = set(map(fold, values))
+        evidence = [triple for triple in triples if named & {fold(triple.head), fold(triple.tail)}]
+        warnings = []
+        if len(triples) < graph.triple_count:
+            warnings.append(f"The model saw only {len(triples)} of the graph's {graph.triple_count:,} triples.")
+        answer = Answer.of(values, evidence=evidence, steps=["Answered in one call"], warnings=warnings)
+        if named - {fold(end) for triple in evidence for end in (triple.head, triple.tail)}:
+            answer.mark_unsupported()
+        return answer
+
+
+def _text(graph: Graph, triples: list[TripleEvidence]) -> SourceText:
+    return SourceText(name=graph.name, text="\n".join(map(str, triples)))
+
+
+def _nearest_triples(graph: Graph, question: str) -> Iterator[TripleEvidence]:
+    """Breadth first from the question's entity."""
+    entity = link(graph, question)
+    queue = list(entity.nodes if entity else ())
+    queued, done = set(queue), set()
+    for node in queue:
+        for step in graph.index.steps_at(node):
+            for other in graph.index.neighbours(node, step):
+                if other not in done:
+                    yield graph.evidence(node, step, other)
+                if other not in queued:
+                    queued.add(other)
+                    queue.append(other)
+        done.add(node)

@@ -1,0 +1,80 @@
+"""`direct` on a table, which the model reads, and on a database, for which it writes one query."""
+
+from collections.abc import Sequence
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.evidence import CellsEvidence
+from sourcewise.core.text import fold
+from sourcewise.lm.parts import Part, spare_tokens
+from sourcewise.lm.stage import Stage
+from sourcewise.programs.base import truth_values
+from sourcewise.programs.baselines.direct.settings import DirectSettings
+from sourcewise.programs.paging import MOST_ROWS_ON_A_PAGE, Rows, first_page, table_text
+from sourcewise.programs.schemas import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer, schema_text
+from sourcewise.signatures.baselines import AnswerFromData
+from sourcewise.signatures.structgpt import VerifyClaim, WriteSql
+from sourcewise.sources.sql.guard import QueryError
+from sourcewise.sources.sql.linearise import by_relevance, cell_text
+from sourcewise.sources.sql.tabular import Tabular
+
+
+class DirectOnTable(Part):
+    def __init__(self, settings: DirectSettings) -> None:
+        super().__init__()
+        self.read = Stage(AnswerFromData, "table.read", shows=("question",), k=settings.demos, reply_tokens=160)
+        self.verify = Stage(VerifyClaim, "table.verify", shows=("question",), k=settings.demos)
+
+    def forward(self, sources: Sequence[Tabular], question: str, choices: Sequence[str] = ()) -> Answer:
+        (source,), is_claim = sources, bool(truth_values(choices))
+        table = by_relevance(source.tables, question)[0]
+        columns = table.column_names
+        stage, field = (self.verify, "table") if is_claim else (self.read, "data")
+
+        def inputs(rows: Rows) -> dict[str, object]:
+            return {field: table_text(source, columns, rows), "question": question}
+
+        shown = first_page(
+            source.rows(table, columns, MOST_ROWS_ON_A_PAGE), lambda rows: spare_tokens(stage, **inputs(rows)) >= 0
+        )
+        reply = stage(**inputs(shown))
+        warnings, is_supported = [], True
+        if len(shown) < sum(each.row_count or 0 for each in source.tables):
+            warnings.append(f"The model saw only the first {len(shown):,} rows of {table.name}, not the whole source.")
+        if is_claim:
+            values, support = [reply.holds], shown
+        else:
+            values = reply.answers or []
+            cells = {number: {fold(cell_text(cell)) for cell in row} for number, row in shown.items()}
+            support = {number: shown[number] for number, row in cells.items() if row & set(map(fold, values))}
+            is_supported = not set(map(fold, values)).difference(*cells.values())
+        evidence = CellsEvidence(
+            source.name, table.name, columns, list(support), [list(row) for row in support.values()]
+        )
+        answer = Answer.of(
+            values, evidence=[evidence] if support else [], steps=["Answered in one call"], warnings=warnings
+        )
+        if not is_supported:
+            answer.mark_unsupported()
+        return answer
+
+
+class DirectOnDatabase(Part):
+    def __init__(self, settings: DirectSettings) -> None:
+        super().__init__()
+        self.write = Stage(WriteSql, "database.write", shows=("question",), k=settings.demos, reply_tokens=SQL_TOKENS)
+
+    def forward(self, sources: Sequence[Tabular], question: str, choices: Sequence[str] = ()) -> Answer:
+        (source,) = sources
+        schema = schema_text(
+            source,
+            source.tables,
+            question,
+            lambda text: spare_tokens(self.write, database=text, question=question) >= 0,
+        )
+        sql, caveat = query_and_caveat(self.write(database=schema, question=question))
+        if not sql:
+            return Answer.of(steps=["The model wrote no query"], caveat=caveat)
+        try:
+            return query_answer(source, sql, source.guard.run(sql), ["Wrote one query, and ran it"], caveat)
+        except QueryError as error:
+            raise NoQueryError(sql, str(error)) from None

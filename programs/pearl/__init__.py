@@ -1,0 +1,1 @@
+"""PEARL, and the plans that it shares with `mixed`."""

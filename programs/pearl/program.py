@@ -1,0 +1,110 @@
+"""PEARL: write a plan from the question alone, then execute each of its steps on the document."""
+
+from typing import Any
+
+from pydantic import Field
+
+from sourcewise.core.answer import Answer
+from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
+from sourcewise.lm.metering import warn
+from sourcewise.lm.parts import Part, stage_in
+from sourcewise.lm.stage import Stage
+from sourcewise.programs.base import Program
+from sourcewise.programs.documents import LastStep, cited_answer
+from sourcewise.programs.pearl.executor import Outputs, execute, text_of_argument
+from sourcewise.programs.pearl.parsing import parse_action
+from sourcewise.programs.pearl.plan import CONTEXT, Action, Plan, PlanError, Step, Variable
+from sourcewise.programs.pearl.planner import LIBRARY, Planner, PlanSettings
+from sourcewise.programs.pearl.vocabulary import Vocabulary
+from sourcewise.programs.readagent.program import GistReader
+from sourcewise.programs.readagent.settings import ReadAgentSettings
+from sourcewise.programs.texts import Reading, in_order, room_in, source_text, tokens_in, window
+from sourcewise.signatures.pearl import A_PLAN_TO_FOLLOW, SEED_ACTIONS, SINGLE_ACTION, ExecuteStep, WritePlan
+from sourcewise.sources.documents.document import Document
+from sourcewise.sources.documents.splitting import longest_fitting
+
+LIBRARY_SHARE_OF_WINDOW = 0.4
+
+
+class PearlSettings(PlanSettings, ReadAgentSettings, frozen=True):
+    show_options: bool = Field(False, description="Whether a fallback sees the choices. A plan never does.")
+    execute: bool = Field(True, description="Whether the plan is executed, or only shown to one call that answers.")
+    library_size: int = Field(80, ge=1, le=1000, description="The most actions; 1 is a single free-form action.")
+
+
+class PlanAndExecute(Part):
+    def __init__(self, settings: PearlSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.plan = Planner(WritePlan, settings, "document.plan")
+        self.execute = Stage(ExecuteStep, "document.execute")
+        self.readagent = GistReader(settings, "document.readagent", whole_if_it_fits=True)
+
+    def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
+        vocabulary = self.vocabulary()
+        try:
+            plan: Plan = self.plan(question, vocabulary)
+            if self.settings.execute:
+                answer = self._executed(plan, vocabulary, documents, question)
+            else:
+                last = self.readagent.answer.last_step(question, choices, A_PLAN_TO_FOLLOW.format(plan=plan))
+                answer = self.readagent(documents, question, choices, last)
+                answer.steps.insert(0, f"Plan, shown but not executed:\n{plan}")
+            answer.plan = str(plan)
+        except (PlanError, WindowError, *UNUSABLE_REPLY) as error:
+            warn(f"The question was answered directly, with no plan. {error}")
+            answer = self.readagent(documents, question, choices)
+            answer.fallback = True
+        return answer
+
+    def vocabulary(self) -> Vocabulary:
+        learned = stage_in(self.plan.write).learned.get(LIBRARY, list(SEED_ACTIONS))
+        library = learned[: self.settings.library_size] if self.settings.library_size > 1 else [SINGLE_ACTION]
+        room = window() * LIBRARY_SHARE_OF_WINDOW
+        count = longest_fitting(len(library), lambda size: tokens_in("\n".join(library[:size])) <= room) or 1
+        if count < len(library):
+            warn(f"Only the first {count} of the library's {len(library)} actions fit the window.")
+        return Vocabulary(list(map(parse_action, library[:count])))
+
+    def _executed(self, plan: Plan, vocabulary: Vocabulary, documents: list[Document], question: str) -> Answer:
+        actions, readings = vocabulary.known_to(plan), list[Reading]()
+
+        def perform(step: Step, given: Outputs) -> Answer:
+            inputs = self._inputs(step, actions[step.action], given)
+            wanted = "\n".join([step.instruction or inputs["action"], *inputs["arguments"]])
+
+            def carry_out(reading: Reading, _: list[str]) -> Answer:
+                readings.append(reading)
+                result = self.execute(text=source_text(documents, reading.text), **inputs).result
+                return Answer.of([result] if result else [])
+
+            last = LastStep(room_in(self.execute, inputs, self.settings), carry_out)
+            output: Answer = self.readagent(documents, wanted, [], last)
+            return output
+
+        done = execute(plan, perform)
+        passages = in_order(documents, [passage for reading in readings for passage in reading.passages])
+        read = Reading(documents, max((reading.text for reading in readings), key=len, default=""), passages)
+        return cited_answer([done.answer.answer] if done.answer.values else [], read, question, done.steps)
+
+    def _inputs(self, step: Step, action: Action, given: Outputs) -> dict[str, Any]:
+        names = [*action.parameters, *action.parameters[-1:] * len(step.arguments)]
+        bound = zip(names, step.arguments, strict=False)
+        return {
+            "action": str(action),
+            "arguments": [
+                f"{name} = {text_of_argument(each, given)}" for name, each in bound if each != Variable(CONTEXT)
+            ],
+            "instruction": step.instruction,
+            "most_words": self.settings.answer_words,
+        }
+
+
+class Pearl(Program):
+    name = "pearl"
+    settings_type = PearlSettings
+    default_optimizer = "mine,refine"
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.document = PlanAndExecute(self.settings)

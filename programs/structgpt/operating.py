@@ -1,0 +1,92 @@
+"""Having the model write the operations on what a walk has reached, and running them."""
+
+from collections.abc import Sequence
+
+from sourcewise.core.source import SourceText
+from sourcewise.core.text import clip, one_line
+from sourcewise.lm.errors import UNUSABLE_REPLY
+from sourcewise.lm.grammars import one_of
+from sourcewise.lm.parts import Part
+from sourcewise.lm.stage import Stage
+from sourcewise.signatures.structgpt import EVERYTHING, REACHED, WriteOperations
+from sourcewise.sources.graph.computing import Computed, compute
+from sourcewise.sources.graph.graph import Step
+from sourcewise.sources.graph.measures import measure_of
+from sourcewise.sources.graph.operations import ITSELF, Operation, OperationError, parse_operations
+from sourcewise.sources.graph.walk import Walk
+
+ATTEMPTS = 2
+ENDS_SAMPLED = 2
+NODES_SAMPLED = 50
+MOST_ATTRIBUTES = 30
+LONGEST_LABEL = 40
+MOST_ORIGINS_NAMED = 3
+_GRAMMAR = r"""root ::= "list" | (step " | "){0,3} (step | ending)
+step ::= "keep " test | ("highest " | "lowest ") measure (" " [2-9])? | ("follow " | "commonest ") attribute | pair
+pair ::= ("and " | "or ") name
+test ::= measure " " ("<" | "<=" | ">" | ">=" | "=" | "!=") " " (number | name) | attribute (" = " | " != ") name
+ending ::= total (" | " comparison)? | comparison | "count by " attribute | "any" | "includes " name
+total ::= "count" | ("sum " | "average ") measure
+comparison ::= ("higher " | "lower " | "difference ") name
+number ::= "-"? [0-9]{1,15} ("." [0-9]{1,6} | "-" [0-9]{2} ("-" [0-9]{2})?)?
+name ::= "\"" [^"\n]{1,80} "\""
+"""
+
+
+class Operator(Part):
+    def __init__(self, demos: int) -> None:
+        super().__init__()
+        shows = ("question", "reached", "attributes")
+        self.write = Stage(WriteOperations, "graph.operations", shows=shows, k=(demos + 1) // 2, reply_tokens=64)
+
+    def forward(self, start: Computed, question: str, relations: SourceText) -> tuple[Computed, list[Operation]]:
+        """The result and the operations that gave it, or an `OperationError` with the last attempt's fault."""
+        examples = attributes_of(start)
+        inputs = {"relations": relations, "question": question, **described(start, examples)}
+        every = (Step(name, backwards) for name in start.walk.graph.index.relations for backwards in (False, True))
+        known, failed = {str(step): step for step in (*every, *examples)}, ""
+        for _ in range(ATTEMPTS):
+            said = ""
+            try:
+                said = self.write(**inputs, failed=failed, grammar=_grammar(start, examples)).operations
+                operations = parse_operations(said, known)
+                return compute(start, operations), operations
+            except (OperationError, *UNUSABLE_REPLY) as error:
+                failed = f"{clip(one_line(said), 200)} -- {error}"
+        raise OperationError(f"The model wrote no operations that can be done. {failed}")
+
+
+def attributes_of(start: Computed) -> dict[Step, str]:
+    """The relations that lead on from the first few nodes, each with a label that it leads to."""
+    graph, found = start.walk.graph, dict[Step, str]()
+    for node in list(start.nodes)[:NODES_SAMPLED]:
+        here = Walk(graph, (node,))
+        for step in here.relations():
+            if step not in found and len(found) < MOST_ATTRIBUTES:
+                found[step] = graph.index.label(next(here.follow(step).last_routes())[-1][2])
+    return dict(sorted(found.items(), key=lambda item: str(item[0])))
+
+
+def described(start: Computed, examples: dict[Step, str]) -> dict[str, str]:
+    walk, label = start.walk, start.walk.graph.index.label
+    origin = EVERYTHING if len(walk.origin) > MOST_ORIGINS_NAMED else _short(label(walk.origin[0]))
+    sample = [_short(label(node)) for node in list(start.nodes)[:ENDS_SAMPLED]]
+    sample += [f"… ({len(start.nodes):,})"] * (len(start.nodes) > ENDS_SAMPLED)
+    return {
+        "reached": REACHED.format(origin=origin, path=walk.path, sample=", ".join(sample)),
+        "attributes": ", ".join(f"{step} ({_short(example)})" for step, example in examples.items()),
+    }
+
+
+def _short(label: str) -> str:
+    return clip(one_line(label), LONGEST_LABEL)
+
+
+def _grammar(start: Computed, examples: dict[Step, str]) -> str:
+    """Only a number, a date or a count can be ranked or added up."""
+    own = start.walk.graph.index.label(next(iter(start.nodes)))
+    labels = {ITSELF: own, **{str(step): label for step, label in examples.items()}}
+    ordered: Sequence[str] = [name for name, label in labels.items() if measure_of(label) is not None]
+    counted = [f"count({step})" for step in examples if str(step) not in ordered]
+    measures, attributes = [*ordered, *counted] or [ITSELF], list(map(str, examples)) or [ITSELF]
+    return f"{_GRAMMAR}measure ::= {one_of(measures)}\nattribute ::= {one_of(attributes)}"

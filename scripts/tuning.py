@@ -1,0 +1,178 @@
+"""The embedded engines' speed, each figure beside its baseline from the same run.
+
+Usage: python scripts/tuning.py [engines|settings|prompt-lookup|second-ask|start-up]...
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from dspy.lm15 import Config, Message, Request
+
+from sourcewise.lm.backends.embedded import DEFAULT_MODEL, REQUESTS_AT_ONCE
+from sourcewise.lm.embedded.pipeline import Pipeline
+from sourcewise.lm.embedded.runtime import LLAMA_CPP, OPENVINO, running, stop_all
+from sourcewise.lm.embedded.weights import find_weights
+from sourcewise.lm.tokens import LOCAL_WINDOW
+from sourcewise.signatures.structgpt import A_QUERY
+
+MODEL = os.environ.get("SOURCEWISE_MODEL", DEFAULT_MODEL).removeprefix("local/")
+TEXT_TOKENS = 1200
+REPLY_TOKENS = 48
+START_UP_RUNS = 5
+TEXT = Path(__file__).parents[1] / "docs" / "graphs.md"
+SOURCEWISE = (sys.executable, "-m", "sourcewise")
+HEADER = "| Tokens a second | Reading | Writing one reply | Writing eight |\n|---|---|---|---|"
+SCHEMA = (
+    "CREATE TABLE singer (singer_id integer, name text, country text, song_release_year integer);\n"
+    "CREATE TABLE singer_in_concert (concert_id integer, singer_id REFERENCES singer(singer_id));"
+)
+QUERIES = [
+    f"Write SQL alone: {what} of the singers {which}."
+    for what in ("the names", "the number", "the countries", "the mean release year")
+    for which in ("in concert 3", "in no concert")
+]
+
+
+def openvino_rates(quantisation: str = "", **properties: Any) -> list[float]:
+    from openvino_genai import GenerationConfig
+
+    pipeline = Pipeline(find_weights(MODEL + quantisation, OPENVINO), LOCAL_WINDOW, **properties)
+    tokens = pipeline.encode(TEXT.read_text(encoding="utf-8") * 2)
+
+    def seconds(prompts: list[list[int]], written: int) -> float:
+        config, started = GenerationConfig(max_new_tokens=written, ignore_eos=True), time.perf_counter()
+        with ThreadPoolExecutor(len(prompts)) as pool:
+            list(pool.map(lambda prompt: pipeline.generate(prompt, config), prompts))
+        return time.perf_counter() - started
+
+    def writing(count: int) -> float:
+        """The time to start the replies is taken off, as llama.cpp's own timing does."""
+        opening, whole = (
+            seconds([[*text, first + at] for at in range(count)], written)
+            for first, written in ((1000 * count, 1), (1000 * count + 100, 1 + REPLY_TOKENS))
+        )
+        return count * REPLY_TOKENS / (whole - opening)
+
+    seconds([tokens[-8:]], 2)  # the first call also pages the weights in
+    text = tokens[:TEXT_TOKENS]
+    found = [TEXT_TOKENS / seconds([text], 1), writing(1), writing(REQUESTS_AT_ONCE)]
+    pipeline.stop()
+    return found
+
+
+def llama_cpp_rates() -> list[float]:
+    server: Any = running(LLAMA_CPP, find_weights(MODEL, LLAMA_CPP), LOCAL_WINDOW)
+    tokens = server.request("/tokenize", {"content": TEXT.read_text(encoding="utf-8") * 2})["tokens"]
+    for prompt, written in ((tokens[-8:], 2), (tokens[:TEXT_TOKENS], REPLY_TOKENS)):
+        body = {"prompt": prompt, "n_predict": written, "ignore_eos": True}
+        timings = server.request("/completion", body, timeout=None)["timings"]
+    stop_all()
+    return [timings["prompt_per_second"], timings["predicted_per_second"]]
+
+
+def show(name: str, rates: list[float]) -> list[float]:
+    print(f"| {name} | {' | '.join(f'{rate:.1f}' for rate in rates)} |", flush=True)
+    return rates
+
+
+def engines() -> None:
+    print(HEADER)
+    theirs, ours = show("llama.cpp, Q4_0", llama_cpp_rates()), show("OpenVINO, eight bits", openvino_rates())
+    show(
+        "Ratio to llama.cpp's reading, and to its one reply",
+        [ours[0] / theirs[0], *(each / theirs[1] for each in ours[1:])],
+    )
+
+
+def settings() -> None:
+    variants: dict[str, dict[str, Any]] = {
+        "Four bits": {"quantisation": ":Q4_0"},
+        "Activations in groups of 32": {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "32"},
+        "A 16-bit KV cache": {"KV_CACHE_PRECISION": "f16"},
+        "bfloat16 arithmetic": {"INFERENCE_PRECISION_HINT": "bf16"},
+        "The defaults": {},
+    }
+    print(HEADER)
+    for name, changes in variants.items():
+        show(name, openvino_rates(**changes))
+
+
+class LookingUp(Pipeline):
+    """Guesses the next tokens from where the last ones stand in the prompt."""
+
+    def _config(self, request: Request, room: int) -> Any:
+        config = super()._config(request, room)
+        config.num_assistant_tokens, config.max_ngram_size = 4, 3
+        return config
+
+
+def prompt_lookup() -> None:
+    quoted = " ".join(TEXT.read_text(encoding="utf-8").split()[:120])
+    tasks = {
+        "SQL": (SCHEMA, "Write SQL: the name and song release year of each singer in concert 3.", A_QUERY.grammar),
+        "a quote": (quoted, "Copy, word for word, the first two sentences above.", r"root ::= [^\n]+"),
+    }
+    for kind, properties in ((Pipeline, {}), (LookingUp, {"prompt_lookup": True})):
+        pipeline = kind(find_weights(MODEL, OPENVINO), LOCAL_WINDOW, **properties)
+        for name, (system, question, grammar) in tasks.items():
+            for most in (1, 48):  # the first call reads the prompt
+                config, started = Config(max_tokens=most, extensions={"grammar": grammar}), time.perf_counter()
+                reply = pipeline.complete(Request(MODEL, (Message.user(question),), system=system, config=config))
+            rate = reply.usage.output_tokens / (time.perf_counter() - started)
+            print(
+                f"{name}, {'with' if properties else 'without'} look-up: {rate:.1f} tokens a second: {reply.text}",
+                flush=True,
+            )
+        for name, questions in (("Prose", ["Summarise this in your own words."]), ("Eight queries", QUERIES)):
+            system, config = quoted if name == "Prose" else SCHEMA, Config(max_tokens=REPLY_TOKENS)
+            requests = [Request(MODEL, (Message.user(each),), system=system, config=config) for each in questions]
+            started = time.perf_counter()
+            with ThreadPoolExecutor(len(requests)) as pool:
+                list(pool.map(pipeline.complete, requests))
+            print(f"{name}, {'with' if properties else 'without'} look-up: {time.perf_counter() - started:.1f} s")
+        pipeline.stop()
+
+
+def timed(*command: str) -> tuple[float, str]:
+    started = time.monotonic()
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return time.monotonic() - started, printed
+
+
+def second_ask() -> None:
+    for question in ("Which formats are read?", "What is the default strategy?"):
+        seconds, printed = timed(
+            *SOURCEWISE, "ask", str(TEXT), "-q", question, "--program", "direct", "--engine", LLAMA_CPP, "--json"
+        )
+        usage = json.loads(printed)["usage"]
+        read = usage["prompt_tokens"] - usage["cached_tokens"]
+        print(f"ask: {seconds:.1f} s, with {read} of {usage['prompt_tokens']} prompt tokens read", flush=True)
+
+
+def start_up() -> None:
+    ours, mlflow = (
+        median(timed(*command)[0] for _ in range(START_UP_RUNS))
+        for command in ((*SOURCEWISE, "--help"), (sys.executable, "-c", "import mlflow"))
+    )
+    print(f"sourcewise --help: {ours:.2f} s, {ours / mlflow:.2f} of the time of `import mlflow`")
+
+
+if __name__ == "__main__":
+    parts = {
+        "engines": engines,
+        "settings": settings,
+        "prompt-lookup": prompt_lookup,
+        "second-ask": second_ask,
+        "start-up": start_up,
+    }
+    with TemporaryDirectory() as os.environ["SOURCEWISE_HOME"]:
+        for part in sys.argv[1:] or parts:
+            parts[part]()

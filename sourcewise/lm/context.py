@@ -1,0 +1,57 @@
+"""Every value that travels in DSPy's context, which worker threads inherit."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import dspy
+
+if TYPE_CHECKING:
+    from sourcewise.lm.allowance import Allowance
+    from sourcewise.lm.forms import Form
+    from sourcewise.lm.metering import Meter
+    from sourcewise.lm.streaming import Relay
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Key(Generic[Value]):
+    name: str
+    default: Value
+
+    def get(self) -> Value:
+        value: Value = dspy.settings.get(self.name, self.default)
+        return value
+
+    def set_to(self, value: Value) -> AbstractContextManager[None]:
+        """The key has this value inside the `with` block."""
+        block: AbstractContextManager[None] = dspy.context(**{self.name: value})
+        return block
+
+
+ALLOWANCES: "Key[tuple[Allowance, ...]]" = Key("sourcewise_allowances", ())
+"""The optimizers' allowances that a call is charged to."""
+BYPASS_CACHE = Key[bool]("sourcewise_bypass_cache", False)
+"""Whether stages ask the model again, even for a reply that is cached."""
+CONTEXT_WINDOW = Key[int | None]("context_window", None)
+"""The window of a user's own `dspy.LM`, as set with `dspy.configure`."""
+FORM: "Key[Form | None]" = Key("sourcewise_form", None)
+"""The form of the reply that is being asked for."""
+HALTING = Key[bool]("sourcewise_halting", False)
+"""Whether a fatal error has to pass one of DSPy's optimizers."""
+METERS: "Key[tuple[Meter, ...]]" = Key("sourcewise_meters", ())
+QUESTION = Key[str | None]("sourcewise_question", None)
+"""The user's question, so that no stage is shown that question's own label."""
+RELAY: "Key[Relay | None]" = Key("sourcewise_relay", None)
+"""Where a backend sends the reply as it is written."""
+STAND_IN = Key[Callable[[Any], Any] | None]("sourcewise_stand_in", None)
+"""In a dry run, what to ask in place of a model that a stage has of its own."""
+STEP_LISTENER = Key[Callable[[str], None] | None]("sourcewise_step_listener", None)
+"""Told of a plan, and of each step as it finishes."""
+STREAMED_ANSWER = Key[list[str] | None]("sourcewise_streamed_answer", None)
+"""What has been streamed as the program's answer. None where a stage's answer is not the final one."""
+THREADS = Key[int | None]("sourcewise_threads", None)
+WRONG_PLANS = Key[Sequence[str]]("sourcewise_wrong_plans", ())
+"""Plans that were run for this question, and gave a wrong answer."""

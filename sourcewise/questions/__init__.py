@@ -1,0 +1,1 @@
+"""A user's questions, and the files that hold them."""

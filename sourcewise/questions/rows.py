@@ -1,0 +1,64 @@
+"""One row of a user's questions. A `ValueError` says what is wrong with it, and the caller says where."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from sourcewise.core.nesting import check_depth, parse_json
+from sourcewise.core.text import well_formed
+from sourcewise.programs.base import LONGEST_QUESTION
+from sourcewise.programs.pearl.parsing import parse_plan
+from sourcewise.programs.pearl.plan import PlanError
+from sourcewise.questions.question import Question
+from sourcewise.scoring.examples import as_texts
+from sourcewise.sources.opening import is_url
+
+
+def question_of(cells: dict[str, Any], folder: Path, default_sources: Sequence[str], *, labelled: bool) -> Question:
+    answers, choices = _several(cells.get("answer")), _several(cells.get("choices"))
+    question = text_in(cells, "question").replace("\N{NO-BREAK SPACE}", " ")
+    if not question:
+        raise ValueError("the question is missing")
+    if len(question) > LONGEST_QUESTION:
+        raise ValueError(f"the question is longer than {LONGEST_QUESTION:,} characters")
+    if labelled and not answers and not text_in(cells, "sql") and text_in(cells, "answer") != "[]":
+        raise ValueError("the answer is missing (write [] for a question that has none)")
+    own = [name if is_url(name) else str(folder / name) for name in _several(cells.get("source"))]
+    if missing := [source for source in own if not (is_url(source) or Path(source).expanduser().exists())]:
+        hint = ". If that column does not name files, add --column source= to ignore it" * bool(default_sources)
+        raise ValueError(f"the source {missing[0]} does not exist{hint}")
+    if not (sources := own or list(default_sources)):
+        raise ValueError("there is no source. Add a `source` column, or name one with --source")
+    if choices:
+        answers = [_option(answer, choices) for answer in answers]
+    sql, plan = text_in(cells, "sql"), text_in(cells, "plan")
+    if plan:
+        try:
+            parse_plan(plan)
+        except PlanError as error:
+            raise ValueError(f"the plan cannot be read. {str(error).rstrip('.')}") from None
+    return Question(question, answers, sources, text_in(cells, "id"), choices, sql, plan)
+
+
+def _option(answer: str, choices: list[str]) -> str:
+    """The choice that an answer names, by its text or its letter."""
+    letters = {chr(ord("a") + at): choice for at, choice in enumerate(choices)}
+    named = {**letters, **{choice.casefold(): choice for choice in choices}}
+    if answer.casefold() not in named:
+        raise ValueError(f"the answer {answer!r} is not one of the choices")
+    return named[answer.casefold()]
+
+
+def text_in(cells: dict[str, Any], name: str) -> str:
+    return "" if cells.get(name) is None else well_formed(str(check_depth(cells[name]))).strip()
+
+
+def _several(value: Any) -> list[str]:
+    """The items of a list, of a JSON list in a cell, or of text joined by `|`."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(json.JSONDecodeError):
+            value = parse_json(value)
+    items = value.split("|") if isinstance(value, str) else as_texts(check_depth(value))
+    return [well_formed(item).strip() for item in items if item.strip()]

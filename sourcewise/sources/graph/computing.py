@@ -1,0 +1,263 @@
+"""Running operations on the ends of a walk, and keeping the edges that each result rests on."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from decimal import Decimal
+from itertools import islice
+from typing import Any, NamedTuple
+
+from sourcewise.core.evidence import TripleEvidence
+from sourcewise.core.text import fold
+from sourcewise.sources.graph.graph import Step
+from sourcewise.sources.graph.linking import nodes_named
+from sourcewise.sources.graph.measures import Measure, as_number, holds, measure_of, order_of
+from sourcewise.sources.graph.operations import COMPARING, ITSELF, Operation, OperationError
+from sourcewise.sources.graph.walk import Edge, Walk
+
+MOST_NODES_WITH_EVIDENCE = 200
+MOST_EDGES_OF_A_NODE = 200
+
+
+class Trail(NamedTuple):
+    """Why a node is there: it is, or comes from, this end of this walk, by these edges."""
+
+    walk: Walk
+    end: int
+    edges: tuple[Edge, ...] = ()
+
+    def by(self, *edges: Edge) -> "Trail":
+        return self._replace(edges=(*self.edges, *edges[:MOST_EDGES_OF_A_NODE]))
+
+
+@dataclass(frozen=True)
+class Computed:
+    """Some nodes; or, once they are counted or tested, `result`, with the trails that it rests on."""
+
+    walk: Walk
+    nodes: dict[int, Trail]
+    result: list[Any] | None = None
+    grounds: Sequence[Trail] = ()
+    """Trails that bear on the answer though their nodes are no part of it."""
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, walk: Walk, ends: Sequence[int] | None = None) -> "Computed":
+        return cls(walk, {end: Trail(walk, end) for end in (walk.nodes if ends is None else ends)})
+
+    @property
+    def values(self) -> list[Any]:
+        labels = map(self.walk.graph.index.label, self.nodes)
+        return list(dict.fromkeys(labels)) if self.result is None else self.result
+
+    def evidence(self) -> list[TripleEvidence]:
+        trails = list(islice([*self.nodes.values(), *self.grounds], MOST_NODES_WITH_EVIDENCE))
+        ends = defaultdict[int, list[Trail]](list)
+        for trail in trails:
+            ends[id(trail.walk)].append(trail)
+        routes = (triple for same in ends.values() for triple in same[0].walk.triples([each.end for each in same]))
+        facts = (self.walk.graph.evidence(*edge) for trail in trails for edge in trail.edges)
+        return list(dict.fromkeys([*routes, *facts]))
+
+
+def compute(start: Computed, operations: Sequence[Operation]) -> Computed:
+    """Raises `OperationError` for an operation that does not suit the nodes."""
+    done = start
+    for at, operation in enumerate(operations):
+        if operation.verb in (*COMPARING, "and", "or"):
+            other = compute(Computed.of(_from(start.walk, operation.value)), operations[:at])
+            done = (_compared if operation.verb in COMPARING else _combined)(done, other, operation)
+        else:
+            done = _STEPS[operation.verb](done, operation)
+    return done
+
+
+def _from(walk: Walk, name: str) -> Walk:
+    """The same relations, followed from the entity of this name."""
+    if walk.previous:
+        return _from(walk.previous, name).follow(*walk.last_hop)
+    return Walk(walk.graph, _named(walk, name))
+
+
+def _named(walk: Walk, name: str) -> tuple[int, ...]:
+    if not (nodes := nodes_named(walk.graph, name)):
+        raise OperationError(f"The graph has nothing named {name!r}.")
+    return nodes
+
+
+def _facts(done: Computed, node: int, step: Step | None) -> dict[int, list[Edge]]:
+    """The nodes that an attribute leads to, each with its edges."""
+    if step is None:
+        return {node: []}
+    return {route[-1][2]: route for route in Walk(done.walk.graph, (node,)).follow(step).last_routes()}
+
+
+def _measures(done: Computed, node: int, operation: Operation) -> list[tuple[Measure, list[Edge]]]:
+    facts = _facts(done, node, operation.attribute)
+    if operation.counts:
+        return [(Decimal(len(facts)), [edge for route in facts.values() for edge in route])]
+    found = ((measure_of(done.walk.graph.index.label(other)), route) for other, route in facts.items())
+    return [(measure, route) for measure, route in found if measure is not None]
+
+
+def _measured(done: Computed, operation: Operation) -> tuple[Computed, dict[int, list[tuple[Measure, list[Edge]]]]]:
+    """The measures of the nodes that have any, with a note on the rest."""
+    found = {node: measures for node in done.nodes if (measures := _measures(done, node, operation))}
+    name = operation.attribute or ITSELF
+    if done.nodes and not found:
+        raise OperationError(f"None of them has a number or a date as its {name}.")
+    missing = len(done.nodes) - len(found)
+    notes = [f"Left out {missing:,} of {len(done.nodes):,} that have no number or date as their {name}"] * bool(missing)
+    return replace(done, notes=[*done.notes, *notes]), found
+
+
+def _keep(done: Computed, operation: Operation) -> Computed:
+    wanted, is_ordering = measure_of(operation.value), operation.comparator not in ("=", "!=")
+    if wanted is None and not (is_ordering or operation.counts):
+        return _keep_by_name(done, operation)
+    if wanted is None:  # as in "before Abbey Road"
+        wanted, trail = _measure_of_another(done, operation)
+        done = replace(done, grounds=[*done.grounds, trail])
+    done, found = _measured(done, operation)
+    kept, tested = {}, []
+    for node, measures in found.items():
+        passing = [edges for measure, edges in measures if holds(measure, operation.comparator, wanted)]
+        if passing and (operation.comparator != "!=" or len(passing) == len(measures)):
+            kept[node] = done.nodes[node].by(*passing[0])
+        tested.append(done.nodes[node].by(*measures[0][1]))
+    return replace(done, nodes=kept, grounds=[*done.grounds, *(() if kept else tested)])
+
+
+def _measure_of_another(done: Computed, operation: Operation) -> tuple[Measure, Trail]:
+    walk = Walk(done.walk.graph, _named(done.walk, operation.value))
+    other = Computed.of(walk if operation.attribute else _from(done.walk, operation.value))
+    for node, trail in other.nodes.items():
+        for measure, edges in _measures(other, node, operation):
+            return measure, trail.by(*edges)
+    raise OperationError(f"{operation.value!r} has no number or date to compare with.")
+
+
+def _keep_by_name(done: Computed, operation: Operation) -> Computed:
+    is_named, kept = _matcher(done, operation.value), {}
+    for node, trail in done.nodes.items():
+        facts = _facts(done, node, operation.attribute)
+        matches = [edges for other, edges in facts.items() if is_named(other)]
+        if bool(matches) == (operation.comparator == "="):
+            kept[node] = trail.by(*next(iter(matches or facts.values()), ()))
+    return replace(done, nodes=kept, grounds=[*done.grounds, *(() if kept else done.nodes.values())])
+
+
+def _matcher(done: Computed, name: str) -> Callable[[int], bool]:
+    named, label = set(_named(done.walk, name)), done.walk.graph.index.label
+    return lambda node: node in named or fold(label(node)) == fold(name)
+
+
+def _rank(done: Computed, operation: Operation) -> Computed:
+    """Those that tie with the last place are all kept."""
+    done, found = _measured(done, operation)
+    key, is_highest = (
+        order_of([each for measures in found.values() for each, _ in measures]),
+        operation.verb == "highest",
+    )
+    best = {node: (max if is_highest else min)(each, key=lambda pair: key(pair[0])) for node, each in found.items()}
+    ranked, places = sorted(best, key=lambda node: key(best[node][0]), reverse=is_highest), int(operation.value or 1)
+    tied = [node for node in ranked[places:] if best[node][0] == best[ranked[places - 1]][0]]
+    return replace(done, nodes={node: done.nodes[node].by(*best[node][1]) for node in [*ranked[:places], *tied]})
+
+
+def _groups(done: Computed, operation: Operation) -> dict[int, list[Trail]]:
+    """The nodes by their values of the attribute, the largest group first."""
+    groups = defaultdict[int, list[Trail]](list)
+    for node, trail in done.nodes.items():
+        for other, edges in _facts(done, node, operation.attribute).items():
+            groups[other].append(trail.by(*edges))
+    if done.nodes and not groups:
+        raise OperationError(f"None of them has {operation.attribute}.")
+    return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+
+
+def _follow(done: Computed, operation: Operation) -> Computed:
+    return replace(done, nodes={node: trails[0] for node, trails in _groups(done, operation).items()})
+
+
+def _commonest(done: Computed, operation: Operation) -> Computed:
+    groups = _groups(done, operation)
+    most = max(map(len, groups.values()), default=0)
+    winners = {node: trails for node, trails in groups.items() if len(trails) == most}
+    others = [trail for trails in winners.values() for trail in trails[1:]]
+    return replace(done, nodes={node: trails[0] for node, trails in winners.items()}, grounds=[*done.grounds, *others])
+
+
+def _count_by(done: Computed, operation: Operation) -> Computed:
+    groups, label = _groups(done, operation), done.walk.graph.index.label
+    rows = [[label(node), len(trails)] for node, trails in groups.items()]
+    return replace(done, nodes={}, result=rows, grounds=[trail for trails in groups.values() for trail in trails])
+
+
+def _total(done: Computed, operation: Operation) -> Computed:
+    if operation.attribute is None and done.walk.previous and list(done.nodes) == done.walk.nodes:
+        # Two songs of one length reach one node, and both must be added.
+        before = Computed.of(done.walk.previous)
+        return _total(before, replace(operation, attribute=done.walk.last_hop[0]))
+    done, found = _measured(done, operation)
+    numbers = [measure for measures in found.values() for measure, _ in measures]
+    if any(isinstance(each, str) for each in numbers):
+        raise OperationError("Dates cannot be added up.")
+    total = sum(map(Decimal, numbers), Decimal(0)) / (len(numbers) or 1 if operation.verb == "average" else 1)
+    nodes = {node: done.nodes[node].by(*(edge for _, edges in each for edge in edges)) for node, each in found.items()}
+    return replace(done, nodes=nodes, result=[as_number(total)] if numbers else [])
+
+
+def _includes(done: Computed, operation: Operation) -> Computed:
+    found = _keep(done, Operation("keep", comparator="=", value=operation.value))
+    return replace(found, result=[bool(found.nodes)])
+
+
+def _combined(done: Computed, other: Computed, operation: Operation) -> Computed:
+    if operation.verb == "or":
+        return replace(done, nodes={**other.nodes, **done.nodes})
+    shared = {node: trail for node, trail in done.nodes.items() if node in other.nodes}
+    return replace(done, nodes=shared, grounds=[*done.grounds, *(other.nodes[node] for node in shared)])
+
+
+def _compared(done: Computed, other: Computed, operation: Operation) -> Computed:
+    """Each side's one number or date is compared; or else how many nodes it has."""
+    sides = [[measure_of(str(value)) for value in side.values] for side in (done, other)]
+    if measures := [each for side in sides for each in side if each is not None]:
+        if any(len(side) != 1 for side in sides) or len(measures) != 2:
+            raise OperationError("Each side needs just one number or date, to be compared.")
+        mine, theirs = measures
+    else:
+        mine, theirs = Decimal(len(done.nodes)), Decimal(len(other.nodes))
+    if operation.verb == "difference":
+        result: list[Any] = [_difference(mine, theirs)]
+    else:
+        comparator, label = ">=" if operation.verb == "higher" else "<=", done.walk.graph.index.label
+        wins = holds(mine, comparator, theirs), holds(theirs, comparator, mine)
+        result = [label(side.walk.origin[0]) for side, won in zip((done, other), wins, strict=True) if won]
+    return replace(done, result=result, grounds=[*done.grounds, *other.nodes.values(), *other.grounds])
+
+
+def _difference(one: Measure, other: Measure) -> int | float | str:
+    if isinstance(one, Decimal) and isinstance(other, Decimal):
+        return as_number(abs(one - other))
+    try:
+        return f"{abs(date.fromisoformat(str(one)[:10]) - date.fromisoformat(str(other)[:10])).days} days"
+    except ValueError:
+        raise OperationError("A difference needs two numbers, or two whole dates.") from None
+
+
+_STEPS: dict[str, Callable[[Computed, Operation], Computed]] = {
+    "keep": _keep,
+    "highest": _rank,
+    "lowest": _rank,
+    "follow": _follow,
+    "commonest": _commonest,
+    "count by": _count_by,
+    "count": lambda done, _: replace(done, result=[len(done.nodes)]),
+    "sum": _total,
+    "average": _total,
+    "any": lambda done, _: replace(done, result=[bool(done.nodes)]),
+    "includes": _includes,
+}

@@ -1,0 +1,37 @@
+"""Signs that a query which ran gave a misleading result. They come from the data, never from a question's words."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from sourcewise.sources.sql.guard import Result
+from sourcewise.sources.sql.parsing import parse, table_of, tables_in_scope
+from sourcewise.sources.sql.repair.literals import misspelt_values
+from sourcewise.sources.sql.tabular import Tabular
+
+
+def warnings_about(source: Tabular, sql: str, result: Result) -> Iterator[str]:
+    tree = parse(source, sql)
+    if tree is None:
+        return
+    if not tree.find(exp.Table):
+        yield "The query reads no table."
+    for total in tree.find_all(exp.Sum, exp.Avg) if source.kind == "table" else ():
+        table = table_of(source, total.this) if isinstance(total.this, exp.Column) else None
+        if table and (column := table.column(total.this.name)) and column.type == "text":
+            yield f"The query calculates with {column.name!r}, which holds text and not plain numbers."
+        elif total.this.is_number and any(each.column(total.this.name) for _, each in tables_in_scope(source, total)):
+            yield f"The query adds up the number {total.this.name}, and not the column of that name."
+    yield from (said for said, is_padding in _near_misses(source, tree, result) if not is_padding)
+
+
+def notes_about(source: Tabular, sql: str, result: Result) -> list[str]:
+    """What may explain an empty result, but is too common in real data to warn of: values stored with padding."""
+    tree = parse(source, sql)
+    return [said for said, is_padding in _near_misses(source, tree, result) if is_padding] if tree else []
+
+
+def _near_misses(source: Tabular, tree: exp.Query, result: Result) -> Iterator[tuple[str, bool]]:
+    for written, stored in misspelt_values(source, tree) if result.is_empty or result.rows == [(0,)] else ():
+        said = f"The query found nothing for {written.name!r}, which is stored as {stored.sql()}."
+        yield said, written.name.strip() == stored.name.strip()

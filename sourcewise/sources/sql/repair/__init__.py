@@ -1,0 +1,1 @@
+"""Mending a query that does not run, from what the schema says."""

@@ -1,0 +1,48 @@
+"""A pandas DataFrame as a table."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, time
+from numbers import Integral, Real
+from typing import Any, Protocol, runtime_checkable
+
+from sourcewise.core.files import rows_digest
+from sourcewise.sources.options import ReadOptions
+from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.tables.grid import Grid, Row, stored_number
+from sourcewise.sources.tables.importing import open_grid
+
+DEFAULT_NAME = "data"
+
+
+@runtime_checkable
+class DataFrame(Protocol):
+    """Tells a DataFrame without importing pandas, which is slow."""
+
+    def itertuples(self, *arguments: Any, **options: Any) -> Any: ...
+
+
+def open_frame(frame: Any, options: ReadOptions) -> Tabular:
+    """One table, named by `frame.attrs["name"]`. An index that holds more than row numbers becomes columns."""
+    name = str(frame.attrs.get("name", DEFAULT_NAME))
+    if any(frame.index.names) or frame.index.dtype.kind != "i":
+        frame = frame.reset_index(allow_duplicates=True)
+    header = [" ".join(map(str, each)).strip() if isinstance(each, tuple) else str(each) for each in frame.columns]
+    cells = frame.astype(object).where(frame.notna(), None)
+
+    def rows() -> Iterator[Row]:
+        yield 1, list(header)
+        yield from enumerate((list(map(_text, row)) for row in cells.itertuples(index=False, name=None)), 2)
+
+    content = [name, rows_digest((number, *row) for number, row in rows())]
+    return open_grid(
+        name, Grid(name, rows, "The DataFrame", header_is_first=True), content, replace(options, kind=None)
+    )
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return stored_number(int(value) if isinstance(value, Integral) else float(value))
+    return "" if value is None else str(value)

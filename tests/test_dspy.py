@@ -1,0 +1,291 @@
+"""What someone knows of DSPy works on our programs."""
+
+import asyncio
+import json
+import re
+from typing import Literal
+
+import dspy
+import pandas as pd
+import pydantic
+import pytest
+from conftest import ROOT
+from dspy.utils.callback import BaseCallback
+from hypothesis import given
+from hypothesis import strategies as st
+from scripted import Reply, by_field, by_stage, first_option, in_turn
+
+import sourcewise
+from sourcewise import optimizers
+from sourcewise.core.source import SourceText
+from sourcewise.lm.stage import Stage
+from sourcewise.optimizers.registry import OPTIMIZERS
+from sourcewise.signatures.documents import AnswerFromText
+from sourcewise.signatures.structgpt import WriteSql
+
+COUNT = "SELECT count(*) FROM customers"
+
+
+class Verdict(pydantic.BaseModel):
+    stars: int
+    why: str
+
+
+@pytest.fixture
+def tale(write):
+    return write("tale.md", "Mara left because the lamp broke.")
+
+
+@pytest.fixture
+def structgpt(model):
+    program = sourcewise.load_program("structgpt")
+    program.set_lm(model)
+    return program
+
+
+@pytest.fixture
+def shop_questions(write, shop):
+    rows = "".join(f"{'val' if at > 3 else 'train'},How many customers ({at})?,3\n" for at in range(7))
+    return sourcewise.load_dataset(write("q.csv", f"split,question,answer\n{rows}test,And now?,3\n"), source=shop)
+
+
+def is_three(example, answer, *_, **__):
+    return float(answer.values == [3])
+
+
+def test_outputs_are_typed_and_described(server, model):
+    class Review(dspy.Signature):
+        film: str = dspy.InputField(desc="a title")
+        year: int = dspy.OutputField(desc="when it came out")
+        cast: list[str] = dspy.OutputField()
+        mood: Literal["grim", "light"] = dspy.OutputField()
+        verdict: Verdict = dspy.OutputField()
+
+    given = {"year": 1995, "cast": ["Al", "Bob"], "mood": "grim", "verdict": {"stars": 5, "why": "taut"}}
+    server.script = in_turn(given)
+    review = Stage(Review)(lm=model, film="Heat")
+    assert review.toDict() == given
+    assert isinstance(review.verdict, Verdict)
+    assert all(desc in server.calls[0].system for desc in ("a title", "when it came out"))
+    server.script = in_turn({**given, "year": "long ago"})
+    with pytest.raises(sourcewise.RunError, match="year"):
+        Stage(Review)(lm=model, film="Heat")
+
+
+@given(st.text(st.characters(codec="ascii", min_codepoint=48), min_size=1).filter(str.isalnum), st.integers())
+def test_a_demonstration_reads_back_as_it_was_written(server, model, word, number):
+    stage = Stage("question -> word: str, number: int", shows=("question",))
+    stage.demos = [{"question": "Which?", "word": word, "number": number}]
+    server.script = lambda call: Reply(call.demos[0][1])
+    assert stage(lm=model, question="And?").toDict() == {"word": word, "number": number}
+
+
+def test_zero_and_false_reach_the_prompt(server, model):
+    Stage("count: int, is_open: bool -> answer")(lm=model, count=0, is_open=False)
+    assert server.calls[0].question == "Count: 0\nIs open: False"
+
+
+def test_chain_of_thought_on_our_signature_sends_the_document(server):
+    server.script = in_turn("<plan>Read.</plan><answer>lamp</answer><found>true</found>")
+    with dspy.context(lm=dspy.LM("hosted_vllm/mine", api_base=server.url, api_key="none", cache=False)):
+        text = SourceText(name="tale", text="The lamp broke.")
+        assert dspy.ChainOfThought(AnswerFromText)(text=text, question="Why?", most_words=9).answer == "lamp"
+    assert "The lamp broke." in "".join(server.calls[0].texts)
+
+
+@pytest.mark.parametrize("by", ["swapping", "a setting"])
+def test_a_stage_reasons_first_and_is_saved_so(server, model, tale, by):
+    program = sourcewise.load_program("direct", reasoning="answer.write" * (by == "a setting") or False)
+    if by == "swapping":
+        program.document.answer.write = dspy.ChainOfThought(AnswerFromText)
+    sourcewise.save_program(program, "p.json")
+    server.script = in_turn("Reasoning: It says so.\nAnswer: the lamp broke\nFound: yes")
+    for each in (program, "p.json"):
+        answer = sourcewise.ask(tale, "Why did Mara leave?", program=each, model=model)
+        assert (answer.answer, answer.reasoning, len(answer.evidence)) == ("the lamp broke", "It says so.", 1)
+    assert server.calls[0].system.startswith("Mara left")
+    assert server.calls[0].body == server.calls[1].body
+
+
+def test_reasoning_names_a_stage_that_exists(cli, server, films):
+    assert cli("ask", films, "-q", "Who?", "--set", "reasoning=thinker", *server.flags).refused(2, "graph.select_path")
+    server.script = in_turn({"reasoning": "Its director.", "path": "directed_by"})
+    assert cli("ask", films, "-q", "Who directed Heat?", "--set", "reasoning=true", *server.flags).status == 0
+    assert server.calls[0].field == "reasoning"
+
+
+def test_a_field_of_the_users_is_answered_saved_and_loaded(server, model, shop, structgpt):
+    stage = structgpt.database.write
+    stage.signature = stage.signature.append("confidence", dspy.OutputField(desc="from 0 to 1"), float)
+    sourcewise.save_program(structgpt, "p.json")
+    server.script = in_turn({"sql": COUNT, "confidence": 0.5})
+    answer = sourcewise.ask(shop, "How many?", program="p.json", model=model)
+    assert (answer.values, answer.confidence, "from 0 to 1" in server.calls[0].system) == ([3], 0.5, True)
+
+
+def test_a_module_of_the_users_takes_a_stages_place_and_loads_into_it(server, model, shop):
+    class WithANote(dspy.Module):
+        def __init__(self):
+            self.note, self.write = dspy.Predict("question -> note"), dspy.Predict(WriteSql)
+
+        def forward(self, question, **inputs):
+            return self.write(question=f"{question} {self.note(question=question).note}", **inputs)
+
+    def built():
+        program = sourcewise.load_program("structgpt")
+        program.database.write = WithANote()
+        return program
+
+    program = built()
+    program.stages()["database.write"].demos = [{"question": "Any?", "sql": "SELECT 1"}]
+    program.save("p.json")
+    with pytest.raises(sourcewise.InputError, match="WithANote"):
+        sourcewise.load_program("p.json")
+    (loaded := built()).load("p.json")
+    server.script = in_turn("Count them.", COUNT)
+    assert sourcewise.ask(shop, "How many?", program=loaded, settings={"repairs": 0}, model=model).values == [3]
+    assert (len(server.calls[1].demos), server.calls[1].question[-11:]) == (1, "Count them.")
+
+
+def test_a_compiled_file_cannot_name_code_to_run(structgpt, tmp_path):
+    stage = structgpt.database.write
+    stage.signature = stage.signature.append("verdict", dspy.OutputField(), Verdict)
+    structgpt.save("p.json")
+    with pytest.raises(sourcewise.InputError, match="a type of your own"):
+        sourcewise.load_program("p.json")
+    structgpt.load("p.json")
+    assert structgpt.database.write.signature.fields["verdict"].annotation is Verdict
+
+
+def test_save_and_load_keep_the_settings_and_no_key(server, tmp_path):
+    program = sourcewise.load_program("structgpt", max_hops=1)
+    program.set_lm(dspy.LM("hosted_vllm/mine", api_base=server.url, api_key="sk-secret"))
+    program.save("p.json")
+    (loaded := sourcewise.load_program("structgpt")).load("p.json")
+    assert loaded.settings.max_hops == sourcewise.load_program("p.json").settings.max_hops == 1
+    assert "sk-secret" not in (tmp_path / "p.json").read_text()
+    with pytest.raises(sourcewise.InputError, match="structgpt"):
+        sourcewise.load_program("pearl").load("p.json")
+
+
+@pytest.mark.parametrize("name", ["auto", "readagent", "pearl"])
+def test_set_lm_is_enough(server, model, tale, monkeypatch, name):
+    monkeypatch.setenv("SOURCEWISE_MODEL", "local/missing.gguf")
+    program = sourcewise.load_program(name, attempts=1) if name == "pearl" else sourcewise.load_program(name)
+    program.set_lm(model)
+    assert (
+        program(source=tale, question="Why?").usage.calls == sourcewise.ask(tale, "Why?", program=program).usage.calls
+    )
+    sent = len(server.calls)
+    assert sourcewise.estimate(sourcewise.ask, tale, "Why?", program=program).calls
+    assert len(server.calls) == sent
+    sourcewise.ask(tale, "Why?", program=program, model=sourcewise.connect("other", base_url=server.url))
+    assert {call.body["model"] for call in server.calls[sent:]} == {"other"}
+
+
+def test_questions_are_awaited_together(structgpt, films):
+    async def both():
+        questions = ("Who directed Heat?", "Who directed Jaws?")
+        return await asyncio.gather(*(structgpt.acall(source=films, question=each) for each in questions))
+
+    assert [each.answer for each in asyncio.run(both())] == ["Michael Mann", "Steven Spielberg"]
+
+
+@pytest.mark.parametrize(("name", "listens"), [("direct", True), ("direct", False), ("structgpt", False)])
+def test_the_answer_is_streamed(server, model, tale, films, name, listens):
+    program = sourcewise.load_program(name)
+    program.set_lm(model)
+    server.script = by_field(text="Answer: because the lamp broke\nFound: yes")
+    listeners = [dspy.streaming.StreamListener("answer", program.document.answer.write)] if listens else None
+    streaming = dspy.streamify(program, stream_listeners=listeners, async_streaming=False)
+    *pieces, answer = streaming(source=tale if name == "direct" else films, question="Who directed Heat?")
+    chunks = [each.chunk for each in pieces if isinstance(each, dspy.streaming.StreamResponse)]
+    assert "".join(chunks) == answer.answer
+    assert len(chunks) > 2 or name == "structgpt"
+
+
+def test_callbacks_see_one_format_and_one_parse(structgpt, films):
+    events = []
+
+    class Recording(BaseCallback):
+        def on_adapter_format_start(self, *_, **__):
+            events.append("format")
+
+        def on_lm_start(self, *_, **__):
+            events.append("lm")
+
+        def on_adapter_parse_start(self, *_, **__):
+            events.append("parse")
+
+    with dspy.context(callbacks=[Recording()]):
+        structgpt(source=films, question="Who directed Heat?")
+    assert events == ["format", "lm", "parse"]
+
+
+def test_a_prediction_is_json(structgpt, films):
+    assert json.loads(json.dumps(structgpt(source=films, question="Who directed Heat?").toDict()))["evidence"][0][
+        "tail"
+    ]
+
+
+def test_a_dataframe_is_a_table(server, structgpt):
+    frame = pd.DataFrame({"fee": [1.5, None, 1000], "day": pd.to_datetime(["2021-03-04", None, "2022-01-01"])})
+    frame.index = pd.Index(["Al", "Bo", "Cy"], name="who")
+    server.script = by_stage(WriteSql="SELECT who, fee, day FROM data")
+    rows = [["Al", 1.5, "2021-03-04"], ["Bo", None, None], ["Cy", 1000, "2022-01-01"]]
+    assert structgpt(source=frame, question="All?").values == rows
+    frame.loc["Al", "fee"] = 2
+    assert sourcewise.ask_all(frame, ["All?"], program=structgpt)[0].details["rows"][0][1] == 2
+
+
+def test_focus_shows_optimizers_only_some_stages_and_all_still_run(structgpt, films):
+    assert [name for name, _ in structgpt.focus("database.write").named_predictors()] == ["database.write"]
+    focused = structgpt.focus("database")
+    assert (len(focused.predictors()), len(focused.focus().predictors())) == (3, len(structgpt.stages()))
+    assert focused(source=films, question="Who directed Heat?").answer == "Michael Mann"
+    assert not any("memorise" in stage.place for stage in sourcewise.load_program().focus("document").predictors())
+
+
+def test_compile_takes_one_of_dspys_optimizers(server, model, shop_questions, shop):
+    server.script, optimizer = in_turn(COUNT), dspy.BootstrapFewShot(metric=is_three)
+    compiled = sourcewise.compile(
+        "structgpt", shop_questions, optimizer=optimizer, model=model, out="p.json", track=False
+    )
+    assert (compiled.provenance["optimizer"], compiled.provenance["learned"]) == ("BootstrapFewShot", True)
+    sourcewise.ask(shop, "And now?", program="p.json", model=model)
+    assert [reply for _, reply in server.calls[-1].demos] == [f"Sql: {COUNT}"] * 2
+    with pytest.raises(sourcewise.InputError, match="an object such as"):
+        sourcewise.compile("structgpt", shop_questions, optimizer=dspy.BootstrapFewShot, model=model)
+
+
+def test_our_optimizers_are_teleprompters(server, structgpt, shop_questions):
+    assert all(isinstance(each, dspy.teleprompt.Teleprompter) for each in OPTIMIZERS.values())
+    server.script, optimizer = in_turn(COUNT), optimizers.Bootstrap(is_three, calls=2)
+    compiled = optimizer.compile(structgpt, trainset=shop_questions.examples("train"))
+    assert (len(compiled.database.write.demos), structgpt.database.write.demos, len(server.calls)) == (2, [], 2)
+    assert (optimizer.summary.startswith("2 of 2"), compiled.own_model().model) == (True, "scripted")
+    with pytest.raises(sourcewise.InputError, match="needs a metric"):
+        optimizers.Gepa().compile(structgpt, trainset=[])
+
+
+def test_the_manuals_page_runs(server, model, shop, write, monkeypatch):
+    def script(call):
+        if not (call.stage or "CREATE TABLE" in call.system):  # an optimizer's own prompt, in DSPy's form
+            fields = re.findall(r"^\d+\. `(\w+)`", call.system.partition("Your output fields")[2], re.MULTILINE)
+            return Reply("".join(f"<{name}>Count rows.</{name}>" for name in fields) or "```\nCount rows.\n```")
+        sql = COUNT if call.demos or "Count rows." in call.system else "SELECT 0"
+        return {"sql": sql, "reasoning": "Count.", "confidence": 1} if "CREATE" in call.system else first_option(call)
+
+    server.script = script
+    shop.rename("shop.sqlite")
+    rows = "".join(f"{'val' if at > 3 else 'train'},How many customers ({at})?,3\n" for at in range(7))
+    write("questions.csv", f"split,question,answer\n{rows}test,And now?,3\n")
+    monkeypatch.setattr(sourcewise, "connect", lambda *_, **__: model)
+    names = {}
+    with dspy.context(lm=model):
+        monkeypatch.setattr(dspy, "configure", lambda **_: None)
+        for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "dspy.md").read_text(), re.DOTALL):
+            exec(block, names)
+    for name in ("by_gepa", "by_mipro"):
+        assert names[name](source="shop.sqlite", question="How many?").values == [3]
+    assert [answer.status for answer in names["answers"]] == ["answered"] * 2

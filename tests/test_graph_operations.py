@@ -1,0 +1,129 @@
+"""The model chooses operations on a graph, and code runs them."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scripted import by_stage, in_turn
+
+import sourcewise
+from sourcewise.sources.graph.graph import Step
+from sourcewise.sources.graph.operations import Operation, OperationError, parse_operations, written
+
+FLEET = """\
+Argo|owner|Acme
+Nina|owner|Acme
+Pinta|owner|Acme
+Vasa|owner|Zenith
+Argo|built|1899-05-01
+Nina|built|1900-12-31
+Pinta|built|1950-01-01
+Vasa|built|1899-05-11
+Argo|tons|1,200
+Nina|tons|90
+Pinta|tons|90
+Vasa|tons|400.5
+Argo|yard|Hull
+Nina|yard|Kiel
+Pinta|yard|Kiel
+Vasa|yard|Hull
+"""
+
+
+@pytest.fixture
+def ask(server, model, write):
+    fleet = write("fleet.txt", FLEET)
+
+    def asking(about, path, *operations, **options):
+        server.script = by_stage(
+            SelectPath={"path": path, "then": "filter"}, SelectSet=path, WriteOperations=in_turn(*operations)
+        )
+        return sourcewise.ask(fleet, f"What of {about}?", model=model, **options)
+
+    return asking
+
+
+@pytest.mark.parametrize(
+    ("about", "path", "operations", "values"),
+    [
+        ("Acme", "~owner", "keep built < 1900", ["Argo"]),
+        ("Acme", "~owner", "keep built <= 1900 | count", [2]),
+        ("Acme", "~owner", "keep built > 2000 | count", [0]),
+        ("Acme", "~owner", 'keep built > "Nina"', ["Pinta"]),
+        ("Acme", "~owner", 'keep yard != "kiel"', ["Argo"]),
+        ("Acme", "~owner", "highest tons | follow yard", ["Hull"]),
+        ("Acme", "~owner", "lowest tons", ["Nina", "Pinta"]),
+        ("Acme", "~owner", "lowest built 2", ["Argo", "Nina"]),
+        ("Acme", "~owner", "sum tons", [1380]),
+        ("Acme", "~owner > tons", "average value", [460]),
+        ("Acme", "~owner", "commonest yard", ["Kiel"]),
+        ("Acme", "~owner", "count by yard", [["Kiel", 2], ["Hull", 1]]),
+        ("Acme", "~owner", 'includes "Vasa"', ["no"]),
+        ("Acme", "~owner", 'includes "Nina"', ["yes"]),
+        ("Acme", "~owner", 'lower "Zenith"', ["Zenith"]),
+        ("Acme", "~owner", 'sum tons | difference "Zenith"', [979.5]),
+        ("Acme", "~owner > yard", 'and "Zenith"', ["Hull"]),
+        ("Argo", "tons", "keep value > 1000 | any", ["yes"]),
+        ("Argo", "built", 'higher "Vasa"', ["Vasa"]),
+        ("Argo", "built", 'difference "Vasa"', ["10 days"]),
+        ("Argo", "built", 'keep value < "Vasa" | any', ["yes"]),
+        ("them all", "owner", "highest count(~owner)", ["Acme"]),
+        ("them all", "~tons", "keep tons > 100\ncount", [2]),
+    ],
+)
+def test_operations_give_the_graphs_own_answer_with_its_triples(ask, about, path, operations, values):
+    answer = ask(about, path, operations)
+    assert (answer.values, answer.warnings) == (values, [])
+    assert answer.evidence
+    assert all(f"{each.head}|{each.relation}|{each.tail}" in FLEET.splitlines() for each in answer.evidence)
+
+
+def test_the_evidence_holds_what_decided(ask):
+    assert list(map(str, ask("Acme", "~owner", "highest tons").evidence)) == ["(Argo, owner, Acme)", "(Argo, tons, 1,200)"]
+
+
+def test_a_claim_takes_the_choices_words(ask):
+    assert ask("Acme", "~owner", 'includes "Vasa"', choices=["True", "False"]).answer == "False"
+
+
+@pytest.mark.parametrize(
+    ("wrong", "why"), [("sum yard", "number or a date"), ("count | any", "cannot come after"), ("sort", "not one of")]
+)
+def test_operations_that_cannot_be_done_go_back_once(ask, server, wrong, why):
+    assert ask("Acme", "~owner", wrong, "count").values == [3]
+    assert why in server.calls[-1].question
+    with pytest.raises(sourcewise.RunError, match=why):
+        ask("Acme", "~owner", wrong)
+
+
+def test_the_other_entity_is_tried_when_the_first_has_no_path(server, model, write):
+    graph = write("g.txt", "Wings|member|Paul\nEric Clapton|born|1945\n")
+    server.script = by_stage(
+        SelectPath=lambda call: {"path": "member", "then": "check"} if "member" in call.options else "none",
+        WriteOperations='includes "Eric Clapton"',
+    )
+    assert sourcewise.ask(graph, "Was Eric Clapton in Wings?", model=model).answer == "no"
+
+
+def test_labels_find_the_operations_behind_an_answer(model, write):
+    rows = ["Which ships of Acme were built before 1900?,Argo", "What do the ships of Acme weigh?,1380"]
+    data = sourcewise.load_dataset(write("train.csv", "\n".join(["question,answer", *rows])), source=write("f.txt", FLEET))
+    demos = sourcewise.compile("structgpt", data, model=model, track=False).stages()["graph.operations"].demos
+    assert {demo["operations"] for demo in demos} == {"keep built < 1900", "sum tons"}
+
+
+names = st.text("ab |<\"\\(.é", min_size=1, max_size=8).filter(lambda name: name == name.strip(" |.") and name[0] != '"')
+
+
+@given(names, names, st.sampled_from(["<", ">=", "!="]), st.booleans())
+def test_any_names_are_read_back_as_they_were_written(relation, value, comparator, counts):
+    step = Step(relation, backwards=True)
+    operations = [Operation("keep", step, counts, comparator, value), Operation("highest", step), Operation("count")]
+    assert parse_operations(written(operations), {str(step): step}) == operations
+
+
+@given(st.text(max_size=60))
+def test_any_text_is_read_or_refused(text):
+    try:
+        assert all(isinstance(each, Operation) for each in parse_operations(text, {"a": Step("a")}))
+    except OperationError as error:
+        assert str(error)
