@@ -46,9 +46,7 @@ class _Finishing(type(dspy.Module)):  # type: ignore[misc]
         program = super().__call__(*arguments, **settings)
         for path, stage in program.named_predictors():
             stage.place = getattr(stage, "place", "") or path
-        if wanted := program.settings.reasoning:
-            for stage in program.stages_named(*([] if wanted is True else wanted.split(","))).values():
-                add_reasoning(stage)
+        program.apply_reasoning()
         return program
 
 
@@ -134,6 +132,12 @@ class Program(Part, metaclass=_Finishing):
             found |= {place: live[place] for place in asked or matches}
         return found
 
+    def apply_reasoning(self) -> None:
+        """Have the stages that the setting `reasoning` names reason first."""
+        if wanted := self.settings.reasoning:
+            for stage in self.stages_named(*([] if wanted is True else wanted.split(","))).values():
+                add_reasoning(stage)
+
     def focus(self, *names: str) -> Self:
         """A copy that shows DSPy's optimizers only these stages, or those of these kinds of source. All still run.
 
@@ -153,7 +157,7 @@ class Program(Part, metaclass=_Finishing):
 
     def own_model(self) -> dspy.BaseLM | None:
         """The model that `set_lm` gave it: the commonest, if every stage has one."""
-        models = [stage.lm for stage in self.predictors()]
+        models = [stage.lm for stage in stages_in(self)]
         return Counter(models).most_common(1)[0][0] if models and all(models) else None
 
     def dump_state(self, json_mode: bool = True) -> dict[str, Any]:
@@ -206,9 +210,8 @@ def with_model(program: Any, model: str | dspy.BaseLM | None) -> tuple[Any, dspy
     own = program.own_model() if isinstance(program, Program) else None
     if own and model:
         program = program.deepcopy()
-        copied = program.own_model()
         for stage in stages_in(program):
-            stage.lm = None if stage.lm is copied else stage.lm
+            stage.lm = None if stage.lm is own else stage.lm
     return program, resolve_model(model or own)
 
 

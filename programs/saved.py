@@ -5,7 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sourcewise.core.errors import look_up
+import dspy
+
+from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import write_text
 from sourcewise.programs import state
 from sourcewise.programs.base import Program
@@ -45,3 +47,24 @@ def program_from_json(text: str) -> Program:
 
 def _built(saved: state.SavedProgram, settings: dict[str, Any], origin: str) -> Program:
     return state.restored(look_up(PROGRAMS, saved.program, f"program in {origin}:")(), saved, settings, origin)
+
+
+def load_into(module: dspy.Module, path: str | PathLike[str]) -> None:
+    """`module.load(path)` for a module of your own that holds programs, even if an earlier release saved it.
+
+    DSPy's `load` needs the same predictors at the same attributes as when it was saved.
+    """
+    if isinstance(module, Program):
+        module.load(path)
+        return
+    saved, merged = state.read_json(Path(path).expanduser()), module.dump_state()
+    places = {
+        f"{owner}.{attribute}".removeprefix("self."): f"{owner}.{getattr(stage, 'place', attribute)}".removeprefix("self.")
+        for owner, program in module.named_sub_modules(Program)
+        for attribute, stage in program.named_predictors()
+    }
+    for name in merged:
+        if not isinstance(saved, dict) or (name not in saved and name not in places):
+            raise InputError(f"{path} holds nothing for {name}, so it is not the saved state of this module.")
+        merged[name] = saved.get(name) or saved.get(places[name]) or merged[name]
+    module.load_state(merged)

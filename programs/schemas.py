@@ -61,7 +61,7 @@ def _table_lines(source: Tabular, table: Table, columns: list[str]) -> list[str]
 def query_and_caveat(reply: dspy.Prediction) -> tuple[str, str]:
     """What a stage that writes SQL said. With no query, the caveat is its reason for declining."""
     sql, prose = query_and_prose(reply.sql or "")
-    return sql, clip(reply.caveat or prose, LONGEST_CAVEAT)
+    return sql, clip(reply.get("caveat") or prose, LONGEST_CAVEAT)
 
 
 def query_answer(source: Tabular, sql: str, result: Result, steps: Sequence[str], caveat: str = "") -> Answer:

@@ -67,12 +67,15 @@ def snapshot(program: "Program") -> SavedProgram:
 
 
 def read(path: Path, program: "Program | None" = None) -> SavedProgram:
+    return parsed(read_json(path), str(path), program)
+
+
+def read_json(path: Path) -> Any:
     check_readable(path)
     try:
-        data = parse_json(path.read_bytes())
+        return parse_json(path.read_bytes())
     except ValueError as error:
         raise InputError(f"{path} is damaged, or is not a compiled program ({error}). Compile it again.") from None
-    return parsed(data, str(path), program)
 
 
 def parsed(data: Any, origin: str, program: "Program | None" = None) -> SavedProgram:
@@ -118,6 +121,7 @@ def restored(like: Restored, saved: SavedProgram, settings: dict[str, Any], orig
             _restore(stage, state, as_saved.get(place), lenders.get(place))
         except ValueError as problem:
             raise InputError(f"{origin} {problem}".replace("{stage}", f"the stage {place}")) from None
+    program.apply_reasoning()
     return program
 
 

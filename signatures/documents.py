@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import Hidden, OneOf, Prose
+from sourcewise.lm.fields import Hidden, NotForSmallModels, OneOf, Prose
 
 NOT_FOUND = "not found"
 
@@ -19,7 +19,7 @@ class ChooseScope(dspy.Signature):
 
 
 class AnswerFromText(dspy.Signature):
-    """Answer the question from the text above, in as few words as will do."""
+    """Answer the question from the text above, in as few words as will do. If it does not say, reply: not found"""
 
     text: SourceText = dspy.InputField()
     excerpt: str = dspy.InputField(default="")
@@ -27,11 +27,12 @@ class AnswerFromText(dspy.Signature):
     notes: str = dspy.InputField(default="")
     most_words: Annotated[int, Hidden()] = dspy.InputField()
     answer: Annotated[str, Prose("most_words")] = dspy.OutputField()
-    found: bool = dspy.OutputField(desc="whether the text answers the question", default=True)
+    found: Annotated[bool, NotForSmallModels()] = dspy.OutputField(desc="whether the text answers the question", default=True)
 
 
 class AnswerInFull(AnswerFromText):
-    """Answer the question from the text above, in whole sentences and with all the detail that bears on it."""
+    """Answer the question from the text above, in whole sentences and with all the detail that bears on it. If
+    it does not say, reply: not found"""
 
 
 class ChooseOption(dspy.Signature):

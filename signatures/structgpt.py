@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import DryRunReply, Hidden, OneOf, Prose, Shaped, ShapedBy
+from sourcewise.lm.fields import DryRunReply, Hidden, NotForSmallModels, OneOf, Prose, Shaped, ShapedBy
 
 A_TYPICAL_QUERY = DryRunReply("SELECT count(*) AS matching_rows WHERE 1 = 1 AND 2 = 2 ORDER BY 1 DESC LIMIT 1")
 A_QUERY = Shaped(
@@ -15,7 +15,7 @@ part ::= [^;\n'"] | "'" [^'\n]* "'" | "\"" [^"\n]* "\"" """
 THE_QUERY = "the query, or none if the tables do not hold what is asked"
 THE_CAVEAT = "why there is no query, or what you had to assume; otherwise leave this line out"
 CAVEAT_WORDS = 20
-Aim = Literal["list", "count", "filter", "rank", "total", "check", "compare"]
+Aim = Literal["look up", "count", "filter", "superlative", "sum or average", "yes or no", "comparison"]
 REACHED = "{origin} > {path} = {sample}"
 EVERYTHING = "everything"
 NONE = "none"
@@ -30,7 +30,7 @@ class SelectPath(dspy.Signature):
     question: str = dspy.InputField()
     paths: list[str] = dspy.InputField()
     path: Annotated[str, OneOf("paths")] = dspy.OutputField()
-    then: Aim = dspy.OutputField(desc="what to do with the things reached", default="list")
+    then: Annotated[Aim, NotForSmallModels()] = dspy.OutputField(desc="the kind of question; look up if all that the path reaches is the answer", default="look up")
 
 
 class SelectRelations(dspy.Signature):
@@ -59,6 +59,34 @@ class SelectAnswers(dspy.Signature):
     question: str = dspy.InputField()
     entities: list[str] = dspy.InputField()
     answers: Annotated[list[str], OneOf("entities")] = dspy.OutputField()
+
+
+class ChooseAim(dspy.Signature):
+    """Classify the question. look up: a plain who, what, which or when question, however long. count: how many.
+    filter: it has a condition on a number or a date. superlative: the most, first, last, longest or the like. sum or
+    average. yes or no: it can be answered with yes or no. comparison: of two named things."""
+
+    question: str = dspy.InputField()
+    aim: Aim = dspy.OutputField()
+
+
+AIM_EXAMPLES = tuple(
+    {"question": question, "aim": aim}
+    for question, aim in (
+        ("Who built X?", "look up"),
+        ("How many ships does X own?", "count"),
+        ("which ships have the same owner as X", "look up"),
+        ("Which is the oldest ship of X?", "superlative"),
+        ("Did X build the Argo?", "yes or no"),
+        ("the builder of X also built ships in which ports", "look up"),
+        ("Which ships of X were built before 1900?", "filter"),
+        ("What is the average weight of the ships of X?", "sum or average"),
+        ("what are the flags of the ships that share a captain with X", "look up"),
+        ("Which is heavier, X or the Argo?", "comparison"),
+        ("Who built the most ships of X?", "superlative"),
+        ("who sailed together with X", "look up"),
+    )
+)
 
 
 class SelectSet(dspy.Signature):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from sourcewise.experiments.score import score as score
     from sourcewise.experiments.suite.runner import run as run
     from sourcewise.lm.providers import connect as connect
+    from sourcewise.programs.saved import load_into as load_into
     from sourcewise.programs.saved import load_program as load_program
     from sourcewise.programs.saved import save_program as save_program
     from sourcewise.sources.opening import open_source as open_source
@@ -49,6 +50,7 @@ _EXPORTS = {
     "connect": "lm.providers",
     "evaluate": "experiments.evaluate",
     "load_dataset": "experiments.data.loading",
+    "load_into": "programs.saved",
     "load_program": "programs.saved",
     "open_source": "sources.opening",
     "ask_all": "ask",

@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import dspy
 import pytest
 import typer
 from conftest import ROOT
@@ -108,3 +109,18 @@ def test_a_released_file_answers_and_loses_nothing_when_it_is_saved_again(name, 
     old, new = (json.loads(Path(file).read_text())["stages"] for file in (RELEASED / f"{name}.json", "again.json"))
     assert all(new[place][key] == old[place][key] for place in old for key in ("instructions", "demos", "learned"))
     assert sourcewise.load_program("again.json").stages().keys() >= old.keys()
+
+
+def test_a_users_module_that_a_release_saved_is_migrated(tmp_path):
+    class App(dspy.Module):
+        def __init__(self):
+            self.qa = sourcewise.load_program("readagent")
+
+    stages = json.loads((RELEASED / "readagent.json").read_text())["stages"]
+    state = {
+        f"qa.{place}": {"demos": saved["demos"], "signature": {"instructions": place}} for place, saved in stages.items()
+    }
+    (tmp_path / "app.json").write_text(json.dumps(state))
+    sourcewise.load_into(module := App(), tmp_path / "app.json")
+    assert all(module.qa.stages()[place].signature.instructions == place for place in stages)
+    assert module.qa.document.answer.write.demos == stages["document.answer.write"]["demos"]

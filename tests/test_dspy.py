@@ -121,6 +121,7 @@ def test_a_field_of_the_users_is_answered_saved_and_loaded(server, model, shop, 
     server.script = in_turn({"sql": COUNT, "confidence": 0.5})
     answer = sourcewise.ask(shop, "How many?", program="p.json", model=model)
     assert (answer.values, answer.confidence, "from 0 to 1" in server.calls[0].system) == ([3], 0.5, True)
+    assert "reasoning" in sourcewise.load_program("p.json", reasoning=True).database.write.signature.fields
 
 
 def test_a_module_of_the_users_takes_a_stages_place_and_loads_into_it(server, model, shop):
@@ -181,6 +182,23 @@ def test_set_lm_is_enough(server, model, tale, monkeypatch, name):
     assert len(server.calls) == sent
     sourcewise.ask(tale, "Why?", program=program, model=sourcewise.connect("other", base_url=server.url))
     assert {call.body["model"] for call in server.calls[sent:]} == {"other"}
+
+
+def test_a_model_outlives_a_stock_optimizer_but_no_pickle(server, shop_questions, tmp_path):
+    server.script, lm = in_turn(COUNT), dspy.LM("hosted_vllm/mine", api_base=server.url, api_key="sk-secret", cache=False)
+    (program := sourcewise.load_program("structgpt")).set_lm(lm)
+    compiled = dspy.BootstrapFewShot(is_three).compile(program, trainset=shop_questions.examples("train"))
+    compiled.save(tmp_path / "whole", save_program=True)
+    assert (compiled.own_model(), b"sk-secret" in (tmp_path / "whole" / "program.pkl").read_bytes()) == (lm, False)
+    assert dspy.load(tmp_path / "whole", allow_pickle=True).database.write.pool() == compiled.database.write.pool()
+
+
+def test_one_stages_own_model_stays_its_own(server, model, shop):
+    program = sourcewise.load_program("structgpt")
+    program.database.write.lm = sourcewise.connect("strong", base_url=server.url)
+    server.script = in_turn("SELECT zzz FROM customers", COUNT)
+    sourcewise.ask(shop, "How many?", program=program.focus("database.write"), model=model)
+    assert [call.body["model"] for call in server.calls] == ["strong", "scripted"]
 
 
 def test_questions_are_awaited_together(structgpt, films):

@@ -1,11 +1,16 @@
 """The model chooses operations on a graph, and code runs them."""
 
+import csv
+
+import pyoxigraph
 import pytest
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from scripted import by_stage, in_turn
 
 import sourcewise
+from sourcewise.scoring.metrics import METRICS
 from sourcewise.sources.graph.graph import Step
 from sourcewise.sources.graph.operations import Operation, OperationError, parse_operations, written
 
@@ -55,6 +60,12 @@ def ask(server, model, write):
         ("Acme", "~owner", "lowest built 2", ["Argo", "Nina"]),
         ("Acme", "~owner", "sum tons", [1380]),
         ("Acme", "~owner > tons", "average value", [460]),
+        ("Acme", "~owner", "follow tons | sum value", [1380]),
+        ("Acme", "~owner > tons", "keep value < 100 | sum value", [180]),
+        ("Acme", "~owner > tons", 'or "Zenith" | sum value', [1780.5]),
+        ("Acme", "~owner", 'keep yard = "Atlantis" | count', [0]),
+        ("Acme", "~owner", "keep built = 1900", ["Nina"]),
+        ("Acme", "~owner", 'includes "300"', ["no"]),
         ("Acme", "~owner", "commonest yard", ["Kiel"]),
         ("Acme", "~owner", "count by yard", [["Kiel", 2], ["Hull", 1]]),
         ("Acme", "~owner", 'includes "Vasa"', ["no"]),
@@ -79,6 +90,12 @@ def test_operations_give_the_graphs_own_answer_with_its_triples(ask, about, path
 
 def test_the_evidence_holds_what_decided(ask):
     assert list(map(str, ask("Acme", "~owner", "highest tons").evidence)) == ["(Argo, owner, Acme)", "(Argo, tons, 1,200)"]
+
+
+def test_a_name_that_is_only_like_one_in_the_graph_is_a_warning(ask):
+    assert ask("Acme", "~owner", 'includes "Pintas"').warnings == [
+        "The graph has no 'Pintas'; it was taken to mean 'Pinta'."
+    ]
 
 
 def test_a_claim_takes_the_choices_words(ask):
@@ -127,3 +144,26 @@ def test_any_text_is_read_or_refused(text):
         assert all(isinstance(each, Operation) for each in parse_operations(text, {"a": Step("a")}))
     except OperationError as error:
         assert str(error)
+
+
+@pytest.mark.parametrize(("name", "stages"), [("qwen3:1.7b", 3), ("SmolLM2-135M", 3), ("qwen3-30b-a3b", 2), ("big-1m", 2)])
+def test_a_small_model_is_asked_for_one_thing_at_a_time(server, films, name, stages):
+    server.script = by_stage(SelectPath={"path": "starred", "then": "count"}, ChooseAim="count", WriteOperations="count")
+    answer = sourcewise.ask(films, "How many star in Heat?", model=sourcewise.connect(name, base_url=server.url))
+    assert (answer.values, len(server.calls)) == ([2], stages)
+
+
+def test_the_example_set_has_sparqls_answers_and_right_choices_give_them(shared, server, model):
+    music, store = shared / "samples" / "music.ttl", pyoxigraph.Store()
+    store.load(path=music, format=pyoxigraph.RdfFormat.TURTLE, lenient=True)
+    with (ROOT / "examples" / "music" / "questions.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == 40
+    for row in rows:
+        found = store.query(row["sparql"], prefixes={"": "http://stardog.com/tutorial/"})
+        expected = ["yes" if found else "no"] if row["sparql"].startswith("ASK") else [each[0].value for each in found]
+        path = {"path": row["path"], "then": "filter"}
+        server.script = by_stage(SelectPath=path, SelectSet=row["path"], WriteOperations=row["operations"])
+        answer, gold = sourcewise.ask(music, row["question"], model=model), {"answer": row["answer"].split("|")}
+        assert METRICS["answer_match"](gold, {"answer": expected}) == 1, row["question"]
+        assert (METRICS["answer_match"](gold, answer), answer.warnings) == (1, []), row["question"]

@@ -69,7 +69,7 @@ def test_a_mediator_is_crossed_in_one_hop_and_can_be_constrained(
     server, model, graph, strategy, question, condition, holder
 ):
     path = {"path": "office > holder", "then": "rank" if "last" in question else "list"}
-    server.script = by_field(path=path, chosen=["office > holder"], condition=condition)
+    server.script = by_field(path=path, aim=path["then"], chosen=["office > holder"], condition=condition)
     answer = sourcewise.ask(graph, question, model=model, settings={"max_hops": 1, "strategy": strategy})
     assert "office" not in server.calls[0].options
     assert answer.values == [holder]
@@ -128,4 +128,9 @@ def test_bad_rdf_is_refused(cli, write, name, content, phrase):
 def test_a_qualifier_picks_a_namesake_only_when_it_stands_beside_the_name(model, write, question, value):
     graph = write("g.txt", "Stage Fright|made_by|The Band\nThe Band (album)|release_year|1969\n")
     answer = sourcewise.ask(graph, question, model=model)
-    assert (answer.values, "there is also" in answer.warnings[0]) == ([value], True)
+    assert (answer.values, answer.warnings) == ([value], [])
+
+
+def test_a_namesake_with_the_same_relation_is_a_warning(model, write):
+    answer = sourcewise.ask(write("g.txt", "Help|year|1965\nHelp (song)|year|1964\n"), "When was Help made?", model=model)
+    assert (answer.values, answer.warnings) == (["1965"], ["'Help' could also mean Help (song)."])

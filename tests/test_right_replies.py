@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from scripted import by_field, by_stage, in_turn
+from scripted import Reply, by_field, by_stage, in_turn
 from stories import story
 
 import sourcewise
@@ -83,20 +83,49 @@ def test_an_interval_that_sqlite_lacks_goes_back_to_the_model(ask, server, order
     assert (answer.values, stages(server)) == ([2], ["WriteSql", "RepairSql"])
 
 
-@pytest.mark.parametrize("reply", ["Sql: none\nCaveat: There are no costs to select.", "There are no costs to select."])
-def test_the_model_may_decline(ask, server, orders, reply):
-    answer = ask(orders, "What is the margin?", WriteSql=reply)
-    assert (answer.status, answer.caveat, stages(server)) == (
-        "not_found",
-        "There are no costs to select.",
-        ["WriteSql"],
-    )
+@pytest.mark.parametrize("form", ["Sql: none\nCaveat: {}", "none\n{}", "{}"])
+@pytest.mark.parametrize("reason", ["I cannot write a SELECT for this: no costs.", "Update dates are not stored."])
+def test_the_model_may_decline(ask, server, orders, form, reason):
+    answer = ask(orders, "What is the margin?", WriteSql=form.format(reason))
+    assert (answer.status, answer.caveat, stages(server)) == ("not_found", reason, ["WriteSql"])
 
 
 def test_the_model_may_say_that_a_text_does_not_answer(ask, write):
     reply = "Answer: Der Text nennt keine Gebühr.\nFound: no"
     answer = ask(write("a.md", "Die Gebühr fehlt hier."), "Wie hoch ist die Gebühr?", AnswerFromText=reply)
     assert (answer.status, answer.evidence, answer.caveat) == ("not_found", [], "Der Text nennt keine Gebühr.")
+
+
+@pytest.mark.parametrize(
+    "reply", ["Found: no", "Answer:\nFound: No - not stated", '{"answer": "", "found": false}', "Not found."]
+)
+def test_any_plain_way_of_finding_nothing_is_not_found(ask, write, reply):
+    assert ask(write("a.md", "It rains."), "What is the fee?", AnswerFromText=Reply(reply)).status == "not_found"
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        "{}",
+        "`{}`",
+        "Sql: <{}>\nCaveat: N/A",
+        "Use `{}`.",
+        "-- SELECT them all\n{}; -- done here now",
+        "**SQL**\n```sql\n{}\n```",
+        "Here is the query:\n\n{}",
+    ],
+)
+@pytest.mark.parametrize("sql", ["SELECT count(*) /* all; really */ FROM orders", "select count(*)\nFrom orders"])
+def test_a_query_is_found_in_whatever_wraps_it(ask, orders, wrapped, sql):
+    answer = ask(orders, "How many?", WriteSql=wrapped.format(sql))
+    assert (answer.values, answer.caveat, answer.warnings) == ([3], "", [])
+
+
+@pytest.mark.parametrize("reply", ["{0}\n{1}", "{0}\n\n{1}", "{1}\n```sql\n{0}\n```", "Sql: {0}\nCaveat: {1}"])
+def test_an_assumption_is_shown_with_the_answer(cli, server, orders, reply):
+    caveat = "There is no cost data; this is revenue, not margin."
+    server.script = by_stage(WriteSql=reply.format("SELECT sum(Amount) FROM orders", caveat))
+    assert f"\nNote: {caveat}\n" in cli("ask", orders, "-q", "What is the margin?", *server.flags).out
 
 
 @pytest.mark.parametrize("reply", ["None", "Unknown"])

@@ -62,6 +62,7 @@ def _label_a_walk(case: Case, wording: str, walk: Walk, operations: list[Operati
             demo = {"followed": walk.path, "conditions": [*offered, NONE], "condition": condition}
             demos["select_constraint"].append({**asked, **demo})
     demos["select_path"].append({**asked, "path": walk.path, "then": then})
+    demos["choose_aim"].append({**asked, "aim": then})
     part: Walk = walk
     while part.previous:
         chosen = [str(step) for step in part.last_hop]

@@ -16,10 +16,10 @@ from sourcewise.sources.graph.walk import Walk
 
 MOST_NODES_SEARCHED = 5000
 _AIMS = {
-    "rank": (*RANKING, "commonest"),
-    "check": ("any", "includes"),
-    "compare": COMPARING,
-    "total": TOTALS,
+    "superlative": (*RANKING, "commonest"),
+    "yes or no": ("any", "includes"),
+    "comparison": COMPARING,
+    "sum or average": TOTALS,
     "count": ("count", "count by"),
 }
 
@@ -36,7 +36,7 @@ def operations_for(walk: Walk, names: Sequence[str], answers: list[str]) -> Iter
         with suppress(OperationError):
             found = compute(start, operations)
             # Testing nothing gives "no" and 0 for any path.
-            if (found.nodes or operations[-1].verb == "includes") and same_values(
+            if (found.nodes or operations[-1].verb in ("includes", *TOTALS)) and same_values(
                 answers, as_texts(in_words(found.values, ()))
             ):
                 yield operations
@@ -44,7 +44,7 @@ def operations_for(walk: Walk, names: Sequence[str], answers: list[str]) -> Iter
 
 def aim_of(operations: Sequence[Operation]) -> str:
     verbs = {each.verb for each in operations}
-    return next((aim for aim, own in _AIMS.items() if verbs.intersection(own)), "filter" if verbs else "list")
+    return next((aim for aim, own in _AIMS.items() if verbs.intersection(own)), "filter" if verbs else "look up")
 
 
 def _candidates(ordered: list[Step | None], others: list[Step], names: Sequence[str]) -> Iterator[list[Operation]]:

@@ -15,8 +15,10 @@ from sourcewise.programs.base import in_words
 from sourcewise.programs.structgpt.operating import Operator
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.signatures.structgpt import (
+    AIM_EXAMPLES,
     NONE,
     NOTHING_FOLLOWED,
+    ChooseAim,
     JudgeSufficiency,
     SelectAnswers,
     SelectConstraint,
@@ -32,7 +34,7 @@ from sourcewise.sources.graph.operations import Operation, written
 from sourcewise.sources.graph.sets import is_a_type, whole_sets
 from sourcewise.sources.graph.walk import Walk
 
-LIST, RANK = "list", "rank"
+LIST, RANK = "look up", "superlative"
 MOST_RELATIONS_SHOWN = 60
 LONGEST_TRIPLE = 240
 MOST_CANDIDATES_NAMED = 12
@@ -40,11 +42,12 @@ MOST_ANSWERS_TO_CHOOSE_FROM = 12
 
 
 class Reached(NamedTuple):
-    """`then` is what the model means to do with the walk's ends; empty if it has not been asked."""
+    """`then` is what the model means to do with the walk's ends; empty if it has not said."""
 
     walk: Walk
     entity: Link | None = None
     then: str = ""
+    is_stepwise: bool = False
 
 
 class GraphReader(Part):
@@ -55,6 +58,7 @@ class GraphReader(Part):
         self.settings = settings
         position, k, fewer = ("question", "followed"), settings.demos, (settings.demos + 1) // 2
         self.select_path = Stage(SelectPath, "graph.select_path", shows=("question",), k=k)
+        self.choose_aim = Stage(ChooseAim, "graph.choose_aim", shows=("question",), k=fewer, examples=AIM_EXAMPLES)
         self.select_set = Stage(SelectSet, "graph.select_set", shows=("question",), k=k)
         self.select_relations = Stage(
             SelectRelations, "graph.select_relations", shows=position, matches=position, k=fewer
@@ -72,32 +76,42 @@ class GraphReader(Part):
         linked = link(graph, question)
         if (reached := self._reach(graph, question, linked)) is None:
             return _unanswered(graph, linked)
-        walk, entity, then = reached
+        walk, entity, then, is_stepwise = reached
+        if entity and not then:
+            then = self.choose_aim(question=entity.masked).aim
         steps = [f"Linked {entity.mention!r} to {', '.join(Walk(graph, entity.nodes).labels())}"] if entity else []
         steps.append(f"Followed {walk.path}" if entity else f"Took all that {walk.path} leads to")
 
-        found, operations = self._constrained(reached, steps), list[Operation]()
+        found, operations = self._constrained(reached._replace(then=then), steps), list[Operation]()
         if then != LIST and self.settings.strategy != "nearest":
             found, operations = self.operate(found, question, _relations_text(graph, question, walk.last_hop))
             steps += [*[f"Computed {written(operations)}"] * bool(operations), *found.notes]
-        if entity and not then and not operations:
+        if entity and is_stepwise and not operations:
             found = self._select_answers(entity, found)
 
         answer = Answer.of(in_words(found.values, choices), evidence=found.evidence(), steps=steps)
         answer.warnings = _warnings(reached, found, operations)
-        answer.fallback = bool(entity) and not then and self.settings.strategy in ("path", "nearest")
+        answer.fallback = is_stepwise and self.settings.strategy in ("path", "nearest")
         return answer
 
     def _reach(self, graph: Graph, question: str, entity: Link | None) -> Reached | None:
-        """From the entity, or else from another that the question names; or a whole set, if it surely names none."""
-        if entity and not entity.candidates and not is_a_type(graph, entity.nodes):
-            if reached := self._from(graph, entity):
-                return reached
-            if (other := other_link(graph, entity)) and not other.candidates:
-                return self._from(graph, other)
-        if entity and entity.is_sure and not is_a_type(graph, entity.nodes):
+        """From an entity, or else from a whole set. A doubtful name may be an everyday word, so both are tried."""
+        if entity is None or is_a_type(graph, entity.nodes):
+            return self._whole_set(graph, question)
+        if entity.is_sure:
+            return self._from_either(graph, entity)
+        if question.islower():  # then the lack of capitals says nothing
+            return self._from_either(graph, entity) or self._whole_set(graph, question)
+        return self._whole_set(graph, question) or self._from_either(graph, entity)
+
+    def _from_either(self, graph: Graph, entity: Link) -> Reached | None:
+        """From the entity, or else from another that the question names."""
+        if entity.candidates:
             return None
-        return None if self.settings.strategy == "nearest" else self._whole_set(graph, question)
+        if reached := self._from(graph, entity):
+            return reached
+        other = other_link(graph, entity)
+        return self._from(graph, other) if other and not other.candidates else None
 
     def _from(self, graph: Graph, entity: Link) -> Reached | None:
         start, strategy = Walk(graph, entity.nodes), self.settings.strategy
@@ -108,7 +122,7 @@ class GraphReader(Part):
         if strategy in ("path", "nearest"):
             warn(f"There are more than max_paths={self.settings.max_paths} paths, so the graph was read stepwise.")
         walk = self._stepwise(entity, start)
-        return Reached(walk, entity) if walk else None
+        return Reached(walk, entity, is_stepwise=True) if walk else None
 
     def _select_path(self, question: str, paths: dict[str, Walk], graph: Graph) -> tuple[str, str]:
         """A whole path in one call, and what is then to be done."""
@@ -116,13 +130,15 @@ class GraphReader(Part):
         inputs = {"relations": relations, "question": question, "paths": [*paths, NONE]}
         if self.settings.strategy != "nearest":
             reply = self.select_path(**inputs)
-            return reply.path, reply.then
+            return reply.path, reply.get("then", "")
         if not (stage := stage_in(self.select_path)).demos:
             raise SetupError("strategy=nearest copies a demonstration, so it needs a program compiled with `labels`.")
         demos = stage.nearest(**inputs)
         return demos[-1]["path"] if demos else NONE, LIST
 
     def _whole_set(self, graph: Graph, question: str) -> Reached | None:
+        if self.settings.strategy == "nearest":
+            return None
         sets = whole_sets(graph)
         steps = _most_relevant(question, map(Step, graph.index.relations))
         ends = [name for step in steps for name in (str(step), str(step.reverse))]
@@ -157,9 +173,9 @@ class GraphReader(Part):
 
     def _constrained(self, reached: Reached, steps: list[str]) -> Computed:
         """Let the model pick a condition that the question mentions. Operations cannot test a mediator's facts."""
-        walk, entity, then = reached
+        walk, entity, then, _ = reached
         is_wanted = entity and (then == LIST or walk.graph.has_mediators) and self.settings.strategy != "nearest"
-        if not (entity and is_wanted and (possible := conditions(walk, entity.masked, by_date=then in (RANK, "")))):
+        if not (entity and is_wanted and (possible := conditions(walk, entity.masked, by_date=then == RANK))):
             return Computed.of(walk)
         inputs = {"question": entity.masked, "followed": walk.path, "conditions": [*possible, NONE]}
         condition = self.select_constraint(**inputs).condition
@@ -193,15 +209,16 @@ def _unanswered(graph: Graph, entity: Link | None) -> Answer:
     if entity is None:
         return Answer.of(steps=[f"No entity of {graph.name} is named in the question"])
     if not entity.candidates:
-        return Answer.of(steps=[f"No relation of {entity.mention!r} answers the question"], warnings=entity.warnings)
+        return Answer.of(steps=[f"No relation of {entity.mention!r} answers the question"], warnings=entity.warnings_after(None))
     named = "; ".join(entity.candidates[:MOST_CANDIDATES_NAMED])
     text = f"{entity.mention!r} could be: {named}. Name one as it is given here."
     return Answer.of(entity.candidates, status="ambiguous", text=text)
 
 
 def _warnings(reached: Reached, found: Computed, operations: list[Operation]) -> list[str]:
-    walk, entity, _ = reached
-    warnings = list(entity.warnings) if entity else []
+    walk, entity = reached.walk, reached.entity
+    warnings = entity.warnings_after(walk.hops[0][0].first) if entity else []
+    warnings += found.warnings
     is_narrowed = any(trail.edges for trail in found.nodes.values())
     if entity and entity.unused and not (operations or is_narrowed):
         unused = " ".join(entity.unused)

@@ -22,10 +22,11 @@ MOST_ATTRIBUTES = 30
 LONGEST_LABEL = 40
 MOST_ORIGINS_NAMED = 3
 _GRAMMAR = r"""root ::= "list" | (step " | "){0,3} (step | ending)
-step ::= "keep " test | ("highest " | "lowest ") measure (" " [2-9])? | ("follow " | "commonest ") attribute | pair
+step ::= "keep " test | ("highest " | "lowest ") measure (" " [1-9] [0-9]?)? | ("follow " | "commonest ") attribute | pair
 pair ::= ("and " | "or ") name
 test ::= measure " " ("<" | "<=" | ">" | ">=" | "=" | "!=") " " (number | name) | attribute (" = " | " != ") name
-ending ::= total (" | " comparison)? | comparison | "count by " attribute | "any" | "includes " name
+ending ::= total (" | " comparison)? | comparison | "count by " attribute | "any" | "includes " name | onward
+onward ::= "follow " attribute " | " [^\n]{3,80}
 total ::= "count" | ("sum " | "average ") measure
 comparison ::= ("higher " | "lower " | "difference ") name
 number ::= "-"? [0-9]{1,15} ("." [0-9]{1,6} | "-" [0-9]{2} ("-" [0-9]{2})?)?

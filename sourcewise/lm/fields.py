@@ -61,3 +61,8 @@ class DryRunReply:
 @dataclass(frozen=True)
 class Hidden:
     """This input is left out of the prompt. It helps to choose demonstrations, or to shape the reply."""
+
+
+@dataclass(frozen=True)
+class NotForSmallModels:
+    """This output is not asked of a small model, which does worse at the main one when it has two to give."""

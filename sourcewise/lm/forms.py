@@ -10,7 +10,7 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from sourcewise.lm import grammars
-from sourcewise.lm.fields import Hidden, Shaped
+from sourcewise.lm.fields import Hidden, NotForSmallModels, Shaped
 from sourcewise.lm.outputs import Kind, Output, rule_in, unfenced
 
 TOKENS_FOR_ANOTHER_OUTPUT = 96
@@ -25,8 +25,9 @@ class Form:
     """The input fields that are left out of the prompt."""
 
     @classmethod
-    def of(cls, signature: Any, inputs: Mapping[str, Any]) -> "Form":
-        outputs = tuple(Output.of(name, field, inputs) for name, field in signature.output_fields.items())
+    def of(cls, signature: Any, inputs: Mapping[str, Any], *, small: bool = False) -> "Form":
+        asked = (each for each in signature.output_fields.items() if not (small and rule_in(each[1], NotForSmallModels)))
+        outputs = tuple(Output.of(name, field, inputs) for name, field in asked)
         hidden = {name for name, field in signature.input_fields.items() if rule_in(field, Hidden)}
         for output in outputs:
             hidden.update((rule_in(output.field, Shaped) or Shaped("")).terminals)
@@ -36,7 +37,8 @@ class Form:
     def of_demo(self, signature: Any, demo: Mapping[str, Any]) -> "Form":
         """A demonstration that does not bring its own candidates spells its choice out."""
         if any(each.rule and each.rule.candidates in demo for each in self.outputs):
-            return Form.of(signature, demo)
+            own, asked = Form.of(signature, demo), {each.name for each in self.outputs}
+            return replace(own, outputs=tuple(each for each in own.outputs if each.name in asked))
         return replace(self, outputs=tuple(replace(each, is_lettered=False) for each in self.outputs))
 
     @property
@@ -109,12 +111,15 @@ class Form:
         given, found = self._from_json(reply) or self._from_lines(reply), {}
         for output in self.outputs:
             is_optional = output.is_reasoning or not output.field.is_required()
+            if output is self.main and not given.get(output.name) and self._denies(given):
+                found[output.name] = ""
+                continue
             if output.name not in given and not is_optional:
                 raise ValueError(f"it gives no {output.name}")
             try:
                 found[output.name] = output.read(given[output.name]) if output.name in given else output.default
             except ValueError as problem:
-                if not is_optional or output is self.main:
+                if not is_optional or output is self.main or output.options:
                     raise ValueError(f"for {output.name}, {problem}" if self.outputs[1:] else str(problem)) from None
                 found[output.name] = output.default
         return found
@@ -127,6 +132,13 @@ class Form:
         if any(start.startswith(last.strip(" *#").lower()) for start in starts):
             text = settled
         return "" if text.startswith("{") else self._from_lines(text).get(name, "")
+
+    def _denies(self, given: Mapping[str, Any]) -> bool:
+        """Whether the reply says no to an optional question, such as whether it found anything, and so gives no text."""
+        flags = (each for each in self.outputs if each.kind is Kind.TRUTH and not each.field.is_required())
+        with suppress(ValueError):
+            return self.main.kind is Kind.TEXT and any(each.name in given and not each.read(given[each.name]) for each in flags)
+        return False
 
     def _from_json(self, reply: str) -> dict[str, Any]:
         data = None

@@ -16,7 +16,7 @@ import pydantic
 from dspy import Reasoning
 from pydantic.fields import FieldInfo
 
-from sourcewise.core.text import count_words, fold, one_line, well_formed
+from sourcewise.core.text import count_words, fold, one_line, well_formed, words
 from sourcewise.lm import grammars
 from sourcewise.lm.fields import OneOf, Prose, Shaped, ShapedBy
 
@@ -60,8 +60,8 @@ class Output:
             rule = replace(rule, max_items=inputs.get(rule.max_items))
         literals = _literals(get_args(annotation)[0] if get_origin(annotation) is list else annotation)
         offered = tuple(inputs.get(rule.candidates, ())) if rule else literals
-        words = (rule_in(field, Prose) or Prose(WORDS_OF_REASONING * (annotation is Reasoning))).words
-        count = inputs.get(words, 0) if isinstance(words, str) else words
+        length = (rule_in(field, Prose) or Prose(WORDS_OF_REASONING * (annotation is Reasoning))).words
+        count = inputs.get(length, 0) if isinstance(length, str) else length
         characters = min(count * CHARACTERS_IN_A_WORD, grammars.LONGEST_REPETITION)
         shape = grammars.prose(characters) if characters else _shape(field, inputs)
         is_long = any(count_words(option) > MOST_WORDS_SPELLED_OUT for option in offered)
@@ -154,7 +154,7 @@ class Output:
         if self.kind is Kind.TYPED:
             return self._typed(value)
         if self.kind is Kind.TRUTH:
-            verdict = _TRUTH.get(fold(re.split(r"[.,:;!\n]", str(value))[0]))
+            verdict = _TRUTH.get(next(iter(words(str(value))), ""))
             if verdict is None:
                 raise ValueError("it is neither yes nor no")
             return verdict

@@ -29,6 +29,8 @@ def _as_completion_tokens(request: Request) -> Request:
 
 def _without_keyword(keyword: str, request: Request) -> Request:
     def pruned(node: Any) -> Any:
+        if isinstance(node, list):
+            return list(map(pruned, node))
         return {key: pruned(item) for key, item in node.items() if key != keyword} if isinstance(node, dict) else node
 
     return _with_config(request, response_format=pruned(request.config.response_format))
@@ -46,13 +48,14 @@ def with_opening(request: Request, text: str) -> Request:
 
 
 _MAX_TOKENS = r"\bmax_completion_tokens\b.{0,3} instead|(unsupported|unknown|unrecognized)\D{0,30}\bmax_tokens"
-_TEMPERATURE = r"\btemperature\b"
+_OF_A_PARAMETER = r"(?is)\A(?=.*(?:param|support|allow|permit|unknown|unrecognized|extra|deprecated|only|must|cannot))"
+_TEMPERATURE = rf"{_OF_A_PARAMETER}.*\btemperature\b"
 _SYSTEM_ROLE = r"system (role|message|prompt|instruction)|support 'system'|roles must alternate|developer instruction"
 # What an error names, and the change that answers it.
 _REMEDIES: dict[str, Change] = {
     _MAX_TOKENS: _as_completion_tokens,
     _TEMPERATURE: partial(_with_config, temperature=None),
-    r"\bstore\b": partial(_with_config, store=None),
+    rf"{_OF_A_PARAMETER}.*\bstore\b": partial(_with_config, store=None),
     r"\bmax_?Items\b": partial(_without_keyword, "maxItems"),
     r"\bmin_?Items\b": partial(_without_keyword, "minItems"),
     _SYSTEM_ROLE: without_system,

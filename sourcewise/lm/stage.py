@@ -1,7 +1,8 @@
 """`Stage`: the predictor from which every program is built."""
 
+import copy
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,6 +18,7 @@ from sourcewise.lm.pool import ORIGIN, Pool
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.saved_fields import SavedField, fields_of, with_fields
 from sourcewise.lm.streaming import relay_for
+from sourcewise.lm.tokens import is_small
 
 
 @contextmanager
@@ -41,11 +43,12 @@ class Stage(dspy.Predict):
 
     `place` is its name in a compiled file. `demos` is a pool: each call shows the `k` that are nearest to it in the
     fields `matches`. `shows` names the input fields that a demonstration keeps; with none, the stage learns no
-    demonstrations. `reply_tokens` is the room kept for free text.
+    demonstrations. `examples` come before them in every call. `reply_tokens` is the room kept for free text.
     """
 
     aforward = in_a_thread
     signature: Any
+    lm: Any
 
     def __init__(
         self,
@@ -56,6 +59,7 @@ class Stage(dspy.Predict):
         matches: tuple[str, ...] = ("question",),
         k: int = 4,
         reply_tokens: int = 32,
+        examples: Sequence[dict[str, Any]] = (),
     ) -> None:
         super().__init__(signature)
         self.declared = self.signature
@@ -65,6 +69,7 @@ class Stage(dspy.Predict):
         self.shows = shows
         self.matches = matches
         self.k = k
+        self.examples = examples
         self.reply_tokens = reply_tokens
         self.learned: dict[str, list[str]] = {}
         """What compiling taught the stage besides its prompt, such as a library of actions."""
@@ -74,8 +79,8 @@ class Stage(dspy.Predict):
     def forward(self, **inputs: Any) -> dspy.Prediction:
         own, stand_in = inputs.pop("lm", None) or self.lm, STAND_IN.get()
         lm = resolve_model(stand_in(own) if own and stand_in else own)
-        demos = inputs.pop("demos") if "demos" in inputs else self.nearest(**inputs)
-        form = self._form(inputs)
+        demos = inputs.pop("demos") if "demos" in inputs else [*self.examples, *self.nearest(**inputs)]
+        form = self._form(inputs, small=is_small(lm))
         outputs, failure, started = {}, None, time.time_ns()
         for allowance in ALLOWANCES.get():
             allowance.spend()
@@ -101,8 +106,6 @@ class Stage(dspy.Predict):
                 record_stage(StageCall(self.name, shown, outputs, failure, meter.usage, started, time.time_ns(), added))
         if relay:
             relay.finish(outputs)
-        for name in self.declared.output_fields.keys() - outputs.keys():
-            prediction[name] = self.declared.output_fields[name].get_default(call_default_factory=True)
         self._note_origin(prediction)
         return prediction
 
@@ -155,15 +158,30 @@ class Stage(dspy.Predict):
         self.demos, self.learned = state["demos"], state.get("learned", {})
         return self
 
+    def reset(self) -> None:
+        """DSPy's optimizers reset their student, which would lose the model that `set_lm` gave it."""
+        model = getattr(self, "lm", None)
+        super().reset()
+        self.lm = model
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no model, whose settings may hold a key."""
+        return {**super().__getstate__(), "lm": None}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Stage":
+        copied = memo[id(self)] = object.__new__(type(self))
+        copied.__setstate__({**copy.deepcopy(self.__getstate__(), memo), "lm": self.lm})
+        return copied
+
     def check_learned(self) -> None:
         """Raise `ValueError` if `learned`, which may come from an edited file, cannot be used."""
         if self.learned:
             raise ValueError("this stage learns only a prompt")
 
-    def _form(self, inputs: dict[str, Any]) -> Form:
+    def _form(self, inputs: dict[str, Any], *, small: bool = False) -> Form:
         fields = self.signature.input_fields
         defaults = {name: field.default for name, field in fields.items() if not field.is_required()}
-        return Form.of(self.signature, {**defaults, **inputs})
+        return Form.of(self.signature, {**defaults, **inputs}, small=small)
 
     def _pool(self) -> Pool:
         outputs = tuple(dict.fromkeys([self.main_output, *self.signature.output_fields]))

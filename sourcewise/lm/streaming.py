@@ -48,7 +48,7 @@ class Relay:
         """Send the rest of each value: all of it, if the reply was cached or its server does not stream."""
         for listener, sent in self._sent.items():
             name = listener.signature_field_name
-            text = str(outputs[name])
+            text = str(outputs.get(name, ""))
             rest = text[len(sent) :] if text.startswith(sent) else ""
             anyio.from_thread.run(self._stream.send, StreamResponse(listener.predict_name, name, rest, True))
             if name == ANSWER and (streamed := STREAMED_ANSWER.get()) is not None:

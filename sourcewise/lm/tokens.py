@@ -14,6 +14,8 @@ OLLAMA_WINDOW = 4096
 LOCAL_WINDOW = 16_384
 """For a model on the user's own machine, whose memory grows with it."""
 TOKENS_PER_MESSAGE = 6
+BILLIONS_OF_A_CAPABLE_MODEL = 4
+_SIZE = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?)([bB]|(?<=\d{3})[mM])(?![a-zA-Z\d])")
 _ALPHABETS = "\u0370-\u052f\u0590-\u06ff"  # Greek, Cyrillic, Hebrew and Arabic
 # Long words, capitals, digits and other scripts split into more tokens than English prose does.
 _PIECE = re.compile(rf"[A-Z]?[a-z]{{1,5}}|[A-Z]{{1,2}}|[{_ALPHABETS}]{{1,2}}| {{2,8}}| (?=\d)|[^ ]")
@@ -46,6 +48,12 @@ def listed_window(model: str) -> int:
 def listing(model: str) -> dict[str, Any]:
     """What DSPy's bundled table says of a hosted model: its window and prices."""
     return model_info(provider_of(model), model.split("/", 1)[-1])
+
+
+def is_small(lm: Any) -> bool:
+    """Whether the model's name gives it fewer than four billion parameters, as `granite-3.3-2b` does."""
+    sizes = [float(size) / (1000 if unit in "mM" else 1) for size, unit in _SIZE.findall(lm.model.rpartition("/")[2])]
+    return bool(sizes) and max(sizes) < BILLIONS_OF_A_CAPABLE_MODEL
 
 
 def provider_of(model: str) -> str:

@@ -57,6 +57,7 @@ class Batcher:
         self._cached: OrderedDict[int, None] = OrderedDict()
         self._ids, self._changed = itertools.count(), threading.Condition()
         self._failure: ModelError | None = None
+        self.has_failed = False
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
@@ -88,6 +89,7 @@ class Batcher:
             while self._admit():
                 self._step()
         except Exception as error:
+            self.has_failed = True
             self._failure = EndpointError(f"OpenVINO failed ({_last_line(error)}). Try --engine llama.cpp.")
         with self._changed:
             for generation in (*self._running, *self._waiting):

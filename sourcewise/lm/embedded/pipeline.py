@@ -48,6 +48,10 @@ class Pipeline:
         self._templating = threading.Lock()
         self._batcher = Batcher(pipeline, scheduler.num_kv_blocks)
 
+    @property
+    def has_failed(self) -> bool:
+        return self._batcher.has_failed
+
     def count_tokens(self, text: str) -> int:
         return len(self.encode(text))
 

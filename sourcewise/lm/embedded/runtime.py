@@ -54,7 +54,7 @@ def has_a_gpu() -> bool:
 def running(engine: str, weights: Path, window: int) -> Runtime:
     """These weights, loaded once for the process. The window is `window`, or the model's own if that is smaller."""
     with _starting:
-        if (key := (engine, weights, window)) not in _running:
+        if (key := (engine, weights, window)) not in _running or getattr(_running[key], "has_failed", False):
             _running[key] = _start(*key)
         return _running[key]
 

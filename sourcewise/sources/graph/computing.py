@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sourcewise.core.evidence import TripleEvidence
 from sourcewise.core.text import fold
 from sourcewise.sources.graph.graph import Step
-from sourcewise.sources.graph.linking import nodes_named
+from sourcewise.sources.graph.linking import is_inflected, nodes_named
 from sourcewise.sources.graph.measures import Measure, as_number, holds, measure_of, order_of
 from sourcewise.sources.graph.operations import COMPARING, ITSELF, Operation, OperationError
 from sourcewise.sources.graph.walk import Edge, Walk
@@ -26,6 +26,8 @@ class Trail(NamedTuple):
     walk: Walk
     end: int
     edges: tuple[Edge, ...] = ()
+    twins: "tuple[Trail, ...] | None" = ()
+    """Other ways to the same node, as two songs reach one length. None stands for all of the walk's own."""
 
     def by(self, *edges: Edge) -> "Trail":
         return self._replace(edges=(*self.edges, *edges[:MOST_EDGES_OF_A_NODE]))
@@ -41,10 +43,11 @@ class Computed:
     grounds: Sequence[Trail] = ()
     """Trails that bear on the answer though their nodes are no part of it."""
     notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
     @classmethod
-    def of(cls, walk: Walk, ends: Sequence[int] | None = None) -> "Computed":
-        return cls(walk, {end: Trail(walk, end) for end in (walk.nodes if ends is None else ends)})
+    def of(cls, walk: Walk) -> "Computed":
+        return cls(walk, {end: Trail(walk, end, twins=None) for end in walk.nodes})
 
     @property
     def values(self) -> list[Any]:
@@ -113,9 +116,9 @@ def _measured(done: Computed, operation: Operation) -> tuple[Computed, dict[int,
 
 
 def _keep(done: Computed, operation: Operation) -> Computed:
-    wanted, is_ordering = measure_of(operation.value), operation.comparator not in ("=", "!=")
-    if wanted is None and not (is_ordering or operation.counts):
+    if operation.comparator in ("=", "!=") and not operation.counts:
         return _keep_by_name(done, operation)
+    wanted = measure_of(operation.value)
     if wanted is None:  # as in "before Abbey Road"
         wanted, trail = _measure_of_another(done, operation)
         done = replace(done, grounds=[*done.grounds, trail])
@@ -123,7 +126,7 @@ def _keep(done: Computed, operation: Operation) -> Computed:
     kept, tested = {}, []
     for node, measures in found.items():
         passing = [edges for measure, edges in measures if holds(measure, operation.comparator, wanted)]
-        if passing and (operation.comparator != "!=" or len(passing) == len(measures)):
+        if passing:
             kept[node] = done.nodes[node].by(*passing[0])
         tested.append(done.nodes[node].by(*measures[0][1]))
     return replace(done, nodes=kept, grounds=[*done.grounds, *(() if kept else tested)])
@@ -139,7 +142,7 @@ def _measure_of_another(done: Computed, operation: Operation) -> tuple[Measure, 
 
 
 def _keep_by_name(done: Computed, operation: Operation) -> Computed:
-    is_named, kept = _matcher(done, operation.value), {}
+    (done, is_named), kept = _matcher(done, operation.value), {}
     for node, trail in done.nodes.items():
         facts = _facts(done, node, operation.attribute)
         matches = [edges for other, edges in facts.items() if is_named(other)]
@@ -148,9 +151,22 @@ def _keep_by_name(done: Computed, operation: Operation) -> Computed:
     return replace(done, nodes=kept, grounds=[*done.grounds, *(() if kept else done.nodes.values())])
 
 
-def _matcher(done: Computed, name: str) -> Callable[[int], bool]:
-    named, label = set(_named(done.walk, name)), done.walk.graph.index.label
-    return lambda node: node in named or fold(label(node)) == fold(name)
+def _matcher(done: Computed, name: str) -> tuple[Computed, Callable[[int], bool]]:
+    """A test for the nodes that have this name, number or date; and `done`, with what is to be said of the name."""
+    label, wanted = done.walk.graph.index.label, measure_of(name)
+    named = nodes_named(done.walk.graph, name) if wanted is None else ()
+    if wanted is None and not named:
+        done = replace(done, notes=[*done.notes, f"The graph has nothing named {name!r}"])
+    elif named and not done.walk.graph.index.named([fold(name) or name]) and not is_inflected(name, label(named[0])):
+        said = f"The graph has no {name!r}; it was taken to mean {label(named[0])!r}."
+        done = replace(done, warnings=[*done.warnings, said])
+
+    def matches(node: int) -> bool:
+        if wanted is not None and (own := measure_of(label(node))) is not None:
+            return holds(own, "=", wanted)
+        return node in named or fold(label(node)) == fold(name)
+
+    return done, matches
 
 
 def _rank(done: Computed, operation: Operation) -> Computed:
@@ -177,8 +193,22 @@ def _groups(done: Computed, operation: Operation) -> dict[int, list[Trail]]:
     return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
 
 
+def _as_one(trails: list[Trail]) -> Trail:
+    """Ways that end with the same edge are one way."""
+    first, *others = {trail.edges[-1:]: trail._replace(twins=()) for trail in trails}.values()
+    return first._replace(twins=tuple(others))
+
+
+def _ways(done: Computed) -> dict[int, list[Trail]]:
+    """Every way to each node."""
+    routes, before = defaultdict[int, list[Trail]](list), done.walk.previous
+    for route in done.walk.last_routes() if any(trail.twins is None for trail in done.nodes.values()) else ():
+        routes[route[-1][2]].append(Trail(before or done.walk, route[0][0], tuple(route)))
+    return {node: routes[node] if trail.twins is None else [trail, *trail.twins] for node, trail in done.nodes.items()}
+
+
 def _follow(done: Computed, operation: Operation) -> Computed:
-    return replace(done, nodes={node: trails[0] for node, trails in _groups(done, operation).items()})
+    return replace(done, nodes={node: _as_one(trails) for node, trails in _groups(done, operation).items()})
 
 
 def _commonest(done: Computed, operation: Operation) -> Computed:
@@ -196,17 +226,14 @@ def _count_by(done: Computed, operation: Operation) -> Computed:
 
 
 def _total(done: Computed, operation: Operation) -> Computed:
-    if operation.attribute is None and done.walk.previous and list(done.nodes) == done.walk.nodes:
-        # Two songs of one length reach one node, and both must be added.
-        before = Computed.of(done.walk.previous)
-        return _total(before, replace(operation, attribute=done.walk.last_hop[0]))
     done, found = _measured(done, operation)
-    numbers = [measure for measures in found.values() for measure, _ in measures]
-    if any(isinstance(each, str) for each in numbers):
+    ways = _ways(done) if operation.attribute is None else {node: [trail] for node, trail in done.nodes.items()}
+    terms = [(measure, way.by(*edges)) for node, each in found.items() for measure, edges in each for way in ways[node]]
+    if any(isinstance(measure, str) for measure, _ in terms):
         raise OperationError("Dates cannot be added up.")
-    total = sum(map(Decimal, numbers), Decimal(0)) / (len(numbers) or 1 if operation.verb == "average" else 1)
-    nodes = {node: done.nodes[node].by(*(edge for _, edges in each for edge in edges)) for node, each in found.items()}
-    return replace(done, nodes=nodes, result=[as_number(total)] if numbers else [])
+    total = sum((Decimal(measure) for measure, _ in terms), Decimal(0))
+    result = [as_number(total / (len(terms) if operation.verb == "average" else 1))] if terms else []
+    return replace(done, nodes={}, result=result, grounds=[*done.grounds, *(trail for _, trail in terms)])
 
 
 def _includes(done: Computed, operation: Operation) -> Computed:
@@ -216,7 +243,9 @@ def _includes(done: Computed, operation: Operation) -> Computed:
 
 def _combined(done: Computed, other: Computed, operation: Operation) -> Computed:
     if operation.verb == "or":
-        return replace(done, nodes={**other.nodes, **done.nodes})
+        ways = [_ways(done), _ways(other)]
+        nodes = {**done.nodes, **other.nodes}
+        return replace(done, nodes={node: _as_one([way for each in ways for way in each.get(node, ())]) for node in nodes})
     shared = {node: trail for node, trail in done.nodes.items() if node in other.nodes}
     return replace(done, nodes=shared, grounds=[*done.grounds, *(other.nodes[node] for node in shared)])
 
@@ -224,10 +253,11 @@ def _combined(done: Computed, other: Computed, operation: Operation) -> Computed
 def _compared(done: Computed, other: Computed, operation: Operation) -> Computed:
     """Each side's one number or date is compared; or else how many nodes it has."""
     sides = [[measure_of(str(value)) for value in side.values] for side in (done, other)]
-    if measures := [each for side in sides for each in side if each is not None]:
-        if any(len(side) != 1 for side in sides) or len(measures) != 2:
-            raise OperationError("Each side needs just one number or date, to be compared.")
+    measures = [each for side in sides for each in side if each is not None]
+    if len(measures) == 2 and all(len(side) == 1 for side in sides):
         mine, theirs = measures
+    elif done.result is not None or len(measures) == len(sides[0] + sides[1]):
+        raise OperationError("Each side needs just one number or date, to be compared.")
     else:
         mine, theirs = Decimal(len(done.nodes)), Decimal(len(other.nodes))
     if operation.verb == "difference":

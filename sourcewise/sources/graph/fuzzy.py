@@ -4,11 +4,13 @@ from functools import lru_cache
 
 from rapidfuzz import fuzz, process
 
+from sourcewise.core.stopwords import STOPWORDS
 from sourcewise.sources.graph.graph import Index, Name
 
 LEAST_LIKENESS = 84
 SHORTEST_WORDING = 4
 MOST_MATCHES = 50
+MOST_WORDS_LEFT_OUT = 6
 
 
 def near_names(index: Index, wording: str) -> list[Name]:
@@ -19,8 +21,10 @@ def near_names(index: Index, wording: str) -> list[Name]:
     misspelt = process.extract(wording, names, scorer=fuzz.ratio, score_cutoff=LEAST_LIKENESS, limit=MOST_MATCHES)
     # Another number is another thing: "Apollo 12" is no misspelling of "Apollo 13".
     scores = {name: score for name, score, _ in misspelt if _digits(name) == _digits(wording)}
-    padded = f" {wording} "
-    partial = [name for name in names if wording in name and padded in f" {name} "]
+    holding = (name for name in names if wording in name and name.count(" ") < wording.count(" ") + MOST_WORDS_LEFT_OUT)
+    partial = [name for name in holding if f" {wording} " in f" {name} " or f" {wording}s " in f" {name} "]
+    # "Beatle" is The Beatles before it is Beatles for Sale.
+    partial = [name for name in partial if len(set(name.split()) - STOPWORDS) <= len(wording.split())] or partial
     if partial and max(scores.values(), default=0) < 95:
         scores = dict.fromkeys(sorted(partial, key=len)[:MOST_MATCHES], 95.0)
     best = max(scores.values(), default=0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from sourcewise.core.stopwords import STOPWORDS
 from sourcewise.core.text import WORD, fold, name_words, words
 from sourcewise.sources.graph.fuzzy import near_names
-from sourcewise.sources.graph.graph import TYPE, VALUE, Graph, Name
+from sourcewise.sources.graph.graph import TYPE, VALUE, Graph, Name, Step
 
 MASK = "X"
 LONGEST_NAME_IN_WORDS = 24
@@ -34,6 +34,13 @@ class Link:
     """The question's other names and numbers."""
     is_sure: bool = True
     """False where the mention may be an everyday word that happens to name something."""
+    namesakes: tuple[tuple[str, frozenset[Step]], ...] = ()
+    """Other nodes of that name, each described and with its relations."""
+
+    def warnings_after(self, step: Step | None) -> list[str]:
+        """A namesake is worth a warning if it has the relation that was followed too, or if none was."""
+        rivals = [name for name, steps in self.namesakes if step is None or step in steps][:3]
+        return [*self.warnings, *[f"{self.mention!r} could also mean {'; '.join(rivals)}."] * bool(rivals)]
 
     @property
     def mention(self) -> str:
@@ -88,6 +95,12 @@ def nodes_named(graph: Graph, name: str) -> tuple[int, ...]:
     names = graph.index.named([fold(name) or name]) or near_names(graph.index, fold(name))
     nodes = list(dict.fromkeys(each.node for each in names))
     return tuple([node for node in nodes if fold(graph.index.label(node)) == fold(name)] or nodes)
+
+
+def is_inflected(text: str, label: str) -> bool:
+    """Whether `text` is only a shorter form of the label, as "Beatle" is of "The Beatles". "Aliens" is not Alien."""
+    own, theirs = (set(words(each)) - STOPWORDS for each in (text, label))
+    return own == theirs or {f"{word}s" for word in own} == theirs
 
 
 def _text(question: str, mention: _Mention) -> str:
@@ -198,14 +211,15 @@ def _resolve(graph: Graph, question: str, mention: _Mention, unused: Sequence[st
     names = [name for name in mention.names if name.name == text and not text.islower()] or list(mention.names)
     nodes = list(dict.fromkeys(name.node for name in names))
     nodes = [node for node in nodes if index.node(node).kind != VALUE] or nodes
-    has_exact_label = any(fold(index.label(node)) == fold(text) for node in nodes)
+    matched = {name.folded for name in names}
+    has_exact_label = any(fold(index.label(node)) in matched for node in nodes)
     # "Which albums did The Beatles release?" is not about "The Beatles (album)", but "the album The Beatles" is.
     beside = [*words(question[: mention.start])[-1:], *words(text), *words(question[mention.end :])[:2]]
     asked = set(beside if has_exact_label else words(question)) - STOPWORDS
     namesakes = nodes
     described = {node: _description(graph, node) if len(nodes) > 1 else index.label(node) for node in nodes}
     fits = {
-        node: (len(asked.intersection(words(description))), fold(index.label(node)) == fold(text))
+        node: (len(asked.intersection(words(description))), fold(index.label(node)) in matched)
         for node, description in described.items()
     }
     nodes = [node for node in nodes if fits[node] == max(fits.values())]
@@ -214,15 +228,14 @@ def _resolve(graph: Graph, question: str, mention: _Mention, unused: Sequence[st
     repeated = Counter(described[node] for node in nodes)
     candidates = [described[node] + f" [{index.node(node).key}]" * (repeated[described[node]] > 1) for node in nodes]
     warnings = []
-    others = [described[node] for node in namesakes if fold(described[node]) != fold(described[nodes[0]])]
-    if others and is_one:
-        warnings.append(f"{text!r} was taken to mean {described[nodes[0]]}; there is also {'; '.join(others[:3])}.")
-    if not mention.is_exact and is_one:
+    apart = (node for node in namesakes if is_one and fold(described[node]) != fold(described[nodes[0]]))
+    others = tuple((described[node], frozenset(index.steps_at(node))) for node in apart)
+    if not mention.is_exact and is_one and not is_inflected(text, index.label(nodes[0])):
         warnings.append(f"The graph has no {text!r}; it was taken to mean {index.label(nodes[0])!r}.")
     as_stored = any(name.name == text for name in mention.names)
     is_sure = as_stored or _is_capitalised(question, mention) or question[mention.start] == "["
     rivals = () if is_one else tuple(sorted(candidates))
-    return Link(question, mention.start, mention.end, tuple(nodes), rivals, tuple(warnings), tuple(unused), is_sure)
+    return Link(question, mention.start, mention.end, tuple(nodes), rivals, tuple(warnings), tuple(unused), is_sure, others)
 
 
 def _description(graph: Graph, node: int) -> str:

@@ -13,32 +13,41 @@ from sourcewise.sources.sql.tabular import Tabular
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 _FENCED = re.compile(r"```(?:[a-z]*\n|sql)?(.*?)(?:```|\Z)", re.DOTALL | re.IGNORECASE)
 _WITH = r"WITH\s+(?:RECURSIVE\s+)?(?:\"[^\"]+\"|\S+)\s*(?:\([^)]*\)\s*)?AS"
-_START = rf"(?:SELECT|{_WITH}|INSERT|UPDATE|DELETE|DROP|CREATE|ALTER|ATTACH|PRAGMA)\b"
-# In lower case these are everyday words too, so only a line's start or a colon makes one a query's.
+_CHANGE = (
+    r"INSERT\s+(?:INTO|OR)|UPDATE\s+\S+\s+SET|DELETE\s+FROM|ATTACH\s+(?:DATABASE|'\w*)|PRAGMA"
+    r"|(?:DROP|CREATE|ALTER)\s+(?:\w+\s+)?(?:TABLE|VIEW|INDEX|TRIGGER|SCHEMA|DATABASE)"
+)
+_START = rf"(?:SELECT|{_WITH}|{_CHANGE})\b"
+_COMMENT = r"--[^\n]*|/\*(?s:.*?)\*/"
+# These are everyday words too, so in a sentence only a colon before one, or a FROM after it, makes it a query's.
 _STARTS = (
-    re.compile(rf"\A[\s(]*{_START}", re.IGNORECASE),
-    re.compile(rf"\b{_START}"),
-    re.compile(rf"(?:^|(?<=:)) *(?=select\b|{_WITH})", re.IGNORECASE | re.MULTILINE),
+    re.compile(rf"\A(?:\s|{_COMMENT})*+\(*+\s*{_START}", re.IGNORECASE),
+    re.compile(rf"\b(?:SELECT(?=(?s:.*)\bFROM\b)|{_WITH}|{_CHANGE})\b"),
+    re.compile(rf"(?:^|(?<=:)) *(?:select|{_WITH})\b", re.IGNORECASE | re.MULTILINE),
 )
-_LEAD_IN = re.compile(r"(?:\A|(?<=[.!?\n]))[^.!?\n]{0,60}:\s*\Z")
+_MARKED = re.compile(rf"`({_START}[^`]+)`|\A<({_START}.+)>\Z", re.DOTALL | re.IGNORECASE)
+_LEAD_IN = re.compile(r"(?:\A|(?<=[.!?\n]))[^.!?\n]{0,60}:[*\s]*\Z")
+_SENTENCE = r"\n\s*\n(?=[A-Z][a-z]+:? [A-Za-z]+ )|\n\s*(?=[A-Z][a-z]+:? [^\n]*[a-z][.!]\s*$)"
 _QUOTED_OR_END = re.compile(
-    rf"""'(?:[^']|'')*'|"[^"]*"|--[^\n]*|(;(?!\s*(?i:{_START})))|(\n\s*\n(?=[A-Z][a-z]+ [a-z]+ ))"""
+    rf"""'(?:[^']|'')*'|"[^"]*"|{_COMMENT}|(;(?!\s*(?i:{_START})))|({_SENTENCE})""", re.MULTILINE
 )
+SHORTEST_REMARK_WORDS = 3
 
 
 def query_and_prose(reply: str) -> tuple[str, str]:
     """The SQL in a reply, and the words around it. A second statement stays, for the guard to refuse."""
-    block = next((each for each in _FENCED.finditer(reply) if re.search(_START, each[1], re.IGNORECASE)), None)
-    text = block[1] if block else reply
+    blocks = (each for each in _FENCED.finditer(reply) if re.search(_START, each[1], re.IGNORECASE))
+    block = next(blocks, None) or (None if _STARTS[0].match(reply) else _MARKED.search(reply))
+    text = block[block.lastindex or 1] if block else reply
     start = next(filter(None, (pattern.search(text) for pattern in _STARTS)), None)
     if start is None:
-        return ("", reply.strip()) if not (block or re.search(r"\bFROM\b", text)) else (text.strip(), "")
+        is_garbled = block or re.search(r"\bFROM\b", text)
+        return (text.strip(), "") if is_garbled else ("", re.sub(r"(?i)\Anone\b\W+", "", reply.strip()))
     rest = text[start.start() :]
     end = next((match.start() for match in _QUOTED_OR_END.finditer(rest) if match[1] or match[2]), len(rest))
-    before, after = (
-        (reply[: block.start()], reply[block.end() :]) if block else (text[: start.start()], rest[end + 1 :])
-    )
-    return rest[:end].strip(), " ".join(f"{_LEAD_IN.sub('', before)} {after}".split())
+    before, after = (reply[: block.start()], reply[block.end() :]) if block else (text[: start.start()], rest[end + 1 :])
+    prose = re.sub(_COMMENT, "", f"{_LEAD_IN.sub('', before)} {after}").split()
+    return rest[:end].strip(), " ".join(prose) if len(prose) >= SHORTEST_REMARK_WORDS else ""
 
 
 def query_in(reply: str) -> str:
