@@ -124,6 +124,8 @@ class Program(Part, metaclass=_Finishing):
             {place: stage for place, stage in self.stages().items() if place not in self.retired},
             dict[str, Stage](),
         )
+        if not all(isinstance(name, str) for name in names):
+            raise InputError('Give each stage\'s name as an argument of its own, as in focus("graph", "table").')
         for name in map(str.strip, names or [""]):
             matches = [place for place in live if not name or f".{name}." in f".{place}."]
             if not matches:

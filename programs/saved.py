@@ -59,7 +59,9 @@ def load_into(module: dspy.Module, path: str | PathLike[str]) -> None:
         return
     saved, merged = state.read_json(Path(path).expanduser()), module.dump_state()
     places = {
-        f"{owner}.{attribute}".removeprefix("self."): f"{owner}.{getattr(stage, 'place', attribute)}".removeprefix("self.")
+        f"{owner}.{attribute}".removeprefix("self."): f"{owner}.{getattr(stage, 'place', attribute)}".removeprefix(
+            "self."
+        )
         for owner, program in module.named_sub_modules(Program)
         for attribute, stage in program.named_predictors()
     }

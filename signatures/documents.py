@@ -27,7 +27,9 @@ class AnswerFromText(dspy.Signature):
     notes: str = dspy.InputField(default="")
     most_words: Annotated[int, Hidden()] = dspy.InputField()
     answer: Annotated[str, Prose("most_words")] = dspy.OutputField()
-    found: Annotated[bool, NotForSmallModels()] = dspy.OutputField(desc="whether the text answers the question", default=True)
+    found: Annotated[bool, NotForSmallModels()] = dspy.OutputField(
+        desc="whether the text answers the question", default=True
+    )
 
 
 class AnswerInFull(AnswerFromText):

@@ -13,7 +13,8 @@ A_QUERY = Shaped(
 part ::= [^;\n'"] | "'" [^'\n]* "'" | "\"" [^"\n]* "\"" """
 )
 THE_QUERY = "the query, or none if the tables do not hold what is asked"
-THE_CAVEAT = "why there is no query, or what you had to assume; otherwise leave this line out"
+THE_CAVEAT = "why there is no query, or what you had to assume; otherwise leave this out"
+THE_AIM = "the kind of question; look up if all that is reached is the answer"
 CAVEAT_WORDS = 20
 Aim = Literal["look up", "count", "filter", "superlative", "sum or average", "yes or no", "comparison"]
 REACHED = "{origin} > {path} = {sample}"
@@ -30,7 +31,7 @@ class SelectPath(dspy.Signature):
     question: str = dspy.InputField()
     paths: list[str] = dspy.InputField()
     path: Annotated[str, OneOf("paths")] = dspy.OutputField()
-    then: Annotated[Aim, NotForSmallModels()] = dspy.OutputField(desc="the kind of question; look up if all that the path reaches is the answer", default="look up")
+    then: Annotated[Aim, NotForSmallModels()] = dspy.OutputField(desc=THE_AIM, default="look up")
 
 
 class SelectRelations(dspy.Signature):
@@ -99,6 +100,7 @@ class SelectSet(dspy.Signature):
     question: str = dspy.InputField()
     sets: list[str] = dspy.InputField()
     chosen_set: Annotated[str, OneOf("sets")] = dspy.OutputField()
+    then: Annotated[Aim, NotForSmallModels()] = dspy.OutputField(desc=THE_AIM, default="")
 
 
 class WriteOperations(dspy.Signature):
@@ -112,6 +114,7 @@ class WriteOperations(dspy.Signature):
     any: yes if there is one. includes "name": yes if that is among them
     and "name", or "name": with those that the same relations reach from that name
     higher "name", lower "name", difference "name": compare with what the same relations reach from that name
+    none: R, if the attributes do not hold what is asked, with the reason R
     For A you may write count(A), the number of A that each has, or value, the thing itself.
 
     How many ships of the fleet were built before 1900? keep built < 1900 | count

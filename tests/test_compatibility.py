@@ -118,7 +118,8 @@ def test_a_users_module_that_a_release_saved_is_migrated(tmp_path):
 
     stages = json.loads((RELEASED / "readagent.json").read_text())["stages"]
     state = {
-        f"qa.{place}": {"demos": saved["demos"], "signature": {"instructions": place}} for place, saved in stages.items()
+        f"qa.{place}": {"demos": saved["demos"], "signature": {"instructions": place}}
+        for place, saved in stages.items()
     }
     (tmp_path / "app.json").write_text(json.dumps(state))
     sourcewise.load_into(module := App(), tmp_path / "app.json")

@@ -45,13 +45,13 @@ def test_questions_worded_alike_settle_a_path_that_fits_by_chance(write):
         for name, answer in (("A1", "Bo"), ("A2", "Di"))
     ]
     program = Labels().compile(sourcewise.load_program("structgpt"), trainset=trainset)
-    assert program.graph.select_path.demos == [{"question": "Who made X?", "path": "p_two", "then": "list"}]
+    assert program.graph.select_path.demos == [{"question": "Who made X?", "path": "p_two", "then": "look up"}]
 
 
 def test_the_nearest_demonstration_comes_last(compiled, server, model, films):
     sourcewise.ask(films, "When did Alien come out?", program=compiled, model=model, settings={"demos": 2})
     assert len(server.calls[0].demos) == 2
-    assert server.calls[0].demos[-1] == ("When did X come out?", '{"path": "release_year", "then": "list"}')
+    assert server.calls[0].demos[-1] == ("When did X come out?", '{"path": "release_year", "then": "look up"}')
 
 
 def test_a_question_is_never_shown_its_own_label(compiled, server, model, films):
@@ -80,7 +80,7 @@ def test_bootstrap_keeps_only_right_answers_and_prints_only_json(compile_, serve
     server.script = by_field(path="directed_by")
     assert compile_("--optimizer", "bootstrap", "--json").json["learned"]
     assert demos(tmp_path / "p.json", "graph.select_path") == [
-        {"question": "Who directed X?", "path": "directed_by", "then": "list", "origin": "Who directed Heat?"}
+        {"question": "Who directed X?", "path": "directed_by", "then": "look up", "origin": "Who directed Heat?"}
     ]
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import pickle
 import re
 from typing import Literal
 
@@ -185,7 +186,10 @@ def test_set_lm_is_enough(server, model, tale, monkeypatch, name):
 
 
 def test_a_model_outlives_a_stock_optimizer_but_no_pickle(server, shop_questions, tmp_path):
-    server.script, lm = in_turn(COUNT), dspy.LM("hosted_vllm/mine", api_base=server.url, api_key="sk-secret", cache=False)
+    server.script, lm = (
+        in_turn(COUNT),
+        dspy.LM("hosted_vllm/mine", api_base=server.url, api_key="sk-secret", cache=False),
+    )
     (program := sourcewise.load_program("structgpt")).set_lm(lm)
     compiled = dspy.BootstrapFewShot(is_three).compile(program, trainset=shop_questions.examples("train"))
     compiled.save(tmp_path / "whole", save_program=True)
@@ -307,3 +311,7 @@ def test_the_manuals_page_runs(server, model, shop, write, monkeypatch):
     for name in ("by_gepa", "by_mipro"):
         assert names[name](source="shop.sqlite", question="How many?").values == [3]
     assert [answer.status for answer in names["answers"]] == ["answered"] * 2
+
+
+def test_a_connected_model_survives_a_pickle(server, model):
+    assert pickle.loads(pickle.dumps(model)).engine.options == model.engine.options

@@ -118,7 +118,10 @@ def test_wrong_answers_are_counted_by_the_stage_at_fault(write, model, server):
     write("d.md", "The key is in the garden.")
     rows = "Which city is Ann in?,Rome,t.csv\nWhere is the key?,the garden,d.md\nWhich city is Ben in?,Oslo,t.csv\n"
     server.script = by_field(
-        method="read", columns=lambda call: ["city"] if "Ann" in call.question else Reply("?"), rows=["row 2"], text="Peru"
+        method="read",
+        columns=lambda call: ["city"] if "Ann" in call.question else Reply("?"),
+        rows=["row 2"],
+        text="Peru",
     )
     run = sourcewise.evaluate("auto", write("q.csv", f"question,answer,source\n{rows}"), model=model, track=False)
     assert [outcome.fault for outcome in run.outcomes] == [

@@ -86,7 +86,9 @@ def test_a_word_that_contains_no_is_not_a_no(server, model, films):
 @pytest.mark.parametrize("strategy", ["path", "stepwise"])
 def test_a_hub_is_counted_by_code_and_stays_out_of_the_prompt(server, model, write, strategy):
     hub = write("hub.txt", "".join(f"Film {number}|has_genre|Drama\n" for number in range(5000)))
-    server.script = by_stage(SelectPath={"path": "~has_genre", "then": "count"}, ChooseAim="count", WriteOperations="count")
+    server.script = by_stage(
+        SelectPath={"path": "~has_genre", "then": "count"}, ChooseAim="count", WriteOperations="count"
+    )
     answer = sourcewise.ask(hub, "How many films are Drama?", model=model, settings={"strategy": strategy})
     assert answer.values == [5000]
     assert answer.warnings == ["The evidence is cut to the first 200 of 5,000 entities."]

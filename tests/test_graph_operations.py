@@ -40,7 +40,9 @@ def ask(server, model, write):
 
     def asking(about, path, *operations, **options):
         server.script = by_stage(
-            SelectPath={"path": path, "then": "filter"}, SelectSet=path, WriteOperations=in_turn(*operations)
+            SelectPath={"path": path, "then": "filter"},
+            SelectSet={"chosen_set": path, "then": "filter"},
+            WriteOperations=in_turn(*operations),
         )
         return sourcewise.ask(fleet, f"What of {about}?", model=model, **options)
 
@@ -89,7 +91,10 @@ def test_operations_give_the_graphs_own_answer_with_its_triples(ask, about, path
 
 
 def test_the_evidence_holds_what_decided(ask):
-    assert list(map(str, ask("Acme", "~owner", "highest tons").evidence)) == ["(Argo, owner, Acme)", "(Argo, tons, 1,200)"]
+    assert list(map(str, ask("Acme", "~owner", "highest tons").evidence)) == [
+        "(Argo, owner, Acme)",
+        "(Argo, tons, 1,200)",
+    ]
 
 
 def test_a_name_that_is_only_like_one_in_the_graph_is_a_warning(ask):
@@ -115,20 +120,34 @@ def test_operations_that_cannot_be_done_go_back_once(ask, server, wrong, why):
 def test_the_other_entity_is_tried_when_the_first_has_no_path(server, model, write):
     graph = write("g.txt", "Wings|member|Paul\nEric Clapton|born|1945\n")
     server.script = by_stage(
-        SelectPath=lambda call: {"path": "member", "then": "check"} if "member" in call.options else "none",
+        SelectPath=lambda call: {"path": "member", "then": "yes or no"} if "member" in call.options else "none",
         WriteOperations='includes "Eric Clapton"',
     )
     assert sourcewise.ask(graph, "Was Eric Clapton in Wings?", model=model).answer == "no"
 
 
+def test_the_model_may_decline_once_it_has_seen_the_attributes(ask):
+    answer = ask("Acme", "~owner", "none: the ships have no price")
+    assert (answer.status, answer.answer, answer.evidence) == ("not_found", "the ships have no price", [])
+
+
+def test_the_path_settles_which_namesake_is_meant(server, model, write):
+    graph = write("g.txt", "Jazz|artist|Queen (band)\nQueen (album)|year|1973\n")
+    server.script = by_stage(SelectPath={"path": "~artist", "then": "look up"})
+    answer = sourcewise.ask(graph, "What did Queen record?", model=model)
+    assert (answer.values, answer.steps[0], answer.warnings) == (["Jazz"], "Linked 'Queen' to Queen (band)", [])
+
+
 def test_labels_find_the_operations_behind_an_answer(model, write):
     rows = ["Which ships of Acme were built before 1900?,Argo", "What do the ships of Acme weigh?,1380"]
-    data = sourcewise.load_dataset(write("train.csv", "\n".join(["question,answer", *rows])), source=write("f.txt", FLEET))
+    data = sourcewise.load_dataset(
+        write("train.csv", "\n".join(["question,answer", *rows])), source=write("f.txt", FLEET)
+    )
     demos = sourcewise.compile("structgpt", data, model=model, track=False).stages()["graph.operations"].demos
     assert {demo["operations"] for demo in demos} == {"keep built < 1900", "sum tons"}
 
 
-names = st.text("ab |<\"\\(.é", min_size=1, max_size=8).filter(lambda name: name == name.strip(" |.") and name[0] != '"')
+names = st.text('ab |<"\\(.é', min_size=1, max_size=8).filter(lambda name: name == name.strip(" |.") and name[0] != '"')
 
 
 @given(names, names, st.sampled_from(["<", ">=", "!="]), st.booleans())
@@ -146,9 +165,13 @@ def test_any_text_is_read_or_refused(text):
         assert str(error)
 
 
-@pytest.mark.parametrize(("name", "stages"), [("qwen3:1.7b", 3), ("SmolLM2-135M", 3), ("qwen3-30b-a3b", 2), ("big-1m", 2)])
+@pytest.mark.parametrize(
+    ("name", "stages"), [("qwen3:1.7b", 3), ("SmolLM2-135M", 3), ("qwen3-30b-a3b", 2), ("big-1m", 2)]
+)
 def test_a_small_model_is_asked_for_one_thing_at_a_time(server, films, name, stages):
-    server.script = by_stage(SelectPath={"path": "starred", "then": "count"}, ChooseAim="count", WriteOperations="count")
+    server.script = by_stage(
+        SelectPath={"path": "starred", "then": "count"}, ChooseAim="count", WriteOperations="count"
+    )
     answer = sourcewise.ask(films, "How many star in Heat?", model=sourcewise.connect(name, base_url=server.url))
     assert (answer.values, len(server.calls)) == ([2], stages)
 
@@ -163,7 +186,9 @@ def test_the_example_set_has_sparqls_answers_and_right_choices_give_them(shared,
         found = store.query(row["sparql"], prefixes={"": "http://stardog.com/tutorial/"})
         expected = ["yes" if found else "no"] if row["sparql"].startswith("ASK") else [each[0].value for each in found]
         path = {"path": row["path"], "then": "filter"}
-        server.script = by_stage(SelectPath=path, SelectSet=row["path"], WriteOperations=row["operations"])
+        server.script = by_stage(
+            SelectPath=path, SelectSet={"chosen_set": row["path"], "then": "filter"}, WriteOperations=row["operations"]
+        )
         answer, gold = sourcewise.ask(music, row["question"], model=model), {"answer": row["answer"].split("|")}
         assert METRICS["answer_match"](gold, {"answer": expected}) == 1, row["question"]
         assert (METRICS["answer_match"](gold, answer), answer.warnings) == (1, []), row["question"]

@@ -51,7 +51,7 @@ def refusing(part, error, reply="directed_by"):
 def test_a_refused_schema_keyword_is_dropped_once(provider, films, connect):
     said = "output_config.format.schema: For 'array' type, property 'maxItems' is not supported"
     refusal = refusing("maxItems", anthropic_error(400, "invalid_request_error", said))
-    later = {"Triples:": "yes", '"aim"': "list"}
+    later = {"Triples:": "yes", '"aim"': "look up"}
     provider.script = lambda body: next((later[cue] for cue in later if cue in json.dumps(body)), refusal(body))
     asking = {"model": connect(CLAUDE, cache=False), "settings": {"strategy": "stepwise", "max_hops": 1}}
     answers = [sourcewise.ask(films, f"Who directed {film}?", **asking).answer for film in ("Heat", "Alien")]

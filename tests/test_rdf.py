@@ -68,7 +68,7 @@ def test_namesakes_are_ambiguous_until_the_question_says_which(server, model, gr
 def test_a_mediator_is_crossed_in_one_hop_and_can_be_constrained(
     server, model, graph, strategy, question, condition, holder
 ):
-    path = {"path": "office > holder", "then": "rank" if "last" in question else "list"}
+    path = {"path": "office > holder", "then": "superlative" if "last" in question else "look up"}
     server.script = by_field(path=path, aim=path["then"], chosen=["office > holder"], condition=condition)
     answer = sourcewise.ask(graph, question, model=model, settings={"max_hops": 1, "strategy": strategy})
     assert "office" not in server.calls[0].options
@@ -132,5 +132,7 @@ def test_a_qualifier_picks_a_namesake_only_when_it_stands_beside_the_name(model,
 
 
 def test_a_namesake_with_the_same_relation_is_a_warning(model, write):
-    answer = sourcewise.ask(write("g.txt", "Help|year|1965\nHelp (song)|year|1964\n"), "When was Help made?", model=model)
+    answer = sourcewise.ask(
+        write("g.txt", "Help|year|1965\nHelp (song)|year|1964\n"), "When was Help made?", model=model
+    )
     assert (answer.values, answer.warnings) == (["1965"], ["'Help' could also mean Help (song)."])

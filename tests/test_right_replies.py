@@ -180,7 +180,10 @@ def test_rows_that_are_read_stay_rows(ask, write, cells, values):
             "g.txt",
             "Heat|directed_by|Al\nThief|directed_by|Al\nJaws|directed_by|Bob\n",
             ["Who made the most films?", "Wer hat die meisten Filme gedreht?"],
-            {"SelectSet": "directed_by", "WriteOperations": "highest count(~directed_by)"},
+            {
+                "SelectSet": {"chosen_set": "directed_by", "then": "superlative"},
+                "WriteOperations": "highest count(~directed_by)",
+            },
             ["Al"],
         ),
         (
@@ -261,7 +264,12 @@ def test_one_setting_restores_each_of_the_papers_ways(ask, server, write, films)
     book = write("book.txt", story(400))
     ask(book, "Why?", "readagent", {"gist_style": "shortened", "answer_length": "full"}, ShortenPage="A river.")
     assert stages(server) == ["ShortenPage", "AnswerInFull"]
-    ask(films, "Who starred in Heat?", settings={"strategy": "stepwise", "triples_judged": 9}, SelectRelations=["starred"])
+    ask(
+        films,
+        "Who starred in Heat?",
+        settings={"strategy": "stepwise", "triples_judged": 9},
+        SelectRelations=["starred"],
+    )
     assert "(X, starred, Al Pacino)\n(X, starred, Robert De Niro)" in prompt_of("JudgeSufficiency")
     settings = {"method": "read", "free_answers": True}
     assert ask(write("s.csv", SALES), "Twice Nord's?", settings=settings, AnswerFromRows="30").values == ["30"]

@@ -77,7 +77,8 @@ def _label_a_whole_set(graph: Graph, case: Case, demos: Demos) -> None:
     for name in [name for name in sets if stems(name) & asked][:MOST_WALKS_OPERATED_ON]:
         walk = sets[name]()
         if operations := next(operations_for(walk, numbers, case.answers), None):
-            demos["select_set"].append({"question": case.question, "chosen_set": name})
+            demos["select_set"].append({"question": case.question, "chosen_set": name, "then": aim_of(operations)})
+            demos["choose_aim"].append({"question": case.question, "aim": aim_of(operations)})
             demos["operate.write"].append(_operations_demo(walk, case.question, operations))
             return
 
@@ -144,4 +145,4 @@ def _condition(walk: Walk, possible: dict[str, Kept], answers: list[str]) -> str
 
 def _without_nodes(walk: Walk) -> Walk:
     """The same walk without the nodes that it has gathered, which thousands of questions would pile up."""
-    return _without_nodes(walk.previous).follow(*walk.last_hop) if walk.previous else Walk(walk.graph, walk.origin)
+    return walk.restarted(walk.origin)

@@ -155,7 +155,13 @@ def _answer(source: Tabular, attempts: list[Attempt], steps: list[str]) -> Answe
         warn("Code mended the model's query. Check that the query in the evidence asks what you meant.")
     for warning in warnings_about(source, last.sql, last.result):
         warn(warning)
-    return query_answer(source, last.sql, last.result, [*steps, "Ran the query", *notes_about(source, last.sql, last.result)], last.caveat)
+    return query_answer(
+        source,
+        last.sql,
+        last.result,
+        [*steps, "Ran the query", *notes_about(source, last.sql, last.result)],
+        last.caveat,
+    )
 
 
 def _schema_tokens(source: Tabular) -> int:

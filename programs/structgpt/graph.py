@@ -1,5 +1,6 @@
 """StructGPT on graphs."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -28,8 +29,8 @@ from sourcewise.signatures.structgpt import (
 )
 from sourcewise.sources.graph.computing import MOST_NODES_WITH_EVIDENCE, Computed, Trail
 from sourcewise.sources.graph.constraints import conditions
-from sourcewise.sources.graph.graph import BACKWARDS, Graph, Step
-from sourcewise.sources.graph.linking import MASK, Link, link, other_link
+from sourcewise.sources.graph.graph import BACKWARDS, TYPE, Graph, Step
+from sourcewise.sources.graph.linking import MASK, Link, link, nodes_named, other_link
 from sourcewise.sources.graph.operations import Operation, written
 from sourcewise.sources.graph.sets import is_a_type, whole_sets
 from sourcewise.sources.graph.walk import Walk
@@ -77,19 +78,21 @@ class GraphReader(Part):
         if (reached := self._reach(graph, question, linked)) is None:
             return _unanswered(graph, linked)
         walk, entity, then, is_stepwise = reached
-        if entity and not then:
-            then = self.choose_aim(question=entity.masked).aim
+        then = then or self.choose_aim(question=entity.masked if entity else question).aim
         steps = [f"Linked {entity.mention!r} to {', '.join(Walk(graph, entity.nodes).labels())}"] if entity else []
-        steps.append(f"Followed {walk.path}" if entity else f"Took all that {walk.path} leads to")
+        steps.append(f"Followed {walk.path}" if entity else _describe_set(walk))
 
         found, operations = self._constrained(reached._replace(then=then), steps), list[Operation]()
         if then != LIST and self.settings.strategy != "nearest":
-            found, operations = self.operate(found, question, _relations_text(graph, question, walk.last_hop))
+            relations, names = _relations_text(graph, question, walk.last_hop), _other_names(question, entity, linked)
+            found, operations = self.operate(found, question, relations, then, names)
             steps += [*[f"Computed {written(operations)}"] * bool(operations), *found.notes]
         if entity and is_stepwise and not operations:
             found = self._select_answers(entity, found)
 
-        answer = Answer.of(in_words(found.values, choices), evidence=found.evidence(), steps=steps)
+        answer = Answer.of(
+            in_words(found.values, choices), evidence=found.evidence(), steps=steps, text=found.reason or None
+        )
         answer.warnings = _warnings(reached, found, operations)
         answer.fallback = is_stepwise and self.settings.strategy in ("path", "nearest")
         return answer
@@ -107,11 +110,20 @@ class GraphReader(Part):
     def _from_either(self, graph: Graph, entity: Link) -> Reached | None:
         """From the entity, or else from another that the question names."""
         if entity.candidates:
-            return None
+            return self._from_namesakes(graph, entity)
         if reached := self._from(graph, entity):
             return reached
         other = other_link(graph, entity)
         return self._from(graph, other) if other and not other.candidates else None
+
+    def _from_namesakes(self, graph: Graph, entity: Link) -> Reached | None:
+        """The path settles which is meant if only one of them has its first relation."""
+        steps = {node: frozenset(graph.index.steps_at(node)) for node in entity.nodes}
+        if len(set(steps.values())) == 1 or not (reached := self._from(graph, entity)):
+            return None
+        fitting = tuple(node for node in entity.nodes if reached.walk.hops[0][0].first in steps[node])
+        one = replace(entity, nodes=fitting, candidates=())
+        return reached._replace(walk=reached.walk.restarted(fitting), entity=one) if len(fitting) == 1 else None
 
     def _from(self, graph: Graph, entity: Link) -> Reached | None:
         start, strategy = Walk(graph, entity.nodes), self.settings.strategy
@@ -144,8 +156,8 @@ class GraphReader(Part):
         ends = [name for step in steps for name in (str(step), str(step.reverse))]
         types = [name for name in sets if name.removeprefix(BACKWARDS) not in graph.index.relations]
         inputs = {"relations": _relations_text(graph, question, steps), "types": ", ".join(types)}
-        chosen = self.select_set(**inputs, question=question, sets=[NONE, *types, *ends]).chosen_set
-        return Reached(sets[chosen]()) if chosen != NONE else None
+        reply = self.select_set(**inputs, question=question, sets=[NONE, *types, *ends])
+        return Reached(sets[reply.chosen_set](), then=reply.get("then", "")) if reply.chosen_set != NONE else None
 
     def _stepwise(self, entity: Link, walk: Walk) -> Walk | None:
         """The paper's loop: select relations, fetch their triples, and stop once they suffice."""
@@ -205,11 +217,26 @@ def followed(walk: Walk) -> str:
     return walk.path or NOTHING_FOLLOWED
 
 
+def _describe_set(walk: Walk) -> str:
+    if walk.last_hop == (TYPE.reverse,):
+        return f"Took every {walk.graph.index.label(walk.origin[0])}"
+    return f"Took all that {walk.path} leads to"
+
+
+def _other_names(question: str, entity: Link | None, linked: Link | None) -> list[str]:
+    """The names and numbers in the question, but for the one that the walk starts from."""
+    if entity:
+        return list(entity.unused)
+    return list(dict.fromkeys([*re.findall(r"\b\d+\b", question), *(linked.unused if linked else ())]))
+
+
 def _unanswered(graph: Graph, entity: Link | None) -> Answer:
     if entity is None:
         return Answer.of(steps=[f"No entity of {graph.name} is named in the question"])
     if not entity.candidates:
-        return Answer.of(steps=[f"No relation of {entity.mention!r} answers the question"], warnings=entity.warnings_after(None))
+        return Answer.of(
+            steps=[f"No relation of {entity.mention!r} answers the question"], warnings=entity.warnings_after(None)
+        )
     named = "; ".join(entity.candidates[:MOST_CANDIDATES_NAMED])
     text = f"{entity.mention!r} could be: {named}. Name one as it is given here."
     return Answer.of(entity.candidates, status="ambiguous", text=text)
@@ -220,13 +247,15 @@ def _warnings(reached: Reached, found: Computed, operations: list[Operation]) ->
     warnings = entity.warnings_after(walk.hops[0][0].first) if entity else []
     warnings += found.warnings
     is_narrowed = any(trail.edges for trail in found.nodes.values())
-    if entity and entity.unused and not (operations or is_narrowed):
-        unused = " ".join(entity.unused)
+    names = [] if operations or is_narrowed or not entity else entity.unused
+    unused = " ".join(name for name in names if not is_a_type(walk.graph, nodes_named(walk.graph, name)))
+    if entity and unused and not found.reason:
         warnings.insert(0, f"The question was taken to be about {entity.mention!r}; {unused!r} was not looked up.")
     if entity and Operation("count") in operations and walk.leads_back():
         warnings.append(f"The count leaves out {entity.mention} itself.")
-    if (count := len(found.nodes) + len(found.grounds)) > MOST_NODES_WITH_EVIDENCE:
-        warnings.append(f"The evidence is cut to the first {MOST_NODES_WITH_EVIDENCE} of {count:,} entities.")
+    if len(found.nodes) + len(found.grounds) > MOST_NODES_WITH_EVIDENCE:
+        among = f" of {len(found.nodes):,}" * (len(found.nodes) > MOST_NODES_WITH_EVIDENCE)
+        warnings.append(f"The evidence is cut to the first {MOST_NODES_WITH_EVIDENCE}{among} entities.")
     return warnings
 
 

@@ -1,37 +1,29 @@
 """Having the model write the operations on what a walk has reached, and running them."""
 
+import re
 from collections.abc import Sequence
 
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip, one_line
 from sourcewise.lm.errors import UNUSABLE_REPLY
-from sourcewise.lm.grammars import one_of
-from sourcewise.lm.parts import Part
+from sourcewise.lm.parts import Part, stage_in
+from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
+from sourcewise.lm.tokens import is_small
+from sourcewise.programs.structgpt.operation_grammar import any_operations, operations_toward
 from sourcewise.signatures.structgpt import EVERYTHING, REACHED, WriteOperations
 from sourcewise.sources.graph.computing import Computed, compute
 from sourcewise.sources.graph.graph import Step
-from sourcewise.sources.graph.measures import measure_of
-from sourcewise.sources.graph.operations import ITSELF, Operation, OperationError, parse_operations
+from sourcewise.sources.graph.operations import Operation, OperationError, parse_operations
 from sourcewise.sources.graph.walk import Walk
 
+_DECLINED = re.compile(r"none\b[\s:,.]*(.*)", re.IGNORECASE | re.DOTALL)
 ATTEMPTS = 2
 ENDS_SAMPLED = 2
 NODES_SAMPLED = 50
 MOST_ATTRIBUTES = 30
 LONGEST_LABEL = 40
 MOST_ORIGINS_NAMED = 3
-_GRAMMAR = r"""root ::= "list" | (step " | "){0,3} (step | ending)
-step ::= "keep " test | ("highest " | "lowest ") measure (" " [1-9] [0-9]?)? | ("follow " | "commonest ") attribute | pair
-pair ::= ("and " | "or ") name
-test ::= measure " " ("<" | "<=" | ">" | ">=" | "=" | "!=") " " (number | name) | attribute (" = " | " != ") name
-ending ::= total (" | " comparison)? | comparison | "count by " attribute | "any" | "includes " name | onward
-onward ::= "follow " attribute " | " [^\n]{3,80}
-total ::= "count" | ("sum " | "average ") measure
-comparison ::= ("higher " | "lower " | "difference ") name
-number ::= "-"? [0-9]{1,15} ("." [0-9]{1,6} | "-" [0-9]{2} ("-" [0-9]{2})?)?
-name ::= "\"" [^"\n]{1,80} "\""
-"""
 
 
 class Operator(Part):
@@ -40,16 +32,25 @@ class Operator(Part):
         shows = ("question", "reached", "attributes")
         self.write = Stage(WriteOperations, "graph.operations", shows=shows, k=(demos + 1) // 2, reply_tokens=64)
 
-    def forward(self, start: Computed, question: str, relations: SourceText) -> tuple[Computed, list[Operation]]:
-        """The result and the operations that gave it, or an `OperationError` with the last attempt's fault."""
-        examples = attributes_of(start)
+    def forward(
+        self, start: Computed, question: str, relations: SourceText, aim: str, names: Sequence[str]
+    ) -> tuple[Computed, list[Operation]]:
+        """The result and the operations that gave it, or an `OperationError` with the last attempt's fault.
+
+        `names` are the question's other names and numbers.
+        """
+        examples, own = attributes_of(start), start.walk.graph.index.label(next(iter(start.nodes)))
+        is_guided = is_small(resolve_model(stage_in(self.write).lm))
+        grammar = operations_toward(aim, own, examples, names) if is_guided else any_operations(own, examples)
         inputs = {"relations": relations, "question": question, **described(start, examples)}
         every = (Step(name, backwards) for name in start.walk.graph.index.relations for backwards in (False, True))
         known, failed = {str(step): step for step in (*every, *examples)}, ""
         for _ in range(ATTEMPTS):
             said = ""
             try:
-                said = self.write(**inputs, failed=failed, grammar=_grammar(start, examples)).operations
+                said = self.write(**inputs, failed=failed, grammar=grammar).operations
+                if declined := _DECLINED.fullmatch(said.strip("` \n")):
+                    return Computed(start.walk, {}, reason=declined[1]), []
                 operations = parse_operations(said, known)
                 return compute(start, operations), operations
             except (OperationError, *UNUSABLE_REPLY) as error:
@@ -81,13 +82,3 @@ def described(start: Computed, examples: dict[Step, str]) -> dict[str, str]:
 
 def _short(label: str) -> str:
     return clip(one_line(label), LONGEST_LABEL)
-
-
-def _grammar(start: Computed, examples: dict[Step, str]) -> str:
-    """Only a number, a date or a count can be ranked or added up."""
-    own = start.walk.graph.index.label(next(iter(start.nodes)))
-    labels = {ITSELF: own, **{str(step): label for step, label in examples.items()}}
-    ordered: Sequence[str] = [name for name, label in labels.items() if measure_of(label) is not None]
-    counted = [f"count({step})" for step in examples if str(step) not in ordered]
-    measures, attributes = [*ordered, *counted] or [ITSELF], list(map(str, examples)) or [ITSELF]
-    return f"{_GRAMMAR}measure ::= {one_of(measures)}\nattribute ::= {one_of(attributes)}"

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -47,6 +48,7 @@ class Engine:
         self._failures_in_a_row = 0
         self.options: dict[str, Any] = {}
         """The arguments of `connect` that give another process the same model."""
+        self.reconnect: Callable[[dict[str, Any]], Engine] | None = None
 
     @property
     def window(self) -> int:
@@ -124,6 +126,10 @@ class Engine:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds how to connect again, and so no key or open model."""
+        return self.reconnect, (self.options,)
 
 
 def forget_call(lm: Any, request: Request, rollout_id: Any) -> None:

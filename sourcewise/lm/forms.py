@@ -26,7 +26,9 @@ class Form:
 
     @classmethod
     def of(cls, signature: Any, inputs: Mapping[str, Any], *, small: bool = False) -> "Form":
-        asked = (each for each in signature.output_fields.items() if not (small and rule_in(each[1], NotForSmallModels)))
+        asked = (
+            each for each in signature.output_fields.items() if not (small and rule_in(each[1], NotForSmallModels))
+        )
         outputs = tuple(Output.of(name, field, inputs) for name, field in asked)
         hidden = {name for name, field in signature.input_fields.items() if rule_in(field, Hidden)}
         for output in outputs:
@@ -108,7 +110,7 @@ class Form:
 
     def read(self, reply: str) -> dict[str, Any]:
         """The outputs in a reply of any of the three forms. Raises `ValueError` with what is wrong."""
-        given, found = self._from_json(reply) or self._from_lines(reply), {}
+        given, found = self._from_json(reply) or self._from_lines(reply, is_whole=True), {}
         for output in self.outputs:
             is_optional = output.is_reasoning or not output.field.is_required()
             if output is self.main and not given.get(output.name) and self._denies(given):
@@ -137,7 +139,9 @@ class Form:
         """Whether the reply says no to an optional question, such as whether it found anything, and so gives no text."""
         flags = (each for each in self.outputs if each.kind is Kind.TRUTH and not each.field.is_required())
         with suppress(ValueError):
-            return self.main.kind is Kind.TEXT and any(each.name in given and not each.read(given[each.name]) for each in flags)
+            return self.main.kind is Kind.TEXT and any(
+                each.name in given and not each.read(given[each.name]) for each in flags
+            )
         return False
 
     def _from_json(self, reply: str) -> dict[str, Any]:
@@ -152,7 +156,7 @@ class Form:
         is_wrapped = len(data) == 1 and self.main.kind is not Kind.TYPED
         return {self.main.name: next(iter(data.values()))} if is_wrapped else {}
 
-    def _from_lines(self, reply: str) -> dict[str, str]:
+    def _from_lines(self, reply: str, *, is_whole: bool = False) -> dict[str, str]:
         """Text before the first label is the main output's. Of a label that comes twice, the last counts."""
         reply, places = reply.removesuffix("[[ ## completed ## ]]"), []
         for output in self.outputs:
@@ -163,7 +167,7 @@ class Form:
         ends = [*(start for start, _, _ in places), len(reply)]
         given = {name: reply[after:end].strip() for (_, after, name), end in zip(places, ends[1:], strict=True)}
         # Code finds a shaped value, such as a query, even where it follows the reasoning without a label.
-        opening = reply[: ends[0]].strip() or (reply if rule_in(self.main.field, Shaped) else "")
+        opening = reply[: ends[0]].strip() or (reply if is_whole and rule_in(self.main.field, Shaped) else "")
         return {self.main.name: opening, **given}
 
 

@@ -74,7 +74,7 @@ def connect(
     }
     backend, budget = _backend(**options), max_calls if isinstance(max_calls, Budget) else Budget(max_calls)
     ours = Engine(backend, budget, cache=cache, reply_tokens=reply_tokens)
-    ours.options = options
+    ours.options, ours.reconnect = options, _engine_from
     sampling = {"temperature": None if _KEEPS_ITS_TEMPERATURE.search(backend.model) else 0.0}
     # OpenAI would otherwise keep the user's text.
     privacy = {"store": False} if backend.provider in ("openai", "azure") else {}
@@ -127,6 +127,11 @@ def using(lm: dspy.BaseLM, threads: int | None = None) -> Iterator[None]:
     wanted = THREADS.get() if threads is None else threads_for(lm, threads)
     with dspy.context(lm=lm), THREADS.set_to(wanted):
         yield
+
+
+def _engine_from(options: dict[str, Any]) -> Engine:
+    engine: Engine = connect(**options).engine
+    return engine
 
 
 @cache

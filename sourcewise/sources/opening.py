@@ -81,6 +81,8 @@ def open_sources(sources: SourceLike | Sequence[SourceLike], **options: Any) -> 
 def listed_sources(sources: SourceLike | Sequence[SourceLike]) -> list[SourceLike]:
     if isinstance(sources, Source | str | PathLike | DataFrame):
         return [sources]
+    if hasattr(sources, "to_frame"):  # a Series, which is not a list of sources
+        return [sources.to_frame()]
     return list(sources) if isinstance(sources, Iterable) else [sources] * (sources is not None)
 
 

@@ -44,6 +44,8 @@ class Computed:
     """Trails that bear on the answer though their nodes are no part of it."""
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    reason: str = ""
+    """Why the graph cannot answer, in the model's words."""
 
     @classmethod
     def of(cls, walk: Walk) -> "Computed":
@@ -78,9 +80,7 @@ def compute(start: Computed, operations: Sequence[Operation]) -> Computed:
 
 def _from(walk: Walk, name: str) -> Walk:
     """The same relations, followed from the entity of this name."""
-    if walk.previous:
-        return _from(walk.previous, name).follow(*walk.last_hop)
-    return Walk(walk.graph, _named(walk, name))
+    return walk.restarted(_named(walk, name))
 
 
 def _named(walk: Walk, name: str) -> tuple[int, ...]:
@@ -245,7 +245,9 @@ def _combined(done: Computed, other: Computed, operation: Operation) -> Computed
     if operation.verb == "or":
         ways = [_ways(done), _ways(other)]
         nodes = {**done.nodes, **other.nodes}
-        return replace(done, nodes={node: _as_one([way for each in ways for way in each.get(node, ())]) for node in nodes})
+        return replace(
+            done, nodes={node: _as_one([way for each in ways for way in each.get(node, ())]) for node in nodes}
+        )
     shared = {node: trail for node, trail in done.nodes.items() if node in other.nodes}
     return replace(done, nodes=shared, grounds=[*done.grounds, *(other.nodes[node] for node in shared)])
 

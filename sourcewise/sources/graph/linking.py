@@ -235,7 +235,9 @@ def _resolve(graph: Graph, question: str, mention: _Mention, unused: Sequence[st
     as_stored = any(name.name == text for name in mention.names)
     is_sure = as_stored or _is_capitalised(question, mention) or question[mention.start] == "["
     rivals = () if is_one else tuple(sorted(candidates))
-    return Link(question, mention.start, mention.end, tuple(nodes), rivals, tuple(warnings), tuple(unused), is_sure, others)
+    return Link(
+        question, mention.start, mention.end, tuple(nodes), rivals, tuple(warnings), tuple(unused), is_sure, others
+    )
 
 
 def _description(graph: Graph, node: int) -> str:

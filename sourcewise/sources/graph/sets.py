@@ -26,7 +26,7 @@ def whole_sets(graph: Graph) -> dict[str, Callable[[], Walk]]:
 
 
 def is_a_type(graph: Graph, nodes: tuple[int, ...]) -> bool:
-    return all(graph.index.neighbours(node, TYPE.reverse) for node in nodes)
+    return bool(nodes) and all(graph.index.neighbours(node, TYPE.reverse) for node in nodes)
 
 
 def _ends_of(graph: Graph, step: Step) -> Walk:

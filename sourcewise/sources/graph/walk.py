@@ -27,6 +27,10 @@ class Walk:
         """One hop further, along any of `steps`."""
         return Walk(self.graph, self.origin, self, steps)
 
+    def restarted(self, origin: tuple[int, ...]) -> "Walk":
+        """The same hops from these nodes, with nothing gathered yet."""
+        return self.previous.restarted(origin).follow(*self.last_hop) if self.previous else Walk(self.graph, origin)
+
     @property
     def hops(self) -> tuple[tuple[Step, ...], ...]:
         return (*self.previous.hops, self.last_hop) if self.previous else ()

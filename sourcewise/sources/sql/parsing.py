@@ -45,7 +45,9 @@ def query_and_prose(reply: str) -> tuple[str, str]:
         return (text.strip(), "") if is_garbled else ("", re.sub(r"(?i)\Anone\b\W+", "", reply.strip()))
     rest = text[start.start() :]
     end = next((match.start() for match in _QUOTED_OR_END.finditer(rest) if match[1] or match[2]), len(rest))
-    before, after = (reply[: block.start()], reply[block.end() :]) if block else (text[: start.start()], rest[end + 1 :])
+    before, after = (
+        (reply[: block.start()], reply[block.end() :]) if block else (text[: start.start()], rest[end + 1 :])
+    )
     prose = re.sub(_COMMENT, "", f"{_LEAD_IN.sub('', before)} {after}").split()
     return rest[:end].strip(), " ".join(prose) if len(prose) >= SHORTEST_REMARK_WORDS else ""
 
