@@ -136,7 +136,7 @@ class Form:
         return "" if text.startswith("{") else self._from_lines(text).get(name, "")
 
     def _denies(self, given: Mapping[str, Any]) -> bool:
-        """Whether the reply says no to an optional question, such as whether it found anything, and so gives no text."""
+        """Whether the reply says no to an optional question, such as whether it found anything."""
         flags = (each for each in self.outputs if each.kind is Kind.TRUTH and not each.field.is_required())
         with suppress(ValueError):
             return self.main.kind is Kind.TEXT and any(

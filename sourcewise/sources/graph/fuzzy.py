@@ -24,7 +24,8 @@ def near_names(index: Index, wording: str) -> list[Name]:
     holding = (name for name in names if wording in name and name.count(" ") < wording.count(" ") + MOST_WORDS_LEFT_OUT)
     partial = [name for name in holding if f" {wording} " in f" {name} " or f" {wording}s " in f" {name} "]
     # "Beatle" is The Beatles before it is Beatles for Sale.
-    partial = [name for name in partial if len(set(name.split()) - STOPWORDS) <= len(wording.split())] or partial
+    whole = [name for name in partial if len(set(name.split()) - STOPWORDS) <= len(wording.split())]
+    partial = [name for name in whole if name.count(" ") == min(each.count(" ") for each in whole)] or partial
     if partial and max(scores.values(), default=0) < 95:
         scores = dict.fromkeys(sorted(partial, key=len)[:MOST_MATCHES], 95.0)
     best = max(scores.values(), default=0)
