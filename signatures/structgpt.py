@@ -85,6 +85,11 @@ AIM_EXAMPLES = tuple(
         ("what are the flags of the ships that share a captain with X", "look up"),
         ("Which is heavier, X or the Argo?", "comparison"),
         ("Who built the most ships of X?", "superlative"),
+        ("What was the first ship built by X?", "superlative"),
+        ("Is X heavier than 50 tons?", "yes or no"),
+        ("What is the shortest mast on X?", "superlative"),
+        ("what is the launch date of X", "look up"),
+        ("Which is the latest voyage of X?", "superlative"),
         ("who sailed together with X", "look up"),
     )
 )

@@ -26,10 +26,9 @@ class Form:
 
     @classmethod
     def of(cls, signature: Any, inputs: Mapping[str, Any], *, small: bool = False) -> "Form":
-        asked = (
-            each for each in signature.output_fields.items() if not (small and rule_in(each[1], NotForSmallModels))
-        )
-        outputs = tuple(Output.of(name, field, inputs) for name, field in asked)
+        skipped = {name for name, field in signature.output_fields.items() if rule_in(field, NotForSmallModels)}
+        asked = [name for name in signature.output_fields if not (small and name in skipped)]
+        outputs = tuple(Output.of(name, signature.output_fields[name], inputs) for name in asked)
         hidden = {name for name, field in signature.input_fields.items() if rule_in(field, Hidden)}
         for output in outputs:
             hidden.update((rule_in(output.field, Shaped) or Shaped("")).terminals)
@@ -167,7 +166,8 @@ class Form:
         ends = [*(start for start, _, _ in places), len(reply)]
         given = {name: reply[after:end].strip() for (_, after, name), end in zip(places, ends[1:], strict=True)}
         # Code finds a shaped value, such as a query, even where it follows the reasoning without a label.
-        opening = reply[: ends[0]].strip() or (reply if is_whole and rule_in(self.main.field, Shaped) else "")
+        is_shaped = rule_in(self.main.field, Shaped) is not None
+        opening = reply[: ends[0]].strip() or (reply if is_whole and is_shaped else "")
         return {self.main.name: opening, **given}
 
 
