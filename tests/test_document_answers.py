@@ -208,5 +208,6 @@ def test_qmsum_spans_lead_to_their_turns(shared):
 
 def test_a_wrong_number_is_flagged_and_nothing_else_is_printed(new_process, write, server):
     server.script = lambda call: "thirty days"
-    result = new_process("ask", write("a.md", "Notice is 90 days."), "-q", "How long?", "--json", *server.flags)
+    flags = ["--json", "--context-window", 8192, *server.flags]
+    result = new_process("ask", write("a.md", "Notice is 90 days."), "-q", "How long?", *flags)
     assert ("made it up" in result.json["warnings"][0], result.err) == (True, "")

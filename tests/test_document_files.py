@@ -137,7 +137,8 @@ def test_scans_are_an_error_before_any_call_or_a_warning(cli, server, tmp_path):
     assert cli("ask", scans, "-q", "Who?", *server.flags).refused(2, "OCR")
     assert not server.calls
     partly = write_pdf(tmp_path / "partly.pdf", lines("The fee is ten."), SCAN, lines("The end."))
-    (warning, *_) = cli("ask", partly, "-q", "What is the fee?", "--json", *server.flags).json["warnings"]
+    server.script = lambda call: "ten"
+    (warning,) = cli("ask", partly, "-q", "What is the fee?", "--json", *server.flags).json["warnings"]
     assert warning.startswith("partly.pdf: Page 2 was not read")
 
 

@@ -291,10 +291,15 @@ def test_our_optimizers_are_teleprompters(server, structgpt, shop_questions):
 
 
 def test_the_manuals_page_runs(server, model, shop, write, monkeypatch):
+    def written(call, fields):
+        if "JSON object" not in call.question:
+            return "".join(f"[[ ## {name} ## ]]\nCount rows.\n\n" for name in fields)
+        return json.dumps(dict.fromkeys(fields, "Count rows."))
+
     def script(call):
         if not (call.stage or "CREATE TABLE" in call.system):  # an optimizer's own prompt, in DSPy's form
             fields = re.findall(r"^\d+\. `(\w+)`", call.system.partition("Your output fields")[2], re.MULTILINE)
-            return Reply("".join(f"<{name}>Count rows.</{name}>" for name in fields) or "```\nCount rows.\n```")
+            return Reply(written(call, fields))
         sql = COUNT if call.demos or "Count rows." in call.system else "SELECT 0"
         return {"sql": sql, "reasoning": "Count.", "confidence": 1} if "CREATE" in call.system else first_option(call)
 
@@ -309,7 +314,7 @@ def test_the_manuals_page_runs(server, model, shop, write, monkeypatch):
         for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "dspy.md").read_text(), re.DOTALL):
             exec(block, names)
     for name in ("by_gepa", "by_mipro"):
-        assert names[name](source="shop.sqlite", question="How many?").values == [3]
+        assert names[name](source="shop.sqlite", question="How many?").values == [3], name
     assert [answer.status for answer in names["answers"]] == ["answered"] * 2
 
 

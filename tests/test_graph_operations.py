@@ -135,7 +135,7 @@ def test_the_path_settles_which_namesake_is_meant(server, model, write):
     graph = write("g.txt", "Jazz|artist|Queen (band)\nQueen (album)|year|1973\n")
     server.script = by_stage(SelectPath={"path": "~artist", "then": "look up"})
     answer = sourcewise.ask(graph, "What did Queen record?", model=model)
-    assert (answer.values, answer.steps[0], answer.warnings) == (["Jazz"], "Linked 'Queen' to Queen (band)", [])
+    assert (answer.values, answer.steps[1], answer.warnings) == (["Jazz"], "Linked 'Queen' to Queen (band)", [])
 
 
 def test_labels_find_the_operations_behind_an_answer(model, write):

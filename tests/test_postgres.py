@@ -100,7 +100,7 @@ def test_a_resumed_run_and_an_open_source_see_todays_rows(cli, server, model, wr
         "--json",
         *server.flags,
     )
-    server.script = by_field(text="SELECT name FROM customers WHERE country = 'new zealand'")
+    server.script = by_field(text="SELECT name FROM customers WHERE country = 'New Zealand'")
     opened = sourcewise.open_source(url)
     assert sourcewise.ask(opened, "Who is in new zealand?", model=model).values == []
     assert cli(*command, "--max-calls", 1, "--threads", 1).status == 1

@@ -191,7 +191,7 @@ def test_a_long_lived_process_sees_new_rows_and_tables(shop, server, model, mode
         for file in shop.parent.glob("shop.db*") if is_settled else ():
             os.utime(file, (0, file.stat().st_mtime - 100))
 
-    server.script = by_field(text="SELECT name FROM customers WHERE country = 'new zealand'")
+    server.script = by_field(text="SELECT name FROM customers WHERE country = 'New Zealand'")
     with closing(sqlite3.connect(shop)) as writer:
         write(f"PRAGMA journal_mode = {mode}")
         opened = sourcewise.open_source(shop)
@@ -200,6 +200,7 @@ def test_a_long_lived_process_sees_new_rows_and_tables(shop, server, model, mode
         for source in (opened, shop):
             assert sourcewise.ask(source, "Who lives in new zealand?", model=model).values == ["Di"]
             assert "refunds" in server.calls[-1].system
+            assert "'New Zealand'" in server.calls[-1].question
 
 
 @pytest.fixture

@@ -253,9 +253,8 @@ def _warnings(reached: Reached, found: Computed, operations: list[Operation]) ->
         warnings.insert(0, f"The question was taken to be about {entity.mention!r}; {unused!r} was not looked up.")
     if entity and Operation("count") in operations and walk.leads_back():
         warnings.append(f"The count leaves out {entity.mention} itself.")
-    if len(found.nodes) + len(found.grounds) > MOST_NODES_WITH_EVIDENCE:
-        among = f" of {len(found.nodes):,}" * (len(found.nodes) > MOST_NODES_WITH_EVIDENCE)
-        warnings.append(f"The evidence is cut to the first {MOST_NODES_WITH_EVIDENCE}{among} entities.")
+    if (count := max(len(found.nodes), len(found.grounds))) > MOST_NODES_WITH_EVIDENCE:
+        warnings.append(f"The evidence is cut to the first {MOST_NODES_WITH_EVIDENCE} of {count:,} entities.")
     return warnings
 
 

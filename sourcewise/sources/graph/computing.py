@@ -57,7 +57,7 @@ class Computed:
         return list(dict.fromkeys(labels)) if self.result is None else self.result
 
     def evidence(self) -> list[TripleEvidence]:
-        trails = list(islice([*self.nodes.values(), *self.grounds], MOST_NODES_WITH_EVIDENCE))
+        trails = [*islice(self.nodes.values(), MOST_NODES_WITH_EVIDENCE), *self.grounds[:MOST_NODES_WITH_EVIDENCE]]
         ends = defaultdict[int, list[Trail]](list)
         for trail in trails:
             ends[id(trail.walk)].append(trail)
