@@ -206,6 +206,11 @@ def test_a_grammar_allows_only_its_options_however_they_overlap(lm):
     assert all(ThreadPoolExecutor(8).map(is_held_to, offers))
 
 
+@pytest.mark.parametrize("option", ["Breiðablik", "Océan 1", '"Eric"', "a\\b\tc", "名a\n1"])
+def test_a_grammar_keeps_every_character_of_an_option(lm, option):
+    assert lm("Hello", grammar=f"root ::= {one_of([option])}", max_tokens=30) == [option]
+
+
 def test_a_cut_reply_is_refused_and_tokens_are_the_models_own(lm):
     from tokenizers import Tokenizer
 

@@ -22,8 +22,10 @@ null ::= "null"
 
 
 def literal(text: str) -> str:
-    """`text` as a GBNF string."""
-    return '"' + re.sub(r'["\\\x00-\x1f]', lambda match: f"\\x{ord(match[0]):02x}", text) + '"'
+    """`text` in GBNF. OpenVINO takes hex digits after an escape or an accent for part of it, so they start anew."""
+    pieces = re.split(r"(?<=[^ -~])(?=[0-9A-Fa-f])", re.sub(r'["\\]', r"\\\g<0>", text))
+    strings = ['"' + re.sub(r"[\x00-\x1f]", lambda match: f"\\x{ord(match[0]):02x}", each) + '"' for each in pieces]
+    return f"({' '.join(strings)})" if strings[1:] else strings[0]
 
 
 def one_of(texts: Iterable[str]) -> str:
