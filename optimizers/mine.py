@@ -124,5 +124,5 @@ def _listed(actions: Iterable[Action]) -> str:
 
 
 def _grammar(most: int) -> str:
-    action = r'[A-Z] [A-Z_]{2,28} "(CTX" (", X" ", Y"?)? ") : " [^\n.。 ] [^\n.。]{8,140} [.。]'
+    action = r'[A-Z] [A-Z_]{2,28} "(CTX" (", X" ", Y"?)? ") : " ([^\n. ]+ " "){0,24} [^\n. ]+ [.。]'
     return f'root ::= action ("\\n" action){{0,{max(most - 1, 1)}}}\naction ::= {action}'

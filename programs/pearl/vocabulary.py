@@ -25,9 +25,10 @@ MOST_STEPS = 24
 SOURCE = "SOURCE"
 _JOIN = parse_action(CONCAT_ACTION)
 # An instruction is a question: left free, a small model writes its guess at the answer there.
-_TEXT_RULES = r"""text ::= "\"" [^"\\\n{}]{1,80} "\""
-instruction ::= " : " [^\n?？.。]{1,120} [?？]
-words ::= [^"\\\n{}]{0,120}
+_TEXT_RULES = r"""text ::= "\"" [^"\\\n{} ] (word " "){0,14} word "\""
+instruction ::= " : " [^\n?. ] ([^\n?. ]* " "){0,22} [^\n?. ]* [?？]
+words ::= (word " "){0,22} word
+word ::= [^"\\\n{} ]*
 number ::= [0-9]{1,12} ("." [0-9]{1,6})?
 operator ::= " " ("+" | "-" | "*" | "/" | "==" | "!=" | "<" | ">" | "<=" | ">=") " "
 """

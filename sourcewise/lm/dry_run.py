@@ -14,6 +14,7 @@ from sourcewise.lm.outputs import Kind, Output, rule_in
 from sourcewise.lm.prices import listed_price
 from sourcewise.lm.tokens import estimate_tokens, framing_tokens, texts_of, window_of
 
+CHARACTERS_IN_A_WORD = 6
 CHARACTERS_IN_A_MADE_UP_WORD = 9
 
 
@@ -54,5 +55,5 @@ def _made_up_value(output: Output, form: Form) -> str:
         return "\n".join(output.replies[: min(output.most_items, 2)])
     if output.kind is Kind.TYPED:
         return {"array": "[]", "object": "{}"}.get(output.schema().get("type", ""), "1")
-    words = range(max(output.prose_characters // CHARACTERS_IN_A_MADE_UP_WORD, 2))
+    words = range(max(output.prose_words * CHARACTERS_IN_A_WORD // CHARACTERS_IN_A_MADE_UP_WORD, 2))
     return " ".join(chr(ord("a") + at % 26) + chr(ord("a") + at // 26 % 26) for at in words)

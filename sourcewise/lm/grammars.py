@@ -7,13 +7,16 @@ from itertools import groupby
 from os.path import commonprefix
 from typing import Any
 
-CHARACTERS_TO_END_A_SENTENCE = 200
-LONGEST_REPETITION = 1800  # llama.cpp refuses a grammar with more than 2,000
+WORDS_TO_END_A_SENTENCE = 34
+MOST_WORDS = 300
+_SPACED = r"\u00a0-\u0dff\u10a0-\u177f\u1800-\u2e7f"
+_UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7ff\uf900-\uffef"
 _RULE_NAME = re.compile(r'"(?:\\.|[^"\\])*"|\[(?:\\.|[^\]\\])*\]|([A-Za-z][\w-]*)')
 _JSON_RULES = r"""value ::= object | array | string | number | boolean | null
 object ::= "{" (string ": " value (", " string ": " value)*)? "}"
 array ::= "[" (value (", " value)*)? "]"
-string ::= "\"" ([^"\\\n] | "\\" ["\\nt]){0,200} "\""
+string ::= "\"" (piece " "){0,40} piece "\""
+piece ::= ([^"\\\n ] | "\\" ["\\nt])*
 integer ::= "-"? ("0" | [1-9] [0-9]{0,17})
 number ::= integer ("." [0-9]{1,12})?
 boolean ::= "true" | "false"
@@ -41,10 +44,18 @@ def one_of(texts: Iterable[str]) -> str:
     return f"{literal(start) if start else ''} ({branches}){'?' * (start in ordered)}".lstrip()
 
 
-def prose(characters: int) -> str:
-    """A grammar for one paragraph, which ends with the sentence that passes this length."""
-    ending = rf"[^\n.!?。]{{0,{CHARACTERS_TO_END_A_SENTENCE}}} [.!?。]"
-    return rf"root ::= [^\n ] ([^\n]{{0,{characters}}} | [^\n]{{{characters}}} {ending})"
+def prose(words: int) -> str:
+    """A grammar for one paragraph, which ends with the sentence that passes this many words.
+
+    Scripts without spaces count two characters as a word. Counting characters would take OpenVINO minutes.
+    """
+    ending = f"last{{0,{WORDS_TO_END_A_SENTENCE}}} clause* [.!?。]"
+    return rf"""root ::= [^\n ] (word{{0,{words}}} run wide? | word{{{words}}} {ending})
+word ::= run (" " | wide run (" " | wide))
+last ::= clause* (" " | wide)
+run ::= [!-~{_SPACED}]*
+clause ::= [\x22-\x2d\x2f-\x3e\x40-\x7e{_SPACED}]
+wide ::= [{_UNSPACED}]"""
 
 
 def json_value(schema: dict[str, Any]) -> str:

@@ -20,7 +20,7 @@ from sourcewise.core.text import count_words, fold, one_line, well_formed, words
 from sourcewise.lm import grammars
 from sourcewise.lm.fields import OneOf, Prose, Shaped, ShapedBy
 
-CHARACTERS_IN_A_WORD = 6
+MOST_TOKENS_IN_A_WORD = 3
 WORDS_OF_REASONING = 80
 MOST_WORDS_SPELLED_OUT = 2
 NONE = "none"
@@ -48,7 +48,7 @@ class Output:
     rule: OneOf | None
     offered: tuple[str, ...]
     shape: str
-    prose_characters: int
+    prose_words: int
     is_lettered: bool
     """Whether an option is chosen by its letter. A model that must spell one out commits on its first word."""
 
@@ -62,11 +62,11 @@ class Output:
         offered = tuple(inputs.get(rule.candidates, ())) if rule else literals
         length = (rule_in(field, Prose) or Prose(WORDS_OF_REASONING * (annotation is Reasoning))).words
         count = inputs.get(length, 0) if isinstance(length, str) else length
-        characters = min(count * CHARACTERS_IN_A_WORD, grammars.LONGEST_REPETITION)
-        shape = grammars.prose(characters) if characters else _shape(field, inputs)
+        words = min(count, grammars.MOST_WORDS)
+        shape = grammars.prose(words) if words else _shape(field, inputs)
         is_long = any(count_words(option) > MOST_WORDS_SPELLED_OUT for option in offered)
         is_lettered = bool(rule and rule.listed) and is_long and len(set(offered)) <= len(ascii_uppercase)
-        return cls(name, field, _kind(annotation), may_be_none, rule, offered, shape, characters, is_lettered)
+        return cls(name, field, _kind(annotation), may_be_none, rule, offered, shape, words, is_lettered)
 
     @cached_property
     def options(self) -> tuple[str, ...]:
@@ -103,7 +103,7 @@ class Output:
         replies = self.offered if self.rule and self.rule.repeats else self.replies if self.options else ()
         if longest := sorted(replies, key=len)[-self.most_items :]:
             return sum(len(option.encode()) + 4 for option in longest) + len(self.name) + 8
-        return (self.prose_characters + grammars.CHARACTERS_TO_END_A_SENTENCE) // 2 if self.prose_characters else 0
+        return (self.prose_words + grammars.WORDS_TO_END_A_SENTENCE) * MOST_TOKENS_IN_A_WORD if self.prose_words else 0
 
     def lettered_options(self) -> list[str]:
         return [f"{letter}. {one_line(option)}" for letter, option in zip(self.replies, self.options, strict=True)]
