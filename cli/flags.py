@@ -36,9 +36,20 @@ class ProgramFlags:
         str, Option(help="auto, direct, retrieve, pearl, readagent, structgpt, mixed, or FILE.json.")
     ] = "auto"
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Change a setting of the program.")] = None
+    glossary: Annotated[str | None, Option(metavar="FILE", help="Your own definitions and rules, as text.")] = None
 
     def load(self) -> Any:
-        return sourcewise.load_program(self.program, **pairs(self.set, "--set"))
+        settings = pairs(self.set, "--set")
+        if self.glossary is None:
+            return sourcewise.load_program(self.program, **settings)
+        from sourcewise.sources.documents.document import Document
+
+        read = sourcewise.open_source(self.glossary, kind="document")
+        if not isinstance(read, Document):
+            raise InputError(f"--glossary takes one file of text, which {self.glossary} is not.")
+        program = sourcewise.load_program(self.program, **{**settings, "glossary": read.text.strip()})
+        program.inputs = list(read.paths)
+        return program
 
 
 @dataclass
@@ -63,7 +74,7 @@ class ModelFlags:
 
     def call(self, function: Callable[..., Any], *arguments: Any, as_json: bool, **options: Any) -> Any:
         """Call a library function with these models. A dry run prints its estimate, and ends the command."""
-        options |= {"model": self.student(), "threads": self.threads}
+        options |= {"model": self.student, "threads": self.threads}
         if "teacher" in inspect.signature(function).parameters:
             options["teacher"] = self.teacher_model()
         if self.dry_run:
@@ -81,6 +92,7 @@ class ModelFlags:
         with dspy.context(embedder=connect_embedder(self.embedder, self.base_url) if self.embedder else None):
             yield
 
+    @cached_property
     def student(self) -> Any:
         return self._connect(self.model, self.base_url, self.context_window)
 

@@ -23,15 +23,19 @@ def command(
     opened = reading.open(sources)
     if sql is not None:
         _query(opened, sql, as_json=as_json)
-    elif as_json:
-        show_json({"sources": [source.describe(dump=dump) for source in opened]})
+        return
+    files = [file.describe(dump=dump) for source in opened for file in getattr(source, "members", [source])]
+    joined = [table.name for source in opened if hasattr(source, "members") for table in source.tables]
+    if as_json:
+        show_json({"sources": files, **({"joined_tables": joined} if joined else {})})
     else:
-        show(line for source in opened for line in _lines(source.describe(dump=dump)))
+        together = [f"The table files are one database, with the tables: {', '.join(joined)}"] * bool(joined)
+        show([*(line for file in files for line in _lines(file)), *together])
 
 
 def _query(sources: list[Any], sql: str, *, as_json: bool) -> None:
     if len(sources) > 1 or sources[0].kind not in ("table", "database"):
-        raise InputError("--sql takes one table file or database. If this file is a table, add --kind table.")
+        raise InputError("--sql takes table files, or one database. If a file is a table, add --kind table.")
     (source,) = sources
     result = source.guard.run(sql)
     if as_json:
@@ -65,7 +69,10 @@ def _graph_lines(source: dict[str, Any]) -> list[str]:
 def _table_lines(source: dict[str, Any]) -> list[str]:
     lines = [f"{source['name']}: a {source['kind']}"]
     for each in source["tables"]:
-        columns = [(column["name"], column["type"], column.get("unit")) for column in each["columns"]]
+        columns = [
+            (column["name"], column.get("declared") or column["type"], column.get("unit") or column.get("comment"))
+            for column in each["columns"]
+        ]
         size = "size unknown" if each["row_count"] is None else f"{each['row_count']:,} rows"
         lines += section(f"Table {each['name']} ({size})", table(columns))
         if each.get("rows"):

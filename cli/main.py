@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from sourcewise import __version__
-from sourcewise.cli import ask, compare, compile, dashboard, demo, evaluate, inspect, run, score
+from sourcewise.cli import ask, chat, compare, compile, dashboard, demo, evaluate, inspect, run, score
 from sourcewise.cli.flags import with_flag_groups
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.progress import notify
@@ -17,6 +17,7 @@ from sourcewise.core.secrets import redact
 INTERRUPTED = 130
 COMMANDS = {
     "ask": ask,
+    "chat": chat,
     "inspect": inspect,
     "eval": evaluate,
     "compile": compile,

@@ -1,7 +1,7 @@
 """Results as text for people. A source's text is printed as it is: never as markup, and without control characters."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from sourcewise.core.text import clip, one_line, printable
@@ -39,11 +39,17 @@ def first_few(items: Sequence[Any], most: int) -> list[Any]:
     return [*items[:most], *more]
 
 
-def table(rows: Sequence[Sequence[Any]], widest: int | None = WIDEST_CELL) -> list[str]:
+def table(
+    rows: Sequence[Sequence[Any]], widest: int | None = WIDEST_CELL, to_the_right: Container[int] = ()
+) -> list[str]:
     texts = [[one_line("" if cell is None else str(cell)) for cell in row] for row in rows]
     cells = [[clip(text, widest or len(text)) for text in row] for row in texts]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
+    padded = (
+        [(str.rjust if at in to_the_right else str.ljust)(cell, widths[at]) for at, cell in enumerate(row)]
+        for row in cells
+    )
+    return ["  ".join(row).rstrip() for row in padded]
 
 
 def run_lines(run: Any) -> list[str]:

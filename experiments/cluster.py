@@ -17,6 +17,7 @@ from sourcewise.experiments.data.loading import load_dataset
 from sourcewise.experiments.data.question_set import QuestionSet
 from sourcewise.experiments.metric_choice import MetricNames, choose_metrics
 from sourcewise.lm.backends.embedded import EmbeddedBackend
+from sourcewise.lm.context import IS_REPEATABLE
 from sourcewise.lm.engine import Engine
 from sourcewise.lm.providers import connect, threads_for, using
 from sourcewise.programs.base import Program
@@ -116,7 +117,7 @@ def _answer(work: Work, ids: list[str]) -> tuple[list[Outcome], tuple[int, str] 
             _examples[work.token] = questions, questions.examples(**work.selection)
         questions, examples = _examples[work.token]
         metrics = choose_metrics(work.metric, questions, examples, connect(**work.rater), rate=work.is_rated)
-        with using(connect(**work.model), work.threads):
+        with using(connect(**work.model), work.threads), IS_REPEATABLE.set_to(True):
             mine = [example for example in examples if example.id in ids]
             for outcome in run_examples(program_from_json(work.program), mine, metrics, work.threads):
                 outcomes.append(outcome)

@@ -27,6 +27,7 @@ from sourcewise.experiments.runs import MOST_WARNINGS
 from sourcewise.experiments.tracking.charts import pareto_chart
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.lm.allowance import allowing
+from sourcewise.lm.context import IS_REPEATABLE
 from sourcewise.lm.halting import halting_on_fatal_errors
 from sourcewise.lm.metering import metered
 from sourcewise.lm.providers import identity_of, resolve_model, using
@@ -105,7 +106,7 @@ def compile(
     job = Job(shuffled, main_metric, stronger, GOOD_SCORES.get(metric_name, 1.0), valset, optimizer_calls, seed, key)
 
     with TrackedRun("compile", f"compile-{student.name}-{','.join(names)}", parameters, enabled=track) as tracked:
-        with using(lm, threads), metered() as meter:
+        with using(lm, threads), IS_REPEATABLE.set_to(True), metered() as meter:
             compiled, summaries = _optimize(student, steps, job)
         changed = changes(student, compiled, [*examples, *valset])
         compiled.provenance = {

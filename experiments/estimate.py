@@ -15,7 +15,7 @@ from sourcewise.lm.metering import metered
 from sourcewise.lm.providers import resolve_model
 from sourcewise.programs.base import Program
 
-_LEAVE_NO_TRACE = {"track": False, "out": None, "ray": None, "on_step": None, "threads": 1}
+_LEAVE_NO_TRACE = {"track": False, "out": None, "chart": None, "ray": None, "on_step": None, "threads": 1}
 
 
 def estimate(command: Callable[..., Any], /, *arguments: Any, **options: Any) -> Usage:

@@ -30,6 +30,7 @@ from sourcewise.experiments.parameters import describe, run_name
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.results import log_results
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
+from sourcewise.lm.context import IS_REPEATABLE
 from sourcewise.lm.embedders import embedder_identity
 from sourcewise.lm.providers import identity_of, resolve_model, threads_for, using
 from sourcewise.optimizers.diagnosis import diagnose
@@ -108,7 +109,7 @@ def evaluate(
         if resumed:
             notify(f"Continuing the run {run.run_id}: {run.n} of {len(examples)} questions are done.")
         runs.begin(run, key)
-        with using(lm, threads):
+        with using(lm, threads), IS_REPEATABLE.set_to(True):
             waiting = _unanswered(run, examples)
             if ray:
                 selection = {"split": split, "limit": limit, "seed": seed, "only": only, "per_source": per_source}

@@ -6,9 +6,12 @@ from typing import Any
 import dspy
 
 from sourcewise import __version__
+from sourcewise.core.text import clip
 from sourcewise.experiments.data.contents import SourceContents
 from sourcewise.experiments.data.question_set import QuestionSet
 from sourcewise.programs.base import Program
+
+LONGEST_SETTING = 500
 
 
 def run_name(module: Any) -> str:
@@ -18,13 +21,16 @@ def run_name(module: Any) -> str:
 def describe(
     module: Any, data: QuestionSet, contents: SourceContents, lm: Any, *, split: str, seed: int
 ) -> dict[str, Any]:
-    settings = module.settings.model_dump() if isinstance(module, Program) else {}
+    settings = module.settings.model_dump(mode="json") if isinstance(module, Program) else {}
     return {
         "program": _program(module),
         "optimizer": _optimizer(module),
         "model": lm.model,
         **describe_data(data, contents, split=split, seed=seed),
-        **{f"setting.{name}": value for name, value in settings.items()},
+        **{
+            f"setting.{name}": clip(value, LONGEST_SETTING) if isinstance(value, str) else value
+            for name, value in settings.items()
+        },
     }
 
 

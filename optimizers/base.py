@@ -8,6 +8,7 @@ from dspy.teleprompt import Teleprompter
 
 from sourcewise.core.errors import InputError
 from sourcewise.lm.allowance import allowing
+from sourcewise.lm.context import IS_REPEATABLE
 from sourcewise.lm.halting import halting_on_fatal_errors
 from sourcewise.lm.providers import using
 from sourcewise.optimizers.job import DEFAULT_CALLS, Job
@@ -46,7 +47,7 @@ class Optimizer(Teleprompter):
         job = Job(list(trainset), self.metric or (lambda *_: 0.0), self.teacher, *limits)
         own = student.own_model()
         program, lm = with_model(student, own)
-        with using(lm), halting_on_fatal_errors(), allowing(self.calls):
+        with using(lm), IS_REPEATABLE.set_to(True), halting_on_fatal_errors(), allowing(self.calls):
             compiled, self.summary = self(program, job)
         return given_back(compiled, own)
 

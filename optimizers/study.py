@@ -49,7 +49,7 @@ class SearchSettings(Optimizer):
 
         search = prepare_search(program, job)
         sets = _demonstration_sets(program, search.focused.in_focus or (), replace(job, trainset=search.trainset))
-        given = {**program.settings.model_dump(), DEMONSTRATIONS: AS_GIVEN}
+        given = {**program.settings.model_dump(mode="json"), DEMONSTRATIONS: AS_GIVEN}
         space = {
             name: list(dict.fromkeys([given[name], *values]))
             for name, values in _space(search, sets).items()

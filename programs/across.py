@@ -1,6 +1,6 @@
 """One plan over several kinds of source. Its steps each ask one of them, or calculate."""
 
-from collections import Counter
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple
@@ -8,30 +8,32 @@ from typing import Any
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.source import Source
-from sourcewise.core.text import clip, first_words, one_line, stems
+from sourcewise.core.text import clip, fold, one_line, stems
 from sourcewise.lm.context import STREAMED_ANSWER
+from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import warn
 from sourcewise.lm.parts import Part
+from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import in_words
-from sourcewise.programs.pearl.calculation import CalculationError, calculate
-from sourcewise.programs.pearl.executor import Outputs, execute, text_of_argument
-from sourcewise.programs.pearl.parsing import parse_action
-from sourcewise.programs.pearl.plan import CALCULATE, PlanError, Step, Variable
+from sourcewise.programs.measuring import measuring
+from sourcewise.programs.pearl.calculation import CalculationError, Measure, calculate
+from sourcewise.programs.pearl.executor import Execution, Outputs, execute, text_of_argument
+from sourcewise.programs.pearl.plan import CALCULATE, Plan, PlanError, Step, Variable
 from sourcewise.programs.pearl.planner import Planner, PlanSettings
-from sourcewise.programs.pearl.vocabulary import Vocabulary
+from sourcewise.programs.pearl.quantities import Quantity, unfounded_figures
 from sourcewise.programs.schemas import NoQueryError
+from sourcewise.programs.source_names import Named, describe, name_sources, vocabulary_of
 from sourcewise.scoring.examples import as_texts
-from sourcewise.signatures.pearl import SOURCE_ACTIONS, WritePlanAcrossSources
-from sourcewise.sources.documents.document import Document
-from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.signatures.pearl import (
+    A_FINDING,
+    AnswerFromFindings,
+    ReadQuantity,
+    WritePlanAcrossSources,
+)
+from sourcewise.sources.graph.measures import as_number
 
-MOST_DOCUMENTS_NAMED = 6
 MOST_ASKED_OF_A_LIST = 20
-LONGEST_DESCRIPTION = 240
-OPENING_WORDS = 20
-
-Named = dict[str, list[Source]]
-"""Sources by the variable that a plan calls them. Many documents share one."""
+LONGEST_FINDING = 600
 
 
 Read = Callable[[list[Source], str, list[str]], Answer]
@@ -42,39 +44,81 @@ class AcrossSources(Part):
     def __init__(self, settings: PlanSettings) -> None:
         super().__init__()
         self.plan = Planner(WritePlanAcrossSources, settings, "plan")
+        self.read_quantity = Stage(ReadQuantity, "plan.read_quantity")
+        self.conclude = Stage(AnswerFromFindings, "plan.conclude")
 
     def forward(self, sources: list[Source], question: str, choices: list[str], read: Read) -> Answer:
         named = name_sources(sources)
+
+        def perform(step: Step, given: Outputs) -> Answer:
+            first = step.arguments[0].name if isinstance(step.arguments[0], Variable) else step.arguments[0]
+            if step.action == CALCULATE:
+                return _calculated(step, first, given, measuring(self.read_quantity, given, sources))
+            return _ask_of_each(read, named[first], step.arguments[1], given)
+
         try:
             plan = self.plan(question, vocabulary_of(named))
             with STREAMED_ANSWER.set_to(None):
-                done = execute(plan, lambda step, given: _perform(read, step, given, named), needs_every_step=True)
+                done = execute(plan, perform, needs_every_step=True)
         except PlanError as error:
             return _without_a_plan(read, named, question, error)
-        result, values = done.answer, in_words(done.answer.values, choices)
-        evidence = {repr(astuple(item)): item for output in done.outputs for item in output.evidence}
-        answer = Answer.of(
-            values,
-            status=result.status,
-            text=result.answer if values == result.values else None,
-            evidence=evidence.values(),
-            steps=done.steps,
-            warnings=[warning for output in done.outputs for warning in output.warnings],
-            fallback=any(output.fallback for output in done.outputs),
-            caveat=" ".join(dict.fromkeys(output.caveat for output in done.outputs if output.caveat)),
-        )
+        answer = _gathered(done, choices)
         answer.plan = str(plan)
+        if answer.status == "answered" and plan.steps[1:] and not choices:
+            self._conclude(answer, question, plan, done)
         return answer
 
+    def _conclude(self, answer: Answer, question: str, plan: Plan, done: Execution) -> None:
+        """Add a sentence to the steps' own values, unless it brings in a figure that no step gave."""
+        findings = [_finding(step, output) for step, output in zip(plan.steps, done.outputs, strict=True)]
+        names = re.compile("|".join(rf"\b{re.escape(step.output)}\b" for step in plan.steps))
+        with suppress(*UNUSABLE_REPLY, WindowError):
+            written = self.conclude(findings=findings, question=question).conclusion
+            if unfounded := unfounded_figures(written, [question, *(names.sub("", each) for each in findings)]):
+                answer.steps.append(f"Set aside {clip(written, LONGEST_FINDING)!r}: no step gives {unfounded[0]}")
+            elif fold(written) != fold(answer.answer):
+                answer.answer = f"{answer.answer}\n{written}"
 
-def _perform(read: Read, step: Step, given: Outputs, named: Named) -> Answer:
-    first = step.arguments[0].name if isinstance(step.arguments[0], Variable) else step.arguments[0]
-    if step.action != CALCULATE:
-        return _ask_of_each(read, named[first], step.arguments[1], given)
+
+def _calculated(step: Step, expression: str, given: Outputs, measure: Measure) -> Answer:
     try:
-        return Answer.of([calculate(first, {name: _flat(output.values) for name, output in given.items()})])
+        result, notes = calculate(expression, {name: _flat(output.values) for name, output in given.items()}, measure)
     except CalculationError as error:
         return Answer.of(warnings=[f"{step.output} could not be calculated: {error}."])
+    if not isinstance(result, Quantity):
+        return Answer.of([result], caveat=" ".join(notes))
+    answer = Answer.of([as_number(result.amount)], caveat=" ".join(notes))
+    answer.answer, answer.unit = f"{answer.answer} {result.unit}".strip(), result.unit
+    return answer
+
+
+def _gathered(done: Execution, choices: list[str]) -> Answer:
+    """The last steps' values, with the evidence, warnings and caveats of every step."""
+    result, values = done.answer, in_words(done.answer.values, choices)
+    evidence = {repr(astuple(item)): item for output in done.outputs for item in output.evidence}
+    return Answer.of(
+        values,
+        status=result.status,
+        text=result.answer if values == result.values else None,
+        evidence=evidence.values(),
+        steps=done.steps,
+        warnings=[warning for output in done.outputs for warning in output.warnings],
+        fallback=any(output.fallback for output in done.outputs),
+        caveat=" ".join(dict.fromkeys(_own_caveat(output) for output in done.outputs if output.caveat)),
+        columns=result.columns,
+    )
+
+
+def _own_caveat(output: Answer) -> str:
+    """A step's note on a unit or an assumption holds for its own source, not for the whole answer."""
+    return f"{output.evidence[0].source}: {output.caveat}" if output.evidence else str(output.caveat)
+
+
+def _finding(step: Step, output: Answer) -> str:
+    arguments = (each.name if isinstance(each, Variable) else each for each in step.arguments)
+    asked = f"{next(arguments)}: {output.question}" if "question" in output else " ".join(arguments)
+    found = f"{clip(one_line(output.answer), LONGEST_FINDING)} {output.caveat}".strip()
+    return A_FINDING.format(asked=f"{step.output}, {asked}", found=found)
 
 
 def _ask_of_each(read: Read, sources: list[Source], question: Variable | str, given: Outputs) -> Answer:
@@ -96,6 +140,7 @@ def _ask_of_each(read: Read, sources: list[Source], question: Variable | str, gi
 
 def _ask(read: Read, sources: list[Source], question: str) -> Answer:
     answer = read(sources, question, [])
+    answer.question = question
     if answer.status == "not_found":
         answer.warnings.append(f"{sources[0].name} gave no answer to {question!r}.")
     return answer
@@ -111,38 +156,6 @@ def _without_a_plan(read: Read, named: Named, question: str, error: PlanError) -
             break
     answer.fallback = True
     return answer
-
-
-def name_sources(sources: list[Source]) -> Named:
-    """Each is named after its kind, so that a demonstration's plan also reads well beside other files."""
-    documents = [source for source in sources if source.kind == "document"]
-    named: Named = {"document": documents} if len(documents) > MOST_DOCUMENTS_NAMED else {}
-    seen = Counter[str]()
-    for source in sources:
-        if source.kind != "document" or len(documents) <= MOST_DOCUMENTS_NAMED:
-            seen[source.kind] += 1
-            named[source.kind + (str(seen[source.kind]) if seen[source.kind] > 1 else "")] = [source]
-    return named
-
-
-def vocabulary_of(named: Named) -> Vocabulary:
-    return Vocabulary(list(map(parse_action, SOURCE_ACTIONS)), [(name, describe(each)) for name, each in named.items()])
-
-
-def describe(sources: list[Source]) -> str:
-    source = sources[0]
-    if len(sources) > 1:
-        about = f"{len(sources)} files: {', '.join(each.name for each in sources)}"
-    elif isinstance(source, Document):
-        about = f"{source.name}, which begins: {first_words(source.text, OPENING_WORDS)}"
-    elif isinstance(source, Tabular):
-        tables = [f"{table.name}({', '.join(table.column_names)})" for table in source.tables]
-        if len(tables) > 1 and len(", ".join(tables)) > LONGEST_DESCRIPTION:
-            tables = [table.name for table in source.tables]
-        about = f"{source.name}, with {', '.join(tables)}"
-    else:
-        about = f"{source.name}, with the relations {', '.join(source.describe()['relations'])}"
-    return clip(one_line(about), LONGEST_DESCRIPTION)
 
 
 def _flat(values: list[Any]) -> list[Any]:

@@ -13,7 +13,7 @@ from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, fold
-from sourcewise.lm.context import QUESTION, STREAMED_ANSWER
+from sourcewise.lm.context import GLOSSARY, QUESTION, STREAMED_ANSWER
 from sourcewise.lm.metering import Meter, metered, warn
 from sourcewise.lm.parts import Part, add_reasoning, spare_tokens, stages_in
 from sourcewise.lm.providers import resolve_model
@@ -21,12 +21,15 @@ from sourcewise.lm.stage import Stage
 from sourcewise.lm.streaming import streaming_the_answer
 from sourcewise.lm.tokens import count_tokens
 from sourcewise.programs import state
+from sourcewise.programs.history import History, turns_of
 from sourcewise.signatures.baselines import MapToOption
+from sourcewise.signatures.conversation import A_GLOSSARY, RewriteQuestion
 from sourcewise.sources.opening import SourceLike, open_sources
 
 MEMORY = "memorise"
 """In the place of every stage that reads a document once, for all questions."""
 LONGEST_QUESTION = 4000
+LONGEST_GLOSSARY = 20_000
 LABEL_TOKENS = 8
 TRUTH_WORDS = {"true": True, "yes": True, "entailed": True, "false": False, "no": False, "refuted": False}
 
@@ -35,6 +38,7 @@ class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
     """A program's settings: what `--set` changes and a compiled file keeps."""
 
     demos: int = pydantic.Field(4, ge=0, le=64, description="Demonstrations shown in each call.")
+    glossary: str = pydantic.Field("", max_length=LONGEST_GLOSSARY, description="Your definitions, which stages see.")
     reasoning: bool | str = pydantic.Field(
         False, union_mode="left_to_right", description="Whether stages reason first: true, or their names, as a,b."
     )
@@ -67,24 +71,32 @@ class Program(Part, metaclass=_Finishing):
         """How a compiled program was made; empty for a zero-shot one."""
         self.path = ""
         """The file that it was loaded from, if any."""
+        self.inputs: list[Path] = []
+        """Other files that it was made from, which no output may replace."""
         self.in_focus: frozenset[str] | None = None
         self.retired = UserDict[str, Stage]()
         """What an older file holds for stages that no longer run. DSPy would look into a plain dict."""
         self.map_to_option = Stage(MapToOption, "map_to_option")
+        self.rewrite = Stage(RewriteQuestion, "rewrite_question")
 
     def forward(
-        self, source: SourceLike | Sequence[SourceLike], question: str, choices: Sequence[str] | None = None
+        self,
+        source: SourceLike | Sequence[SourceLike],
+        question: str,
+        choices: Sequence[str] | None = None,
+        history: History = None,
     ) -> Answer:
-        question = _checked(question)
+        asked, turns = _checked(question), turns_of(history)
         sources = [each.current() for each in open_sources(source)]
         model = dspy.context(lm=self.own_model() or dspy.settings.lm)
-        with model, QUESTION.set_to(question), metered() as meter, streaming_the_answer() as streamed:
-            if choices:
-                with STREAMED_ANSWER.set_to(None):
-                    answer = self._answer_with_a_choice(sources, question, list(choices))
-            else:
-                answer = self.answer(sources, question, [])
-            streamed["answer"] = answer.answer
+        glossary = GLOSSARY.set_to(self.settings.glossary and A_GLOSSARY.format(self.settings.glossary))
+        with model, glossary, metered() as meter:
+            question = self.rewrite(earlier_turns=turns, follow_up=asked).whole_question if turns else asked
+            with QUESTION.set_to(question), streaming_the_answer() as streamed:
+                answer = self._answer(sources, question, list(choices or ()))
+                streamed["answer"] = answer.answer
+        answer.question = question
+        answer.steps[:0] = [f"Took the question to mean: {question}"] * (question != asked)
         return _completed(answer, sources, meter)
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
@@ -181,8 +193,11 @@ class Program(Part, metaclass=_Finishing):
         self.__dict__.update({key: value for key, value in vars(other).items() if key not in ("callbacks", "history")})
         return self
 
-    def _answer_with_a_choice(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
-        answer, truths = self.answer(sources, question, choices), truth_values(choices)
+    def _answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
+        if not choices:
+            return self.answer(sources, question, [])
+        with STREAMED_ANSWER.set_to(None):
+            answer, truths = self.answer(sources, question, choices), truth_values(choices)
         if truths and answer.values and isinstance(answer.values[0], bool):
             answer.answer = truths[answer.values[0]]
             answer["values"] = [answer.answer]
@@ -204,7 +219,7 @@ class Program(Part, metaclass=_Finishing):
             answer.steps.append(f"Mapped the answer {clip(answer.answer, 200)!r} to an option")
             if fold(named[0]) not in found and "measures" not in answer:  # a free-form answer is never an option
                 answer.warnings.append(f"The evidence gives {answer.answer!r}; the model chose the nearest option.")
-        answer.answer, answer["values"] = named[0], named
+        answer.answer, answer["values"], answer.columns = named[0], named, []
 
 
 def with_model(program: Any, model: str | dspy.BaseLM | None) -> tuple[Any, dspy.BaseLM]:
@@ -240,7 +255,7 @@ def _completed(answer: Answer, sources: list[Source], meter: Meter) -> Answer:
     for name in added.keys() - answer.keys():
         answer[name] = added[name]
     answer.usage = meter.usage
-    from_sources = [f"{each.name}: {warning}" for each in sources for warning in each.warnings_for(answer.evidence)]
+    from_sources = [warning for each in sources for warning in each.named_warnings(answer.evidence)]
     answer.warnings = list(dict.fromkeys([*answer.warnings, *meter.warnings, *from_sources]))
     return answer
 
@@ -263,5 +278,5 @@ def _validated(settings_type: type[Settings], given: dict[str, Any]) -> Settings
     except pydantic.ValidationError as error:
         problem = error.errors()[0]
         raise InputError(
-            f"The setting {problem['loc'][0]}={problem['input']} is not valid. {problem['msg']}."
+            f"The setting {problem['loc'][0]}={clip(str(problem['input']), 60)} is not valid. {problem['msg']}."
         ) from None

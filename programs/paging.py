@@ -5,14 +5,15 @@ from typing import Any
 
 from sourcewise.core.source import SourceText
 from sourcewise.sources.sql.linearise import rows_text
+from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.tabular import Tabular
 
 Rows = dict[int, tuple[Any, ...]]
 MOST_ROWS_ON_A_PAGE = 500
 
 
-def table_text(source: Tabular, columns: list[str], rows: Rows) -> SourceText:
-    return SourceText(name=source.name, text=rows_text(columns, rows, source.caption))
+def table_text(source: Tabular, table: Table, columns: list[str], rows: Rows) -> SourceText:
+    return SourceText(name=source.name, text=rows_text(columns, rows, source.caption or table.comment))
 
 
 def pages(rows: Rows, fits: Callable[[Rows], bool]) -> Iterator[Rows]:

@@ -22,7 +22,7 @@ def load_program(program: str | PathLike[str] | Program = "auto", /, **settings:
         if not settings:
             return program
         changed = state.restored(program, state.snapshot(program), settings, IN_MEMORY)
-        changed.path = program.path
+        changed.path, changed.inputs = program.path, program.inputs
         return changed
     path = Path(program).expanduser()
     if str(program) in PROGRAMS or not (path.suffix or path.is_file() or len(path.parts) > 1):

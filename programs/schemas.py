@@ -1,6 +1,7 @@
 """Showing a database to a stage within its window, and turning a query's result into an answer."""
 
 from collections.abc import Callable, Sequence
+from datetime import date
 from typing import Any
 
 import dspy
@@ -9,12 +10,15 @@ from sourcewise.core.answer import Answer
 from sourcewise.core.errors import RunError
 from sourcewise.core.evidence import QueryEvidence
 from sourcewise.core.source import SourceText
-from sourcewise.core.text import clip
+from sourcewise.core.text import clip, one_line
+from sourcewise.lm.context import IS_REPEATABLE
 from sourcewise.lm.metering import warn
+from sourcewise.signatures.structgpt import AN_EXAMPLE, ROW_ORDER
 from sourcewise.sources.sql.guard import Result
 from sourcewise.sources.sql.linearise import cell_text, definition, likeliest_columns
 from sourcewise.sources.sql.parsing import query_and_prose
-from sourcewise.sources.sql.schema import Table, quoted
+from sourcewise.sources.sql.profiles import Profile, profiles_of
+from sourcewise.sources.sql.schema import Column, Table, quoted, text_literal
 from sourcewise.sources.sql.tabular import Tabular
 
 SQL_TOKENS = 300
@@ -23,23 +27,26 @@ LONGEST_SAMPLE_CELL = 30
 MOST_EVIDENCE_ROWS = 200
 LONGEST_CAVEAT = 600
 FEWEST_COLUMNS_SHOWN = 8
-_DIALECT_NAMES = {"postgres": "PostgreSQL", "mysql": "MySQL"}
+LONGEST_COMMENT = 300
+_DIALECT_NAMES = {"sqlite": "SQLite", "postgres": "PostgreSQL", "mysql": "MySQL"}
 
 
 def schema_text(
-    source: Tabular, tables: Sequence[Table], question: str, fits: Callable[[SourceText], bool]
+    source: Tabular, tables: Sequence[Table], question: str, fits: Callable[[SourceText], bool], *, values: bool = True
 ) -> SourceText:
-    """The tables' definitions. If they do not fit, the least likely columns go, and then the last tables."""
+    """The tables' definitions. If they do not fit, `values` go, then the least likely columns, then the last tables."""
     all_columns = most = max(len(table.columns) for table in tables)
     kept = len(tables)
     while True:
-        lines = [f"-- {name}" for name in (_DIALECT_NAMES.get(source.guard.dialect), source.caption) if name]
+        lines = [f"-- {one_line(name)}" for name in (_DIALECT_NAMES[source.guard.dialect], source.caption) if name]
         for table in tables[:kept]:
-            lines += _table_lines(source, table, likeliest_columns(table, question, most))
-        text = SourceText(name=source.name, text="\n".join(lines))
-        if fits(text) or (most == kept == 1):
+            lines += _table_lines(source, table, likeliest_columns(table, question, most), values)
+        text = SourceText(name=source.name, text="\n".join([*lines, *[f"-- {ROW_ORDER}"] * (source.kind == "table")]))
+        if fits(text) or (most == kept == 1 and not values):
             break
-        if most > FEWEST_COLUMNS_SHOWN or kept == 1:
+        if values:
+            values = False
+        elif most > FEWEST_COLUMNS_SHOWN or kept == 1:
             most = max(1, most * 2 // 3)
         else:
             kept = kept * 2 // 3
@@ -48,14 +55,36 @@ def schema_text(
     return text
 
 
-def _table_lines(source: Tabular, table: Table, columns: list[str]) -> list[str]:
-    lines = [definition(table, source.guard.dialect, columns)]
-    if source.kind == "table":  # a spreadsheet's headers say less about their cells than a database's names do
-        sample = source.guard.fetch(
-            f"SELECT {', '.join(map(quoted, columns))} FROM {table.in_sql()} LIMIT {SAMPLE_ROWS}"
-        )
+def today_for(source: Tabular, tables: Sequence[Table], setting: date | None) -> str:
+    """Today's date, if these tables hold times. A run that must repeat is told only the date that its settings give."""
+    if setting or IS_REPEATABLE.get():
+        return str(setting or "")
+    has_dates = any(column.type == "date" for table in tables for column in table.columns)
+    profiles = (each for table in tables for each in profiles_of(source, table, searches=False).values())
+    return str(date.today()) if has_dates or any(each.is_a_time for each in profiles) else ""
+
+
+def _table_lines(source: Tabular, table: Table, columns: list[str], values: bool) -> list[str]:
+    # A spreadsheet's headers say less about their cells than a database's names do, so it gets whole rows.
+    is_sheet, profiles = source.kind == "table", profiles_of(source, table) if values else {}
+    notes = {each.name: _note(each, profiles.get(each.name), with_example=not is_sheet) for each in table.columns}
+    lines = [f"-- {clip(one_line(table.comment), LONGEST_COMMENT)}"] * bool(table.comment)
+    lines.append(definition(table, source.guard.dialect, columns, notes))
+    if is_sheet and values:
+        listed = ", ".join(map(quoted, columns))
+        sample = source.guard.fetch(f"SELECT {listed} FROM {table.in_sql()} LIMIT {SAMPLE_ROWS}")
         lines += ["-- " + " | ".join(clip(cell_text(cell), LONGEST_SAMPLE_CELL) for cell in row) for row in sample.rows]
     return lines
+
+
+def _note(column: Column, profile: Profile | None, *, with_example: bool) -> str:
+    values = ""
+    if column.labels or (profile and profile.is_coded):
+        more = ["…"] if profile and profile.may_have_others and not column.labels else []
+        values = ", ".join([*map(text_literal, column.labels or (profile.values if profile else ())), *more])
+    elif profile and with_example and isinstance(example := profile.values[0], str):
+        values = AN_EXAMPLE.format(text_literal(clip(example, LONGEST_SAMPLE_CELL)))
+    return one_line("; ".join(filter(None, [clip(column.comment, LONGEST_COMMENT), column.unit, values])))
 
 
 def query_and_caveat(reply: dspy.Prediction) -> tuple[str, str]:
@@ -70,7 +99,7 @@ def query_answer(source: Tabular, sql: str, result: Result, steps: Sequence[str]
     if len(result.rows) > MOST_EVIDENCE_ROWS:
         warn(f"The evidence is cut to the first {MOST_EVIDENCE_ROWS} of {len(result.rows):,} rows; `values` has all.")
     evidence = QueryEvidence(source.name, sql, result.columns, [list(row) for row in result.rows[:MOST_EVIDENCE_ROWS]])
-    return Answer.of(values, evidence=[evidence], steps=steps, caveat=caveat)
+    return Answer.of(values, evidence=[evidence], steps=steps, caveat=caveat, columns=result.columns)
 
 
 class NoQueryError(RunError):

@@ -49,14 +49,14 @@ class SavedProgram(pydantic.BaseModel, extra="forbid"):
 
 def snapshot(program: "Program") -> SavedProgram:
     """The stages that training reached, and any that have changed in another way."""
-    fresh = type(program)(**program.settings.model_dump()).stages()
+    fresh = type(program)(**program.settings.model_dump(mode="json")).stages()
     reached = {place for kind in program.provenance.get("kinds", ()) for place in program.stages_for(kind)}
     states = {place: _state(stage, fresh.get(place)) for place, stage in program.stages().items()}
     return SavedProgram(
         format_version=FORMAT_VERSION,
         sourcewise_version=__version__,
         program=program.name,
-        settings=program.settings.model_dump(),
+        settings=program.settings.model_dump(mode="json"),
         provenance=program.provenance,
         stages={
             place: saved
@@ -82,7 +82,7 @@ def parsed(data: Any, origin: str, program: "Program | None" = None) -> SavedPro
     """With `program`, this also takes what DSPy's `save` wrote of such a program in release 0.1."""
     if program and format_1.is_dspy_state(data):
         fingerprints = {place: fingerprint(stage) for place, stage in program.stages().items()}
-        data = format_1.from_dspy_state(data, program.name, program.settings.model_dump(), fingerprints)
+        data = format_1.from_dspy_state(data, program.name, program.settings.model_dump(mode="json"), fingerprints)
     version = data.get("format_version") if isinstance(data, dict) else None
     if not isinstance(version, int) or version < 1:
         raise InputError(f"{origin} is not a compiled program: it has no format_version. Make one with `compile`.")

@@ -1,11 +1,11 @@
 """PEARL's stages and seed actions, and the planner and actions of `mixed`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import DryRunReply, Hidden, Prose, ShapedBy
+from sourcewise.lm.fields import DryRunReply, Hidden, Prose, Shaped, ShapedBy
 
 SEED_ACTIONS = (
     "FIND_FACTS(CTX, X) : Gather what the text tells about X.",
@@ -20,8 +20,12 @@ SINGLE_ACTION = "DO(CTX, X) : Do as the instruction says, with regard to X."
 CONCAT_ACTION = "CONCAT(A, B, ...) : Join earlier outputs."
 SOURCE_ACTIONS = (
     "ASK(SOURCE, QUESTION) : Put one simple question to one source. {step1} in it stands for that step's output.",
-    "CALCULATE(EXPRESSION) : Compute or compare earlier outputs, with + - * / == != < >, sum, count, min, max, round.",
+    "CALCULATE(EXPRESSION) : Compute or compare earlier outputs, with + - * / == != < >, sum, count, min, max, round. "
+    "Thousands and millions are already multiplied out.",
 )
+A_NUMBER = Shaped('root ::= "-"? [0-9]{1,18} ("." [0-9]{1,9})?')
+A_UNIT = Shaped('root ::= "none" | [A-Z]{3} | [^\\n A-Z] [^\\n ]?')
+A_FINDING = "{asked} -> {found}"
 A_WRONG_PLAN = "{plan}\nThat gave a wrong answer. Try another way."
 AN_INVALID_PLAN = "{plan}\nError: {fault}"
 A_PLAN_TO_FOLLOW = "Follow this plan.\n{plan}"
@@ -59,6 +63,31 @@ class WritePlanAcrossSources(dspy.Signature):
     sources: Annotated[list[str], Hidden()] = dspy.InputField()
     grammar: Annotated[str, Hidden()] = dspy.InputField()
     plan: Annotated[str, ShapedBy("grammar"), A_PLAN_ACROSS_SOURCES] = dspy.OutputField()
+
+
+class ReadQuantity(dspy.Signature):
+    """Give the one amount that was found, so that code can calculate with it. Its scale and unit may stand in the notes
+    on its source, as in "USD thousands"."""
+
+    notes_on_the_source: str = dspy.InputField(default="")
+    asked: str = dspy.InputField(default="")
+    found: str = dspy.InputField()
+    value: Annotated[str | None, A_NUMBER, DryRunReply("1")] = dspy.OutputField(
+        desc="its digits, with only a decimal point; none if no amount, or more than one, is stated"
+    )
+    scale: Literal["one", "thousand", "million", "billion", "trillion"] = dspy.OutputField(default="one")
+    unit: Annotated[str, A_UNIT] = dspy.OutputField(
+        desc="a currency's code or a measure's symbol, such as USD or kg; none for a count or if not stated", default=""
+    )
+
+
+class AnswerFromFindings(dspy.Signature):
+    """Answer the question in a sentence or two, in its language, from the findings alone. Give the figures that the
+    answer rests on, with their units, and calculate nothing yourself."""
+
+    findings: list[str] = dspy.InputField()
+    question: str = dspy.InputField()
+    conclusion: Annotated[str, Prose(40)] = dspy.OutputField()
 
 
 class ExecuteStep(dspy.Signature):

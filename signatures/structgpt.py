@@ -13,10 +13,16 @@ A_QUERY = Shaped(
 part ::= [^;\n'"] | "'" [^'\n]* "'" | "\"" [^"\n]* "\"" """
 )
 THE_QUERY = "the query, or none if the tables do not hold what is asked"
-THE_CAVEAT = "why there is no query, or what you had to assume; otherwise leave this out"
+THE_CAVEAT = "why there is no query, what you had to assume, or the unit of a scaled amount; otherwise leave this out"
+AN_ASSUMPTION = "what you had to assume, such as a unit; otherwise leave this out"
+WHY_NO_PATH = "if no chain fits, the path is none and this says why; otherwise leave this out"
 THE_AIM = "the kind of question; look up if all that is reached is the answer"
 CAVEAT_WORDS = 20
 Aim = Literal["look up", "count", "filter", "superlative", "sum or average", "yes or no", "comparison"]
+AN_EXAMPLE = "e.g. {}"
+ROW_ORDER = "rowid numbers the rows as the file orders them, from 1"
+A_TYPED_RELATION = "{} (from {} to {})"
+A_STEP = "{} leads to {}"
 REACHED = "{origin} > {path} = {sample}"
 EVERYTHING = "everything"
 NONE = "none"
@@ -28,10 +34,12 @@ class SelectPath(dspy.Signature):
     """Give the shortest chain of relations that leads from X to the answer. ~ follows a relation backwards."""
 
     relations: SourceText = dspy.InputField()
+    from_x: str = dspy.InputField(default="")
     question: str = dspy.InputField()
     paths: list[str] = dspy.InputField()
     path: Annotated[str, OneOf("paths")] = dspy.OutputField()
     then: Annotated[Aim, NotForSmallModels()] = dspy.OutputField(desc=THE_AIM, default="look up")
+    caveat: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=WHY_NO_PATH, default="")
 
 
 class SelectRelations(dspy.Signature):
@@ -68,7 +76,8 @@ class ChooseAim(dspy.Signature):
     average. yes or no: it can be answered with yes or no. comparison: of two named things."""
 
     question: str = dspy.InputField()
-    aim: Aim = dspy.OutputField()
+    aims: list[str] = dspy.InputField()
+    aim: Annotated[str, OneOf("aims")] = dspy.OutputField()
 
 
 AIM_EXAMPLES = tuple(
@@ -90,6 +99,8 @@ AIM_EXAMPLES = tuple(
         ("What is the shortest mast on X?", "superlative"),
         ("what is the launch date of X", "look up"),
         ("Which is the latest voyage of X?", "superlative"),
+        ("Was John Smith an X?", "yes or no"),
+        ("Is X shorter than 20 metres?", "yes or no"),
         ("who sailed together with X", "look up"),
     )
 )
@@ -113,21 +124,22 @@ class WriteOperations(dspy.Signature):
     list: they are the answer already, such as a stored amount
     keep A < V: those whose attribute A is <, <=, >, >=, = or != V, which is a number, a date or a "name"
     highest A, lowest A: the one with the greatest or latest A, or the least or earliest; highest A 3 gives three
-    follow A: their A
+    follow A: their A. show A: each of them with its A
     commonest A: the A that most of them have. count by A: how many have each A
-    count: how many they are. sum A, average A
+    count: how many they are. sum A, average A. multiply by N, divide by N: to change a number's unit
     any: yes if there is one. includes "name": yes if that is among them
-    and "name", or "name": with those that the same relations reach from that name
-    higher "name", lower "name", difference "name": compare with what the same relations reach from that name
+    and "name", or "name", without "name": with those that the same relations reach from that name
+    higher "name", lower "name": which of the two is that, by the same relations from that name. difference "name"
     none: R, if the attributes do not hold what is asked, with the reason R
     For A you may write count(A), the number of A that each has, or value, the thing itself.
 
     How many ships of the fleet were built before 1900? keep built < 1900 | count
     Which ship is the heaviest? highest weight
     Who built the oldest ship? lowest built | follow builder
-    Which builder has the most ships? highest count(~builder)
+    Which builder has the most ships? highest count(~builder) if builders were reached, commonest builder if ships
     Is the Argo in the fleet? includes "Argo"
     Is the Argo over 50 tons? keep value > 50 | any
+    Is the Argo heavier than the Nina? keep value > "Nina" | any
     Which is heavier, the Argo or the Nina? higher "Nina\""""
 
     relations: SourceText = dspy.InputField()
@@ -137,6 +149,7 @@ class WriteOperations(dspy.Signature):
     failed: str = dspy.InputField(default="")
     grammar: Annotated[str, Hidden()] = dspy.InputField(default="")
     operations: Annotated[str, ShapedBy("grammar"), DryRunReply("count")] = dspy.OutputField()
+    caveat: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=AN_ASSUMPTION, default="")
 
 
 class SelectConstraint(dspy.Signature):
@@ -221,6 +234,7 @@ class WriteSql(dspy.Signature):
     pattern: Annotated[str, Hidden()] = dspy.InputField(default="")
     excerpt: str = dspy.InputField(default="")
     stored_values: str = dspy.InputField(default="")
+    today: str = dspy.InputField(default="")
     question: str = dspy.InputField()
     sql: Annotated[str | None, A_QUERY, A_TYPICAL_QUERY] = dspy.OutputField(desc=THE_QUERY)
     caveat: Annotated[str, Prose(CAVEAT_WORDS)] = dspy.OutputField(desc=THE_CAVEAT, default="")
@@ -232,6 +246,7 @@ class RepairSql(dspy.Signature):
     database: SourceText = dspy.InputField()
     failures: list[str] = dspy.InputField()
     stored_values: str = dspy.InputField(default="")
+    today: str = dspy.InputField(default="")
     question: str = dspy.InputField()
     sql: Annotated[str | None, A_QUERY, A_TYPICAL_QUERY] = dspy.OutputField(desc=THE_QUERY)
     caveat: Annotated[str, Prose(CAVEAT_WORDS)] = dspy.OutputField(desc=THE_CAVEAT, default="")

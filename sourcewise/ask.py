@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,18 @@ import dspy
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError
-from sourcewise.core.files import write_text
 from sourcewise.core.outputs import check_output
 from sourcewise.core.progress import progress
-from sourcewise.core.spreadsheets import csv_text
 from sourcewise.core.text import one_line
 from sourcewise.lm.context import STEP_LISTENER
 from sourcewise.lm.providers import threads_for, using
 from sourcewise.programs.base import Program, with_model
+from sourcewise.programs.history import History
 from sourcewise.programs.saved import load_program
 from sourcewise.questions.files import load_question_file
 from sourcewise.questions.question import Question
+from sourcewise.results.charts import CHART_SUFFIXES, NoChartError, draw_chart
+from sourcewise.results.tables import TABLE_SUFFIXES, table_of, write_table
 from sourcewise.scoring.loop import Outcome, by_source, run_examples
 from sourcewise.sources.opening import SourceLike, listed_sources, open_source, open_sources, paths_of
 
@@ -37,16 +39,41 @@ def ask(
     model: str | dspy.BaseLM | None = None,
     threads: int | None = None,
     on_step: Callable[[str], None] | None = None,
+    history: History = None,
+    out: str | PathLike[str] | None = None,
+    chart: str | PathLike[str] | None = None,
 ) -> Answer:
     """Answer a question from its sources, with evidence. `program` is a name, a compiled file or a program.
 
     `on_step` is called with a plan when it is made, and with each of its steps as that finishes.
+    `history` holds the earlier answers of a conversation. `out` receives the whole result, and `chart` a picture of it.
     """
     module, sources = load_program(program, **(settings or {})), open_sources(source)
     module, lm = with_model(module, model)
+    for path, flag, suffixes in ((out, "--out", TABLE_SUFFIXES), (chart, "--chart", CHART_SUFFIXES)):
+        if path and Path(path).suffix.lower() not in suffixes:
+            raise InputError(f"{flag} takes a {' or '.join(suffixes)} file, which {path} is not.")
+        if path:
+            check_output(path, paths_of([*listed_sources(source), *sources]), programs=[module], models=[lm])
     with using(lm, threads), STEP_LISTENER.set_to(on_step):
-        answer: Answer = module(source=sources, question=question, choices=choices)
+        follow_up = {"history": history} if history else {}
+        answer: Answer = module(source=sources, question=question, choices=choices, **follow_up)
+    if out:
+        _save(answer, out, write_table)
+    if chart:
+        _save(answer, chart, partial(draw_chart, title=answer.question, note=answer.caveat))
     return answer
+
+
+def _save(answer: Answer, path: str | PathLike[str], write: Callable[..., None]) -> None:
+    """The answer has been paid for, so a file that cannot be made of it costs only a warning."""
+    if answer.status != "answered" and not answer.columns:
+        answer.warnings.append(f"{path} was not written, since there is no result.")
+        return
+    try:
+        write(Path(path).expanduser(), *table_of(answer))
+    except NoChartError as error:
+        answer.warnings.append(f"{path} was not written: {str(error).rstrip('.')}.")
 
 
 def ask_all(
@@ -61,7 +88,7 @@ def ask_all(
     threads: int | None = None,
     **reading: Any,
 ) -> list[Outcome]:
-    """Answer each question of a list, a sheet or a text file, in their order. `out` receives a CSV.
+    """Answer each question of a list, a sheet or a text file, in their order. `out` receives a CSV or XLSX file.
 
     One failed question never ends the batch. If the batch is stopped, `out` holds the answers so far.
     """
@@ -79,8 +106,8 @@ def ask_all(
         own: open_sources(given if own == tuple(names) else own, **reading)
         for own in {tuple(each.source) for each in asked}
     }
-    if out and Path(out).suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".jsonl"):
-        raise InputError(f"The answers are written as CSV, which {out} is not. Name a .csv file.")
+    if out and Path(out).suffix.lower() in (".xls", ".ods", ".json", ".jsonl"):
+        raise InputError(f"The answers are written as CSV or XLSX, which {out} is not. Name a .csv or .xlsx file.")
     module, lm = with_model(module, model)
     if out:
         named = [*given, *(each for own in opened if own != tuple(names) for each in own)]
@@ -101,7 +128,7 @@ def ask_all(
     finally:
         outcomes = [done[example.id] for example in examples if example.id in done]
         if out and outcomes:
-            write_text(Path(out).expanduser(), csv_text([HEADER, *map(_row, outcomes)]))
+            write_table(Path(out).expanduser(), list(HEADER), list(map(_row, outcomes)))
     return outcomes
 
 

@@ -9,11 +9,20 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import dspy
 
-from sourcewise.signatures import baselines, documents, optimizing, pearl, readagent, structgpt
+from sourcewise.signatures import (
+    baselines,
+    conversation,
+    documents,
+    graph_choices,
+    optimizing,
+    pearl,
+    readagent,
+    structgpt,
+)
 
 INSTRUCTIONS = {
     name: found.instructions
-    for module in (baselines, documents, optimizing, pearl, readagent, structgpt)
+    for module in (baselines, conversation, documents, graph_choices, optimizing, pearl, readagent, structgpt)
     for name, found in vars(module).items()
     if isinstance(found, type) and issubclass(found, dspy.Signature)
 }

@@ -25,7 +25,7 @@ def test_the_answer_is_the_querys_result_with_the_query_as_evidence(cli, server,
     assert answer["evidence"] == [
         {"source": "shop.db", "kind": "query", "sql": sql, "columns": ["title", "price"], "rows": rows}
     ]
-    assert server.calls[0].system.startswith("CREATE TABLE customers (id integer, name text, country text);")
+    assert server.calls[0].system.startswith("-- SQLite\nCREATE TABLE customers (id integer, name text ")
     assert sql in cli("ask", shop, "-q", "What is for sale?", *server.flags).out
 
 

@@ -20,10 +20,10 @@ from stories import story
 
 import sourcewise
 from sourcewise.lm.embedded.runtime import stop_all
-from sourcewise.lm.grammars import one_of
+from sourcewise.lm.grammars import one_of, prose
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.tokens import estimate_tokens
-from sourcewise.programs.across import name_sources, vocabulary_of
+from sourcewise.programs.source_names import name_sources, vocabulary_of
 from sourcewise.signatures.structgpt import A_QUERY
 
 pytestmark = pytest.mark.real_model
@@ -209,6 +209,11 @@ def test_a_grammar_allows_only_its_options_however_they_overlap(lm):
 @pytest.mark.parametrize("option", ["Breiðablik", "Océan 1", '"Eric"', "a\\b\tc", "名a\n1"])
 def test_a_grammar_keeps_every_character_of_an_option(lm, option):
     assert lm("Hello", grammar=f"root ::= {one_of([option])}", max_tokens=30) == [option]
+
+
+def test_prose_ends_with_the_sentence_that_passes_its_length(lm):
+    (told,) = lm("Tell a very long story.", grammar=prose(60), max_tokens=400)
+    assert (len(told.split()) < 100, told[-1] in ".!?") == (True, True)
 
 
 def test_a_cut_reply_is_refused_and_tokens_are_the_models_own(lm):

@@ -68,6 +68,10 @@ def ask(server, model, write):
         ("Acme", "~owner", 'keep yard = "Atlantis" | count', [0]),
         ("Acme", "~owner", "keep built = 1900", ["Nina"]),
         ("Acme", "~owner", 'includes "300"', ["no"]),
+        ("Acme", "~owner", "sum tons | divide by 1000", [1.38]),
+        ("Vasa", "tons", "multiply by 2", [801]),
+        ("Acme", "~owner", "lowest built 2 | show tons", [["Argo", 1200], ["Nina", 90]]),
+        ("Acme", "~owner > yard", 'without "Zenith"', ["Kiel"]),
         ("Acme", "~owner", "commonest yard", ["Kiel"]),
         ("Acme", "~owner", "count by yard", [["Kiel", 2], ["Hull", 1]]),
         ("Acme", "~owner", 'includes "Vasa"', ["no"]),
@@ -128,7 +132,19 @@ def test_the_other_entity_is_tried_when_the_first_has_no_path(server, model, wri
 
 def test_the_model_may_decline_once_it_has_seen_the_attributes(ask):
     answer = ask("Acme", "~owner", "none: the ships have no price")
-    assert (answer.status, answer.answer, answer.evidence) == ("not_found", "the ships have no price", [])
+    assert (answer.status, answer.caveat, answer.evidence) == ("not_found", "the ships have no price", [])
+
+
+def test_the_reason_for_no_path_is_the_caveat(server, model, films):
+    server.script = by_stage(SelectPath={"path": "none", "caveat": "The graph has no takings."})
+    answer = sourcewise.ask(films, "What did Heat earn?", model=model)
+    assert (answer.status, answer.caveat) == ("not_found", "The graph has no takings.")
+
+
+def test_a_name_that_only_describes_the_entity_is_no_warning(server, model, films):
+    server.script = by_stage(SelectPath={"path": "~directed_by > release_year", "then": "look up"})
+    answer = sourcewise.ask(films, "When did Steven Spielberg's films, such as Jaws, come out?", model=model)
+    assert (answer.values, answer.warnings) == (["1975"], [])
 
 
 def test_the_path_settles_which_namesake_is_meant(server, model, write):
@@ -166,14 +182,35 @@ def test_any_text_is_read_or_refused(text):
 
 
 @pytest.mark.parametrize(
-    ("name", "stages"), [("qwen3:1.7b", 3), ("SmolLM2-135M", 3), ("qwen3-30b-a3b", 2), ("big-1m", 2)]
+    ("name", "is_small"), [("qwen3:1.7b", True), ("SmolLM2-135M", True), ("qwen3-30b-a3b", False), ("big-1m", False)]
 )
-def test_a_small_model_is_asked_for_one_thing_at_a_time(server, films, name, stages):
-    server.script = by_stage(
-        SelectPath={"path": "starred", "then": "count"}, ChooseAim="count", WriteOperations="count"
-    )
-    answer = sourcewise.ask(films, "How many star in Heat?", model=sourcewise.connect(name, base_url=server.url))
-    assert (answer.values, len(server.calls)) == ([2], stages)
+def test_a_small_model_is_asked_for_one_thing_at_a_time(server, films, name, is_small):
+    sourcewise.ask(films, "Who directed Heat?", model=sourcewise.connect(name, base_url=server.url))
+    assert [call.stage for call in server.calls] == ["ChooseAim"] * is_small + ["SelectPath"]
+
+
+@pytest.mark.parametrize(
+    ("question", "aim", "picks", "values"),
+    [
+        ("How many ships of Acme weigh under 100?", "count", ["whose owner", "tons is less than 100"], [2]),
+        ("Which ships of Acme are from before 1900?", "filter", ["whose owner", "built is before 1900"], ["Argo"]),
+        ("Which ships of Acme are from Kiel?", "filter", ["whose"], ["Nina", "Pinta"]),
+        ("Which is the newest ship of Acme?", "superlative", ["whose owner", "most recent built"], ["Pinta"]),
+        ("What do the ships of Acme weigh?", "sum or average", ["whose owner", "total of their tons"], [1380]),
+        ("Is Argo over 1000 tons?", "yes or no", ["tons of X", "more than 1000"], ["yes"]),
+        ("Is Santa Maria a ship of Acme?", "yes or no", ["whose owner"], ["no"]),
+        ("Is Pinta or Argo heavier?", "comparison", ["tons of X", "greatest"], ["Argo"]),
+        ("Which yard has most ships?", "superlative", ["every owner", "with the most"], ["Acme"]),
+        ("What does Acme earn in all?", "sum or average", ["none"], []),
+    ],
+)
+def test_a_small_model_picks_among_operations_in_words(server, write, question, aim, picks, values):
+    def pick(call):
+        wanted = picks.pop(0)
+        return next(line[0] for line in call.question.splitlines() if line[1:3] == ". " and wanted in line)
+
+    server.script, small = by_stage(ChooseAim=aim, Pick=pick), sourcewise.connect("tiny-1b", base_url=server.url)
+    assert (sourcewise.ask(write("fleet.txt", FLEET), question, model=small).values, picks) == (values, [])
 
 
 def test_the_example_set_has_sparqls_answers_and_right_choices_give_them(shared, server, model):

@@ -48,6 +48,11 @@ def filled(templates, question):
 def faultless(call, plans=PLANS):
     if call.stage == "WritePlanAcrossSources":
         return plans[re.search("Question: (.*)", call.question)[1]]
+    if call.stage == "ReadQuantity":
+        figure = re.search(r"Found: \D*([\d,.]*)", call.question)[1].replace(",", "")
+        return {"value": figure or None, "scale": "one", "unit": ""}
+    if call.stage == "AnswerFromFindings":
+        return call.question.rpartition(" -> ")[2].partition("\n")[0]
     if call.field == "path":
         return "supplied_by" if "Who supplies" in call.question else "~supplied_by"
     if call.system.startswith("# Larkspur"):
@@ -92,7 +97,7 @@ def test_a_step_that_finds_nothing_ends_in_not_found(server, model):
         assert (answer.status, "Atlantis" in answer.warnings[0]) == ("not_found", True)
     answer = following('1. a = ASK(document, "Who paid late?")\n2. b = CALCULATE("a + 1")', server, model)
     assert answer.status == "not_found"
-    assert "'Bistro Nadir' does not hold exactly one number" in answer.warnings[-1]
+    assert "'Bistro Nadir' does not state one amount" in answer.warnings[-1]
 
 
 @pytest.mark.parametrize(

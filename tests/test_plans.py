@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sourcewise import Answer
-from sourcewise.programs.pearl.calculation import CalculationError, calculate
 from sourcewise.programs.pearl.executor import execute
 from sourcewise.programs.pearl.parsing import actions_in, parse_plan
 from sourcewise.programs.pearl.plan import Action, Plan, PlanError, Step, Variable
@@ -91,57 +90,3 @@ def test_replaying_recorded_steps_rebuilds_the_recorded_answers(shared, model):
             same.append("".join(done.answer.answer.split()) == "".join(row["open-answer"].split()))
     assert len(same) > 900
     assert sum(same) / len(same) >= 0.95
-
-
-@pytest.mark.parametrize(
-    ("expression", "expected"),
-    [
-        ("{report} == sheet", True),
-        ("report - 200000", 4_000_000),
-        ("0.1 + 0.2 == 0.3", True),
-        ("round(sum(many) / count(many), 1)", 2.3),
-        ("name == 'zoe' and name in names and not 1 > 2", True),
-        ("names == name", False),
-        ("early < late", True),
-        ("spelled * -2", -24),
-        ("min(sheet, 55,000) + count(spelled) + '(12)' + '2000 euros in 2023'", 57_000),
-        ("'{name}' == 'Zoë' and 'The winner is Zoë.' == name", True),
-        ("'It was 500 euros.' == 'Sales came to 500 euros.' == '500 EUR'", True),
-        ("'12 Main Street' == '12 Oak Road' or '3 March' == '3 April' or '2021-03' == '2021-09'", False),
-        ("'March 2021' < 'September 2021'", True),
-    ],
-)
-def test_calculating(expression, expected):
-    outputs = {
-        "report": ["Revenue in 2023 was $4.2 million."],
-        "sheet": [4_200_000.0],
-        "many": [1, "2", 4],
-        "name": ["Zoë"],
-        "names": ["Ann", "Zoë"],
-        "early": ["3 March 2020"],
-        "late": ["2020-11-01"],
-        "spelled": ["twelve orders"],
-    }
-    assert calculate(expression, outputs) == expected
-
-
-@pytest.mark.parametrize(
-    "expression",
-    [
-        "open('x')",
-        "a.real",
-        "a[0]",
-        "9 ** 9 ** 9",
-        "lambda: 1",
-        "1 / 0",
-        "two + 1",
-        "1 + 'It does not say for 2023.'",
-        "count('Ann and Ben')",
-        "many + 1",
-        "(" * 250,
-        "b",
-    ],
-)
-def test_what_cannot_be_calculated_is_refused(expression):
-    with pytest.raises(CalculationError):
-        calculate(expression, {"a": [1], "two": ["3 or 4"], "many": [1, 2]})

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 import sqlalchemy
 from conftest import SHOP
-from scripted import by_field
+from scripted import by_field, by_stage
 
 import sourcewise
 
@@ -44,6 +44,7 @@ def test_tables_views_and_other_schemas_are_listed(cli, url):
         ("SELECT name FROM customers WHERE country = 'peru' AND name LIKE 'B%' AND note IS NULL", ["Ben"]),
         ("SELECT name FROM customers WHERE title = 'desk'", ["Ada"]),
         ("SELECT year FROM targets", [2021]),
+        ("SELECT avg(customer_id), avg(customer_id * 100000) FROM purchases", [[1.33333333333333, 133333.333333333]]),
     ],
 )
 def test_queries_are_mended_and_respelled(server, model, url, written, values):
@@ -127,3 +128,43 @@ def test_a_table_that_may_not_be_read_does_not_hide_the_content(url):
             assert source.content_id() == before
         finally:
             connection.execute(f"DROP OWNED BY {user}; DROP USER {user}")
+
+
+@pytest.fixture
+def typed(url):
+    """A second database, as a user who may read only some of it."""
+    name = f"typed_{os.getpid()}"
+    address = sqlalchemy.make_url(url).set(database=name)
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        with psycopg.connect(address.render_as_string(False)) as connection:
+            connection.execute(f"""
+                CREATE USER {name} PASSWORD 'reads'; CREATE SCHEMA archive; CREATE SCHEMA sales; CREATE SCHEMA plans;
+                CREATE TYPE mood AS ENUM ('glad', 'sad');
+                CREATE TABLE archive.orders (old int);
+                CREATE TABLE sales.orders (
+                    mood mood, paid boolean, at timestamptz, extra jsonb, id uuid, tags text[], pg_count numeric
+                ) PARTITION BY LIST (paid);
+                CREATE TABLE sales.orders_paid PARTITION OF sales.orders FOR VALUES IN (true);
+                COMMENT ON TABLE sales.orders IS 'One row an order'; COMMENT ON COLUMN sales.orders.paid IS 'in full';
+                INSERT INTO sales.orders VALUES (
+                    'glad', true, '2021-03-04 10:30+00', '{{"a": [1, true]}}', gen_random_uuid(), '{{x,y}}',
+                    12345678901234567890.0123456789
+                );
+                CREATE TABLE sales.goals AS SELECT 1 AS met; CREATE TABLE plans.goals AS SELECT 2 AS wanted;
+                GRANT USAGE ON SCHEMA archive, sales, plans TO {name};
+                GRANT SELECT ON ALL TABLES IN SCHEMA sales, plans TO {name}""")
+        yield address.set(username=name, password="reads").render_as_string(False)
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        admin.execute(f"DROP USER {name}")
+
+
+def test_the_prompt_shows_the_readable_tables_with_their_real_types(server, model, typed):
+    server.script = by_stage(WriteSql="SELECT extra, tags, pg_count, paid FROM sales.orders")
+    answer = sourcewise.ask(typed, "What was ordered?", model=model)
+    assert answer.values == [['{"a": [1, true]}', '["x", "y"]', "12345678901234567890.0123456789", True]]
+    schema = server.calls[0].system
+    types = ("mood enum /* 'glad', 'sad' */", "paid boolean /* in full", "timestamp with time zone", "jsonb", "uuid")
+    others = ("text[]", "One row an order", "sales.goals (met", "plans.goals (wanted", "2021-03-04 10:30")
+    assert [each for each in (*types, *others) if each not in schema] == []
+    assert not any(each in schema for each in ("archive", "orders_paid"))

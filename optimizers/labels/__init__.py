@@ -49,7 +49,8 @@ class Labels(Optimizer):
         by_kind: dict[str, list[Case]] = defaultdict(list)
         for example in trainset:
             # An answer drawn from several kinds of source says nothing of what any one of them should have said.
-            if not (example.get("plan") or needs_a_plan(open_sources(example["source"]))):
+            sources = open_sources(example["source"])
+            if not needs_a_plan(sources) and (hasattr(sources[0], "members") or not example.get("plan")):
                 by_kind[case_of(example).source.kind].append(case_of(example))
         label_planners(program, trainset)
         self.labelled, self.without_a_query = sum(bool(example.get("plan")) for example in trainset), []
@@ -76,7 +77,7 @@ class Labels(Optimizer):
 
     def _summary(self, trainset: Sequence[dspy.Example]) -> str:
         how = "come with a plan" if any(example.get("plan") for example in trainset) else "were found in their source"
-        said = f"{self.labelled:,} of {len(trainset):,} training answers {how}"
+        said = f"{min(self.labelled, len(trainset)):,} of {len(trainset):,} training answers {how}"
         if missed := [repr(clip(each, 80)) for each in self.without_a_query[:MISSES_NAMED]]:
             said += f". A `sql` column would teach the rest, such as {', '.join(missed)}"
         return said

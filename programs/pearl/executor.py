@@ -25,6 +25,7 @@ class Execution:
     outputs: list[Answer]
     answer: Answer
     steps: list[str]
+    final_outputs: int
 
 
 def execute(plan: Plan, perform: Perform, *, needs_every_step: bool = False) -> Execution:
@@ -50,7 +51,7 @@ def execute(plan: Plan, perform: Perform, *, needs_every_step: bool = False) -> 
     order = range(len(plan.steps))
     final = [done[at] for at in order if at not in used]
     answer = (needs_every_step and _gap(final)) or _joined(final)
-    return Execution([done[at] for at in order], answer, [heading, *map(lines.__getitem__, order)])
+    return Execution([done[at] for at in order], answer, [heading, *map(lines.__getitem__, order)], len(final))
 
 
 def _gap(outputs: Iterable[Answer]) -> Answer | None:
@@ -89,4 +90,5 @@ def _joined(parts: list[Answer]) -> Answer:
         return parts[-1]
     if sum(len(part.answer) for part in found) > LONGEST_OUTPUT:
         raise PlanError(f"The plan joins more than {LONGEST_OUTPUT:,} characters.")
-    return Answer.of([value for part in found for value in part.values], text="\n".join(part.answer for part in found))
+    values, columns = [value for part in found for value in part.values], () if found[1:] else found[0].columns
+    return Answer.of(values, text="\n".join(part.answer for part in found), columns=columns)

@@ -12,11 +12,12 @@ from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
 from sourcewise.lm.errors import CutReplyError
 from sourcewise.lm.metering import warn
-from sourcewise.lm.parts import Part, spare_tokens, stage_in
+from sourcewise.lm.parts import Part, runs_on_a_small_model, spare_tokens, stage_in
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.tokens import estimate_tokens
-from sourcewise.programs.schemas import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer, schema_text
+from sourcewise.programs.schemas import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer, schema_text, today_for
 from sourcewise.programs.structgpt.settings import StructGPTSettings
+from sourcewise.programs.structgpt.worked_examples import worked_examples
 from sourcewise.signatures.structgpt import RepairSql, SelectTables, WriteSql
 from sourcewise.sources.sql.checks import notes_about, warnings_about
 from sourcewise.sources.sql.focus import pattern_of, tables_in_focus
@@ -69,7 +70,7 @@ class SqlWriter(Part):
             steps.append(f"Selected the tables {', '.join(table.name for table in tables)}")
 
         asked, focus = self.inputs(source, tables, question)
-        attempts = [self._attempt(source, self.write, **asked, **focus)]
+        attempts = [self._attempt(source, self.write, **asked, **focus, **self._examples(source, tables))]
         while attempts[-1].error and len(attempts) <= self.settings.repairs:
             failures = [f"{clip(each.written, 400)} -- {clip(each.error, 100)}" for each in attempts[-2:]]
             attempts.append(self._attempt(source, self.repair, failures=failures, **asked))
@@ -78,12 +79,16 @@ class SqlWriter(Part):
     def inputs(self, source: Tabular, tables: list[Table], question: str) -> tuple[dict[str, Any], dict[str, str]]:
         """What every attempt is given, and what one with demonstrations is given besides."""
         asked = {"question": question, "stored_values": stored_values(source, tables, question)}
+        asked["today"] = today_for(source, tables, self.settings.today)
         focus = self._focus(tables, question)
 
         def fits(schema: SourceText) -> bool:
             return spare_tokens(self.write, database=schema, **asked, **focus) >= ROOM_FOR_A_REPAIR
 
-        return {"database": schema_text(source, tables, question, fits), **asked}, focus
+        return {
+            "database": schema_text(source, tables, question, fits, values=self.settings.show_values),
+            **asked,
+        }, focus
 
     def choose_tables(self, source: Tabular, question: str) -> list[str]:
         """A large schema is first narrowed by code, to the tables that share words with the question."""
@@ -103,6 +108,16 @@ class SqlWriter(Part):
         if len(offered) < len(source.tables):
             warn(f"The model was offered the {len(offered)} of {len(source.tables):,} tables most like the question.")
         return list(self.select_tables(database=database, **inputs).tables)
+
+    def _examples(self, source: Tabular, tables: list[Table]) -> dict[str, Any]:
+        """A small model copies the plain form of queries on these very tables. A capable one needs none."""
+        if not (self.settings.worked_examples and runs_on_a_small_model(self.write)):
+            return {}
+        examples = [
+            {"stored_values": stored_values(source, tables, question), "question": question, "sql": sql}
+            for question, sql in worked_examples(source, tables, values=self.settings.show_values)
+        ]
+        return {"examples": examples}
 
     def _focus(self, tables: list[Table], question: str) -> dict[str, str]:
         """Without an excerpt of its own, a small model takes the last demonstration's for the schema."""

@@ -1,24 +1,28 @@
 """StructGPT on graphs."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import SetupError
 from sourcewise.core.source import SourceText
-from sourcewise.core.text import clip, stems
-from sourcewise.lm.metering import warn
-from sourcewise.lm.parts import Part, stage_in
+from sourcewise.core.text import clip
+from sourcewise.lm.metering import metered, warn
+from sourcewise.lm.parts import Part, runs_on_a_small_model, stage_in
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import in_words
+from sourcewise.programs.structgpt.graph_prompts import first_steps, most_relevant, relations_text
+from sourcewise.programs.structgpt.guiding import MOST_OFFERED, Guide, aims_within_reach, telling_paths
 from sourcewise.programs.structgpt.operating import Operator
+from sourcewise.programs.structgpt.options import sets_in_words
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.signatures.structgpt import (
     AIM_EXAMPLES,
     NONE,
     NOTHING_FOLLOWED,
+    Aim,
     ChooseAim,
     JudgeSufficiency,
     SelectAnswers,
@@ -27,7 +31,7 @@ from sourcewise.signatures.structgpt import (
     SelectRelations,
     SelectSet,
 )
-from sourcewise.sources.graph.computing import MOST_NODES_WITH_EVIDENCE, Computed, Trail
+from sourcewise.sources.graph.computing import MOST_NODES_WITH_EVIDENCE, Computed, Trail, compute
 from sourcewise.sources.graph.constraints import conditions
 from sourcewise.sources.graph.graph import BACKWARDS, TYPE, Graph, Step
 from sourcewise.sources.graph.linking import MASK, Link, link, nodes_named, other_link
@@ -36,7 +40,8 @@ from sourcewise.sources.graph.sets import is_a_type, whole_sets
 from sourcewise.sources.graph.walk import Walk
 
 LIST, RANK = "look up", "superlative"
-MOST_RELATIONS_SHOWN = 60
+AIMS = get_args(Aim)
+_FULL_NAME = re.compile(r"\b[A-Z]\w+(?: [A-Z]\w+)+")
 LONGEST_TRIPLE = 240
 MOST_CANDIDATES_NAMED = 12
 MOST_ANSWERS_TO_CHOOSE_FROM = 12
@@ -69,30 +74,36 @@ class GraphReader(Part):
         self.select_constraint = Stage(
             SelectConstraint, "graph.select_constraint", shows=(*position, "conditions"), k=fewer
         )
+        self.guide = Guide(settings.demos)
         self.operate = Operator(settings.demos)
         self.select_answers = Stage(SelectAnswers, "graph.select_answers")
 
     def forward(self, sources: Sequence[Graph], question: str, choices: Sequence[str] = ()) -> Answer:
         (graph,) = sources
         linked = link(graph, question)
-        if (reached := self._reach(graph, question, linked)) is None:
-            return _unanswered(graph, linked)
+        with metered() as meter:
+            reached = self._reach(graph, question, linked)
+        if reached is None:
+            return _unanswered(
+                graph, linked, next((said for call in meter.stages if (said := call.outputs.get("caveat"))), "")
+            )
         walk, entity, then, is_stepwise = reached
-        then = then or self.choose_aim(question=entity.masked if entity else question).aim
+        names = _other_names(question, entity, linked)
+        then = then or self._aim(entity.masked if entity else question, names)
         steps = [f"Linked {entity.mention!r} to {', '.join(Walk(graph, entity.nodes).labels())}"] if entity else []
         steps.append(f"Followed {walk.path}" if entity else _describe_set(walk))
 
         found, operations = self._constrained(reached._replace(then=then), steps), list[Operation]()
         if then != LIST and self.settings.strategy != "nearest":
-            relations, names = _relations_text(graph, question, walk.last_hop), _other_names(question, entity, linked)
-            found, operations = self.operate(found, question, relations, then, names)
+            if runs_on_a_small_model(self.operate):
+                found = compute(found, operations := self.guide.operations(question, found, then, names))
+            else:
+                found, operations = self.operate(found, question, relations_text(graph, question, walk.last_hop))
             steps += [*[f"Computed {written(operations)}"] * bool(operations), *found.notes]
         if entity and is_stepwise and not operations:
             found = self._select_answers(entity, found)
 
-        answer = Answer.of(
-            in_words(found.values, choices), evidence=found.evidence(), steps=steps, text=found.reason or None
-        )
+        answer = Answer.of(in_words(found.values, choices), evidence=found.evidence(), steps=steps, caveat=found.caveat)
         answer.warnings = _warnings(reached, found, operations)
         answer.fallback = is_stepwise and self.settings.strategy in ("path", "nearest")
         return answer
@@ -129,33 +140,50 @@ class GraphReader(Part):
         start, strategy = Walk(graph, entity.nodes), self.settings.strategy
         paths = None if strategy == "stepwise" else start.paths(self.settings.max_hops, self.settings.max_paths)
         if paths is not None:
-            path, then = self._select_path(entity.masked, paths, graph)
+            path, then = self._select_path(entity, paths, graph)
             return Reached(paths[path], entity, then) if path in paths else None
         if strategy in ("path", "nearest"):
             warn(f"There are more than max_paths={self.settings.max_paths} paths, so the graph was read stepwise.")
         walk = self._stepwise(entity, start)
         return Reached(walk, entity, is_stepwise=True) if walk else None
 
-    def _select_path(self, question: str, paths: dict[str, Walk], graph: Graph) -> tuple[str, str]:
+    def _select_path(self, entity: Link, paths: dict[str, Walk], graph: Graph) -> tuple[str, str]:
         """A whole path in one call, and what is then to be done."""
-        relations = _relations_text(graph, question, (step for walk in paths.values() for step in walk.last_hop))
-        inputs = {"relations": relations, "question": question, "paths": [*paths, NONE]}
+        question, aim, from_x = entity.masked, "", first_steps(paths)
+        relations = relations_text(graph, question, (step for each in paths.values() for step in each.last_hop))
+        if self.settings.strategy != "nearest" and runs_on_a_small_model(self.select_path):
+            paths, aim, from_x = (
+                telling_paths(paths),
+                self._aim(question, _other_names(entity.question, entity, None)),
+                "",
+            )
+            # Words need the kinds of thing that a relation joins; and demonstrations teach a path better.
+            can_look_up = TYPE.relation in graph.index.relations and not stage_in(self.select_path).demos
+            if (aim != LIST or can_look_up) and sum(len(each.hops) == 1 for each in paths.values()) <= MOST_OFFERED:
+                return self.guide.path(question, paths, is_the_answer=aim == LIST) or NONE, aim
+        inputs = {"relations": relations, "from_x": from_x, "question": question, "paths": [*paths, NONE]}
         if self.settings.strategy != "nearest":
             reply = self.select_path(**inputs)
-            return reply.path, reply.get("then", "")
+            return reply.path, aim or reply.get("then", "")
         if not (stage := stage_in(self.select_path)).demos:
             raise SetupError("strategy=nearest copies a demonstration, so it needs a program compiled with `labels`.")
         demos = stage.nearest(**inputs)
         return demos[-1]["path"] if demos else NONE, LIST
 
+    def _aim(self, question: str, names: Sequence[str]) -> str:
+        aims = aims_within_reach(AIMS, names) if runs_on_a_small_model(self.choose_aim) else list(AIMS)
+        return str(self.choose_aim(question=question, aims=aims).aim)
+
     def _whole_set(self, graph: Graph, question: str) -> Reached | None:
         if self.settings.strategy == "nearest":
             return None
         sets = whole_sets(graph)
-        steps = _most_relevant(question, map(Step, graph.index.relations))
+        if runs_on_a_small_model(self.select_set) and len(sets_in_words(graph, sets)) <= MOST_OFFERED:
+            return Reached(walk) if (walk := self.guide.whole_set(question, graph, sets)) else None
+        steps = most_relevant(question, map(Step, graph.index.relations))
         ends = [name for step in steps for name in (str(step), str(step.reverse))]
         types = [name for name in sets if name.removeprefix(BACKWARDS) not in graph.index.relations]
-        inputs = {"relations": _relations_text(graph, question, steps), "types": ", ".join(types)}
+        inputs = {"relations": relations_text(graph, question, steps), "types": ", ".join(types)}
         reply = self.select_set(**inputs, question=question, sets=[NONE, *types, *ends])
         return Reached(sets[reply.chosen_set](), then=reply.get("then", "")) if reply.chosen_set != NONE else None
 
@@ -163,10 +191,10 @@ class GraphReader(Part):
         """The paper's loop: select relations, fetch their triples, and stop once they suffice."""
         question = entity.masked
         for _ in range(self.settings.max_hops):
-            candidates = {str(step): step for step in _most_relevant(question, walk.relations())}
+            candidates = {str(step): step for step in most_relevant(question, walk.relations())}
             if not candidates:
                 break
-            relations = _relations_text(walk.graph, question, candidates.values())
+            relations = relations_text(walk.graph, question, candidates.values())
             chosen = self.select_relations(
                 relations=relations, question=question, followed=followed(walk), candidates=[*candidates, NONE]
             ).chosen
@@ -226,20 +254,30 @@ def _describe_set(walk: Walk) -> str:
 def _other_names(question: str, entity: Link | None, linked: Link | None) -> list[str]:
     """The names and numbers in the question, but for the one that the walk starts from."""
     if entity:
-        return list(entity.unused)
+        unknown = (name for name in _FULL_NAME.findall(entity.masked[1:]) if name not in " ".join(entity.unused))
+        return [*entity.unused, *unknown]
     return list(dict.fromkeys([*re.findall(r"\b\d+\b", question), *(linked.unused if linked else ())]))
 
 
-def _unanswered(graph: Graph, entity: Link | None) -> Answer:
+def _unanswered(graph: Graph, entity: Link | None, caveat: str) -> Answer:
     if entity is None:
         return Answer.of(steps=[f"No entity of {graph.name} is named in the question"])
     if not entity.candidates:
         return Answer.of(
-            steps=[f"No relation of {entity.mention!r} answers the question"], warnings=entity.warnings_after(None)
+            steps=[f"No relation of {entity.mention!r} answers the question"],
+            warnings=entity.warnings_after(None),
+            caveat=caveat,
         )
     named = "; ".join(entity.candidates[:MOST_CANDIDATES_NAMED])
     text = f"{entity.mention!r} could be: {named}. Name one as it is given here."
     return Answer.of(entity.candidates, status="ambiguous", text=text)
+
+
+def _only_describes(walk: Walk, name: str) -> bool:
+    """Whether the name is of a type, or of the start's own neighbour, as in "Heat by Michael Mann"."""
+    index, nodes = walk.graph.index, nodes_named(walk.graph, name)
+    near = (index.neighbours(node, step) for node in walk.origin for step in index.steps_at(node))
+    return is_a_type(walk.graph, nodes) or any(set(nodes).intersection(each) for each in near)
 
 
 def _warnings(reached: Reached, found: Computed, operations: list[Operation]) -> list[str]:
@@ -248,32 +286,11 @@ def _warnings(reached: Reached, found: Computed, operations: list[Operation]) ->
     warnings += found.warnings
     is_narrowed = any(trail.edges for trail in found.nodes.values())
     names = [] if operations or is_narrowed or not entity else entity.unused
-    unused = " ".join(name for name in names if not is_a_type(walk.graph, nodes_named(walk.graph, name)))
-    if entity and unused and not found.reason:
+    unused = " ".join(name for name in names if not _only_describes(walk, name))
+    if entity and unused and found.nodes:
         warnings.insert(0, f"The question was taken to be about {entity.mention!r}; {unused!r} was not looked up.")
     if entity and Operation("count") in operations and walk.leads_back():
         warnings.append(f"The count leaves out {entity.mention} itself.")
     if (count := max(len(found.nodes), len(found.grounds))) > MOST_NODES_WITH_EVIDENCE:
         warnings.append(f"The evidence is cut to the first {MOST_NODES_WITH_EVIDENCE} of {count:,} entities.")
     return warnings
-
-
-def _relations_text(graph: Graph, question: str, near: Iterable[Step]) -> SourceText:
-    """A small graph lists all its relations, which every question then shares as a prefix."""
-    names = graph.index.relations
-    if len(names) > MOST_RELATIONS_SHOWN // 2:
-        names = [
-            step.relation
-            for step in _most_relevant(question, {Step(part.relation) for step in near for part in (step, step.last)})
-        ]
-    return SourceText(name=graph.name, text=f"Relations: {', '.join(sorted(names))}")
-
-
-def _most_relevant(question: str, steps: Iterable[Step]) -> list[Step]:
-    asked = stems(question)
-    ranked = sorted(steps, key=lambda step: (-len(asked & stems(str(step))), str(step)))
-    if len(ranked) > MOST_RELATIONS_SHOWN:
-        warn(
-            f"Only the {MOST_RELATIONS_SHOWN} of {len(ranked):,} relations nearest to the question's words were shown."
-        )
-    return sorted(ranked[:MOST_RELATIONS_SHOWN], key=str)

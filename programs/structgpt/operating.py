@@ -1,16 +1,14 @@
 """Having the model write the operations on what a walk has reached, and running them."""
 
 import re
-from collections.abc import Sequence
+from dataclasses import replace
 
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip, one_line
 from sourcewise.lm.errors import UNUSABLE_REPLY
-from sourcewise.lm.parts import Part, stage_in
-from sourcewise.lm.providers import resolve_model
+from sourcewise.lm.parts import Part
 from sourcewise.lm.stage import Stage
-from sourcewise.lm.tokens import is_small
-from sourcewise.programs.structgpt.operation_grammar import any_operations, operations_toward
+from sourcewise.programs.structgpt.operation_grammar import operation_grammar
 from sourcewise.signatures.structgpt import EVERYTHING, REACHED, WriteOperations
 from sourcewise.sources.graph.computing import Computed, compute
 from sourcewise.sources.graph.graph import Step
@@ -32,27 +30,22 @@ class Operator(Part):
         shows = ("question", "reached", "attributes")
         self.write = Stage(WriteOperations, "graph.operations", shows=shows, k=(demos + 1) // 2, reply_tokens=64)
 
-    def forward(
-        self, start: Computed, question: str, relations: SourceText, aim: str, names: Sequence[str]
-    ) -> tuple[Computed, list[Operation]]:
-        """The result and the operations that gave it, or an `OperationError` with the last attempt's fault.
-
-        `names` are the question's other names and numbers.
-        """
+    def forward(self, start: Computed, question: str, relations: SourceText) -> tuple[Computed, list[Operation]]:
+        """The result and the operations that gave it, or an `OperationError` with the last attempt's fault."""
         examples, own = attributes_of(start), start.walk.graph.index.label(next(iter(start.nodes)))
-        is_guided = is_small(resolve_model(stage_in(self.write).lm))
-        grammar = operations_toward(aim, own, examples, names) if is_guided else any_operations(own, examples)
+        grammar = operation_grammar(own, examples)
         inputs = {"relations": relations, "question": question, **described(start, examples)}
         every = (Step(name, backwards) for name in start.walk.graph.index.relations for backwards in (False, True))
         known, failed = {str(step): step for step in (*every, *examples)}, ""
         for _ in range(ATTEMPTS):
             said = ""
             try:
-                said = self.write(**inputs, failed=failed, grammar=grammar).operations
+                reply = self.write(**inputs, failed=failed, grammar=grammar)
+                said, caveat = reply.operations, reply.get("caveat", "")
                 if declined := _DECLINED.fullmatch(said.strip("` \n")):
-                    return Computed(start.walk, {}, reason=declined[1]), []
+                    return Computed(start.walk, {}, caveat=declined[1] or caveat), []
                 operations = parse_operations(said, known)
-                return compute(start, operations), operations
+                return replace(compute(start, operations), caveat=caveat), operations
             except (OperationError, *UNUSABLE_REPLY) as error:
                 failed = f"{clip(one_line(said), 200)} -- {error}"
         raise OperationError(f"The model wrote no operations that can be done. {failed}")

@@ -1,5 +1,6 @@
 """StructGPT's settings."""
 
+from datetime import date
 from typing import Literal
 
 from pydantic import Field
@@ -24,5 +25,10 @@ class StructGPTSettings(Settings, frozen=True):
         False, description="Tables, read: whether the model writes its answer, or points at cells."
     )
     max_schema_tokens: int = Field(1500, ge=0, description="SQL: with a longer schema, tables are selected first.")
+    show_values: bool = Field(True, description="SQL: whether the schema shows examples, codes and first rows.")
+    worked_examples: bool = Field(
+        True, description="SQL: whether a small model sees queries on the source's own tables."
+    )
+    today: date | None = Field(None, description="SQL: the date that the model is told it is.")
     repairs: int = Field(2, ge=0, le=8, description="SQL: how many times the model may rewrite a query that fails.")
     mend: bool = Field(True, description="SQL: whether code mends the names and joins of a query that fails.")

@@ -14,7 +14,7 @@ from sourcewise.core.evidence import CellsEvidence
 from sourcewise.core.source import SourceText
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.metering import warn
-from sourcewise.lm.parts import Part, spare_tokens
+from sourcewise.lm.parts import Part, runs_on_a_small_model, spare_tokens
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import truth_values
 from sourcewise.programs.paging import Rows, first_page, pages, table_text
@@ -81,7 +81,7 @@ class TableReader(Part):
         if (table.row_count or 0) > MOST_ROWS:
             raise InputError(f"method=read takes up to {MOST_ROWS:,} rows, and {source.name} has more. Use method=sql.")
         columns = self._select_columns(source, table, question)
-        text, every_row = partial(table_text, source, columns), source.rows(table, columns)
+        text, every_row = partial(table_text, source, table, columns), source.rows(table, columns)
         selected = self._select_rows(every_row, text, question)
         steps = [f"Selected the columns {', '.join(columns)}", f"Selected {len(selected):,} of {len(every_row):,} rows"]
 
@@ -99,7 +99,12 @@ class TableReader(Part):
         return Answer.of(values, evidence=[evidence] if support else [], steps=steps)
 
     def _prefers_reading(self, source: Tabular, question: str) -> bool:
-        """The model sees what it would write its query on, so a server reads that once."""
+        """The model sees what it would write its query on, so a server reads that once.
+
+        A small model is not asked: it nearly always prefers to read, and then cannot count or compare.
+        """
+        if runs_on_a_small_model(self.choose_method):
+            return False
         schema = self.sql.inputs(source, list(source.tables), question)[0]["database"]
         with suppress(*UNUSABLE_REPLY):
             return bool(self.choose_method(table=schema, question=question).method == "read")
@@ -115,9 +120,9 @@ class TableReader(Part):
         if len(offered) > 2:
             inputs = {"question": question, "candidates": offered}
             preview = source.rows(table, offered, PREVIEW_ROWS)
-            if spare_tokens(self.select_columns, table=table_text(source, offered, preview), **inputs) < 0:
+            if spare_tokens(self.select_columns, table=table_text(source, table, offered, preview), **inputs) < 0:
                 preview = {}
-            chosen = self.select_columns(table=table_text(source, offered, preview), **inputs).columns
+            chosen = self.select_columns(table=table_text(source, table, offered, preview), **inputs).columns
         mentioned = [mention.column for mention in mentioned_values(source, [table], question)]
         return [name for name in table.column_names if name in chosen or name in mentioned]
 

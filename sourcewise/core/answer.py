@@ -16,7 +16,7 @@ MOST_VALUES_IN_TEXT = 50
 class Answer(dspy.Prediction):
     """A `dspy.Prediction` with `status`, `answer`, `values`, `evidence`, `steps`, `fallback`, `warnings` and `usage`.
 
-    `caveat` holds what the model assumed, or why it found nothing.
+    `caveat` holds what the model assumed, or why it found nothing. `columns` names a query's columns.
     """
 
     @classmethod
@@ -31,6 +31,7 @@ class Answer(dspy.Prediction):
         warnings: Iterable[str] = (),
         fallback: bool = False,
         caveat: str = "",
+        columns: Iterable[str] = (),
     ) -> "Answer":
         """Build an answer; with no values it is "not found"."""
         found = list(values)
@@ -38,6 +39,7 @@ class Answer(dspy.Prediction):
             status=status or ("answered" if found else "not_found"),
             answer=text or _in_words(found),
             values=found,
+            columns=list(columns),
             evidence=list(evidence),
             steps=list(steps),
             fallback=fallback,

@@ -18,6 +18,7 @@ def check_output(
     """Refuse an output that would replace one of `files`, a compiled program or a model's weights."""
     names = [
         *(str(getattr(program, "path", "")) for program in programs),
+        *(str(path) for program in programs for path in getattr(program, "inputs", ())),
         *(lm.model.removeprefix("local/") for lm in models if lm and lm.model.startswith("local/")),
     ]
     others = (Path(name).expanduser() for name in names if name)

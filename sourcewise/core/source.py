@@ -44,6 +44,10 @@ class Source(BaseModel, frozen=True):
         """The warnings that bear on an answer with this evidence."""
         return list(self.warnings)
 
+    def named_warnings(self, evidence: Sequence[Evidence]) -> list[str]:
+        """The same, each after the name of its file."""
+        return [f"{self.name}: {warning}" for warning in self.warnings_for(evidence)]
+
     def __hash__(self) -> int:
         return hash(self.id)
 

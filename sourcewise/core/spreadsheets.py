@@ -1,10 +1,14 @@
-"""Writing CSV that a spreadsheet opens as it was meant."""
+"""Writing CSV and XLSX that a spreadsheet opens as they were meant."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
+
+from sourcewise.core.files import replacing
+from sourcewise.core.progress import notify
 
 _FORMULA = re.compile(r"\s*[=+\-@＝]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d[\d,]*(\.\d+)?")
@@ -20,3 +24,20 @@ def csv_text(rows: Iterable[Sequence[Any]]) -> str:
 
 def _as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def write_workbook(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Text is stored as text, whatever it looks like. So is a whole number with more digits than a cell keeps."""
+    import xlsxwriter
+
+    with replacing(path) as scratch, xlsxwriter.Workbook(scratch, {"constant_memory": True}) as workbook:
+        sheet, bold = workbook.add_worksheet("Result"), workbook.add_format({"bold": True})
+        sheet.freeze_panes(1, 0)
+        for number, row in enumerate([header, *rows]):
+            for column, cell in enumerate(row):
+                if isinstance(cell, float | bool) or (isinstance(cell, int) and abs(cell) < 10**15):
+                    sheet.write(number, column, cell)
+                elif cell is not None and sheet.write_string(number, column, str(cell), None if number else bold):
+                    notify(
+                        f"Row {number} of {path} is cut, since it is too long for a workbook. A .csv file holds all."
+                    )

@@ -39,8 +39,12 @@ CONTEXT_WINDOW = Key[int | None]("context_window", None)
 """The window of a user's own `dspy.LM`, as set with `dspy.configure`."""
 FORM: "Key[Form | None]" = Key("sourcewise_form", None)
 """The form of the reply that is being asked for."""
+GLOSSARY = Key[str]("sourcewise_glossary", "")
+"""The user's own definitions, which every prompt shows after the source."""
 HALTING = Key[bool]("sourcewise_halting", False)
 """Whether a fatal error has to pass one of DSPy's optimizers."""
+IS_REPEATABLE = Key[bool]("sourcewise_is_repeatable", False)
+"""Whether prompts must be the same on any day, as when a program is scored or compiled."""
 METERS: "Key[tuple[Meter, ...]]" = Key("sourcewise_meters", ())
 QUESTION = Key[str | None]("sourcewise_question", None)
 """The user's question, so that no stage is shown that question's own label."""

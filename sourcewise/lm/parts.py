@@ -8,7 +8,9 @@ import dspy
 
 from sourcewise.core.errors import InputError
 from sourcewise.lm.forms import description_of
+from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage, in_a_thread
+from sourcewise.lm.tokens import is_small
 
 
 class Part(dspy.Module):
@@ -42,6 +44,10 @@ def stage_in(module: dspy.Module) -> Stage:
 def spare_tokens(module: dspy.Module, /, **inputs: Any) -> int:
     """How many more tokens of input would fit a call of this stage, or of what stands in its place."""
     return stage_in(module).spare_tokens(**inputs)
+
+
+def runs_on_a_small_model(module: dspy.Module) -> bool:
+    return is_small(resolve_model(stage_in(module).lm))
 
 
 def add_reasoning(stage: Stage) -> None:

@@ -9,6 +9,7 @@ from dspy.adapters import Prompt
 from dspy.lm15 import Message
 
 from sourcewise.core.source import SourceText
+from sourcewise.lm.context import GLOSSARY
 from sourcewise.lm.forms import Form, description_of, label
 from sourcewise.lm.outputs import Kind, plain
 
@@ -29,7 +30,7 @@ def prompt_for(signature: Any, form: Form, demos: Sequence[Any], *, as_json: boo
         if name not in form.hidden and (desc := description_of(field))
     )
     task = "\n".join(filter(None, [signature.instructions, *described, form.explanation(as_json=as_json)]))
-    system = "\n\n".join(filter(None, [source_in(form.inputs), task]))
+    system = "\n\n".join(filter(None, [source_in(form.inputs), GLOSSARY.get(), task]))
     return Prompt(system=system, messages=(*turns, Message.user(asked)))
 
 

@@ -10,7 +10,7 @@ import dspy
 
 from sourcewise.core.source import SourceText
 from sourcewise.lm.adapter import SourceFirstAdapter
-from sourcewise.lm.context import ALLOWANCES, FORM, QUESTION, RELAY, STAND_IN
+from sourcewise.lm.context import ALLOWANCES, FORM, GLOSSARY, QUESTION, RELAY, STAND_IN
 from sourcewise.lm.forms import Form
 from sourcewise.lm.metering import StageCall, metered, record_stage
 from sourcewise.lm.outputs import plain
@@ -24,7 +24,7 @@ from sourcewise.lm.tokens import is_small
 @contextmanager
 def apart_from_any_question() -> Iterator[None]:
     """For work that serves every question. Optimizers neither see it in their traces nor are charged for it."""
-    with QUESTION.set_to(None), ALLOWANCES.set_to(()), dspy.context(trace=[]):
+    with QUESTION.set_to(None), GLOSSARY.set_to(""), ALLOWANCES.set_to(()), dspy.context(trace=[]):
         yield
 
 
@@ -43,7 +43,7 @@ class Stage(dspy.Predict):
 
     `place` is its name in a compiled file. `demos` is a pool: each call shows the `k` that are nearest to it in the
     fields `matches`. `shows` names the input fields that a demonstration keeps; with none, the stage learns no
-    demonstrations. `examples` come before them in every call. `reply_tokens` is the room kept for free text.
+    demonstrations. `examples`, or a call's own, come before them. `reply_tokens` is the room kept for free text.
     """
 
     aforward = in_a_thread
@@ -79,7 +79,8 @@ class Stage(dspy.Predict):
     def forward(self, **inputs: Any) -> dspy.Prediction:
         own, stand_in = inputs.pop("lm", None) or self.lm, STAND_IN.get()
         lm = resolve_model(stand_in(own) if own and stand_in else own)
-        demos = inputs.pop("demos") if "demos" in inputs else [*self.examples, *self.nearest(**inputs)]
+        examples = inputs.pop("examples", self.examples)
+        demos = inputs.pop("demos") if "demos" in inputs else [*examples, *self.nearest(**inputs)]
         form = self._form(inputs, small=is_small(lm))
         outputs, failure, started = {}, None, time.time_ns()
         for allowance in ALLOWANCES.get():

@@ -8,8 +8,8 @@ from typing import Any
 
 from sourcewise.core.text import one_line
 from sourcewise.scoring.examples import gold_values, predicted_by
+from sourcewise.scoring.figures import figure_in
 from sourcewise.sources.tables.dates import read_date
-from sourcewise.sources.tables.figures import figure_in
 from sourcewise.sources.tables.numbers import read_number
 
 DECIMALS_COMPARED = 6

@@ -21,6 +21,8 @@ from sourcewise.sources.graph.importing import open_graph
 from sourcewise.sources.kinds import kind_of
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.databases import open_server, open_sqlite
+from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.tables.combining import combined
 from sourcewise.sources.tables.frames import DataFrame, open_frame
 from sourcewise.sources.tables.importing import open_table
 
@@ -66,7 +68,18 @@ def open_source(source: SourceLike, **options: Any) -> Source:
 
 
 def open_sources(sources: SourceLike | Sequence[SourceLike], **options: Any) -> list[Source]:
-    """Open one source or several. A folder gives its files, and a source named twice is kept once."""
+    """Open one source or several. Table files become one database, which stands where the first of them did."""
+    opened = open_each(sources, **options)
+    tables = [each for each in opened if isinstance(each, Tabular) and each.kind == "table"]
+    if len(tables) < 2:
+        return opened
+    return [
+        combined(tables) if each is tables[0] else each for each in opened if each.kind != "table" or each is tables[0]
+    ]
+
+
+def open_each(sources: SourceLike | Sequence[SourceLike], **options: Any) -> list[Source]:
+    """A folder gives its files, and a source named twice is kept once."""
     listed = listed_sources(sources)
     if not listed:
         raise InputError("There is no source to answer from. Name a file.")

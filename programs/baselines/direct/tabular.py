@@ -31,7 +31,7 @@ class DirectOnTable(Part):
         stage, field = (self.verify, "table") if is_claim else (self.read, "data")
 
         def inputs(rows: Rows) -> dict[str, object]:
-            return {field: table_text(source, columns, rows), "question": question}
+            return {field: table_text(source, table, columns, rows), "question": question}
 
         shown = first_page(
             source.rows(table, columns, MOST_ROWS_ON_A_PAGE), lambda rows: spare_tokens(stage, **inputs(rows)) >= 0

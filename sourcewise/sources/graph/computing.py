@@ -1,5 +1,6 @@
 """Running operations on the ends of a walk, and keeping the edges that each result rests on."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from sourcewise.core.text import fold
 from sourcewise.sources.graph.graph import Step
 from sourcewise.sources.graph.linking import is_inflected, nodes_named
 from sourcewise.sources.graph.measures import Measure, as_number, holds, measure_of, order_of
-from sourcewise.sources.graph.operations import COMPARING, ITSELF, Operation, OperationError
+from sourcewise.sources.graph.operations import COMBINING, COMPARING, ITSELF, Operation, OperationError
 from sourcewise.sources.graph.walk import Edge, Walk
 
 MOST_NODES_WITH_EVIDENCE = 200
@@ -44,8 +45,8 @@ class Computed:
     """Trails that bear on the answer though their nodes are no part of it."""
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
-    reason: str = ""
-    """Why the graph cannot answer, in the model's words."""
+    caveat: str = ""
+    """What the model assumed, or why the graph cannot answer."""
 
     @classmethod
     def of(cls, walk: Walk) -> "Computed":
@@ -70,7 +71,7 @@ def compute(start: Computed, operations: Sequence[Operation]) -> Computed:
     """Raises `OperationError` for an operation that does not suit the nodes."""
     done = start
     for at, operation in enumerate(operations):
-        if operation.verb in (*COMPARING, "and", "or"):
+        if operation.verb in (*COMPARING, *COMBINING):
             other = compute(Computed.of(_from(start.walk, operation.value)), operations[:at])
             done = (_compared if operation.verb in COMPARING else _combined)(done, other, operation)
         else:
@@ -225,6 +226,27 @@ def _count_by(done: Computed, operation: Operation) -> Computed:
     return replace(done, nodes={}, result=rows, grounds=[trail for trails in groups.values() for trail in trails])
 
 
+def _show(done: Computed, operation: Operation) -> Computed:
+    label, nodes, rows = done.walk.graph.index.label, {}, list[Any]()
+    for node, trail in done.nodes.items():
+        facts = _facts(done, node, operation.attribute)
+        nodes[node] = trail.by(*(edge for route in facts.values() for edge in route))
+        rows += [[label(node), _as_cell(label(other))] for other in facts] or [[label(node), None]]
+    return replace(done, nodes=nodes, result=rows)
+
+
+def _as_cell(label: str) -> Any:
+    return as_number(measure) if isinstance(measure := measure_of(label), Decimal) else label
+
+
+def _scaled(done: Computed, operation: Operation) -> Computed:
+    factor, numbers = Decimal(operation.value), [measure_of(str(value)) for value in done.values]
+    if not factor or not all(isinstance(each, Decimal) for each in numbers):
+        raise OperationError(f"`{operation}` needs numbers, and a factor other than 0.")
+    scale = operator.mul if operation.verb == "multiply by" else operator.truediv
+    return replace(done, result=[as_number(scale(each, factor)) for each in numbers])
+
+
 def _total(done: Computed, operation: Operation) -> Computed:
     done, found = _measured(done, operation)
     ways = _ways(done) if operation.attribute is None else {node: [trail] for node, trail in done.nodes.items()}
@@ -248,6 +270,8 @@ def _combined(done: Computed, other: Computed, operation: Operation) -> Computed
         return replace(
             done, nodes={node: _as_one([way for each in ways for way in each.get(node, ())]) for node in nodes}
         )
+    if operation.verb == "without":
+        return replace(done, nodes={node: trail for node, trail in done.nodes.items() if node not in other.nodes})
     shared = {node: trail for node, trail in done.nodes.items() if node in other.nodes}
     return replace(done, nodes=shared, grounds=[*done.grounds, *(other.nodes[node] for node in shared)])
 
@@ -290,6 +314,9 @@ _STEPS: dict[str, Callable[[Computed, Operation], Computed]] = {
     "count": lambda done, _: replace(done, result=[len(done.nodes)]),
     "sum": _total,
     "average": _total,
+    "show": _show,
+    "multiply by": _scaled,
+    "divide by": _scaled,
     "any": lambda done, _: replace(done, result=[bool(done.nodes)]),
     "includes": _includes,
 }

@@ -15,17 +15,19 @@ ITSELF = "value"
 JOINER = " | "
 MOST_OPERATIONS = 8
 RANKING, TOTALS, COMPARING = ("highest", "lowest"), ("sum", "average"), ("higher", "lower", "difference")
+COMBINING, SCALING = ("and", "or", "without"), ("multiply by", "divide by")
 _VALUE = r'(?P<value>"(?:[^"\\]|\\.)*"|[^|\n]+?)'
 _MEASURE = r"(?:(?P<counts>count\()(?P<counted>ATTRIBUTE)\)|(?P<attribute>ATTRIBUTE))"
 _FORMS = (
     rf"(?P<verb>keep) {_MEASURE} ?(?P<comparator><=|>=|!=|==|=|<|>) ?{_VALUE}",
     rf"(?P<verb>highest|lowest) {_MEASURE}(?: (?P<value>[1-9]\d{{0,5}}))?",
     rf"(?P<verb>sum|average) {_MEASURE}",
-    r"(?P<verb>follow|commonest|count by) (?P<attribute>ATTRIBUTE)",
-    rf"(?P<verb>includes|and|or|higher|lower|difference) {_VALUE}",
+    r"(?P<verb>follow|commonest|count by|show) (?P<attribute>ATTRIBUTE)",
+    rf"(?P<verb>includes|and|or|without|higher|lower|difference) {_VALUE}",
+    r"(?P<verb>multiply by|divide by) (?P<value>\d{1,15}(?:\.\d{1,15})?)",
     r"(?P<verb>list|count|any)",
 )
-_ENDING = {*TOTALS, "count", "count by", "any", "includes"}
+_ENDING = {*TOTALS, *SCALING, "show", "count", "count by", "any", "includes"}
 
 
 class OperationError(RunError):
@@ -83,8 +85,11 @@ def _check_order(operations: Sequence[Operation]) -> None:
         raise OperationError(f"There may be {MOST_OPERATIONS} operations at most.")
     for operation, following in pairwise(operations):
         may_be_compared = operation.verb in (*TOTALS, "count") and following.verb in COMPARING
-        if operation.verb in (*_ENDING, *COMPARING) and not may_be_compared:
+        may_be_scaled = operation.verb in (*TOTALS, "count", "difference") and following.verb in SCALING
+        if operation.verb in (*_ENDING, *COMPARING) and not (may_be_compared or may_be_scaled):
             raise OperationError(f"`{following}` cannot come after `{operation}`.")
     for operation in operations:
-        if operation.attribute is None and (operation.counts or operation.verb in ("follow", "commonest", "count by")):
+        if operation.attribute is None and (
+            operation.counts or operation.verb in ("follow", "commonest", "count by", "show")
+        ):
             raise OperationError(f"`{operation.verb}` needs an attribute other than {ITSELF}.")

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
@@ -12,6 +13,8 @@ from sourcewise.core.errors import InputError
 from sourcewise.sources.sql.schema import Table
 
 DEFAULT_SECONDS = 10.0
+# A server's averages have more digits than a double, and are still numbers to the user.
+LARGEST_QUOTIENT, DIGITS_OF_A_QUOTIENT, QUOTIENT_DECIMALS = 10**11, 20, 16
 MOST_ROWS = 100_000
 MOST_RESULT_BYTES = 64 << 20
 
@@ -92,7 +95,16 @@ def _plain(value: Any) -> Any:
         # A double holds fifteen decimal digits; beyond them a sum shows only binary rounding.
         return float(f"{value:.15g}") if math.isfinite(value) else str(value)
     if isinstance(value, decimal.Decimal) and value.is_finite():
-        return int(value) if value == value.to_integral_value() else float(value)
+        if value == value.to_integral_value():
+            return int(value)
+        is_a_quotient = abs(value) < LARGEST_QUOTIENT and (
+            len(value.as_tuple().digits) <= DIGITS_OF_A_QUOTIENT or value.as_tuple().exponent == -QUOTIENT_DECIMALS
+        )
+        return (
+            _plain(float(value)) if is_a_quotient or decimal.Decimal(f"{float(value):.15g}") == value else f"{value:f}"
+        )
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False, default=_plain)
     if isinstance(value, bytes | memoryview):
         return f"<{len(value):,} bytes>"
     return value if isinstance(value, bool) else value.isoformat() if type(value) is datetime.date else str(value)

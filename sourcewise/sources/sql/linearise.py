@@ -26,19 +26,20 @@ def rows_text(columns: Iterable[str], rows: Mapping[int, Sequence[Any]], caption
     return "\n".join([*([caption] if caption else []), f"columns: {' | '.join(columns)}", *row_lines(rows)])
 
 
-def definition(table: Table, dialect: str, columns: Sequence[str] | None = None) -> str:
-    """A CREATE TABLE statement, with all the columns or only some."""
-    references = {
-        column: f" REFERENCES {in_sql(key.other, dialect)}({in_sql(target, dialect)})"
-        for key in table.keys
-        for column, target in zip(key.columns, key.other_columns, strict=True)
-    }
-    shown = set(table.column_names if columns is None else columns)
-    listed = [
-        in_sql(column.name, dialect) + (references.get(column.name) or f" {column.type}")
-        for column in table.columns
-        if column.name in shown
-    ]
+def definition(
+    table: Table, dialect: str, columns: Sequence[str] | None = None, notes: Mapping[str, str] | None = None
+) -> str:
+    """A CREATE TABLE statement, with all the columns or only some, and with a comment on those that have `notes`."""
+    references = {}
+    for key in table.keys:
+        other = ".".join(in_sql(part, dialect) for part in key.other.split("."))
+        for name, target in zip(key.columns, key.other_columns, strict=True):
+            references[name] = f"REFERENCES {other}({in_sql(target, dialect)})"
+    shown, listed = set(table.column_names if columns is None else columns), []
+    for column in (each for each in table.columns if each.name in shown):
+        kind = references.get(column.name) or column.declared.lower() or column.type
+        note = (notes or {}).get(column.name, "").replace("*/", "* /")
+        listed.append(f"{in_sql(column.name, dialect)} {kind}{f' /* {note} */' if note else ''}")
     return f"CREATE TABLE {table.in_sql(dialect)} ({', '.join(listed)});"
 
 

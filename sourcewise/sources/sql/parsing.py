@@ -68,6 +68,10 @@ def identifier(source: Tabular, name: str) -> exp.Identifier:
     return exp.Identifier(this=name, quoted=in_sql(name, source.guard.dialect) != name)
 
 
+def table_named(source: Tabular, relation: exp.Table) -> Table | None:
+    return source.table(f"{relation.db}.{relation.name}") or source.table(relation.name)
+
+
 def relations_of(select: exp.Select) -> list[exp.Expr]:
     """The tables and subqueries in a SELECT's own FROM clause."""
     clauses = [select.args.get("from_"), *(select.args.get("joins") or ())]
@@ -84,7 +88,7 @@ def tables_in_scope(source: Tabular, node: exp.Expr) -> Iterator[tuple[str, Tabl
     select = node if isinstance(node, exp.Select) else node.parent_select
     while select:
         for relation in relations_of(select):
-            if isinstance(relation, exp.Table) and (table := source.table(relation.name)):
+            if isinstance(relation, exp.Table) and (table := table_named(source, relation)):
                 yield relation.alias_or_name, table
         select = select.parent_select
 
@@ -103,7 +107,7 @@ def names_used(source: Tabular, sql: str) -> dict[str, list[str]]:
     if tree is None:
         return {}
     used: dict[str, list[str]] = {
-        table.name: [] for node in tree.find_all(exp.Table) if (table := source.table(node.name))
+        table.name: [] for node in tree.find_all(exp.Table) if (table := table_named(source, node))
     }
     for node in tree.find_all(exp.Column):
         if (table := table_of(source, node)) and (column := table.column(node.name)):

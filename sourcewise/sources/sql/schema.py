@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -27,6 +27,11 @@ class Column(BaseModel, frozen=True):
     type: str
     """`integer`, `real`, `date`, `text` or `blob`."""
     unit: str = ""
+    declared: str = ""
+    """Its type as the database names it."""
+    comment: str = ""
+    labels: tuple[str, ...] = ()
+    """The values that an enumerated type allows."""
 
     @property
     def is_number(self) -> bool:
@@ -52,6 +57,10 @@ class Table(BaseModel, frozen=True):
     schema_name: str | None = None
     row_count: int | None = None
     """Known for an imported table; a database is asked only when someone wants to know."""
+    comment: str = ""
+    """A database's comment on it, or the title and notes around it in a file."""
+    bare_name: str = ""
+    """Its name within its schema, if another schema has a table of that name. `name` then holds both."""
 
     def __hash__(self) -> int:
         return hash(self.name)  # hashing every column would make each look-up in a cache as slow as the table is wide
@@ -64,7 +73,7 @@ class Table(BaseModel, frozen=True):
         return [column.name for column in self.columns]
 
     def in_sql(self, dialect: str = "sqlite") -> str:
-        return ".".join(in_sql(part, dialect) for part in (self.schema_name, self.name) if part)
+        return ".".join(in_sql(part, dialect) for part in (self.schema_name, self.bare_name or self.name) if part)
 
 
 def quoted(name: str, dialect: str = "sqlite") -> str:
@@ -75,7 +84,16 @@ def quoted(name: str, dialect: str = "sqlite") -> str:
 def in_sql(name: str, dialect: str = "sqlite") -> str:
     """A name as a query must spell it, quoted only where that is needed."""
     is_plain = re.fullmatch(r"[a-z_][a-z0-9_]*", name if dialect == "postgres" else name.lower())
-    return name if is_plain and name.lower() not in _RESERVED else quoted(name, dialect)
+    return name if is_plain and name.lower() not in _reserved(dialect) else quoted(name, dialect)
+
+
+@cache
+def _reserved(dialect: str) -> frozenset[str]:
+    if dialect != "mysql":
+        return _RESERVED
+    from sqlalchemy.dialects.mysql.reserved_words import RESERVED_WORDS_MARIADB, RESERVED_WORDS_MYSQL
+
+    return _RESERVED | RESERVED_WORDS_MARIADB | RESERVED_WORDS_MYSQL
 
 
 def text_literal(text: str) -> str:

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from typing import Any
 
 import sqlalchemy
@@ -13,8 +14,9 @@ from sqlglot import exp
 
 from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.secrets import redact
+from sourcewise.sources.sql.catalogue import readable_tables
 from sourcewise.sources.sql.guard import Guard, QueryError, Result, collect, refusal
-from sourcewise.sources.sql.schema import Column, Join, Table, simple_type
+from sourcewise.sources.sql.schema import Table, text_literal
 
 CONNECT_SECONDS = 10
 ROWS_IN_A_BATCH = 200
@@ -65,6 +67,10 @@ class ServerGuard(Guard):
                 f"{self.address}: reading can be guarded only on sqlite, {', '.join(BACKENDS)}. Export the data to one."
             )
         self.dialect = BACKENDS[self._url.get_backend_name()][0]
+        if self.dialect == "mysql" and not self._url.database:
+            raise InputError(f"{self.address} names no database. Add one, as in mysql://user@host/shop.")
+        if self.dialect == "mysql" and "+" not in self._url.drivername and not find_spec("MySQLdb"):
+            self._url = self._url.set(drivername=f"{self._url.drivername}+pymysql")
         try:
             patience = {} if "pg8000" in self._url.drivername else {"connect_timeout": CONNECT_SECONDS}
             self._engine = sqlalchemy.create_engine(self._url, poolclass=sqlalchemy.NullPool, connect_args=patience)
@@ -96,7 +102,8 @@ class ServerGuard(Guard):
             if isinstance(each, exp.Dot) or each.args.get("table")
         )
         for function in (*statements[0].find_all(exp.Anonymous), *fields):
-            if _UNSAFE_FUNCTION.fullmatch(function.name.lower()):
+            name = function.name.lower()
+            if _UNSAFE_FUNCTION.fullmatch(name) and (isinstance(function, exp.Anonymous) or self._is_a_function(name)):
                 raise refusal(f"{function.name} reaches outside the tables")
         return self.fetch(sql.strip().rstrip(";"))
 
@@ -126,22 +133,11 @@ class ServerGuard(Guard):
 
     def read_schema(self) -> tuple[list[Table], list[str]]:
         with self._transaction() as connection:
-            inspector, kind = sqlalchemy.inspect(connection), sqlalchemy.engine.ObjectKind.ANY
-            others = inspector.get_schema_names() if self.dialect == "postgres" else []
-            schemas = [
-                None,
-                *(name for name in others if name not in (inspector.default_schema_name, "information_schema")),
-            ]
-            tables: dict[str, Table] = {}
-            warnings = []
-            for schema in schemas:
-                keys = inspector.get_multi_foreign_keys(schema=schema, kind=kind)
-                for (_, name), columns in sorted(inspector.get_multi_columns(schema=schema, kind=kind).items()):
-                    if name in tables:
-                        warnings.append(f"{schema}.{name} was left out, since another schema has a table of that name.")
-                    elif columns:
-                        tables[name] = _table(schema, name, columns, keys.get((schema, name), []))
-            return list(tables.values()), warnings
+            return readable_tables(connection), []
+
+    def _is_a_function(self, name: str) -> bool:
+        query = f"SELECT 1 FROM pg_proc WHERE lower(proname) = {text_literal(name)}"
+        return self.dialect == "postgres" and bool(self.fetch(query).rows)
 
     def _rows(self, cursor: Any, deadline: float) -> Iterator[Any]:
         """The server's time limit starts again with each batch, so the whole is timed here."""
@@ -177,17 +173,3 @@ class ServerGuard(Guard):
 def _streamed(connection: sqlalchemy.Connection, sql: str) -> sqlalchemy.CursorResult[Any]:
     """A cursor on the server keeps a huge result there, and takes only one statement."""
     return connection.exec_driver_sql(sql, execution_options={"stream_results": True, "no_parameters": True})
-
-
-def _table(schema: str | None, name: str, columns: list[Any], keys: list[Any]) -> Table:
-    return Table(
-        name=name,
-        schema_name=schema,
-        columns=tuple(
-            Column(name=column["name"], type=simple_type(type(column["type"]).__name__)) for column in columns
-        ),
-        keys=tuple(
-            Join(name, tuple(key["constrained_columns"]), key["referred_table"], tuple(key["referred_columns"]))
-            for key in keys
-        ),
-    )

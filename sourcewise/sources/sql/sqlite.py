@@ -3,6 +3,7 @@
 import re
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
@@ -153,5 +154,28 @@ def _table(connection: sqlite3.Connection, name: str, described: dict[str, list[
             known = {column.lower() for column, _, _ in described[other]}
             if len(targets) == len(parts) and known.issuperset(map(str.lower, targets)):
                 keys.append(Join(name, tuple(part[2] for part in parts), other, targets))
-    columns = tuple(Column(name=column, type=simple_type(declared)) for column, declared, _ in described[name])
-    return Table(name=name, columns=columns, keys=tuple(reversed(keys)))
+    comments = _comments(*connection.execute("SELECT sql FROM sqlite_master WHERE name = ?", [name]).fetchone())
+    columns = tuple(
+        Column(name=column, type=simple_type(declared), declared=declared, comment=comments.get(column.lower(), ""))
+        for column, declared, _ in described[name]
+    )
+    return Table(name=name, columns=columns, keys=tuple(reversed(keys)), comment=comments.get("", ""))
+
+
+def _comments(statement: str | None) -> dict[str, str]:
+    """SQLite keeps comments only in the text of CREATE TABLE. Each is for the column on its line, or else the next."""
+    found, waiting = defaultdict[str, list[str]](list), list[str]()
+    depth, column, starts_a_column, is_new_line = 0, "", False, False
+    for token in _TOKEN.findall(statement) if statement and re.search(r"--|/\*", statement) else ():
+        if token.startswith(("--", "/*")):
+            text = token.removeprefix("--").removeprefix("/*").removesuffix("*/").strip()
+            (waiting if is_new_line and starts_a_column else found[column]).append(text)
+        elif token.strip():
+            if starts_a_column:
+                column = token.strip("\"`[]'").lower()
+                found[column], waiting = waiting, []
+            depth += (token == "(") - (token == ")")
+            starts_a_column, is_new_line = depth == 1 and token in "(,", False
+        else:
+            is_new_line |= "\n" in token
+    return {name: " ".join(texts) for name, texts in found.items()}

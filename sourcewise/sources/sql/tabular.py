@@ -1,5 +1,6 @@
 """The handle of a table file or a database: both are tables that answer SQL."""
 
+import re
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import lru_cache
@@ -38,14 +39,20 @@ class Tabular(Source, frozen=True, arbitrary_types_allowed=True):
         query = f"SELECT _rowid_, {', '.join(map(quoted, columns))} FROM {table.in_sql()} LIMIT {most}"
         return {row[0]: row[1:] for row in self.guard.fetch(query).rows}
 
-    def warnings_for(self, evidence: Sequence[Evidence]) -> list[str]:
-        """Those on a workbook's other sheets are left out."""
+    def tables_used(self, evidence: Sequence[Evidence]) -> list[Table]:
+        """The tables that this evidence names; all of them if none of it is from here."""
         named = " ".join(
             (item.sql if isinstance(item, QueryEvidence) else item.table).lower().replace('""', '"')
             for item in evidence
             if isinstance(item, QueryEvidence | CellsEvidence) and item.source == self.name
         )
-        unused = tuple(on_sheet(table.name, "") for table in self.tables if named and table.name.lower() not in named)
+        patterns = (rf"(?<!\w){re.escape(table.name.lower())}(?!\w)" for table in self.tables)
+        return [table for table, each in zip(self.tables, patterns, strict=True) if not named or re.search(each, named)]
+
+    def warnings_for(self, evidence: Sequence[Evidence]) -> list[str]:
+        """Those on a workbook's other sheets are left out."""
+        used = self.tables_used(evidence)
+        unused = tuple(on_sheet(table.name, "") for table in self.tables if table not in used)
         return [warning for warning in self.warnings if not warning.startswith(unused)]
 
     def describe(self, *, dump: bool = False) -> dict[str, Any]:

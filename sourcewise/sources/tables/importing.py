@@ -16,7 +16,7 @@ from sourcewise.sources.sql.sqlite import SqliteGuard
 from sourcewise.sources.sql.tabular import Tabular, on_sheet
 from sourcewise.sources.tables.columns import Profile, Typed, choose_types
 from sourcewise.sources.tables.grid import Grid, Row
-from sourcewise.sources.tables.layout import Layout, find_layout, skipped_warning
+from sourcewise.sources.tables.layout import Layout, find_layout, skipped_warning, text_of_rows
 from sourcewise.sources.tables.readers import read_grids
 from sourcewise.sources.tables.totals import Totals, may_be_unlabelled_total, total_label_at
 
@@ -63,7 +63,7 @@ def _import_grids(db: Database, grids: list[Grid], options: ReadOptions) -> Note
         if layout not in kept
     ]
     tables, guesses = [], defaultdict[str, set[str]](set)
-    for layout, name in zip(kept, _unique([layout.grid.name for layout in kept], "table"), strict=True):
+    for layout, name in zip(kept, unique_names([layout.grid.name for layout in kept], "table"), strict=True):
         importer = _Importer(db, layout, f"_{name}" if name.lower().startswith("sqlite_") else name, options)
         tables.append(importer.run().model_dump())
         for flag, value in importer.guesses.items():
@@ -83,7 +83,7 @@ def _is_cover(layout: Layout) -> bool:
     return not is_wide and not all_numbers and len(rows) <= LONGEST_COVER_SHEET
 
 
-def _unique(names: Iterable[str], blank: str) -> list[str]:
+def unique_names(names: Iterable[str], blank: str) -> list[str]:
     """SQL needs names that differ in more than case. Those that are already unique stay as they are."""
     listed = [name.replace("\0", "") for name in names]
     original, result, taken = {name.casefold() for name in listed}, [], {"_rowid_"}
@@ -97,23 +97,29 @@ def _unique(names: Iterable[str], blank: str) -> list[str]:
     return result
 
 
+def create_table(db: Database, name: str, columns: Iterable[Column]) -> None:
+    declared = ", ".join(f"{quoted(column.name)} {_DECLARED[column.type]}" for column in columns)
+    db.execute(f"CREATE TABLE {quoted(name)} ({declared})")
+
+
 class _Importer:
     def __init__(self, db: Database, layout: Layout, name: str, options: ReadOptions) -> None:
         self.db, self.layout, self.name, self.options = db, layout, name, options
         self.warnings: list[str] = []
         self.guesses = dict(layout.grid.guesses)
         self.row_count = self.last_row = 0
+        self.notes: list[Row] = []
 
     def run(self) -> Table:
         profiles = self._profile()
         types = choose_types(profiles, self.options, self.layout.grid.separator)
         used = [at for at, name in enumerate(self.layout.header) if name or not profiles[at].is_empty]
-        names = _unique((self.layout.header[at] for at in used), "column")
+        names = unique_names((self.layout.header[at] for at in used), "column")
         types = [types[at] for at in used]
-        declared = ", ".join(
-            f"{quoted(name)} {_DECLARED[typed.type]}" for name, typed in zip(names, types, strict=True)
-        )
-        self.db.execute(f"CREATE TABLE {quoted(self.name)} ({declared})")
+        columns = [
+            Column(name=name, type=typed.type, unit=typed.unit) for name, typed in zip(names, types, strict=True)
+        ]
+        create_table(self.db, self.name, columns)
         self._write(used, names, types)
         for name, typed in zip(names, types, strict=True):
             self.guesses.update(typed.guesses)
@@ -121,10 +127,8 @@ class _Importer:
                 self.warnings.append(f"The column {name!r} {typed.warning}")
         if self.layout.header_rows and not self.layout.grid.header_is_first:
             self.guesses["header-row"] = str(self.layout.header_rows[0][0])
-        columns = [
-            Column(name=name, type=typed.type, unit=typed.unit) for name, typed in zip(names, types, strict=True)
-        ]
-        return Table(name=self.name, columns=tuple(columns), row_count=self.row_count)
+        comment = " / ".join(text_of_rows(rows) for rows in (self.layout.title_rows, self.notes) if rows)
+        return Table(name=self.name, columns=tuple(columns), row_count=self.row_count, comment=comment)
 
     def _chunks(self, skipped: list[Row] | None = None) -> Iterator[list[Row]]:
         rows = self.layout.body(skipped)
@@ -132,7 +136,7 @@ class _Importer:
             yield chunk
 
     def _profile(self) -> list[Profile]:
-        profiles, notes = [Profile() for _ in self.layout.header], list[Row]()
+        profiles, notes = [Profile() for _ in self.layout.header], self.notes
         for chunk in self._chunks(notes):
             rows, self.last_row = [cells for _, cells in chunk], chunk[-1][0]
             for cells in rows:

@@ -30,6 +30,7 @@ class Layout:
     header_rows: list[Row]
     first_body_row: int
     warnings: list[str] = field(default_factory=list)
+    title_rows: list[Row] = field(default_factory=list)
 
     def body(self, skipped: list[Row] | None = None) -> Iterator[Row]:
         """The rows of data, all as wide as the header. Notes under the table go to `skipped`."""
@@ -113,7 +114,7 @@ def find_layout(grid: Grid, header_row: int | None) -> Layout | None:
     header_rows, below = sample[start : start + depth], sample[start + depth :]
     width = _width(grid, header_rows, below)
     first_body_row = header_rows[-1][0] + 1 if header_rows else sample[start][0]
-    return Layout(grid, _header(grid, header_rows, width), header_rows, first_body_row, warnings)
+    return Layout(grid, _header(grid, header_rows, width), header_rows, first_body_row, warnings, sample[:start])
 
 
 def skipped_warning(grid: Grid, rows: list[Row], where: str) -> str:
@@ -122,7 +123,11 @@ def skipped_warning(grid: Grid, rows: list[Row], where: str) -> str:
 
 
 def _quoted(rows: list[Row]) -> str:
-    return repr(clip(" / ".join(" ".join(filter(None, cells)) for _, cells in rows), LONGEST_QUOTE))
+    return repr(text_of_rows(rows))
+
+
+def text_of_rows(rows: list[Row]) -> str:
+    return clip(" / ".join(" ".join(filter(None, cells)) for _, cells in rows), LONGEST_QUOTE)
 
 
 def _is_a_footer(cells: list[str], last_of_the_data: list[str]) -> bool:

@@ -28,6 +28,9 @@ def mend(source: Tabular, sql: str, question: str) -> str:
     tree = parse(source, sql)
     if tree is None or _is_translated(sql, tree.sql(source.guard.dialect)):
         return sql
+    namesakes = {table.bare_name.lower() for table in source.tables if table.bare_name}
+    if any(each.name.lower() in namesakes for each in tree.find_all(exp.Table)):
+        return sql  # which schema's table is meant is for the model to say
     moved = move_values(source, _mend_names(source, sql, question), question)
     return respell_values(source, _mend_names(source, moved, question))
 

@@ -1,4 +1,4 @@
-"""The number in a phrase."""
+"""The number in a gold answer or a prediction, such as "17 years". Only metrics read figures by rule."""
 
 import re
 from decimal import Decimal

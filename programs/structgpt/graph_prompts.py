@@ -1,0 +1,43 @@
+"""What the stages that choose relations are shown of a graph."""
+
+from collections.abc import Iterable
+
+from sourcewise.core.source import SourceText
+from sourcewise.core.text import stems
+from sourcewise.lm.metering import warn
+from sourcewise.signatures.structgpt import A_STEP, A_TYPED_RELATION
+from sourcewise.sources.graph.graph import TYPE, Graph, Step
+from sourcewise.sources.graph.kinds import kind_of, kinds_joined
+from sourcewise.sources.graph.walk import Walk
+
+MOST_RELATIONS_SHOWN = 60
+MOST_FIRST_STEPS = 15
+
+
+def relations_text(graph: Graph, question: str, near: Iterable[Step]) -> SourceText:
+    """A small graph lists all its relations, which every question then shares as a prefix."""
+    names = graph.index.relations
+    if len(names) > MOST_RELATIONS_SHOWN // 2:
+        steps = {Step(part.relation) for step in near for part in (step, step.last)}
+        names = [step.relation for step in most_relevant(question, steps)]
+    if TYPE.relation in graph.index.relations:
+        names = [A_TYPED_RELATION.format(name, *kinds_joined(graph.index, name)) for name in names]
+    return SourceText(name=graph.name, text=f"Relations: {', '.join(sorted(names))}")
+
+
+def first_steps(paths: dict[str, Walk]) -> str:
+    """The kind of thing that each first step reaches, if the graph has types and the steps are few."""
+    walks = [walk for walk in paths.values() if len(walk.hops) == 1]
+    if not 0 < len(walks) <= MOST_FIRST_STEPS or TYPE.relation not in walks[0].graph.index.relations:
+        return ""
+    return ", ".join(A_STEP.format(walk.path, kind_of(walk.graph.index, walk.nodes)) for walk in walks)
+
+
+def most_relevant(question: str, steps: Iterable[Step]) -> list[Step]:
+    asked = stems(question)
+    ranked = sorted(steps, key=lambda step: (-len(asked & stems(str(step))), str(step)))
+    if len(ranked) > MOST_RELATIONS_SHOWN:
+        warn(
+            f"Only the {MOST_RELATIONS_SHOWN} of {len(ranked):,} relations nearest to the question's words were shown."
+        )
+    return sorted(ranked[:MOST_RELATIONS_SHOWN], key=str)

@@ -1,0 +1,94 @@
+"""Worked examples on a source's own tables. They are the same for every question, so a server reads them once."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from string import Formatter
+from typing import Any, NamedTuple
+
+from sourcewise.core.text import name_words
+from sourcewise.signatures.sql_examples import FOR_A_DATABASE, FOR_A_SHEET
+from sourcewise.sources.sql.guard import QueryError
+from sourcewise.sources.sql.schema import Column, Table, in_sql, quoted, text_literal, with_implied_keys
+from sourcewise.sources.sql.tabular import Tabular
+
+MOST_TABLES = 6
+MOST_COLUMNS = 30
+ROWS_SAMPLED = 50
+LONGEST_VALUE = 30
+MOSTLY = 0.9
+
+
+class _Slot(NamedTuple):
+    words: str
+    sql: str
+
+
+def worked_examples(source: Tabular, tables: Sequence[Table], *, values: bool) -> list[tuple[str, str]]:
+    """Questions and their queries, on the tables in turn. Without `values`, none shows anything from a row."""
+    return _worked(source, source.revision, tuple(tables[:MOST_TABLES]), values)
+
+
+@lru_cache(maxsize=64)
+def _worked(source: Tabular, revision: str, tables: tuple[Table, ...], values: bool) -> list[tuple[str, str]]:
+    """`revision` is only part of the cache's key."""
+    waiting, examples = [_slots(source, table, tables, values) for table in tables], []
+    for question, sql in FOR_A_SHEET if source.kind == "table" and len(tables) == 1 else FOR_A_DATABASE:
+        needed = {name for _, name, _, _ in Formatter().parse(question + sql) if name}
+        if slots := next((each for each in waiting if needed <= each.keys()), None):
+            words, names = ({name: slot[at] for name, slot in slots.items()} for at in range(2))
+            examples.append((question.format(**words), sql.format(**names)))
+            waiting.append(waiting.pop(waiting.index(slots)))
+    return examples
+
+
+def _slots(source: Tabular, table: Table, tables: Sequence[Table], values: bool) -> dict[str, _Slot]:
+    dialect = source.guard.dialect
+
+    def named(name: str) -> _Slot:
+        return _Slot(" ".join(name_words(name)) or name, in_sql(name, dialect))
+
+    slots = {"table": named(table.name)._replace(sql=table.in_sql(dialect))}
+    keys = [(each, key) for each in with_implied_keys(tables) for key in each.keys if len(key.columns) == 1]
+    for child, key in reversed(keys):
+        if key.other == table.name != child.name:
+            slots |= {"key": named(key.other_columns[0]), "child_key": named(key.columns[0])}
+            slots["child"] = named(child.name)._replace(sql=child.in_sql(dialect))
+    joining = {key.columns[0] for each, key in keys if each.name == table.name}
+    columns = [each for each in table.columns if each.name not in joining and name_words(each.name)[-1:] != ["id"]]
+    cells = _sample(source, table, columns[:MOST_COLUMNS])
+    texts = [
+        each for each in cells if each.type == "text" and all(len(str(x)) <= 3 * LONGEST_VALUE for x in cells[each])
+    ]
+    variety = {each: len(set(cells[each])) / len(cells[each]) for each in cells}
+    name = max(texts, key=lambda each: ("name" in name_words(each.name), min(variety[each], MOSTLY)), default=None)
+    repeating = (each for each in texts if each != name and variety[each] < MOSTLY and len(set(cells[each])) > 1)
+    kind = min(repeating, key=variety.__getitem__, default=None)
+    amount = next((each for each in reversed(cells) if each.is_number and len(set(cells[each])) > 2), None)
+    chosen = {"name": name, "kind": kind, "amount": amount}
+    slots |= {slot: named(column.name) for slot, column in chosen.items() if column}
+    return slots | (_values(*(cells[column] if column else [] for column in chosen.values())) if values else {})
+
+
+def _sample(source: Tabular, table: Table, columns: list[Column]) -> dict[Column, list[Any]]:
+    """The first filled cells of each column that has any."""
+    dialect = source.guard.dialect
+    listed = ", ".join(quoted(column.name, dialect) for column in columns)
+    with suppress(QueryError):
+        rows = source.guard.fetch(f"SELECT {listed} FROM {table.in_sql(dialect)} LIMIT {ROWS_SAMPLED}").rows
+        filled = ([cell for cell in cells if cell not in (None, "")] for cells in zip(*rows, strict=True))
+        return {column: cells for column, cells in zip(columns, filled, strict=False) if cells}
+    return {}
+
+
+def _values(names: list[Any], kinds: list[Any], amounts: list[Any]) -> dict[str, _Slot]:
+    def short(cells: list[Any]) -> list[_Slot]:
+        texts = (cell for cell, _ in Counter(cells).most_common() if isinstance(cell, str))
+        return [_Slot(text, text_literal(text)) for text in texts if len(text) <= LONGEST_VALUE and text.isprintable()]
+
+    numbers = sorted(each for each in amounts if isinstance(each, int | float))
+    found = dict(zip(("one", "two"), short(names)[-4:], strict=False)) | dict(
+        zip(["common"], short(kinds), strict=False)
+    )
+    return found | ({"middle": _Slot(*[str(numbers[len(numbers) // 2])] * 2)} if numbers else {})

@@ -1,0 +1,1 @@
+"""An answer as a table: in a file, or as a picture."""

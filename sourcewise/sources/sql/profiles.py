@@ -1,0 +1,91 @@
+"""What a column holds, from a bounded look at its table: all the values of a coded column, or else an example."""
+
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from sourcewise.sources.sql.guard import Guard, QueryError
+from sourcewise.sources.sql.schema import Column, Table, quoted
+from sourcewise.sources.sql.tabular import Tabular
+
+ROWS_SAMPLED = 200
+ROWS_SEARCHED_FOR_CODES = 100_000
+MOST_COLUMNS_PROFILED = 100
+SECONDS_SEARCHED = 3
+SECONDS_KEPT = 300
+MOST_CODES = 12
+LONGEST_CODE = 30
+LONGEST_ABBREVIATION = 4
+YEARS = range(1800, 2200)
+_DATE = re.compile(r"\d{4}-\d\d")
+
+
+@dataclass(frozen=True)
+class Profile:
+    values: tuple[Any, ...]
+    is_coded: bool = False
+    """Whether these are all the values that were met, and not an example."""
+    may_have_others: bool = False
+
+    @property
+    def is_a_time(self) -> bool:
+        return bool(_DATE.match(value) if isinstance(value := self.values[0], str) else value in YEARS)
+
+
+def profiles_of(source: Tabular, table: Table, *, searches: bool = True) -> dict[str, Profile]:
+    """By column name. A table that cannot be read in time has none. Unless it `searches`, codes are the sample's."""
+    return (_searched if searches else _sampled)(source.guard, stamp_of(source), table)
+
+
+def stamp_of(source: Tabular) -> str | int:
+    """Changes when a table should be looked at again. A server is always being written, so there that goes by time."""
+    return source.revision if source.guard.dialect == "sqlite" else int(time.monotonic() // SECONDS_KEPT)
+
+
+@lru_cache(maxsize=1024)
+def _sampled(guard: Guard, stamp: object, table: Table) -> dict[str, Profile]:
+    columns, found = [each for each in table.columns if each.type != "blob"][:MOST_COLUMNS_PROFILED], {}
+    listed = ", ".join(quoted(column.name, guard.dialect) for column in columns)
+    with suppress(QueryError):
+        rows = guard.fetch(f"SELECT {listed} FROM {table.in_sql(guard.dialect)} LIMIT {ROWS_SAMPLED + 1}").rows
+        for column, cells in zip(columns, zip(*rows, strict=True), strict=False):
+            if filled := [cell for cell in cells if cell not in (None, "")]:
+                found[column.name] = replace(_profile(column, filled), may_have_others=len(rows) > ROWS_SAMPLED)
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _searched(guard: Guard, stamp: object, table: Table) -> dict[str, Profile]:
+    found, deadline = dict(_sampled(guard, stamp, table)), time.monotonic() + SECONDS_SEARCHED
+    for name, profile in found.items():
+        if profile.is_coded and profile.may_have_others and time.monotonic() < deadline:
+            with suppress(QueryError):
+                found[name] = _all_codes(guard, table, name)
+    return found
+
+
+def _profile(column: Column, cells: list[Any]) -> Profile:
+    distinct = list(dict.fromkeys(cells))
+    if column.type != "text" or not _could_be_codes(distinct):
+        return Profile((cells[0],))
+    is_coded = 2 * len(distinct) <= len(cells) or all(len(each) <= LONGEST_ABBREVIATION for each in distinct)
+    return Profile(tuple(sorted(distinct)), is_coded=True) if is_coded else Profile((cells[0],))
+
+
+def _could_be_codes(values: list[Any]) -> bool:
+    return len(values) <= MOST_CODES and all(isinstance(each, str) and len(each) <= LONGEST_CODE for each in values)
+
+
+def _all_codes(guard: Guard, table: Table, column: str) -> Profile:
+    """A rare code lies beyond the sample, so the database looks further for it."""
+    name = quoted(column, guard.dialect)
+    first = f"SELECT {name} AS code FROM {table.in_sql(guard.dialect)} LIMIT {ROWS_SEARCHED_FOR_CODES}"
+    counts = guard.fetch(f"SELECT code, count(*) FROM ({first}) AS head GROUP BY 1 LIMIT {MOST_CODES + 3}").rows
+    values = [value for value, _ in counts if value not in (None, "")]
+    if not (values and _could_be_codes(values)):
+        return Profile(tuple(values[:1]) or ("",))
+    is_cut = sum(count for _, count in counts) == ROWS_SEARCHED_FOR_CODES
+    return Profile(tuple(sorted(values)), is_coded=True, may_have_others=is_cut)

@@ -1,0 +1,103 @@
+"""The model is shown what a person would look at before writing a query."""
+
+import json
+from datetime import date
+
+import pytest
+from scripted import by_stage
+
+import sourcewise
+
+ORDERS = """
+CREATE TABLE orders (id INTEGER PRIMARY KEY, status TEXT, paid CHAR(1), placed DATETIME, buyer TEXT);
+WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
+INSERT INTO orders
+SELECT i, iif(i = 900, 'RTN', 'SHP'), iif(i % 2, 'T', 'F'), '2021-03-04 10:30:00', 'Buyer ' || i FROM n;
+"""
+
+
+@pytest.fixture
+def prompt(server, model):
+    def asking(source, **options):
+        server.script = by_stage(WriteSql="SELECT 1", ChooseMethod="query")
+        sourcewise.ask(source, "How many?", model=model, **options)
+        return server.calls[-1]
+
+    return asking
+
+
+def test_the_dialect_types_codes_and_an_example_are_shown(prompt, database):
+    schema = prompt(database(ORDERS)).system
+    shown = ("SQLite", "placed datetime /* e.g. '2021-03-04 10:30:00' */", "/* 'RTN', 'SHP' */", "/* 'F', 'T' */")
+    assert [each for each in shown if each not in schema] == []
+    assert "Buyer 2" not in schema
+
+
+def test_values_can_be_withheld(prompt, database):
+    assert "SHP" not in prompt(database(ORDERS), settings={"show_values": False}).system
+
+
+def test_a_sheets_title_units_notes_and_row_order_are_shown(prompt, write):
+    rows = "Amounts in USD thousands,,\n,,\nregion,sales,margin\nNorth,10,5%\nSouth,20,7%\n,,\nSource: unaudited,,\n"
+    schema = prompt(write("sales.csv", rows)).system
+    assert [each for each in ("USD thousands", "unaudited", "/* % */", "rowid") if each not in schema] == []
+
+
+def test_todays_date_follows_the_shared_prefix_and_only_where_there_are_times(prompt, database, shop):
+    today, call = str(date.today()), prompt(orders := database(ORDERS, "orders.db"))
+    assert (today in call.question, today in call.system) == (True, False)
+    assert "2020-02-29" in prompt(orders, settings={"today": "2020-02-29"}).question
+    assert today not in prompt(shop).question
+
+
+def test_a_scored_run_is_not_told_the_date(server, model, database, write):
+    server.script, data = by_stage(WriteSql="SELECT 1"), write("q.csv", "question,answer\nHow many?,1\n")
+    sourcewise.evaluate("structgpt", sourcewise.load_dataset(data, source=database(ORDERS)), model=model, track=False)
+    assert str(date.today()) not in server.calls[0].question
+
+
+def test_a_glossary_reaches_the_model_and_stays_in_the_compiled_file(cli, server, shop, write):
+    server.script, glossary = by_stage(WriteSql="SELECT 3"), write("terms.txt", "A regular has bought twice.\n")
+    data = write("q.csv", "split,question,sql\ntrain,How many regulars?,SELECT 3\n")
+    flags = ["--source", shop, "--glossary", glossary, "--program", "structgpt", "--no-track", *server.flags]
+    assert cli("compile", data, *flags, "--out", glossary).refused(2, "terms.txt")
+    assert cli("compile", data, *flags, "--out", "p.json").status == 0
+    glossary.unlink()
+    assert cli("ask", shop, "-q", "And now?", "--program", "p.json", *server.flags).status == 0
+    assert "A regular has bought twice." in server.calls[-1].system
+    assert cli("ask", shop, "-q", "And now?", "--glossary", glossary, *server.flags).refused(2, "terms.txt")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Sql: none\nCaveat: This data has no costs.",
+        json.dumps({"sql": None, "caveat": "This data has no costs."}),
+        "This data has no costs.",
+    ],
+)
+def test_the_model_may_decline(cli, server, shop, reply):
+    server.script = by_stage(WriteSql=reply)
+    answer = cli("ask", shop, "-q", "What is the margin?", "--json", *server.flags).json
+    assert (answer["status"], answer["caveat"], len(server.calls)) == ("not_found", "This data has no costs.", 1)
+
+
+@pytest.mark.parametrize("form", ["Sql: {0}\nCaveat: {1}", "{1}\n```sql\n{0}\n```"])
+def test_an_assumption_is_shown_with_the_answer(cli, server, shop, form):
+    caveat = "There is no cost data; this is revenue, not margin."
+    server.script = by_stage(WriteSql=form.format("SELECT sum(price) FROM products", caveat))
+    assert cli("ask", shop, "-q", "What is the margin?", *server.flags).out.startswith(f"170.50\nNote: {caveat}")
+
+
+@pytest.mark.parametrize("is_sheet", [False, True])
+def test_only_a_small_model_gets_worked_examples_and_they_all_run(server, prompt, shop, write, is_sheet):
+    source = write("t.csv", "ship name,yard,tons\nO'Neil,Kiel,1\nNina,Kiel,2\nVasa,Hull,3\n") if is_sheet else shop
+    assert prompt(source).demos == []
+    small, opened = sourcewise.connect("tiny-1b", base_url=server.url), sourcewise.open_source(source)
+    for question in ("How many?", "And who?"):
+        sourcewise.ask(source, question, model=small)
+    first, second = server.calls[-2:]
+    assert (first.demos, len(first.demos) > 6) == (second.demos, True)
+    assert all(opened.guard.run(reply.removeprefix("Sql: ")).columns for _, reply in first.demos)
+    sourcewise.ask(source, "How many?", model=small, settings={"show_values": False})
+    assert not any(value in "".join(server.calls[-1].texts) for value in ("Kiel", "Nina", "France", "Ada"))
