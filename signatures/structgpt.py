@@ -22,7 +22,6 @@ Aim = Literal["look up", "count", "filter", "superlative", "sum or average", "ye
 AN_EXAMPLE = "e.g. {}"
 ROW_ORDER = "rowid numbers the rows as the file orders them, from 1"
 A_TYPED_RELATION = "{} (from {} to {})"
-A_STEP = "{} leads to {}"
 REACHED = "{origin} > {path} = {sample}"
 EVERYTHING = "everything"
 NONE = "none"
@@ -34,7 +33,6 @@ class SelectPath(dspy.Signature):
     """Give the shortest chain of relations that leads from X to the answer. ~ follows a relation backwards."""
 
     relations: SourceText = dspy.InputField()
-    from_x: str = dspy.InputField(default="")
     question: str = dspy.InputField()
     paths: list[str] = dspy.InputField()
     path: Annotated[str, OneOf("paths")] = dspy.OutputField()

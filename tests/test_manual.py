@@ -1,3 +1,4 @@
+import io
 import re
 import shlex
 import shutil
@@ -53,6 +54,10 @@ def test_the_readmes_examples_run(cli, server, write, shop, tmp_path, monkeypatc
     workbook.save(tmp_path / "sales.xlsx")
     shutil.copy(shop, "shop.sqlite")
     shutil.copytree(ROOT / "examples", "examples")
+    write("orders.csv", "customer,amount\n1,5\n")
+    write("customers.csv", "id,country\n1,Peru\n")
+    write("terms.txt", "A regular has bought twice.")
+    monkeypatch.setattr("sys.stdin", io.StringIO("How many regulars?\n"))
     write("book.txt", "She leaves because it rains.")
     write("music.ttl", "@prefix : <urn:x:> . :Abbey_Road :producer :George_Martin .")
     server.script = by_field(text=lambda call: "SELECT 1" if call.stage == "WriteSql" else "45 days")

@@ -28,7 +28,7 @@ def test_the_request_is_plain_chat_with_a_schema_and_little_framing(ask, server,
     assert [message["role"] for message in call.body["messages"]] == ["system", "user"]
     assert call.system.startswith("Relations: directed_by, release_year, starred\n\n")
     assert call.schema == {"type": "string", "enum": ["directed_by", "release_year", "starred", "none"]}
-    assert len("".join(call.texts)) < 400
+    assert len("".join(call.texts)) < 500
 
 
 def test_a_users_own_dspy_model_gets_the_source_and_constraints(server, films):

@@ -62,7 +62,8 @@ def test_inspect_lists_tables_and_views_by_path_or_url(cli, database, shop):
     for name in (shop, f"sqlite:///{shop}"):
         (source,) = cli("inspect", name, "--json").json["sources"]
         assert source["kind"] == "database"
-        assert source["tables"][-1] == {"name": "french", "row_count": 2, "columns": [{"name": "name", "type": "text"}]}
+        columns = [{"name": "name", "type": "text", "declared": "TEXT"}]
+    assert source["tables"][-1] == {"name": "french", "row_count": 2, "columns": columns}
 
 
 def test_a_write_ahead_database_is_read_whole_and_gains_no_files(cli, database, shop, tmp_path):

@@ -134,7 +134,7 @@ def test_a_run_resumed_on_changed_rows_is_scored_on_todays(evaluate, server, cou
     with closing(sqlite3.connect(shop)) as writer:
         writer.executescript("PRAGMA journal_mode = WAL; UPDATE products SET price = 1")
         assert evaluate(counting, "run", "--max-calls", 3, "--threads", 1).status == 1
-        writer.executescript("INSERT INTO customers VALUES (4, 'Di', 'Peru')")
+        writer.executescript("INSERT INTO customers VALUES (4, NULL, NULL)")
         run = evaluate(counting, "run").json
     assert (run["n"], run["score"], run["usage"]["replayed_calls"], len(server.calls)) == (6, 1, 3, 6)
 

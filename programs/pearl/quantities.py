@@ -66,7 +66,7 @@ def _significant(figure: str) -> str:
 
 def _rounds_to(exact: str, rounded: str) -> bool:
     digits, wanted = _significant(exact), _significant(rounded)
-    if not (digits and wanted) or len(wanted) >= len(digits):
+    if not 1 < len(wanted) < len(digits):  # rounded to one digit, nearly any figure would pass
         return digits == wanted
     return (
         _significant(str(Decimal(digits[:25]).scaleb(len(wanted) - len(digits[:25])).to_integral(ROUND_HALF_UP)))

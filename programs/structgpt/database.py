@@ -117,7 +117,7 @@ class SqlWriter(Part):
             {"stored_values": stored_values(source, tables, question), "question": question, "sql": sql}
             for question, sql in worked_examples(source, tables, values=self.settings.show_values)
         ]
-        return {"examples": examples}
+        return {"fixed_demos": examples}
 
     def _focus(self, tables: list[Table], question: str) -> dict[str, str]:
         """Without an excerpt of its own, a small model takes the last demonstration's for the schema."""

@@ -13,7 +13,7 @@ from sourcewise.lm.metering import metered, warn
 from sourcewise.lm.parts import Part, runs_on_a_small_model, stage_in
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import in_words
-from sourcewise.programs.structgpt.graph_prompts import first_steps, most_relevant, relations_text
+from sourcewise.programs.structgpt.graph_prompts import most_relevant, relations_text
 from sourcewise.programs.structgpt.guiding import MOST_OFFERED, Guide, aims_within_reach, telling_paths
 from sourcewise.programs.structgpt.operating import Operator
 from sourcewise.programs.structgpt.options import sets_in_words
@@ -149,19 +149,15 @@ class GraphReader(Part):
 
     def _select_path(self, entity: Link, paths: dict[str, Walk], graph: Graph) -> tuple[str, str]:
         """A whole path in one call, and what is then to be done."""
-        question, aim, from_x = entity.masked, "", first_steps(paths)
+        question, aim = entity.masked, ""
         relations = relations_text(graph, question, (step for each in paths.values() for step in each.last_hop))
         if self.settings.strategy != "nearest" and runs_on_a_small_model(self.select_path):
-            paths, aim, from_x = (
-                telling_paths(paths),
-                self._aim(question, _other_names(entity.question, entity, None)),
-                "",
-            )
+            paths, aim = telling_paths(paths), self._aim(question, _other_names(entity.question, entity, None))
             # Words need the kinds of thing that a relation joins; and demonstrations teach a path better.
             can_look_up = TYPE.relation in graph.index.relations and not stage_in(self.select_path).demos
             if (aim != LIST or can_look_up) and sum(len(each.hops) == 1 for each in paths.values()) <= MOST_OFFERED:
                 return self.guide.path(question, paths, is_the_answer=aim == LIST) or NONE, aim
-        inputs = {"relations": relations, "from_x": from_x, "question": question, "paths": [*paths, NONE]}
+        inputs = {"relations": relations, "question": question, "paths": [*paths, NONE]}
         if self.settings.strategy != "nearest":
             reply = self.select_path(**inputs)
             return reply.path, aim or reply.get("then", "")

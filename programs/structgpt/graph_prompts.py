@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import stems
 from sourcewise.lm.metering import warn
-from sourcewise.signatures.structgpt import A_STEP, A_TYPED_RELATION
+from sourcewise.signatures.structgpt import A_TYPED_RELATION
 from sourcewise.sources.graph.graph import TYPE, Graph, Step
-from sourcewise.sources.graph.kinds import kind_of, kinds_joined
-from sourcewise.sources.graph.walk import Walk
+from sourcewise.sources.graph.kinds import kinds_joined
 
 MOST_RELATIONS_SHOWN = 60
-MOST_FIRST_STEPS = 15
 
 
 def relations_text(graph: Graph, question: str, near: Iterable[Step]) -> SourceText:
@@ -23,14 +21,6 @@ def relations_text(graph: Graph, question: str, near: Iterable[Step]) -> SourceT
     if TYPE.relation in graph.index.relations:
         names = [A_TYPED_RELATION.format(name, *kinds_joined(graph.index, name)) for name in names]
     return SourceText(name=graph.name, text=f"Relations: {', '.join(sorted(names))}")
-
-
-def first_steps(paths: dict[str, Walk]) -> str:
-    """The kind of thing that each first step reaches, if the graph has types and the steps are few."""
-    walks = [walk for walk in paths.values() if len(walk.hops) == 1]
-    if not 0 < len(walks) <= MOST_FIRST_STEPS or TYPE.relation not in walks[0].graph.index.relations:
-        return ""
-    return ", ".join(A_STEP.format(walk.path, kind_of(walk.graph.index, walk.nodes)) for walk in walks)
 
 
 def most_relevant(question: str, steps: Iterable[Step]) -> list[Step]:

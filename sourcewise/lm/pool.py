@@ -52,7 +52,8 @@ class Pool:
         return [demo for demo in self._given if demo.get(self._outputs[0], "") != "" and self._shows[0] in demo]
 
     def _cut(self, demo: Any) -> dict[str, Any]:
-        return {name: plain(demo[name]) for name in (*self._shows, *self._outputs, ORIGIN) if name in demo}
+        said = [name for name in self._outputs if demo.get(name, "") != ""]
+        return {name: plain(demo[name]) for name in (*self._shows, *said, ORIGIN) if name in demo}
 
     @cached_property
     def _replies(self) -> list[frozenset[str]]:

@@ -43,7 +43,7 @@ class Stage(dspy.Predict):
 
     `place` is its name in a compiled file. `demos` is a pool: each call shows the `k` that are nearest to it in the
     fields `matches`. `shows` names the input fields that a demonstration keeps; with none, the stage learns no
-    demonstrations. `examples`, or a call's own, come before them. `reply_tokens` is the room kept for free text.
+    demonstrations. `examples`, or a call's `fixed_demos`, come before them. `reply_tokens` is the room kept for free text.
     """
 
     aforward = in_a_thread
@@ -79,7 +79,7 @@ class Stage(dspy.Predict):
     def forward(self, **inputs: Any) -> dspy.Prediction:
         own, stand_in = inputs.pop("lm", None) or self.lm, STAND_IN.get()
         lm = resolve_model(stand_in(own) if own and stand_in else own)
-        examples = inputs.pop("examples", self.examples)
+        examples = inputs.pop("fixed_demos", self.examples)
         demos = inputs.pop("demos") if "demos" in inputs else [*examples, *self.nearest(**inputs)]
         form = self._form(inputs, small=is_small(lm))
         outputs, failure, started = {}, None, time.time_ns()
