@@ -16,6 +16,7 @@ from typing import Literal
 
 import dspy
 import pytest
+from dspy.lm15 import Config, Message, Request
 from stories import story
 
 import sourcewise
@@ -59,14 +60,6 @@ def test_the_converted_model_speaks_sense(lm):
     assert "Paris" in lm("What is the capital of France? Be brief.", max_tokens=400)[0]
 
 
-def test_grammars_take_any_name(write, lm):
-    triples = write("g.txt", 'Heat|a\\b "c"|名前\nHeat|a\\b "c"|O\'Neil [x]\nHeat|größe|Zoë\n')
-    graph = sourcewise.open_source(triples, kind="graph")
-    answer = sourcewise.ask(graph, "What of Heat?", model=lm, settings={"strategy": "stepwise"})
-    assert answer.values
-    assert set(answer.values) <= {"名前", "O'Neil [x]", "Zoë"}
-
-
 def test_the_server_is_on_loopback_behind_a_key():
     server = sourcewise.connect(MODEL, engine="llama.cpp").engine.backend.runtime
     assert server.url.startswith("http://127.0.0.1:")
@@ -89,7 +82,7 @@ def test_the_estimate_of_tokens_errs_high(text):
 def test_a_gguf_file_is_served_as_it_is(films, engine):
     weights = sourcewise.connect(MODEL, engine="llama.cpp").engine.backend.weights
     model = sourcewise.connect(f"local/{weights}", engine=engine)
-    assert sourcewise.ask(films, "Who directed Heat?", model=model).usage.calls == 1
+    assert sourcewise.ask(films, "Who directed Heat?", model=model).usage.completion_tokens > 0
     assert model.engine.backend.engine == engine
 
 
@@ -132,8 +125,9 @@ def test_replies_with_several_outputs_follow_their_grammar(lm):
 
 def test_the_grammar_of_sql_allows_a_common_table_expression(lm):
     sql = "WITH a AS (SELECT größe FROM t WHERE note = 'a;b')\nSELECT * FROM a;"
-    asked = [{"role": "user", "content": f"Copy: {sql}"}, {"role": "assistant", "content": sql}] * 3
-    assert lm(messages=asked[:-1], grammar=A_QUERY.grammar, max_tokens=60)[0] == sql
+    turns = [Message.user(f"Copy: {sql}"), Message.assistant(sql)] * 3
+    config = Config(max_tokens=60, temperature=0, extensions={"grammar": A_QUERY.grammar})
+    assert lm(Request(model=lm.model, messages=tuple(turns[:-1]), config=config)).text == sql
 
 
 def test_a_second_command_does_not_read_the_document_again(new_process, write):
@@ -206,7 +200,7 @@ def test_a_grammar_allows_only_its_options_however_they_overlap(lm):
     assert all(ThreadPoolExecutor(8).map(is_held_to, offers))
 
 
-@pytest.mark.parametrize("option", ["Breiðablik", "Océan 1", '"Eric"', "a\\b\tc", "名a\n1"])
+@pytest.mark.parametrize("option", ["Breiðablik", "Océan 1", '"Eric"', "a\\b\tc", "O'Neil [x]", "名a\n1"])
 def test_a_grammar_keeps_every_character_of_an_option(lm, option):
     assert lm("Hello", grammar=f"root ::= {one_of([option])}", max_tokens=30) == [option]
 

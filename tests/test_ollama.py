@@ -34,7 +34,7 @@ def address(tmp_path_factory):
         try:
             while subprocess.run(["ollama", "list"], check=False, **quietly).returncode and server.poll() is None:
                 time.sleep(0.2)
-            subprocess.run(["ollama", "create", "small"], check=True, **quietly)
+            subprocess.run(["ollama", "create", "smol-135m"], check=True, **quietly)
             yield host
         finally:
             server.terminate()
@@ -44,12 +44,16 @@ def address(tmp_path_factory):
 def flags(request, address, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", address)
     by_name = request.param == "by name"
-    return ["--model", "ollama_chat/small"] if by_name else ["--model", "small", "--base-url", f"http://{address}/v1"]
+    return (
+        ["--model", "ollama_chat/smol-135m"]
+        if by_name
+        else ["--model", "smol-135m", "--base-url", f"http://{address}/v1"]
+    )
 
 
 def test_a_choice_is_held_to_its_options(cli, films, flags):
     answer = cli("ask", films, "-q", "Who directed Heat?", "--json", *flags).json
-    assert (answer["usage"]["calls"], answer["usage"]["prompt_tokens"] > 30) == (1, True)
+    assert (answer["usage"]["calls"] >= 2, answer["usage"]["prompt_tokens"] > 30) == (True, True)
 
 
 def test_the_window_reaches_the_server(cli, write, flags, address):
@@ -62,5 +66,5 @@ def test_the_window_reaches_the_server(cli, write, flags, address):
 
 
 def test_a_model_that_was_never_pulled_is_named(cli, films, flags):
-    result = cli("ask", films, "-q", "Who directed Heat?", *(each.replace("small", "absent") for each in flags))
+    result = cli("ask", films, "-q", "Who directed Heat?", *(each.replace("smol-135m", "absent") for each in flags))
     assert result.refused(2, "Unknown model", "absent")

@@ -43,7 +43,7 @@ class Stage(dspy.Predict):
 
     `place` is its name in a compiled file. `demos` is a pool: each call shows the `k` that are nearest to it in the
     fields `matches`. `shows` names the input fields that a demonstration keeps; with none, the stage learns no
-    demonstrations. `examples`, or a call's `fixed_demos`, come before them. `reply_tokens` is the room kept for free text.
+    demonstrations. `examples`, or a call's `fixed_demos`, come first. `reply_tokens` is the room for free text.
     """
 
     aforward = in_a_thread
