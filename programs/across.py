@@ -22,10 +22,11 @@ from sourcewise.programs.pearl.plan import CALCULATE, Plan, PlanError, Step, Var
 from sourcewise.programs.pearl.planner import Planner, PlanSettings
 from sourcewise.programs.pearl.quantities import Quantity, unfounded_figures
 from sourcewise.programs.schemas import NoQueryError
-from sourcewise.programs.source_names import Named, describe, name_sources, vocabulary_of
+from sourcewise.programs.source_names import Named, describe, mentions_in, name_sources, vocabulary_of
 from sourcewise.scoring.examples import as_texts
 from sourcewise.signatures.pearl import (
     A_FINDING,
+    QUANTITY_EXAMPLES,
     AnswerFromFindings,
     ReadQuantity,
     WritePlanAcrossSources,
@@ -44,7 +45,7 @@ class AcrossSources(Part):
     def __init__(self, settings: PlanSettings) -> None:
         super().__init__()
         self.plan = Planner(WritePlanAcrossSources, settings, "plan")
-        self.read_quantity = Stage(ReadQuantity, "plan.read_quantity")
+        self.read_quantity = Stage(ReadQuantity, "plan.read_quantity", examples=QUANTITY_EXAMPLES)
         self.conclude = Stage(AnswerFromFindings, "plan.conclude")
 
     def forward(self, sources: list[Source], question: str, choices: list[str], read: Read) -> Answer:
@@ -57,7 +58,7 @@ class AcrossSources(Part):
             return _ask_of_each(read, named[first], step.arguments[1], given)
 
         try:
-            plan = self.plan(question, vocabulary_of(named))
+            plan = self.plan(question, vocabulary_of(named), worth_asking=mentions_in(named, question))
             with STREAMED_ANSWER.set_to(None):
                 done = execute(plan, perform, needs_every_step=True)
         except PlanError as error:

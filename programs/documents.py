@@ -54,7 +54,7 @@ class TextAnswerer(Part):
         reply = stage(text=source_text(reading.documents, reading.text), **inputs)
         if stage is self.choose:
             said = reply.option
-        elif reply.get("found", True) and fold(reply.answer) != NOT_FOUND:
+        elif reply.get("found", not fold(reply.answer).startswith(NOT_FOUND)) and fold(reply.answer) != NOT_FOUND:
             said = _PAGE_CITATION.sub("", reply.answer).strip() or reply.answer
         else:
             answer = cited_answer([], reading, question, steps)

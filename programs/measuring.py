@@ -39,22 +39,28 @@ def measuring(stage: dspy.Module, outputs: Mapping[str, Answer], sources: Sequen
             return Quantity(Decimal(str(value)), outputs[output].get("unit", ""))
         sample = next((each for each in outputs[output].values if each and isinstance(each, int | float)), value)
         said = read(f"{Decimal(str(sample)):f}", output)
-        return Quantity.stored(Decimal(str(value)), Decimal(str(sample)), *said) if said else None
+        if not said:
+            return None
+        number, scale, unit = said
+        # With nothing but bare columns to go by, a unit is the model's guess.
+        is_told = _described(outputs[output], sources) or unit.casefold() in _notes(outputs[output], sources).casefold()
+        return Quantity.stored(Decimal(str(value)), Decimal(str(sample)), number, scale, unit if is_told else "")
 
     return measure
 
 
 def _notes(answer: Answer, sources: Sequence[Source]) -> str:
-    """What stands around a figure: its sentence; or the titles, units and comments of its tables, and its query."""
+    """What stands around a figure: its sentence; or what its tables say of themselves, and its query."""
+    own = [getattr(item, "sql", None) or getattr(item, "text", "") for item in answer.evidence[:1]]
+    parts = (_described(answer, sources), *own, answer.caveat)
+    return "; ".join(clip(one_line(part), LONGEST_NOTES) for part in parts if part)
+
+
+def _described(answer: Answer, sources: Sequence[Source]) -> str:
+    """The titles, units and comments of the tables behind an answer."""
     notes = []
     for source in sources:
         if isinstance(source, Tabular) and any(item.source == source.name for item in answer.evidence):
             for table in source.tables_used(answer.evidence):
-                described = [
-                    (table.name, table.comment),
-                    *((one.name, one.unit or one.comment) for one in table.columns),
-                ]
-                notes += [f"{name}: {note}" for name, note in described if note]
-    own = [getattr(item, "sql", None) or getattr(item, "text", "") for item in answer.evidence[:1]]
-    parts = ("; ".join(notes), *own, answer.caveat)
-    return "; ".join(clip(one_line(part), LONGEST_NOTES) for part in parts if part)
+                notes += [(table.name, table.comment), *((one.name, one.unit or one.comment) for one in table.columns)]
+    return "; ".join(f"{name}: {note}" for name, note in notes if note)

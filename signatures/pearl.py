@@ -25,6 +25,7 @@ SOURCE_ACTIONS = (
 )
 A_NUMBER = Shaped('root ::= "-"? [0-9]{1,18} ("." [0-9]{1,9})?')
 A_UNIT = Shaped('root ::= "none" | [A-Z]{3} | [^\\n A-Z] [^\\n ]?')
+A_MENTION = "{name}, the only source that mentions: {words}"
 A_FINDING = "{asked} -> {found}"
 A_WRONG_PLAN = "{plan}\nThat gave a wrong answer. Try another way."
 AN_INVALID_PLAN = "{plan}\nError: {fault}"
@@ -58,6 +59,7 @@ class WritePlanAcrossSources(dspy.Signature):
     3. step3 = CALCULATE("step1 == step2")"""
 
     actions: SourceText = dspy.InputField()
+    worth_asking: str = dspy.InputField(default="")
     question: str = dspy.InputField()
     plans_that_failed: str = dspy.InputField()
     sources: Annotated[list[str], Hidden()] = dspy.InputField()
@@ -79,6 +81,18 @@ class ReadQuantity(dspy.Signature):
     unit: Annotated[str, A_UNIT] = dspy.OutputField(
         desc="a currency's code or a measure's symbol, such as USD or kg; none for a count or if not stated", default=""
     )
+
+
+QUANTITY_EXAMPLES = tuple(
+    {"notes_on_the_source": notes, "found": found, "value": value, "scale": scale, "unit": unit}
+    for notes, found, value, scale, unit in (
+        ("", "The repairs cost 12,400 pounds.", "12400", "one", "GBP"),
+        ("", "In 1998 it sold for $3.5 million.", "3.5", "million", "USD"),
+        ("SELECT sum(crates) FROM cargo", "8150", "8150", "one", "none"),
+        ("", "The log does not say.", None, "one", "none"),
+        ("fees: in thousands of yen; SELECT fee FROM fees", "61.2", "61.2", "thousand", "JPY"),
+    )
+)
 
 
 class AnswerFromFindings(dspy.Signature):

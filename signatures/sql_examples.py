@@ -2,7 +2,8 @@
 
 In a question a slot stands for words, and in a query for a name or a literal. `name` is a column that tells rows apart,
 with the values `one` and `two`; `kind` is one whose values repeat, such as `common`; `amount` holds numbers, such as
-`middle`; `child` is a table whose `child_key` refers to this one's `key`.
+`middle`, and `of_one` is that column, or its sum if a name has several rows;
+`child` is a table whose `child_key` refers to this one's `key`.
 """
 
 FOR_A_DATABASE = (
@@ -77,5 +78,10 @@ FOR_A_SHEET = (
         "SELECT {name} FROM {table} WHERE {kind} = {common} ORDER BY rowid LIMIT 1",
     ),
     ("How many times is the {kind} {common}?", "SELECT count(*) FROM {table} WHERE {kind} = {common}"),
-    ("What is the {amount} of {two}?", "SELECT {amount} FROM {table} WHERE {name} = {two}"),
+    ("What is the {amount} of {two}?", "SELECT {of_one} FROM {table} WHERE {name} = {two}"),
+    (
+        "Which {name} has the least {amount} for the {kind} {common}?",
+        "SELECT {name} FROM {table} WHERE {kind} = {common} ORDER BY {amount} LIMIT 1",
+    ),
+    ("What is the total of {amount} for {common}?", "SELECT sum({amount}) FROM {table} WHERE {kind} = {common}"),
 )

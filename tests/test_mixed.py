@@ -78,6 +78,7 @@ def test_auto_plans_across_kinds_and_the_planner_sees_a_line_for_each(cli, serve
     result = cli("ask", *SOURCES, "-q", question, *server.flags)
     assert result.out.startswith("yes\n")
     assert all(phrase in result.out for phrase in ("report.md, characters", "sales.csv:", "SELECT", "Chose mixed"))
+    assert "document, the only source that mentions: report" in server.calls[0].question
     described = server.calls[0].system.partition("Sources:\n")[2].partition("\n\n")[0].splitlines()
     assert [line.partition(":")[0] for line in described] == ["document", "table", "database", "graph"]
     assert (

@@ -41,12 +41,13 @@ class Planner(Part):
         room = TOKENS_IN_A_STEP * settings.max_steps
         self.write = PlanStage(signature, f"{place}.write", shows=("question",), k=settings.demos, reply_tokens=room)
 
-    def forward(self, question: str, vocabulary: Vocabulary) -> Plan:
-        """A valid plan, or a `PlanError` with the last attempt's fault. The planner never sees a source's content."""
+    def forward(self, question: str, vocabulary: Vocabulary, **hints: str) -> Plan:
+        """A valid plan, or a `PlanError` with the last attempt's fault."""
         failures, fault = [A_WRONG_PLAN.format(plan=plan) for plan in WRONG_PLANS.get()], ""
         inputs = {
             "actions": SourceText(name="actions", text=str(vocabulary)),
             "question": question,
+            **hints,
             "grammar": vocabulary.grammar(self.settings.max_steps),
             **({"sources": [name for name, _ in vocabulary.sources]} if vocabulary.sources else {}),
         }

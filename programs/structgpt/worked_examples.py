@@ -68,6 +68,9 @@ def _slots(source: Tabular, table: Table, tables: Sequence[Table], values: bool)
     amount = next((each for each in reversed(cells) if each.is_number and len(set(cells[each])) > 2), None)
     chosen = {"name": name, "kind": kind, "amount": amount}
     slots |= {slot: named(column.name) for slot, column in chosen.items() if column}
+    if name and amount:
+        own = slots["amount"].sql
+        slots["of_one"] = _Slot("", own if variety[name] > 1 / 2 else f"sum({own})")
     return slots | (_values(*(cells[column] if column else [] for column in chosen.values())) if values else {})
 
 
