@@ -13,7 +13,7 @@ from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip, one_line
 from sourcewise.lm.context import IS_REPEATABLE
 from sourcewise.lm.metering import warn
-from sourcewise.signatures.structgpt import AN_EXAMPLE, ROW_ORDER
+from sourcewise.signatures.structgpt import A_SPAN, AN_EXAMPLE, ROW_ORDER
 from sourcewise.sources.sql.guard import Result
 from sourcewise.sources.sql.linearise import cell_text, definition, likeliest_columns
 from sourcewise.sources.sql.parsing import query_and_prose
@@ -82,6 +82,8 @@ def _note(column: Column, profile: Profile | None, *, with_example: bool) -> str
     if column.labels or (profile and profile.is_coded):
         more = ["…"] if profile and profile.may_have_others and not column.labels else []
         values = ", ".join([*map(text_literal, column.labels or (profile.values if profile else ())), *more])
+    elif profile and profile.span:
+        values = A_SPAN.format(*(text_literal(end) if isinstance(end, str) else end for end in profile.span))
     elif profile and with_example and isinstance(example := profile.values[0], str):
         values = AN_EXAMPLE.format(text_literal(clip(example, LONGEST_SAMPLE_CELL)))
     return one_line("; ".join(filter(None, [clip(column.comment, LONGEST_COMMENT), column.unit, values])))

@@ -20,6 +20,7 @@ THE_AIM = "the kind of question; look up if all that is reached is the answer"
 CAVEAT_WORDS = 20
 Aim = Literal["look up", "count", "filter", "superlative", "sum or average", "yes or no", "comparison"]
 AN_EXAMPLE = "e.g. {}"
+A_SPAN = "from {} to {}"
 ROW_ORDER = "rowid numbers the rows as the file orders them, from 1"
 A_TYPED_RELATION = "{} (from {} to {})"
 REACHED = "{origin} > {path} = {sample}"

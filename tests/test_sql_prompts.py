@@ -28,9 +28,21 @@ def prompt(server, model):
 
 def test_the_dialect_types_codes_and_an_example_are_shown(prompt, database):
     schema = prompt(database(ORDERS)).system
-    shown = ("SQLite", "placed datetime /* e.g. '2021-03-04 10:30:00' */", "/* 'RTN', 'SHP' */", "/* 'F', 'T' */")
+    shown = ("SQLite", "placed datetime /* ", "e.g. 'Buyer 1'", "/* 'RTN', 'SHP' */", "/* 'F', 'T' */")
     assert [each for each in shown if each not in schema] == []
     assert "Buyer 2" not in schema
+
+
+def test_a_column_of_times_shows_its_span(prompt, database, write):
+    later = "INSERT INTO orders (placed) VALUES ('2024-12-31 09:00:00');"
+    assert "from '2021-03-04 10:30:00' to '2024-12-31 09:00:00'" in prompt(database(ORDERS + later)).system
+    schema = prompt(write("crops.csv", "year,tonnes\n1999,2000\n1987,15\n2011,9000\n")).system
+    assert ("from 1987 to 2011" in schema, "to 9000" in schema) == (True, False)
+
+
+def test_a_table_seen_in_part_shows_no_span(prompt, database):
+    rows = ORDERS.replace("i < 1000", "i < 100001").replace("'2021-03-04 10:30:00'", "date('2021-03-04', i || ' days')")
+    assert "placed datetime /* e.g. '2021-03-05' */" in prompt(database(rows)).system
 
 
 def test_values_can_be_withheld(prompt, database):

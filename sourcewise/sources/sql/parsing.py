@@ -27,7 +27,7 @@ _STARTS = (
 )
 _MARKED = re.compile(rf"`({_START}[^`]+)`|\A<({_START}.+)>\Z", re.DOTALL | re.IGNORECASE)
 _LEAD_IN = re.compile(r"(?:\A|(?<=[.!?\n]))[^.!?\n]{0,60}:[*\s]*\Z")
-_SENTENCE = r"\n\s*\n(?=[A-Z][a-z]+:? [A-Za-z]+ )|\n\s*(?=[A-Z][a-z]+:? [^\n]*[a-z][.!]\s*$)"
+_SENTENCE = r"\n\s*\n(?=[A-Z][a-z]+:? [A-Za-z]+ )|\n\s*(?=\(?[A-Z][a-z]+:? [^\n]*[a-z][.!]\)?\s*$|\([A-Z][a-z]+: )"
 _QUOTED_OR_END = re.compile(
     rf"""'(?:[^']|'')*'|"[^"]*"|{_COMMENT}|(;(?!\s*(?i:{_START})))|({_SENTENCE})""", re.MULTILINE
 )

@@ -1,4 +1,4 @@
-"""What a column holds, from a bounded look at its table: all the values of a coded column, or else an example."""
+"""What a column holds, from a bounded look at its table: all its codes, its span of time, or an example."""
 
 import re
 import time
@@ -12,7 +12,7 @@ from sourcewise.sources.sql.schema import Column, Table, quoted
 from sourcewise.sources.sql.tabular import Tabular
 
 ROWS_SAMPLED = 200
-ROWS_SEARCHED_FOR_CODES = 100_000
+ROWS_SEARCHED = 100_000
 MOST_COLUMNS_PROFILED = 100
 SECONDS_SEARCHED = 3
 SECONDS_KEPT = 300
@@ -29,10 +29,16 @@ class Profile:
     is_coded: bool = False
     """Whether these are all the values that were met, and not an example."""
     may_have_others: bool = False
+    span: tuple[Any, Any] | None = None
+    """The earliest and latest of a column of times."""
 
     @property
     def is_a_time(self) -> bool:
-        return bool(_DATE.match(value) if isinstance(value := self.values[0], str) else value in YEARS)
+        return _is_a_time(self.values[0])
+
+
+def _is_a_time(value: Any) -> bool:
+    return bool(_DATE.match(value) if isinstance(value, str) else value in YEARS)
 
 
 def profiles_of(source: Tabular, table: Table, *, searches: bool = True) -> dict[str, Profile]:
@@ -61,9 +67,13 @@ def _sampled(guard: Guard, stamp: object, table: Table) -> dict[str, Profile]:
 def _searched(guard: Guard, stamp: object, table: Table) -> dict[str, Profile]:
     found, deadline = dict(_sampled(guard, stamp, table)), time.monotonic() + SECONDS_SEARCHED
     for name, profile in found.items():
-        if profile.is_coded and profile.may_have_others and time.monotonic() < deadline:
-            with suppress(QueryError):
+        if time.monotonic() > deadline:
+            break
+        with suppress(QueryError):
+            if profile.is_coded and profile.may_have_others:
                 found[name] = _all_codes(guard, table, name)
+            elif profile.is_a_time and not profile.is_coded:
+                found[name] = replace(profile, span=_span(guard, table, name))
     return found
 
 
@@ -79,13 +89,25 @@ def _could_be_codes(values: list[Any]) -> bool:
     return len(values) <= MOST_CODES and all(isinstance(each, str) and len(each) <= LONGEST_CODE for each in values)
 
 
+def _head(guard: Guard, table: Table, column: str) -> str:
+    name = quoted(column, guard.dialect)
+    return f"(SELECT {name} AS cell FROM {table.in_sql(guard.dialect)} LIMIT {ROWS_SEARCHED}) AS head"
+
+
+def _span(guard: Guard, table: Table, column: str) -> tuple[Any, Any] | None:
+    """None for a table that is only seen in part, whose span would be too narrow."""
+    ((first, last, count),) = guard.fetch(
+        f"SELECT min(cell), max(cell), count(*) FROM {_head(guard, table, column)}"
+    ).rows
+    return (first, last) if count < ROWS_SEARCHED and _is_a_time(first) and _is_a_time(last) else None
+
+
 def _all_codes(guard: Guard, table: Table, column: str) -> Profile:
     """A rare code lies beyond the sample, so the database looks further for it."""
-    name = quoted(column, guard.dialect)
-    first = f"SELECT {name} AS code FROM {table.in_sql(guard.dialect)} LIMIT {ROWS_SEARCHED_FOR_CODES}"
-    counts = guard.fetch(f"SELECT code, count(*) FROM ({first}) AS head GROUP BY 1 LIMIT {MOST_CODES + 3}").rows
+    head = _head(guard, table, column)
+    counts = guard.fetch(f"SELECT cell, count(*) FROM {head} GROUP BY 1 LIMIT {MOST_CODES + 3}").rows
     values = [value for value, _ in counts if value not in (None, "")]
     if not (values and _could_be_codes(values)):
         return Profile(tuple(values[:1]) or ("",))
-    is_cut = sum(count for _, count in counts) == ROWS_SEARCHED_FOR_CODES
+    is_cut = sum(count for _, count in counts) == ROWS_SEARCHED
     return Profile(tuple(sorted(values)), is_coded=True, may_have_others=is_cut)
