@@ -28,6 +28,7 @@ def command(
     if models.dry_run:
         raise InputError("A chat cannot be estimated. Try --dry-run on `ask`.")
     program, opened, history = programs.load(), reading.open(sources), list[Any]()
+    on_reading, said = {warning for each in opened for warning in each.named_warnings([])}, set[str]()
     notify(HELP)
     for line in _lines():
         if line == "/new":
@@ -43,6 +44,9 @@ def command(
                     raise
                 notify(f"Error: {redact(str(error))}")
             else:
+                if not as_json:  # what was skipped in a file is the same at every turn
+                    answer.warnings = [warning for warning in answer.warnings if warning not in said]
+                    said |= on_reading.intersection(answer.warnings)
                 _show(answer, line, as_json=as_json)
 
 

@@ -124,11 +124,12 @@ class WriteOperations(dspy.Signature):
     keep A < V: those whose attribute A is <, <=, >, >=, = or != V, which is a number, a date or a "name"
     highest A, lowest A: the one with the greatest or latest A, or the least or earliest; highest A 3 gives three
     follow A: their A. show A: each of them with its A
-    commonest A: the A that most of them have. count by A: how many have each A
+    commonest A: the A that most of them have. count by A: how many have each A. Dates: year(A), month(A)
     count: how many they are. sum A, average A. multiply by N, divide by N: to change a number's unit
     any: yes if there is one. includes "name": yes if that is among them
     and "name", or "name", without "name": with those that the same relations reach from that name
-    higher "name", lower "name": which of the two is that, by the same relations from that name. difference "name"
+    higher "name", lower "name": which of the two is that, by the same relations from that name
+    difference "name": how far apart the two are, with no sign. These three may follow count, sum or average
     none: R, if the attributes do not hold what is asked, with the reason R
     For A you may write count(A), the number of A that each has, or value, the thing itself.
 

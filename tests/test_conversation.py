@@ -47,3 +47,10 @@ def test_a_chat_follows_up_forgets_and_outlives_a_bad_question(cli, server, shop
     assert (result.status, result.err.count("Error: ")) == (0, 1)
     monkeypatch.setattr("sys.stdin", io.StringIO("How many in France?\nAnd there?\n"))
     assert f"({WHOLE})\n1\n" in cli("chat", shop, *server.flags).out
+
+
+def test_a_chat_says_once_what_was_skipped_in_a_file(cli, server, write, monkeypatch):
+    server.script = by_stage(WriteSql="SELECT sum(sales) FROM t", ChooseMethod="query")
+    monkeypatch.setattr("sys.stdin", io.StringIO("How much?\n/new\nHow much in all?\n"))
+    out = cli("chat", write("t.csv", "region,sales\nN,10\nS,20\nTotal,30\n"), *server.flags).out
+    assert (out.count("SELECT sum"), out.count("Totals were left out")) == (2, 1)

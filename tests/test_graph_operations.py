@@ -74,6 +74,9 @@ def ask(server, model, write):
         ("Acme", "~owner > yard", 'without "Zenith"', ["Kiel"]),
         ("Acme", "~owner", "commonest yard", ["Kiel"]),
         ("Acme", "~owner", "count by yard", [["Kiel", 2], ["Hull", 1]]),
+        ("them all", "~built", "count by year(built)", [[1899, 2], [1900, 1], [1950, 1]]),
+        ("them all", "~built", "commonest month(built)", ["1899-05"]),
+        ("Acme", "~owner > built", "commonest year(value)", [1899, 1900, 1950]),
         ("Acme", "~owner", 'includes "Vasa"', ["no"]),
         ("Acme", "~owner", 'includes "Nina"', ["yes"]),
         ("Acme", "~owner", 'lower "Zenith"', ["Zenith"]),
@@ -92,6 +95,16 @@ def test_operations_give_the_graphs_own_answer_with_its_triples(ask, about, path
     assert (answer.values, answer.warnings) == (values, [])
     assert answer.evidence
     assert all(f"{each.head}|{each.relation}|{each.tail}" in FLEET.splitlines() for each in answer.evidence)
+
+
+def test_rows_have_named_columns(ask):
+    found = [ask("Acme", "~owner", each).columns for each in ("count by yard", "count by year(built)", "show tons")]
+    assert found == [["yard", "count"], ["year", "count"], ["name", "tons"]]
+
+
+def test_a_number_that_is_no_year_goes_back_to_the_model(ask, server):
+    assert ask("Acme", "~owner", "count by year(tons)", "count").values == [3]
+    assert "90 has no year" in server.calls[-1].question
 
 
 def test_the_evidence_holds_what_decided(ask):

@@ -121,6 +121,12 @@ def test_a_query_is_found_in_whatever_wraps_it(ask, orders, wrapped, sql):
     assert (answer.values, answer.caveat, answer.warnings) == ([3], "", [])
 
 
+@pytest.mark.parametrize("remark", ["(Note: all of them count)", "(This counts all of them.)"])
+def test_a_remark_in_brackets_is_no_part_of_the_query(ask, orders, remark):
+    answer = ask(orders, "How many?", WriteSql=f"SELECT\n(Select count(*) from orders)\n{remark}")
+    assert (answer.values, answer.caveat) == ([3], remark)
+
+
 @pytest.mark.parametrize("reply", ["{0}\n{1}", "{0}\n\n{1}", "{1}\n```sql\n{0}\n```", "Sql: {0}\nCaveat: {1}"])
 def test_an_assumption_is_shown_with_the_answer(cli, server, orders, reply):
     caveat = "There is no cost data; this is revenue, not margin."

@@ -103,7 +103,8 @@ class GraphReader(Part):
         if entity and is_stepwise and not operations:
             found = self._select_answers(entity, found)
 
-        answer = Answer.of(in_words(found.values, choices), evidence=found.evidence(), steps=steps, caveat=found.caveat)
+        values, evidence = in_words(found.values, choices), found.evidence()
+        answer = Answer.of(values, evidence=evidence, steps=steps, caveat=found.caveat, columns=found.columns)
         answer.warnings = _warnings(reached, found, operations)
         answer.fallback = is_stepwise and self.settings.strategy in ("path", "nearest")
         return answer

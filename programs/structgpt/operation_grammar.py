@@ -11,7 +11,8 @@ _GRAMMAR = r"""root ::= "list" | (step " | "){0,3} (step | ending) | "none: " [^
 step ::= keep | rank | ("follow " | "commonest ") attribute | ("and " | "or " | "without ") name
 keep ::= "keep " (measure sign (number | name) | attribute (" = " | " != ") name)
 scaling ::= ("multiply by " | "divide by ") number
-ending ::= total (" | " (comparison | scaling))? | comparison | scaling | ("count by " | "show ") attribute | test
+ending ::= total (" | " (comparison | scaling))? | comparison | scaling | rows | test
+rows ::= ("count by " | "show ") attribute | ("count by " | "commonest ") ("year(" | "month(") measure ")"
 test ::= "any" | "includes " name | onward
 onward ::= "follow " attribute " | " [^\n]+
 total ::= "count" | ("sum " | "average ") measure

@@ -14,7 +14,7 @@ from sourcewise.core.text import fold
 from sourcewise.sources.graph.graph import Step
 from sourcewise.sources.graph.linking import is_inflected, nodes_named
 from sourcewise.sources.graph.measures import Measure, as_number, holds, measure_of, order_of
-from sourcewise.sources.graph.operations import COMBINING, COMPARING, ITSELF, Operation, OperationError
+from sourcewise.sources.graph.operations import COMBINING, COMPARING, ITSELF, PERIODS, Operation, OperationError
 from sourcewise.sources.graph.walk import Edge, Walk
 
 MOST_NODES_WITH_EVIDENCE = 200
@@ -47,6 +47,7 @@ class Computed:
     warnings: Sequence[str] = ()
     caveat: str = ""
     """What the model assumed, or why the graph cannot answer."""
+    columns: Sequence[str] = ()
 
     @classmethod
     def of(cls, walk: Walk) -> "Computed":
@@ -74,6 +75,8 @@ def compute(start: Computed, operations: Sequence[Operation]) -> Computed:
         if operation.verb in (*COMPARING, *COMBINING):
             other = compute(Computed.of(_from(start.walk, operation.value)), operations[:at])
             done = (_compared if operation.verb in COMPARING else _combined)(done, other, operation)
+        elif operation.period:
+            done = _by_period(done, operation)
         else:
             done = _STEPS[operation.verb](done, operation)
     return done
@@ -223,7 +226,25 @@ def _commonest(done: Computed, operation: Operation) -> Computed:
 def _count_by(done: Computed, operation: Operation) -> Computed:
     groups, label = _groups(done, operation), done.walk.graph.index.label
     rows = [[label(node), len(trails)] for node, trails in groups.items()]
-    return replace(done, nodes={}, result=rows, grounds=[trail for trails in groups.values() for trail in trails])
+    grounds = [trail for trails in groups.values() for trail in trails]
+    return replace(done, nodes={}, result=rows, columns=[operation.measure, "count"], grounds=grounds)
+
+
+def _by_period(done: Computed, operation: Operation) -> Computed:
+    """`count by` or `commonest` on the years or months of dates, in the order of time."""
+    done, terms = _terms(done, operation)
+    length, groups = PERIODS[operation.period], defaultdict[str, list[Trail]](list)
+    for measure, trail in terms:
+        if len(period := str(measure)[:length]) < length or (isinstance(measure, Decimal) and str(measure) != period):
+            raise OperationError(f"{measure} has no {operation.period}.")
+        groups[period].append(trail)
+    rows = [[_as_cell(period), len(groups[period])] for period in sorted(groups)]
+    if operation.verb == "count by":
+        grounds = [trail for _, trail in terms]
+        return replace(done, nodes={}, result=rows, columns=[operation.period, "count"], grounds=grounds)
+    most = max((count for _, count in rows), default=0)
+    winners = [period for period, count in rows if count == most]
+    return replace(done, nodes={}, result=winners, grounds=[each for won in winners for each in groups[str(won)]])
 
 
 def _show(done: Computed, operation: Operation) -> Computed:
@@ -232,7 +253,7 @@ def _show(done: Computed, operation: Operation) -> Computed:
         facts = _facts(done, node, operation.attribute)
         nodes[node] = trail.by(*(edge for route in facts.values() for edge in route))
         rows += [[label(node), _as_cell(label(other))] for other in facts] or [[label(node), None]]
-    return replace(done, nodes=nodes, result=rows)
+    return replace(done, nodes=nodes, result=rows, columns=["name", operation.measure])
 
 
 def _as_cell(label: str) -> Any:
@@ -247,10 +268,16 @@ def _scaled(done: Computed, operation: Operation) -> Computed:
     return replace(done, result=[as_number(scale(each, factor)) for each in numbers])
 
 
-def _total(done: Computed, operation: Operation) -> Computed:
+def _terms(done: Computed, operation: Operation) -> tuple[Computed, list[tuple[Measure, Trail]]]:
+    """Each measure, as often as it was reached."""
     done, found = _measured(done, operation)
     ways = _ways(done) if operation.attribute is None else {node: [trail] for node, trail in done.nodes.items()}
     terms = [(measure, way.by(*edges)) for node, each in found.items() for measure, edges in each for way in ways[node]]
+    return done, terms
+
+
+def _total(done: Computed, operation: Operation) -> Computed:
+    done, terms = _terms(done, operation)
     if any(isinstance(measure, str) for measure, _ in terms):
         raise OperationError("Dates cannot be added up.")
     total = sum((Decimal(measure) for measure, _ in terms), Decimal(0))

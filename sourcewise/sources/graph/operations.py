@@ -16,12 +16,15 @@ JOINER = " | "
 MOST_OPERATIONS = 8
 RANKING, TOTALS, COMPARING = ("highest", "lowest"), ("sum", "average"), ("higher", "lower", "difference")
 COMBINING, SCALING = ("and", "or", "without"), ("multiply by", "divide by")
+PERIODS = {"year": len("1967"), "month": len("1967-05")}
+"""How much of an ISO date names each period."""
 _VALUE = r'(?P<value>"(?:[^"\\]|\\.)*"|[^|\n]+?)'
 _MEASURE = r"(?:(?P<counts>count\()(?P<counted>ATTRIBUTE)\)|(?P<attribute>ATTRIBUTE))"
 _FORMS = (
     rf"(?P<verb>keep) {_MEASURE} ?(?P<comparator><=|>=|!=|==|=|<|>) ?{_VALUE}",
     rf"(?P<verb>highest|lowest) {_MEASURE}(?: (?P<value>[1-9]\d{{0,5}}))?",
     rf"(?P<verb>sum|average) {_MEASURE}",
+    r"(?P<verb>commonest|count by) (?P<period>year|month)\((?P<attribute>ATTRIBUTE)\)",
     r"(?P<verb>follow|commonest|count by|show) (?P<attribute>ATTRIBUTE)",
     rf"(?P<verb>includes|and|or|without|higher|lower|difference) {_VALUE}",
     r"(?P<verb>multiply by|divide by) (?P<value>\d{1,15}(?:\.\d{1,15})?)",
@@ -36,20 +39,28 @@ class OperationError(RunError):
 
 @dataclass(frozen=True)
 class Operation:
-    """`attribute` is None for the node itself. With `counts`, a node's measure is how many of that it has."""
+    """`attribute` is None for the node itself. With `counts`, a node's measure is how many of that it has.
+
+    With a `period`, dates are grouped by their year or month.
+    """
 
     verb: str
     attribute: Step | None = None
     counts: bool = False
     comparator: str = ""
     value: str = ""
+    period: str = ""
+
+    @property
+    def measure(self) -> str:
+        name, function = str(self.attribute or ITSELF), "count" if self.counts else self.period
+        return f"{function}({name})" if function else name
 
     def __str__(self) -> str:
-        measure = f"count({self.attribute})" if self.counts else str(self.attribute or ITSELF)
-        has_one = self.attribute or self.verb in ("keep", *RANKING, *TOTALS)
+        has_one = self.attribute or self.period or self.verb in ("keep", *RANKING, *TOTALS)
         is_bare = re.fullmatch(r"[-\d.]*", self.value)
         value = self.value if is_bare else json.dumps(self.value, ensure_ascii=False)
-        return " ".join(filter(None, [self.verb, measure if has_one else "", self.comparator, value]))
+        return " ".join(filter(None, [self.verb, self.measure if has_one else "", self.comparator, value]))
 
 
 def written(operations: Iterable[Operation]) -> str:
@@ -69,7 +80,8 @@ def parse_operations(text: str, attributes: Mapping[str, Step]) -> list[Operatio
         attribute = attributes.get(parts.get("counted") or parts.get("attribute") or "")
         comparator, value = (parts.get("comparator") or "").replace("==", "="), _unquoted(parts.get("value") or "")
         if parts["verb"] != "list":
-            operations.append(Operation(parts["verb"], attribute, bool(parts.get("counts")), comparator, value))
+            counts, period = bool(parts.get("counts")), parts.get("period") or ""
+            operations.append(Operation(parts["verb"], attribute, counts, comparator, value, period))
     _check_order(operations)
     return operations
 
@@ -86,10 +98,10 @@ def _check_order(operations: Sequence[Operation]) -> None:
     for operation, following in pairwise(operations):
         may_be_compared = operation.verb in (*TOTALS, "count") and following.verb in COMPARING
         may_be_scaled = operation.verb in (*TOTALS, "count", "difference") and following.verb in SCALING
-        if operation.verb in (*_ENDING, *COMPARING) and not (may_be_compared or may_be_scaled):
+        is_an_ending = operation.period or operation.verb in (*_ENDING, *COMPARING)
+        if is_an_ending and not (may_be_compared or may_be_scaled):
             raise OperationError(f"`{following}` cannot come after `{operation}`.")
     for operation in operations:
-        if operation.attribute is None and (
-            operation.counts or operation.verb in ("follow", "commonest", "count by", "show")
-        ):
+        needs_one = operation.counts or operation.verb in ("follow", "commonest", "count by", "show")
+        if needs_one and operation.attribute is None and not operation.period:
             raise OperationError(f"`{operation.verb}` needs an attribute other than {ITSELF}.")
