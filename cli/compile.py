@@ -15,7 +15,8 @@ def command(
     models: ModelFlags,
     reading: ReadFlags,
     optimizer: Annotated[
-        str | None, Option(help="labels, gist, mine, refine, bootstrap, mipro, gepa or optuna; or a,b in order.")
+        str | None,
+        Option(help="labels, gist, lookup, mine, refine, bootstrap, mipro, gepa or optuna; or a,b in order."),
     ] = None,
     optimizer_calls: Annotated[int, Option(help="The most model calls that each optimizer makes.")] = 300,
     split: Annotated[str, Option(help="The split to learn from.")] = "train",

@@ -5,7 +5,8 @@ from typing import Any
 
 import dspy
 
-from sourcewise.core.text import clip, one_line
+from sourcewise.core.text import clip, count_words, one_line
+from sourcewise.lm.context import ONLY_LOOKS_UP
 from sourcewise.lm.providers import resolve_model, threads_for
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.diagnosis import diagnose
@@ -14,12 +15,14 @@ from sourcewise.optimizers.misses import miss
 from sourcewise.optimizers.proposing import call_in_words, propose
 from sourcewise.optimizers.search import calls_left, prepare_search
 from sourcewise.programs.base import Program
+from sourcewise.scoring.examples import gold_of
 from sourcewise.scoring.loop import details_of
 from sourcewise.signatures.optimizing import ReflectOnInstruction
 
 CASES_A_REFLECTION = 3
 EVIDENCE_QUOTED = 2
 LONGEST_FEEDBACK = 900
+LENGTHS_APART = 2
 
 
 class Gepa(Optimizer):
@@ -70,10 +73,20 @@ class Gepa(Optimizer):
 def feedback(program: Program, job: Job, example: Any, prediction: Any, trace: Any) -> str:
     """The reflecting model never sees the source, so this names the stage at fault and quotes the evidence."""
     if job.is_right(example, prediction):
-        return "The answer was right."
+        return f"The answer was right. {_on_its_length(job, example, prediction)}".strip()
     calls = [(stage.name, dict(output.items())) for stage, _, output in trace or ()]
     fault = diagnose(program, example, calls, details_of(prediction))
     blame = f"The stage at fault is {fault.stage} ({fault.kind})." if fault.stage else ""
     quoted = [getattr(item, "text", None) or getattr(item, "sql", None) or str(item) for item in prediction.evidence]
     evidence = f"The evidence given was: {clip('; '.join(quoted[:EVIDENCE_QUOTED]), 240)}" if quoted else ""
-    return clip(one_line(f"Wrong. {blame} {fault.why} {miss(example, prediction)}. {evidence}"), LONGEST_FEEDBACK)
+    outcome = "" if ONLY_LOOKS_UP.get() else f"{_on_its_length(job, example, prediction)} {miss(example, prediction)}."
+    return clip(one_line(f"Wrong. {blame} {fault.why} {outcome} {evidence}"), LONGEST_FEEDBACK)
+
+
+def _on_its_length(job: Job, example: Any, prediction: Any) -> str:
+    """A metric of shared words punishes a right answer of the wrong length, which no example of it makes plain."""
+    if "measures" not in prediction or not prediction.get("values") or float(job.metric(example, prediction)) >= 1:
+        return ""
+    said, wanted = count_words(prediction.answer), max(map(count_words, gold_of(example)), default=0)
+    is_off = max(said, wanted) > LENGTHS_APART * min(said, wanted) and not example.get("choices")
+    return f"It has {said} words, and the reference {wanted}." if is_off else ""

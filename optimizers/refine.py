@@ -1,13 +1,17 @@
 """`refine`: PEARL's demonstrations. Plan, execute and score; after a wrong answer, try another plan."""
 
+from contextlib import suppress
 from itertools import compress
 from typing import Any
 
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.progress import progress
+from sourcewise.core.text import clip
 from sourcewise.lm.allowance import AllowanceError
 from sourcewise.lm.context import WRONG_PLANS
+from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.parts import stage_in
+from sourcewise.lm.stage import Stage
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.optimizers.misses import miss, with_misses
@@ -17,11 +21,13 @@ from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.programs.pearl.parsing import parse_plan
 from sourcewise.programs.pearl.planner import Planner
 from sourcewise.scoring.loop import by_source
+from sourcewise.signatures.readagent import RatePermissively
 from sourcewise.sources.opening import open_sources
 
 MOST_ATTEMPTS = 4
 MOST_QUESTIONS = 40
 MOST_DEMOS = 12
+LONGEST_ANSWER_RATED = 2000
 
 
 class RefinePlans(Optimizer):
@@ -67,13 +73,24 @@ def _good_plan(program: Program, example: Any, job: Job, *, checks: bool) -> tup
         try:
             with WRONG_PLANS.set_to(wrong):
                 answer = program(**example.inputs())
+            if "plan" not in answer:
+                break
+            if not checks or (job.is_right(example, answer) and not _is_a_guess(answer, example["question"])):
+                return answer.plan, answer
         except SourcewiseError as error:
             if error.ends_run:
                 raise
             return "", error
-        if "plan" not in answer:
-            break
-        if not checks or job.is_right(example, answer):
-            return answer.plan, answer
         wrong.append(answer.plan)
     return "", answer
+
+
+def _is_a_guess(answer: Any, question: str) -> bool:
+    """Mapping has to pick some option, so the plan earns a right one only if its own words say the same."""
+    if "free_form" not in answer or "measures" not in answer:
+        return False
+    said, verdicts = clip(answer.free_form, LONGEST_ANSWER_RATED), ["yes", "partial", "no"]
+    with suppress(*UNUSABLE_REPLY):
+        rating = Stage(RatePermissively)(question=question, reference=answer.answer, answer=said, verdicts=verdicts)
+        return bool(rating.verdict == "no")
+    return False

@@ -2,7 +2,17 @@
 
 from collections.abc import Callable
 
-from sourcewise.optimizers import Bootstrap, Gepa, Labels, MineLibrary, Mipro, RefinePlans, SearchSettings, TuneGists
+from sourcewise.optimizers import (
+    Bootstrap,
+    Gepa,
+    Labels,
+    MineLibrary,
+    Mipro,
+    RefinePlans,
+    SearchSettings,
+    TuneGists,
+    TuneLookUp,
+)
 from sourcewise.optimizers.job import Job
 from sourcewise.programs.base import Program
 
@@ -10,6 +20,7 @@ Step = Callable[[Program, Job], tuple[Program, str]]
 OPTIMIZERS: dict[str, Step] = {
     "labels": Labels(),
     "gist": TuneGists(),
+    "lookup": TuneLookUp(),
     "mine": MineLibrary(),
     "refine": RefinePlans(),
     "bootstrap": Bootstrap(),

@@ -6,6 +6,7 @@ from typing import Any
 from sourcewise.lm.stage import Stage
 
 FINGERPRINTS = {
+    "AnswerBriefly": "91ac2367b307",
     "AnswerFromCells": "a1f92d01a4ec",
     "AnswerFromData": "5e948e23b5a5",
     "AnswerFromText": "91ac2367b307",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, Literal
 
 import dspy
@@ -11,21 +12,27 @@ from sourcewise.core.source import GAP, SourceText
 from sourcewise.core.text import clip
 from sourcewise.lm.parts import spare_tokens
 from sourcewise.lm.providers import resolve_model
-from sourcewise.lm.tokens import count_tokens, window_of
+from sourcewise.lm.tokens import count_tokens, is_small, window_of
 from sourcewise.programs.base import Settings
 from sourcewise.sources.documents.document import Document, Passage
-from sourcewise.sources.documents.splitting import longest_fitting, shown
+from sourcewise.sources.documents.splitting import chunks, longest_fitting, shown
 
 LONGEST_TITLE = 40
 TOKENS_AFTER_THE_TEXT = 4
+MOST_WORDS_CITED = 80
+WORDS_OF_AN_ANSWER = {"auto": 200, "brief": 60, "full": 60}
 
 
 class TextSettings(Settings, frozen=True):
     budget: int | None = Field(None, ge=0, description="Documents: the most tokens of their text in one prompt.")
-    answer_length: Literal["brief", "full"] = Field("brief", description="Documents: the length asked of an answer.")
-    answer_words: int = Field(60, ge=1, le=300, description="Documents: where the embedded model's answer must end.")
+    answer_length: Literal["auto", "brief", "full"] = Field("auto", description="Documents: the length of an answer.")
+    answer_words: int | None = Field(None, ge=1, le=300, description="Documents: where a local model's answer ends.")
     show_options: bool = Field(True, description="Documents: whether the model sees the choices as it reads.")
     quotes: bool = Field(False, description="Documents: whether one more call asks the model for its evidence.")
+
+    @property
+    def most_answer_words(self) -> int:
+        return self.answer_words or WORDS_OF_AN_ANSWER[self.answer_length]
 
 
 @dataclass(frozen=True)
@@ -77,11 +84,28 @@ def in_order(documents: Sequence[Document], passages: Sequence[Passage]) -> list
     return joined
 
 
+def citable(passages: Sequence[Passage]) -> list[Passage]:
+    """The parts that `numbered` numbers, from 1. A small model is not asked to cite, so it has none."""
+    return [] if is_small(resolve_model()) else [part for passage in passages for part, _ in _parts(passage)]
+
+
+def numbered(passages: Sequence[Passage]) -> list[str]:
+    """Each passage as the model reads it, with a number before each part that it can cite."""
+    if is_small(resolve_model()):
+        return list(map(shown, passages))
+    numbers = count(1)
+    return ["\n".join(f"[#{next(numbers)}] {text}" for _, text in _parts(passage)) for passage in passages]
+
+
+def _parts(passage: Passage) -> list[tuple[Passage, str]]:
+    return [(part, shown(part)) for part in chunks(passage, MOST_WORDS_CITED)]
+
+
 def text_of(documents: Sequence[Document], passages: Sequence[Passage]) -> str:
-    parts, last = [], None
-    for passage in in_order(documents, passages):
+    parts, last, ordered = [], None, in_order(documents, passages)
+    for passage, text in zip(ordered, numbered(ordered), strict=True):
         heading = f"\n\n{title(passage.document)}" if len(documents) > 1 else ""
-        parts += [GAP if passage.document is last else heading, shown(passage)]
+        parts += [GAP if passage.document is last else heading, text]
         last = passage.document
     return "".join(parts).lstrip()
 
@@ -96,5 +120,5 @@ def read_whole(documents: Sequence[Document], most_tokens: int) -> Reading | Non
 
 
 def first_that_fit(documents: Sequence[Document], passages: Sequence[Passage], most_tokens: int) -> list[Passage]:
-    count = longest_fitting(len(passages), lambda size: tokens_in(text_of(documents, passages[:size])) <= most_tokens)
-    return in_order(documents, passages[:count])
+    most = longest_fitting(len(passages), lambda size: tokens_in(text_of(documents, passages[:size])) <= most_tokens)
+    return in_order(documents, passages[:most])

@@ -37,7 +37,9 @@ def main(folder: str) -> None:
         found: dict[str, list[tuple[bool, float]]] = {"retrieve": [], "the opening": []}
         for example in examples:
             documents, gold = [example.source], gold_passages(example)
-            found["retrieve"] += shares(gold, retriever.read(documents, example.question, []).passages)
+            found["retrieve"] += shares(
+                gold, first_that_fit(documents, retriever.search(documents, example.question, budget), budget)
+            )
             found["the opening"] += shares(
                 gold, first_that_fit(documents, passages_of(documents, PASSAGE_WORDS), budget)
             )

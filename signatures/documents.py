@@ -5,9 +5,14 @@ from typing import Annotated, Literal
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import Hidden, NotForSmallModels, OneOf, Prose
+from sourcewise.lm.fields import DryRunReply, Hidden, NotForSmallModels, OneOf, Prose
 
 NOT_FOUND = "not found"
+THE_PASSAGES = "the numbers of the few passages that show it, as in #3, #7"
+WHETHER_INFERRED = "whether you counted, calculated, translated or inferred it, and did not find it in those words"
+A_TYPICAL_ANSWER = (
+    "The answer takes a sentence or two of plain words, and says what the text gives as the reason for it."
+)
 
 
 class ChooseScope(dspy.Signature):
@@ -18,23 +23,44 @@ class ChooseScope(dspy.Signature):
     scope: Literal["part", "whole"] = dspy.OutputField()
 
 
+class SearchAgain(dspy.Signature):
+    """The passages above are from a longer text, and did not answer the question. Write one short search that may find
+    what is missing, in words that the text would use, and with any name that these passages have taught you."""
+
+    text: SourceText = dspy.InputField()
+    question: str = dspy.InputField()
+    searched_already: list[str] = dspy.InputField()
+    search: Annotated[str | None, Prose(12)] = dspy.OutputField(desc="the search, or none if no other could help")
+
+
 class AnswerFromText(dspy.Signature):
-    """Answer the question from the text above, in as few words as will do. If it does not say, reply: not found"""
+    """Answer the question from the text above, in the length and form that it asks for: a name or a figure alone, a
+    short explanation, a list or a table. If the text does not say, reply: not found"""
 
     text: SourceText = dspy.InputField()
     excerpt: str = dspy.InputField(default="")
     question: str = dspy.InputField()
     notes: str = dspy.InputField(default="")
     most_words: Annotated[int, Hidden()] = dspy.InputField()
-    answer: Annotated[str, Prose("most_words")] = dspy.OutputField()
+    answer: Annotated[str, Prose("most_words", lines=True), DryRunReply(A_TYPICAL_ANSWER)] = dspy.OutputField()
     found: Annotated[bool, NotForSmallModels()] = dspy.OutputField(
         desc="whether the text answers the question", default=True
     )
+    cited: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=THE_PASSAGES, default="")
+    inferred: Annotated[bool, NotForSmallModels()] = dspy.OutputField(desc=WHETHER_INFERRED, default=False)
+
+
+class AnswerBriefly(AnswerFromText):
+    """Answer the question from the text above, in as few words as will do. If it does not say, reply: not found"""
+
+    answer: Annotated[str, Prose("most_words")] = dspy.OutputField()
 
 
 class AnswerInFull(AnswerFromText):
     """Answer the question from the text above, in whole sentences and with all the detail that bears on it. If
     it does not say, reply: not found"""
+
+    answer: Annotated[str, Prose("most_words")] = dspy.OutputField()
 
 
 class ChooseOption(dspy.Signature):
@@ -45,6 +71,7 @@ class ChooseOption(dspy.Signature):
     notes: str = dspy.InputField(default="")
     options: list[str] = dspy.InputField()
     option: Annotated[str, OneOf("options", listed=True)] = dspy.OutputField()
+    cited: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=THE_PASSAGES, default="")
 
 
 class QuoteSupport(dspy.Signature):

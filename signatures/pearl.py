@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import DryRunReply, Hidden, Prose, Shaped, ShapedBy
+from sourcewise.lm.fields import DryRunReply, Hidden, NotForSmallModels, Prose, Shaped, ShapedBy
+from sourcewise.signatures.documents import THE_PASSAGES
 
 SEED_ACTIONS = (
     "FIND_FACTS(CTX, X) : Gather what the text tells about X.",
@@ -114,6 +115,7 @@ class ExecuteStep(dspy.Signature):
     instruction: str = dspy.InputField()
     most_words: Annotated[int, Hidden()] = dspy.InputField()
     result: Annotated[str | None, Prose("most_words")] = dspy.OutputField()
+    cited: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=THE_PASSAGES, default="")
 
 
 class MineActions(dspy.Signature):

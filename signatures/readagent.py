@@ -8,6 +8,7 @@ from sourcewise.core.source import SourceText
 from sourcewise.lm.fields import Hidden, OneOf, Prose
 
 NO_PAGE = "none"
+A_HIT = "{page}: {sentence}"
 
 
 class ChoosePause(dspy.Signature):
@@ -46,6 +47,7 @@ class LookUpPages(dspy.Signature):
 
     memory: SourceText = dspy.InputField()
     question: str = dspy.InputField()
+    a_search_found: list[str] = dspy.InputField(default=[])
     most_pages: int = dspy.InputField()
     candidates: list[str] = dspy.InputField()
     pages: Annotated[list[str], OneOf("candidates", max_items="most_pages")] = dspy.OutputField()
@@ -56,6 +58,7 @@ class LookUpNextPage(dspy.Signature):
 
     memory: SourceText = dspy.InputField()
     question: str = dspy.InputField()
+    a_search_found: list[str] = dspy.InputField(default=[])
     already_read: str = dspy.InputField()
     candidates: list[str] = dspy.InputField()
     page: Annotated[str, OneOf("candidates")] = dspy.OutputField()

@@ -99,6 +99,13 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "home"
 
 
+@pytest.fixture(autouse=True)
+def search_models(request, monkeypatch):
+    """The embedded search models are slow, so tests go without them, as a user with no network would."""
+    if not request.node.get_closest_marker("real_model"):
+        monkeypatch.setattr("sourcewise.lm.embedders.encoder", lambda repository: None)
+
+
 @pytest.fixture
 def server():
     server = ScriptedServer()

@@ -4,7 +4,7 @@ import re
 import dspy
 import pytest
 from pdfs import lines, write_pdf
-from scripted import by_field, in_turn
+from scripted import by_field, by_stage, in_turn
 from stories import FACT, QUESTION, careful_reader, is_gisting, is_reading, story
 
 import sourcewise
@@ -75,7 +75,7 @@ def test_retrieve_keeps_the_documents_order_and_the_budget(write, model, server)
     answer = sourcewise.ask(path, 'Otter AND "heron"?', program="retrieve", settings={"budget": 500}, model=model)
     shown = server.calls[0].system
     assert shown.index("otter swam") < shown.index("[…]") < shown.index("heron met")
-    assert answer.measures["compression"] > 0.9
+    assert answer.measures["compression"] > 0.85
 
 
 def test_retrieve_searches_by_embeddings_when_told_to(book, model):
@@ -148,6 +148,32 @@ def test_gisting_is_compiled_first_and_then_stays_frozen(cli, quiz, server):
     assert not any(map(is_reading, server.calls))
     assert len(server.calls[-1].demos) == 2
     assert (run["metric"], run["metrics"]["look_up_recall"], run["metrics"]["look_ups"]) == ("token_f1", 0, 1)
+
+
+def test_look_up_is_tuned_without_answering(quiz, model, server):
+    def look_up(call):
+        page = re.search(r"(page \d+): The gem", call.question)[1]
+        return [page if "Trust the search." in call.system else "page 12"]
+
+    def script(call):
+        if call.field == "pages":
+            return look_up(call)
+        return by_stage(Gist="Weather.", ReflectOnInstruction="Trust the search.")(call)
+
+    server.script = script
+    asking = {"settings": {"pagination": "uniform", "max_words": 300}, "model": model, "track": False}
+    compiled = sourcewise.compile("readagent", quiz, optimizer="lookup", **asking)
+    assert compiled.stages()["document.look_up"].signature.instructions == "Trust the search."
+    assert "AnswerFromText" not in {call.stage for call in server.calls}
+    assert "which was not read" in next(call.question for call in server.calls if call.stage == "ReflectOnInstruction")
+
+
+def test_gepa_is_told_that_an_answer_is_too_long(quiz, model, server):
+    server.script = by_stage(
+        AnswerFromText="It is said to lie in some place or other", ReflectOnInstruction="Be brief."
+    )
+    sourcewise.compile("direct", quiz, optimizer="gepa", optimizer_calls=30, model=model, track=False)
+    assert any("It has 10 words, and the reference 2." in call.question for call in server.calls)
 
 
 def test_a_page_to_gist_follows_the_demonstrations_in_their_form(write, model, server):

@@ -3,7 +3,7 @@ import threading
 import time
 
 import pytest
-from scripted import Reply, by_field, in_turn
+from scripted import Reply, by_field, by_stage, in_turn
 from stories import FACT, QUESTION, careful_reader, story
 
 import sourcewise
@@ -62,7 +62,7 @@ def test_a_plan_is_made_blind_and_executed_on_one_prefix(tale, model, server):
     assert (answer.free_form, answer.answer) == ("WHY DID SHE LEAVE?\nWHAT IS THE POINT?", "The tide")
     assert (answer.plan, answer.fallback, len(steps)) == (PLAN, False, 3)
     assert {call.system for call in steps} == {steps[0].system}
-    assert steps[0].system.startswith(TALE)
+    assert steps[0].system.startswith(f"[#1] {TALE}")
     assert any("X = WHO IS MARA?" in call.question for call in steps)
     assert not any("lighthouse" in text for call in (planning, mapping) for text in call.texts)
     assert not any("The tide" in text for call in (planning, *steps) for text in call.texts)
@@ -162,6 +162,13 @@ def test_mining_and_refining_are_saved_and_used_in_a_new_process(cli, new_proces
     stage["learned"]["actions"].append("broken")
     (quiz.parent / "p.json").write_text(json.dumps(saved))
     assert cli("eval", quiz, "--program", "p.json", *server.flags).refused(2, "damaged", "broken")
+
+
+@pytest.mark.parametrize(("verdict", "kept"), [("yes", 2), ("no", 0)])
+def test_a_plan_that_is_right_by_chance_is_not_kept(quiz, model, server, verdict, kept):
+    server.script = by_stage(WritePlan=PLAN, ExecuteStep="Something.", MapToOption="The lamp", RatePermissively=verdict)
+    compiled = sourcewise.compile("pearl", quiz, optimizer="refine", model=model, track=False)
+    assert len(compiled.stages()["document.plan.write"].demos) == kept
 
 
 def test_refining_tries_four_plans_and_keeps_none_that_is_wrong(quiz, model, server):

@@ -1,27 +1,32 @@
 """The retrieval baseline: search for passages, and answer from the best of them in the document's own order."""
 
-from typing import Any, Literal
+from contextlib import suppress
+from itertools import chain, zip_longest
+from typing import Any
 
 from pydantic import Field
 
 from sourcewise.core.answer import Answer
-from sourcewise.lm.embedders import most_similar
+from sourcewise.core.text import fold
+from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import warn
 from sourcewise.lm.parts import Part
+from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import Program
 from sourcewise.programs.documents import TextAnswerer
-from sourcewise.programs.texts import Reading, TextSettings, first_that_fit, text_of
+from sourcewise.programs.searching import SearchSettings, ranked
+from sourcewise.programs.texts import Reading, first_that_fit, read_whole, source_text, text_of, window
+from sourcewise.signatures.documents import NOT_FOUND, SearchAgain
 from sourcewise.sources.documents.document import Document, Passage
-from sourcewise.sources.documents.search import PASSAGE_WORDS, passages_of, search
-from sourcewise.sources.documents.splitting import shown
+from sourcewise.sources.documents.search import passages_of
 
-DEFAULT_BUDGET = 2000
+SMALLEST_DEFAULT_BUDGET = 2000
+SHARE_OF_THE_WINDOW = 0.25
 MOST_TOKENS_IN_A_WORD = 4
 
 
-class RetrieveSettings(TextSettings, frozen=True):
-    search: Literal["bm25", "embeddings"] = Field("bm25", description="How passages are found.")
-    passage_words: int = Field(PASSAGE_WORDS, ge=10, le=3000, description="The most words in a passage.")
+class RetrieveSettings(SearchSettings, frozen=True):
+    searches: int = Field(3, ge=1, le=10, description="The most searches, while the text that was read has no answer.")
 
 
 class Retriever(Part):
@@ -29,32 +34,66 @@ class Retriever(Part):
         super().__init__()
         self.settings = settings
         self.answer = answer
+        self.search_again = Stage(SearchAgain, "document.search_again")
 
     def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
         last = self.answer.last_step(question, choices)
-        reading = self.read(documents, question, choices, last.room)
-        words = sum(passage.words for passage in reading.passages)
-        steps = [f"Retrieved {words:,} words from {len(reading.passages):,} place{'s' * (len(reading.passages) != 1)}"]
-        if not reading.passages:
-            warn("No passage fitted beside the question, so the model saw none of the text.")
-        return last.answer(reading, steps)
+        room, query = self._budget(last.room), " ".join([question, *(choices if self.settings.show_options else ())])
+        if whole := read_whole(documents, room):
+            return last.answer(whole, ["Read the whole text, since it fits the budget"])
+        found, queries, seen, steps = self.search(documents, query, room), list[str](), list[Passage](), list[str]()
+        while True:
+            kept = first_that_fit(documents, found, room)
+            if not kept:
+                warn("No passage fitted beside the question, so the model saw none of the text.")
+            reading, seen = Reading(documents, text_of(documents, kept), kept), [*seen, *kept]
+            steps.append(_described(reading))
+            answer = last.answer(reading, list(steps))
+            if answer.status == "answered" or not (query := self._next_query(reading, question, queries)):
+                return answer
+            new = [each for each in self._ranked(documents, query, room) if not any(map(each.overlaps, seen))]
+            if not new:
+                return answer
+            # A third of the room stays with what was read, which may hold one half of the answer.
+            found = _in_turn(new[::2], found, new[1::2])
+            queries.append(query)
+            steps.append(f"Found no answer there, and searched for {query!r}")
 
-    def read(self, documents: list[Document], question: str, choices: list[str], room: int) -> Reading:
-        room = min(room, DEFAULT_BUDGET) if self.settings.budget is None else room
-        query = " ".join([question, *(choices if self.settings.show_options else ())])
-        passage_words = self.settings.passage_words
-        while passage_words > 1 and passage_words * MOST_TOKENS_IN_A_WORD > room:
-            passage_words //= 2
-        kept = first_that_fit(documents, self._ranked(documents, query, passage_words), room)
-        return Reading(documents, text_of(documents, kept), kept)
+    def search(self, documents: list[Document], query: str, room: int) -> list[Passage]:
+        """Passages of a size that suits the room, the best first."""
+        if not (found := self._ranked(documents, query, room)):
+            warn("No passage shares a word with the question, so the opening was read.")
+        return found or passages_of(documents, self._passage_words(room))
 
-    def _ranked(self, documents: list[Document], query: str, passage_words: int) -> list[Passage]:
-        if self.settings.search == "bm25":
-            if not (found := search(documents, query, passage_words)):
-                warn("No passage shares a word with the question, so the opening was read.")
-            return found or passages_of(documents, passage_words)
-        passages = passages_of(documents, passage_words)
-        return [passages[at] for at in most_similar([shown(passage) for passage in passages], query)]
+    def _ranked(self, documents: list[Document], query: str, room: int) -> list[Passage]:
+        return ranked(documents, query, self.settings, self._passage_words(room))
+
+    def _budget(self, room: int) -> int:
+        by_default = max(SMALLEST_DEFAULT_BUDGET, int(window() * SHARE_OF_THE_WINDOW))
+        return min(room, by_default) if self.settings.budget is None else room
+
+    def _passage_words(self, room: int) -> int:
+        words = self.settings.passage_words
+        while words > 1 and words * MOST_TOKENS_IN_A_WORD > room:
+            words //= 2
+        return words
+
+    def _next_query(self, reading: Reading, question: str, queries: list[str]) -> str:
+        if len(queries) + 1 < self.settings.searches and reading.passages:
+            with suppress(*UNUSABLE_REPLY, WindowError):
+                text = source_text(reading.documents, reading.text)
+                query: str = self.search_again(text=text, question=question, searched_already=queries).search or ""
+                return "" if fold(query) in map(fold, [NOT_FOUND, question, *queries]) else query
+        return ""
+
+
+def _in_turn(*rankings: list[Passage]) -> list[Passage]:
+    return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*rankings)))))
+
+
+def _described(reading: Reading) -> str:
+    words, places = sum(passage.words for passage in reading.passages), len(reading.passages)
+    return f"Retrieved {words:,} words from {places:,} place{'s' * (places != 1)}"
 
 
 class Retrieve(Program):

@@ -10,7 +10,8 @@ from sourcewise.lm.metering import warn
 from sourcewise.lm.parts import Part, stage_in
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import Program
-from sourcewise.programs.documents import LastStep, cited_answer
+from sourcewise.programs.citing import Claim, cited_answer
+from sourcewise.programs.documents import LastStep
 from sourcewise.programs.pearl.executor import Outputs, execute, text_of_argument
 from sourcewise.programs.pearl.parsing import parse_action
 from sourcewise.programs.pearl.plan import CONTEXT, Action, Plan, PlanError, Step, Variable
@@ -20,10 +21,11 @@ from sourcewise.programs.readagent.program import GistReader
 from sourcewise.programs.readagent.settings import ReadAgentSettings
 from sourcewise.programs.texts import Reading, in_order, room_in, source_text, tokens_in, window
 from sourcewise.signatures.pearl import A_PLAN_TO_FOLLOW, SEED_ACTIONS, SINGLE_ACTION, ExecuteStep, WritePlan
-from sourcewise.sources.documents.document import Document
+from sourcewise.sources.documents.document import Document, Passage
 from sourcewise.sources.documents.splitting import longest_fitting
 
 LIBRARY_SHARE_OF_WINDOW = 0.4
+WORDS_OF_A_STEP = 60
 
 
 class PearlSettings(PlanSettings, ReadAgentSettings, frozen=True):
@@ -45,7 +47,7 @@ class PlanAndExecute(Part):
         try:
             plan: Plan = self.plan(question, vocabulary)
             if self.settings.execute:
-                answer = self._executed(plan, vocabulary, documents, question)
+                answer = self._executed(plan, vocabulary, documents, question, is_mapped=bool(choices))
             else:
                 last = self.readagent.answer.last_step(question, choices, A_PLAN_TO_FOLLOW.format(plan=plan))
                 answer = self.readagent(documents, question, choices, last)
@@ -66,8 +68,10 @@ class PlanAndExecute(Part):
             warn(f"Only the first {count} of the library's {len(library)} actions fit the window.")
         return Vocabulary(list(map(parse_action, library[:count])))
 
-    def _executed(self, plan: Plan, vocabulary: Vocabulary, documents: list[Document], question: str) -> Answer:
-        actions, readings = vocabulary.known_to(plan), list[Reading]()
+    def _executed(
+        self, plan: Plan, vocabulary: Vocabulary, documents: list[Document], question: str, *, is_mapped: bool
+    ) -> Answer:
+        actions, readings, cited = vocabulary.known_to(plan), list[Reading](), list[Passage]()
 
         def perform(step: Step, given: Outputs) -> Answer:
             inputs = self._inputs(step, actions[step.action], given)
@@ -75,8 +79,12 @@ class PlanAndExecute(Part):
 
             def carry_out(reading: Reading, _: list[str]) -> Answer:
                 readings.append(reading)
-                result = self.execute(text=source_text(documents, reading.text), **inputs).result
-                return Answer.of([result] if result else [])
+                reply = self.execute(text=source_text(documents, reading.text), **inputs)
+                if not reply.result:
+                    return Answer.of()
+                claim = Claim.of(reply.result, reply.get("cited", ""), reading)
+                cited.extend(claim.cited)
+                return Answer.of([claim.text])
 
             last = LastStep(room_in(self.execute, inputs, self.settings), carry_out)
             output: Answer = self.readagent(documents, wanted, [], last)
@@ -85,7 +93,10 @@ class PlanAndExecute(Part):
         done = execute(plan, perform)
         passages = in_order(documents, [passage for reading in readings for passage in reading.passages])
         read = Reading(documents, max((reading.text for reading in readings), key=len, default=""), passages)
-        return cited_answer([done.answer.answer] if done.answer.values else [], read, question, done.steps)
+        # Steps finish in any order.
+        ordered = sorted(set(cited), key=lambda each: (documents.index(each.document), each.start))
+        claim = Claim(done.answer.answer, ordered, is_inferred=is_mapped or bool(cited))
+        return cited_answer(claim if done.answer.values else None, read, question, done.steps)
 
     def _inputs(self, step: Step, action: Action, given: Outputs) -> dict[str, Any]:
         names = [*action.parameters, *action.parameters[-1:] * len(step.arguments)]
@@ -96,7 +107,7 @@ class PlanAndExecute(Part):
                 f"{name} = {text_of_argument(each, given)}" for name, each in bound if each != Variable(CONTEXT)
             ],
             "instruction": step.instruction,
-            "most_words": self.settings.answer_words,
+            "most_words": self.settings.answer_words or WORDS_OF_A_STEP,
         }
 
 

@@ -1,20 +1,43 @@
 """Choosing the pages of a gist memory to open for a question."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import dspy
 
+from sourcewise.core.text import first_words, one_line
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import warn
 from sourcewise.lm.parts import Part
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.readagent.memory import Entry, Memory, Page, Section
 from sourcewise.programs.readagent.settings import ReadAgentSettings
+from sourcewise.programs.searching import ranked
 from sourcewise.programs.texts import Reading, room_in, source_text, tokens_in
-from sourcewise.signatures.readagent import NO_PAGE, LookUpNextPage, LookUpPages
+from sourcewise.signatures.readagent import A_HIT, NO_PAGE, LookUpNextPage, LookUpPages
+from sourcewise.sources.documents.document import Passage
+from sourcewise.sources.documents.support import supporting
 
 FULL = "The window or the budget was full, so the look-up opened less than it might have."
+PASSAGES_CONSIDERED = 10
+MOST_HINTS = 3
+WORDS_IN_A_HINT = 30
+
+
+class Query(NamedTuple):
+    """A question, with the sentences that a search found for it, the best first."""
+
+    question: str
+    hits: list[Passage]
+
+    def hints(self, offered: Sequence[Entry]) -> list[str]:
+        """The best sentence of each of the first few entries that have one."""
+        best: dict[str, str] = {}
+        for hit in self.hits:
+            for part in offered:
+                if any(hit.overlaps(page.passage) for page in part.pages()):
+                    best.setdefault(part.name, first_words(one_line(hit.text), WORDS_IN_A_HINT))
+        return [A_HIT.format(page=name, sentence=sentence) for name, sentence in best.items()][:MOST_HINTS]
 
 
 class PageLookUp(Part):
@@ -26,13 +49,13 @@ class PageLookUp(Part):
 
     def forward(self, memory: Memory, question: str, room: int) -> tuple[Reading, list[str]]:
         """The memory with the pages opened for this question, in at most `room` tokens; and the steps taken."""
-        opened: list[Page] = []
+        opened, query = list[Page](), Query(question, self._hits(memory, question))
         try:
             if self.settings.look_up == "parallel":
-                for page in self._descend(memory, question, self._choose_several(memory, question, memory.parts)):
+                for page in self._descend(memory, query, self._choose_several(memory, query, memory.parts)):
                     self._open(memory, opened, page, room)
             elif self.settings.look_up == "sequential":
-                while len(opened) < self.settings.max_pages and (chosen := self._choose_next(memory, question, opened)):
+                while len(opened) < self.settings.max_pages and (chosen := self._choose_next(memory, query, opened)):
                     if not self._open(memory, opened, chosen, room):
                         break
         except (*UNUSABLE_REPLY, WindowError) as error:
@@ -44,27 +67,34 @@ class PageLookUp(Part):
         ]
         return Reading(memory.documents, self._expanded(memory, opened), [page.passage for page in opened]), steps
 
-    def _descend(self, memory: Memory, question: str, chosen: list[Entry]) -> list[Page]:
+    def _hits(self, memory: Memory, question: str) -> list[Passage]:
+        """A gist drops the very detail that many questions ask for, and a search does not."""
+        if not self.settings.search_hints or self.settings.look_up == "off" or len(memory.pages()) < 2:
+            return []
+        found = ranked(memory.documents, question, self.settings, self.settings.passage_words)[:PASSAGES_CONSIDERED]
+        return [next(iter(supporting([passage], question, "")), passage) for passage in found]
+
+    def _descend(self, memory: Memory, query: Query, chosen: list[Entry]) -> list[Page]:
         """Where sections were chosen, choose again among their parts, level by level."""
         while any(isinstance(part, Section) for part in chosen):
-            while len(chosen) > 1 and not self._fits(self.parallel, self._several(memory, question, _parts_of(chosen))):
+            while len(chosen) > 1 and not self._fits(self.parallel, self._several(memory, query, _parts_of(chosen))):
                 warn(FULL)
                 chosen = chosen[:-1]
-            chosen = self._choose_several(memory, question, _parts_of(chosen))
+            chosen = self._choose_several(memory, query, _parts_of(chosen))
         return [part for part in chosen if isinstance(part, Page)]
 
-    def _choose_several(self, memory: Memory, question: str, offered: Sequence[Entry]) -> list[Entry]:
+    def _choose_several(self, memory: Memory, query: Query, offered: Sequence[Entry]) -> list[Entry]:
         by_name = {part.name: part for part in offered}
-        names = self.parallel(**self._several(memory, question, offered)).pages if len(offered) > 1 else by_name
+        names = self.parallel(**self._several(memory, query, offered)).pages if len(offered) > 1 else by_name
         return [by_name[name] for name in names if name != NO_PAGE]
 
-    def _several(self, memory: Memory, question: str, offered: Sequence[Entry]) -> dict[str, Any]:
-        return {**self._offer(memory, question, offered, []), "most_pages": self.settings.max_pages}
+    def _several(self, memory: Memory, query: Query, offered: Sequence[Entry]) -> dict[str, Any]:
+        return {**self._offer(memory, query, offered, []), "most_pages": self.settings.max_pages}
 
-    def _choose_next(self, memory: Memory, question: str, opened: list[Page]) -> Page | None:
+    def _choose_next(self, memory: Memory, query: Query, opened: list[Page]) -> Page | None:
         offered, read = memory.parts, ", ".join(page.name for page in opened)
         while unread := {part.name: part for part in offered if any(page not in opened for page in part.pages())}:
-            inputs = {**self._offer(memory, question, offered, opened), "already_read": read}
+            inputs = {**self._offer(memory, query, offered, opened), "already_read": read}
             inputs["candidates"] = [name for name in inputs["candidates"] if name in unread or name == NO_PAGE]
             if opened and not self._fits(self.sequential, inputs):
                 warn(FULL)
@@ -75,13 +105,14 @@ class PageLookUp(Part):
             offered = chosen.parts
         return None
 
-    def _offer(self, memory: Memory, question: str, offered: Sequence[Entry], opened: list[Page]) -> dict[str, Any]:
+    def _offer(self, memory: Memory, query: Query, offered: Sequence[Entry], opened: list[Page]) -> dict[str, Any]:
         """The memory always comes first; then the opened pages; then, within a section, the gists of its parts."""
         is_top = offered is memory.parts
         text = memory.with_appended(opened) + ("" if is_top else f"\n\n{memory.gists(offered)}")
         may_stop = is_top and len(opened) >= self.settings.min_pages
         candidates = [*(part.name for part in offered), *([NO_PAGE] if may_stop else [])]
-        return {"memory": source_text(memory.documents, text), "question": question, "candidates": candidates}
+        asked = {"question": query.question, "a_search_found": query.hints(offered)}
+        return {"memory": source_text(memory.documents, text), "candidates": candidates, **asked}
 
     def _fits(self, stage: dspy.Module, inputs: dict[str, Any]) -> bool:
         return tokens_in(inputs["memory"].text) <= room_in(

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sourcewise.programs.texts import title
+from sourcewise.programs.texts import numbered, title
 from sourcewise.sources.documents.document import Document, Passage
-from sourcewise.sources.documents.splitting import shown
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,10 @@ class Section:
 Entry = Page | Section
 
 
+def _in_full(pages: Sequence[Page]) -> list[tuple[Entry, str]]:
+    return list(zip(pages, numbered([page.passage for page in pages]), strict=True))
+
+
 def documents_in(part: Entry) -> list[Document]:
     return list({id(page.passage.document): page.passage.document for page in part.pages()}.values())
 
@@ -67,14 +70,14 @@ class Memory:
 
     def with_appended(self, opened: Sequence[Page]) -> str:
         """The gists stay a prefix, which a server need not read again."""
-        return "\n\n".join(filter(None, [self.gists(), self._text([(page, shown(page.passage)) for page in opened])]))
+        return "\n\n".join(filter(None, [self.gists(), self._text(_in_full(opened))]))
 
     def with_in_place(self, opened: Sequence[Page]) -> str:
         """As in the paper, a page replaces its gist. One from within a section follows that section's."""
-        entries: list[tuple[Entry, str]] = []
+        entries, in_full = list[tuple[Entry, str]](), dict(_in_full(opened))
         for part in self.parts:
             entries += [] if part in opened else [(part, part.gist)]
-            entries += [(page, shown(page.passage)) for page in part.pages() if page in opened]
+            entries += [(page, in_full[page]) for page in part.pages() if page in opened]
         return self._text(entries)
 
     def _text(self, entries: Sequence[tuple[Entry, str]]) -> str:

@@ -3,8 +3,10 @@
 from typing import Any
 
 from sourcewise.core.answer import Answer
+from sourcewise.lm.context import ONLY_LOOKS_UP
 from sourcewise.lm.parts import Part
 from sourcewise.programs.base import MEMORY, Program
+from sourcewise.programs.citing import cited_answer
 from sourcewise.programs.documents import LastStep, TextAnswerer
 from sourcewise.programs.readagent.folding import SectionMaker
 from sourcewise.programs.readagent.gisting import Gister
@@ -54,7 +56,7 @@ class GistReader(Part):
         memory = stored_memory(documents, self.settings, makers, read)
         asked = "\n".join([question, *(choices if self.settings.show_options else ())])
         reading, steps = self.look_up(memory, asked, last.room)
-        answer = last.answer(reading, steps)
+        answer = cited_answer(None, reading, question, steps) if ONLY_LOOKS_UP.get() else last.answer(reading, steps)
         if not self.whole_if_it_fits:
             answer.measures["look_ups"] = len(reading.passages)
         return answer

@@ -6,13 +6,14 @@ from typing import Literal, Self
 from pydantic import Field
 
 from sourcewise.core.errors import SetupError
-from sourcewise.programs.texts import TextSettings, tokens_in, window
+from sourcewise.programs.searching import SearchSettings
+from sourcewise.programs.texts import tokens_in, window
 
 SMALLEST_ROOM = 400
 SHORTEST_PAGE_SHARE = 280 / 600
 
 
-class ReadAgentSettings(TextSettings, frozen=True):
+class ReadAgentSettings(SearchSettings, frozen=True):
     pagination: Literal["model", "uniform"] = Field("model", description="Who decides where a page ends.")
     max_words: int = Field(600, ge=20, le=20_000, description="The most words on a page.")
     min_words: int | None = Field(None, ge=1, description="The fewest words on a page: 280 for every 600 by default.")
@@ -23,6 +24,7 @@ class ReadAgentSettings(TextSettings, frozen=True):
     recent_pages: int = Field(0, ge=0, description="For a history: all but the last so many pages are shortened again.")
     retry_gists: bool = Field(False, description="Whether gists that the model failed to give are asked for again.")
     look_up: Literal["parallel", "sequential", "off"] = Field("parallel", description="How pages are opened.")
+    search_hints: bool = Field(True, description="Whether the look-up is told what a search found, unlike the paper's.")
     min_pages: int = Field(1, ge=0, le=1, description="With 0, as in the paper, the model may open no page.")
     max_pages: int = Field(2, ge=1, le=20, description="The most pages opened for a question.")
     expand: Literal["append", "in_place"] = Field("append", description="Where an opened page goes in the prompt.")

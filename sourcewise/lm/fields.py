@@ -46,6 +46,8 @@ class Prose:
     """
 
     words: int | str
+    lines: bool = False
+    """Whether it may have several lines, as a list or a table has."""
 
 
 @dataclass(frozen=True)

@@ -44,15 +44,16 @@ def one_of(texts: Iterable[str]) -> str:
     return f"{literal(start) if start else ''} ({branches}){'?' * (start in ordered)}".lstrip()
 
 
-def prose(words: int) -> str:
-    """A grammar for one paragraph, which ends with the sentence that passes this many words.
+def prose(words: int, *, lines: bool = False) -> str:
+    """A grammar for one paragraph, or for `lines`, that ends with the sentence that passes this many words.
 
     Scripts without spaces count two characters as a word. Counting characters would take OpenVINO minutes.
     """
+    space = r"[ \n]" if lines else '" "'
     ending = f"last{{0,{WORDS_TO_END_A_SENTENCE}}} clause* [.!?。]"
     return rf"""root ::= [^\n ] (word{{0,{words}}} run wide? | word{{{words}}} {ending})
-word ::= run (" " | wide run (" " | wide))
-last ::= clause* (" " | wide)
+word ::= run ({space} | wide run ({space} | wide))
+last ::= clause* ({space} | wide)
 run ::= [!-~{_SPACED}]*
 clause ::= [\x22-\x2d\x2f-\x3e\x40-\x7e{_SPACED}]
 wide ::= [{_UNSPACED}]"""

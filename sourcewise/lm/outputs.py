@@ -60,10 +60,10 @@ class Output:
             rule = replace(rule, max_items=inputs.get(rule.max_items))
         literals = _literals(get_args(annotation)[0] if get_origin(annotation) is list else annotation)
         offered = tuple(inputs.get(rule.candidates, ())) if rule else literals
-        length = (rule_in(field, Prose) or Prose(WORDS_OF_REASONING * (annotation is Reasoning))).words
-        count = inputs.get(length, 0) if isinstance(length, str) else length
+        prose = rule_in(field, Prose) or Prose(WORDS_OF_REASONING * (annotation is Reasoning))
+        count = inputs.get(prose.words, 0) if isinstance(prose.words, str) else prose.words
         words = min(count, grammars.MOST_WORDS)
-        shape = grammars.prose(words) if words else _shape(field, inputs)
+        shape = grammars.prose(words, lines=prose.lines) if words else _shape(field, inputs)
         is_long = any(count_words(option) > MOST_WORDS_SPELLED_OUT for option in offered)
         is_lettered = bool(rule and rule.listed) and is_long and len(set(offered)) <= len(ascii_uppercase)
         return cls(name, field, _kind(annotation), may_be_none, rule, offered, shape, words, is_lettered)

@@ -1,6 +1,7 @@
 """Choosing and downloading a repository's weights from Hugging Face."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from sourcewise.core.errors import InputError
@@ -59,3 +60,18 @@ def download(repository: str, quantisation: str | None) -> Path:
             f"Could not download {repository} ({type(error).__name__}). Check the connection to huggingface.co "
             "and the free disk space, or name a model on disk with --model local/PATH."
         ) from error
+
+
+def download_files(repository: str, files: Sequence[str]) -> Path | None:
+    """The folder that holds these files of a small model; None, with a notice, if the hub cannot be reached."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    paths = [try_to_load_from_cache(repository, file) for file in files]
+    if not all(isinstance(path, str) for path in paths):
+        notify(f"Downloading {repository} from Hugging Face, once, to search by meaning.")
+        try:
+            paths = [hf_hub_download(repository, file) for file in files]
+        except Exception as error:  # as above
+            notify(f"Could not download {repository} ({type(error).__name__}), so search goes without it.")
+            return None
+    return Path(str(paths[0])).parent

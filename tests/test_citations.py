@@ -1,0 +1,108 @@
+"""The model cites numbered passages, and code checks them."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scripted import Reply, by_stage
+from stories import story
+
+import sourcewise
+
+RENT, DEPOSIT = "The rent is 900 euros a month.", "A physician must certify any illness."
+NOTICE = "The notice period is 45 days."
+
+
+@pytest.fixture
+def leases(write):
+    write("leases/flat.md", f"{RENT}\n\n{story(200)}\n{NOTICE}\n\n{story(200, seed=1)}\n{DEPOSIT}\n")
+    return write("leases/shop.md", f"{story(200, seed=2)}\n{NOTICE}\n").parent
+
+
+def number_of(sentence, call, which=0):
+    return re.findall(rf"\[(#\d+)\][^#]*{sentence}", call.system)[which]
+
+
+@pytest.fixture
+def ask(server, model, leases):
+    """In the reply, a sentence in braces stands for its passage's number; with `!`, for that in the last file."""
+
+    def asking(reply, question="What does the lease say?", **options):
+        def script(call):
+            filled = re.sub(r"\{(!?)(.*?)\}", lambda each: number_of(each[2], call, -len(each[1])), reply)
+            return Reply(filled)
+
+        server.script = script
+        return sourcewise.ask(leases, question, model=model, **options)
+
+    return asking
+
+
+def cited(answer):
+    return [(each.source.rpartition("/")[2], each.text) for each in answer.evidence]
+
+
+@pytest.mark.parametrize(("mark", "file"), [("", "flat.md"), ("!", "shop.md")])
+def test_a_sentence_that_two_files_share_is_cited_in_the_right_one(ask, mark, file):
+    answer = ask(f"Answer: 45 days\nFound: yes\nCited: {{{mark}{NOTICE}}}")
+    assert (answer.answer, cited(answer), answer.warnings) == ("45 days", [(file, NOTICE)], [])
+
+
+def test_a_list_keeps_its_lines_and_loses_its_marks(ask):
+    answer = ask(f"- 900 euros a month [{{{RENT}}}]\n- 45 days of notice [{{{NOTICE}}}]")
+    assert (answer.answer, answer.warnings) == ("- 900 euros a month\n- 45 days of notice", [])
+    assert [RENT in answer.evidence[0].text, NOTICE in answer.evidence[1].text] == [True, True]
+
+
+@pytest.mark.parametrize(("said", "sentence"), [("10,800 euros", RENT), ("Un médecin", DEPOSIT)])
+def test_an_inferred_answer_has_its_passage_and_no_warning(ask, said, sentence):
+    answer = ask(f"Answer: {said}\nCited: {{{sentence}}}\nInferred: yes")
+    assert ([sentence in each.text for each in answer.evidence], answer.warnings) == ([True], [])
+
+
+@pytest.mark.parametrize("said", ["30 days", "Paraguay"])
+def test_a_citation_does_not_excuse_what_the_text_never_says(ask, said):
+    assert "made it up" in ask(f"Answer: {said}\nCited: {{{NOTICE}}}\nInferred: no").warnings[0]
+
+
+@pytest.mark.parametrize("numbers", [f"{{{DEPOSIT}}}", "#999", "#0"])
+def test_a_wrong_citation_gives_way_to_the_sentence_that_holds_the_answer(ask, numbers):
+    answer = ask(f"Answer: 900 euros\nCited: {numbers}")
+    assert (cited(answer), answer.warnings) == ([("flat.md", RENT)], [])
+
+
+def test_a_stray_word_is_not_evidence(ask):
+    answer = ask("A month of sailing round Paraguay and Bolivia")
+    assert (answer.evidence, len(answer.warnings)) == ([], 1)
+
+
+def test_an_option_is_never_called_made_up(server, model, leases):
+    server.script = lambda call: {"option": "A", "cited": number_of(DEPOSIT, call)}
+    answer = sourcewise.ask(leases, "Who vouches?", choices=["Somebody with medical training", "Nobody"], model=model)
+    assert (answer.warnings, [DEPOSIT in each.text for each in answer.evidence]) == ([], [True])
+
+
+@pytest.mark.parametrize("expand", ["append", "in_place"])
+def test_readagent_cites_the_pages_that_it_opened(server, model, write, expand):
+    path = write("long.txt", f"{RENT}\n\n{story(1500)}\n{DEPOSIT}\n")
+    server.script = by_stage(
+        Gist="Weather.",
+        LookUpPages=["page 3", "page 1"],
+        AnswerFromText=lambda call: f"Answer: A doctor\nCited: {number_of(DEPOSIT, call)}\nInferred: yes",
+    )
+    settings = {"pagination": "uniform", "expand": expand}
+    answer = sourcewise.ask(path, "Who vouches?", program="readagent", settings=settings, model=model)
+    assert [DEPOSIT in each.text for each in answer.evidence] == [True]
+
+
+@given(st.text("#[]-–, 0123456789", max_size=20))
+def test_whatever_is_cited_the_evidence_is_the_sources_own(ask, leases, numbers):
+    for each in ask(f"Answer: Something\nCited: {numbers}\nInferred: yes").evidence:
+        assert (leases / each.source.rpartition("/")[2]).read_text()[each.start : each.end] == each.text
+
+
+@pytest.mark.parametrize(("length", "stage"), [("auto", "AnswerFromText"), ("brief", "AnswerBriefly")])
+def test_brevity_can_be_asked_for(ask, server, length, stage):
+    ask("45 days", settings={"answer_length": length})
+    assert [call.stage for call in server.calls] == [stage]
