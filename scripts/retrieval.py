@@ -1,6 +1,6 @@
-"""How much of QMSum's gold spans `retrieve` finds on the whole test file. No model is called.
+"""How much of QMSum's gold spans each kind of search finds in 2,000 tokens. No language model is called.
 
-Usage: python scripts/retrieval.py QMSUM_FOLDER
+Usage: python scripts/retrieval.py QMSUM_FOLDER [SPLIT]
 """
 
 import sys
@@ -14,7 +14,8 @@ from sourcewise.scoring.finding import gold_passages
 from sourcewise.sources.documents.document import Passage
 from sourcewise.sources.documents.search import PASSAGE_WORDS, passages_of
 
-BUDGETS = (1000, 2000, 4000)
+BUDGET = 2000
+SEARCHES = {"words": {"search": "bm25"}, "hybrid, without the reranker": {"rerank": False}, "hybrid": {}}
 
 
 def shares(gold: list[Passage], read: list[Passage]) -> list[tuple[bool, float]]:
@@ -29,26 +30,23 @@ def shares(gold: list[Passage], read: list[Passage]) -> list[tuple[bool, float]]
     ]
 
 
-def main(folder: str) -> None:
-    examples = [each for each in sourcewise.load_dataset(f"qmsum:{folder}").examples("test") if each.spans]
+def main(folder: str, split: str = "test") -> None:
+    examples = [each for each in sourcewise.load_dataset(f"qmsum:{folder}").examples(split) if each.spans]
     print(f"{sum(len(each.spans) for each in examples)} spans of {len(examples)} queries")
-    for budget in BUDGETS:
-        retriever = sourcewise.load_program("retrieve", budget=budget).document
-        found: dict[str, list[tuple[bool, float]]] = {"retrieve": [], "the opening": []}
+    for name, settings in {"the opening": None, **SEARCHES}.items():
+        retriever, spans = sourcewise.load_program("retrieve", **settings or {}).document, []
         for example in examples:
-            documents, gold = [example.source], gold_passages(example)
-            found["retrieve"] += shares(
-                gold, first_that_fit(documents, retriever.search(documents, example.question, budget), budget)
-            )
-            found["the opening"] += shares(
-                gold, first_that_fit(documents, passages_of(documents, PASSAGE_WORDS), budget)
-            )
-        for name, spans in found.items():
-            touched, covered = map(fmean, zip(*spans, strict=True))
-            print(f"{budget} tokens, {name}: {touched:.1%} of spans touched, {covered:.1%} of a span read on average")
+            documents = [example.source]
+            if settings is None:
+                found = passages_of(documents, PASSAGE_WORDS)
+            else:
+                found = retriever.search(documents, example.question, BUDGET)
+            spans += shares(gold_passages(example), first_that_fit(documents, found, BUDGET))
+        touched, covered = map(fmean, zip(*spans, strict=True))
+        print(f"{name}: {touched:.1%} of spans touched, {covered:.1%} of a span read on average", flush=True)
 
 
 if __name__ == "__main__":
     # This model is only asked for its window, and tokens are estimated.
     with dspy.context(lm=sourcewise.connect("unused", base_url="http://127.0.0.1/v1", max_calls=0)):
-        main(sys.argv[1])
+        main(*sys.argv[1:])

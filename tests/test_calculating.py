@@ -23,7 +23,7 @@ def calculate(server, model, write):
             return dict(zip(("value", "scale", "unit"), own if is_the_sheets else reading, strict=True))
 
         def script(call):
-            if call.system.startswith("Report"):
+            if call.system.startswith("[#1] Report"):
                 return said
             return by_stage(
                 WritePlanAcrossSources=PLAN.format(expression),

@@ -167,7 +167,7 @@ def test_a_folder_gives_its_files_and_names_those_it_skips(cli, server, write, t
     server.script = lambda call: "4711"
     answer = cli("ask", tmp_path / "notes", "-q", "What is the safe code?", "--json", *server.flags).json
     assert [(item["source"], item["text"]) for item in answer["evidence"]] == [("old/a.md", "The safe code is 4711.")]
-    assert server.calls[0].system.startswith("# a.md\nThe gate is green.\n\n# old/a.md\nThe safe")
+    assert server.calls[0].system.startswith("# a.md\n[#1] The gate is green.\n\n# old/a.md\n[#2] The safe")
     assert ["photo.png" in warning for warning in answer["warnings"]] == [True]
 
 

@@ -104,7 +104,7 @@ def test_a_stage_reasons_first_and_is_saved_so(server, model, tale, by):
     for each in (program, "p.json"):
         answer = sourcewise.ask(tale, "Why did Mara leave?", program=each, model=model)
         assert (answer.answer, answer.reasoning, len(answer.evidence)) == ("the lamp broke", "It says so.", 1)
-    assert server.calls[0].system.startswith("Mara left")
+    assert server.calls[0].system.startswith("[#1] Mara left")
     assert server.calls[0].body == server.calls[1].body
 
 

@@ -55,7 +55,7 @@ def faultless(call, plans=PLANS):
         return call.question.rpartition(" -> ")[2].partition("\n")[0]
     if call.field == "path":
         return "supplied_by" if "Who supplies" in call.question else "~supplied_by"
-    if call.system.startswith("# Larkspur"):
+    if call.system.startswith("[#1] # Larkspur"):
         return re.search(filled(IN_THE_REPORT, call.question), call.system)[1]
     return by_field()(call) if call.field else filled(IN_SQL, call.question)
 
