@@ -63,7 +63,7 @@ class ModelFlags:
     reply_tokens: Annotated[int | None, Option(help="Room for each reply in tokens, thinking included.")] = None
     engine: Annotated[str, Option(help="What runs a local/ model: auto, openvino or llama.cpp.")] = "auto"
     teacher: Annotated[str | None, Option(help="A stronger model, to compile with or to rate answers.")] = None
-    embedder: Annotated[str | None, Option(help="The embedding model for --set search=embeddings.")] = None
+    embedder: Annotated[str | None, Option(help="The model that embeds documents for search.")] = None
     threads: Annotated[
         int | None, Option(help="Questions, or pages, at once. Default: 4; 8 on OpenVINO, 1 on llama.cpp.")
     ] = None

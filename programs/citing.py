@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sourcewise.core.answer import Answer
-from sourcewise.core.text import clip, count_words
+from sourcewise.core.text import clip, count_words, fold
 from sourcewise.lm.metering import warn
 from sourcewise.programs.texts import Reading, citable
 from sourcewise.sources.documents.document import Passage
@@ -20,12 +20,16 @@ from sourcewise.sources.documents.support import (
 
 SHORTEST_QUOTE_WORDS = 3
 WELL_COVERED = 0.5
+LONGEST_RANGE = 20
 FEWEST_TERMS_OF_A_PART = 3
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|「([^」]+)」')
-_MARK = re.compile(r"[ \t]*\[#\d[\d\s,#–-]*\]")
-_NUMBERS = re.compile(r"(\d{1,9})(?:\]? ?[-–] ?\[?#?(\d{1,9}))?")
+_MARK = re.compile(r"[ \t]*(?:[\[(【](?:(?i:passages?) )?#\d|\[\d)[\d\s,#–-]*[\])】]")
+_OWN_MARK = re.compile(r"^\[#\d+\] ", re.MULTILINE)
+_NUMBERS = re.compile(r"(#?)(\d{1,9})(?:\]? ?[-–] ?\[?#?(\d{1,9}))?")
+_ITEM_NUMBER = re.compile(r"^[ \t*#|]*\d{1,2}(?:[.)]\**| \|) ", re.MULTILINE)
 # The model has seen no page number of the file, so any that it cites would mislead.
 _PAGE = re.compile(r"\s*[(\[<](?:see |on |from )?(?:pages?|pp?\.) ?\d[\d\s,–-]*[)\]>]", re.IGNORECASE)
+_GIST = re.compile(r"pages? \d[\d\s,–-]*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,18 +41,37 @@ class Claim:
     quotes: Sequence[str] = ()
     is_inferred: bool = False
     """Whether it is not meant to stand in the text in these words, as with a sum, a translation or an option."""
+    cites_a_gist: bool = False
 
     @classmethod
-    def of(cls, said: str, numbers: str, reading: Reading, *, is_inferred: bool = False) -> "Claim":
-        """Passages may be cited apart or inside the answer. A number that no passage has is passed over."""
-        listed = _NUMBERS.findall(" ".join([numbers, *_MARK.findall(said)]))
-        passages = citable(reading.passages) if listed else []
-        cited = (each for first, last in listed for each in passages[max(int(first), 1) - 1 : int(last or first)])
-        return cls(without_citations(said) or said, list(dict.fromkeys(cited)), is_inferred=is_inferred)
+    def of(cls, said: str, citation: str, reading: Reading) -> "Claim":
+        """Passages may be cited apart or inside the answer. What the text itself has in brackets is no citation."""
+        passages, apart = citable(reading.passages), _numbers_in(_GIST.sub("", citation))
+        numbers = list(apart)
+
+        def without_it(mark: re.Match[str]) -> str:
+            own = _numbers_in(mark[0])
+            is_ours = max(own, default=0) <= len(passages) and ("#" in mark[0] or set(own) <= set(apart))
+            if not is_ours or any(mark[0].strip() in each.text for each in reading.passages):
+                return mark[0]
+            numbers.extend(own)
+            return ""
+
+        text = re.sub(r"\A\*\*([^*]+)\*\*\Z", r"\1", _PAGE.sub("", _MARK.sub(without_it, said)).strip())
+        cited = [passages[number - 1] for number in dict.fromkeys(numbers) if 0 < number <= len(passages)]
+        return cls(text or said, cited, cites_a_gist=bool(_GIST.search(citation) or _PAGE.search(said)))
+
+    @property
+    def content(self) -> str:
+        """The text without the numbers of a list's items, which are not the source's figures."""
+        return _ITEM_NUMBER.sub("", self.text) if "\n" in self.text else self.text
 
 
-def without_citations(text: str) -> str:
-    return _PAGE.sub("", _MARK.sub("", text)).strip()
+def _numbers_in(citation: str) -> list[int]:
+    """If some have the sign #, the others are something else, such as a sum's terms."""
+    found = _NUMBERS.findall(citation)
+    found = [each for each in found if each[0]] or found
+    return [number for _, first, last in found for number in range(int(first), int(last or first) + 1)[:LONGEST_RANGE]]
 
 
 def quotations_in(text: str) -> list[str]:
@@ -64,7 +87,7 @@ def cited_answer(claim: Claim | None, reading: Reading, question: str, steps: li
         answer.mark_unsupported()
     answer.read = [{"source": each.document.name, "start": each.start, "end": each.end} for each in reading.passages]
     words = sum(document.words for document in reading.documents)
-    answer.measures = {"compression": 1 - count_words(_MARK.sub("", reading.text)) / max(words, 1)}
+    answer.measures = {"compression": 1 - count_words(_OWN_MARK.sub("", reading.text)) / max(words, 1)}
     return answer
 
 
@@ -72,22 +95,28 @@ def _evidence(claim: Claim, reading: Reading, question: str) -> list[Passage]:
     wholes, quoted = [document.whole() for document in reading.documents], []
     for quote in [*claim.quotes, *quotations_in(claim.text)]:
         if found := find_quote([*claim.cited, *reading.passages], quote) or find_quote(wholes, quote):
-            quoted.append(found)
-        elif quote in claim.quotes or not claim.is_inferred:
+            # A few words that the answer repeats say less than the passage that it cites for them.
+            quoted += [found] * (quote in claim.quotes or not any(map(found.overlaps, claim.cited)))
+        elif quote in claim.quotes or not (claim.is_inferred or fold(quote) in fold(question)):
             warn(f"The model quoted words that are not in the source, so they are not evidence: {clip(quote, 80)!r}")
-    support = _checked(claim, reading, question) if claim.cited else _matched(claim.text, reading, question)
+    support = _checked(claim, reading, question) if claim.cited else _matched(claim.content, reading, question)
     return list(dict.fromkeys([*quoted, *(each for each in support if not any(map(each.overlaps, quoted)))]))
 
 
 def _checked(claim: Claim, reading: Reading, question: str) -> list[Passage]:
-    """The cited passages, unless the answer is plainly not in them and plainly is in others that were read."""
-    said, cited = claim.text, claim.cited
+    """The cited passages, unless the answer is plainly not in them and plainly is in others."""
+    said, cited = claim.content, claim.cited
     if not claim.is_inferred and (not coverage(cited, question, said) or lacks_a_figure(cited, question, said)):
         documents = {each.document for each in cited}
-        for passages in ([each for each in reading.passages if each.document in documents], reading.passages):
-            if coverage(found := supporting(passages, question, said), question, said) == 1:
+        for found in (
+            supporting([each for each in reading.passages if each.document in documents], question, said),
+            _matched(said, reading, question),
+        ):
+            if coverage(found, question, said) == 1:
                 return found
-    return [part for passage in cited for part in _narrowed(passage, question, said)]
+    from_gists = supporting_anywhere(reading.documents, question, said) if claim.cites_a_gist else []
+    narrowed = [part for passage in cited for part in _narrowed(passage, question, said)]
+    return [*narrowed, *(each for each in from_gists if not any(map(each.overlaps, narrowed)))]
 
 
 def _narrowed(passage: Passage, question: str, said: str) -> list[Passage]:
@@ -110,5 +139,7 @@ def _is_supported(claim: Claim, passages: list[Passage], question: str) -> bool:
     """Words can only refute an answer that claims to be the text's own, and one that cites may be reworded."""
     if claim.is_inferred:
         return True
-    share = coverage(passages, question, claim.text)
-    return (share > 0 if claim.cited else share >= WELL_COVERED) and not lacks_a_figure(passages, question, claim.text)
+    share = coverage(passages, question, claim.content)
+    return (share > 0 if claim.cited else share >= WELL_COVERED) and not lacks_a_figure(
+        passages, question, claim.content
+    )

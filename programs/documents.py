@@ -13,8 +13,8 @@ from sourcewise.core.text import fold
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.parts import Part
 from sourcewise.lm.stage import Stage
-from sourcewise.programs.citing import Claim, cited_answer, quotations_in, without_citations
-from sourcewise.programs.texts import Reading, TextSettings, room_in, source_text
+from sourcewise.programs.citing import Claim, cited_answer, quotations_in
+from sourcewise.programs.texts import Reading, TextSettings, answer_words, room_in, source_text
 from sourcewise.signatures.documents import (
     NOT_FOUND,
     AnswerBriefly,
@@ -54,14 +54,14 @@ class TextAnswerer(Part):
         stage, inputs = self._call(question, choices, notes)
         reply = stage(text=source_text(reading.documents, reading.text), **inputs)
         if stage is self.choose:
-            claim = replace(Claim.of("", reply.get("cited", ""), reading, is_inferred=True), text=reply.option)
+            claim = replace(Claim.of("", reply.get("cited", ""), reading), text=reply.option, is_inferred=True)
         elif reply.get("found", not fold(reply.answer).startswith(NOT_FOUND)) and fold(reply.answer) != NOT_FOUND:
             claim = Claim.of(reply.answer, reply.get("cited", ""), reading)
             # An answer that is to be mapped to an option is not the final one, so its wording is not judged.
             claim = replace(claim, is_inferred=bool(choices or (claim.cited and reply.get("inferred"))))
         else:
             answer = cited_answer(None, reading, question, steps)
-            answer.caveat = "" if fold(reply.answer) == NOT_FOUND else without_citations(reply.answer)
+            answer.caveat = "" if fold(reply.answer) == NOT_FOUND else Claim.of(reply.answer, "", reading).text
             return answer
         return cited_answer(
             replace(claim, quotes=self._quoted(reading, question, claim.text)), reading, question, steps
@@ -70,12 +70,12 @@ class TextAnswerer(Part):
     def _call(self, question: str, choices: Sequence[str], notes: str) -> tuple[dspy.Module, dict[str, Any]]:
         if choices and self.settings.show_options:
             return self.choose, {"question": question, "notes": notes, "options": list(choices)}
-        return self.write, {"question": question, "notes": notes, "most_words": self.settings.most_answer_words}
+        return self.write, {"question": question, "notes": notes, "most_words": answer_words(self.settings)}
 
     def _quoted(self, reading: Reading, question: str, answer: str) -> list[str]:
         if self.settings.quotes and reading.passages:
             text = source_text(reading.documents, reading.text)
             with suppress(*UNUSABLE_REPLY, WindowError):
                 said = self.quote(text=text, question=question, answer=answer, most_words=QUOTE_WORDS).quote
-                return quotations_in(said) or [without_citations(said)]
+                return quotations_in(said) or [Claim.of(said, "", reading).text]
         return []

@@ -37,6 +37,11 @@ def retired_stages(places: Iterable[str]) -> dict[str, Stage]:
     return stages
 
 
+def with_its_defaults(saved: dict[str, Any], like: object) -> dict[str, Any]:
+    """The settings under which the saved prompts were written: answers from documents were always brief."""
+    return {"answer_length": "brief", **saved} if hasattr(like, "answer_length") else saved
+
+
 def is_dspy_state(data: Any) -> bool:
     return isinstance(data, dict) and isinstance(data.get("map_to_option"), dict)
 

@@ -83,10 +83,14 @@ def _note(column: Column, profile: Profile | None, *, with_example: bool) -> str
         more = ["…"] if profile and profile.may_have_others and not column.labels else []
         values = ", ".join([*map(text_literal, column.labels or (profile.values if profile else ())), *more])
     elif profile and profile.span:
-        values = A_SPAN.format(*(text_literal(end) if isinstance(end, str) else end for end in profile.span))
+        values = A_SPAN.format(*map(_example, profile.span))
     elif profile and with_example and isinstance(example := profile.values[0], str):
-        values = AN_EXAMPLE.format(text_literal(clip(example, LONGEST_SAMPLE_CELL)))
+        values = AN_EXAMPLE.format(_example(example))
     return one_line("; ".join(filter(None, [clip(column.comment, LONGEST_COMMENT), column.unit, values])))
+
+
+def _example(value: Any) -> str:
+    return text_literal(clip(value, LONGEST_SAMPLE_CELL)) if isinstance(value, str) else str(value)
 
 
 def query_and_caveat(reply: dspy.Prediction) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from sourcewise.lm.context import STAND_IN
 from sourcewise.lm.embedders import most_similar, reranked
 from sourcewise.programs.texts import TextSettings
 from sourcewise.sources.documents.document import Document, Passage
-from sourcewise.sources.documents.search import PASSAGE_WORDS, passages_of, search
+from sourcewise.sources.documents.search import MOST_FILES_KEPT, PASSAGE_WORDS, passages_of, search
 from sourcewise.sources.documents.splitting import shown
 
 MOST_PASSAGES_EMBEDDED = 2500
@@ -58,7 +58,7 @@ def _by_meaning(documents: Sequence[Document], query: str, passage_words: int) -
     return most_similar([_texts(each, passage_words) for each in documents], query) or []
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=MOST_FILES_KEPT)
 def _texts(document: Document, passage_words: int) -> list[str]:
     return list(map(shown, passages_of([document], passage_words)))
 

@@ -102,7 +102,8 @@ def restored(like: Restored, saved: SavedProgram, settings: dict[str, Any], orig
     """A new program with the saved state and these `settings`. `like` lends it what no file holds: code and models."""
     if saved.program != like.name:
         raise InputError(f"{origin} holds a {saved.program} program, not {like.name}. Open it with `load_program`.")
-    program, as_saved = type(like)(**{**saved.settings, **settings}), type(like)(**saved.settings).stages()
+    own = format_1.with_its_defaults(saved.settings, like.settings) if saved.format_version == 1 else saved.settings
+    program, as_saved = type(like)(**{**own, **settings}), type(like)(**own).stages()
     program.provenance, program.in_focus = saved.provenance, like.in_focus
     _copy_modules(like, program)
     program.retired.update(format_1.retired_stages(saved.stages.keys() - as_saved.keys()))

@@ -1,6 +1,6 @@
 """Putting documents before a model: how much fits, and how it is laid out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, Literal
@@ -15,12 +15,13 @@ from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.tokens import count_tokens, is_small, window_of
 from sourcewise.programs.base import Settings
 from sourcewise.sources.documents.document import Document, Passage
-from sourcewise.sources.documents.splitting import chunks, longest_fitting, shown
+from sourcewise.sources.documents.splitting import longest_fitting, pieces, shown
 
 LONGEST_TITLE = 40
 TOKENS_AFTER_THE_TEXT = 4
-MOST_WORDS_CITED = 80
-WORDS_OF_AN_ANSWER = {"auto": 200, "brief": 60, "full": 60}
+FEWEST_WORDS_CITED, MOST_WORDS_CITED = 25, 80
+WORDS_OF_A_SHORT_ANSWER, WORDS_OF_A_LONG_ANSWER = 60, 200
+WINDOW_TOKENS_FOR_A_WORD = 40
 
 
 class TextSettings(Settings, frozen=True):
@@ -29,10 +30,6 @@ class TextSettings(Settings, frozen=True):
     answer_words: int | None = Field(None, ge=1, le=300, description="Documents: where a local model's answer ends.")
     show_options: bool = Field(True, description="Documents: whether the model sees the choices as it reads.")
     quotes: bool = Field(False, description="Documents: whether one more call asks the model for its evidence.")
-
-    @property
-    def most_answer_words(self) -> int:
-        return self.answer_words or WORDS_OF_AN_ANSWER[self.answer_length]
 
 
 @dataclass(frozen=True)
@@ -56,6 +53,12 @@ def cut_to(text: str, most_tokens: int) -> str:
 
 def window() -> int:
     return window_of(resolve_model())
+
+
+def answer_words(settings: TextSettings) -> int:
+    """The room that is kept for an answer. In a small window the text needs it more."""
+    longest = min(WORDS_OF_A_LONG_ANSWER, window() // WINDOW_TOKENS_FOR_A_WORD) * (settings.answer_length == "auto")
+    return settings.answer_words or max(longest, WORDS_OF_A_SHORT_ANSWER)
 
 
 def room_in(stage: dspy.Module, inputs: dict[str, Any], settings: TextSettings) -> int:
@@ -86,7 +89,7 @@ def in_order(documents: Sequence[Document], passages: Sequence[Passage]) -> list
 
 def citable(passages: Sequence[Passage]) -> list[Passage]:
     """The parts that `numbered` numbers, from 1. A small model is not asked to cite, so it has none."""
-    return [] if is_small(resolve_model()) else [part for passage in passages for part, _ in _parts(passage)]
+    return [] if is_small(resolve_model()) else [part for passage in passages for part in _parts(passage)]
 
 
 def numbered(passages: Sequence[Passage]) -> list[str]:
@@ -94,11 +97,17 @@ def numbered(passages: Sequence[Passage]) -> list[str]:
     if is_small(resolve_model()):
         return list(map(shown, passages))
     numbers = count(1)
-    return ["\n".join(f"[#{next(numbers)}] {text}" for _, text in _parts(passage)) for passage in passages]
+    return ["\n".join(f"[#{next(numbers)}] {shown(part)}" for part in _parts(passage)) for passage in passages]
 
 
-def _parts(passage: Passage) -> list[tuple[Passage, str]]:
-    return [(part, shown(part)) for part in chunks(passage, MOST_WORDS_CITED)]
+def _parts(passage: Passage) -> Iterator[Passage]:
+    """Paragraphs, or the sentences of a long one. Short ones are joined, since each number costs tokens."""
+    start, words = passage.start, 0
+    for piece in pieces(passage, MOST_WORDS_CITED):
+        words += piece.words
+        if words >= FEWEST_WORDS_CITED or piece.end == passage.end:
+            yield Passage(passage.document, start, piece.end)
+            start, words = piece.end, 0
 
 
 def text_of(documents: Sequence[Document], passages: Sequence[Passage]) -> str:

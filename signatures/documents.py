@@ -8,8 +8,9 @@ from sourcewise.core.source import SourceText
 from sourcewise.lm.fields import DryRunReply, Hidden, NotForSmallModels, OneOf, Prose
 
 NOT_FOUND = "not found"
+THE_EXCERPT = "the excerpt"
 THE_PASSAGES = "the numbers of the few passages that show it, as in #3, #7"
-WHETHER_INFERRED = "whether you counted, calculated, translated or inferred it, and did not find it in those words"
+WHETHER_INFERRED = "whether you calculated, translated or inferred it"
 A_TYPICAL_ANSWER = (
     "The answer takes a sentence or two of plain words, and says what the text gives as the reason for it."
 )
@@ -35,7 +36,7 @@ class SearchAgain(dspy.Signature):
 
 class AnswerFromText(dspy.Signature):
     """Answer the question from the text above, in the length and form that it asks for: a name or a figure alone, a
-    short explanation, a list or a table. If the text does not say, reply: not found"""
+    short explanation, a list or a table. If the text does not say, the answer is: not found"""
 
     text: SourceText = dspy.InputField()
     excerpt: str = dspy.InputField(default="")

@@ -6,7 +6,7 @@ import dspy
 
 from sourcewise.core.source import SourceText
 from sourcewise.lm.fields import DryRunReply, Hidden, NotForSmallModels, Prose, Shaped, ShapedBy
-from sourcewise.signatures.documents import THE_PASSAGES
+from sourcewise.signatures.documents import THE_PASSAGES, WHETHER_INFERRED
 
 SEED_ACTIONS = (
     "FIND_FACTS(CTX, X) : Gather what the text tells about X.",
@@ -116,6 +116,7 @@ class ExecuteStep(dspy.Signature):
     most_words: Annotated[int, Hidden()] = dspy.InputField()
     result: Annotated[str | None, Prose("most_words")] = dspy.OutputField()
     cited: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=THE_PASSAGES, default="")
+    inferred: Annotated[bool, NotForSmallModels()] = dspy.OutputField(desc=WHETHER_INFERRED, default=False)
 
 
 class MineActions(dspy.Signature):

@@ -43,7 +43,8 @@ class StartsSection(dspy.Signature):
 
 
 class LookUpPages(dspy.Signature):
-    """The pages above are shortened. Name those to read in full to answer the question, as few as will do."""
+    """The pages above are shortened. Name those to read in full to answer the question, as few as will do and the
+    likeliest first."""
 
     memory: SourceText = dspy.InputField()
     question: str = dspy.InputField()

@@ -72,6 +72,47 @@ def test_a_wrong_citation_gives_way_to_the_sentence_that_holds_the_answer(ask, n
     assert (cited(answer), answer.warnings) == ([("flat.md", RENT)], [])
 
 
+@pytest.mark.parametrize("mark", ["(#N)", "[N]", "【#N】", "(passage #N)", "[#N, #N]"])
+def test_a_numbered_list_with_any_kind_of_mark_is_not_made_up(server, model, leases, mark):
+    def script(call):
+        number = number_of(NOTICE, call)[1:]
+        return f"Answer: 1. Rent: 900 euros\n2. Notice: 45 days {mark.replace('N', number)}\nCited: #1, #{number}"
+
+    server.script = script
+    answer = sourcewise.ask(leases, "What are the terms?", model=model)
+    assert (answer.answer, answer.warnings) == ("1. Rent: 900 euros\n2. Notice: 45 days", [])
+
+
+@pytest.mark.parametrize(
+    ("text", "reply", "said"),
+    [
+        ("Faster export [#1] and [#4530].", "Answer: [#1] and [#4530]\nCited: #1", "[#1] and [#4530]"),
+        ("Die Gebühr ist 1.250,50 Euro.", "Answer: **€1,250.50**\nCited: #1\nInferred: no", "€1,250.50"),
+        ("The fee is 0 euros.", '{"answer": 0, "found": true, "cited": "#1", "inferred": false}', "0"),
+    ],
+)
+def test_a_right_reply_stands(server, model, write, text, reply, said):
+    server.script = lambda call: Reply(reply)
+    answer = sourcewise.ask(write("a.md", text), "Which?", model=model)
+    assert (answer.answer, answer.warnings, answer.evidence[0].text) == (said, [], text)
+
+
+@pytest.mark.parametrize("citation", ["page 1", "page 1, #1", "#1"])
+def test_an_answer_from_a_gist_gets_its_own_sentence(server, model, write, citation):
+    path = write("long.txt", f"{RENT}\n\n{story(1500)}")
+    server.script = by_stage(Gist=RENT, LookUpPages=["page 3"], AnswerFromText=f"Answer: 900 euros\nCited: {citation}")
+    answer = sourcewise.ask(path, "How much?", program="readagent", settings={"pagination": "uniform"}, model=model)
+    assert ([each.text for each in answer.evidence], answer.warnings) == ([RENT], [])
+
+
+@pytest.mark.parametrize(("inferred", "warnings"), [("yes", 0), ("no", 1)])
+def test_a_plans_steps_are_checked_like_any_answer(server, model, leases, inferred, warnings):
+    plan = '- CALCULATE(CTX, X) : Work X out.\n1. a = CALCULATE(CTX, "each year of rent") : How much?'
+    server.script = by_stage(WritePlan=plan, ExecuteStep=f"Result: 10,800 euros\nCited: #1\nInferred: {inferred}")
+    answer = sourcewise.ask(leases, "What is a year's rent?", program="pearl", model=model)
+    assert (answer.answer, len(answer.warnings), RENT in answer.evidence[0].text) == ("10,800 euros", warnings, True)
+
+
 def test_a_stray_word_is_not_evidence(ask):
     answer = ask("A month of sailing round Paraguay and Bolivia")
     assert (answer.evidence, len(answer.warnings)) == ([], 1)

@@ -125,3 +125,11 @@ def test_a_users_module_that_a_release_saved_is_migrated(tmp_path):
     sourcewise.load_into(module := App(), tmp_path / "app.json")
     assert all(module.qa.stages()[place].signature.instructions == place for place in stages)
     assert module.qa.document.answer.write.demos == stages["document.answer.write"]["demos"]
+
+
+def test_a_released_program_stays_brief_unless_told_otherwise():
+    path = RELEASED / "retrieve.json"
+    kept, full = (
+        sourcewise.load_program(path, **each).document.answer.write for each in ({}, {"answer_length": "full"})
+    )
+    assert ["few words" in each.signature.instructions for each in (kept, full)] == [True, False]

@@ -70,6 +70,12 @@ def test_direct_says_which_part_it_kept(book, model, server):
     assert "river" not in server.calls[-1].system
 
 
+def test_direct_cuts_at_one_place_for_a_short_and_a_long_question(book, model, server):
+    for question in ("Why?", "Why is it so? " * 40):
+        sourcewise.ask(book, question, program="direct", model=model)
+    assert server.calls[0].system == server.calls[1].system
+
+
 def test_retrieve_keeps_the_documents_order_and_the_budget(write, model, server):
     path = write("notes.txt", f"An otter swam.\n\n{story(2000)}\nThe otter and the heron met.\n\n{story(2000, seed=1)}")
     answer = sourcewise.ask(path, 'Otter AND "heron"?', program="retrieve", settings={"budget": 500}, model=model)
@@ -141,6 +147,8 @@ def test_gisting_is_compiled_first_and_then_stays_frozen(cli, quiz, server):
         "question": "Where is gemb?",
         "answer": "the barn",
         "found": True,
+        "cited": "the excerpt",
+        "inferred": False,
     }
     assert labelled in stages["document.answer.write"]["demos"]
     server.calls.clear()

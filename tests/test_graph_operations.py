@@ -242,3 +242,11 @@ def test_the_example_set_has_sparqls_answers_and_right_choices_give_them(shared,
         answer, gold = sourcewise.ask(music, row["question"], model=model), {"answer": row["answer"].split("|")}
         assert METRICS["answer_match"](gold, {"answer": expected}) == 1, row["question"]
         assert (METRICS["answer_match"](gold, answer), answer.warnings) == (1, []), row["question"]
+
+
+def test_two_dates_in_one_year_count_once(server, model, write):
+    films = write(
+        "f.txt", "Heat|by|Mann\nThief|by|Mann\nHeat|out|1995-12-06\nHeat|out|1995-12-15\nThief|out|1981-03-27\n"
+    )
+    server.script = by_stage(SelectPath={"path": "~by", "then": "count"}, WriteOperations="count by year(out)")
+    assert sourcewise.ask(films, "What of Mann?", model=model).values == [[1981, 1], [1995, 1]]

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.text import fold
+from sourcewise.lm.context import STREAMED_ANSWER
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import warn
 from sourcewise.lm.parts import Part
@@ -48,7 +49,9 @@ class Retriever(Part):
                 warn("No passage fitted beside the question, so the model saw none of the text.")
             reading, seen = Reading(documents, text_of(documents, kept), kept), [*seen, *kept]
             steps.append(_described(reading))
-            answer = last.answer(reading, list(steps))
+            # What has been streamed cannot be taken back for the answer of a further search.
+            with STREAMED_ANSWER.set_to(STREAMED_ANSWER.get() if self.settings.searches == 1 else None):
+                answer = last.answer(reading, list(steps))
             if answer.status == "answered" or not (query := self._next_query(reading, question, queries)):
                 return answer
             new = [each for each in self._ranked(documents, query, room) if not any(map(each.overlaps, seen))]

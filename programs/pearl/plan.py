@@ -50,7 +50,8 @@ class Step:
     def _names_in(self, text: str) -> list[str]:
         return (
             _NAME_IN_AN_EXPRESSION.findall(without_braces(text))
-            if self.action == CALCULATE
+            # On a document, a plan may declare an action of that name, whose arguments are words.
+            if self.action == CALCULATE and self.arguments[0] != Variable(CONTEXT)
             else PLACEHOLDER.findall(text)
         )
 

@@ -1,5 +1,6 @@
 """PEARL: write a plan from the question alone, then execute each of its steps on the document."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
@@ -21,7 +22,7 @@ from sourcewise.programs.readagent.program import GistReader
 from sourcewise.programs.readagent.settings import ReadAgentSettings
 from sourcewise.programs.texts import Reading, in_order, room_in, source_text, tokens_in, window
 from sourcewise.signatures.pearl import A_PLAN_TO_FOLLOW, SEED_ACTIONS, SINGLE_ACTION, ExecuteStep, WritePlan
-from sourcewise.sources.documents.document import Document, Passage
+from sourcewise.sources.documents.document import Document
 from sourcewise.sources.documents.splitting import longest_fitting
 
 LIBRARY_SHARE_OF_WINDOW = 0.4
@@ -71,7 +72,7 @@ class PlanAndExecute(Part):
     def _executed(
         self, plan: Plan, vocabulary: Vocabulary, documents: list[Document], question: str, *, is_mapped: bool
     ) -> Answer:
-        actions, readings, cited = vocabulary.known_to(plan), list[Reading](), list[Passage]()
+        actions, readings, claims = vocabulary.known_to(plan), list[Reading](), list[Claim]()
 
         def perform(step: Step, given: Outputs) -> Answer:
             inputs = self._inputs(step, actions[step.action], given)
@@ -83,7 +84,7 @@ class PlanAndExecute(Part):
                 if not reply.result:
                     return Answer.of()
                 claim = Claim.of(reply.result, reply.get("cited", ""), reading)
-                cited.extend(claim.cited)
+                claims.append(replace(claim, is_inferred=bool(reply.get("inferred"))))
                 return Answer.of([claim.text])
 
             last = LastStep(room_in(self.execute, inputs, self.settings), carry_out)
@@ -94,8 +95,12 @@ class PlanAndExecute(Part):
         passages = in_order(documents, [passage for reading in readings for passage in reading.passages])
         read = Reading(documents, max((reading.text for reading in readings), key=len, default=""), passages)
         # Steps finish in any order.
-        ordered = sorted(set(cited), key=lambda each: (documents.index(each.document), each.start))
-        claim = Claim(done.answer.answer, ordered, is_inferred=is_mapped or bool(cited))
+        cited = {passage for claim in claims for passage in claim.cited}
+        ordered = sorted(cited, key=lambda each: (documents.index(each.document), each.start))
+        is_inferred = is_mapped or (bool(cited) and any(each.is_inferred for each in claims))
+        claim = Claim(
+            done.answer.answer, ordered, is_inferred=is_inferred, cites_a_gist=any(each.cites_a_gist for each in claims)
+        )
         return cited_answer(claim if done.answer.values else None, read, question, done.steps)
 
     def _inputs(self, step: Step, action: Action, given: Outputs) -> dict[str, Any]:

@@ -121,7 +121,7 @@ class PageLookUp(Part):
 
     def _open(self, memory: Memory, opened: list[Page], page: Page, room: int) -> bool:
         if tokens_in(self._expanded(memory, [*opened, page])) > room:
-            warn(FULL)
+            warn(f"{FULL} It left out {page.name} of the memory.")
             return False
         opened.append(page)
         return True

@@ -1,6 +1,7 @@
 """Models that search by meaning: an embedder, through `dspy.Embedder` or embedded, and an embedded reranker."""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -21,6 +22,7 @@ from sourcewise.lm.errors import EndpointError
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 TEXTS_IN_A_STEP = 24
+_loading = threading.Lock()
 
 
 def connect_embedder(model: str, base_url: str | None = None) -> dspy.Embedder:
@@ -31,9 +33,14 @@ def connect_embedder(model: str, base_url: str | None = None) -> dspy.Embedder:
     return dspy.Embedder(f"openai/{model.removeprefix('openai/')}", caching=False, api_base=base_url, api_key=key)
 
 
-@cache
 def encoder(repository: str) -> Encoder | None:
     """None if it cannot be downloaded, which a process finds out once."""
+    with _loading:
+        return _loaded(repository)
+
+
+@cache
+def _loaded(repository: str) -> Encoder | None:
     folder = download_files(repository, FILES)
     return Encoder(folder) if folder else None
 

@@ -112,7 +112,7 @@ class Form:
         given, found = self._from_json(reply) or self._from_lines(reply, is_whole=True), {}
         for output in self.outputs:
             is_optional = output.is_reasoning or not output.field.is_required()
-            if output is self.main and not given.get(output.name) and self._denies(given):
+            if output is self.main and given.get(output.name) in (None, "") and self._denies(given):
                 found[output.name] = ""
                 continue
             if output.name not in given and not is_optional:
@@ -135,8 +135,8 @@ class Form:
         return "" if text.startswith("{") else self._from_lines(text).get(name, "")
 
     def _denies(self, given: Mapping[str, Any]) -> bool:
-        """Whether the reply says no to an optional question, such as whether it found anything."""
-        flags = (each for each in self.outputs if each.kind is Kind.TRUTH and not each.field.is_required())
+        """Whether the reply says no to a question whose default is yes, such as whether it found anything."""
+        flags = (each for each in self.outputs if each.kind is Kind.TRUTH and each.default is True)
         with suppress(ValueError):
             return self.main.kind is Kind.TEXT and any(
                 each.name in given and not each.read(given[each.name]) for each in flags

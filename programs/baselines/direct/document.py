@@ -2,11 +2,21 @@
 
 from sourcewise.core.answer import Answer
 from sourcewise.lm.metering import warn
+from sourcewise.lm.outputs import MOST_TOKENS_IN_A_WORD
 from sourcewise.lm.parts import Part
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.baselines.direct.settings import WholeTextSettings
 from sourcewise.programs.documents import TextAnswerer
-from sourcewise.programs.texts import Reading, cut_to, first_that_fit, read_whole, source_text, text_of, window
+from sourcewise.programs.texts import (
+    Reading,
+    answer_words,
+    cut_to,
+    first_that_fit,
+    read_whole,
+    source_text,
+    text_of,
+    window,
+)
 from sourcewise.signatures.documents import Reason
 from sourcewise.sources.documents.document import Document
 from sourcewise.sources.documents.search import passages_of
@@ -28,7 +38,8 @@ class DirectOnDocument(Part):
             question, choices, "word " * TOKENS_OF_REASONING * self.settings.chain_of_thought
         ).room
         # Most questions get the same cut, so a server reads it once.
-        reading = read_whole(documents, room) or self._cut(documents, min(room, window() * 7 // 8))
+        usual = window() * 7 // 8 - answer_words(self.settings) * MOST_TOKENS_IN_A_WORD
+        reading = read_whole(documents, room) or self._cut(documents, min(room, max(usual, window() // 2)))
         notes, steps = "", ["Answered in one call"]
         if self.settings.chain_of_thought:
             asked = "\n".join([question, *(choices if self.settings.show_options else ())])

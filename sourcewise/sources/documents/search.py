@@ -15,6 +15,7 @@ from sourcewise.sources.imports import Database, Notes, imported_as
 
 PASSAGE_WORDS = 130
 MOST_RESULTS = 2000
+MOST_FILES_KEPT = 2048
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
@@ -22,7 +23,7 @@ def passages_of(documents: Sequence[Document], passage_words: int) -> list[Passa
     return [Passage(document, *span) for document in documents for span in _spans(document, passage_words)]
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=MOST_FILES_KEPT)
 def _spans(document: Document, passage_words: int) -> list[tuple[int, int]]:
     return [(passage.start, passage.end) for passage in chunks(document.whole(), passage_words)]
 

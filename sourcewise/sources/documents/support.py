@@ -75,8 +75,8 @@ def _figures(text: str) -> set[str]:
 
 
 def _in_digits(text: str) -> str:
-    """So that "twenty-five" meets 25, and 1,200 meets 1200. A lone "one" is too often no number."""
-    plain = re.sub(r"(?<=\d),(?=\d{3})", "", text)
+    """So that "twenty-five" meets 25, and 1,200 or 1.200 meets 1200. A lone "one" is too often no number."""
+    plain = re.sub(r"(?<=\d)[,.](?=\d{3})", "", text)
     return _SPELLED.sub(lambda found: str(sum(NUMBER_WORDS.get(word, 0) for word in words(found[0]))), plain)
 
 

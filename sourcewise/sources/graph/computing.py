@@ -233,18 +233,21 @@ def _count_by(done: Computed, operation: Operation) -> Computed:
 def _by_period(done: Computed, operation: Operation) -> Computed:
     """`count by` or `commonest` on the years or months of dates, in the order of time."""
     done, terms = _terms(done, operation)
-    length, groups = PERIODS[operation.period], defaultdict[str, list[Trail]](list)
+    length, groups = PERIODS[operation.period], defaultdict[str, dict[object, Trail]](dict)
     for measure, trail in terms:
         if len(period := str(measure)[:length]) < length or (isinstance(measure, Decimal) and str(measure) != period):
             raise OperationError(f"{measure} has no {operation.period}.")
-        groups[period].append(trail)
+        # A thing with two dates in one period counts once.
+        groups[period].setdefault(trail.edges[-1][0] if operation.attribute else object(), trail)
     rows = [[_as_cell(period), len(groups[period])] for period in sorted(groups)]
     if operation.verb == "count by":
         grounds = [trail for _, trail in terms]
         return replace(done, nodes={}, result=rows, columns=[operation.period, "count"], grounds=grounds)
     most = max((count for _, count in rows), default=0)
     winners = [period for period, count in rows if count == most]
-    return replace(done, nodes={}, result=winners, grounds=[each for won in winners for each in groups[str(won)]])
+    return replace(
+        done, nodes={}, result=winners, grounds=[each for won in winners for each in groups[str(won)].values()]
+    )
 
 
 def _show(done: Computed, operation: Operation) -> Computed:

@@ -66,7 +66,7 @@ def _sampled(guard: Guard, stamp: object, table: Table) -> dict[str, Profile]:
 @lru_cache(maxsize=1024)
 def _searched(guard: Guard, stamp: object, table: Table) -> dict[str, Profile]:
     found, deadline = dict(_sampled(guard, stamp, table)), time.monotonic() + SECONDS_SEARCHED
-    for name, profile in found.items():
+    for name, profile in sorted(found.items(), key=lambda each: not each[1].is_coded):
         if time.monotonic() > deadline:
             break
         with suppress(QueryError):
