@@ -26,6 +26,7 @@ from sourcewise.lm.stage import Stage
 from sourcewise.lm.tokens import estimate_tokens
 from sourcewise.programs.source_names import name_sources, vocabulary_of
 from sourcewise.signatures.structgpt import A_QUERY
+from sourcewise.sources.opening import open_sources
 
 pytestmark = pytest.mark.real_model
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -225,6 +226,19 @@ def test_questions_asked_together_read_their_document_once(lm, write):
     read = sorted(each.usage.prompt_tokens - each.usage.cached_tokens for each in outcomes)
     assert not any(each.error for each in outcomes)
     assert read[-2] < 100 < 400 < read[-1]
+
+
+def test_a_query_is_not_charged_for_the_time_that_the_model_takes(lm, write, shop):
+    (database,) = open_sources(shop, sql_timeout=2)
+    sql = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000) SELECT max(i) FROM n"
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(
+            sourcewise.ask, write("a.txt", story(3000, seed=7)), "Where?", choices=["a", "b"], model=lm
+        )
+        results = [database.guard.run(sql).rows]
+        while not reading.done():
+            results.append(database.guard.run(sql).rows)
+    assert (reading.result().status, {rows[0] for rows in results}) == ("answered", {(20000,)})
 
 
 def test_ctrl_c_ends_a_run_cleanly(write, engine, home):

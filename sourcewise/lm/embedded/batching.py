@@ -12,6 +12,7 @@ import numpy as np
 import openvino as ov
 import openvino_genai as genai
 
+from sourcewise.core.clock import CLOCK
 from sourcewise.lm.errors import CutReplyError, EndpointError, ModelError
 
 BLOCK_TOKENS = 32
@@ -131,7 +132,8 @@ class Batcher:
 
     def _step(self) -> None:
         started = time.monotonic()
-        self._pipeline.step()
+        with CLOCK.stopped():
+            self._pipeline.step()
         share = (time.monotonic() - started) / max(len(self._running), 1)
         for generation in list(self._running):
             generation.seconds += share

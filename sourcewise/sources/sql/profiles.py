@@ -1,12 +1,12 @@
 """What a column holds, from a bounded look at its table: all its codes, its span of time, or an example."""
 
 import re
-import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from sourcewise.core.clock import CLOCK
 from sourcewise.sources.sql.guard import Guard, QueryError
 from sourcewise.sources.sql.schema import Column, Table, quoted
 from sourcewise.sources.sql.tabular import Tabular
@@ -48,7 +48,7 @@ def profiles_of(source: Tabular, table: Table, *, searches: bool = True) -> dict
 
 def stamp_of(source: Tabular) -> str | int:
     """Changes when a table should be looked at again. A server is always being written, so there that goes by time."""
-    return source.revision if source.guard.dialect == "sqlite" else int(time.monotonic() // SECONDS_KEPT)
+    return source.revision if source.guard.dialect == "sqlite" else int(CLOCK.now() // SECONDS_KEPT)
 
 
 @lru_cache(maxsize=1024)
@@ -65,9 +65,9 @@ def _sampled(guard: Guard, stamp: object, table: Table) -> dict[str, Profile]:
 
 @lru_cache(maxsize=1024)
 def _searched(guard: Guard, stamp: object, table: Table) -> dict[str, Profile]:
-    found, deadline = dict(_sampled(guard, stamp, table)), time.monotonic() + SECONDS_SEARCHED
+    found, deadline = dict(_sampled(guard, stamp, table)), CLOCK.now() + SECONDS_SEARCHED
     for name, profile in sorted(found.items(), key=lambda each: not each[1].is_coded):
-        if time.monotonic() > deadline:
+        if CLOCK.now() > deadline:
             break
         with suppress(QueryError):
             if profile.is_coded and profile.may_have_others:

@@ -1,7 +1,6 @@
 """Guarded reading of a database server, through SQLAlchemy."""
 
 import re
-import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
@@ -12,6 +11,7 @@ import sqlglot
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError, ProgrammingError
 from sqlglot import exp
 
+from sourcewise.core.clock import CLOCK
 from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.secrets import redact
 from sourcewise.sources.sql.catalogue import readable_tables
@@ -110,7 +110,7 @@ class ServerGuard(Guard):
     def fetch(self, sql: str) -> Result:
         with self._transaction() as connection:
             cursor = _streamed(connection, sql)
-            return collect(cursor.keys(), self._rows(cursor, time.monotonic() + self.seconds))
+            return collect(cursor.keys(), self._rows(cursor, CLOCK.now() + self.seconds))
 
     def revision(self) -> str | None:
         # Every transaction that writes takes a new id. MySQL has no such mark that a reader may see.
@@ -120,7 +120,7 @@ class ServerGuard(Guard):
         return None
 
     def scan(self, tables: Sequence[Table]) -> Generator[Sequence[Any], None, None]:
-        deadline = time.monotonic() + self.seconds
+        deadline = CLOCK.now() + self.seconds
         with self._transaction() as connection:
             for position, table in enumerate(tables):
                 try:
@@ -143,7 +143,7 @@ class ServerGuard(Guard):
         """The server's time limit starts again with each batch, so the whole is timed here."""
         while batch := cursor.fetchmany(ROWS_IN_A_BATCH):
             yield from batch
-            if time.monotonic() > deadline:
+            if CLOCK.now() > deadline:
                 raise self.too_slow()
 
     @contextmanager

@@ -2,7 +2,6 @@
 
 import re
 import sqlite3
-import time
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from sourcewise.core.clock import CLOCK
 from sourcewise.core.errors import InputError, OutageError
 from sourcewise.sources.sql.guard import Guard, LimitError, QueryError, Result, collect, refusal
 from sourcewise.sources.sql.schema import Column, Join, Table, simple_type
@@ -84,7 +84,7 @@ class SqliteGuard(Guard):
 
     @contextmanager
     def _guarded(self) -> Iterator[sqlite3.Connection]:
-        deadline = time.monotonic() + self.seconds
+        deadline = CLOCK.now() + self.seconds
         try:
             with snapshot(self.path, self.seconds) as connection:
                 connection.execute("PRAGMA query_only = ON")
@@ -92,7 +92,7 @@ class SqliteGuard(Guard):
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE_BYTES)
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, LONGEST_PATTERN_BYTES)
                 connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-                connection.set_progress_handler(lambda: time.monotonic() > deadline, STEPS_BETWEEN_CLOCK_CHECKS)
+                connection.set_progress_handler(lambda: CLOCK.now() > deadline, STEPS_BETWEEN_CLOCK_CHECKS)
                 connection.set_authorizer(_authorize)
                 yield connection
         except (MemoryError, sqlite3.DataError):

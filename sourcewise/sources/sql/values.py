@@ -1,13 +1,13 @@
 """Finding the stored values that a question mentions, so that a query can spell them as the database does."""
 
 import re
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
+from sourcewise.core.clock import CLOCK
 from sourcewise.core.stopwords import STOPWORDS
 from sourcewise.core.text import fold, words
 from sourcewise.sources.sql.guard import QueryError
@@ -81,10 +81,10 @@ def _telling_words(text: str) -> set[str]:
 
 
 def _candidates(source: Tabular, tables: Sequence[Table], asked: set[str]) -> Iterator[tuple[Table, str, str]]:
-    deadline = time.monotonic() + SEARCH_SECONDS
+    deadline = CLOCK.now() + SEARCH_SECONDS
     for table in tables:
         for column in table.columns:
-            if column.type == "text" and time.monotonic() < deadline:
+            if column.type == "text" and CLOCK.now() < deadline:
                 yield from ((table, column.name, value) for value in _values_with(source, table, column.name, asked))
 
 
