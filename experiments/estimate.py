@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import dspy
-
 from sourcewise.core.home import scratch_home
 from sourcewise.core.usage import Usage
 from sourcewise.lm.context import STAND_IN
@@ -28,7 +26,6 @@ def estimate(command: Callable[..., Any], /, *arguments: Any, **options: Any) ->
     options["model"] = dry_twin(resolve_model(options.get("model") or next(own, None)))
     if options.get("teacher"):
         options["teacher"] = dry_twin(resolve_model(options["teacher"]))
-    embedder = dspy.Embedder(lambda texts: [[1.0]] * len(texts), caching=False)
-    with scratch_home(), dspy.context(embedder=embedder), STAND_IN.set_to(dry_twin), metered() as meter:
+    with scratch_home(), STAND_IN.set_to(dry_twin), metered() as meter:
         command(*arguments, **options)
     return replace(meter.usage, seconds=0.0)

@@ -46,8 +46,8 @@ class Claim:
     @classmethod
     def of(cls, said: str, citation: str, reading: Reading) -> "Claim":
         """Passages may be cited apart or inside the answer. What the text itself has in brackets is no citation."""
-        passages, apart = citable(reading.passages), _numbers_in(_GIST.sub("", citation))
-        numbers = list(apart)
+        apart = _numbers_in(_GIST.sub("", citation))
+        numbers, passages = list(apart), citable(reading.passages) if apart or _MARK.search(said) else []
 
         def without_it(mark: re.Match[str]) -> str:
             own = _numbers_in(mark[0])

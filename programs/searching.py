@@ -24,18 +24,18 @@ NEIGHBOURS = 3
 NEIGHBOUR_SHARE = 0.5
 
 
-class SearchSettings(TextSettings, frozen=True):
+class RankingSettings(TextSettings, frozen=True):
     search: Literal["hybrid", "bm25", "embeddings"] = Field("hybrid", description="How passages are found.")
     rerank: bool = Field(True, description="Whether a hybrid search rates its best passages again, one by one.")
     passage_words: int = Field(PASSAGE_WORDS, ge=10, le=3000, description="The most words in a passage.")
 
 
-def ranked(documents: Sequence[Document], query: str, settings: SearchSettings, passage_words: int) -> list[Passage]:
+def ranked(documents: Sequence[Document], query: str, settings: RankingSettings, passage_words: int) -> list[Passage]:
     """The passages that bear on the query, the best first."""
     if settings.search == "bm25":
         return search(documents, query, passage_words)
-    # A dry run is only an estimate, and must not download or index anything.
     passages = passages_of(documents, passage_words)
+    # A dry run is only an estimate, and must not download or index anything.
     if STAND_IN.get():
         return passages
     if settings.search == "embeddings":

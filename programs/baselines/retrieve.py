@@ -15,7 +15,7 @@ from sourcewise.lm.parts import Part
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import Program
 from sourcewise.programs.documents import TextAnswerer
-from sourcewise.programs.searching import SearchSettings, ranked
+from sourcewise.programs.searching import RankingSettings, ranked
 from sourcewise.programs.texts import Reading, first_that_fit, read_whole, source_text, text_of, window
 from sourcewise.signatures.documents import NOT_FOUND, SearchAgain
 from sourcewise.sources.documents.document import Document, Passage
@@ -26,7 +26,7 @@ SHARE_OF_THE_WINDOW = 0.25
 MOST_TOKENS_IN_A_WORD = 4
 
 
-class RetrieveSettings(SearchSettings, frozen=True):
+class RetrieveSettings(RankingSettings, frozen=True):
     searches: int = Field(3, ge=1, le=10, description="The most searches, while the text that was read has no answer.")
 
 

@@ -6,14 +6,14 @@ from typing import Literal, Self
 from pydantic import Field
 
 from sourcewise.core.errors import SetupError
-from sourcewise.programs.searching import SearchSettings
+from sourcewise.programs.searching import RankingSettings
 from sourcewise.programs.texts import tokens_in, window
 
 SMALLEST_ROOM = 400
 SHORTEST_PAGE_SHARE = 280 / 600
 
 
-class ReadAgentSettings(SearchSettings, frozen=True):
+class ReadAgentSettings(RankingSettings, frozen=True):
     pagination: Literal["model", "uniform"] = Field("model", description="Who decides where a page ends.")
     max_words: int = Field(600, ge=20, le=20_000, description="The most words on a page.")
     min_words: int | None = Field(None, ge=1, description="The fewest words on a page: 280 for every 600 by default.")
