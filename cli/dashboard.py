@@ -4,7 +4,7 @@ from typer import Option
 
 
 def command(port: Annotated[int, Option(min=1, max=65535, help="The port to listen on, on loopback.")] = 5000) -> None:
-    """Serve MLflow's dashboard of your runs and traces, until Ctrl-C."""
+    """Serve MLflow's dashboard until Ctrl-C, and print the address of the latest comparison."""
     from sourcewise.experiments.tracking.dashboard import serve_dashboard
 
     serve_dashboard(port)

@@ -16,6 +16,8 @@ def command(models: ModelFlags, track: Track = True, as_json: Json = False) -> N
     engine = None if models.engine == "auto" else models.engine
     for flag, value in (("--model", models.model), ("--base-url", models.base_url), ("--engine", engine)):
         ask += [flag, value] if value else []
-    dashboard = ["See both runs and their traces:  sourcewise dashboard"] if track else []
+    dashboard = (
+        ["See the questions gained and lost, and what changed in the prompts:  sourcewise dashboard"] if track else []
+    )
     own_question = ["Ask a question of your own:", f"  {shlex.join([*ask, '-q', 'Who wrote The Salt Ledger?'])}"]
     show([*comparison_lines(comparison), "", *dashboard, *own_question])

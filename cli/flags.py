@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, is_dataclass
 from functools import cached_property, wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
@@ -21,6 +22,11 @@ Metrics = Annotated[
 ]
 Columns = Annotated[list[str] | None, Option(metavar="OURS=YOURS", help="Map a column, as in question=Prompt.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the questions over this Ray cluster.")]
+Glossary = Annotated[str | None, Option(metavar="FILE", help="Your own definitions and rules, as text.")]
+Count = Annotated[
+    int | None,
+    Option(help="How many questions to draw. Default: 200 of a graph, 60 a database, 40 a table, 30 a text."),
+]
 RunName = Annotated[str | None, Option(help="A name for the run, which `compare` accepts.")]
 
 
@@ -30,25 +36,31 @@ def pairs(given: list[str] | None, flag: str) -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in given or ())}
 
 
+def read_glossary(file: str) -> tuple[str, list[Path]]:
+    """Its text, and the files that were read."""
+    from sourcewise.sources.documents.document import Document
+
+    read = sourcewise.open_source(file, kind="document")
+    if not isinstance(read, Document):
+        raise InputError(f"--glossary takes one file of text, which {file} is not.")
+    return read.text.strip(), list(read.paths)
+
+
 @dataclass
 class ProgramFlags:
     program: Annotated[
         str, Option(help="auto, direct, retrieve, pearl, readagent, structgpt, mixed, or FILE.json.")
     ] = "auto"
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Change a setting of the program.")] = None
-    glossary: Annotated[str | None, Option(metavar="FILE", help="Your own definitions and rules, as text.")] = None
+    glossary: Glossary = None
 
     def load(self) -> Any:
         settings = pairs(self.set, "--set")
         if self.glossary is None:
             return sourcewise.load_program(self.program, **settings)
-        from sourcewise.sources.documents.document import Document
-
-        read = sourcewise.open_source(self.glossary, kind="document")
-        if not isinstance(read, Document):
-            raise InputError(f"--glossary takes one file of text, which {self.glossary} is not.")
-        program = sourcewise.load_program(self.program, **{**settings, "glossary": read.text.strip()})
-        program.inputs = list(read.paths)
+        text, files = read_glossary(self.glossary)
+        program = sourcewise.load_program(self.program, **{**settings, "glossary": text})
+        program.inputs = files
         return program
 
 
@@ -146,7 +158,9 @@ class ReadFlags:
 
 @dataclass
 class DataFlags:
-    data: Annotated[str, Argument(metavar="DATA", help="A question file, or NAME:FOLDER for a benchmark.")]
+    data: Annotated[
+        list[str] | None, Argument(metavar="DATA...", help="Question files, or NAME:FOLDER for a benchmark.")
+    ] = None
     source: Annotated[list[str] | None, Option(help="The source of questions that name none.")] = None
     limit: Annotated[int | None, Option(help="Use a seeded sample of this many questions.")] = None
     seed: Annotated[int, Option(help="The seed of the sample.")] = 0
@@ -156,8 +170,13 @@ class DataFlags:
     column: Columns = None
 
     def load(self, reading: ReadFlags) -> Any:
+        if not self.data:
+            raise InputError(
+                "Name DATA: a question file, or NAME:FOLDER for a benchmark. With no questions of your own, "
+                "`questions SOURCE` writes such a file, and `compile --source SOURCE` needs none."
+            )
         return sourcewise.load_dataset(
-            self.data,
+            self.data if self.data[1:] else self.data[0],
             source=self.source or (),
             resplit=self.resplit,
             columns=pairs(self.column, "--column"),

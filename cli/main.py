@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from sourcewise import __version__
-from sourcewise.cli import ask, chat, compare, compile, dashboard, demo, evaluate, inspect, run, score
+from sourcewise.cli import ask, chat, compare, compile, dashboard, demo, evaluate, inspect, questions, run, score, serve
 from sourcewise.cli.flags import with_flag_groups
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.progress import notify
@@ -19,11 +19,13 @@ COMMANDS = {
     "ask": ask,
     "chat": chat,
     "inspect": inspect,
+    "questions": questions,
     "eval": evaluate,
     "compile": compile,
     "compare": compare,
     "score": score,
     "run": run,
+    "serve": serve,
     "demo": demo,
     "dashboard": dashboard,
 }

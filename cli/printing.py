@@ -56,7 +56,7 @@ def run_lines(run: Any) -> list[str]:
     low, high = run.interval
     failures = [f"{outcome.id}: {outcome.error}" for outcome in run.outcomes if outcome.error is not None]
     return [
-        f"{run.name}: {run.metric} {run.score:.1%} (95% interval {low:.1%} to {high:.1%}) on {run.n} questions",
+        f"{run.name}: {run.metric} {run.score:.1%} (95% interval {low:.1%} to {high:.1%}) on {run.questions_in_words}",
         *(f"  {line}" for line in table([(name, _figure(name, value)) for name, value in run.metrics.items()])),
         f"Cost: {run.usage}; {run.seconds_per_question:.1f} s a question",
         f"Run id: {run.run_id}",
@@ -102,7 +102,7 @@ def comparison_lines(comparison: Any) -> list[str]:
         *table(rows),
         "",
         f"B - A: {100 * comparison.difference:+.1f} points (95% interval {low:+.1f} to {high:+.1f}); "
-        f"B wins {comparison.wins} and loses {comparison.losses} of {comparison.n} questions.",
+        f"B wins {comparison.wins} and loses {comparison.losses} of {comparison.b.questions_in_words}.",
         f"Verdict: {comparison.verdict}",
         *comparison.warnings,
         *comparison.notes,

@@ -10,7 +10,9 @@ from sourcewise.core.errors import InputError
 from sourcewise.core.source import UNCHECKED
 from sourcewise.core.text import clip
 from sourcewise.experiments import runs
+from sourcewise.experiments.data.leaks import drawn_notes
 from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking.comparisons import log_comparison
 from sourcewise.scoring.loop import Outcome
 from sourcewise.scoring.statistics import is_clustered, paired_interval
 
@@ -45,9 +47,19 @@ class Comparison:
         return {**vars(self), "metric": self.a.metric, "interval": list(self.interval), **sides}
 
 
-def compare(run_a: Run | str, run_b: Run | str) -> Comparison:
-    """Compare two runs, or their ids or names. The verdict is clear only if the 95% interval leaves out zero."""
+def compare(run_a: Run | str, run_b: Run | str, *, track: bool = True) -> Comparison:
+    """Compare two runs, or their ids or names. The verdict is clear only if the 95% interval leaves out zero.
+
+    MLflow gets the comparison if it has both runs.
+    """
     a, b = (run if isinstance(run, Run) else runs.find(run) for run in (run_a, run_b))
+    found = _compared(a, b)
+    if track and a.is_tracked and b.is_tracked:
+        log_comparison(found)
+    return found
+
+
+def _compared(a: Run, b: Run) -> Comparison:
     if a.metric != b.metric:
         raise InputError(f"These runs cannot be compared: {a.name} is scored by {a.metric}, {b.name} by {b.metric}.")
     pairs = _pairs(a, b)
@@ -63,6 +75,7 @@ def compare(run_a: Run | str, run_b: Run | str) -> Comparison:
     ]
     wins, losses = sum(change > 0 for change in differences), sum(change < 0 for change in differences)
     notes = list(_scope(differences, sources, verdict, is_known=any(each.source for each in pairs[0])))
+    notes += drawn_notes(b.outcomes)
     if bool(a.contents) != bool(b.contents):
         notes.append("One run is from an earlier release, so the content of their sources was not compared.")
     counts = (len(pairs), fmean(differences), interval, wins, losses)

@@ -18,13 +18,17 @@ from sourcewise.core.files import digest
 from sourcewise.core.outputs import check_output
 from sourcewise.core.progress import kept_visible, progress
 from sourcewise.experiments.data.contents import SourceContents
-from sourcewise.experiments.data.leaks import TRAINED_ON, training_digests, unseen_in_test
+from sourcewise.experiments.data.drawing import draw_questions
+from sourcewise.experiments.data.leaks import TRAINED_ON, drawn_notes, training_digests, unseen_in_test
 from sourcewise.experiments.data.loading import Data, load_dataset
 from sourcewise.experiments.data.question_set import QuestionSet
 from sourcewise.experiments.metric_choice import MetricNames, choose_metrics, identity_of_metric, metric_files
 from sourcewise.experiments.parameters import describe
 from sourcewise.experiments.runs import MOST_WARNINGS
 from sourcewise.experiments.tracking.charts import pareto_chart
+from sourcewise.experiments.tracking.datasets import log_dataset
+from sourcewise.experiments.tracking.models import log_model
+from sourcewise.experiments.tracking.prompts import log_prompts
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.lm.allowance import allowing
 from sourcewise.lm.context import IS_REPEATABLE
@@ -41,7 +45,7 @@ from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.saved import load_program, program_json, save_program
 from sourcewise.scoring.examples import check_gold_sql
 from sourcewise.scoring.metrics import GOOD_SCORES
-from sourcewise.sources.opening import open_sources
+from sourcewise.sources.opening import listed_sources, open_sources, paths_of
 
 NOTHING_LEARNED = "Nothing was learned: the compiled program sends the same prompts as before."
 NOT_VALIDATING = {"labels", "gist", "mine", "refine", "bootstrap"}
@@ -49,8 +53,10 @@ NOT_VALIDATING = {"labels", "gist", "mine", "refine", "bootstrap"}
 
 def compile(
     program: str | PathLike[str] | Program,
-    data: Data,
+    data: Data | None = None,
     *,
+    source: Any = (),
+    count: int | None = None,
     optimizer: str | Teleprompter | None = None,
     optimizer_calls: int = DEFAULT_CALLS,
     split: str = "train",
@@ -68,6 +74,7 @@ def compile(
 ) -> Program:
     """Return a compiled copy of the program, saved to `out` if that is given. Its `provenance` says how it went.
 
+    With no `data`, it learns from `count` questions that are drawn from `source`, as by `draw_questions`.
     `optimizer` is a name, or several joined by commas, which run in order; each makes at most `optimizer_calls` calls.
     It may also be a DSPy optimizer object, which keeps its own metric and budget.
     `teacher` writes demonstrations and instructions, and candidates are judged on `model`.
@@ -75,14 +82,20 @@ def compile(
     student = load_program(program, **(settings or {}))
     steps = _steps(optimizer or student.default_optimizer)
     names = [name for name, _ in steps]
-    questions = load_dataset(data)
-    check_trainable(questions, split)
     if optimizer_calls < 1:
         raise InputError(f"--optimizer-calls must be at least 1, and is {optimizer_calls}.")
     own, stronger = student.own_model(), resolve_model(teacher) if teacher else None
     student, lm = with_model(student, model or own)
+    if data is not None and count is not None:
+        raise InputError("--count is for questions that are drawn from --source. For a sample of DATA, use --limit.")
+    questions = None if data is None else load_dataset(data, source=source)
     if out:
-        check_output(out, [*questions.files(), *metric_files(metric)], programs=[student], models=[lm, stronger])
+        read = paths_of(listed_sources(source)) if questions is None else questions.files()
+        check_output(out, [*read, *metric_files(metric)], programs=[student], models=[lm, stronger])
+    if questions is None:
+        drawing = {"count": count, "seed": seed, "glossary": student.settings.glossary, "threads": threads}
+        questions = draw_questions(source, **drawing, hold_out=False, model=stronger or lm)
+    check_trainable(questions, split)
     examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
     valset = _validation(questions, seed) if split == "train" and not only and set(names) - NOT_VALIDATING else []
     if set(names) - {"labels"}:  # which passes over a query that does not run, and pays for nothing
@@ -115,6 +128,7 @@ def compile(
             "learned": bool(changed),
             "report": [
                 *questions.notes,
+                *drawn_notes([*examples, *valset]),
                 *summaries,
                 *(changed or [NOTHING_LEARNED]),
                 *(f"While compiling: {each}" for each in meter.warnings[:MOST_WARNINGS]),
@@ -129,6 +143,10 @@ def compile(
         )
         tracked.log_file("program.json", program_json(compiled))
         tracked.log_file("prompt_diff.txt", "\n".join(changed or [NOTHING_LEARNED]))
+        tracked.log_part("dataset", log_dataset, parameters, examples, "training")
+        tracked.log_part("prompts", partial(log_prompts, link=False), student, examples)
+        tracked.log_part("prompts", log_prompts, compiled, examples)
+        compiled.model_uri = tracked.log_part("model", log_model, compiled, examples)
         _log_trials(tracked, job.trials)
     return given_back(compiled, None if model else own)
 

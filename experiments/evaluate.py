@@ -16,7 +16,7 @@ from sourcewise.core.progress import notify, progress
 from sourcewise.experiments import runs
 from sourcewise.experiments.cluster import Work, on_cluster
 from sourcewise.experiments.data.contents import SourceContents
-from sourcewise.experiments.data.leaks import leak_warnings
+from sourcewise.experiments.data.leaks import drawn_notes, leak_warnings
 from sourcewise.experiments.data.loading import Data, load_dataset
 from sourcewise.experiments.metric_choice import (
     RATED,
@@ -28,7 +28,11 @@ from sourcewise.experiments.metric_choice import (
 )
 from sourcewise.experiments.parameters import describe, run_name
 from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking.datasets import log_dataset
+from sourcewise.experiments.tracking.models import log_model_score
+from sourcewise.experiments.tracking.prompts import log_prompts
 from sourcewise.experiments.tracking.results import log_results
+from sourcewise.experiments.tracking.traces import log_trace
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.lm.context import IS_REPEATABLE
 from sourcewise.lm.embedders import embedder_identity
@@ -94,7 +98,7 @@ def evaluate(
             [identity_of_metric(*each) for each in metrics.items()],
         ]
     )
-    notes = [*questions.notes, *leak_warnings(getattr(module, "provenance", {}), examples)]
+    notes = [*questions.notes, *drawn_notes(examples), *leak_warnings(getattr(module, "provenance", {}), examples)]
 
     with ExitStack() as held:
         resumed = held.enter_context(runs.resuming(key, name))
@@ -103,7 +107,7 @@ def evaluate(
             TrackedRun("eval", name, parameters, enabled=track, resume=resumed.run_id if resumed else None)
         )
         done = resumed.outcomes if resumed else []
-        run = Run(tracked.run_id, name, next(iter(metrics)), parameters, notes, done, sources.names())
+        run = Run(tracked.run_id, name, next(iter(metrics)), parameters, notes, done, sources.names(), tracked.is_on)
         if not resumed:
             held.enter_context(claimed(run.run_id))
         if resumed:
@@ -124,8 +128,11 @@ def evaluate(
             write_text(Path(out).expanduser(), predictions)
         log_results(tracked, run)
         tracked.log_file("predictions.jsonl", predictions)
+        tracked.log_part("dataset", log_dataset, parameters, examples, "evaluation")
         if not is_foreign:
             tracked.log_file("program.json", state)
+            tracked.log_part("prompts", log_prompts, module, examples)
+            tracked.log_part("model", log_model_score, module, run)
     return run
 
 
@@ -148,7 +155,7 @@ def _record(run: Run, tracked: TrackedRun, module: Any, examples: list[Any], out
                 advance()
     finally:
         for outcome in sorted(fresh, key=lambda each: each.scores[run.metric])[:MOST_TRACES]:
-            tracked.log_trace(run.parameters["program"], outcome)
+            tracked.log_part("traces", log_trace, run.parameters["program"], outcome)
         # After a crash, earlier answers are here too, without their stage calls.
         wrong = [each for each in run.outcomes if each.scores[run.metric] < GOOD_SCORES.get(run.metric, 1.0)]
         for outcome in (each for each in wrong if not each.fault):

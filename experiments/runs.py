@@ -14,6 +14,7 @@ from sourcewise.core.errors import InputError
 from sourcewise.core.locks import claimed
 from sourcewise.core.store import store
 from sourcewise.core.usage import Usage
+from sourcewise.questions.question import MODEL_WRITTEN
 from sourcewise.scoring.loop import Outcome
 from sourcewise.scoring.statistics import score_interval
 
@@ -34,6 +35,7 @@ class Run:
     outcomes: list[Outcome] = field(default_factory=list, repr=False)
     contents: dict[str, str] = field(default_factory=dict, repr=False)
     """The names of its sources, by their content's id. Release 0.1 stored none."""
+    is_tracked: bool = field(default=False, repr=False)
 
     def units(self) -> dict[str, str]:
         """What each question, by its id, is grouped under. For a run of release 0.1, its evidence tells."""
@@ -46,6 +48,14 @@ class Run:
     @property
     def n(self) -> int:
         return len(self.outcomes)
+
+    @property
+    def questions_in_words(self) -> str:
+        """How many there are, for wherever a score is shown."""
+        drawn = sum(MODEL_WRITTEN in outcome.tags for outcome in self.outcomes)
+        if drawn == self.n:
+            return f"{self.n} {MODEL_WRITTEN} questions"
+        return f"{self.n} questions" + f" ({drawn} of them {MODEL_WRITTEN})" * bool(drawn)
 
     @property
     def errors(self) -> int:
@@ -184,7 +194,8 @@ def find(reference: str) -> Run:
 
 
 def _details(run: Run) -> str:
-    return json.dumps({name: getattr(run, name) for name in ("name", "metric", "parameters", "notes", "contents")})
+    kept = ("name", "metric", "parameters", "notes", "contents", "is_tracked")
+    return json.dumps({name: getattr(run, name) for name in kept})
 
 
 def _load(run_id: str, details: str) -> Run:

@@ -11,10 +11,12 @@ from sourcewise.core.files import check_readable, digest
 from sourcewise.core.nesting import NestingError, check_depth
 from sourcewise.experiments import runs
 from sourcewise.experiments.data.contents import SourceContents
+from sourcewise.experiments.data.leaks import drawn_notes
 from sourcewise.experiments.data.loading import Data, load_dataset
 from sourcewise.experiments.metric_choice import MetricNames, choose_metrics, metric_notes
 from sourcewise.experiments.parameters import describe_data
 from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking.datasets import log_dataset
 from sourcewise.experiments.tracking.results import log_results
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.scoring.examples import as_texts
@@ -56,11 +58,13 @@ def score(
 
     with TrackedRun("score", name or path.stem, parameters, enabled=track) as tracked:
         run = Run(tracked.run_id, name or path.stem, next(iter(metrics)), parameters, notes, contents=contents.names())
+        run.is_tracked = tracked.is_on
         runs.begin(run, digest(run.run_id))
         runs.record(run, *(run_example(lambda at=each.id, **_: recorded(at), each, metrics) for each in examples))
-        run.notes += metric_notes(run)
+        run.notes += [*drawn_notes(examples), *metric_notes(run)]
         runs.finish(run)
         log_results(tracked, run)
+        tracked.log_part("dataset", log_dataset, parameters, examples, "evaluation")
     return run
 
 

@@ -71,6 +71,8 @@ class Program(Part, metaclass=_Finishing):
         """How a compiled program was made; empty for a zero-shot one."""
         self.path = ""
         """The file that it was loaded from, if any."""
+        self.model_uri: str | None = None
+        """Where MLflow has it, if `compile` has just logged it."""
         self.inputs: list[Path] = []
         """Other files that it was made from, which no output may replace."""
         self.in_focus: frozenset[str] | None = None
@@ -86,7 +88,7 @@ class Program(Part, metaclass=_Finishing):
         choices: Sequence[str] | None = None,
         history: History = None,
     ) -> Answer:
-        asked, turns = _checked(question), turns_of(history)
+        asked, turns = checked_question(question), turns_of(history)
         sources = [each.current() for each in open_sources(source)]
         model = dspy.context(lm=self.own_model() or dspy.settings.lm)
         glossary = GLOSSARY.set_to(self.settings.glossary and A_GLOSSARY.format(self.settings.glossary))
@@ -260,7 +262,7 @@ def _completed(answer: Answer, sources: list[Source], meter: Meter) -> Answer:
     return answer
 
 
-def _checked(question: str) -> str:
+def checked_question(question: str) -> str:
     if isinstance(question, list | tuple):
         raise InputError("Ask one question at a time, or give the list to `sourcewise.ask_all`.")
     if not isinstance(question, str) or not question.strip():

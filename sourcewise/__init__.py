@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sourcewise.core.errors import SourcewiseError as SourcewiseError
     from sourcewise.experiments.compare import compare as compare
     from sourcewise.experiments.compile import compile as compile
+    from sourcewise.experiments.data.drawing import draw_questions as draw_questions
     from sourcewise.experiments.data.loading import load_dataset as load_dataset
     from sourcewise.experiments.estimate import estimate as estimate
     from sourcewise.experiments.evaluate import evaluate as evaluate
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from sourcewise.programs.saved import load_into as load_into
     from sourcewise.programs.saved import load_program as load_program
     from sourcewise.programs.saved import save_program as save_program
+    from sourcewise.questions.feedback import confirm as confirm
+    from sourcewise.questions.feedback import correct as correct
     from sourcewise.sources.opening import open_source as open_source
 
 __version__ = "0.1.0"
@@ -47,7 +50,10 @@ _EXPORTS = {
     "ask": "ask",
     "compare": "experiments.compare",
     "compile": "experiments.compile",
+    "confirm": "questions.feedback",
+    "correct": "questions.feedback",
     "connect": "lm.providers",
+    "draw_questions": "experiments.data.drawing",
     "evaluate": "experiments.evaluate",
     "load_dataset": "experiments.data.loading",
     "load_into": "programs.saved",

@@ -1,6 +1,7 @@
 """A loopback server that speaks OpenAI's chat completions, with scripted replies. Its scores are never accuracy."""
 
 import json
+import re
 import threading
 import time
 from contextlib import suppress
@@ -16,13 +17,24 @@ from sourcewise.signatures import (
     graph_choices,
     optimizing,
     pearl,
+    questions,
     readagent,
     structgpt,
 )
 
 INSTRUCTIONS = {
     name: found.instructions
-    for module in (baselines, conversation, documents, graph_choices, optimizing, pearl, readagent, structgpt)
+    for module in (
+        baselines,
+        conversation,
+        documents,
+        graph_choices,
+        optimizing,
+        pearl,
+        questions,
+        readagent,
+        structgpt,
+    )
     for name, found in vars(module).items()
     if isinstance(found, type) and issubclass(found, dspy.Signature)
 }
@@ -84,6 +96,11 @@ class Call:
     @property
     def _properties(self):
         return self.body.get("response_format", {}).get("json_schema", {}).get("schema", {}).get("properties", {})
+
+
+def field_of(call, name):
+    """The first line of an input, by its label."""
+    return re.search(rf"^{name}: (.*)", call.question, re.MULTILINE)[1]
 
 
 def first_option(call):

@@ -7,13 +7,14 @@ import openpyxl
 import pytest
 from conftest import ROOT
 from pdfs import lines, write_pdf
-from scripted import by_field
+from scripted import by_field, field_of
 
 import sourcewise
 from sourcewise.cli.reference import reference
 from sourcewise.programs.registry import PROGRAMS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SERVERS = ("dashboard", "serve")
 
 
 def blocks(language):
@@ -60,7 +61,8 @@ def test_the_readmes_examples_run(cli, server, write, shop, tmp_path, monkeypatc
     monkeypatch.setattr("sys.stdin", io.StringIO("How many regulars?\n"))
     write("book.txt", "She leaves because it rains.")
     write("music.ttl", "@prefix : <urn:x:> . :Abbey_Road :producer :George_Martin .")
-    server.script = by_field(text=lambda call: "SELECT 1" if call.stage == "WriteSql" else "45 days")
+    replies = {"WriteSql": lambda call: "SELECT 1", "WordQuestion": lambda call: field_of(call, "Draft")}
+    server.script = by_field(text=lambda call: replies.get(call.stage, lambda _: "45 days")(call))
     model = sourcewise.connect("scripted", base_url=server.url)
     monkeypatch.setattr(sourcewise, "connect", lambda *_, **__: model)
     monkeypatch.setattr("sourcewise.programs.base.resolve_model", lambda _: model)
@@ -68,7 +70,7 @@ def test_the_readmes_examples_run(cli, server, write, shop, tmp_path, monkeypatc
     commands = [
         shlex.split(line, comments=True) for block in blocks("sh") for line in block.replace("\\\n", "").splitlines()
     ]
-    ours = [command[1:] for command in commands if command[:1] == ["sourcewise"] and command[1] != "dashboard"]
+    ours = [command[1:] for command in commands if command[:1] == ["sourcewise"] and command[1] not in SERVERS]
     assert len(ours) > 8
     for command in ours:
         result = cli(*command, *(["--no-track"] if command[0] in ("compile", "eval") else []))

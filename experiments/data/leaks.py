@@ -1,4 +1,4 @@
-"""Noticing that a program is tested on questions that it was compiled on, whatever their files are called."""
+"""Noticing questions that flatter a program: those that it was compiled on, and those drawn from the source."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -7,6 +7,7 @@ from typing import Any
 from sourcewise.core.files import digest
 from sourcewise.core.source import Source
 from sourcewise.core.text import fold
+from sourcewise.questions.question import MODEL_WRITTEN
 from sourcewise.scoring.examples import gold_of
 from sourcewise.sources.opening import open_sources
 from sourcewise.sources.sql.databases import Database
@@ -30,6 +31,17 @@ def leak_warnings(provenance: Mapping[str, Any], examples: Sequence[Any]) -> lis
         f"Warning: the program was compiled on {seen:,} of these {len(examples):,} questions, so its score is too "
         "kind. If it was compiled with --resplit, evaluate it with --resplit too. Editing the file changes that "
         "division: compile again, or add a `split` column."
+    ]
+
+
+def drawn_notes(questions: Sequence[Any]) -> list[str]:
+    """For examples, or for their outcomes."""
+    if not (drawn := sum(MODEL_WRITTEN in getattr(each, "tags", ()) for each in questions)):
+        return []
+    share = "All" if drawn == len(questions) else f"{drawn:,} of the"
+    return [
+        f"{share} {len(questions):,} questions are model-written, drawn from the source. "
+        "A score on those says little of the questions that people ask."
     ]
 
 

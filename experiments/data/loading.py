@@ -1,6 +1,7 @@
 """Loading a benchmark or a user's questions."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ from sourcewise.experiments.benchmarks import BENCHMARKS
 from sourcewise.experiments.data.question_set import QuestionSet
 from sourcewise.experiments.data.splits import arrange
 from sourcewise.questions.files import load_question_file, load_records
-from sourcewise.questions.question import Collection
+from sourcewise.questions.question import Collection, Question
 from sourcewise.sources.opening import listed_sources, open_source, paths_of
 
 PathName: TypeAlias = str | PathLike[str]
@@ -29,7 +30,7 @@ def load_dataset(
     columns: Mapping[str, str] | None = None,
     **reading: Any,
 ) -> QuestionSet:
-    """Load `NAME:FOLDER`; or a file, `Dataset` or `DatasetDict` with `question` and `answer` columns.
+    """Load `NAME:FOLDER`; or files, a `Dataset` or a `DatasetDict` with `question` and `answer` columns.
 
     `columns` maps those names to your own. `source` serves the rows that name none, and `reading` overrules guesses
     about the sources, as in `open_source`. `resplit` divides a set that has only one split.
@@ -37,7 +38,12 @@ def load_dataset(
     if isinstance(data, QuestionSet):
         return data
     sources, path = source_names(source), ""
-    if not isinstance(data, str | PathLike):
+    if isinstance(data, list | tuple) and data and all(isinstance(each, str | PathLike) for each in data):
+        paths = [Path(each).expanduser() for each in data]
+        name = " + ".join(each.name for each in paths)
+        collection = _joined([_own_file(each, sources, columns or {}) for each in paths])
+        collection.open_source = partial(open_source, **reading)
+    elif not isinstance(data, str | PathLike):
         name, collection = "questions", load_records(data, sources, columns or {})
         collection.open_source = partial(open_source, **reading)
     elif (benchmark := BENCHMARK.fullmatch(path := str(data))) and not Path(path).exists():
@@ -80,3 +86,17 @@ def _own_file(path: Path, sources: Sequence[str], columns: Mapping[str, str]) ->
             f"{path} is a folder. For a benchmark write NAME:{path}, with one of: {', '.join(BENCHMARKS)}."
         )
     return replace(load_question_file(path, sources, columns), files=[path])
+
+
+def _joined(files: list[Collection]) -> Collection:
+    """Each file's splits under their roles. Ids are the files' own only while no two are the same."""
+    splits = defaultdict[str, list[Question]](list)
+    for file in files:
+        roles = {name: role for role, name in file.roles.items()}
+        for name, questions in file.splits.items():
+            splits[roles.get(name, name)] += questions
+    for name, questions in splits.items():
+        if len({each.id or str(at) for at, each in enumerate(questions)}) < len(questions):
+            splits[name] = [replace(each, id="") for each in questions]
+    notes, paths = [note for file in files for note in file.notes], [path for file in files for path in file.files]
+    return Collection(splits, {}, [], notes=notes, files=paths)

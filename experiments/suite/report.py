@@ -7,11 +7,11 @@ from typing import Any
 
 from sourcewise.core.files import write_text
 from sourcewise.core.spreadsheets import csv_text
-from sourcewise.core.text import one_line, printable
+from sourcewise.core.text import as_markdown
 from sourcewise.experiments.compare import Comparison, compare
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.charts import scores_chart, tokens_chart
-from sourcewise.experiments.tracking.results import in_a_cell
+from sourcewise.experiments.tracking.results import changed_questions
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 
 _HEADER = ("Program", "Optimizer", "Seed", "Score (95% interval)", "Against zero-shot", "Against the baseline")
@@ -19,7 +19,6 @@ _COSTS = ("Errors", "Tokens a question", "Calls to compile")
 _READ_ONCE = "A document's reading counts in the tokens of the first row that needs it, and in no later row or run."
 WARNINGS_FOR_A_ROW = 2
 MARKDOWN_FILE, CSV_FILE = "results.md", "results.csv"
-_MARKUP = str.maketrans({"<": "&lt;", "|": "\\|", "[": "\\[", "`": "\\`", "\\": "\\\\"})
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Row:
 
     def against(self) -> dict[str, Comparison | None]:
         others = {"zero_shot": self.zero_shot, "baseline": self.baseline}
-        return {name: compare(other, self.run) if other else None for name, other in others.items()}
+        return {name: compare(other, self.run, track=False) if other else None for name, other in others.items()}
 
     def to_dict(self) -> dict[str, Any]:
         run, row = self.run, {name: getattr(self, name) for name in ("data", "program", "optimizer", "seed")}
@@ -106,11 +105,16 @@ class Experiment:
             models = ", rated by ".join(
                 first.parameters[name] for name in ("model", "rater") if name in first.parameters
             )
-            lines += [_as_text(f"{data}: {first.metric}, in percent, on {first.n} questions, with {models}"), ""]
+            lines += [
+                as_markdown(f"{data}: {first.metric}, in percent, on {first.questions_in_words}, with {models}"),
+                "",
+            ]
             lines += _table([*_HEADER, *_COSTS], [row.cells() for row in rows])
             if names := sorted({name for row in rows for name in row.other_measures()}):
                 lines += _table([*_HEADER[:3], *names], [row.measure_cells(names) for row in rows])
-        return "\n".join([*lines, *(f"- {_as_text(note)}" for note in [*self.notes, *self.warnings()])]).rstrip() + "\n"
+        return (
+            "\n".join([*lines, *(f"- {as_markdown(note)}" for note in [*self.notes, *self.warnings()])]).rstrip() + "\n"
+        )
 
     def csv(self) -> str:
         rows = [row.to_dict() for row in self.rows]
@@ -156,27 +160,9 @@ def _table(header: list[str], rows: list[list[str]]) -> list[str]:
 
 
 def _line(cells: list[str]) -> str:
-    return f"| {' | '.join(map(_as_text, cells))} |"
-
-
-def _as_text(text: str) -> str:
-    """Markdown that shows `text`, and loads or links to nothing."""
-    return printable(one_line(text)).translate(_MARKUP)
+    return f"| {' | '.join(map(as_markdown, cells))} |"
 
 
 def _changes(row: Row) -> list[dict[str, Any]]:
-    """The questions that compiling gained or lost."""
-    before, metric = {each.id: each for each in row.zero_shot.outcomes} if row.zero_shot else {}, row.run.metric
-    return [
-        {
-            "run": row.run.name,
-            "change": "gained" if after.scores[metric] > before[after.id].scores[metric] else "lost",
-            "id": after.id,
-            "question": in_a_cell(after.question),
-            "gold": in_a_cell(after.gold),
-            "zero-shot": in_a_cell(before[after.id].answer),
-            "optimized": in_a_cell(after.answer),
-        }
-        for after in row.run.outcomes
-        if before and after.scores[metric] != before[after.id].scores[metric]
-    ]
+    changed = changed_questions(row.zero_shot, row.run, ("zero-shot", "optimized")) if row.zero_shot else []
+    return [{"run": row.run.name, **each} for each in changed]

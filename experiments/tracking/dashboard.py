@@ -12,6 +12,7 @@ from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.home import home
 from sourcewise.core.progress import notify
 from sourcewise.core.secrets import redact
+from sourcewise.experiments.tracking.comparisons import front_page
 from sourcewise.experiments.tracking.tracked_run import is_remote, open_experiment, tracking_uri
 
 HOST = "127.0.0.1"
@@ -25,7 +26,7 @@ def serve_dashboard(port: int) -> None:
     if _is_listening(port):
         raise InputError(f"Port {port} is in use. Choose another with --port.")
     notify("Starting the dashboard…")
-    _, experiment = open_experiment()
+    page = front_page(*open_experiment())
     log = home() / "dashboard.log"
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port), "--workers", "1"]
     # The address goes through the environment, since it may hold a password and a command line is public.
@@ -38,7 +39,7 @@ def serve_dashboard(port: int) -> None:
             while server.poll() is None and not _is_listening(port):
                 time.sleep(0.3)
             if server.poll() is None:
-                print(f"Open http://{HOST}:{port}/#/experiments/{experiment}/runs (Ctrl-C stops it)", flush=True)
+                print(f"Open http://{HOST}:{port}/{page} (Ctrl-C stops it)", flush=True)
             server.wait()
             raise RunError(f"The dashboard stopped. See {log}.")
     finally:

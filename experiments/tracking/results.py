@@ -19,6 +19,7 @@ def log_results(tracked: TrackedRun, run: Run) -> None:
             "score_low": low,
             "score_high": high,
             **run.metrics,
+            "questions": run.questions_in_words,
             "errors": run.errors,
             **{f"faults/{name}": count for name, count in run.faults.items()},
             "seconds_per_question": run.seconds_per_question,
@@ -40,6 +41,23 @@ def question_row(outcome: Outcome, metric: str) -> dict[str, Any]:
         "error": outcome.error or "",
         "tokens": outcome.usage.tokens,
     }
+
+
+def changed_questions(a: Run, b: Run, names: tuple[str, str]) -> list[dict[str, Any]]:
+    """The questions that `b` gained or lost, with each run's answer under its name in `names`."""
+    before, metric = {each.id: each for each in a.outcomes}, b.metric
+    return [
+        {
+            "change": "gained" if after.scores[metric] > before[after.id].scores[metric] else "lost",
+            "id": after.id,
+            "question": in_a_cell(after.question),
+            "gold": in_a_cell(after.gold),
+            names[0]: in_a_cell(before[after.id].answer),
+            names[1]: in_a_cell(after.answer),
+        }
+        for after in b.outcomes
+        if after.scores[metric] != before[after.id].scores[metric]
+    ]
 
 
 def in_a_cell(values: Any) -> str:

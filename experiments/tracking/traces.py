@@ -8,6 +8,8 @@ import secrets
 from typing import Any
 
 from sourcewise.core.text import clip
+from sourcewise.experiments.tracking.results import in_a_cell
+from sourcewise.experiments.tracking.tracked_run import Target, is_databricks, tracking_uri
 from sourcewise.lm.private_api import store_trace
 from sourcewise.scoring.loop import Outcome
 
@@ -16,18 +18,11 @@ LONGEST_LIST = 40
 MOST_SPANS = 30
 
 
-def is_databricks(uri: str) -> bool:
-    return uri.partition("://")[0] == "databricks"
-
-
-def log_trace(uri: str, experiment: str, run_id: str, name: str, outcome: Outcome) -> None:
+def log_trace(target: Target, name: str, outcome: Outcome) -> None:
     from mlflow.entities import TraceInfo, TraceLocation, TraceState
 
-    trace = secrets.randbits(128)
-    inputs, outputs = (
-        {"question": outcome.question},
-        {"answer": outcome.answer, "gold": outcome.gold, **outcome.details},
-    )
+    (_, experiment, run_id), uri, trace = target, tracking_uri(), secrets.randbits(128)
+    inputs, outputs = {"question": outcome.question}, {"answer": outcome.answer, **outcome.details}
     root = _span(trace, None, name, outcome, {"spanType": "CHAIN", "spanInputs": inputs, "spanOutputs": outputs})
     spans = [root]
     # Reading a book takes hundreds of calls before those that answer the question.
@@ -48,15 +43,26 @@ def log_trace(uri: str, experiment: str, run_id: str, name: str, outcome: Outcom
         execution_duration=(outcome.end_ns - outcome.start_ns) // 1_000_000,
         state=TraceState.ERROR if outcome.error else TraceState.OK,
         request_preview=clip(outcome.question, LONGEST_TEXT),
-        response_preview=clip(outcome.error or json.dumps(outcome.answer, ensure_ascii=False), LONGEST_TEXT),
+        response_preview=clip(outcome.error or in_a_cell(outcome.answer) or "Not found", LONGEST_TEXT),
         trace_metadata={"mlflow.sourceRun": run_id, "mlflow.trace_schema.version": "3"},
         tags={
             "mlflow.traceName": name,
             "question_id": outcome.id,
             "score": f"{next(iter(outcome.scores.values())):g}",
         },
+        assessments=_assessments(root.trace_id, run_id, outcome),
     )
     store_trace(uri, experiment, info, spans, as_file=is_databricks(uri))
+
+
+def _assessments(trace_id: str, run_id: str, outcome: Outcome) -> list[Any]:
+    """The gold answer and each score, from which MLflow's evaluation view compares two runs."""
+    from mlflow.entities import AssessmentSource, Expectation, Feedback
+
+    source = AssessmentSource("CODE", "sourcewise")
+    shared = {"source": source, "trace_id": trace_id, "metadata": {"mlflow.assessment.sourceRunId": run_id}}
+    scores = (Feedback(name.replace(".", "_"), score, **shared) for name, score in outcome.scores.items())
+    return [Expectation("expected_response", in_a_cell(outcome.gold), **shared), *scores]
 
 
 def _span(trace: int, parent: Any, name: str, call: Any, content: dict[str, Any]) -> Any:

@@ -6,11 +6,11 @@ import re
 import time
 import uuid
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import chain, count
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from filelock import FileLock
 
@@ -18,19 +18,20 @@ from sourcewise.core.home import home
 from sourcewise.core.progress import notify
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip, one_line
-from sourcewise.experiments.tracking.traces import is_databricks, log_trace
-from sourcewise.scoring.loop import Outcome
 
+Result = TypeVar("Result")
 EXPERIMENT = "sourcewise"
 DATABRICKS_FOLDER = "/Shared"
 LONGEST_TAG = 5000
-_TAGGED = ("program", "optimizer", "data")
+_TAGGED = ("program", "optimizer", "data", "verdict", "questions")
 _parent: ContextVar["TrackedRun | None"] = ContextVar("parent", default=None)
 # MLflow's own patience with a dead server is several minutes for each call.
 _SETTINGS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
     "MLFLOW_DISABLE_AGENT_HINT": "1",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_UV_AUTO_DETECT": "false",  # it would copy the working folder's project files into a model
 }
 
 
@@ -38,22 +39,43 @@ def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home() / 'mlflow.db'}"
 
 
+@contextmanager
+def as_the_process_store() -> Iterator[None]:
+    """For the few calls of MLflow's that take no address."""
+    is_set = "MLFLOW_TRACKING_URI" in os.environ
+    os.environ["MLFLOW_TRACKING_URI"] = tracking_uri()
+    try:
+        yield
+    finally:
+        if not is_set:
+            del os.environ["MLFLOW_TRACKING_URI"]
+
+
+def is_databricks(uri: str) -> bool:
+    return uri.partition("://")[0] == "databricks"
+
+
 def is_remote(uri: str) -> bool:
     return uri.startswith(("http://", "https://")) or is_databricks(uri)
 
 
-def open_experiment() -> tuple[Any, str]:
-    """A client, and the id of our experiment, which is created if need be."""
+def quiet_mlflow() -> Any:
+    """The module, set up to be brief and impatient."""
     for name, value in _SETTINGS.items():
         os.environ.setdefault(name, value)
-    from mlflow import MlflowClient
+    import mlflow
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)
+    return mlflow
+
+
+def open_experiment() -> tuple[Any, str]:
+    """A client, and the id of our experiment, which is created if need be."""
     uri, name = tracking_uri(), os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
     if is_databricks(uri) and not name.startswith("/"):
         name = f"{DATABRICKS_FOLDER}/{name}"
     with FileLock(home() / "mlflow.lock"):
-        client = MlflowClient(uri)
+        client = quiet_mlflow().MlflowClient(uri)
         # A deleted experiment keeps its name, and restoring it would undo the user's choice.
         names = chain([name], (f"{name}-{number}" for number in count(2)))
         while experiment := client.get_experiment_by_name(free := next(names)):
@@ -64,15 +86,23 @@ def open_experiment() -> tuple[Any, str]:
         return client, str(client.create_experiment(free, artifacts))
 
 
+class Target(NamedTuple):
+    """Where the parts of one run go."""
+
+    client: Any
+    experiment: str
+    run_id: str
+
+
 class TrackedRun:
     """An MLflow run. With tracking off, or after its first failure, every method does nothing."""
 
     def __init__(
         self, kind: str, name: str, parameters: Mapping[str, Any], *, enabled: bool, resume: str | None = None
     ) -> None:
-        """`kind` is `experiment`, `compile`, `trial`, `eval` or `score`."""
+        """`kind` is `experiment`, `compile`, `trial`, `eval`, `score` or `compare`."""
         self.run_id = self._mlflow_id = resume or uuid.uuid4().hex
-        self._trace_failure: Exception | None = None
+        self._missing: dict[str, Exception] = {}
         self._parent = _parent.get()
         self.is_on: bool = enabled and (self._parent is None or self._parent.is_on)
         if self.is_on:
@@ -94,8 +124,9 @@ class TrackedRun:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         status = "FINISHED" if error_type is None else "KILLED" if error_type is KeyboardInterrupt else "FAILED"
         self._log("set_terminated", status)
-        if self.is_on and self._trace_failure:
-            notify(f"Warning: MLflow has the run, but not its traces ({_reason(self._trace_failure)}).")
+        if self.is_on and self._missing:
+            parts, reason = " or ".join(sorted(self._missing, reverse=True)), _reason([*self._missing.values()][-1])
+            notify(f"Warning: MLflow has the run, but not its {parts} ({reason}).")
 
     def log_metrics(self, metrics: Mapping[str, Any]) -> None:
         if self.is_on:
@@ -121,13 +152,14 @@ class TrackedRun:
     def describe(self, markdown: str) -> None:
         self._log("set_tag", "mlflow.note.content", clip(markdown, LONGEST_TAG))
 
-    def log_trace(self, name: str, outcome: Outcome) -> None:
-        """A server that takes no traces may still take the rest."""
-        if self.is_on and not self._trace_failure:
+    def log_part(self, part: str, log: Callable[..., Result], *arguments: Any) -> Result | None:
+        """Call `log` with a `Target`. A server that takes no traces, or no prompts, may still take the rest."""
+        if self.is_on and part not in self._missing:
             try:
-                log_trace(tracking_uri(), self._experiment, self._mlflow_id, name, outcome)
+                return log(Target(self._client, self._experiment, self._mlflow_id), *arguments)
             except Exception as error:
-                self._trace_failure = error
+                self._missing[part] = error
+        return None
 
     def _start(self, kind: str, name: str, parameters: Mapping[str, Any], resume: str | None) -> None:
         self._client, self._experiment = open_experiment()
@@ -139,6 +171,7 @@ class TrackedRun:
                 self._client.update_run(resume, "RUNNING", name)
                 return
         tags = {"kind": kind, **{key: str(parameters[key]) for key in _TAGGED if key in parameters}}
+        tags |= {"mlflow.runType": "genai_evaluate"} if kind == "eval" else {}
         tags |= {"mlflow.parentRunId": self._parent._mlflow_id} if self._parent else {}
         self._mlflow_id = self._client.create_run(self._experiment, run_name=name, tags=tags).info.run_id
         self.run_id = resume or self._mlflow_id

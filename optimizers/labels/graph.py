@@ -36,7 +36,7 @@ def label_graph_stages(reader: GraphReader, cases: list[Case]) -> tuple[Demos, i
             assert isinstance(case.source, Graph)
             entity, walks = link(case.source, case.question), dict[str, Walk]()
             if entity and not is_a_type(case.source, entity.nodes):
-                walks, operations = _ways_to(case.source, entity, case.answers, reader.settings.max_hops)
+                walks, operations = ways_to(case.source, entity, case.answers, reader.settings.max_hops)
                 found += [(case, entity.masked, walks, operations)] * bool(walks)
             if not walks and not (entity and entity.is_sure and not is_a_type(case.source, entity.nodes)):
                 _label_a_whole_set(case.source, case, demos)
@@ -88,7 +88,7 @@ def _operations_demo(walk: Walk, question: str, operations: list[Operation]) -> 
     return {"question": question, **described(start, attributes_of(start)), "operations": written(operations)}
 
 
-def _ways_to(
+def ways_to(
     graph: Graph, entity: Link, answers: list[str], max_hops: int
 ) -> tuple[dict[str, Walk], dict[str, list[Operation]]]:
     """The walks that lead to the answers; and for each its operations, unless its ends are the answers themselves."""

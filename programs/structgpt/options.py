@@ -38,7 +38,7 @@ def sets_in_words(graph: Graph, names: Iterable[str]) -> dict[str, str]:
 
 def conditions_in_words(start: Computed, aim: str, names: Sequence[str]) -> Options:
     """Tests with the question's numbers; and, of those with its names, the ones that something passes."""
-    options, (ordered, others) = dict[str, list[Operation]](), _attributes(start)
+    options, (ordered, others) = dict[str, list[Operation]](), split_attributes(start)
     for value in names[:MOST_NAMES] if aim != "comparison" else ():
         if value.isdecimal():
             for step, kind in ordered.items():
@@ -55,7 +55,7 @@ def conditions_in_words(start: Computed, aim: str, names: Sequence[str]) -> Opti
 
 
 def endings_in_words(start: Computed, aim: str, names: Sequence[str]) -> Options:
-    (ordered, others), kind = _attributes(start), kind_of(start.walk.graph.index, list(start.nodes))
+    (ordered, others), kind = split_attributes(start), kind_of(start.walk.graph.index, list(start.nodes))
     named = [name for name in names[:MOST_NAMES] if not name.isdecimal()]
     stored: Options = {words.AS_STORED: []} if ordered.get(None) == "number" and len(start.nodes) == 1 else {}
     options: Options = {}
@@ -89,7 +89,7 @@ def _phrase(walk: Walk) -> str:
     return wording.format(relation=str(step).removeprefix(BACKWARDS), kind=kind, start=_phrase(walk.previous))
 
 
-def _attributes(start: Computed) -> tuple[dict[Step | None, str], list[Step]]:
+def split_attributes(start: Computed) -> tuple[dict[Step | None, str], list[Step]]:
     """Those that can be ordered, each with `number` or `date`; and those that lead to other things."""
     index = start.walk.graph.index
     labels = dict[Step | None, str]([(None, index.label(next(iter(start.nodes)))), *attributes_of(start).items()])

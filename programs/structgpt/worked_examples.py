@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from string import Formatter
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ LONGEST_VALUE = 30
 MOSTLY = 0.9
 
 
-class _Slot(NamedTuple):
+class Slot(NamedTuple):
     words: str
     sql: str
 
@@ -43,21 +43,17 @@ def _worked(source: Tabular, revision: str, tables: tuple[Table, ...], values: b
     return examples
 
 
-def _slots(source: Tabular, table: Table, tables: Sequence[Table], values: bool) -> dict[str, _Slot]:
+def _slots(source: Tabular, table: Table, tables: Sequence[Table], values: bool) -> dict[str, Slot]:
     dialect = source.guard.dialect
-
-    def named(name: str) -> _Slot:
-        return _Slot(" ".join(name_words(name)) or name, in_sql(name, dialect))
-
+    named = partial(named_slot, dialect=dialect)
     slots = {"table": named(table.name)._replace(sql=table.in_sql(dialect))}
     keys = [(each, key) for each in with_implied_keys(tables) for key in each.keys if len(key.columns) == 1]
     for child, key in reversed(keys):
         if key.other == table.name != child.name:
             slots |= {"key": named(key.other_columns[0]), "child_key": named(key.columns[0])}
             slots["child"] = named(child.name)._replace(sql=child.in_sql(dialect))
-    joining = {key.columns[0] for each, key in keys if each.name == table.name}
-    columns = [each for each in table.columns if each.name not in joining and name_words(each.name)[-1:] != ["id"]]
-    cells = _sample(source, table, columns[:MOST_COLUMNS])
+    keyed = next(each for each in with_implied_keys(tables) if each.name == table.name)
+    cells = sample_cells(source, table, telling_columns(keyed)[:MOST_COLUMNS])
     texts = [
         each for each in cells if each.type == "text" and all(len(str(x)) <= 3 * LONGEST_VALUE for x in cells[each])
     ]
@@ -70,11 +66,21 @@ def _slots(source: Tabular, table: Table, tables: Sequence[Table], values: bool)
     slots |= {slot: named(column.name) for slot, column in chosen.items() if column}
     if name and amount:
         own = slots["amount"].sql
-        slots["of_one"] = _Slot("", own if variety[name] > 1 / 2 else f"sum({own})")
+        slots["of_one"] = Slot("", own if variety[name] > 1 / 2 else f"sum({own})")
     return slots | (_values(*(cells[column] if column else [] for column in chosen.values())) if values else {})
 
 
-def _sample(source: Tabular, table: Table, columns: list[Column]) -> dict[Column, list[Any]]:
+def named_slot(name: str, dialect: str) -> Slot:
+    return Slot(" ".join(name_words(name)) or name, in_sql(name, dialect))
+
+
+def telling_columns(table: Table) -> list[Column]:
+    """Those that are neither ids nor keys."""
+    joining = {key.columns[0] for key in table.keys if len(key.columns) == 1}
+    return [each for each in table.columns if each.name not in joining and name_words(each.name)[-1:] != ["id"]]
+
+
+def sample_cells(source: Tabular, table: Table, columns: list[Column]) -> dict[Column, list[Any]]:
     """The first filled cells of each column that has any."""
     dialect = source.guard.dialect
     listed = ", ".join(quoted(column.name, dialect) for column in columns)
@@ -85,13 +91,13 @@ def _sample(source: Tabular, table: Table, columns: list[Column]) -> dict[Column
     return {}
 
 
-def _values(names: list[Any], kinds: list[Any], amounts: list[Any]) -> dict[str, _Slot]:
-    def short(cells: list[Any]) -> list[_Slot]:
+def _values(names: list[Any], kinds: list[Any], amounts: list[Any]) -> dict[str, Slot]:
+    def short(cells: list[Any]) -> list[Slot]:
         texts = (cell for cell, _ in Counter(cells).most_common() if isinstance(cell, str))
-        return [_Slot(text, text_literal(text)) for text in texts if len(text) <= LONGEST_VALUE and text.isprintable()]
+        return [Slot(text, text_literal(text)) for text in texts if len(text) <= LONGEST_VALUE and text.isprintable()]
 
     numbers = sorted(each for each in amounts if isinstance(each, int | float))
     found = dict(zip(("one", "two"), short(names)[-4:], strict=False)) | dict(
         zip(["common"], short(kinds), strict=False)
     )
-    return found | ({"middle": _Slot(*[str(numbers[len(numbers) // 2])] * 2)} if numbers else {})
+    return found | ({"middle": Slot(*[str(numbers[len(numbers) // 2])] * 2)} if numbers else {})

@@ -15,14 +15,18 @@ _NUMBER = re.compile(r"[+-]?\d[\d,]*(\.\d+)?")
 
 
 def csv_text(rows: Iterable[Sequence[Any]]) -> str:
-    """Text that would be taken for a formula gets the apostrophe that marks it as text."""
     out = io.StringIO()
-    csv.writer(out).writerows([_as_text(cell) for cell in row] for row in rows)
-    text = out.getvalue()
-    return text if text.isascii() else f"\ufeff{text}"  # without the mark, Excel assumes a local code page
+    csv.writer(out).writerows([as_text(cell) for cell in row] for row in rows)
+    return with_mark(out.getvalue())
 
 
-def _as_text(cell: Any) -> Any:
+def with_mark(text: str) -> str:
+    """Without a byte order mark, Excel assumes a local code page."""
+    return text if text.isascii() else f"\ufeff{text}"
+
+
+def as_text(cell: Any) -> Any:
+    """Text that would be taken for a formula gets the apostrophe that marks it as text."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 

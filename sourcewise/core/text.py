@@ -18,6 +18,7 @@ _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PLURAL = re.compile(r"(?<=\w\w)ies$|(?<=ss|ch|sh)es$|(?<=\w\w[^s])s$")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_MARKUP = str.maketrans({"<": "&lt;", "|": "\\|", "[": "\\[", "`": "\\`", "\\": "\\\\"})
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 _DROPPED = re.compile("[\u0300-\u036f'’]")
 
@@ -60,6 +61,11 @@ def one_line(text: str) -> str:
 def printable(text: str) -> str:
     """The text without the control characters that a terminal would obey."""
     return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def as_markdown(text: str) -> str:
+    """Markdown that shows `text`, and loads or links to nothing."""
+    return printable(one_line(text)).translate(_MARKUP)
 
 
 def well_formed(text: str) -> str:

@@ -21,7 +21,7 @@ from sourcewise.sources.tables.readers import read_grids
 
 MOST_PROBLEMS_SHOWN = 10
 MOST_TITLE_ROWS = 20
-COLUMNS = ("question", "answer", "source", "id", "choices", "sql", "plan", "split")
+COLUMNS = ("question", "answer", "source", "id", "choices", "sql", "plan", "split", "origin")
 SPLITS = ("train", "val", "test")
 _ASKED = ("question", "source", "id", "choices")
 _ALIASES = {"answers": "answer", "questions": "question", "sources": "source", "options": "choices"}
@@ -36,7 +36,7 @@ def load_question_file(
 ) -> Collection:
     """Without a `split` column the file is one split: `train` if its name says so, else `test`."""
     check_readable(path)
-    name_of = _column_names(columns)
+    name_of = column_names(columns)
     records: Iterable[Record]
     if path.suffix.lower() in JSON_SUFFIXES:
         records = ((place, _renamed(record, name_of)) for place, record in json_records(path))
@@ -51,7 +51,7 @@ def load_question_file(
 
 def load_records(data: Any, sources: Sequence[str], columns: Mapping[str, str]) -> Collection:
     """A `datasets.Dataset` or any list of mappings; or a `DatasetDict`, whose keys are the splits."""
-    name_of = _column_names(columns)
+    name_of = column_names(columns)
     parts = data.items() if isinstance(data, Mapping) else [("", data)]
     records = (
         (f"{split} row {at}".strip(), {**_renamed(row, name_of), **({"split": split} if split else {})})
@@ -106,7 +106,7 @@ def _unused_split(split: str, count: int, place: str) -> str:
     return f"{place}: the split {split!r} is not train, val or test, so {questions} used only with --split.{meant}"
 
 
-def _column_names(columns: Mapping[str, str]) -> Callable[[str], str]:
+def column_names(columns: Mapping[str, str]) -> Callable[[str], str]:
     """`columns` says which of the user's columns serves as which of ours; any that bears our name then gives way."""
     for ours in columns:
         look_up(dict.fromkeys(COLUMNS), ours, "column")

@@ -7,6 +7,9 @@ from pathlib import Path
 from sourcewise.core.source import Source
 from sourcewise.sources.opening import open_source
 
+MODEL_WRITTEN = "model-written"
+"""The `origin`, and the tag, of a question that was drawn from its source and worded by a model."""
+
 
 @dataclass
 class Question:

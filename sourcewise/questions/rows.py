@@ -11,13 +11,13 @@ from sourcewise.core.text import well_formed
 from sourcewise.programs.base import LONGEST_QUESTION
 from sourcewise.programs.pearl.parsing import parse_plan
 from sourcewise.programs.pearl.plan import PlanError
-from sourcewise.questions.question import Question
+from sourcewise.questions.question import MODEL_WRITTEN, Question
 from sourcewise.scoring.examples import as_texts
 from sourcewise.sources.opening import is_url
 
 
 def question_of(cells: dict[str, Any], folder: Path, default_sources: Sequence[str], *, labelled: bool) -> Question:
-    answers, choices = _several(cells.get("answer")), _several(cells.get("choices"))
+    answers, choices = several(cells.get("answer")), several(cells.get("choices"))
     question = text_in(cells, "question").replace("\N{NO-BREAK SPACE}", " ")
     if not question:
         raise ValueError("the question is missing")
@@ -25,7 +25,7 @@ def question_of(cells: dict[str, Any], folder: Path, default_sources: Sequence[s
         raise ValueError(f"the question is longer than {LONGEST_QUESTION:,} characters")
     if labelled and not answers and not text_in(cells, "sql") and text_in(cells, "answer") != "[]":
         raise ValueError("the answer is missing (write [] for a question that has none)")
-    own = [name if is_url(name) else str(folder / name) for name in _several(cells.get("source"))]
+    own = [name if is_url(name) else str(folder / name) for name in several(cells.get("source"))]
     if missing := [source for source in own if not (is_url(source) or Path(source).expanduser().exists())]:
         hint = ". If that column does not name files, add --column source= to ignore it" * bool(default_sources)
         raise ValueError(f"the source {missing[0]} does not exist{hint}")
@@ -39,7 +39,8 @@ def question_of(cells: dict[str, Any], folder: Path, default_sources: Sequence[s
             parse_plan(plan)
         except PlanError as error:
             raise ValueError(f"the plan cannot be read. {str(error).rstrip('.')}") from None
-    return Question(question, answers, sources, text_in(cells, "id"), choices, sql, plan)
+    tags = [MODEL_WRITTEN] * (text_in(cells, "origin").lower() == MODEL_WRITTEN)
+    return Question(question, answers, sources, text_in(cells, "id"), choices, sql, plan, tags=tags)
 
 
 def _option(answer: str, choices: list[str]) -> str:
@@ -55,7 +56,7 @@ def text_in(cells: dict[str, Any], name: str) -> str:
     return "" if cells.get(name) is None else well_formed(str(check_depth(cells[name]))).strip()
 
 
-def _several(value: Any) -> list[str]:
+def several(value: Any) -> list[str]:
     """The items of a list, of a JSON list in a cell, or of text joined by `|`."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(json.JSONDecodeError):

@@ -128,6 +128,12 @@ def paths_of(sources: Iterable[SourceLike]) -> list[Path]:
     return [*named, *(file for path in dict.fromkeys(named) if path.is_dir() for file in files_in(path))]
 
 
+def files_of(sources: Sequence[Source]) -> list[Path]:
+    """The paths that open these sources again; none if one of them is a server or a DataFrame."""
+    paths = [path for each in sources for path in (each.paths if each.kind == "table" else each.paths[:1])]
+    return paths if all(each.paths for each in sources) else []
+
+
 def _path_of(source: str | PathLike[str]) -> Path | None:
     """None for a server."""
     if in_file := _SQLITE_URL.fullmatch(str(source)):

@@ -1,0 +1,118 @@
+"""Labelled questions from a source alone. Code draws each with its answer, and a model only words it."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, repeat
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import dspy
+
+from sourcewise.core.errors import InputError, RunError
+from sourcewise.core.outputs import check_output
+from sourcewise.core.progress import progress
+from sourcewise.core.source import Source
+from sourcewise.core.text import fold
+from sourcewise.experiments.data.drawing.drafts import Draft, in_turn
+from sourcewise.experiments.data.drawing.graph import graph_drafts
+from sourcewise.experiments.data.drawing.passages import passage_drafts
+from sourcewise.experiments.data.drawing.queries import query_drafts
+from sourcewise.experiments.data.drawing.wording import Wording
+from sourcewise.experiments.data.question_set import QuestionSet
+from sourcewise.lm.context import GLOSSARY, IS_REPEATABLE
+from sourcewise.lm.errors import UNUSABLE_REPLY
+from sourcewise.lm.providers import concurrently, resolve_model, using
+from sourcewise.questions.question import MODEL_WRITTEN, Question
+from sourcewise.questions.writing import check_question_file, row_of, write_rows
+from sourcewise.signatures.conversation import A_GLOSSARY
+from sourcewise.sources.opening import SourceLike, listed_sources, open_sources, paths_of
+
+DRAWERS: dict[str, Callable[[Any, Wording, random.Random], Iterator[Draft]]] = {
+    "graph": graph_drafts,
+    "table": query_drafts,
+    "database": query_drafts,
+    "document": passage_drafts,
+}
+USUAL_COUNTS = {"graph": 200, "table": 40, "database": 60, "document": 30}
+MOST_QUESTIONS = 5000
+TRIES_FOR_A_QUESTION = 3
+TRIES_BEFORE_GIVING_UP = 24
+ONE_TEST_IN = 5
+
+
+def draw_questions(
+    source: SourceLike | Sequence[SourceLike],
+    *,
+    count: int | None = None,
+    out: str | PathLike[str] | None = None,
+    seed: int = 0,
+    glossary: str = "",
+    hold_out: bool = True,
+    model: str | dspy.BaseLM | None = None,
+    teacher: str | dspy.BaseLM | None = None,
+    threads: int | None = None,
+) -> QuestionSet:
+    """Up to `count` model-written questions with their answers, which `out` receives as a CSV file.
+
+    `teacher`, or else `model`, words them. With `hold_out`, a fifth are the test split. `notes` say how it went.
+    """
+    sources, lm = open_sources(source), resolve_model(teacher or model)
+    count = max(USUAL_COUNTS[each.kind] for each in sources) if count is None else count
+    if not 1 <= count <= MOST_QUESTIONS:
+        raise InputError(f"--count must be from 1 to {MOST_QUESTIONS:,}, and is {count}.")
+    files = paths_of([*listed_sources(source), *sources])
+    if out:
+        check_question_file(Path(out))
+        check_output(out, files, models=[lm])
+    with using(lm, threads), IS_REPEATABLE.set_to(True), GLOSSARY.set_to(glossary and A_GLOSSARY.format(glossary)):
+        kept, tried = _draw(sources, count, random.Random(seed))
+
+    names, by_name = ", ".join(each.name for each in sources), {each.name: each for each in sources}
+    if not tried:
+        raise InputError(f"No question can be drawn from {names}: it has too few facts with a short answer.")
+    if not kept:
+        raise RunError(
+            f"None of {tried:,} wordings by {lm.model} led back to its answer. Name a stronger model with --teacher."
+        )
+    tested = set(random.Random(seed).sample(range(len(kept)), len(kept) // ONE_TEST_IN)) if hold_out else set()
+    splits = {
+        name: [each for at, each in enumerate(kept) if (at in tested) == (name == "test")] for name in ("train", "test")
+    }
+    if out:
+        path = Path(out).expanduser()
+        rows = (row_of(each, [by_name[each.source[0]]], path, name) for name, own in splits.items() for each in own)
+        write_rows(path, list(rows))
+    drawn = QuestionSet.of({name: [replace(q, id=str(at)) for at, q in enumerate(own)] for name, own in splits.items()})
+    drawn.name, drawn.open_source, drawn.own_files = f"drawn from {sources[0].name}", by_name.__getitem__, files
+    drawn.notes = [
+        f"Drew {len(kept):,} model-written questions from {names}, worded by {lm.model}. "
+        f"{tried - len(kept):,} more were dropped, since they did not lead back to their answers.",
+        *[f"That is fewer than {count:,}: no more could be drawn, or worded well."] * (len(kept) < count),
+    ]
+    return drawn
+
+
+def _draw(sources: list[Source], count: int, chance: random.Random) -> tuple[list[Question], int]:
+    """The questions that were kept, and how many were tried."""
+    wording, kept, tried = Wording(), dict[tuple[str, str], Question](), 0
+    drafts = in_turn(zip(repeat(each), DRAWERS[each.kind](each, wording, chance)) for each in sources)
+    with progress("Wording questions", count) as advance:
+
+        def worded(drawn: tuple[Source, Draft]) -> Question | None:
+            source, draft = drawn
+            try:
+                text = draft.word()
+            except UNUSABLE_REPLY:
+                return None
+            advance(bool(text))
+            return Question(text, draft.answers, [source.name], sql=draft.sql, tags=[MODEL_WRITTEN]) if text else None
+
+        while True:
+            most = count * TRIES_FOR_A_QUESTION if kept else TRIES_BEFORE_GIVING_UP
+            if not (batch := list(islice(drafts, max(min(count - len(kept), most - tried), 0)))):
+                return list(kept.values()), tried
+            tried += len(batch)
+            for question in filter(None, concurrently(worded, batch)):
+                kept.setdefault((question.source[0], fold(question.question)), question)

@@ -1,0 +1,183 @@
+"""Drawing queries from a table or a database: each form in turn, filled in from its columns, keys and values."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from string import Formatter
+from typing import Any, NamedTuple
+
+from sourcewise.core.text import name_words
+from sourcewise.experiments.data.drawing.drafts import Draft, in_turn, is_a_short_answer, nearest_rivals, spells
+from sourcewise.experiments.data.drawing.wording import Wording
+from sourcewise.lm.context import GLOSSARY
+from sourcewise.programs.structgpt.worked_examples import (
+    LONGEST_VALUE,
+    MOST_COLUMNS,
+    MOSTLY,
+    Slot,
+    named_slot,
+    sample_cells,
+    telling_columns,
+)
+from sourcewise.scoring.examples import as_texts
+from sourcewise.signatures.sql_drafts import A_NOTE, DRAFTS, SIDES
+from sourcewise.sources.sql.guard import QueryError
+from sourcewise.sources.sql.parsing import names_used, parse
+from sourcewise.sources.sql.schema import Column, Table, text_literal, with_implied_keys
+from sourcewise.sources.sql.tabular import Tabular
+
+MOST_TABLES = 50
+MOST_MISSES_IN_A_ROW = 30
+WEIGHT_IN_THE_GLOSSARY = 4
+VALUE_OF = {"one": "name", "common": "kind", "other": "kind", "middle": "amount", "day": "date"}
+"""The slot of the column that each slot for a value belongs to."""
+
+
+class _Filling(NamedTuple):
+    slots: dict[str, Slot]
+    spelled: set[str]
+    """The slots whose values a question must spell, since no glossary or comment has other words for them."""
+
+
+def query_drafts(source: Tabular, wording: Wording, chance: random.Random) -> Iterator[Draft]:
+    filler, seen = _Filler(source, chance), set[str]()
+
+    def drafts_of(text_form: str, sql_form: str) -> Iterator[Draft]:
+        misses = 0
+        while (misses := misses + 1) <= MOST_MISSES_IN_A_ROW:
+            filling, side = filler.filling(), chance.choice(SIDES)
+            if not (filled := _filled(text_form, sql_form, filling, side)) or filled[1] in seen:
+                continue
+            text, sql = filled
+            seen.add(sql)
+            if answers := _answers(source, sql):
+                others = (_filled(*forms, filling, each) for forms in DRAFTS for each in SIDES)
+                rivals = nearest_rivals(text, (each[0] for each in others if each))
+                values = [filling.slots[name].words for name in filling.spelled & _slots_in(text_form)]
+                word = partial(wording.reworded, text, rivals, partial(_spells_all, values), _notes(source, sql))
+                yield Draft(answers, word, sql)
+                misses = 0
+
+    return in_turn(drafts_of(*forms) for forms in DRAFTS)
+
+
+class _Filler:
+    """Chooses a table, its neighbours, columns and values. Those that the glossary names are chosen more often."""
+
+    def __init__(self, source: Tabular, chance: random.Random) -> None:
+        self._chance, self._dialect = chance, source.guard.dialect
+        self._glossary = f" {' '.join(name_words(GLOSSARY.get()))} "
+        tables = with_implied_keys(source.tables)
+        self._tables = {table.name: table for table in tables}
+        self._keys = [key for table in tables for key in table.keys if len(key.columns) == 1 and key.other != key.table]
+        self._drawn = sorted(tables, key=lambda table: not self._is_defined(table.name))[:MOST_TABLES]
+        self._cells = cache(lambda table: sample_cells(source, table, telling_columns(table)[:MOST_COLUMNS]))
+
+    def filling(self) -> _Filling:
+        table = self._choose(self._drawn)
+        slots, spelled = self._of_table(table, "table", "")
+        if keys := [key for key in self._keys if key.other == table.name]:
+            key = self._chance.choice(keys)
+            child = self._of_table(self._tables[key.table], "child", "child_")
+            slots |= child.slots | {"key": self._named(key.other_columns[0]), "child_key": self._named(key.columns[0])}
+            spelled |= child.spelled
+            if onward := [each for each in self._keys if each.table == key.table and each.other != table.name]:
+                far = self._chance.choice(onward)
+                if far.other in self._tables:
+                    slots |= self._of_table(self._tables[far.other], "far", "far_").slots
+                    slots |= {"far_link": self._named(far.columns[0]), "far_key": self._named(far.other_columns[0])}
+        return _Filling(slots, spelled)
+
+    def _of_table(self, table: Table, own: str, prefix: str) -> _Filling:
+        cells, chosen = self._cells(table), dict[str, Column]()
+        for slot, suitable in _roles(table, cells).items():
+            if free := [each for each in suitable if each not in chosen.values()]:
+                chosen[slot] = self._choose(free)
+        if others := [each for each in cells if each not in (chosen.get("name"), chosen.get("kind"))]:
+            chosen["column"] = self._choose(others)
+        slots, spelled = {slot: self._named(column.name) for slot, column in chosen.items()}, set()
+        for slot, of in VALUE_OF.items():
+            column = chosen.get(of)
+            if column and (values := [each for each in _values(cells[column]) if each not in slots.values()]):
+                slots[slot] = self._chance.choice(values)
+                if of != "date" and not (column.comment or self._is_defined(column.name)):
+                    spelled.add(prefix + slot)
+        named = {own: self._named(table.name)._replace(sql=table.in_sql(self._dialect))}
+        return _Filling(named | {prefix + slot: each for slot, each in slots.items()}, spelled)
+
+    def _choose(self, among: Sequence[Any]) -> Any:
+        weights = [WEIGHT_IN_THE_GLOSSARY if self._is_defined(each.name) else 1 for each in among]
+        return self._chance.choices(among, weights)[0]
+
+    def _is_defined(self, name: str) -> bool:
+        return f" {' '.join(name_words(name))} " in self._glossary
+
+    def _named(self, name: str) -> Slot:
+        return named_slot(name, self._dialect)
+
+
+def _roles(table: Table, cells: dict[Column, list[Any]]) -> dict[str, list[Column]]:
+    """The columns that suit each slot."""
+    texts = [each for each in cells if each.type == "text" and _values(cells[each])]
+    unique = [each for each in texts if len(set(cells[each])) >= MOSTLY * len(cells[each])]
+    varied = [each for each in cells if len(set(cells[each])) > 1]
+    names = [each for each in texts if "name" in name_words(each.name)]
+    own = [each for each in names if {*name_words(each.name)} <= {"name", *name_words(table.name)}]
+    numbers = [each for each in varied if all(isinstance(cell, int | float) for cell in cells[each])]
+    return {
+        "name": own or names or unique[:1],
+        "kind": [each for each in texts if each in varied and each not in unique],
+        "amount": [each for each in numbers if not {*cells[each]} <= {0, 1}],
+        "date": [each for each in varied if each.type == "date"],
+    }
+
+
+def _values(cells: list[Any]) -> list[Slot]:
+    """Those that a question can spell. Servers disagree on what a backslash in a literal means."""
+    texts = {str(cell): isinstance(cell, int | float) for cell in cells}
+    usable = (text for text in texts if len(text) <= LONGEST_VALUE and text.isprintable() and "\\" not in text)
+    return [Slot(text.strip(), text if texts[text] else text_literal(text)) for text in usable]
+
+
+def _slots_in(form: str) -> set[str]:
+    return {name for _, name, _, _ in Formatter().parse(form) if name}
+
+
+def _filled(text: str, sql: str, filling: _Filling, side: dict[str, tuple[str, str]]) -> tuple[str, str] | None:
+    slots = filling.slots | {name: Slot(*pair) for name, pair in side.items()}
+    if not _slots_in(text + sql) <= slots.keys():
+        return None
+    words, names = ({name: slot[at] for name, slot in slots.items()} for at in range(2))
+    return text.format(**words), sql.format(**names)
+
+
+def _answers(source: Tabular, sql: str) -> list[str]:
+    """None unless the result is short, has no empty cell, and does not hang on how a tie is broken."""
+    with suppress(QueryError):
+        rows = source.guard.run(sql).rows
+        answers = list(dict.fromkeys(as_texts(rows)))
+        is_whole = all(cell is not None for row in rows for cell in row) and answers != ["0"]
+        if is_whole and is_a_short_answer(answers) and not _is_tied(source, sql, len(rows)):
+            return answers
+    return []
+
+
+def _is_tied(source: Tabular, sql: str, count: int) -> bool:
+    tree: Any = parse(source, sql)
+    if not (tree and tree.args.get("limit")):
+        return False
+    ranked = tree.select(tree.args["order"].expressions[0].this.copy(), append=False).limit(count + 1)
+    keys = [key for (key,) in source.guard.run(ranked.sql(source.guard.dialect)).rows]
+    return len(keys) <= count or None in keys or keys[-1] == keys[-2]
+
+
+def _spells_all(values: list[str], question: str) -> bool:
+    return all(spells(question, value) for value in values)
+
+
+def _notes(source: Tabular, sql: str) -> str:
+    used = names_used(source, sql)
+    columns = (each for table in source.tables for each in table.columns if each.name in used.get(table.name, ()))
+    said = ((each.name, " ".join(filter(None, [each.comment, each.unit]))) for each in columns)
+    return "; ".join(A_NOTE.format(column=name, comment=comment) for name, comment in said if comment)

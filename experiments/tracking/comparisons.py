@@ -1,0 +1,88 @@
+"""A comparison in MLflow: its verdict and chart, with links to the questions and the prompts that changed."""
+
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+from sourcewise.core.text import as_markdown
+from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking.charts import scores_chart
+from sourcewise.experiments.tracking.prompts import linked_versions
+from sourcewise.experiments.tracking.results import changed_questions
+from sourcewise.experiments.tracking.tracked_run import Target, TrackedRun
+
+if TYPE_CHECKING:
+    from sourcewise.experiments.compare import Comparison
+
+CHANGES_FILE = "gained_and_lost.json"
+RUNS_SEARCHED = 50
+
+
+def log_comparison(found: "Comparison") -> None:
+    a, b, (low, high) = found.a, found.b, found.interval
+    parameters = {"a": a.run_id, "b": b.run_id, "metric": a.metric, "verdict": found.verdict}
+    parameters |= {"data": b.parameters["data"], "questions": b.questions_in_words}
+    with TrackedRun("compare", f"{b.name} against {a.name}", parameters, enabled=True) as tracked:
+        scores = {"score_a": a.score, "score_b": b.score, "wins": found.wins, "losses": found.losses}
+        tracked.log_metrics({**scores, "difference": found.difference, "difference_low": low, "difference_high": high})
+        if tracked.is_on:
+            tracked.log_chart("scores.png", scores_chart([a, b]))
+        tracked.log_table(CHANGES_FILE, changed_questions(a, b, ("A", "B")))
+        tracked.describe("\n".join([*_summary(found), *(tracked.log_part("links", _links, found) or ())]))
+
+
+def front_page(client: Any, experiment: str) -> str:
+    """The latest comparison; but two later runs on the same questions, side by side; or else the list of runs."""
+    runs = client.search_runs([experiment], "attributes.status = 'FINISHED'", max_results=RUNS_SEARCHED)
+    scored = [each for each in runs if each.data.tags.get("kind") == "eval"]
+    for run in runs:
+        if run.data.tags.get("kind") == "compare":
+            return f"#/experiments/{experiment}/runs/{run.info.run_id}"
+        if run in scored:
+            same = (each for each in scored if each.data.params["data_hash"] == run.data.params["data_hash"])
+            if other := next((each for each in same if each is not run), None):
+                return _side_by_side(experiment, other.info.run_id, run.info.run_id)
+    return f"#/experiments/{experiment}/runs"
+
+
+def _side_by_side(experiment: str, a: str, b: str) -> str:
+    return f"#/experiments/{experiment}/evaluation-runs?{urlencode({'selectedRunUuid': b, 'compareToRunUuid': a})}"
+
+
+def _summary(found: "Comparison") -> list[str]:
+    def row(side: str, run: Run) -> str:
+        low, high = run.interval
+        cells = [side, as_markdown(run.name), f"**{run.score:.1%}**", f"{low:.1%} to {high:.1%}"]
+        return f"| {' | '.join(cells)} | {run.tokens_per_question:,.0f} | {run.seconds_per_question:.1f} |"
+
+    low, high = (100 * end for end in found.interval)
+    return [
+        f"**Verdict on B: {found.verdict}.** {100 * found.difference:+.1f} points (95% interval {low:+.1f} to "
+        f"{high:+.1f}) on {found.b.questions_in_words}. {as_markdown(' '.join([*found.warnings, *found.notes]))}",
+        "",
+        f"| | Run | {as_markdown(found.a.metric)} | 95% interval | Tokens a question | Seconds a question |",
+        "|---|---|---|---|---|---|",
+        row("A", found.a),
+        row("B", found.b),
+        "",
+    ]
+
+
+def _links(target: Target, found: "Comparison") -> list[str]:
+    from mlflow import MlflowException
+
+    page, lines = f"#/experiments/{target.experiment}", list[str]()
+    if found.wins or found.losses:
+        address = f"{page}/runs/{target.run_id}/artifacts/{CHANGES_FILE}"
+        lines.append(f"- [The {found.wins} questions gained and {found.losses} lost]({address})")
+    try:
+        before, after = (linked_versions(target.client.get_run(run.run_id)) for run in (found.a, found.b))
+    except MlflowException:  # they were tracked in another store
+        return lines
+    address = _side_by_side(target.experiment, found.a.run_id, found.b.run_id)
+    lines.append(f"- [Every question side by side, with its traces]({address})")
+    for name in sorted(name for name in before.keys() & after.keys() if before[name] != after[name]):
+        change = f"version {before[name]} to {after[name]}"
+        lines.append(
+            f"- [The prompt of {name.split('.', 2)[2]}]({page}/prompts/{name}?promptVersion={after[name]}): {change}"
+        )
+    return lines

@@ -1,0 +1,49 @@
+"""A run's questions in MLflow: as the run's dataset, and on the experiment's Datasets page."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from filelock import FileLock
+
+from sourcewise.core.home import home
+from sourcewise.experiments.tracking.results import in_a_cell
+from sourcewise.experiments.tracking.tracked_run import Target, as_the_process_store, is_databricks, tracking_uri
+from sourcewise.questions.question import MODEL_WRITTEN
+from sourcewise.scoring.examples import gold_of
+from sourcewise.sources.opening import open_sources
+
+MOST_RECORDS = 500
+
+
+def log_dataset(target: Target, parameters: dict[str, Any], examples: Sequence[Any], use: str) -> None:
+    """`use` is `training` or `evaluation`. Runs on the same questions share one dataset."""
+    from mlflow.entities import Dataset, DatasetInput, InputTag
+
+    name, digest = f"{parameters['data']} {parameters['split']}", parameters["data_hash"]
+    # Databricks keeps such records in Unity Catalog, under names that only its owner can choose.
+    stored = {} if is_databricks(tracking_uri()) else {"dataset_id": _stored(target, name, digest, examples)}
+    kind, profile = "mlflow_evaluation_dataset" if stored else "code", json.dumps({"num_rows": len(examples)})
+    dataset = Dataset(name, digest, kind, json.dumps(stored), profile=profile)
+    target.client.log_inputs(target.run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", use)])])
+
+
+def _stored(target: Target, name: str, digest: str, examples: Sequence[Any]) -> str:
+    with FileLock(home() / "mlflow.lock"):
+        if found := target.client.search_datasets([target.experiment], f"tags.data_hash = '{digest}'"):
+            return str(found[0].dataset_id)
+        dataset = target.client.create_dataset(name, target.experiment, {"questions": str(len(examples))})
+        with as_the_process_store():
+            dataset.merge_records(list(map(_record, examples[:MOST_RECORDS])))
+        target.client.set_dataset_tags(dataset.dataset_id, {"data_hash": digest})
+        return str(dataset.dataset_id)
+
+
+def _record(example: Any) -> dict[str, Any]:
+    sources = ", ".join(each.name for each in open_sources(example.source))
+    return {
+        "inputs": {"question": example.question, "source": sources},
+        "expectations": {"expected_response": in_a_cell(gold_of(example)) or example.sql},
+        "tags": {"origin": MODEL_WRITTEN} if MODEL_WRITTEN in example.tags else {},
+        "source": {"source_type": "CODE"},
+    }

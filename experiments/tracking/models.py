@@ -1,0 +1,94 @@
+"""A compiled program as an MLflow model: its JSON file, and the name of the module that loads it."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from sourcewise import __version__
+from sourcewise.core.errors import InputError
+from sourcewise.core.files import digest
+from sourcewise.core.secrets import redact
+from sourcewise.core.text import clip
+from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking.tracked_run import Target, as_the_process_store, quiet_mlflow
+from sourcewise.programs.base import Program
+from sourcewise.programs.saved import program_json, save_program
+from sourcewise.sources.opening import files_of, open_sources
+
+LOADER = "sourcewise.experiments.tracking.pyfunc"
+"""Every logged model names it, so it can never move."""
+PROGRAM_FILE = "program.json"
+MODEL_SCHEME = "models:/"
+
+
+def save_model(program: Program, folder: Path, sources: Sequence[str] = (), **identity: Any) -> Path:
+    """Write the model into `folder`, and return its own. It names no language model, and so no address or key."""
+    mlflow = quiet_mlflow()
+    save_program(program, folder / PROGRAM_FILE)
+    mlflow.pyfunc.save_model(
+        str(folder / "model"),
+        loader_module=LOADER,
+        data_path=str(folder / PROGRAM_FILE),
+        pip_requirements=[f"sourcewise=={__version__}"],
+        model_config={"source": list(sources), "model": None, "base_url": None, "threads": None},
+        mlflow_model=mlflow.models.Model(**identity),
+    )
+    return folder / "model"
+
+
+def log_model(target: Target, program: Program, examples: Sequence[Any]) -> str:
+    """Log the program as an output of the run, and return its address."""
+    from mlflow.entities import LoggedModelOutput
+
+    client, made = target.client, {key: str(program.provenance[key]) for key in ("optimizer", "data")}
+    tags = {"program_digest": digest(program_json(program))}
+    model = client.create_logged_model(target.experiment, program.name, target.run_id, tags, made, "agent")
+    with TemporaryDirectory() as scratch:
+        saved = save_model(
+            program, Path(scratch), _shared_files(examples), model_id=model.model_id, run_id=target.run_id
+        )
+        client.log_model_artifacts(model.model_id, str(saved))
+    client.finalize_logged_model(model.model_id, "READY")
+    client.log_outputs(target.run_id, [LoggedModelOutput(model.model_id, 0)])
+    return f"{MODEL_SCHEME}{model.model_id}"
+
+
+def log_model_score(target: Target, program: Program, run: Run) -> None:
+    """Put a run's score on the page of the logged model that it ran, if there is one."""
+    from mlflow.entities import LoggedModelInput, Metric
+
+    wanted = f"tags.program_digest = '{digest(program_json(program))}'"
+    for model in target.client.search_logged_models([target.experiment], wanted, max_results=1):
+        target.client.log_inputs(target.run_id, models=[LoggedModelInput(model.model_id)])
+        data = {"dataset_name": f"{run.parameters['data']} {run.parameters['split']}"}
+        score = Metric(
+            "score",
+            run.score,
+            int(time.time() * 1000),
+            0,
+            model.model_id,
+            **data,
+            dataset_digest=run.parameters["data_hash"],
+        )
+        target.client.log_batch(target.run_id, [score])
+
+
+def download_program(uri: str, folder: Path) -> Path:
+    """The compiled file of a logged or registered model. None of the model's code is run."""
+    mlflow = quiet_mlflow()
+    try:
+        with as_the_process_store():
+            model = Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(folder)))
+    except (mlflow.MlflowException, OSError) as error:
+        raise InputError(f"MLflow cannot give {uri}: {clip(redact(str(error)), 200)}") from None
+    if not (file := model / "data" / PROGRAM_FILE).is_file():
+        raise InputError(f"{uri} is not a model that `sourcewise compile` logged.")
+    return file
+
+
+def _shared_files(examples: Sequence[Any]) -> list[str]:
+    """The files that every question is about, if they are the same. A server's address may hold a password."""
+    sources, *others = {tuple(open_sources(example["source"])) for example in examples}
+    return [] if others else list(map(str, files_of(sources)))

@@ -1,0 +1,109 @@
+"""What `mlflow.pyfunc.load_model` makes of a logged program. Its sources and model are fixed as it is loaded."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import dspy
+import numpy as np
+import pandas as pd
+from mlflow import MlflowException
+from mlflow.protos.databricks_pb2 import INTERNAL_ERROR, TEMPORARILY_UNAVAILABLE
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.errors import InputError, SourcewiseError
+from sourcewise.core.secrets import redact
+from sourcewise.core.text import clip
+from sourcewise.lm.providers import concurrently, connect, resolve_model, using
+from sourcewise.programs.base import LONGEST_QUESTION, checked_question
+from sourcewise.programs.history import turns_of
+from sourcewise.programs.saved import load_program
+from sourcewise.sources.opening import open_sources
+
+FIELDS = ("question", "choices", "history")
+MOST_QUESTIONS = 32
+MOST_CHOICES = 26
+MOST_ROWS = 1000
+
+
+class LoadedProgram:
+    def __init__(self, file: str, config: Mapping[str, Any]) -> None:
+        if not config.get("source"):
+            raise InputError('This model has no source of its own. Load it with model_config={"source": ...}.')
+        self.program, self.sources, self.threads = load_program(file), open_sources(config["source"]), config["threads"]
+        model, url = config["model"], config["base_url"]
+        self.model: str | dspy.BaseLM | None = connect(model, base_url=url) if url else model
+
+    def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
+        """An answer for each question. One that fails has the status `failed`, and an `error`."""
+        try:
+            requests = [_checked(each) for each in _records(_plain(model_input))]
+            with using(resolve_model(self.model), self.threads):
+                return concurrently(self._answer, requests)
+        except InputError as error:
+            raise MlflowException.invalid_parameter_value(redact(str(error))) from error
+        except Exception as error:  # the scoring server would blame the request, and send it a traceback
+            code = TEMPORARILY_UNAVAILABLE if isinstance(error, SourcewiseError) else INTERNAL_ERROR
+            raise MlflowException(redact(str(error)), code) from error
+
+    def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return _bounded(self.program(source=self.sources, **request)).to_dict()
+        except SourcewiseError as error:
+            if error.ends_run or error.is_outage:
+                raise
+            return {"question": request["question"], "status": "failed", "error": redact(str(error))}
+
+
+def _load_pyfunc(file: str, config: Mapping[str, Any]) -> LoadedProgram:
+    return LoadedProgram(file, config)
+
+
+def _plain(given: Any) -> Any:
+    """MLflow turns a request's JSON into frames and arrays."""
+    if isinstance(given, pd.DataFrame):
+        return [_plain(row.dropna().to_dict()) for _, row in given.iterrows()]
+    if isinstance(given, np.ndarray | np.generic | pd.Series):
+        return _plain(given.tolist())
+    if isinstance(given, Mapping):
+        return {key: _plain(value) for key, value in given.items()}
+    return list(map(_plain, given)) if isinstance(given, list | tuple) else given
+
+
+def _records(given: Any) -> list[Any]:
+    if isinstance(given, dict) and isinstance(given.get("question"), list):
+        if any(not isinstance(column, list) or len(column) != len(given["question"]) for column in given.values()):
+            raise InputError("Where `question` is a list, every field needs an item for each question.")
+        given = [dict(zip(given, row, strict=True)) for row in zip(*given.values(), strict=True)]
+    records = given if isinstance(given, list) else [given]
+    if not 1 <= len(records) <= MOST_QUESTIONS:
+        raise InputError(f"A request holds from 1 to {MOST_QUESTIONS} questions, and this has {len(records):,}.")
+    return [each if isinstance(each, dict) else {"question": each} for each in records]
+
+
+def _checked(record: dict[str, Any]) -> dict[str, Any]:
+    if others := [name for name in record if name not in FIELDS]:
+        raise InputError(
+            f"A request has only {', '.join(FIELDS)}, and no {clip(str(others[0]), 40)!r}. "
+            "The sources and the model are chosen at start-up."
+        )
+    if not isinstance(record.get("question"), str):
+        raise InputError("A request needs a `question`, as text.")
+    choices, history = record.get("choices") or [], record.get("history") or []
+    is_text = isinstance(choices, list) and all(isinstance(each, str) and each.strip() for each in choices)
+    if not is_text or len(choices) > MOST_CHOICES or len("".join(choices)) > LONGEST_QUESTION:
+        raise InputError(
+            f"`choices` is a list of up to {MOST_CHOICES} texts, of {LONGEST_QUESTION:,} characters in all."
+        )
+    turns_of(history if isinstance(history, list) else [history, None])
+    return {"question": checked_question(record["question"]), "choices": choices, "history": history}
+
+
+def _bounded(answer: Answer) -> Answer:
+    if len(answer.values) > MOST_ROWS:
+        answer.warnings.append(f"Only the first {MOST_ROWS:,} of {len(answer.values):,} values are sent.")
+        answer["values"] = answer.values[:MOST_ROWS]
+    answer.evidence = [
+        replace(each, rows=each.rows[:MOST_ROWS]) if each.kind == "query" else each for each in answer.evidence
+    ]
+    return answer

@@ -1,0 +1,125 @@
+"""Queries with a stiff, exact wording, to be filled in from a source's tables and reworded by a model.
+
+The slots are those of `sql_examples`, and: `column`, any other; `other`, a second value of `kind`; `date`, with a value
+`day`; those of the `child` table, as `child_amount`; and `far`, a table that `child` refers to by `far_link`.
+"""
+
+SIDES = (
+    {
+        "top": ("highest", "DESC"),
+        "most": ("most", "DESC"),
+        "last": ("latest", "DESC"),
+        "above": ("above", ">"),
+        "after": ("after", ">"),
+        "maximum": ("maximum", "max"),
+        "total": ("total", "sum"),
+    },
+    {
+        "top": ("lowest", "ASC"),
+        "most": ("fewest", "ASC"),
+        "last": ("earliest", "ASC"),
+        "above": ("below", "<"),
+        "after": ("before", "<"),
+        "maximum": ("minimum", "min"),
+        "total": ("average", "avg"),
+    },
+)
+"""Slots that come in pairs, each with its words and its SQL. A wording must tell one side from the other."""
+
+_JOINED = "{table} AS T1 JOIN {child} AS T2 ON T1.{key} = T2.{child_key}"
+_BRIDGED = _JOINED + " JOIN {far} AS T3 ON T2.{far_link} = T3.{far_key}"
+DRAFTS = (
+    ("What is the {column} of the {table} whose {name} is {one}?", "SELECT {column} FROM {table} WHERE {name} = {one}"),
+    (
+        "What is the {name} of each {table} that has a {child} whose {child_kind} is {child_common}?",
+        f"SELECT DISTINCT T1.{{name}} FROM {_JOINED} WHERE T2.{{child_kind}} = {{child_common}}",
+    ),
+    ("How many {table} entries have the {kind} {common}?", "SELECT count(*) FROM {table} WHERE {kind} = {common}"),
+    (
+        "What is the {name} of the {table} with the {top} {amount}?",
+        "SELECT {name} FROM {table} ORDER BY {amount} {top} LIMIT 1",
+    ),
+    (
+        "What is the {child_column} of each {child} of the {table} {one}?",
+        f"SELECT T2.{{child_column}} FROM {_JOINED} WHERE T1.{{name}} = {{one}}",
+    ),
+    (
+        "What is the {total} {amount} of the {table} entries whose {kind} is {common}?",
+        "SELECT {total}({amount}) FROM {table} WHERE {kind} = {common}",
+    ),
+    (
+        "What is the {name} of the {table} with the {most} {child} entries?",
+        f"SELECT T1.{{name}} FROM {_JOINED} GROUP BY T1.{{key}} ORDER BY count(*) {{most}} LIMIT 1",
+    ),
+    (
+        "What is the {name} of each {table} whose {amount} is {above} {middle}?",
+        "SELECT {name} FROM {table} WHERE {amount} {above} {middle}",
+    ),
+    (
+        "What is the {far_name} of each {far} that a {child} links to the {table} {one}?",
+        f"SELECT T3.{{far_name}} FROM {_BRIDGED} WHERE T1.{{name}} = {{one}}",
+    ),
+    (
+        "What is the {maximum} {amount} for each {kind}?",
+        "SELECT {kind}, {maximum}({amount}) FROM {table} GROUP BY {kind}",
+    ),
+    (
+        "What is the {total} {child_amount} of the {child} entries of the {table} {one}?",
+        f"SELECT {{total}}(T2.{{child_amount}}) FROM {_JOINED} WHERE T1.{{name}} = {{one}}",
+    ),
+    (
+        "What are the {name} and the {column} of each {table} whose {kind} is {common}?",
+        "SELECT {name}, {column} FROM {table} WHERE {kind} = {common}",
+    ),
+    (
+        "Which {kind} has the {most} {table} entries?",
+        "SELECT {kind} FROM {table} GROUP BY {kind} ORDER BY count(*) {most} LIMIT 1",
+    ),
+    (
+        "How many {child} entries belong to a {table} whose {kind} is {common}?",
+        f"SELECT count(*) FROM {_JOINED} WHERE T1.{{kind}} = {{common}}",
+    ),
+    (
+        "How many {table} entries have a {date} {after} {day}?",
+        "SELECT count(*) FROM {table} WHERE {date} {after} {day}",
+    ),
+    (
+        "What is the {name} of each {table} that has no {child}?",
+        "SELECT {name} FROM {table} WHERE {key} NOT IN (SELECT {child_key} FROM {child})",
+    ),
+    (
+        "How many {table} entries have a {amount} {above} the average?",
+        "SELECT count(*) FROM {table} WHERE {amount} {above} (SELECT avg({amount}) FROM {table})",
+    ),
+    ("How many different values of {kind} do the {table} entries have?", "SELECT count(DISTINCT {kind}) FROM {table}"),
+    (
+        "What is the {name} of each {table} with at least 2 {child} entries?",
+        f"SELECT T1.{{name}} FROM {_JOINED} GROUP BY T1.{{key}} HAVING count(*) >= 2",
+    ),
+    (
+        "How many {table} entries have the {kind} {common} or {other}?",
+        "SELECT count(*) FROM {table} WHERE {kind} = {common} OR {kind} = {other}",
+    ),
+    (
+        "What is the {column} of the {table} with the {last} {date}?",
+        "SELECT {column} FROM {table} ORDER BY {date} {last} LIMIT 1",
+    ),
+    (
+        "Which {kind} has the {top} total {amount}?",
+        "SELECT {kind} FROM {table} GROUP BY {kind} ORDER BY sum({amount}) {top} LIMIT 1",
+    ),
+    (
+        "How many {table} entries have the {kind} {common} and a {amount} {above} {middle}?",
+        "SELECT count(*) FROM {table} WHERE {kind} = {common} AND {amount} {above} {middle}",
+    ),
+    (
+        "What are the {name} and the number of {child} entries of each {table}?",
+        f"SELECT T1.{{name}}, count(*) FROM {_JOINED} GROUP BY T1.{{key}}",
+    ),
+    (
+        "What is the {name} of the 3 {table} entries with the {top} {amount}?",
+        "SELECT {name} FROM {table} ORDER BY {amount} {top} LIMIT 3",
+    ),
+    ("How many {table} entries are there?", "SELECT count(*) FROM {table}"),
+)
+A_NOTE = "{column}: {comment}"

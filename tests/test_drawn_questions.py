@@ -1,0 +1,216 @@
+"""Questions drawn from a source: code knows the answers, and a model words them."""
+
+import csv
+import json
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from scripted import by_stage, copy_nearest_demo, field_of
+
+import sourcewise
+
+ROLES = {"directed_by": "director", "release_year": "year", "starred": "actor"}
+STORE = """
+CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, country TEXT, status TEXT, age INT);
+CREATE TABLE orders (id INTEGER PRIMARY KEY, customer_id INT REFERENCES customers, amount REAL, placed DATE);
+INSERT INTO customers VALUES (1, 'Ada', 'France', 'A', 30), (2, 'O''Neil', 'Peru', 'X', 41),
+  (3, '=Cy|Di', 'France', 'A', 41), (4, 'Eve', 'Peru', 'A', 19), (5, 'Flo', 'France', 'X', 25);
+INSERT INTO orders VALUES (1, 1, 20.5, '2024-01-05'), (2, 1, 150, '2024-02-01'), (3, 2, 8, '2024-03-09'),
+  (4, 3, 61, '2024-03-10');
+"""
+REPORT = """The harbour at Leith handled 4,200 ships in the last year.
+
+A new crane was bought from Liebherr after the old one failed twice.
+"""
+
+
+def naming(call):
+    role = ROLES.get(field_of(call, "Relation"), field_of(call, "Relation"))
+    return f"Subjects: films\nRole: {role}\nRoles: {role}s"
+
+
+def asking_back(call):
+    """Picks the reading that the question repeats, or the fact of the relation that it names."""
+    question, readings = field_of(call, "Question"), re.findall(r"^\W*([A-Z])[.)] (.*)", call.question, re.MULTILINE)
+    named = [f"| {name} |" for name, role in ROLES.items() if f"the {role} of" in question]
+    fitting = (at for at, text in readings if question.endswith(text) or any(each in text for each in named))
+    return next(fitting, readings[-1][0])
+
+
+def faithful(**others):
+    wording = {"WordQuestion": lambda call: f"Tell me: {field_of(call, 'Draft')}"}
+    return by_stage(**{"NameRelation": naming, "AskBack": asking_back, **wording, **others})
+
+
+def rows_of(name):
+    with Path(name).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(autouse=True)
+def script(server):
+    server.script = faithful()
+
+
+@pytest.fixture
+def store(database):
+    return database(STORE, "store.db")
+
+
+def test_a_graphs_questions_have_the_graphs_answers_and_are_marked(cli, server, films):
+    made = cli("questions", films, "--count", 60, "--out", "drawn.csv", "--json", *server.flags).json
+    rows = rows_of("drawn.csv")
+    answers = {row["question"].removeprefix("Tell me: "): set(row["answer"].split("|")) for row in rows}
+    assert (made["n"], made["test"], len(answers)) == (len(rows), len(rows) // 5, len(rows))
+    assert {(row["origin"], row["source"]) for row in rows} == {("model-written", "films.txt")}
+    known = {
+        "What is the director of Alien?": {"Ridley Scott"},
+        "What are the films whose director is Michael Mann?": {"Heat", "Thief"},
+        "What are the films that share directors with Heat?": {"Thief"},
+        "What is the year of the films that share directors with Alien?": {"2000"},
+        "Which of the films whose director is Ridley Scott has the latest year?": {"Gladiator"},
+    }
+    drawn = sourcewise.draw_questions(films, count=500, model=sourcewise.connect("scripted", base_url=server.url))
+    every = {row["question"]: set(row["answer"]) for split in drawn.values() for row in split}
+    assert {text: every.get(f"Tell me: {text}") for text in known} == known
+    assert "fewer than 500" in drawn.notes[-1]
+
+
+def test_the_same_seed_draws_the_same_file(cli, server, films):
+    for name, seed in (("a.csv", 1), ("b.csv", 1), ("c.csv", 2)):
+        cli("questions", films, "--count", 12, "--seed", seed, "--out", name, "--no-cache", *server.flags)
+    assert rows_of("a.csv") == rows_of("b.csv") != rows_of("c.csv")
+
+
+def test_a_path_that_another_gives_by_chance_is_not_drawn(model, write):
+    graph = write(
+        "g.txt", "Heat|directed_by|Mann\nHeat|written_by|Mann\nAlien|directed_by|Scott\nAlien|written_by|Dan\n"
+    )
+    asked = sourcewise.draw_questions(graph, model=model, hold_out=False)["train"]["question"]
+    assert "Tell me: What is the director of Alien?" in asked
+    assert not [each for each in asked if "of Heat" in each]
+
+
+def test_a_source_alone_compiles_a_program_that_answers(cli, server, films):
+    made = cli("compile", "--source", films, "--out", "p.json", "--no-track", "--json", *server.flags).json
+    assert (made["learned"], "model-written" in made["report"][0]) == (True, True)
+    server.script = copy_nearest_demo
+    asked = ("-q", "Which year for films that share directors with Thief?", "--json")
+    assert cli("ask", films, "--program", "p.json", *asked, *server.flags).json["values"] == ["1995"]
+
+
+def test_the_teacher_words_the_questions(cli, server, films):
+    cli("compile", "--source", films, "--count", 5, "--teacher", "wise", "--out", "p.json", "--no-track", *server.flags)
+    assert {call.body["model"] for call in server.calls} == {"wise"}
+
+
+def test_drawn_queries_give_their_answers_and_read_back(cli, server, store):
+    assert cli("questions", store, "--count", 80, "--out", "drawn.csv", *server.flags).status == 0
+    examples = [
+        each for split in ("train", "val", "test") for each in sourcewise.load_dataset("drawn.csv").examples(split)
+    ]
+    with closing(sqlite3.connect(store)) as connection:
+        for each in examples:
+            assert set(each.answer) == {str(cell) for row in connection.execute(each.sql) for cell in row}
+    queries = " ".join(each.sql for each in examples)
+    assert all(part in queries for part in ("T1.id = T2.customer_id", "'O''Neil'", "GROUP BY", "placed"))
+    assert any("=Cy|Di" in each.answer for each in examples)
+    assert "ORDER BY age DESC LIMIT 1" not in queries  # two are 41
+
+
+@pytest.mark.parametrize(
+    "careless",
+    [
+        {"WordQuestion": "What is in the database?"},
+        {"AskBack": lambda call: call.options[-1]},
+        {"WordQuestion": ""},
+    ],
+)
+def test_wordings_that_do_not_lead_back_are_dropped(cli, server, store, careless):
+    server.script = faithful(**careless)
+    assert cli("questions", store, "--out", "drawn.csv", *server.flags).refused(1, "--teacher")
+    assert not Path("drawn.csv").exists()
+    assert len(server.calls) < 100
+
+
+def test_a_wording_keeps_its_values_unless_the_glossary_has_words_for_them(server, model, store):
+    def in_other_words(call):
+        return "Tell me: " + re.sub(r"\b(A|France)\b", "special", field_of(call, "Draft"))
+
+    def lenient(call):
+        readings = re.findall(
+            r"^\W*([A-Z])[.)] (.*)", re.sub(r" (A|France)\b", " special", call.question), re.MULTILINE
+        )
+        return next((at for at, text in readings if field_of(call, "Question").endswith(text)), readings[-1][0])
+
+    server.script = faithful(WordQuestion=in_other_words, AskBack=lenient)
+    drawn = sourcewise.draw_questions(store, glossary="special: status = 'A'", model=model, hold_out=False)
+    queries = " ".join(drawn["train"]["sql"])
+    assert ("status = 'A'" in queries, "'France'" in queries) == (True, False)
+    assert all("special: status" in call.system for call in server.calls)
+
+
+def test_a_documents_answers_are_its_own_words_and_are_asked_back(server, model, write):
+    asked = {
+        "4,200": "How many ships did the harbour handle?",
+        "Leith": "Which harbour?",
+        "Liebherr": "Is it Liebherr?",
+    }
+    for said, kept in (("It handled 4,200.", [["4,200"]]), ("none", None)):
+        server.script = by_stage(AskOfPassage=lambda call: asked[field_of(call, "Answer")], AnswerBack=said)
+        report = write("report.txt", REPORT.replace("at Leith ", ""))
+        if kept:
+            assert list(sourcewise.draw_questions(report, model=model)["train"]["answer"]) == kept
+        else:
+            with pytest.raises(sourcewise.RunError, match="led back"):
+                sourcewise.draw_questions(report, model=model)
+
+
+def test_a_score_on_drawn_questions_says_so_alone_or_joined(cli, server, films, questions):
+    cli("questions", films, "--count", 10, "--out", "drawn.csv", *server.flags)
+    for name in "ab":
+        assert (
+            "on 2 model-written questions" in cli("eval", "drawn.csv", "--name", name, "--no-track", *server.flags).out
+        )
+    assert "of 2 model-written questions" in cli("compare", "a", "b").out
+    joined = cli("eval", questions, "drawn.csv", "--no-track", "--json", *server.flags).json
+    assert (joined["n"], "hits@1/model-written" in joined["metrics"]) == (10, True)
+    assert any("2 of the 10 questions are model-written" in note for note in joined["notes"])
+    assert (
+        cli("compile", questions, "drawn.csv", "--out", "p.json", "--no-track", "--json", *server.flags).json["n"] == 12
+    )
+
+
+def test_table_files_are_named_together_from_where_the_file_lies(cli, server, write):
+    write("data/customers.csv", "id,name\n1,Ada\n2,Ben\n3,Cy\n")
+    write("data/orders.csv", "id,customer_id,amount\n1,1,5\n2,1,7\n3,2,9\n")
+    Path("sets").mkdir()
+    cli("questions", "data", "--count", 10, "--out", "sets/drawn.csv", *server.flags)
+    assert {row["source"] for row in rows_of("sets/drawn.csv")} == {"../data/customers.csv|../data/orders.csv"}
+    assert cli("compile", "sets/drawn.csv", "--out", "p.json", "--no-track", "--json", *server.flags).json["learned"]
+
+
+def test_a_dry_run_sends_and_writes_nothing(cli, server, store):
+    for command in (["questions", store, "--out", "q.csv"], ["compile", "--source", store, "--out", "p.json"]):
+        usage = json.loads(cli(*command, "--count", 9, "--dry-run", "--json", *server.flags).out)["usage"]
+        assert usage["calls"] == 18
+    assert (server.calls, list(Path().glob("[pq].*"))) == ([], [])
+
+
+def test_bad_requests_are_refused_before_any_call(cli, server, films, questions, write):
+    sheet = write("sheet.csv", "name,age\nAda,3\nBen,4\n")
+    for command, phrase in (
+        (["questions", films, "--out", "q.xlsx"], ".csv"),
+        (["questions", sheet, "--out", sheet], "reads it"),
+        (["questions", films, "--out", "q.csv", "--count", 0], "--count"),
+        (["questions", write("a.txt", "it rains."), "--out", "q.csv"], "too few facts"),
+        (["compile", "--source", films, "--out", films], "reads it"),
+        (["compile", "--out", "p.json"], "--source"),
+        (["compile", questions, "--count", 5, "--out", "p.json"], "--limit"),
+        (["eval", "--source", films], "DATA"),
+    ):
+        assert cli(*command, *server.flags).refused(2, phrase)
+    assert server.calls == []
