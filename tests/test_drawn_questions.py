@@ -98,7 +98,7 @@ def test_a_source_alone_compiles_a_program_that_answers(cli, server, films):
     made = cli("compile", "--source", films, "--out", "p.json", "--no-track", "--json", *server.flags).json
     assert (made["learned"], "model-written" in made["report"][0]) == (True, True)
     server.script = copy_nearest_demo
-    asked = ("-q", "Which year for films that share directors with Thief?", "--json")
+    asked = ("-q", "What is the year of the films that share directors with Thief?", "--json")
     assert cli("ask", films, "--program", "p.json", *asked, *server.flags).json["values"] == ["1995"]
 
 

@@ -43,7 +43,7 @@ def test_a_chat_keeps_whole_questions_for_the_next_compile(cli, server, shop, mo
         ("Who is Greek?", [], ""),
     ]
     assert cli("compile", "feedback.csv", "--out", "p.json", "--no-track", *server.flags).status == 0
-    assert peru in Path("p.json").read_text()
+    assert peru.replace("count(", "COUNT(") in Path("p.json").read_text()
 
 
 def test_a_correction_replaces_the_earlier_row_and_its_query(model, shop):

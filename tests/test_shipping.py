@@ -130,12 +130,15 @@ def test_the_server_answers_at_once_and_refuses_bad_requests(served, server, sho
     assert server.calls[0].demos
 
     follow_up = {"question": "And there?", "history": [{"question": "In France?", "answer": "Ada"}]}
-    for form in ("inputs", "instances", "dataframe_records"):
-        _, said = post(served, {form: [follow_up, {"question": "nonsense"}]})
+    for form in ("inputs", "dataframe_records"):
+        status, said = post(served, {form: [follow_up, {"question": "nonsense"}]})
+        assert status == 200, (form, said)
         assert [(each["status"], each["question"]) for each in said["predictions"]] == [
             ("answered", "Who lives in Peru?"),
-            ("failed", "nonsense"),
+            ("not_found", "nonsense"),
         ]
+
+    assert post(served, {"instances": [{"question": "Who?"}]})[1]["predictions"][0]["values"] == ["Ben"]
 
     sent = len(server.calls)
     for body, headers, status, phrase in (

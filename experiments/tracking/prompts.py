@@ -10,7 +10,7 @@ from filelock import FileLock
 from sourcewise.core.files import digest
 from sourcewise.core.home import home
 from sourcewise.core.text import clip
-from sourcewise.experiments.tracking.tracked_run import Target
+from sourcewise.experiments.tracking.tracked_run import Target, as_the_process_store
 from sourcewise.lm.fields import Hidden
 from sourcewise.lm.forms import description_of
 from sourcewise.lm.outputs import rule_in
@@ -29,7 +29,7 @@ EXPERIMENTS = "_mlflow_experiment_ids"
 def log_prompts(target: Target, program: Program, examples: Sequence[Any], *, link: bool = True) -> None:
     """Register the prompts that these questions can reach. A text that has a version already gets no other."""
     note = program.provenance.get("optimizer", "zero-shot")
-    with FileLock(home() / "mlflow.lock"):
+    with FileLock(home() / "mlflow.lock"), as_the_process_store():
         for place, stage in _reachable(program, examples).items():
             name = re.sub(r"[^A-Za-z0-9_.-]", "_", f"sourcewise.{program.name}.{place}")
             version = _version(target, name, _template(stage, program.settings.glossary), note)
