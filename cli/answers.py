@@ -76,7 +76,11 @@ def _evidence_by_source(evidence: list[Any], *, shows_rows: bool) -> list[str]:
 def _evidence_lines(item: Any, shows_rows: bool) -> list[str]:
     if item.kind == "passage":
         printed = f" (printed {item.printed_page})" if item.printed_page not in (None, str(item.page)) else ""
-        place = f"page {item.page}{printed}" if item.page else f"characters {item.start} to {item.end}"
+        place = (
+            f"{'slide' if item.slide else 'page'} {item.page}{printed}"
+            if item.page
+            else f"characters {item.start} to {item.end}"
+        )
         return [f"{item.source}, {place}:", f"  {one_line(item.text)}"]
     if item.kind == "query":
         return [item.sql, *(_table(item.columns, item.rows) if shows_rows else ())]

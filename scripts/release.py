@@ -8,11 +8,21 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).parents[1]
 RELEASE = "cc92a4041705f1b66d3be3215a6c546207947cda"
+
+
+@contextmanager
+def released_tree() -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, check=True, capture_output=True).stdout
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        yield Path(folder)
 
 
 def seconds(name: str, tree: Path, story: Path) -> float:
@@ -38,8 +48,6 @@ def seconds(name: str, tree: Path, story: Path) -> float:
 
 if __name__ == "__main__":
     story = Path(sys.argv[1]).resolve() / "quality" / "breakaway.jsonl"
-    with TemporaryDirectory() as released:
-        archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, check=True, capture_output=True).stdout
-        subprocess.run(["tar", "-x", "-C", released], input=archive, check=True)
-        now, before = seconds("This checkout", ROOT, story), seconds("Release 0.1", Path(released), story)
+    with released_tree() as released:
+        now, before = seconds("This checkout", ROOT, story), seconds("Release 0.1", released, story)
     print(f"This checkout takes {now / before:.2f} of the release's time")

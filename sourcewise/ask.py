@@ -148,7 +148,9 @@ def _row(outcome: Outcome) -> list[str]:
 
 def _in_words(item: dict[str, Any]) -> str:
     if item["kind"] == "passage":
-        return one_line(item["text"]) + (f" (page {item['page']})" if item["page"] else "")
+        return one_line(item["text"]) + (
+            f" ({'slide' if item['slide'] else 'page'} {item['page']})" if item["page"] else ""
+        )
     if item["kind"] == "triple":
         return f"({item['head']}, {item['relation']}, {item['tail']})"
     return (

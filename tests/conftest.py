@@ -15,6 +15,7 @@ import sourcewise
 from sourcewise.cli.main import main
 
 ROOT = Path(__file__).parent.parent
+CASES = ROOT / "tests" / "cases"
 FILMS = """\
 Heat|directed_by|Michael Mann
 Heat|release_year|1995

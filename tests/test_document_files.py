@@ -1,5 +1,4 @@
 import json
-import zipfile
 
 import docx
 import pytest
@@ -68,16 +67,6 @@ def test_word_keeps_order_and_cell_boundaries(cli, tmp_path):
     document.add_paragraph("Signed in May.")
     document.save(tmp_path / "terms.docx")
     assert read(cli, tmp_path / "terms.docx")["text"] == ORDERED
-
-
-def test_word_takes_tracked_changes_as_accepted_and_reports_pictures(cli, tmp_path):
-    runs = "<r><t>Pay </t></r><del><r><delText>30</delText></r></del><ins><r><t>45</t></r></ins><r><pic/></r>"
-    with zipfile.ZipFile(tmp_path / "draft.docx", "w") as archive:
-        archive.writestr("word/document.xml", f"<document><body><sdt><p>{runs}</p></sdt></body></document>")
-        archive.writestr("word/footnotes.xml", "<footnotes><footnote><p><r><t>Net.</t></r></p></footnote></footnotes>")
-    source = read(cli, tmp_path / "draft.docx")
-    assert source["text"] == "Pay 45\n\nNet."
-    assert "not read" in source["warnings"][0]
 
 
 def test_transcripts_become_a_line_for_each_turn(cli, write):

@@ -86,7 +86,6 @@ def test_a_changed_file_is_read_again_and_an_unchanged_one_is_not(write, home):
         ("\n \n", "is empty"),
         (PIPED + "Amélie|release_year\n", "line 3"),
         (PIPED + "Amélie||2001\n", "line 3"),
-        (PIPED.encode() + b"Caf\xe9|is_a|film\n", "line 3 is not valid utf-8"),
         (bytes(range(256)) * 4, "not a text file"),
     ],
 )
@@ -97,3 +96,9 @@ def test_a_bad_file_is_refused_with_its_cause(cli, write, home, content, phrase)
 
 def test_a_missing_file_is_refused(cli):
     assert cli("ask", "nowhere.txt", "-q", "Who?").refused(2, "nowhere.txt does not exist")
+
+
+def test_a_file_in_two_encodings_is_a_shown_guess_or_names_its_line(cli, write):
+    mixed = write("mixed.txt", PIPED.encode() + b"Caf\xe9|is_a|film\n")
+    assert "was read as cp1252" in cli("inspect", mixed).out
+    assert cli("inspect", mixed, "--encoding", "utf-8").refused(2, "line 3 is not valid utf-8")

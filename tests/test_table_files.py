@@ -1,12 +1,14 @@
 import csv
 import datetime
+import gzip
 import io
 import json
 import zipfile
 
 import openpyxl
+import pandas as pd
 import pytest
-from conftest import ROOT
+from conftest import CASES, ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -337,3 +339,102 @@ def test_an_answer_carries_only_its_own_sheets_warnings(workbook, model, server)
     (warning,) = sourcewise.ask(path, "What is the total amount?", model=model).warnings
     assert warning.startswith("book.xlsx: Sheet 'Sales': Totals were left out")
     assert "header-row" not in sourcewise.open_source(path).guesses
+
+
+@pytest.mark.parametrize(
+    ("name", "names", "count"),
+    [
+        ("csv-two-row-header.csv", ["Clinic", "Beds", "Contact Name", "Contact Town"], 3),
+        ("xlsx-tall-header.xlsx", ["Branch", "Manager", "Status"], 2),
+        (
+            "xlsx-year-over-last-column.xlsx",
+            ["In thousands", *(f"Half-year {year} {what}" for year in (2031, 2030) for what in ("Sales", "Costs"))],
+            3,
+        ),
+    ],
+)
+def test_a_known_hard_header_is_read_right(name, names, count):
+    found, rows, warnings = read(CASES / name)
+    assert (found, len(rows), warnings) == (names, count, "")
+
+
+def test_headers_of_several_rows(write, workbook):
+    grouped = write("t.csv", "Ship,Port,,Crew\n,From,To,\nHeron,Hull,Oslo,9\nTern,Leith,Bergen,4\n")
+    assert read(grouped)[0] == ["Ship", "Port From", "Port To", "Crew"]
+    tall = workbook({"s": [["Ship", "Flag"], [], [], ["Heron", "Malta"], ["Tern", "Chad"]]}, ["A1:A3", "B1:B3"])
+    assert read(tall) == (["Ship", "Flag"], [["Heron", "Malta"], ["Tern", "Chad"]], "")
+    years = [
+        [None, None, "FY24", None, "FY25"],
+        ["Ship", "In", "Out", "In", "Out"],
+        ["Heron", 1, 2, 3, 4],
+        ["Tern", 5, 7, 9, 2],
+    ]
+    assert read(workbook({"s": years}))[0] == ["Ship", "FY24 In", "FY24 Out", "FY25 In", "FY25 Out"]
+
+
+def test_tables_side_by_side_are_two(write):
+    own = write("t.csv", "Ship,Crew,,Port,Fee\nHeron,9,,Hull,20\nTern,4,,Oslo,35\n,,,Leith,5\n")
+    for path, sums in ((CASES / "xlsx-side-by-side.xlsx", [60, 12]), (own, [13, 60])):
+        described = sourcewise.open_source(path).describe(dump=True)
+        assert [sum(row[1] for row in table["rows"]) for table in described["tables"]] == sums
+        assert "side by side" in described["warnings"][0]
+    assert len(read(write("t.csv", "Ship,Q1,,Q2\nHeron,9,,20\nTern,4,,35\n"))[1]) == 2
+
+
+def test_midnight_on_the_last_day_is_within_a_range_of_days(cli, write):
+    query = """SELECT sum(amount) FROM "date-with-time" WHERE shipped BETWEEN '2031-03-01' AND '2031-03-31'"""
+    assert cli("inspect", CASES / "date-with-time.csv", "--sql", query).out.split()[-1] == "70"
+    assert column(write, ["2031-05-01T00:00:00.000Z", "2031-05-02T00:00:00Z"])[0] == ["2031-05-01", "2031-05-02"]
+    assert column(write, ["2031-05-01 00:00:00", "2031-05-02 09:30:00"])[0] == [
+        "2031-05-01 00:00:00",
+        "2031-05-02 09:30:00",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_warned"),
+    [("Order date", "2021-03-14", True), ("shipped", 44269, True), ("salary", 44269, False)],
+)
+def test_a_date_serial_is_told_by_its_columns_name(write, name, value, is_warned):
+    _, rows, warnings = read(write("t.csv", f"id,{name}\na,44269\nb,44300\n"))
+    assert (rows[0][1], "numbers for days" in warnings) == (value, is_warned)
+
+
+def test_parquet_and_gzip_give_the_plain_files_table(write, tmp_path):
+    for name in ("parquet.parquet", "gzip.csv.gz"):
+        assert read(CASES / name) == (["item", "units"], [["Bolt", 12], ["Nut", 7]], "")
+    frame = pd.DataFrame(RECORDS)
+    frame.assign(day=pd.to_datetime(frame["day"])).to_parquet(tmp_path / "t.parquet")
+    assert read(tmp_path / "t.parquet") == (NAMES, ROWS, "")
+    assert read(write("t.tsv.gz", gzip.compress(CLEAN.replace(",", "\t").encode("utf-16")))) == (NAMES, ROWS, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "phrase"),
+    [
+        ("t.csv.gz", gzip.compress(CLEAN.encode())[:-12], "damaged"),
+        ("t.csv.gz", gzip.compress(b"0" * (40 << 20)), "past the limit"),
+        ("t.parquet", b"PAR1\0\0 and no more", "damaged"),
+        ("t.sav", b"$FL2\0\0\0", "an SPSS file (.sav), which is not read. Export"),
+        ("t.zip", b"PK\x05\x06" + bytes(18), "Unpack it"),
+        ("scan", b"\x89PNG\r\n\x1a\n" + bytes(40), "a picture (PNG)"),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else None,
+)
+def test_another_format_is_refused_by_its_name(cli, write, name, content, phrase):
+    assert cli("inspect", write(name, content)).refused(2, name, phrase)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *(
+            (text, "cp1252")
+            for text in ("Zoë", "Müller", "São Paulo", "£5", "12 €", "it’s", "Peña", "Århus", "Besançon", "25°", "Café")
+        ),
+        ("Москва и Нижний Новгород лежат на реках", "cp1251"),
+        ("東京と大阪は日本の大きな都市です", "cp932"),
+    ],
+)
+def test_a_small_file_in_a_code_page_reads_right(write, text, encoding):
+    assert read(write("t.csv", f"name,n\n{text},1\nOslo,2\n".encode(encoding)))[1][0][0] == text

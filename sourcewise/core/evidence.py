@@ -43,7 +43,7 @@ class CellsEvidence:
 
 @dataclass(frozen=True)
 class PassageEvidence:
-    """`text` is the document's own, from `start` up to `end`. `page` counts a PDF's pages from 1."""
+    """`text` is the document's own, from `start` up to `end`. `page` counts pages or slides from 1."""
 
     source: str
     text: str
@@ -51,6 +51,7 @@ class PassageEvidence:
     end: int
     page: int | None = None
     printed_page: str | None = None
+    slide: int | None = None
     kind: str = field(default="passage", init=False)
 
 

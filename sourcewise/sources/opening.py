@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,16 +15,20 @@ from sourcewise.core.files import check_present, check_readable
 from sourcewise.core.home import home
 from sourcewise.core.secrets import redact
 from sourcewise.core.source import Source
-from sourcewise.sources.documents.reading import open_document
+from sourcewise.core.sqlite_files import is_database
+from sourcewise.sources.compressed import is_gzip, open_gzip
+from sourcewise.sources.documents.reading import open_document, own_reader
 from sourcewise.sources.folders import Folder, files_in, open_folder
+from sourcewise.sources.formats import check_format
 from sourcewise.sources.graph.importing import open_graph
-from sourcewise.sources.kinds import kind_of
+from sourcewise.sources.kinds import SQLITE_SUFFIXES, kind_of
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.databases import open_server, open_sqlite
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.tables.combining import combined
 from sourcewise.sources.tables.frames import DataFrame, open_frame
 from sourcewise.sources.tables.importing import open_table
+from sourcewise.sources.tables.readers import is_a_binary_table
 
 SourceLike: TypeAlias = Source | str | PathLike[str] | DataFrame
 READERS: dict[str, Callable[[Path, ReadOptions], Source]] = {
@@ -130,7 +134,8 @@ def paths_of(sources: Iterable[SourceLike]) -> list[Path]:
 
 def files_of(sources: Sequence[Source]) -> list[Path]:
     """The paths that open these sources again; none if one of them is a server or a DataFrame."""
-    paths = [path for each in sources for path in (each.paths if each.kind == "table" else each.paths[:1])]
+    members = (member for each in sources for member in getattr(each, "members", [each]))
+    paths = [path for member in members for path in member.paths[:1]]
     return paths if all(each.paths for each in sources) else []
 
 
@@ -148,7 +153,20 @@ def _version(path: Path) -> object:
 @lru_cache(maxsize=4096)
 def _open(path: Path, options: ReadOptions, paths: tuple[Path, ...], version: object) -> Source:
     """`version` is only part of the cache's key: a changed file is read again."""
+    if not _is_left_to_sqlite(path) and is_gzip(path):
+        return open_gzip(path, partial(_read, options=options)).model_copy(update={"paths": paths})
+    return _read(path, options).model_copy(update={"paths": paths})
+
+
+def _is_left_to_sqlite(path: Path) -> bool:
+    return path.suffix.lower() in SQLITE_SUFFIXES or is_database(path)
+
+
+def _read(path: Path, options: ReadOptions) -> Source:
+    check_present(path)
+    if not (_is_left_to_sqlite(path) or own_reader(path) or is_a_binary_table(path)):
+        check_format(path)
     read = look_up(READERS, options.kind or kind_of(path, options), "--kind")
     if read is not open_sqlite:
         check_readable(path)
-    return read(path, options).model_copy(update={"paths": paths})
+    return read(path, options)

@@ -12,6 +12,7 @@ from typing import Any
 from sourcewise.core.errors import InputError
 from sourcewise.core.text import one_line
 from sourcewise.sources.documents.document import Extracted
+from sourcewise.sources.documents.formulas import write_out_formulas
 from sourcewise.sources.documents.plain import read_text
 from sourcewise.sources.options import ReadOptions
 
@@ -19,6 +20,8 @@ CELL_BORDER = " | "
 RAISED = "^"
 """Goes before a superscript, so that a footnote's mark does not join the number before it."""
 STRUCK = "~~"
+BOXES = {False: "☐", True: "☒"}
+_UNREAD_INPUTS = ("hidden", "password", "submit", "reset", "button", "image", "file")
 WIDEST_CELL = 50
 DEEPEST = 20_000
 DEEPEST_TABLES = 200
@@ -28,8 +31,8 @@ _NEVER_NESTED = frozenset(
     re.findall(r"\w+", "a area br col dd dt embed hr img input li link meta option p source td th tr track wbr")
 )
 _UNSEEN = (
-    "head, script, style, template, noscript, svg, nav, rt, rp, del, [hidden], "
-    "[style*='display:none'], [style*='display: none']"
+    "head, script, style, template, noscript, svg, nav, rt, rp, del, datalist, annotation, annotation-xml, "
+    ".katex-html, [hidden], [style*='display:none'], [style*='display: none']"
 )
 _BLOCKS = frozenset(
     re.findall(
@@ -61,8 +64,11 @@ def html_text(html: str, name: str = "The page") -> str:
     _check_nesting(html, name)
     tree = LexborHTMLParser(html)
     for node in reversed(tree.css(_UNSEEN)):
-        if node.tag not in ("html", "body"):  # a script would have shown these
+        # A script would have shown a hidden page. MathML is hidden where a picture of it is shown instead.
+        if node.tag not in ("html", "body") and [each.tag for each in node.iter()] != ["math"]:
             node.decompose()
+    write_out_formulas(tree)
+    _write_out_controls(tree)
     for node in tree.css("sup"):
         node.insert_before(RAISED)
     for node in tree.css("s, strike"):
@@ -76,6 +82,19 @@ def html_text(html: str, name: str = "The page") -> str:
             if first := next((each for each in item.traverse(include_text=True) if _has_words(each)), None):
                 first.insert_before(f"{number}. ")
     return "\n\n".join(_blocks(tree.root))
+
+
+def _write_out_controls(tree: Any) -> None:
+    """A form as it is filled in: the chosen options, what is typed, and each box's state."""
+    for node in tree.css("select"):
+        options = node.css("option[selected]") or ([] if "multiple" in node.attributes else node.css("option")[:1])
+        node.replace_with(f" {', '.join(one_line(each.text()) for each in options)} ")
+    for node in tree.css("input"):
+        kind = (node.attributes.get("type") or "").lower()
+        if kind in ("checkbox", "radio"):
+            node.replace_with(f" {BOXES['checked' in node.attributes]} ")
+        elif kind not in _UNREAD_INPUTS:
+            node.replace_with(f" {node.attributes.get('value') or ''} ")
 
 
 def row_text(cells: list[str]) -> str:

@@ -2,16 +2,20 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
 from statistics import median
 
 from sourcewise.core.text import count_words
-from sourcewise.sources.documents.pdf_runs import Run, lines_of_runs
-from sourcewise.sources.documents.pdf_tables import joined_lines, with_ruled_rows_joined
+from sourcewise.sources.documents.pdf_doubts import COLUMNS
+from sourcewise.sources.documents.pdf_runs import Run, is_bullet, lines_of_runs
+from sourcewise.sources.documents.pdf_tables import joined_lines, whole_rules, with_ruled_rows_joined
 
 FEWEST_LINES_IN_A_COLUMN = 3
 FEWEST_WORDS_IN_A_COLUMNS_LINE = 3.5
+FEWEST_WORDS_OF_PROSE = 6
+FEWEST_NUMBERED_LINES = 5
+WIDEST_GUTTER = 40
 NEARBY_PAGES = 4
 LINES_IN_A_MARGIN = 2
 MARGIN_SHARE = 0.13
@@ -28,12 +32,19 @@ class Sheet:
     bottom: float
     top: float
     label: str | None
+    aside: str = ""
+    """A stamp or a watermark."""
+    doubts: list[str] = field(default_factory=list)
 
 
 def page_text(sheet: Sheet) -> str:
     """Columns one after another. A line ends as it is printed, and a blank line ends a paragraph."""
-    columns = _columns(with_ruled_rows_joined(sheet.runs, sheet.rules))
-    lines = [line for column in columns for line in joined_lines(lines_of_runs(column))]
+    runs = _unnumbered(with_ruled_rows_joined(sheet.runs, sheet.rules))
+    columns = list(map(lines_of_runs, _columns(runs, whole_rules(sheet.rules))))
+    side_by_side = sum(sum(map(_is_prose, line)) > 1 for column in columns for line in column if line[1:])
+    if side_by_side >= FEWEST_LINES_IN_A_COLUMN:
+        sheet.doubts.append(COLUMNS)
+    lines = [line for column in columns for line in joined_lines(column)]
     pitches = [upper.top - lower.top for upper, lower in pairwise(lines) if upper.top > lower.top]
     parts = [line.text for line in lines[:1]]
     usual = median(pitches) if pitches else 0
@@ -41,7 +52,29 @@ def page_text(sheet: Sheet) -> str:
         is_spaced = upper.top - lower.top > min(1.3 * usual, 2.5 * upper.height)
         is_indented = lower.top < upper.top and lower.left - upper.left > 0.8 * upper.height
         parts += ["\n\n" if is_spaced or (is_indented and not lower.text[0].islower()) else "\n", lower.text]
-    return "".join(parts)
+    return "\n\n".join(filter(None, ["".join(parts), sheet.aside]))
+
+
+def _is_prose(run: Run) -> bool:
+    return count_words(run.text) >= FEWEST_WORDS_OF_PROSE
+
+
+def _unnumbered(runs: list[Run]) -> list[Run]:
+    """Without the numbers of its lines. Unlike a table's or a list's, they count lines through which sentences run."""
+    if sum(run.text.isdecimal() for run in runs) < FEWEST_NUMBERED_LINES:
+        return runs
+    lines = lines_of_runs(runs)
+    edge = min((line[1].left for line in lines if line[1:] and line[0].text.isdecimal()), default=0)
+    in_margin = [line for line in lines if line[0].right <= edge]
+    numbered = [line for line in in_margin if line[0].text.isdecimal() and len(line[0].text) < 6]
+    steps = {int(lower[0].text) - int(upper[0].text) for upper, lower in pairwise(numbered)}
+    if len(numbered) < max(FEWEST_NUMBERED_LINES, len(in_margin)) or steps not in ({1}, {5}):
+        return runs
+    texts = [line[1].text for line in numbered if line[1:]]
+    run_on = sum(text[0].islower() and count_words(text) > 2 for text in texts)
+    is_a_table = sum(len(line) > 2 for line in numbered) > len(texts) / 2
+    numbers = set() if is_a_table or run_on < len(texts) / 8 else {id(line[0]) for line in numbered}
+    return [run for run in runs if id(run) not in numbers]
 
 
 def drop_running_lines(sheets: list[Sheet]) -> None:
@@ -80,19 +113,24 @@ def _in_margins(sheet: Sheet) -> list[Run]:
     return found if len(found) < len(sheet.runs) else [run for run in found if count_words(run.text) < 2]
 
 
-def _columns(runs: list[Run]) -> list[list[Run]]:
-    """A line that crosses the gutter, such as a title, ends the columns above it."""
+def _columns(runs: list[Run], rules: list[Run]) -> list[list[Run]]:
+    """A line that crosses the gutter, such as a title or a table's rule, ends the columns above it."""
     gutter = _gutter(runs)
     if gutter is None:
         return [runs]
-    ordered, band = [], []
-    for line in [*lines_of_runs(runs), None]:
-        if line and not any(run.left < gutter < run.right for run in line):
-            band += line
-            continue
-        left, right = _sides(band, gutter)
-        ordered += [*_columns(left), *_columns(right)] if _are_columns(left, right) else [band]
-        ordered, band = [*ordered, line or []], []
+    across = [
+        rule.middle for rule in rules if rule.left < gutter - WIDEST_GUTTER and gutter + WIDEST_GUTTER < rule.right
+    ]
+    ordered = []
+    for (is_crossing, _), lines in groupby(
+        lines_of_runs(runs),
+        lambda line: (any(run.left < gutter < run.right for run in line), sum(at > line[0].middle for at in across)),
+    ):
+        together = list(lines)
+        for band in together if is_crossing else [[run for line in together for run in line]]:
+            left, right = _sides(band, gutter)
+            is_two = not is_crossing and _are_columns(left, right)
+            ordered += [*_columns(left, rules), *_columns(right, rules)] if is_two else [band]
     return ordered
 
 
@@ -111,7 +149,10 @@ def _sides(runs: list[Run], gutter: float) -> tuple[list[Run], list[Run]]:
 
 
 def _are_columns(*sides: list[Run]) -> bool:
-    """Both sides hold prose. Short runs side by side are a table, whose rows must stay whole."""
-    return max(map(len, sides)) >= FEWEST_LINES_IN_A_COLUMN and all(
-        side and median(count_words(run.text) for run in side) >= FEWEST_WORDS_IN_A_COLUMNS_LINE for side in sides
-    )
+    """Both sides hold prose, or lists. Short runs side by side are a table, whose rows must stay whole."""
+    return max(map(len, sides)) >= FEWEST_LINES_IN_A_COLUMN and all(side and _is_running_text(side) for side in sides)
+
+
+def _is_running_text(side: list[Run]) -> bool:
+    is_a_list = sum(is_bullet(run.text[0]) and len(run.text) > 2 for run in side) > len(side) / 2
+    return is_a_list or median(count_words(run.text) for run in side) >= FEWEST_WORDS_IN_A_COLUMNS_LINE

@@ -1,5 +1,6 @@
 """Keeping a PDF's tables as rows, with each cell under its header."""
 
+import re
 from collections import defaultdict
 from itertools import groupby, pairwise
 
@@ -8,12 +9,13 @@ from sourcewise.sources.documents.pdf_runs import Run, lines_of_runs
 
 FEWEST_RULES = 4
 MOST_LINES_IN_A_ROW = 8
+_FIGURE = re.compile(r"[^\w(]*\d[\W\d]*|\(\d[\W\d]*\)")
 
 
 def with_ruled_rows_joined(runs: list[Run], rules: list[Run]) -> list[Run]:
-    """What lies between two rules of a table is one row, however its cells wrap."""
+    """What lies between two rules of a table is one row however its cells wrap, unless its lines are plainly rows."""
     tables: dict[tuple[int, int], list[Run]] = defaultdict(list)
-    for rule in _whole_rules(rules):
+    for rule in whole_rules(rules):
         tables[round(rule.left / 6), round(rule.right / 6)].append(rule)
     for ruled in (each for each in tables.values() if len(each) >= FEWEST_RULES):
         bands = [[run for run in runs if _lies_between(run, upper, lower)] for upper, lower in pairwise(ruled)]
@@ -21,8 +23,38 @@ def with_ruled_rows_joined(runs: list[Run], rules: list[Run]) -> list[Run]:
         if len(columns := _columns(rows)) > 1:
             taken = {id(run) for row in rows for run in row}
             runs = [run for run in runs if id(run) not in taken]
-            runs += [_row(row, columns, ruled[0].left, ruled[0].right) for row in rows]
+            runs += [
+                _row(row, columns, ruled[0].left, ruled[0].right) for band in rows for row in _rows_in(band, columns)
+            ]
     return runs
+
+
+def _rows_in(band: list[Run], columns: list[float]) -> list[list[Run]]:
+    """A figure does not wrap, so one under another starts a row. So does each of many full lines with capitals."""
+    lines, rows = lines_of_runs(band), list[list[Run]]()
+    are_full = all(len(line) == len(columns) and not any(run.text[0].islower() for run in line) for line in lines)
+    for line in lines:
+        figures = {_column_of(run, columns) for run in line[1:] if _FIGURE.fullmatch(run.text)}
+        is_labelled = _column_of(line[0], columns) == 0
+        above = {_column_of(run, columns) for row in rows[-1:] for run in row if any(map(str.isdigit, run.text))}
+        is_after_a_title = (
+            bool(rows)
+            and len(rows[-1]) == 1
+            and sum(rows[-1][0].left < edge < rows[-1][0].right for edge in columns) > 1
+        )
+        if (
+            not rows
+            or is_after_a_title
+            or (are_full and lines[2:])
+            or (figures & above and (is_labelled or len(figures) > 1))
+        ):
+            rows.append([])
+        rows[-1] += line
+    return rows
+
+
+def _column_of(run: Run, columns: list[float]) -> int:
+    return next((at for at, edge in enumerate(columns) if run.left < edge), len(columns) - 1)
 
 
 def joined_lines(lines: list[list[Run]]) -> list[Run]:
@@ -41,14 +73,14 @@ def _without_markers(line: list[Run]) -> list[Run]:
     for run in line[1:]:
         last = merged[-1]
         is_marker = len(line) == 2 and len(last.text) <= 5 and not last.text[-1].isalnum() and last.text[-1] != "%"
-        if is_marker or run.left - last.right <= run.height:
+        if not run.is_ruled_off and (is_marker or run.left - last.right <= run.height):
             merged[-1] = Run(f"{last.text} {run.text}", last.left, last.bottom, run.right, last.top)
         else:
             merged.append(run)
     return merged
 
 
-def _whole_rules(rules: list[Run]) -> list[Run]:
+def whole_rules(rules: list[Run]) -> list[Run]:
     """From the top down. Word draws a rule one cell at a time."""
     whole: list[Run] = []
     for rule in sorted(rules, key=lambda each: (-round(each.top), each.left)):
@@ -78,7 +110,7 @@ def _columns(rows: list[list[Run]]) -> list[float]:
 def _row(runs: list[Run], columns: list[float], left: float, right: float) -> Run:
     cells: list[list[str]] = [[] for _ in columns]
     for run in (run for line in lines_of_runs(runs) for run in line):
-        cells[next((at for at, edge in enumerate(columns) if run.left < edge), -1)].append(run.text)
+        cells[_column_of(run, columns)].append(run.text)
     top = max(runs, key=lambda run: run.top)
     text = row_text([" ".join(cell) for cell in cells]) if len(runs) > 1 else runs[0].text
     return Run(text, left, top.bottom, right, top.top)

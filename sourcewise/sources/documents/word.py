@@ -1,99 +1,95 @@
-"""Word files. The XML is walked directly: python-docx leaves out tracked insertions, content controls and notes."""
+"""Writing into a Word file's text what docling would lose: form fields, symbols, and marks inside table cells."""
 
-import zipfile
-import zlib
-from collections.abc import Iterator
-from pathlib import Path
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+from typing import Any
 
-from sourcewise.core.errors import InputError
-from sourcewise.core.text import one_line
-from sourcewise.sources.documents.document import Extracted
-from sourcewise.sources.documents.html import RAISED, STRUCK, WIDEST_CELL, row_text
-from sourcewise.sources.documents.word_numbers import Numbers, attribute
-from sourcewise.sources.options import ReadOptions
+from sourcewise.sources.documents.html import BOXES, RAISED, STRUCK
 
-BODY = "word/document.xml"
-LARGEST_UNPACKED_BYTES = 200 << 20
-_NOTES = ("word/footnotes.xml", "word/endnotes.xml")
-_LISTS = ("word/numbering.xml", "word/styles.xml")
-_SIGNS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
-# Deleted or moved-away text, the second copy of a text box, formatting, and readings printed over characters.
-_UNSEEN = {"del", "moveFrom", "Fallback", "pPr", "rPr", "rt"}
-_OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
+W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+PARTS = ("word/document.xml", "word/footnotes.xml", "word/endnotes.xml")
+_OFF = ("0", "false", "off")
+_SYMBOLS = {
+    "Wingdings": {0x6F: "☐", 0x70: "☐", 0x71: "☐", 0x72: "☐", 0xA8: "☐", 0x78: "☒", 0xFD: "☒", 0xFE: "☑"}
+    | {0xFB: "✗", 0xFC: "✓", 0xDF: "←", 0xE0: "→", 0xE7: "←", 0xE8: "→", 0x4A: "☺", 0x4C: "☹", 0x6C: "●", 0xA7: "▪"},
+    "Wingdings 2": {0x2A: "☐", 0xA3: "☐", 0x4F: "✗", 0x50: "✓", 0x51: "☒", 0x52: "☑", 0x53: "☒", 0x54: "☒"},
+}
 
 
-def is_word(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return BODY in archive.namelist()
-    except zipfile.BadZipFile:
-        return False
-
-
-def read_word(path: Path, options: ReadOptions) -> Extracted:
-    with path.open("rb") as file:
-        if file.read(4) == _OLD_OR_ENCRYPTED:
-            raise InputError(f"{path} is encrypted, or in Word's old format. Save it as .docx with no password.")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = [BODY, *(name for name in (*_NOTES, *_LISTS) if name in archive.namelist())]
-            if sum(archive.getinfo(name).file_size for name in names) > LARGEST_UNPACKED_BYTES:
-                raise InputError(f"{path} unpacks past the limit of {LARGEST_UNPACKED_BYTES >> 20} MB. Divide it.")
-            parts = {name: ElementTree.fromstring(archive.read(name)) for name in names}
-        numbers = Numbers(*(parts.pop(name, Element("none")) for name in _LISTS))
-        text = "\n\n".join(block for part in parts.values() for block in _blocks(part, numbers) if block)
-    except (zipfile.BadZipFile, zlib.error, KeyError, ElementTree.ParseError, RuntimeError) as error:
-        raise InputError(f"{path} is damaged, or is not a Word file ({error}). Open it and save it again.") from None
-    pictures = sum(_name(element) in ("pic", "chart", "OLEObject", "altChunk") for element in parts[BODY].iter())
-    return Extracted(text, (f"Pictures, charts and embedded files ({pictures:,}) were not read.",) if pictures else ())
-
-
-def _name(element: Element) -> str:
-    return element.tag.rpartition("}")[2]
-
-
-def _blocks(parent: Element, numbers: Numbers) -> Iterator[str]:
-    for element in parent:
-        if _name(element) == "p":
-            label, text = numbers.next(element), "".join(_runs(element, numbers)).strip()
-            yield text and label + text
-        elif _name(element) == "tr":
-            yield row_text([text for cell in _cells(element) for text in _columns(cell, numbers)])
-        elif _name(element) not in _UNSEEN:
-            yield from _blocks(element, numbers)
-
-
-def _cells(parent: Element) -> Iterator[Element]:
-    for element in parent:
-        yield from [element] if _name(element) == "tc" else _cells(element)
-
-
-def _columns(cell: Element, numbers: Numbers) -> list[str]:
-    """A cell that spans columns leaves the others empty, so that those after it stay under their headers."""
-    width = attribute(cell.find("{*}tcPr/{*}gridSpan"))
-    return [
-        one_line(" ".join(_blocks(cell, numbers))),
-        *[""] * (min(int(width), WIDEST_CELL) - 1 if width.isdecimal() else 0),
+def spelled_out(root: Any) -> int:
+    """Change one of the file's `PARTS` in place. Returns how many pictures and embedded files were taken out."""
+    for field in list(root.iter(f"{W}ffData")):
+        _show_state(field)
+    for run in root.iter(f"{W}r"):
+        _spell_symbols(run)
+        _mark(run)
+    # docling would start LibreOffice to draw them. Text boxes and charts, whose content it reads, stay.
+    drawn = [
+        each for each in root.iter(f"{W}drawing", f"{W}pict", f"{W}object", f"{W}altChunk") if not _holds_text(each)
     ]
+    shown = sum(map(_is_a_picture, drawn))
+    for each in drawn:
+        each.getparent().remove(each)
+    return shown
 
 
-def _runs(parent: Element, numbers: Numbers) -> Iterator[str]:
-    for element in parent:
-        name = _name(element)
-        if name == "txbxContent":
-            yield "\n".join(["", *_blocks(element, numbers), ""])
-        elif name == "r":
-            yield _formatted(element, "".join(_runs(element, numbers)))
-        elif name not in _UNSEEN:
-            yield (element.text or "") if name == "t" else _SIGNS.get(name, "")
-            yield from _runs(element, numbers)
+def _holds_text(drawing: Any) -> bool:
+    return _has(drawing, "txbxContent", "chart")
 
 
-def _formatted(run: Element, text: str) -> str:
-    marks = {_name(mark): attribute(mark) for mark in run.iterfind("{*}rPr/*") if attribute(mark) not in ("0", "false")}
-    if "vanish" in marks or not text:
-        return ""
-    text = RAISED + text if marks.get("vertAlign") == "superscript" else text
-    return f"{STRUCK}{text}{STRUCK}" if marks.keys() & {"strike", "dstrike"} else text
+def _is_a_picture(drawing: Any) -> bool:
+    """Not a line or an arrow, nor the second copy that is kept for older programs."""
+    is_a_copy = next(drawing.iterancestors("{*}Fallback"), None) is not None
+    return not is_a_copy and _has(drawing, "pic", "imagedata", "relIds", "OLEObject", "altChunk")
+
+
+def _has(element: Any, *names: str) -> bool:
+    return next(element.iter(*(f"{{*}}{name}" for name in names)), None) is not None
+
+
+def _value(parent: Any, path: str) -> str | None:
+    """None if the element is absent. One with no value is switched on."""
+    found = parent.find(path)
+    return None if found is None else str(found.get(f"{W}val", "1"))
+
+
+def _text_element(beside: Any, text: str) -> Any:
+    element = beside.makeelement(f"{W}t", {"{http://www.w3.org/XML/1998/namespace}space": "preserve"})
+    element.text = text
+    return element
+
+
+def _show_state(field: Any) -> None:
+    """A legacy checkbox or drop-down keeps its state in its settings, and has no text."""
+    if (box := field.find(f"{W}checkBox")) is not None:
+        text = BOXES[(_value(box, f"{W}checked") or _value(box, f"{W}default") or "0") not in _OFF]
+    elif (listing := field.find(f"{W}ddList")) is not None:
+        at = _value(listing, f"{W}result") or _value(listing, f"{W}default") or "0"
+        entries = {str(number): each.get(f"{W}val", "") for number, each in enumerate(listing.iter(f"{W}listEntry"))}
+        text = entries.get(at, "")
+    else:
+        return
+    run = field.makeelement(f"{W}r")
+    run.append(_text_element(run, text))
+    field.getparent().getparent().addprevious(run)
+
+
+def _spell_symbols(run: Any) -> None:
+    for symbol in run.findall(f"{W}sym"):
+        if (font := symbol.get(f"{W}font", "")) != "Symbol":
+            code = int(symbol.get(f"{W}char", "0"), 16)
+            other = chr(code) if not 0xF000 <= code <= 0xF0FF and "dings" not in font else "\ufffd"
+            run.replace(symbol, _text_element(run, _SYMBOLS.get(font, {}).get(code & 0xFF, other)))
+    fonts = run.find(f"{W}rPr/{W}rFonts")
+    if fonts is not None and (known := _SYMBOLS.get(fonts.get(f"{W}ascii"))):
+        for text in run.findall(f"{W}t"):
+            text.text = "".join(known.get(ord(each) & 0xFF, each) for each in text.text or "")
+
+
+def _mark(run: Any) -> None:
+    if not any((each.text or "").strip() for each in run.findall(f"{W}t")):
+        return
+    first, last = run.findall(f"{W}t")[0], run.findall(f"{W}t")[-1]
+    if _value(run, f"{W}rPr/{W}vertAlign") == "superscript":
+        first.text = RAISED + (first.text or "")
+    if any(_value(run, f"{W}rPr/{W}{name}") not in (None, *_OFF) for name in ("strike", "dstrike")):
+        first.text = STRUCK + (first.text or "")
+        last.text = (last.text or "") + STRUCK

@@ -2,12 +2,20 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
+from sourcewise.core.text import name_words
 from sourcewise.sources.options import ReadOptions
-from sourcewise.sources.tables.dates import FIRST_TWO_DIGIT_YEAR, has_short_year, read_date
+from sourcewise.sources.tables.dates import (
+    FIRST_TWO_DIGIT_YEAR,
+    MIDNIGHT,
+    SERIALS,
+    date_of_serial,
+    has_short_year,
+    read_date,
+)
 from sourcewise.sources.tables.grid import Stored
 from sourcewise.sources.tables.numbers import read_number
 
@@ -16,6 +24,16 @@ LEAST_SHARE_FOR_A_TYPE = 0.6
 MISSING = frozenset({"-", "--", "–", "—", "?", ".", "..", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "\\n"})
 _PLAIN_INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,17})\n)*+")
 _PLAIN_DECIMALS = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,14})(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?\n)*+")
+_SERIAL = re.compile(r"[0-9]{5}(?:[.,][0-9]+)?")
+_DATE_ENDING = re.compile(
+    r"(.+ (?<! to ))?(birth)?date|.*datum|fecha( .+)?|day|dob|birthday|timestamp|datetime|.+ed (at|on)"
+)
+_EVENT_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        "born closed created delivered due end expire hired joined opened ordered shipped signed start updated when",
+    )
+)
 _CODE = re.compile(r"0[0-9]+|[0-9]{19,}|\+[0-9 ]{8,}")
 
 
@@ -57,12 +75,17 @@ class Profile:
     has_codes: bool = False
     has_fractions: bool = False
     has_short_years: bool = False
+    has_times: bool = False
+    """Other than midnight."""
+    are_serials: bool = True
+    """Whether every cell could be a spreadsheet's number for a day."""
     is_plain: bool = True
     is_empty: bool = True
 
     def add(self, cells: Sequence[str]) -> None:
         distinct = [cell for cell in dict.fromkeys(cells) if cell]
         self.is_empty &= not distinct
+        self.are_serials = self.are_serials and all(map(_serial, distinct))
         if self.has_codes or (self.texts > 1000 and self.texts > 10 * (self.numbers.count + self.dates.count)):
             self.texts += len(distinct)
         elif not self._add_plain_numbers(distinct):
@@ -96,6 +119,7 @@ class Profile:
         elif date := read_date(cell):
             self.dates.add(cell, date)
             self.has_short_years |= has_short_year(cell)
+            self.has_times |= any(" " in each.removesuffix(MIDNIGHT) for each in date.values())
         elif cell.lower() not in MISSING:
             self.texts += 1
             self.first_text = self.first_text or cell
@@ -124,6 +148,26 @@ def choose_types(profiles: list[Profile], options: ReadOptions, separator: str |
         else _text_column()
         for profile in profiles
     ]
+
+
+def with_serials_read(name: str, profile: Profile, typed: Typed) -> Typed:
+    """Only its name tells a column of date serials from one of amounts."""
+    if profile.is_empty or not profile.are_serials:
+        return typed
+    said = name_words(name)
+    if said[-1:] and (said[0] == "date" or _DATE_ENDING.fullmatch(" ".join(said))):
+        warning = "holds a spreadsheet's numbers for days, which were read as dates."
+        return Typed("date", lambda cell: date_of_serial(_serial(cell)) if cell else None, warning=warning)
+    if len(said) == 1 and said[0] in _EVENT_WORDS:
+        return replace(
+            typed, warning="may hold a spreadsheet's numbers for days. To read them so, put `date` in its name."
+        )
+    return typed
+
+
+def _serial(cell: str) -> float:
+    """The number, if it could be a day's; else 0."""
+    return float(cell.replace(",", ".")) if _SERIAL.fullmatch(cell) and int(cell[:5]) in SERIALS else 0
 
 
 def _is_mostly(profile: Profile, readings: Readings) -> bool:
@@ -196,7 +240,10 @@ def _date_column(profile: Profile, stated: str | None, elsewhere: str | None) ->
         warning = f"has two-digit years, which were read as {FIRST_TWO_DIGIT_YEAR} to {FIRST_TWO_DIGIT_YEAR + 99}."
 
     def convert(cell: str) -> str | None:
-        return None if not cell or cell.lower() in MISSING else read_date(cell).get(order, str(cell))
+        if not cell or cell.lower() in MISSING:
+            return None
+        # As text, midnight on the last day would fall outside a range of days.
+        return read_date(cell).get(order, str(cell)).removesuffix("" if profile.has_times else MIDNIGHT)
 
     return Typed(
         "date", lru_cache(maxsize=20_000)(convert), "", warning, {"date-order": order} if dates.telling else {}

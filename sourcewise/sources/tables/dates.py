@@ -21,12 +21,18 @@ _FORMS = [
         rf"(?:[a-z]+day, )?{_MONTH} {_DAY} ?,? {_YEAR}",
     )
 ]
+_MIDNIGHT_IN_FULL = re.compile(r"(?<=[T ]00:00:00)(?:\.0+)?(?:Z|\+00:?00)?$")
+MIDNIGHT = " 00:00:00"
+_DAY_ZERO = datetime.date(1899, 12, 30)
+SERIALS = range(18_264, 58_441)
+"""A spreadsheet's numbers for the days of 1950 to 2059."""
 FIRST_TWO_DIGIT_YEAR = 1930
 """As in spreadsheets, 30 to 99 are years of the last century."""
 
 
 def read_date(text: str) -> dict[str, str]:
     """The ISO date that `text` means under each order of day and month that it allows; empty if it is no date."""
+    text = _MIDNIGHT_IN_FULL.sub("", text) if "00:00:00" in text else text
     match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
     if match is None:
         return {}
@@ -42,6 +48,11 @@ def read_date(text: str) -> dict[str, str]:
         with suppress(ValueError):
             dates[order] = _iso(parts, month, day)
     return dates
+
+
+def date_of_serial(serial: float) -> str:
+    moment = datetime.datetime.combine(_DAY_ZERO, datetime.time()) + datetime.timedelta(seconds=round(serial * 86_400))
+    return str(moment).removesuffix(MIDNIGHT)
 
 
 def has_short_year(text: str) -> bool:

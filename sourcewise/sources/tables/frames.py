@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime, time
-from numbers import Integral, Real
 from typing import Any, Protocol, runtime_checkable
 
 from sourcewise.core.files import rows_digest
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.tabular import Tabular
-from sourcewise.sources.tables.grid import Grid, Row, stored_number
+from sourcewise.sources.tables.grid import Grid, Row, cell_of
 from sourcewise.sources.tables.importing import open_grid
 
 DEFAULT_NAME = "data"
@@ -32,17 +30,9 @@ def open_frame(frame: Any, options: ReadOptions) -> Tabular:
 
     def rows() -> Iterator[Row]:
         yield 1, list(header)
-        yield from enumerate((list(map(_text, row)) for row in cells.itertuples(index=False, name=None)), 2)
+        yield from enumerate((list(map(cell_of, row)) for row in cells.itertuples(index=False, name=None)), 2)
 
     content = [name, rows_digest((number, *row) for number, row in rows())]
     return open_grid(
         name, Grid(name, rows, "The DataFrame", header_is_first=True), content, replace(options, kind=None)
     )
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, datetime):
-        return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
-    if isinstance(value, Real) and not isinstance(value, bool):
-        return stored_number(int(value) if isinstance(value, Integral) else float(value))
-    return "" if value is None else str(value)

@@ -1,7 +1,12 @@
 """A grid: a file's or sheet's cells as they lie, before any header or type is known."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime, time
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
 
 Row = tuple[int, list[str]]
 """A row's number in its file, from 1, and its cells."""
@@ -35,3 +40,14 @@ class Grid:
 def stored_number(value: float) -> Stored:
     """Fifteen digits are all that a spreadsheet shows; more would only show binary rounding."""
     return Stored(value if isinstance(value, int) else int(value) if value.is_integer() else f"{value:.15g}")
+
+
+def cell_of(value: Any) -> str:
+    """A typed value, as a DataFrame or a Parquet file holds it."""
+    if value is None or value != value:
+        return ""
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
+    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+        return stored_number(int(value) if isinstance(value, Integral) else float(value))
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else str(value)

@@ -14,10 +14,11 @@ from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.schema import Column, Table, quoted
 from sourcewise.sources.sql.sqlite import SqliteGuard
 from sourcewise.sources.sql.tabular import Tabular, on_sheet
-from sourcewise.sources.tables.columns import Profile, Typed, choose_types
+from sourcewise.sources.tables.columns import Profile, Typed, choose_types, with_serials_read
 from sourcewise.sources.tables.grid import Grid, Row
 from sourcewise.sources.tables.layout import Layout, find_layout, skipped_warning, text_of_rows
 from sourcewise.sources.tables.readers import read_grids
+from sourcewise.sources.tables.side_by_side import tables_side_by_side
 from sourcewise.sources.tables.totals import Totals, may_be_unlabelled_total, total_label_at
 
 CELLS_IN_A_CHUNK = 100_000
@@ -53,6 +54,8 @@ def _source(name: str, database: Path, notes: Notes, options: ReadOptions) -> Ta
 
 
 def _import_grids(db: Database, grids: list[Grid], options: ReadOptions) -> Notes:
+    if options.header_row is None:
+        grids = [part for grid in grids for part in tables_side_by_side(grid)]
     layouts = [layout for grid in grids if (layout := find_layout(grid, options.header_row))]
     if not layouts:
         raise InputError(f"{grids[0].place} is empty: it holds no table.")
@@ -115,7 +118,7 @@ class _Importer:
         types = choose_types(profiles, self.options, self.layout.grid.separator)
         used = [at for at, name in enumerate(self.layout.header) if name or not profiles[at].is_empty]
         names = unique_names((self.layout.header[at] for at in used), "column")
-        types = [types[at] for at in used]
+        types = [with_serials_read(self.layout.header[at], profiles[at], types[at]) for at in used]
         columns = [
             Column(name=name, type=typed.type, unit=typed.unit) for name, typed in zip(names, types, strict=True)
         ]

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from sourcewise.core.errors import InputError
-from sourcewise.core.text import clip, one_line
-from sourcewise.sources.tables.dates import read_date
+from sourcewise.core.text import clip
 from sourcewise.sources.tables.grid import Grid, Row
-from sourcewise.sources.tables.numbers import read_number
+from sourcewise.sources.tables.headers import TALLEST, cell_at, column_names, groups_columns, header_depth, is_value
 from sourcewise.sources.tables.totals import is_closing_total, total_label_at
 
 SAMPLE_ROWS = 100
@@ -18,8 +17,6 @@ MOST_TITLE_ROWS = 20
 MOST_NOTE_ROWS = 10
 MOST_COLUMNS = 2000
 LONGEST_QUOTE = 240
-_YEAR = re.compile(r"(19|20)\d\d")
-_UNIT = re.compile(r"[$€£¥%]|[A-Z]{3}|[(\[][^\d]{1,12}[)\]]|k?[gm]|[cm]m|°[CF]")
 _NOTE = re.compile(r"(source|notes?|generated|exported|printed|end of)\b.|[*#©]|\(?\d+ (rows|records)\b", re.IGNORECASE)
 
 
@@ -73,7 +70,7 @@ class Layout:
 
     def _is_note(self, cells: list[str]) -> bool:
         filled = [cell for cell in cells if cell]
-        return len(filled) == 1 and not _is_value(filled[0]) and (len(self.header) > 1 or bool(_NOTE.match(filled[0])))
+        return len(filled) == 1 and not is_value(filled[0]) and (len(self.header) > 1 or bool(_NOTE.match(filled[0])))
 
     def _fitted(self, number: int, cells: list[str]) -> Row:
         width = len(self.header)
@@ -104,9 +101,9 @@ def find_layout(grid: Grid, header_row: int | None) -> Layout | None:
         start, depth = 0, 1
     else:
         start = _first_table_row(sample)
-        depth = _header_depth(grid, sample[start:])
-        if depth == 1 and start and _groups_columns(grid, sample[start - 1], sample[start]):
-            start, depth = start - 1, 2
+        depth = header_depth(grid, sample[start:])
+        while 0 < depth < TALLEST and start and groups_columns(grid, sample[start - 1], sample[start]):
+            start, depth = start - 1, depth + 1
         if start:
             warnings.append(skipped_warning(grid, sample[:start], "above the table") + " See --header-row.")
         if depth == 0:
@@ -114,7 +111,7 @@ def find_layout(grid: Grid, header_row: int | None) -> Layout | None:
     header_rows, below = sample[start : start + depth], sample[start + depth :]
     width = _width(grid, header_rows, below)
     first_body_row = header_rows[-1][0] + 1 if header_rows else sample[start][0]
-    return Layout(grid, _header(grid, header_rows, width), header_rows, first_body_row, warnings, sample[:start])
+    return Layout(grid, column_names(grid, header_rows, width), header_rows, first_body_row, warnings, sample[:start])
 
 
 def skipped_warning(grid: Grid, rows: list[Row], where: str) -> str:
@@ -149,14 +146,6 @@ def _filled(row: Row) -> int:
     return sum(map(bool, row[1]))
 
 
-def _is_value(cell: str) -> bool:
-    return bool(read_number(cell) or read_date(cell))
-
-
-def _at(cells: list[str], column: int) -> str:
-    return cells[column] if column < len(cells) else ""
-
-
 def _first_table_row(sample: list[Row]) -> int:
     """Titles are rows that are much narrower than the table, or a short block that a gap sets apart from it."""
     counts = Counter(map(_filled, sample))
@@ -167,57 +156,16 @@ def _first_table_row(sample: list[Row]) -> int:
         gap = next(
             (end for end in range(at + 1, min(at + 6, len(sample) - 1)) if sample[end][0] > sample[end - 1][0] + 1), 0
         )
-        if gap and not any(map(_is_value, sample[gap][1])):
+        if gap and not any(map(is_value, sample[gap][1])):
             is_narrower = all(_filled(above) < _filled(sample[gap]) for above in sample[at:gap])
             is_labelled = all(_filled(above) == 1 or above[1][0].endswith(":") for above in sample[at:gap])
-            if is_narrower or (is_labelled and (usual > 1 or _is_value("".join(sample[gap + 1][1])))):
+            if is_narrower or (is_labelled and (usual > 1 or is_value("".join(sample[gap + 1][1])))):
                 continue
         is_caption = _filled(row) < usual and next(filter(None, row[1])).endswith(":")
-        is_index_header = usual == 2 and not row[1][0] and _is_value(_at(sample[min(at + 1, len(sample) - 1)][1], 1))
+        is_index_header = usual == 2 and not row[1][0] and is_value(cell_at(sample[min(at + 1, len(sample) - 1)][1], 1))
         if (_filled(row) > usual / 2 and not is_caption) or is_index_header:
             return at
     return 0
-
-
-def _header_depth(grid: Grid, rows: list[Row]) -> int:
-    """How many rows the header takes: none, one, or two where columns are grouped or have units."""
-    first, below = rows[0][1], [cells for _, cells in rows[1:]]
-    valued = [column for column in range(len(first)) if _holds_values(below, column)]
-    if valued and all(_is_value(first[column]) for column in valued):
-        names = [first[column] for column in valued]
-        # Years and dates also serve as the names of columns, which then hold something else.
-        are_periods = all(
-            (_YEAR.fullmatch(first[column]) and not _YEAR.fullmatch(_at(below[0], column)))
-            or (read_date(first[column]) and not read_date(_at(below[0], column)))
-            for column in valued
-        )
-        return int(are_periods and len(set(names)) == len(names))
-    if len(rows) > 2 and rows[1][0] == rows[0][0] + 1:
-        second, body = below[0], below[1:]
-        valued = [column for column in range(len(second)) if _holds_values(body, column)]
-        is_merged = any(number == rows[0][0] for number, _, _ in grid.spans)
-        is_named = [bool(second[column]) and (not _is_value(second[column]) or is_merged) for column in valued]
-        are_labels = all(not _is_value(cell) or _YEAR.fullmatch(cell) for cell in second)
-        fills_gaps = any(cell and not _at(first, column) and any(first[:column]) for column, cell in enumerate(second))
-        are_units = all(
-            _UNIT.fullmatch(cell) if column in valued else not cell for column, cell in enumerate(second) if cell
-        )
-        if are_units or (fills_gaps and are_labels and valued and all(is_named)):
-            return 2
-    return 1
-
-
-def _holds_values(rows: list[list[str]], column: int) -> bool:
-    cells = [cell for cells in rows[:20] if (cell := _at(cells, column))]
-    return sum(map(_is_value, cells)) > 0.6 * len(cells)
-
-
-def _groups_columns(grid: Grid, above: Row, header: Row) -> bool:
-    """Whether the row above the header names groups of columns, rather than the whole table."""
-    left = next(column for column, cell in enumerate(header[1]) if cell)
-    has_group = any(number == above[0] and first > left for number, first, _ in grid.spans)
-    has_repeats = len({*header[1]} - {""}) < _filled(header) and _filled(above) > 1
-    return above[0] + 1 == header[0] and (has_group or has_repeats)
 
 
 def _width(grid: Grid, header_rows: list[Row], below: list[Row]) -> int:
@@ -231,17 +179,3 @@ def _width(grid: Grid, header_rows: list[Row], below: list[Row]) -> int:
     if width > MOST_COLUMNS:
         raise InputError(f"{grid.place} has {width:,} columns, past the limit of {MOST_COLUMNS:,}.")
     return width
-
-
-def _header(grid: Grid, header_rows: list[Row], width: int) -> list[str]:
-    levels = [[one_line(_at(cells, column)) for column in range(width)] for _, cells in header_rows]
-    if len(levels) == 2:
-        groups, names = levels
-        ends = {first: last for number, first, last in grid.spans if number == header_rows[0][0]}
-        last = -1
-        for column in range(width):
-            if groups[column]:
-                last = ends.get(column, column if ends else width)
-            elif column <= last and names[column]:
-                groups[column] = groups[column - 1]
-    return [" ".join(dict.fromkeys(level[column] for level in levels if level[column])) for column in range(width)]

@@ -46,7 +46,7 @@ def _grid(path: Path, sheet: Any) -> Grid:
             spans.append((first_row + 1, column, last_column - left))
         # A label merged downwards belongs to each of its rows. An amount does not: it would be counted twice.
         elif type(rows[row][column]) is str:
-            for below in rows[row + 1 : last_row - top + 1]:
+            for below in filter(any, rows[row + 1 : last_row - top + 1]):  # a blank row only makes a tall one
                 below[column] = rows[row][column]
     return Grid(sheet.name, lambda: enumerate(map(list, rows), top + 1), f"{path}, sheet {sheet.name!r}", spans=spans)
 

@@ -1,0 +1,51 @@
+"""A gzip file, read as the file inside it."""
+
+import gzip
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+from sourcewise.core.errors import HomeError, InputError
+from sourcewise.core.files import file_digest, replacing
+from sourcewise.core.home import home
+from sourcewise.core.source import Source
+
+LARGEST_UNPACKED_BYTES = 2 << 30
+MOST_TIMES_LARGER = 500
+UNPACKED_ANYWAY = 16 << 20
+BLOCK_BYTES = 1 << 20
+
+
+def is_gzip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(3) == b"\x1f\x8b\x08"
+
+
+def open_gzip(path: Path, open_file: Callable[[Path], Source]) -> Source:
+    """The content is unpacked once, beside the imports, under the file's name without `.gz`."""
+    inner = home("imports") / file_digest(path) / (path.stem if path.suffix.lower() in (".gz", ".gzip") else path.name)
+    if not inner.exists():
+        _unpack(path, inner)
+    try:
+        if is_gzip(inner):
+            raise InputError(f"{path} is compressed twice. Unpack it once.")
+        return open_file(inner).model_copy(update={"name": path.name})
+    except InputError as error:
+        raise InputError(str(error).replace(str(inner), str(path))) from None
+
+
+def _unpack(path: Path, inner: Path) -> None:
+    most = min(LARGEST_UNPACKED_BYTES, max(UNPACKED_ANYWAY, MOST_TIMES_LARGER * path.stat().st_size))
+    try:
+        inner.parent.mkdir(exist_ok=True)
+        with gzip.open(path) as packed, replacing(inner) as scratch, scratch.open("wb") as out:
+            while block := packed.read(BLOCK_BYTES):
+                if out.tell() + out.write(block) > most:
+                    raise InputError(
+                        f"{path} unpacks past the limit of {LARGEST_UNPACKED_BYTES >> 30} GB, or {MOST_TIMES_LARGER} "
+                        "times its size. Unpack it yourself, and name the file inside."
+                    )
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is damaged ({error}). Download or compress it again.") from None
+    except OSError as error:
+        raise HomeError(f"Could not unpack {path} into {inner.parent}", error) from error

@@ -1,0 +1,65 @@
+"""Formats that no reader takes: each is refused by its name, with what to do."""
+
+from pathlib import Path
+
+from sourcewise.core.errors import InputError
+
+_AS_A_TABLE = "Export it as CSV, XLSX or Parquet."
+_AS_A_DATABASE = "Export its tables as CSV or Parquet, or copy them into SQLite."
+_AS_A_DOCUMENT = "Save it as PDF, DOCX or text."
+_UNPACK = "Unpack it, and name the files or their folder."
+_BY_SUFFIX = {
+    suffix: (name, advice)
+    for suffixes, name, advice in (
+        (".doc .dot", "a file in Word's old format", _AS_A_DOCUMENT),
+        (".ppt .pps", "a file in PowerPoint's old format", "Save it as PPTX or PDF."),
+        (".rtf", "an RTF file", _AS_A_DOCUMENT),
+        (".pages", "a Pages document", _AS_A_DOCUMENT),
+        (".key", "a Keynote presentation", "Save it as PPTX or PDF."),
+        (".numbers", "a Numbers spreadsheet", _AS_A_TABLE),
+        (".mobi .azw .azw3", "a Kindle book", "Convert it to EPUB."),
+        (".xps .oxps .djvu", "an XPS or DjVu document", _AS_A_DOCUMENT),
+        (".one", "a OneNote section", _AS_A_DOCUMENT),
+        (".pst .ost", "an Outlook mailbox", "Save its messages as EML or MSG files in a folder."),
+        (".feather .arrow", "an Arrow file", _AS_A_TABLE),
+        (".avro", "an Avro file", _AS_A_TABLE),
+        (".orc", "an ORC file", _AS_A_TABLE),
+        (".h5 .hdf5 .nc", "an HDF5 or NetCDF file", _AS_A_TABLE),
+        (".npy .npz", "a NumPy file", _AS_A_TABLE),
+        (".pkl .pickle", "a Python pickle", _AS_A_TABLE),
+        (".rds .rda .rdata", "an R data file", _AS_A_TABLE),
+        (".sav .zsav", "an SPSS file", _AS_A_TABLE),
+        (".dta", "a Stata file", _AS_A_TABLE),
+        (".sas7bdat .xpt", "a SAS file", _AS_A_TABLE),
+        (".dbf", "a dBase file", _AS_A_TABLE),
+        (".mdb .accdb", "an Access database", _AS_A_DATABASE),
+        (".duckdb", "a DuckDB database", _AS_A_DATABASE),
+        (".zip .tar .tgz .7z .rar .bz2 .xz .zst", "an archive", _UNPACK),
+    )
+    for suffix in suffixes.split()
+}
+_BY_MEDIUM = {
+    "image": ("a picture", "Run OCR on it first, such as with ocrmypdf."),
+    "audio": ("a recording", "Transcribe it first."),
+    "video": ("a video", "Transcribe it first, or name its captions."),
+}
+
+
+def check_format(path: Path) -> None:
+    """For a file whose content no reader has claimed. Text is read as text, whatever its suffix says."""
+    import filetype
+
+    with path.open("rb") as file:
+        start = file.read(8192)
+    if start.startswith(b"{\\rtf"):
+        found = ".rtf"
+    elif b"\0" not in start and b"\x1a" not in start[:8] and not start.startswith(b"BZh"):
+        return
+    else:
+        kind = filetype.guess(start)
+        if kind and (medium := _BY_MEDIUM.get(kind.mime.partition("/")[0])):
+            raise InputError(f"{path} is {medium[0]} ({kind.extension.upper()}), which is not read. {medium[1]}")
+        found = path.suffix.lower() if path.suffix.lower() in _BY_SUFFIX or not kind else f".{kind.extension}"
+    if found in _BY_SUFFIX:
+        name, advice = _BY_SUFFIX[found]
+        raise InputError(f"{path} is {name} ({found}), which is not read. {advice}")

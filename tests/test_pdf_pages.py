@@ -1,0 +1,176 @@
+"""PDF pages that are easy to misread: each is read right, or warned of by its number."""
+
+import pytest
+from conftest import CASES
+from pdfs import lines
+from reportlab.pdfgen.canvas import Canvas
+
+import sourcewise
+
+PROSE = [
+    "The ferry leaves the north quay every morning and",
+    "calls at both of the islands before it turns for",
+    "home with the mail, the milk and any walkers who",
+    "have had enough of the rain. The fare for a dog is",
+    "half of that for a child, and bicycles go free on",
+    "every day but Sunday.",
+]
+
+
+def read(path):
+    described = sourcewise.open_source(path).describe(dump=True)
+    return described["text"].strip(), described["warnings"]
+
+
+def put(canvas, placed):
+    for x, y, text in placed:
+        canvas.drawString(x, y, text)
+
+
+def put_rows(canvas, rows, columns):
+    for at, row in enumerate(rows):
+        put(canvas, [(x, 700 - 14 * at, text) for x, text in zip(columns, row, strict=True)])
+
+
+@pytest.fixture
+def drawn(tmp_path):
+    def save(*pages):
+        canvas = Canvas(str(tmp_path / "own.pdf"), pagesize=(612, 792))
+        for draw in pages:
+            canvas.setFont("Helvetica", 10)
+            draw(canvas)
+            canvas.showPage()
+        canvas.save()
+        return tmp_path / "own.pdf"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("name", "right"),
+    [
+        ("banded-rows", "North Cove | 388 |  | 4\nDenholm | 502 | 31\nElm Cross | 129"),
+        ("form-fields", "Borrower: | Odile Varga\nDeposit: | 340 EUR\nReturn by: | 2031-04-18"),
+        ("margin-stamp", "cover the survey, the\nhire of the barge and the disposal of the silt."),
+        ("line-numbers", "for about\nforty minutes"),
+        ("overprinted", "Storage\nAmount due\n75\nThank you"),
+        ("side-by-side-lists", "• Mondays\n• Thursdays in summer\n3. What must go to the depot?"),
+        ("narrow-columns", "Action | Guest | Clerk | Auditor | Owner\nRead ledger |  | X | X | X"),
+        ("struck-out", "give ~~30~~ 60 days"),
+    ],
+)
+def test_a_known_hard_page_is_read_right(name, right):
+    text, warnings = read(CASES / f"pdf-{name}.pdf")
+    assert right in text
+    assert not warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("drawn-ticks", "ticks"),
+        ("right-to-left", "right-to-left"),
+        ("no-unicode-map", "cannot be read"),
+        ("mirrored", "mirrored"),
+    ],
+)
+def test_a_known_unreadable_page_is_warned_of(name, cause):
+    (warning,) = read(CASES / f"pdf-{name}.pdf")[1]
+    assert warning.startswith("Page 1: ")
+    assert cause in warning
+
+
+def test_rows_between_sparse_rules_stay_apart(drawn):
+    rows = [("Stop", "On", "Off"), *((f"Quay {at}", str(at * 7), f"{at}.5") for at in range(1, 13))]
+
+    def page(canvas):
+        put_rows(canvas, rows, (80, 200, 300))
+        for at in (0, 1, 5, 9, 13):
+            canvas.line(72, 710.5 - 14 * at, 360, 710.5 - 14 * at)
+
+    assert read(drawn(page)) == ("\n".join(map(" | ".join, rows)), [])
+
+
+def test_a_forms_values_stand_by_their_labels(drawn):
+    def page(canvas):
+        put(canvas, [(72, 700, "Vessel:"), (72, 660, "Berth:"), (72, 620, "Insured:"), (72, 580, "Paid:")])
+        form = canvas.acroForm
+        form.textfield(name="vessel", value="Grey Heron", x=200, y=694, height=18)
+        form.choice(name="berth", value="East", options=["West", "East"], x=200, y=654, height=18)
+        form.checkbox(name="insured", checked=True, x=200, y=616, size=14)
+        form.checkbox(name="paid", checked=False, x=200, y=576, size=14)
+
+    text, _ = read(drawn(page))
+    filled = ["Vessel: Grey Heron", "Berth: East", "Insured: ☒", "Paid: ☐"]
+    assert list(filter(None, text.replace(" | ", " ").splitlines())) == filled
+
+
+@pytest.mark.parametrize(("angle", "x", "y"), [(90, 40, 620), (270, 580, 730), (40, 100, 630)])
+def test_a_stamp_or_watermark_stands_apart(drawn, angle, x, y):
+    def page(canvas):
+        put(canvas, lines(*PROSE))
+        canvas.translate(x, y)
+        canvas.rotate(angle)
+        canvas.drawString(0, 0, "Received 4 June 2031")
+
+    assert read(drawn(page)) == ("\n".join(PROSE) + "\n\nReceived 4 June 2031", [])
+
+
+def test_line_numbers_go_but_a_tables_row_numbers_stay(drawn):
+    numbers = lines(*map(str, range(21, 27)), x=40)
+    assert read(drawn(lambda canvas: put(canvas, numbers + lines(*PROSE))))[0] == "\n".join(PROSE)
+    teams = lines("Rovers", "United", "Town", "City", "Albion", "Athletic")
+    assert read(drawn(lambda canvas: put(canvas, numbers + teams)))[0].startswith("21 | Rovers\n22 | United")
+
+
+def test_text_that_is_printed_over_itself_is_read_once(drawn):
+    def page(canvas):
+        for shift in (0, 0.3, 0.6):
+            put(canvas, lines("Balance 11 11", "Due now", x=72 + shift))
+
+    assert read(drawn(page))[0] == "Balance 11 11\nDue now"
+
+
+def test_lists_side_by_side_are_read_in_turn(drawn):
+    left, right = ["• Rope", "• Flares", "• Charts", "• Oars"], ["• Tea", "• Bread", "• Soup", "• Jam"]
+    text, _ = read(drawn(lambda canvas: put(canvas, lines(*left) + lines(*right, x=330))))
+    assert list(filter(None, text.splitlines())) == left + right
+
+
+def test_a_rule_keeps_close_cells_apart(drawn):
+    def page(canvas):
+        put_rows(canvas, [("Ayes", "247", "Noes", "12"), ("Ayes", "198", "Noes", "61")], (72, 150, 172, 260))
+        canvas.line(169.5, 600, 169.5, 720)
+
+    assert read(drawn(page))[0] == "Ayes | 247 | Noes | 12\nAyes | 198 | Noes | 61"
+
+
+@pytest.mark.parametrize(("height", "right"), [(703, "Rent is ~~900 euros~~ 950."), (698, "Rent is 900 euros 950.")])
+def test_a_stroke_through_words_is_marked_and_an_underline_is_not(drawn, height, right):
+    def page(canvas):
+        canvas.drawString(72, 700, "Rent is 900 euros 950.")
+        canvas.line(72 + canvas.stringWidth("Rent is "), height, 72 + canvas.stringWidth("Rent is 900 euros"), height)
+
+    assert read(drawn(page)) == (right, [])
+
+
+def test_a_mirrored_page_is_warned_of(drawn):
+    def page(canvas):
+        canvas.transform(1, 0, 0, -1, 0, 792)
+        put(canvas, lines(*PROSE))
+
+    assert ["mirrored" in warning for warning in read(drawn(page))[1]] == [True]
+
+
+def test_only_an_answer_that_cites_a_doubtful_page_carries_its_warning(drawn, model, server):
+    def ballot(canvas):
+        put(canvas, [(90, 700, "Carried"), (190, 700, "Lost")])
+        for x in (72, 172):
+            canvas.rect(x, 698, 10, 10)
+        canvas.lines([(73, 699, 81, 707), (73, 707, 81, 699)])
+
+    path = drawn(lambda canvas: put(canvas, lines(*PROSE)), ballot)
+    for reply, warned in (("the north quay", []), ("Carried", [True])):
+        server.script = lambda call, reply=reply: reply
+        answer = sourcewise.ask(path, "What?", model=model)
+        assert ["Page 2: ticks" in warning for warning in answer.warnings] == warned
