@@ -23,22 +23,27 @@ class NameRelation(dspy.Signature):
         desc="what an object is to its subject"
     )
     roles: Annotated[str, Prose(3)] = dspy.OutputField(desc="the plural of that")
+    linked: Annotated[str, Prose(3)] = dspy.OutputField(desc='a participle that fits "a subject is ... its object"')
 
 
 NAMING_EXAMPLES = tuple(
     {
         "relation": relation,
         "facts": [f"{subject} | {relation} | {thing}" for subject, thing in facts],
-        **dict(zip(("subjects", "role", "roles"), nouns, strict=True)),
+        **dict(zip(("subjects", "role", "roles", "linked"), nouns, strict=True)),
     }
     for relation, facts, nouns in (
         (
             "built_by",
             [("Titanic", "Harland & Wolff"), ("Cutty Sark", "Scott & Linton")],
-            ("ships", "builder", "builders"),
+            ("ships", "builder", "builders", "built by"),
         ),
-        ("flowsThrough", [("Danube", "Vienna"), ("Nile", "Cairo")], ("rivers", "city", "cities")),
-        ("has_born_date", [("Marie Curie", "1867"), ("Alan Turing", "1912")], ("people", "birth year", "birth years")),
+        ("flowsThrough", [("Danube", "Vienna"), ("Nile", "Cairo")], ("rivers", "city", "cities", "flowing through")),
+        (
+            "has_born_date",
+            [("Marie Curie", "1867"), ("Alan Turing", "1912")],
+            ("people", "birth year", "birth years", "born in"),
+        ),
     )
 )
 

@@ -29,7 +29,7 @@ A new crane was bought from Liebherr after the old one failed twice.
 
 def naming(call):
     role = ROLES.get(field_of(call, "Relation"), field_of(call, "Relation"))
-    return f"Subjects: films\nRole: {role}\nRoles: {role}s"
+    return f"Subjects: films\nRole: {role}\nRoles: {role}s\nLinked: tied to"
 
 
 def asking_back(call):

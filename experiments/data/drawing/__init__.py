@@ -35,7 +35,7 @@ DRAWERS: dict[str, Callable[[Any, Wording, random.Random], Iterator[Draft]]] = {
     "database": query_drafts,
     "document": passage_drafts,
 }
-USUAL_COUNTS = {"graph": 200, "table": 40, "database": 60, "document": 30}
+USUAL_COUNTS = {"graph": 400, "table": 40, "database": 60, "document": 30}
 MOST_QUESTIONS = 5000
 TRIES_FOR_A_QUESTION = 3
 TRIES_BEFORE_GIVING_UP = 24

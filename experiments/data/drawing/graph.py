@@ -37,7 +37,9 @@ def graph_drafts(graph: Graph, wording: Wording, chance: random.Random) -> Itera
             if _leads_only_to(walk, text):
                 others = (each for each in walks[walk.origin[0]] if set(each.nodes) != set(walk.nodes))
                 rivals = nearest_rivals(text, map(phrases.question, others))
-                yield Draft(answers, partial(_worded, wording, walk, text, rivals, phrases.are_checked(walk)))
+                plain = phrases.varied(walk) if phrases.are_checked(walk) else None
+                fits, is_long = partial(_leads_only_to, walk), len(walk.hops) == MOST_HOPS
+                yield Draft(answers, partial(wording.reworded_or_plain, text, rivals, fits, plain, is_long=is_long))
 
     commonest = sorted(by_path.values(), key=len, reverse=True)
     one, two, three = (
@@ -47,11 +49,6 @@ def graph_drafts(graph: Graph, wording: Wording, chance: random.Random) -> Itera
     operated = operation_drafts(first_hops, phrases, wording, chance)
     # There are more kinds of long path than of short, so they get more turns.
     return in_turn([one, two, three, operated, two, three, operated])
-
-
-def _worded(wording: Wording, walk: Walk, text: str, rivals: list[str], may_stand: bool) -> str | None:
-    """A draft that is made of the model's own checked nouns is a question already."""
-    return wording.reworded(text, rivals, partial(_leads_only_to, walk)) or (text if may_stand else None)
 
 
 def _edges(graph: Graph, chance: random.Random) -> Edges:

@@ -55,7 +55,16 @@ def operation_drafts(walks: list[Walk], phrases: Phrases, wording: Wording, chan
         for asked in chance.sample(same_form, min(len(same_form), MOST_WALKS)):
             if is_a_short_answer(answers := _answers(asked)) and _leads_only_to(asked, answers, asked.text):
                 others, fits = nearest_rivals(asked.text, rivals[asked.walk]), partial(_leads_only_to, asked, answers)
-                yield Draft(answers, partial(wording.reworded, asked.text, others, fits))
+                steps = [
+                    asked.walk.last_hop[0].last,
+                    *(each.attribute.last for each in asked.operations if each.attribute),
+                ]
+                plain = (
+                    asked.text
+                    if all(phrases.nouns(step).are_checked for step in steps if step != TYPE.reverse)
+                    else None
+                )
+                yield Draft(answers, partial(wording.reworded_or_plain, asked.text, others, fits, plain))
 
     yield from in_turn(map(drafts_of, by_form.values()))
 

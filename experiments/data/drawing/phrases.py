@@ -1,5 +1,6 @@
 """Phrases for a graph's paths, built from the nouns that a model gives each relation."""
 
+import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from sourcewise.sources.graph.graph import TYPE, Graph, Step
 from sourcewise.sources.graph.walk import Walk
 
 FACTS_SHOWN = 3
+SHARE_ASKED_BY_A_VERB = 0.4
 Edges = Mapping[str, Sequence[tuple[int, int]]]
 """Some heads with their tails, by relation."""
 
@@ -23,6 +25,8 @@ class Nouns(NamedTuple):
     subjects: str
     role: str
     roles: str
+    linked: str
+    """As "directed by" joins a film to its director. It may be empty."""
     are_checked: bool
 
 
@@ -40,24 +44,40 @@ class Phrases:
         return all(self.nouns(step).are_checked for step in _steps(walk))
 
     def question(self, walk: Walk) -> str:
-        is_one = len(walk.nodes) == 1 and not walk.last_hop[0].last.backwards
-        return (said.ONE if is_one else said.SEVERAL).format(self.of(walk))
+        return self._asking(walk, self.of(walk))
+
+    def varied(self, walk: Walk) -> str:
+        """The same question, in any of the forms that its nouns allow."""
+        chance, (*before, last) = random.Random(self.question(walk)), _steps(walk)
+        linked = "" if last.backwards or before[-1:] == [last.reverse] else self.nouns(last).linked
+        if linked and chance.random() < SHARE_ASKED_BY_A_VERB:
+            return said.LINKED_TO_WHAT.format(start=self._phrase(walk, before, chance), linked=linked)
+        return self._asking(walk, self._phrase(walk, [*before, last], chance))
 
     def of(self, walk: Walk) -> str:
         """The walk's ends, as "the genres of the films whose director is X"."""
-        phrase, steps = self.graph.index.label(walk.origin[0]), _steps(walk)
+        return self._phrase(walk, _steps(walk), None)
+
+    def _asking(self, walk: Walk, phrase: str) -> str:
+        is_one = len(walk.nodes) == 1 and not walk.last_hop[0].last.backwards
+        return (said.ONE if is_one else said.SEVERAL).format(phrase)
+
+    def _phrase(self, walk: Walk, steps: list[Step], chance: random.Random | None) -> str:
+        phrase, is_whole = self.graph.index.label(walk.origin[0]), steps == _steps(walk)
         if steps == [TYPE.reverse]:
             return said.ALL_OF_A_TYPE.format(phrase)
         while steps:
-            step = steps.pop(0)
+            step, *steps = steps
             nouns = self.nouns(step)._asdict()
+            forms: Sequence[str]
             if steps[:1] == [step.reverse]:
-                steps.pop(0)
-                form = said.SHARING_A_SUBJECT if step.backwards else said.SHARING_AN_OBJECT
+                forms, steps = said.SHARING_A_SUBJECT if step.backwards else said.SHARING_AN_OBJECT, steps[1:]
             else:
-                form = said.BACKWARDS if step.backwards else said.FORWARDS
-                nouns["role"] = nouns["roles" if not (steps or step.backwards) and walk.nodes[1:] else "role"]
-            phrase = form.format(**nouns, start=phrase)
+                forms = said.BACKWARDS if step.backwards else said.FORWARDS
+                is_plural = is_whole and not (steps or step.backwards) and walk.nodes[1:]
+                nouns["role"] = nouns["roles" if is_plural else "role"]
+            forms = [each for each in forms if nouns["linked"] or "{linked}" not in each]
+            phrase = (chance.choice(forms) if chance else forms[0]).format(**nouns, start=phrase)
         return phrase
 
     def _name(self, relation: str) -> Nouns:
@@ -69,10 +89,11 @@ class Phrases:
         with suppress(*UNUSABLE_REPLY):
             facts = [self._fact(one, relation, other) for one, other in pairs]
             reply = self._wording.name_relation(relation=relation, facts=facts)
-            subjects, role, roles = (one_line(reply[name]).rstrip(".") for name in ("subjects", "role", "roles"))
-            question = said.ONE.format(said.FORWARDS.format(role=role, start=index.label(head)))
-            if self._wording.means(question, self._fact(head, relation, tail), rivals):
-                return Nouns(subjects, role, roles, are_checked=True)
+            subjects, role, roles, linked = (one_line(reply[name]).rstrip(".") for name in Nouns._fields[:-1])
+            start, fact = index.label(head), self._fact(head, relation, tail)
+            if self._wording.means(said.ONE.format(said.FORWARDS[0].format(role=role, start=start)), fact, rivals):
+                fits = self._wording.means(said.LINKED_TO_WHAT.format(start=start, linked=linked), fact, rivals)
+                return Nouns(subjects, role, roles, linked if fits else "", are_checked=True)
         return _as_spelled(relation)
 
     def _fact(self, head: int, relation: str, tail: int) -> str:
@@ -82,7 +103,7 @@ class Phrases:
 
 def _as_spelled(relation: str) -> Nouns:
     role = " ".join(name_words(relation)) or relation
-    return Nouns(said.ANY_SUBJECTS, role, role, are_checked=False)
+    return Nouns(said.ANY_SUBJECTS, role, role, "", are_checked=False)
 
 
 def _steps(walk: Walk) -> list[Step]:

@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable, Sequence
 
 from sourcewise.core.text import one_line
+from sourcewise.lm.parts import runs_on_a_small_model
 from sourcewise.lm.stage import Stage
 from sourcewise.signatures.questions import (
     NAMING_EXAMPLES,
@@ -16,6 +17,8 @@ from sourcewise.signatures.questions import (
     NameRelation,
     WordQuestion,
 )
+
+SHARE_FOR_A_SMALL_MODEL = 0.2
 
 
 class Wording:
@@ -31,6 +34,22 @@ class Wording:
         style = random.Random(draft).choice(STYLES)
         question = one_line(self.word(notes=notes, draft=draft, style=style).question)
         return question if fits(question) and self.means(question, draft, rivals, notes) else None
+
+    def reworded_or_plain(
+        self,
+        draft: str,
+        rivals: Sequence[str],
+        fits: Callable[[str], bool],
+        plain: str | None,
+        *,
+        is_long: bool = False,
+    ) -> str | None:
+        """`plain` is made of the model's own checked nouns. A small model is slow, and garbles a long draft."""
+        plain = plain if plain and fits(plain) else None
+        is_left = is_long or random.Random(draft).random() > SHARE_FOR_A_SMALL_MODEL
+        if plain and is_left and runs_on_a_small_model(self.word):
+            return plain
+        return self.reworded(draft, rivals, fits) or plain
 
     def means(self, question: str, meant: str, rivals: Sequence[str], notes: str = "") -> bool:
         """A model that favours one place in a list must not pass by that, so the places vary."""
