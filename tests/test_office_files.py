@@ -1,7 +1,9 @@
 """Word files, slides, mail, e-books and HTML."""
 
+import os
 import zipfile
 from email.message import EmailMessage
+from pathlib import Path
 
 import docx
 import pptx
@@ -114,6 +116,12 @@ def test_a_known_hard_file_is_read_right(name, right):
             + field('<w:ddList><w:result w:val="1"/><w:listEntry w:val="S"/><w:listEntry w:val="L"/></w:ddList>'),
             "Size: L",
         ),
+        (f"<w:customXml>{run('Kept')}</w:customXml>", "Kept"),
+        (
+            run("Name:")
+            + f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{run('Type here')}</w:sdtContent></w:sdt>",
+            "Name:",
+        ),
         (run("Pay ") + f"<w:del><w:r><w:delText>30</w:delText></w:r></w:del><w:ins>{run(45)}</w:ins>", "Pay 45"),
         (
             table(
@@ -164,7 +172,7 @@ def test_slides_keep_tables_and_notes_and_report_what_is_hidden(slides):
     text, warnings = read(slides)
     blocks = ["Agenda", "Budget", "Item | Cost", "Hall | 900", "Notes: Mention the deposit.", "Opening"]
     assert text.split("\n\n") == [*blocks, "The doors open at noon."]
-    assert warnings == ["What is hidden on slides 3 was left out."]
+    assert warnings == ["Hidden slides or shapes were left out (slide 3)."]
 
 
 def test_evidence_names_the_slide(cli, server, slides):
@@ -182,13 +190,16 @@ def test_mail_is_decoded_and_its_attachments_are_named(write, transfer, subtype,
     mail.set_content(body, subtype=subtype, charset="cp1252", cte=transfer)
     mail.add_attachment(b"%PDF-", maintype="application", subtype="pdf", filename="bill.pdf")
     text, (warning,) = read(write("bill.eml", mail.as_bytes()))
-    assert text.startswith("Café bill")
+    assert text.startswith("Subject: Café bill")
     assert "Zoë owes 75 €." in text
     assert "bill.pdf" in warning
 
 
 def test_an_e_book_is_read_in_the_order_of_its_spine(tmp_path):
-    chapters = {"b": "It began in <i>March</i>.", "a": "It ended in May."}
+    chapters = {
+        "b": "It began in <i>March</i>.<a id='x'/>",
+        "a": "It took <math><mfrac><mn>1</mn><mn>3</mn></mfrac></math> of it.",
+    }
     items = "".join(f'<item id="{name}" href="{name}.xhtml" media-type="application/xhtml+xml"/>' for name in "ab")
     with zipfile.ZipFile(tmp_path / "book.epub", "w") as book:
         book.writestr("mimetype", "application/epub+zip")
@@ -203,8 +214,8 @@ def test_an_e_book_is_read_in_the_order_of_its_spine(tmp_path):
             '<spine><itemref idref="b"/><itemref idref="a"/></spine></package>',
         )
         for name, text in chapters.items():
-            book.writestr(f"{name}.xhtml", f"<html><body><p>{text}</p></body></html>")
-    assert read(tmp_path / "book.epub") == ("It began in March.\n\nIt ended in May.", [])
+            book.writestr(f"{name}.xhtml", f"<html><head><title/></head><body><p>{text}</p></body></html>")
+    assert read(tmp_path / "book.epub") == ("It began in March.\n\nIt took 1/3 of it.", [])
 
 
 def test_an_open_document_text_is_read(tmp_path):
@@ -225,6 +236,9 @@ def test_an_open_document_text_is_read(tmp_path):
         ("<math><msqrt><mn>81</mn></msqrt></math>", "√(81)"),
         ("<input type=radio checked> Tea <input type=radio> Milk", "☒ Tea ☐ Milk"),
         ("To <select><option>Oslo<option selected>Rome</select><input type=password value=x>", "To Rome"),
+        ("<ol type=a><li>Pay</ol>", "a. Pay"),
+        ("Now <del><math><mn>1</mn></math></del>2", "Now 2"),
+        ("<table><tr><td>Wifi<td><img alt=Yes></table>", "Wifi | Yes"),
         ("Note: <textarea>Ring twice</textarea>", "Note: Ring twice"),
     ],
 )
@@ -236,15 +250,61 @@ def test_a_conversion_is_kept_and_follows_the_content(word_file, monkeypatch):
     assert read(word_file(run("One.")))[0] == "One."
     path = word_file(run("Two."))
     assert read(path)[0] == "Two."
-    monkeypatch.setattr("docling.document_converter.DocumentConverter", None)
+    monkeypatch.setattr("sourcewise.sources.documents.docling_backends.converted", None)
     assert read(path)[0] == "Two."
 
 
 @pytest.mark.parametrize("suffix", ["docx", "pptx", "epub", "odt"])
 @pytest.mark.parametrize(
-    ("markup", "limit"), [("<a>" * 300 + "</a>" * 300, "nested"), (" " * (51 << 20), "unpacks")], ids=["deep", "large"]
+    ("markup", "limit"),
+    [
+        ("<a>" * 300 + "</a>" * 300, "nested"),
+        (" " * (51 << 20), "unpacks"),
+        ('<a number-rows-repeated="999999"/>', "table"),
+    ],
+    ids=["deep", "large", "repeated"],
 )
 def test_an_archive_past_the_limits_is_refused(cli, tmp_path, suffix, markup, limit):
     with zipfile.ZipFile(tmp_path / f"big.{suffix}", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("part.xml", markup)
     assert cli("inspect", tmp_path / f"big.{suffix}").refused(2, f"{limit} past the limit")
+
+
+def test_a_slide_keeps_its_marks_and_its_columns(tmp_path):
+    deck = pptx.Presentation()
+    holders = deck.slides.add_slide(deck.slide_layouts[4]).placeholders
+    for holder, text in zip(holders, ["Cost $75", "Pros", "Cheap", "Cons", "Loud"], strict=True):
+        holder.text = text
+    for text, style in (("1", ("baseline", "30000")), ("90", ("strike", "sngStrike"))):
+        added = holders[0].text_frame.paragraphs[0].add_run()
+        added.text = text
+        added.font._element.set(*style)
+    deck.save(tmp_path / "deck.pptx")
+    assert read(tmp_path / "deck.pptx")[0].split("\n\n") == ["Cost $75^1~~90~~", "Pros", "- Cheap", "Cons", "- Loud"]
+
+
+def test_a_mail_keeps_its_date_its_richest_body_and_what_it_forwards(write):
+    inner, mail = EmailMessage(), EmailMessage()
+    inner["From"], mail["Date"] = "c@example.org", "Mon, 04 Mar 2024 23:30:00 -0800"
+    inner.set_content("Agreed.")
+    mail.set_content("View this in HTML.")
+    mail.add_alternative("<p>It is $75<sup>1</sup></p>", subtype="html")
+    mail.add_attachment(inner)
+    blocks = [f"Date: {mail['Date']}", "It is $75^1", "Forwarded message", "From: c@example.org", "Agreed."]
+    assert read(write("a.eml", mail.as_bytes())) == ("\n\n".join(blocks), [])
+
+
+def test_a_mail_that_is_not_in_its_declared_encoding_says_so(cli, write):
+    mail = write("a.eml", "Content-Type: text/plain; charset=utf-8\n\nZoë".encode("cp1252"))
+    assert cli("inspect", mail).refused(2, "--encoding")
+    assert sourcewise.open_source(mail, encoding="cp1252").text == "Zoë"
+
+
+def test_shapes_start_no_other_program(word_file, write, monkeypatch, tmp_path):
+    write("bin/soffice", f"#!/bin/sh\ntouch {tmp_path}/started\n").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin{os.pathsep}{os.environ['PATH']}")
+    shape = 'xmlns:wps="http://schemas.microsoft.com/office/word/2010/wordprocessingShape"'
+    content = f"<w:txbxContent><w:p>{run('Boxed')}</w:p></w:txbxContent>"
+    box = f"<w:drawing><wps:wsp {shape}><wps:txbx>{content}</wps:txbx></wps:wsp></w:drawing>"
+    assert read(word_file(f"<w:r>{box}</w:r>")) == ("Boxed", [])
+    assert not Path("started").exists()

@@ -4,6 +4,7 @@ import pytest
 from conftest import CASES
 from pdfs import lines
 from reportlab.pdfgen.canvas import Canvas
+from reportlab.platypus import SimpleDocTemplate, Table
 
 import sourcewise
 
@@ -95,6 +96,7 @@ def test_a_forms_values_stand_by_their_labels(drawn):
     def page(canvas):
         put(canvas, [(72, 700, "Vessel:"), (72, 660, "Berth:"), (72, 620, "Insured:"), (72, 580, "Paid:")])
         form = canvas.acroForm
+        form.textfield(name="pin", value="secret", fieldFlags="password", x=200, y=400, height=18)
         form.textfield(name="vessel", value="Grey Heron", x=200, y=694, height=18)
         form.choice(name="berth", value="East", options=["West", "East"], x=200, y=654, height=18)
         form.checkbox(name="insured", checked=True, x=200, y=616, size=14)
@@ -121,6 +123,9 @@ def test_line_numbers_go_but_a_tables_row_numbers_stay(drawn):
     assert read(drawn(lambda canvas: put(canvas, numbers + lines(*PROSE))))[0] == "\n".join(PROSE)
     teams = lines("Rovers", "United", "Town", "City", "Albion", "Athletic")
     assert read(drawn(lambda canvas: put(canvas, numbers + teams)))[0].startswith("21 | Rovers\n22 | United")
+    years = lines(*map(str, range(2015, 2021)), x=30)
+    assert read(drawn(lambda canvas: put(canvas, years + lines(*PROSE))))[0].startswith("2015")
+    assert read(drawn(lambda canvas: put(canvas, numbers + lines(*map(str.lower, PROSE)))))[0].startswith("21")
 
 
 def test_text_that_is_printed_over_itself_is_read_once(drawn):
@@ -174,3 +179,24 @@ def test_only_an_answer_that_cites_a_doubtful_page_carries_its_warning(drawn, mo
         server.script = lambda call, reply=reply: reply
         answer = sourcewise.ask(path, "What?", model=model)
         assert ["Page 2: ticks" in warning for warning in answer.warnings] == warned
+
+
+def test_a_stroke_through_part_of_a_word_is_warned_of(drawn):
+    def page(canvas):
+        canvas.drawString(72, 700, "3060 days")
+        canvas.line(72, 703, 72 + canvas.stringWidth("30"), 703)
+
+    text, (warning,) = read(drawn(page))
+    assert (text, warning.startswith("Page 1: struck-out text touches")) == ("3060 days", True)
+
+
+def test_wrapped_cells_stay_one_row_and_merged_cells_are_warned_of(tmp_path):
+    def gridded(rows, *spans):
+        style = [("GRID", (0, 0), (-1, -1), 0.5, "black"), *(("SPAN", (0, first), (0, last)) for first, last in spans)]
+        SimpleDocTemplate(str(tmp_path / "t.pdf")).build([Table(rows, style=style)])
+        return read(tmp_path / "t.pdf")
+
+    text, warnings = gridded([[f"Acme {at}\nTrading\nLtd", "High St\nLeeds\nEngland"] for at in "ABC"])
+    assert (text.splitlines()[0], warnings) == ("Acme A Trading Ltd | High St Leeds England", [])
+    rows = [["Region", "Town"], ["North", "Leeds"], ["", "York"], ["South", "Deal"], ["", "Rye"]]
+    assert ["span rows" in warning for warning in gridded(rows, (1, 2), (3, 4))[1]] == [True]

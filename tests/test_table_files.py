@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import zipfile
+from decimal import Decimal
 
 import openpyxl
 import pandas as pd
@@ -373,7 +374,7 @@ def test_headers_of_several_rows(write, workbook):
 
 
 def test_tables_side_by_side_are_two(write):
-    own = write("t.csv", "Ship,Crew,,Port,Fee\nHeron,9,,Hull,20\nTern,4,,Oslo,35\n,,,Leith,5\n")
+    own = write("t.csv", "Ship,Crew,,Port,Fee\nHeron,9,,Hull,20\nTern,4,,Oslo,35\n,,,Leith,2\n,,,Rye,3\n")
     for path, sums in ((CASES / "xlsx-side-by-side.xlsx", [60, 12]), (own, [13, 60])):
         described = sourcewise.open_source(path).describe(dump=True)
         assert [sum(row[1] for row in table["rows"]) for table in described["tables"]] == sums
@@ -393,7 +394,14 @@ def test_midnight_on_the_last_day_is_within_a_range_of_days(cli, write):
 
 @pytest.mark.parametrize(
     ("name", "value", "is_warned"),
-    [("Order date", "2021-03-14", True), ("shipped", 44269, True), ("salary", 44269, False)],
+    [
+        ("Order date", "2021-03-14", True),
+        ("shipped", 44269, True),
+        ("Day", 44269, True),
+        ("Balance at date", 44269, False),
+        ("Valued at", 44269, False),
+        ("date_id", 44269, False),
+    ],
 )
 def test_a_date_serial_is_told_by_its_columns_name(write, name, value, is_warned):
     _, rows, warnings = read(write("t.csv", f"id,{name}\na,44269\nb,44300\n"))
@@ -438,3 +446,27 @@ def test_another_format_is_refused_by_its_name(cli, write, name, content, phrase
 )
 def test_a_small_file_in_a_code_page_reads_right(write, text, encoding):
     assert read(write("t.csv", f"name,n\n{text},1\nOslo,2\n".encode(encoding)))[1][0][0] == text
+
+
+def test_a_spacer_column_and_a_total_do_not_divide_a_table(write):
+    ledger = "Date,Ref,,Payee,Amount\n2031-01-02,a,,Ann,8\n2031-01-03,b,,Bo,10\n,,,Total,18\n"
+    assert read(write("t.csv", ledger))[0] == ["Date", "Ref", "Payee", "Amount"]
+
+
+def test_parquet_keeps_exact_numbers_and_a_named_index(tmp_path):
+    columns = {"id": [Decimal(10**17 + 1), Decimal(10**17 + 2)], "price": pd.array([19.99, 5.5], "float32")}
+    pd.DataFrame(columns, pd.RangeIndex(2021, 2023, name="year")).to_parquet(tmp_path / "t.parquet")
+    assert read(tmp_path / "t.parquet") == (
+        ["year", "id", "price"],
+        [[2021, 10**17 + 1, 19.99], [2022, 10**17 + 2, 5.5]],
+        "",
+    )
+
+
+def test_a_late_accent_decides_the_encoding(write, monkeypatch):
+    monkeypatch.setattr("sourcewise.sources.encoding.SAMPLE_BYTES", 200)
+    assert read(write("t.csv", ("name,n\n" + "Oslo,2\n" * 90 + "Müller,1\n").encode("cp1252")))[1][-1] == ["Müller", 1]
+
+
+def test_the_number_that_does_not_fit_is_the_one_named(write):
+    assert "such as '11,2'" in column(write, ["14.8", "16.1", "11,2"], decimal="point")[1]

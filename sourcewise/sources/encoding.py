@@ -18,7 +18,9 @@ def detect_encoding(path: Path) -> tuple[str, bool]:
     import chardet
 
     with path.open("rb") as file:
-        sample = file.read(2 * SAMPLE_BYTES).translate(None, _HARMLESS_CONTROLS)
+        while (sample := file.read(SAMPLE_BYTES)).isascii() and b"\0" not in sample and file.peek(1):
+            pass  # these bytes fit any code page
+        sample = (sample + file.read(SAMPLE_BYTES)).translate(None, _HARMLESS_CONTROLS)
     guesses = chardet.detect_all(
         sample,
         encoding_era=chardet.EncodingEra.MODERN_WEB,

@@ -6,9 +6,9 @@ from typing import Any
 from sourcewise.core.text import one_line
 from sourcewise.sources.documents.document import Extracted, FilePage
 from sourcewise.sources.documents.html import RAISED, STRUCK, WIDEST_CELL, row_text
+from sourcewise.sources.documents.mail import attachment_warnings
 
 SPEAKER_NOTES = "Notes: "
-NAMES_SHOWN = 5
 
 
 def extracted_from(document: Any, pictures: int, *, has_slides: bool, is_mail: bool) -> Extracted:
@@ -19,18 +19,18 @@ def extracted_from(document: Any, pictures: int, *, has_slides: bool, is_mail: b
         if has_slides and (slide := _slide_of(document, item)) and slide not in (each.number for each in pages[-1:]):
             pages.append(FilePage(sum(map(len, parts)), slide, None, is_slide=True))
         parts += (f"{block}\n\n" for block in text.blocks(item) if block.strip())
-    pictures += sum(not _chart_of(each) for each in document.pictures if each.content_layer != "invisible")
+    pictures += sum(not _chart_of(each) for each in document.pictures if each.content_layer == "body")
     attached = [
         each.text for group in document.groups if group.name == "attachments" for each in _children(document, group)
     ]
     whole, hidden = "".join(parts).removesuffix("\n\n"), sorted(text.hidden_slides)
     warnings = {
         f"Pictures and embedded files ({pictures:,}) were not read.": pictures,
-        f"Attachments were not read: {', '.join(attached[:NAMES_SHOWN])}. Save them, and name them too.": attached,
-        f"What is hidden on slides {', '.join(map(str, hidden))} was left out.": hidden,
+        f"Hidden slides or shapes were left out (slide {', '.join(map(str, hidden))}).": hidden,
         "Some symbols could not be read, and stand as \ufffd.": "\ufffd" in whole,
     }
-    return Extracted(whole, tuple(warning for warning, applies in warnings.items() if applies), tuple(pages))
+    applying = (warning for warning, applies in warnings.items() if applies)
+    return Extracted(whole, (*applying, *attachment_warnings(attached)), tuple(pages))
 
 
 class _Text:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any
 
 from sourcewise.core.errors import InputError
@@ -65,10 +66,13 @@ def html_text(html: str, name: str = "The page") -> str:
     tree = LexborHTMLParser(html)
     for node in reversed(tree.css(_UNSEEN)):
         # A script would have shown a hidden page. MathML is hidden where a picture of it is shown instead.
-        if node.tag not in ("html", "body") and [each.tag for each in node.iter()] != ["math"]:
+        is_pictured = "style" in node.attributes and [each.tag for each in node.iter()] == ["math"]
+        if node.tag not in ("html", "body") and not is_pictured:
             node.decompose()
     write_out_formulas(tree)
     _write_out_controls(tree)
+    for node in tree.css("td > img[alt]:only-child"):  # such as a tick
+        node.insert_before("" if node.parent and node.parent.text().strip() else node.attributes["alt"] or "")
     for node in tree.css("sup"):
         node.insert_before(RAISED)
     for node in tree.css("s, strike"):
@@ -80,8 +84,12 @@ def html_text(html: str, name: str = "The page") -> str:
         items = (item for item in listing.iter() if item.tag == "li")
         for number, item in enumerate(items, _whole_number(listing, "start")):
             if first := next((each for each in item.traverse(include_text=True) if _has_words(each)), None):
-                first.insert_before(f"{number}. ")
+                first.insert_before(f"{_list_label(number, listing.attributes.get('type'))}. ")
     return "\n\n".join(_blocks(tree.root))
+
+
+def _list_label(number: int, style: str | None) -> str:
+    return chr(ord(style) + number - 1) if style in ("a", "A") and 0 < number <= len(ascii_lowercase) else str(number)
 
 
 def _write_out_controls(tree: Any) -> None:

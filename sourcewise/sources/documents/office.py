@@ -1,8 +1,10 @@
-"""Word files, slides, mail and e-books, through docling."""
+"""Word files, slides, Outlook mail and e-books, through docling."""
 
 import io
-import logging
+import math
+import re
 import zipfile
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from sourcewise.sources.documents import word
 from sourcewise.sources.documents.converted import extracted_from
 from sourcewise.sources.documents.document import Extracted
 from sourcewise.sources.documents.formulas import plain_latex
+from sourcewise.sources.documents.html import RAISED, STRUCK, html_text
 from sourcewise.sources.options import ReadOptions
 
 FORMATS = {
@@ -20,20 +23,26 @@ FORMATS = {
     ".odt": ("odt", "an OpenDocument text"),
     ".odp": ("odp", "a presentation"),
     ".epub": ("epub", "an e-book"),
-    ".eml": ("eml", "a mail"),
     ".msg": ("msg", "an Outlook mail"),
 }
 LARGEST_TEXT_BYTES = 50 << 20
 LARGEST_BYTES = 500 << 20
 MOST_MEMBERS = 20_000
 DEEPEST = 256  # libxml2's own limit
-_MARKUP = (".xml", ".rels", ".opf", ".xhtml", ".html", ".htm")
+MOST_REPEATED_CELLS = 100_000
+_CHAPTERS = (".xhtml", ".html", ".htm")
+_MARKUP = (".xml", ".rels", ".opf", *_CHAPTERS)
+_SLIDE = re.compile(r"ppt/(slides|notesSlides)/[^/]+\.xml")
+_EMPTY_ELEMENT = re.compile(r"<((?!br\b)[\w:]++)([^<>]*)/>")
+_REPEATS = (rb"number-rows-repeated=.(\d{1,12})", rb"number-columns-repeated=.(\d{1,12})")
 _OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
 
 
 def read_office(path: Path, options: ReadOptions) -> Extracted:
+    from sourcewise.sources.documents.docling_backends import converted
+
     suffix, name = FORMATS[suffix_by_content(path)]
-    is_mail = suffix in ("eml", "msg")
+    is_mail = suffix == "msg"
     if path.stat().st_size > (most := LARGEST_TEXT_BYTES if is_mail else LARGEST_BYTES):
         raise InputError(f"{path} is past the limit of {most >> 20} MB for {name}. Divide it, or save it as PDF.")
     content, pictures = path.read_bytes(), 0
@@ -43,27 +52,14 @@ def read_office(path: Path, options: ReadOptions) -> Extracted:
         if not is_mail:
             content, pictures = _prepared(content, path)
         read = extracted_from(
-            _converted(content, suffix), pictures, has_slides=suffix in ("pptx", "odp"), is_mail=is_mail
+            converted(content, suffix), pictures, has_slides=suffix in ("pptx", "odp"), is_mail=is_mail
         )
     except InputError:
         raise
     except Exception as error:  # each of docling's parsers has errors of its own
         cause = f" ({error})" if isinstance(error, DAMAGED[:3]) else ""
         raise InputError(f"{path} is damaged, or is not {name}{cause}. Open it and save it again.") from error
-    return read._replace(text=plain_latex(read.text)) if suffix == "docx" else read
-
-
-def _converted(content: bytes, suffix: str) -> Any:
-    from docling.datamodel.backend_options import EmailBackendOptions
-    from docling.datamodel.base_models import DocumentStream, InputFormat
-    from docling.document_converter import DocumentConverter, EmailFormatOption
-
-    for library in ("docling", "docling_core", "mailparser"):
-        logging.getLogger(library).setLevel(logging.CRITICAL)
-    mail = EmailFormatOption(backend_options=EmailBackendOptions(list_attachments=True))
-    wanted = InputFormat.EMAIL if suffix in ("eml", "msg") else InputFormat(suffix)
-    converter = DocumentConverter([wanted], {InputFormat.EMAIL: mail})
-    return converter.convert(DocumentStream(name=f"source.{suffix}", stream=io.BytesIO(content))).document
+    return read._replace(text=plain_latex(read.text)) if suffix == "docx" and b"oMath>" in content else read
 
 
 def _prepared(content: bytes, path: Path) -> tuple[bytes, int]:
@@ -74,15 +70,33 @@ def _prepared(content: bytes, path: Path) -> tuple[bytes, int]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive, zipfile.ZipFile(out, "w") as copy:
         _check_size(archive.infolist(), path)
         for member in archive.infolist():
-            data = archive.read(member)
-            if member.filename.lower().endswith(_MARKUP):
-                _check_depth(data, path)
-            if member.filename in word.PARTS:
+            name, data = member.filename, archive.read(member)
+            if name.lower().endswith(_MARKUP):
+                _check_markup(data, path)
+            if name.lower().endswith(_CHAPTERS):
+                data = _as_paragraphs(data, path)
+            elif name in word.PARTS or _SLIDE.fullmatch(name):
                 root = etree.fromstring(data, etree.XMLParser(resolve_entities=False))
-                pictures += word.spelled_out(root)
+                pictures += word.spelled_out(root) if name in word.PARTS else _mark_slide(root)
                 data = etree.tostring(root)
-            copy.writestr(member.filename, data)
+            copy.writestr(name, data)
     return out.getvalue(), pictures
+
+
+def _as_paragraphs(chapter: bytes, path: Path) -> bytes:
+    """Our own reader keeps formulas, list labels and tables within tables. It takes `<title/>` for an opening tag."""
+    text = html_text(_EMPTY_ELEMENT.sub(r"<\1\2></\1>", chapter.decode(errors="replace")), str(path))
+    body = "".join(f"<p>{escape(block)}</p>" for block in text.split("\n\n")).replace("\n", "<br/>")
+    return f'<html><head><meta charset="utf-8"/></head><body>{body}</body></html>'.encode()
+
+
+def _mark_slide(root: Any) -> int:
+    for style in root.iter("{*}rPr"):
+        if (text := style.getparent().find("{*}t")) is not None and (text.text or "").strip():
+            stroke = STRUCK * (style.get("strike", "noStrike") != "noStrike")
+            is_raised = style.get("baseline", "0")[:1] not in "-0"
+            text.text = stroke + RAISED * is_raised + text.text + stroke
+    return 0
 
 
 def _check_size(members: list[zipfile.ZipInfo], path: Path) -> None:
@@ -94,9 +108,11 @@ def _check_size(members: list[zipfile.ZipInfo], path: Path) -> None:
         )
 
 
-def _check_depth(markup: bytes, path: Path) -> None:
+def _check_markup(markup: bytes, path: Path) -> None:
     from lxml import etree
 
+    if math.prod(max(map(int, re.findall(each, markup)), default=1) for each in _REPEATS) > MOST_REPEATED_CELLS:
+        raise InputError(f"{path} has a table past the limit of {MOST_REPEATED_CELLS:,} cells. Save it as PDF.")
     try:
         for _, element in etree.iterparse(io.BytesIO(markup), resolve_entities=False):
             element.clear()

@@ -48,6 +48,8 @@ def _value(pdf: Any, annotation: Any, kind: int) -> str:
     field = raw.FPDFAnnot_GetFormFieldType(pdf.formenv, annotation)
     if field in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
         return BOXES[bool(raw.FPDFAnnot_IsChecked(pdf.formenv, annotation))]
+    if raw.FPDFAnnot_GetFormFieldFlags(pdf.formenv, annotation) & raw.FPDF_FORMFLAG_TEXT_PASSWORD:
+        return ""
     options = range(raw.FPDFAnnot_GetOptionCount(pdf.formenv, annotation))
     chosen = [at for at in options if raw.FPDFAnnot_IsOptionSelected(pdf.formenv, annotation, at)]
     labels = ", ".join(_text(raw.FPDFAnnot_GetOptionLabel, pdf.formenv, annotation, at) for at in chosen)

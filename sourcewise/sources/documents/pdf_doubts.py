@@ -7,6 +7,8 @@ from sourcewise.sources.documents.html import CELL_BORDER
 TICKS = "ticks are drawn in boxes, and which boxes are ticked was not read."
 MIRRORED = "the text is mirrored, so its lines may be in reverse order."
 COLUMNS = "texts stand side by side, and their lines may have been interleaved."
+MERGED = "a table has cells that span rows, so its rows may have been joined or labelled wrongly."
+STRUCK_IN_PART = "struck-out text touches other text, and which of it is struck out was not read."
 RIGHT_TO_LEFT = "right-to-left lines hold Latin words, figures or columns, whose order may be wrong."
 UNMAPPED = "some lines cannot be read, since their font does not say which letters it shows. Run OCR on the file."
 _RIGHT_TO_LEFT = re.compile("[\u05d0-\u05ea\u0620-\u064a\ufb1d-\ufdff\ufe70-\ufefc]{2}")

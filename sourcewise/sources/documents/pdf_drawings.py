@@ -11,6 +11,8 @@ from sourcewise.sources.documents.pdf_runs import Run, upright
 MOST_PATHS = 3000
 MOST_MARKS = 300
 THICKEST_RULE = 4
+WIDEST_STOP = 0.4
+"""Of a line's height: a full stop or a comma after struck-out words is often spared."""
 SHORTEST_FRAME = 60
 SMALLEST_BOX, LARGEST_BOX = 5, 20
 
@@ -39,19 +41,21 @@ class Drawings:
         start, end = (bisect_left(self._uprights, (edge,)) for edge in (since - slack, word.left + slack))
         return any(bottom < word.middle < top for _, bottom, top in self._uprights[start:end])
 
-    def strike_out(self, words: list[Run], annotated: list[Run]) -> None:
-        """Mark the words that a line runs through. One that goes on past them is a chart's or a table's."""
+    def strike_out(self, words: list[Run], annotated: list[Run]) -> bool:
+        """Mark the words that a line runs through, and say whether one runs through only part of a word."""
         by_height = sorted(words, key=lambda word: word.middle) if self.rules or annotated else []
-        middles = [word.middle for word in by_height]
+        middles, is_partial = [word.middle for word in by_height], False
         for rule in (*self.rules, *annotated):
-            near = by_height[
-                bisect_left(middles, rule.middle - THICKEST_RULE) : bisect_left(middles, rule.middle + THICKEST_RULE)
-            ]
-            struck = sorted((word for word in near if _runs_through(rule, word)), key=lambda word: word.left)
-            is_theirs = struck and rule.width < sum(word.width + word.height for word in struck)
-            if is_theirs and not struck[0].text.startswith(STRUCK):
-                struck[0].text = STRUCK + struck[0].text
-                struck[-1].text += STRUCK
+            start, end = (bisect_left(middles, rule.middle + by) for by in (-THICKEST_RULE, THICKEST_RULE))
+            crossed = sorted((word for word in by_height[start:end] if _runs_through(rule, word)), key=lambda w: w.left)
+            if rule.width >= sum(word.width + word.height for word in crossed):
+                continue  # a line that goes on past the words is a chart's or a table's
+            if any(word.width - _covered(rule, word) > word.height * WIDEST_STOP for word in crossed):
+                is_partial = True
+            elif not crossed[0].text.startswith(STRUCK):
+                crossed[0].text = STRUCK + crossed[0].text
+                crossed[-1].text += STRUCK
+        return is_partial
 
     def has_a_ticked_box_beside(self, words: list[Run]) -> bool:
         boxes = (box for box, _ in self._marks if box.height > SMALLEST_BOX and abs(box.width - box.height) < 2)
@@ -73,8 +77,12 @@ def _is_a_frame(box: Run, path: Any) -> bool:
 
 
 def _runs_through(rule: Run, word: Run) -> bool:
-    covered = min(rule.right, word.right) - max(rule.left, word.left)
-    return abs(rule.middle - word.middle) < word.height / 6 and covered > word.width / 2
+    is_level = abs(rule.middle - word.middle) < word.height / 6
+    return is_level and _covered(rule, word) > min(word.width, word.height) / 2
+
+
+def _covered(rule: Run, word: Run) -> float:
+    return min(rule.right, word.right) - max(rule.left, word.left)
 
 
 def _ticks(mark: Run, path: Any, box: Run) -> bool:

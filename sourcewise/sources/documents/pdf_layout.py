@@ -15,6 +15,8 @@ FEWEST_LINES_IN_A_COLUMN = 3
 FEWEST_WORDS_IN_A_COLUMNS_LINE = 3.5
 FEWEST_WORDS_OF_PROSE = 6
 FEWEST_NUMBERED_LINES = 5
+LINES_DOWN_A_PAGE = 15
+YEARS = range(1800, 2100)
 WIDEST_GUTTER = 40
 NEARBY_PAGES = 4
 LINES_IN_A_MARGIN = 2
@@ -39,7 +41,7 @@ class Sheet:
 
 def page_text(sheet: Sheet) -> str:
     """Columns one after another. A line ends as it is printed, and a blank line ends a paragraph."""
-    runs = _unnumbered(with_ruled_rows_joined(sheet.runs, sheet.rules))
+    runs = _unnumbered(with_ruled_rows_joined(sheet.runs, sheet.rules, sheet.doubts))
     columns = list(map(lines_of_runs, _columns(runs, whole_rules(sheet.rules))))
     side_by_side = sum(sum(map(_is_prose, line)) > 1 for column in columns for line in column if line[1:])
     if side_by_side >= FEWEST_LINES_IN_A_COLUMN:
@@ -73,7 +75,9 @@ def _unnumbered(runs: list[Run]) -> list[Run]:
     texts = [line[1].text for line in numbered if line[1:]]
     run_on = sum(text[0].islower() and count_words(text) > 2 for text in texts)
     is_a_table = sum(len(line) > 2 for line in numbered) > len(texts) / 2
-    numbers = set() if is_a_table or run_on < len(texts) / 8 else {id(line[0]) for line in numbered}
+    is_a_list = len(numbered) < LINES_DOWN_A_PAGE and not any(text[0].isupper() for text in texts)
+    is_prose = run_on >= len(texts) / 8 and not (is_a_table or is_a_list or int(numbered[0][0].text) in YEARS)
+    numbers = {id(line[0]) for line in numbered if is_prose}
     return [run for run in runs if id(run) not in numbers]
 
 

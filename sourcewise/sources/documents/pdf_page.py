@@ -43,8 +43,8 @@ def read_page(pdf: Any, at: int) -> tuple[Sheet, bool]:
         words, aside = _words(text_page, list(zip(found, tilts, strict=True)), turns)
 
         drawn, (filled, strikes) = Drawings(page, turns), annotations_of(pdf, page, turns)
-        drawn.strike_out(words, strikes)
         doubts = {
+            pdf_doubts.STRUCK_IN_PART: drawn.strike_out(words, strikes),
             pdf_doubts.TICKS: drawn.has_a_ticked_box_beside(words),
             pdf_doubts.MIRRORED: bool(words) and words[0].top < words[-1].top and _is_mirrored(text_page, found[0]),
         }

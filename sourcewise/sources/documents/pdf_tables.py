@@ -5,6 +5,7 @@ from collections import defaultdict
 from itertools import groupby, pairwise
 
 from sourcewise.sources.documents.html import row_text
+from sourcewise.sources.documents.pdf_doubts import MERGED
 from sourcewise.sources.documents.pdf_runs import Run, lines_of_runs
 
 FEWEST_RULES = 4
@@ -12,45 +13,52 @@ MOST_LINES_IN_A_ROW = 8
 _FIGURE = re.compile(r"[^\w(]*\d[\W\d]*|\(\d[\W\d]*\)")
 
 
-def with_ruled_rows_joined(runs: list[Run], rules: list[Run]) -> list[Run]:
+def with_ruled_rows_joined(runs: list[Run], rules: list[Run], doubts: list[str]) -> list[Run]:
     """What lies between two rules of a table is one row however its cells wrap, unless its lines are plainly rows."""
     tables: dict[tuple[int, int], list[Run]] = defaultdict(list)
-    for rule in whole_rules(rules):
+    for rule in (rules := whole_rules(rules)):
         tables[round(rule.left / 6), round(rule.right / 6)].append(rule)
     for ruled in (each for each in tables.values() if len(each) >= FEWEST_RULES):
-        bands = [[run for run in runs if _lies_between(run, upper, lower)] for upper, lower in pairwise(ruled)]
-        rows = [band for band in bands if 0 < len(lines_of_runs(band)) <= MOST_LINES_IN_A_ROW]
-        if len(columns := _columns(rows)) > 1:
-            taken = {id(run) for row in rows for run in row}
+        left, right = ruled[0].left, ruled[0].right
+        inner = [each for each in rules if ruled[-1].top < each.top < ruled[0].top and left + 6 < each.left]
+        if sum(abs(each.right - right) < 1 for each in inner) > 1 and MERGED not in doubts:
+            doubts.append(MERGED)
+        bands = [
+            (band, upper.top - lower.top)
+            for upper, lower in pairwise(ruled)
+            if (band := [run for run in runs if _lies_between(run, upper, lower)])
+            and len(lines_of_runs(band)) <= MOST_LINES_IN_A_ROW
+        ]
+        if len(columns := _columns([band for band, _ in bands])) > 1:
+            taken = {id(run) for band, _ in bands for run in band}
             runs = [run for run in runs if id(run) not in taken]
-            runs += [
-                _row(row, columns, ruled[0].left, ruled[0].right) for band in rows for row in _rows_in(band, columns)
-            ]
+            runs += [_row(row, columns, left, right) for band in bands for row in _rows_in(*band, columns)]
     return runs
 
 
-def _rows_in(band: list[Run], columns: list[float]) -> list[list[Run]]:
-    """A figure does not wrap, so one under another starts a row. So does each of many full lines with capitals."""
+def _rows_in(band: list[Run], height: float, columns: list[float]) -> list[list[Run]]:
+    """A figure does not wrap, so one under another starts a row."""
     lines, rows = lines_of_runs(band), list[list[Run]]()
-    are_full = all(len(line) == len(columns) and not any(run.text[0].islower() for run in line) for line in lines)
+    if _are_rows(lines, height, columns):
+        return lines
     for line in lines:
         figures = {_column_of(run, columns) for run in line[1:] if _FIGURE.fullmatch(run.text)}
-        is_labelled = _column_of(line[0], columns) == 0
         above = {_column_of(run, columns) for row in rows[-1:] for run in row if any(map(str.isdigit, run.text))}
-        is_after_a_title = (
-            bool(rows)
-            and len(rows[-1]) == 1
-            and sum(rows[-1][0].left < edge < rows[-1][0].right for edge in columns) > 1
-        )
-        if (
-            not rows
-            or is_after_a_title
-            or (are_full and lines[2:])
-            or (figures & above and (is_labelled or len(figures) > 1))
-        ):
+        is_labelled = _column_of(line[0], columns) == 0
+        if not rows or _is_a_title(rows[-1], columns) or (figures & above and (is_labelled or len(figures) > 1)):
             rows.append([])
         rows[-1] += line
     return rows
+
+
+def _are_rows(lines: list[list[Run]], height: float, columns: list[float]) -> bool:
+    """Several full lines with capitals, as far from a rule as from each other. Wrapped lines stand closer."""
+    are_full = all(len(line) == len(columns) and not any(run.text[0].islower() for run in line) for line in lines)
+    return are_full and bool(lines[2:]) and height < (lines[0][0].top - lines[1][0].top) * (len(lines) + 0.3)
+
+
+def _is_a_title(row: list[Run], columns: list[float]) -> bool:
+    return len(row) == 1 and sum(row[0].left < edge < row[0].right for edge in columns) > 1
 
 
 def _column_of(run: Run, columns: list[float]) -> int:

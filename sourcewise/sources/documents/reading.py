@@ -11,6 +11,7 @@ from sourcewise.core.text import count_words
 from sourcewise.sources.archives import suffix_by_content
 from sourcewise.sources.documents.document import Document, Extracted, FilePage
 from sourcewise.sources.documents.html import looks_like_html, read_html
+from sourcewise.sources.documents.mail import read_mail
 from sourcewise.sources.documents.office import FORMATS, read_office
 from sourcewise.sources.documents.pdf import read_pdf
 from sourcewise.sources.documents.plain import read_captions, read_json_transcript, read_text
@@ -21,6 +22,7 @@ Reader = Callable[[Path, ReadOptions], Extracted]
 DOCUMENT_READERS: dict[str, Reader] = {
     ".pdf": read_pdf,
     **dict.fromkeys(FORMATS, read_office),
+    ".eml": read_mail,
     **dict.fromkeys((".html", ".htm", ".xhtml"), read_html),
     **dict.fromkeys((".vtt", ".srt"), read_captions),
     **dict.fromkeys((".md", ".markdown", ".rst", ".log"), read_text),

@@ -16,12 +16,17 @@ _SYMBOLS = {
 
 def spelled_out(root: Any) -> int:
     """Change one of the file's `PARTS` in place. Returns how many pictures and embedded files were taken out."""
+    from lxml import etree
+
+    etree.strip_tags(root, f"{W}customXml")
+    for prompt in root.iterfind(f".//{W}sdtPr/{W}showingPlcHdr/../../{W}sdtContent//{W}t"):  # of an unfilled field
+        prompt.text = ""
     for field in list(root.iter(f"{W}ffData")):
         _show_state(field)
     for run in root.iter(f"{W}r"):
         _spell_symbols(run)
         _mark(run)
-    # docling would start LibreOffice to draw them. Text boxes and charts, whose content it reads, stay.
+    # Text boxes and charts, whose content docling reads, stay.
     drawn = [
         each for each in root.iter(f"{W}drawing", f"{W}pict", f"{W}object", f"{W}altChunk") if not _holds_text(each)
     ]

@@ -25,15 +25,12 @@ MISSING = frozenset({"-", "--", "–", "—", "?", ".", "..", "na", "n/a", "n.a.
 _PLAIN_INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,17})\n)*+")
 _PLAIN_DECIMALS = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,14})(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?\n)*+")
 _SERIAL = re.compile(r"[0-9]{5}(?:[.,][0-9]+)?")
-_DATE_ENDING = re.compile(
-    r"(.+ (?<! to ))?(birth)?date|.*datum|fecha( .+)?|day|dob|birthday|timestamp|datetime|.+ed (at|on)"
+_EVENTS = "born|closed|created|delivered|due|end|expire|hired|joined|opened|ordered|shipped|signed|start|updated"
+_A_DATE = re.compile(
+    rf"(?!.* (to|at|on|by) )(.+ )?(birth)?date|date (of .+|{_EVENTS})|({_EVENTS}) (at|on)"
+    r"|.*datum|fecha( .+)?|dob|birthday|timestamp|datetime"
 )
-_EVENT_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        "born closed created delivered due end expire hired joined opened ordered shipped signed start updated when",
-    )
-)
+_MAYBE_A_DATE = re.compile(rf"{_EVENTS}|when|day")
 _CODE = re.compile(r"0[0-9]+|[0-9]{19,}|\+[0-9 ]{8,}")
 
 
@@ -45,10 +42,14 @@ class Readings:
     count: int = 0
     telling: str = ""
     """A cell that means different things, or nothing, under different conventions."""
+    against: dict[str, str] = field(default_factory=dict)
+    """The first cell that rules each convention out."""
 
     def add(self, text: str, meanings: dict[str, Any]) -> None:
         self.count += 1
-        self.allowed &= meanings.keys()
+        if not self.allowed <= meanings.keys():
+            self.against |= dict.fromkeys(self.allowed - meanings.keys(), text)
+            self.allowed &= meanings.keys()
         if not self.telling and (len(meanings) == 1 or len(set(meanings.values())) > 1):
             self.telling = text
 
@@ -154,13 +155,12 @@ def with_serials_read(name: str, profile: Profile, typed: Typed) -> Typed:
     """Only its name tells a column of date serials from one of amounts."""
     if profile.is_empty or not profile.are_serials:
         return typed
-    said = name_words(name)
-    if said[-1:] and (said[0] == "date" or _DATE_ENDING.fullmatch(" ".join(said))):
-        warning = "holds a spreadsheet's numbers for days, which were read as dates."
+    if _A_DATE.fullmatch(said := " ".join(name_words(name))):
+        warning = "seems to hold a spreadsheet's numbers for days, and was read as dates. If not, rename it."
         return Typed("date", lambda cell: date_of_serial(_serial(cell)) if cell else None, warning=warning)
-    if len(said) == 1 and said[0] in _EVENT_WORDS:
+    if _MAYBE_A_DATE.fullmatch(said):
         return replace(
-            typed, warning="may hold a spreadsheet's numbers for days. To read them so, put `date` in its name."
+            typed, warning="may hold a spreadsheet's numbers for days. To read them so, end its name in `date`."
         )
     return typed
 
@@ -201,9 +201,8 @@ def _number_column(profile: Profile, stated: str | None, elsewhere: str | None, 
         stray = repr(profile.first_text) if profile.first_text else "dates"
         warning = f"holds numbers and also text, such as {stray}, which was kept. Sums, means and maxima may be off."
     elif mark not in numbers.allowed:
-        warning = (
-            f"has numbers such as {numbers.telling!r} that do not fit --decimal {mark!r}; they were kept as typed."
-        )
+        misfit = numbers.against[mark]
+        warning = f"has numbers such as {misfit!r} that do not fit --decimal {mark!r}; they were kept as typed."
     telling = read_number(numbers.telling)
     is_real = profile.has_fractions or bool(telling and isinstance(telling.values.get(mark), float))
     convert = (

@@ -44,10 +44,12 @@ def stored_number(value: float) -> Stored:
 
 def cell_of(value: Any) -> str:
     """A typed value, as a DataFrame or a Parquet file holds it."""
-    if value is None or value != value:
+    if value is None or (isinstance(value, Real | Decimal) and value != value):
         return ""
+    if isinstance(value, Decimal):
+        return Stored(f"{value:f}")
     if isinstance(value, datetime):
         return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
-    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+    if isinstance(value, Real) and not isinstance(value, bool):
         return stored_number(int(value) if isinstance(value, Integral) else float(value))
     return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else str(value)

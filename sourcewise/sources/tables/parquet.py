@@ -22,13 +22,29 @@ def parquet_grids(path: Path, options: ReadOptions) -> list[Grid]:
                 if (cells := file.metadata.num_rows * file.metadata.num_columns) > MOST_CELLS:
                     raise InputError(f"{path} has {cells:,} cells, past the limit of {MOST_CELLS:,}. Divide it.")
                 tables = (_flat(pyarrow.table(batch)) for batch in file.iter_batches(ROWS_IN_A_BATCH))
-                values = (row for table in tables for row in zip(*(each.to_pylist() for each in table), strict=True))
-                yield 0, _flat(file.schema_arrow.empty_table()).column_names
+                values: Iterator[tuple[Any, ...]] = (
+                    row for table in tables for row in zip(*map(_values, table), strict=True)
+                )
+                names = _flat(file.schema_arrow.empty_table()).column_names
+                for index in (file.schema_arrow.pandas_metadata or {}).get("index_columns", ()):
+                    if isinstance(index, dict) and index["name"]:  # evenly spaced, so pandas stored only its ends
+                        labels = range(index["start"], index["stop"], index["step"])
+                        names, values = [index["name"], *names], map(_after, labels, values)
+                yield 0, names
                 yield from enumerate((list(map(cell_of, row)) for row in values), 1)
-        except (pyarrow.ArrowException, OSError) as error:
+        except (pyarrow.ArrowException, OSError, UnicodeError, OverflowError) as error:
             raise InputError(f"{path} is damaged, or is not a Parquet file ({error}). Export it again.") from None
 
     return [Grid(path.stem, rows, str(path), header_is_first=True)]
+
+
+def _after(label: int, row: tuple[Any, ...]) -> tuple[Any, ...]:
+    return label, *row
+
+
+def _values(column: Any) -> Any:
+    """Widened as it is, a single-precision 19.99 would be 19.9899997711182."""
+    return (column.cast("string").cast("double") if column.type == "float" else column).to_pylist()
 
 
 def _flat(table: Any) -> Any:

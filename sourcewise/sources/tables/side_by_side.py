@@ -8,6 +8,8 @@ from sourcewise.sources.tables.grid import Grid, Row
 from sourcewise.sources.tables.headers import holds_values, is_value
 
 ROWS_SAMPLED = 1000
+ROWS_ON_ONE_SIDE = 1
+"""One table may have so many, such as a total."""
 WIDEST_SHEET = 200
 DIVIDED = "Tables that stand side by side were read as separate tables. To read them as one, name the --header-row."
 DOUBTED = (
@@ -37,7 +39,7 @@ def tables_side_by_side(grid: Grid) -> list[Grid]:
         # Without labels of its own, a block is only more columns, such as another year's.
         if not header[0].strip() or not (starts_alike or has_own_labels):
             continue
-        if starts_alike or left != right:
+        if starts_alike or len(set(left) ^ set(right)) > ROWS_ON_ONE_SIDE:
             first = replace(_part(grid, 0, cut), warnings=[*grid.warnings, DIVIDED])
             return [first, *tables_side_by_side(_part(grid, cut, None))]
         return [replace(grid, warnings=[*grid.warnings, DOUBTED])]

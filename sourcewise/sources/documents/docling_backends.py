@@ -1,0 +1,41 @@
+"""Docling's converter, set to start no other program and to keep a slide's placeholders in their order."""
+
+import io
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+from docling.backend.mspowerpoint_backend import MsPowerpointDocumentBackend
+from docling.backend.msword_backend import MsWordDocumentBackend
+from docling.datamodel.backend_options import EmailBackendOptions
+from docling.datamodel.base_models import DocumentStream, InputFormat
+from docling.document_converter import DocumentConverter, EmailFormatOption, PowerpointFormatOption, WordFormatOption
+
+
+class _Word(MsWordDocumentBackend):  # type: ignore[misc]
+    def convert(self) -> Any:
+        self.docx_to_pdf_converter_init = True  # or it looks for LibreOffice, to draw each shape
+        return super().convert()
+
+
+class _Slides(MsPowerpointDocumentBackend):  # type: ignore[misc]
+    def _get_libreoffice_converter(self) -> None:
+        return None
+
+    def _iter_shapes_by_position(self, shapes: Iterable[Any]) -> Any:
+        """A layout orders its placeholders for reading. By position, two columns with headings would interleave."""
+        placed = list(super()._iter_shapes_by_position(shapes := list(shapes)))
+        in_order = (each for each in shapes if each.is_placeholder)
+        return iter([next(in_order) if each.is_placeholder else each for each in placed])
+
+
+def converted(content: bytes, suffix: str) -> Any:
+    for library in ("docling", "docling_core", "mailparser"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    options = {
+        InputFormat.DOCX: WordFormatOption(backend=_Word),
+        InputFormat.PPTX: PowerpointFormatOption(backend=_Slides),
+        InputFormat.EMAIL: EmailFormatOption(backend_options=EmailBackendOptions(list_attachments=True)),
+    }
+    converter = DocumentConverter([InputFormat.EMAIL if suffix == "msg" else InputFormat(suffix)], options)
+    return converter.convert(DocumentStream(name=f"source.{suffix}", stream=io.BytesIO(content))).document
