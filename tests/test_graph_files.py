@@ -102,3 +102,7 @@ def test_a_file_in_two_encodings_is_a_shown_guess_or_names_its_line(cli, write):
     mixed = write("mixed.txt", PIPED.encode() + b"Caf\xe9|is_a|film\n")
     assert "was read as cp1252" in cli("inspect", mixed).out
     assert cli("inspect", mixed, "--encoding", "utf-8").refused(2, "line 3 is not valid utf-8")
+
+
+def test_a_title_that_a_spreadsheet_padded_does_not_make_a_graph_a_table(write):
+    assert sourcewise.open_source(write("g.txt", "Films||\n||\n" + PIPED)).triple_count == 2

@@ -78,7 +78,7 @@ def _is_prose(cell: str) -> bool:
 def _holds_triples(path: Path, options: ReadOptions) -> bool:
     """Three columns may be a table too. A table starts with a header, which is unlike the rows under it."""
     rows = [cells for _, cells in islice(filled_rows(DelimitedFile.sniff(path, options, width=3)), SAMPLE_ROWS)]
-    triples = [cells for cells in rows if len(cells) == 3]
+    triples = [cells for cells in rows if len(cells) == 3 and any(cells[1:])]
     if len(triples) <= len(rows) / 3:
         return False
     if order := column_order(triples[0]):

@@ -60,7 +60,9 @@ def _fills_gaps(upper: list[str], lower: list[str]) -> bool:
 
 def _ends_a_header(grid: Grid, above: Row, cells: list[str], body: list[list[str]]) -> bool:
     upper, valued = above[1], [column for column in range(len(cells)) if holds_values(body, column)]
-    if all(_UNIT.fullmatch(cell) if column in valued else not cell for column, cell in enumerate(cells) if cell):
+    if (filled := [at for at, cell in enumerate(cells) if cell.strip("-–")]) and all(
+        at in valued and _UNIT.fullmatch(cells[at]) for at in filled
+    ):
         return True
     is_merged = any(number == above[0] for number, _, _ in grid.spans)
     names_the_figures = valued and all(
@@ -95,7 +97,8 @@ def column_names(grid: Grid, header_rows: list[Row], width: int) -> list[str]:
 
 
 def _joined(levels: list[list[str]], width: int) -> list[str]:
-    return [" ".join(dict.fromkeys(level[column] for level in levels if level[column])) for column in range(width)]
+    names = (dict.fromkeys(level[column] for level in levels if level[column]) for column in range(width))
+    return [" ".join(each).removesuffix(" -") for each in names]
 
 
 def _by_blocks(groups: list[str], names: list[str]) -> list[str]:
