@@ -17,7 +17,7 @@ from sourcewise.programs.mixed import MixedSettings
 from sourcewise.programs.readagent.program import GistReader
 from sourcewise.programs.structgpt import readers
 from sourcewise.programs.texts import read_whole
-from sourcewise.signatures.documents import ChooseScope
+from sourcewise.signatures.documents import PART, WHOLE, ChooseScope
 from sourcewise.sources.documents.document import Document
 
 
@@ -30,7 +30,7 @@ class AutoOnDocument(Part):
 
     def __init__(self, settings: AutoSettings) -> None:
         super().__init__()
-        self.choose_scope = Stage(ChooseScope, "document.choose_scope", shows=("question",), k=settings.demos)
+        self.choose_scope = Stage(ChooseScope, "document.choose_scope", shows=("question", "kinds"), k=settings.demos)
         self.answer = TextAnswerer(settings)
         self.readagent = GistReader(settings, "document.readagent", answer=self.answer)
         self.retrieve = Retriever(settings, self.answer)
@@ -50,7 +50,7 @@ class AutoOnDocument(Part):
 
     def _needs_the_whole(self, question: str) -> bool:
         with suppress(*UNUSABLE_REPLY):
-            return bool(self.choose_scope(question=question).scope == "whole")
+            return bool(self.choose_scope(question=question, kinds=[PART, WHOLE]).asks_for == WHOLE)
         return False
 
 

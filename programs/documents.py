@@ -11,11 +11,13 @@ import dspy
 from sourcewise.core.answer import Answer
 from sourcewise.core.text import fold
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
-from sourcewise.lm.parts import Part
+from sourcewise.lm.parts import Part, runs_on_a_small_model
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.citing import Claim, cited_answer, quotations_in
 from sourcewise.programs.texts import Reading, TextSettings, answer_words, room_in, source_text
 from sourcewise.signatures.documents import (
+    BE_BRIEF,
+    BRIEF_EXAMPLES,
     NOT_FOUND,
     AnswerBriefly,
     AnswerFromText,
@@ -70,7 +72,10 @@ class TextAnswerer(Part):
     def _call(self, question: str, choices: Sequence[str], notes: str) -> tuple[dspy.Module, dict[str, Any]]:
         if choices and self.settings.show_options:
             return self.choose, {"question": question, "notes": notes, "options": list(choices)}
-        return self.write, {"question": question, "notes": notes, "most_words": answer_words(self.settings)}
+        inputs = {"question": question, "notes": notes, "most_words": answer_words(self.settings)}
+        if self.settings.answer_length == "brief" and runs_on_a_small_model(self.write):
+            inputs |= {"notes": f"{notes}\n{BE_BRIEF}".strip(), "fixed_demos": BRIEF_EXAMPLES}
+        return self.write, inputs
 
     def _quoted(self, reading: Reading, question: str, answer: str) -> list[str]:
         if self.settings.quotes and reading.passages:

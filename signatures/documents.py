@@ -1,6 +1,6 @@
 """The last stages of any program that reads a document."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import dspy
 
@@ -16,12 +16,16 @@ A_TYPICAL_ANSWER = (
 )
 
 
+PART = "something particular: a fact, name, place, event, opinion, aim or reason"
+WHOLE = "an overview of the whole text: its summary, outline, themes or main topics"
+
+
 class ChooseScope(dspy.Signature):
-    """Say how much of a long text is needed. part: the answer stands in a few passages that a search can find. whole:
-    all of the text bears on it, as on a summary, a theme or a development from start to end."""
+    """Say what kind of answer the question about a long text asks for."""
 
     question: str = dspy.InputField()
-    scope: Literal["part", "whole"] = dspy.OutputField()
+    kinds: list[str] = dspy.InputField()
+    asks_for: Annotated[str, OneOf("kinds", listed=True)] = dspy.OutputField()
 
 
 class SearchAgain(dspy.Signature):
@@ -55,6 +59,19 @@ class AnswerBriefly(AnswerFromText):
     """Answer the question from the text above, in as few words as will do. If it does not say, reply: not found"""
 
     answer: Annotated[str, Prose("most_words")] = dspy.OutputField()
+
+
+# A small model is brief only if it is both shown how, and reminded after the question.
+BE_BRIEF = "Reply with a few words only, not a sentence."
+BRIEF_EXAMPLES = tuple(
+    {"excerpt": excerpt, "question": question, "notes": BE_BRIEF, "answer": answer}
+    for excerpt, question, answer in (
+        ("Ann Reed had the helm all night.", "Who steers the ship?", "Ann Reed"),
+        ("He could not face his debts, and so he fled.", "Why does Tom leave?", "to escape his debts"),
+        ("The mate said nothing.", "Where was the mate born?", NOT_FOUND),
+        ("She took the letter and burned it.", "What does Ida do with the letter?", "burns it"),
+    )
+)
 
 
 class AnswerInFull(AnswerFromText):

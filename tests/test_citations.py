@@ -147,3 +147,14 @@ def test_whatever_is_cited_the_evidence_is_the_sources_own(ask, leases, numbers)
 def test_brevity_can_be_asked_for(ask, server, length, stage):
     ask("45 days", settings={"answer_length": length})
     assert [call.stage for call in server.calls] == [stage]
+
+
+@pytest.mark.parametrize(("name", "is_helped"), [("tiny-2b", True), ("large-70b", False)])
+def test_only_a_small_model_is_shown_how_to_be_brief(server, write, name, is_helped):
+    server.script = lambda call: "ten"
+    model = sourcewise.connect(name, base_url=server.url)
+    sourcewise.ask(
+        write("a.md", "The fee is ten."), "What is the fee?", settings={"answer_length": "brief"}, model=model
+    )
+    (call,) = server.calls
+    assert (bool(call.demos), "a few words only" in call.question) == (is_helped, is_helped)

@@ -108,7 +108,7 @@ def test_a_served_embedder_embeds_a_document_once(cli, book, server):
     [(500, QUESTION, "direct"), (9000, QUESTION, "retrieve"), (9000, "Summarise the book.", "readagent")],
 )
 def test_auto_takes_the_cheapest_program_that_suits(write, model, server, words, question, chosen):
-    server.script = by_field(scope="part" if question == QUESTION else "whole")
+    server.script = by_field(asks_for="A" if question == QUESTION else "B")
     assert sourcewise.ask(write("a.txt", story(words)), question, model=model).steps[0].startswith(f"Chose {chosen}")
 
 

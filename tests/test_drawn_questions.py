@@ -214,3 +214,14 @@ def test_bad_requests_are_refused_before_any_call(cli, server, films, questions,
     ):
         assert cli(*command, *server.flags).refused(2, phrase)
     assert server.calls == []
+
+
+def test_a_small_model_rewords_few_questions_and_the_others_vary(server, films):
+    def knowing_its_verb(call):
+        fact = re.search(r"([A-Z])[.)] .*\| directed_by \|", call.question)
+        return fact[1] if fact and "tied to" in call.question else asking_back(call)
+
+    model, server.script = sourcewise.connect("tiny-2b", base_url=server.url), faithful(AskBack=knowing_its_verb)
+    asked = sourcewise.draw_questions(films, count=80, model=model, hold_out=False)["train"]["question"]
+    assert 0 < sum(each.startswith("Tell me") for each in asked) < len(asked) / 3
+    assert all(any(form in each for each in asked) for form in ("films tied to", "with the same", "that share"))

@@ -196,7 +196,7 @@ def test_rows_that_are_read_stay_rows(ask, write, cells, values):
             "book.txt",
             story(9000),
             ["Summarise the book in five bullet points", "Fasse das Buch in fünf Punkten zusammen"],
-            {"ChooseScope": "whole", "Gist": "A river.", "AnswerFromText": "river"},
+            {"ChooseScope": "B", "Gist": "A river.", "AnswerFromText": "river"},
             ["river"],
         ),
     ],
