@@ -195,6 +195,12 @@ def test_mail_is_decoded_and_its_attachments_are_named(write, transfer, subtype,
     assert "bill.pdf" in warning
 
 
+def test_an_outlook_mail_is_read():
+    text, (warning,) = read(CASES / "outlook.msg")
+    assert all(part in text for part in ("Roof quote", "To: Tenant", "will cost 4,850 € in all."))
+    assert "plan.pdf" in warning
+
+
 def test_an_e_book_is_read_in_the_order_of_its_spine(tmp_path):
     chapters = {
         "b": "It began in <i>March</i>.<a id='x'/>",

@@ -200,3 +200,20 @@ def test_wrapped_cells_stay_one_row_and_merged_cells_are_warned_of(tmp_path):
     assert (text.splitlines()[0], warnings) == ("Acme A Trading Ltd | High St Leeds England", [])
     rows = [["Region", "Town"], ["North", "Leeds"], ["", "York"], ["South", "Deal"], ["", "Rye"]]
     assert ["span rows" in warning for warning in gridded(rows, (1, 2), (3, 4))[1]] == [True]
+
+
+@pytest.mark.parametrize(("first", "cause"), [("0627", "right-to-left"), ("E010", "cannot be read")])
+def test_arabic_beside_figures_and_private_glyphs_are_warned_of(write, first, cause):
+    """The font's map turns the letters a to f into others."""
+    letters = f"1 begincodespacerange <00> <FF> endcodespacerange 1 beginbfrange <61> <66> <{first}> endbfrange"
+    text = "BT /F 12 Tf 72 700 Td (SHIPPING NOTICE NUMBER SEVEN) Tj 0 -20 Td (abc 42 def) Tj ET"
+    objects = [
+        "<< /Type /Catalog /Pages 2 0 R >>",
+        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
+        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 5 0 R /Resources << /Font << /F 4 0 R >> >> >>",
+        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /ToUnicode 6 0 R >>",
+        *(f"<< /Length {len(each)} >>\nstream\n{each}\nendstream" for each in (text, letters)),
+    ]
+    body = "".join(f"{at} 0 obj\n{each}\nendobj\n" for at, each in enumerate(objects, 1))
+    (warning,) = read(write("own.pdf", f"%PDF-1.4\n{body}trailer << /Root 1 0 R >>\n%%EOF"))[1]
+    assert (warning.startswith("Page 1: "), cause in warning) == (True, True)

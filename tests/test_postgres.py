@@ -3,7 +3,7 @@ import os
 import psycopg
 import pytest
 import sqlalchemy
-from conftest import SHOP
+from conftest import CASES, SHOP
 from scripted import by_field, by_stage
 
 import sourcewise
@@ -26,7 +26,7 @@ def url():
     with psycopg.connect(URL, autocommit=True) as admin:
         admin.execute(f"CREATE DATABASE {name}")
         with psycopg.connect(address) as connection:
-            connection.execute(SHOP + EXTRAS)
+            connection.execute(SHOP + EXTRAS + (CASES / "postgres-enum.sql").read_text())
         yield address
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
@@ -34,8 +34,14 @@ def url():
 def test_tables_views_and_other_schemas_are_listed(cli, url):
     (source,) = cli("inspect", url, "--dump", "--json").json["sources"]
     tables = {table["name"]: table for table in source["tables"]}
-    assert set(tables) == {"customers", "products", "purchases", "french", "Targets"}
+    assert set(tables) == {"customers", "products", "purchases", "french", "Targets", "members"}
     assert tables["Targets"]["rows"] == [[2021, 1980417814.28, "2021-03-04"]]
+
+
+def test_an_enum_is_shown_with_its_labels(server, model, url):
+    server.script = by_stage(WriteSql="SELECT count(*) FROM members WHERE tier = 'GLD'")
+    assert sourcewise.ask(url, "How many members are gold?", model=model).values == [2]
+    assert "tier enum /* 'GLD', 'SLV', 'BRZ'" in server.calls[0].system
 
 
 @pytest.mark.parametrize(
