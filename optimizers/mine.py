@@ -1,5 +1,6 @@
 """`mine`: PEARL's library of actions, mined from the training questions alone and then reduced."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -101,7 +102,7 @@ def _merged(shard: list[Action]) -> list[Action]:
 
 
 def _usable(actions: Iterable[Action], known: Sequence[Action]) -> list[Action]:
-    """Well-formed actions with new names and new definitions, each once, and those proposed most often first."""
+    """Well-formed, general actions with new names and new definitions, each once, and those proposed most often first."""
     valid = [
         action
         for action in actions
@@ -109,6 +110,7 @@ def _usable(actions: Iterable[Action], known: Sequence[Action]) -> list[Action]:
         and len(set(action.parameters)) == len(action.parameters) <= MOST_PARAMETERS
         and all(map(str.isidentifier, action.parameters))
         and len(action.definition) <= LONGEST_DEFINITION
+        and _is_general(action)
     ]
     votes, kept = Counter(action.name for action in valid), []
     taken = {CONCAT, CALCULATE, *(word for action in known for word in (action.name, action.definition))}
@@ -117,6 +119,12 @@ def _usable(actions: Iterable[Action], known: Sequence[Action]) -> list[Action]:
             taken |= {action.name, action.definition}
             kept.append(action)
     return kept
+
+
+def _is_general(action: Action) -> bool:
+    """A definition that uses none of its parameters has one question's names and details in their place."""
+    named = "|".join(action.parameters[1:])
+    return not named or bool(re.search(rf"(?<![a-z])({named})(?![a-z])", action.definition, re.IGNORECASE))
 
 
 def _listed(actions: Iterable[Action]) -> str:

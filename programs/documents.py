@@ -18,11 +18,14 @@ from sourcewise.programs.texts import Reading, TextSettings, answer_words, room_
 from sourcewise.signatures.documents import (
     BE_BRIEF,
     BRIEF_EXAMPLES,
+    FINDS_NO_ANSWER,
+    GIVES_AN_ANSWER,
     NOT_FOUND,
     AnswerBriefly,
     AnswerFromText,
     AnswerInFull,
     ChooseOption,
+    ClassifyReply,
     QuoteSupport,
 )
 
@@ -45,6 +48,7 @@ class TextAnswerer(Part):
         self.write = Stage(signature, f"{place}.write", shows=("excerpt", "question"), k=(settings.demos + 1) // 2)
         self.choose = Stage(ChooseOption, f"{place}.choose")
         self.quote = Stage(QuoteSupport, f"{place}.quote")
+        self.classify = Stage(ClassifyReply, f"{place}.classify")
 
     def last_step(self, question: str, choices: Sequence[str], notes: str = "") -> LastStep:
         room = room_in(*self._call(question, choices, notes), self.settings)
@@ -62,12 +66,20 @@ class TextAnswerer(Part):
             # An answer that is to be mapped to an option is not the final one, so its wording is not judged.
             claim = replace(claim, is_inferred=bool(choices or (claim.cited and reply.get("inferred"))))
         else:
-            answer = cited_answer(None, reading, question, steps)
-            answer.caveat = "" if fold(reply.answer) == NOT_FOUND else Claim.of(reply.answer, "", reading).text
-            return answer
-        return cited_answer(
-            replace(claim, quotes=self._quoted(reading, question, claim.text)), reading, question, steps
-        )
+            return _not_found(reply.answer, reading, question, steps)
+        claim = replace(claim, quotes=self._quoted(reading, question, claim.text))
+        answer = cited_answer(claim, reading, question, steps)
+        if answer.get("unsupported") and self._finds_no_answer(question, claim.text):
+            return _not_found(reply.answer, reading, question, steps)
+        return answer
+
+    def _finds_no_answer(self, question: str, said: str) -> bool:
+        """A small model is not asked for `found` beside its answer, and often says in its own words that it has none."""
+        if runs_on_a_small_model(self.write):
+            with suppress(*UNUSABLE_REPLY, WindowError):
+                kinds = [GIVES_AN_ANSWER, FINDS_NO_ANSWER]
+                return bool(self.classify(question=question, reply=said, kinds=kinds).kind == FINDS_NO_ANSWER)
+        return False
 
     def _call(self, question: str, choices: Sequence[str], notes: str) -> tuple[dspy.Module, dict[str, Any]]:
         if choices and self.settings.show_options:
@@ -84,3 +96,9 @@ class TextAnswerer(Part):
                 said = self.quote(text=text, question=question, answer=answer, most_words=QUOTE_WORDS).quote
                 return quotations_in(said) or [Claim.of(said, "", reading).text]
         return []
+
+
+def _not_found(said: str, reading: Reading, question: str, steps: list[str]) -> Answer:
+    answer = cited_answer(None, reading, question, steps)
+    answer.caveat = "" if fold(said) == NOT_FOUND else Claim.of(said, "", reading).text
+    return answer

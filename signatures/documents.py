@@ -92,6 +92,19 @@ class ChooseOption(dspy.Signature):
     cited: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=THE_PASSAGES, default="")
 
 
+GIVES_AN_ANSWER = "It gives an answer."
+FINDS_NO_ANSWER = "It says that the text does not state or mention the answer."
+
+
+class ClassifyReply(dspy.Signature):
+    """Say what the reply to the question does."""
+
+    question: str = dspy.InputField()
+    reply: str = dspy.InputField()
+    kinds: list[str] = dspy.InputField()
+    kind: Annotated[str, OneOf("kinds", listed=True)] = dspy.OutputField()
+
+
 class QuoteSupport(dspy.Signature):
     """Copy, word for word, the sentence of the text above that shows this answer to be right."""
 

@@ -8,6 +8,7 @@ from scripted import by_field, by_stage, in_turn
 from stories import FACT, QUESTION, careful_reader, is_gisting, is_reading, story
 
 import sourcewise
+from sourcewise.signatures.documents import FINDS_NO_ANSWER, GIVES_AN_ANSWER
 
 
 @pytest.fixture
@@ -245,3 +246,21 @@ def test_a_wrong_number_is_flagged_and_nothing_else_is_printed(new_process, writ
     flags = ["--json", "--context-window", 8192, *server.flags]
     result = new_process("ask", write("a.md", "Notice is 90 days."), "-q", "How long?", *flags)
     assert ("made it up" in result.json["warnings"][0], result.err) == (True, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "kind", "status", "calls"),
+    [
+        ("tiny-2b", "not specified in the excerpt", FINDS_NO_ANSWER, "not_found", 2),
+        ("tiny-2b", "beneath the floorboards", GIVES_AN_ANSWER, "answered", 2),
+        ("tiny-2b", "the attic", FINDS_NO_ANSWER, "answered", 1),
+        ("large", "beneath the floorboards", FINDS_NO_ANSWER, "answered", 1),
+    ],
+)
+def test_a_small_model_may_say_in_its_own_words_that_it_found_nothing(write, server, name, said, kind, status, calls):
+    server.script = by_stage(AnswerFromText=said, ClassifyReply=kind)
+    model = sourcewise.connect(name, base_url=server.url, cache=False)
+    answer = sourcewise.ask(write("a.txt", "The key lies in the attic."), "Where is the key?", model=model)
+    assert (answer.status, len(server.calls)) == (status, calls)
+    if status == "not_found":
+        assert (answer.caveat, answer.evidence, answer.warnings) == (said, [], [])

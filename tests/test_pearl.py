@@ -141,7 +141,7 @@ def compiling(call):
         name = "MOTIVE" if "Why" in call.question else "DRIVE"
         return f"{name}(CTX, X) : Find the {name.lower()} of X.\nCONCAT(CTX) : Bad.\nBARE(X) : Bad.\nnonsense"
     if call.stage == "ReduceActions":
-        return "MOTIVE(CTX, X) : Find what moves X."
+        return "MOTIVE(CTX, X) : Find what moves X.\nFEAR(CTX, X) : Explain Mara's fear of the next tide."
     if is_planning(call):
         is_wiser = "wrong answer" in call.question or call.demos
         return '1. it = MOTIVE(CTX, "Mara") : lamp' if is_wiser else "1. a = SUMMARIZE(CTX) : tide"

@@ -65,6 +65,20 @@ def test_the_look_up_sees_what_search_found(write, server, model, hints):
     assert (f"page 3: {FACT}" in look_up.question) == hints
 
 
+@pytest.mark.parametrize(("name", "hints", "finds"), [("tiny-2b", True, True), ("tiny-2b", False, False), ("large", True, False)])
+def test_search_adds_pages_only_to_a_small_models_look_up(write, server, name, hints, finds):
+    server.script = by_stage(Gist="Weather.", LookUpPages="page 1")
+    answer = sourcewise.ask(
+        write("a.txt", story(2400, fact_at=0.6)),
+        QUESTION,
+        program="readagent",
+        settings={"pagination": "uniform", "search_hints": hints, "max_pages": 2},
+        model=sourcewise.connect(name, base_url=server.url, cache=False),
+    )
+    assert (FACT in server.calls[-1].system) == finds
+    assert answer.measures["look_ups"] == 1 + finds
+
+
 @pytest.mark.real_model
 def test_the_embedded_models_find_a_passage_with_no_word_in_common(write, server, model, home):
     wanted = "A physician must certify any illness within three days."

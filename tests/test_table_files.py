@@ -472,5 +472,7 @@ def test_the_number_that_does_not_fit_is_the_one_named(write):
     assert "such as '11,2'" in column(write, ["14.8", "16.1", "11,2"], decimal="point")[1]
 
 
-def test_a_row_of_units_may_have_dashes(write):
-    assert read(write("t.csv", "order,amount\n-,$\n1,10\n2,20\n"))[:2] == (["order", "amount $"], [[1, 10], [2, 20]])
+@pytest.mark.parametrize("dash", ["-", "–"])
+def test_a_row_of_units_may_have_dashes(write, dash):
+    table = write("t.csv", f"order,amount\n{dash},$\n1,10\n2,20\n")
+    assert read(table)[:2] == (["order", "amount $"], [[1, 10], [2, 20]])

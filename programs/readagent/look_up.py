@@ -8,7 +8,7 @@ import dspy
 from sourcewise.core.text import first_words, one_line
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import warn
-from sourcewise.lm.parts import Part
+from sourcewise.lm.parts import Part, runs_on_a_small_model
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.readagent.memory import Entry, Memory, Page, Section
 from sourcewise.programs.readagent.settings import ReadAgentSettings
@@ -54,6 +54,8 @@ class PageLookUp(Part):
             if self.settings.look_up == "parallel":
                 for page in self._descend(memory, query, self._choose_several(memory, query, memory.parts)):
                     self._open(memory, opened, page, room)
+                if opened and self._leans_on_search(query):
+                    self._open_what_was_found(memory, query, opened, room)
             elif self.settings.look_up == "sequential":
                 while len(opened) < self.settings.max_pages and (chosen := self._choose_next(memory, query, opened)):
                     if not self._open(memory, opened, chosen, room):
@@ -74,6 +76,16 @@ class PageLookUp(Part):
         found = ranked(memory.documents, question, self.settings, self.settings.passage_words)[:PASSAGES_CONSIDERED]
         return [next(iter(supporting([passage], question, "")), passage) for passage in found]
 
+    def _leans_on_search(self, query: Query) -> bool:
+        """After its first page, a small model chooses worse than a search does."""
+        return bool(query.hits) and runs_on_a_small_model(self.parallel)
+
+    def _open_what_was_found(self, memory: Memory, query: Query, opened: list[Page], room: int) -> None:
+        pages = memory.pages()
+        for page in (page for hit in query.hits for page in pages if hit.overlaps(page.passage)):
+            if len(opened) < self.settings.max_pages and page not in opened and self._has_room(memory, opened, page, room):
+                opened.append(page)
+
     def _descend(self, memory: Memory, query: Query, chosen: list[Entry]) -> list[Page]:
         """Where sections were chosen, choose again among their parts, level by level."""
         while any(isinstance(part, Section) for part in chosen):
@@ -89,7 +101,8 @@ class PageLookUp(Part):
         return [by_name[name] for name in names if name != NO_PAGE]
 
     def _several(self, memory: Memory, query: Query, offered: Sequence[Entry]) -> dict[str, Any]:
-        return {**self._offer(memory, query, offered, []), "most_pages": self.settings.max_pages}
+        most_pages = 1 if self._leans_on_search(query) else self.settings.max_pages
+        return {**self._offer(memory, query, offered, []), "most_pages": most_pages}
 
     def _choose_next(self, memory: Memory, query: Query, opened: list[Page]) -> Page | None:
         offered, read = memory.parts, ", ".join(page.name for page in opened)
@@ -119,8 +132,11 @@ class PageLookUp(Part):
             stage, {name: value for name, value in inputs.items() if name != "memory"}, self.settings
         )
 
+    def _has_room(self, memory: Memory, opened: list[Page], page: Page, room: int) -> bool:
+        return tokens_in(self._expanded(memory, [*opened, page])) <= room
+
     def _open(self, memory: Memory, opened: list[Page], page: Page, room: int) -> bool:
-        if tokens_in(self._expanded(memory, [*opened, page])) > room:
+        if not self._has_room(memory, opened, page, room):
             warn(f"{FULL} It left out {page.name} of the memory.")
             return False
         opened.append(page)

@@ -26,7 +26,7 @@ class ReadAgentSettings(RankingSettings, frozen=True):
     look_up: Literal["parallel", "sequential", "off"] = Field("parallel", description="How pages are opened.")
     search_hints: bool = Field(True, description="Whether the look-up is told what a search found, unlike the paper's.")
     min_pages: int = Field(1, ge=0, le=1, description="With 0, as in the paper, the model may open no page.")
-    max_pages: int = Field(2, ge=1, le=20, description="The most pages opened for a question.")
+    max_pages: int = Field(3, ge=1, le=20, description="The most pages opened for a question.")
     expand: Literal["append", "in_place"] = Field("append", description="Where an opened page goes in the prompt.")
 
     @property

@@ -112,10 +112,11 @@ class Stage(dspy.Predict):
 
     def spare_tokens(self, **inputs: Any) -> int:
         """How many more tokens of input would fit the window, beside these inputs and their demonstrations."""
+        demos = [*inputs.pop("fixed_demos", self.examples), *self.nearest(**inputs)]
         adapter = SourceFirstAdapter(resolve_model(self.lm), self._form(inputs), self.reply_tokens)
         without_demos = adapter.spare_tokens(self.signature, [])
         # In a small window the source matters more than the demonstrations, which the adapter drops as needed.
-        return max(adapter.spare_tokens(self.signature, self.nearest(**inputs)), without_demos // 2)
+        return max(adapter.spare_tokens(self.signature, demos), without_demos // 2)
 
     def nearest(self, **inputs: Any) -> list[dict[str, Any]]:
         """The demonstrations for one call, the most similar last. The question's own is left out."""

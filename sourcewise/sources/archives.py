@@ -5,7 +5,10 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError)
+CORRUPT = (zipfile.BadZipFile, zlib.error, EOFError)
+DAMAGED = (*CORRUPT, RuntimeError, NotImplementedError)
+OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
+"""How an old or encrypted Office file starts."""
 _BY_MEMBER = {
     "word/document.xml": ".docx",
     "ppt/presentation.xml": ".pptx",

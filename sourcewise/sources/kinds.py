@@ -33,8 +33,12 @@ _LOWER_CASE_WORDS = re.compile(r"[^\W\dA-Z][^\WA-Z]*([ -][^\WA-Z]+)*")
 _PLAINLY_TRIPLES = {"predicate", "relation", "relationship", "rel", "p", "r", "edge"}
 
 
+def is_left_to_sqlite(path: Path) -> bool:
+    return path.suffix.lower() in SQLITE_SUFFIXES or is_database(path)
+
+
 def kind_of(path: Path, options: ReadOptions) -> str:
-    if path.suffix.lower() in SQLITE_SUFFIXES or is_database(path):
+    if is_left_to_sqlite(path):
         return "database"
     if is_rdf(path):
         return "graph"

@@ -15,13 +15,12 @@ from sourcewise.core.files import check_present, check_readable
 from sourcewise.core.home import home
 from sourcewise.core.secrets import redact
 from sourcewise.core.source import Source
-from sourcewise.core.sqlite_files import is_database
 from sourcewise.sources.compressed import is_gzip, open_gzip
 from sourcewise.sources.documents.reading import open_document, own_reader
 from sourcewise.sources.folders import Folder, files_in, open_folder
 from sourcewise.sources.formats import check_format
 from sourcewise.sources.graph.importing import open_graph
-from sourcewise.sources.kinds import SQLITE_SUFFIXES, kind_of
+from sourcewise.sources.kinds import is_left_to_sqlite, kind_of
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.databases import open_server, open_sqlite
 from sourcewise.sources.sql.tabular import Tabular
@@ -153,18 +152,14 @@ def _version(path: Path) -> object:
 @lru_cache(maxsize=4096)
 def _open(path: Path, options: ReadOptions, paths: tuple[Path, ...], version: object) -> Source:
     """`version` is only part of the cache's key: a changed file is read again."""
-    if not _is_left_to_sqlite(path) and is_gzip(path):
+    if not is_left_to_sqlite(path) and is_gzip(path):
         return open_gzip(path, partial(_read, options=options)).model_copy(update={"paths": paths})
     return _read(path, options).model_copy(update={"paths": paths})
 
 
-def _is_left_to_sqlite(path: Path) -> bool:
-    return path.suffix.lower() in SQLITE_SUFFIXES or is_database(path)
-
-
 def _read(path: Path, options: ReadOptions) -> Source:
     check_present(path)
-    if not (_is_left_to_sqlite(path) or own_reader(path) or is_a_binary_table(path)):
+    if not (is_left_to_sqlite(path) or own_reader(path) or is_a_binary_table(path)):
         check_format(path)
     read = look_up(READERS, options.kind or kind_of(path, options), "--kind")
     if read is not open_sqlite:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from sourcewise.core.text import one_line
+
 _SIMPLE = r"(?:\d+(?:\.\d+)?|[^\W\d])"
 _LATEX_FRACTION = re.compile(rf"(\d)? ?\\frac\{{({_SIMPLE})\}}\{{({_SIMPLE})\}}(?=(\w)?)")
 _LATEX_SCRIPT = re.compile(rf"([_^])\{{({_SIMPLE})\}}(?!\w)")
@@ -35,7 +37,7 @@ _MATHML: dict[str, Callable[[list[str]], str]] = {
 def write_out_formulas(tree: Any) -> None:
     """Replace the MathML of a parsed page, from the inside out."""
     for node in reversed(tree.css(", ".join(_MATHML))):
-        parts = [text for each in node.iter(include_text=True) if (text := " ".join(each.text().split()))]
+        parts = [text for each in node.iter(include_text=True) if (text := one_line(each.text()))]
         is_a_script = node.tag.startswith(("msu", "mover", "munder"))
         node.replace_with(_MATHML[node.tag](parts or [""]) + " " * is_a_script)
 

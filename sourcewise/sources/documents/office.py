@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from sourcewise.core.errors import InputError
-from sourcewise.sources.archives import DAMAGED, suffix_by_content
-from sourcewise.sources.documents import word
+from sourcewise.sources.archives import CORRUPT, OLE_SIGNATURE, suffix_by_content
+from sourcewise.sources.documents import mail, word
 from sourcewise.sources.documents.converted import extracted_from
 from sourcewise.sources.documents.document import Extracted
 from sourcewise.sources.documents.formulas import plain_latex
@@ -35,29 +35,28 @@ _MARKUP = (".xml", ".rels", ".opf", *_CHAPTERS)
 _SLIDE = re.compile(r"ppt/(slides|notesSlides)/[^/]+\.xml")
 _EMPTY_ELEMENT = re.compile(r"<((?!br\b)[\w:]++)([^<>]*)/>")
 _REPEATS = (rb"number-rows-repeated=.(\d{1,12})", rb"number-columns-repeated=.(\d{1,12})")
-_OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
 
 
 def read_office(path: Path, options: ReadOptions) -> Extracted:
-    from sourcewise.sources.documents.docling_backends import converted
-
     suffix, name = FORMATS[suffix_by_content(path)]
     is_mail = suffix == "msg"
-    if path.stat().st_size > (most := LARGEST_TEXT_BYTES if is_mail else LARGEST_BYTES):
+    if path.stat().st_size > (most := mail.LARGEST_BYTES if is_mail else LARGEST_BYTES):
         raise InputError(f"{path} is past the limit of {most >> 20} MB for {name}. Divide it, or save it as PDF.")
     content, pictures = path.read_bytes(), 0
-    if not is_mail and content.startswith(_OLD_OR_ENCRYPTED):
+    if not is_mail and content.startswith(OLE_SIGNATURE):
         raise InputError(f"{path} is encrypted, or in an old format. Save it as .{suffix} with no password.")
     try:
         if not is_mail:
             content, pictures = _prepared(content, path)
+        from sourcewise.sources.documents.docling_backends import converted  # slow, so after the refusals
+
         read = extracted_from(
             converted(content, suffix), pictures, has_slides=suffix in ("pptx", "odp"), is_mail=is_mail
         )
-    except InputError:
+    except (InputError, ImportError):
         raise
     except Exception as error:  # each of docling's parsers has errors of its own
-        cause = f" ({error})" if isinstance(error, DAMAGED[:3]) else ""
+        cause = f" ({error})" if isinstance(error, CORRUPT) else ""
         raise InputError(f"{path} is damaged, or is not {name}{cause}. Open it and save it again.") from error
     return read._replace(text=plain_latex(read.text)) if suffix == "docx" and b"oMath>" in content else read
 
@@ -77,7 +76,10 @@ def _prepared(content: bytes, path: Path) -> tuple[bytes, int]:
                 data = _as_paragraphs(data, path)
             elif name in word.PARTS or _SLIDE.fullmatch(name):
                 root = etree.fromstring(data, etree.XMLParser(resolve_entities=False))
-                pictures += word.spelled_out(root) if name in word.PARTS else _mark_slide(root)
+                if name in word.PARTS:
+                    pictures += word.spelled_out(root)
+                else:
+                    _mark_slide(root)
                 data = etree.tostring(root)
             copy.writestr(name, data)
     return out.getvalue(), pictures
@@ -90,13 +92,12 @@ def _as_paragraphs(chapter: bytes, path: Path) -> bytes:
     return f'<html><head><meta charset="utf-8"/></head><body>{body}</body></html>'.encode()
 
 
-def _mark_slide(root: Any) -> int:
+def _mark_slide(root: Any) -> None:
     for style in root.iter("{*}rPr"):
         if (text := style.getparent().find("{*}t")) is not None and (text.text or "").strip():
             stroke = STRUCK * (style.get("strike", "noStrike") != "noStrike")
             is_raised = style.get("baseline", "0")[:1] not in "-0"
             text.text = stroke + RAISED * is_raised + text.text + stroke
-    return 0
 
 
 def _check_size(members: list[zipfile.ZipInfo], path: Path) -> None:

@@ -41,8 +41,9 @@ class Sheet:
 
 def page_text(sheet: Sheet) -> str:
     """Columns one after another. A line ends as it is printed, and a blank line ends a paragraph."""
-    runs = _unnumbered(with_ruled_rows_joined(sheet.runs, sheet.rules, sheet.doubts))
-    columns = list(map(lines_of_runs, _columns(runs, whole_rules(sheet.rules))))
+    rules = whole_rules(sheet.rules)
+    runs = _unnumbered(with_ruled_rows_joined(sheet.runs, rules, sheet.doubts))
+    columns = list(map(lines_of_runs, _columns(runs, rules)))
     side_by_side = sum(sum(map(_is_prose, line)) > 1 for column in columns for line in column if line[1:])
     if side_by_side >= FEWEST_LINES_IN_A_COLUMN:
         sheet.doubts.append(COLUMNS)

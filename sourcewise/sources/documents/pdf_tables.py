@@ -16,7 +16,7 @@ _FIGURE = re.compile(r"[^\w(]*\d[\W\d]*|\(\d[\W\d]*\)")
 def with_ruled_rows_joined(runs: list[Run], rules: list[Run], doubts: list[str]) -> list[Run]:
     """What lies between two rules of a table is one row however its cells wrap, unless its lines are plainly rows."""
     tables: dict[tuple[int, int], list[Run]] = defaultdict(list)
-    for rule in (rules := whole_rules(rules)):
+    for rule in rules:
         tables[round(rule.left / 6), round(rule.right / 6)].append(rule)
     for ruled in (each for each in tables.values() if len(each) >= FEWEST_RULES):
         left, right = ruled[0].left, ruled[0].right

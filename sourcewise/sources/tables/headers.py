@@ -11,6 +11,7 @@ from sourcewise.sources.tables.numbers import read_number
 
 TALLEST = 4
 _YEAR = re.compile(r"(19|20)\d\d")
+_DASHES = "-–"
 _UNIT = re.compile(r"[$€£¥%]|[A-Z]{3}|[(\[][^\d]{1,12}[)\]]|k?[gm]|[cm]m|°[CF]")
 
 
@@ -60,7 +61,7 @@ def _fills_gaps(upper: list[str], lower: list[str]) -> bool:
 
 def _ends_a_header(grid: Grid, above: Row, cells: list[str], body: list[list[str]]) -> bool:
     upper, valued = above[1], [column for column in range(len(cells)) if holds_values(body, column)]
-    if (filled := [at for at, cell in enumerate(cells) if cell.strip("-–")]) and all(
+    if (filled := [at for at, cell in enumerate(cells) if cell.strip(_DASHES)]) and all(
         at in valued and _UNIT.fullmatch(cells[at]) for at in filled
     ):
         return True
@@ -89,6 +90,7 @@ def groups_columns(grid: Grid, above: Row, header: Row) -> bool:
 
 def column_names(grid: Grid, header_rows: list[Row], width: int) -> list[str]:
     levels = [[one_line(cell_at(cells, column)) for column in range(width)] for _, cells in header_rows]
+    levels[1:] = [[cell if cell.strip(_DASHES) else "" for cell in level] for level in levels[1:]]
     for at in reversed(range(len(levels) - 1)):
         ends = {first: last for number, first, last in grid.spans if number == header_rows[at][0]}
         under = _joined(levels[at + 1 :], width)
@@ -98,7 +100,7 @@ def column_names(grid: Grid, header_rows: list[Row], width: int) -> list[str]:
 
 def _joined(levels: list[list[str]], width: int) -> list[str]:
     names = (dict.fromkeys(level[column] for level in levels if level[column]) for column in range(width))
-    return [" ".join(each).removesuffix(" -") for each in names]
+    return [" ".join(each) for each in names]
 
 
 def _by_blocks(groups: list[str], names: list[str]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from sourcewise.sources.archives import suffix_by_content
+from sourcewise.sources.archives import OLE_SIGNATURE, suffix_by_content
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.tables.grid import Grid
 from sourcewise.sources.tables.parquet import parquet_grids
@@ -15,7 +15,6 @@ GRID_READERS: dict[str, Callable[[Path, ReadOptions], list[Grid]]] = {
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), json_grids),
     ".parquet": parquet_grids,
 }
-_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _NOT_WORKBOOKS = (".doc", ".dot", ".ppt", ".pps")
 
 
@@ -35,6 +34,6 @@ def _reader(path: Path) -> Callable[[Path, ReadOptions], list[Grid]]:
     """Content goes before the suffix: many an .xls is tab-separated text, and some a .csv is a workbook."""
     with path.open("rb") as file:
         start = file.read(5)
-    if start.startswith(_OLD_OFFICE) and path.suffix.lower() not in _NOT_WORKBOOKS:
+    if start.startswith(OLE_SIGNATURE) and path.suffix.lower() not in _NOT_WORKBOOKS:
         return workbook_grids
     return parquet_grids if start == b"PAR1\x15" else GRID_READERS.get(suffix_by_content(path), delimited_grids)
