@@ -102,7 +102,7 @@ def _merged(shard: list[Action]) -> list[Action]:
 
 
 def _usable(actions: Iterable[Action], known: Sequence[Action]) -> list[Action]:
-    """Well-formed, general actions with new names and new definitions, each once, and those proposed most often first."""
+    """Well-formed, general actions with new names and definitions, each once, the most often proposed first."""
     valid = [
         action
         for action in actions

@@ -74,7 +74,7 @@ class TextAnswerer(Part):
         return answer
 
     def _finds_no_answer(self, question: str, said: str) -> bool:
-        """A small model is not asked for `found` beside its answer, and often says in its own words that it has none."""
+        """A small model is not asked for `found`, and often says in its own words that it found nothing."""
         if runs_on_a_small_model(self.write):
             with suppress(*UNUSABLE_REPLY, WindowError):
                 kinds = [GIVES_AN_ANSWER, FINDS_NO_ANSWER]

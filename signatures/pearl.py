@@ -31,6 +31,7 @@ A_FINDING = "{asked} -> {found}"
 A_WRONG_PLAN = "{plan}\nThat gave a wrong answer. Try another way."
 AN_INVALID_PLAN = "{plan}\nError: {fault}"
 A_PLAN_TO_FOLLOW = "Follow this plan.\n{plan}"
+SOME_FINDINGS = "These findings may help.\n{findings}\nNow, in plain sentences and with no heading: {question}"
 A_PLAN = DryRunReply(
     "- LOOK(CTX) : Look.\n" + "".join(f"{at}. step{at} = LOOK(CTX) : What is there?\n" for at in (1, 2, 3))
 )
@@ -48,6 +49,21 @@ class WritePlan(dspy.Signature):
     plans_that_failed: str = dspy.InputField()
     grammar: Annotated[str, Hidden()] = dspy.InputField()
     plan: Annotated[str, ShapedBy("grammar"), A_PLAN] = dspy.OutputField()
+
+
+# Until it is shown plans, a small model writes its guess where a step's question belongs.
+PLAN_EXAMPLES = (
+    {
+        "question": "How does Ida feel about her brother?",
+        "plan": '1. step1 = QUOTE(CTX, "Ida and her brother") : What does Ida say and do about her brother?\n'
+        '2. step2 = INFER(CTX, "her feeling for him", step1) : What feeling does that show?',
+    },
+    {
+        "question": "Why did the mayor resign?",
+        "plan": '1. step1 = FIND_FACTS(CTX, "the resignation") : What happened just before the mayor resigned?\n'
+        '2. step2 = FIND_CAUSE(CTX, "the mayor resigns") : What reason does the text give for it?',
+    },
+)
 
 
 class WritePlanAcrossSources(dspy.Signature):

@@ -164,6 +164,19 @@ def test_mining_and_refining_are_saved_and_used_in_a_new_process(cli, new_proces
     assert cli("eval", quiz, "--program", "p.json", *server.flags).refused(2, "damaged", "broken")
 
 
+@pytest.mark.parametrize(
+    ("name", "expected", "examples"), [("tiny-2b", "The lamp broke.", True), ("large", "Mara", False)]
+)
+def test_only_a_small_model_sees_example_plans_and_concludes_from_its_findings(tale, server, name, expected, examples):
+    plan = '1. who = FIND_FACTS(CTX, "the keeper") : Who is the keeper?'
+    server.script = by_stage(WritePlan=plan, ExecuteStep="Mara", AnswerFromText="The lamp broke.")
+    model = sourcewise.connect(name, base_url=server.url, cache=False)
+    answer = sourcewise.ask(tale, "Why did the keeper leave?", program="pearl", model=model)
+    assert (answer.answer, answer.plan, bool(server.calls[0].demos)) == (expected, plan, examples)
+    assert ("Who is the keeper? -> Mara" in server.calls[-1].question) == examples
+    assert "who = Mara" in answer.steps
+
+
 @pytest.mark.parametrize(("verdict", "kept"), [("yes", 2), ("no", 0)])
 def test_a_plan_that_is_right_by_chance_is_not_kept(quiz, model, server, verdict, kept):
     server.script = by_stage(WritePlan=PLAN, ExecuteStep="Something.", MapToOption="The lamp", RatePermissively=verdict)

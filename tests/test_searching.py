@@ -65,7 +65,9 @@ def test_the_look_up_sees_what_search_found(write, server, model, hints):
     assert (f"page 3: {FACT}" in look_up.question) == hints
 
 
-@pytest.mark.parametrize(("name", "hints", "finds"), [("tiny-2b", True, True), ("tiny-2b", False, False), ("large", True, False)])
+@pytest.mark.parametrize(
+    ("name", "hints", "finds"), [("tiny-2b", True, True), ("tiny-2b", False, False), ("large", True, False)]
+)
 def test_search_adds_pages_only_to_a_small_models_look_up(write, server, name, hints, finds):
     server.script = by_stage(Gist="Weather.", LookUpPages="page 1")
     answer = sourcewise.ask(

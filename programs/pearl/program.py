@@ -8,29 +8,40 @@ from pydantic import Field
 from sourcewise.core.answer import Answer
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import warn
-from sourcewise.lm.parts import Part, stage_in
+from sourcewise.lm.parts import Part, runs_on_a_small_model, stage_in
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import Program
 from sourcewise.programs.citing import Claim, cited_answer
 from sourcewise.programs.documents import LastStep
-from sourcewise.programs.pearl.executor import Outputs, execute, text_of_argument
+from sourcewise.programs.pearl.executor import Execution, Outputs, execute, text_of_argument
 from sourcewise.programs.pearl.parsing import parse_action
-from sourcewise.programs.pearl.plan import CONTEXT, Action, Plan, PlanError, Step, Variable
+from sourcewise.programs.pearl.plan import CONCAT, CONTEXT, Action, Plan, PlanError, Step, Variable
 from sourcewise.programs.pearl.planner import LIBRARY, Planner, PlanSettings
 from sourcewise.programs.pearl.vocabulary import Vocabulary
 from sourcewise.programs.readagent.program import GistReader
 from sourcewise.programs.readagent.settings import ReadAgentSettings
 from sourcewise.programs.texts import Reading, in_order, room_in, source_text, tokens_in, window
-from sourcewise.signatures.pearl import A_PLAN_TO_FOLLOW, SEED_ACTIONS, SINGLE_ACTION, ExecuteStep, WritePlan
+from sourcewise.signatures.pearl import (
+    A_FINDING,
+    A_PLAN_TO_FOLLOW,
+    PLAN_EXAMPLES,
+    SEED_ACTIONS,
+    SINGLE_ACTION,
+    SOME_FINDINGS,
+    ExecuteStep,
+    WritePlan,
+)
 from sourcewise.sources.documents.document import Document
 from sourcewise.sources.documents.splitting import longest_fitting
 
 LIBRARY_SHARE_OF_WINDOW = 0.4
 WORDS_OF_A_STEP = 60
+STEPS_OF_A_SMALL_MODEL = 2
+"""It writes as many steps as it may, and the later ones stray from the question."""
 
 
 class PearlSettings(PlanSettings, ReadAgentSettings, frozen=True):
-    show_options: bool = Field(False, description="Whether a fallback sees the choices. A plan never does.")
+    show_options: bool = Field(False, description="Whether a call that answers sees the choices. No step does.")
     execute: bool = Field(True, description="Whether the plan is executed, or only shown to one call that answers.")
     library_size: int = Field(80, ge=1, le=1000, description="The most actions; 1 is a single free-form action.")
 
@@ -46,9 +57,9 @@ class PlanAndExecute(Part):
     def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
         vocabulary = self.vocabulary()
         try:
-            plan: Plan = self.plan(question, vocabulary)
+            plan: Plan = self.plan(question, vocabulary, **self._help_in_planning())
             if self.settings.execute:
-                answer = self._executed(plan, vocabulary, documents, question, is_mapped=bool(choices))
+                answer = self._executed(plan, vocabulary, documents, question, choices)
             else:
                 last = self.readagent.answer.last_step(question, choices, A_PLAN_TO_FOLLOW.format(plan=plan))
                 answer = self.readagent(documents, question, choices, last)
@@ -69,8 +80,14 @@ class PlanAndExecute(Part):
             warn(f"Only the first {count} of the library's {len(library)} actions fit the window.")
         return Vocabulary(list(map(parse_action, library[:count])))
 
+    def _help_in_planning(self) -> dict[str, Any]:
+        if not runs_on_a_small_model(self.plan.write):
+            return {}
+        examples = PLAN_EXAMPLES if self.settings.library_size >= len(SEED_ACTIONS) else ()
+        return {"usual_steps": STEPS_OF_A_SMALL_MODEL, "fixed_demos": examples}
+
     def _executed(
-        self, plan: Plan, vocabulary: Vocabulary, documents: list[Document], question: str, *, is_mapped: bool
+        self, plan: Plan, vocabulary: Vocabulary, documents: list[Document], question: str, choices: list[str]
     ) -> Answer:
         actions, readings, claims = vocabulary.known_to(plan), list[Reading](), list[Claim]()
 
@@ -92,16 +109,33 @@ class PlanAndExecute(Part):
             return output
 
         done = execute(plan, perform)
+        if runs_on_a_small_model(self.plan.write):
+            return self._concluded(plan, done, documents, question, choices)
         passages = in_order(documents, [passage for reading in readings for passage in reading.passages])
         read = Reading(documents, max((reading.text for reading in readings), key=len, default=""), passages)
         # Steps finish in any order.
         cited = {passage for claim in claims for passage in claim.cited}
         ordered = sorted(cited, key=lambda each: (documents.index(each.document), each.start))
-        is_inferred = is_mapped or (bool(cited) and any(each.is_inferred for each in claims))
+        is_inferred = bool(choices) or (bool(cited) and any(each.is_inferred for each in claims))
         claim = Claim(
             done.answer.answer, ordered, is_inferred=is_inferred, cites_a_gist=any(each.cites_a_gist for each in claims)
         )
         return cited_answer(claim if done.answer.values else None, read, question, done.steps)
+
+    def _concluded(
+        self, plan: Plan, done: Execution, documents: list[Document], question: str, choices: list[str]
+    ) -> Answer:
+        """A small model's plan seldom ends in the question itself, so one more call answers it from the findings."""
+        findings = [
+            A_FINDING.format(asked=step.instruction or step.action, found=output.answer)
+            for step, output in zip(plan.steps, done.outputs, strict=True)
+            if output.values and step.action != CONCAT
+        ]
+        notes = SOME_FINDINGS.format(findings="\n".join(findings), question=question) if findings else ""
+        last = self.readagent.answer.last_step(question, choices, notes)
+        answer: Answer = self.readagent(documents, question, choices, last)
+        answer.steps[:0] = done.steps
+        return answer
 
     def _inputs(self, step: Step, action: Action, given: Outputs) -> dict[str, Any]:
         names = [*action.parameters, *action.parameters[-1:] * len(step.arguments)]

@@ -83,7 +83,11 @@ class PageLookUp(Part):
     def _open_what_was_found(self, memory: Memory, query: Query, opened: list[Page], room: int) -> None:
         pages = memory.pages()
         for page in (page for hit in query.hits for page in pages if hit.overlaps(page.passage)):
-            if len(opened) < self.settings.max_pages and page not in opened and self._has_room(memory, opened, page, room):
+            if (
+                len(opened) < self.settings.max_pages
+                and page not in opened
+                and self._has_room(memory, opened, page, room)
+            ):
                 opened.append(page)
 
     def _descend(self, memory: Memory, query: Query, chosen: list[Entry]) -> list[Page]:
