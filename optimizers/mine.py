@@ -12,6 +12,7 @@ from sourcewise.lm.errors import passing_over_a_failed_call
 from sourcewise.lm.parts import stage_in
 from sourcewise.lm.providers import resolve_model, threads_for
 from sourcewise.lm.stage import Stage
+from sourcewise.lm.tokens import is_small
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.programs.base import Program
@@ -122,9 +123,9 @@ def _usable(actions: Iterable[Action], known: Sequence[Action]) -> list[Action]:
 
 
 def _is_general(action: Action) -> bool:
-    """A definition that uses none of its parameters has one question's names and details in their place."""
+    """Where a small model's definition uses no parameter, one question's names and details stand in their place."""
     named = "|".join(action.parameters[1:])
-    return not named or bool(re.search(rf"(?<![a-z])({named})(?![a-z])", action.definition, re.IGNORECASE))
+    return not is_small(resolve_model()) or bool(re.search(rf"(?<![A-Za-z])({named})(?![A-Za-z])", action.definition))
 
 
 def _listed(actions: Iterable[Action]) -> str:

@@ -8,7 +8,7 @@ from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.progress import progress
 from sourcewise.core.text import clip
 from sourcewise.lm.allowance import AllowanceError
-from sourcewise.lm.context import WRONG_PLANS
+from sourcewise.lm.context import ONLY_EXECUTES, WRONG_PLANS
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.parts import stage_in
 from sourcewise.lm.stage import Stage
@@ -71,7 +71,7 @@ def _good_plan(program: Program, example: Any, job: Job, *, checks: bool) -> tup
     wrong: list[str] = []
     for _ in range(MOST_ATTEMPTS):
         try:
-            with WRONG_PLANS.set_to(wrong):
+            with WRONG_PLANS.set_to(wrong), ONLY_EXECUTES.set_to(True):
                 answer = program(**example.inputs())
             if "plan" not in answer:
                 break

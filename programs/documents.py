@@ -10,8 +10,9 @@ import dspy
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.text import fold
+from sourcewise.lm.context import STAND_IN
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
-from sourcewise.lm.parts import Part, runs_on_a_small_model
+from sourcewise.lm.parts import Part, runs_on_a_small_model, with_examples
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.citing import Claim, cited_answer, quotations_in
 from sourcewise.programs.texts import Reading, TextSettings, answer_words, room_in, source_text
@@ -70,12 +71,14 @@ class TextAnswerer(Part):
         claim = replace(claim, quotes=self._quoted(reading, question, claim.text))
         answer = cited_answer(claim, reading, question, steps)
         if answer.get("unsupported") and self._finds_no_answer(question, claim.text):
-            return _not_found(reply.answer, reading, question, steps)
+            return _not_found(
+                reply.answer, reading, question, [*steps, "Took the reply to mean that nothing was found"]
+            )
         return answer
 
     def _finds_no_answer(self, question: str, said: str) -> bool:
         """A small model is not asked for `found`, and often says in its own words that it found nothing."""
-        if runs_on_a_small_model(self.write):
+        if runs_on_a_small_model(self.write) and not STAND_IN.get():
             with suppress(*UNUSABLE_REPLY, WindowError):
                 kinds = [GIVES_AN_ANSWER, FINDS_NO_ANSWER]
                 return bool(self.classify(question=question, reply=said, kinds=kinds).kind == FINDS_NO_ANSWER)
@@ -86,7 +89,7 @@ class TextAnswerer(Part):
             return self.choose, {"question": question, "notes": notes, "options": list(choices)}
         inputs = {"question": question, "notes": notes, "most_words": answer_words(self.settings)}
         if self.settings.answer_length == "brief" and runs_on_a_small_model(self.write):
-            inputs |= {"notes": f"{notes}\n{BE_BRIEF}".strip(), "fixed_demos": BRIEF_EXAMPLES}
+            inputs |= {"notes": f"{notes}\n{BE_BRIEF}".strip(), **with_examples(self.write, BRIEF_EXAMPLES)}
         return self.write, inputs
 
     def _quoted(self, reading: Reading, question: str, answer: str) -> list[str]:

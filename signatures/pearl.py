@@ -31,7 +31,7 @@ A_FINDING = "{asked} -> {found}"
 A_WRONG_PLAN = "{plan}\nThat gave a wrong answer. Try another way."
 AN_INVALID_PLAN = "{plan}\nError: {fault}"
 A_PLAN_TO_FOLLOW = "Follow this plan.\n{plan}"
-SOME_FINDINGS = "These findings may help.\n{findings}\nNow, in plain sentences and with no heading: {question}"
+SOME_FINDINGS = "These findings may help.\n{findings}\nNow give the answer, with no heading: {question}"
 A_PLAN = DryRunReply(
     "- LOOK(CTX) : Look.\n" + "".join(f"{at}. step{at} = LOOK(CTX) : What is there?\n" for at in (1, 2, 3))
 )

@@ -2,11 +2,13 @@ import json
 import threading
 import time
 
+import dspy
 import pytest
 from scripted import Reply, by_field, by_stage, in_turn
 from stories import FACT, QUESTION, careful_reader, story
 
 import sourcewise
+from sourcewise.signatures.pearl import WritePlan
 
 TALE = "Mara kept the lighthouse. She left because the lamp broke.\n"
 PLAN = """1. who = FIND_FACTS(CTX, "Mara") : Who is Mara?
@@ -141,7 +143,7 @@ def compiling(call):
         name = "MOTIVE" if "Why" in call.question else "DRIVE"
         return f"{name}(CTX, X) : Find the {name.lower()} of X.\nCONCAT(CTX) : Bad.\nBARE(X) : Bad.\nnonsense"
     if call.stage == "ReduceActions":
-        return "MOTIVE(CTX, X) : Find what moves X.\nFEAR(CTX, X) : Explain Mara's fear of the next tide."
+        return "MOTIVE(CTX, X) : Find what moves X."
     if is_planning(call):
         is_wiser = "wrong answer" in call.question or call.demos
         return '1. it = MOTIVE(CTX, "Mara") : lamp' if is_wiser else "1. a = SUMMARIZE(CTX) : tide"
@@ -175,6 +177,52 @@ def test_only_a_small_model_sees_example_plans_and_concludes_from_its_findings(t
     assert (answer.answer, answer.plan, bool(server.calls[0].demos)) == (expected, plan, examples)
     assert ("Who is the keeper? -> Mara" in server.calls[-1].question) == examples
     assert "who = Mara" in answer.steps
+
+
+@pytest.fixture
+def small(server):
+    return sourcewise.connect("tiny-2b", base_url=server.url, cache=False)
+
+
+def test_a_choice_is_made_from_the_findings_if_the_conclusion_finds_nothing(tale, server, small):
+    server.script = by_stage(
+        WritePlan=PLAN, ExecuteStep="It broke.", AnswerFromText="not found", MapToOption="The lamp"
+    )
+    answer = sourcewise.ask(tale, "Why?", choices=["The tide", "The lamp"], program="pearl", model=small)
+    assert answer.answer == "The lamp"
+
+
+def test_a_right_conclusion_earns_a_useless_plan_nothing(quiz, server, small):
+    server.script = by_stage(
+        WritePlan=PLAN,
+        ExecuteStep="Bananas.",
+        AnswerFromText="The lamp",
+        MapToOption=lambda call: "The tide" if "Bananas" in call.question else "The lamp",
+    )
+    assert not sourcewise.compile("pearl", quiz, optimizer="refine", model=small, track=False).provenance["learned"]
+
+
+@pytest.mark.parametrize(("name", "kept"), [("tiny-2b", 1), ("large", 2)])
+def test_a_small_models_actions_must_use_their_parameters(quiz, server, name, kept):
+    actions = "MOTIVE(CTX, X) : Find what moves X.\nFEAR(CTX, X) : Explain the keeper's fear of the next tide."
+    server.script = by_stage(MineActions=actions, ReduceActions=actions)
+    model = sourcewise.connect(name, base_url=server.url, cache=False)
+    compiled = sourcewise.compile("pearl", quiz, optimizer="mine", model=model, track=False)
+    assert compiled.stages()["document.plan.write"].learned["actions"][7:] == actions.splitlines()[:kept]
+
+
+def test_a_module_in_the_planners_place_gets_only_its_inputs(tale, server, small):
+    class Planning(dspy.Module):
+        def __init__(self):
+            self.write = dspy.Predict(WritePlan)
+
+        def forward(self, actions, question, plans_that_failed, grammar):
+            return self.write(actions=actions, question=question, plans_that_failed=plans_that_failed, grammar=grammar)
+
+    server.script = by_stage(WritePlan=PLAN, ExecuteStep="It broke.", AnswerFromText="The lamp broke.")
+    program = sourcewise.load_program("pearl")
+    program.document.plan.write = Planning()
+    assert sourcewise.ask(tale, "Why?", program=program, model=small).answer == "The lamp broke."
 
 
 @pytest.mark.parametrize(("verdict", "kept"), [("yes", 2), ("no", 0)])

@@ -77,8 +77,15 @@ def test_search_adds_pages_only_to_a_small_models_look_up(write, server, name, h
         settings={"pagination": "uniform", "search_hints": hints, "max_pages": 2},
         model=sourcewise.connect(name, base_url=server.url, cache=False),
     )
-    assert (FACT in server.calls[-1].system) == finds
+    assert (FACT in next(call for call in server.calls if call.stage == "AnswerFromText").system) == finds
     assert answer.measures["look_ups"] == 1 + finds
+
+
+def test_search_supplies_the_pages_when_a_small_model_names_none(write, server):
+    server.script = by_stage(Gist="Weather.", LookUpPages="dunno")
+    model = sourcewise.connect("tiny-2b", base_url=server.url, cache=False)
+    sourcewise.ask(write("a.txt", story(2400, fact_at=0.6)), QUESTION, program="readagent", model=model)
+    assert FACT in next(call for call in server.calls if call.stage == "AnswerFromText").system
 
 
 @pytest.mark.real_model

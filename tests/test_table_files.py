@@ -476,3 +476,8 @@ def test_the_number_that_does_not_fit_is_the_one_named(write):
 def test_a_row_of_units_may_have_dashes(write, dash):
     table = write("t.csv", f"order,amount\n{dash},$\n1,10\n2,20\n")
     assert read(table)[:2] == (["order", "amount $"], [[1, 10], [2, 20]])
+
+
+def test_a_dash_that_is_no_unit_names_its_column(write):
+    table = write("t.csv", "Team,Home,,Away,\n,+,-,+,-\nA,1,2,3,4\nB,5,6,7,8\n")
+    assert read(table)[0] == ["Team", "Home +", "Home -", "Away +", "Away -"]

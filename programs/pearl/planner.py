@@ -17,14 +17,13 @@ from sourcewise.programs.pearl.vocabulary import MOST_STEPS, Vocabulary
 from sourcewise.signatures.pearl import A_WRONG_PLAN, AN_INVALID_PLAN
 
 LIBRARY = "actions"
-USUAL_STEPS = 4
 TOKENS_IN_A_STEP = 110
 LONGEST_FAILURE = 700
 
 
 class PlanSettings(Settings, frozen=True):
     attempts: int = Field(8, ge=1, le=16, description="Plans: how many may be written before falling back.")
-    max_steps: int | None = Field(None, ge=1, le=MOST_STEPS, description="Plans: the most steps that a grammar allows.")
+    max_steps: int = Field(4, ge=1, le=MOST_STEPS, description="Plans: the most steps, where a grammar shapes them.")
     refine: bool = Field(True, description="Plans: whether `refine` keeps only those that reach the gold answer.")
 
 
@@ -39,17 +38,17 @@ class Planner(Part):
     def __init__(self, signature: Any, settings: PlanSettings, place: str) -> None:
         super().__init__()
         self.settings = settings
-        room = TOKENS_IN_A_STEP * (settings.max_steps or USUAL_STEPS)
+        room = TOKENS_IN_A_STEP * settings.max_steps
         self.write = PlanStage(signature, f"{place}.write", shows=("question",), k=settings.demos, reply_tokens=room)
 
-    def forward(self, question: str, vocabulary: Vocabulary, usual_steps: int = USUAL_STEPS, **hints: Any) -> Plan:
+    def forward(self, question: str, vocabulary: Vocabulary, most_steps: int | None = None, **hints: Any) -> Plan:
         """A valid plan, or a `PlanError` with the last attempt's fault."""
         failures, fault = [A_WRONG_PLAN.format(plan=plan) for plan in WRONG_PLANS.get()], ""
         inputs = {
             "actions": SourceText(name="actions", text=str(vocabulary)),
             "question": question,
             **hints,
-            "grammar": vocabulary.grammar(self.settings.max_steps or usual_steps),
+            "grammar": vocabulary.grammar(most_steps or self.settings.max_steps),
             **({"sources": [name for name, _ in vocabulary.sources]} if vocabulary.sources else {}),
         }
         for _ in range(self.settings.attempts):

@@ -1,14 +1,16 @@
 """PEARL: write a plan from the question alone, then execute each of its steps on the document."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
 
 from sourcewise.core.answer import Answer
+from sourcewise.lm.context import ONLY_EXECUTES
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import warn
-from sourcewise.lm.parts import Part, runs_on_a_small_model, stage_in
+from sourcewise.lm.parts import Part, runs_on_a_small_model, stage_in, with_examples
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import Program
 from sourcewise.programs.citing import Claim, cited_answer
@@ -20,7 +22,7 @@ from sourcewise.programs.pearl.planner import LIBRARY, Planner, PlanSettings
 from sourcewise.programs.pearl.vocabulary import Vocabulary
 from sourcewise.programs.readagent.program import GistReader
 from sourcewise.programs.readagent.settings import ReadAgentSettings
-from sourcewise.programs.texts import Reading, in_order, room_in, source_text, tokens_in, window
+from sourcewise.programs.texts import Reading, cut_to, in_order, room_in, source_text, tokens_in, window
 from sourcewise.signatures.pearl import (
     A_FINDING,
     A_PLAN_TO_FOLLOW,
@@ -36,8 +38,7 @@ from sourcewise.sources.documents.splitting import longest_fitting
 
 LIBRARY_SHARE_OF_WINDOW = 0.4
 WORDS_OF_A_STEP = 60
-STEPS_OF_A_SMALL_MODEL = 2
-"""It writes as many steps as it may, and the later ones stray from the question."""
+FINDINGS_SHARE_OF_WINDOW = 0.125
 
 
 class PearlSettings(PlanSettings, ReadAgentSettings, frozen=True):
@@ -81,10 +82,11 @@ class PlanAndExecute(Part):
         return Vocabulary(list(map(parse_action, library[:count])))
 
     def _help_in_planning(self) -> dict[str, Any]:
+        """A small model writes as many steps as it may, and the later ones stray from the question."""
         if not runs_on_a_small_model(self.plan.write):
             return {}
         examples = PLAN_EXAMPLES if self.settings.library_size >= len(SEED_ACTIONS) else ()
-        return {"usual_steps": STEPS_OF_A_SMALL_MODEL, "fixed_demos": examples}
+        return {"most_steps": (self.settings.max_steps + 1) // 2, **with_examples(self.plan.write, examples)}
 
     def _executed(
         self, plan: Plan, vocabulary: Vocabulary, documents: list[Document], question: str, choices: list[str]
@@ -109,8 +111,10 @@ class PlanAndExecute(Part):
             return output
 
         done = execute(plan, perform)
-        if runs_on_a_small_model(self.plan.write):
-            return self._concluded(plan, done, documents, question, choices)
+        if runs_on_a_small_model(self.plan.write) and not ONLY_EXECUTES.get():
+            with suppress(WindowError, *UNUSABLE_REPLY):
+                if (answer := self._concluded(plan, done, documents, question, choices)).values or not choices:
+                    return answer
         passages = in_order(documents, [passage for reading in readings for passage in reading.passages])
         read = Reading(documents, max((reading.text for reading in readings), key=len, default=""), passages)
         # Steps finish in any order.
@@ -126,8 +130,9 @@ class PlanAndExecute(Part):
         self, plan: Plan, done: Execution, documents: list[Document], question: str, choices: list[str]
     ) -> Answer:
         """A small model's plan seldom ends in the question itself, so one more call answers it from the findings."""
+        room = int(window() * FINDINGS_SHARE_OF_WINDOW / len(plan.steps))
         findings = [
-            A_FINDING.format(asked=step.instruction or step.action, found=output.answer)
+            A_FINDING.format(asked=step.instruction or step.action, found=cut_to(output.answer, room))
             for step, output in zip(plan.steps, done.outputs, strict=True)
             if output.values and step.action != CONCAT
         ]

@@ -54,14 +54,14 @@ class PageLookUp(Part):
             if self.settings.look_up == "parallel":
                 for page in self._descend(memory, query, self._choose_several(memory, query, memory.parts)):
                     self._open(memory, opened, page, room)
-                if opened and self._leans_on_search(query):
-                    self._open_what_was_found(memory, query, opened, room)
             elif self.settings.look_up == "sequential":
                 while len(opened) < self.settings.max_pages and (chosen := self._choose_next(memory, query, opened)):
                     if not self._open(memory, opened, chosen, room):
                         break
         except (*UNUSABLE_REPLY, WindowError) as error:
             warn(f"The look-up stopped early. {error}")
+        if self.settings.look_up == "parallel" and (opened or self.settings.min_pages) and self._leans_on_search(query):
+            self._open_what_was_found(memory, query, opened, room)
         count = len(memory.pages())
         steps = [
             f"Recalled the gists of {count:,} page{'s' * (count != 1)}",

@@ -12,7 +12,7 @@ from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
 from sourcewise.lm.errors import CutReplyError
 from sourcewise.lm.metering import warn
-from sourcewise.lm.parts import Part, runs_on_a_small_model, spare_tokens, stage_in
+from sourcewise.lm.parts import Part, runs_on_a_small_model, spare_tokens, stage_in, with_examples
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.tokens import estimate_tokens
 from sourcewise.programs.schemas import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer, schema_text, today_for
@@ -117,7 +117,7 @@ class SqlWriter(Part):
             {"stored_values": stored_values(source, tables, question), "question": question, "sql": sql}
             for question, sql in worked_examples(source, tables, values=self.settings.show_values)
         ]
-        return {"fixed_demos": examples}
+        return with_examples(self.write, examples)
 
     def _focus(self, tables: list[Table], question: str) -> dict[str, str]:
         """Without an excerpt of its own, a small model takes the last demonstration's for the schema."""

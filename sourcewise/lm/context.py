@@ -46,6 +46,8 @@ HALTING = Key[bool]("sourcewise_halting", False)
 IS_REPEATABLE = Key[bool]("sourcewise_is_repeatable", False)
 """Whether prompts must be the same on any day, as when a program is scored or compiled."""
 METERS: "Key[tuple[Meter, ...]]" = Key("sourcewise_meters", ())
+ONLY_EXECUTES = Key[bool]("sourcewise_only_executes", False)
+"""Whether PEARL's answer must be its plan's own outputs, for an optimizer that judges the plan."""
 ONLY_LOOKS_UP = Key[bool]("sourcewise_only_looks_up", False)
 """Whether ReadAgent stops once it has opened its pages, for an optimizer that scores only those."""
 QUESTION = Key[str | None]("sourcewise_question", None)

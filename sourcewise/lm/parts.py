@@ -1,7 +1,8 @@
 """`Part`: a module made of stages, any of which a user can swap for another DSPy module."""
 
 import copy
-from collections.abc import Iterator
+import inspect
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dspy
@@ -44,6 +45,11 @@ def stage_in(module: dspy.Module) -> Stage:
 def spare_tokens(module: dspy.Module, /, **inputs: Any) -> int:
     """How many more tokens of input would fit a call of this stage, or of what stands in its place."""
     return stage_in(module).spare_tokens(**inputs)
+
+
+def with_examples(module: dspy.Module, examples: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The keyword that gives one call its own examples, unless a module in the stage's place takes only the inputs."""
+    return {"fixed_demos": examples} if inspect.getfullargspec(type(module).forward).varkw else {}
 
 
 def runs_on_a_small_model(module: dspy.Module) -> bool:

@@ -11,7 +11,6 @@ from sourcewise.sources.tables.numbers import read_number
 
 TALLEST = 4
 _YEAR = re.compile(r"(19|20)\d\d")
-_DASHES = "-–"
 _UNIT = re.compile(r"[$€£¥%]|[A-Z]{3}|[(\[][^\d]{1,12}[)\]]|k?[gm]|[cm]m|°[CF]")
 
 
@@ -59,9 +58,13 @@ def _fills_gaps(upper: list[str], lower: list[str]) -> bool:
     return any(cell and not cell_at(upper, column) and any(upper[:column]) for column, cell in enumerate(lower))
 
 
+def _without_dashes(units: list[str]) -> list[str]:
+    return [cell if cell.strip("-–") else "" for cell in units]
+
+
 def _ends_a_header(grid: Grid, above: Row, cells: list[str], body: list[list[str]]) -> bool:
     upper, valued = above[1], [column for column in range(len(cells)) if holds_values(body, column)]
-    if (filled := [at for at, cell in enumerate(cells) if cell.strip(_DASHES)]) and all(
+    if (filled := [at for at, cell in enumerate(_without_dashes(cells)) if cell]) and all(
         at in valued and _UNIT.fullmatch(cells[at]) for at in filled
     ):
         return True
@@ -90,7 +93,8 @@ def groups_columns(grid: Grid, above: Row, header: Row) -> bool:
 
 def column_names(grid: Grid, header_rows: list[Row], width: int) -> list[str]:
     levels = [[one_line(cell_at(cells, column)) for column in range(width)] for _, cells in header_rows]
-    levels[1:] = [[cell if cell.strip(_DASHES) else "" for cell in level] for level in levels[1:]]
+    if levels[1:] and all(map(_UNIT.fullmatch, filter(None, units := _without_dashes(levels[-1])))):
+        levels[-1] = units
     for at in reversed(range(len(levels) - 1)):
         ends = {first: last for number, first, last in grid.spans if number == header_rows[at][0]}
         under = _joined(levels[at + 1 :], width)
