@@ -43,7 +43,7 @@ def command(
             elif line.split()[0] in FEEDBACK:
                 notify(_keep(line, last, opened, out, history))
             elif line.startswith("/"):
-                notify(HELP)
+                notify(HELP if line == "/help" else f"There is no command {line.split()[0]}. {HELP}")
             else:
                 last = None if history else line  # a follow-up that failed is no whole question
                 asking = {"program": program, "history": history, "on_step": notify, "as_json": as_json}

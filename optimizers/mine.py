@@ -77,23 +77,23 @@ def _reduced(actions: list[Action], most: int, known: Sequence[Action]) -> list[
     """One round always runs, to merge synonyms; more run while there are too many."""
     for _ in range(MOST_ROUNDS if most else 0):
         before = len(actions)
-        actions = _usable((action for shard in _shards(actions) for action in _merged(shard)), known)
+        actions = _usable((action for shard in _shards(actions) for action in _merged(shard, before > most)), known)
         if len(actions) <= most or len(actions) >= before:
             break
     return actions[:most]
 
 
 def _shards(actions: list[Action]) -> Iterator[list[Action]]:
-    """The reply to a shard takes about half as much again, and has a quarter of the window."""
+    """The reply to a shard may be as long again, and has a quarter of the window."""
     if actions:
         most = min(SHARD, len(actions))
-        count = longest_fitting(most, lambda size: tokens_in(_listed(actions[:size])) <= window() // 3) or 1
+        count = longest_fitting(most, lambda size: tokens_in(_listed(actions[:size])) <= window() // 5) or 1
         yield actions[:count]
         yield from _shards(actions[count:])
 
 
-def _merged(shard: list[Action]) -> list[Action]:
-    most = (len(shard) + 1) // 2
+def _merged(shard: list[Action], are_too_many: bool) -> list[Action]:
+    most = (len(shard) + 1) // 2 if are_too_many else len(shard)
     if len(shard) > 1:
         with passing_over_a_failed_call():
             stage, listed = Stage(ReduceActions, reply_tokens=most * TOKENS_IN_AN_ACTION), _listed(shard)

@@ -7,7 +7,7 @@ from sourcewise.core.answer import Answer
 from sourcewise.core.source import Source
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.metering import announce
-from sourcewise.lm.parts import Part
+from sourcewise.lm.parts import Part, runs_on_a_small_model
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.across import AcrossSources
 from sourcewise.programs.base import Program, needs_a_plan
@@ -17,7 +17,7 @@ from sourcewise.programs.mixed import MixedSettings
 from sourcewise.programs.readagent.program import GistReader
 from sourcewise.programs.structgpt import readers
 from sourcewise.programs.texts import read_whole
-from sourcewise.signatures.documents import PART, WHOLE, ChooseScope
+from sourcewise.signatures.documents import PART, THROUGHOUT, WHOLE, ChooseScope
 from sourcewise.sources.documents.document import Document
 
 
@@ -50,7 +50,9 @@ class AutoOnDocument(Part):
 
     def _needs_the_whole(self, question: str) -> bool:
         with suppress(*UNUSABLE_REPLY):
-            return bool(self.choose_scope(question=question, kinds=[PART, WHOLE]).asks_for == WHOLE)
+            # A small model is quick to ask for the whole, and slow to read it.
+            kinds = [PART, WHOLE] if runs_on_a_small_model(self.choose_scope) else [PART, WHOLE, THROUGHOUT]
+            return bool(self.choose_scope(question=question, kinds=kinds).asks_for != PART)
         return False
 
 

@@ -29,6 +29,7 @@ _NUMBERS = re.compile(r"(#?)(\d{1,9})(?:\]? ?[-–] ?\[?#?(\d{1,9}))?")
 _ITEM_NUMBER = re.compile(r"^[ \t*#|]*\d{1,2}(?:[.)]\**| \|) ", re.MULTILINE)
 # The model has seen no page number of the file, so any that it cites would mislead.
 _PAGE = re.compile(r"\s*[(\[<](?:see |on |from )?(?:pages?|pp?\.) ?\d[\d\s,–-]*[)\]>]", re.IGNORECASE)
+_PAGE_TAG = re.compile(r"<pages? [\d-]+>")
 _GIST = re.compile(r"pages? \d[\d\s,–-]*", re.IGNORECASE)
 
 
@@ -83,7 +84,7 @@ def cited_answer(claim: Claim | None, reading: Reading, question: str, steps: li
     """The answer with its evidence, what was read for it, and how much of the text that spared."""
     evidence = _evidence(claim, reading, question) if claim else []
     answer = Answer.of([claim.text] if claim else [], evidence=[each.evidence() for each in evidence], steps=steps)
-    if claim and not _is_supported(claim, [*evidence, *reading.passages], question):
+    if claim and not _is_supported(claim, [*evidence, *reading.passages], reading, question):
         answer.mark_unsupported()
     answer.read = [{"source": each.document.name, "start": each.start, "end": each.end} for each in reading.passages]
     words = sum(document.words for document in reading.documents)
@@ -135,11 +136,14 @@ def _matched(said: str, reading: Reading, question: str) -> list[Passage]:
     return found if share >= WELL_COVERED or share * len(answer_terms(said, question)) >= FEWEST_TERMS_OF_A_PART else []
 
 
-def _is_supported(claim: Claim, passages: list[Passage], question: str) -> bool:
+def _is_supported(claim: Claim, passages: list[Passage], reading: Reading, question: str) -> bool:
     """Words can only refute an answer that claims to be the text's own, and one that cites may be reworded."""
     if claim.is_inferred:
         return True
     share = coverage(passages, question, claim.content)
-    return (share > 0 if claim.cited else share >= WELL_COVERED) and not lacks_a_figure(
-        passages, question, claim.content
+    # A figure may come from a gist, if that has it from the text.
+    is_made_up = lacks_a_figure(passages, question, claim.content) and (
+        lacks_a_figure(passages, f"{question} {_PAGE_TAG.sub('', _OWN_MARK.sub('', reading.text))}", claim.content)
+        or lacks_a_figure([document.whole() for document in reading.documents], question, claim.content)
     )
+    return (share > 0 if claim.cited else share >= WELL_COVERED) and not is_made_up

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import dspy
 
 from sourcewise.core.errors import InputError
-from sourcewise.core.text import clip, one_line
+from sourcewise.core.text import clip, one_line, well_formed
 from sourcewise.signatures.conversation import A_TURN
 
 MOST_TURNS = 6
@@ -27,4 +27,4 @@ def _in_words(turn: Any) -> str:
     if not (isinstance(turn, tuple | list) and len(turn) == 2):
         raise InputError("`history` is a list of earlier answers, or of pairs of a question and its answer.")
     question, answer = (clip(one_line(str(getattr(each, "answer", each))), LONGEST_TEXT) for each in turn)
-    return A_TURN.format(question=question, answer=answer)
+    return well_formed(A_TURN.format(question=question, answer=answer))

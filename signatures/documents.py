@@ -18,6 +18,7 @@ A_TYPICAL_ANSWER = (
 
 PART = "something particular: a fact, name, place, event, opinion, aim or reason"
 WHOLE = "an overview of the whole text: its summary, outline, themes or main topics"
+THROUGHOUT = "something gathered from all through the text: a full list, a count, or a change over time"
 
 
 class ChooseScope(dspy.Signature):
@@ -49,7 +50,7 @@ class AnswerFromText(dspy.Signature):
     most_words: Annotated[int, Hidden()] = dspy.InputField()
     answer: Annotated[str, Prose("most_words", lines=True), DryRunReply(A_TYPICAL_ANSWER)] = dspy.OutputField()
     found: Annotated[bool, NotForSmallModels()] = dspy.OutputField(
-        desc="whether the text answers the question", default=True
+        desc="whether the text answers the question, or a part of it", default=True
     )
     cited: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=THE_PASSAGES, default="")
     inferred: Annotated[bool, NotForSmallModels()] = dspy.OutputField(desc=WHETHER_INFERRED, default=False)

@@ -42,7 +42,8 @@ class WritePlan(dspy.Signature):
     """Write a short plan that answers the question about a text, CTX, with the actions above. One step a line, like:
     1. step1 = FIND_FACTS(CTX, "the storm") : What does the storm do?
     2. step2 = INFER(CTX, "why the ship is late", step1) : Why is the ship late?
-    If no action fits, first declare one on a line like: - NAME(CTX, X) : what it does"""
+    The answer is made of the outputs that no later step uses. If no action fits, first
+    declare one on a line like: - NAME(CTX, X) : what it does"""
 
     actions: SourceText = dspy.InputField()
     question: str = dspy.InputField()
@@ -147,7 +148,7 @@ class MineActions(dspy.Signature):
 
 class ReduceActions(dspy.Signature):
     """Shorten the list of actions above: merge those that mean the same, and make narrow ones general. Keep the form,
-    one action a line."""
+    one action a line. You are told the most actions that may be left."""
 
     actions: SourceText = dspy.InputField()
     most_actions: int = dspy.InputField()

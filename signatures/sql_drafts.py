@@ -48,8 +48,8 @@ DRAFTS = (
         "SELECT {total}({amount}) FROM {table} WHERE {kind} = {common}",
     ),
     (
-        "What is the {name} of the {table} with the {most} {child} entries?",
-        f"SELECT T1.{{name}} FROM {_JOINED} GROUP BY T1.{{key}} ORDER BY count(*) {{most}} LIMIT 1",
+        "What is the {name} of the {table} with the most {child} entries?",
+        f"SELECT T1.{{name}} FROM {_JOINED} GROUP BY T1.{{key}} ORDER BY count(*) DESC LIMIT 1",
     ),
     (
         "What is the {name} of each {table} whose {amount} is {above} {middle}?",
@@ -113,7 +113,7 @@ DRAFTS = (
         "SELECT count(*) FROM {table} WHERE {kind} = {common} AND {amount} {above} {middle}",
     ),
     (
-        "What are the {name} and the number of {child} entries of each {table}?",
+        "What are the {name} and the number of {child} entries of each {table} that has any?",
         f"SELECT T1.{{name}}, count(*) FROM {_JOINED} GROUP BY T1.{{key}}",
     ),
     (

@@ -14,7 +14,7 @@ from sourcewise.core.errors import InputError
 from sourcewise.core.outputs import check_output
 from sourcewise.core.progress import progress
 from sourcewise.core.text import one_line
-from sourcewise.lm.context import STEP_LISTENER
+from sourcewise.lm.context import IS_IN_USE, STEP_LISTENER
 from sourcewise.lm.providers import threads_for, using
 from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.history import History
@@ -55,7 +55,7 @@ def ask(
             raise InputError(f"{flag} takes a {' or '.join(suffixes)} file, which {path} is not.")
         if path:
             check_output(path, paths_of([*listed_sources(source), *sources]), programs=[module], models=[lm])
-    with using(lm, threads), STEP_LISTENER.set_to(on_step):
+    with using(lm, threads), STEP_LISTENER.set_to(on_step), IS_IN_USE.set_to(True):
         follow_up = {"history": history} if history else {}
         answer: Answer = module(source=sources, question=question, choices=choices, **follow_up)
     if out:
@@ -121,7 +121,7 @@ def ask_all(
     ]
     done: dict[str, Outcome] = {}
     try:
-        with using(lm, threads), progress("Answering", len(examples)) as advance:
+        with using(lm, threads), IS_IN_USE.set_to(True), progress("Answering", len(examples)) as advance:
             for outcome in run_examples(module, by_source(examples), {}, threads_for(lm)):
                 done[outcome.id] = outcome
                 advance()

@@ -6,6 +6,7 @@ import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from scripted import by_stage, copy_nearest_demo, field_of
@@ -38,6 +39,10 @@ def asking_back(call):
     named = [f"| {name} |" for name, role in ROLES.items() if f"the {role} of" in question]
     fitting = (at for at, text in readings if question.endswith(text) or any(each in text for each in named))
     return next(fitting, readings[-1][0])
+
+
+def replace_in(call, old, new):
+    return SimpleNamespace(question=call.question.replace(old, new))
 
 
 def faithful(**others):
@@ -119,6 +124,50 @@ def test_drawn_queries_give_their_answers_and_read_back(cli, server, store):
     assert all(part in queries for part in ("T1.id = T2.customer_id", "'O''Neil'", "GROUP BY", "placed"))
     assert any("=Cy|Di" in each.answer for each in examples)
     assert "ORDER BY age DESC LIMIT 1" not in queries  # two are 41
+
+
+def test_no_query_is_drawn_that_its_wording_leaves_open(model, database):
+    source = database(
+        """
+        CREATE TABLE airports (id INTEGER PRIMARY KEY, name TEXT, staff INT, logo BLOB);
+        CREATE TABLE flights (id INTEGER PRIMARY KEY, origin INT REFERENCES airports, goal INT REFERENCES airports);
+        INSERT INTO airports VALUES (1, 'Oslo', 5, x'00'), (2, 'Rome', 7, x'0102'), (3, 'Rome', 9, x'03');
+        INSERT INTO flights VALUES (1, 1, 2), (2, 1, 2), (3, 2, 1);
+        """,
+        "air.db",
+    )
+    queries = " ".join(sourcewise.draw_questions(source, model=model, hold_out=False)["train"]["sql"])
+    assert [part for part in ("'Oslo'", "'Rome'", "JOIN", "logo") if part in queries] == ["'Oslo'"]
+
+
+def test_a_wording_may_have_a_value_as_a_plural_or_possessive(server, model, store):
+    server.script = faithful(
+        WordQuestion=lambda call: field_of(call, "Draft").replace("Ada", "Ada's"),
+        AskBack=lambda call: asking_back(replace_in(call, "Ada's", "Ada")),
+    )
+    assert any("Ada's" in each for each in sourcewise.draw_questions(store, model=model)["train"]["question"])
+
+
+def test_no_path_is_drawn_that_may_or_may_not_count_its_middle(model, write):
+    graph = write("g.txt", "Orbit|by|Tom\nDune|by|Olu\nTom|born_in|Accra\nOlu|born_in|Accra\nAnn|born_in|Rome\n")
+    drawn = sourcewise.draw_questions(graph, model=model, hold_out=False)["train"]
+    assert not [row for row in drawn if "Orbit" in row["question"] and set(row["answer"]) == {"Tom", "Olu"}]
+
+
+def test_a_servers_address_is_not_stored(model, store):
+    source = sourcewise.open_source(store).model_copy(update={"name": "postgresql://ann:***@db.example:5432/store"})
+    sourcewise.compile("auto", source=source, count=5, model=model, out="p.json", track=False)
+    assert ("drawn from store" in (saved := Path("p.json").read_text()), "db.example" in saved) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "fact", ["$4.5 million", "Patrick O'Brien", "Ludwig van Beethoven", "14 March 1921", "March 14, 1921", "12%"]
+)
+def test_a_figure_date_or_name_is_drawn_whole(server, model, write, fact):
+    server.script = by_stage(AskOfPassage="What does the old letter mention?", AnswerBack=fact)
+    text = f"# Notes on Old Letters of the North\n\nDuncan Reid's old letter does mention {fact} and 3.5m other things."
+    letter = write("letter.txt", text)
+    assert list(sourcewise.draw_questions(letter, model=model)["train"]["answer"]) == [[fact]]
 
 
 @pytest.mark.parametrize(
@@ -205,6 +254,7 @@ def test_bad_requests_are_refused_before_any_call(cli, server, films, questions,
     for command, phrase in (
         (["questions", films, "--out", "q.xlsx"], ".csv"),
         (["questions", sheet, "--out", sheet], "reads it"),
+        (["questions", films, "--out", questions], "would be lost"),
         (["questions", films, "--out", "q.csv", "--count", 0], "--count"),
         (["questions", write("a.txt", "it rains."), "--out", "q.csv"], "too few facts"),
         (["compile", "--source", films, "--out", films], "reads it"),

@@ -67,9 +67,34 @@ def test_a_value_that_is_stored_in_another_case_is_reported_and_not_replaced(ask
     assert answer.warnings == ["The query found nothing for 'peru', which is stored as 'Peru'."]
 
 
-def test_a_figure_in_words_supports_the_same_in_digits(ask, write):
-    answer = ask(write("a.md", "The fee is twenty five Euros a month."), "What is the fee?", AnswerFromText="25 Euros")
-    assert (answer.answer, answer.warnings) == ("25 Euros", [])
+@pytest.mark.parametrize(
+    ("written", "said", "is_right"),
+    [
+        ("twenty five Euros a month", "25 Euros", True),
+        ("two hundred and six", "206", True),
+        ("nearly seventeen thousand crowns", "17,000 crowns", True),
+        ("due on the twenty-first of March", "21 March", True),
+        ("due on March 19th", "19 March", True),
+        ("two hundred crowns", "300 crowns", False),
+    ],
+)
+def test_a_figure_in_words_supports_the_same_in_digits(ask, write, written, said, is_right):
+    answer = ask(write("a.md", f"The fee is {written}."), "What of the fee?", AnswerFromText=said)
+    assert (answer.answer, not answer.warnings) == (said, is_right)
+
+
+@pytest.mark.parametrize(("debt", "is_right"), [("48,000", True), ("52,000", False)])
+def test_a_figure_from_a_gist_is_supported_if_the_text_has_it(write, server, model, debt, is_right):
+    said = {"answer": f"The river runs on, and {debt} are owed.", "found": True, "cited": "#1", "inferred": False}
+    server.script = by_stage(Gist=f"They owe {debt}.", LookUpPages="page 1", AnswerFromText=said)
+    book = write("a.txt", f"The river runs on.\n\n{story(1500)}\n\nThe sum was 48,000.")
+    assert (not sourcewise.ask(book, "Sum it up.", program="readagent", model=model).warnings) == is_right
+
+
+def test_a_question_on_everything_of_a_kind_reads_the_whole_text(write, server, model):
+    server.script = by_stage(ChooseScope="C", Gist="A river.", AnswerFromText="river")
+    answer = sourcewise.ask(write("a.txt", story(9000)), "List all the places.", model=model)
+    assert answer.steps[0].startswith("Chose readagent")
 
 
 def test_an_interval_that_sqlite_lacks_goes_back_to_the_model(ask, server, orders):

@@ -88,6 +88,14 @@ def test_mlflow_gets_prompts_datasets_assessments_a_verdict_and_a_model(
     assert (answer["values"], answer["evidence"][0]["relation"]) == (["Steven Spielberg"], "directed_by")
 
 
+def test_a_model_does_not_default_to_a_file_that_needs_reading_options(cli, server, write, home):
+    write("sales.csv", "day,amount\n01/02/2024,5\n")
+    write("train.csv", "question,sql\nHow much?,SELECT sum(amount) FROM sales\n")
+    cli("compile", "train.csv", "--source", "sales.csv", "--date-order", "dmy", "--out", "p.json", *server.flags)
+    (described,) = home.rglob("MLmodel")
+    assert "sales.csv" not in described.read_text()
+
+
 def test_untracked_runs_are_compared_without_mlflow(cli, server, questions, home):
     for name in "ab":
         cli("eval", questions, "--name", name, "--no-track", *server.flags)
@@ -139,6 +147,8 @@ def test_the_server_answers_at_once_and_refuses_bad_requests(served, server, sho
         ]
 
     assert post(served, {"instances": [{"question": "Who?"}]})[1]["predictions"][0]["values"] == ["Ben"]
+    uneven = [{"question": "Who?", "choices": ["Ben", "\ud800"]}, {"question": "Who?", "history": [["\ud800", ["a"]]]}]
+    assert post(served, {"inputs": uneven})[0] == 200
 
     sent = len(server.calls)
     for body, headers, status, phrase in (
@@ -146,6 +156,7 @@ def test_the_server_answers_at_once_and_refuses_bad_requests(served, server, sho
         ({"inputs": {"question": "Who?"}, "params": {"model": "other"}}, {}, 400, "chosen at start-up"),
         ({"inputs": {"question": " "}}, {}, 400, "The question is empty"),
         ({"inputs": {"question": 5}}, {}, 400, "as text"),
+        ({"inputs": ["Who?", 5]}, {}, 400, "as text"),
         ({"inputs": {"question": "x" * 5000}}, {}, 400, "the limit is 4,000"),
         ({"inputs": {"question": "Who?", "choices": "a"}}, {}, 400, "`choices` is a list"),
         ({"inputs": {"question": "Who?", "history": "a"}}, {}, 400, "`history` is a list"),

@@ -99,4 +99,10 @@ def _joined(files: list[Collection]) -> Collection:
         if len({each.id or str(at) for at, each in enumerate(questions)}) < len(questions):
             splits[name] = [replace(each, id="") for each in questions]
     notes, paths = [note for file in files for note in file.notes], [path for file in files for path in file.files]
+    notes += [
+        f"All of {path} is in the test split. To compile from it, give it a `split` column that says train."
+        for file in files
+        for path in file.files
+        if set(file.splits) == {"test"} and "test" not in path.stem.lower()
+    ]
     return Collection(splits, {}, [], notes=notes, files=paths)

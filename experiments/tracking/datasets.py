@@ -11,7 +11,7 @@ from sourcewise.experiments.tracking.results import in_a_cell
 from sourcewise.experiments.tracking.tracked_run import Target, as_the_process_store, is_databricks, tracking_uri
 from sourcewise.questions.question import MODEL_WRITTEN
 from sourcewise.scoring.examples import gold_of
-from sourcewise.sources.opening import open_sources
+from sourcewise.sources.opening import open_sources, storable_name
 
 MOST_RECORDS = 500
 
@@ -40,7 +40,7 @@ def _stored(target: Target, name: str, digest: str, examples: Sequence[Any]) -> 
 
 
 def _record(example: Any) -> dict[str, Any]:
-    sources = ", ".join(each.name for each in open_sources(example.source))
+    sources = ", ".join(map(storable_name, open_sources(example.source)))
     return {
         "inputs": {"question": example.question, "source": sources},
         "expectations": {"expected_response": in_a_cell(gold_of(example)) or example.sql},

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -89,6 +90,10 @@ def download_program(uri: str, folder: Path) -> Path:
 
 
 def _shared_files(examples: Sequence[Any]) -> list[str]:
-    """The files that every question is about, if they are the same. A server's address may hold a password."""
+    """The files that every question is about, if they read the same with no option. A URL may hold a password."""
     sources, *others = {tuple(open_sources(example["source"])) for example in examples}
-    return [] if others else list(map(str, files_of(sources)))
+    with suppress(InputError):
+        files = [] if others else files_of(sources)
+        if files and [each.id for each in open_sources(files)] == [each.id for each in sources]:
+            return list(map(str, files))
+    return []

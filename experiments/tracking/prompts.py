@@ -15,6 +15,7 @@ from sourcewise.lm.fields import Hidden
 from sourcewise.lm.forms import description_of
 from sourcewise.lm.outputs import rule_in
 from sourcewise.lm.pool import ORIGIN
+from sourcewise.lm.private_api import LINKED_PROMPTS_TAG, PROMPT_EXPERIMENTS_TAG
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.sources.opening import READERS, open_sources
@@ -22,8 +23,6 @@ from sourcewise.sources.opening import READERS, open_sources
 DEMOS_LISTED = 20
 LONGEST_DEMO = 500
 LONGEST_PROMPT = 90_000
-EXPERIMENTS = "_mlflow_experiment_ids"
-"""The tag by which an experiment's Prompts page finds a prompt."""
 
 
 def log_prompts(target: Target, program: Program, examples: Sequence[Any], *, link: bool = True) -> None:
@@ -39,7 +38,7 @@ def log_prompts(target: Target, program: Program, examples: Sequence[Any], *, li
 
 def linked_versions(run: Any) -> dict[str, str]:
     """The version of each prompt that an MLflow run used."""
-    return {each["name"]: each["version"] for each in json.loads(run.data.tags.get("mlflow.linkedPrompts", "[]"))}
+    return {each["name"]: each["version"] for each in json.loads(run.data.tags.get(LINKED_PROMPTS_TAG, "[]"))}
 
 
 def _reachable(program: Program, examples: Sequence[Any]) -> dict[str, Stage]:
@@ -57,10 +56,9 @@ def _template(stage: Stage, glossary: str) -> str:
     """A call shows only the nearest demonstrations, so the pool is given by its size, its digest and its first few."""
     fields, demos = stage.signature.fields, stage.pool()
     inputs = [name for name in stage.signature.input_fields if not rule_in(fields[name], Hidden)]
+    learned = (f"{name}:\n" + "\n".join(lines) for name, lines in stage.learned.items())
     parts = [
-        stage.signature.instructions,
-        glossary,
-        *(f"{name}:\n" + "\n".join(lines) for name, lines in stage.learned.items()),
+        *map(_without_variables, [stage.signature.instructions, glossary, *learned]),
         "\n".join(f"{name}: {{{{{name}}}}}" for name in inputs),
         "\n".join(f"{name}: {description_of(fields[name]) or '…'}" for name in stage.signature.output_fields),
     ]
@@ -73,15 +71,19 @@ def _template(stage: Stage, glossary: str) -> str:
 def _demo(demo: dict[str, Any], stage: Stage) -> str:
     reply = ", ".join(str(demo[name]) for name in stage.signature.output_fields if name in demo)
     given = next(value for name, value in demo.items() if name != ORIGIN)
-    # MLflow would take double braces in a user's text for a variable.
-    return re.sub(r"\{(?=[{%])", "{ ", clip(f"- {given} => {reply}", LONGEST_DEMO))
+    return _without_variables(clip(f"- {given} => {reply}", LONGEST_DEMO))
+
+
+def _without_variables(text: str) -> str:
+    """MLflow would take double braces in a user's text for a variable."""
+    return re.sub(r"\{(?=[{%])", "{ ", text)
 
 
 def _version(target: Target, name: str, template: str, note: str) -> Any:
     client = target.client
     prompt = client.get_prompt(name) or client.create_prompt(name)
-    if f",{target.experiment}," not in (listed := prompt.tags.get(EXPERIMENTS, ",")):
-        client.set_prompt_tag(name, EXPERIMENTS, f"{listed}{target.experiment},")
+    if f",{target.experiment}," not in (listed := prompt.tags.get(PROMPT_EXPERIMENTS_TAG, ",")):
+        client.set_prompt_tag(name, PROMPT_EXPERIMENTS_TAG, f"{listed}{target.experiment},")
     known = (each for each in _versions(client, name) if each.template == template)
     return next(known, None) or client.create_prompt_version(name, template, description=note)
 

@@ -13,7 +13,8 @@ from mlflow.protos.databricks_pb2 import INTERNAL_ERROR, TEMPORARILY_UNAVAILABLE
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, SourcewiseError
 from sourcewise.core.secrets import redact
-from sourcewise.core.text import clip
+from sourcewise.core.text import clip, well_formed
+from sourcewise.lm.context import IS_IN_USE
 from sourcewise.lm.providers import concurrently, connect, resolve_model, using
 from sourcewise.programs.base import LONGEST_QUESTION, checked_question
 from sourcewise.programs.history import turns_of
@@ -37,8 +38,8 @@ class LoadedProgram:
     def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
         """An answer for each question. One that fails has the status `failed`, and an `error`."""
         try:
-            requests = [_checked(each) for each in _records(_plain(model_input))]
-            with using(resolve_model(self.model), self.threads):
+            requests = [_checked(each) for each in records_in(_plain(model_input))]
+            with using(resolve_model(self.model), self.threads), IS_IN_USE.set_to(True):
                 return concurrently(self._answer, requests)
         except InputError as error:
             raise MlflowException.invalid_parameter_value(redact(str(error))) from error
@@ -70,7 +71,7 @@ def _plain(given: Any) -> Any:
     return list(map(_plain, given)) if isinstance(given, list | tuple) else given
 
 
-def _records(given: Any) -> list[Any]:
+def records_in(given: Any) -> list[Any]:
     if isinstance(given, dict) and isinstance(given.get("question"), list):
         if any(not isinstance(column, list) or len(column) != len(given["question"]) for column in given.values()):
             raise InputError("Where `question` is a list, every field needs an item for each question.")
@@ -96,7 +97,11 @@ def _checked(record: dict[str, Any]) -> dict[str, Any]:
             f"`choices` is a list of up to {MOST_CHOICES} texts, of {LONGEST_QUESTION:,} characters in all."
         )
     turns_of(history if isinstance(history, list) else [history, None])
-    return {"question": checked_question(record["question"]), "choices": choices, "history": history}
+    return {
+        "question": checked_question(record["question"]),
+        "choices": list(map(well_formed, choices)),
+        "history": history,
+    }
 
 
 def _bounded(answer: Answer) -> Answer:

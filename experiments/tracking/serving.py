@@ -1,6 +1,7 @@
 """Serving a program on MLflow's scoring server, behind limits that it lacks."""
 
 import ipaddress
+import json
 import os
 import socket
 from collections.abc import Sequence
@@ -78,17 +79,22 @@ class _Guarded:
         async for chunk in request.stream():  # to the end, or the client would not hear why it was refused
             size += len(chunk)
             body += chunk if size <= MOST_BYTES else b""
-        if refusal := self._refusal(request, bytes(body), size):
+        try:
+            refusal = self._refusal(request, size)
+            sent = _as_records(bytes(body)) if request.method == "POST" and not refusal else b""
+        except InputError as error:
+            refusal = 400, str(error)
+        if refusal:
             await JSONResponse({"error_code": "BAD_REQUEST", "message": refusal[1]}, refusal[0])(scope, receive, send)
             return
-        waiting = [{"type": "http.request", "body": bytes(body)}]
+        waiting = [{"type": "http.request", "body": sent}]
 
         async def replay() -> Any:
             return waiting.pop() if waiting else await receive()
 
         await self.app(scope, replay, send)
 
-    def _refusal(self, request: Any, body: bytes, size: int) -> tuple[int, str] | None:
+    def _refusal(self, request: Any, size: int) -> tuple[int, str] | None:
         # A web page can point a name of its own at loopback, and read the answers.
         if self.is_private and request.url.hostname not in ("localhost", request.scope["server"][0]):
             return 403, "This server answers only under its own address, or localhost."
@@ -98,11 +104,19 @@ class _Guarded:
             return 413, f"A request may have {MOST_BYTES:,} bytes, and this has {size:,}."
         if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
             return 415, "Send JSON, with the header Content-Type: application/json."
-        example = '{"inputs": {"question": "..."}}'
-        try:
-            sent = parse_json(body.decode())
-        except ValueError as error:
-            return 400, f"The request is not usable JSON ({error}). Send {example}."
-        if not (isinstance(sent, dict) and len(sent) == 1 and sent.keys() <= FORMATS):
-            return 400, f"Send {example}, and nothing beside it. The sources and the model are chosen at start-up."
         return None
+
+
+def _as_records(body: bytes) -> bytes:
+    """MLflow would make arrays of `inputs`, which turns numbers to text and refuses lists of unequal length."""
+    from sourcewise.experiments.tracking.pyfunc import records_in
+
+    example = '{"inputs": {"question": "..."}}'
+    try:
+        sent = parse_json(body.decode())
+    except ValueError as error:
+        raise InputError(f"The request is not usable JSON ({error}). Send {example}.") from None
+    if not (isinstance(sent, dict) and len(sent) == 1 and sent.keys() <= FORMATS):
+        raise InputError(f"Send {example}, and nothing beside it. The sources and the model are chosen at start-up.")
+    ((form, given),) = sent.items()
+    return body if form == "dataframe_split" else json.dumps({"dataframe_records": records_in(given)}).encode()

@@ -102,8 +102,8 @@ class TrackedRun:
     ) -> None:
         """`kind` is `experiment`, `compile`, `trial`, `eval`, `score` or `compare`."""
         self.run_id = self._mlflow_id = resume or uuid.uuid4().hex
-        self._missing: dict[str, Exception] = {}
         self._parent = _parent.get()
+        self._missing: dict[str, Exception] = self._parent._missing if self._parent else {}
         self.is_on: bool = enabled and (self._parent is None or self._parent.is_on)
         if self.is_on:
             with self._guarded():
@@ -124,7 +124,7 @@ class TrackedRun:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         status = "FINISHED" if error_type is None else "KILLED" if error_type is KeyboardInterrupt else "FAILED"
         self._log("set_terminated", status)
-        if self.is_on and self._missing:
+        if self.is_on and self._missing and not self._parent:
             parts, reason = " or ".join(sorted(self._missing, reverse=True)), _reason([*self._missing.values()][-1])
             notify(f"Warning: MLflow has the run, but not its {parts} ({reason}).")
 

@@ -42,7 +42,7 @@ def parse_action(line: str) -> Action:
 def actions_in(text: str) -> Iterator[Action]:
     for line in text.split("\n"):
         with suppress(PlanError):
-            yield parse_action(line)
+            yield parse_action(re.sub(r"`|\*\*", "", line))
 
 
 def _step(line: str, number: int) -> Step:

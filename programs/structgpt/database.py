@@ -120,7 +120,10 @@ class SqlWriter(Part):
         return with_examples(self.write, examples)
 
     def _focus(self, tables: list[Table], question: str) -> dict[str, str]:
-        """Without an excerpt of its own, a small model takes the last demonstration's for the schema."""
+        """Without an excerpt of its own, a small model takes the last demonstration's for the schema.
+
+        It is a guess from the question's words, which would only mislead a capable one.
+        """
         stage = stage_in(self.write)
         if not (stage.demos and stage.k):
             return {}
@@ -128,7 +131,7 @@ class SqlWriter(Part):
         excerpt = " ".join(
             outline(table, likeliest_columns(table, question, MOST_COLUMNS_IN_FOCUS)) for table in likely
         )
-        return {"excerpt": excerpt, "pattern": pattern_of(question, likely)}
+        return {"excerpt": excerpt * runs_on_a_small_model(self.write), "pattern": pattern_of(question, likely)}
 
     def _attempt(self, source: Tabular, stage: dspy.Module, **inputs: Any) -> Attempt:
         written = ""

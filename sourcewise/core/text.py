@@ -44,14 +44,19 @@ def fold(text: str) -> str:
     return " ".join(words(text))
 
 
+def spelled_words(name: str) -> list[str]:
+    """The words of a name such as `Song_releaseYears`."""
+    return words(_CAMEL_HUMP.sub(" ", name))
+
+
 def name_words(name: str) -> list[str]:
-    """The words of a name such as `Song_releaseYears`, without plural endings."""
-    return [_PLURAL.sub(lambda end: "y" * (end[0] == "ies"), word) for word in words(_CAMEL_HUMP.sub(" ", name))]
+    """The words of a name, without plural endings."""
+    return [_PLURAL.sub(lambda end: "y" * (end[0] == "ies"), word) for word in spelled_words(name)]
 
 
 def stems(text: str) -> set[str]:
     """The first letters of each telling word, so that "directed_by", "directedBy" and "director" meet."""
-    return {word.removesuffix("s")[:4] for word in words(_CAMEL_HUMP.sub(" ", text)) if word not in STOPWORDS}
+    return {word.removesuffix("s")[:4] for word in spelled_words(text) if word not in STOPWORDS}
 
 
 def one_line(text: str) -> str:

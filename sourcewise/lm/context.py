@@ -43,6 +43,8 @@ GLOSSARY = Key[str]("sourcewise_glossary", "")
 """The user's own definitions, which every prompt shows after the source."""
 HALTING = Key[bool]("sourcewise_halting", False)
 """Whether a fatal error has to pass one of DSPy's optimizers."""
+IS_IN_USE = Key[bool]("sourcewise_is_in_use", False)
+"""Whether a person waits for the answer, which nothing scores. A question may then see its own demonstration."""
 IS_REPEATABLE = Key[bool]("sourcewise_is_repeatable", False)
 """Whether prompts must be the same on any day, as when a program is scored or compiled."""
 METERS: "Key[tuple[Meter, ...]]" = Key("sourcewise_meters", ())

@@ -13,6 +13,8 @@ from dspy.clients.requests import build_request
 from dspy.lm15 import Request
 
 __all__ = [
+    "LINKED_PROMPTS_TAG",
+    "PROMPT_EXPERIMENTS_TAG",
     "MiproOverCandidates",
     "StdlibTransport",
     "TransportError",
@@ -28,6 +30,9 @@ __all__ = [
     "response_to_dict",
     "store_trace",
 ]
+LINKED_PROMPTS_TAG = "mlflow.linkedPrompts"
+PROMPT_EXPERIMENTS_TAG = "_mlflow_experiment_ids"
+"""The tag by which an experiment's Prompts page finds a prompt."""
 
 
 def model_info(provider: str, name: str) -> dict[str, Any]:

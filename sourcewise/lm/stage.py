@@ -10,7 +10,7 @@ import dspy
 
 from sourcewise.core.source import SourceText
 from sourcewise.lm.adapter import SourceFirstAdapter
-from sourcewise.lm.context import ALLOWANCES, FORM, GLOSSARY, QUESTION, RELAY, STAND_IN
+from sourcewise.lm.context import ALLOWANCES, FORM, GLOSSARY, IS_IN_USE, QUESTION, RELAY, STAND_IN
 from sourcewise.lm.forms import Form
 from sourcewise.lm.metering import StageCall, metered, record_stage
 from sourcewise.lm.outputs import plain
@@ -119,11 +119,11 @@ class Stage(dspy.Predict):
         return max(adapter.spare_tokens(self.signature, demos), without_demos // 2)
 
     def nearest(self, **inputs: Any) -> list[dict[str, Any]]:
-        """The demonstrations for one call, the most similar last. The question's own is left out."""
+        """The demonstrations for one call, the most similar last. Its own is shown only if nothing is scored."""
         if not (self.shows and self.demos and self.k):
             return []
         main = self._form(inputs).outputs[list(self.signature.output_fields).index(self.main_output)]
-        asked = QUESTION.get() or inputs.get("question")
+        asked = None if IS_IN_USE.get() else QUESTION.get() or inputs.get("question")
         chosen: list[dict[str, Any]] = []
         for demo in self._pool().indexed().ranked(inputs, set(main.options), main.rule.candidates if main.rule else ""):
             if demo.pop(ORIGIN, demo.get("question", "")) != asked and demo not in chosen:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,16 +15,15 @@ from sourcewise.core.evidence import QueryEvidence
 from sourcewise.core.home import home
 from sourcewise.core.outputs import check_output
 from sourcewise.core.source import Source
-from sourcewise.core.text import fold
-from sourcewise.questions.files import column_names
-from sourcewise.questions.question import Question
-from sourcewise.questions.writing import check_question_file, row_of, write_cells, write_rows
+from sourcewise.core.text import one_line
+from sourcewise.questions.files import column_names, implied_split
+from sourcewise.questions.question import MODEL_WRITTEN, Question
+from sourcewise.questions.rows import several
+from sourcewise.questions.writing import check_question_file, read_cells, row_of, write_cells, write_rows
 from sourcewise.scoring.examples import as_texts
 from sourcewise.sources.opening import SourceLike, listed_sources, open_sources, paths_of
-from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.tabular import Tabular
-from sourcewise.sources.tables.readers import read_grids
 
 MOST_VALUES = 1000
 Sources = SourceLike | Sequence[SourceLike]
@@ -75,24 +74,37 @@ def _add(question: Question, source: Sources, out: str | PathLike[str]) -> None:
 
 def _merge(row: dict[str, str], path: Path) -> None:
     """The file keeps its columns and other rows. A row that asks the same of the same source is brought up to date."""
-    (grid,) = read_grids(path, ReadOptions(kind="table"))
-    titles, *rows = [cells for _, cells in grid.rows()]
+    titles, rows, separator = read_cells(path)
     header = list(map(column_names({}), titles))
-    if not {"question", "answer"} <= set(header) or any(len(cells) > len(header) for cells in rows):
+    if "question" not in header or not {"answer", "sql"} & set(header) or any(each[len(header) :] for each in rows):
         raise InputError(f"{path} does not start with a header of `question` and `answer`. Name another file.")
-    # A split for one row would leave the others without one.
-    added = [name for name in row if row[name] and name not in (*header, "split")]
-    header, rows = (
-        header + added,
-        [[cell for _, cell in zip_longest(header + added, cells, fillvalue="")] for cells in rows],
-    )
+    implied = {"split": implied_split(path)}
+    added = [name for name in row if name not in header and row[name] != implied.get(name, "")]
+    rows = [[*cells, *[""] * (len(header) - len(cells)), *(implied.get(name, "") for name in added)] for cells in rows]
+    header += added
+    records = [dict(zip(header, cells, strict=True)) for cells in rows]
+    if (at := next((at for at, old in enumerate(records) if _asks_the_same(old, row, path)), None)) is None:
+        taken = {old.get("id") for old in records}
+        new = row | {"id": next(free for number in count(1) if (free := f"feedback-{number}") not in taken)}
+        rows.append([new.get(name, "") for name in header])
+    else:
+        new = _changes(records[at], row)
+        rows[at] = [new.get(name, old) for name, old in zip(header, rows[at], strict=True)]
+    write_cells(path, [titles + added, *rows], separator)
 
-    def is_the_same(cells: list[str]) -> bool:
-        old = dict(zip(header, cells, strict=True))
-        return fold(old["question"]) == fold(row["question"]) and old.get("source", "") in ("", row["source"])
 
-    if (at := next((at for at, cells in enumerate(rows) if is_the_same(cells)), None)) is None:
-        rows.append([row.get(name, "") for name in header])
-    else:  # a test question stays one
-        rows[at] = [old if name == "split" else row.get(name, old) for name, old in zip(header, rows[at], strict=True)]
-    write_cells(path, [titles + added, *rows], grid.separator or ",")
+def _asks_the_same(old: dict[str, str], row: dict[str, str], path: Path) -> bool:
+    """Symbols count: "over > 5" and "over < 5" are two questions."""
+    asked = {one_line(each["question"]).casefold().rstrip("?. ") for each in (old, row)}
+    theirs, ours = ({(path.parent / name).resolve() for name in several(each.get("source"))} for each in (old, row))
+    return len(asked) == 1 and theirs in (set(), ours)
+
+
+def _changes(old: dict[str, str], row: dict[str, str]) -> dict[str, str]:
+    """A test question stays one. Choices that do not offer the new answer would make the file unreadable."""
+    changes = {name: row[name] for name in ("answer", "sql", "plan", "source")}
+    if old.get("origin", "").lower() == MODEL_WRITTEN:
+        changes["origin"] = ""
+    if not set(several(row["answer"])) <= set(several(old.get("choices"))):
+        changes["choices"] = ""
+    return changes

@@ -34,7 +34,6 @@ Record = tuple[str, dict[str, Any]]
 def load_question_file(
     path: Path, sources: Sequence[str], columns: Mapping[str, str], *, labelled: bool = True
 ) -> Collection:
-    """Without a `split` column the file is one split: `train` if its name says so, else `test`."""
     check_readable(path)
     name_of = column_names(columns)
     records: Iterable[Record]
@@ -45,8 +44,12 @@ def load_question_file(
         records = ((f"line {number}", {"question": line}) for number, line in lines if line.strip())
     else:
         records = _grid_rows(path, name_of, labelled=labelled)
-    default_split = "train" if "train" in fold(path.stem).split() else "test"
-    return _collect(records, str(path), path.parent, sources, default_split, labelled=labelled)
+    return _collect(records, str(path), path.parent, sources, implied_split(path), labelled=labelled)
+
+
+def implied_split(path: Path) -> str:
+    """Without a `split` column a file is one split: `train` if its name says so, else `test`."""
+    return "train" if "train" in fold(path.stem).split() else "test"
 
 
 def load_records(data: Any, sources: Sequence[str], columns: Mapping[str, str]) -> Collection:

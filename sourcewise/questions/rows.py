@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sourcewise.core.nesting import check_depth, parse_json
+from sourcewise.core.spreadsheets import without_apostrophe
 from sourcewise.core.text import well_formed
 from sourcewise.programs.base import LONGEST_QUESTION
 from sourcewise.programs.pearl.parsing import parse_plan
@@ -18,7 +19,7 @@ from sourcewise.sources.opening import is_url
 
 def question_of(cells: dict[str, Any], folder: Path, default_sources: Sequence[str], *, labelled: bool) -> Question:
     answers, choices = several(cells.get("answer")), several(cells.get("choices"))
-    question = text_in(cells, "question").replace("\N{NO-BREAK SPACE}", " ")
+    question = without_apostrophe(text_in(cells, "question")).replace("\N{NO-BREAK SPACE}", " ")
     if not question:
         raise ValueError("the question is missing")
     if len(question) > LONGEST_QUESTION:
@@ -33,7 +34,7 @@ def question_of(cells: dict[str, Any], folder: Path, default_sources: Sequence[s
         raise ValueError("there is no source. Add a `source` column, or name one with --source")
     if choices:
         answers = [_option(answer, choices) for answer in answers]
-    sql, plan = text_in(cells, "sql"), text_in(cells, "plan")
+    sql, plan = without_apostrophe(text_in(cells, "sql")), text_in(cells, "plan")
     if plan:
         try:
             parse_plan(plan)

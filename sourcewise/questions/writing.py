@@ -4,15 +4,18 @@ import csv
 import io
 import json
 import os
+import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sourcewise.core.errors import InputError
-from sourcewise.core.files import write_text
+from sourcewise.core.files import replacing, write_text
 from sourcewise.core.source import Source
 from sourcewise.core.spreadsheets import as_text, with_mark
 from sourcewise.questions.question import MODEL_WRITTEN, Question
 from sourcewise.sources.opening import files_of
+from sourcewise.sources.options import ReadOptions
+from sourcewise.sources.tables.readers import has_own_reader, read_grids
 
 HEADER = ("split", "question", "answer", "sql", "plan", "source", "origin")
 _ALWAYS = ("split", "question", "answer")
@@ -29,7 +32,7 @@ def row_of(question: Question, sources: Sequence[Source], file: Path, split: str
         "split": split,
         "question": as_text(question.question),
         "answer": _joined(question.answer) or ("" if question.sql else "[]"),
-        "sql": question.sql,
+        "sql": as_text(question.sql),
         "plan": question.plan,
         "source": _joined([_relative(path, file) for path in files_of(sources)]),
         "origin": MODEL_WRITTEN * (MODEL_WRITTEN in question.tags),
@@ -44,7 +47,26 @@ def write_rows(path: Path, rows: list[dict[str, str]]) -> None:
 def write_cells(path: Path, rows: Iterable[Sequence[str]], separator: str = ",") -> None:
     out = io.StringIO()
     csv.writer(out, delimiter=separator).writerows(rows)
-    write_text(path, with_mark(out.getvalue()))
+    with replacing(target := path.resolve()) as scratch:
+        write_text(scratch, with_mark(out.getvalue()))
+        if target.exists():
+            shutil.copymode(target, scratch)
+
+
+def read_cells(path: Path) -> tuple[list[str], list[list[str]], str]:
+    """The header, rows and separator of a file that is to be written again."""
+    if has_own_reader(path):
+        raise InputError(f"{path} is not CSV, whatever its name says. Name another file.")
+    (grid,) = read_grids(path, ReadOptions(kind="table"))
+    titles, *rows = [cells for _, cells in grid.rows()] or [[]]
+    return titles, rows, grid.separator or ","
+
+
+def check_replaceable(path: Path) -> None:
+    """Questions can be drawn again, but a person's own rows cannot."""
+    rows = read_cells(path)[1] if path.is_file() and path.stat().st_size else []
+    if any(MODEL_WRITTEN not in cells for cells in rows if any(cells)):
+        raise InputError(f"{path} has rows that were not drawn, which would be lost. Name another --out.")
 
 
 def _joined(values: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
+from urllib.parse import urlsplit
 
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import check_present, check_readable
@@ -116,6 +117,11 @@ def _named_apart(sources: list[Source]) -> list[Source]:
 def is_url(name: str) -> bool:
     """A mistyped one counts too, so that it is refused as a URL, without its password being repeated as a path."""
     return bool(_URL.match(name) or (_MISTYPED_URL.search(name) and not os.path.lexists(name)))
+
+
+def storable_name(source: Source) -> str:
+    """A server is named by its address, which what we store for sharing must not give away."""
+    return (urlsplit(source.name).path.strip("/") or "a database") if _URL.match(source.name) else source.name
 
 
 def paths_of(sources: Iterable[SourceLike]) -> list[Path]:

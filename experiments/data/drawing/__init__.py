@@ -14,7 +14,6 @@ from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.outputs import check_output
 from sourcewise.core.progress import progress
 from sourcewise.core.source import Source
-from sourcewise.core.text import fold
 from sourcewise.experiments.data.drawing.drafts import Draft, in_turn
 from sourcewise.experiments.data.drawing.graph import graph_drafts
 from sourcewise.experiments.data.drawing.passages import passage_drafts
@@ -25,9 +24,9 @@ from sourcewise.lm.context import GLOSSARY, IS_REPEATABLE
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.providers import concurrently, resolve_model, using
 from sourcewise.questions.question import MODEL_WRITTEN, Question
-from sourcewise.questions.writing import check_question_file, row_of, write_rows
+from sourcewise.questions.writing import check_question_file, check_replaceable, row_of, write_rows
 from sourcewise.signatures.conversation import A_GLOSSARY
-from sourcewise.sources.opening import SourceLike, listed_sources, open_sources, paths_of
+from sourcewise.sources.opening import SourceLike, listed_sources, open_sources, paths_of, storable_name
 
 DRAWERS: dict[str, Callable[[Any, Wording, random.Random], Iterator[Draft]]] = {
     "graph": graph_drafts,
@@ -66,10 +65,11 @@ def draw_questions(
     if out:
         check_question_file(Path(out))
         check_output(out, files, models=[lm])
+        check_replaceable(Path(out).expanduser())
     with using(lm, threads), IS_REPEATABLE.set_to(True), GLOSSARY.set_to(glossary and A_GLOSSARY.format(glossary)):
         kept, tried = _draw(sources, count, random.Random(seed))
 
-    names, by_name = ", ".join(each.name for each in sources), {each.name: each for each in sources}
+    names, by_name = ", ".join(map(storable_name, sources)), {each.name: each for each in sources}
     if not tried:
         raise InputError(f"No question can be drawn from {names}: it has too few facts with a short answer.")
     if not kept:
@@ -85,7 +85,11 @@ def draw_questions(
         rows = (row_of(each, [by_name[each.source[0]]], path, name) for name, own in splits.items() for each in own)
         write_rows(path, list(rows))
     drawn = QuestionSet.of({name: [replace(q, id=str(at)) for at, q in enumerate(own)] for name, own in splits.items()})
-    drawn.name, drawn.open_source, drawn.own_files = f"drawn from {sources[0].name}", by_name.__getitem__, files
+    drawn.name, drawn.open_source, drawn.own_files = (
+        f"drawn from {storable_name(sources[0])}",
+        by_name.__getitem__,
+        files,
+    )
     drawn.notes = [
         f"Drew {len(kept):,} model-written questions from {names}, worded by {lm.model}. "
         f"{tried - len(kept):,} more were dropped, since they did not lead back to their answers.",
@@ -115,4 +119,4 @@ def _draw(sources: list[Source], count: int, chance: random.Random) -> tuple[lis
                 return list(kept.values()), tried
             tried += len(batch)
             for question in filter(None, concurrently(worded, batch)):
-                kept.setdefault((question.source[0], fold(question.question)), question)
+                kept.setdefault((question.source[0], question.question.casefold()), question)

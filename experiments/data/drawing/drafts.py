@@ -27,7 +27,8 @@ def is_a_short_answer(answers: Sequence[str]) -> bool:
 
 
 def spells(text: str, name: str) -> bool:
-    return f" {fold(name)} " in f" {fold(text)} "
+    """Whether the text has the name, perhaps as a plural or a possessive."""
+    return any(f" {fold(name)}{ending} " in f" {fold(text)} " for ending in ("", "s", "es"))
 
 
 def nearest_rivals(text: str, others: Iterable[str]) -> list[str]:

@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 
 from sourcewise.experiments.data.drawing.drafts import MOST_ANSWERS, Draft, in_turn, is_a_short_answer, nearest_rivals
 from sourcewise.experiments.data.drawing.operations import operation_drafts
@@ -73,8 +74,11 @@ def _walks(start: Walk, chance: random.Random) -> list[Walk]:
 
 
 def _is_askable(walk: Walk) -> bool:
-    is_few = len(walk.nodes) <= MOST_ANSWERS
-    return is_few and is_a_short_answer(walk.labels()) and walk.graph.index.node(walk.nodes[0]).kind != MEDIATOR
+    """Past the start, "those that share a city with his author" could be meant with that author or without."""
+    steps = [step for (step,) in walk.hops]
+    if len(walk.nodes) > MOST_ANSWERS or any(back == out.reverse for out, back in pairwise(steps[1:])):
+        return False
+    return is_a_short_answer(walk.labels()) and walk.graph.index.node(walk.nodes[0]).kind != MEDIATOR
 
 
 def _leads_only_to(walk: Walk, question: str) -> bool:

@@ -95,7 +95,7 @@ def _on_several(walk: Walk, phrases: Phrases, chance: random.Random) -> Iterator
         values = Walk(walk.graph, tuple(walk.nodes[:MOST_NODES_OF_AN_ENTITY])).follow(step).labels()
         if not values or not _holds_measures(walk.graph, step):
             continue
-        role, (kind, value) = phrases.nouns(step).role, _threshold(chance.choice(values))
+        role, (kind, value) = phrases.nouns(step).role, _threshold(chance.choice(values), walk.graph, step)
         for verb, extreme in said.EXTREMES[kind].items():
             yield asked(said.EXTREME, Operation(verb, step), extreme=extreme, role=role)
         for verb, total in said.TOTALS.items() if kind == "number" else ():
@@ -111,7 +111,7 @@ def _on_one(walk: Walk, twin: Walk | None, phrases: Phrases) -> Iterator[_Asked]
     label = walk.graph.index.label
     if not (twin and _holds_measures(walk.graph, walk.last_hop[0])):
         return
-    (kind, value), other = _threshold(twin.labels()[0]), label(twin.origin[0])
+    (kind, value), other = _threshold(twin.labels()[0], walk.graph, walk.last_hop[0]), label(twin.origin[0])
     for sign, test in said.TESTS[kind].items():
         text = said.EXCEEDS.format(things=phrases.of(walk), test=test, value=value)
         yield _Asked(walk, said.EXCEEDS, text, [Operation("keep", None, False, sign, value), Operation("any")])
@@ -132,9 +132,10 @@ def _some_tails(index: Index, relation: str) -> list[str]:
     return [index.label(tail) for (tail,) in index.query(sql, relation, NODES_SAMPLED)]
 
 
-def _threshold(label: str) -> tuple[str, str]:
-    """Whether the label is a number or a date, and the whole number or the year that a person would name."""
-    if kind_of_label(label) == "date" or (label.isdecimal() and int(label) in YEARS):
+def _threshold(label: str, graph: Graph, step: Step) -> tuple[str, str]:
+    """Whether the relation holds numbers or dates, and the whole number or the year that a person would name."""
+    tails = _some_tails(graph.index, step.last.relation)
+    if kind_of_label(label) == "date" or all(each.isdecimal() and int(each) in YEARS for each in tails):
         return "date", label[:YEAR_DIGITS]
     return "number", label.replace(",", "").partition(".")[0]
 

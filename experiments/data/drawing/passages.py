@@ -17,9 +17,10 @@ from sourcewise.sources.documents.splitting import sentences, shown
 
 SENTENCE_WORDS = range(6, 61)
 PASSAGES_ASKED_BACK = 3
-_FIGURE = r"[$€£¥]?(?<![\w.,-])\d+(?:[.,:/-]\d+)*%?"
-_NAME = r"(?<=[\w,] )[A-ZÀ-ÞА-Я]\w+(?:[ -][A-ZÀ-ÞА-Я]\w+)*"
-_FACT = re.compile(rf"{_FIGURE}(?![A-Za-z])|{_NAME}|(?<=[^\x00-\x7f])\d+(?:\.\d+)?")
+_FIGURE = r"[$€£¥]?(?<![\w.,-])\d++(?:[.,:/-]\d++)*+(?![A-Za-z])(?:%| (?:thousand|[mb]illion|trillion|per ?cent)\b)?"
+_NAME = r"[A-ZÀ-ÞА-Я](?:['’][A-Z])?\w+"
+_MORE = rf"(?:[ -](?:(?:van|von|der?|d[aiu]|la|al|bin) )*{_NAME}| {_FIGURE}|(?<=\d), \d{{4}}\b)*"
+_FACT = re.compile(rf"(?:{_FIGURE}|(?<=[\w,] ){_NAME}){_MORE}|(?<=[^\x00-\x7f])\d+(?:\.\d+)?")
 
 
 def passage_drafts(document: Document, wording: Wording, chance: random.Random) -> Iterator[Draft]:
@@ -43,10 +44,17 @@ def _facts(passage: Passage, frequency: Counter[str]) -> list[tuple[str, str]]:
 
     found = []
     for sentence in (one_line(shown(each)) for each in sentences(passage)):
-        facts = [each for each in _FACT.findall(sentence) if fold(each) not in STOPWORDS and is_a_short_answer([each])]
-        if facts and count_words(sentence) in SENTENCE_WORDS:
+        facts = [each[0] for each in _FACT.finditer(sentence) if _stands_alone(each)]
+        if facts and count_words(sentence) in SENTENCE_WORDS and not sentence.startswith("#"):
             found.append((sentence, min(facts, key=rarity)))
     return sorted(found, key=lambda pair: rarity(pair[1]))
+
+
+def _stands_alone(fact: re.Match[str]) -> bool:
+    """A name after a sentence's first word may be the rest of that word's name."""
+    before = fact.string[: fact.start()].strip()
+    may_be_cut = fact[0][0].isupper() and before.isalpha() and fold(before) not in STOPWORDS
+    return not may_be_cut and fold(fact[0]) not in STOPWORDS and is_a_short_answer([fact[0]])
 
 
 def _worded(wording: Wording, passage: Passage, sentence: str, answer: str) -> str | None:

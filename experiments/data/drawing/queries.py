@@ -1,13 +1,14 @@
 """Drawing queries from a table or a database: each form in turn, filled in from its columns, keys and values."""
 
 import random
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from string import Formatter
 from typing import Any, NamedTuple
 
-from sourcewise.core.text import name_words
+from sourcewise.core.text import name_words, spelled_words
 from sourcewise.experiments.data.drawing.drafts import Draft, in_turn, is_a_short_answer, nearest_rivals, spells
 from sourcewise.experiments.data.drawing.wording import Wording
 from sourcewise.lm.context import GLOSSARY
@@ -70,9 +71,12 @@ class _Filler:
         self._glossary = f" {' '.join(name_words(GLOSSARY.get()))} "
         tables = with_implied_keys(source.tables)
         self._tables = {table.name: table for table in tables}
-        self._keys = [key for table in tables for key in table.keys if len(key.columns) == 1 and key.other != key.table]
+        keys = [key for table in tables for key in table.keys if key.other != key.table]
+        # A draft names the tables and not the key, so it could mean either of two keys between them.
+        between = Counter(frozenset((key.table, key.other)) for key in keys)
+        self._keys = [key for key in keys if len(key.columns) == between[frozenset((key.table, key.other))] == 1]
         self._drawn = sorted(tables, key=lambda table: not self._is_defined(table.name))[:MOST_TABLES]
-        self._cells = cache(lambda table: sample_cells(source, table, telling_columns(table)[:MOST_COLUMNS]))
+        self._cells = cache(lambda table: sample_cells(source, table, _askable_columns(table)))
 
     def filling(self) -> _Filling:
         table = self._choose(self._drawn)
@@ -98,12 +102,14 @@ class _Filler:
             chosen["column"] = self._choose(others)
         slots, spelled = {slot: self._named(column.name) for slot, column in chosen.items()}, set()
         for slot, of in VALUE_OF.items():
-            column = chosen.get(of)
-            if column and (values := [each for each in _values(cells[column]) if each not in slots.values()]):
+            if not (column := chosen.get(of)):
+                continue
+            usable = [cell for cell, count in Counter(cells[column]).items() if count == 1 or slot != "one"]
+            if values := [each for each in _values(usable) if each not in slots.values()]:
                 slots[slot] = self._chance.choice(values)
                 if of != "date" and not (column.comment or self._is_defined(column.name)):
                     spelled.add(prefix + slot)
-        named = {own: self._named(table.name)._replace(sql=table.in_sql(self._dialect))}
+        named = {own: named_slot(table.name, self._dialect)._replace(sql=table.in_sql(self._dialect))}
         return _Filling(named | {prefix + slot: each for slot, each in slots.items()}, spelled)
 
     def _choose(self, among: Sequence[Any]) -> Any:
@@ -114,7 +120,12 @@ class _Filler:
         return f" {' '.join(name_words(name))} " in self._glossary
 
     def _named(self, name: str) -> Slot:
-        return named_slot(name, self._dialect)
+        """A column's name keeps its ending: that of `species` or `sales` is no plural of what one row holds."""
+        return named_slot(name, self._dialect)._replace(words=" ".join(spelled_words(name)) or name)
+
+
+def _askable_columns(table: Table) -> list[Column]:
+    return [each for each in telling_columns(table) if each.type != "blob"][:MOST_COLUMNS]
 
 
 def _roles(table: Table, cells: dict[Column, list[Any]]) -> dict[str, list[Column]]:
@@ -137,7 +148,10 @@ def _values(cells: list[Any]) -> list[Slot]:
     """Those that a question can spell. Servers disagree on what a backslash in a literal means."""
     texts = {str(cell): isinstance(cell, int | float) for cell in cells}
     usable = (text for text in texts if len(text) <= LONGEST_VALUE and text.isprintable() and "\\" not in text)
-    return [Slot(text.strip(), text if texts[text] else text_literal(text)) for text in usable]
+    return [
+        Slot(text.removesuffix(".0"), text) if texts[text] else Slot(text.strip(), text_literal(text))
+        for text in usable
+    ]
 
 
 def _slots_in(form: str) -> set[str]:
@@ -156,7 +170,7 @@ def _answers(source: Tabular, sql: str) -> list[str]:
     """None unless the result is short, has no empty cell, and does not hang on how a tie is broken."""
     with suppress(QueryError):
         rows = source.guard.run(sql).rows
-        answers = list(dict.fromkeys(as_texts(rows)))
+        answers = as_texts(list(dict.fromkeys(map(tuple, rows))))
         is_whole = all(cell is not None for row in rows for cell in row) and answers != ["0"]
         if is_whole and is_a_short_answer(answers) and not _is_tied(source, sql, len(rows)):
             return answers
@@ -169,7 +183,8 @@ def _is_tied(source: Tabular, sql: str, count: int) -> bool:
         return False
     ranked = tree.select(tree.args["order"].expressions[0].this.copy(), append=False).limit(count + 1)
     keys = [key for (key,) in source.guard.run(ranked.sql(source.guard.dialect)).rows]
-    return len(keys) <= count or None in keys or keys[-1] == keys[-2]
+    is_mixed = len({isinstance(key, str) for key in keys}) > 1  # SQLite ranks "n/a" above any number
+    return len(keys) <= count or None in keys or is_mixed or keys[-1] == keys[-2]
 
 
 def _spells_all(values: list[str], question: str) -> bool:

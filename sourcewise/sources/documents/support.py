@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from sourcewise.core.stopwords import NUMBER_WORDS
 from sourcewise.core.text import WORD, words
 from sourcewise.sources.documents.document import Document, Passage
+from sourcewise.sources.documents.numerals import spelled_numbers
 from sourcewise.sources.documents.search import search, telling_terms
 from sourcewise.sources.documents.splitting import pieces, sentences
 
@@ -35,7 +36,7 @@ def answer_terms(answer: str, question: str) -> set[str]:
 def supporting(passages: Sequence[Passage], question: str, answer: str) -> list[Passage]:
     """Up to three sentences that between them hold the answer's words, the best first. Rare words count for more."""
     split = (piece for each in passages for part in sentences(each) for piece in pieces(part, LONGEST_SENTENCE_WORDS))
-    held = {sentence: terms(sentence.text) for sentence in split}
+    held = {sentence: _held_by(sentence.text) for sentence in split}
     frequency = Counter(term for found in held.values() for term in found)
 
     def weight(shared: set[str]) -> float:
@@ -61,13 +62,17 @@ def supporting_anywhere(documents: Sequence[Document], question: str, answer: st
 def coverage(passages: Sequence[Passage], question: str, answer: str) -> float:
     """The share of the answer's own words that these passages hold."""
     wanted = answer_terms(answer, question)
-    return len(wanted & terms(" ".join(passage.text for passage in passages))) / len(wanted) if wanted else 1.0
+    return len(wanted & _held_by(" ".join(passage.text for passage in passages))) / len(wanted) if wanted else 1.0
 
 
 def lacks_a_figure(passages: Sequence[Passage], question: str, answer: str) -> bool:
     """Whether the answer brings in a number that these passages do not have."""
-    held = _figures(" ".join([question, *(passage.text for passage in passages)]))
-    return not held.issuperset(_figures(answer))
+    text = " ".join([question, *(passage.text for passage in passages)])
+    return bool((missing := _figures(answer) - _figures(text)) and missing - spelled_numbers(text))
+
+
+def _held_by(text: str) -> set[str]:
+    return terms(text) | spelled_numbers(text)
 
 
 def _figures(text: str) -> set[str]:
