@@ -54,8 +54,9 @@ def test_the_nearest_demonstration_comes_last(compiled, server, model, films):
     assert server.calls[0].demos[-1] == ("When did X come out?", '{"path": "release_year", "then": "look up"}')
 
 
-def test_a_question_is_never_shown_its_own_label(compiled, server, model, films):
-    sourcewise.ask(films, "When did Thief come out?", program=compiled, model=model)
+def test_a_scored_question_is_never_shown_its_own_label(compiled, server, model, films):
+    scored = [{"question": "When did Thief come out?", "answer": "1981", "source": str(films)}]
+    sourcewise.evaluate(compiled, scored, model=model, track=False)
     assert len(server.calls[0].demos) == 3
     assert "When did X come out?" not in dict(server.calls[0].demos)
 
