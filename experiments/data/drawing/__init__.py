@@ -85,11 +85,8 @@ def draw_questions(
         rows = (row_of(each, [by_name[each.source[0]]], path, name) for name, own in splits.items() for each in own)
         write_rows(path, list(rows))
     drawn = QuestionSet.of({name: [replace(q, id=str(at)) for at, q in enumerate(own)] for name, own in splits.items()})
-    drawn.name, drawn.open_source, drawn.own_files = (
-        f"drawn from {storable_name(sources[0])}",
-        by_name.__getitem__,
-        files,
-    )
+    drawn.name = f"drawn from {storable_name(sources[0])}"
+    drawn.open_source, drawn.own_files = by_name.__getitem__, files
     drawn.notes = [
         f"Drew {len(kept):,} model-written questions from {names}, worded by {lm.model}. "
         f"{tried - len(kept):,} more were dropped, since they did not lead back to their answers.",
