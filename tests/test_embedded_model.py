@@ -31,6 +31,7 @@ from sourcewise.sources.opening import open_sources
 pytestmark = pytest.mark.real_model
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL = f"local/{REPOSITORY}"
+BESIDE_THE_TEXT = 150  # tokens of a question, and of the call that checks an unsupported answer
 ON_LLAMA_CPP = ("--engine", "llama.cpp")
 
 
@@ -143,7 +144,7 @@ def test_a_second_command_does_not_read_the_document_again(new_process, write):
         "--json",
     ]
     first, second = (new_process(*command, "-q", question).json["usage"] for question in ("Who came?", "Who left?"))
-    assert first["cached_tokens"] < 50 < second["prompt_tokens"] - 50 < second["cached_tokens"]
+    assert first["cached_tokens"] < 50 < second["prompt_tokens"] - BESIDE_THE_TEXT < second["cached_tokens"]
 
 
 def test_plans_are_valid_by_construction(write, lm):
@@ -187,7 +188,7 @@ def test_the_document_is_kept_though_a_short_call_came_last(new_process, write, 
     usage = new_process(
         "ask", tale, "-q", "Who left?", "--set", "answer_words=3", "--model", MODEL, *ON_LLAMA_CPP, "--json"
     ).json["usage"]
-    assert usage["prompt_tokens"] - usage["cached_tokens"] < 50
+    assert usage["prompt_tokens"] - usage["cached_tokens"] < BESIDE_THE_TEXT
 
 
 def test_a_grammar_allows_only_its_options_however_they_overlap(lm):
@@ -225,7 +226,7 @@ def test_questions_asked_together_read_their_document_once(lm, write):
     outcomes = sourcewise.ask_all(tale, questions, settings={"answer_words": 3}, model=lm)
     read = sorted(each.usage.prompt_tokens - each.usage.cached_tokens for each in outcomes)
     assert not any(each.error for each in outcomes)
-    assert read[-2] < 100 < 400 < read[-1]
+    assert read[-2] < BESIDE_THE_TEXT < 400 < read[-1]
 
 
 def test_a_query_is_not_charged_for_the_time_that_the_model_takes(lm, write, shop):
@@ -278,7 +279,7 @@ def test_a_memory_made_on_llama_cpp_serves_on_either_engine(lm, write):
         {"program": "readagent", "settings": {"max_words": 100, "answer_words": 3}},
     )
     first = sourcewise.ask(book, "Who came?", model=sourcewise.connect(MODEL, engine="llama.cpp"), **asking)
-    assert sourcewise.ask(book, "Who left?", model=lm, **asking).usage.calls == 2 < first.usage.calls
+    assert sourcewise.ask(book, "Who left?", model=lm, **asking).usage.calls <= 3 < first.usage.calls
 
 
 def test_granites_multipliers_are_folded_into_the_weights(engine, tmp_path, monkeypatch):
