@@ -62,8 +62,7 @@ class PlanAndExecute(Part):
             if self.settings.execute:
                 answer = self._executed(plan, vocabulary, documents, question, choices)
             else:
-                last = self.readagent.answer.last_step(question, choices, A_PLAN_TO_FOLLOW.format(plan=plan))
-                answer = self.readagent(documents, question, choices, last)
+                answer = self._answered_with(A_PLAN_TO_FOLLOW.format(plan=plan), documents, question, choices)
                 answer.steps.insert(0, f"Plan, shown but not executed:\n{plan}")
             answer.plan = str(plan)
         except (PlanError, WindowError, *UNUSABLE_REPLY) as error:
@@ -137,9 +136,13 @@ class PlanAndExecute(Part):
             if output.values and step.action != CONCAT
         ]
         notes = SOME_FINDINGS.format(findings="\n".join(findings), question=question) if findings else ""
+        answer = self._answered_with(notes, documents, question, choices)
+        answer.steps[:0] = done.steps
+        return answer
+
+    def _answered_with(self, notes: str, documents: list[Document], question: str, choices: list[str]) -> Answer:
         last = self.readagent.answer.last_step(question, choices, notes)
         answer: Answer = self.readagent(documents, question, choices, last)
-        answer.steps[:0] = done.steps
         return answer
 
     def _inputs(self, step: Step, action: Action, given: Outputs) -> dict[str, Any]:

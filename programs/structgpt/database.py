@@ -128,10 +128,11 @@ class SqlWriter(Part):
         if not (stage.demos and stage.k):
             return {}
         likely = tables_in_focus(tables, question)
+        outlined = likely if runs_on_a_small_model(self.write) else []
         excerpt = " ".join(
-            outline(table, likeliest_columns(table, question, MOST_COLUMNS_IN_FOCUS)) for table in likely
+            outline(table, likeliest_columns(table, question, MOST_COLUMNS_IN_FOCUS)) for table in outlined
         )
-        return {"excerpt": excerpt * runs_on_a_small_model(self.write), "pattern": pattern_of(question, likely)}
+        return {"excerpt": excerpt, "pattern": pattern_of(question, likely)}
 
     def _attempt(self, source: Tabular, stage: dspy.Module, **inputs: Any) -> Attempt:
         written = ""

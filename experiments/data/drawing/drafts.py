@@ -28,7 +28,8 @@ def is_a_short_answer(answers: Sequence[str]) -> bool:
 
 def spells(text: str, name: str) -> bool:
     """Whether the text has the name, perhaps as a plural or a possessive."""
-    return any(f" {fold(name)}{ending} " in f" {fold(text)} " for ending in ("", "s", "es"))
+    wanted, said = fold(name), f" {fold(text)} "
+    return any(f" {wanted}{ending} " in said for ending in ("", "s", "es"))
 
 
 def nearest_rivals(text: str, others: Iterable[str]) -> list[str]:
