@@ -233,6 +233,16 @@ def test_narrativeqa_loads_its_stories_without_the_licence(shared):
     assert all(book.words > 7000 and "Gutenberg-tm" not in book.text for book in {each.source for each in examples})
 
 
+def test_narrativeqa_puts_the_same_questions_to_the_summaries(shared):
+    books, summaries = (
+        sourcewise.load_dataset(f"{name}:{shared}/narrativeqa").examples("test")
+        for name in ("narrativeqa", "narrativeqa-summaries")
+    )
+    assert [each.question for each in summaries] == [each.question for each in books]
+    assert len({each.source.text for each in summaries}) == 5
+    assert all(200 < each.source.words < 1000 for each in summaries)
+
+
 def test_qmsum_spans_lead_to_their_turns(shared):
     data = sourcewise.load_dataset(f"qmsum:{shared}/qmsum")
     assert [len(data[split]) for split in ("train", "val", "test")] == [1008, 206, 229]

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from sourcewise.experiments.benchmarks.metaqa import load_metaqa
-from sourcewise.experiments.benchmarks.narrativeqa import load_narrativeqa
+from sourcewise.experiments.benchmarks.narrativeqa import load_narrativeqa, load_narrativeqa_summaries
 from sourcewise.experiments.benchmarks.qmsum import load_qmsum
 from sourcewise.experiments.benchmarks.quality import load_quality
 from sourcewise.experiments.benchmarks.spider import load_spider, load_spider_realistic, load_spider_syn
@@ -18,6 +18,7 @@ from sourcewise.questions.question import Collection
 BENCHMARKS: dict[str, Callable[[Path], Collection]] = {
     "metaqa": load_metaqa,
     "narrativeqa": load_narrativeqa,
+    "narrativeqa-summaries": load_narrativeqa_summaries,
     "qmsum": load_qmsum,
     "quality": load_quality,
     "quality-html": partial(load_quality, html=True),

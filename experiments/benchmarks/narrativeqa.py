@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from sourcewise.core.files import check_readable
@@ -18,20 +19,26 @@ _GUTENBERG_END = re.compile(r"^(?:\*\*\* ?END OF TH(?:E|IS) |End of (?:the )?)Pr
 
 def load_narrativeqa(folder: Path) -> Collection:
     """Questions whose story has not been downloaded into `tmp` are left out."""
-    kinds = {row["document_id"]: row["kind"] for row in _rows(folder / "documents.csv")}
     stories = {path.stem: str(path) for path in folder.glob("tmp/*.content") if path.stat().st_size}
+    return _collection(folder, stories, _open_story)
+
+
+def load_narrativeqa_summaries(folder: Path) -> Collection:
+    """The benchmark's shorter task: the same questions, on the plot summaries from which they were written."""
+    file = present(folder, {"summaries": "third_party/wikipedia/summaries.csv"})["summaries"]
+    texts = {row["document_id"]: row["summary"].strip() for row in _rows(file)}
+    return _collection(folder, {name: name for name in texts}, lambda name: story(name, texts[name]), file)
+
+
+def _collection(folder: Path, sources: dict[str, str], opener: Callable[[str], Source], *files: Path) -> Collection:
+    kinds = {row["document_id"]: row["kind"] for row in _rows(folder / "documents.csv")}
     splits: dict[str, list[Question]] = defaultdict(list)
     for row in _rows(present(folder, {"questions": "qaps.csv"})["questions"]):
-        if (name := row["document_id"]) in stories:
+        if (name := row["document_id"]) in sources:
             answers = [row[column].strip() for column in ("answer1", "answer2") if row[column].strip()]
-            splits[row["set"]].append(Question(row["question"].strip(), answers, [stories[name]], tags=[kinds[name]]))
-    return Collection(
-        splits,
-        roles(splits, val="valid", test="test"),
-        METRICS,
-        _open_story,
-        files=[folder / "documents.csv", folder / "qaps.csv"],
-    )
+            splits[row["set"]].append(Question(row["question"].strip(), answers, [sources[name]], tags=[kinds[name]]))
+    read = [folder / "documents.csv", folder / "qaps.csv", *files]
+    return Collection(splits, roles(splits, val="valid", test="test"), METRICS, opener, files=read)
 
 
 def _rows(path: Path) -> list[dict[str, str]]:
