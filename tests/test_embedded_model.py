@@ -212,6 +212,12 @@ def test_prose_ends_with_the_sentence_that_passes_its_length(lm):
     assert (len(told.split()) < 100, told[-1] in ".!?") == (True, True)
 
 
+def test_lines_with_no_full_stop_end_once_they_pass_their_length(lm):
+    rows = "".join(f"| {number} | {number * number} |\n" for number in range(1, 30))
+    (table,) = lm(f"Copy this table.\n\n{rows}", grammar=prose(20, lines=True), max_tokens=150)
+    assert 0 < len(table.split()) < 60
+
+
 def test_a_cut_reply_is_refused_and_tokens_are_the_models_own(lm):
     from tokenizers import Tokenizer
 

@@ -45,15 +45,15 @@ def one_of(texts: Iterable[str]) -> str:
 
 
 def prose(words: int, *, lines: bool = False) -> str:
-    """A grammar for one paragraph, or for `lines`, that ends with the sentence that passes this many words.
+    """A grammar for one paragraph, or for `lines`, that ends with the sentence or line that passes this many words.
 
     Scripts without spaces count two characters as a word. Counting characters would take OpenVINO minutes.
     """
-    space = r"[ \n]" if lines else '" "'
-    ending = f"last{{0,{WORDS_TO_END_A_SENTENCE}}} clause* [.!?。]"
+    space, marks = (r"[ \n]", r"[.!?。\n]") if lines else ('" "', "[.!?。]")  # a table's rows have no full stop
+    ending = f"last{{0,{WORDS_TO_END_A_SENTENCE}}} clause* {marks}"
     return rf"""root ::= [^\n ] (word{{0,{words}}} run wide? | word{{{words}}} {ending})
 word ::= run ({space} | wide run ({space} | wide))
-last ::= clause* ({space} | wide)
+last ::= clause* (" " | wide)
 run ::= [!-~{_SPACED}]*
 clause ::= [\x22-\x2d\x2f-\x3e\x40-\x7e{_SPACED}]
 wide ::= [{_UNSPACED}]"""
