@@ -20,6 +20,7 @@ from sourcewise.signatures.documents import (
     BE_BRIEF,
     BRIEF_EXAMPLES,
     FINDS_NO_ANSWER,
+    FORM_EXAMPLES,
     GIVES_AN_ANSWER,
     NOT_FOUND,
     AnswerBriefly,
@@ -90,6 +91,8 @@ class TextAnswerer(Part):
         inputs = {"question": question, "notes": notes, "most_words": answer_words(self.settings)}
         if self.settings.answer_length == "brief" and runs_on_a_small_model(self.write):
             inputs |= {"notes": f"{notes}\n{BE_BRIEF}".strip(), **with_examples(self.write, BRIEF_EXAMPLES)}
+        elif self.settings.answer_length == "auto" and runs_on_a_small_model(self.write):
+            inputs |= with_examples(self.write, FORM_EXAMPLES)
         return self.write, inputs
 
     def _quoted(self, reading: Reading, question: str, answer: str) -> list[str]:

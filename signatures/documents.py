@@ -56,6 +56,26 @@ class AnswerFromText(dspy.Signature):
     inferred: Annotated[bool, NotForSmallModels()] = dspy.OutputField(desc=WHETHER_INFERRED, default=False)
 
 
+# Until it is shown answers, a small model gives every form in turn, and goes on to questions of its own.
+FORM_EXAMPLES = tuple(
+    {"excerpt": excerpt, "question": question, "answer": answer}
+    for excerpt, question, answer in (
+        ("Ann Reed had the helm all night.", "Who steers the ship?", "Ann Reed"),
+        (
+            "We took 40 crates of tea and 12 of silk.",
+            "Make a table of the cargo.",
+            "| Cargo | Crates |\n|---|---|\n| Tea | 40 |\n| Silk | 12 |",
+        ),
+        ("The mate said nothing.", "Where was the mate born?", NOT_FOUND),
+        (
+            "The bank had called in his loan. He could not pay, and so he fled.",
+            "Explain why Tom leaves.",
+            "The bank has called in his loan. He cannot pay it, so he flees.",
+        ),
+    )
+)
+
+
 class AnswerBriefly(AnswerFromText):
     """Answer the question from the text above, in as few words as will do. If it does not say, reply: not found"""
 

@@ -158,3 +158,34 @@ def test_only_a_small_model_is_shown_how_to_be_brief(server, write, name, is_hel
     )
     (call,) = server.calls
     assert (bool(call.demos), "a few words only" in call.question) == (is_helped, is_helped)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "given", "length"),
+    [
+        ("tiny-2b", ["ten,"] * 10, "auto", "brief"),
+        ("large-70b", ["ten,"] * 10, "auto", "auto"),
+        ("tiny-2b", ["ten,"] * 10, "full", "full"),
+        ("tiny-2b", ["ten,"] * 9, "auto", "auto"),
+        ("tiny-2b", ["ten,model-written"] * 10, "auto", "auto"),
+        ("tiny-2b", ["ten,"] * 10 + [f"{'it is ten ' * 4},"] * 2, "auto", "auto"),
+    ],
+)
+def test_brief_training_answers_make_a_small_model_brief(server, write, name, rows, given, length):
+    lines = [f"train,What is fee {at}?,{row}" for at, row in enumerate(rows)]
+    questions = write("q.csv", "\n".join(["split,question,answer,origin", *lines]))
+    data = sourcewise.load_dataset(questions, source=write("a.md", "The fee is ten."))
+    model = sourcewise.connect(name, base_url=server.url)
+    sourcewise.compile("auto", data, settings={"answer_length": given}, model=model, out="fees.json", track=False)
+    program = sourcewise.load_program("fees.json")
+    assert (program.settings.answer_length, server.calls) == (length, [])
+    assert any(stage.pool() for stage in program.stages().values())
+
+
+@pytest.mark.parametrize(("name", "is_helped"), [("tiny-2b", True), ("large-70b", False)])
+def test_only_a_small_model_is_shown_the_forms_of_an_answer(server, write, name, is_helped):
+    server.script = lambda call: "ten"
+    model = sourcewise.connect(name, base_url=server.url)
+    sourcewise.ask(write("a.md", "The fee is ten."), "What is the fee?", model=model)
+    (call,) = server.calls
+    assert (bool(call.demos), "a few words only" in call.question) == (is_helped, False)
