@@ -2,7 +2,9 @@
 
 import inspect
 import json
+import shutil
 import sqlite3
+import tomllib
 from contextlib import closing
 from pathlib import Path
 
@@ -10,19 +12,30 @@ import dspy
 import pytest
 import typer
 from conftest import ROOT
-from scripted import by_stage
-from stories import story
+from scripted import by_stage, copy_nearest_demo
+from stories import QUESTION, careful_reader, is_reading, story
 
 import sourcewise
 from sourcewise.cli.main import app
 from sourcewise.experiments.benchmarks import BENCHMARKS
+from sourcewise.experiments.tracking.tracked_run import quiet_mlflow
+from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.cache import CallCache
 from sourcewise.optimizers.registry import OPTIMIZERS
 from sourcewise.programs.readagent.memory import Memory
 from sourcewise.programs.registry import PROGRAMS
 from sourcewise.scoring.metrics import METRICS
 
-RELEASED = ROOT / "tests" / "released" / "0.1"
+RELEASES = sorted((ROOT / "tests" / "released").iterdir())
+FIRST = RELEASES[0]
+for_each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+for_each_later_release = pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)
+
+
+def restore_store(release, home):
+    home.mkdir()
+    with closing(sqlite3.connect(home / "sourcewise.db")) as connection:
+        connection.executescript((release / "store.sql").read_text())
 
 
 def public_names():
@@ -47,16 +60,23 @@ def public_names():
     return names
 
 
-def test_every_released_name_and_flag_is_still_there():
-    pinned = [line.split(": ") for line in (RELEASED / "names.txt").read_text().splitlines()]
+def test_this_version_is_pinned_and_is_the_packages():
+    assert sourcewise.__version__ == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert sourcewise.__version__.rpartition(".")[0] in [folder.name for folder in RELEASES]
+
+
+@for_each_release
+def test_every_released_name_and_flag_is_still_there(release):
+    pinned = [line.split(": ") for line in (release / "names.txt").read_text().splitlines()]
     assert len(pinned) > 30
     assert {f"{owner} {name}".strip() for owner, names in pinned for name in names.split() or [""]} <= set(
         public_names()
     )
 
 
-def test_released_compiled_files_load_whole():
-    files = sorted(RELEASED.glob("*.json"))
+@for_each_release
+def test_released_compiled_files_load_whole(release):
+    files = sorted(release.glob("*.json"))
     assert {file.stem for file in files} == set(PROGRAMS)
     for file in files:
         stages = sourcewise.load_program(file).stages()
@@ -69,10 +89,9 @@ def test_released_compiled_files_load_whole():
             )
 
 
-def test_a_released_store_opens_whole(cli, home, write):
-    home.mkdir()
-    with closing(sqlite3.connect(home / "sourcewise.db")) as connection:
-        connection.executescript((RELEASED / "store.sql").read_text())
+@for_each_release
+def test_a_released_store_opens_whole(release, cli, home, write):
+    restore_store(release, home)
     comparison = cli("compare", "before", "after", "--json").json
     assert (comparison["n"], comparison["b"]["score"], comparison["b"]["usage"]["calls"]) == (2, 1, 2)
     with closing(sqlite3.connect(home / "sourcewise.db")) as connection:
@@ -86,8 +105,40 @@ def test_a_released_store_opens_whole(cli, home, write):
     assert all(CallCache().get(key)[0].usage.input_tokens for (key,) in calls)
 
 
+@for_each_later_release
+def test_a_released_memory_is_not_read_again(release, home, write, server, model, monkeypatch):
+    monkeypatch.setattr(Backend, "identity", "scripted")  # as when it was stored: the server's port changes
+    restore_store(release, home)
+    server.script = careful_reader
+    program = sourcewise.load_program("readagent", max_words=60, min_words=20)
+    answer = sourcewise.ask(write("book.md", story(100, fact_at=0.5)), QUESTION, program=program, model=model)
+    assert answer.answer == "under the ninth stair"
+    assert not any(map(is_reading, server.calls))
+
+
+@for_each_later_release
+def test_a_released_logged_model_answers(release, server, films):
+    server.script = copy_nearest_demo
+    config = {"source": str(films), "model": "scripted", "base_url": server.url}
+    model = quiet_mlflow().pyfunc.load_model(str(release / "model"), model_config=config)
+    assert model.predict("Who directed Jaws?")[0]["answer"] == "Steven Spielberg"
+
+
+@for_each_later_release
+def test_a_released_feedback_file_compiles(release, shop, model):
+    program = sourcewise.compile("auto", shutil.copy(release / "feedback.csv", "."), model=model, track=False)
+    assert [demo["question"] for demo in program.database.write.pool()] == ["Who lives in Peru?"]
+
+
+@for_each_later_release
+def test_a_released_files_reasoning_and_added_output_are_kept(release):
+    stages = sourcewise.load_program(release / "auto.json").stages()
+    assert "reasoning" in stages["database.write"].signature.output_fields
+    assert "why" in stages["database.repair"].signature.output_fields
+
+
 def test_what_dspys_own_save_wrote_in_a_release_still_loads(tmp_path):
-    stages = json.loads((RELEASED / "structgpt.json").read_text())["stages"]
+    stages = json.loads((FIRST / "structgpt.json").read_text())["stages"]
     state = {
         place: {"demos": saved["demos"], "signature": {"instructions": f"{saved['instructions']} Please."}, "lm": None}
         for place, saved in stages.items()
@@ -99,14 +150,15 @@ def test_what_dspys_own_save_wrote_in_a_release_still_loads(tmp_path):
     assert program.database.write.signature.instructions.endswith("Please.")
 
 
+@for_each_release
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_a_released_file_answers_and_loses_nothing_when_it_is_saved_again(name, server, model, shop, write):
+def test_a_released_file_answers_and_loses_nothing_when_it_is_saved_again(release, name, server, model, shop, write):
     server.script = by_stage(WriteSql="SELECT 1 FROM customers", WritePlan="1. a = SUMMARIZE(CTX) : What?")
     source = shop if name == "structgpt" else write("a.md", "The key is in the garden.")
-    program = sourcewise.load_program(RELEASED / f"{name}.json")
+    program = sourcewise.load_program(release / f"{name}.json")
     assert sourcewise.ask(source, "What is it?", program=program, model=model).status == "answered"
     sourcewise.save_program(program, "again.json")
-    old, new = (json.loads(Path(file).read_text())["stages"] for file in (RELEASED / f"{name}.json", "again.json"))
+    old, new = (json.loads(Path(file).read_text())["stages"] for file in (release / f"{name}.json", "again.json"))
     assert all(new[place][key] == old[place][key] for place in old for key in ("instructions", "demos", "learned"))
     assert sourcewise.load_program("again.json").stages().keys() >= old.keys()
 
@@ -116,7 +168,7 @@ def test_a_users_module_that_a_release_saved_is_migrated(tmp_path):
         def __init__(self):
             self.qa = sourcewise.load_program("readagent")
 
-    stages = json.loads((RELEASED / "readagent.json").read_text())["stages"]
+    stages = json.loads((FIRST / "readagent.json").read_text())["stages"]
     state = {
         f"qa.{place}": {"demos": saved["demos"], "signature": {"instructions": place}}
         for place, saved in stages.items()
@@ -128,7 +180,7 @@ def test_a_users_module_that_a_release_saved_is_migrated(tmp_path):
 
 
 def test_a_released_program_stays_brief_unless_told_otherwise():
-    path = RELEASED / "retrieve.json"
+    path = FIRST / "retrieve.json"
     kept, full = (
         sourcewise.load_program(path, **each).document.answer.write for each in ({}, {"answer_length": "full"})
     )
