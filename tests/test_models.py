@@ -1,4 +1,5 @@
 import socket
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import dspy
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from scripted import Reply, in_turn
 
 import sourcewise
+from sourcewise.core.store import store
 from sourcewise.lm.tokens import estimate_tokens
 
 QUESTION = "Who directed Heat?"
@@ -175,3 +177,14 @@ def test_options_listed_for_a_server_without_schemas_must_fit_the_window_too(cli
     server.script = in_turn(Reply("response_format is not supported", 400))
     assert cli("ask", hub, "-q", QUESTION, *server.flags, "--context-window", 1400).refused(1, "--context-window")
     assert len(server.calls) == 1
+
+
+def test_a_thread_that_is_held_up_in_the_store_does_not_fail_the_others(server, films, monkeypatch):
+    monkeypatch.setattr("sourcewise.core.store.LOCK_WAIT_SECONDS", 0)
+    model = sourcewise.connect("scripted", base_url=server.url, context_window=8192)
+    with ThreadPoolExecutor() as pool:
+        with store() as db:
+            db.execute("DELETE FROM calls")
+            asking = pool.submit(sourcewise.ask, films, QUESTION, model=model)
+            wait([asking], timeout=1)
+        assert asking.result().status == "answered"

@@ -1,6 +1,7 @@
 """The store of calls, runs, results and gist memories, and its migrations."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
@@ -14,6 +15,8 @@ from sourcewise.core.home import home
 
 LOCK_WAIT_SECONDS = 60
 migrations = Migrations("sourcewise")
+# Threads queue here, with no time limit: a step of the embedded model can hold one up in the middle of a write.
+_ONE_THREAD = threading.RLock()
 
 
 @migrations()
@@ -31,13 +34,13 @@ def memories(db: Database) -> None:
 
 @contextmanager
 def store() -> Iterator[Database]:
-    """A connection to the store for the current thread; other threads and processes may hold their own."""
+    """A connection to the store for one thread at a time; other processes may hold their own."""
     path = home() / "sourcewise.db"
     try:
         if not path.exists():
             _migrate.cache_clear()
         _migrate(path)
-        with closing(_connect(path)) as connection:
+        with _ONE_THREAD, closing(_connect(path)) as connection:
             yield Database(connection, execute_plugins=False)
             connection.commit()
     except (sqlite3.DatabaseError, OSError) as error:

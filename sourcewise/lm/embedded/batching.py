@@ -18,6 +18,8 @@ from sourcewise.lm.errors import CutReplyError, EndpointError, ModelError
 BLOCK_TOKENS = 32
 """OpenVINO keeps what it has read in blocks of this many tokens."""
 SECONDS_BETWEEN_REPORTS = 0.02
+SHARE_LEFT_TO_OTHER_THREADS = 0.01
+"""A step holds the interpreter's lock. With no pause after it, other threads would need many steps to send a request."""
 
 
 @dataclass(eq=False)
@@ -88,7 +90,9 @@ class Batcher:
     def _work(self) -> None:
         try:
             while self._admit():
+                started = time.monotonic()
                 self._step()
+                time.sleep((time.monotonic() - started) * SHARE_LEFT_TO_OTHER_THREADS)
         except Exception as error:
             self.has_failed = True
             self._failure = EndpointError(f"OpenVINO failed ({_last_line(error)}). Try --engine llama.cpp.")
