@@ -19,14 +19,16 @@ def command(
 ) -> None:
     """Draw labelled questions from a source. Code knows each answer, and the model only words the question."""
     from sourcewise.core.outputs import check_output
+    from sourcewise.lm.metering import metered
 
     text, files = read_glossary(glossary) if glossary else ("", [])
     check_output(out, files)
     options = {"count": count, "out": out, "seed": seed, "glossary": text}
-    drawn = models.call(sourcewise.draw_questions, reading.open(sources), **options, as_json=as_json)
+    with metered() as meter:
+        drawn = models.call(sourcewise.draw_questions, reading.open(sources), **options, as_json=as_json)
     sizes = {name: len(drawn.get(name, ())) for name in ("train", "test")}
     if as_json:
-        show_json({"out": out, "n": sum(sizes.values()), **sizes, "notes": drawn.notes})
+        show_json({"out": out, "n": sum(sizes.values()), **sizes, "notes": drawn.notes, "usage": meter.usage.to_dict()})
     else:
         written = f"Wrote {out}: {sizes['train']:,} to train on, and {sizes['test']:,} to test."
-        show([*drawn.notes, f"{written} Read it, and mend or delete any row."])
+        show([*drawn.notes, f"Cost: {meter.usage}", f"{written} Read it, and mend or delete any row."])

@@ -92,9 +92,10 @@ def compile(
     if out:
         read = paths_of(listed_sources(source)) if questions is None else questions.files()
         check_output(out, [*read, *metric_files(metric)], programs=[student], models=[lm, stronger])
-    if questions is None:
-        drawing = {"count": count, "seed": seed, "glossary": student.settings.glossary, "threads": threads}
-        questions = draw_questions(source, **drawing, hold_out=False, model=stronger or lm)
+    with metered() as wording:
+        if questions is None:
+            drawing = {"count": count, "seed": seed, "glossary": student.settings.glossary, "threads": threads}
+            questions = draw_questions(source, **drawing, hold_out=False, model=stronger or lm)
     check_trainable(questions, split)
     examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
     valset = _validation(questions, seed) if split == "train" and not only and set(names) - NOT_VALIDATING else []
@@ -121,7 +122,7 @@ def compile(
     with TrackedRun("compile", f"compile-{student.name}-{','.join(names)}", parameters, enabled=track) as tracked:
         with using(lm, threads), IS_REPEATABLE.set_to(True), metered() as meter:
             compiled, summaries = _optimize(student, steps, job)
-        changed = changes(student, compiled, [*examples, *valset])
+        changed, usage = changes(student, compiled, [*examples, *valset]), (wording.usage + meter.usage).to_dict()
         compiled.provenance = {
             **{key: parameters[key] for key in ("optimizer", "data", "data_hash", "split", "n", "seed")},
             "kinds": sorted({source.kind for example in examples for source in open_sources(example.source)}),
@@ -133,14 +134,12 @@ def compile(
                 *(changed or [NOTHING_LEARNED]),
                 *(f"While compiling: {each}" for each in meter.warnings[:MOST_WARNINGS]),
             ],
-            "usage": meter.usage.to_dict(),
+            "usage": usage,
             TRAINED_ON: training_digests(student.provenance, [*examples, *valset]),
         }
         if out:
             save_program(compiled, out)
-        tracked.log_metrics(
-            {"demos": sum(len(stage.demos) for stage in compiled.predictors()), **meter.usage.to_dict()}
-        )
+        tracked.log_metrics({"demos": sum(len(stage.demos) for stage in compiled.predictors()), **usage})
         tracked.log_file("program.json", program_json(compiled))
         tracked.log_file("prompt_diff.txt", "\n".join(changed or [NOTHING_LEARNED]))
         tracked.log_part("dataset", log_dataset, parameters, examples, "training")

@@ -102,9 +102,15 @@ def test_a_path_that_another_gives_by_chance_is_not_drawn(model, write):
 def test_a_source_alone_compiles_a_program_that_answers(cli, server, films):
     made = cli("compile", "--source", films, "--out", "p.json", "--no-track", "--json", *server.flags).json
     assert (made["learned"], "model-written" in made["report"][0]) == (True, True)
+    assert made["usage"]["calls"] - made["usage"]["replayed_calls"] == len(server.calls) > 0
     server.script = copy_nearest_demo
     asked = ("-q", "What is the year of the films that share directors with Thief?", "--json")
     assert cli("ask", films, "--program", "p.json", *asked, *server.flags).json["values"] == ["1995"]
+
+
+def test_drawing_reports_its_cost(cli, server, films):
+    made = cli("questions", films, "--count", 5, "--out", "drawn.csv", "--no-cache", "--json", *server.flags).json
+    assert made["usage"]["calls"] == len(server.calls) > 0
 
 
 def test_the_teacher_words_the_questions(cli, server, films):

@@ -18,7 +18,7 @@ from sourcewise.signatures.questions import (
     WordQuestion,
 )
 
-SHARE_FOR_A_SMALL_MODEL = 0.2
+SHARE_FOR_A_SMALL_MODEL = 0.125
 
 
 class Wording:

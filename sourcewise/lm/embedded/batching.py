@@ -19,7 +19,7 @@ BLOCK_TOKENS = 32
 """OpenVINO keeps what it has read in blocks of this many tokens."""
 SECONDS_BETWEEN_REPORTS = 0.02
 SHARE_LEFT_TO_OTHER_THREADS = 0.01
-"""A step holds the interpreter's lock. With no pause after it, other threads would need many steps to send a request."""
+"""A step holds the interpreter's lock. With no pause after it, other threads need many steps to send a request."""
 
 
 @dataclass(eq=False)
