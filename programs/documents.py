@@ -12,7 +12,7 @@ from sourcewise.core.answer import Answer
 from sourcewise.core.text import fold
 from sourcewise.lm.context import STAND_IN
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
-from sourcewise.lm.parts import Part, runs_on_a_small_model, with_examples
+from sourcewise.lm.parts import Part, runs_on_a_small_model, stage_in, with_examples
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.citing import Claim, cited_answer, quotations_in
 from sourcewise.programs.texts import Reading, TextSettings, answer_words, room_in, source_text
@@ -33,6 +33,8 @@ from sourcewise.signatures.documents import (
 
 QUOTE_WORDS = 50
 _SIGNATURES = {"auto": AnswerFromText, "brief": AnswerBriefly, "full": AnswerInFull}
+LEARNED_BREVITY = {"rule that keeps a small model brief": ["The training answers are a few words each."]}
+"""Other models take an answer's length from the demonstrations and the question."""
 
 
 class LastStep(NamedTuple):
@@ -42,12 +44,19 @@ class LastStep(NamedTuple):
     answer: Callable[[Reading, list[str]], Answer]
 
 
+class AnswerStage(Stage):
+    def check_learned(self) -> None:
+        if self.learned not in ({}, LEARNED_BREVITY):
+            raise ValueError("this stage learns only its prompt, and to be brief")
+
+
 class TextAnswerer(Part):
     def __init__(self, settings: TextSettings, place: str = "document.answer") -> None:
         super().__init__()
         self.settings = settings
         signature = _SIGNATURES[settings.answer_length]
-        self.write = Stage(signature, f"{place}.write", shows=("excerpt", "question"), k=(settings.demos + 1) // 2)
+        shown = (settings.demos + 1) // 2
+        self.write = AnswerStage(signature, f"{place}.write", shows=("excerpt", "question"), k=shown)
         self.choose = Stage(ChooseOption, f"{place}.choose")
         self.quote = Stage(QuoteSupport, f"{place}.quote")
         self.classify = Stage(ClassifyReply, f"{place}.classify")
@@ -88,10 +97,16 @@ class TextAnswerer(Part):
     def _call(self, question: str, choices: Sequence[str], notes: str) -> tuple[dspy.Module, dict[str, Any]]:
         if choices and self.settings.show_options:
             return self.choose, {"question": question, "notes": notes, "options": list(choices)}
-        inputs = {"question": question, "notes": notes, "most_words": answer_words(self.settings)}
-        if self.settings.answer_length == "brief" and runs_on_a_small_model(self.write):
+        stage, length, is_small = stage_in(self.write), self.settings.answer_length, runs_on_a_small_model(self.write)
+        inputs: dict[str, Any] = {"question": question, "notes": notes}
+        if is_small and length == "auto" and stage.learned:
+            length = "brief"
+            if stage is self.write and stage.signature.equals(AnswerFromText):  # a user's own prompt stands
+                inputs["signature"] = AnswerBriefly
+        inputs["most_words"] = answer_words(self.settings, length)
+        if is_small and length == "brief":
             inputs |= {"notes": f"{notes}\n{BE_BRIEF}".strip(), **with_examples(self.write, BRIEF_EXAMPLES)}
-        elif self.settings.answer_length == "auto" and runs_on_a_small_model(self.write):
+        elif is_small and length == "auto":
             inputs |= with_examples(self.write, FORM_EXAMPLES)
         return self.write, inputs
 

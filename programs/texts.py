@@ -55,9 +55,10 @@ def window() -> int:
     return window_of(resolve_model())
 
 
-def answer_words(settings: TextSettings) -> int:
+def answer_words(settings: TextSettings, length: str | None = None) -> int:
     """The room that is kept for an answer. In a small window the text needs it more."""
-    longest = min(WORDS_OF_A_LONG_ANSWER, window() // WINDOW_TOKENS_FOR_A_WORD) * (settings.answer_length == "auto")
+    may_be_long = (length or settings.answer_length) == "auto"
+    longest = min(WORDS_OF_A_LONG_ANSWER, window() // WINDOW_TOKENS_FOR_A_WORD) * may_be_long
     return settings.answer_words or max(longest, WORDS_OF_A_SHORT_ANSWER)
 
 

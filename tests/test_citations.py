@@ -5,7 +5,7 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import Reply, by_stage
+from scripted import Reply, by_field, by_stage
 from stories import story
 
 import sourcewise
@@ -160,32 +160,50 @@ def test_only_a_small_model_is_shown_how_to_be_brief(server, write, name, is_hel
     assert (bool(call.demos), "a few words only" in call.question) == (is_helped, is_helped)
 
 
+@pytest.fixture
+def compiled_on(server, write):
+    def compile_on(rows, program="auto"):
+        lines = [f"train,What is fee {at}?,{row}" for at, row in enumerate(rows)]
+        questions = write("q.csv", "\n".join(["split,question,answer,origin", *lines]))
+        data = sourcewise.load_dataset(questions, source=write("a.md", "The fee is ten."))
+        model = sourcewise.connect("tiny-2b", base_url=server.url)
+        return sourcewise.compile(program, data, optimizer="labels", model=model, out="fees.json", track=False)
+
+    return compile_on
+
+
+def prompt_of(server, program, name="tiny-2b"):
+    server.script = by_field(text="ten")
+    model = sourcewise.connect(name, base_url=server.url, cache=False)
+    sourcewise.ask("a.md", "Explain the fee.", program=program, model=model)
+    return "\n".join(server.calls[-1].texts)
+
+
 @pytest.mark.parametrize(
-    ("name", "rows", "given", "length"),
+    ("name", "rows", "length", "is_brief"),
     [
-        ("tiny-2b", ["ten,"] * 10, "auto", "brief"),
-        ("large-70b", ["ten,"] * 10, "auto", "auto"),
-        ("tiny-2b", ["ten,"] * 10, "full", "full"),
-        ("tiny-2b", ["ten,"] * 9, "auto", "auto"),
-        ("tiny-2b", ["ten,model-written"] * 10, "auto", "auto"),
-        ("tiny-2b", ["ten,"] * 10 + [f"{'it is ten ' * 4},"] * 2, "auto", "auto"),
+        ("tiny-2b", ["ten,"] * 10, "auto", True),
+        ("large-70b", ["ten,"] * 10, "auto", False),
+        ("tiny-2b", ["ten,"] * 10, "full", False),
+        ("tiny-2b", ["ten,"] * 9, "auto", False),
+        ("tiny-2b", ["ten,model-written"] * 10, "auto", False),
+        ("tiny-2b", ["ten,"] * 10 + [f"{'it is ten ' * 4},"] * 2, "auto", False),
     ],
 )
-def test_brief_training_answers_make_a_small_model_brief(server, write, name, rows, given, length):
-    lines = [f"train,What is fee {at}?,{row}" for at, row in enumerate(rows)]
-    questions = write("q.csv", "\n".join(["split,question,answer,origin", *lines]))
-    data = sourcewise.load_dataset(questions, source=write("a.md", "The fee is ten."))
-    model = sourcewise.connect(name, base_url=server.url)
-    sourcewise.compile("auto", data, settings={"answer_length": given}, model=model, out="fees.json", track=False)
-    program = sourcewise.load_program("fees.json")
-    assert (program.settings.answer_length, server.calls) == (length, [])
-    assert any(stage.pool() for stage in program.stages().values())
+def test_brief_training_answers_make_only_a_small_model_brief(server, compiled_on, name, rows, length, is_brief):
+    compiled_on(rows)
+    prompt = prompt_of(server, sourcewise.load_program("fees.json", answer_length=length), name)
+    assert ("as few words as" in prompt, "a few words only" in prompt) == (is_brief, is_brief)
 
 
-@pytest.mark.parametrize(("name", "is_helped"), [("tiny-2b", True), ("large-70b", False)])
-def test_only_a_small_model_is_shown_the_forms_of_an_answer(server, write, name, is_helped):
-    server.script = lambda call: "ten"
-    model = sourcewise.connect(name, base_url=server.url)
-    sourcewise.ask(write("a.md", "The fee is ten."), "What is the fee?", model=model)
-    (call,) = server.calls
-    assert (bool(call.demos), "a few words only" in call.question) == (is_helped, False)
+def test_learned_brevity_leaves_a_users_own_instructions(server, compiled_on):
+    stage = (program := sourcewise.load_program("direct")).stages()["document.answer.write"]
+    stage.signature = stage.signature.with_instructions("Answer in French.")
+    prompt = prompt_of(server, compiled_on(["ten,"] * 10, program))
+    assert ("Answer in French." in prompt, "a few words only" in prompt) == (True, True)
+
+
+def test_learned_brevity_goes_when_later_answers_are_long(server, compiled_on):
+    brief = compiled_on(["ten,"] * 10)
+    assert "a few words only" in prompt_of(server, compiled_on(["ten,"], brief))
+    assert "a few words only" not in prompt_of(server, compiled_on([f"{'it is ten ' * 4},"] * 10, brief))

@@ -8,18 +8,17 @@ from typing import Any
 import dspy
 
 from sourcewise.core.text import clip
-from sourcewise.lm.parts import runs_on_a_small_model, stage_in
+from sourcewise.lm.parts import stage_in
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.optimizers.labels.database import label_sql_stages
-from sourcewise.optimizers.labels.document import are_brief, label_answer_stage
+from sourcewise.optimizers.labels.document import label_answer_stage
 from sourcewise.optimizers.labels.graph import label_graph_stages
 from sourcewise.optimizers.labels.plans import label_planners
 from sourcewise.optimizers.labels.table import label_table_stages
 from sourcewise.optimizers.pools import Demos, add_to_pool
 from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.programs.documents import TextAnswerer
-from sourcewise.programs.saved import load_program
 from sourcewise.programs.structgpt import GraphReader, SqlWriter, TableReader
 from sourcewise.scoring.examples import Case, case_of
 from sourcewise.sources.opening import open_sources
@@ -67,7 +66,7 @@ class Labels(Optimizer):
                 for path, found in demos.items():
                     add_to_pool(stage_in(attrgetter(path)(reader)), found)
         self.summary = self._summary(trainset)
-        return _told_to_be_brief(program) if are_brief(by_kind["document"]) else program
+        return program
 
     def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
         if not any(readers_of(program, case_of(example).source.kind) for example in job.trainset):
@@ -82,15 +81,6 @@ class Labels(Optimizer):
         if missed := [repr(clip(each, 80)) for each in self.without_a_query[:MISSES_NAMED]]:
             said += f". A `sql` column would teach the rest, such as {', '.join(missed)}"
         return said
-
-
-def _told_to_be_brief(program: dspy.Module) -> dspy.Module:
-    """Other models take an answer's length from the demonstrations; a small one needs the setting."""
-    needs_it = isinstance(program, Program) and any(
-        each.settings.answer_length == "auto" and runs_on_a_small_model(each.write)
-        for each in readers_of(program, "document")
-    )
-    return load_program(program, answer_length="brief") if needs_it else program
 
 
 def readers_of(program: dspy.Module, kind: str) -> list[dspy.Module]:

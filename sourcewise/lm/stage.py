@@ -102,6 +102,7 @@ class Stage(dspy.Predict):
                 for allowance in ALLOWANCES.get():
                     allowance.add_tokens(meter.usage.tokens)
                 shown = {name: value.name if isinstance(value, SourceText) else value for name, value in inputs.items()}
+                shown.pop("signature", None)
                 shown["demonstrations"] = [{key: demo[key] for key in demo if key != ORIGIN} for demo in demos]
                 added = tuple(name for name in outputs if name not in self.declared.output_fields)
                 record_stage(StageCall(self.name, shown, outputs, failure, meter.usage, started, time.time_ns(), added))
@@ -114,9 +115,10 @@ class Stage(dspy.Predict):
         """How many more tokens of input would fit the window, beside these inputs and their demonstrations."""
         demos = [*inputs.pop("fixed_demos", self.examples), *self.nearest(**inputs)]
         adapter = SourceFirstAdapter(resolve_model(self.lm), self._form(inputs), self.reply_tokens)
-        without_demos = adapter.spare_tokens(self.signature, [])
+        signature = inputs.get("signature", self.signature)
+        without_demos = adapter.spare_tokens(signature, [])
         # In a small window the source matters more than the demonstrations, which the adapter drops as needed.
-        return max(adapter.spare_tokens(self.signature, demos), without_demos // 2)
+        return max(adapter.spare_tokens(signature, demos), without_demos // 2)
 
     def nearest(self, **inputs: Any) -> list[dict[str, Any]]:
         """The demonstrations for one call, the most similar last. Its own is shown only if nothing is scored."""
@@ -181,9 +183,11 @@ class Stage(dspy.Predict):
             raise ValueError("this stage learns only a prompt")
 
     def _form(self, inputs: dict[str, Any], *, small: bool = False) -> Form:
-        fields = self.signature.input_fields
-        defaults = {name: field.default for name, field in fields.items() if not field.is_required()}
-        return Form.of(self.signature, {**defaults, **inputs}, small=small)
+        """As in `dspy.Predict`, a call may bring a `signature` of its own."""
+        given = dict(inputs)
+        signature = given.pop("signature", self.signature)
+        defaults = {name: field.default for name, field in signature.input_fields.items() if not field.is_required()}
+        return Form.of(signature, {**defaults, **given}, small=small)
 
     def _pool(self) -> Pool:
         outputs = tuple(dict.fromkeys([self.main_output, *self.signature.output_fields]))
