@@ -21,7 +21,7 @@ test: $(VENV)/.installed-dev
 bench: export UV_LINK_MODE := copy
 bench: $(VENV)/.installed
 	$(call install,.[bench])
-	$(BIN)/python scripts/peers.py $(DATA)
+	.ci/with-ollama $(BIN)/python scripts/peers.py $(DATA)
 
 reference: $(VENV)/.installed
 	$(BIN)/python -m sourcewise.cli.reference > docs/commands.md

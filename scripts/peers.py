@@ -1,175 +1,133 @@
-"""Sourcewise beside stock DSPy and LlamaIndex, on llama.cpp's server with no call cache. Run it with `make bench`.
+"""Sourcewise beside stock DSPy and LlamaIndex, on one model, engine and concurrency. Run it with `make bench`.
 
-Usage: python scripts/peers.py DATA_FOLDER [spider|story]...
+The tasks on Ollama instead show what a user would run in our place: its own engine, at four bits.
+
+Usage: python scripts/peers.py DATA_FOLDER [spider|quality|spider-ollama|quality-ollama]...
 """
 
 import os
-import re
+import shutil
+import socket
+import subprocess
 import sys
 import time
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Any
+from unittest.mock import patch
 
-import dspy
-import openai
-import sqlalchemy
-from llama_index.core import Document, Settings, SQLDatabase, SummaryIndex
-from llama_index.core.embeddings import MockEmbedding
-from llama_index.core.query_engine import NLSQLTableQueryEngine
-from llama_index.llms.openai_like import OpenAILike
+from peer_systems import llama_index, stock_dspy
 
 import sourcewise
-from sourcewise.core.usage import Usage
-from sourcewise.lm.embedded.runtime import stop_all
-from sourcewise.lm.embedded.server import Server
-from sourcewise.sources.documents.splitting import shown
-from sourcewise.sources.sql.linearise import definition
-from sourcewise.sources.sql.parsing import query_in
+from sourcewise.lm.backends.embedded import REQUESTS_AT_ONCE
+from sourcewise.lm.embedded.runtime import LLAMA_CPP, stop_all
+from sourcewise.lm.tokens import LOCAL_WINDOW
 
-SPIDER_QUESTIONS = 30
-REPLY_TOKENS = 256
-LETTERS = "ABCD"
-
-
-class ChooseLetter(dspy.Signature):
-    story: str = dspy.InputField()
-    question: str = dspy.InputField()
-    options: str = dspy.InputField()
-    letter: Literal["A", "B", "C", "D"] = dspy.OutputField()
-
-
-class Peer(dspy.Module):
-    """Another system, called as our programs are. `usage` is what the server said of its calls."""
-
-    def __init__(self, answer: Callable[..., str]) -> None:
-        super().__init__()
-        self.answer = answer
-        self.usage = Usage()
-
-    def forward(self, **inputs: Any) -> dspy.Prediction:
-        return dspy.Prediction(answer=self.answer(**inputs))
-
-    def count(self, read: int, cached: int, written: int) -> None:
-        self.usage += Usage(1, read, cached, written)
+TASKS: dict[str, dict[str, Any]] = {
+    "spider": {"limit": 100},
+    "quality": {"only": "20002,20006,20007"},
+    "spider-ollama": {"limit": 20},
+    "quality-ollama": {"only": "20002"},
+}
+COLUMNS = (
+    "Accuracy (interval)",
+    "Against the first row",
+    "Tokens sent / read / written",
+    "Seconds",
+    "Ratio to the first row",
+    "Errors",
+)
+SECONDS_FOR_A_REPLY = 3600
 
 
-def stock_dspy(server: Server, folder: str) -> Peer:
-    lm = dspy.LM(
-        "openai/model",
-        model_type="chat",
-        api_base=f"{server.url}/v1",
-        api_key=server.key,
-        cache=False,
-        temperature=0,
-        max_tokens=REPLY_TOKENS,
-    )
-
-    def answer(source: Any, question: str, choices: list[str] | None = None) -> str:
-        seen = len(lm.history)
-        try:
-            with dspy.context(lm=lm):
-                if choices:
-                    said = dspy.Predict(ChooseLetter)(
-                        story=shown(source.whole()), question=question, options=lettered(choices)
-                    )
-                    return chosen(said.letter, choices)
-                schema = "\n".join(definition(table, "sqlite") for table in source.tables)
-                said = dspy.Predict("sqlite_schema, question -> sql")(sqlite_schema=schema, question=question)
-                return query_in(said.sql)
-        finally:
-            for used in (call["response"].usage for call in lm.history[seen:]):
-                peer.count(used.input_tokens, used.cache_read_tokens or 0, used.output_tokens)
-
-    peer = Peer(answer)
-    return peer
+@contextmanager
+def embedded() -> Iterator[Any]:
+    """The engine, started anew, so that no system finds a prompt that another had it read."""
+    try:
+        yield sourcewise.connect(cache=False)
+    finally:
+        stop_all()
 
 
-def llama_index(server: Server, folder: str) -> Peer:
-    def counted(response: Any) -> None:
-        response.read()
-        if used := response.json().get("usage"):
-            peer.count(used["prompt_tokens"], used["prompt_tokens_details"]["cached_tokens"], used["completion_tokens"])
-
-    Settings.embed_model = MockEmbedding(embed_dim=1)  # neither engine embeds anything, but both ask for a model
-    Settings.llm = OpenAILike(
-        model="model",
-        api_base=f"{server.url}/v1",
-        api_key=server.key,
-        is_chat_model=True,
-        context_window=server.window,
-        temperature=0,
-        max_tokens=REPLY_TOKENS,
-        timeout=3600,
-        http_client=openai.DefaultHttpxClient(event_hooks={"response": [counted]}),
-    )
-
-    @cache
-    def engine(source: Any) -> Any:
-        if source.kind == "document":
-            return SummaryIndex.from_documents([Document(text=shown(source.whole()))]).as_query_engine()
-        file = f"{folder}/spider/database/{source.name.removesuffix('.sqlite')}/{source.name}"
-        database = SQLDatabase(sqlalchemy.create_engine(f"sqlite:///file:{file}?mode=ro&uri=true"))
-        return NLSQLTableQueryEngine(database, sql_only=True, synthesize_response=False)
-
-    def answer(source: Any, question: str, choices: list[str] | None = None) -> str:
-        if choices:
-            return chosen(
-                str(engine(source).query(f"{question}\n{lettered(choices)}\nAnswer with one letter.")), choices
-            )
-        return query_in(engine(source).query(question).metadata["sql_query"])
-
-    peer = Peer(answer)
-    return peer
+@contextmanager
+def on_ollama() -> Iterator[Any]:
+    """The embedded model's weights at Ollama's usual four bits, in a server of our own with Ollama's defaults."""
+    weights = sourcewise.connect(engine=LLAMA_CPP).engine.backend.weights
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{probe.getsockname()[1]}"
+    with ExitStack() as held:
+        folder = held.enter_context(TemporaryDirectory())
+        own = {name: value for name, value in os.environ.items() if not name.startswith("OLLAMA_")}
+        held.enter_context(patch.dict(os.environ, own, clear=True, OLLAMA_HOST=host, OLLAMA_NO_CLOUD="1"))
+        Path(folder, "Modelfile").write_text(f"FROM {weights}\n", encoding="utf-8")
+        quietly: dict[str, Any] = {"env": {**os.environ, "HOME": folder}, "cwd": folder}
+        quietly |= dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+        server = held.enter_context(subprocess.Popen(["ollama", "serve"], **quietly))
+        held.callback(server.terminate)
+        while subprocess.run(["ollama", "list"], check=False, **quietly).returncode and server.poll() is None:
+            time.sleep(0.2)
+        subprocess.run(["ollama", "create", "peer"], check=True, **quietly)
+        yield sourcewise.connect(
+            "ollama_chat/peer", cache=False, context_window=LOCAL_WINDOW, timeout=SECONDS_FOR_A_REPLY
+        )
 
 
-def lettered(choices: list[str]) -> str:
-    return "\n".join(f"{letter}. {choice}" for letter, choice in zip(LETTERS, choices, strict=True))
+def systems(task: str, data: Any, folder: Path) -> Iterator[tuple[str, Any, Any]]:
+    """Each system's name, its module, and what starts its model."""
+    databases = folder / "spider" / "database"
+    yield "Sourcewise", sourcewise.load_program(), embedded
+    if task.endswith("-ollama"):
+        yield "LlamaIndex on Ollama", llama_index(databases), on_ollama
+        return
+    if task == "spider":  # labels teach nothing about choosing an option
+        yield "Sourcewise, compiled", sourcewise.compile("auto", data, track=False), embedded
+    yield "DSPy `Predict`", stock_dspy(), embedded
+    yield "LlamaIndex", llama_index(databases), embedded
 
 
-def chosen(reply: str, choices: list[str]) -> str:
-    """Read kindly: the letter that is called the answer, the one option that is quoted, or the first letter."""
-    quoted = [choice for choice in choices if choice.casefold().rstrip(".") in reply.casefold()]
-    named = re.search(rf"(?i:answer|option)(?: is)?\W+([{LETTERS}])\b", reply)
-    if len(quoted) == 1 and not named:
-        return quoted[0]
-    letter = named or re.search(r"\b([B-D]\b|A\b(?! (?!is\b)[a-z])|(?<!.)[a-d](?=\W*$))", reply)
-    return choices[LETTERS.index(letter[1].upper())] if letter else reply
+def measure(name: str, module: Any, model: Any, data: Any, sample: dict[str, Any]) -> tuple[Any, float]:
+    """The run, and its seconds for a question. Loading the model is not timed."""
+    model("Say yes.", max_tokens=64)
+    started = time.monotonic()
+    run = sourcewise.evaluate(module, data, **sample, model=model, threads=REQUESTS_AT_ONCE, name=name, track=False)
+    if failure := next((outcome.error for outcome in run.outcomes if outcome.error), None):
+        print(f"{name}, first failure: {failure}", file=sys.stderr)
+    if not run.usage.calls:
+        sys.exit(f"{name} never reached the model.")
+    return run, (time.monotonic() - started) / run.n
 
 
-def measure(name: str, make: Callable[[Server, str], Any], folder: str, data: Any, limit: int | None) -> None:
-    stop_all()  # so that no system finds a prompt that another had the server read
-    model = sourcewise.connect(cache=False, engine="llama.cpp")  # the peers need a model that they can reach over HTTP
-    module, started = make(model.engine.backend.runtime, folder), time.monotonic()
-    run = sourcewise.evaluate(module, data, limit=limit, model=model, name=name, track=False)
-    seconds, (low, high) = time.monotonic() - started, run.interval
-    usage = module.usage if isinstance(module, Peer) else run.usage
-    failures = [outcome.error for outcome in run.outcomes if outcome.error]
-    if not usage.calls:
-        sys.exit(f"{name} never reached the model. {failures[0]}")
-    if failures:
-        print(f"{name}, first failure: {failures[0]}", file=sys.stderr)
-    own = "" if isinstance(module, Peer) else f"{1 - usage.seconds / seconds:.1%}"
+def cells(run: Any, seconds: float, first: Any, first_seconds: float) -> list[str]:
+    usage, (low, high), paired = run.usage, run.interval, sourcewise.compare(first, run, track=False)
     tokens = (usage.prompt_tokens, usage.prompt_tokens - usage.cached_tokens, usage.completion_tokens)
-    cells = [f"{100 * run.score:.1f} ({100 * low:.1f}–{100 * high:.1f})", *(f"{each / run.n:,.0f}" for each in tokens)]
-    print(f"| {name} | {' | '.join(cells)} | {seconds / run.n:.1f} | {run.errors} | {own} |", flush=True)
+    difference = "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * each for each in (paired.difference, *paired.interval)))
+    return [
+        f"{100 * run.score:.1f} ({100 * low:.1f}–{100 * high:.1f})",
+        "" if run is first else f"{difference}, {paired.verdict}",
+        " / ".join(f"{each / run.n:,.0f}" for each in tokens),
+        f"{seconds:.1f}",
+        f"{seconds / first_seconds:.2f}",
+        str(run.errors),
+    ]
 
 
 def main(folder: str, *tasks: str) -> None:
-    work = {
-        "spider": (f"spider:{folder}/spider", SPIDER_QUESTIONS),
-        "story": (f"quality:{folder}/quality/breakaway.jsonl", None),
-    }
-    for task in tasks or work:
-        data, limit = sourcewise.load_dataset(work[task][0]), work[task][1]
-        systems: dict[str, Callable[[Server, str], Any]] = {"Sourcewise": lambda *_: sourcewise.load_program()}
-        if "train" in data:
-            systems["Sourcewise, compiled"] = lambda *_, data=data: sourcewise.compile("auto", data, track=False)
-        print(f"\n| {task} | Accuracy (interval) | Tokens sent | Read | Written | Seconds | Errors | Our code |")
-        print("|---" * 8 + "|")
-        for name, make in {**systems, "DSPy `Predict`": stock_dspy, "LlamaIndex": llama_index}.items():
-            measure(name, make, folder, data, limit)
+    if unknown := set(tasks) - TASKS.keys():
+        sys.exit(f"There is no task {min(unknown)}. Choose from {', '.join(TASKS)}.")
+    for task in tasks or TASKS:
+        if task.endswith("-ollama") and not shutil.which("ollama"):
+            print(f"{task} is left out: ollama is not on the path.", file=sys.stderr)
+            continue
+        benchmark, measured = task.removesuffix("-ollama"), []
+        data = sourcewise.load_dataset(f"{benchmark}:{folder}/{benchmark}")
+        print(f"\n| {task} | {' | '.join(COLUMNS)} |\n{'|---' * (1 + len(COLUMNS))}|")
+        for name, module, start in systems(task, data, Path(folder)):
+            with start() as model:
+                measured.append(measure(name, module, model, data, TASKS[task]))
+            print(f"| {name} | {' | '.join(cells(*measured[-1], *measured[0]))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,136 @@
+"""Stock DSPy and LlamaIndex, as modules that `sourcewise.evaluate` can score. Both call the model that it is given."""
+
+import re
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+import dspy
+import sqlalchemy
+from dspy.lm15 import Config, Message, Request, Response
+from llama_index.core import Document, Settings, SQLDatabase, SummaryIndex
+from llama_index.core.embeddings import MockEmbedding
+from llama_index.core.llms import ChatMessage, ChatResponse, CompletionResponse, CustomLLM, LLMMetadata
+from llama_index.core.query_engine import NLSQLTableQueryEngine
+
+from sourcewise.lm.backends.base import Backend
+from sourcewise.lm.engine import Engine
+from sourcewise.lm.metering import record_call
+from sourcewise.lm.replies import text_of
+from sourcewise.lm.tokens import LOCAL_WINDOW
+from sourcewise.sources.documents.splitting import shown
+from sourcewise.sources.sql.linearise import definition
+from sourcewise.sources.sql.parsing import query_in
+
+REPLY_TOKENS = 256
+LETTERS = "ABCD"
+
+
+class BareEngine:
+    """A backend whose calls are counted, and nothing else: our own engine would refuse a peer's cut-off reply."""
+
+    supports_response_schema, supported_params = Engine.supports_response_schema, Engine.supported_params
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+
+    def complete(self, request: Request) -> Response:
+        response = self.backend.send(request)
+        record_call(response, 0, None)
+        return response
+
+
+class Peer(dspy.Module):
+    """Another system, called as our programs are."""
+
+    def __init__(self, answer: Callable[..., str]) -> None:
+        super().__init__()
+        self.answer = answer
+
+    def forward(self, **inputs: Any) -> dspy.Prediction:
+        backend = dspy.settings.lm.engine.backend
+        lm = dspy.LM(backend.model, engine=BareEngine(backend), cache=False, temperature=0, max_tokens=REPLY_TOKENS)
+        with dspy.context(lm=lm):
+            return dspy.Prediction(answer=self.answer(**inputs))
+
+
+class ChooseLetter(dspy.Signature):
+    story: str = dspy.InputField()
+    question: str = dspy.InputField()
+    options: str = dspy.InputField()
+    letter: Literal["A", "B", "C", "D"] = dspy.OutputField()
+
+
+def stock_dspy() -> Peer:
+    choose, write = dspy.Predict(ChooseLetter), dspy.Predict("sqlite_schema, question -> sql")
+
+    def answer(source: Any, question: str, choices: list[str] | None = None) -> str:
+        if choices:
+            said = choose(story=shown(source.whole()), question=question, options=lettered(choices))
+            return chosen(said.letter, choices)
+        schema = "\n".join(definition(table, "sqlite") for table in source.tables)
+        return query_in(write(sqlite_schema=schema, question=question).sql)
+
+    return Peer(answer)
+
+
+class ConfiguredModel(CustomLLM):
+    """Passes LlamaIndex's messages, unchanged, to the model that DSPy is configured with."""
+
+    @property
+    def metadata(self) -> LLMMetadata:
+        return LLMMetadata(context_window=LOCAL_WINDOW, num_output=REPLY_TOKENS, is_chat_model=True)
+
+    def chat(self, messages: Sequence[ChatMessage], **_: Any) -> ChatResponse:
+        lm, config = dspy.settings.lm, Config(max_tokens=REPLY_TOKENS, temperature=0)
+        system = "\n".join(each.content for each in messages if each.role == "system")
+        turns = tuple(getattr(Message, each.role.value)(each.content) for each in messages if each.role != "system")
+        reply = lm(Request(lm.model, turns, system=system or None, config=config))
+        return ChatResponse(message=ChatMessage(role="assistant", content=text_of(reply)))
+
+    def complete(self, prompt: str, formatted: bool = False, **_: Any) -> CompletionResponse:
+        return CompletionResponse(text=self.chat([ChatMessage(content=prompt)]).message.content)
+
+    def stream_complete(self, prompt: str, formatted: bool = False, **_: Any) -> Any:
+        yield self.complete(prompt)
+
+
+def llama_index(databases: Path) -> Peer:
+    Settings.embed_model = MockEmbedding(embed_dim=1)  # neither engine embeds anything, but both ask for a model
+    Settings.llm, building = ConfiguredModel(), threading.Lock()
+
+    SummaryIndex.from_documents([Document(text="Its splitter is loaded before the clock starts.")])
+
+    @cache
+    def engine_for(source: Any) -> Any:
+        if source.kind == "document":
+            return SummaryIndex.from_documents([Document(text=shown(source.whole()))]).as_query_engine()
+        file = databases / source.name.removesuffix(".sqlite") / source.name
+        database = SQLDatabase(sqlalchemy.create_engine(f"sqlite:///file:{file}?mode=ro&uri=true"))
+        return NLSQLTableQueryEngine(database, sql_only=True, synthesize_response=False)
+
+    def answer(source: Any, question: str, choices: list[str] | None = None) -> str:
+        with building:
+            engine = engine_for(source)
+        if choices:
+            return chosen(str(engine.query(f"{question}\n{lettered(choices)}\nAnswer with one letter.")), choices)
+        return query_in(engine.query(question).metadata["sql_query"])
+
+    return Peer(answer)
+
+
+def lettered(choices: list[str]) -> str:
+    return "\n".join(f"{letter}. {choice}" for letter, choice in zip(LETTERS, choices, strict=True))
+
+
+def chosen(reply: str, choices: list[str]) -> str:
+    """Read kindly: the letter that leads or is called the answer, the one option that is quoted, or any letter."""
+    quoted = [choice for choice in choices if choice.casefold().rstrip(".") in reply.casefold()]
+    leading = re.match(rf"\W*([{LETTERS}])(?:[^\w ]|$| because)", reply)
+    named = leading or re.search(rf"(?i:answer|option)(?: is)?\W+([{LETTERS}])\b", reply)
+    if len(quoted) == 1 and not named:
+        return quoted[0]
+    letter = named or re.search(r"\b([B-D]\b|A\b(?! (?!is\b)[a-z])|(?<!.)[a-d](?=\W*$))", reply)
+    return choices[LETTERS.index(letter[1].upper())] if letter else reply
