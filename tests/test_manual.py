@@ -43,10 +43,6 @@ def test_every_setting_is_in_the_manual():
 
 
 def test_the_readmes_examples_run(cli, server, write, shop, tmp_path, monkeypatch, capsys):
-    (two_files,) = (block for block in blocks("text") if block.startswith("films.txt"))
-    names, *rows = (re.split(r"\s{2,}", line) for line in two_files.splitlines())
-    for name, column in zip(names, zip(*rows, strict=True), strict=True):
-        write(name, "\n".join(column))
     for name in ("lease.pdf", "report.pdf"):
         write_pdf(tmp_path / name, lines("The notice period is 45 days."))
     workbook = openpyxl.Workbook()
@@ -67,14 +63,24 @@ def test_the_readmes_examples_run(cli, server, write, shop, tmp_path, monkeypatc
     monkeypatch.setattr(sourcewise, "connect", lambda *_, **__: model)
     monkeypatch.setattr("sourcewise.programs.base.resolve_model", lambda _: model)
 
+    def run(command):
+        result = cli(*command, *(["--no-track"] if command[0] in ("compile", "eval") else []))
+        assert result.status == 0, (command, result.err)
+        return result.out
+
     commands = [
         shlex.split(line, comments=True) for block in blocks("sh") for line in block.replace("\\\n", "").splitlines()
     ]
     ours = [command[1:] for command in commands if command[:1] == ["sourcewise"] and command[1] not in SERVERS]
     assert len(ours) > 8
+    printed = {command[0]: run(command) for command in ours}
+    assert "Verdict:" in printed["compare"]
+
+    (own_questions,) = blocks("text")
+    write("questions.csv", own_questions)
     for command in ours:
-        result = cli(*command, *(["--no-track"] if command[0] in ("compile", "eval") else []))
-        assert result.status == 0, (command, result.err)
+        if command[0] in ("compile", "eval"):
+            run([*command, "--source", "shop.sqlite"])
     for block in blocks("python"):
         exec(block, {})
-    assert "Ridley Scott" in capsys.readouterr().out
+    assert "SELECT 1" in capsys.readouterr().out
