@@ -75,7 +75,9 @@ def test_mlflow_gets_prompts_datasets_assessments_a_verdict_and_a_model(
     found, (compared,) = results[-1].json, mlflow.search_runs([experiment], "tags.kind = 'compare'")
     assert (compared.data.tags["verdict"], compared.data.metrics["wins"]) == (found["verdict"], found["wins"])
     assert front_page(mlflow, experiment).endswith(compared.info.run_id)
-    assert "prompts/sourcewise.auto.graph.select_path" in compared.data.tags["mlflow.note.content"]
+    opening = compared.data.tags["mlflow.note.content"].splitlines()[0]
+    assert f"{after['score']:.1%} against" in opening
+    assert "prompts/sourcewise.auto.graph.select_path" in opening
     assert {each.path for each in mlflow.list_artifacts(compared.info.run_id)} == {"scores.png", "gained_and_lost.json"}
 
     logged = mlflow.get_logged_model(made["model_uri"].removeprefix("models:/"))

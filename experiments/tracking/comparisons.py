@@ -1,10 +1,10 @@
 """A comparison in MLflow: its verdict and chart, with links to the questions and the prompts that changed."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from sourcewise.core.text import as_markdown
-from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.charts import scores_chart
 from sourcewise.experiments.tracking.prompts import linked_versions
 from sourcewise.experiments.tracking.results import changed_questions
@@ -27,7 +27,9 @@ def log_comparison(found: "Comparison") -> None:
         if tracked.is_on:
             tracked.log_chart("scores.png", scores_chart([a, b]))
         tracked.log_table(CHANGES_FILE, changed_questions(a, b, ("A", "B")))
-        tracked.describe("\n".join([*_summary(found), *(tracked.log_part("links", _links, found) or ())]))
+        links = " · ".join(tracked.log_part("links", _links, found) or ())
+        # MLflow folds a description after two lines, so the scores and links come first.
+        tracked.describe("\n\n".join([f"{_verdict(found)} {links}", *_details(found)]))
 
 
 def front_page(client: Any, experiment: str) -> str:
@@ -48,41 +50,42 @@ def _side_by_side(experiment: str, a: str, b: str) -> str:
     return f"#/experiments/{experiment}/evaluation-runs?{urlencode({'selectedRunUuid': b, 'compareToRunUuid': a})}"
 
 
-def _summary(found: "Comparison") -> list[str]:
-    def row(side: str, run: Run) -> str:
-        low, high = run.interval
-        cells = [side, as_markdown(run.name), f"**{run.score:.1%}**", f"{low:.1%} to {high:.1%}"]
-        return f"| {' | '.join(cells)} | {run.tokens_per_question:,.0f} | {run.seconds_per_question:.1f} |"
+def _verdict(found: "Comparison") -> str:
+    a, b = found.a, found.b
+    return (
+        f"**Verdict on {as_markdown(b.name)}: {found.verdict}**, with {b.score:.1%} against {a.score:.1%} for "
+        f"{as_markdown(a.name)}, on {b.questions_in_words}."
+    )
 
+
+def _details(found: "Comparison") -> Iterator[str]:
     low, high = (100 * end for end in found.interval)
-    return [
-        f"**Verdict on B: {found.verdict}.** {100 * found.difference:+.1f} points (95% interval {low:+.1f} to "
-        f"{high:+.1f}) on {found.b.questions_in_words}. {as_markdown(' '.join([*found.warnings, *found.notes]))}",
-        "",
-        f"| | Run | {as_markdown(found.a.metric)} | 95% interval | Tokens a question | Seconds a question |",
-        "|---|---|---|---|---|---|",
-        row("A", found.a),
-        row("B", found.b),
-        "",
-    ]
+    yield (
+        f"By {as_markdown(found.a.metric)}, that is {100 * found.difference:+.1f} points (95% interval {low:+.1f} to "
+        f"{high:+.1f}). {as_markdown(' '.join([*found.warnings, *found.notes]))}"
+    )
+    for side, run in (("A", found.a), ("B", found.b)):
+        low, high = run.interval
+        yield (
+            f"{side} is {as_markdown(run.name)}: {low:.1%} to {high:.1%}, at {run.tokens_per_question:,.0f} tokens "
+            f"and {run.seconds_per_question:.1f} seconds a question."
+        )
 
 
 def _links(target: Target, found: "Comparison") -> list[str]:
     from mlflow import MlflowException
 
-    page, lines = f"#/experiments/{target.experiment}", list[str]()
+    page, links = f"#/experiments/{target.experiment}", list[str]()
     if found.wins or found.losses:
         address = f"{page}/runs/{target.run_id}/artifacts/{CHANGES_FILE}"
-        lines.append(f"- [The {found.wins} questions gained and {found.losses} lost]({address})")
+        links.append(f"[The {found.wins} questions gained and {found.losses} lost]({address})")
     try:
         before, after = (linked_versions(target.client.get_run(run.run_id)) for run in (found.a, found.b))
     except MlflowException:  # they were tracked in another store
-        return lines
+        return links
     address = _side_by_side(target.experiment, found.a.run_id, found.b.run_id)
-    lines.append(f"- [Every question side by side, with its traces]({address})")
+    links.append(f"[All side by side]({address})")
     for name in sorted(name for name in before.keys() & after.keys() if before[name] != after[name]):
-        change = f"version {before[name]} to {after[name]}"
-        lines.append(
-            f"- [The prompt of {name.split('.', 2)[2]}]({page}/prompts/{name}?promptVersion={after[name]}): {change}"
-        )
-    return lines
+        change = f"{name.split('.', 2)[2]}, version {before[name]} to {after[name]}"
+        links.append(f"[The prompt of {change}]({page}/prompts/{name}?promptVersion={after[name]})")
+    return links
