@@ -20,6 +20,7 @@ from dspy.lm15 import Config, Message, Request
 from stories import story
 
 import sourcewise
+from sourcewise.lm.embedded.hub import download
 from sourcewise.lm.embedded.runtime import stop_all
 from sourcewise.lm.grammars import one_of, prose
 from sourcewise.lm.stage import Stage
@@ -89,9 +90,7 @@ def test_a_gguf_file_is_served_as_it_is(films, engine):
 
 
 def test_an_interrupted_conversion_leaves_nothing_behind(cli, films, tmp_path, monkeypatch, engine):
-    from huggingface_hub import snapshot_download
-
-    folder = snapshot_download(REPOSITORY, allow_patterns=["*.json", "model.safetensors"], ignore_patterns=["*/*"])
+    folder = download(REPOSITORY, None)
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
 
     def interrupt(*arguments):
@@ -291,13 +290,9 @@ def test_a_memory_made_on_llama_cpp_serves_on_either_engine(lm, write):
 def test_granites_multipliers_are_folded_into_the_weights(engine, tmp_path, monkeypatch):
     """The small model, rewritten as a Granite that computes the same."""
     import ml_dtypes  # noqa: F401
-    from huggingface_hub import snapshot_download
     from safetensors.numpy import load_file, save_file
 
-    folder = shutil.copytree(
-        snapshot_download(REPOSITORY, allow_patterns=["*.json", "model.safetensors"], ignore_patterns=["*/*"]),
-        tmp_path / "granite",
-    )
+    folder = shutil.copytree(download(REPOSITORY, None), tmp_path / "granite")
     multipliers = {
         "embedding_multiplier": 8,
         "attention_multiplier": 1 / 64,

@@ -1,6 +1,7 @@
 """Providers and servers as they really behave, replayed on loopback."""
 
 import json
+from types import SimpleNamespace
 
 import dspy
 import pytest
@@ -9,7 +10,7 @@ from scripted import in_turn
 from stories import story
 
 import sourcewise
-from sourcewise.lm.embedded.hub import choose_gguf
+from sourcewise.lm.embedded.hub import choose_gguf, download
 from sourcewise.lm.tokens import estimate_tokens
 
 CLAUDE, GEMINI, GPT = "anthropic/claude-sonnet-4-5", "gemini/gemini-2.5-flash", "openai/gpt-4.1-mini"
@@ -262,6 +263,19 @@ def test_a_quantisation_is_named_in_full():
     ]
     with pytest.raises(sourcewise.InputError, match="No GGUF file"):
         choose_gguf(files[:1], "F16")
+
+
+def test_only_what_conversion_reads_is_downloaded(write, monkeypatch):
+    sizes = "hidden_size intermediate_size max_position_embeddings num_attention_heads num_hidden_layers vocab_size"
+    config = write("config.json", json.dumps({"model_type": "llama", **dict.fromkeys(sizes.split(), 2)}))
+    read = {"config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "m-1.safetensors"}
+    listed = [SimpleNamespace(rfilename=name, size=1) for name in (*read, "trainer_state.json", "old/m.safetensors")]
+    fetched = set()
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("huggingface_hub.HfApi.model_info", lambda *_, **__: SimpleNamespace(siblings=listed))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, name: fetched.add(name) or config)
+    download("some/model", None)
+    assert fetched == read
 
 
 def test_an_unknown_way_of_splitting_text_is_refused(cli, films, write, monkeypatch, tmp_path):

@@ -10,6 +10,8 @@ from sourcewise.lm.errors import EndpointError, UnknownModelError
 
 PREFERRED_GGUF = ("Q4_K_M", "Q4_0", "Q8_0")
 _SHARD = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
+# Only what conversion reads: a repository may also hold training logs, which a mirror may lack.
+_CONVERTED = re.compile(r"[^/]+\.safetensors|(config|tokenizer|tokenizer_config)\.json|chat_template\.(json|jinja)")
 
 
 def choose_gguf(files: list[str], quantisation: str | None) -> list[str]:
@@ -38,7 +40,7 @@ def download(repository: str, quantisation: str | None) -> Path:
         listed = HfApi().model_info(repository, files_metadata=True).siblings or []
         sizes = {file.rfilename: file.size or 0 for file in listed}
         if not (wanted := choose_gguf(list(sizes), quantisation)):
-            wanted = [file for file in sizes if "/" not in file and file.endswith((".safetensors", ".json", ".jinja"))]
+            wanted = [file for file in sizes if _CONVERTED.fullmatch(file)]
             if "config.json" not in wanted or not any(file.endswith(".safetensors") for file in wanted):
                 raise UnknownModelError(f"{repository} holds no GGUF or safetensors weights.")
             Checkpoint(Path(hf_hub_download(repository, "config.json")).parent, repository)
