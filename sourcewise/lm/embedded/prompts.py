@@ -25,17 +25,19 @@ class KeptPrompts:
         self._server, self._folder, self._model = server, folder, model
         self._seen: set[Path] = set()
         self._last: Path | None = None
-        self._last_text, self._calls_since = "", 0
+        self._last_messages: list[dict[str, str]] = []
+        self._calls_since = 0
         self._restored: Path | None = None
         self._is_busy = False  # after Ctrl-C, saving would wait for the abandoned call
 
-    def before(self, prompt: str) -> None:
+    def before(self, messages: list[dict[str, str]]) -> None:
         self._is_busy = True
         self._calls_since += 1
+        prompt = messages[0]["content"] if messages else ""
         # Passages with gaps between them were picked for one question, and will not be wanted again.
         if len(prompt) < OPENING_CHARACTERS or GAP in prompt[:OPENING_CHARACTERS]:
             return
-        self._last_text, self._calls_since = prompt, 0
+        self._last_messages, self._calls_since = messages, 0
         self._last = file = self._folder / f"{digest([self._model, prompt[:OPENING_CHARACTERS]])}.prompt"
         if file not in self._seen and file.exists():
             with suppress(OSError):
@@ -55,8 +57,7 @@ class KeptPrompts:
             return
         with suppress(OSError):
             if self._calls_since:  # only the prompt in use can be saved, so this one is called back from memory
-                messages = [{"role": "system", "content": self._last_text}, {"role": "user", "content": "?"}]
-                self._server.request("/v1/chat/completions", {"messages": messages, "max_tokens": 1})
+                self._server.request("/v1/chat/completions", {"messages": self._last_messages, "max_tokens": 1})
             with replacing(self._last) as scratch:
                 self._server.request("/slots/0?action=save", {"filename": scratch.name})
             self._drop_the_oldest()

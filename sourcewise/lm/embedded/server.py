@@ -16,7 +16,7 @@ from sourcewise.core.home import home
 from sourcewise.lm.clients import ChatClient
 from sourcewise.lm.embedded.prompts import KeptPrompts
 from sourcewise.lm.embedded.runtime import check_gguf, has_a_gpu
-from sourcewise.lm.tokens import texts_of
+from sourcewise.lm.tokens import messages_of
 
 PROMPT_CACHE_MIB = 2048
 LONGEST_WINDOW_FOR_PLAIN_ATTENTION = 16_384
@@ -37,7 +37,7 @@ class Server:
         return len(self.request("/tokenize", {"content": text})["tokens"])
 
     def complete(self, request: Request, *, keeps_prompts: bool) -> Response:
-        self.prompts.before(texts_of(request)[0] if keeps_prompts else "")
+        self.prompts.before(messages_of(request) if keeps_prompts else [])
         response = self._client.send("embedded", request)
         self.prompts.after(response.usage.input_tokens or 0, response.usage.cache_read_tokens or 0)
         return response
