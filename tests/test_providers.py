@@ -14,6 +14,7 @@ from sourcewise.lm.embedded.hub import choose_gguf, download
 from sourcewise.lm.tokens import estimate_tokens
 
 CLAUDE, GEMINI, GPT = "anthropic/claude-sonnet-4-5", "gemini/gemini-2.5-flash", "openai/gpt-4.1-mini"
+SIZES = "hidden_size intermediate_size max_position_embeddings num_attention_heads num_hidden_layers vocab_size"
 QUESTION = "Who directed Heat?"
 
 
@@ -266,8 +267,7 @@ def test_a_quantisation_is_named_in_full():
 
 
 def test_only_what_conversion_reads_is_downloaded(write, monkeypatch):
-    sizes = "hidden_size intermediate_size max_position_embeddings num_attention_heads num_hidden_layers vocab_size"
-    config = write("config.json", json.dumps({"model_type": "llama", **dict.fromkeys(sizes.split(), 2)}))
+    config = write("config.json", json.dumps({"model_type": "llama", **dict.fromkeys(SIZES.split(), 2)}))
     read = {"config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "m-1.safetensors"}
     listed = [SimpleNamespace(rfilename=name, size=1) for name in (*read, "trainer_state.json", "old/m.safetensors")]
     fetched = set()
@@ -280,9 +280,8 @@ def test_only_what_conversion_reads_is_downloaded(write, monkeypatch):
 
 def test_an_unknown_way_of_splitting_text_is_refused(cli, films, write, monkeypatch, tmp_path):
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
-    sizes = "hidden_size intermediate_size max_position_embeddings num_attention_heads num_hidden_layers vocab_size"
     write(
-        "odd/config.json", json.dumps({"model_type": "llama", "rms_norm_eps": 0.1, **dict.fromkeys(sizes.split(), 2)})
+        "odd/config.json", json.dumps({"model_type": "llama", "rms_norm_eps": 0.1, **dict.fromkeys(SIZES.split(), 2)})
     )
     splitter = {"type": "Split", "pattern": {"Regex": "[a-z]{1,3}"}}
     write(
