@@ -124,11 +124,21 @@ def test_replies_with_several_outputs_follow_their_grammar(lm):
     assert (type(rated.stars), type(rated.seen), set(rated.tags) <= {"long", "sad"}) == (int, bool, True)
 
 
+def copied(lm, text, grammar):
+    turns = [Message.user(f"Copy: {text}"), Message.assistant(text)] * 3
+    config = Config(max_tokens=60, temperature=0, extensions={"grammar": grammar})
+    return lm(Request(model=lm.model, messages=tuple(turns[:-1]), config=config)).text
+
+
 def test_the_grammar_of_sql_allows_a_common_table_expression(lm):
     sql = "WITH a AS (SELECT größe FROM t WHERE note = 'a;b')\nSELECT * FROM a;"
-    turns = [Message.user(f"Copy: {sql}"), Message.assistant(sql)] * 3
-    config = Config(max_tokens=60, temperature=0, extensions={"grammar": A_QUERY.grammar})
-    assert lm(Request(model=lm.model, messages=tuple(turns[:-1]), config=config)).text == sql
+    assert copied(lm, sql, A_QUERY.grammar) == sql
+
+
+@pytest.mark.parametrize("instruction", ["Retell the story.", "Retell the story", "What does Mr. Gray do?"])
+def test_the_grammar_of_a_plan_lets_an_order_end_as_well_as_a_question(lm, instruction):
+    plan = f"1. step1 = SUMMARIZE(CTX) : {instruction}"
+    assert copied(lm, plan, sourcewise.load_program("pearl").document.vocabulary().grammar(2)) == plan
 
 
 def test_a_second_command_does_not_read_the_document_again(new_process, write):

@@ -24,9 +24,9 @@ from sourcewise.signatures.pearl import CONCAT_ACTION
 MOST_STEPS = 24
 SOURCE = "SOURCE"
 _JOIN = parse_action(CONCAT_ACTION)
-# An instruction is a question: left free, a small model writes its guess at the answer there.
+# Nothing follows a question mark, where a small model would write its guess at the answer.
 _TEXT_RULES = r"""text ::= "\"" [^"\\\n{} ] (word " "){0,14} word "\""
-instruction ::= " : " [^\n?. ] ([^\n?. ]* " "){0,22} [^\n?. ]* [?？]
+instruction ::= " : " [^\n?？ ] ([^\n?？ ]* " "){0,22} [^\n?？ ]* [?？]?
 words ::= (word " "){0,22} word
 word ::= [^"\\\n{} ]*
 number ::= [0-9]{1,12} ("." [0-9]{1,6})?
