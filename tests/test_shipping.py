@@ -179,3 +179,18 @@ def test_the_server_answers_at_once_and_refuses_bad_requests(served, server, sho
 def test_serve_refuses_a_busy_port_and_an_unknown_model(cli, server, shop):
     assert cli("serve", shop, "--port", server.server_port, *server.flags).refused(2, "--port")
     assert cli("serve", shop, "--program", "models:/m-0", *server.flags).refused(2, "models:/m-0")
+
+
+def test_the_dashboard_shows_a_warning_and_a_name_as_it_is_beside_the_verdict(cli, server, questions, client):
+    server.script = copy_nearest_demo
+    cli("eval", questions, "--name", "old", *server.flags)
+    with Path("films.txt").open("a") as graph:
+        graph.write("\nUp|directed_by|Pete Docter\n")
+    cli("eval", questions, "--name", "new*", *server.flags)
+    cli("compare", "old", "new*")
+    mlflow = client()
+    experiments = [each.experiment_id for each in mlflow.search_experiments()]
+    (compared,) = mlflow.search_runs(experiments, "tags.kind = 'compare'")
+    opening = compared.data.tags["mlflow.note.content"].partition("[")[0]
+    assert opening.startswith(r"**Verdict on new\*: ")
+    assert "differ in the content of films.txt" in opening

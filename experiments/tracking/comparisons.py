@@ -28,7 +28,7 @@ def log_comparison(found: "Comparison") -> None:
             tracked.log_chart("scores.png", scores_chart([a, b]))
         tracked.log_table(CHANGES_FILE, changed_questions(a, b, ("A", "B")))
         links = " · ".join(tracked.log_part("links", _links, found) or ())
-        # MLflow folds a description after two lines, so the scores and links come first.
+        # MLflow folds a description after two lines, so the scores, warnings and links come first.
         tracked.describe("\n\n".join([f"{_verdict(found)} {links}", *_details(found)]))
 
 
@@ -54,7 +54,7 @@ def _verdict(found: "Comparison") -> str:
     a, b = found.a, found.b
     return (
         f"**Verdict on {as_markdown(b.name)}: {found.verdict}**, with {b.score:.1%} against {a.score:.1%} for "
-        f"{as_markdown(a.name)}, on {b.questions_in_words}."
+        f"{as_markdown(a.name)}, on {b.questions_in_words}. {as_markdown(' '.join(found.warnings))}"
     )
 
 
@@ -62,7 +62,7 @@ def _details(found: "Comparison") -> Iterator[str]:
     low, high = (100 * end for end in found.interval)
     yield (
         f"By {as_markdown(found.a.metric)}, that is {100 * found.difference:+.1f} points (95% interval {low:+.1f} to "
-        f"{high:+.1f}). {as_markdown(' '.join([*found.warnings, *found.notes]))}"
+        f"{high:+.1f}). {as_markdown(' '.join(found.notes))}"
     )
     for side, run in (("A", found.a), ("B", found.b)):
         low, high = run.interval

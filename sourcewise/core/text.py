@@ -18,7 +18,7 @@ _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PLURAL = re.compile(r"(?<=\w\w)ies$|(?<=ss|ch|sh)es$|(?<=\w\w[^s])s$")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_MARKUP = str.maketrans({"<": "&lt;", "|": "\\|", "[": "\\[", "`": "\\`", "\\": "\\\\"})
+_MARKUP = str.maketrans({"<": "&lt;", "|": "\\|", "[": "\\[", "`": "\\`", "*": "\\*", "\\": "\\\\"})
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 _DROPPED = re.compile("[\u0300-\u036f'’]")
 
