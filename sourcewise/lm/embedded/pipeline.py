@@ -23,6 +23,7 @@ TOKENIZER_FILE = "tokenizer.json"
 LIMITS_FILE = "limits.json"
 WINDOWS_CACHED = 1.25
 TOKENS_IN_A_STEP = 256
+PRECISION = "INFERENCE_PRECISION_HINT"
 PROPERTIES = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "128", "KV_CACHE_PRECISION": "u8"}
 
 
@@ -112,8 +113,8 @@ class Pipeline:
 
 
 def _precision() -> dict[str, str]:
-    """OpenVINO takes bfloat16 wherever a processor has it. On AMD's, that is slower than eight-bit arithmetic."""
-    return {"INFERENCE_PRECISION_HINT": "f32"} if "AMD" in ov.Core().get_property("CPU", "FULL_DEVICE_NAME") else {}
+    """OpenVINO takes bfloat16 wherever a processor has it. That writes more slowly than eight-bit arithmetic."""
+    return {PRECISION: "f32"} if ov.Core().get_property("CPU", PRECISION) == ov.Type.bf16 else {}
 
 
 def _limits(weights: Path) -> dict[str, Any]:
