@@ -160,6 +160,21 @@ def test_no_path_is_drawn_that_may_or_may_not_count_its_middle(model, write):
     assert not [row for row in drawn if "Orbit" in row["question"] and set(row["answer"]) == {"Tom", "Olu"}]
 
 
+def test_a_relation_keeps_its_own_name_where_the_models_noun_misleads(server, model, write):
+    graph = write("g.txt", "Help|actor|Ringo\nHelp|year|1965\nTommy|actor|Roger\nTommy|year|1975\n")
+
+    def by_name(call):
+        readings = re.findall(r"^\W*([A-Z])[.)] (.*)", call.question, re.MULTILINE)
+        role = re.search(r"the (\w+) of|$", field_of(call, "Question"))[1]
+        return next((at for at, text in readings if f"| {role} |" in text), readings[-1][0])
+
+    nouns = "Subjects: films\nRole: creator\nRoles: creators\nLinked: tied to"
+    server.script = by_stage(NameRelation=nouns, AskBack=by_name, WordQuestion="What?")
+    asked = sourcewise.draw_questions(graph, model=model, hold_out=False)["train"]["question"]
+    assert "What is the actor of Help?" in asked
+    assert not [each for each in asked if "creator" in each]
+
+
 def test_a_servers_address_is_not_stored(model, store):
     source = sourcewise.open_source(store).model_copy(update={"name": "postgresql://ann:***@db.example:5432/store"})
     sourcewise.compile("auto", source=source, count=5, model=model, out="p.json", track=False)

@@ -81,7 +81,7 @@ class Phrases:
         return phrase
 
     def _name(self, relation: str) -> Nouns:
-        """The model's nouns, if it can tell from them which fact of a subject is meant."""
+        """The model's nouns, or else the relation's own name, if it can tell from them which fact is meant."""
         index, pairs = self.graph.index, self._edges[relation][:FACTS_SHOWN]
         head, tail = pairs[0]
         others = [step for step in index.steps_at(head) if not step.backwards and step.relation != relation]
@@ -91,9 +91,11 @@ class Phrases:
             reply = self._wording.name_relation(relation=relation, facts=facts)
             subjects, role, roles, linked = (one_line(reply[name]).rstrip(".") for name in Nouns._fields[:-1])
             start, fact = index.label(head), self._fact(head, relation, tail)
-            if self._wording.means(said.ONE.format(said.FORWARDS[0].format(role=role, start=start)), fact, rivals):
-                fits = self._wording.means(said.LINKED_TO_WHAT.format(start=start, linked=linked), fact, rivals)
-                return Nouns(subjects, role, roles, linked if fits else "", are_checked=True)
+            spelled = _as_spelled(relation)
+            for one, several in dict.fromkeys([(role, roles), (spelled.role, spelled.roles)]):
+                if self._wording.means(said.ONE.format(said.FORWARDS[0].format(role=one, start=start)), fact, rivals):
+                    fits = self._wording.means(said.LINKED_TO_WHAT.format(start=start, linked=linked), fact, rivals)
+                    return Nouns(subjects, one, several, linked if fits else "", are_checked=True)
         return _as_spelled(relation)
 
     def _fact(self, head: int, relation: str, tail: int) -> str:
