@@ -168,11 +168,12 @@ def test_a_relation_keeps_its_own_name_where_the_models_noun_misleads(server, mo
         role = re.search(r"the (\w+) of|$", field_of(call, "Question"))[1]
         return next((at for at, text in readings if f"| {role} |" in text), readings[-1][0])
 
-    nouns = "Subjects: films\nRole: creator\nRoles: creators\nLinked: tied to"
+    nouns = "Subjects: films (or plays), mostly\nRole: creator\nRoles: creators\nLinked: tied to"
     server.script = by_stage(NameRelation=nouns, AskBack=by_name, WordQuestion="What?")
     asked = sourcewise.draw_questions(graph, model=model, hold_out=False)["train"]["question"]
     assert "What is the actor of Help?" in asked
-    assert not [each for each in asked if "creator" in each]
+    assert [each for each in asked if "films" in each]
+    assert not [each for each in asked if "creator" in each or "plays" in each]
 
 
 def test_a_servers_address_is_not_stored(model, store):

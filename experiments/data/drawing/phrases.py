@@ -1,6 +1,7 @@
 """Phrases for a graph's paths, built from the nouns that a model gives each relation."""
 
 import random
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -90,6 +91,7 @@ class Phrases:
             facts = [self._fact(one, relation, other) for one, other in pairs]
             reply = self._wording.name_relation(relation=relation, facts=facts)
             subjects, role, roles, linked = (one_line(reply[name]).rstrip(".") for name in Nouns._fields[:-1])
+            subjects = re.split(r"\s*[,(]", subjects)[0]  # a small model adds asides, which garble a question
             start, fact = index.label(head), self._fact(head, relation, tail)
             spelled = _as_spelled(relation)
             for one, several in dict.fromkeys([(role, roles), (spelled.role, spelled.roles)]):
