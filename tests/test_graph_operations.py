@@ -226,6 +226,30 @@ def test_a_small_model_picks_among_operations_in_words(server, write, question, 
     assert (sourcewise.ask(write("fleet.txt", FLEET), question, model=small).values, picks) == (values, [])
 
 
+@pytest.mark.parametrize(
+    ("question", "answer", "taught"),
+    [
+        ("How many ships of Acme are from before 1900?", "1", ["the thing whose owner is X"]),
+        ("How many ships of Acme weigh over 90?", "1", ["the thing whose owner is X", "tons is more than 90"]),
+        ("Is Argo over 1000 tons?", "yes", ["the tons of X"]),
+        ("Which is the newest ship of Acme?", "Pinta", ["the thing whose owner is X", "most recent built"]),
+        ("Which owner has the most ships?", "Acme", ["every owner in the graph"]),
+    ],
+)
+def test_labels_teach_a_small_model_the_picks_that_an_answer_singles_out(server, write, question, answer, taught):
+    fleet, small = (
+        write("fleet.txt", FLEET + "Argo|agent|Cy\nBounty|agent|Acme\n"),
+        sourcewise.connect("tiny-1b", base_url=server.url),
+    )
+    train = write("train.csv", f"split,question,answer\ntrain,{question},{answer}\n")
+    program = sourcewise.compile("structgpt", train, source=fleet, model=small, track=False)
+    picked = [demo["picked"] for demo in program.graph.guide.pick.demos]
+    assert [part in whole for part, whole in zip(taught, picked, strict=True)] == [True] * len(taught)
+    server.script = by_stage(ChooseAim="count", Pick="A")
+    sourcewise.ask(fleet, "How many ships has Acme?", program=program, model=small)
+    assert any(picked[0] in str(call.body["messages"][:-1]) for call in server.calls if call.stage == "Pick")
+
+
 def test_the_example_set_has_sparqls_answers_and_right_choices_give_them(shared, server, model):
     music, store = shared / "samples" / "music.ttl", pyoxigraph.Store()
     store.load(path=music, format=pyoxigraph.RdfFormat.TURTLE, lenient=True)

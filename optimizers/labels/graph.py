@@ -9,9 +9,11 @@ from sourcewise.core.progress import progress
 from sourcewise.core.text import fold, stems
 from sourcewise.lm.pool import ORIGIN
 from sourcewise.optimizers.labels.operations import aim_of, operations_for
+from sourcewise.optimizers.labels.picks import operation_picks, reading_picks
 from sourcewise.optimizers.labels.voting import agree
 from sourcewise.optimizers.pools import Demos
 from sourcewise.programs.structgpt.graph import LIST, RANK, GraphReader, followed
+from sourcewise.programs.structgpt.guiding import hops_to_read, sets_to_read, telling_paths
 from sourcewise.programs.structgpt.operating import attributes_of, described
 from sourcewise.scoring.examples import Case
 from sourcewise.signatures.structgpt import NONE
@@ -30,28 +32,35 @@ LEAST_OVERLAP = 0.5
 
 def label_graph_stages(reader: GraphReader, cases: list[Case]) -> tuple[Demos, int]:
     demos: Demos = defaultdict(list)
-    found: list[tuple[Case, str, dict[str, Walk], dict[str, list[Operation]]]] = []
+    found: list[tuple[Case, Link, dict[str, Walk], dict[str, list[Operation]]]] = []
     with progress("Searching the graph for each answer", len(cases)) as advance:
         for case in cases:
             assert isinstance(case.source, Graph)
             entity, walks = link(case.source, case.question), dict[str, Walk]()
             if entity and not is_a_type(case.source, entity.nodes):
                 walks, operations = ways_to(case.source, entity, case.answers, reader.settings.max_hops)
-                found += [(case, entity.masked, walks, operations)] * bool(walks)
+                found += [(case, entity, walks, operations)] * bool(walks)
             if not walks and not (entity and entity.is_sure and not is_a_type(case.source, entity.nodes)):
                 _label_a_whole_set(case.source, case, demos)
             advance()
 
-    agreed = agree([(wording, walks) for _, wording, walks, _ in found])
-    for (case, wording, _, operations), walk in zip(found, agreed, strict=True):
-        _label_a_walk(case, wording, walk, operations.get(walk.path, []), demos)
+    agreed = agree([(entity.masked, walks) for _, entity, walks, _ in found])
+    for (case, entity, _, operations), walk in zip(found, agreed, strict=True):
+        _label_a_walk(case, entity, walk, operations.get(walk.path, []), demos)
     return demos, len(found) + len(demos.get("select_set", ()))
 
 
-def _label_a_walk(case: Case, wording: str, walk: Walk, operations: list[Operation], demos: Demos) -> None:
+def _label_a_walk(case: Case, entity: Link, walk: Walk, operations: list[Operation], demos: Demos) -> None:
+    wording = entity.masked
     asked, then = {"question": wording, ORIGIN: case.question}, aim_of(operations)
     if operations:
         demos["operate.write"].append(_operations_demo(_without_nodes(walk), case.question, operations))
+        hops = telling_paths({each.path: each for each in Walk(walk.graph, walk.origin).onward(1)})
+        picks = (
+            *reading_picks(wording, hops_to_read(hops, is_the_answer=False), walk.path),
+            *operation_picks(case.question, _without_nodes(walk), then, entity.unused, case.answers),
+        )
+        demos["guide.pick"] += [{**each, ORIGIN: case.question} for each in picks]
     elif possible := conditions(_without_nodes(walk), wording, by_date=walk.graph.has_mediators):
         condition, plain = (
             _condition(_without_nodes(walk), possible, case.answers),
@@ -80,6 +89,8 @@ def _label_a_whole_set(graph: Graph, case: Case, demos: Demos) -> None:
             demos["select_set"].append({"question": case.question, "chosen_set": name, "then": aim_of(operations)})
             demos["choose_aim"].append({"question": case.question, "aim": aim_of(operations)})
             demos["operate.write"].append(_operations_demo(walk, case.question, operations))
+            demos["guide.pick"] += reading_picks(case.question, sets_to_read(graph, sets), name)
+            demos["guide.pick"] += operation_picks(case.question, walk, aim_of(operations), numbers, case.answers)
             return
 
 
