@@ -160,7 +160,8 @@ def test_no_path_is_drawn_that_may_or_may_not_count_its_middle(model, write):
     assert not [row for row in drawn if "Orbit" in row["question"] and set(row["answer"]) == {"Tom", "Olu"}]
 
 
-def test_a_relation_keeps_its_own_name_where_the_models_noun_misleads(server, model, write):
+@pytest.mark.parametrize("subjects", ["films (or plays), mostly", "(unlike plays) films", "old, silent films"])
+def test_a_relation_keeps_its_own_name_where_the_models_noun_misleads(server, model, write, subjects):
     graph = write("g.txt", "Help|actor|Ringo\nHelp|year|1965\nTommy|actor|Roger\nTommy|year|1975\n")
 
     def by_name(call):
@@ -168,12 +169,12 @@ def test_a_relation_keeps_its_own_name_where_the_models_noun_misleads(server, mo
         role = re.search(r"the (\w+) of|$", field_of(call, "Question"))[1]
         return next((at for at, text in readings if f"| {role} |" in text), readings[-1][0])
 
-    nouns = "Subjects: films (or plays), mostly\nRole: creator\nRoles: creators\nLinked: tied to"
+    nouns = f"Subjects: {subjects}\nRole: creator\nRoles: creators\nLinked: tied to"
     server.script = by_stage(NameRelation=nouns, AskBack=by_name, WordQuestion="What?")
     asked = sourcewise.draw_questions(graph, model=model, hold_out=False)["train"]["question"]
     assert "What is the actor of Help?" in asked
     assert [each for each in asked if "films" in each]
-    assert not [each for each in asked if "creator" in each or "plays" in each]
+    assert not [each for each in asked if "creator" in each or "plays" in each or "mostly" in each]
 
 
 def test_a_servers_address_is_not_stored(model, store):

@@ -9,7 +9,7 @@ from sourcewise.core.progress import progress
 from sourcewise.core.text import fold, stems
 from sourcewise.lm.pool import ORIGIN
 from sourcewise.optimizers.labels.operations import aim_of, operations_for
-from sourcewise.optimizers.labels.picks import operation_picks, reading_picks
+from sourcewise.optimizers.labels.picks import Demo, operation_picks, reading_picks
 from sourcewise.optimizers.labels.voting import agree
 from sourcewise.optimizers.pools import Demos
 from sourcewise.programs.structgpt.graph import LIST, RANK, GraphReader, followed
@@ -46,21 +46,26 @@ def label_graph_stages(reader: GraphReader, cases: list[Case]) -> tuple[Demos, i
 
     agreed = agree([(entity.masked, walks) for _, entity, walks, _ in found])
     for (case, entity, _, operations), walk in zip(found, agreed, strict=True):
-        _label_a_walk(case, entity, walk, operations.get(walk.path, []), demos)
+        _label_a_walk(case, entity.masked, walk, operations.get(walk.path, []), demos)
+        if operations:
+            demos["guide.pick"] += _picks(case, entity, walk, operations)
     return demos, len(found) + len(demos.get("select_set", ()))
 
 
-def _label_a_walk(case: Case, entity: Link, walk: Walk, operations: list[Operation], demos: Demos) -> None:
-    wording = entity.masked
+def _picks(case: Case, entity: Link, walk: Walk, operations: dict[str, list[Operation]]) -> list[Demo]:
+    picks = list(
+        operation_picks(case.question, _without_nodes(walk), operations[walk.path], entity.unused, case.answers)
+    )
+    if len(operations) == 1:  # of several paths that give the answer, some do so by chance
+        hops = telling_paths({each.path: each for each in Walk(walk.graph, walk.origin).onward(1)})
+        picks[:0] = reading_picks(entity.masked, hops_to_read(hops, is_the_answer=False), walk.path)
+    return [{**each, ORIGIN: case.question} for each in picks]
+
+
+def _label_a_walk(case: Case, wording: str, walk: Walk, operations: list[Operation], demos: Demos) -> None:
     asked, then = {"question": wording, ORIGIN: case.question}, aim_of(operations)
     if operations:
         demos["operate.write"].append(_operations_demo(_without_nodes(walk), case.question, operations))
-        hops = telling_paths({each.path: each for each in Walk(walk.graph, walk.origin).onward(1)})
-        picks = (
-            *reading_picks(wording, hops_to_read(hops, is_the_answer=False), walk.path),
-            *operation_picks(case.question, _without_nodes(walk), then, entity.unused, case.answers),
-        )
-        demos["guide.pick"] += [{**each, ORIGIN: case.question} for each in picks]
     elif possible := conditions(_without_nodes(walk), wording, by_date=walk.graph.has_mediators):
         condition, plain = (
             _condition(_without_nodes(walk), possible, case.answers),
@@ -90,7 +95,7 @@ def _label_a_whole_set(graph: Graph, case: Case, demos: Demos) -> None:
             demos["choose_aim"].append({"question": case.question, "aim": aim_of(operations)})
             demos["operate.write"].append(_operations_demo(walk, case.question, operations))
             demos["guide.pick"] += reading_picks(case.question, sets_to_read(graph, sets), name)
-            demos["guide.pick"] += operation_picks(case.question, walk, aim_of(operations), numbers, case.answers)
+            demos["guide.pick"] += operation_picks(case.question, walk, operations, numbers, case.answers)
             return
 
 

@@ -91,7 +91,7 @@ class Phrases:
             facts = [self._fact(one, relation, other) for one, other in pairs]
             reply = self._wording.name_relation(relation=relation, facts=facts)
             subjects, role, roles, linked = (one_line(reply[name]).rstrip(".") for name in Nouns._fields[:-1])
-            subjects = re.split(r"\s*[,(]", subjects)[0]  # a small model adds asides, which garble a question
+            subjects = _without_asides(subjects) or said.ANY_SUBJECTS
             start, fact = index.label(head), self._fact(head, relation, tail)
             spelled = _as_spelled(relation)
             for one, several in dict.fromkeys([(role, roles), (spelled.role, spelled.roles)]):
@@ -103,6 +103,11 @@ class Phrases:
     def _fact(self, head: int, relation: str, tail: int) -> str:
         one, other = (clip(one_line(self.graph.index.label(node)), LONGEST_ANSWER) for node in (head, tail))
         return said.A_FACT.format(one, relation, other)
+
+
+def _without_asides(plural: str) -> str:
+    """A small model adds them in brackets, or after the noun and a comma, and they garble a question."""
+    return one_line(re.sub(r"(?<=s),.*", "", re.sub(r"\s*\([^)]*\)?", "", plural)))
 
 
 def _as_spelled(relation: str) -> Nouns:
