@@ -226,54 +226,6 @@ def test_a_small_model_picks_among_operations_in_words(server, write, question, 
     assert (sourcewise.ask(write("fleet.txt", FLEET), question, model=small).values, picks) == (values, [])
 
 
-@pytest.mark.parametrize(
-    ("question", "answer", "taught"),
-    [
-        ("How many ships of Acme are from before 1900?", "1", ["the thing whose owner is X"]),
-        ("How many ships of Acme weigh over 90?", "1", ["the thing whose owner is X", "tons is more than 90"]),
-        ("Which is the newest ship of Acme?", "Pinta", ["the thing whose owner is X", "most recent built"]),
-        ("Which owner has the most ships?", "Acme", ["every owner in the graph"]),
-    ],
-)
-def test_labels_teach_a_small_model_the_picks_that_an_answer_singles_out(server, write, question, answer, taught):
-    fleet, small = (
-        write("fleet.txt", FLEET + "Argo|agent|Cy\nBounty|agent|Acme\n"),
-        sourcewise.connect("tiny-1b", base_url=server.url),
-    )
-    train = write("train.csv", f"split,question,answer\ntrain,{question},{answer}\n")
-    program = sourcewise.compile("structgpt", train, source=fleet, model=small, track=False)
-    picked = [demo["picked"] for demo in program.graph.guide.pick.demos]
-    assert [part in whole for part, whole in zip(taught, picked, strict=True)] == [True] * len(taught)
-    server.script = by_stage(ChooseAim="count", Pick="A")
-    sourcewise.ask(fleet, "How many ships has Acme?", program=program, model=small)
-    assert any(picked[0] in str(call.body["messages"][:-1]) for call in server.calls if call.stage == "Pick")
-
-
-def test_a_question_is_not_shown_its_own_picks(server, write):
-    fleet, small = write("fleet.txt", FLEET + "Bounty|agent|Acme\n"), sourcewise.connect("tiny-1b", base_url=server.url)
-    train = write("train.csv", f"split,source,question,answer\ntrain,{fleet},Which is the newest ship of Acme?,Pinta\n")
-    program = sourcewise.compile("structgpt", train, model=small, track=False)
-    server.script = by_stage(ChooseAim="superlative", Pick="A")
-    sourcewise.evaluate(program, train, split="train", model=small, track=False)
-    assert program.graph.guide.pick.demos
-    assert {len(call.body["messages"]) for call in server.calls if call.stage == "Pick"} == {2}
-
-
-def test_labels_teach_no_pick_that_is_right_by_chance(server, write):
-    train = write("train.csv", "split,question,answer\ntrain,Is Argo over 1000 tons?,yes\n")  # so is its year
-    small = sourcewise.connect("tiny-1b", base_url=server.url)
-    graph = sourcewise.compile("structgpt", train, source=write("fleet.txt", FLEET), model=small, track=False).graph
-    assert (len(graph.select_path.demos), graph.guide.pick.demos) == (1, [])
-
-
-def test_labels_teach_no_pick_among_more_sets_than_are_ever_offered(server, write):
-    fleet = write("fleet.txt", FLEET + "".join(f"Thing{n}|rel{n}|Other{n}\n" for n in range(30)))
-    train = write("train.csv", "split,question,answer\ntrain,Which owner has the most ships?,Acme\n")
-    small = sourcewise.connect("tiny-1b", base_url=server.url)
-    graph = sourcewise.compile("structgpt", train, source=fleet, model=small, track=False).graph
-    assert [len(demo["options"]) for demo in graph.guide.pick.demos] == [2]
-
-
 def test_the_example_set_has_sparqls_answers_and_right_choices_give_them(shared, server, model):
     music, store = shared / "samples" / "music.ttl", pyoxigraph.Store()
     store.load(path=music, format=pyoxigraph.RdfFormat.TURTLE, lenient=True)

@@ -9,11 +9,9 @@ from sourcewise.core.progress import progress
 from sourcewise.core.text import fold, stems
 from sourcewise.lm.pool import ORIGIN
 from sourcewise.optimizers.labels.operations import aim_of, operations_for
-from sourcewise.optimizers.labels.picks import Demo, operation_picks, reading_picks
 from sourcewise.optimizers.labels.voting import agree
 from sourcewise.optimizers.pools import Demos
 from sourcewise.programs.structgpt.graph import LIST, RANK, GraphReader, followed
-from sourcewise.programs.structgpt.guiding import hops_to_read, sets_to_read, telling_paths
 from sourcewise.programs.structgpt.operating import attributes_of, described
 from sourcewise.scoring.examples import Case
 from sourcewise.signatures.structgpt import NONE
@@ -32,34 +30,22 @@ LEAST_OVERLAP = 0.5
 
 def label_graph_stages(reader: GraphReader, cases: list[Case]) -> tuple[Demos, int]:
     demos: Demos = defaultdict(list)
-    found: list[tuple[Case, Link, dict[str, Walk], dict[str, list[Operation]]]] = []
+    found: list[tuple[Case, str, dict[str, Walk], dict[str, list[Operation]]]] = []
     with progress("Searching the graph for each answer", len(cases)) as advance:
         for case in cases:
             assert isinstance(case.source, Graph)
             entity, walks = link(case.source, case.question), dict[str, Walk]()
             if entity and not is_a_type(case.source, entity.nodes):
                 walks, operations = ways_to(case.source, entity, case.answers, reader.settings.max_hops)
-                found += [(case, entity, walks, operations)] * bool(walks)
+                found += [(case, entity.masked, walks, operations)] * bool(walks)
             if not walks and not (entity and entity.is_sure and not is_a_type(case.source, entity.nodes)):
                 _label_a_whole_set(case.source, case, demos)
             advance()
 
-    agreed = agree([(entity.masked, walks) for _, entity, walks, _ in found])
-    for (case, entity, _, operations), walk in zip(found, agreed, strict=True):
-        _label_a_walk(case, entity.masked, walk, operations.get(walk.path, []), demos)
-        if operations:
-            demos["guide.pick"] += _picks(case, entity, walk, operations)
+    agreed = agree([(wording, walks) for _, wording, walks, _ in found])
+    for (case, wording, _, operations), walk in zip(found, agreed, strict=True):
+        _label_a_walk(case, wording, walk, operations.get(walk.path, []), demos)
     return demos, len(found) + len(demos.get("select_set", ()))
-
-
-def _picks(case: Case, entity: Link, walk: Walk, operations: dict[str, list[Operation]]) -> list[Demo]:
-    picks = list(
-        operation_picks(case.question, _without_nodes(walk), operations[walk.path], entity.unused, case.answers)
-    )
-    if len(operations) == 1:  # of several paths that give the answer, some do so by chance
-        hops = telling_paths({each.path: each for each in Walk(walk.graph, walk.origin).onward(1)})
-        picks[:0] = reading_picks(entity.masked, hops_to_read(hops, is_the_answer=False), walk.path)
-    return [{**each, ORIGIN: case.question} for each in picks]
 
 
 def _label_a_walk(case: Case, wording: str, walk: Walk, operations: list[Operation], demos: Demos) -> None:
@@ -94,8 +80,6 @@ def _label_a_whole_set(graph: Graph, case: Case, demos: Demos) -> None:
             demos["select_set"].append({"question": case.question, "chosen_set": name, "then": aim_of(operations)})
             demos["choose_aim"].append({"question": case.question, "aim": aim_of(operations)})
             demos["operate.write"].append(_operations_demo(walk, case.question, operations))
-            demos["guide.pick"] += reading_picks(case.question, sets_to_read(graph, sets), name)
-            demos["guide.pick"] += operation_picks(case.question, walk, operations, numbers, case.answers)
             return
 
 

@@ -32,16 +32,14 @@ def operations_for(walk: Walk, names: Sequence[str], answers: list[str]) -> Iter
     labels = dict[Step | None, str]([(None, walk.labels()[0]), *attributes_of(start).items()])
     ordered = [step for step, label in labels.items() if measure_of(label) is not None]
     others = [step for step in labels if step and step not in ordered]
-    yield from (each for each in _candidates(ordered, others, names) if gives(start, each, answers))
-
-
-def gives(start: Computed, operations: list[Operation], answers: list[str]) -> bool:
-    with suppress(OperationError):
-        found = compute(start, operations)
-        # Testing nothing gives "no" and 0 for any path.
-        if found.nodes or operations[-1].verb in ("includes", *TOTALS):
-            return same_values(answers, as_texts(in_words(found.values, ())))
-    return False
+    for operations in _candidates(ordered, others, names):
+        with suppress(OperationError):
+            found = compute(start, operations)
+            # Testing nothing gives "no" and 0 for any path.
+            if (found.nodes or operations[-1].verb in ("includes", *TOTALS)) and same_values(
+                answers, as_texts(in_words(found.values, ()))
+            ):
+                yield operations
 
 
 def aim_of(operations: Sequence[Operation]) -> str:

@@ -1,17 +1,11 @@
 """Leading a small model through a graph question by a few choices put in words. It cannot write paths or operations."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from sourcewise.lm.parts import Part
 from sourcewise.lm.stage import Stage
-from sourcewise.programs.structgpt.options import (
-    Options,
-    conditions_in_words,
-    endings_in_words,
-    path_in_words,
-    sets_in_words,
-)
+from sourcewise.programs.structgpt.options import conditions_in_words, endings_in_words, path_in_words, sets_in_words
 from sourcewise.signatures.graph_choices import (
     NO_CONDITION,
     UNRELATED,
@@ -39,52 +33,37 @@ class Guide(Part):
 
     def forward(self, question: str, decision: str, options: Mapping[str, Option]) -> Option:
         """The option whose words the model picks. A lone one needs no call."""
-        words = offered(options)
+        words = list(options)[: MOST_OFFERED + 1]
         return options[self.pick(question=question, decision=decision, options=words).picked if words[1:] else words[0]]
 
     def path(self, question: str, paths: Mapping[str, Walk], *, is_the_answer: bool) -> str | None:
         """A first hop; and, if its ends are not to be operated on, whether to go one further."""
-        path: str | None = self(question, WHAT_TO_READ, hops_to_read(paths, is_the_answer=is_the_answer))
+        first = {path: walk for path, walk in paths.items() if len(walk.hops) == 1}
+        if not is_the_answer:
+            first = {path: walk for path, walk in first.items() if _can_be_operated_on(walk)} or first
+        offered: dict[str, str | None] = {path_in_words(walk): path for path, walk in first.items()}
+        path: str | None = self(question, WHAT_TO_READ, {**offered, UNRELATED: None})
         if path is None or not is_the_answer:
             return path
         onward = (each for each in paths.values() if each.previous and each.previous.path == path)
         onward = (each for each in onward if each.last_hop[0] != paths[path].last_hop[0].reverse)
-        options = {path_in_words(each): each.path for each in (paths[path], *filter(_can_be_operated_on, onward))}
-        return str(self(question, WHAT_IS_ASKED, options))
+        offered = {path_in_words(each): each.path for each in (paths[path], *filter(_can_be_operated_on, onward))}
+        return str(self(question, WHAT_IS_ASKED, offered))
 
     def whole_set(self, question: str, graph: Graph, sets: Mapping[str, Callable[[], Walk]]) -> Walk | None:
-        name = self(question, WHAT_TO_READ, sets_to_read(graph, sets))
+        name = self(question, WHAT_TO_READ, {**sets_in_words(graph, sets), UNRELATED: None})
         return sets[name]() if name else None
 
     def operations(self, question: str, start: Computed, aim: str, names: Sequence[str]) -> list[Operation]:
         """`names` are the question's other names and numbers."""
-        decisions = decisions_about(start, aim, names).items()
-        return [each for decision, options in decisions for each in self(question, decision, options)]
-
-
-def offered(options: Iterable[str]) -> list[str]:
-    return list(options)[: MOST_OFFERED + 1]
-
-
-def hops_to_read(paths: Mapping[str, Walk], *, is_the_answer: bool) -> dict[str, str | None]:
-    first = {path: walk for path, walk in paths.items() if len(walk.hops) == 1}
-    if not is_the_answer:
-        first = {path: walk for path, walk in first.items() if _can_be_operated_on(walk)} or first
-    return {**{path_in_words(walk): path for path, walk in first.items()}, UNRELATED: None}
-
-
-def sets_to_read(graph: Graph, names: Iterable[str]) -> dict[str, str | None]:
-    return {**sets_in_words(graph, names), UNRELATED: None}
-
-
-def decisions_about(start: Computed, aim: str, names: Sequence[str]) -> dict[str, Options]:
-    """The decisions that are open at a walk's end, in their order, each with its options."""
-    conditions, endings = conditions_in_words(start, aim, names), endings_in_words(start, aim, names)
-    if conditions and aim == "superlative":
-        conditions[NO_CONDITION] = []
-    if aim == "yes or no" and (conditions or not endings):
-        endings = {"any": [Operation("any")]}
-    return {name: options for name, options in ((WHICH_CONDITION, conditions), (WHAT_IS_ASKED, endings)) if options}
+        endings, chosen = endings_in_words(start, aim, names), list[Operation]()
+        if conditions := conditions_in_words(start, aim, names):
+            chosen = self(
+                question, WHICH_CONDITION, {**conditions, **({NO_CONDITION: []} if aim == "superlative" else {})}
+            )
+        if aim == "yes or no":
+            return [*chosen, Operation("any")] if chosen or not endings else self(question, WHAT_IS_ASKED, endings)
+        return [*chosen, *(self(question, WHAT_IS_ASKED, endings) if endings else ())]
 
 
 def aims_within_reach(aims: Sequence[str], names: Sequence[str]) -> list[str]:
