@@ -24,6 +24,11 @@ def load_program(program: str | PathLike[str] | Program = "auto", /, **settings:
         changed = state.restored(program, state.snapshot(program), settings, IN_MEMORY)
         changed.path, changed.inputs = program.path, program.inputs
         return changed
+    if not isinstance(program, str | PathLike):
+        raise InputError(
+            f"A program is a name, a compiled file or a Sourcewise program, and this is a {type(program).__name__}."
+            " To compile a module of your own, call an optimizer's `compile(module, trainset=...)`."
+        )
     path = Path(program).expanduser()
     if str(program) in PROGRAMS or not (path.suffix or path.is_file() or len(path.parts) > 1):
         return look_up(PROGRAMS, str(program), "program")(**settings)

@@ -84,5 +84,9 @@ class _Package(ModuleType):
         if not (name in _EXPORTS and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name, as cloudpickle saves a plain module that a user's class refers to."""
+        return import_module, (self.__name__,)
+
 
 sys.modules[__name__].__class__ = _Package

@@ -12,7 +12,7 @@ import dspy
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError
 from sourcewise.core.outputs import check_output
-from sourcewise.core.progress import progress
+from sourcewise.core.progress import notify, progress
 from sourcewise.core.text import one_line
 from sourcewise.lm.context import IS_IN_USE, STEP_LISTENER
 from sourcewise.lm.providers import threads_for, using
@@ -74,6 +74,8 @@ def _save(answer: Answer, path: str | PathLike[str], write: Callable[..., None])
         write(Path(path).expanduser(), *table_of(answer))
     except NoChartError as error:
         answer.warnings.append(f"{path} was not written: {str(error).rstrip('.')}.")
+    else:
+        notify(f"Saved {path}")
 
 
 def ask_all(

@@ -197,6 +197,26 @@ def test_a_model_outlives_a_stock_optimizer_but_no_pickle(server, shop_questions
     assert dspy.load(tmp_path / "whole", allow_pickle=True).database.write.pool() == compiled.database.write.pool()
 
 
+def test_a_users_module_that_names_the_package_can_be_pickled(tmp_path):
+    scope = {"dspy": dspy, "sourcewise": sourcewise, "__name__": "__main__"}  # a script's class is saved by value
+    exec("class Mine(dspy.Module):\n def __init__(self): self.qa = sourcewise.load_program('structgpt')", scope)
+    scope["Mine"]().save(tmp_path / "whole", save_program=True)
+    assert type(dspy.load(tmp_path / "whole", allow_pickle=True))().qa.name == "structgpt"
+
+
+def test_compile_says_how_to_compile_a_users_module(shop_questions, model):
+    with pytest.raises(sourcewise.InputError, match="module of your own"):
+        sourcewise.compile(dspy.Predict("question -> answer"), shop_questions, model=model, track=False)
+
+
+def test_labels_name_the_questions_on_a_table_that_teach_nothing(write):
+    table = write("t.csv", "region,units,amount\nEast,1,10\nEast,2,25\nWest,3,40\n")
+    asked = {"What is the total amount for East?": "35", "What is the revenue for East?": "35"}
+    labels, student = optimizers.Labels(), sourcewise.load_program("structgpt")
+    labels.compile(student, trainset=[dspy.Example(source=table, question=q, answer=[a]) for q, a in asked.items()])
+    assert labels.summary.endswith("such as 'What is the revenue for East?'")
+
+
 def test_one_stages_own_model_stays_its_own(server, model, shop):
     program = sourcewise.load_program("structgpt")
     program.database.write.lm = sourcewise.connect("strong", base_url=server.url)

@@ -58,9 +58,9 @@ class Labels(Optimizer):
             for reader in readers_of(program, kind):
                 demos, labelled = LABELLERS[kind](reader, cases)
                 self.labelled += labelled
-                if kind == "database":
-                    taught = {demo["question"] for demo in demos["write"]}
-                    self.without_a_query = [
+                if kind in ("table", "database"):
+                    taught = {demo["question"] for found in demos.values() for demo in found}
+                    self.without_a_query += [
                         case.question for case in cases if not case.sql and case.question not in taught
                     ]
                 for path, found in demos.items():
@@ -78,7 +78,7 @@ class Labels(Optimizer):
     def _summary(self, trainset: Sequence[dspy.Example]) -> str:
         how = "come with a plan" if any(example.get("plan") for example in trainset) else "were found in their source"
         said = f"{min(self.labelled, len(trainset)):,} of {len(trainset):,} training answers {how}"
-        if missed := [repr(clip(each, 80)) for each in self.without_a_query[:MISSES_NAMED]]:
+        if missed := [repr(clip(each, 80)) for each in list(dict.fromkeys(self.without_a_query))[:MISSES_NAMED]]:
             said += f". A `sql` column would teach the rest, such as {', '.join(missed)}"
         return said
 
