@@ -50,6 +50,7 @@ class Reply:
     delay: float = 0
     is_raw: bool = False
     prompt_tokens: int | None = None
+    total_tokens: int | None = None
     headers: dict = field(default_factory=dict)
 
 
@@ -214,6 +215,7 @@ def _completion(call, reply):
     read = reply.prompt_tokens or sum(map(len, call.texts)) // 4
     choice = {"index": 0, "finish_reason": reply.finish_reason, "message": {"role": "assistant", "content": reply.text}}
     usage = {"prompt_tokens": read, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 3}}
+    usage |= {"total_tokens": reply.total_tokens} if reply.total_tokens else {}
     return {
         "id": "scripted",
         "object": "chat.completion",

@@ -44,6 +44,12 @@ def test_a_users_own_dspy_model_gets_the_source_and_constraints(server, films):
     assert "directed_by" in server.calls[0].options
 
 
+def test_hidden_thinking_in_a_servers_total_counts_as_written(ask, server):
+    server.script = in_turn(Reply('"directed_by"', prompt_tokens=100, total_tokens=130))
+    usage = ask().json["usage"]
+    assert (usage["prompt_tokens"], usage["completion_tokens"]) == (100, 30)
+
+
 def test_a_finished_call_is_replayed_with_its_usage(ask, server):
     first, second = ask().json["usage"], ask().json["usage"]
     assert len(server.calls) == 1

@@ -50,6 +50,11 @@ def test_bad_rows_are_refused_by_line_before_any_call(cli, server, write, films,
     assert server.calls == []
 
 
+def test_a_set_with_training_questions_is_not_divided_again(questions):
+    plain, again = sourcewise.load_dataset(questions), sourcewise.load_dataset(questions, resplit=True)
+    assert (again["test"]["question"], "not divided again" in str(again.notes)) == (plain["test"]["question"], True)
+
+
 def test_a_set_with_one_split_compiles_only_when_it_is_divided(cli, server, write, questions):
     unsplit = write("all.csv", "".join(line.partition(",")[2] for line in questions.read_text().splitlines(True)))
     flags = [*server.flags, "--no-track", "--json"]

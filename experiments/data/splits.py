@@ -20,6 +20,8 @@ def arrange(collection: Collection, *, resplit: bool) -> tuple[dict[str, list[Qu
     own = {name: _numbered(questions) for name, questions in collection.splits.items() if questions}
     roles = {role: name for role, name in collection.roles.items() if name in own}
     notes = [f"The {name} split serves as {role}." for role, name in roles.items() if role != name and len(own) > 1]
+    if resplit and len(own) > 1 and "train" in {*own, *roles}:  # an experiment's other sets may need it
+        resplit, notes = False, [*notes, "This set has training questions of its own, so it was not divided again."]
     if resplit:
         if len(own) > 1:
             raise InputError(f"--resplit is for a set with one split, and this one has {', '.join(own)}.")

@@ -53,12 +53,21 @@ def metered() -> Iterator[Meter]:
 
 
 def record_call(response: Response, seconds: float, price: Price | None, *, replayed: bool = False) -> None:
-    said = response.usage
-    tokens = (said.input_tokens or 0, said.cache_read_tokens or 0, said.output_tokens or 0)
+    tokens = _tokens_of(response)
     usage = Usage(1, *tokens, seconds, int(replayed), price.of(*tokens) if price else None)
     with _adding:
         for meter in METERS.get():
             meter.usage += usage
+
+
+def _tokens_of(response: Response) -> tuple[int, int, int]:
+    """Read, cached and written. DSPy withholds the counts where a total also holds a model's hidden thinking."""
+    said = response.usage
+    read, written = said.input_tokens or 0, said.output_tokens or 0
+    if said.total_tokens and not read + written:
+        read = ((response.provider_data or {}).get("usage") or {}).get("prompt_tokens") or said.total_tokens
+        written = max(said.total_tokens - read, 0)
+    return read, said.cache_read_tokens or 0, written
 
 
 def record_stage(call: StageCall) -> None:
