@@ -162,12 +162,12 @@ def test_no_path_is_drawn_that_may_or_may_not_count_its_middle(model, write):
 
 @pytest.mark.parametrize("subjects", ["films (or plays), mostly", "(unlike plays) films", "old, silent films"])
 def test_a_relation_keeps_its_own_name_where_the_models_noun_misleads(server, model, write, subjects):
-    graph = write("g.txt", "Help|actor|Ringo\nHelp|year|1965\nTommy|actor|Roger\nTommy|year|1975\n")
+    graph = write("g.txt", "Help|has_actor|Ringo\nHelp|year|1965\nTommy|has_actor|Roger\nTommy|year|1975\n")
 
     def by_name(call):
         readings = re.findall(r"^\W*([A-Z])[.)] (.*)", call.question, re.MULTILINE)
         role = re.search(r"the (\w+) of|$", field_of(call, "Question"))[1]
-        return next((at for at, text in readings if f"| {role} |" in text), readings[-1][0])
+        return next((at for at, text in readings if f"{role} |" in text), readings[-1][0])
 
     nouns = f"Subjects: {subjects}\nRole: creator\nRoles: creators\nLinked: tied to"
     server.script = by_stage(NameRelation=nouns, AskBack=by_name, WordQuestion="What?")

@@ -111,7 +111,7 @@ def _without_asides(plural: str) -> str:
 
 
 def _as_spelled(relation: str) -> Nouns:
-    role = " ".join(name_words(relation)) or relation
+    role = " ".join(name_words(relation)).removeprefix("has ") or relation
     return Nouns(said.ANY_SUBJECTS, role, role, "", are_checked=False)
 
 
