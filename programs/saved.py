@@ -27,7 +27,7 @@ def load_program(program: str | PathLike[str] | Program = "auto", /, **settings:
     if not isinstance(program, str | PathLike):
         raise InputError(
             f"A program is a name, a compiled file or a Sourcewise program, and this is a {type(program).__name__}."
-            " To compile a module of your own, call an optimizer's `compile(module, trainset=...)`."
+            " Call a module of your own directly, and compile it with an optimizer's `compile(module, trainset=...)`."
         )
     path = Path(program).expanduser()
     if str(program) in PROGRAMS or not (path.suffix or path.is_file() or len(path.parts) > 1):

@@ -160,7 +160,9 @@ def test_no_path_is_drawn_that_may_or_may_not_count_its_middle(model, write):
     assert not [row for row in drawn if "Orbit" in row["question"] and set(row["answer"]) == {"Tom", "Olu"}]
 
 
-@pytest.mark.parametrize("subjects", ["films (or plays), mostly", "(unlike plays) films", "old, silent films"])
+@pytest.mark.parametrize(
+    "subjects", ["films (or plays), mostly", "(unlike plays) films", "old, silent films", "films by people, mostly"]
+)
 def test_a_relation_keeps_its_own_name_where_the_models_noun_misleads(server, model, write, subjects):
     graph = write("g.txt", "Help|has_actor|Ringo\nHelp|year|1965\nTommy|has_actor|Roger\nTommy|year|1975\n")
 

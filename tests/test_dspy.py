@@ -213,7 +213,9 @@ def test_labels_name_the_questions_on_a_table_that_teach_nothing(write):
     table = write("t.csv", "region,units,amount\nEast,1,10\nEast,2,25\nWest,3,40\n")
     asked = {"What is the total amount for East?": "35", "What is the revenue for East?": "35"}
     labels, student = optimizers.Labels(), sourcewise.load_program("structgpt")
-    labels.compile(student, trainset=[dspy.Example(source=table, question=q, answer=[a]) for q, a in asked.items()])
+    trainset = [dspy.Example(source=table, question=q, answer=[a]) for q, a in asked.items()]
+    claim = dspy.Example(source=table, question="There are three entries.", answer=["true"], choices=["true", "false"])
+    labels.compile(student, trainset=[*trainset, claim])
     assert labels.summary.endswith("such as 'What is the revenue for East?'")
 
 

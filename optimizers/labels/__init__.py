@@ -61,7 +61,9 @@ class Labels(Optimizer):
                 if kind in ("table", "database"):
                     taught = {demo["question"] for found in demos.values() for demo in found}
                     self.without_a_query += [
-                        case.question for case in cases if not case.sql and case.question not in taught
+                        case.question
+                        for case in cases
+                        if not (case.sql or case.choices) and case.question not in taught
                     ]
                 for path, found in demos.items():
                     add_to_pool(stage_in(attrgetter(path)(reader)), found)

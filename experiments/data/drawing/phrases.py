@@ -107,7 +107,7 @@ class Phrases:
 
 def _without_asides(plural: str) -> str:
     """A small model adds them in brackets, or after the noun and a comma, and they garble a question."""
-    return one_line(re.sub(r"(?<=s),.*", "", re.sub(r"\s*\([^)]*\)?", "", plural)))
+    return one_line(re.sub(r"(s|people|men|children),.*", r"\1", re.sub(r"\s*\([^)]*\)?", "", plural)))
 
 
 def _as_spelled(relation: str) -> Nouns:
