@@ -169,7 +169,7 @@ def test_a_relation_keeps_its_own_name_where_the_models_noun_misleads(server, mo
     def by_name(call):
         readings = re.findall(r"^\W*([A-Z])[.)] (.*)", call.question, re.MULTILINE)
         role = re.search(r"the (\w+) of|$", field_of(call, "Question"))[1]
-        return next((at for at, text in readings if f"{role} |" in text), readings[-1][0])
+        return next((at for at, text in readings if re.search(rf"\| (has_)?{role} \|", text)), readings[-1][0])
 
     nouns = f"Subjects: {subjects}\nRole: creator\nRoles: creators\nLinked: tied to"
     server.script = by_stage(NameRelation=nouns, AskBack=by_name, WordQuestion="What?")

@@ -48,7 +48,9 @@ def test_text_stays_text_in_both_formats(ask, tmp_path):
 
 @pytest.mark.parametrize("sql", [BY_COUNTRY, MANY, "SELECT 2019 + id AS year, id FROM customers", "SELECT 7"])
 def test_a_chart_is_drawn(ask, tmp_path, sql):
-    assert "Saved c.png" in ask(sql, "--chart", "c.png").err
+    result = ask(sql, "--chart", "c.png")
+    assert result.status == 0
+    assert "Saved c.png" in result.err
     assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -20,18 +20,18 @@ def arrange(collection: Collection, *, resplit: bool) -> tuple[dict[str, list[Qu
     own = {name: _numbered(questions) for name, questions in collection.splits.items() if questions}
     roles = {role: name for role, name in collection.roles.items() if name in own}
     notes = [f"The {name} split serves as {role}." for role, name in roles.items() if role != name and len(own) > 1]
-    if resplit and len(own) > 1 and "train" in {*own, *roles}:  # an experiment's other sets may need it
-        resplit, notes = False, [*notes, "This set has training questions of its own, so it was not divided again."]
-    if resplit:
-        if len(own) > 1:
+    splits = {**own, **{role: own[name] for role, name in roles.items()}}
+    if resplit and len(own) > 1:
+        if "train" not in splits:
             raise InputError(f"--resplit is for a set with one split, and this one has {', '.join(own)}.")
+        # No error, since an experiment's other sets may need the flag.
+        notes.append("This set has training questions of its own, so it was not divided again.")
+    elif resplit:
         train, test, how = _divide(next(iter(own.values())), TEST_SHARE)
         if not train or not test:
             raise InputError("There are too few different questions to divide. Add more.")
         splits = {"train": train, "test": test}
         notes.append(f"The only split was divided {how}: {len(train):,} questions to train on, {len(test):,} to test.")
-    else:
-        splits = {**own, **{role: own[name] for role, name in roles.items()}}
     train = splits.get("train", [])
     if "val" not in splits and len(train) >= FEWEST_TO_CARVE_VAL_FROM:
         splits["train"], splits["val"], _ = _divide(train, min(CARVED_VAL_SHARE, MOST_CARVED_VAL / len(train)))
