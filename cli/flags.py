@@ -25,7 +25,7 @@ Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the questions
 Glossary = Annotated[str | None, Option(metavar="FILE", help="Your own definitions and rules, as text.")]
 Count = Annotated[
     int | None,
-    Option(help="How many questions to draw. Default: 400 of a graph, 60 a database, 40 a table, 30 a text."),
+    Option(help="How many questions to draw. Default: 400 of a graph, 240 a database, 40 a table, 30 a text."),
 ]
 RunName = Annotated[str | None, Option(help="A name for the run, which `compare` accepts.")]
 

@@ -13,6 +13,7 @@ SIDES = (
         "after": ("after", ">"),
         "maximum": ("maximum", "max"),
         "total": ("total", "sum"),
+        "descending": ("descending", "DESC"),
     },
     {
         "top": ("lowest", "ASC"),
@@ -22,12 +23,18 @@ SIDES = (
         "after": ("before", "<"),
         "maximum": ("minimum", "min"),
         "total": ("average", "avg"),
+        "descending": ("ascending", "ASC"),
     },
 )
 """Slots that come in pairs, each with its words and its SQL. A wording must tell one side from the other."""
 
 _JOINED = "{table} AS T1 JOIN {child} AS T2 ON T1.{key} = T2.{child_key}"
 _BRIDGED = _JOINED + " JOIN {far} AS T3 ON T2.{far_link} = T3.{far_key}"
+_CHILD_KEYS = "SELECT {child_key} FROM {child}"
+_KEYS_BY_FAR = (
+    "SELECT T2.{child_key} FROM {child} AS T2 JOIN {far} AS T3 ON T2.{far_link} = T3.{far_key} "
+    "WHERE T3.{far_kind} = {far_common}"
+)
 DRAFTS = (
     ("What is the {column} of the {table} whose {name} is {one}?", "SELECT {column} FROM {table} WHERE {name} = {one}"),
     (
@@ -85,7 +92,7 @@ DRAFTS = (
     ),
     (
         "What is the {name} of each {table} that has no {child}?",
-        "SELECT {name} FROM {table} WHERE {key} NOT IN (SELECT {child_key} FROM {child})",
+        f"SELECT {{name}} FROM {{table}} WHERE {{key}} NOT IN ({_CHILD_KEYS})",
     ),
     (
         "How many {table} entries have a {amount} {above} the average?",
@@ -121,5 +128,71 @@ DRAFTS = (
         "SELECT {name} FROM {table} ORDER BY {amount} {top} LIMIT 3",
     ),
     ("How many {table} entries are there?", "SELECT count(*) FROM {table}"),
+    (
+        "What is the {column} of the {table} of the {child} whose {child_name} is {child_one}?",
+        f"SELECT T1.{{column}} FROM {_JOINED} WHERE T2.{{child_name}} = {{child_one}}",
+    ),
+    (
+        "What is the {name} of each {table} that does not have any {child} whose {child_kind} is {child_common}?",
+        f"SELECT {{name}} FROM {{table}} WHERE {{key}} NOT IN ({_CHILD_KEYS} WHERE {{child_kind}} = {{child_common}})",
+    ),
+    (
+        "List the {name} and the {column} of every {table}, in {descending} order of {amount}.",
+        "SELECT {name}, {column} FROM {table} ORDER BY {amount} {descending}",
+    ),
+    (
+        "For each {child}, show its {child_column} and the {name} of its {table}.",
+        f"SELECT T2.{{child_column}}, T1.{{name}} FROM {_JOINED}",
+    ),
+    (
+        "Show each {kind} and its number of {table} entries.",
+        "SELECT {kind}, count(*) FROM {table} GROUP BY {kind}",
+    ),
+    (
+        "What is the {name} of each {table} that has a {child} with a {far} whose {far_kind} is {far_common}?",
+        f"SELECT DISTINCT T1.{{name}} FROM {_BRIDGED} WHERE T3.{{far_kind}} = {{far_common}}",
+    ),
+    (
+        "What is the {name} of each {table} that has no {child} with a {far} whose {far_kind} is {far_common}?",
+        f"SELECT {{name}} FROM {{table}} WHERE {{key}} NOT IN ({_KEYS_BY_FAR})",
+    ),
+    (
+        "What are the {total} and the {maximum} {amount} of all {table} entries?",
+        "SELECT {total}({amount}), {maximum}({amount}) FROM {table}",
+    ),
+    (
+        "What is the {name} of the {table} of the {child} with the {top} {child_amount}?",
+        f"SELECT T1.{{name}} FROM {_JOINED} ORDER BY T2.{{child_amount}} {{top}} LIMIT 1",
+    ),
+    (
+        "What is the {name} of each {table} whose {kind} is not {common}?",
+        "SELECT {name} FROM {table} WHERE {kind} != {common}",
+    ),
+    (
+        "What is the {name} of each {table} that has both a {child} whose {child_kind} is {child_common} "
+        "and one whose {child_kind} is {child_other}?",
+        f"SELECT {{name}} FROM {{table}} WHERE {{key}} IN ({_CHILD_KEYS} WHERE {{child_kind}} = {{child_common}}) "
+        f"AND {{key}} IN ({_CHILD_KEYS} WHERE {{child_kind}} = {{child_other}})",
+    ),
+    (
+        "Which {kind} of {table} has the most {child} entries, and how many?",
+        f"SELECT T1.{{kind}}, count(*) FROM {_JOINED} GROUP BY T1.{{kind}} ORDER BY count(*) DESC LIMIT 1",
+    ),
+    (
+        "What are the different values of {kind} among the {table} entries whose {amount} is {above} {middle}?",
+        "SELECT DISTINCT {kind} FROM {table} WHERE {amount} {above} {middle}",
+    ),
+    (
+        "How many {table} entries do not have any {child}?",
+        f"SELECT count(*) FROM {{table}} WHERE {{key}} NOT IN ({_CHILD_KEYS})",
+    ),
+    (
+        "Which values of {kind} have more than 1 {table}?",
+        "SELECT {kind} FROM {table} GROUP BY {kind} HAVING count(*) > 1",
+    ),
+    (
+        "For each {table} that has {child} entries, show its {name} and their {total} {child_amount}.",
+        f"SELECT T1.{{name}}, {{total}}(T2.{{child_amount}}) FROM {_JOINED} GROUP BY T1.{{key}}",
+    ),
 )
 A_NOTE = "{column}: {comment}"

@@ -300,3 +300,33 @@ def test_a_small_model_rewords_few_questions_and_the_others_vary(server, films):
     asked = sourcewise.draw_questions(films, count=80, model=model, hold_out=False)["train"]["question"]
     assert 0 < sum(each.startswith("Tell me") for each in asked) < len(asked) / 3
     assert all(any(form in each for each in asked) for form in ("films tied to", "with the same", "that share"))
+
+
+def test_a_small_model_leaves_most_queries_in_their_exact_wording(server, store):
+    model = sourcewise.connect("tiny-2b", base_url=server.url)
+    drawn = sourcewise.draw_questions(store, model=model, hold_out=False)
+    asked = drawn["train"]["question"]
+    assert 0 < sum(each.startswith("Tell me") for each in asked) == len(server.calls) / 2 < len(asked) / 3
+    assert "--teacher" in drawn.notes[1]
+
+
+def test_negations_and_look_ups_across_a_key_have_their_answers(model, database):
+    source = database(
+        """
+        CREATE TABLE owners (id INTEGER PRIMARY KEY, name TEXT, age INT);
+        CREATE TABLE boats (id INTEGER PRIMARY KEY, owner_id INT REFERENCES owners, name TEXT, rig TEXT);
+        INSERT INTO owners VALUES (1, 'Ada', 30), (2, 'Ben', 41), (3, 'Cy', 41);
+        INSERT INTO boats VALUES (1, 1, 'Tern', 'sloop'), (2, 1, 'Gull', 'ketch'), (3, 2, 'Wren', 'ketch');
+        """,
+        "boats.db",
+    )
+    rows = sourcewise.draw_questions(source, model=model, hold_out=False)["train"]
+    answers = {row["question"].removeprefix("Tell me: "): set(row["answer"]) for row in rows}
+    known = {
+        "What is the name of each owner that does not have any boat whose rig is sloop?": {"Ben", "Cy"},
+        "What is the name of each owner that has both a boat whose rig is sloop and one whose rig is ketch?": {"Ada"},
+        "What is the age of the owner of the boat whose name is Wren?": {"41"},
+        "How many owner entries do not have any boat?": {"1"},
+    }
+    assert {text: answers.get(text) for text in known} == known
+    assert not [each for each in rows["sql"] if "ORDER BY age" in each and "LIMIT" not in each]  # two are 41

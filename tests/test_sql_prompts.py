@@ -113,3 +113,17 @@ def test_only_a_small_model_gets_worked_examples_and_they_all_run(server, prompt
     assert all(opened.guard.run(reply.removeprefix("Sql: ")).columns for _, reply in first.demos)
     sourcewise.ask(source, "How many?", model=small, settings={"show_values": False})
     assert not any(value in "".join(server.calls[-1].texts) for value in ("Kiel", "Nina", "France", "Ada"))
+
+
+@pytest.mark.parametrize("name", ["tiny-1b", "scripted"])
+def test_excerpts_are_shown_only_with_demonstrations_on_other_tables(server, shop, database, write, name):
+    labelled = write("q.csv", "split,question,sql\ntrain,How many products?,SELECT count(*) FROM products\n")
+    model, server.script = sourcewise.connect(name, base_url=server.url), by_stage(WriteSql="SELECT 1")
+    program = sourcewise.compile("structgpt", labelled, source=shop, model=model, track=False)
+    for source, is_other in ((shop, False), (database(ORDERS, "orders.db"), True)):
+        sourcewise.ask(source, "How many are there?", program=program, model=model)
+        call = server.calls[-1]
+        asked, reply = call.demos[-1]
+        assert (reply, "Excerpt: products(" in asked) == ("Sql: SELECT COUNT(*) FROM products", is_other)
+        assert ("Excerpt" in call.question) == (is_other and name == "tiny-1b")
+        assert (len(call.demos) > 1) == (name == "tiny-1b")

@@ -12,7 +12,7 @@ from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
 from sourcewise.lm.errors import CutReplyError
 from sourcewise.lm.metering import warn
-from sourcewise.lm.parts import Part, runs_on_a_small_model, spare_tokens, stage_in, with_examples
+from sourcewise.lm.parts import Part, runs_on_a_small_model, spare_tokens, stage_in, takes_any_keyword, with_examples
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.tokens import estimate_tokens
 from sourcewise.programs.schemas import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer, schema_text, today_for
@@ -20,7 +20,7 @@ from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.programs.structgpt.worked_examples import worked_examples
 from sourcewise.signatures.structgpt import RepairSql, SelectTables, WriteSql
 from sourcewise.sources.sql.checks import notes_about, warnings_about
-from sourcewise.sources.sql.focus import pattern_of, tables_in_focus
+from sourcewise.sources.sql.focus import is_excerpt_of, pattern_of, tables_in_focus
 from sourcewise.sources.sql.guard import LimitError, QueryError, Result
 from sourcewise.sources.sql.linearise import by_relevance, definition, likeliest_columns, outline
 from sourcewise.sources.sql.repair.mending import mend
@@ -70,7 +70,7 @@ class SqlWriter(Part):
             steps.append(f"Selected the tables {', '.join(table.name for table in tables)}")
 
         asked, focus = self.inputs(source, tables, question)
-        attempts = [self._attempt(source, self.write, **asked, **focus, **self._examples(source, tables))]
+        attempts = [self._attempt(source, self.write, **asked, **self._teaching(source, tables, asked, focus))]
         while attempts[-1].error and len(attempts) <= self.settings.repairs:
             failures = [f"{clip(each.written, 400)} -- {clip(each.error, 100)}" for each in attempts[-2:]]
             attempts.append(self._attempt(source, self.repair, failures=failures, **asked))
@@ -109,15 +109,24 @@ class SqlWriter(Part):
             warn(f"The model was offered the {len(offered)} of {len(source.tables):,} tables most like the question.")
         return list(self.select_tables(database=database, **inputs).tables)
 
-    def _examples(self, source: Tabular, tables: list[Table]) -> dict[str, Any]:
+    def _teaching(
+        self, source: Tabular, tables: list[Table], asked: dict[str, Any], focus: dict[str, str]
+    ) -> dict[str, Any]:
+        """Demonstrations on these very tables need no excerpts, and so the question needs no guess at its own."""
+        examples, nearest = self._examples(source, tables), stage_in(self.write).nearest(**asked, **focus)
+        are_own = all(is_excerpt_of(tables, demo.pop("excerpt", "")) for demo in nearest)
+        if nearest and are_own and takes_any_keyword(self.write):
+            return {"pattern": focus["pattern"], "demos": [*examples, *nearest]}
+        return {**focus, **(with_examples(self.write, examples) if examples else {})}
+
+    def _examples(self, source: Tabular, tables: list[Table]) -> list[dict[str, Any]]:
         """A small model copies the plain form of queries on these very tables. A capable one needs none."""
         if not (self.settings.worked_examples and runs_on_a_small_model(self.write)):
-            return {}
-        examples = [
+            return []
+        return [
             {"stored_values": stored_values(source, tables, question), "question": question, "sql": sql}
             for question, sql in worked_examples(source, tables, values=self.settings.show_values)
         ]
-        return with_examples(self.write, examples)
 
     def _focus(self, tables: list[Table], question: str) -> dict[str, str]:
         """Without an excerpt of its own, a small model takes the last demonstration's for the schema.

@@ -23,6 +23,7 @@ from sourcewise.experiments.data.question_set import QuestionSet
 from sourcewise.lm.context import GLOSSARY, IS_REPEATABLE
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.providers import concurrently, resolve_model, using
+from sourcewise.lm.tokens import is_small
 from sourcewise.questions.question import MODEL_WRITTEN, Question
 from sourcewise.questions.writing import check_question_file, check_replaceable, row_of, write_rows
 from sourcewise.signatures.conversation import A_GLOSSARY
@@ -34,11 +35,15 @@ DRAWERS: dict[str, Callable[[Any, Wording, random.Random], Iterator[Draft]]] = {
     "database": query_drafts,
     "document": passage_drafts,
 }
-USUAL_COUNTS = {"graph": 400, "table": 40, "database": 60, "document": 30}
+USUAL_COUNTS = {"graph": 400, "table": 40, "database": 240, "document": 30}
 MOST_QUESTIONS = 5000
 TRIES_FOR_A_QUESTION = 3
 TRIES_BEFORE_GIVING_UP = 24
 ONE_TEST_IN = 5
+LEFT_PLAIN = (
+    "A small model rewords few questions on a graph, table or database, so most have code's stiff but exact wording. "
+    "A stronger --teacher rewords them all."
+)
 
 
 def draw_questions(
@@ -90,6 +95,7 @@ def draw_questions(
     drawn.notes = [
         f"Drew {len(kept):,} model-written questions from {names}, worded by {lm.model}. "
         f"{tried - len(kept):,} more were dropped, since they did not lead back to their answers.",
+        *[LEFT_PLAIN] * (is_small(lm) and any(each.kind != "document" for each in sources)),
         *[f"That is fewer than {count:,}: no more could be drawn, or worded well."] * (len(kept) < count),
     ]
     return drawn

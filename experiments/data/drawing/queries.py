@@ -44,6 +44,14 @@ class _Filling(NamedTuple):
 def query_drafts(source: Tabular, wording: Wording, chance: random.Random) -> Iterator[Draft]:
     filler, seen = _Filler(source, chance), set[str]()
 
+    def worded(text: str, sql: str, filling: _Filling, text_form: str) -> str | None:
+        if wording.leaves_plain(text):
+            return text
+        others = (_filled(*forms, filling, side) for forms in DRAFTS for side in SIDES)
+        rivals = nearest_rivals(text, (each[0] for each in others if each))
+        values = [filling.slots[name].words for name in filling.spelled & _slots_in(text_form)]
+        return wording.reworded(text, rivals, partial(_spells_all, values), _notes(source, sql))
+
     def drafts_of(text_form: str, sql_form: str) -> Iterator[Draft]:
         misses = 0
         while (misses := misses + 1) <= MOST_MISSES_IN_A_ROW:
@@ -53,11 +61,7 @@ def query_drafts(source: Tabular, wording: Wording, chance: random.Random) -> It
             text, sql = filled
             seen.add(sql)
             if answers := _answers(source, sql):
-                others = (_filled(*forms, filling, each) for forms in DRAFTS for each in SIDES)
-                rivals = nearest_rivals(text, (each[0] for each in others if each))
-                values = [filling.slots[name].words for name in filling.spelled & _slots_in(text_form)]
-                word = partial(wording.reworded, text, rivals, partial(_spells_all, values), _notes(source, sql))
-                yield Draft(answers, word, sql)
+                yield Draft(answers, partial(worded, text, sql, filling, text_form), sql)
                 misses = 0
 
     return in_turn(drafts_of(*forms) for forms in DRAFTS)
@@ -89,7 +93,9 @@ class _Filler:
             if onward := [each for each in self._keys if each.table == key.table and each.other != table.name]:
                 far = self._chance.choice(onward)
                 if far.other in self._tables:
-                    slots |= self._of_table(self._tables[far.other], "far", "far_").slots
+                    beyond = self._of_table(self._tables[far.other], "far", "far_")
+                    slots |= beyond.slots
+                    spelled |= beyond.spelled
                     slots |= {"far_link": self._named(far.columns[0]), "far_key": self._named(far.other_columns[0])}
         return _Filling(slots, spelled)
 
@@ -178,13 +184,15 @@ def _answers(source: Tabular, sql: str) -> list[str]:
 
 
 def _is_tied(source: Tabular, sql: str, count: int) -> bool:
+    """Whether a tie decides which rows a limit keeps, or the order of a sorted list."""
     tree: Any = parse(source, sql)
-    if not (tree and tree.args.get("limit")):
+    if not (tree and tree.args.get("order")):
         return False
     ranked = tree.select(tree.args["order"].expressions[0].this.copy(), append=False).limit(count + 1)
     keys = [key for (key,) in source.guard.run(ranked.sql(source.guard.dialect)).rows]
     is_mixed = len({isinstance(key, str) for key in keys}) > 1  # SQLite ranks "n/a" above any number
-    return len(keys) <= count or None in keys or is_mixed or keys[-1] == keys[-2]
+    is_open = (len(keys) <= count or keys[-1] == keys[-2]) if tree.args.get("limit") else len(set(keys)) < count
+    return is_open or is_mixed or None in keys
 
 
 def _spells_all(values: list[str], question: str) -> bool:

@@ -44,12 +44,16 @@ class Wording:
         *,
         is_long: bool = False,
     ) -> str | None:
-        """`plain` is made of the model's own checked nouns. A small model is slow, and garbles a long draft."""
+        """`plain` is made of the model's own checked nouns."""
         plain = plain if plain and fits(plain) else None
-        is_left = is_long or random.Random(draft).random() > SHARE_FOR_A_SMALL_MODEL
-        if plain and is_left and runs_on_a_small_model(self.word):
+        if plain and self.leaves_plain(draft, is_long=is_long):
             return plain
         return self.reworded(draft, rivals, fits) or plain
+
+    def leaves_plain(self, draft: str, *, is_long: bool = False) -> bool:
+        """A small model is slow, passes some of its wrong wordings, and garbles a long draft."""
+        is_left = is_long or random.Random(draft).random() > SHARE_FOR_A_SMALL_MODEL
+        return is_left and runs_on_a_small_model(self.word)
 
     def means(self, question: str, meant: str, rivals: Sequence[str], notes: str = "") -> bool:
         """A model that favours one place in a list must not pass by that, so the places vary."""
