@@ -49,11 +49,7 @@ def spare_tokens(module: dspy.Module, /, **inputs: Any) -> int:
 
 def with_examples(module: dspy.Module, examples: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """The keyword that gives one call its own examples, unless a module in the stage's place takes only the inputs."""
-    return {"fixed_demos": examples} if takes_any_keyword(module) else {}
-
-
-def takes_any_keyword(module: dspy.Module) -> bool:
-    return bool(inspect.getfullargspec(type(module).forward).varkw)
+    return {"fixed_demos": examples} if inspect.getfullargspec(type(module).forward).varkw else {}
 
 
 def runs_on_a_small_model(module: dspy.Module) -> bool:

@@ -1,10 +1,11 @@
 """Signs that a query which ran gave a misleading result. They come from the data, never from a question's words."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from sqlglot import exp
 
-from sourcewise.sources.sql.guard import Result
+from sourcewise.sources.sql.guard import QueryError, Result
 from sourcewise.sources.sql.parsing import parse, table_of, tables_in_scope
 from sourcewise.sources.sql.repair.literals import misspelt_values
 from sourcewise.sources.sql.tabular import Tabular
@@ -23,6 +24,8 @@ def warnings_about(source: Tabular, sql: str, result: Result) -> Iterator[str]:
         elif total.this.is_number and any(each.column(total.this.name) for _, each in tables_in_scope(source, total)):
             yield f"The query adds up the number {total.this.name}, and not the column of that name."
     yield from (said for said, is_padding in _near_misses(source, tree, result) if not is_padding)
+    if _is_emptied_by_a_null(source, tree, result):
+        yield "The query found nothing because its NOT IN list holds a NULL. Without that NULL, it finds rows."
 
 
 def notes_about(source: Tabular, sql: str, result: Result) -> list[str]:
@@ -32,6 +35,21 @@ def notes_about(source: Tabular, sql: str, result: Result) -> list[str]:
 
 
 def _near_misses(source: Tabular, tree: exp.Query, result: Result) -> Iterator[tuple[str, bool]]:
-    for written, stored in misspelt_values(source, tree) if result.is_empty or result.rows == [(0,)] else ():
+    for written, stored in misspelt_values(source, tree) if _found_nothing(result) else ():
         said = f"The query found nothing for {written.name!r}, which is stored as {stored.sql()}."
         yield said, written.name.strip() == stored.name.strip()
+
+
+def _is_emptied_by_a_null(source: Tabular, tree: exp.Query, result: Result) -> bool:
+    without = tree.copy()
+    for negation in list(without.find_all(exp.Not)) if _found_nothing(result) else ():
+        subquery = negation.this.args.get("query") if isinstance(negation.this, exp.In) else None
+        if subquery and isinstance(listed := subquery.this, exp.Select):
+            listed.where(listed.selects[0].unalias().is_(exp.null()).not_(), copy=False)
+    with suppress(QueryError):
+        return without != tree and not _found_nothing(source.guard.run(without.sql(source.guard.dialect)))
+    return False
+
+
+def _found_nothing(result: Result) -> bool:
+    return result.is_empty or result.rows == [(0,)]

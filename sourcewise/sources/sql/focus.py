@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sourcewise.core.stopwords import STOPWORDS
 from sourcewise.core.text import WORD, name_words
-from sourcewise.sources.sql.linearise import by_relevance, outline
+from sourcewise.sources.sql.linearise import by_relevance
 from sourcewise.sources.sql.schema import Table
 
 MOST_TABLES_IN_FOCUS = 3
@@ -28,12 +28,6 @@ def tables_in_focus(tables: Sequence[Table], question: str) -> list[Table]:
         chosen.append(best)
         unexplained -= schema_words(best)
     return chosen
-
-
-def is_excerpt_of(tables: Sequence[Table], excerpt: str) -> bool:
-    """Whether an outline of tables has no name that these lack."""
-    whole = " ".join(outline(table, table.column_names) for table in tables)
-    return set(WORD.findall(excerpt)) <= set(WORD.findall(whole))
 
 
 def pattern_of(question: str, tables: Sequence[Table]) -> str:
