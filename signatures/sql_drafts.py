@@ -2,6 +2,7 @@
 
 The slots are those of `sql_examples`, and: `column`, any other; `other`, a second value of `kind`; `date`, with a value
 `day`; those of the `child` table, as `child_amount`; and `far`, a table that `child` refers to by `far_link`.
+`full_key`, `full_child_key` and `full_kind` are those columns if they hold no NULL, whose row a query would lose.
 """
 
 SIDES = (
@@ -29,8 +30,10 @@ SIDES = (
 """Slots that come in pairs, each with its words and its SQL. A wording must tell one side from the other."""
 
 _JOINED = "{table} AS T1 JOIN {child} AS T2 ON T1.{key} = T2.{child_key}"
+_EACH_JOINED = _JOINED.replace("{child_key}", "{full_child_key}")
 _BRIDGED = _JOINED + " JOIN {far} AS T3 ON T2.{far_link} = T3.{far_key}"
 _CHILD_KEYS = "SELECT {child_key} FROM {child}"
+_KEYS_BY_KIND = _CHILD_KEYS + " WHERE {child_kind} = {child_common}"
 _KEYS_BY_FAR = (
     "SELECT T2.{child_key} FROM {child} AS T2 JOIN {far} AS T3 ON T2.{far_link} = T3.{far_key} "
     "WHERE T3.{far_kind} = {far_common}"
@@ -92,7 +95,7 @@ DRAFTS = (
     ),
     (
         "What is the {name} of each {table} that has no {child}?",
-        f"SELECT {{name}} FROM {{table}} WHERE {{key}} NOT IN ({_CHILD_KEYS})",
+        f"SELECT {{name}} FROM {{table}} WHERE {{full_key}} NOT IN ({_CHILD_KEYS})",
     ),
     (
         "How many {table} entries have a {amount} {above} the average?",
@@ -134,7 +137,7 @@ DRAFTS = (
     ),
     (
         "What is the {name} of each {table} that does not have any {child} whose {child_kind} is {child_common}?",
-        f"SELECT {{name}} FROM {{table}} WHERE {{key}} NOT IN ({_CHILD_KEYS} WHERE {{child_kind}} = {{child_common}})",
+        f"SELECT {{name}} FROM {{table}} WHERE {{full_key}} NOT IN ({_KEYS_BY_KIND})",
     ),
     (
         "List the {name} and the {column} of every {table}, in {descending} order of {amount}.",
@@ -142,7 +145,7 @@ DRAFTS = (
     ),
     (
         "For each {child}, show its {child_column} and the {name} of its {table}.",
-        f"SELECT T2.{{child_column}}, T1.{{name}} FROM {_JOINED}",
+        f"SELECT T2.{{child_column}}, T1.{{name}} FROM {_EACH_JOINED}",
     ),
     (
         "Show each {kind} and its number of {table} entries.",
@@ -154,7 +157,7 @@ DRAFTS = (
     ),
     (
         "What is the {name} of each {table} that has no {child} with a {far} whose {far_kind} is {far_common}?",
-        f"SELECT {{name}} FROM {{table}} WHERE {{key}} NOT IN ({_KEYS_BY_FAR})",
+        f"SELECT {{name}} FROM {{table}} WHERE {{full_key}} NOT IN ({_KEYS_BY_FAR})",
     ),
     (
         "What are the {total} and the {maximum} {amount} of all {table} entries?",
@@ -162,16 +165,16 @@ DRAFTS = (
     ),
     (
         "What is the {name} of the {table} of the {child} with the {top} {child_amount}?",
-        f"SELECT T1.{{name}} FROM {_JOINED} ORDER BY T2.{{child_amount}} {{top}} LIMIT 1",
+        f"SELECT T1.{{name}} FROM {_EACH_JOINED} ORDER BY T2.{{child_amount}} {{top}} LIMIT 1",
     ),
     (
         "What is the {name} of each {table} whose {kind} is not {common}?",
-        "SELECT {name} FROM {table} WHERE {kind} != {common}",
+        "SELECT {name} FROM {table} WHERE {full_kind} != {common}",
     ),
     (
         "What is the {name} of each {table} that has both a {child} whose {child_kind} is {child_common} "
         "and one whose {child_kind} is {child_other}?",
-        f"SELECT {{name}} FROM {{table}} WHERE {{key}} IN ({_CHILD_KEYS} WHERE {{child_kind}} = {{child_common}}) "
+        f"SELECT {{name}} FROM {{table}} WHERE {{key}} IN ({_KEYS_BY_KIND}) "
         f"AND {{key}} IN ({_CHILD_KEYS} WHERE {{child_kind}} = {{child_other}})",
     ),
     (
@@ -184,7 +187,7 @@ DRAFTS = (
     ),
     (
         "How many {table} entries do not have any {child}?",
-        f"SELECT count(*) FROM {{table}} WHERE {{key}} NOT IN ({_CHILD_KEYS})",
+        f"SELECT count(*) FROM {{table}} WHERE {{full_key}} NOT IN ({_CHILD_KEYS})",
     ),
     (
         "Which values of {kind} have more than 1 {table}?",

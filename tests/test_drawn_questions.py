@@ -330,3 +330,22 @@ def test_negations_and_look_ups_across_a_key_have_their_answers(model, database)
     }
     assert {text: answers.get(text) for text in known} == known
     assert not [each for each in rows["sql"] if "ORDER BY age" in each and "LIMIT" not in each]  # two are 41
+
+
+def test_no_query_is_drawn_that_loses_a_row_to_a_null_or_repeats_a_few_values_at_length(model, database):
+    source = database(
+        """
+        CREATE TABLE owners (id INTEGER PRIMARY KEY, code TEXT UNIQUE, name TEXT, town TEXT);
+        CREATE TABLE boats (owner TEXT REFERENCES owners (code), name TEXT, metres INT);
+        CREATE TABLE fees (owner_id INT REFERENCES owners (id), euros INT);
+        INSERT INTO owners VALUES (1, 'a', 'Ada', 'Oslo'), (2, 'b', 'Ben', 'Oslo'), (3, 'c', 'Cy', 'Rome'),
+          (4, NULL, 'Di', NULL);
+        INSERT INTO boats VALUES ('a', 'Tern', 5), ('b', 'Wren', 7), (NULL, 'Gull', 99);
+        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 50)
+        INSERT INTO fees SELECT 1, 9 FROM n;
+        """,
+        "boats.db",
+    )
+    asked = " ".join(sourcewise.draw_questions(source, model=model, hold_out=False)["train"]["question"])
+    unsafe = ("owner of the boat with the highest", "For each boat", "town is not", "have any boat", "For each fee")
+    assert [part for part in (*unsafe, "have any fee") if part in asked] == ["have any fee"]

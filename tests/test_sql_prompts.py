@@ -3,6 +3,7 @@
 import json
 from datetime import date
 
+import dspy
 import pytest
 from scripted import by_stage
 
@@ -120,10 +121,29 @@ def test_excerpts_are_shown_only_with_demonstrations_on_other_tables(server, sho
     labelled = write("q.csv", "split,question,sql\ntrain,How many products?,SELECT count(*) FROM products\n")
     model, server.script = sourcewise.connect(name, base_url=server.url), by_stage(WriteSql="SELECT 1")
     program = sourcewise.compile("structgpt", labelled, source=shop, model=model, track=False)
-    for source, is_other in ((shop, False), (database(ORDERS, "orders.db"), True)):
+    alike = database(
+        "CREATE TABLE old_products (id INT, title TEXT, price REAL); CREATE TABLE customers (id INT);", "old.db"
+    )
+    for source, is_other in ((shop, False), (alike, True)):
         sourcewise.ask(source, "How many are there?", program=program, model=model)
         call = server.calls[-1]
         asked, reply = call.demos[-1]
         assert (reply, "Excerpt: products(" in asked) == ("Sql: SELECT COUNT(*) FROM products", is_other)
         assert ("Excerpt" in call.question) == (is_other and name == "tiny-1b")
         assert (len(call.demos) > 1) == (name == "tiny-1b")
+
+
+def test_a_users_module_gets_only_the_stages_inputs_beside_demonstrations_on_its_own_tables(server, model, shop, write):
+    class Own(dspy.Module):
+        def __init__(self):
+            self.write = dspy.Predict("database, question -> sql")
+
+        def forward(self, excerpt, **inputs):
+            assert "demos" not in inputs
+            return self.write(excerpt=excerpt, **inputs)
+
+    labelled = write("q.csv", "split,question,sql\ntrain,How many products?,SELECT count(*) FROM products\n")
+    program = sourcewise.compile("structgpt", labelled, source=shop, model=model, track=False)
+    program.database.write, server.script = Own(), lambda call: "SELECT 7"
+    assert sourcewise.ask(shop, "How many are there?", program=program, model=model).answer == "7"
+    assert len(server.calls[-1].demos) == 1

@@ -12,7 +12,7 @@ from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
 from sourcewise.lm.errors import CutReplyError
 from sourcewise.lm.metering import warn
-from sourcewise.lm.parts import Part, runs_on_a_small_model, spare_tokens, stage_in, takes_any_keyword, with_examples
+from sourcewise.lm.parts import Part, runs_on_a_small_model, spare_tokens, stage_in, with_examples
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.tokens import estimate_tokens
 from sourcewise.programs.schemas import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer, schema_text, today_for
@@ -20,9 +20,10 @@ from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.programs.structgpt.worked_examples import worked_examples
 from sourcewise.signatures.structgpt import RepairSql, SelectTables, WriteSql
 from sourcewise.sources.sql.checks import notes_about, warnings_about
-from sourcewise.sources.sql.focus import is_excerpt_of, pattern_of, tables_in_focus
+from sourcewise.sources.sql.focus import pattern_of, tables_in_focus
 from sourcewise.sources.sql.guard import LimitError, QueryError, Result
 from sourcewise.sources.sql.linearise import by_relevance, definition, likeliest_columns, outline
+from sourcewise.sources.sql.parsing import reads_only
 from sourcewise.sources.sql.repair.mending import mend
 from sourcewise.sources.sql.schema import Table, in_sql, text_literal, with_bridges, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
@@ -112,11 +113,15 @@ class SqlWriter(Part):
     def _teaching(
         self, source: Tabular, tables: list[Table], asked: dict[str, Any], focus: dict[str, str]
     ) -> dict[str, Any]:
-        """Demonstrations on these very tables need no excerpts, and so the question needs no guess at its own."""
+        """Demonstrations on these very tables need no excerpts, nor the question a guess at its tables.
+
+        A user's module may have several predictors, so it is not handed the demonstrations of one.
+        """
         examples, nearest = self._examples(source, tables), stage_in(self.write).nearest(**asked, **focus)
-        are_own = all(is_excerpt_of(tables, demo.pop("excerpt", "")) for demo in nearest)
-        if nearest and are_own and takes_any_keyword(self.write):
-            return {"pattern": focus["pattern"], "demos": [*examples, *nearest]}
+        are_own = nearest and len(tables) > 1 and all(reads_only(source, tables, demo["sql"]) for demo in nearest)
+        if are_own and not stage_in(self.write).wrapper:
+            bare = ({name: value for name, value in demo.items() if name != "excerpt"} for demo in nearest)
+            return {**focus, "excerpt": "", "demos": [*examples, *bare]}
         return {**focus, **(with_examples(self.write, examples) if examples else {})}
 
     def _examples(self, source: Tabular, tables: list[Table]) -> list[dict[str, Any]]:

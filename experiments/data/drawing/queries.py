@@ -9,7 +9,14 @@ from string import Formatter
 from typing import Any, NamedTuple
 
 from sourcewise.core.text import name_words, spelled_words
-from sourcewise.experiments.data.drawing.drafts import Draft, in_turn, is_a_short_answer, nearest_rivals, spells
+from sourcewise.experiments.data.drawing.drafts import (
+    MOST_ANSWERS,
+    Draft,
+    in_turn,
+    is_a_short_answer,
+    nearest_rivals,
+    spells,
+)
 from sourcewise.experiments.data.drawing.wording import Wording
 from sourcewise.lm.context import GLOSSARY
 from sourcewise.programs.structgpt.worked_examples import (
@@ -25,7 +32,7 @@ from sourcewise.scoring.examples import as_texts
 from sourcewise.signatures.sql_drafts import A_NOTE, DRAFTS, SIDES
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.parsing import names_used, parse
-from sourcewise.sources.sql.schema import Column, Table, text_literal, with_implied_keys
+from sourcewise.sources.sql.schema import Column, Table, quoted, text_literal, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
 
 MOST_TABLES = 50
@@ -80,6 +87,7 @@ class _Filler:
         between = Counter(frozenset((key.table, key.other)) for key in keys)
         self._keys = [key for key in keys if len(key.columns) == between[frozenset((key.table, key.other))] == 1]
         self._drawn = sorted(tables, key=lambda table: not self._is_defined(table.name))[:MOST_TABLES]
+        self._is_full = cache(partial(_is_full, source))
         self._cells = cache(lambda table: sample_cells(source, table, _askable_columns(table)))
 
     def filling(self) -> _Filling:
@@ -89,6 +97,8 @@ class _Filler:
             key = self._chance.choice(keys)
             child = self._of_table(self._tables[key.table], "child", "child_")
             slots |= child.slots | {"key": self._named(key.other_columns[0]), "child_key": self._named(key.columns[0])}
+            slots |= self._full("key", table, key.other_columns[0])
+            slots |= self._full("child_key", self._tables[key.table], key.columns[0])
             spelled |= child.spelled
             if onward := [each for each in self._keys if each.table == key.table and each.other != table.name]:
                 far = self._chance.choice(onward)
@@ -107,6 +117,8 @@ class _Filler:
         if others := [each for each in cells if each not in (chosen.get("name"), chosen.get("kind"))]:
             chosen["column"] = self._choose(others)
         slots, spelled = {slot: self._named(column.name) for slot, column in chosen.items()}, set()
+        if kind := chosen.get("kind"):
+            slots |= self._full("kind", table, kind.name)
         for slot, of in VALUE_OF.items():
             if not (column := chosen.get(of)):
                 continue
@@ -118,6 +130,9 @@ class _Filler:
         named = {own: named_slot(table.name, self._dialect)._replace(sql=table.in_sql(self._dialect))}
         return _Filling(named | {prefix + slot: each for slot, each in slots.items()}, spelled)
 
+    def _full(self, slot: str, table: Table, column: str) -> dict[str, Slot]:
+        return {f"full_{slot}": self._named(column)} if self._is_full(table, column) else {}
+
     def _choose(self, among: Sequence[Any]) -> Any:
         weights = [WEIGHT_IN_THE_GLOSSARY if self._is_defined(each.name) else 1 for each in among]
         return self._chance.choices(among, weights)[0]
@@ -128,6 +143,14 @@ class _Filler:
     def _named(self, name: str) -> Slot:
         """A column's name keeps its ending: that of `species` or `sales` is no plural of what one row holds."""
         return named_slot(name, self._dialect)._replace(words=" ".join(spelled_words(name)) or name)
+
+
+def _is_full(source: Tabular, table: Table, column: str) -> bool:
+    dialect = source.guard.dialect
+    with suppress(QueryError):
+        empty = f"SELECT 1 FROM {table.in_sql(dialect)} WHERE {quoted(column, dialect)} IS NULL LIMIT 1"
+        return not source.guard.fetch(empty).rows
+    return False
 
 
 def _askable_columns(table: Table) -> list[Column]:
@@ -178,7 +201,8 @@ def _answers(source: Tabular, sql: str) -> list[str]:
         rows = source.guard.run(sql).rows
         answers = as_texts(list(dict.fromkeys(map(tuple, rows))))
         is_whole = all(cell is not None for row in rows for cell in row) and answers != ["0"]
-        if is_whole and is_a_short_answer(answers) and not _is_tied(source, sql, len(rows)):
+        is_short = len(rows) <= MOST_ANSWERS and is_a_short_answer(answers)
+        if is_whole and is_short and not _is_tied(source, sql, len(rows)):
             return answers
     return []
 

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import sqlglot
 from sqlglot import exp
@@ -113,3 +113,14 @@ def names_used(source: Tabular, sql: str) -> dict[str, list[str]]:
         if (table := table_of(source, node)) and (column := table.column(node.name)):
             used[table.name].append(column.name)
     return used
+
+
+def reads_only(source: Tabular, tables: Sequence[Table], sql: str) -> bool:
+    """Whether every table and column that a query names is one of these tables', or the query's own alias."""
+    tree = parse(source, sql)
+    if tree is None:
+        return False
+    aliases = {"rowid", "*", *(each.alias for each in tree.find_all(exp.Alias))}
+    return all(table_named(source, each) in tables for each in tree.find_all(exp.Table)) and all(
+        each.name in aliases or table_of(source, each) for each in tree.find_all(exp.Column)
+    )
