@@ -117,9 +117,9 @@ class SqlWriter(Part):
 
         A user's module may have several predictors, so it is not handed the demonstrations of one.
         """
-        examples, nearest = self._examples(source, tables), stage_in(self.write).nearest(**asked, **focus)
-        are_own = nearest and len(tables) > 1 and all(reads_only(source, tables, demo["sql"]) for demo in nearest)
-        if are_own and not stage_in(self.write).wrapper:
+        examples, stage = self._examples(source, tables), stage_in(self.write)
+        nearest = stage.nearest(**asked, **focus) if len(tables) > 1 and not stage.wrapper else []
+        if nearest and all(reads_only(source, tables, demo["sql"]) for demo in nearest):
             bare = ({name: value for name, value in demo.items() if name != "excerpt"} for demo in nearest)
             return {**focus, "excerpt": "", "demos": [*examples, *bare]}
         return {**focus, **(with_examples(self.write, examples) if examples else {})}

@@ -117,7 +117,7 @@ class _Filler:
         if others := [each for each in cells if each not in (chosen.get("name"), chosen.get("kind"))]:
             chosen["column"] = self._choose(others)
         slots, spelled = {slot: self._named(column.name) for slot, column in chosen.items()}, set()
-        if kind := chosen.get("kind"):
+        if own == "table" and (kind := chosen.get("kind")):
             slots |= self._full("kind", table, kind.name)
         for slot, of in VALUE_OF.items():
             if not (column := chosen.get(of)):

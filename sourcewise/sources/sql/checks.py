@@ -24,7 +24,7 @@ def warnings_about(source: Tabular, sql: str, result: Result) -> Iterator[str]:
         elif total.this.is_number and any(each.column(total.this.name) for _, each in tables_in_scope(source, total)):
             yield f"The query adds up the number {total.this.name}, and not the column of that name."
     yield from (said for said, is_padding in _near_misses(source, tree, result) if not is_padding)
-    if _is_emptied_by_a_null(source, tree, result):
+    if _found_nothing(result) and _is_emptied_by_a_null(source, tree):
         yield "The query found nothing because its NOT IN list holds a NULL. Without that NULL, it finds rows."
 
 
@@ -40,9 +40,9 @@ def _near_misses(source: Tabular, tree: exp.Query, result: Result) -> Iterator[t
         yield said, written.name.strip() == stored.name.strip()
 
 
-def _is_emptied_by_a_null(source: Tabular, tree: exp.Query, result: Result) -> bool:
+def _is_emptied_by_a_null(source: Tabular, tree: exp.Query) -> bool:
     without = tree.copy()
-    for negation in list(without.find_all(exp.Not)) if _found_nothing(result) else ():
+    for negation in list(without.find_all(exp.Not)):
         subquery = negation.this.args.get("query") if isinstance(negation.this, exp.In) else None
         if subquery and isinstance(listed := subquery.this, exp.Select):
             listed.where(listed.selects[0].unalias().is_(exp.null()).not_(), copy=False)
