@@ -123,9 +123,14 @@ def _usable(actions: Iterable[Action], known: Sequence[Action]) -> list[Action]:
 
 
 def _is_general(action: Action) -> bool:
-    """Where a small model's definition uses no parameter, one question's names and details stand in their place."""
-    named = "|".join(action.parameters[1:])
-    return not is_small(resolve_model()) or bool(re.search(rf"(?<![A-Za-z])({named})(?![A-Za-z])", action.definition))
+    """A small model leaves one question's names in a definition, or takes the field's label for the action's name."""
+    words = re.findall(r"[A-Za-z]+", action.definition)
+    capitalised = {word for at, word in enumerate(words) if not (word.islower() or (word.istitle() and not at))}
+    return not is_small(resolve_model()) or (
+        (not action.parameters[1:] or not set(words).isdisjoint(action.parameters[1:]))
+        and capitalised <= set(action.parameters)
+        and not action.name.removeprefix("NEW_").startswith("ACTION")
+    )
 
 
 def _listed(actions: Iterable[Action]) -> str:

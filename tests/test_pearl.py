@@ -202,9 +202,14 @@ def test_a_right_conclusion_earns_a_useless_plan_nothing(quiz, server, small):
     assert not sourcewise.compile("pearl", quiz, optimizer="refine", model=small, track=False).provenance["learned"]
 
 
-@pytest.mark.parametrize(("name", "kept"), [("tiny-2b", 1), ("large", 2)])
-def test_a_small_models_actions_must_use_their_parameters(quiz, server, name, kept):
-    actions = "MOTIVE(CTX, X) : Find what moves X.\nFEAR(CTX, X) : Explain the keeper's fear of the next tide."
+@pytest.mark.parametrize(("name", "kept"), [("tiny-2b", 2), ("large", 6)])
+def test_a_small_models_actions_must_be_general(quiz, server, name, kept):
+    actions = """MOTIVE(CTX, X) : Find what moves X's hand.
+FIND_ACTION(CTX) : Tell what is done in CTX.
+FEAR(CTX, X) : Explain the keeper's fear of the next tide.
+BOND(CTX, X, Y) : Describe how X and Y get on, here Ida and Tom.
+STEPS(CTX, X) : BLAME(CTX, X) - say who is blamed for X.
+NEW_ACTION(CTX, X) : List the skills of X."""
     server.script = by_stage(MineActions=actions, ReduceActions=actions)
     model = sourcewise.connect(name, base_url=server.url, cache=False)
     compiled = sourcewise.compile("pearl", quiz, optimizer="mine", model=model, track=False)
