@@ -124,9 +124,11 @@ def _usable(actions: Iterable[Action], known: Sequence[Action]) -> list[Action]:
 
 def _is_general(action: Action) -> bool:
     """A small model leaves one question's names in a definition, or takes the field's label for the action's name."""
-    words = re.findall(r"[A-Za-z]+", action.definition)
+    if not is_small(resolve_model()):
+        return True
+    words = re.findall(r"[A-Za-z]\w*", action.definition, re.ASCII)  # so that X is a word in Japanese text too
     capitalised = {word for at, word in enumerate(words) if not (word.islower() or (word.istitle() and not at))}
-    return not is_small(resolve_model()) or (
+    return (
         (not action.parameters[1:] or not set(words).isdisjoint(action.parameters[1:]))
         and capitalised <= set(action.parameters)
         and not action.name.removeprefix("NEW_").startswith("ACTION")

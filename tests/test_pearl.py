@@ -202,10 +202,13 @@ def test_a_right_conclusion_earns_a_useless_plan_nothing(quiz, server, small):
     assert not sourcewise.compile("pearl", quiz, optimizer="refine", model=small, track=False).provenance["learned"]
 
 
-@pytest.mark.parametrize(("name", "kept"), [("tiny-2b", 2), ("large", 6)])
+@pytest.mark.parametrize(("name", "kept"), [("tiny-2b", 5), ("large", 9)])
 def test_a_small_models_actions_must_be_general(quiz, server, name, kept):
     actions = """MOTIVE(CTX, X) : Find what moves X's hand.
 FIND_ACTION(CTX) : Tell what is done in CTX.
+RANK(CTX, X1, X2) : Put X1 and X2 in order.
+TRUST(CTX, other_person) : Say how far other_person is trusted.
+TOPIC(CTX, X) : Xについて述べる。
 FEAR(CTX, X) : Explain the keeper's fear of the next tide.
 BOND(CTX, X, Y) : Describe how X and Y get on, here Ida and Tom.
 STEPS(CTX, X) : BLAME(CTX, X) - say who is blamed for X.
