@@ -46,14 +46,13 @@ class MineLibrary(Optimizer):
         known = list(map(parse_action, stage.learned.get(LIBRARY, SEED_ACTIONS)))
         questions = [example.question for example in job.trainset[: int(job.calls * SHARE_FOR_MINING)]]
         with job.teaching():
-            mined = _usable(_mined(questions), known)
-            reduced = _reduced(mined, max(size - len(known), 0), known)
+            proposed = list(_mined(questions))
+            mined = _usable(_general(proposed, questions), known)
+            reduced = list(_general(_reduced(mined, max(size - len(known), 0), known), questions))
         if reduced:
             stage.learned = {LIBRARY: list(map(str, [*known, *reduced]))}
-        return (
-            compiled,
-            f"{len(mined)} new actions were mined from {len(questions)} questions, and reduced to {len(reduced)}",
-        )
+        found = f"{len(mined)} new actions were mined from {len(questions)} questions"
+        return compiled, f"{found}, and reduced to {len(reduced)}; {len(proposed) - len(mined)} were repeats or unfit"
 
 
 def _mined(questions: list[str]) -> Iterator[Action]:
@@ -111,7 +110,6 @@ def _usable(actions: Iterable[Action], known: Sequence[Action]) -> list[Action]:
         and len(set(action.parameters)) == len(action.parameters) <= MOST_PARAMETERS
         and all(map(str.isidentifier, action.parameters))
         and len(action.definition) <= LONGEST_DEFINITION
-        and _is_general(action)
     ]
     votes, kept = Counter(action.name for action in valid), []
     taken = {CONCAT, CALCULATE, *(word for action in known for word in (action.name, action.definition))}
@@ -122,17 +120,24 @@ def _usable(actions: Iterable[Action], known: Sequence[Action]) -> list[Action]:
     return kept
 
 
-def _is_general(action: Action) -> bool:
-    """A small model leaves one question's names in a definition, or takes the field's label for the action's name."""
+def _general(actions: Iterable[Action], questions: Sequence[str]) -> Iterable[Action]:
+    """A small model writes a question's names in place of parameters, or takes the field's label for a name."""
     if not is_small(resolve_model()):
-        return True
-    words = re.findall(r"[A-Za-z]\w*", action.definition, re.ASCII)  # so that X is a word in Japanese text too
-    capitalised = {word for at, word in enumerate(words) if not (word.islower() or (word.istitle() and not at))}
+        return actions
+    names = {word for word in re.findall(r"(?<=[\w,] )\w+", "\n".join(questions)) if word[0].isupper()}
     return (
-        (not action.parameters[1:] or not set(words).isdisjoint(action.parameters[1:]))
-        and capitalised <= set(action.parameters)
+        action
+        for action in actions
+        if (len(action.parameters) == 1 or _mentions(action, action.parameters[1:]))
+        and not _mentions(action, {*names, "X", "Y"} - set(action.parameters))
+        and f"({CONTEXT}" not in action.definition
         and not action.name.removeprefix("NEW_").startswith("ACTION")
     )
+
+
+def _mentions(action: Action, words: Iterable[str]) -> bool:
+    """Only ASCII letters continue a word, since some scripts have no spaces."""
+    return any(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", action.definition, re.ASCII) for word in words)
 
 
 def _listed(actions: Iterable[Action]) -> str:

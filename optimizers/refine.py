@@ -11,7 +11,9 @@ from sourcewise.lm.allowance import AllowanceError
 from sourcewise.lm.context import ONLY_EXECUTES, WRONG_PLANS
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.parts import stage_in
+from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
+from sourcewise.lm.tokens import is_small
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.optimizers.misses import miss, with_misses
@@ -20,6 +22,7 @@ from sourcewise.programs.auto import Auto
 from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.programs.pearl.parsing import parse_plan
 from sourcewise.programs.pearl.planner import Planner
+from sourcewise.scoring.examples import gold_of
 from sourcewise.scoring.loop import by_source
 from sourcewise.signatures.readagent import RatePermissively
 from sourcewise.sources.opening import open_sources
@@ -75,7 +78,7 @@ def _good_plan(program: Program, example: Any, job: Job, *, checks: bool) -> tup
                 answer = program(**example.inputs())
             if "plan" not in answer:
                 break
-            if not checks or (job.is_right(example, answer) and not _is_a_guess(answer, example["question"])):
+            if not checks or _is_earned(example, answer, job):
                 return answer.plan, answer
         except SourcewiseError as error:
             if error.ends_run:
@@ -85,12 +88,20 @@ def _good_plan(program: Program, example: Any, job: Job, *, checks: bool) -> tup
     return "", answer
 
 
-def _is_a_guess(answer: Any, question: str) -> bool:
-    """Mapping has to pick some option, so the plan earns a right one only if its own words say the same."""
-    if "free_form" not in answer or "measures" not in answer:
-        return False
-    said, verdicts = clip(answer.free_form, LONGEST_ANSWER_RATED), ["yes", "partial", "no"]
+def _is_earned(example: Any, answer: Any, job: Job) -> bool:
+    """Whether the plan's own words give the gold answer."""
+    if not job.is_right(example, answer):
+        # Steps answer in sentences, which a graded metric scores low beside a short reference.
+        golds = gold_of(example) if job.good_score < 1 and not is_small(resolve_model()) else []
+        return bool(golds) and _verdict(example["question"], golds[0], answer.answer) == "yes"
+    # Mapping has to pick some option, so a right one may be a guess.
+    is_mapped = "free_form" in answer and "measures" in answer
+    return not is_mapped or _verdict(example["question"], answer.answer, answer.free_form) != "no"
+
+
+def _verdict(question: str, reference: str, answer: str) -> str | None:
+    said, verdicts = clip(answer, LONGEST_ANSWER_RATED), ["yes", "partial", "no"]
     with suppress(*UNUSABLE_REPLY):
-        rating = Stage(RatePermissively)(question=question, reference=answer.answer, answer=said, verdicts=verdicts)
-        return bool(rating.verdict == "no")
-    return False
+        rating = Stage(RatePermissively)(question=question, reference=reference, answer=said, verdicts=verdicts)
+        return str(rating.verdict)
+    return None

@@ -202,15 +202,18 @@ def test_a_right_conclusion_earns_a_useless_plan_nothing(quiz, server, small):
     assert not sourcewise.compile("pearl", quiz, optimizer="refine", model=small, track=False).provenance["learned"]
 
 
-@pytest.mark.parametrize(("name", "kept"), [("tiny-2b", 5), ("large", 9)])
+@pytest.mark.parametrize(("name", "kept"), [("tiny-2b", 8), ("large", 12)])
 def test_a_small_models_actions_must_be_general(quiz, server, name, kept):
     actions = """MOTIVE(CTX, X) : Find what moves X's hand.
 FIND_ACTION(CTX) : Tell what is done in CTX.
 RANK(CTX, X1, X2) : Put X1 and X2 in order.
 TRUST(CTX, other_person) : Say how far other_person is trusted.
 TOPIC(CTX, X) : Xについて述べる。
+MIND(CTX, 人物) : 人物の動機を述べる。
+GRUND(CTX, X) : Finde die Ursache von X.
+VIEW(CTX, X) : Find X. Then give its POV.
 FEAR(CTX, X) : Explain the keeper's fear of the next tide.
-BOND(CTX, X, Y) : Describe how X and Y get on, here Ida and Tom.
+BOND(CTX, X, Y) : Mara's bond with X and Y.
 STEPS(CTX, X) : BLAME(CTX, X) - say who is blamed for X.
 NEW_ACTION(CTX, X) : List the skills of X."""
     server.script = by_stage(MineActions=actions, ReduceActions=actions)
@@ -244,6 +247,18 @@ def test_a_module_in_the_planners_place_gets_only_its_inputs(tale, server, small
 def test_a_plan_that_is_right_by_chance_is_not_kept(quiz, model, server, verdict, kept):
     server.script = by_stage(WritePlan=PLAN, ExecuteStep="Something.", MapToOption="The lamp", RatePermissively=verdict)
     compiled = sourcewise.compile("pearl", quiz, optimizer="refine", model=model, track=False)
+    assert len(compiled.stages()["document.plan.write"].demos) == kept
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "kept"), [("large", "yes", 1), ("large", "partial", 0), ("a-2b", "yes", 0)]
+)
+def test_a_right_answer_in_other_words_keeps_its_plan(tale, write, server, name, verdict, kept):
+    data = write("free.csv", "split,question,answer,source\ntrain,Why did Mara go?,The lamp broke,tale.txt\n")
+    said = "She went away because the light in her tower had failed."
+    server.script = by_stage(WritePlan=PLAN, ExecuteStep=said, AnswerFromText=said, RatePermissively=verdict)
+    model = sourcewise.connect(name, base_url=server.url, cache=False)
+    compiled = sourcewise.compile("pearl", data, optimizer="refine", model=model, track=False)
     assert len(compiled.stages()["document.plan.write"].demos) == kept
 
 
