@@ -46,9 +46,9 @@ class MineLibrary(Optimizer):
         known = list(map(parse_action, stage.learned.get(LIBRARY, SEED_ACTIONS)))
         questions = [example.question for example in job.trainset[: int(job.calls * SHARE_FOR_MINING)]]
         with job.teaching():
-            proposed = list(_mined(questions))
-            mined = _usable(_general(proposed, questions), known)
-            reduced = list(_general(_reduced(mined, max(size - len(known), 0), known), questions))
+            proposed, names = list(_mined(questions)), _names_in(questions)
+            mined = _usable(proposed, known, names)
+            reduced = _reduced(mined, max(size - len(known), 0), known, names)
         if reduced:
             stage.learned = {LIBRARY: list(map(str, [*known, *reduced]))}
         found = f"{len(mined)} new actions were mined from {len(questions)} questions"
@@ -72,11 +72,12 @@ def _mined(questions: list[str]) -> Iterator[Action]:
     return actions_in("\n".join(replies[at] for at in sorted(replies)))
 
 
-def _reduced(actions: list[Action], most: int, known: Sequence[Action]) -> list[Action]:
+def _reduced(actions: list[Action], most: int, known: Sequence[Action], names: set[str]) -> list[Action]:
     """One round always runs, to merge synonyms; more run while there are too many."""
     for _ in range(MOST_ROUNDS if most else 0):
         before = len(actions)
-        actions = _usable((action for shard in _shards(actions) for action in _merged(shard, before > most)), known)
+        merged = [action for shard in _shards(actions) for action in _merged(shard, before > most, names)]
+        actions = _usable(merged, known, names)
         if len(actions) <= most or len(actions) >= before:
             break
     return actions[:most]
@@ -91,17 +92,17 @@ def _shards(actions: list[Action]) -> Iterator[list[Action]]:
         yield from _shards(actions[count:])
 
 
-def _merged(shard: list[Action], are_too_many: bool) -> list[Action]:
+def _merged(shard: list[Action], are_too_many: bool, names: set[str]) -> list[Action]:
     most = (len(shard) + 1) // 2 if are_too_many else len(shard)
     if len(shard) > 1:
         with passing_over_a_failed_call():
             stage, listed = Stage(ReduceActions, reply_tokens=most * TOKENS_IN_AN_ACTION), _listed(shard)
             reply = stage(actions=SourceText(name="actions", text=listed), most_actions=most, grammar=_grammar(most))
-            return _usable(actions_in(reply.reduced), ()) or shard
+            return _usable(actions_in(reply.reduced), (), names) or shard
     return shard
 
 
-def _usable(actions: Iterable[Action], known: Sequence[Action]) -> list[Action]:
+def _usable(actions: Iterable[Action], known: Sequence[Action], names: set[str]) -> list[Action]:
     """Well-formed, general actions with new names and definitions, each once, the most often proposed first."""
     valid = [
         action
@@ -110,6 +111,7 @@ def _usable(actions: Iterable[Action], known: Sequence[Action]) -> list[Action]:
         and len(set(action.parameters)) == len(action.parameters) <= MOST_PARAMETERS
         and all(map(str.isidentifier, action.parameters))
         and len(action.definition) <= LONGEST_DEFINITION
+        and _is_general(action, names)
     ]
     votes, kept = Counter(action.name for action in valid), []
     taken = {CONCAT, CALCULATE, *(word for action in known for word in (action.name, action.definition))}
@@ -120,15 +122,18 @@ def _usable(actions: Iterable[Action], known: Sequence[Action]) -> list[Action]:
     return kept
 
 
-def _general(actions: Iterable[Action], questions: Sequence[str]) -> Iterable[Action]:
+def _names_in(questions: Sequence[str]) -> set[str]:
+    """The words that are capitalised inside a sentence, and never written in lower case."""
+    text = "\n".join(questions)
+    common = set(re.findall(r"\w+", text + " " + " ".join(SEED_ACTIONS).lower()))
+    inside = re.findall(r"[\w,] [^\w\s]?(?=(\w+))", text)
+    return {word for word in inside if word[0].isupper() and word.lower() not in common}
+
+
+def _is_general(action: Action, names: set[str]) -> bool:
     """A small model writes a question's names in place of parameters, or takes the field's label for a name."""
-    if not is_small(resolve_model()):
-        return actions
-    names = {word for word in re.findall(r"(?<=[\w,] )\w+", "\n".join(questions)) if word[0].isupper()}
-    return (
-        action
-        for action in actions
-        if (len(action.parameters) == 1 or _mentions(action, action.parameters[1:]))
+    return not is_small(resolve_model()) or (
+        (len(action.parameters) == 1 or _mentions(action, action.parameters[1:]))
         and not _mentions(action, {*names, "X", "Y"} - set(action.parameters))
         and f"({CONTEXT}" not in action.definition
         and not action.name.removeprefix("NEW_").startswith("ACTION")

@@ -92,7 +92,8 @@ def _is_earned(example: Any, answer: Any, job: Job) -> bool:
     """Whether the plan's own words give the gold answer."""
     if not job.is_right(example, answer):
         # Steps answer in sentences, which a graded metric scores low beside a short reference.
-        golds = gold_of(example) if job.good_score < 1 and not is_small(resolve_model()) else []
+        is_free_text = job.good_score < 1 and not example.get("choices") and answer.get("status") == "answered"
+        golds = gold_of(example) if is_free_text and not is_small(resolve_model()) else []
         return bool(golds) and _verdict(example["question"], golds[0], answer.answer) == "yes"
     # Mapping has to pick some option, so a right one may be a guess.
     is_mapped = "free_form" in answer and "measures" in answer

@@ -222,6 +222,14 @@ NEW_ACTION(CTX, X) : List the skills of X."""
     assert compiled.stages()["document.plan.write"].learned["actions"][7:] == actions.splitlines()[:kept]
 
 
+def test_titles_ban_only_their_names_and_an_unfit_merge_loses_nothing(tale, write, server, small):
+    data = write("free.csv", 'split,question,answer,source\ntrain,"Why is ""Tom"" in The Lamp?",Love,tale.txt\n')
+    mined = ["MOTIVE(CTX, X) : The motive of X.", "MOOD(CTX, X) : The mood of X.", "BOND(CTX, X) : How Tom treats X."]
+    server.script = by_stage(MineActions="\n".join(mined), ReduceActions="ACTION_ONE(CTX, X) : Tell of X.")
+    compiled = sourcewise.compile("pearl", data, optimizer="mine", model=small, track=False)
+    assert compiled.stages()["document.plan.write"].learned["actions"][7:] == mined[:2]
+
+
 def test_a_library_within_its_size_is_not_halved(quiz, server, model):
     actions = "`MOTIVE(CTX, X)` : Find what moves X.\n**TONE(CTX, X)** : Give the tone of X."
     server.script = by_stage(MineActions=actions, ReduceActions=actions)
@@ -260,6 +268,14 @@ def test_a_right_answer_in_other_words_keeps_its_plan(tale, write, server, name,
     model = sourcewise.connect(name, base_url=server.url, cache=False)
     compiled = sourcewise.compile("pearl", data, optimizer="refine", model=model, track=False)
     assert len(compiled.stages()["document.plan.write"].demos) == kept
+
+
+def test_no_rating_saves_a_wrong_option_or_an_empty_answer(tale, write, server, model):
+    rows = "train,Why did Mara go?,B,The tide|The lamp,tale.txt\ntrain,Who came?,The story never says,,tale.txt\n"
+    data = write("both.csv", "split,question,answer,choices,source\n" + rows)
+    server.script = by_stage(WritePlan=PLAN, ExecuteStep="none", MapToOption="The tide", RatePermissively="yes")
+    compiled = sourcewise.compile("pearl", data, optimizer="refine", model=model, track=False)
+    assert not compiled.provenance["learned"]
 
 
 def test_refining_tries_four_plans_and_keeps_none_that_is_wrong(quiz, model, server):
