@@ -9,8 +9,9 @@ from sourcewise.lm.fields import DryRunReply, Hidden, NotForSmallModels, OneOf, 
 
 A_TYPICAL_QUERY = DryRunReply("SELECT count(*) AS matching_rows WHERE 1 = 1 AND 2 = 2 ORDER BY 1 DESC LIMIT 1")
 A_QUERY = Shaped(
-    r"""root ::= ("SELECT" | "WITH") (part | "\n" part)+ ";"?
-part ::= [^;\n'"] | "'" [^'\n]* "'" | "\"" [^"\n]* "\"" """
+    r"""root ::= ("SELECT" | "WITH") "\n"? line ("\n" line)* ";"?
+line ::= ([^;\n'"] | quoted) [^;\n'"]* (quoted [^;\n'"]*)*
+quoted ::= "'" [^'\n]* "'" | "\"" [^"\n]* "\"" """
 )
 THE_QUERY = "the query, or none if the tables do not hold what is asked"
 THE_CAVEAT = "why there is no query, what you had to assume, or the unit of a scaled amount; otherwise leave this out"

@@ -1,4 +1,8 @@
-"""Pieces of GBNF, the form of grammar that both embedded engines take."""
+"""Pieces of GBNF, the form of grammar that both embedded engines take.
+
+Free text is a starred class of characters, never a repeated rule that matches one character. OpenVINO would try
+every token of the vocabulary against such a rule at each step, which takes longer than the model does.
+"""
 
 import json
 import re
@@ -16,7 +20,7 @@ _JSON_RULES = r"""value ::= object | array | string | number | boolean | null
 object ::= "{" (string ": " value (", " string ": " value)*)? "}"
 array ::= "[" (value (", " value)*)? "]"
 string ::= "\"" (piece " "){0,40} piece "\""
-piece ::= ([^"\\\n ] | "\\" ["\\nt])*
+piece ::= [^"\\\n ]* ("\\" ["\\nt] [^"\\\n ]*)*
 integer ::= "-"? ("0" | [1-9] [0-9]{0,17})
 number ::= integer ("." [0-9]{1,12})?
 boolean ::= "true" | "false"
@@ -50,12 +54,12 @@ def prose(words: int, *, lines: bool = False) -> str:
     Scripts without spaces count two characters as a word. Counting characters would take OpenVINO minutes.
     """
     space, marks = (r"[ \n]", r"[.!?。\n]") if lines else ('" "', "[.!?。]")  # a table's rows have no full stop
-    ending = f"last{{0,{WORDS_TO_END_A_SENTENCE}}} clause* {marks}"
+    ending = f"last{{0,{WORDS_TO_END_A_SENTENCE}}} clause {marks}"
     return rf"""root ::= [^\n ] (word{{0,{words}}} run wide? | word{{{words}}} {ending})
 word ::= run ({space} | wide run ({space} | wide))
-last ::= clause* (" " | wide)
+last ::= clause (" " | wide)
 run ::= [!-~{_SPACED}]*
-clause ::= [\x22-\x2d\x2f-\x3e\x40-\x7e{_SPACED}]
+clause ::= [\x22-\x2d\x2f-\x3e\x40-\x7e{_SPACED}]*
 wide ::= [{_UNSPACED}]"""
 
 
