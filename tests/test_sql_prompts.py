@@ -127,10 +127,24 @@ def test_excerpts_are_shown_only_with_demonstrations_on_other_tables(server, sho
     for source, is_other in ((shop, False), (alike, True)):
         sourcewise.ask(source, "How many are there?", program=program, model=model)
         call = server.calls[-1]
-        asked, reply = call.demos[-1]
+        asked, reply = call.demos[0 if is_other else -1]
         assert (reply, "Excerpt: products(" in asked) == ("Sql: SELECT COUNT(*) FROM products", is_other)
-        assert ("Excerpt" in call.question) == (is_other and name == "tiny-1b")
+        assert "Excerpt" not in call.question
         assert (len(call.demos) > 1) == (name == "tiny-1b")
+
+
+@pytest.mark.parametrize("name", ["tiny-1b", "scripted"])
+def test_a_small_model_reads_demonstrations_on_other_tables_once(server, shop, database, write, name):
+    rows = [f"train,What is the {word} price?,SELECT {word}(price) FROM products" for word in ("max", "min", "avg")]
+    labelled = write("q.csv", "\n".join(["split,question,sql", *rows]))
+    model, server.script = sourcewise.connect(name, base_url=server.url), by_stage(WriteSql="SELECT 1")
+    program = sourcewise.compile("structgpt", labelled, source=shop, model=model, track=False)
+    other = database("CREATE TABLE ships (id INT, tons REAL); CREATE TABLE yards (id INT);", "ships.db")
+    for word in ("max", "avg"):
+        sourcewise.ask(other, f"What is the {word} weight?", program=program, model=model)
+    first, second = server.calls[-2:]
+    assert sum("FROM products" in reply for _, reply in first.demos) == 2
+    assert (first.demos == second.demos) == (name == "tiny-1b")
 
 
 def test_a_users_module_gets_only_the_stages_inputs_beside_demonstrations_on_its_own_tables(server, model, shop, write):

@@ -115,13 +115,18 @@ class SqlWriter(Part):
     ) -> dict[str, Any]:
         """Demonstrations on these very tables need no excerpts, nor the question a guess at its tables.
 
+        Those on other tables are chosen once for all of a small model's questions, so that they are read once.
         A user's module may have several predictors, so it is not handed the demonstrations of one.
         """
         examples, stage = self._examples(source, tables), stage_in(self.write)
         nearest = stage.nearest(**asked, **focus) if len(tables) > 1 and not stage.wrapper else []
-        if nearest and all(reads_only(source, tables, demo["sql"]) for demo in nearest):
+        on_these_tables = [reads_only(source, tables, demo["sql"]) for demo in nearest]
+        if nearest and all(on_these_tables):
             bare = ({name: value for name, value in demo.items() if name != "excerpt"} for demo in nearest)
             return {**focus, "excerpt": "", "demos": [*examples, *bare]}
+        if nearest and examples and not any(on_these_tables):
+            shared = stage.nearest(question=" ".join(each["question"] for each in examples))
+            return {**focus, "excerpt": "", "demos": [*shared, *examples]}
         return {**focus, **(with_examples(self.write, examples) if examples else {})}
 
     def _examples(self, source: Tabular, tables: list[Table]) -> list[dict[str, Any]]:
