@@ -40,6 +40,11 @@ COLUMNS = (
     "Errors",
 )
 SECONDS_FOR_A_REPLY = 3600
+# Ollama does not read a GGUF file's own template, and would send the model bare text.
+GRANITES_TEMPLATE = (
+    "{{ range .Messages }}<|start_of_role|>{{ .Role }}<|end_of_role|>{{ .Content }}<|end_of_text|>\n{{ end }}"
+    "<|start_of_role|>assistant<|end_of_role|>"
+)
 
 
 @contextmanager
@@ -62,7 +67,7 @@ def on_ollama() -> Iterator[Any]:
         folder = held.enter_context(TemporaryDirectory())
         own = {name: value for name, value in os.environ.items() if not name.startswith("OLLAMA_")}
         held.enter_context(patch.dict(os.environ, own, clear=True, OLLAMA_HOST=host, OLLAMA_NO_CLOUD="1"))
-        Path(folder, "Modelfile").write_text(f"FROM {weights}\n", encoding="utf-8")
+        Path(folder, "Modelfile").write_text(f'FROM {weights}\nTEMPLATE """{GRANITES_TEMPLATE}"""\n', encoding="utf-8")
         quietly: dict[str, Any] = {"env": {**os.environ, "HOME": folder}, "cwd": folder}
         quietly |= dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
         server = held.enter_context(subprocess.Popen(["ollama", "serve"], **quietly))
