@@ -53,10 +53,9 @@ def table(
 
 
 def run_lines(run: Any) -> list[str]:
-    low, high = run.interval
     failures = [f"{outcome.id}: {outcome.error}" for outcome in run.outcomes if outcome.error is not None]
     return [
-        f"{run.name}: {run.metric} {run.score:.1%} (95% interval {low:.1%} to {high:.1%}) on {run.questions_in_words}",
+        str(run),
         *(f"  {line}" for line in table([(name, _figure(name, value)) for name, value in run.metrics.items()])),
         f"Cost: {run.usage}; {run.seconds_per_question:.1f} s a question",
         f"Run id: {run.run_id}",

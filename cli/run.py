@@ -13,13 +13,18 @@ def command(
     models: ModelFlags,
     out: Annotated[str | None, Option(metavar="FOLDER", help="For tables and programs. Default: NAME-results.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Score this many questions, whatever the file says.")] = None,
+    resplit: Annotated[
+        bool, Option("--resplit", help="Divide each set that has one split into train and test.")
+    ] = False,
     ray: Ray = None,
     track: Track = True,
     as_json: Json = False,
 ) -> None:
     """Compile and score programs by optimizers by seeds, beside zero-shot and a baseline."""
     out = out or f"{Path(experiment).stem}-results"
-    report = models.call(sourcewise.run, experiment, out=out, limit=limit, ray=ray, track=track, as_json=as_json)
+    report = models.call(
+        sourcewise.run, experiment, out=out, limit=limit, resplit=resplit, ray=ray, track=track, as_json=as_json
+    )
     if as_json:
         show_json({**report.to_dict(), "out": out})
     else:

@@ -13,13 +13,15 @@ def command(
     reading: ReadFlags,
     split: Annotated[str, Option(help="The split that was answered.")] = "test",
     name: RunName = None,
+    out: Annotated[str | None, Option(metavar="RESULTS.jsonl", help="Write each question's result here.")] = None,
     metric: Metrics = None,
     track: Track = True,
     as_json: Json = False,
 ) -> None:
     """Score another system's answers. No model is used."""
+    data = questions.load(reading)
     run = sourcewise.score(
-        predictions, questions.load(reading), split=split, metric=metric, name=name, track=track, **questions.sample
+        predictions, data, split=split, metric=metric, name=name, out=out, track=track, **questions.sample
     )
     if as_json:
         show_json(run.to_dict())

@@ -123,7 +123,7 @@ def evaluate(
             _record(run, tracked, module, examples, outcomes)
         run.notes += [*sources.changes(), *metric_notes(run)]
         runs.finish(run)
-        predictions = "".join(json.dumps(outcome.to_dict(), ensure_ascii=False) + "\n" for outcome in run.outcomes)
+        predictions = run.json_lines()
         if out:
             write_text(Path(out).expanduser(), predictions)
         log_results(tracked, run)

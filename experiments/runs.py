@@ -45,6 +45,14 @@ class Run:
         }
         return named if len(set(named.values()) - {""}) > 1 else dict.fromkeys(named, "")
 
+    def __str__(self) -> str:
+        interval = "95% interval {:.1%} to {:.1%}".format(*self.interval)
+        return f"{self.name}: {self.metric} {self.score:.1%} ({interval}) on {self.questions_in_words}"
+
+    def json_lines(self) -> str:
+        """A line for each question, which `score` reads."""
+        return "".join(json.dumps(outcome.to_dict(), ensure_ascii=False) + "\n" for outcome in self.outcomes)
+
     @property
     def n(self) -> int:
         return len(self.outcomes)

@@ -7,13 +7,14 @@ from typing import Any
 import dspy
 
 from sourcewise.core.errors import InputError, OutageError
-from sourcewise.core.files import check_readable, digest
+from sourcewise.core.files import check_readable, digest, write_text
 from sourcewise.core.nesting import NestingError, check_depth
+from sourcewise.core.outputs import check_output
 from sourcewise.experiments import runs
 from sourcewise.experiments.data.contents import SourceContents
 from sourcewise.experiments.data.leaks import drawn_notes
 from sourcewise.experiments.data.loading import Data, load_dataset
-from sourcewise.experiments.metric_choice import MetricNames, choose_metrics, metric_notes
+from sourcewise.experiments.metric_choice import MetricNames, choose_metrics, metric_files, metric_notes
 from sourcewise.experiments.parameters import describe_data
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.datasets import log_dataset
@@ -22,6 +23,8 @@ from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.scoring.examples import as_texts
 from sourcewise.scoring.loop import run_example
 from sourcewise.sources.json_records import json_records
+
+CHECK_THE_IDS = "If they were made for another copy of the questions, the other ids may be wrong too."
 
 
 def score(
@@ -35,16 +38,24 @@ def score(
     per_source: int | None = None,
     metric: MetricNames = None,
     name: str | None = None,
+    out: str | PathLike[str] | None = None,
     track: bool = True,
 ) -> Run:
-    """Score JSON lines with `id` and `answer`. A question with no line is wrong. No model is used."""
+    """Score JSON lines with `id` and `answer`. A question with no line is wrong. No model is used.
+
+    `out` receives each question's result.
+    """
     path, questions = Path(predictions).expanduser(), load_dataset(data)
+    if out:
+        check_output(out, [path, *questions.files(), *metric_files(metric)])
     answers = _read(path)
     examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
     strangers = answers.keys() - set(questions[split]["id"])
     if len(strangers) == len(answers):
         raise InputError(f"No id in {path} is a question of the {split} split, whose ids are like {examples[0].id!r}.")
-    notes = [f"{len(strangers):,} predictions match no question, and were ignored."] if strangers else []
+    notes = (
+        [f"{len(strangers):,} predictions match no question, and were ignored. {CHECK_THE_IDS}"] if strangers else []
+    )
     metrics = choose_metrics(metric, questions, examples, None)
     contents = SourceContents(examples)
     parameters = {"program": path.name, **describe_data(questions, contents, split=split, seed=seed)}
@@ -63,6 +74,8 @@ def score(
         runs.record(run, *(run_example(lambda at=each.id, **_: recorded(at), each, metrics) for each in examples))
         run.notes += [*drawn_notes(examples), *metric_notes(run)]
         runs.finish(run)
+        if out:
+            write_text(Path(out).expanduser(), run.json_lines())
         log_results(tracked, run)
         tracked.log_part("dataset", log_dataset, parameters, examples, "evaluation")
     return run

@@ -21,7 +21,7 @@ from unittest.mock import patch
 from peer_systems import llama_index, stock_dspy
 
 import sourcewise
-from sourcewise.lm.backends.embedded import REQUESTS_AT_ONCE
+from sourcewise.lm.backends.embedded import DEFAULT_MODEL, REQUESTS_AT_ONCE
 from sourcewise.lm.embedded.runtime import LLAMA_CPP, stop_all
 from sourcewise.lm.tokens import LOCAL_WINDOW
 
@@ -51,7 +51,7 @@ GRANITES_TEMPLATE = (
 def embedded() -> Iterator[Any]:
     """The engine, started anew, so that no system finds a prompt that another had it read."""
     try:
-        yield sourcewise.connect(cache=False)
+        yield sourcewise.connect(DEFAULT_MODEL, cache=False)
     finally:
         stop_all()
 
@@ -59,7 +59,7 @@ def embedded() -> Iterator[Any]:
 @contextmanager
 def on_ollama() -> Iterator[Any]:
     """The embedded model's weights at Ollama's usual four bits, in a server of our own with Ollama's defaults."""
-    weights = sourcewise.connect(engine=LLAMA_CPP).engine.backend.weights
+    weights = sourcewise.connect(DEFAULT_MODEL, engine=LLAMA_CPP).engine.backend.weights
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         host = f"127.0.0.1:{probe.getsockname()[1]}"

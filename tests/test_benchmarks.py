@@ -94,6 +94,16 @@ def test_score_counts_a_missing_line_as_wrong_and_refuses_a_bad_file(cli, questi
     assert cli("score", questions, "--predictions", write("bad.jsonl", '{"id": 0}')).refused(2, "`answer`")
 
 
+def test_scored_runs_are_written_out_and_compared_with_tracking_on(cli, questions, predictions):
+    said = predictions({0: "ridley scott"})
+    assert cli("score", questions, "--predictions", said, "--out", said).refused(2, "reads it")
+    assert cli("score", questions, "--predictions", said, "--name", "theirs", "--out", "marked.jsonl").status == 0
+    assert len(Path("marked.jsonl").read_text().splitlines()) == 8
+    again = sourcewise.score("marked.jsonl", questions, name="again")
+    assert str(again).startswith("again: hits@1 12.5% (95% interval")
+    assert cli("compare", "theirs", "again", "--json").json["difference"] == 0
+
+
 def test_not_found_matches_an_empty_gold_result(shop, write, predictions):
     data = sourcewise.load_dataset(write("q.csv", "question,answer\nWho?,[]\nHow many?,0\n"), source=shop)
     run = sourcewise.score(predictions({0: "Not found", 1: "Not found"}), data, track=False)

@@ -59,6 +59,14 @@ def test_an_experiment_always_has_zero_shot_and_a_baseline(cli, experiment, serv
     assert [cli(*worse, *flag).status for flag in ([], ["--fail-on-worse"])] == [0, 1]
 
 
+def test_resplit_lets_an_experiment_compile_on_a_set_of_one_split(cli, write, server):
+    many(write, 10)
+    experiment = write("one.toml", 'data = "many.csv"\nprograms = ["direct"]\noptimizers = ["labels"]')
+    server.script = lambda call: "7"
+    assert cli("run", experiment, "--no-track", *server.flags).refused(2, "--resplit")
+    assert "divided" in cli("run", experiment, "--no-track", "--resplit", *server.flags).out
+
+
 def test_an_experiment_resumes_without_paying_twice_even_with_no_cache(cli, write, experiment, server):
     write("trial.toml", 'data = "questions.csv"\nprograms = "structgpt"\noptimizers = "labels"')
     command = ["run", experiment, "--no-track", "--no-cache", "--threads", 1, *server.flags]

@@ -147,6 +147,24 @@ def test_a_small_model_reads_demonstrations_on_other_tables_once(server, shop, d
     assert (first.demos == second.demos) == (name == "tiny-1b")
 
 
+def test_a_small_model_sees_the_nearest_demonstration_on_its_own_database_whatever_its_form(server, shop, write):
+    rows = [f"train,How many products ({at})?,SELECT count(*) FROM products" for at in range(3)]
+    for word in ("max", "min"):
+        rows.append(f"train,Give the {word} outlay,WITH t AS (SELECT price FROM products) SELECT {word}(price) FROM t")
+    labelled = write("q.csv", "\n".join(["split,question,sql", *rows]))
+    model, server.script = sourcewise.connect("tiny-1b", base_url=server.url), by_stage(WriteSql="SELECT 1")
+    program = sourcewise.compile("structgpt", labelled, source=shop, model=model, track=False)
+    sourcewise.ask(shop, "Give the max outlay", program=program, model=model)
+    assert server.calls[-1].demos[-1][1].startswith("Sql: WITH")
+
+
+def test_worked_examples_keep_the_ending_of_a_singular_word(server, database):
+    source = database("CREATE TABLE order_status (id INT);", "words.db")
+    server.script = by_stage(WriteSql="SELECT 1")
+    sourcewise.ask(source, "How many?", model=sourcewise.connect("tiny-1b", base_url=server.url))
+    assert "How many order status entries" in server.calls[-1].demos[0][0]
+
+
 def test_a_users_module_gets_only_the_stages_inputs_beside_demonstrations_on_its_own_tables(server, model, shop, write):
     class Own(dspy.Module):
         def __init__(self):

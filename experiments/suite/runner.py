@@ -41,6 +41,7 @@ def run(
     *,
     out: str | PathLike[str] | None = None,
     limit: int | None = None,
+    resplit: bool = False,
     model: str | dspy.BaseLM | None = None,
     teacher: str | dspy.BaseLM | None = None,
     threads: int | None = None,
@@ -49,11 +50,13 @@ def run(
 ) -> Experiment:
     """Run an experiment file. The folder `out` receives the table, as Markdown and CSV, and the compiled programs.
 
-    `limit` overrules the file's. An experiment that was interrupted continues when the same call is made again.
+    `limit` and `resplit` overrule the file. An interrupted experiment continues when the same call is made again.
     """
     spec = read_spec(Path(experiment).expanduser())
     if limit is not None:
         spec = spec.model_copy(update={"limit": limit})
+    if resplit:
+        spec = spec.model_copy(update={"resplit": True})
     lm, stronger = resolve_model(model), teacher and resolve_model(teacher)
     sets = spec.question_sets()
     described = [_checked(spec, questions, lm) for questions in sets]

@@ -57,4 +57,4 @@ def _plot(axes: Any, points: Sequence[tuple[str, float, float, str]]) -> None:
 
 
 def _colour(run: Run) -> str:
-    return PLAIN if run.parameters["optimizer"] == "zero-shot" else COMPILED
+    return PLAIN if run.parameters.get("optimizer", "zero-shot") == "zero-shot" else COMPILED

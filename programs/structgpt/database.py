@@ -23,7 +23,7 @@ from sourcewise.sources.sql.checks import notes_about, warnings_about
 from sourcewise.sources.sql.focus import pattern_of, tables_in_focus
 from sourcewise.sources.sql.guard import LimitError, QueryError, Result
 from sourcewise.sources.sql.linearise import by_relevance, definition, likeliest_columns, outline
-from sourcewise.sources.sql.parsing import reads_only
+from sourcewise.sources.sql.parsing import names_used, reads_only
 from sourcewise.sources.sql.repair.mending import mend
 from sourcewise.sources.sql.schema import Table, in_sql, text_literal, with_bridges, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
@@ -115,16 +115,16 @@ class SqlWriter(Part):
     ) -> dict[str, Any]:
         """Demonstrations on these very tables need no excerpts, nor the question a guess at its tables.
 
-        Those on other tables are chosen once for all of a small model's questions, so that they are read once.
+        For a small model, those on other databases are chosen once, so that they are read once. The worked examples
+        follow them, and lead back to these tables.
         A user's module may have several predictors, so it is not handed the demonstrations of one.
         """
         examples, stage = self._examples(source, tables), stage_in(self.write)
         nearest = stage.nearest(**asked, **focus) if len(tables) > 1 and not stage.wrapper else []
-        on_these_tables = [reads_only(source, tables, demo["sql"]) for demo in nearest]
-        if nearest and all(on_these_tables):
+        if nearest and all(reads_only(source, tables, demo["sql"]) for demo in nearest):
             bare = ({name: value for name, value in demo.items() if name != "excerpt"} for demo in nearest)
             return {**focus, "excerpt": "", "demos": [*examples, *bare]}
-        if nearest and examples and not any(on_these_tables):
+        if nearest and examples and not any(names_used(source, demo["sql"]) for demo in nearest):
             shared = stage.nearest(question=" ".join(each["question"] for each in examples))
             return {**focus, "excerpt": "", "demos": [*shared, *examples]}
         return {**focus, **(with_examples(self.write, examples) if examples else {})}

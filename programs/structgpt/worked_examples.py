@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from string import Formatter
 from typing import Any, NamedTuple
 
-from sourcewise.core.text import name_words
+from sourcewise.core.text import name_words, spelled_words
 from sourcewise.signatures.sql_examples import FOR_A_DATABASE, FOR_A_SHEET
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.schema import Column, Table, in_sql, quoted, text_literal, with_implied_keys
@@ -71,7 +71,10 @@ def _slots(source: Tabular, table: Table, tables: Sequence[Table], values: bool)
 
 
 def named_slot(name: str, dialect: str) -> Slot:
-    return Slot(" ".join(name_words(name)) or name, in_sql(name, dialect))
+    """The words are singular. Those like "status" and "analysis" already are."""
+    pairs = zip(spelled_words(name), name_words(name), strict=True)
+    words = (spelled if spelled.endswith(("us", "is")) else singular for spelled, singular in pairs)
+    return Slot(" ".join(words) or name, in_sql(name, dialect))
 
 
 def telling_columns(table: Table) -> list[Column]:
