@@ -179,7 +179,8 @@ def check_trainable(questions: QuestionSet, split: str) -> None:
     if split == "train" and split not in questions:
         raise InputError(
             f"{questions.name} has no train split, and compiling on its test questions would spoil them. "
-            "Add training questions, or divide it with --resplit, in `run` or in both `compile` and `eval`."
+            "Add training questions, name the column that marks them (--column split=NAME), or divide it with "
+            "--resplit, in `run` or in both `compile` and `eval`."
         )
 
 

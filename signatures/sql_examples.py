@@ -3,9 +3,20 @@
 In a question a slot stands for words, and in a query for a name or a literal. `name` is a column that tells rows apart,
 with the values `one` and `two`; `kind` is one whose values repeat, such as `common`; `amount` holds numbers, such as
 `middle`, and `of_one` is that column, or its sum if a name has several rows;
-`child` is a table whose `child_key` refers to this one's `key`.
+`child` is a table whose `child_key` refers to this one's `key`; `day` is a column of ISO dates in SQLite.
 """
 
+# Without these, a small model writes another dialect's functions for dates, or compares their text with a number.
+ON_DATES = (
+    (
+        "What is the total {amount} in each month?",
+        "SELECT strftime('%Y-%m', {day}) AS month, sum({amount}) FROM {table} GROUP BY month",
+    ),
+    (
+        "What was the total {amount} in May 2019?",
+        "SELECT sum({amount}) FROM {table} WHERE strftime('%Y-%m', {day}) = '2019-05'",
+    ),
+)
 FOR_A_DATABASE = (
     ("How many {table} entries are there?", "SELECT count(*) FROM {table}"),
     (
@@ -23,6 +34,7 @@ FOR_A_DATABASE = (
         "What is the {name} of each {table} without any {child}?",
         "SELECT {name} FROM {table} WHERE {key} NOT IN (SELECT {child_key} FROM {child})",
     ),
+    *ON_DATES,
     ("Show all details of each {table} whose {kind} is {common}.", "SELECT * FROM {table} WHERE {kind} = {common}"),
     (
         "Which {kind} has both {table} entries with {amount} above {middle} and ones below it?",
@@ -68,6 +80,7 @@ FOR_A_SHEET = (
         "SELECT max({amount}) - min({amount}) FROM {table} WHERE {name} IN ({one}, {two})",
     ),
     ("Which {kind} appears the most?", "SELECT {kind} FROM {table} GROUP BY {kind} ORDER BY count(*) DESC LIMIT 1"),
+    *ON_DATES,
     ("How many have at least {middle} {amount}?", "SELECT count(*) FROM {table} WHERE {amount} >= {middle}"),
     (
         "Which {name} is listed before {two}?",

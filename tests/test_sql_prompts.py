@@ -158,6 +158,19 @@ def test_a_small_model_sees_the_nearest_demonstration_on_its_own_database_whatev
     assert server.calls[-1].demos[-1][1].startswith("Sql: WITH")
 
 
+@pytest.mark.parametrize(("day", "examples"), [("'2021-03-04'", 2), ("1614816000", 0)])
+def test_worked_examples_total_iso_dates_by_month_and_all_come_with_todays_date(server, database, day, examples):
+    rows = ", ".join(f"({day}, {amount})" for amount in (1, 2, 4))
+    source = database(f"CREATE TABLE sales (day DATE, amount REAL); INSERT INTO sales VALUES {rows};", "days.db")
+    server.script, small = by_stage(WriteSql="SELECT 1"), sourcewise.connect("tiny-1b", base_url=server.url)
+    sourcewise.ask(source, "How much?", model=small, settings={"today": "2022-01-02"})
+    asked, replies = zip(*server.calls[-1].demos, strict=True)
+    run = sourcewise.open_source(source).guard.run
+    results = [run(each.removeprefix("Sql: ")).rows for each in replies if "strftime" in each]
+    assert [tuple(rows[0]) for rows in results] == [("2021-03", 7), (None,)][:examples]
+    assert all("2022-01-02" in each for each in asked)
+
+
 def test_worked_examples_keep_the_ending_of_a_singular_word(server, database):
     source = database("CREATE TABLE order_status (id INT);", "words.db")
     server.script = by_stage(WriteSql="SELECT 1")

@@ -119,7 +119,7 @@ class SqlWriter(Part):
         follow them, and lead back to these tables.
         A user's module may have several predictors, so it is not handed the demonstrations of one.
         """
-        examples, stage = self._examples(source, tables), stage_in(self.write)
+        examples, stage = self._examples(source, tables, asked["today"]), stage_in(self.write)
         nearest = stage.nearest(**asked, **focus) if len(tables) > 1 and not stage.wrapper else []
         if nearest and all(reads_only(source, tables, demo["sql"]) for demo in nearest):
             bare = ({name: value for name, value in demo.items() if name != "excerpt"} for demo in nearest)
@@ -129,12 +129,15 @@ class SqlWriter(Part):
             return {**focus, "excerpt": "", "demos": [*shared, *examples]}
         return {**focus, **(with_examples(self.write, examples) if examples else {})}
 
-    def _examples(self, source: Tabular, tables: list[Table]) -> list[dict[str, Any]]:
-        """A small model copies the plain form of queries on these very tables. A capable one needs none."""
+    def _examples(self, source: Tabular, tables: list[Table], today: str) -> list[dict[str, Any]]:
+        """A small model copies the plain form of queries on these very tables. A capable one needs none.
+
+        If only the question came with today's date, it would filter on that.
+        """
         if not (self.settings.worked_examples and runs_on_a_small_model(self.write)):
             return []
         return [
-            {"stored_values": stored_values(source, tables, question), "question": question, "sql": sql}
+            {"stored_values": stored_values(source, tables, question), "today": today, "question": question, "sql": sql}
             for question, sql in worked_examples(source, tables, values=self.settings.show_values)
         ]
 

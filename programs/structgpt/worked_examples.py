@@ -1,5 +1,6 @@
 """Worked examples on a source's own tables. They are the same for every question, so a server reads them once."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ MOST_COLUMNS = 30
 ROWS_SAMPLED = 50
 LONGEST_VALUE = 30
 MOSTLY = 0.9
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Slot(NamedTuple):
@@ -62,6 +64,9 @@ def _slots(source: Tabular, table: Table, tables: Sequence[Table], values: bool)
     repeating = (each for each in texts if each != name and variety[each] < MOSTLY and len(set(cells[each])) > 1)
     kind = min(repeating, key=variety.__getitem__, default=None)
     amount = next((each for each in reversed(cells) if each.is_number and len(set(cells[each])) > 2), None)
+    days = (each for each in cells if each.type == "date" and _ISO_DAY.match(str(cells[each][0])))
+    if dialect == "sqlite" and (day := next(days, None)):
+        slots["day"] = named(day.name)
     chosen = {"name": name, "kind": kind, "amount": amount}
     slots |= {slot: named(column.name) for slot, column in chosen.items() if column}
     if name and amount:
