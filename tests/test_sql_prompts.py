@@ -124,27 +124,26 @@ def test_excerpts_are_shown_only_with_demonstrations_on_other_tables(server, sho
     alike = database(
         "CREATE TABLE old_products (id INT, title TEXT, price REAL); CREATE TABLE customers (id INT);", "old.db"
     )
-    for source, is_other in ((shop, False), (alike, True)):
+    single = database("CREATE TABLE old_products (id INT, title TEXT, price REAL);", "one.db")
+    for source, is_other in ((shop, False), (single if name == "tiny-1b" else alike, True)):
         sourcewise.ask(source, "How many are there?", program=program, model=model)
         call = server.calls[-1]
-        asked, reply = call.demos[0 if is_other else -1]
+        asked, reply = call.demos[-1]
         assert (reply, "Excerpt: products(" in asked) == ("Sql: SELECT COUNT(*) FROM products", is_other)
-        assert "Excerpt" not in call.question
+        assert ("Excerpt" in call.question) == (is_other and name == "tiny-1b")
         assert (len(call.demos) > 1) == (name == "tiny-1b")
 
 
 @pytest.mark.parametrize("name", ["tiny-1b", "scripted"])
-def test_a_small_model_reads_demonstrations_on_other_tables_once(server, shop, database, write, name):
-    rows = [f"train,What is the {word} price?,SELECT {word}(price) FROM products" for word in ("max", "min", "avg")]
-    labelled = write("q.csv", "\n".join(["split,question,sql", *rows]))
-    model, server.script = sourcewise.connect(name, base_url=server.url), by_stage(WriteSql="SELECT 1")
-    program = sourcewise.compile("structgpt", labelled, source=shop, model=model, track=False)
+def test_only_a_small_model_is_spared_demonstrations_on_other_databases(server, shop, database, write, name):
+    labelled = write("q.csv", "split,question,sql\ntrain,What is the top price?,SELECT max(price) FROM products")
+    model, server.script = sourcewise.connect(name, base_url=server.url, cache=False), by_stage(WriteSql="SELECT 1")
+    compiled = sourcewise.compile("structgpt", labelled, source=shop, model=model, track=False)
     other = database("CREATE TABLE ships (id INT, tons REAL); CREATE TABLE yards (id INT);", "ships.db")
-    for word in ("max", "avg"):
-        sourcewise.ask(other, f"What is the {word} weight?", program=program, model=model)
-    first, second = server.calls[-2:]
-    assert sum("FROM products" in reply for _, reply in first.demos) == 2
-    assert (first.demos == second.demos) == (name == "tiny-1b")
+    for program in ("structgpt", compiled):
+        sourcewise.ask(other, "What is the top weight?", program=program, model=model)
+    before, after = server.calls[-2:]
+    assert (before.texts == after.texts) == (name == "tiny-1b")
 
 
 def test_a_small_model_sees_the_nearest_demonstration_on_its_own_database_whatever_its_form(server, shop, write):

@@ -115,8 +115,7 @@ class SqlWriter(Part):
     ) -> dict[str, Any]:
         """Demonstrations on these very tables need no excerpts, nor the question a guess at its tables.
 
-        For a small model, those on other databases are chosen once, so that they are read once. The worked examples
-        follow them, and lead back to these tables.
+        A small model learns no more from those on other databases than from its worked examples, and is slow to read.
         A user's module may have several predictors, so it is not handed the demonstrations of one.
         """
         examples, stage = self._examples(source, tables, asked["today"]), stage_in(self.write)
@@ -125,8 +124,7 @@ class SqlWriter(Part):
             bare = ({name: value for name, value in demo.items() if name != "excerpt"} for demo in nearest)
             return {**focus, "excerpt": "", "demos": [*examples, *bare]}
         if nearest and examples and not any(names_used(source, demo["sql"]) for demo in nearest):
-            shared = stage.nearest(question=" ".join(each["question"] for each in examples))
-            return {**focus, "excerpt": "", "demos": [*shared, *examples]}
+            return {**focus, "excerpt": "", "demos": examples}
         return {**focus, **(with_examples(self.write, examples) if examples else {})}
 
     def _examples(self, source: Tabular, tables: list[Table], today: str) -> list[dict[str, Any]]:
