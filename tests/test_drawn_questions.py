@@ -179,6 +179,20 @@ def test_a_relation_keeps_its_own_name_where_the_models_noun_misleads(server, mo
     assert not [each for each in asked if "creator" in each or "plays" in each or "mostly" in each]
 
 
+def test_a_relations_own_name_keeps_the_ending_of_a_singular_word(server, model, write):
+    graph = write("g.txt", "Help|has_status|lost\nHelp|genres|comedy\nTommy|has_status|kept\nTommy|genres|opera\n")
+
+    def by_name(call):
+        readings = re.findall(r"^\W*([A-Z])[.)] (.*)", call.question, re.MULTILINE)
+        role = re.search(r"the (\w+) of|$", field_of(call, "Question"))[1]
+        return next((at for at, text in readings if str(role) in text), readings[-1][0])
+
+    nouns = "Subjects: films\nRole: creator\nRoles: creators\nLinked: tied to"
+    server.script = by_stage(NameRelation=nouns, AskBack=by_name, WordQuestion="What?")
+    asked = sourcewise.draw_questions(graph, model=model, hold_out=False)["train"]["question"]
+    assert {"What is the status of Help?", "What is the genre of Help?"} <= set(asked)
+
+
 def test_a_servers_address_is_not_stored(model, store):
     source = sourcewise.open_source(store).model_copy(update={"name": "postgresql://ann:***@db.example:5432/store"})
     sourcewise.compile("auto", source=source, count=5, model=model, out="p.json", track=False)

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from string import Formatter
 from typing import Any, NamedTuple
 
-from sourcewise.core.text import name_words, spelled_words
+from sourcewise.core.text import name_words, singular_name
 from sourcewise.signatures.sql_examples import FOR_A_DATABASE, FOR_A_SHEET
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.schema import Column, Table, in_sql, quoted, text_literal, with_implied_keys
@@ -76,10 +76,7 @@ def _slots(source: Tabular, table: Table, tables: Sequence[Table], values: bool)
 
 
 def named_slot(name: str, dialect: str) -> Slot:
-    """The words are singular. Those like "status" and "analysis" already are."""
-    pairs = zip(spelled_words(name), name_words(name), strict=True)
-    words = (spelled if spelled.endswith(("us", "is")) else singular for spelled, singular in pairs)
-    return Slot(" ".join(words) or name, in_sql(name, dialect))
+    return Slot(singular_name(name), in_sql(name, dialect))
 
 
 def telling_columns(table: Table) -> list[Column]:

@@ -54,6 +54,12 @@ def name_words(name: str) -> list[str]:
     return [_PLURAL.sub(lambda end: "y" * (end[0] == "ies"), word) for word in spelled_words(name)]
 
 
+def singular_name(name: str) -> str:
+    """A name as a question words it. Words like "status" and "analysis" are singular already."""
+    pairs = zip(spelled_words(name), name_words(name), strict=True)
+    return " ".join(spelled if spelled.endswith(("us", "is")) else singular for spelled, singular in pairs) or name
+
+
 def stems(text: str) -> set[str]:
     """The first letters of each telling word, so that "directed_by", "directedBy" and "director" meet."""
     return {word.removesuffix("s")[:4] for word in spelled_words(text) if word not in STOPWORDS}

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from sourcewise.core.text import clip, fold, name_words, one_line
+from sourcewise.core.text import clip, fold, one_line, singular_name
 from sourcewise.experiments.data.drawing.drafts import LONGEST_ANSWER, RIVALS
 from sourcewise.experiments.data.drawing.wording import Wording
 from sourcewise.lm.errors import UNUSABLE_REPLY
@@ -111,7 +111,7 @@ def _without_asides(plural: str) -> str:
 
 
 def _as_spelled(relation: str) -> Nouns:
-    role = " ".join(name_words(relation)).removeprefix("has ") or relation
+    role = singular_name(relation).removeprefix("has ")
     return Nouns(said.ANY_SUBJECTS, role, role, "", are_checked=False)
 
 
