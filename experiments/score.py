@@ -21,7 +21,7 @@ from sourcewise.experiments.tracking.datasets import log_dataset
 from sourcewise.experiments.tracking.results import log_results
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.scoring.examples import as_texts
-from sourcewise.scoring.loop import run_example
+from sourcewise.scoring.loop import Outcome, run_example
 from sourcewise.sources.json_records import json_records
 
 CHECK_THE_IDS = "If they were made for another copy of the questions, the other ids may be wrong too."
@@ -67,11 +67,17 @@ def score(
             raise OutageError(str(answers[question_id]["error"]))
         return dspy.Prediction(answer=_values(answers[question_id]))
 
+    def marked(example: dspy.Example) -> Outcome:
+        outcome = run_example(lambda **_: recorded(example.id), example, metrics)
+        if not outcome.error and (given := _values(answers[example.id])) != outcome.answer and isinstance(given, list):
+            outcome.details["rows"] = given
+        return outcome
+
     with TrackedRun("score", name or path.stem, parameters, enabled=track) as tracked:
         run = Run(tracked.run_id, name or path.stem, next(iter(metrics)), parameters, notes, contents=contents.names())
         run.is_tracked = tracked.is_on
         runs.begin(run, digest(run.run_id))
-        runs.record(run, *(run_example(lambda at=each.id, **_: recorded(at), each, metrics) for each in examples))
+        runs.record(run, *map(marked, examples))
         run.notes += [*drawn_notes(examples), *metric_notes(run)]
         runs.finish(run)
         if out:
@@ -82,11 +88,15 @@ def score(
 
 
 def _values(record: dict[str, Any]) -> Any:
-    """`eval --out` writes an answer flat, and keeps its rows among the details."""
+    """`--out` writes an answer flat, and keeps its rows among the details."""
     answer, details = record["answer"], record.get("details")
-    if isinstance(details, dict) and "rows" in details and as_texts(details["rows"]) == answer:
+    if isinstance(details, dict) and "rows" in details and _flat(details["rows"]) == _flat(answer):
         return details["rows"]
     return [] if isinstance(answer, str) and answer.strip().lower() == "not found" else answer
+
+
+def _flat(answer: Any) -> str:
+    return " ".join(as_texts(answer))
 
 
 def _read(path: Path) -> dict[str, dict[str, Any]]:

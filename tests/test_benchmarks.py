@@ -104,6 +104,14 @@ def test_scored_runs_are_written_out_and_compared_with_tracking_on(cli, question
     assert cli("compare", "theirs", "again", "--json").json["difference"] == 0
 
 
+@pytest.mark.parametrize("gold", ["answer\nWho?,a|b", "sql\nWho?,SELECT 'a' UNION SELECT 'b'"])
+@pytest.mark.parametrize("said", [[["a", 2], ["b", 3]], ["a", "b"]])
+def test_a_scored_file_scores_the_same_again(shop, write, predictions, gold, said):
+    data = sourcewise.load_dataset(write("q.csv", f"question,{gold}\n"), source=shop)
+    first = sourcewise.score(predictions({0: said}), data, metric="answer_match", out="marked.jsonl", track=False)
+    assert first.score == sourcewise.score("marked.jsonl", data, metric="answer_match", track=False).score == 1
+
+
 def test_not_found_matches_an_empty_gold_result(shop, write, predictions):
     data = sourcewise.load_dataset(write("q.csv", "question,answer\nWho?,[]\nHow many?,0\n"), source=shop)
     run = sourcewise.score(predictions({0: "Not found", 1: "Not found"}), data, track=False)
