@@ -179,8 +179,8 @@ def check_trainable(questions: QuestionSet, split: str) -> None:
     if split == "train" and split not in questions:
         raise InputError(
             f"{questions.name} has no train split, and compiling on its test questions would spoil them. "
-            "Add training questions, name the column that marks them (--column split=NAME), or divide it with "
-            "--resplit, in `run` or in both `compile` and `eval`."
+            "Add training questions, or name the column that marks them (--column split=NAME; in an experiment file, "
+            "under `columns`). A set with one split can be divided by --resplit, in `run` or both `compile` and `eval`."
         )
 
 
