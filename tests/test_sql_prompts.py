@@ -158,9 +158,10 @@ def test_a_small_model_sees_the_nearest_demonstration_on_its_own_database_whatev
 
 
 @pytest.mark.parametrize(("day", "examples"), [("'2021-03-04'", 2), ("1614816000", 0)])
-def test_worked_examples_total_iso_dates_by_month_and_all_come_with_todays_date(server, database, day, examples):
+@pytest.mark.parametrize("kind", ["DATE", "TEXT"])
+def test_worked_examples_total_iso_dates_by_month_and_all_come_with_todays_date(server, database, kind, day, examples):
     rows = ", ".join(f"({day}, {amount})" for amount in (1, 2, 4))
-    source = database(f"CREATE TABLE sales (day DATE, amount REAL); INSERT INTO sales VALUES {rows};", "days.db")
+    source = database(f"CREATE TABLE sales (day {kind}, amount REAL); INSERT INTO sales VALUES {rows};", "days.db")
     server.script, small = by_stage(WriteSql="SELECT 1"), sourcewise.connect("tiny-1b", base_url=server.url)
     sourcewise.ask(source, "How much?", model=small, settings={"today": "2022-01-02"})
     asked, replies = zip(*server.calls[-1].demos, strict=True)
@@ -170,11 +171,12 @@ def test_worked_examples_total_iso_dates_by_month_and_all_come_with_todays_date(
     assert all("2022-01-02" in each for each in asked)
 
 
-def test_worked_examples_keep_the_ending_of_a_singular_word(server, database):
-    source = database("CREATE TABLE order_status (id INT);", "words.db")
+@pytest.mark.parametrize(("table", "words"), [("order_status", "order status"), ("menus", "menu"), ("kpis", "kpi")])
+def test_worked_examples_name_a_table_in_the_singular(server, database, table, words):
+    source = database(f"CREATE TABLE {table} (id INT);", "words.db")
     server.script = by_stage(WriteSql="SELECT 1")
     sourcewise.ask(source, "How many?", model=sourcewise.connect("tiny-1b", base_url=server.url))
-    assert "How many order status entries" in server.calls[-1].demos[0][0]
+    assert f"How many {words} entries" in server.calls[-1].demos[0][0]
 
 
 def test_a_users_module_gets_only_the_stages_inputs_beside_demonstrations_on_its_own_tables(server, model, shop, write):

@@ -115,7 +115,7 @@ class SqlWriter(Part):
     ) -> dict[str, Any]:
         """Demonstrations on these very tables need no excerpts, nor the question a guess at its tables.
 
-        A small model learns no more from those on other databases than from its worked examples, and is slow to read.
+        A small model is slow to read those on other databases, and they add little to its worked examples.
         A user's module may have several predictors, so it is not handed the demonstrations of one.
         """
         examples, stage = self._examples(source, tables, asked["today"]), stage_in(self.write)

@@ -64,7 +64,7 @@ def _slots(source: Tabular, table: Table, tables: Sequence[Table], values: bool)
     repeating = (each for each in texts if each != name and variety[each] < MOSTLY and len(set(cells[each])) > 1)
     kind = min(repeating, key=variety.__getitem__, default=None)
     amount = next((each for each in reversed(cells) if each.is_number and len(set(cells[each])) > 2), None)
-    days = (each for each in cells if each.type == "date" and _ISO_DAY.match(str(cells[each][0])))
+    days = (each for each in cells if all(_ISO_DAY.match(str(cell)) for cell in cells[each]))
     if dialect == "sqlite" and (day := next(days, None)):
         slots["day"] = named(day.name)
     chosen = {"name": name, "kind": kind, "amount": amount}

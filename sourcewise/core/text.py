@@ -17,6 +17,7 @@ COUNTED_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]{{1,40}}")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PLURAL = re.compile(r"(?<=\w\w)ies$|(?<=ss|ch|sh)es$|(?<=\w\w[^s])s$")
+_SINGULAR = re.compile(r"(?<!men)(?<!sk)(?<![cg]p)us$|sis$|^axis$")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _MARKUP = str.maketrans({"<": "&lt;", "|": "\\|", "[": "\\[", "`": "\\`", "*": "\\*", "\\": "\\\\"})
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
@@ -57,7 +58,7 @@ def name_words(name: str) -> list[str]:
 def singular_name(name: str) -> str:
     """A name as a question words it. Words like "status" and "analysis" are singular already."""
     pairs = zip(spelled_words(name), name_words(name), strict=True)
-    return " ".join(spelled if spelled.endswith(("us", "is")) else singular for spelled, singular in pairs) or name
+    return " ".join(spelled if _SINGULAR.search(spelled) else singular for spelled, singular in pairs) or name
 
 
 def stems(text: str) -> set[str]:
