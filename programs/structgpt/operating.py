@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip, one_line
@@ -12,6 +13,7 @@ from sourcewise.programs.structgpt.operation_grammar import operation_grammar
 from sourcewise.signatures.structgpt import EVERYTHING, REACHED, WriteOperations
 from sourcewise.sources.graph.computing import Computed, compute
 from sourcewise.sources.graph.graph import Step
+from sourcewise.sources.graph.measures import measure_of
 from sourcewise.sources.graph.operations import Operation, OperationError, parse_operations
 from sourcewise.sources.graph.walk import Walk
 
@@ -22,6 +24,7 @@ NODES_SAMPLED = 50
 MOST_ATTRIBUTES = 30
 LONGEST_LABEL = 40
 MOST_ORIGINS_NAMED = 3
+MOST_NAMES_LISTED = 12
 
 
 class Operator(Part):
@@ -69,8 +72,18 @@ def described(start: Computed, examples: dict[Step, str]) -> dict[str, str]:
     sample += [f"… ({len(start.nodes):,})"] * (len(start.nodes) > ENDS_SAMPLED)
     return {
         "reached": REACHED.format(origin=origin, path=walk.path, sample=", ".join(sample)),
-        "attributes": ", ".join(f"{step} ({_short(example)})" for step, example in examples.items()),
+        "attributes": ", ".join(f"{step} ({_shown(start, step, example)})" for step, example in examples.items()),
     }
+
+
+def _shown(start: Computed, step: Step, example: str) -> str:
+    """All of an attribute's names if they are few, since a filter has to spell one; otherwise the example."""
+    if step.backwards or measure_of(example) is not None:
+        return _short(example)
+    graph = start.walk.graph
+    names = dict.fromkeys(Walk(graph, tuple(islice(start.nodes, NODES_SAMPLED))).follow(step).labels())
+    shown = [example] if len(names) > MOST_NAMES_LISTED else list(names or [example])
+    return ", ".join([*map(_short, shown), *"…" * (len(names) > len(shown) or len(start.nodes) > NODES_SAMPLED)])
 
 
 def _short(label: str) -> str:
