@@ -15,7 +15,7 @@ from sourcewise.core.source import Source
 from sourcewise.core.text import clip, fold
 from sourcewise.lm.context import GLOSSARY, QUESTION, STREAMED_ANSWER
 from sourcewise.lm.metering import Meter, metered, warn
-from sourcewise.lm.parts import Part, add_reasoning, spare_tokens, stages_in
+from sourcewise.lm.parts import Part, add_reasoning, holders_of, spare_tokens, stages_in
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.streaming import streaming_the_answer
@@ -124,6 +124,12 @@ class Program(Part, metaclass=_Finishing):
         """Every stage, by its place in a compiled file."""
         paths = {id(stage): path for path, stage in super().named_parameters()}
         return {**{stage.place or paths[id(stage)]: stage for stage in stages_in(self)}, **self.retired}
+
+    def set_stage(self, place: str, module: dspy.Module) -> None:
+        """Put a module in the place of a stage, named as in `stages`."""
+        holders = {each: found for each in self.stages() if (found := list(holders_of(self, each)))}
+        for part, name in look_up(holders, place, "stage"):
+            setattr(part, name, module)
 
     def stages_for(self, kind: str) -> dict[str, Stage]:
         """The stages that a source of this kind can reach."""

@@ -21,6 +21,7 @@ from sourcewise import optimizers
 from sourcewise.core.source import SourceText
 from sourcewise.lm.stage import Stage
 from sourcewise.optimizers.registry import OPTIMIZERS
+from sourcewise.programs.registry import PROGRAMS
 from sourcewise.signatures.documents import AnswerFromText
 from sourcewise.signatures.structgpt import WriteSql
 
@@ -106,6 +107,18 @@ def test_a_stage_reasons_first_and_is_saved_so(server, model, tale, by):
         assert (answer.answer, answer.reasoning, len(answer.evidence)) == ("the lamp broke", "It says so.", 1)
     assert server.calls[0].system.startswith("[#1] Mara left")
     assert server.calls[0].body == server.calls[1].body
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_every_stage_can_be_replaced_by_its_name(name):
+    program = sourcewise.load_program(name)
+    for place, stage in program.stages().items():
+        program.set_stage(place, dspy.ChainOfThought(stage.signature))
+    program.save("p.json")
+    for each in (program, sourcewise.load_program("p.json")):
+        assert all("reasoning" in stage.signature.fields for stage in each.predictors())
+    with pytest.raises(sourcewise.InputError, match="rewrite_question"):
+        program.set_stage("rewrite", dspy.Predict("question -> answer"))
 
 
 def test_reasoning_names_a_stage_that_exists(cli, server, films):

@@ -37,6 +37,15 @@ def stages_in(module: dspy.Module) -> Iterator[Stage]:
                 yield from stages_in(each)
 
 
+def holders_of(part: Part, place: str) -> Iterator[tuple[Part, str]]:
+    """Each part and attribute that holds the stage at this place, or a module in its stead."""
+    for name, value in vars(part).items():
+        if isinstance(value, Part):
+            yield from holders_of(value, place)
+        elif isinstance(value, dspy.Module) and list(stages_in(value)) and stage_in(value).place == place:
+            yield part, name
+
+
 def stage_in(module: dspy.Module) -> Stage:
     """The stage itself, or the one inside the module that a user has put in its place."""
     return min(stages_in(module), key=lambda stage: len(stage.place))
