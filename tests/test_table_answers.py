@@ -102,6 +102,27 @@ def test_labels_finds_a_query_that_reproduces_the_answer(model, games, write, qu
     assert sourcewise.compile("structgpt", data, model=model, track=False).table.sql.write.demos[0]["sql"] == sql
 
 
+@pytest.mark.parametrize(
+    ("question", "answer", "queries"),
+    [
+        ("What were total sales in the South?", "110", ["SELECT SUM(amount) FROM s WHERE region = 'South'"]),
+        (
+            "Which region had the most amount?",
+            "South",
+            ["SELECT region FROM s GROUP BY region ORDER BY SUM(amount) DESC LIMIT 1"],
+        ),
+        ("Which rep had the highest qty?", "Ana", []),
+        ("Which rep had the lowest sales?", "Di", []),
+    ],
+)
+def test_labels_tries_each_measure_and_learns_no_query_that_matches_by_luck(model, write, question, answer, queries):
+    sales = write("s.csv", "region,rep,qty,amount\nSouth,Ana,8,50\nSouth,Ben,3,60\nWest,Cy,8,70\nWest,Di,1,5\n")
+    data = sourcewise.load_dataset(write("train.csv", f"question,answer\n{question},{answer}\n"), source=sales)
+    program = sourcewise.compile("structgpt", data, model=model, track=False)
+    assert [demo["sql"] for demo in program.table.sql.write.demos] == queries
+    assert ("guessed from an answer alone: 1" in str(program.provenance["report"])) == bool(queries)
+
+
 def test_labels_finds_the_columns_and_rows_where_the_answer_lies(server, model, games, write):
     data = sourcewise.load_dataset(
         write("train.csv", "question,answer\nWhich country is London in?,UK\n"), source=games

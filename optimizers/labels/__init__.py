@@ -43,6 +43,7 @@ class Labels(Optimizer):
         super().__init__(*arguments, **options)
         self.labelled = 0
         self.without_a_query: list[str] = []
+        self.guessed = 0
 
     def compile(self, student: dspy.Module, *, trainset: Sequence[dspy.Example], **_: Any) -> dspy.Module:
         program = student.deepcopy()
@@ -53,6 +54,7 @@ class Labels(Optimizer):
             if not needs_a_plan(sources) and (hasattr(sources[0], "members") or not example.get("plan")):
                 by_kind[case_of(example).source.kind].append(case_of(example))
         label_planners(program, trainset)
+        guessed: set[str] = set()
         self.labelled, self.without_a_query = sum(bool(example.get("plan")) for example in trainset), []
         for kind, cases in by_kind.items():
             for reader in readers_of(program, kind):
@@ -60,6 +62,8 @@ class Labels(Optimizer):
                 self.labelled += labelled
                 if kind in ("table", "database"):
                     taught = {demo["question"] for found in demos.values() for demo in found}
+                    queried = {demo["question"] for found in demos.values() for demo in found if "sql" in demo}
+                    guessed |= queried & {case.question for case in cases if not case.sql}
                     self.without_a_query += [
                         case.question
                         for case in cases
@@ -67,6 +71,7 @@ class Labels(Optimizer):
                     ]
                 for path, found in demos.items():
                     add_to_pool(stage_in(attrgetter(path)(reader)), found)
+        self.guessed = len(guessed)
         self.summary = self._summary(trainset)
         return program
 
@@ -82,6 +87,8 @@ class Labels(Optimizer):
         said = f"{min(self.labelled, len(trainset)):,} of {len(trainset):,} training answers {how}"
         if missed := [repr(clip(each, 80)) for each in list(dict.fromkeys(self.without_a_query))[:MISSES_NAMED]]:
             said += f". A `sql` column would teach the rest, such as {', '.join(missed)}"
+        if self.guessed:
+            said += f". Queries guessed from an answer alone: {self.guessed:,}; check them in the compiled file"
         return said
 
 

@@ -6,7 +6,9 @@ use the values that the question mentions.
 
 import re
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 from sourcewise.core.text import stems
@@ -15,6 +17,7 @@ from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.values import mentioned_values
 
 MOST_COLUMNS_TRIED = 12
+MOST_MEASURES_GUESSED = 5
 _CUES = {
     "count": r"how many|number of|total|count|how often",
     "sum": r"total|sum|combined|altogether|how many|how much",
@@ -60,12 +63,29 @@ class Drafts:
         self.columns = list(spelled.values())
         self.named = [spelled[column] for column in ranked if asked & stems(column.name)]
         self.numeric = [spelled[column] for column in ranked if column.is_number]
-        self.measures = [name for name in self.numeric if name in self.named] or self.numeric[:1]
-        self.orderable = [*self.measures, *(spelled[column] for column in ranked if column.type == "date")]
+        self.measures = [name for name in self.numeric if name in self.named]
+        self.dates = [spelled[column] for column in ranked if column.type == "date"]
         self.values = self._value_tests()
-        self.tests = [*self.values, *self._number_tests()]
 
-    def queries(self) -> Iterator[str]:
+    def readings(self) -> Iterator[Iterator[str]]:
+        """The queries for the measures that the question names; or, if it names none, for each in turn."""
+        guesses = [] if self.measures else self.numeric[:MOST_MEASURES_GUESSED]
+        for name in guesses:
+            guessed = copy(self)
+            guessed.measures = [name]
+            yield guessed._queries()
+        if not guesses:
+            yield self._queries()
+
+    @property
+    def orderable(self) -> list[str]:
+        return [*self.measures, *self.dates]
+
+    @cached_property
+    def tests(self) -> list[_Test]:
+        return [*self.values, *self._number_tests()]
+
+    def _queries(self) -> Iterator[str]:
         yield from self._about_two_rows()
         yield from self._about_neighbours()
         pairs = [(a, b) for a, b in combinations(self.tests, 2) if a.value != b.value and a.column != b.column]
@@ -103,6 +123,13 @@ class Drafts:
                 )
         if "high" in self.cues:
             yield from (f"SELECT {name} {rows} GROUP BY {name} ORDER BY COUNT(*) DESC LIMIT 1" for name in columns)
+        for cue, direction in (("high", " DESC"), ("low", "")):
+            if cue in self.cues and not self.wants_number:
+                yield from (
+                    f"SELECT {name} {rows} GROUP BY {name} ORDER BY SUM({key}){direction} LIMIT 1"
+                    for key in self.measures
+                    for name in columns
+                )
 
     def _about_two_rows(self) -> Iterator[str]:
         for a, b in combinations(self.tests, 2):

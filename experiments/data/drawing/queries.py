@@ -30,8 +30,9 @@ from sourcewise.programs.structgpt.worked_examples import (
 )
 from sourcewise.scoring.examples import as_texts
 from sourcewise.signatures.sql_drafts import A_NOTE, DRAFTS, SIDES
+from sourcewise.sources.sql.checks import is_tied
 from sourcewise.sources.sql.guard import QueryError
-from sourcewise.sources.sql.parsing import names_used, parse
+from sourcewise.sources.sql.parsing import names_used
 from sourcewise.sources.sql.schema import Column, Table, quoted, text_literal, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
 
@@ -202,21 +203,9 @@ def _answers(source: Tabular, sql: str) -> list[str]:
         answers = as_texts(list(dict.fromkeys(map(tuple, rows))))
         is_whole = all(cell is not None for row in rows for cell in row) and answers != ["0"]
         is_short = len(rows) <= MOST_ANSWERS and is_a_short_answer(answers)
-        if is_whole and is_short and not _is_tied(source, sql, len(rows)):
+        if is_whole and is_short and not is_tied(source, sql, len(rows)):
             return answers
     return []
-
-
-def _is_tied(source: Tabular, sql: str, count: int) -> bool:
-    """Whether a tie decides which rows a limit keeps, or the order of a sorted list."""
-    tree: Any = parse(source, sql)
-    if not (tree and tree.args.get("order")):
-        return False
-    ranked = tree.select(tree.args["order"].expressions[0].this.copy(), append=False).limit(count + 1)
-    keys = [key for (key,) in source.guard.run(ranked.sql(source.guard.dialect)).rows]
-    is_mixed = len({isinstance(key, str) for key in keys}) > 1  # SQLite ranks "n/a" above any number
-    is_open = (len(keys) <= count or keys[-1] == keys[-2]) if tree.args.get("limit") else len(set(keys)) < count
-    return is_open or is_mixed or None in keys
 
 
 def _spells_all(values: list[str], question: str) -> bool:

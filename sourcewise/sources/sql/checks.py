@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from sqlglot import exp
 
@@ -32,6 +33,18 @@ def notes_about(source: Tabular, sql: str, result: Result) -> list[str]:
     """What may explain an empty result, but is too common in real data to warn of: values stored with padding."""
     tree = parse(source, sql)
     return [said for said, is_padding in _near_misses(source, tree, result) if is_padding] if tree else []
+
+
+def is_tied(source: Tabular, sql: str, count: int) -> bool:
+    """Whether a tie decides which rows a limit keeps, or the order of a sorted list."""
+    tree: Any = parse(source, sql)
+    if not (tree and tree.args.get("order")):
+        return False
+    ranked = tree.select(tree.args["order"].expressions[0].this.copy(), append=False).limit(count + 1)
+    keys = [key for (key,) in source.guard.run(ranked.sql(source.guard.dialect)).rows]
+    is_mixed = len({isinstance(key, str) for key in keys}) > 1  # SQLite ranks "n/a" above any number
+    is_open = (len(keys) <= count or keys[-1] == keys[-2]) if tree.args.get("limit") else len(set(keys)) < count
+    return is_open or is_mixed or None in keys
 
 
 def _near_misses(source: Tabular, tree: exp.Query, result: Result) -> Iterator[tuple[str, bool]]:
