@@ -252,9 +252,17 @@ def test_two_dates_in_one_year_count_once(server, model, write):
     assert sourcewise.ask(films, "What of Mann?", model=model).values == [[1981, 1], [1995, 1]]
 
 
-@pytest.mark.parametrize(("yards", "shown"), [(2, "yard (Yard 0, Yard 1)"), (13, "yard (Yard 0, …)")])
+@pytest.mark.parametrize(("yards", "shown"), [(2, 'yard ("Yard 0", "Yard 1")'), (13, "yard (Yard 0, …)")])
 def test_the_model_sees_the_names_that_a_filter_may_use_if_they_are_few(server, model, write, yards, shown):
     ships = (f"Ship {at}|owner|Acme\nShip {at}|yard|Yard {at % yards}\nShip {at}|tons|{at}\n" for at in range(14))
     server.script = by_stage(SelectPath={"path": "~owner", "then": "filter"}, WriteOperations="count")
     sourcewise.ask(write("ships.txt", "".join(ships)), "What of Acme?", model=model)
     assert f"Attributes: owner (Acme), tons (0), {shown}" in server.calls[-1].question
+
+
+def test_lists_of_names_never_crowd_the_window(server, write):
+    facts = [f"Ship {at}|part_{part}|{f'{at}x{part}q' * 8}" for at in range(12) for part in range(29)]
+    graph = write("ships.txt", "\n".join([*facts, *(f"Ship {at}|owner|Acme" for at in range(12))]))
+    server.script = by_stage(SelectPath={"path": "~owner", "then": "count"}, WriteOperations="count")
+    model = sourcewise.connect("scripted", base_url=server.url, context_window=4096)
+    assert sourcewise.ask(graph, "How many has Acme?", model=model, settings={"max_hops": 1}).values == [12]

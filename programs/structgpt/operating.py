@@ -25,6 +25,7 @@ MOST_ATTRIBUTES = 30
 LONGEST_LABEL = 40
 MOST_ORIGINS_NAMED = 3
 MOST_NAMES_LISTED = 12
+MOST_CHARACTERS_LISTED = 400
 
 
 class Operator(Part):
@@ -72,18 +73,25 @@ def described(start: Computed, examples: dict[Step, str]) -> dict[str, str]:
     sample += [f"… ({len(start.nodes):,})"] * (len(start.nodes) > ENDS_SAMPLED)
     return {
         "reached": REACHED.format(origin=origin, path=walk.path, sample=", ".join(sample)),
-        "attributes": ", ".join(f"{step} ({_shown(start, step, example)})" for step, example in examples.items()),
+        "attributes": ", ".join(f"{step} ({shown})" for step, shown in _shown(start, examples).items()),
     }
 
 
-def _shown(start: Computed, step: Step, example: str) -> str:
-    """All of an attribute's names if they are few, since a filter has to spell one; otherwise the example."""
-    if step.backwards or measure_of(example) is not None:
-        return _short(example)
-    graph = start.walk.graph
-    names = dict.fromkeys(Walk(graph, tuple(islice(start.nodes, NODES_SAMPLED))).follow(step).labels())
-    shown = [example] if len(names) > MOST_NAMES_LISTED else list(names or [example])
-    return ", ".join([*map(_short, shown), *"…" * (len(names) > len(shown) or len(start.nodes) > NODES_SAMPLED)])
+def _shown(start: Computed, examples: dict[Step, str]) -> dict[Step, str]:
+    """An example of each attribute; or, since a filter has to spell one, all its names, shortest lists first."""
+    sampled = Walk(start.walk.graph, tuple(islice(start.nodes, NODES_SAMPLED)))
+    shown, lists = {step: _short(example) for step, example in examples.items()}, {}
+    for step, example in examples.items():
+        if not step.backwards and measure_of(example) is None and (names := sampled.follow(step).labels())[1:]:
+            shown[step] += ", …"
+            if len(names) <= MOST_NAMES_LISTED:
+                more = ", …" * (len(start.nodes) > NODES_SAMPLED)
+                lists[step] = ", ".join(f'"{_short(name)}"' for name in names) + more
+    room = MOST_CHARACTERS_LISTED
+    for step in sorted(lists, key=lambda step: len(lists[step])):
+        if (room := room - len(lists[step])) >= 0:
+            shown[step] = lists[step]
+    return shown
 
 
 def _short(label: str) -> str:
