@@ -127,6 +127,10 @@ class Program(Part, metaclass=_Finishing):
 
     def set_stage(self, place: str, module: dspy.Module) -> None:
         """Put a module in the place of a stage, named as in `stages`."""
+        if not isinstance(module, dspy.Module):
+            raise InputError(
+                f"A stage is replaced by a module, such as dspy.ChainOfThought(signature), not {module!r}."
+            )
         holders = {each: found for each in self.stages() if (found := list(holders_of(self, each)))}
         for part, name in look_up(holders, place, "stage"):
             setattr(part, name, module)

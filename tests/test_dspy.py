@@ -119,6 +119,8 @@ def test_every_stage_can_be_replaced_by_its_name(name):
         assert all("reasoning" in stage.signature.fields for stage in each.predictors())
     with pytest.raises(sourcewise.InputError, match="rewrite_question"):
         program.set_stage("rewrite", dspy.Predict("question -> answer"))
+    with pytest.raises(sourcewise.InputError, match="by a module"):
+        program.set_stage("rewrite_question", dspy.ChainOfThought)
 
 
 def test_reasoning_names_a_stage_that_exists(cli, server, films):
@@ -229,7 +231,7 @@ def test_labels_name_the_questions_on_a_table_that_teach_nothing(write):
     trainset = [dspy.Example(source=table, question=q, answer=[a]) for q, a in asked.items()]
     claim = dspy.Example(source=table, question="There are three entries.", answer=["true"], choices=["true", "false"])
     labels.compile(student, trainset=[*trainset, claim])
-    assert labels.summary.endswith("such as 'What is the revenue for East?'")
+    assert "such as 'What is the revenue for East?'. " in labels.summary
 
 
 def test_one_stages_own_model_stays_its_own(server, model, shop):
