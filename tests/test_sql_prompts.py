@@ -171,7 +171,9 @@ def test_worked_examples_total_iso_dates_by_month_and_all_come_with_todays_date(
     assert all("2022-01-02" in each for each in asked)
 
 
-@pytest.mark.parametrize(("table", "words"), [("order_status", "order status"), ("menus", "menu"), ("kpis", "kpi")])
+@pytest.mark.parametrize(
+    ("table", "words"), [("order_status", "order status"), ("menus", "menu"), ("kpis", "kpi"), ("iris", "iris")]
+)
 def test_worked_examples_name_a_table_in_the_singular(server, database, table, words):
     source = database(f"CREATE TABLE {table} (id INT);", "words.db")
     server.script = by_stage(WriteSql="SELECT 1")

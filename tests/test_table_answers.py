@@ -123,6 +123,16 @@ def test_labels_tries_each_measure_and_learns_no_query_that_matches_by_luck(mode
     assert ("guessed from an answer alone: 1" in str(program.provenance["report"])) == bool(queries)
 
 
+@pytest.mark.parametrize(
+    ("table", "queries"),
+    [("rep,amount\nAna,60\nDi,\n", 1), ("rep,age,amount\nAna,60,70\nBen,30,70\nCy,20,60\n", 0)],
+)
+def test_an_empty_runner_up_is_no_tie_but_a_tied_measure_is_a_rival(model, write, table, queries):
+    labelled = write("train.csv", "question,answer\nWhich rep had the highest sales?,Ana\n")
+    program = sourcewise.compile("structgpt", labelled, source=write("s.csv", table), model=model, track=False)
+    assert len(program.table.sql.write.demos) == queries
+
+
 def test_labels_finds_the_columns_and_rows_where_the_answer_lies(server, model, games, write):
     data = sourcewise.load_dataset(
         write("train.csv", "question,answer\nWhich country is London in?,UK\n"), source=games

@@ -128,7 +128,8 @@ class Drafts:
                 yield from (
                     f"SELECT {name} {rows} GROUP BY {name} ORDER BY SUM({key}){direction} LIMIT 1"
                     for key in self.measures
-                    for name in columns
+                    for name in self.named
+                    if name in columns and name != key
                 )
 
     def _about_two_rows(self) -> Iterator[str]:

@@ -32,6 +32,6 @@ def find_query(source: Tabular, question: str, answers: list[str]) -> str | None
         firsts = (next(filter(reproduces, islice(each, MOST_QUERIES_TRIED)), None) for each in readings)
         if found := set(filter(None, firsts)):
             with suppress(QueryError):
-                sure = [sql for sql in found if not is_tied(source, sql, 1)]
-                return sure[0] if len(sure) == 1 else None
+                sql = found.pop()
+                return None if found or is_tied(source, sql, 1) else sql
     return None

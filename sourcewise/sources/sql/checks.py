@@ -42,9 +42,9 @@ def is_tied(source: Tabular, sql: str, count: int) -> bool:
         return False
     ranked = tree.select(tree.args["order"].expressions[0].this.copy(), append=False).limit(count + 1)
     keys = [key for (key,) in source.guard.run(ranked.sql(source.guard.dialect)).rows]
-    is_mixed = len({isinstance(key, str) for key in keys}) > 1  # SQLite ranks "n/a" above any number
+    is_mixed = len({isinstance(key, str) for key in keys if key is not None}) > 1  # SQLite ranks "n/a" above any number
     is_open = (len(keys) <= count or keys[-1] == keys[-2]) if tree.args.get("limit") else len(set(keys)) < count
-    return is_open or is_mixed or None in keys
+    return is_open or is_mixed or None in keys[:count]
 
 
 def _near_misses(source: Tabular, tree: exp.Query, result: Result) -> Iterator[tuple[str, bool]]:
