@@ -86,6 +86,8 @@ def evaluate(
     metrics = choose_metrics(metric, questions, examples, rater, rate=bool(teacher))
     sources = SourceContents(examples)
     parameters = describe(module, questions, sources, lm, split=split, seed=seed)
+    if "seed" in (provenance := getattr(module, "provenance", {})):
+        parameters["compile_seed"] = provenance["seed"]
     if metrics.keys() & RATED:
         parameters["rater"] = rater.model
     state = json.dumps(module.dump_state(), default=str) if is_foreign else program_json(module)

@@ -55,6 +55,8 @@ def test_an_experiment_always_has_zero_shot_and_a_baseline(cli, experiment, serv
     assert (tmp_path / "trial-results" / "results.md").read_text() in result.out
     assert "structgpt was not compiled with mine" in result.out
     assert sourcewise.load_program(tmp_path / "trial-results" / "structgpt-labels-seed1.json").provenance["seed"] == 1
+    seeds = cli("compare", "structgpt-labels-seed0", "structgpt-labels-seed1", "--json").json
+    assert [seeds[side]["parameters"]["compile_seed"] for side in "ab"] == [0, 1]
     worse = ["compare", "structgpt-labels-seed0", "direct-zero-shot"]
     assert [cli(*worse, *flag).status for flag in ([], ["--fail-on-worse"])] == [0, 1]
 
