@@ -164,6 +164,32 @@ def test_a_module_of_the_users_takes_a_stages_place_and_loads_into_it(server, mo
     assert (len(server.calls[1].demos), server.calls[1].question[-11:]) == (1, "Count them.")
 
 
+def test_a_users_other_predictors_learn_demonstrations_without_the_source(server, model, shop, write):
+    class WithAHint(dspy.Module):
+        def __init__(self):
+            self.plan = dspy.Predict("database, question -> hint")
+            self.write = dspy.Predict(WriteSql.append("hint", dspy.InputField(), str))
+
+        def forward(self, **inputs):
+            hint = self.plan(database=inputs["database"], question=inputs["question"]).hint
+            return self.write(hint=hint, **inputs)
+
+    def built():
+        program = sourcewise.load_program("structgpt")
+        program.set_stage("database.write", WithAHint())
+        program.stages()["database.write"].shows += ("hint",)
+        return program
+
+    server.script = in_turn("Count them.", COUNT, "Count again.", COUNT)
+    labelled = write("train.csv", "question,answer\nHow many?,3\n")
+    sourcewise.compile(built(), labelled, source=shop, optimizer="bootstrap", model=model, out="p.json", track=False)
+    (loaded := built()).load("p.json")
+    sourcewise.ask(shop, "How many now?", program=loaded, model=model)
+    planning, writing = server.calls[-2:]
+    assert planning.demos == [("Question: How many?", "Count them.")]
+    assert "Hint: Count them." in writing.demos[0][0]
+
+
 def test_a_compiled_file_cannot_name_code_to_run(structgpt, tmp_path):
     stage = structgpt.database.write
     stage.signature = stage.signature.append("verdict", dspy.OutputField(), Verdict)

@@ -84,7 +84,11 @@ def _in_place_of(old: Stage, module: dspy.Module) -> dspy.Module:
     def convert(predictor: dspy.Predict) -> Stage:
         if predictor is main:
             return _as_stage(old, predictor, wrapper)
-        other = Stage(predictor.signature, f"{old.place}.{names[id(predictor)]}", reply_tokens=old.reply_tokens)
+        # Any other input may be given the source, which has to stay out of demonstrations.
+        shows = ("question",) if "question" in predictor.signature.input_fields else ()
+        place = f"{old.place}.{names[id(predictor)]}"
+        other = Stage(predictor.signature, place, shows=shows, reply_tokens=old.reply_tokens)
+        other.demos = list(predictor.demos)
         other.config, other.lm, other.wrapper = predictor.config, predictor.lm or old.lm, wrapper
         return other
 
