@@ -176,6 +176,17 @@ def test_labels_find_the_operations_behind_an_answer(model, write):
     assert {demo["operations"] for demo in demos} == {"keep built < 1900", "sum tons"}
 
 
+def test_labels_find_a_filter_on_a_lower_case_name(model, write):
+    states = {"Argo": "active", "Nina": "active", "Pinta": "sunk", "Vasa": "sunk"}
+    graph = write("f.txt", FLEET + "".join(f"{ship}|status|{state}\n" for ship, state in states.items()))
+    rows = "question,answer\nWhich ships of Acme are active?,Argo|Nina\nHow many active ships has Acme?,2\n"
+    stages = sourcewise.compile("structgpt", write("train.csv", rows), source=graph, model=model, track=False).stages()
+    taught = {(demo["path"], demo["then"]) for demo in stages["graph.select_path"].demos}
+    assert taught == {("~owner", "filter"), ("~owner", "count")}
+    operations = {demo["operations"] for demo in stages["graph.operations"].demos}
+    assert operations == {'keep status = "active"', 'keep status = "active" | count'}
+
+
 names = st.text('ab |<"\\(.é', min_size=1, max_size=8).filter(lambda name: name == name.strip(" |.") and name[0] != '"')
 
 

@@ -18,7 +18,7 @@ from sourcewise.signatures.structgpt import NONE
 from sourcewise.sources.graph.computing import Computed
 from sourcewise.sources.graph.constraints import Kept, conditions
 from sourcewise.sources.graph.graph import Graph
-from sourcewise.sources.graph.linking import Link, link
+from sourcewise.sources.graph.linking import Link, link, plain_names
 from sourcewise.sources.graph.operations import Operation, written
 from sourcewise.sources.graph.sets import is_a_type, whole_sets
 from sourcewise.sources.graph.walk import Walk
@@ -96,10 +96,11 @@ def ways_to(
     if overlap == 1:
         return walks, {}
     operated, operations = dict[str, Walk](), dict[str, list[Operation]]()
+    plain = plain_names(graph, entity)
     for walk in islice(Walk(graph, entity.nodes).onward(min(max_hops, 2)), MOST_WALKS_OPERATED_ON):
         if operated and len(walk.hops) > len(next(iter(operated.values())).hops):
             break
-        if found := next(operations_for(walk, entity.unused, answers), None):
+        if found := next(operations_for(walk, entity.unused, answers, plain), None):
             operated[walk.path], operations[walk.path] = _without_nodes(walk), found
     return (operated, operations) if operated else (walks, {})
 

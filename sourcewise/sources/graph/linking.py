@@ -90,6 +90,13 @@ def other_link(graph: Graph, first: Link) -> Link | None:
     return replace(other, question=question, unused=(first.mention,)) if other and other.is_sure else None
 
 
+def plain_names(graph: Graph, entity: Link) -> list[str]:
+    """The question's lower-case words that name a node, as "active" may. Most are only everyday words."""
+    question = entity.masked
+    mentions = (each for each in _mentions(graph, question) if not _is_filler(question, each))
+    return list(dict.fromkeys(text for each in mentions if (text := _text(question, each)).islower()))
+
+
 def nodes_named(graph: Graph, name: str) -> tuple[int, ...]:
     """The nodes with this name, or else with the one most like it."""
     names = graph.index.named([fold(name) or name]) or near_names(graph.index, fold(name))
