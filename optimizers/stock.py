@@ -18,9 +18,11 @@ def run_stock(optimizer: Any, program: Program, job: Job) -> tuple[Program, str]
     )
     known = {name for place in program.stages() for name in place.split(".")}
     focused = program.deepcopy() if program.in_focus else program.focus(*(names & known))
-    takes_valset = job.valset and "valset" in inspect.signature(optimizer.compile).parameters
+    # MIPROv2's program-aware proposer would put all our source code in each prompt.
+    options = {"program_aware_proposer": False, **({"valset": job.valset} if job.valset else {})}
+    taken = {name: options[name] for name in options.keys() & inspect.signature(optimizer.compile).parameters.keys()}
     with ALLOWANCES.set_to(()):
-        compiled = optimizer.compile(focused, trainset=job.trainset, **({"valset": job.valset} if takes_valset else {}))
+        compiled = optimizer.compile(focused, trainset=job.trainset, **taken)
     if not isinstance(compiled, Program):
         raise InputError(
             f"{type(optimizer).__name__} gave a {type(compiled).__name__}, which no compiled file can hold."

@@ -167,17 +167,18 @@ def test_a_module_of_the_users_takes_a_stages_place_and_loads_into_it(server, mo
 def test_a_users_other_predictors_learn_demonstrations_without_the_source(server, model, shop, write):
     class WithAHint(dspy.Module):
         def __init__(self):
-            self.plan = dspy.Predict("database, question -> hint")
+            self.plan = dspy.Predict("database, question, mood -> hint")
             self.write = dspy.Predict(WriteSql.append("hint", dspy.InputField(), str))
 
         def forward(self, **inputs):
-            hint = self.plan(database=inputs["database"], question=inputs["question"]).hint
+            hint = self.plan(database=inputs["database"], question=inputs["question"], mood="calm").hint
             return self.write(hint=hint, **inputs)
 
     def built():
         program = sourcewise.load_program("structgpt")
         program.set_stage("database.write", WithAHint())
         program.stages()["database.write"].shows += ("hint",)
+        program.stages()["database.write.plan"].shows += ("mood",)
         return program
 
     server.script = in_turn("Count them.", COUNT, "Count again.", COUNT)
@@ -186,7 +187,7 @@ def test_a_users_other_predictors_learn_demonstrations_without_the_source(server
     (loaded := built()).load("p.json")
     sourcewise.ask(shop, "How many now?", program=loaded, model=model)
     planning, writing = server.calls[-2:]
-    assert planning.demos == [("Question: How many?", "Count them.")]
+    assert planning.demos == [("Question: How many?\nMood: calm", "Count them.")]
     assert "Hint: Count them." in writing.demos[0][0]
 
 
@@ -341,6 +342,19 @@ def test_compile_takes_one_of_dspys_optimizers(server, model, shop_questions, sh
     assert [reply for _, reply in server.calls[-1].demos] == [f"Sql: {COUNT}"] * 2
     with pytest.raises(sourcewise.InputError, match="an object such as"):
         sourcewise.compile("structgpt", shop_questions, optimizer=dspy.BootstrapFewShot, model=model)
+
+
+def test_stock_mipro_is_not_shown_our_source_code(server, model, shop_questions):
+    server.script = in_turn(COUNT)
+
+    class Proposing(dspy.MIPROv2):
+        def compile(self, student, *, trainset, valset=None, program_aware_proposer=True):
+            self.was_aware = program_aware_proposer
+            return student
+
+    optimizer = Proposing(is_three, prompt_model=model, task_model=model)
+    sourcewise.compile("structgpt", shop_questions, optimizer=optimizer, model=model, track=False)
+    assert optimizer.was_aware is False
 
 
 def test_our_optimizers_are_teleprompters(server, structgpt, shop_questions):

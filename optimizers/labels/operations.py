@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
 
 from sourcewise.programs.base import in_words
 from sourcewise.programs.structgpt.operating import attributes_of
@@ -25,23 +24,15 @@ _AIMS = {
 }
 
 
-def operations_for(
-    walk: Walk, names: Sequence[str], answers: list[str], plain: Sequence[str] = ()
-) -> Iterator[list[Operation]]:
-    """Those that give the answers and use `names`, the question's other names and numbers; the simplest first.
-
-    `plain` are words that may be names. One is used only in a filter that leaves some of the ends out.
-    """
+def operations_for(walk: Walk, names: Sequence[str], answers: list[str]) -> Iterator[list[Operation]]:
+    """Those that give the answers and use `names`, the question's other names and numbers; the simplest first."""
     if not 0 < len(walk.nodes) <= MOST_NODES_SEARCHED:
         return
     start = Computed.of(walk)
     labels = dict[Step | None, str]([(None, walk.labels()[0]), *attributes_of(start).items()])
     ordered = [step for step, label in labels.items() if measure_of(label) is not None]
     others = [step for step in labels if step and step not in ordered]
-    tests = (Operation("keep", step, False, "=", word) for word in plain for step in others)
-    filters = [test for test in tests if 0 < len(compute(start, [test]).nodes) < len(start.nodes)]
-    filtered = ([test, *ending] for ending in ([], *_endings(ordered)) for test in filters)
-    for operations in chain(filtered, _candidates(ordered, others, names)):
+    for operations in _candidates(ordered, others, names):
         with suppress(OperationError):
             found = compute(start, operations)
             # Testing nothing gives "no" and 0 for any path.
@@ -56,12 +47,8 @@ def aim_of(operations: Sequence[Operation]) -> str:
     return next((aim for aim, own in _AIMS.items() if verbs.intersection(own)), "filter" if verbs else "look up")
 
 
-def _endings(ordered: list[Step | None]) -> list[list[Operation]]:
-    return [[Operation("count")], *([Operation(verb, step)] for verb in (*RANKING, *TOTALS) for step in ordered)]
-
-
 def _candidates(ordered: list[Step | None], others: list[Step], names: Sequence[str]) -> Iterator[list[Operation]]:
-    endings = _endings(ordered)
+    endings = [[Operation("count")], *([Operation(verb, step)] for verb in (*RANKING, *TOTALS) for step in ordered)]
     if not names:
         yield from endings
         yield from ([Operation("commonest", step)] for step in others)

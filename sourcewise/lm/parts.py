@@ -85,7 +85,8 @@ def _in_place_of(old: Stage, module: dspy.Module) -> dspy.Module:
         if predictor is main:
             return _as_stage(old, predictor, wrapper)
         # Any other input may be given the source, which has to stay out of demonstrations.
-        shows = ("question",) if "question" in predictor.signature.input_fields else ()
+        question = ("question",) if "question" in predictor.signature.input_fields else ()
+        shows = getattr(predictor, "shows", question)
         place = f"{old.place}.{names[id(predictor)]}"
         other = Stage(predictor.signature, place, shows=shows, reply_tokens=old.reply_tokens)
         other.demos = list(predictor.demos)
