@@ -133,6 +133,14 @@ def test_an_empty_runner_up_is_no_tie_but_a_tied_measure_is_a_rival(model, write
     assert len(program.table.sql.write.demos) == queries
 
 
+@pytest.mark.parametrize("question", ["Which rep had the highest total amount?", "Who had the highest total amount?"])
+def test_a_total_is_ranked_by_its_sum_though_dates_counts_and_rows_agree(model, write, question):
+    sales = write("s.csv", "rep,day,amount\nBen,2024-01-01,5\nAna,2024-01-02,7\nAna,2024-01-03,9\n")
+    labelled = write("train.csv", f"question,answer\n{question},Ana\n")
+    (demo,) = sourcewise.compile("structgpt", labelled, source=sales, model=model, track=False).table.sql.write.demos
+    assert demo["sql"] == "SELECT rep FROM s GROUP BY rep ORDER BY SUM(amount) DESC LIMIT 1"
+
+
 def test_labels_finds_the_columns_and_rows_where_the_answer_lies(server, model, games, write):
     data = sourcewise.load_dataset(
         write("train.csv", "question,answer\nWhich country is London in?,UK\n"), source=games

@@ -21,6 +21,8 @@ MOST_MEASURES_GUESSED = 5
 _CUES = {
     "count": r"how many|number of|total|count|how often",
     "sum": r"total|sum|combined|altogether|how many|how much",
+    "total": r"total|sum|combined|altogether|overall",
+    "time": r"latest|last|newest|earliest|first|oldest|youngest|recent\w*",
     "avg": r"average|mean",
     "high": r"most|highest|largest|biggest|greatest|longest|tallest|top|max\w*|latest|last|newest|best"
     r"|more|higher|larger|longer",
@@ -64,7 +66,8 @@ class Drafts:
         self.named = [spelled[column] for column in ranked if asked & stems(column.name)]
         self.numeric = [spelled[column] for column in ranked if column.is_number]
         self.measures = [name for name in self.numeric if name in self.named]
-        self.dates = [spelled[column] for column in ranked if column.type == "date"]
+        dates = [spelled[column] for column in ranked if column.type == "date"]
+        self.dates = [name for name in dates if name in self.named or "time" in self.cues]
         self.values = self._value_tests()
 
     def readings(self) -> Iterator[Iterator[str]]:
@@ -116,21 +119,20 @@ class Drafts:
                 yield from (f"SELECT {name} {rows}{direction} LIMIT 1" for name in columns)
         for cue, direction in (("high", " DESC"), ("low", "")):
             if cue in self.cues:
-                yield from (
-                    f"SELECT {name} {rows} ORDER BY {key}{direction} LIMIT 1"
-                    for key in self.orderable
-                    for name in columns
-                )
-        if "high" in self.cues:
-            yield from (f"SELECT {name} {rows} GROUP BY {name} ORDER BY COUNT(*) DESC LIMIT 1" for name in columns)
-        for cue, direction in (("high", " DESC"), ("low", "")):
-            if cue in self.cues and not self.wants_number:
-                yield from (
-                    f"SELECT {name} {rows} GROUP BY {name} ORDER BY SUM({key}){direction} LIMIT 1"
-                    for key in self.measures
-                    for name in self.named
-                    if name in columns and name != key
-                )
+                ranks = self._ranks(columns, counted=cue == "high")
+                yield from (f"SELECT {name} {rows} {order}{direction} LIMIT 1" for name, order in ranks)
+
+    def _ranks(self, columns: list[str], *, counted: bool) -> list[tuple[str, str]]:
+        """Columns with ways to rank them. Among few names any way may win by chance, so the wording sets the order."""
+        by_row = [(name, f"ORDER BY {key}") for key in self.orderable for name in columns]
+        by_count = [(name, f"GROUP BY {name} ORDER BY COUNT(*)") for name in columns if counted]
+        texts = [name for name in columns if name not in self.numeric and not self.wants_number]
+        groups = [name for name in texts if name in self.named] or (texts if "total" in self.cues else [])
+        by_sum = [(name, f"GROUP BY {name} ORDER BY SUM({key})") for key in self.measures for name in groups]
+        if not set(self.measures) & set(self.named):
+            return [*by_row, *by_count, *by_sum]
+        is_totalled = "total" in self.cues and not any("total" in name.lower() for name in self.named)
+        return by_sum if is_totalled and by_sum else [*by_row, *by_sum, *by_count]
 
     def _about_two_rows(self) -> Iterator[str]:
         for a, b in combinations(self.tests, 2):
