@@ -170,7 +170,8 @@ def test_the_path_settles_which_namesake_is_meant(server, model, write):
 def test_labels_find_the_operations_behind_an_answer(model, write):
     rows = ["Which ships of Acme were built before 1900?,Argo", "What do the ships of Acme weigh?,1380"]
     data = sourcewise.load_dataset(
-        write("train.csv", "\n".join(["question,answer", *rows])), source=write("f.txt", FLEET)
+        write("train.csv", "\n".join(["question,answer", *rows])),
+        source=write("f.txt", FLEET + "Argo|tag|ships\nVasa|tag|ships\n"),
     )
     demos = sourcewise.compile("structgpt", data, model=model, track=False).stages()["graph.operations"].demos
     assert {demo["operations"] for demo in demos} == {"keep built < 1900", "sum tons"}
@@ -269,6 +270,13 @@ def test_the_model_sees_the_names_that_a_filter_may_use_if_they_are_few(server, 
     server.script = by_stage(SelectPath={"path": "~owner", "then": "filter"}, WriteOperations="count")
     sourcewise.ask(write("ships.txt", "".join(ships)), "What of Acme?", model=model)
     assert f"Attributes: owner (Acme), tons (0), {shown}" in server.calls[-1].question
+
+
+def test_a_name_from_a_sample_of_the_ends_is_not_shown_as_the_only_one(server, model, write):
+    ships = (f"Ship {at}|owner|Acme\nShip {at}|status|{'active' if at < 60 else 'sunk'}\n" for at in range(100))
+    server.script = by_stage(SelectPath={"path": "~owner", "then": "filter"}, WriteOperations="count")
+    sourcewise.ask(write("ships.txt", "".join(ships)), "What of Acme?", model=model)
+    assert "status (active, …)" in server.calls[-1].question
 
 
 def test_lists_of_names_never_crowd_the_window(server, write):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 
 from sourcewise.programs.base import in_words
 from sourcewise.programs.structgpt.operating import attributes_of
@@ -24,15 +25,22 @@ _AIMS = {
 }
 
 
-def operations_for(walk: Walk, names: Sequence[str], answers: list[str]) -> Iterator[list[Operation]]:
-    """Those that give the answers and use `names`, the question's other names and numbers; the simplest first."""
+def operations_for(
+    walk: Walk, names: Sequence[str], answers: list[str], plain: Sequence[str] = ()
+) -> Iterator[list[Operation]]:
+    """Those that give the answers and use `names`, the question's other names and numbers; the simplest first.
+
+    `plain` are words that only may be names, so a filter on one comes last, and only where there are no `names`.
+    """
     if not 0 < len(walk.nodes) <= MOST_NODES_SEARCHED:
         return
     start = Computed.of(walk)
     labels = dict[Step | None, str]([(None, walk.labels()[0]), *attributes_of(start).items()])
     ordered = [step for step, label in labels.items() if measure_of(label) is not None]
     others = [step for step in labels if step and step not in ordered]
-    for operations in _candidates(ordered, others, names):
+    tests = [Operation("keep", step, False, "=", word) for word in (() if names else plain) for step in others]
+    filtered = ([test, *ending] for ending in ([], [Operation("count")]) for test in tests)
+    for operations in chain(_candidates(ordered, others, names), filtered):
         with suppress(OperationError):
             found = compute(start, operations)
             # Testing nothing gives "no" and 0 for any path.

@@ -1,5 +1,6 @@
 """Having the model write the operations on what a walk has reached, and running them."""
 
+import json
 import re
 from dataclasses import replace
 from itertools import islice
@@ -82,11 +83,12 @@ def _shown(start: Computed, examples: dict[Step, str]) -> dict[Step, str]:
     sampled = Walk(start.walk.graph, tuple(islice(start.nodes, NODES_SAMPLED)))
     shown, lists = {step: _short(example) for step, example in examples.items()}, {}
     for step, example in examples.items():
-        if not step.backwards and measure_of(example) is None and (names := sampled.follow(step).labels())[1:]:
-            shown[step] += ", …"
-            if len(names) <= MOST_NAMES_LISTED:
-                more = ", …" * (len(start.nodes) > NODES_SAMPLED)
-                lists[step] = ", ".join(f'"{_short(name)}"' for name in names) + more
+        if not step.backwards and measure_of(example) is None:
+            names, is_a_sample = sampled.follow(step).labels(), len(start.nodes) > NODES_SAMPLED
+            shown[step] += ", …" * (is_a_sample or len(names) > 1)
+            if 1 < len(names) <= MOST_NAMES_LISTED:
+                listed = [json.dumps(_short(name), ensure_ascii=False) for name in names]
+                lists[step] = ", ".join(listed) + ", …" * is_a_sample
     room = MOST_CHARACTERS_LISTED
     for step in sorted(lists, key=lambda step: len(lists[step])):
         if (room := room - len(lists[step])) >= 0:
