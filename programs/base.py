@@ -1,6 +1,6 @@
 """What all programs share: settings, their stages, checking the question, and completing the answer."""
 
-from collections import Counter, UserDict
+from collections import Counter, UserDict, defaultdict
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -15,7 +15,7 @@ from sourcewise.core.source import Source
 from sourcewise.core.text import clip, fold
 from sourcewise.lm.context import GLOSSARY, QUESTION, STREAMED_ANSWER
 from sourcewise.lm.metering import Meter, metered, warn
-from sourcewise.lm.parts import Part, add_reasoning, holders_of, spare_tokens, stages_in
+from sourcewise.lm.parts import Part, add_reasoning, holders_in, spare_tokens, stages_in
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.streaming import streaming_the_answer
@@ -131,7 +131,9 @@ class Program(Part, metaclass=_Finishing):
             raise InputError(
                 f"A stage is replaced by a module, such as dspy.ChainOfThought(signature), not {module!r}."
             )
-        holders = {each: found for each in self.stages() if (found := list(holders_of(self, each)))}
+        holders = defaultdict[str, list[tuple[Part, str]]](list)
+        for held, part, name in holders_in(self):
+            holders[held].append((part, name))
         for part, name in look_up(holders, place, "stage"):
             setattr(part, name, module)
 

@@ -37,13 +37,13 @@ def stages_in(module: dspy.Module) -> Iterator[Stage]:
                 yield from stages_in(each)
 
 
-def holders_of(part: Part, place: str) -> Iterator[tuple[Part, str]]:
-    """Each part and attribute that holds the stage at this place, or a module in its stead."""
+def holders_in(part: Part) -> Iterator[tuple[str, Part, str]]:
+    """Each stage's place, with a part and an attribute that hold it, or a module in its stead."""
     for name, value in vars(part).items():
         if isinstance(value, Part):
-            yield from holders_of(value, place)
-        elif isinstance(value, dspy.Module) and list(stages_in(value)) and stage_in(value).place == place:
-            yield part, name
+            yield from holders_in(value)
+        elif isinstance(value, dspy.Module) and list(stages_in(value)):
+            yield stage_in(value).place, part, name
 
 
 def stage_in(module: dspy.Module) -> Stage:
