@@ -96,7 +96,7 @@ def ways_to(
     if overlap == 1:
         return walks, {}
     operated, operations = dict[str, Walk](), dict[str, list[Operation]]()
-    plain = plain_names(graph, entity)
+    plain = [] if entity.unused else plain_names(graph, entity)
     for walk in islice(Walk(graph, entity.nodes).onward(min(max_hops, 2)), MOST_WALKS_OPERATED_ON):
         if operated and len(walk.hops) > len(next(iter(operated.values())).hops):
             break

@@ -30,7 +30,7 @@ def operations_for(
 ) -> Iterator[list[Operation]]:
     """Those that give the answers and use `names`, the question's other names and numbers; the simplest first.
 
-    `plain` are words that only may be names, so a filter on one comes last, and only where there are no `names`.
+    `plain` are words that only may be names, so a filter on one comes last.
     """
     if not 0 < len(walk.nodes) <= MOST_NODES_SEARCHED:
         return
@@ -38,7 +38,7 @@ def operations_for(
     labels = dict[Step | None, str]([(None, walk.labels()[0]), *attributes_of(start).items()])
     ordered = [step for step, label in labels.items() if measure_of(label) is not None]
     others = [step for step in labels if step and step not in ordered]
-    tests = [Operation("keep", step, False, "=", word) for word in (() if names else plain) for step in others]
+    tests = [Operation("keep", step, False, "=", word) for word in plain for step in others]
     filtered = ([test, *ending] for ending in ([], [Operation("count")]) for test in tests)
     for operations in chain(_candidates(ordered, others, names), filtered):
         with suppress(OperationError):

@@ -67,7 +67,7 @@ def link(graph: Graph, question: str) -> Link | None:
             return Link(question, *bracketed.span(), tuple(nodes))
         if names := graph.index.named([fold(bracketed[1]) or bracketed[1]]):
             return _resolve(graph, question, _Mention(*bracketed.span(), tuple(names)))
-    mentions = [mention for mention in _mentions(graph, question) if not _is_filler(question, mention)]
+    mentions = list(_mentions(graph, question))
     schema_words = {word[:5] for relation in graph.index.relations for word in name_words(relation)}
     best = max(mentions, key=lambda mention: _rank(question, mention, schema_words), default=None)
     unknown = _unknown_names(question, mentions, schema_words)
@@ -92,9 +92,8 @@ def other_link(graph: Graph, first: Link) -> Link | None:
 
 def plain_names(graph: Graph, entity: Link) -> list[str]:
     """The question's lower-case words that name a node, as "active" may. Most are only everyday words."""
-    question = entity.masked
-    mentions = (each for each in _mentions(graph, question) if not _is_filler(question, each))
-    return list(dict.fromkeys(text for each in mentions if (text := _text(question, each)).islower()))
+    texts = (_text(entity.masked, each) for each in _mentions(graph, entity.masked))
+    return list(dict.fromkeys(filter(str.islower, texts)))
 
 
 def nodes_named(graph: Graph, name: str) -> tuple[int, ...]:
@@ -148,7 +147,9 @@ def _mentions(graph: Graph, question: str) -> Iterator[_Mention]:
         names[name.folded].append(name)
     for folded, named in names.items():
         for start, end in spans[folded]:
-            yield _with_punctuation(question, _Mention(start, end, tuple(named)))
+            mention = _with_punctuation(question, _Mention(start, end, tuple(named)))
+            if not _is_filler(question, mention):
+                yield mention
 
 
 def _with_punctuation(question: str, mention: _Mention) -> _Mention:
