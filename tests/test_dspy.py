@@ -258,7 +258,8 @@ def test_labels_name_the_questions_on_a_table_that_teach_nothing(write):
     trainset = [dspy.Example(source=table, question=q, answer=[a]) for q, a in asked.items()]
     claim = dspy.Example(source=table, question="There are three entries.", answer=["true"], choices=["true", "false"])
     labels.compile(student, trainset=[*trainset, claim])
-    assert "such as 'What is the revenue for East?'. " in labels.summary
+    guessed = "Queries guessed from an answer alone: 1; check them in the compiled file"
+    assert labels.summary.endswith(f"such as 'What is the revenue for East?'. {guessed}")
 
 
 def test_one_stages_own_model_stays_its_own(server, model, shop):

@@ -43,7 +43,6 @@ class Labels(Optimizer):
         super().__init__(*arguments, **options)
         self.labelled = 0
         self.without_a_query: list[str] = []
-        self.guessed = 0
 
     def compile(self, student: dspy.Module, *, trainset: Sequence[dspy.Example], **_: Any) -> dspy.Module:
         program = student.deepcopy()
@@ -71,8 +70,7 @@ class Labels(Optimizer):
                     ]
                 for path, found in demos.items():
                     add_to_pool(stage_in(attrgetter(path)(reader)), found)
-        self.guessed = len(guessed)
-        self.summary = self._summary(trainset)
+        self.summary = self._summary(trainset, len(guessed))
         return program
 
     def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
@@ -82,13 +80,13 @@ class Labels(Optimizer):
             )
         return self.compile(program, trainset=job.trainset), self.summary
 
-    def _summary(self, trainset: Sequence[dspy.Example]) -> str:
+    def _summary(self, trainset: Sequence[dspy.Example], guessed: int) -> str:
         how = "come with a plan" if any(example.get("plan") for example in trainset) else "were found in their source"
         said = f"{min(self.labelled, len(trainset)):,} of {len(trainset):,} training answers {how}"
         if missed := [repr(clip(each, 80)) for each in list(dict.fromkeys(self.without_a_query))[:MISSES_NAMED]]:
             said += f". A `sql` column would teach the rest, such as {', '.join(missed)}"
-        if self.guessed:
-            said += f". Queries guessed from an answer alone: {self.guessed:,}; check them in the compiled file"
+        if guessed:
+            said += f". Queries guessed from an answer alone: {guessed:,}; check them in the compiled file"
         return said
 
 
