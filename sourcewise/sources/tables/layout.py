@@ -28,6 +28,28 @@ class Layout:
     first_body_row: int
     warnings: list[str] = field(default_factory=list)
     title_rows: list[Row] = field(default_factory=list)
+    comment: str = ""
+    """The title and notes, for the model."""
+    units: dict[int, str] = field(default_factory=dict)
+    """What a row of units says of a column, by the column's position."""
+    column_comments: dict[int, str] = field(default_factory=dict)
+    guesses: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.grid.name
+
+    def finish(self) -> None:
+        notes: list[Row] = []
+        for _ in self.body(notes):
+            pass
+        self.warnings[:0] = self.grid.warnings
+        if notes:
+            self.warnings.append(skipped_warning(self.grid, notes, "under the table"))
+        self.comment = " / ".join(text_of_rows(rows) for rows in (self.title_rows, notes) if rows)
+        self.guesses = dict(self.grid.guesses)
+        if self.header_rows and not self.grid.header_is_first:
+            self.guesses["header-row"] = str(self.header_rows[0][0])
 
     def body(self, skipped: list[Row] | None = None) -> Iterator[Row]:
         """The rows of data, all as wide as the header. Notes under the table go to `skipped`."""
