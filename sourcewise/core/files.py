@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -14,16 +14,39 @@ from typing import Any
 from sourcewise.core.errors import InputError
 from sourcewise.core.sqlite_files import is_database, owner_of
 
+PRIVATE_FILE = 0o600
+LONGEST_SCRATCH_STEM = 50
+"""A scratch file is named after its target, whose own name may be as long as a name can be."""
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` only if the block finishes."""
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    """Yield a scratch path that takes the place of `path` only if the block finishes.
+
+    A file that is replaced keeps its mode and owner, and a symbolic link keeps pointing at it.
+    """
+    target = Path(os.path.realpath(path))
+    scratch = target.with_name(f".{target.name[:LONGEST_SCRATCH_STEM]}.{uuid.uuid4().hex[:8]}.partial")
     try:
+        if target.is_file():
+            scratch.touch(PRIVATE_FILE)
         yield scratch
-        scratch.replace(path)
+        if target.is_file():
+            _copy_access(target, scratch)
+        scratch.replace(target)
     finally:
         remove(scratch)
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    status = old.stat()
+    # Only root may give a file away, and some file systems have neither owners nor modes.
+    if os.name == "posix":
+        with suppress(OSError):
+            os.chown(new, -1, status.st_gid)
+            os.chown(new, status.st_uid, -1)
+    with suppress(OSError):
+        shutil.copymode(old, new)
 
 
 def remove(path: Path) -> None:
@@ -43,13 +66,19 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
     present = list(filter(Path.exists, dict.fromkeys(inputs)))
     if any(read.samefile(target) for read in present for target in targets):
         raise InputError(f"Cannot write {path}: this command reads it. Name another --out.")
+    target = Path(os.path.realpath(path)) if path.is_symlink() else path
     check_outside(path, present)
+    check_outside(target, present)
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-    if not os.access(path.parent, os.W_OK):
-        raise InputError(f"Cannot write {path}: the folder {path.parent} is read-only.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"Cannot write {path}: it is a device or a pipe. Name a file.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"Cannot write {path}: it is read-only. Name another file.")
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    if not os.access(target.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: the folder {target.parent} is read-only.")
 
 
 def check_outside(path: Path, inputs: Iterable[Path]) -> None:
@@ -86,6 +115,7 @@ def check_present(path: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a file whole or not at all, whatever is there. What a command writes for users goes by `save_output`."""
     check_writable(path)
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")

@@ -1,11 +1,31 @@
-"""Keeping a command's output away from everything that the command reads."""
+"""The files that commands write for users: checked before the work, and never saved over something of value.
 
-from collections.abc import Iterable
+The home keeps a receipt for each output, named by its content. A file with no receipt is the user's own, or edited.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sourcewise.core.files import check_writable
+from sourcewise.core.errors import InputError, RunError
+from sourcewise.core.files import check_writable, file_digest, replacing
+from sourcewise.core.home import home
+from sourcewise.core.sqlite_files import is_database
+
+COMPLETE = "complete"
+"""What the receipt of a finished run's file says. That of a stopped run's gives the number of its results."""
+
+
+class OutputError(RunError):
+    """The work was done, but is not in the file that was named for it. `result` is what the work gave."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
 
 
 def check_output(
@@ -23,3 +43,100 @@ def check_output(
     ]
     others = (Path(name).expanduser() for name in names if name)
     check_writable(Path(out).expanduser(), [*files, *others])
+
+
+def check_suffix(out: str | PathLike[str], suffixes: Sequence[str], flag: str = "--out") -> None:
+    """Refuse a name that promises another format than those that can be written."""
+    if Path(out).suffix.lower() not in suffixes:
+        raise InputError(f"{flag} takes a {' or '.join(suffixes)} file, which {out} is not.")
+
+
+def check_replaceable(out: str | PathLike[str], flag: str = "--out") -> None:
+    """Refuse to write over a file, unless it is empty or just as Sourcewise saved it."""
+    if not _is_replaceable(Path(out).expanduser()):
+        raise InputError(
+            f"{out} was edited, or Sourcewise has no record of writing it, so what it holds would be lost. "
+            f"Name another {flag}, or delete the file."
+        )
+
+
+def save_output(out: str | PathLike[str], content: str | bytes, *, result: Any = None) -> None:
+    """Save a finished run's file, whole or not at all. If that fails, the `OutputError` carries `result`.
+
+    A file that the user has changed since `check_replaceable` stays, and the content is saved beside it.
+    """
+    path = Path(out).expanduser()
+    place = path
+    if not _is_replaceable(path):
+        place = next(each for each in _names_beside(path, "new") if _is_empty(each))
+    _save(place, content, COMPLETE, result)
+    if place != path:
+        raise OutputError(f"{out} was changed during the run, and is left as it is. The result is in {place}.", result)
+
+
+def save_partial_output(out: str | PathLike[str], content: str | bytes, results: int, *, result: Any = None) -> Path:
+    """Save the file of a run that stopped after so many `results`, and return where.
+
+    It replaces only the file of a run that got no further. Otherwise it goes beside `out`, as NAME.partial.SUFFIX.
+    """
+    place = Path(out).expanduser()
+    others = _names_beside(place, "partial")
+    while not (_is_empty(place) or _holds_at_most(place, results)):
+        place = next(others)
+    _save(place, content, str(results), result)
+    return place
+
+
+def _save(path: Path, content: str | bytes, receipt: str, result: Any) -> None:
+    if isinstance(content, str):
+        content = content.encode(errors="backslashreplace")
+    try:
+        with replacing(path) as scratch:
+            with scratch.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())  # some file systems report a full disk only now
+            _keep_receipt(scratch, receipt)
+    except OSError as error:
+        raise OutputError(
+            f"Could not write {path}: {error.strerror or error}. Put that right, or name another file.", result
+        ) from error
+
+
+def _keep_receipt(path: Path, receipt: str) -> None:
+    """A home that cannot be written is no reason to lose the output, which then counts as the user's own."""
+    with suppress(OSError, InputError), replacing(_receipt_path(path)) as scratch:
+        scratch.write_text(receipt, encoding="utf-8")
+
+
+def _receipt_path(path: Path) -> Path:
+    return home("receipts") / file_digest(path)
+
+
+def _receipt_of(path: Path) -> str | None:
+    """What was noted when this content was saved, or None if it never was."""
+    if not path.is_file() or is_database(path):  # only SQLite may open a database
+        return None
+    try:
+        return _receipt_path(path).read_text(encoding="utf-8")
+    except OSError:
+        return None
+
+
+def _is_empty(path: Path) -> bool:
+    return not path.exists() or (path.is_file() and path.stat().st_size == 0)
+
+
+def _is_replaceable(path: Path) -> bool:
+    return _is_empty(path) or _receipt_of(path) is not None
+
+
+def _holds_at_most(path: Path, results: int) -> bool:
+    receipt = _receipt_of(path) or ""
+    return receipt.isdecimal() and int(receipt) <= results
+
+
+def _names_beside(path: Path, word: str) -> Iterator[Path]:
+    yield path.with_stem(f"{path.stem}.{word}")
+    for number in count(2):
+        yield path.with_stem(f"{path.stem}.{word}-{number}")

@@ -2,16 +2,21 @@
 
 import csv
 import io
+import math
 import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sourcewise.core.files import replacing
-from sourcewise.core.progress import notify
+from sourcewise.core.text import clip, well_formed
 
+LONGEST_CELL = 32_767
+LARGEST_WHOLE_NUMBER = 10**15
+WIDEST_COLUMN = 60
+ROWS_MEASURED = 100
 _FORMULA = re.compile(r"\s*[=+\-@＝]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d[\d,]*(\.\d+)?")
+
+Rows = Sequence[Sequence[Any]]
 
 
 def csv_text(rows: Iterable[Sequence[Any]]) -> str:
@@ -35,18 +40,58 @@ def without_apostrophe(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
 
 
-def write_workbook(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Text is stored as text, whatever it looks like. So is a whole number with more digits than a cell keeps."""
+def workbook_bytes(sheets: Mapping[str, Rows]) -> bytes:
+    """An XLSX file with these sheets, each of which starts with its header."""
     import xlsxwriter
 
-    with replacing(path) as scratch, xlsxwriter.Workbook(scratch, {"constant_memory": True}) as workbook:
-        sheet, bold = workbook.add_worksheet("Result"), workbook.add_format({"bold": True})
-        sheet.freeze_panes(1, 0)
-        for number, row in enumerate([header, *rows]):
-            for column, cell in enumerate(row):
-                if isinstance(cell, float | bool) or (isinstance(cell, int) and abs(cell) < 10**15):
-                    sheet.write(number, column, cell)
-                elif cell is not None and sheet.write_string(number, column, str(cell), None if number else bold):
-                    notify(
-                        f"Row {number} of {path} is cut, since it is too long for a workbook. A .csv file holds all."
-                    )
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
+        bold = workbook.add_format({"bold": True})
+        for name, rows in sheets.items():
+            _fill_sheet(workbook.add_worksheet(name), _with_long_texts_continued(rows), bold)
+    return content.getvalue()
+
+
+def _fill_sheet(sheet: Any, rows: Rows, header_format: Any) -> None:
+    """Text is stored as text, whatever it looks like. So is a number that a cell cannot keep."""
+    sheet.freeze_panes(1, 0)
+    sheet.set_row(0, None, header_format)
+    for column, cells in enumerate(zip(*rows[:ROWS_MEASURED], strict=True)):
+        sheet.set_column(column, column, min(max(len(str(cell)) for cell in cells) + 2, WIDEST_COLUMN))
+    for number, row in enumerate(rows):
+        for column, cell in enumerate(row):
+            if isinstance(cell, int | float) and _fits_a_cell(cell):
+                sheet.write(number, column, cell)
+            elif cell is not None:
+                sheet.write_string(number, column, well_formed(str(cell)))
+
+
+def _fits_a_cell(number: float) -> bool:
+    return math.isfinite(number) if isinstance(number, float) else abs(number) < LARGEST_WHOLE_NUMBER
+
+
+def _with_long_texts_continued(rows: Rows) -> Rows:
+    """A text that is too long for a cell goes on in added columns at the right, so that a row stays a row."""
+    columns = [list(cells) for cells in zip(*rows, strict=True)]
+    added: list[list[Any]] = []
+    for cells in columns:
+        continued: dict[int, list[Any]] = {}
+        for row, cell in enumerate(cells):
+            if isinstance(cell, str) and _utf16_length(cell) > LONGEST_CELL:
+                cells[row], *rest = _pieces(cell)
+                for part, piece in enumerate(rest, start=2):
+                    if part not in continued:
+                        continued[part] = [f"{clip(cells[0], WIDEST_COLUMN)} (part {part})", *[None] * len(rows[1:])]
+                    continued[part][row] = piece
+        added += continued.values()
+    return list(zip(*columns, *added, strict=True))
+
+
+def _pieces(text: str) -> list[str]:
+    size = LONGEST_CELL if _utf16_length(text) == len(text) else LONGEST_CELL // 2
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def _utf16_length(text: str) -> int:
+    """The length as a spreadsheet counts it: an emoji is two."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2

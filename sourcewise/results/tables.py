@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from sourcewise.core.answer import Answer
-from sourcewise.core.files import write_text
-from sourcewise.core.spreadsheets import csv_text, write_workbook
+from sourcewise.core.outputs import save_output
+from sourcewise.core.spreadsheets import csv_text, workbook_bytes
 
 TABLE_SUFFIXES = (".csv", ".xlsx")
 
@@ -20,6 +20,6 @@ def table_of(answer: Answer) -> tuple[list[str], list[list[Any]]]:
 
 def write_table(path: Path, header: list[str], rows: list[list[Any]]) -> None:
     if path.suffix.lower() == ".xlsx":
-        write_workbook(path, header, rows)
+        save_output(path, workbook_bytes({"Result": [header, *rows]}))
     else:
-        write_text(path, csv_text([header, *rows]))
+        save_output(path, csv_text([header, *rows]))
