@@ -6,8 +6,6 @@ from scripted import by_stage
 
 import sourcewise
 
-URL = os.environ.get("SOURCEWISE_TEST_MARIADB", "")
-pytestmark = pytest.mark.skipif(not URL, reason="no MariaDB server is configured; .ci/with-mariadb starts one")
 SCRIPT = """
 CREATE TABLE kinds (id int PRIMARY KEY, name varchar(20));
 CREATE TABLE parts (
@@ -18,16 +16,25 @@ INSERT INTO kinds VALUES (1, 'Bolt');
 INSERT INTO parts VALUES (1, 'new', 12345678901234567890.0123456789, '2021-03-04 10:30:00', 1),
     (2, 'worn', 2.5, NULL, 1)
 """
+SLOW = "SELECT sum(p0.kind + p39.kind) FROM " + ", ".join(f"parts AS p{number}" for number in range(40))
+
+
+@pytest.fixture(scope="module", params=["mariadb", "mysql"])
+def server_url(request):
+    address = os.environ.get(f"SOURCEWISE_TEST_{request.param.upper()}")
+    if not address:
+        pytest.skip(f"no {request.param} server is configured; .ci/with-{request.param} starts one")
+    return address
 
 
 @pytest.fixture(scope="module")
-def url():
+def url(server_url):
     name = f"sourcewise_test_{os.getpid()}"
-    admin = sqlalchemy.create_engine(URL.replace("://", "+pymysql://"), isolation_level="AUTOCOMMIT")
+    admin = sqlalchemy.create_engine(server_url.replace("://", "+pymysql://"), isolation_level="AUTOCOMMIT")
     with admin.connect() as connection:
         for statement in (f"CREATE DATABASE {name}", f"USE {name}", *SCRIPT.split(";")):
             connection.exec_driver_sql(statement)
-        yield f"{URL}/{name}"
+        yield f"{server_url}/{name}"
         connection.exec_driver_sql(f"DROP DATABASE {name}")
 
 
@@ -51,8 +58,8 @@ def test_every_row_can_be_dumped(cli, url):
     assert {table["name"]: len(table["rows"]) for table in source["tables"]} == {"kinds": 1, "parts": 2}
 
 
-def test_a_url_without_a_database_is_refused(cli, url):
-    assert cli("inspect", URL).refused(2, "database")
+def test_a_url_without_a_database_is_refused(cli, server_url):
+    assert cli("inspect", server_url).refused(2, "database")
 
 
 @pytest.mark.parametrize(
@@ -61,7 +68,7 @@ def test_a_url_without_a_database_is_refused(cli, url):
         ("DELETE FROM parts", "refused"),
         ("SELECT 1; DROP TABLE parts", "refused"),
         ("SELECT * FROM parts FOR UPDATE", "READ ONLY|refused"),
-        ("SELECT count(*) FROM seq_1_to_10000000000 WHERE seq % 7 = 9", "timed out"),
+        (SLOW, "timed out"),
     ],
 )
 def test_the_server_enforces_the_guard(cli, url, sql, phrase):
