@@ -49,7 +49,13 @@ def _query(sources: list[Any], sql: str, *, as_json: bool) -> None:
 def _lines(source: dict[str, Any]) -> list[str]:
     content = {"document": _document_lines, "graph": _graph_lines}.get(source["kind"], _table_lines)(source)
     guesses = (f"--{name} {value!r}" for name, value in source["guesses"].items())
-    return [*content, *section("Read with", guesses), *section("Warnings", source["warnings"]), ""]
+    return [
+        *content,
+        *section("Read with", guesses),
+        *section("Remarks", source["remarks"]),
+        *section("Warnings", source["warnings"]),
+        "",
+    ]
 
 
 def _document_lines(source: dict[str, Any]) -> list[str]:

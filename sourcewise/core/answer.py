@@ -1,12 +1,13 @@
 """What every program returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any, Literal
 
 import dspy
 
 from sourcewise.core.evidence import Evidence
+from sourcewise.core.readings import Reading
 from sourcewise.core.usage import Usage
 
 Status = Literal["answered", "not_found", "ambiguous"]
@@ -17,6 +18,7 @@ class Answer(dspy.Prediction):
     """A `dspy.Prediction` with `status`, `answer`, `values`, `evidence`, `steps`, `fallback`, `warnings` and `usage`.
 
     `caveat` holds what the model assumed, or why it found nothing. `columns` names a query's columns.
+    `readings` holds the answer under each way to read a table, if they differ; the status is then `ambiguous`.
     """
 
     @classmethod
@@ -37,7 +39,7 @@ class Answer(dspy.Prediction):
         found = list(values)
         return cls(
             status=status or ("answered" if found else "not_found"),
-            answer=text or _in_words(found),
+            answer=text or in_words(found),
             values=found,
             columns=list(columns),
             evidence=list(evidence),
@@ -45,8 +47,22 @@ class Answer(dspy.Prediction):
             fallback=fallback,
             caveat=caveat,
             warnings=list(warnings),
+            readings=[],
             usage=Usage(),
         )
+
+    @classmethod
+    def depending_on(
+        cls, readings: Sequence[Reading], *, evidence: Iterable[Evidence] = (), steps: Iterable[str] = ()
+    ) -> "Answer":
+        """Build an `ambiguous` answer. Its text gives each result, flag and cause; each reading has one value."""
+        causes = dict.fromkeys(cause for reading in readings for cause in reading.causes)
+        lines = ["That depends on how the table is read.", *causes]
+        lines += [f"With {reading.flags}: {reading.answer}" for reading in readings]
+        values = [reading.values[0] if len(reading.values) == 1 else reading.answer for reading in readings]
+        answer = cls.of(values, status="ambiguous", text="\n".join(lines), evidence=evidence, steps=steps)
+        answer.readings = list(readings)
+        return answer
 
     @property
     def values(self) -> list[Any]:
@@ -63,6 +79,7 @@ class Answer(dspy.Prediction):
         return {
             **dict(self.items()),
             "evidence": [asdict(item) for item in self.evidence],
+            "readings": [reading.to_dict() for reading in self.readings],
             "usage": self.usage.to_dict(),
         }
 
@@ -75,10 +92,11 @@ def _value_in_words(value: Any) -> str:
     return "(empty)" if value is None else str(value)
 
 
-def _in_words(values: list[Any]) -> str:
+def in_words(values: list[Any], most: int | None = MOST_VALUES_IN_TEXT) -> str:
+    """The values as a sentence lists them: the first `most`, or all for None."""
     if not values:
         return "Not found"
     separator = "; " if isinstance(values[0], list) else ", "
-    shown = separator.join(map(_value_in_words, values[:MOST_VALUES_IN_TEXT]))
-    hidden = len(values) - MOST_VALUES_IN_TEXT
+    shown = separator.join(map(_value_in_words, values[:most]))
+    hidden = len(values[most:]) if most else 0
     return f"{shown} and {hidden:,} more" if hidden > 0 else shown

@@ -21,6 +21,8 @@ class Source(BaseModel, frozen=True):
     kind: Kind
     id: str = Field(repr=False)
     warnings: tuple[str, ...] = Field(default=(), exclude=True, repr=False)
+    remarks: tuple[str, ...] = Field(default=(), exclude=True, repr=False)
+    """What was skipped or decided with certainty. Only `inspect` shows these."""
     guesses: dict[str, str] = Field(default_factory=dict, exclude=True, repr=False)
     paths: tuple[Path, ...] = Field(default=(), exclude=True, repr=False)
     """The files and folders that it is read from, which no output may replace."""
@@ -38,7 +40,13 @@ class Source(BaseModel, frozen=True):
 
     def describe(self, *, dump: bool = False) -> dict[str, Any]:
         """What was read, as `inspect` reports it; `dump` adds the content."""
-        return {"name": self.name, "kind": self.kind, "warnings": list(self.warnings), "guesses": self.guesses}
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "warnings": list(self.warnings),
+            "remarks": list(self.remarks),
+            "guesses": self.guesses,
+        }
 
     def warnings_for(self, evidence: Sequence[Evidence]) -> list[str]:
         """The warnings that bear on an answer with this evidence."""

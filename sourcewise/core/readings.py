@@ -1,0 +1,27 @@
+"""An answer under one of the ways in which a table can fairly be read."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Reading:
+    options: dict[str, str]
+    """The reading options that choose it, such as `{"date_order": "dmy"}`."""
+    causes: list[str]
+    """What in the file leaves each of these options open."""
+    answer: str
+    values: list[Any]
+    columns: list[str]
+
+    @property
+    def flags(self) -> str:
+        """The options as they are typed on a command line."""
+        return as_flags(self.options)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"flags": self.flags, **asdict(self)}
+
+
+def as_flags(options: dict[str, str]) -> str:
+    return " ".join(f"--{name.replace('_', '-')} {value}" for name, value in options.items())
