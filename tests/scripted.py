@@ -153,6 +153,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.calls = []
         self.embedded = []
         self.extra = {}
+        self.weights = None  # with a name for them, the server says which weights it runs
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.flags = ["--model", "scripted", "--base-url", self.url]
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -163,6 +164,12 @@ class ScriptedServer(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        if self.server.weights and self.path == "/v1/models":
+            self._send(Reply(), {"data": [{"id": "scripted", "root": self.server.weights}]})
+        else:
+            self._send(Reply(status=404), {})
+
     def do_POST(self):
         call = Call(self.path, dict(self.headers), json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         if self.path.endswith("/embeddings"):

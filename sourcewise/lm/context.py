@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sourcewise.lm.allowance import Allowance
     from sourcewise.lm.forms import Form
     from sourcewise.lm.metering import Meter
+    from sourcewise.lm.resuming import Run
     from sourcewise.lm.streaming import Relay
 
 Value = TypeVar("Value")
@@ -56,6 +57,8 @@ QUESTION = Key[str | None]("sourcewise_question", None)
 """The user's question, so that no stage is shown that question's own label."""
 RELAY: "Key[Relay | None]" = Key("sourcewise_relay", None)
 """Where a backend sends the reply as it is written."""
+RUN: "Key[Run | None]" = Key("sourcewise_run", None)
+"""The run that a call belongs to."""
 STAND_IN = Key[Callable[[Any], Any] | None]("sourcewise_stand_in", None)
 """In a dry run, what to ask in place of a model that a stage has of its own."""
 STEP_LISTENER = Key[Callable[[str], None] | None]("sourcewise_step_listener", None)

@@ -15,7 +15,7 @@ from sourcewise.lm.budget import Budget
 from sourcewise.lm.cache import CallCache
 from sourcewise.lm.context import RELAY
 from sourcewise.lm.errors import EndpointError, WindowError
-from sourcewise.lm.faults import explain, is_busy, is_passing, is_unreachable
+from sourcewise.lm.faults import explain, is_busy, is_transient, is_unreachable
 from sourcewise.lm.halting import fatal, under_way
 from sourcewise.lm.metering import SECONDS, record_call
 from sourcewise.lm.private_api import evict_from_dspy_cache
@@ -119,7 +119,7 @@ class Engine:
 
     def _give_up(self, error: LMError) -> SourcewiseError:
         explained = explain(error, self.backend.model, self.backend.place, self.backend.key_name)
-        self._failures_in_a_row += is_passing(error)
+        self._failures_in_a_row += is_transient(error)
         if self._failures_in_a_row >= FAILURES_OF_A_DEAD_SERVER and not explained.ends_run:
             return EndpointError(f"{self._failures_in_a_row} calls in a row have failed. {explained}")
         return explained
@@ -145,4 +145,4 @@ def _retries_for(error: LMError) -> int:
         return 1
     if is_busy(error):
         return RATE_LIMIT_RETRIES
-    return RETRIES if is_passing(error) else 0
+    return RETRIES if is_transient(error) else 0

@@ -18,8 +18,20 @@ class ModelError(RunError, LMError):
         return str(self.message)
 
 
+class UnavailableError(ModelError):
+    """The server failed, was overloaded, took too long or broke off its reply, at every try."""
+
+
 class RefusedError(ModelError):
     """The server takes the request for invalid."""
+
+    is_outage = False
+
+
+class ModerationError(ModelError):
+    """The provider's content filter blocked this request."""
+
+    is_outage = False
 
 
 class WindowError(ModelError):
