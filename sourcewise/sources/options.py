@@ -5,7 +5,17 @@ from dataclasses import dataclass
 
 from sourcewise.core.errors import InputError
 
-_CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy"), "totals": ("keep", "drop")}
+_CHOICES = {
+    "decimal": (".", ","),
+    "date_order": ("dmy", "mdy"),
+    "totals": ("keep", "checked", "drop"),
+    "blanks": ("fill", "keep"),
+    "serials": ("dates", "numbers"),
+    "century": ("1900", "2000"),
+    "dotted": ("versions", "numbers"),
+    "sentinels": ("missing", "numbers"),
+}
+DECIMAL_MARKS = {"point": ".", "comma": ","}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
@@ -23,9 +33,16 @@ class ReadOptions:
     totals: str | None = None
     names: str | None = None
     sql_timeout: float | None = None
+    blanks: str | None = None
+    serials: str | None = None
+    century: str | None = None
+    dotted: str | None = None
+    sentinels: str | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "decimal", {"point": ".", "comma": ","}.get(self.decimal or "", self.decimal))
+        object.__setattr__(self, "decimal", DECIMAL_MARKS.get(self.decimal or "", self.decimal))
+        if self.century is not None:
+            object.__setattr__(self, "century", str(self.century))
         for name, allowed in _CHOICES.items():
             if getattr(self, name) not in (None, *allowed):
                 listed = " or ".join(map(repr, allowed))

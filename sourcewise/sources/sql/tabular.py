@@ -72,7 +72,9 @@ class Tabular(Source, frozen=True, arbitrary_types_allowed=True):
                 )
             columns = [column.model_dump(exclude_defaults=True) for column in table.columns]
             content = {"rows": list(map(list, rows))} if dump else {}
-            described["tables"].append({"name": table.name, "row_count": count, "columns": columns, **content})
+            described["tables"].append(
+                {"name": table.name, "row_count": count, "comment": table.comment, "columns": columns, **content}
+            )
         return described
 
     def __hash__(self) -> int:

@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sourcewise.core.errors import InputError
 from sourcewise.core.text import clip
 from sourcewise.sources.imports import Database, Notes, imported, imported_as
 from sourcewise.sources.options import ReadOptions
@@ -15,14 +14,13 @@ from sourcewise.sources.sql.schema import Column, Table, quoted
 from sourcewise.sources.sql.sqlite import SqliteGuard
 from sourcewise.sources.sql.tabular import Tabular, on_sheet
 from sourcewise.sources.tables.columns import Profile, Typed, choose_types, with_serials_read
+from sourcewise.sources.tables.finding import find_tables
 from sourcewise.sources.tables.grid import Grid, Row
-from sourcewise.sources.tables.layout import Layout, find_layout, skipped_warning, text_of_rows
+from sourcewise.sources.tables.layout import Layout
 from sourcewise.sources.tables.readers import read_grids
-from sourcewise.sources.tables.side_by_side import tables_side_by_side
 from sourcewise.sources.tables.totals import Totals, may_be_unlabelled_total, total_label_at
 
 CELLS_IN_A_CHUNK = 100_000
-LONGEST_COVER_SHEET = 6
 ROWS_NAMED = 8
 FEWEST_ROWS_OF_A_SUSPECTED_TOTAL = 3
 _DECLARED = {"integer": "INTEGER", "real": "REAL", "date": "TEXT COLLATE NOCASE", "text": "TEXT COLLATE NOCASE"}
@@ -54,36 +52,20 @@ def _source(name: str, database: Path, notes: Notes, options: ReadOptions) -> Ta
 
 
 def _import_grids(db: Database, grids: list[Grid], options: ReadOptions) -> Notes:
-    if options.header_row is None:
-        grids = [part for grid in grids for part in tables_side_by_side(grid)]
-    layouts = [layout for grid in grids if (layout := find_layout(grid, options.header_row))]
-    if not layouts:
-        raise InputError(f"{grids[0].place} is empty: it holds no table.")
-    kept = [layout for layout in layouts if not _is_cover(layout)] or layouts
-    warnings = [
-        f"The sheet {layout.grid.name!r} holds no table and was skipped; --sheet reads it."
-        for layout in layouts
-        if layout not in kept
-    ]
+    found = find_tables(grids, options)
+    layouts = found.layouts
+    warnings: list[str] = []
     tables, guesses = [], defaultdict[str, set[str]](set)
-    for layout, name in zip(kept, unique_names([layout.grid.name for layout in kept], "table"), strict=True):
+    for layout, name in zip(layouts, unique_names([layout.name for layout in layouts], "table"), strict=True):
         importer = _Importer(db, layout, f"_{name}" if name.lower().startswith("sqlite_") else name, options)
         tables.append(importer.run().model_dump())
         for flag, value in importer.guesses.items():
             guesses[flag].add(value)
-        found = [*layout.grid.warnings, *layout.warnings, *importer.warnings]
-        warnings.extend(on_sheet(name, warning) if len(layouts) > 1 else warning for warning in found)
+        own = [*layout.warnings, *importer.warnings]
+        warnings.extend(on_sheet(name, warning) if len(layouts) > 1 else warning for warning in own)
     # A flag applies to every sheet, so a guess on which they differ is not one to offer.
     agreed = {flag: values.pop() for flag, values in guesses.items() if len(values) == 1}
-    return {"tables": tables, "warnings": warnings, "guesses": agreed}
-
-
-def _is_cover(layout: Layout) -> bool:
-    """A few lone cells of text."""
-    rows = [cells for _, cells in islice(layout.body(), LONGEST_COVER_SHEET + 1)]
-    is_wide = any(sum(map(bool, cells)) > 1 for cells in [layout.header, *rows])
-    all_numbers = bool(rows) and all("".join(cells)[-1].isdigit() and "".join(cells)[0].isdigit() for cells in rows)
-    return not is_wide and not all_numbers and len(rows) <= LONGEST_COVER_SHEET
+    return {"tables": tables, "warnings": warnings, "remarks": found.remarks, "guesses": agreed}
 
 
 def unique_names(names: Iterable[str], blank: str) -> list[str]:
@@ -109,9 +91,8 @@ class _Importer:
     def __init__(self, db: Database, layout: Layout, name: str, options: ReadOptions) -> None:
         self.db, self.layout, self.name, self.options = db, layout, name, options
         self.warnings: list[str] = []
-        self.guesses = dict(layout.grid.guesses)
+        self.guesses = dict(layout.guesses)
         self.row_count = self.last_row = 0
-        self.notes: list[Row] = []
 
     def run(self) -> Table:
         profiles = self._profile()
@@ -120,7 +101,13 @@ class _Importer:
         names = unique_names((self.layout.header[at] for at in used), "column")
         types = [with_serials_read(self.layout.header[at], profiles[at], types[at]) for at in used]
         columns = [
-            Column(name=name, type=typed.type, unit=typed.unit) for name, typed in zip(names, types, strict=True)
+            Column(
+                name=name,
+                type=typed.type,
+                unit=typed.unit or self.layout.units.get(at, ""),
+                comment=self.layout.column_comments.get(at, ""),
+            )
+            for at, name, typed in zip(used, names, types, strict=True)
         ]
         create_table(self.db, self.name, columns)
         self._write(used, names, types)
@@ -128,19 +115,16 @@ class _Importer:
             self.guesses.update(typed.guesses)
             if typed.warning:
                 self.warnings.append(f"The column {name!r} {typed.warning}")
-        if self.layout.header_rows and not self.layout.grid.header_is_first:
-            self.guesses["header-row"] = str(self.layout.header_rows[0][0])
-        comment = " / ".join(text_of_rows(rows) for rows in (self.layout.title_rows, self.notes) if rows)
-        return Table(name=self.name, columns=tuple(columns), row_count=self.row_count, comment=comment)
+        return Table(name=self.name, columns=tuple(columns), row_count=self.row_count, comment=self.layout.comment)
 
-    def _chunks(self, skipped: list[Row] | None = None) -> Iterator[list[Row]]:
-        rows = self.layout.body(skipped)
+    def _chunks(self) -> Iterator[list[Row]]:
+        rows = self.layout.body()
         while chunk := list(islice(rows, CELLS_IN_A_CHUNK // len(self.layout.header))):
             yield chunk
 
     def _profile(self) -> list[Profile]:
-        profiles, notes = [Profile() for _ in self.layout.header], self.notes
-        for chunk in self._chunks(notes):
+        profiles = [Profile() for _ in self.layout.header]
+        for chunk in self._chunks():
             rows, self.last_row = [cells for _, cells in chunk], chunk[-1][0]
             for cells in rows:
                 # The word "Total" must not turn a column of years into text.
@@ -148,8 +132,6 @@ class _Importer:
                     cells[column], profiles[column].is_plain, profiles[column].is_empty = "", False, False
             for profile, column_cells in zip(profiles, zip(*rows, strict=True), strict=True):
                 profile.add(column_cells)
-        if notes:
-            self.warnings.append(skipped_warning(self.layout.grid, notes, "under the table"))
         return profiles
 
     def _write(self, used: list[int], names: list[str], types: list[Typed]) -> None:
