@@ -15,6 +15,7 @@ from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import in_words
 from sourcewise.programs.structgpt.graph_prompts import most_relevant, relations_text
 from sourcewise.programs.structgpt.guiding import MOST_OFFERED, Guide, aims_within_reach, telling_paths
+from sourcewise.programs.structgpt.near_names import NameJudge, lacking
 from sourcewise.programs.structgpt.operating import Operator
 from sourcewise.programs.structgpt.options import sets_in_words
 from sourcewise.programs.structgpt.settings import StructGPTSettings
@@ -34,7 +35,8 @@ from sourcewise.signatures.structgpt import (
 from sourcewise.sources.graph.computing import MOST_NODES_WITH_EVIDENCE, Computed, Trail, compute
 from sourcewise.sources.graph.constraints import conditions
 from sourcewise.sources.graph.graph import BACKWARDS, TYPE, Graph, Step
-from sourcewise.sources.graph.linking import MASK, Link, link, nodes_named, other_link
+from sourcewise.sources.graph.linking import MASK, Link, NearName, link, near_name, nodes_named, other_link
+from sourcewise.sources.graph.measures import measure_of
 from sourcewise.sources.graph.operations import Operation, written
 from sourcewise.sources.graph.sets import is_a_type, whole_sets
 from sourcewise.sources.graph.walk import Walk
@@ -54,6 +56,14 @@ class Reached(NamedTuple):
     entity: Link | None = None
     then: str = ""
     is_stepwise: bool = False
+
+
+class _NotInGraphError(Exception):
+    """The model has found that a name in the question is not the stored one that resembles it."""
+
+    def __init__(self, name: NearName) -> None:
+        super().__init__(name.written)
+        self.name = name
 
 
 class GraphReader(Part):
@@ -77,9 +87,16 @@ class GraphReader(Part):
         self.guide = Guide(settings.demos)
         self.operate = Operator(settings.demos)
         self.select_answers = Stage(SelectAnswers, "graph.select_answers")
+        self.means = NameJudge()
 
     def forward(self, sources: Sequence[Graph], question: str, choices: Sequence[str] = ()) -> Answer:
         (graph,) = sources
+        try:
+            return self._answer(graph, question, choices)
+        except _NotInGraphError as refusal:
+            return lacking(refusal.name)
+
+    def _answer(self, graph: Graph, question: str, choices: Sequence[str]) -> Answer:
         linked = link(graph, question)
         with metered() as meter:
             reached = self._reach(graph, question, linked)
@@ -100,6 +117,10 @@ class GraphReader(Part):
             else:
                 found, operations = self.operate(found, question, relations_text(graph, question, walk.last_hop))
             steps += [*[f"Computed {written(operations)}"] * bool(operations), *found.notes]
+        for name in _near_names_in(graph, operations):
+            self._confirm(question, name)
+            for warning in name.warnings():
+                warn(warning)
         if entity and is_stepwise and not operations:
             found = self._select_answers(entity, found)
 
@@ -111,22 +132,49 @@ class GraphReader(Part):
 
     def _reach(self, graph: Graph, question: str, entity: Link | None) -> Reached | None:
         """From an entity, or else from a whole set. A doubtful name may be an everyday word, so both are tried."""
-        if entity is None or is_a_type(graph, entity.nodes):
+        if entity is None:
             return self._whole_set(graph, question)
+        if is_a_type(graph, entity.nodes):
+            return self._from_a_type(graph, entity)
         if entity.is_sure:
             return self._from_either(graph, entity)
-        if question.islower():  # then the lack of capitals says nothing
-            return self._from_either(graph, entity) or self._whole_set(graph, question)
-        return self._whole_set(graph, question) or self._from_either(graph, entity)
+        if not question.islower():
+            return self._whole_set(graph, question) or self._from_either(graph, entity)
+        # Where nothing has capitals, their lack says nothing.
+        try:
+            reached = self._from_either(graph, entity)
+        except _NotInGraphError:
+            reached = self._whole_set(graph, question)
+            if reached is None:
+                raise
+        return reached or self._whole_set(graph, question)
+
+    def _confirm(self, question: str, name: NearName | None) -> None:
+        """Raise `_NotInGraphError` unless the model takes a near name for the stored one. The control asks no model."""
+        if name and self.settings.strategy != "nearest" and not self.means(question, name):
+            raise _NotInGraphError(name)
+
+    def _from_a_type(self, graph: Graph, entity: Link) -> Reached | None:
+        """A question that names a class is about its members, or else about its place among the other classes."""
+        reached = self._whole_set(graph, entity.question, entity.nodes)
+        index = graph.index
+        if reached is None and any(index.subclasses(node) or index.superclasses(node) for node in entity.nodes):
+            return self._from_either(graph, entity)
+        return reached
 
     def _from_either(self, graph: Graph, entity: Link) -> Reached | None:
         """From the entity, or else from another that the question names."""
+        self._confirm(entity.question, entity.near)
         if entity.candidates:
             return self._from_namesakes(graph, entity)
-        if reached := self._from(graph, entity):
+        reached = self._from(graph, entity)
+        if reached:
             return reached
         other = other_link(graph, entity)
-        return self._from(graph, other) if other and not other.candidates else None
+        if other is None or other.candidates:
+            return None
+        self._confirm(other.question, other.near)
+        return self._from(graph, other)
 
     def _from_namesakes(self, graph: Graph, entity: Link) -> Reached | None:
         """The path settles which is meant if only one of them has its first relation."""
@@ -171,10 +219,10 @@ class GraphReader(Part):
         aims = aims_within_reach(AIMS, names) if runs_on_a_small_model(self.choose_aim) else list(AIMS)
         return str(self.choose_aim(question=question, aims=aims).aim)
 
-    def _whole_set(self, graph: Graph, question: str) -> Reached | None:
+    def _whole_set(self, graph: Graph, question: str, named: Sequence[int] = ()) -> Reached | None:
         if self.settings.strategy == "nearest":
             return None
-        sets = whole_sets(graph)
+        sets = whole_sets(graph, named)
         if runs_on_a_small_model(self.select_set) and len(sets_in_words(graph, sets)) <= MOST_OFFERED:
             return Reached(walk) if (walk := self.guide.whole_set(question, graph, sets)) else None
         steps = most_relevant(question, map(Step, graph.index.relations))
@@ -256,6 +304,12 @@ def _other_names(question: str, entity: Link | None, linked: Link | None) -> lis
     return list(dict.fromkeys([*re.findall(r"\b\d+\b", question), *(linked.unused if linked else ())]))
 
 
+def _near_names_in(graph: Graph, operations: Sequence[Operation]) -> list[NearName]:
+    """The names in these operations that were taken for similar ones in the graph."""
+    names = dict.fromkeys(each.value for each in operations if each.value and measure_of(each.value) is None)
+    return list(filter(None, (near_name(graph, name) for name in names)))
+
+
 def _unanswered(graph: Graph, entity: Link | None, caveat: str) -> Answer:
     if entity is None:
         return Answer.of(steps=[f"No entity of {graph.name} is named in the question"])
@@ -280,7 +334,6 @@ def _only_describes(walk: Walk, name: str) -> bool:
 def _warnings(reached: Reached, found: Computed, operations: list[Operation]) -> list[str]:
     walk, entity = reached.walk, reached.entity
     warnings = entity.warnings_after(walk.hops[0][0].first) if entity else []
-    warnings += found.warnings
     is_narrowed = any(trail.edges for trail in found.nodes.values())
     names = [] if operations or is_narrowed or not entity else entity.unused
     unused = " ".join(name for name in names if not _only_describes(walk, name))

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 from sourcewise.core.evidence import TripleEvidence
 from sourcewise.core.text import fold
-from sourcewise.sources.graph.graph import Step
-from sourcewise.sources.graph.linking import is_inflected, nodes_named
+from sourcewise.sources.graph.graph import TYPE, Edge, Step
+from sourcewise.sources.graph.linking import nodes_named
 from sourcewise.sources.graph.measures import Measure, as_number, holds, measure_of, order_of
 from sourcewise.sources.graph.operations import COMBINING, COMPARING, ITSELF, PERIODS, Operation, OperationError
-from sourcewise.sources.graph.walk import Edge, Walk
+from sourcewise.sources.graph.walk import Walk
 
 MOST_NODES_WITH_EVIDENCE = 200
 MOST_EDGES_OF_A_NODE = 200
@@ -44,7 +44,6 @@ class Computed:
     grounds: Sequence[Trail] = ()
     """Trails that bear on the answer though their nodes are no part of it."""
     notes: Sequence[str] = ()
-    warnings: Sequence[str] = ()
     caveat: str = ""
     """What the model assumed, or why the graph cannot answer."""
     columns: Sequence[str] = ()
@@ -64,7 +63,7 @@ class Computed:
         for trail in trails:
             ends[id(trail.walk)].append(trail)
         routes = (triple for same in ends.values() for triple in same[0].walk.triples([each.end for each in same]))
-        facts = (self.walk.graph.evidence(*edge) for trail in trails for edge in trail.edges)
+        facts = self.walk.graph.evidence_for(edge for trail in trails for edge in trail.edges)
         return list(dict.fromkeys([*routes, *facts]))
 
 
@@ -146,7 +145,9 @@ def _measure_of_another(done: Computed, operation: Operation) -> tuple[Measure, 
 
 
 def _keep_by_name(done: Computed, operation: Operation) -> Computed:
-    (done, is_named), kept = _matcher(done, operation.value), {}
+    last_steps = (operation.attribute,) if operation.attribute else done.walk.last_hop
+    done, is_named = _matcher(done, operation.value, with_subclasses=TYPE in last_steps)
+    kept = {}
     for node, trail in done.nodes.items():
         facts = _facts(done, node, operation.attribute)
         matches = [edges for other, edges in facts.items() if is_named(other)]
@@ -155,20 +156,20 @@ def _keep_by_name(done: Computed, operation: Operation) -> Computed:
     return replace(done, nodes=kept, grounds=[*done.grounds, *(() if kept else done.nodes.values())])
 
 
-def _matcher(done: Computed, name: str) -> tuple[Computed, Callable[[int], bool]]:
+def _matcher(done: Computed, name: str, *, with_subclasses: bool) -> tuple[Computed, Callable[[int], bool]]:
     """A test for the nodes that have this name, number or date; and `done`, with what is to be said of the name."""
     label, wanted = done.walk.graph.index.label, measure_of(name)
     named = nodes_named(done.walk.graph, name) if wanted is None else ()
     if wanted is None and not named:
         done = replace(done, notes=[*done.notes, f"The graph has nothing named {name!r}"])
-    elif named and not done.walk.graph.index.named([fold(name) or name]) and not is_inflected(name, label(named[0])):
-        said = f"The graph has no {name!r}; it was taken to mean {label(named[0])!r}."
-        done = replace(done, warnings=[*done.warnings, said])
+    accepted = set(named)
+    if with_subclasses:
+        accepted.update(subclass for node in named for subclass in done.walk.graph.index.subclasses(node))
 
     def matches(node: int) -> bool:
         if wanted is not None and (own := measure_of(label(node))) is not None:
             return holds(own, "=", wanted)
-        return node in named or fold(label(node)) == fold(name)
+        return node in accepted or fold(label(node)) == fold(name)
 
     return done, matches
 

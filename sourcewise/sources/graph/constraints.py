@@ -5,8 +5,8 @@ from collections import defaultdict
 
 from sourcewise.core.stopwords import STOPWORDS
 from sourcewise.core.text import name_words
-from sourcewise.sources.graph.graph import Step
-from sourcewise.sources.graph.walk import Edge, Walk
+from sourcewise.sources.graph.graph import Edge, Step
+from sourcewise.sources.graph.walk import Walk
 
 MOST_ROUTES_EXAMINED = 2000
 MOST_VALUES_OF_AN_ATTRIBUTE = 50

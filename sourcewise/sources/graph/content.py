@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 LITERAL = "\x1f"
 """Starts the key of a node that is a plain value, such as a date, so that it never merges with an entity."""
 
+Triple = tuple[str, str, str]
 _MACHINE_ID = re.compile(r"[mg]\.[0-9a-z_]{3,}|_:\S+")
 
 
@@ -14,7 +15,7 @@ _MACHINE_ID = re.compile(r"[mg]\.[0-9a-z_]{3,}|_:\S+")
 class Content:
     """`triples` hold nodes by their keys, and may be a stream: the other fields are complete only after it ends."""
 
-    triples: Iterable[tuple[str, str, str]] = ()
+    triples: Iterable[Triple] = ()
     labels: dict[str, str | None] = field(default_factory=dict)
     """For nodes that are not named by their key. None marks a mediator: a nameless node that ties facts together."""
     aliases: list[tuple[str, str]] = field(default_factory=list)

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -13,11 +14,13 @@ from sourcewise.core.evidence import TripleEvidence
 from sourcewise.core.files import rows_digest
 from sourcewise.core.source import Source
 from sourcewise.core.sqlite_files import connect
+from sourcewise.core.text import words
 
 BACKWARDS = "~"
 JOINER = " > "
 ENTITY, VALUE, MEDIATOR = range(3)
 REMEMBERED_LOOK_UPS = 200_000
+REMEMBERED_HIERARCHIES = 1000
 
 
 class Step(NamedTuple):
@@ -47,6 +50,9 @@ TYPE = Step("type")
 """RDF's relation from a node to its class."""
 
 
+Edge = tuple[int, Step, int]
+
+
 class Name(NamedTuple):
     folded: str
     node: int
@@ -68,9 +74,11 @@ class Index:
         self._lock = threading.Lock()
         self.relations: list[str] = [name for (name,) in self.query("SELECT name FROM relations ORDER BY id")]
         self._relation_ids = {name: position for position, name in enumerate(self.relations)}
+        self._subclass_steps = [Step(name) for name in self.relations if "".join(words(name)).endswith("subclassof")]
         self.steps_at = lru_cache(REMEMBERED_LOOK_UPS)(self._steps_at)
         self.neighbours = lru_cache(REMEMBERED_LOOK_UPS)(self._neighbours)
         self.node = lru_cache(REMEMBERED_LOOK_UPS)(self._node)
+        self.subclasses = lru_cache(REMEMBERED_HIERARCHIES)(self._subclasses)
 
     def query(self, sql: str, *values: Any) -> list[Any]:
         with self._lock:
@@ -95,14 +103,60 @@ class Index:
     def label(self, node: int) -> str:
         return self.node(node).label
 
+    def superclasses(self, node: int) -> list[int]:
+        """The classes that this one is a subclass of, at any remove, the nearest first."""
+        return list(self._reachable(node, self._subclass_steps))
+
+    def stated_edges(self, node: int, step: Step, other: int) -> list[Edge]:
+        """The stored edges behind a step: its own, or the chain that leads from a member through its subclass."""
+        if step != TYPE.reverse or not self.subclasses(node):
+            return [(node, step, other)]
+        types = self._stored_neighbours(other, TYPE)
+        if node in types:
+            return [(node, step, other)]
+        below = self.subclasses(node)
+        subclass = next(each for each in types if each in below)
+        chain = [(subclass, step, other)]
+        while subclass != node:
+            chain.append(below[subclass])
+            subclass = below[subclass][0]
+        return chain[::-1]
+
+    def _subclasses(self, node: int) -> dict[int, Edge]:
+        """The subclasses of a class at any remove, each with the edge that reaches it."""
+        return self._reachable(node, [step.reverse for step in self._subclass_steps])
+
+    def _reachable(self, start: int, steps: list[Step]) -> dict[int, Edge]:
+        reached: dict[int, Edge] = {}
+        waiting = deque([start])
+        while waiting:
+            node = waiting.popleft()
+            for step in steps:
+                for other in self._stored_neighbours(node, step):
+                    if other != start and other not in reached:
+                        reached[other] = (node, step, other)
+                        waiting.append(other)
+        return reached
+
     def _steps_at(self, node: int) -> tuple[Step, ...]:
-        return tuple(
+        steps = tuple(
             Step(self.relations[relation], end == "tail")
             for end in ("head", "tail")
             for (relation,) in self.query(f"SELECT DISTINCT relation FROM edges WHERE {end} = ?", node)
         )
+        has_subclasses = any(step.reverse in steps for step in self._subclass_steps)
+        if has_subclasses and TYPE.reverse not in steps and self.neighbours(node, TYPE.reverse):
+            return (*steps, TYPE.reverse)
+        return steps
 
     def _neighbours(self, node: int, step: Step) -> tuple[int, ...]:
+        """The members of a class include those of its subclasses, each once."""
+        if step != TYPE.reverse or not self._subclass_steps:
+            return self._stored_neighbours(node, step)
+        classes = [node, *self.subclasses(node)]
+        return tuple(dict.fromkeys(member for each in classes for member in self._stored_neighbours(each, step)))
+
+    def _stored_neighbours(self, node: int, step: Step) -> tuple[int, ...]:
         near, far = ("tail", "head") if step.backwards else ("head", "tail")
         sql = f"SELECT {far} FROM edges WHERE {near} = ? AND relation = ?"
         return tuple(other for (other,) in self.query(sql, node, self._relation_ids.get(step.relation)))
@@ -130,9 +184,17 @@ class Graph(Source, frozen=True):
         return self.index.content_id
 
     def evidence(self, node: int, step: Step, other: int) -> TripleEvidence:
-        """The edge that `step` follows from `node` to `other`, in its stored direction."""
-        head, tail = (other, node) if step.backwards else (node, other)
-        return TripleEvidence(self.name, self.index.label(head), step.relation, self.index.label(tail))
+        """The stored triple by which `step` arrives at `other` from `node`."""
+        return self.evidence_for([(node, step, other)])[-1]
+
+    def evidence_for(self, edges: Iterable[Edge]) -> list[TripleEvidence]:
+        """Every stored triple that these edges rest on."""
+        triples = []
+        for edge in edges:
+            for node, step, other in self.index.stated_edges(*edge):
+                head, tail = (other, node) if step.backwards else (node, other)
+                triples.append(TripleEvidence(self.name, self.index.label(head), step.relation, self.index.label(tail)))
+        return triples
 
     def triples(self) -> Iterator[TripleEvidence]:
         for head, relation, tail in self.index.query("SELECT * FROM edges"):

@@ -9,6 +9,7 @@ from sourcewise.core.errors import InputError
 from sourcewise.core.text import fold
 from sourcewise.sources.graph.content import LITERAL, Content, is_machine_id
 from sourcewise.sources.graph.graph import ENTITY, MEDIATOR, VALUE, Graph
+from sourcewise.sources.graph.graphml import is_graphml, read_graphml
 from sourcewise.sources.graph.rdf import is_rdf, read_rdf
 from sourcewise.sources.graph.triples import read_delimited
 from sourcewise.sources.imports import Database, Notes, imported
@@ -33,10 +34,22 @@ ANALYZE main;
 _QUALIFIED = re.compile(r"(.+?)[\s_]*\([^()]+\)")
 
 
+def has_graph_format(path: Path) -> bool:
+    """Whether the file is in a format that holds only graphs."""
+    return is_graphml(path) or is_rdf(path)
+
+
 def open_graph(path: Path, options: ReadOptions) -> Graph:
-    read = read_rdf if is_rdf(path) else read_delimited
-    database, notes = imported(path, "graph", options, lambda db: _store(db, path, read(path, options)))
+    database, notes = imported(path, "graph", options, lambda db: _store(db, path, _read(path, options)))
     return Graph(name=path.name, id=database.stem, database=database, **notes)
+
+
+def _read(path: Path, options: ReadOptions) -> Content:
+    if is_graphml(path):
+        return read_graphml(path, options)
+    if is_rdf(path):
+        return read_rdf(path, options)
+    return read_delimited(path, options)
 
 
 def _store(db: Database, path: Path, content: Content) -> Notes:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from sourcewise.core.stopwords import STOPWORDS
 from sourcewise.core.text import WORD, fold, name_words, words
@@ -18,6 +19,22 @@ _BRACKETED = re.compile(r"\[([^\[\]]+)\](?:\((\S+)\))?")
 _NAME_BEFORE = re.compile(r"\b[A-Z]\w+ $")
 _NAME_AFTER = re.compile(r" [A-Z\d]")
 _POSSESSIVE = re.compile(r"['’]s$")
+_WORD_BEFORE = re.compile(r"(\w+) $")
+_WORD_AFTER = re.compile(r" (\w+)")
+_SEQUEL_NUMBER = re.compile(r"\d\d?")
+
+
+class NearName(NamedTuple):
+    """Words of a question that are not a name in the graph, and the names that are like them."""
+
+    written: str
+    stored: tuple[str, ...]
+
+    def warnings(self) -> list[str]:
+        """What to say once the words are taken for a stored name."""
+        if len(self.stored) > 1 or _is_inflected(self.written, self.stored[0]):
+            return []
+        return [f"The graph has no {self.written!r}; it was taken to mean {self.stored[0]!r}."]
 
 
 @dataclass(frozen=True)
@@ -29,7 +46,8 @@ class Link:
     end: int
     nodes: tuple[int, ...]
     candidates: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    near: NearName | None = None
+    """Set if the question may mean something that the graph lacks."""
     unused: tuple[str, ...] = ()
     """The question's other names and numbers."""
     is_sure: bool = True
@@ -40,7 +58,10 @@ class Link:
     def warnings_after(self, step: Step | None) -> list[str]:
         """A namesake is worth a warning if it has the relation that was followed too, or if none was."""
         rivals = [name for name, steps in self.namesakes if step is None or step in steps][:3]
-        return [*self.warnings, *[f"{self.mention!r} could also mean {'; '.join(rivals)}."] * bool(rivals)]
+        warnings = self.near.warnings() if self.near and self.near.written == self.mention else []
+        if rivals:
+            warnings.append(f"{self.mention!r} could also mean {'; '.join(rivals)}.")
+        return warnings
 
     @property
     def mention(self) -> str:
@@ -80,7 +101,11 @@ def link(graph: Graph, question: str) -> Link | None:
             return _resolve(graph, question, near, _unused_names(question, near, mentions, unknown))
     if best is None or (unknown and is_common_word):
         return None  # the question is about a name that the graph lacks, and at most a common word of it matched
-    return _resolve(graph, question, best, _unused_names(question, best, mentions, unknown))
+    entity = _resolve(graph, question, best, _unused_names(question, best, mentions, unknown))
+    longer = _longer_name(question, best, unknown)
+    if longer != entity.mention:
+        return replace(entity, near=NearName(longer, _labels(graph, entity.nodes)))
+    return entity
 
 
 def other_link(graph: Graph, first: Link) -> Link | None:
@@ -103,8 +128,33 @@ def nodes_named(graph: Graph, name: str) -> tuple[int, ...]:
     return tuple([node for node in nodes if fold(graph.index.label(node)) == fold(name)] or nodes)
 
 
-def is_inflected(text: str, label: str) -> bool:
-    """Whether `text` is only a shorter form of the label, as "Beatle" is of "The Beatles". "Aliens" is not Alien."""
+def near_name(graph: Graph, name: str) -> NearName | None:
+    """The names that `nodes_named` would take this one for, unless the graph has the name itself."""
+    if graph.index.named([fold(name) or name]):
+        return None
+    nodes = nodes_named(graph, name)
+    return NearName(name, _labels(graph, nodes)) if nodes else None
+
+
+def _labels(graph: Graph, nodes: Sequence[int]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(graph.index.label, nodes)))
+
+
+def _longer_name(question: str, mention: _Mention, unknown: list[str]) -> str:
+    """The mention with a word beside it that may make it another name, as in "South Sudan" or "Alien 3"."""
+    start = mention.start
+    end = mention.end
+    before = _WORD_BEFORE.search(question, 0, start)
+    if before and before[1] in unknown:
+        start = before.start()
+    after = _WORD_AFTER.match(question, end)
+    if after and (after[1] in unknown or _SEQUEL_NUMBER.fullmatch(after[1])):
+        end = after.end()
+    return question[start:end]
+
+
+def _is_inflected(text: str, label: str) -> bool:
+    """Whether `text` is only a shorter form of the label, as "Beatle" is of "The Beatles"."""
     own, theirs = (set(words(each)) - STOPWORDS for each in (text, label))
     return own == theirs or {f"{word}s" for word in own} == theirs
 
@@ -235,17 +285,13 @@ def _resolve(graph: Graph, question: str, mention: _Mention, unused: Sequence[st
     is_one = len({index.node(node).key or fold(index.label(node)) for node in nodes}) == 1
     repeated = Counter(described[node] for node in nodes)
     candidates = [described[node] + f" [{index.node(node).key}]" * (repeated[described[node]] > 1) for node in nodes]
-    warnings = []
     apart = (node for node in namesakes if is_one and fold(described[node]) != fold(described[nodes[0]]))
     others = tuple((described[node], frozenset(index.steps_at(node))) for node in apart)
-    if not mention.is_exact and is_one and not is_inflected(text, index.label(nodes[0])):
-        warnings.append(f"The graph has no {text!r}; it was taken to mean {index.label(nodes[0])!r}.")
+    near = None if mention.is_exact else NearName(text, _labels(graph, nodes))
     as_stored = any(name.name == text for name in mention.names)
     is_sure = as_stored or _is_capitalised(question, mention) or question[mention.start] == "["
     rivals = () if is_one else tuple(sorted(candidates))
-    return Link(
-        question, mention.start, mention.end, tuple(nodes), rivals, tuple(warnings), tuple(unused), is_sure, others
-    )
+    return Link(question, mention.start, mention.end, tuple(nodes), rivals, near, tuple(unused), is_sure, others)
 
 
 def _description(graph: Graph, node: int) -> str:

@@ -7,11 +7,9 @@ from functools import cached_property
 from itertools import chain, islice
 
 from sourcewise.core.evidence import TripleEvidence
-from sourcewise.sources.graph.graph import JOINER, MEDIATOR, VALUE, Graph, Step
+from sourcewise.sources.graph.graph import JOINER, MEDIATOR, VALUE, Edge, Graph, Step
 
 NODES_ASKED_FOR_RELATIONS = 5000
-
-Edge = tuple[int, Step, int]
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ class Walk:
             if not unreached:
                 break
         earlier = self.previous.triples([route[0][0] for route in routes])
-        return list(dict.fromkeys([*earlier, *(self.graph.evidence(*edge) for route in routes for edge in route)]))
+        return list(dict.fromkeys([*earlier, *self.graph.evidence_for(chain(*routes))]))
 
     def last_routes(self) -> Iterator[list[Edge]]:
         """Each way of making the last hop: one edge, or two through a mediator."""
