@@ -5,6 +5,8 @@ from typing import Any
 
 import dspy
 
+from sourcewise.core.redaction import secrets_behind
+from sourcewise.core.sensitive import without_secrets
 from sourcewise.core.text import clip, count_words, one_line
 from sourcewise.lm.context import ONLY_LOOKS_UP
 from sourcewise.lm.providers import resolve_model, threads_for
@@ -78,7 +80,8 @@ def feedback(program: Program, job: Job, example: Any, prediction: Any, trace: A
     fault = diagnose(program, example, calls, details_of(prediction))
     blame = f"The stage at fault is {fault.stage} ({fault.kind})." if fault.stage else ""
     quoted = [getattr(item, "text", None) or getattr(item, "sql", None) or str(item) for item in prediction.evidence]
-    evidence = f"The evidence given was: {clip('; '.join(quoted[:EVIDENCE_QUOTED]), 240)}" if quoted else ""
+    given = without_secrets("; ".join(quoted[:EVIDENCE_QUOTED]), secrets_behind(prediction.evidence, example.question))
+    evidence = f"The evidence given was: {clip(given, 240)}" if quoted else ""
     outcome = "" if ONLY_LOOKS_UP.get() else f"{_on_its_length(job, example, prediction)} {miss(example, prediction)}."
     return clip(one_line(f"Wrong. {blame} {fault.why} {outcome} {evidence}"), LONGEST_FEEDBACK)
 

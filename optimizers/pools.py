@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sourcewise.core.files import digest
+from sourcewise.core.sensitive import is_given, secrets_in
 from sourcewise.lm.pool import ORIGIN
 from sourcewise.lm.stage import Stage
 
@@ -28,8 +29,15 @@ def add_to_pool(stage: Stage, demos: Iterable[dict[str, Any]]) -> None:
 
     add(stage.pool())
     held = len(pool)
-    add(demos)
+    add(demo for demo in demos if not _holds_a_secret(demo))
     stage.demos = _bounded(list(pool.values()), held, stage.main_output)
+
+
+def _holds_a_secret(demo: dict[str, Any]) -> bool:
+    """Tell whether it has a credential or a personal number that its question does not give. Pools are shared."""
+    question = str(demo.get("question", ""))
+    secrets = (secret for value in demo.values() for secret in secrets_in(str(value)))
+    return not all(is_given(secret, question) for secret in secrets)
 
 
 def _bounded(demos: list[dict[str, Any]], held: int, output: str) -> list[dict[str, Any]]:

@@ -1,7 +1,10 @@
 """What MLflow is told of a finished run."""
 
+from collections.abc import Collection
 from typing import Any
 
+from sourcewise.core.redaction import secrets_behind
+from sourcewise.core.sensitive import without_secrets
 from sourcewise.core.text import clip
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
@@ -35,7 +38,7 @@ def question_row(outcome: Outcome, metric: str) -> dict[str, Any]:
         "id": outcome.id,
         "question": clip(outcome.question, LONGEST_CELL),
         "gold": in_a_cell(outcome.gold),
-        "answer": in_a_cell(outcome.answer),
+        "answer": answer_in_a_cell(outcome),
         "score": outcome.scores[metric],
         "fault": " ".join(outcome.fault.values()).strip(),
         "error": outcome.error or "",
@@ -52,13 +55,23 @@ def changed_questions(a: Run, b: Run, names: tuple[str, str]) -> list[dict[str, 
             "id": after.id,
             "question": in_a_cell(after.question),
             "gold": in_a_cell(after.gold),
-            names[0]: in_a_cell(before[after.id].answer),
-            names[1]: in_a_cell(after.answer),
+            names[0]: answer_in_a_cell(before[after.id]),
+            names[1]: answer_in_a_cell(after),
         }
         for after in b.outcomes
         if after.scores[metric] != before[after.id].scores[metric]
     ]
 
 
-def in_a_cell(values: Any) -> str:
-    return clip(" | ".join(as_texts(values)), LONGEST_CELL)
+def secrets_of(outcome: Outcome) -> set[str]:
+    """Return the credentials and personal numbers behind an answer. A dashboard is shared, so it shows none."""
+    return secrets_behind(outcome.details.get("evidence", ()), outcome.question)
+
+
+def answer_in_a_cell(outcome: Outcome) -> str:
+    return in_a_cell(outcome.answer, secrets_of(outcome))
+
+
+def in_a_cell(values: Any, secrets: Collection[str] = ()) -> str:
+    """Return values as one short text, without any credential or personal number."""
+    return clip(without_secrets(" | ".join(as_texts(values)[:LONGEST_CELL]), secrets), LONGEST_CELL)

@@ -7,8 +7,9 @@ import json
 import secrets
 from typing import Any
 
+from sourcewise.core.sensitive import HIDDEN, without_secrets
 from sourcewise.core.text import clip
-from sourcewise.experiments.tracking.results import in_a_cell
+from sourcewise.experiments.tracking.results import answer_in_a_cell, in_a_cell, secrets_of
 from sourcewise.experiments.tracking.tracked_run import Target, is_databricks, tracking_uri
 from sourcewise.lm.private_api import store_trace
 from sourcewise.scoring.loop import Outcome
@@ -21,8 +22,12 @@ MOST_SPANS = 30
 def log_trace(target: Target, name: str, outcome: Outcome) -> None:
     from mlflow.entities import TraceInfo, TraceLocation, TraceState
 
-    (_, experiment, run_id), uri, trace = target, tracking_uri(), secrets.randbits(128)
-    inputs, outputs = {"question": outcome.question}, {"answer": outcome.answer, **outcome.details}
+    _, experiment, run_id = target
+    uri = tracking_uri()
+    trace = secrets.randbits(128)
+    hidden = secrets_of(outcome)
+    inputs = {"question": outcome.question}
+    outputs = _shown({"answer": outcome.answer, **outcome.details}, hidden)
     root = _span(trace, None, name, outcome, {"spanType": "CHAIN", "spanInputs": inputs, "spanOutputs": outputs})
     spans = [root]
     # Reading a book takes hundreds of calls before those that answer the question.
@@ -31,8 +36,8 @@ def log_trace(target: Target, name: str, outcome: Outcome) -> None:
         tokens = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
         content = {
             "spanType": "LLM",
-            "spanInputs": stage.inputs,
-            "spanOutputs": stage.outputs,
+            "spanInputs": _shown(stage.inputs, hidden),
+            "spanOutputs": _shown(stage.outputs, hidden),
             "chat.tokenUsage": tokens,
         }
         spans.append(_span(trace, root, stage.name, stage, content))
@@ -43,7 +48,7 @@ def log_trace(target: Target, name: str, outcome: Outcome) -> None:
         execution_duration=(outcome.end_ns - outcome.start_ns) // 1_000_000,
         state=TraceState.ERROR if outcome.error else TraceState.OK,
         request_preview=clip(outcome.question, LONGEST_TEXT),
-        response_preview=clip(outcome.error or in_a_cell(outcome.answer) or "Not found", LONGEST_TEXT),
+        response_preview=clip(outcome.error or answer_in_a_cell(outcome) or "Not found", LONGEST_TEXT),
         trace_metadata={"mlflow.sourceRun": run_id, "mlflow.trace_schema.version": "3"},
         tags={
             "mlflow.traceName": name,
@@ -78,7 +83,7 @@ def _span(trace: int, parent: Any, name: str, call: Any, content: dict[str, Any]
             context=SpanContext(trace, secrets.randbits(64), is_remote=False),
             parent=parent and SpanContext(trace, int(parent.span_id, 16), is_remote=False),
             resource=Resource.get_empty(),
-            attributes={f"mlflow.{key}": json.dumps(_clipped(value), default=str) for key, value in content.items()},
+            attributes={f"mlflow.{key}": json.dumps(value, default=str) for key, value in content.items()},
             status=Status(StatusCode.ERROR, call.error) if call.error else Status(StatusCode.OK),
             start_time=call.start_ns,
             end_time=call.end_ns,
@@ -86,10 +91,15 @@ def _span(trace: int, parent: Any, name: str, call: Any, content: dict[str, Any]
     )
 
 
-def _clipped(value: Any) -> Any:
+def _shown(value: Any, hidden: set[str]) -> Any:
+    """Return data as a span shows it: short, and without credentials and personal numbers."""
     if isinstance(value, dict):
-        return {key: _clipped(item) for key, item in value.items()}
+        return {key: _shown(item, hidden) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        more = [f"and {len(value) - LONGEST_LIST:,} more"] if len(value) > LONGEST_LIST else []
-        return [*map(_clipped, value[:LONGEST_LIST]), *more]
-    return clip(value, LONGEST_TEXT) if isinstance(value, str) else value
+        items = [_shown(item, hidden) for item in value[:LONGEST_LIST]]
+        if len(value) > LONGEST_LIST:
+            items.append(f"and {len(value) - LONGEST_LIST:,} more")
+        return items
+    if isinstance(value, str):
+        return clip(without_secrets(value, hidden), LONGEST_TEXT)
+    return HIDDEN if str(value) in hidden else value

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from sourcewise.core.progress import progress
+from sourcewise.core.sensitive import Placeholders
 from sourcewise.core.text import stems
 from sourcewise.optimizers.labels.database import query_for, sql_demos
 from sourcewise.optimizers.pools import Demos
@@ -78,9 +79,15 @@ def _reading_demos(source: Tabular, table: Table, case: Case) -> dict[str, dict[
     if not columns:
         return {}
 
+    placeholders = Placeholders(case.question)
+
+    def shown(numbers: list[int]) -> Rows:
+        """Return these rows' chosen cells as a prompt would show them."""
+        whole = placeholders.hide_rows(names, {number: rows[number] for number in sorted(numbers)})
+        return {number: tuple(row[names.index(name)] for name in columns) for number, row in whole.items()}
+
     def excerpt(numbers: list[int]) -> str:
-        part: Rows = {number: tuple(rows[number][names.index(name)] for name in columns) for number in sorted(numbers)}
-        return rows_text(columns, part)
+        return rows_text(columns, shown(numbers))
 
     offered = {*columns, *likeliest_columns(table, case.question, MOST_COLUMNS_IN_AN_EXCERPT)}
     demos: dict[str, dict[str, Any]] = {
@@ -90,7 +97,7 @@ def _reading_demos(source: Tabular, table: Table, case: Case) -> dict[str, dict[
         beside = [number for number in (needed[0] - 1, needed[-1] + 1) if number in rows]
         demos["select_rows"] = {"excerpt": excerpt([*needed, *beside]), "rows": list(map(row_name, needed))}
         if truth is None:
-            cells = [cell_text(rows[number][names.index(holders[0])]) for number in needed]
+            cells = [cell_text(row[columns.index(holders[0])]) for row in shown(needed).values()]
             demos["answer"] = {"excerpt": excerpt(needed), "answers": cells}
         else:
             demos["verify"] = {"excerpt": excerpt(needed), "holds": truth}

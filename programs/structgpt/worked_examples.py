@@ -1,16 +1,16 @@
 """Worked examples on a source's own tables. They are the same for every question, so a server reads them once."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache, partial
 from string import Formatter
 from typing import Any, NamedTuple
 
+from sourcewise.core.sensitive import is_sensitive
 from sourcewise.core.text import name_words, singular_name
 from sourcewise.signatures.sql_examples import FOR_A_DATABASE, FOR_A_SHEET
 from sourcewise.sources.sql.guard import QueryError
+from sourcewise.sources.sql.profiles import ISO_DAY, hidden_columns
 from sourcewise.sources.sql.schema import Column, Table, in_sql, quoted, text_literal, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
 
@@ -19,7 +19,6 @@ MOST_COLUMNS = 30
 ROWS_SAMPLED = 50
 LONGEST_VALUE = 30
 MOSTLY = 0.9
-_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Slot(NamedTuple):
@@ -64,7 +63,7 @@ def _slots(source: Tabular, table: Table, tables: Sequence[Table], values: bool)
     repeating = (each for each in texts if each != name and variety[each] < MOSTLY and len(set(cells[each])) > 1)
     kind = min(repeating, key=variety.__getitem__, default=None)
     amount = next((each for each in reversed(cells) if each.is_number and len(set(cells[each])) > 2), None)
-    days = (each for each in cells if all(_ISO_DAY.match(str(cell)) for cell in cells[each]))
+    days = (each for each in cells if all(ISO_DAY.match(str(cell)) for cell in cells[each]))
     if dialect == "sqlite" and (day := next(days, None)):
         slots["day"] = named(day.name)
     chosen = {"name": name, "kind": kind, "amount": amount}
@@ -86,14 +85,21 @@ def telling_columns(table: Table) -> list[Column]:
 
 
 def sample_cells(source: Tabular, table: Table, columns: list[Column]) -> dict[Column, list[Any]]:
-    """The first filled cells of each column that has any."""
+    """Return the first filled cells of each column. A column with any credential or personal number is left out."""
     dialect = source.guard.dialect
+    hidden = hidden_columns(source, table)
+    columns = [column for column in columns if column.name not in hidden]
     listed = ", ".join(quoted(column.name, dialect) for column in columns)
-    with suppress(QueryError):
+    try:
         rows = source.guard.fetch(f"SELECT {listed} FROM {table.in_sql(dialect)} LIMIT {ROWS_SAMPLED}").rows
-        filled = ([cell for cell in cells if cell not in (None, "")] for cells in zip(*rows, strict=True))
-        return {column: cells for column, cells in zip(columns, filled, strict=False) if cells}
-    return {}
+    except QueryError:
+        return {}
+    sampled = {}
+    for column, cells in zip(columns, zip(*rows, strict=True), strict=False):
+        filled = [cell for cell in cells if cell not in (None, "")]
+        if filled and not any(is_sensitive(column.name, cell) for cell in filled):
+            sampled[column] = filled
+    return sampled
 
 
 def _values(names: list[Any], kinds: list[Any], amounts: list[Any]) -> dict[str, Slot]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sourcewise.core.answer import Answer
+from sourcewise.core.sensitive import Placeholders
 from sourcewise.core.source import Source
 from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.programs.baselines.direct.document import DirectOnDocument
@@ -26,7 +27,10 @@ class Direct(Program):
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
         if not needs_a_plan(sources):
             return self.read(sources, question, choices)
-        answer: Answer = self.document(list(map(as_document, sources)), question, choices)
+        placeholders = Placeholders(question)
+        answer: Answer = self.document([as_document(source, placeholders) for source in sources], question, choices)
+        answer.answer = str(placeholders.reveal(answer.answer))
+        answer["values"] = placeholders.reveal(answer.values)
         # Offsets into text that was made up for the prompt would lead nowhere.
         documents = {source.name for source in sources if source.kind == "document"}
         answer.evidence = [item for item in answer.evidence if item.source in documents]

@@ -1,10 +1,12 @@
 """`direct` on a graph."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.evidence import TripleEvidence
+from sourcewise.core.sensitive import Placeholders
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import fold
 from sourcewise.lm.parts import Part, spare_tokens
@@ -26,11 +28,13 @@ class DirectOnGraph(Part):
         triples = list(
             graph.triples() if graph.triple_count <= most else islice(_nearest_triples(graph, question), most)
         )
-        while triples and spare_tokens(self.read, data=_text(graph, triples), question=question) < 0:
+        placeholders = Placeholders(question)
+        while triples and spare_tokens(self.read, data=_text(graph, triples, placeholders), question=question) < 0:
             triples = triples[: len(triples) * 3 // 4]
         if not triples:
             return Answer.of(steps=[f"{graph.name} is too large to show, and the question names none of its entities"])
-        values = self.read(data=_text(graph, triples), question=question).answers or []
+        reply = self.read(data=_text(graph, triples, placeholders), question=question)
+        values = placeholders.reveal(reply.answers or [])
 
         named = set(map(fold, values))
         evidence = [triple for triple in triples if named & {fold(triple.head), fold(triple.tail)}]
@@ -43,8 +47,9 @@ class DirectOnGraph(Part):
         return answer
 
 
-def _text(graph: Graph, triples: list[TripleEvidence]) -> SourceText:
-    return SourceText(name=graph.name, text="\n".join(map(str, triples)))
+def _text(graph: Graph, triples: list[TripleEvidence], placeholders: Placeholders) -> SourceText:
+    shown = (replace(triple, tail=placeholders.hide(triple.relation, triple.tail)) for triple in triples)
+    return SourceText(name=graph.name, text="\n".join(map(str, shown)))
 
 
 def _nearest_triples(graph: Graph, question: str) -> Iterator[TripleEvidence]:

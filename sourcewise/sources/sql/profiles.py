@@ -1,12 +1,14 @@
 """What a column holds, from a bounded look at its table: all its codes, its span of time, or an example."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sourcewise.core.clock import CLOCK
+from sourcewise.core.sensitive import is_sensitive, sensitive_columns
 from sourcewise.sources.sql.guard import Guard, QueryError
 from sourcewise.sources.sql.schema import Column, Table, quoted
 from sourcewise.sources.sql.tabular import Tabular
@@ -20,6 +22,7 @@ MOST_CODES = 12
 LONGEST_CODE = 30
 LONGEST_ABBREVIATION = 4
 YEARS = range(1800, 2200)
+ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _DATE = re.compile(r"\d{4}-\d\d")
 
 
@@ -36,14 +39,24 @@ class Profile:
     def is_a_time(self) -> bool:
         return _is_a_time(self.values[0])
 
+    @property
+    def is_a_date(self) -> bool:
+        """Whether it holds whole dates, and not just years or months."""
+        return bool(ISO_DAY.match(str(self.values[0])))
+
 
 def _is_a_time(value: Any) -> bool:
     return bool(_DATE.match(value) if isinstance(value, str) else value in YEARS)
 
 
 def profiles_of(source: Tabular, table: Table, *, searches: bool = True) -> dict[str, Profile]:
-    """By column name. A table that cannot be read in time has none. Unless it `searches`, codes are the sample's."""
-    return (_searched if searches else _sampled)(source.guard, stamp_of(source), table)
+    """Return the profiles by column name. Unless it `searches`, codes are the sample's.
+
+    A sensitive column has none, and neither has a table that cannot be read in time.
+    """
+    if searches:
+        return _searched(source.guard, stamp_of(source), table)
+    return _sampled(source.guard, stamp_of(source), table).profiles
 
 
 def stamp_of(source: Tabular) -> str | int:
@@ -51,21 +64,43 @@ def stamp_of(source: Tabular) -> str | int:
     return source.revision if source.guard.dialect == "sqlite" else int(CLOCK.now() // SECONDS_KEPT)
 
 
+def hidden_columns(source: Tabular, table: Table) -> set[str]:
+    """Return the columns that hold credentials or personal numbers."""
+    return _sampled(source.guard, stamp_of(source), table).hidden
+
+
+class _Sample(NamedTuple):
+    profiles: dict[str, Profile]
+    hidden: set[str]
+
+
 @lru_cache(maxsize=1024)
-def _sampled(guard: Guard, stamp: object, table: Table) -> dict[str, Profile]:
-    columns, found = [each for each in table.columns if each.type != "blob"][:MOST_COLUMNS_PROFILED], {}
+def _sampled(guard: Guard, stamp: object, table: Table) -> _Sample:
+    columns = [each for each in table.columns if each.type != "blob"][:MOST_COLUMNS_PROFILED]
     listed = ", ".join(quoted(column.name, guard.dialect) for column in columns)
-    with suppress(QueryError):
+    try:
         rows = guard.fetch(f"SELECT {listed} FROM {table.in_sql(guard.dialect)} LIMIT {ROWS_SAMPLED + 1}").rows
-        for column, cells in zip(columns, zip(*rows, strict=True), strict=False):
-            if filled := [cell for cell in cells if cell not in (None, "")]:
-                found[column.name] = replace(_profile(column, filled), may_have_others=len(rows) > ROWS_SAMPLED)
-    return found
+    except QueryError:
+        return _Sample({}, set())
+    hidden = sensitive_columns([column.name for column in columns], rows)
+    profiles = {}
+    for column, cells in zip(columns, zip(*rows, strict=True), strict=False):
+        filled = _showable(column.name, cells)
+        if filled and column.name not in hidden:
+            profiles[column.name] = replace(_profile(column, filled), may_have_others=len(rows) > ROWS_SAMPLED)
+    return _Sample(profiles, hidden)
+
+
+def _showable(column: str, cells: Sequence[Any]) -> list[Any]:
+    """Return the cells that are neither empty nor sensitive."""
+    left_out = {cell for cell in set(cells) if cell in (None, "") or is_sensitive(column, cell)}
+    return [cell for cell in cells if cell not in left_out]
 
 
 @lru_cache(maxsize=1024)
 def _searched(guard: Guard, stamp: object, table: Table) -> dict[str, Profile]:
-    found, deadline = dict(_sampled(guard, stamp, table)), CLOCK.now() + SECONDS_SEARCHED
+    found = dict(_sampled(guard, stamp, table).profiles)
+    deadline = CLOCK.now() + SECONDS_SEARCHED
     for name, profile in sorted(found.items(), key=lambda each: not each[1].is_coded):
         if CLOCK.now() > deadline:
             break
@@ -106,7 +141,7 @@ def _all_codes(guard: Guard, table: Table, column: str) -> Profile:
     """A rare code lies beyond the sample, so the database looks further for it."""
     head = _head(guard, table, column)
     counts = guard.fetch(f"SELECT cell, count(*) FROM {head} GROUP BY 1 LIMIT {MOST_CODES + 3}").rows
-    values = [value for value, _ in counts if value not in (None, "")]
+    values = _showable(column, [value for value, _ in counts])
     if not (values and _could_be_codes(values)):
         return Profile(tuple(values[:1]) or ("",))
     is_cut = sum(count for _, count in counts) == ROWS_SEARCHED

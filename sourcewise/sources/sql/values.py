@@ -6,11 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 from sourcewise.core.clock import CLOCK
+from sourcewise.core.sensitive import is_given, is_sensitive
 from sourcewise.core.stopwords import STOPWORDS
-from sourcewise.core.text import fold, words
+from sourcewise.core.text import WORD, fold, spelled_words, words
 from sourcewise.sources.sql.guard import QueryError
+from sourcewise.sources.sql.profiles import hidden_columns
 from sourcewise.sources.sql.schema import Table, quoted, text_literal
 from sourcewise.sources.sql.tabular import Tabular
 
@@ -19,7 +22,10 @@ MOST_CELLS_READ_AT_ONCE = 1_000_000
 LONGEST_VALUE = 120
 MOST_WORDS_SEARCHED = 8
 LEAST_SHARE_MENTIONED = 0.6
+LONGEST_CODE = 2
+SHORTEST_ABBREVIATION = 3
 SEARCH_SECONDS = 10
+_QUOTED = re.compile(r"""(?<!\w)["'“‘][^"'”’]+["'”’](?!\w)""")
 _SIGN = re.compile(r"[+#<>=%$€£*]|(?<!\w)-(?=\d)|-$|(?<=\d)[.,](?=\d)")
 
 Index = dict[str, list[str]]
@@ -37,20 +43,22 @@ class Mention:
 
 
 def mentioned_values(source: Tabular, tables: Sequence[Table], question: str, most: int = 6) -> list[Mention]:
-    """The best matches first. A value is left out if a better one accounts for its words."""
+    """Return the stored values that the question mentions, the best matches first.
+
+    A value is left out if a better one accounts for its words, or if the question uses them to name a column. A
+    credential or a personal number is left out unless the question gives all of it.
+    """
     asked = _telling_words(question)
+    wording = _Wording(question, tables)
     found = []
     for table, column, value in _candidates(source, tables, asked):
         telling = _telling_words(value)
         matched = frozenset(telling & asked)
-        # A code such as "F" or "IT" is mentioned only if the question spells it so.
-        is_code = len(fold(value)) <= 2 and value.isascii() and value not in question.replace("'", " ").split()
-        only_names_the_column = matched <= _telling_words(f"{table.name} {column}") and len(telling) > len(matched)
-        share = len(matched) / len(telling)
-        if ((share >= LEAST_SHARE_MENTIONED or len(matched) > 2) and not is_code and not only_names_the_column) or (
-            share >= 0.5 and any(word.istitle() and fold(word) in matched for word in question.split()[1:])
-        ):
-            found.append(Mention(table, column, value, matched, share))
+        mention = Mention(table, column, value, matched, len(matched) / len(telling))
+        if wording.says_enough_of(mention) and not wording.names_the_schema_by(mention):
+            is_hidden = column in hidden_columns(source, table) or is_sensitive(column, value)
+            if not is_hidden or is_given(value, question):
+                found.append(mention)
     kept: list[Mention] = []
     for mention in sorted(found, key=lambda each: (-len(each.matched), -each.share, len(each.value))):
         if len(kept) == most:
@@ -63,6 +71,67 @@ def mentioned_values(source: Tabular, tables: Sequence[Table], question: str, mo
     return kept
 
 
+class _Wording:
+    """How a question uses its words: as names in capitals or quotes, or for the schema's own tables and columns."""
+
+    def __init__(self, question: str, tables: Sequence[Table]) -> None:
+        self._as_written = re.split(r"""[\s'"()?!,;]+|\.(?!\w)""", question)
+        self._words = [_singular(word) for word in words(question) if word not in STOPWORDS]
+        self._quoted = {word for found in _QUOTED.finditer(question) for word in _telling_words(found[0])}
+        later_words = WORD.findall(question)[1:]
+        self._capitalised = {_singular(fold(word)) for word in later_words if word[0].isupper()}
+        names = {_words_of_name(name) for table in tables for name in (table.name, *table.column_names)}
+        self._of_the_schema = {word for name in names for word in name}
+        self._in_long_names = {word for name in names if len(name) > 1 for word in self._words_for(name)}
+
+    def says_enough_of(self, mention: Mention) -> bool:
+        """Tell whether the question holds enough of the value.
+
+        A code such as "F" or "IT" must be spelled so, and a small number needs a word of its column's name.
+        """
+        if len(fold(mention.value)) <= LONGEST_CODE and mention.value.isascii():
+            names_the_column = any(word in self._words for word in _words_of_name(mention.column))
+            return mention.value.strip() in self._as_written and (names_the_column or not mention.value.isdigit())
+        if mention.share >= LEAST_SHARE_MENTIONED or len(mention.matched) > 2:
+            return True
+        return mention.share >= 0.5 and bool(mention.matched & self._capitalised)
+
+    def names_the_schema_by(self, mention: Mention) -> bool:
+        """Tell whether the words that match a value are there to name a table or a column."""
+        matched = mention.matched
+        if matched & self._quoted:
+            return False
+        if matched <= self._in_long_names:
+            return any(self._words.count(word) == 1 for word in matched)  # said twice, it is the value as well
+        if matched & self._capitalised:
+            return False
+        own = {*_words_of_name(mention.table.name), *_words_of_name(mention.column)}
+        pairs = map(set, pairwise(self._words))
+        is_labelled = any(pair & matched and pair & (own - matched) for pair in pairs)
+        return matched <= self._of_the_schema and not is_labelled  # "the sales department" means the value
+
+    def _words_for(self, name: tuple[str, ...]) -> list[str]:
+        """Return the run of words that says a name in any order, as "year of independence" says IndepYear."""
+        for start in range(len(self._words) - len(name) + 1):
+            run = self._words[start : start + len(name)]
+            if all(any(_is_short_for(part, word) for word in run) for part in name):
+                return run
+        return []
+
+
+def _is_short_for(part: str, word: str) -> bool:
+    return part == word or (len(part) >= SHORTEST_ABBREVIATION and word.startswith(part))
+
+
+@lru_cache(maxsize=16_384)
+def _words_of_name(name: str) -> tuple[str, ...]:
+    return tuple(_singular(word) for word in spelled_words(name) if word not in STOPWORDS)
+
+
+def _singular(word: str) -> str:
+    return word.removesuffix("s") if len(word) > 3 else word
+
+
 def stored_spellings(source: Tabular, table: Table, column: str, text: str) -> list[str]:
     """The column's values that say the same as `text`: itself if it is there, or else all of its other spellings."""
     stored = _values_with(source, table, column, _telling_words(text))
@@ -71,13 +140,13 @@ def stored_spellings(source: Tabular, table: Table, column: str, text: str) -> l
 
 def _sense(text: str) -> tuple[list[str], list[str]]:
     """Case, accents, spacing and plurals do not change a value. Word order does, and so do signs, as in A+ and A-."""
-    return [word.removesuffix("s") if len(word) > 3 else word for word in words(text)], _SIGN.findall(text)
+    return [_singular(word) for word in words(text)], _SIGN.findall(text)
 
 
 def _telling_words(text: str) -> set[str]:
     everything = words(text)
     telling = [word for word in everything if word not in STOPWORDS] or everything
-    return {word.removesuffix("s") if len(word) > 3 else word for word in telling}
+    return {_singular(word) for word in telling}
 
 
 def _candidates(source: Tabular, tables: Sequence[Table], asked: set[str]) -> Iterator[tuple[Table, str, str]]:
