@@ -8,18 +8,20 @@ import dspy
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import RunError
-from sourcewise.core.evidence import QueryEvidence
+from sourcewise.core.evidence import QueryEvidence, RewrittenQueryEvidence
+from sourcewise.core.sensitive import HIDDEN, is_sensitive, without_secrets
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip, one_line
 from sourcewise.lm.context import IS_REPEATABLE
 from sourcewise.lm.metering import warn
 from sourcewise.signatures.structgpt import A_SPAN, AN_EXAMPLE, ROW_ORDER
-from sourcewise.sources.sql.guard import Result
+from sourcewise.sources.sql.checks import warnings_about
 from sourcewise.sources.sql.linearise import cell_text, definition, likeliest_columns
 from sourcewise.sources.sql.parsing import query_and_prose
-from sourcewise.sources.sql.profiles import Profile, profiles_of
+from sourcewise.sources.sql.profiles import Profile, hidden_columns, profiles_of
 from sourcewise.sources.sql.schema import Column, Table, quoted, text_literal
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.sql.traps import Run
 
 SQL_TOKENS = 300
 SAMPLE_ROWS = 3
@@ -28,7 +30,7 @@ MOST_EVIDENCE_ROWS = 200
 LONGEST_CAVEAT = 600
 FEWEST_COLUMNS_SHOWN = 8
 LONGEST_COMMENT = 300
-_DIALECT_NAMES = {"sqlite": "SQLite", "postgres": "PostgreSQL", "mysql": "MySQL"}
+_DIALECT_NAMES = {"sqlite": "SQLite", "postgres": "PostgreSQL", "mysql": "MySQL", "duckdb": "DuckDB"}
 
 
 def schema_text(
@@ -66,14 +68,31 @@ def today_for(source: Tabular, tables: Sequence[Table], setting: date | None) ->
 
 def _table_lines(source: Tabular, table: Table, columns: list[str], values: bool) -> list[str]:
     # A spreadsheet's headers say less about their cells than a database's names do, so it gets whole rows.
-    is_sheet, profiles = source.kind == "table", profiles_of(source, table) if values else {}
+    is_sheet = source.kind == "table"
+    profiles = profiles_of(source, table) if values else {}
     notes = {each.name: _note(each, profiles.get(each.name), with_example=not is_sheet) for each in table.columns}
-    lines = [f"-- {clip(one_line(table.comment), LONGEST_COMMENT)}"] * bool(table.comment)
+    lines = []
+    if table.comment:
+        lines.append(f"-- {clip(one_line(without_secrets(table.comment)), LONGEST_COMMENT)}")
     lines.append(definition(table, source.guard.dialect, columns, notes))
     if is_sheet and values:
-        listed = ", ".join(map(quoted, columns))
-        sample = source.guard.fetch(f"SELECT {listed} FROM {table.in_sql()} LIMIT {SAMPLE_ROWS}")
-        lines += ["-- " + " | ".join(clip(cell_text(cell), LONGEST_SAMPLE_CELL) for cell in row) for row in sample.rows]
+        lines.extend(_sample_lines(source, table, columns))
+    return lines
+
+
+def _sample_lines(source: Tabular, table: Table, columns: list[str]) -> list[str]:
+    """Return the table's first rows as comments, without their credentials and personal numbers."""
+    hidden = hidden_columns(source, table)
+    listed = ", ".join(map(quoted, columns))
+    lines = []
+    for row in source.guard.fetch(f"SELECT {listed} FROM {table.in_sql()} LIMIT {SAMPLE_ROWS}").rows:
+        cells = []
+        for name, cell in zip(columns, row, strict=True):
+            if cell is not None and (name in hidden or is_sensitive(name, cell)):
+                cells.append(HIDDEN)
+            else:
+                cells.append(clip(cell_text(cell), LONGEST_SAMPLE_CELL))
+        lines.append(f"-- {' | '.join(cells)}")
     return lines
 
 
@@ -99,12 +118,22 @@ def query_and_caveat(reply: dspy.Prediction) -> tuple[str, str]:
     return sql, clip(reply.get("caveat") or prose, LONGEST_CAVEAT)
 
 
-def query_answer(source: Tabular, sql: str, result: Result, steps: Sequence[str], caveat: str = "") -> Answer:
-    """The values are the database's own: no model rewords them. Several columns give a list for each row."""
-    values: list[Any] = [] if result.is_empty else [row[0] if len(row) == 1 else list(row) for row in result.rows]
+def query_answer(source: Tabular, run: Run, steps: Sequence[str], caveat: str = "") -> Answer:
+    """Turn a query's result into an answer. No model rewords the values. Several columns give a list for each row."""
+    result = run.result
+    values: list[Any] = []
+    if not result.is_empty:
+        values = [row[0] if len(row) == 1 else list(row) for row in result.rows]
+    rows = [list(row) for row in result.rows[:MOST_EVIDENCE_ROWS]]
+    evidence = QueryEvidence(source.name, run.sql, result.columns, rows)
+    steps = [*steps, *run.steps]
+    if run.sql != run.written:
+        evidence = RewrittenQueryEvidence(source.name, run.sql, result.columns, rows, run.written)
+        steps.append(f"The query as written: {run.written}")
     if len(result.rows) > MOST_EVIDENCE_ROWS:
-        warn(f"The evidence is cut to the first {MOST_EVIDENCE_ROWS} of {len(result.rows):,} rows; `values` has all.")
-    evidence = QueryEvidence(source.name, sql, result.columns, [list(row) for row in result.rows[:MOST_EVIDENCE_ROWS]])
+        steps.append(f"Kept the first {MOST_EVIDENCE_ROWS} of {len(result.rows):,} rows as evidence; `values` has all")
+    for warning in warnings_about(source, run.sql):
+        warn(warning)
     return Answer.of(values, evidence=[evidence], steps=steps, caveat=caveat, columns=result.columns)
 
 

@@ -241,6 +241,20 @@ class WriteSql(dspy.Signature):
     caveat: Annotated[str, Prose(CAVEAT_WORDS)] = dspy.OutputField(desc=THE_CAVEAT, default="")
 
 
+class ReviewSql(dspy.Signature):
+    """The query runs, but a check of the data found something. If the question means just that, repeat the query.
+    Otherwise write a correct SQL query for the question."""
+
+    database: SourceText = dspy.InputField()
+    stored_values: str = dspy.InputField(default="")
+    today: str = dspy.InputField(default="")
+    query: str = dspy.InputField()
+    findings: list[str] = dspy.InputField()
+    question: str = dspy.InputField()
+    sql: Annotated[str | None, A_QUERY, A_TYPICAL_QUERY] = dspy.OutputField(desc=THE_QUERY)
+    caveat: Annotated[str, Prose(CAVEAT_WORDS)] = dspy.OutputField(desc=THE_CAVEAT, default="")
+
+
 class RepairSql(dspy.Signature):
     """The query failed. Write a correct SQL query for the question, with only the tables and columns above."""
 

@@ -196,28 +196,15 @@ def test_a_short_name_is_not_taken_for_a_misspelling_of_another(answer_with, dat
     [
         ("SELECT 999", "reads no table"),
         ("SELECT sum(mass) FROM t WHERE name = 'Ann'", "holds text"),
-        ("SELECT name FROM t WHERE fee = '$1,200'", "'$1,200', which is stored as 1200"),
     ],
 )
 def test_a_result_that_is_surely_misleading_is_a_warning(answer_with, write, written, phrase):
-    table = write("t.csv", 'name,mass,fee\nAnn,9 kg,"$1,200"\nBo,100 kg,$7\n')
+    table = write("t.csv", 'name,mass,fee\nAnn,heavy,"$1,200"\nBo,light,$7\n')
     assert phrase in answer_with(written, question="What is the total for Ann?", source=table).warnings[0]
-
-
-@pytest.mark.parametrize("selected", ["name", "count(*)"])
-@pytest.mark.parametrize(("owners", "is_warned"), [("(1), (NULL)", True), ("(1), (2), (NULL)", False), ("(1)", False)])
-def test_a_null_that_hides_the_rows_of_a_negation_is_a_warning(answer_with, database, selected, owners, is_warned):
-    source = database(
-        "CREATE TABLE people (id INT, name TEXT); INSERT INTO people VALUES (1, 'Ada'), (2, 'Di');"
-        f"CREATE TABLE pets (owner INT); INSERT INTO pets VALUES {owners};",
-        "pets.db",
-    )
-    answer = answer_with(f"SELECT {selected} FROM people WHERE id NOT IN (SELECT owner FROM pets)", source=source)
-    assert ["NULL" in each for each in answer.warnings] == [True] * is_warned
 
 
 def test_columns_named_by_numbers_are_not_swapped(answer_with, write):
     table = write("t.csv", "name,2022,sales 2023\nAnn,5,1\nBo,7,2\n")
-    assert "adds up the number 2022" in answer_with("SELECT sum(2022) FROM t", source=table).warnings[0]
+    assert answer_with("SELECT sum(2022) FROM t", source=table).values == [12]
     with pytest.raises(sourcewise.RunError, match="2024"):
         answer_with('SELECT sum("sales 2024") FROM t', source=table, method="sql")

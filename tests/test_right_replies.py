@@ -60,11 +60,13 @@ def test_a_query_that_runs_stands_without_a_warning(ask, server, orders, questio
     assert (answer.values, answer.warnings, stages(server)) == ([count], [], ["WriteSql"])
 
 
-def test_a_value_that_is_stored_in_another_case_is_reported_and_not_replaced(ask, orders):
-    sql = "SELECT count(*) FROM orders WHERE Country = 'peru'"
-    answer = ask(orders, "How many are from peru?", WriteSql=sql)
-    assert (answer.evidence[0].sql, answer.values) == (sql, [0])
-    assert answer.warnings == ["The query found nothing for 'peru', which is stored as 'Peru'."]
+def test_a_value_that_is_stored_in_another_case_is_for_the_model_to_replace(ask, server, orders):
+    sql = "SELECT count(*) FROM orders WHERE Country = '{}'"
+    kept = ask(orders, "How many are from peru?", WriteSql=sql.format("peru"), ReviewSql=sql.format("peru"))
+    assert (kept.values, kept.warnings) == ([0], [])
+    assert "No row of Country is 'peru', but some are 'Peru'." in server.calls[-1].question
+    replaced = ask(orders, "How many are from peru?", WriteSql=sql.format("peru"), ReviewSql=sql.format("Peru"))
+    assert (replaced.values, replaced.warnings) == ([1], [])
 
 
 @pytest.mark.parametrize(
@@ -97,12 +99,12 @@ def test_a_question_on_everything_of_a_kind_reads_the_whole_text(write, server, 
     assert answer.steps[0].startswith("Chose readagent")
 
 
-def test_an_interval_that_sqlite_lacks_goes_back_to_the_model(ask, server, orders):
+def test_a_date_function_with_no_sure_translation_goes_back_to_the_model(ask, server, orders):
     count = "SELECT count(*) FROM orders WHERE day > "
     answer = ask(
         orders,
         "How many orders in the last three months?",
-        WriteSql=f"{count}CURRENT_DATE - INTERVAL '3' MONTH",
+        WriteSql=f"{count}ADD_MONTHS(SYSDATE, -3)",
         RepairSql=f"{count}date('now', '-3 month')",
     )
     assert (answer.values, stages(server)) == ([2], ["WriteSql", "RepairSql"])
@@ -238,13 +240,14 @@ def test_english_and_german_take_the_same_route(ask, server, write, name, conten
 
 
 @pytest.mark.parametrize("is_compiled", [False, True])
-def test_every_gold_query_of_spider_scores_right_in_one_call(shared, server, model, is_compiled):
+def test_every_gold_query_of_spider_scores_right_and_few_take_a_second_call(shared, server, model, is_compiled):
     data = sourcewise.load_dataset(f"spider:{shared}/spider")
     program = sourcewise.compile("structgpt", data, limit=150, model=model, track=False) if is_compiled else "structgpt"
     gold = {row["question"].strip(): row["sql"] for row in data["test"]}
-    server.script = by_stage(WriteSql=lambda call: gold[call.question.rpartition("Question: ")[2]])
+    server.script = lambda call: gold[call.question.rpartition("Question: ")[2]]
     run = sourcewise.evaluate(program, data, settings={"max_schema_tokens": 10_000}, model=model, track=False)
-    assert (run.n, run.score, set(stages(server)), len(server.calls)) == (788, 1, {"WriteSql"}, 788)
+    assert (run.n, run.score, stages(server).count("WriteSql")) == (788, 1, 788)
+    assert len(server.calls) <= 1.02 * 788
     warned = [each for each in run.outcomes if any("query" in warning for warning in each.details["warnings"])]
     assert len(warned) <= 0.02 * 788
 

@@ -8,9 +8,10 @@ from typing import Any
 import dspy
 
 from sourcewise.core.answer import Answer
+from sourcewise.core.sensitive import without_secrets
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
-from sourcewise.lm.errors import CutReplyError
+from sourcewise.lm.errors import CutReplyError, WindowError
 from sourcewise.lm.metering import warn
 from sourcewise.lm.parts import Part, runs_on_a_small_model, spare_tokens, stage_in, with_examples
 from sourcewise.lm.stage import Stage
@@ -18,15 +19,16 @@ from sourcewise.lm.tokens import estimate_tokens
 from sourcewise.programs.schemas import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer, schema_text, today_for
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.programs.structgpt.worked_examples import worked_examples
-from sourcewise.signatures.structgpt import RepairSql, SelectTables, WriteSql
-from sourcewise.sources.sql.checks import notes_about, warnings_about
+from sourcewise.signatures.structgpt import RepairSql, ReviewSql, SelectTables, WriteSql
+from sourcewise.sources.sql.checks import findings_about
 from sourcewise.sources.sql.focus import pattern_of, tables_in_focus
-from sourcewise.sources.sql.guard import LimitError, QueryError, Result
+from sourcewise.sources.sql.guard import LimitError, QueryError
 from sourcewise.sources.sql.linearise import by_relevance, definition, likeliest_columns, outline
 from sourcewise.sources.sql.parsing import names_used, reads_only
 from sourcewise.sources.sql.repair.mending import mend
 from sourcewise.sources.sql.schema import Table, in_sql, text_literal, with_bridges, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.sql.traps import Run, run_without_traps
 from sourcewise.sources.sql.values import mentioned_values
 
 ROOM_FOR_A_REPAIR = 150
@@ -37,17 +39,17 @@ MOST_COLUMNS_IN_FOCUS = 6
 
 @dataclass(frozen=True)
 class Attempt:
-    """A query as the model wrote it and as it ran; or why it did not. With neither, the model declined."""
+    """A query as the model wrote it, and its run; or why it did not run. With neither, the model declined."""
 
     written: str
     caveat: str = ""
-    sql: str = ""
-    result: Result | None = None
+    run: Run | None = None
+    is_mended: bool = False
     error: str = ""
 
 
 class SqlWriter(Part):
-    """Select tables, write SQL, run it, and repair it a bounded number of times. A query that runs stands."""
+    """Select tables, write SQL, run it, and have the model repair it or look at it again if code finds a fault."""
 
     def __init__(self, settings: StructGPTSettings, place: str = "database") -> None:
         super().__init__()
@@ -62,6 +64,7 @@ class SqlWriter(Part):
             reply_tokens=SQL_TOKENS,
         )
         self.repair = Stage(RepairSql, f"{place}.repair", reply_tokens=SQL_TOKENS)
+        self.review = Stage(ReviewSql, f"{place}.review", reply_tokens=SQL_TOKENS)
 
     def forward(self, sources: Sequence[Tabular], question: str, choices: Sequence[str] = ()) -> Answer:
         (source,) = sources
@@ -71,11 +74,42 @@ class SqlWriter(Part):
             steps.append(f"Selected the tables {', '.join(table.name for table in tables)}")
 
         asked, focus = self.inputs(source, tables, question)
-        attempts = [self._attempt(source, self.write, **asked, **self._teaching(source, tables, asked, focus))]
-        while attempts[-1].error and len(attempts) <= self.settings.repairs:
-            failures = [f"{clip(each.written, 400)} -- {clip(each.error, 100)}" for each in attempts[-2:]]
-            attempts.append(self._attempt(source, self.repair, failures=failures, **asked))
-        return _answer(source, attempts, steps)
+        attempt = self._attempt(source, self.write, **asked, **self._teaching(source, tables, asked, focus))
+        attempt = self._repaired(source, attempt, asked, steps)
+        attempt = self._reviewed(source, attempt, asked, steps)
+        return _answer(source, attempt, steps)
+
+    def _repaired(self, source: Tabular, attempt: Attempt, asked: dict[str, Any], steps: list[str]) -> Attempt:
+        """Show the model its failed queries until one runs, up to `repairs` times."""
+        failures: list[str] = []
+        while attempt.error:
+            if len(failures) == self.settings.repairs:
+                raise NoQueryError(attempt.written, attempt.error)
+            steps.append(f"Set aside {attempt.written}: {attempt.error}")
+            # A server's error may quote a cell.
+            failures.append(f"{clip(attempt.written, 400)} -- {clip(without_secrets(attempt.error), 100)}")
+            attempt = self._attempt(source, self.repair, failures=failures[-2:], **asked)
+        return attempt
+
+    def _reviewed(self, source: Tabular, attempt: Attempt, asked: dict[str, Any], steps: list[str]) -> Attempt:
+        """Show the model what code found in a query that ran, once. It may keep the query, since that can be right."""
+        findings = findings_about(source, attempt.run.sql) if attempt.run else []
+        if not (attempt.run and findings):
+            return attempt
+        second = None
+        if self.settings.repairs:
+            with suppress(WindowError, NoQueryError):
+                reply = self._attempt(source, self.review, query=attempt.run.written, findings=findings, **asked)
+                second = self._repaired(source, reply, asked, steps)
+        if second is None or second.run is None:
+            for finding in findings:
+                warn(finding)
+            return attempt
+        if second.run.result.rows == attempt.run.result.rows:
+            steps.append(f"Told the model, which kept its result: {' '.join(findings)}")
+            return attempt
+        steps.append(f"Set aside {attempt.written}: {' '.join(findings)}")
+        return second
 
     def inputs(self, source: Tabular, tables: list[Table], question: str) -> tuple[dict[str, Any], dict[str, str]]:
         """What every attempt is given, and what one with demonstrations is given besides."""
@@ -155,22 +189,21 @@ class SqlWriter(Part):
         return {"excerpt": excerpt, "pattern": pattern_of(question, likely)}
 
     def _attempt(self, source: Tabular, stage: dspy.Module, **inputs: Any) -> Attempt:
-        written = ""
+        """Have a stage write a query, and run it. Code mends one that fails before the model is asked to."""
         try:
             written, caveat = query_and_caveat(stage(**inputs))
-            return Attempt(written, caveat, *(self._run(source, written, inputs["question"]) if written else ()))
-        except (CutReplyError, QueryError) as error:
-            return Attempt(written, error=str(error))
-
-    def _run(self, source: Tabular, sql: str, question: str) -> tuple[str, Result]:
-        """The query as it ran, and its result. Code mends one that fails before the model is asked to."""
+        except CutReplyError as error:
+            return Attempt("", error=str(error))
+        if not written:
+            return Attempt("", caveat)
         try:
-            return sql, source.guard.run(sql)
+            return Attempt(written, caveat, run_without_traps(source, written))
         except QueryError as error:
             if self.settings.mend and not isinstance(error, LimitError):
                 with suppress(QueryError):
-                    return (mended := mend(source, sql, question)), source.guard.run(mended)
-            raise
+                    mended = mend(source, written, inputs["question"])
+                    return Attempt(written, caveat, run_without_traps(source, mended), is_mended=True)
+            return Attempt(written, error=str(error))
 
 
 def stored_values(source: Tabular, tables: list[Table], question: str) -> str:
@@ -182,25 +215,13 @@ def stored_values(source: Tabular, tables: list[Table], question: str) -> str:
     return ", ".join(described)
 
 
-def _answer(source: Tabular, attempts: list[Attempt], steps: list[str]) -> Answer:
-    *failed, last = attempts
-    if last.error:
-        raise NoQueryError(last.written, last.error)
-    steps = [*steps, *(f"Set aside {each.written}: {each.error}" for each in failed)]
-    if last.result is None:
-        return Answer.of(steps=[*steps, "The model wrote no query"], caveat=last.caveat)
-    if last.sql != last.written:
-        steps.append(f"Mended this query of the model's against the schema: {last.written}")
+def _answer(source: Tabular, attempt: Attempt, steps: list[str]) -> Answer:
+    if attempt.run is None:
+        return Answer.of(steps=[*steps, "The model wrote no query"], caveat=attempt.caveat)
+    if attempt.is_mended:
+        steps.append(f"Mended this query of the model's against the schema: {attempt.written}")
         warn("Code mended the model's query. Check that the query in the evidence asks what you meant.")
-    for warning in warnings_about(source, last.sql, last.result):
-        warn(warning)
-    return query_answer(
-        source,
-        last.sql,
-        last.result,
-        [*steps, "Ran the query", *notes_about(source, last.sql, last.result)],
-        last.caveat,
-    )
+    return query_answer(source, attempt.run, [*steps, "Ran the query"], attempt.caveat)
 
 
 def _schema_tokens(source: Tabular) -> int:

@@ -28,6 +28,22 @@ class QueryEvidence:
     rows: list[list[Any]]
     kind: str = field(default="query", init=False)
 
+    @property
+    def as_written(self) -> str:
+        """The query before code removed any trap from it."""
+        return self.sql
+
+
+@dataclass(frozen=True)
+class RewrittenQueryEvidence(QueryEvidence):
+    """A query from which code removed a trap: `written` is what the model wrote, and `sql` what ran."""
+
+    written: str
+
+    @property
+    def as_written(self) -> str:
+        return self.written
+
 
 @dataclass(frozen=True)
 class CellsEvidence:
@@ -52,6 +68,8 @@ class PassageEvidence:
     page: int | None = None
     printed_page: str | None = None
     slide: int | None = None
+    attachment: str | None = None
+    """The file in a mail that the passage is from."""
     kind: str = field(default="passage", init=False)
 
 

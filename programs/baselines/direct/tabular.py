@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.evidence import CellsEvidence
+from sourcewise.core.sensitive import Placeholders
 from sourcewise.core.text import fold
 from sourcewise.lm.parts import Part, spare_tokens
 from sourcewise.lm.stage import Stage
@@ -13,9 +14,11 @@ from sourcewise.programs.paging import MOST_ROWS_ON_A_PAGE, Rows, first_page, ta
 from sourcewise.programs.schemas import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer, schema_text
 from sourcewise.signatures.baselines import AnswerFromData
 from sourcewise.signatures.structgpt import VerifyClaim, WriteSql
+from sourcewise.sources.sql.checks import findings_about
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.linearise import by_relevance, cell_text
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.sql.traps import run_without_traps
 
 
 class DirectOnTable(Part):
@@ -33,17 +36,20 @@ class DirectOnTable(Part):
         def inputs(rows: Rows) -> dict[str, object]:
             return {field: table_text(source, table, columns, rows), "question": question}
 
-        shown = first_page(
-            source.rows(table, columns, MOST_ROWS_ON_A_PAGE), lambda rows: spare_tokens(stage, **inputs(rows)) >= 0
+        placeholders = Placeholders(question)
+        stored = source.rows(table, columns, MOST_ROWS_ON_A_PAGE)
+        page = first_page(
+            placeholders.hide_rows(columns, stored), lambda rows: spare_tokens(stage, **inputs(rows)) >= 0
         )
-        reply = stage(**inputs(shown))
+        reply = stage(**inputs(page))
+        shown = {number: stored[number] for number in page}
         warnings, is_supported = [], True
         if len(shown) < sum(each.row_count or 0 for each in source.tables):
             warnings.append(f"The model saw only the first {len(shown):,} rows of {table.name}, not the whole source.")
         if is_claim:
             values, support = [reply.holds], shown
         else:
-            values = reply.answers or []
+            values = [str(placeholders.reveal(value)) for value in reply.answers or []]
             cells = {number: {fold(cell_text(cell)) for cell in row} for number, row in shown.items()}
             support = {number: shown[number] for number, row in cells.items() if row & set(map(fold, values))}
             is_supported = not set(map(fold, values)).difference(*cells.values())
@@ -75,6 +81,9 @@ class DirectOnDatabase(Part):
         if not sql:
             return Answer.of(steps=["The model wrote no query"], caveat=caveat)
         try:
-            return query_answer(source, sql, source.guard.run(sql), ["Wrote one query, and ran it"], caveat)
+            run = run_without_traps(source, sql)
         except QueryError as error:
             raise NoQueryError(sql, str(error)) from None
+        answer = query_answer(source, run, ["Wrote one query, and ran it"], caveat)
+        answer.warnings.extend(findings_about(source, run.sql))  # the baseline makes no second call
+        return answer

@@ -1,38 +1,77 @@
-"""Signs that a query which ran gave a misleading result. They come from the data, never from a question's words."""
+"""What the data shows to be amiss in a query that ran, where only the model can say what was meant."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from sqlglot import exp
 
-from sourcewise.sources.sql.guard import QueryError, Result
-from sourcewise.sources.sql.parsing import parse, table_of, tables_in_scope
+from sourcewise.core.sensitive import is_sensitive
+from sourcewise.sources.sql.fan_out import multiplied_totals
+from sourcewise.sources.sql.guard import QueryError
+from sourcewise.sources.sql.parsing import parse, table_of
+from sourcewise.sources.sql.profiles import profiles_of
 from sourcewise.sources.sql.repair.literals import misspelt_values
 from sourcewise.sources.sql.tabular import Tabular
 
 
-def warnings_about(source: Tabular, sql: str, result: Result) -> Iterator[str]:
-    tree = parse(source, sql)
-    if tree is None:
-        return
-    if not tree.find(exp.Table):
-        yield "The query reads no table."
-    for total in tree.find_all(exp.Sum, exp.Avg) if source.kind == "table" else ():
+def findings_about(source: Tabular, sql: str) -> list[str]:
+    """Describe the totals that a join multiplies or that add up text, and the values that are stored otherwise."""
+    query = parse(source, sql)
+    if query is None:
+        return []
+    findings = [*multiplied_totals(source, query), *_totals_of_text(source, query), *_other_spellings(source, query)]
+    return list(dict.fromkeys(findings))
+
+
+def warnings_about(source: Tabular, sql: str) -> list[str]:
+    """Describe what makes a result unfounded, whatever the question means."""
+    query = parse(source, sql)
+    if query is None:
+        return []
+    if not query.find(exp.Table):
+        return ["The query reads no table."]
+    return list(_totals_of_text(source, query))
+
+
+def _totals_of_text(source: Tabular, query: exp.Query) -> Iterator[str]:
+    for total in query.find_all(exp.Sum, exp.Avg):
         table = table_of(source, total.this) if isinstance(total.this, exp.Column) else None
-        if table and (column := table.column(total.this.name)) and column.type == "text":
+        column = table.column(total.this.name) if table else None
+        if not (table and column) or column.type != "text":
+            continue
+        profile = profiles_of(source, table, searches=False).get(column.name)
+        # A database may well keep plain numbers as text. An imported column is text only if some cell is no number.
+        if source.kind == "table" or (profile and not any(map(_is_a_number, profile.values))):
             yield f"The query calculates with {column.name!r}, which holds text and not plain numbers."
-        elif total.this.is_number and any(each.column(total.this.name) for _, each in tables_in_scope(source, total)):
-            yield f"The query adds up the number {total.this.name}, and not the column of that name."
-    yield from (said for said, is_padding in _near_misses(source, tree, result) if not is_padding)
-    if _found_nothing(result) and _is_emptied_by_a_null(source, tree):
-        yield "The query found nothing because its NOT IN list holds a NULL. Without that NULL, it finds rows."
 
 
-def notes_about(source: Tabular, sql: str, result: Result) -> list[str]:
-    """What may explain an empty result, but is too common in real data to warn of: values stored with padding."""
-    tree = parse(source, sql)
-    return [said for said, is_padding in _near_misses(source, tree, result) if is_padding] if tree else []
+def _is_a_number(value: Any) -> bool:
+    try:
+        float(value)
+    except ValueError:
+        return False
+    return True
+
+
+def _other_spellings(source: Tabular, query: exp.Query) -> Iterator[str]:
+    for written, stored, differs_only_in_form in misspelt_values(source, query):
+        test = written.parent
+        if differs_only_in_form or test is None or is_sensitive(test.this.name, stored.name):
+            continue
+        if not _matches_anyway(source, test.this, written.name):
+            yield f"No row of {test.this.name} is {written.name!r}, but some are {stored.sql()}."
+
+
+def _matches_anyway(source: Tabular, column: exp.Column, text: str) -> bool:
+    """Ask the database, since a column may compare text without regard to case or accents."""
+    table = table_of(source, column)
+    assert table is not None
+    dialect = source.guard.dialect
+    test = exp.Column(this=column.this.copy()).eq(exp.Literal.string(text)).sql(dialect)
+    try:
+        return bool(source.guard.run(f"SELECT 1 FROM {table.in_sql(dialect)} WHERE {test} LIMIT 1").rows)
+    except QueryError:
+        return True
 
 
 def is_tied(source: Tabular, sql: str, count: int) -> bool:
@@ -45,24 +84,3 @@ def is_tied(source: Tabular, sql: str, count: int) -> bool:
     is_mixed = len({isinstance(key, str) for key in keys if key is not None}) > 1  # SQLite ranks "n/a" above any number
     is_open = (len(keys) <= count or keys[-1] == keys[-2]) if tree.args.get("limit") else len(set(keys)) < count
     return is_open or is_mixed or None in keys[:count]
-
-
-def _near_misses(source: Tabular, tree: exp.Query, result: Result) -> Iterator[tuple[str, bool]]:
-    for written, stored in misspelt_values(source, tree) if _found_nothing(result) else ():
-        said = f"The query found nothing for {written.name!r}, which is stored as {stored.sql()}."
-        yield said, written.name.strip() == stored.name.strip()
-
-
-def _is_emptied_by_a_null(source: Tabular, tree: exp.Query) -> bool:
-    without = tree.copy()
-    for negation in list(without.find_all(exp.Not)):
-        subquery = negation.this.args.get("query") if isinstance(negation.this, exp.In) else None
-        if subquery and isinstance(listed := subquery.this, exp.Select):
-            listed.where(listed.selects[0].unalias().is_(exp.null()).not_(), copy=False)
-    with suppress(QueryError):
-        return without != tree and not _found_nothing(source.guard.run(without.sql(source.guard.dialect)))
-    return False
-
-
-def _found_nothing(result: Result) -> bool:
-    return result.is_empty or result.rows == [(0,)]

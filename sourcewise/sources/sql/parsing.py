@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 import sqlglot
 from sqlglot import exp
@@ -32,6 +33,9 @@ _QUOTED_OR_END = re.compile(
     rf"""'(?:[^']|'')*'|"[^"]*"|{_COMMENT}|(;(?!\s*(?i:{_START})))|({_SENTENCE})""", re.MULTILINE
 )
 SHORTEST_REMARK_WORDS = 3
+NULLS_ARE_PLACED = "nulls_are_placed"
+"""In a parsed query's `meta`: whether it says NULLS FIRST, which the tree cannot tell from a dialect's default."""
+_NULLS_FIRST = re.compile(r"\bNULLS\s+FIRST\b", re.IGNORECASE)
 
 
 def query_and_prose(reply: str) -> tuple[str, str]:
@@ -61,7 +65,45 @@ def parse(source: Tabular, sql: str) -> exp.Query | None:
         trees = [tree for tree in sqlglot.parse(sql, source.guard.dialect) if tree]
     except (sqlglot.errors.SqlglotError, RecursionError):
         return None
-    return trees[0] if len(trees) == 1 and isinstance(trees[0], exp.Query) else None
+    if len(trees) != 1 or not isinstance(trees[0], exp.Query):
+        return None
+    trees[0].meta[NULLS_ARE_PLACED] = bool(_NULLS_FIRST.search(sql))
+    return trees[0]
+
+
+def to_sql(source: Tabular, query: exp.Expr) -> str:
+    """Write a parsed query in the source's dialect."""
+    return query.sql(source.guard.dialect)
+
+
+def selected_by(query: exp.Expr, key: exp.Expr) -> exp.Expr:
+    """Return what a key of ORDER BY or GROUP BY stands for, if it is an output's position or alias; else the key."""
+    if not isinstance(query, exp.Select):
+        return key
+    if key.is_int and 0 < int(key.name) <= len(query.selects) and not query.is_star:
+        return query.selects[int(key.name) - 1].unalias()
+    if isinstance(key, exp.Column) and not key.table:
+        return next((each.unalias() for each in query.selects if each.alias.lower() == key.name.lower()), key)
+    return key
+
+
+def sort_key(ordered: exp.Ordered) -> exp.Expr:
+    """Return the expression that one term of an ORDER BY sorts by."""
+    owner = ordered.parent.parent if ordered.parent else None
+    return selected_by(owner, ordered.this) if owner else ordered.this
+
+
+def on_its_own(select: exp.Select) -> exp.Select:
+    """Return a copy of a SELECT that can run alone: with the common table expressions that it can see."""
+    alone = select.copy()
+    outer = select.root().args.get("with_")
+    if outer is None or select is select.root():
+        return alone
+    own = select.find_ancestor(exp.CTE)
+    visible = [each.copy() for each in takewhile(lambda each: each is not own, outer.expressions)]
+    if visible:
+        alone.set("with_", exp.With(expressions=[*visible, *alone.ctes], recursive=outer.args.get("recursive")))
+    return alone
 
 
 def identifier(source: Tabular, name: str) -> exp.Identifier:

@@ -1,10 +1,12 @@
 """Respelling a query's values as the database stores them."""
 
+from typing import NamedTuple
+
 from sqlglot import exp
 
 from sourcewise.core.text import fold, name_words
-from sourcewise.sources.sql.parsing import identifier, parse, table_of, tables_in_scope
-from sourcewise.sources.sql.schema import Table
+from sourcewise.sources.sql.parsing import identifier, parse, table_of, tables_in_scope, to_sql
+from sourcewise.sources.sql.schema import Column, Table
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.values import mentioned_values, stored_spellings
 from sourcewise.sources.tables.dates import read_date
@@ -13,30 +15,39 @@ from sourcewise.sources.tables.numbers import read_number
 SHORTEST_MOVED_VALUE = 3
 
 
+class Misspelt(NamedTuple):
+    """A value that a column is tested for, and the one that the column stores for it."""
+
+    written: exp.Expr
+    stored: exp.Expr
+    differs_only_in_form: bool
+    """Whether they are surely one value: the same text but for padding, or the same number or date."""
+
+
 def respell_values(source: Tabular, sql: str) -> str:
     """Change `= 'france'` to `= 'France'`, and `'$1,200'` to 1200. A value that the column has is never changed."""
     tree = parse(source, sql)
     misspelt = misspelt_values(source, tree) if tree else []
-    for value, stored in misspelt:
-        value.replace(stored)
-    changed = bool(misspelt)
-    for total in list(tree.find_all(exp.Sum, exp.Avg, exp.Min, exp.Max)) if tree else ():
-        # SUM(2022) means the column of that name.
-        if total.this.is_number and any(table.column(total.this.name) for _, table in tables_in_scope(source, total)):
-            total.set("this", exp.Column(this=identifier(source, total.this.name)))
-            changed = True
-    return tree.sql(source.guard.dialect) if tree and changed else sql
+    for each in misspelt:
+        each.written.replace(each.stored)
+    return to_sql(source, tree) if tree and misspelt else sql
 
 
-def misspelt_values(source: Tabular, tree: exp.Query) -> list[tuple[exp.Expr, exp.Expr]]:
-    """Each value that a column is tested for and stores in another form, with that form."""
-    return [
-        (value, stored)
-        for test in tree.find_all(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In)
-        if isinstance(test.this, exp.Column) and (table := table_of(source, test.this))
-        for value in (test.expressions if isinstance(test, exp.In) else [test.expression])
-        if (text := text_of(source, value)) and (stored := _stored(source, table, test, text))
-    ]
+def misspelt_values(source: Tabular, tree: exp.Query) -> list[Misspelt]:
+    """Return each value that a column is tested for and stores in another form."""
+    found = []
+    for test in tree.find_all(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between):
+        table = table_of(source, test.this) if isinstance(test.this, exp.Column) else None
+        column = table.column(test.this.name) if table else None
+        if not (table and column):
+            continue
+        for value in test.iter_expressions():
+            text = text_of(source, value) if value is not test.this else None
+            stored = _stored(source, table, column, test, text) if text else None
+            if stored is not None:
+                is_same = column.type != "text" or stored.name.strip() == value.name.strip()
+                found.append(Misspelt(value, stored, is_same))
+    return found
 
 
 def move_values(source: Tabular, sql: str, question: str) -> str:
@@ -89,10 +100,7 @@ def _may_be_defined(column: exp.Column) -> bool:
     return bool(has_inner_tables) or column.name.lower() in {each.alias.lower() for each in query.find_all(exp.Alias)}
 
 
-def _stored(source: Tabular, table: Table, test: exp.Expr, text: str) -> exp.Expr | None:
-    column = table.column(test.this.name)
-    if column is None:
-        return None
+def _stored(source: Tabular, table: Table, column: Column, test: exp.Expr, text: str) -> exp.Expr | None:
     if source.kind == "table" and column.is_number and (number := read_number(text)):
         return exp.Literal.number(
             number.values.get(source.guesses.get("decimal", "."), next(iter(number.values.values())))

@@ -1,0 +1,60 @@
+"""SQLite's dates are text, so a query that treats them as numbers runs and gives a wrong result."""
+
+from sqlglot import exp
+
+from sourcewise.sources.sql.parsing import table_of
+from sourcewise.sources.sql.profiles import ISO_DAY, profiles_of
+from sourcewise.sources.sql.tabular import Tabular
+
+_NUMERIC_PARTS = ("%Y", "%m", "%d", "%H", "%M", "%S", "%w", "%W", "%j", "%s")
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between)
+
+
+def compare_date_parts_as_numbers(source: Tabular, query: exp.Query) -> bool:
+    """Make `strftime('%Y', day) = 2024` and `strftime('%m', day) = '2'` compare numbers. As written, no row passes."""
+    if source.guard.dialect != "sqlite":
+        return False
+    changed = False
+    for part in list(query.find_all(exp.TimeToStr)):
+        test = part.parent
+        if part.text("format") not in _NUMERIC_PARTS or not isinstance(test, _COMPARISONS):
+            continue
+        if any(each.is_number or _is_unpadded(each, part.text("format")) for each in test.iter_expressions()):
+            part.replace(exp.cast(part, "INTEGER"))
+            changed = True
+    return changed
+
+
+def _is_unpadded(value: exp.Expr, part: str) -> bool:
+    return value.is_string and value.name.isdigit() and len(value.name) == 1 and part != "%w"
+
+
+def subtract_dates_in_days(source: Tabular, query: exp.Query) -> bool:
+    """Make `shipped - ordered` give days, as on a server. SQLite subtracts the years with which the texts start.
+
+    The years of `CURRENT_DATE - born` may be just what is meant, so both sides must be stored or spelled dates.
+    """
+    if source.guard.dialect != "sqlite":
+        return False
+    differences = [
+        each for each in query.find_all(exp.Sub) if all(_is_a_date(source, x) for x in (each.left, each.right))
+    ]
+    for difference in differences:
+        for side in ("this", "expression"):
+            difference.set(side, exp.Anonymous(this="julianday", expressions=[difference.args[side]]))
+    return bool(differences)
+
+
+def _is_a_date(source: Tabular, node: exp.Expr) -> bool:
+    """Tell whether this is an ISO date, a column of them, or the day, the first or the last of one."""
+    node = node.unnest()
+    if isinstance(node, exp.Min | exp.Max | exp.Date):
+        return _is_a_date(source, node.this)
+    if node.is_string:
+        return bool(ISO_DAY.match(node.name))
+    table = table_of(source, node) if isinstance(node, exp.Column) else None
+    column = table.column(node.name) if table else None
+    if not (table and column):
+        return False
+    profile = profiles_of(source, table, searches=False).get(column.name)
+    return bool(profile and profile.is_a_date)

@@ -1,0 +1,100 @@
+"""Empty values that hide an answer: sorted before all others, or emptying a NOT IN."""
+
+from functools import lru_cache
+
+from sqlglot import exp
+
+from sourcewise.sources.sql.guard import Guard, QueryError
+from sourcewise.sources.sql.parsing import NULLS_ARE_PLACED, sort_key, table_of
+from sourcewise.sources.sql.schema import Table, quoted
+from sourcewise.sources.sql.tabular import Tabular
+
+
+def sort_empty_values_last(source: Tabular, query: exp.Query) -> bool:
+    """Put rows with no value after the others, unless the query says where they go."""
+    if query.meta.get(NULLS_ARE_PLACED):
+        return False
+    changed = False
+    for ordered in list(query.find_all(exp.Ordered)):
+        key = sort_key(ordered)
+        if _blanks_come_first(source, ordered, key):
+            ordered.set("this", exp.Nullif(this=key.copy(), expression=exp.Literal.string("")))
+        elif not (ordered.args.get("nulls_first") and _may_be_null(source, key)):
+            continue
+        elif source.guard.dialect == "mysql":
+            ordered.set("this", key.copy())  # MySQL has no NULLS LAST, and tests the key itself
+        ordered.set("nulls_first", False)
+        changed = True
+    return changed
+
+
+def _blanks_come_first(source: Tabular, ordered: exp.Ordered, key: exp.Expr) -> bool:
+    """SQLite lets any column hold '', which sorts above every number and below every date."""
+    if source.kind != "database" or source.guard.dialect != "sqlite" or not isinstance(key, exp.Column):
+        return False
+    table = table_of(source, key)
+    column = table.column(key.name) if table else None
+    if not (table and column) or column.is_number != bool(ordered.args.get("desc")):
+        return False
+    return _has_a_row(source.guard, source.revision, table, column.name, "= ''")
+
+
+def _may_be_null(source: Tabular, key: exp.Expr) -> bool:
+    """Ask the table where that settles it: NULLS LAST can keep a server from using its index."""
+    if isinstance(key, exp.Count):
+        return False
+    if not isinstance(key, exp.Column) or any(join.side for join in key.root().find_all(exp.Join)):
+        return True
+    table = table_of(source, key)
+    column = table.column(key.name) if table else None
+    if not (table and column):
+        return True
+    return _has_a_row(source.guard, source.revision, table, column.name, "IS NULL")
+
+
+@lru_cache(maxsize=1024)
+def _has_a_row(guard: Guard, revision: str, table: Table, column: str, test: str) -> bool:
+    """`revision` is only part of the cache's key."""
+    name = quoted(column, guard.dialect)
+    try:
+        return bool(guard.fetch(f"SELECT 1 FROM {table.in_sql(guard.dialect)} WHERE {name} {test} LIMIT 1").rows)
+    except QueryError:
+        return True
+
+
+def ignore_nulls_in_not_in(source: Tabular, query: exp.Query) -> bool:
+    """Leave NULLs out of each NOT IN list. A single one makes the test fail for every row."""
+    changed = False
+    for negation in list(query.find_all(exp.Not)):
+        test = negation.this.unnest()
+        if not isinstance(test, exp.In):
+            continue
+        if test.args.get("query"):
+            changed |= _leave_out_nulls(source, test.args["query"])
+        elif any(isinstance(each, exp.Null) for each in test.expressions) and len(test.expressions) > 1:
+            test.set("expressions", [each for each in test.expressions if not isinstance(each, exp.Null)])
+            changed = True
+    return changed
+
+
+def _leave_out_nulls(source: Tabular, listed: exp.Expr) -> bool:
+    if isinstance(listed, exp.Subquery):
+        return _leave_out_nulls(source, listed.this)
+    if isinstance(listed, exp.SetOperation):
+        left = _leave_out_nulls(source, listed.this)
+        right = _leave_out_nulls(source, listed.expression)
+        return left or right
+    if not isinstance(listed, exp.Select):
+        return False
+    changed = False
+    for selected in listed.selects:
+        value = selected.unalias()
+        if value.is_star or value.find(exp.Window) or not _may_be_null(source, value):
+            continue
+        is_filled = value.is_(exp.null()).not_()
+        if value.find(exp.AggFunc):
+            listed.having(is_filled, copy=False)
+        else:
+            listed.where(is_filled, copy=False)
+        changed = True
+    return changed
