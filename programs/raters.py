@@ -7,7 +7,7 @@ import dspy
 
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.stage import Stage, apart_from_any_question
-from sourcewise.scoring.examples import gold_of, predicted_by
+from sourcewise.scoring.examples import gold_of, is_ambiguous, predicted_by
 from sourcewise.signatures.readagent import RatePermissively, RateStrictly
 
 VERDICTS = ["no", "partial", "yes"]
@@ -29,7 +29,11 @@ class Raters:
         return float(self._best(example, prediction) != "no")
 
     def _best(self, example: Any, prediction: Any) -> str:
-        answer, references, best = " ".join(predicted_by(prediction)), gold_of(example), "no"
+        if is_ambiguous(prediction):
+            return "no"
+        answer = " ".join(predicted_by(prediction))
+        references = gold_of(example)
+        best = "no"
         if not (answer and references):
             return "no" if answer or references else "yes"
         for reference in references:

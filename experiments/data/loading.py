@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -75,9 +76,12 @@ def _benchmark(name: str, folder: Path) -> Collection:
     if not (folder.is_dir() or (folder.is_file() and name.startswith("quality"))):
         raise InputError(f"{folder} is not a folder. Name the one that holds {name}'s files, as {name}:FOLDER.")
     try:
-        return load(folder)
+        collection = load(folder)
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
         raise InputError(f"{folder} is not in {name}'s official format ({type(error).__name__}: {error}).") from error
+    for question in chain.from_iterable(collection.splits.values()):
+        question.official = True
+    return collection
 
 
 def _own_file(path: Path, sources: Sequence[str], columns: Mapping[str, str]) -> Collection:

@@ -32,6 +32,9 @@ FEATURES = datasets.Features(
         "alternatives": datasets.List(datasets.List(_TEXT)),
         "tags": datasets.List(_TEXT),
         "spans": datasets.List(datasets.List(datasets.Value("int64"))),
+        "rows": datasets.List(datasets.List(_TEXT)),
+        "ordered": datasets.Value("bool"),
+        "official": datasets.Value("bool"),
     }
 )
 

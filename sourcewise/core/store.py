@@ -11,7 +11,7 @@ from filelock import FileLock
 from sqlite_utils import Database, Migrations
 
 from sourcewise.core.errors import HomeError
-from sourcewise.core.home import home
+from sourcewise.core.home import home_file
 
 LOCK_WAIT_SECONDS = 60
 migrations = Migrations("sourcewise")
@@ -35,9 +35,9 @@ def memories(db: Database) -> None:
 @contextmanager
 def store() -> Iterator[Database]:
     """A connection to the store for one thread at a time; other processes may hold their own."""
-    path = home() / "sourcewise.db"
+    path = home_file("sourcewise.db")
     try:
-        if not path.exists():
+        if path.stat().st_size == 0:
             _migrate.cache_clear()
         _migrate(path)
         with _ONE_THREAD, closing(_connect(path)) as connection:

@@ -21,7 +21,7 @@ from sourcewise.sources.tables.readers import read_grids
 
 MOST_PROBLEMS_SHOWN = 10
 MOST_TITLE_ROWS = 20
-COLUMNS = ("question", "answer", "source", "id", "choices", "sql", "plan", "split", "origin")
+COLUMNS = ("question", "answer", "ordered", "source", "id", "choices", "sql", "plan", "split", "origin")
 SPLITS = ("train", "val", "test")
 _ASKED = ("question", "source", "id", "choices")
 _ALIASES = {"answers": "answer", "questions": "question", "sources": "source", "options": "choices"}

@@ -31,6 +31,12 @@ class Question:
     """Where in the document the answer lies, as pairs of offsets, where a benchmark says."""
     alternatives: list[list[str]] = field(default_factory=list)
     """Where a benchmark has several readings of the question, each one's answers. `answer` holds them all."""
+    rows: list[list[str]] = field(default_factory=list)
+    """The answer's rows, if it has several of more than one cell. `answer` holds the cells that are not empty."""
+    ordered: bool | None = None
+    """Whether the order of the values or rows counts. With None it does if `sql` orders them, or they are numbered."""
+    official: bool = False
+    """Whether it is a benchmark's, and so is scored by the published rules."""
 
 
 @dataclass

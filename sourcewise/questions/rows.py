@@ -1,24 +1,29 @@
 """One row of a user's questions. A `ValueError` says what is wrong with it, and the caller says where."""
 
-import json
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sourcewise.core.nesting import check_depth, parse_json
+from sourcewise.core.nesting import check_depth
 from sourcewise.core.spreadsheets import without_apostrophe
 from sourcewise.core.text import well_formed
 from sourcewise.programs.base import LONGEST_QUESTION
 from sourcewise.programs.pearl.parsing import parse_plan
 from sourcewise.programs.pearl.plan import PlanError
+from sourcewise.questions.answers import read_answer
+from sourcewise.questions.answers import several as several
 from sourcewise.questions.question import MODEL_WRITTEN, Question
-from sourcewise.scoring.examples import as_texts
 from sourcewise.sources.opening import is_url
+
+_MARKS = {
+    **dict.fromkeys(("yes", "y", "true", "1", "1.0", "x"), True),
+    **dict.fromkeys(("no", "n", "false", "0", "0.0"), False),
+}
 
 
 def question_of(cells: dict[str, Any], folder: Path, default_sources: Sequence[str], *, labelled: bool) -> Question:
-    answers, choices = several(cells.get("answer")), several(cells.get("choices"))
+    answers, rows = read_answer(cells.get("answer"))
+    choices = several(cells.get("choices"))
     question = without_apostrophe(text_in(cells, "question")).replace("\N{NO-BREAK SPACE}", " ")
     if not question:
         raise ValueError("the question is missing")
@@ -40,8 +45,21 @@ def question_of(cells: dict[str, Any], folder: Path, default_sources: Sequence[s
             parse_plan(plan)
         except PlanError as error:
             raise ValueError(f"the plan cannot be read. {str(error).rstrip('.')}") from None
-    tags = [MODEL_WRITTEN] * (text_in(cells, "origin").lower() == MODEL_WRITTEN)
-    return Question(question, answers, sources, text_in(cells, "id"), choices, sql, plan, tags=tags)
+    tags = [MODEL_WRITTEN] if text_in(cells, "origin").lower() == MODEL_WRITTEN else []
+    identifier = text_in(cells, "id")
+    ordered = _ordered(text_in(cells, "ordered"))
+    return Question(question, answers, sources, identifier, choices, sql, plan, tags=tags, rows=rows, ordered=ordered)
+
+
+def _ordered(mark: str) -> bool | None:
+    if not mark:
+        return None
+    if mark.lower() not in _MARKS:
+        raise ValueError(
+            f"`ordered` must be yes, no or empty, and is {mark!r}. "
+            "If that column means something else, add --column ordered= to ignore it"
+        )
+    return _MARKS[mark.lower()]
 
 
 def _option(answer: str, choices: list[str]) -> str:
@@ -55,12 +73,3 @@ def _option(answer: str, choices: list[str]) -> str:
 
 def text_in(cells: dict[str, Any], name: str) -> str:
     return "" if cells.get(name) is None else well_formed(str(check_depth(cells[name]))).strip()
-
-
-def several(value: Any) -> list[str]:
-    """The items of a list, of a JSON list in a cell, or of text joined by `|`."""
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        with suppress(json.JSONDecodeError):
-            value = parse_json(value)
-    items = value.split("|") if isinstance(value, str) else as_texts(check_depth(value))
-    return [well_formed(item).strip() for item in items if item.strip()]

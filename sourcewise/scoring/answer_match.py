@@ -1,95 +1,96 @@
 """Whether a result gives the gold answer as a person would judge it, whatever its columns."""
 
 import math
-import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
-from sourcewise.scoring.denotation import meaning, same_values
-from sourcewise.scoring.examples import as_texts, gold_values, predicted_by
-from sourcewise.sources.tables.dates import read_date
-from sourcewise.sources.tables.numbers import read_number
+from sourcewise.scoring.cells import GoldCells, kind_of, value_of
+from sourcewise.scoring.denotation import gives_exactly
+from sourcewise.scoring.examples import is_scored_by_sql
+from sourcewise.scoring.figures import Figure
+from sourcewise.scoring.gold import given_table, gold_tables
+from sourcewise.scoring.listings import listings
+from sourcewise.scoring.tables import EMPTY, Row, Table, same_table
+from sourcewise.scoring.units import PERCENT
 
 MOST_CELLS_JOINED = 3
 MOST_LOST_BY_ROUNDING = 0.05
 MOST_LOST_BY_A_WHOLE_NUMBER = 0.01
-_DECIMALS = re.compile(r"[.,](\d+)\D*$")
 
 
 def answer_match(example: Any, prediction: Any, trace: Any = None) -> float:
-    """`accuracy`; or else each row holds a gold value, the rows hold them all, and no other cell could be an answer.
+    """`accuracy`, but rows may have other cells, as long as none of those could be an answer.
 
     A value may be split over neighbouring cells, and a number may have more decimals than the gold one.
     """
-    gold, given = gold_values(example), predicted_by(prediction)
-    if (is_same := same_values(gold, given)) or not (gold and given):
-        return float(is_same)
-    rows, listed = (
-        _rows(prediction),
-        re.split(r"[,;]", gold[0]) if len(gold) == 1 and _kind(gold[0]) == "text" else gold,
-    )
-    return float(any(_Gold(values).is_given_by(rows) for values in (gold, listed)))
+    given = given_table(example, prediction, may_be_sql=is_scored_by_sql(example))
+    if given is None:
+        return 0.0
+    golds = gold_tables(example)
+    if gives_exactly(golds, given):
+        return 1.0
+    readings = [given]
+    if isinstance(prediction.get("values", prediction.get("answer")), str):
+        readings += listings(given)
+    return float(any(_holds(reading, gold) for gold in golds for reading in readings))
 
 
-class _Gold:
-    def __init__(self, values: Sequence[str]) -> None:
-        self._meanings = set(map(meaning, values))
-        self._kinds = set(map(_kind, values))
-        self._figures: dict[tuple[int, bool], set[str | float]] = defaultdict(set)
-        for value in values:
-            if precision := _precision(value):
-                self._figures[precision].add(meaning(value))
+class _RoundedCells(GoldCells):
+    """Gold values whose figures may be rounded to as few decimals as they show, and whose percentages are shares."""
 
-    def is_given_by(self, rows: list[list[str]]) -> bool:
-        held = list(map(self._held_by, rows))
-        return all(held) and set().union(*held) == self._meanings
+    def precisions(self, gold: Figure) -> Iterable[int]:
+        return {*super().precisions(gold), gold.decimals - gold.scale}
 
-    def _held_by(self, row: list[str]) -> set[str | float]:
-        """The gold values in a row; none if another cell is of their kind, and so offers a second answer."""
-        held, at = set(), 0
-        while at < len(row):
-            for width in range(min(MOST_CELLS_JOINED, len(row) - at), 0, -1):
-                if (found := self._match(row[at : at + width])) is not None:
-                    held.add(found)
-                    break
-            else:
-                if _kind(row[at]) in self._kinds:
-                    return set()
-            at += width
-        return held
+    def find_figure(self, figure: Figure) -> str | None:
+        found = super().find_figure(figure)
+        if found is None and not figure.unit:
+            return self._find_percentage(100 * figure.value)
+        return found
 
-    def _match(self, cells: list[str]) -> str | float | None:
-        if cells[1:] and any(_kind(cell) != "text" for cell in cells):
-            return None
-        if (value := meaning(" ".join(cells))) in self._meanings:
-            return value
-        if not isinstance(value, float):
-            return None
-        for (decimals, is_percentage), figures in self._figures.items():
-            # A small whole number is more likely a count than a rounded figure.
-            tolerance = MOST_LOST_BY_ROUNDING if decimals or is_percentage else MOST_LOST_BY_A_WHOLE_NUMBER
-            for scaled in (value, 100 * value) if is_percentage and "%" not in cells[0] else (value,):
-                rounded = round(scaled + math.copysign(1e-9, value), decimals)
-                if rounded in figures and math.isclose(rounded, scaled, rel_tol=tolerance):
-                    return rounded
-        return None
+    def is_near(self, gold: Figure, figure: Figure) -> bool:
+        # A small whole number is more likely a count than a rounded figure.
+        is_rounded = gold.decimals or gold.unit == PERCENT
+        tolerance = MOST_LOST_BY_ROUNDING if is_rounded else MOST_LOST_BY_A_WHOLE_NUMBER
+        return math.isclose(gold.value, figure.value, rel_tol=tolerance, abs_tol=1e-12)
+
+    def _find_percentage(self, percent: float) -> str | None:
+        found = super().find_figure(Figure(percent, PERCENT))
+        value = value_of(found) if found else None
+        return found if isinstance(value, Figure) and value.unit == PERCENT else None
 
 
-def _rows(prediction: Any) -> list[list[str]]:
-    """Another system's lone line of text is taken as one row, with commas between its cells."""
-    values = prediction.get("values", prediction.get("answer"))
-    rows = [values.split(", ")] if isinstance(values, str) else values if isinstance(values, list | tuple) else [values]
-    return [cells for row in rows if (cells := [cell for cell in as_texts(row) if cell.strip()])]
+def _holds(given: Table, gold: Table) -> bool:
+    """Whether the answer is the gold one, once the cells that could be no answer are left out."""
+    cells = _RoundedCells(gold.cells)
+    kinds = set(map(kind_of, gold.cells))
+    rows = [_gold_cells_in(row, cells, kinds) for row in given.rows]
+    if not rows or not all(map(any, rows)):
+        return False
+    columns = [column for column in zip(*Table.of(rows).rows, strict=True) if any(column)]
+    packed = [list(filter(None, row)) for row in rows]
+    readings = (list(zip(*columns, strict=True)), list(zip(*dict.fromkeys(columns), strict=True)), packed)
+    return any(same_table(gold, Table.of(each)) for each in readings)
 
 
-def _kind(text: str) -> str:
-    return "number" if read_number(text.strip()) else "date" if read_date(text.strip()) else "text"
+def _gold_cells_in(row: Row, gold: GoldCells, kinds: set[str]) -> list[str]:
+    """The row with all but its gold values emptied; nothing if another cell is of their kind, and so a second answer."""
+    kept = [EMPTY] * len(row)
+    at = 0
+    while at < len(row):
+        found, width = _match_at(row[at : at + MOST_CELLS_JOINED], gold)
+        if found:
+            kept[at] = found
+        elif row[at] and kind_of(row[at]) in kinds:
+            return []
+        at += width
+    return kept
 
 
-def _precision(gold: str) -> tuple[int, bool] | None:
-    """How many decimals a gold figure has, and whether it is a percentage."""
-    if not (number := read_number(gold.strip())):
-        return None
-    written = _DECIMALS.search(gold) if isinstance(meaning(gold), float) else None
-    return len(written[1]) if written else 0, number.unit == "%"
+def _match_at(cells: Row, gold: GoldCells) -> tuple[str | None, int]:
+    """The gold value that the first of these cells give, and how many of them it takes."""
+    for width in range(len(cells), 1, -1):
+        if all(kind_of(cell) == "text" for cell in cells[:width]) and cells[0]:
+            found = gold.find(" ".join(cells[:width]))
+            if found:
+                return found, width
+    return gold.find(cells[0]), 1

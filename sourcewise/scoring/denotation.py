@@ -2,49 +2,50 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sourcewise.core.text import one_line
-from sourcewise.scoring.examples import gold_values, predicted_by
-from sourcewise.scoring.figures import figure_in
-from sourcewise.sources.tables.dates import read_date
+from sourcewise.scoring.cells import FEWEST_DECIMALS_ROUNDED_TO, MOST_DECIMALS_COMPARED, plain_text, value_of
+from sourcewise.scoring.examples import gold_values, is_official, is_scored_by_sql, predicted_by
+from sourcewise.scoring.figures import Figure, figure_in
+from sourcewise.scoring.gold import given_table, gold_tables
+from sourcewise.scoring.listings import listings
+from sourcewise.scoring.tables import Table, same_table
 from sourcewise.sources.tables.numbers import read_number
-
-DECIMALS_COMPARED = 6
-FEWEST_DECIMALS_ROUNDED_TO = 2
-_MIDNIGHT = re.compile(r"[ T]00:00(:00)?$")
-_SYNONYMS = {"true": "yes", "false": "no"}
 
 
 def denotation(example: Any, prediction: Any, trace: Any = None) -> float:
-    """The same set of values. "Not found" matches a gold answer that is empty."""
-    return float(same_values(gold_values(example), predicted_by(prediction)))
+    """The same rows, in order where that counts. "Not found" matches a gold answer that is empty."""
+    if is_official(example):
+        return float(same_values(gold_values(example), predicted_by(prediction)))
+    given = given_table(example, prediction, may_be_sql=is_scored_by_sql(example))
+    return float(given is not None and gives_exactly(gold_tables(example), given))
 
 
-def same_values(gold: Sequence[str], given: Iterable[str]) -> bool:
-    """People round their figures, and write a list in one cell with commas."""
-    wanted, found = meanings(gold), meanings(given)
-    if len(gold) == 1 and len(found) > 1 and not read_number(gold[0]):
-        wanted = meanings(re.split(r"[,;]", gold[0]))
-    return wanted == {_as_rounded(value, wanted) for value in found}
-
-
-def _as_rounded(value: str | float, wanted: set[str | float]) -> str | float:
-    """The gold fraction that `value` rounds to, if there is one."""
-    if isinstance(value, str) or value in wanted:
-        return value
-    for decimals in range(FEWEST_DECIMALS_ROUNDED_TO, DECIMALS_COMPARED):
-        if (rounded := round(value + math.copysign(1e-9, value), decimals)) in wanted and rounded % 1:
-            return rounded
-    return value
+def gives_exactly(golds: Sequence[Table], given: Table) -> bool:
+    """Whether the answer is one of the gold tables, or its text spells one."""
+    if any(same_table(gold, given) for gold in golds):
+        return True
+    # Cutting up both sides would make "3, 5" the same as "5, 3", so a text is cut only to meet a known structure.
+    structured = [golds[0], *(each for each in golds[1:] if each.is_structured)]
+    return any(same_table(gold, spelled) for spelled in listings(given) for gold in structured)
 
 
 def number(example: Any, prediction: Any, trace: Any = None) -> float:
-    """Whether the one figure in the answer is a gold number. The answer may be a sentence."""
+    """Whether the one figure in the answer is a gold number, in no other unit. The answer may be a sentence."""
     said = figure_in(" ".join(predicted_by(prediction)))
-    return float(said is not None and round(float(said), DECIMALS_COMPARED) in meanings(gold_values(example)))
+    golds = [value for value in map(value_of, gold_values(example)) if isinstance(value, Figure)]
+    return float(said is not None and any(map(said.equals, golds)))
+
+
+def same_values(gold: Sequence[str], given: Iterable[str]) -> bool:
+    """Whether the two are the same set of values, whatever their order, rows and units."""
+    wanted = meanings(gold)
+    found = meanings(given)
+    if len(gold) == 1 and len(found) > 1 and not read_number(gold[0]):
+        wanted = meanings(re.split(r"[,;]", gold[0]))
+    return wanted == {_as_rounded(value, wanted) for value in found}
 
 
 def meanings(texts: Iterable[str]) -> set[str | float]:
@@ -52,9 +53,19 @@ def meanings(texts: Iterable[str]) -> set[str | float]:
 
 
 def meaning(text: str) -> str | float:
-    text = one_line(text)
-    if read := read_number(text):
-        return round(next(iter(read.values.values())), DECIMALS_COMPARED)
-    dates = {_MIDNIGHT.sub("", date) for date in read_date(text).values()}
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    return dates.pop() if len(dates) == 1 else _SYNONYMS.get(folded, folded)
+    """A text's number without its unit, or else one spelling of it."""
+    read = read_number(one_line(text))
+    if read:
+        return round(next(iter(read.values.values())), MOST_DECIMALS_COMPARED)
+    return plain_text(text)
+
+
+def _as_rounded(value: str | float, wanted: set[str | float]) -> str | float:
+    """The gold fraction that `value` rounds to, if there is one."""
+    if isinstance(value, str) or value in wanted:
+        return value
+    for decimals in range(FEWEST_DECIMALS_ROUNDED_TO, MOST_DECIMALS_COMPARED):
+        rounded = round(value + math.copysign(1e-9, value), decimals)
+        if rounded in wanted and rounded % 1:
+            return rounded
+    return value

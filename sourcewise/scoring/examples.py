@@ -1,4 +1,4 @@
-"""Reading a `dspy.Example`, whether one of our loaders made it or a user did."""
+"""Reading a `dspy.Example`, whether one of our loaders made it or a user did, and any module's prediction."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -39,22 +39,47 @@ def gold_of(example: Any) -> list[str]:
     return as_texts(example.get("answer"))
 
 
-def predicted_by(prediction: Any) -> list[str]:
-    """The values of our answers, or the `answer` of any other module's prediction."""
-    if prediction.get("status") == "ambiguous":
+def is_official(example: Any) -> bool:
+    """Whether the question is a benchmark's, and so is scored by the published rules."""
+    return bool(example.get("official"))
+
+
+def is_ambiguous(prediction: Any) -> bool:
+    """Whether the prediction lists what the answer could be, and so gives none."""
+    return bool(prediction.get("status") == "ambiguous")
+
+
+def predicted_values(prediction: Any) -> list[Any]:
+    """The values or rows of our answers, or the `answer` of any other module's prediction."""
+    if is_ambiguous(prediction):
         return []
-    return as_texts(prediction.get("values", prediction.get("answer")))
+    return as_list(prediction.get("values", prediction.get("answer")))
 
 
-def predicted_sql(prediction: Any) -> str:
+def predicted_by(prediction: Any) -> list[str]:
+    """The prediction's values, as one flat list of texts."""
+    return as_texts(predicted_values(prediction))
+
+
+def predicted_sql(prediction: Any, *, as_written: bool = False) -> str:
     """The query behind one of our answers, or the `sql` or `answer` of any other module's prediction."""
-    if "evidence" in prediction:
-        return next((item.sql for item in prediction["evidence"] if isinstance(item, QueryEvidence)), "")
-    return " ".join(as_texts(prediction.get("sql", prediction.get("answer"))))
+    if "evidence" not in prediction:
+        return " ".join(as_texts(prediction.get("sql", prediction.get("answer"))))
+    queries = (item for item in prediction["evidence"] if isinstance(item, QueryEvidence))
+    query = next(queries, None)
+    if query is None:
+        return ""
+    return query.sql
 
 
 def is_scored_by_sql(example: Any) -> bool:
     return bool(example.get("sql")) and not gold_of(example)
+
+
+def as_list(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return list(value)
+    return [] if value is None else [value]
 
 
 def as_texts(value: Any) -> list[str]:
@@ -70,6 +95,7 @@ def gold_values(example: Any) -> list[str]:
 
 
 def gold_result(example: Any) -> Result:
+    """The result of the gold query as it is written."""
     try:
         return tabular_source(example).guard.run(example["sql"])
     except QueryError as error:
@@ -77,7 +103,7 @@ def gold_result(example: Any) -> Result:
 
 
 def tabular_source(example: Any) -> Tabular:
-    source = case_of(example).source
+    source = open_sources(example["source"])[0]
     if not isinstance(source, Tabular):
         raise InputError(f"{example['question']!r} has gold SQL, but {source.name} is a {source.kind}.")
     return source

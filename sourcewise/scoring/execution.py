@@ -1,30 +1,38 @@
-"""Execution accuracy: whether a query returns the gold query's rows."""
+"""Execution accuracy: whether an answer has the gold query's rows."""
 
 import re
-from collections import Counter
 from typing import Any
 
 from sourcewise.core.errors import InputError
-from sourcewise.scoring.examples import gold_result, predicted_sql, tabular_source
+from sourcewise.scoring.examples import gold_result, is_official, predicted_sql, tabular_source
+from sourcewise.scoring.gold import given_table, query_tables
+from sourcewise.scoring.tables import same_rows, same_table
 from sourcewise.sources.sql.guard import QueryError
 
-Rows = list[tuple[Any, ...]]
 _QUOTED_OR_DISTINCT = re.compile(r"""('[^']*'|"[^"]*"|`[^`]*`)|\bdistinct\b(?!\s+from\b)""", re.IGNORECASE)
 
 
 def execution(example: Any, prediction: Any, trace: Any = None) -> float:
-    """Equal bags of rows, with the columns in any order. Row order counts only if the gold query has ORDER BY."""
-    return _agree(example, predicted_sql(prediction))
+    """Equal bags of rows, with the columns in any order. Row order counts only if the gold query has ORDER BY.
+
+    A benchmark scores the query as it was written. On a user's own questions, the answer that they would get is
+    scored, and rows that tie may come in any order.
+    """
+    if is_official(example):
+        return _agree(example, predicted_sql(prediction, as_written=True))
+    given = given_table(example, prediction, may_be_sql=True)
+    if given is None:
+        return 0.0
+    return float(any(same_table(gold, given, counts_repeats=True) for gold in query_tables(example)))
 
 
 def execution_without_distinct(example: Any, prediction: Any, trace: Any = None) -> float:
-    """The same after every DISTINCT is taken out of both queries, as Spider's official scorer does by default."""
+    """Spider's official default: `execution` of both queries as written, after every DISTINCT is taken out."""
+    sql = predicted_sql(prediction, as_written=True)
     try:
-        return _agree(
-            {**example, "sql": _without_distinct(example["sql"])}, _without_distinct(predicted_sql(prediction))
-        )
+        return _agree({**example, "sql": _without_distinct(example["sql"])}, _without_distinct(sql))
     except InputError:  # the gold query needs it to run, or to stay within the limits
-        return execution(example, prediction)
+        return _agree(example, sql)
 
 
 def _without_distinct(sql: str) -> str:
@@ -38,22 +46,3 @@ def _agree(example: Any, sql: str) -> float:
     except QueryError:
         return 0.0
     return float(same_rows(gold, predicted, ordered=bool(re.search(r"order\s+by", example["sql"], re.IGNORECASE))))
-
-
-def same_rows(gold: Rows, predicted: Rows, *, ordered: bool) -> bool:
-    if not gold or len(gold) != len(predicted) or len(gold[0]) != len(predicted[0]):
-        return not gold and not predicted
-    wanted, given = list(zip(*gold, strict=True)), list(zip(*predicted, strict=True))
-    if ordered:
-        return Counter(wanted) == Counter(given)
-
-    def extends(placed: Rows, rest: Rows) -> bool:
-        """Whether some order of the remaining columns completes the match."""
-        if Counter(zip(*placed, strict=True)) != Counter(zip(*wanted[: len(placed)], strict=True)):
-            return False
-        distinct = {column: at for at, column in enumerate(rest)}
-        return not rest or any(
-            extends([*placed, column], rest[:at] + rest[at + 1 :]) for column, at in distinct.items()
-        )
-
-    return extends([], given)

@@ -1,35 +1,120 @@
-"""The number in a gold answer or a prediction, such as "17 years". Only metrics read figures by rule."""
+"""The number in a gold answer or a prediction, with its sign and unit. Only metrics read figures by rule."""
 
 import re
 from decimal import Decimal
+from typing import NamedTuple
 
 from sourcewise.core.stopwords import NUMBER_WORDS
 from sourcewise.core.text import words
+from sourcewise.scoring.units import UNIT, Unit, may_be_same, unit_named
 from sourcewise.sources.tables.numbers import read_number
 
-_SCALES = {"thousand": 3, "k": 3, "million": 6, "mn": 6, "billion": 9, "bn": 9, "trillion": 12}
+_SCALES = {"thousand": 3, "k": 3, "million": 6, "mn": 6, "m": 6, "billion": 9, "bn": 9, "trillion": 12}
+_SCALE = r" ?(?:thousand|k|million|mn|billion|bn|trillion)\b|m\b"
+_CURRENCY = r"(?:US|[ARC]|HK|NZ)?\$|[€£¥₹]|USD|EUR|GBP|JPY|CHF"
+_MINUS = r"[-−–]|(?:minus|negative) "
 FIGURE = re.compile(
-    rf"(?<![\w.,-])([-−]?)[$€£¥]?(\d+(?:[.,]\d+)*)(?: ?({'|'.join(_SCALES)})\b|(?<=\d)(m)\b)?(?!\w)", re.IGNORECASE
+    rf"(?<![\w.,-])(?P<sign>{_MINUS})?(?:(?P<before>{_CURRENCY}) ?(?P<inner_sign>[-−])?)?"
+    rf"(?P<digits>\d++(?:[.,]\d++)*+)(?P<scale>{_SCALE})?(?: ?(?P<after>{UNIT}))?(?!\w)",
+    re.IGNORECASE,
+)
+_SPELLED = re.compile(
+    rf"\b(?P<sign>minus |negative )?(?P<word>{'|'.join(NUMBER_WORDS)})(?: (?P<after>{UNIT}))?(?!\w)", re.IGNORECASE
 )
 _YEAR = re.compile(r"\b(?:in|for|of|since|during|by|year|[A-Z]\w+) (?:19|20)\d\d$")
+_DECIMALS = re.compile(r"[.,](\d+)[^\deE]*$")
 
 
-def figure_in(text: str) -> Decimal | None:
+class Figure(NamedTuple):
+    """A number as it was written: "$4.2 million" has the amount 4.2, one decimal and the scale 6."""
+
+    amount: int | float
+    unit: Unit = frozenset()
+    decimals: int = 0
+    scale: int = 0
+
+    @property
+    def value(self) -> int | float:
+        if not self.scale:
+            return self.amount
+        return float(Decimal(str(self.amount)).scaleb(self.scale))
+
+    def equals(self, other: "Figure") -> bool:
+        return self.value == other.value and may_be_same(self.unit, other.unit)
+
+    def contradicts(self, other: "Figure") -> bool:
+        """Whether the two have the same digits, with another sign, scale or unit."""
+        if abs(self.amount) != abs(other.amount):
+            return False
+        is_rescaled = bool(self.scale and other.scale) and self.scale != other.scale
+        return self.amount != other.amount or is_rescaled or not may_be_same(self.unit, other.unit)
+
+
+def figure_of(text: str) -> Figure | None:
+    """The figure that is the whole of `text`, such as "(1,200)", "$4.2 million" or "-4 degrees"."""
+    plain = _plain_figure(text)
+    if plain:
+        return plain
+    is_bracketed = text.startswith("(") and text.endswith(")")
+    found = FIGURE.fullmatch(text[1:-1] if is_bracketed else text)
+    figure = figure_at(found) if found else None
+    if figure and is_bracketed:
+        return figure._replace(amount=-abs(figure.amount))
+    return figure
+
+
+def figures_in(text: str) -> list[Figure]:
+    """Every figure in a text that is written in digits."""
+    whole = figure_of(text.strip())
+    if whole:
+        return [whole]
+    return list(filter(None, map(figure_at, FIGURE.finditer(text))))
+
+
+def figure_in(text: str) -> Figure | None:
     """The one figure in a phrase such as "about $4.2 million in 2023"; None if it has none, or several."""
-    figures = list(FIGURE.finditer(text))
-    figures = [each for each in figures if not _YEAR.search(text[: each.end()])] or figures
-    if len(figures) == 1 and text.strip() == f"({figures[0][0]})":
-        return figure_in(f"-{figures[0][0]}")
-    spelled = {Decimal(NUMBER_WORDS[word]) for word in words(text) if word in NUMBER_WORDS}
-    is_plain = {"hundred", *_SCALES}.isdisjoint(words(text))
-    numbers = {_figure(each) for each in figures} or {number for number in spelled if is_plain}
-    return numbers.pop() if len(numbers) == 1 else None
-
-
-def _figure(found: re.Match[str]) -> Decimal | None:
-    if not (read := read_number(found[2])):
+    whole = figure_of(text.strip().removesuffix("."))
+    if whole:
+        return whole
+    matches = list(FIGURE.finditer(text))
+    matches = [each for each in matches if not _YEAR.search(text[: each.end()])] or matches
+    figures = list(filter(None, map(figure_at, matches))) if matches else _spelled_figures(text)
+    if len(figures) < len(matches) or len({each.value for each in figures}) != 1:
         return None
-    number = Decimal(str(next(iter(read.values.values())))).scaleb(
-        _SCALES.get((found[3] or "").lower(), 6 * bool(found[4]))
-    )
-    return -number if found[1] else number
+    return max(figures, key=lambda figure: bool(figure.unit))
+
+
+def figure_at(found: re.Match[str]) -> Figure | None:
+    """The figure that `FIGURE` has found, unless its digits are a code or a version."""
+    plain = _plain_figure(found["digits"])
+    if not plain:
+        return None
+    sign = -1 if found["sign"] or found["inner_sign"] else 1
+    unit = unit_named(found["after"] or "")
+    if found["before"]:
+        currency = unit_named(found["before"])
+        unit = currency & unit or currency
+    scale = _SCALES.get((found["scale"] or "").strip().lower(), 0)
+    return Figure(sign * plain.amount, unit, plain.decimals, scale)
+
+
+def _plain_figure(text: str) -> Figure | None:
+    number = read_number(text)
+    if not number:
+        return None
+    amount = next(iter(number.values.values()))
+    decimals = 0
+    if isinstance(amount, float):
+        written = _DECIMALS.search(text)
+        decimals = len(written[1]) if written else max(-int(Decimal(str(amount)).as_tuple().exponent), 0)
+    return Figure(amount, unit_named(number.unit), decimals)
+
+
+def _spelled_figures(text: str) -> list[Figure]:
+    if not {"hundred", *_SCALES}.isdisjoint(words(text)):
+        return []
+    figures = []
+    for found in _SPELLED.finditer(text):
+        amount = NUMBER_WORDS[found["word"].casefold()]
+        figures.append(Figure(-amount if found["sign"] else amount, unit_named(found["after"] or "")))
+    return figures

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from dspy.utils.exceptions import LMError
-
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.files import digest
@@ -14,13 +12,19 @@ from sourcewise.core.secrets import redact
 from sourcewise.core.threads import as_finished
 from sourcewise.core.usage import Usage
 from sourcewise.lm.errors import UNUSABLE_REPLY
+from sourcewise.lm.faults import is_outage
 from sourcewise.lm.metering import StageCall, metered
-from sourcewise.scoring.examples import gold_of, is_scored_by_sql, predicted_by, predicted_sql
+from sourcewise.scoring.examples import (
+    gold_of,
+    is_official,
+    is_scored_by_sql,
+    predicted_by,
+    predicted_sql,
+    predicted_values,
+)
 from sourcewise.scoring.metrics import Metric
 from sourcewise.sources.opening import open_sources
 
-MOST_EVIDENCE_KEPT = 20
-MOST_ROWS_KEPT = 200
 SOURCE_DIGITS = 12
 _KEPT = ("status", "steps", "fallback", "caveat", "warnings", "measures", "plan", "read", "unsupported")
 
@@ -46,6 +50,11 @@ class Outcome:
     start_ns: int = 0
     end_ns: int = 0
     stages: list[StageCall] = field(default_factory=list, repr=False)
+
+    @property
+    def met_outage(self) -> bool:
+        """Whether it failed through no fault of the program's. Release 0.1 told that only by the fault's kind."""
+        return self.error is not None and bool(self.details.get("outage", self.fault.get("kind") != "format"))
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the stage calls, which only a trace keeps."""
@@ -76,37 +85,66 @@ def run_examples(
 
 
 def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Outcome:
+    """Ask one question, and score its answer."""
     by_sql = is_scored_by_sql(example)
-    gold = [example["sql"]] if by_sql else gold_of(example)
-    outcome = Outcome(str(example.get("id", "")), example["question"], gold, example.get("group") or "")
-    outcome.tags, outcome.start_ns = list(example.get("tags", ())), time.time_ns()
-    outcome.source = digest(sorted(source_key(example)))[:SOURCE_DIGITS]
+    outcome = Outcome(
+        str(example.get("id", "")),
+        example["question"],
+        [example["sql"]] if by_sql else gold_of(example),
+        example.get("group") or "",
+        tags=list(example.get("tags", ())),
+        source=digest(sorted(source_key(example)))[:SOURCE_DIGITS],
+        start_ns=time.time_ns(),
+    )
     try:
-        # A metric may call a rater, whose cost is not the program's.
-        with metered() as meter:
-            try:
-                prediction = module(**example.inputs())
-            finally:
-                outcome.usage, outcome.stages, outcome.end_ns = meter.usage, meter.stages, time.time_ns()
-        outcome.answer = predicted_sql(prediction) if by_sql else predicted_by(prediction)
+        prediction = _predict(module, example, outcome)
+        outcome.answer = predicted_by(prediction)
+        if by_sql:
+            outcome.answer = predicted_sql(prediction, as_written=is_official(example))
         outcome.details = details_of(prediction)
+        values = predicted_values(prediction)
+        if (by_sql and values and "values" in prediction) or any(isinstance(each, list | tuple) for each in values):
+            outcome.details["rows"] = _as_json(values)
         scores = {name: metric(example, prediction) for name, metric in metrics.items()}
         outcome.scores = {name: float(score) for name, score in scores.items() if score is not None}
     except Exception as error:
         if getattr(error, "ends_run", False):
             raise
-        named = isinstance(error, SourcewiseError)
-        outcome.error = redact(str(error) if named else f"{type(error).__name__}: {error}")
-        outcome.details["outage"] = getattr(error, "is_outage", isinstance(error, LMError))
-        outcome.details |= {"unusable_reply": True} if isinstance(error, UNUSABLE_REPLY) else {}
+        is_ours = isinstance(error, SourcewiseError)
+        outcome.error = redact(str(error) if is_ours else f"{type(error).__name__}: {error}")
+        outcome.details["outage"] = is_outage(error)
+        if isinstance(error, UNUSABLE_REPLY):
+            outcome.details["unusable_reply"] = True
         outcome.scores = dict.fromkeys(metrics, 0.0)
     return outcome
 
 
 def details_of(prediction: Any) -> dict[str, Any]:
+    """What a run keeps of one of our answers besides its values, as JSON data."""
     if not isinstance(prediction, Answer):
         return {}
-    kept: dict[str, Any] = {name: prediction[name] for name in _KEPT if name in prediction}
-    if 0 < len(rows := prediction.values) <= MOST_ROWS_KEPT and isinstance(rows[0], list):
-        kept["rows"] = rows
-    return {**kept, "text": prediction.answer, "evidence": list(map(asdict, prediction.evidence[:MOST_EVIDENCE_KEPT]))}
+    details = {name: prediction[name] for name in _KEPT if name in prediction}
+    details["text"] = prediction.answer
+    details["evidence"] = [asdict(item) for item in prediction.evidence]
+    if prediction.get("columns"):
+        details["columns"] = prediction.columns
+    if prediction.get("readings"):
+        details["readings"] = [reading.to_dict() for reading in prediction.readings]
+    return details
+
+
+def _predict(module: Any, example: Any, outcome: Outcome) -> Any:
+    """Call the module, and note what that cost even if it fails. What a metric's rater costs is not the program's."""
+    with metered() as meter:
+        try:
+            return module(**example.inputs())
+        finally:
+            outcome.usage = meter.usage
+            outcome.stages = meter.stages
+            outcome.end_ns = time.time_ns()
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_as_json(each) for each in value]
+    return value if isinstance(value, str | int | float | None) else str(value)

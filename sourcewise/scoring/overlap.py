@@ -6,20 +6,36 @@ from types import SimpleNamespace
 from typing import Any
 
 from sourcewise.core.text import words
-from sourcewise.scoring.examples import gold_of, predicted_by
+from sourcewise.scoring.examples import gold_of, is_official, predicted_by
+from sourcewise.scoring.figures import FIGURE, figure_at, figure_of, figures_in
+from sourcewise.scoring.gold import stated_tables
+from sourcewise.scoring.tables import Table, is_told_in_turn
 
 _ARTICLES = {"a", "an", "the"}
 SHORTEST_STEMMED_WORD = 4
 
 
 def token_f1(example: Any, prediction: Any, trace: Any = None) -> float:
-    """The harmonic mean of precision and recall over words, without case, punctuation or articles."""
-    said, references = _counted(" ".join(predicted_by(prediction))), [_counted(each) for each in gold_of(example)]
+    """The harmonic mean of precision and recall over words, without case, punctuation or articles.
+
+    On a user's own questions a figure is one word, and an answer that gets a figure, a pairing or the order wrong
+    scores nothing, however many words it shares.
+    """
+    said = " ".join(predicted_by(prediction))
+    references = gold_of(example)
     if not references:
-        return float(not said)
-    return max(
-        2 * (said & each).total() / (said.total() + each.total()) if said or each else 1.0 for each in references
-    )
+        return float(not _without_articles(words(said)))
+    if is_official(example):
+        return max(_f1(words(reference), words(said)) for reference in references)
+
+    answer, *spelled = stated_tables(example)
+    if any(_is_misarranged(table, said) for table in (answer, *spelled) if table.is_structured):
+        return 0.0
+    if answer.is_structured:
+        references = [" ; ".join(answer.cells)]
+    else:
+        references += [" ; ".join(table.cells) for table in spelled if table.is_structured]
+    return max(0.0 if _misstates(each, said) else _f1(_tokens(each), _tokens(said)) for each in references)
 
 
 def rouge(kind: str, example: Any, prediction: Any, trace: Any = None) -> float:
@@ -28,8 +44,56 @@ def rouge(kind: str, example: Any, prediction: Any, trace: Any = None) -> float:
     return float(_scorer(kind).score_multi(references, said)[kind].fmeasure if references else not said)
 
 
-def _counted(text: str) -> Counter[str]:
-    return Counter(word for word in words(text) if word not in _ARTICLES)
+def _f1(reference: list[str], said: list[str]) -> float:
+    wanted = Counter(_without_articles(reference))
+    found = Counter(_without_articles(said))
+    if not wanted and not found:
+        return 1.0
+    return 2 * (wanted & found).total() / (wanted.total() + found.total())
+
+
+def _without_articles(tokens: list[str]) -> list[str]:
+    return [token for token in tokens if token not in _ARTICLES]
+
+
+def _tokens(text: str) -> list[str]:
+    """The words of a text, with each figure as one word that has its sign."""
+    tokens = []
+    end = 0
+    for found in FIGURE.finditer(text):
+        figure = figure_at(found)
+        if figure:
+            tokens += [*words(text[end : found.start()]), f"{figure.amount:.15g}"]
+            end = found.end("digits")
+    return tokens + words(text[end:])
+
+
+def _misstates(reference: str, said: str) -> bool:
+    """Whether the answer has a reference's figure with another sign or unit, or lacks one that is all of it."""
+    given = figures_in(said)
+    for figure in figures_in(reference):
+        if not any(map(figure.equals, given)) and any(map(figure.contradicts, given)):
+            return True
+    whole = figure_of(reference.strip())
+    if whole is None or not given:
+        return False
+    return not any(whole.equals(each) or whole.amount == each.amount for each in given)
+
+
+def _is_misarranged(gold: Table, said: str) -> bool:
+    """Whether the answer mentions just the gold values, but in other pairs or in another order."""
+    cells = {tuple(_tokens(cell)): cell for cell in gold.cells}
+    lengths = sorted(set(map(len, cells)) - {0}, reverse=True)
+    tokens = _tokens(said)
+    mentioned = []
+    at = 0
+    while at < len(tokens):
+        phrases = (tuple(tokens[at : at + length]) for length in lengths)
+        phrase = next((each for each in phrases if each in cells), None)
+        if phrase:
+            mentioned.append(cells[phrase])
+        at += len(phrase) if phrase else 1
+    return Counter(mentioned) == Counter(gold.cells) and not is_told_in_turn(gold, mentioned)
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import Any
 import dspy
 
 from sourcewise.core.errors import InputError, RunError
-from sourcewise.core.outputs import check_output
+from sourcewise.core.outputs import check_output, check_replaceable, save_output
 from sourcewise.core.progress import progress
 from sourcewise.core.source import Source
 from sourcewise.experiments.data.drawing.drafts import Draft, in_turn
@@ -25,7 +25,7 @@ from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.providers import concurrently, resolve_model, using
 from sourcewise.lm.tokens import is_small
 from sourcewise.questions.question import MODEL_WRITTEN, Question
-from sourcewise.questions.writing import check_question_file, check_replaceable, row_of, write_rows
+from sourcewise.questions.writing import check_question_file, row_of, text_of_rows
 from sourcewise.signatures.conversation import A_GLOSSARY
 from sourcewise.sources.opening import SourceLike, listed_sources, open_sources, paths_of, storable_name
 
@@ -70,7 +70,7 @@ def draw_questions(
     if out:
         check_question_file(Path(out))
         check_output(out, files, models=[lm])
-        check_replaceable(Path(out).expanduser())
+        check_replaceable(out)
     with using(lm, threads), IS_REPEATABLE.set_to(True), GLOSSARY.set_to(glossary and A_GLOSSARY.format(glossary)):
         kept, tried = _draw(sources, count, random.Random(seed))
 
@@ -85,10 +85,6 @@ def draw_questions(
     splits = {
         name: [each for at, each in enumerate(kept) if (at in tested) == (name == "test")] for name in ("train", "test")
     }
-    if out:
-        path = Path(out).expanduser()
-        rows = (row_of(each, [by_name[each.source[0]]], path, name) for name, own in splits.items() for each in own)
-        write_rows(path, list(rows))
     drawn = QuestionSet.of({name: [replace(q, id=str(at)) for at, q in enumerate(own)] for name, own in splits.items()})
     drawn.name = f"drawn from {storable_name(sources[0])}"
     drawn.open_source, drawn.own_files = by_name.__getitem__, files
@@ -98,6 +94,11 @@ def draw_questions(
         *[LEFT_PLAIN] * (is_small(lm) and any(each.kind != "document" for each in sources)),
         *[f"That is fewer than {count:,}: no more could be drawn, or worded well."] * (len(kept) < count),
     ]
+    if out:
+        rows = []
+        for name, own in splits.items():
+            rows += [row_of(each, [by_name[each.source[0]]], Path(out).expanduser(), name) for each in own]
+        save_output(out, text_of_rows(rows), result=drawn)
     return drawn
 
 
@@ -114,7 +115,17 @@ def _draw(sources: list[Source], count: int, chance: random.Random) -> tuple[lis
             except UNUSABLE_REPLY:
                 return None
             advance(bool(text))
-            return Question(text, draft.answers, [source.name], sql=draft.sql, tags=[MODEL_WRITTEN]) if text else None
+            if not text:
+                return None
+            return Question(
+                text,
+                draft.answers,
+                [source.name],
+                sql=draft.sql,
+                tags=[MODEL_WRITTEN],
+                rows=draft.rows,
+                ordered=draft.ordered,
+            )
 
         while True:
             most = count * TRIES_FOR_A_QUESTION if kept else TRIES_BEFORE_GIVING_UP

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from sourcewise.core.text import fold
@@ -20,6 +20,8 @@ class Draft:
     word: Callable[[], str | None]
     """Has the model word it, and gives None if the wording does not lead back to the answers."""
     sql: str = ""
+    rows: list[list[str]] = field(default_factory=list)
+    ordered: bool | None = None
 
 
 def is_a_short_answer(answers: Sequence[str]) -> bool:

@@ -28,7 +28,9 @@ from sourcewise.programs.structgpt.worked_examples import (
     sample_cells,
     telling_columns,
 )
+from sourcewise.questions.answers import order_mark, rows_in
 from sourcewise.scoring.examples import as_texts
+from sourcewise.scoring.rankings import is_ranking
 from sourcewise.signatures.sql_drafts import A_NOTE, DRAFTS, SIDES
 from sourcewise.sources.sql.checks import is_tied
 from sourcewise.sources.sql.guard import QueryError
@@ -68,8 +70,10 @@ def query_drafts(source: Tabular, wording: Wording, chance: random.Random) -> It
                 continue
             text, sql = filled
             seen.add(sql)
-            if answers := _answers(source, sql):
-                yield Draft(answers, partial(worded, text, sql, filling, text_form), sql)
+            rows = _answer_rows(source, sql)
+            if rows:
+                word = partial(worded, text, sql, filling, text_form)
+                yield Draft(as_texts(rows), word, sql, rows_in(rows), order_mark(source, sql, rows))
                 misses = 0
 
     return in_turn(drafts_of(*forms) for forms in DRAFTS)
@@ -196,15 +200,16 @@ def _filled(text: str, sql: str, filling: _Filling, side: dict[str, tuple[str, s
     return text.format(**words), sql.format(**names)
 
 
-def _answers(source: Tabular, sql: str) -> list[str]:
-    """None unless the result is short, has no empty cell, and does not hang on how a tie is broken."""
+def _answer_rows(source: Tabular, sql: str) -> list[tuple[Any, ...]]:
+    """The query's rows; none unless they are few, have no empty cell, and do not hang on how a tie is broken."""
     with suppress(QueryError):
         rows = source.guard.run(sql).rows
-        answers = as_texts(list(dict.fromkeys(map(tuple, rows))))
+        distinct = list(dict.fromkeys(rows))
+        answers = as_texts(distinct)
         is_whole = all(cell is not None for row in rows for cell in row) and answers != ["0"]
         is_short = len(rows) <= MOST_ANSWERS and is_a_short_answer(answers)
         if is_whole and is_short and not is_tied(source, sql, len(rows)):
-            return answers
+            return rows if is_ranking(source, sql) else distinct
     return []
 
 

@@ -1,0 +1,96 @@
+"""A question's gold answer and a prediction, each as the tables that it can fairly be read as."""
+
+from contextlib import suppress
+from typing import Any
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.errors import InputError
+from sourcewise.scoring.cells import GoldCells
+from sourcewise.scoring.examples import (
+    as_list,
+    gold_result,
+    is_scored_by_sql,
+    predicted_sql,
+    predicted_values,
+    tabular_source,
+)
+from sourcewise.scoring.listings import listings
+from sourcewise.scoring.rankings import ranks_of
+from sourcewise.scoring.tables import Table, respelled, same_table
+from sourcewise.sources.sql.guard import QueryError
+from sourcewise.sources.sql.parsing import parse
+
+
+def gold_tables(example: Any) -> list[Table]:
+    """The right answers: first the gold answer as it stands, and then what else its text or its query may mean.
+
+    The question's `ordered` says whether order counts. Where that is not set, a gold query's ORDER BY says so.
+    """
+    if is_scored_by_sql(example):
+        return query_tables(example)
+    stated = stated_tables(example)
+    if not (example.get("sql") and example.get("source")):
+        return stated
+    try:
+        results = query_tables(example)
+    except InputError:  # the answer is the label, and its query only adds to it
+        return stated
+    for at, result in enumerate(results):
+        for table in stated:
+            shaped = _shaped_by(result, table)
+            if shaped:
+                return [shaped, *results[at + 1 :], *(each for each in stated if _is_as_strict(each, shaped))]
+    return [_as_ranked(table) for table in stated] if results[0].ranks else stated
+
+
+def stated_tables(example: Any) -> list[Table]:
+    """The gold `answer` as it stands, and then the rows or rankings that its text may spell."""
+    answer = Table.of(example.get("rows") or as_list(example.get("answer")))
+    return [_as_marked(example, table) for table in (answer, *listings(answer))]
+
+
+def query_tables(example: Any) -> list[Table]:
+    """The result of the gold query as it is written; then, if that differs, as it would run for a user who asked."""
+    source = tabular_source(example)
+    results = {example["sql"]: gold_result(example)}
+    tables = []
+    for sql, result in results.items():
+        table = Table.of(result.rows, ranks_of(source, sql, result))
+        tables.append(_as_marked(example, table) if len(table.rows) > 1 else table)
+    return tables
+
+
+def given_table(example: Any, prediction: Any, *, may_be_sql: bool) -> Table | None:
+    """What the prediction answers. If it `may_be_sql`, another system's query is run; None if that fails."""
+    if may_be_sql and not isinstance(prediction, Answer) and "values" not in prediction:
+        source = tabular_source(example)
+        sql = predicted_sql(prediction)
+        if "sql" in prediction or parse(source, sql):
+            with suppress(QueryError):
+                return Table.of(source.guard.run(sql).rows)
+            return None
+    return Table.of(predicted_values(prediction))
+
+
+def _as_marked(example: Any, table: Table) -> Table:
+    if example.get("ordered") is None:
+        return table
+    return _as_ranked(table) if example.get("ordered") else table.in_any_order()
+
+
+def _as_ranked(table: Table) -> Table:
+    """A ranking that was typed on one line is its cells, one after another."""
+    return (Table.of(table.cells) if len(table.rows) == 1 else table).in_order()
+
+
+def _shaped_by(result: Table, stated: Table) -> Table | None:
+    """The query's rows and ties in the answer's own spelling, if the two agree."""
+    shaped = respelled(result, GoldCells(stated.cells))
+    if shaped is None or (stated.ranks and not result.ranks):
+        return None
+    return shaped if same_table(shaped if stated.ranks else shaped.in_any_order(), stated) else None
+
+
+def _is_as_strict(stated: Table, shaped: Table) -> bool:
+    """Whether a reading of the answer's text asks for all the pairings and order that its query does."""
+    return (stated.width > 1 or shaped.width == 1) and bool(stated.ranks) >= bool(shaped.ranks)

@@ -1,0 +1,81 @@
+"""Lists, rows and rankings as people type them: `Ada, Ben`, `Jane: 21; Steve: 18`, `1. Ada 2. Ben` or `Ada > Ben`."""
+
+import re
+from collections.abc import Iterator
+
+from sourcewise.scoring.figures import figure_of
+from sourcewise.scoring.tables import Table
+
+_COMMA = r",(?!\d{3}\b)|(?<!\d),"
+"""One that does not group thousands."""
+_BETWEEN_ITEMS = [re.compile(mark) for mark in (r"\n", ";", r"[,;]?\s+(?=\d+[.)]\s)", _COMMA)]
+_BETWEEN_RANKS = re.compile(r"\s(?:>|->|→)\s")
+_BETWEEN_CELLS = re.compile(rf"{_COMMA}|:\s|\s[-–—=]\s|[\t|]")
+_NUMBERED = re.compile(r"(?P<rank>\d+)[.)]\s+(?P<item>.+)", re.DOTALL)
+_ASIDE = re.compile(r"(.+?) \(([^()]+)\)")
+
+
+def listings(table: Table) -> Iterator[Table]:
+    """Yield the other tables that a list of texts may spell. Which is meant shows only beside another answer."""
+    if table.width != 1:
+        return
+    if len(table.rows) > 1:
+        yield from _ranked_and_divided(table)
+        return
+    (text,) = table.cells
+    if figure_of(text):
+        return
+    yield from (row for row in _divided(table) if row.width == 2)
+    ranking = Table.of(_BETWEEN_RANKS.split(text))
+    if len(ranking.rows) > 1:
+        yield ranking.in_order()
+        yield from _divided(ranking.in_order())
+    for mark in _BETWEEN_ITEMS:
+        items = Table.of(mark.split(text))
+        if len(items.rows) > 1 and not _is_cut_across_rows(mark, text):
+            yield items
+            yield from _ranked_and_divided(items)
+
+
+def _is_cut_across_rows(mark: re.Pattern[str], text: str) -> bool:
+    """Commas divide the whole text only where no stronger mark divides it first."""
+    return mark.pattern == _COMMA and (";" in text.rstrip(";") or "\n" in text)
+
+
+def _ranked_and_divided(items: Table) -> Iterator[Table]:
+    ranking = _ranking(items.cells)
+    if ranking:
+        yield ranking
+    yield from _divided(ranking or items)
+
+
+def _ranking(items: list[str]) -> Table | None:
+    """The items without their numbers, if all have one. Two with the same number tie."""
+    numbered = list(filter(None, map(_NUMBERED.fullmatch, items)))
+    if len(numbered) < len(items):
+        return None
+    numbered.sort(key=lambda each: int(each["rank"]))
+    return Table.of([each["item"] for each in numbered], [int(each["rank"]) for each in numbered])
+
+
+def _divided(items: Table) -> Iterator[Table]:
+    """Each item as a row of cells. If their widths differ, they are no rows, but one longer list."""
+    rows = [_BETWEEN_CELLS.split(item) for item in items.cells]
+    widths = set(map(len, rows))
+    if len(widths) > 1 and not items.ranks:
+        yield Table.of([cell for row in rows for cell in row])
+    elif widths != {1} and len(widths) == 1:
+        yield Table.of(rows, items.ranks)
+    labelled = list(filter(None, map(_label_and_value, items.cells)))
+    if len(labelled) == len(items.cells):
+        yield Table.of(labelled, items.ranks)
+
+
+def _label_and_value(item: str) -> list[str] | None:
+    """The two cells of "Jane 21", "Jane (21)" or "Smith, Jane: 21"."""
+    aside = _ASIDE.fullmatch(item)
+    if aside:
+        return list(aside.groups())
+    label, _, last = item.rpartition(" ")
+    label = label.rstrip(",:-–—= ")
+    return [label, last] if label and figure_of(last) and not figure_of(item) else None
