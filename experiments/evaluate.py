@@ -67,9 +67,10 @@ def evaluate(
     out: str | PathLike[str] | None = None,
     track: bool = True,
 ) -> Run:
-    """Score a program, or any `dspy.Module` with the same inputs. Failed questions count as wrong.
+    """Score a program, or any `dspy.Module` with the same inputs. Questions that it fails on count as wrong.
 
-    An interrupted run continues when the same call is made again, unless a source has changed.
+    A run that was interrupted, or met an outage, continues when the same call is made again, unless a source or the
+    model has changed.
     `out` receives the predictions.
     `metric` names the main metric, or several. `teacher` rates free-text answers, for `lr1` and `lr2`.
     `ray` is the address of a Ray cluster to spread the questions over.
@@ -81,42 +82,40 @@ def evaluate(
     rater = resolve_model(teacher) if teacher else lm
     if out:
         check_output(out, [*questions.files(), *metric_files(metric)], programs=[module], models=[lm, rater])
+        check_results_file(out)
     examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
     check_gold_sql(examples)
     metrics = choose_metrics(metric, questions, examples, rater, rate=bool(teacher))
     sources = SourceContents(examples)
     parameters = describe(module, questions, sources, lm, split=split, seed=seed)
-    if "seed" in (provenance := getattr(module, "provenance", {})):
+    provenance = getattr(module, "provenance", {})
+    if "seed" in provenance:
         parameters["compile_seed"] = provenance["seed"]
     if metrics.keys() & RATED:
         parameters["rater"] = rater.model
     state = json.dumps(module.dump_state(), default=str) if is_foreign else program_json(module)
-    key = digest(
-        [
-            state,
-            parameters,
-            identity_of(lm),
-            embedder_identity(),
-            [identity_of_metric(*each) for each in metrics.items()],
-        ]
-    )
-    notes = [*questions.notes, *drawn_notes(examples), *leak_warnings(getattr(module, "provenance", {}), examples)]
+    main_metric = next(iter(metrics))
+    conditions = scoring_conditions(main_metric, metrics[main_metric], examples)
+    conditions |= model_conditions(lm, rater, main_metric)
+    raters = [identity_of(rater)] if "rater" in parameters else []
+    key = digest([state, parameters, conditions, raters, [identity_of_metric(*each) for each in metrics.items()]])
+    notes = [*questions.notes, *drawn_notes(examples), *leak_warnings(provenance, examples)]
 
     with ExitStack() as held:
-        resumed = held.enter_context(runs.resuming(key, name))
+        resumed = held.enter_context(runs.resuming(key, name or run_name(module)))
         name = name or (resumed.name if resumed else run_name(module))
         tracked = held.enter_context(
             TrackedRun("eval", name, parameters, enabled=track, resume=resumed.run_id if resumed else None)
         )
-        done = resumed.outcomes if resumed else []
-        run = Run(tracked.run_id, name, next(iter(metrics)), parameters, notes, done, sources.names(), tracked.is_on)
-        if not resumed:
-            held.enter_context(claimed(run.run_id))
+        run = Run(tracked.run_id, name, main_metric, parameters, notes, [], sources.names(), tracked.is_on, conditions)
         if resumed:
+            run.outcomes = _settled(resumed)
             notify(f"Continuing the run {run.run_id}: {run.n} of {len(examples)} questions are done.")
+        else:
+            held.enter_context(claimed(run.run_id))
+        waiting = _waiting(examples, run, resumed)
         runs.begin(run, key)
-        with using(lm, threads), IS_REPEATABLE.set_to(True):
-            waiting = _unanswered(run, examples)
+        with resumable(run.run_id), using(lm, threads), IS_REPEATABLE.set_to(True):
             if ray:
                 selection = {"split": split, "limit": limit, "seed": seed, "only": only, "per_source": per_source}
                 outcomes = on_cluster(ray, Work.of(module, questions, selection, lm, rater, metric), waiting)
@@ -124,26 +123,34 @@ def evaluate(
                 outcomes = run_examples(module, waiting, metrics, threads_for(lm))
             _record(run, tracked, module, examples, outcomes)
         run.notes += [*sources.changes(), *metric_notes(run)]
-        runs.finish(run)
-        predictions = run.json_lines()
+        runs.finish(run, Status.TO_BE_REPEATED)
         if out:
-            write_text(Path(out).expanduser(), predictions)
-        log_results(tracked, run)
-        tracked.log_file("predictions.jsonl", predictions)
-        tracked.log_part("dataset", log_dataset, parameters, examples, "evaluation")
-        if not is_foreign:
-            tracked.log_file("program.json", state)
-            tracked.log_part("prompts", log_prompts, module, examples)
-            tracked.log_part("model", log_model_score, module, run)
+            save_results(run, out)
+        if not run.unanswered:
+            runs.finish(run)
+        log_scores(tracked, run)
+        if not run.unanswered:
+            tracked.log_file("predictions.jsonl", run.json_lines())
+            tracked.log_part("dataset", log_dataset, parameters, examples, "evaluation")
+            if not is_foreign:
+                tracked.log_file("program.json", state)
+                tracked.log_part("prompts", log_prompts, module, examples)
+                tracked.log_part("model", log_model_score, module, run)
     return run
 
 
-def _unanswered(run: Run, examples: list[Any]) -> list[Any]:
-    """A failure may have been the very fault that stopped the run, so failed questions are asked again, last."""
-    failed = {outcome.id for outcome in run.outcomes if outcome.error is not None}
-    run.outcomes = [outcome for outcome in run.outcomes if outcome.error is None]
+def _settled(resumed: Run) -> list[Outcome]:
+    """The outcomes that stand. In a run that was stopped, any failure may have been the very fault that stopped it."""
+    if runs.status_of(resumed.run_id) == Status.UNDER_WAY:
+        return [outcome for outcome in resumed.outcomes if outcome.error is None]
+    return [outcome for outcome in resumed.outcomes if not outcome.met_outage]
+
+
+def _waiting(examples: list[Any], run: Run, resumed: Run | None) -> list[Any]:
+    """The questions still to ask. Those that failed before come last, so that they hold up no others."""
     done = {outcome.id for outcome in run.outcomes}
-    return sorted(by_source(each for each in examples if each.id not in done), key=lambda each: each.id in failed)
+    tried = {outcome.id for outcome in resumed.outcomes} if resumed else set()
+    return sorted(by_source(each for each in examples if each.id not in done), key=lambda each: each.id in tried)
 
 
 def _record(run: Run, tracked: TrackedRun, module: Any, examples: list[Any], outcomes: Iterator[Outcome]) -> None:

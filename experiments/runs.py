@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from enum import IntEnum
 from statistics import fmean
 from typing import Any
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.locks import claimed
 from sourcewise.core.store import store
+from sourcewise.core.text import clip, one_line
 from sourcewise.core.usage import Usage
 from sourcewise.questions.question import MODEL_WRITTEN
 from sourcewise.scoring.loop import Outcome
@@ -21,6 +23,16 @@ from sourcewise.scoring.statistics import score_interval
 SHORTEST_ID_PREFIX = 4
 RECENT_RUNS_SHOWN = 8
 MOST_WARNINGS = 5
+LONGEST_REASON = 200
+
+
+class Status(IntEnum):
+    """How far a run has got, as the store's column `finished` says."""
+
+    UNDER_WAY = 0
+    COMPLETE = 1
+    TO_BE_REPEATED = 2
+    """Every question was asked, but some met an outage, or the results could not be saved."""
 
 
 @dataclass
@@ -36,6 +48,8 @@ class Run:
     contents: dict[str, str] = field(default_factory=dict, repr=False)
     """The names of its sources, by their content's id. Release 0.1 stored none."""
     is_tracked: bool = field(default=False, repr=False)
+    conditions: dict[str, str] = field(default_factory=dict, repr=False)
+    """Digests of what its score depends on besides the program. Releases 0.1 and 0.2 stored none."""
 
     def units(self) -> dict[str, str]:
         """What each question, by its id, is grouped under. For a run of release 0.1, its evidence tells."""
@@ -46,6 +60,8 @@ class Run:
         return named if len(set(named.values()) - {""}) > 1 else dict.fromkeys(named, "")
 
     def __str__(self) -> str:
+        if self.unanswered:
+            return f"{self.name}: no score, since {self.unanswered:,} of {self.questions_in_words} met an outage"
         interval = "95% interval {:.1%} to {:.1%}".format(*self.interval)
         return f"{self.name}: {self.metric} {self.score:.1%} ({interval}) on {self.questions_in_words}"
 
@@ -63,11 +79,34 @@ class Run:
         drawn = sum(MODEL_WRITTEN in outcome.tags for outcome in self.outcomes)
         if drawn == self.n:
             return f"{self.n} {MODEL_WRITTEN} questions"
-        return f"{self.n} questions" + f" ({drawn} of them {MODEL_WRITTEN})" * bool(drawn)
+        if drawn:
+            return f"{self.n} questions ({drawn} of them {MODEL_WRITTEN})"
+        return f"{self.n} questions"
 
     @property
     def errors(self) -> int:
         return sum(outcome.error is not None for outcome in self.outcomes)
+
+    @property
+    def unanswered(self) -> int:
+        """How many questions met an outage. Until none has, `score` is only the least that the program earns."""
+        return sum(outcome.met_outage for outcome in self.outcomes)
+
+    @property
+    def outage_note(self) -> str:
+        """What a run with unanswered questions has in place of a score or a verdict."""
+        reason = next(outcome.error for outcome in self.outcomes if outcome.met_outage)
+        remedy = "Repeat its command, which asks only those again."
+        if "model" not in self.parameters:
+            remedy = "Score it again once they have answers."
+        return (
+            f"{self.name} got no answer to {self.unanswered:,} of {self.n:,} questions because of an outage "
+            f"({clip(one_line(reason or ''), LONGEST_REASON).rstrip('.')}). {remedy}"
+        )
+
+    @property
+    def score_in_words(self) -> str:
+        return "no score" if self.unanswered else f"{self.score:.1%}"
 
     @property
     def score(self) -> float:
@@ -127,6 +166,7 @@ class Run:
     def to_dict(self) -> dict[str, Any]:
         return {
             **{name: getattr(self, name) for name in ("run_id", "name", "n", "errors", "metric", "score", "metrics")},
+            "unanswered": self.unanswered,
             "interval": list(self.interval),
             "usage": self.usage.to_dict(),
             "seconds_per_question": round(self.seconds_per_question, 3),
@@ -143,7 +183,8 @@ def begin(run: Run, key: str) -> None:
     """Store a run as under way. `key` names its program, model and questions."""
     with store() as db:
         started = datetime.now(UTC).isoformat(timespec="seconds")
-        db.execute("REPLACE INTO runs VALUES (?, ?, ?, 0, ?)", [run.run_id, key, started, _details(run)])
+        row = [run.run_id, key, started, Status.UNDER_WAY, _details(run)]
+        db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", row)
 
 
 def record(run: Run, *outcomes: Outcome) -> None:
@@ -157,28 +198,33 @@ def save(run: Run, outcomes: Iterable[Outcome]) -> None:
         db.conn.executemany("REPLACE INTO results VALUES (?, ?, ?)", rows)
 
 
-def finish(run: Run) -> None:
+def finish(run: Run, status: Status = Status.COMPLETE) -> None:
     with store() as db:
-        db.execute("UPDATE runs SET finished = 1, details = ? WHERE id = ?", [_details(run), run.run_id])
+        db.execute("UPDATE runs SET finished = ?, details = ? WHERE id = ?", [status, _details(run), run.run_id])
 
 
 @contextmanager
-def resuming(key: str, name: str | None) -> Iterator[Run | None]:
-    """An unfinished run of `key` that nobody is working on, held until the block ends. One called `name` goes first."""
-    query = "SELECT id, details FROM runs WHERE key = ? AND NOT finished ORDER BY rowid DESC"
+def resuming(key: str, name: str) -> Iterator[Run | None]:
+    """An incomplete run of `key` that nobody is working on, held until the block ends.
+
+    One called `name` goes first. One that reached its end may have been compared, so it goes on only under its name.
+    """
+    query = "SELECT id, details FROM runs WHERE key = ? AND finished != ? ORDER BY rowid DESC"
     with store() as db:
-        rows = db.execute(query, [key]).fetchall()
-    for run_id, details in sorted(rows, key=lambda row: json.loads(row[1])["name"] != name):
+        rows = db.execute(query, [key, Status.COMPLETE]).fetchall()
+    names = {run_id: json.loads(details)["name"] for run_id, details in rows}
+    for run_id, details in sorted(rows, key=lambda row: names[row[0]] != name):
         with claimed(run_id) as is_ours:
-            if is_ours and not _is_finished(run_id):
+            status = status_of(run_id)
+            if is_ours and (status == Status.UNDER_WAY or (status == Status.TO_BE_REPEATED and names[run_id] == name)):
                 yield _load(run_id, details)
                 return
     yield None
 
 
-def _is_finished(run_id: str) -> bool:
+def status_of(run_id: str) -> Status:
     with store() as db:
-        return bool(db.execute("SELECT finished FROM runs WHERE id = ?", [run_id]).fetchone()[0])
+        return Status(db.execute("SELECT finished FROM runs WHERE id = ?", [run_id]).fetchone()[0])
 
 
 def find(reference: str) -> Run:
@@ -202,7 +248,7 @@ def find(reference: str) -> Run:
 
 
 def _details(run: Run) -> str:
-    kept = ("name", "metric", "parameters", "notes", "contents", "is_tracked")
+    kept = ("name", "metric", "parameters", "notes", "contents", "is_tracked", "conditions")
     return json.dumps({name: getattr(run, name) for name in kept})
 
 

@@ -1,0 +1,80 @@
+"""What a score depends on besides the program, and so what else could explain a difference between two runs."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import dspy
+
+from sourcewise.core.files import digest
+from sourcewise.core.source import UNCHECKED
+from sourcewise.core.text import clip
+from sourcewise.experiments.metric_choice import RATED, identity_of_metric
+from sourcewise.experiments.runs import Run
+from sourcewise.lm.embedders import embedder_identity
+from sourcewise.lm.providers import identity_of
+from sourcewise.scoring.metrics import Metric
+
+LONGEST_LIST_OF_NAMES = 120
+_SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort")
+_LABELS = ("rows", "ordered", "sql", "choices")
+_DIFFERENCES = {
+    "model": "the server, weights or window behind the model's name",
+    "sampling": "the model's sampling or its room for a reply",
+    "embedder": "the model that embeds documents for search",
+    "rater": "the model that rates the answers",
+    "metric": "the code of the metric",
+    "labels": "the questions' choices, rows, order or gold queries",
+}
+
+
+def scoring_conditions(name: str, metric: Metric, examples: Sequence[Any]) -> dict[str, str]:
+    """Digests of how a run is marked by its main metric."""
+    labels = sorted(digest([example.id, *map(example.get, _LABELS)]) for example in examples)
+    return {"metric": digest(identity_of_metric(name, metric)), "labels": digest(labels)}
+
+
+def model_conditions(lm: dspy.BaseLM, rater: dspy.BaseLM, metric_name: str) -> dict[str, str]:
+    """Digests of the models that a run uses. They hold no address or key."""
+    sampling = [*map(lm.kwargs.get, _SAMPLING), getattr(lm.engine, "reply_tokens", None)]
+    conditions = {"model": identity_of(lm), "sampling": sampling, "embedder": embedder_identity()}
+    if metric_name in RATED:
+        conditions["rater"] = identity_of(rater)
+    return {name: digest(value) for name, value in conditions.items()}
+
+
+def difference_warnings(a: Run, b: Run) -> Iterator[str]:
+    """Yield a warning for each thing besides the program in which two runs differ."""
+    yield from _data_warnings(a, b)
+    differing = [name for name in _DIFFERENCES if _differ(a.conditions, b.conditions, name)]
+    if _differ(a.parameters, b.parameters, "model"):
+        yield (
+            f"Warning: the runs used different models, {a.parameters['model']} for {a.name} and "
+            f"{b.parameters['model']} for {b.name}, so the verdict is not about the programs alone."
+        )
+        differing = [name for name in differing if name not in ("model", "sampling")]
+    for name in differing:
+        yield f"Warning: the runs differ in {_DIFFERENCES[name]}, which could explain the difference."
+    if _differ(a.parameters, b.parameters, "sourcewise_version") or bool(a.conditions) != bool(b.conditions):
+        yield (
+            "Warning: the runs are from different releases of Sourcewise, whose prompts and scoring could explain "
+            "the difference. Evaluate the older one again."
+        )
+
+
+def _differ(one: dict[str, Any], other: dict[str, Any], name: str) -> bool:
+    """A run of `score` has no model, and older runs kept less, so only what both have is compared."""
+    return name in one and name in other and one[name] != other[name]
+
+
+def _data_warnings(a: Run, b: Run) -> Iterator[str]:
+    remedy = "so the data could explain the difference. Evaluate both again on the same data."
+    if a.contents and b.contents:
+        changed = {
+            key: name for key, name in (a.contents | b.contents).items() if (key in a.contents) != (key in b.contents)
+        }
+        if changed:
+            differ = "may differ (too large to check)" if any(UNCHECKED in key for key in changed) else "differ"
+            names = clip(", ".join(dict.fromkeys(changed.values())), LONGEST_LIST_OF_NAMES)
+            yield f"Warning: the runs {differ} in the content of {names}, {remedy}"
+    elif not (a.contents or b.contents) and _differ(a.parameters, b.parameters, "data_hash"):
+        yield f"Warning: the runs differ in the name or content of their sources, {remedy}"

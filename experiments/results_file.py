@@ -1,0 +1,30 @@
+"""The file that `eval --out` and `score --out` write, with each question's whole result."""
+
+import json
+from os import PathLike
+from pathlib import Path
+
+from sourcewise.core.outputs import check_replaceable, check_suffix, save_output, save_partial_output
+from sourcewise.core.progress import notify
+from sourcewise.experiments.runs import Run
+
+SUFFIXES = (".jsonl", ".json")
+
+
+def check_results_file(out: str | PathLike[str]) -> None:
+    """Refuse a name of another format, or a file that the user would lose."""
+    check_suffix(out, SUFFIXES)
+    check_replaceable(out)
+
+
+def save_results(run: Run, out: str | PathLike[str]) -> None:
+    """Save a line for each question, or a list in a .json file. A run that met an outage replaces no complete file."""
+    text = run.json_lines()
+    if Path(out).suffix.lower() == ".json":
+        text = json.dumps([outcome.to_dict() for outcome in run.outcomes], ensure_ascii=False, indent=1) + "\n"
+    if not run.unanswered:
+        save_output(out, text, result=run)
+        return
+    place = save_partial_output(out, text, run.n - run.unanswered, result=run)
+    if place != Path(out).expanduser():
+        notify(f"{out} is left as it is. This run is incomplete, so its results are in {place}.")
