@@ -4,17 +4,17 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import dspy
 
-from sourcewise.core.files import digest, write_text
+from sourcewise.core.files import digest
 from sourcewise.core.locks import claimed
 from sourcewise.core.outputs import check_output
 from sourcewise.core.progress import notify, progress
 from sourcewise.experiments import runs
 from sourcewise.experiments.cluster import Work, on_cluster
+from sourcewise.experiments.conditions import model_conditions, scoring_conditions
 from sourcewise.experiments.data.contents import SourceContents
 from sourcewise.experiments.data.leaks import drawn_notes, leak_warnings
 from sourcewise.experiments.data.loading import Data, load_dataset
@@ -27,16 +27,17 @@ from sourcewise.experiments.metric_choice import (
     metric_notes,
 )
 from sourcewise.experiments.parameters import describe, run_name
-from sourcewise.experiments.runs import Run
+from sourcewise.experiments.results_file import check_results_file, save_results
+from sourcewise.experiments.runs import Run, Status
+from sourcewise.experiments.tracking.comparisons import log_scores
 from sourcewise.experiments.tracking.datasets import log_dataset
 from sourcewise.experiments.tracking.models import log_model_score
 from sourcewise.experiments.tracking.prompts import log_prompts
-from sourcewise.experiments.tracking.results import log_results
 from sourcewise.experiments.tracking.traces import log_trace
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.lm.context import IS_REPEATABLE
-from sourcewise.lm.embedders import embedder_identity
 from sourcewise.lm.providers import identity_of, resolve_model, threads_for, using
+from sourcewise.lm.resuming import resumable
 from sourcewise.optimizers.diagnosis import diagnose
 from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.saved import load_program, program_json

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from sourcewise.core.text import as_markdown
+from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.charts import scores_chart
 from sourcewise.experiments.tracking.prompts import linked_versions
-from sourcewise.experiments.tracking.results import changed_questions
+from sourcewise.experiments.tracking.results import changed_questions, log_results
 from sourcewise.experiments.tracking.tracked_run import Target, TrackedRun
 
 if TYPE_CHECKING:
@@ -15,6 +16,16 @@ if TYPE_CHECKING:
 
 CHANGES_FILE = "gained_and_lost.json"
 RUNS_SEARCHED = 50
+
+
+def log_scores(tracked: TrackedRun, run: Run) -> None:
+    """Log a run's results. One that met an outage has no score yet, and says so instead."""
+    tracked.log_metrics({"unanswered": run.unanswered})
+    if run.unanswered:
+        tracked.describe(as_markdown(run.outage_note))
+    else:
+        tracked.describe(as_markdown(str(run)))
+        log_results(tracked, run)
 
 
 def log_comparison(found: "Comparison") -> None:

@@ -25,6 +25,7 @@ from sourcewise.scoring.tables import Table
 from sourcewise.sources.opening import SourceLike, listed_sources, open_sources, paths_of
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.sql.traps.running import run_without_traps
 
 MOST_VALUES = 1000
 Sources = SourceLike | Sequence[SourceLike]
@@ -83,7 +84,7 @@ def _labelled_by_query(asked: str, sql: str, sources: list[Source]) -> Question:
     if others or not isinstance(source, Tabular):
         raise InputError("A query corrects an answer from tables or a database alone. Give the right answer instead.")
     try:
-        rows = source.guard.run(sql).rows
+        rows = run_without_traps(source, sql).result.rows
     except QueryError as error:
         raise InputError(f"That query was not added. {error}") from None
     return replace(_labelled(asked, rows), sql=sql, ordered=order_mark(source, sql, rows))

@@ -73,7 +73,7 @@ def _holds(given: Table, gold: Table) -> bool:
 
 
 def _gold_cells_in(row: Row, gold: GoldCells, kinds: set[str]) -> list[str]:
-    """The row with all but its gold values emptied; nothing if another cell is of their kind, and so a second answer."""
+    """The row with all but its gold values emptied; nothing if another cell of their kind is a second answer."""
     kept = [EMPTY] * len(row)
     at = 0
     while at < len(row):

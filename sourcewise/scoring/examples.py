@@ -10,6 +10,7 @@ from sourcewise.core.source import Source
 from sourcewise.sources.opening import open_sources
 from sourcewise.sources.sql.guard import QueryError, Result
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.sql.traps.running import Run, run_without_traps
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def predicted_sql(prediction: Any, *, as_written: bool = False) -> str:
     query = next(queries, None)
     if query is None:
         return ""
-    return query.sql
+    return query.as_written if as_written else query.sql
 
 
 def is_scored_by_sql(example: Any) -> bool:
@@ -95,9 +96,15 @@ def gold_values(example: Any) -> list[str]:
 
 
 def gold_result(example: Any) -> Result:
-    """The result of the gold query as it is written."""
+    """The result of the gold query: a benchmark's as it is written, and a user's as the product would run it."""
+    return gold_run(example).result
+
+
+def gold_run(example: Any) -> Run:
+    source = tabular_source(example)
+    sql = example["sql"]
     try:
-        return tabular_source(example).guard.run(example["sql"])
+        return Run(sql, sql, source.guard.run(sql)) if is_official(example) else run_without_traps(source, sql)
     except QueryError as error:
         raise InputError(f"The gold SQL of {example['question']!r} does not run. {error}") from None
 

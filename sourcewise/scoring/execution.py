@@ -40,7 +40,7 @@ def _without_distinct(sql: str) -> str:
 
 
 def _agree(example: Any, sql: str) -> float:
-    gold = gold_result(example).rows
+    gold = gold_result({**example, "official": True}).rows
     try:
         predicted = tabular_source(example).guard.run(sql).rows
     except QueryError:

@@ -8,7 +8,7 @@ from sourcewise.core.errors import InputError
 from sourcewise.scoring.cells import GoldCells
 from sourcewise.scoring.examples import (
     as_list,
-    gold_result,
+    gold_run,
     is_scored_by_sql,
     predicted_sql,
     predicted_values,
@@ -19,6 +19,7 @@ from sourcewise.scoring.rankings import ranks_of
 from sourcewise.scoring.tables import Table, respelled, same_table
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.parsing import parse
+from sourcewise.sources.sql.traps.running import run_without_traps
 
 
 def gold_tables(example: Any) -> list[Table]:
@@ -32,7 +33,7 @@ def gold_tables(example: Any) -> list[Table]:
     if not (example.get("sql") and example.get("source")):
         return stated
     try:
-        results = query_tables(example)
+        results = _query_results(example)
     except InputError:  # the answer is the label, and its query only adds to it
         return stated
     for at, result in enumerate(results):
@@ -50,14 +51,9 @@ def stated_tables(example: Any) -> list[Table]:
 
 
 def query_tables(example: Any) -> list[Table]:
-    """The result of the gold query as it is written; then, if that differs, as it would run for a user who asked."""
-    source = tabular_source(example)
-    results = {example["sql"]: gold_result(example)}
-    tables = []
-    for sql, result in results.items():
-        table = Table.of(result.rows, ranks_of(source, sql, result))
-        tables.append(_as_marked(example, table) if len(table.rows) > 1 else table)
-    return tables
+    """The result of the gold query without its traps; and as written too, where that only cuts a tie short."""
+    *as_written, meant = _query_results(example)
+    return [meant, *(each for each in as_written if each.rows and set(each.rows) < set(meant.rows))]
 
 
 def given_table(example: Any, prediction: Any, *, may_be_sql: bool) -> Table | None:
@@ -67,9 +63,23 @@ def given_table(example: Any, prediction: Any, *, may_be_sql: bool) -> Table | N
         sql = predicted_sql(prediction)
         if "sql" in prediction or parse(source, sql):
             with suppress(QueryError):
-                return Table.of(source.guard.run(sql).rows)
+                return Table.of(run_without_traps(source, sql).result.rows)
             return None
     return Table.of(predicted_values(prediction))
+
+
+def _query_results(example: Any) -> list[Table]:
+    """The result of the gold query as it is written, if that has a trap; and last, its result without any."""
+    source = tabular_source(example)
+    run = gold_run(example)
+    results = {run.sql: run.result}
+    if run.written != run.sql:
+        results = {run.written: source.guard.run(run.written), **results}
+    tables = []
+    for sql, result in results.items():
+        table = Table.of(result.rows, ranks_of(source, sql, result))
+        tables.append(_as_marked(example, table) if len(table.rows) > 1 else table)
+    return tables
 
 
 def _as_marked(example: Any, table: Table) -> Table:

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from sourcewise.sources.sql.guard import QueryError, Result
-from sourcewise.sources.sql.parsing import parse
+from sourcewise.sources.sql.parsing import parse, to_sql
 from sourcewise.sources.sql.tabular import Tabular
 
 
@@ -51,6 +51,5 @@ def _ordered_query(source: Tabular, sql: str) -> Any:
 
 
 def _with_ties_broken(source: Tabular, query: Any, width: int, direction: str) -> list[tuple[Any, ...]]:
-    dialect = source.guard.dialect
     columns = [f"{position} {direction}" for position in range(1, width + 1)]
-    return source.guard.run(query.order_by(*columns, dialect=dialect).sql(dialect)).rows
+    return source.guard.run(to_sql(source, query.order_by(*columns, dialect=source.guard.dialect))).rows
