@@ -8,6 +8,7 @@ import dspy
 from dspy.adapters import Prompt
 from dspy.lm15 import Response
 
+from sourcewise.lm.catalogue import listing
 from sourcewise.lm.engine import Engine
 from sourcewise.lm.errors import UNUSABLE_REPLY, BadReplyError, RefusedError, WindowError
 from sourcewise.lm.forms import Form
@@ -16,7 +17,7 @@ from sourcewise.lm.prompts import prompt_for, source_in
 from sourcewise.lm.quirks import ROOM_FOR_THINKING
 from sourcewise.lm.replies import whole_text
 from sourcewise.lm.sending import Sender, is_cached_behind_the_schema
-from sourcewise.lm.tokens import count_tokens, framing_tokens, listing, texts_of, window_of
+from sourcewise.lm.tokens import count_tokens, framing_tokens, texts_of, window_of
 
 CHARACTERS_NO_TOKENIZER_PACKS = 7
 SHORTEST_PROMPT_A_SERVER_CUTS = 4000

@@ -1,30 +1,32 @@
-"""HTTP clients for model servers, on DSPy's own transport."""
+"""HTTP clients for model servers."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
-from types import SimpleNamespace
-from typing import Any
+from http import HTTPStatus
+from typing import Any, Self
 
 from dspy.clients.engines import LM15Engine
-from dspy.lm15 import Request, Response, RouterConfig, Timeouts, materialize_response
+from dspy.lm15 import Request, Response, RouterConfig, materialize_response
 from dspy.utils.exceptions import LMError, LMTransportError
 
 from sourcewise.lm.context import RELAY
-from sourcewise.lm.private_api import StdlibTransport, TransportError, TransportRequest, error_boundary, map_http_error
+from sourcewise.lm.private_api import TransportError, TransportRequest, error_boundary, map_http_error
+from sourcewise.lm.transport import Transport
 
 CONNECT_SECONDS = 10
 SECONDS_TO_DESCRIBE_ITSELF = 10
+_NO_SUCH_ROUTE = (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.NOT_IMPLEMENTED)
 
 
 class ChatClient:
     """OpenAI's chat completions."""
 
     def __init__(self, url: str, key: str, timeout: float) -> None:
-        timeouts = Timeouts(connect=CONNECT_SECONDS, read=timeout)
+        transport = Transport(connect_timeout=CONNECT_SECONDS, read_timeout=timeout)
         self._engine = LM15Engine(
-            RouterConfig(env={}, base_urls={"vllm": url}, api_keys={"vllm": key}, timeouts=timeouts)
+            RouterConfig(env={}, base_urls={"vllm": url}, api_keys={"vllm": key}, transport=transport)
         )
 
     def send(self, served_name: str, request: Request) -> Response:
@@ -38,45 +40,42 @@ class ChatClient:
 class JsonClient:
     """The routes of a server that DSPy does not speak. Failures are DSPy's errors."""
 
-    def __init__(self, key: str = "") -> None:
-        self._transport = StdlibTransport()
-        self._headers = [("Content-Type", "application/json"), *[("Authorization", f"Bearer {key}")] * bool(key)]
+    def __init__(self, headers: Iterable[tuple[str, str]] = ()) -> None:
+        self._transport = Transport()
+        self._headers = list({"Content-Type": "application/json", **dict(headers)}.items())
+        self._missing_routes: set[str] = set()
+
+    @classmethod
+    def with_key(cls, key: str) -> Self:
+        return cls([("Authorization", f"Bearer {key}")] if key else [])
 
     def send(self, url: str, body: dict[str, Any] | None, timeout: float) -> Any:
-        method, content = ("GET", b"") if body is None else ("POST", json.dumps(body).encode())
-        request = TransportRequest(method, url, self._headers, content, CONNECT_SECONDS, timeout)
+        """GET the URL, or POST a `body` to it, and return the reply's JSON."""
+        if body is None:
+            request = TransportRequest("GET", url, self._headers, b"", CONNECT_SECONDS, timeout)
+        else:
+            request = TransportRequest("POST", url, self._headers, json.dumps(body).encode(), CONNECT_SECONDS, timeout)
         with error_boundary(url, unexpected=True):
             try:
                 with self._transport.stream(request) as response:
                     text = response.read().decode(errors="replace")
             except TransportError as error:
                 raise LMTransportError(str(error)) from error
-            if response.status >= 400:
+            if response.status >= HTTPStatus.BAD_REQUEST:
                 raise map_http_error(response.status, _error_in(text))
             return json.loads(text)
 
     def describe(self, url: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
-        """What a route says of the server; nothing if it has no such route."""
-        with suppress(LMError):
-            if isinstance(said := self.send(url, body, SECONDS_TO_DESCRIBE_ITSELF), dict):
-                return said
-        return {}
-
-
-class RetryDelayTransport(StdlibTransport):
-    """Google says how long to wait in the body of an error, which DSPy drops. This moves that to the usual header."""
-
-    @contextmanager
-    def stream(self, request: Any) -> Iterator[Any]:
-        with super().stream(request) as response:
-            if response.status != 429:
-                yield response
-                return
-            body, headers = response.read(), list(response.headers)
-            with suppress(ValueError, LookupError, TypeError):
-                details = json.loads(body)["error"]["details"]
-                headers += [("Retry-After", each["retryDelay"][:-1]) for each in details if "retryDelay" in each]
-            yield SimpleNamespace(**{**vars(response), "headers": headers, "read": lambda: body})
+        """Return what a route says of the server, with a bare list under `data`; nothing if it has no such route."""
+        if url in self._missing_routes:
+            return {}
+        try:
+            said = self.send(url, body, SECONDS_TO_DESCRIBE_ITSELF)
+        except LMError as error:
+            if body is None and error.status in _NO_SUCH_ROUTE:
+                self._missing_routes.add(url)
+            return {}
+        return said if isinstance(said, dict) else {"data": said}
 
 
 def _error_in(body: str) -> str:

@@ -55,6 +55,8 @@ ONLY_LOOKS_UP = Key[bool]("sourcewise_only_looks_up", False)
 """Whether ReadAgent stops once it has opened its pages, for an optimizer that scores only those."""
 QUESTION = Key[str | None]("sourcewise_question", None)
 """The user's question, so that no stage is shown that question's own label."""
+READS_WHOLE = Key[bool]("sourcewise_reads_whole", False)
+"""Whether a source that does not fit the window would be cut, for want of another way to read it."""
 RELAY: "Key[Relay | None]" = Key("sourcewise_relay", None)
 """Where a backend sends the reply as it is written."""
 RUN: "Key[Run | None]" = Key("sourcewise_run", None)

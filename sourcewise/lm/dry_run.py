@@ -6,13 +6,14 @@ from dspy.lm15 import Usage as Tokens
 
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.budget import Budget
-from sourcewise.lm.context import FORM
+from sourcewise.lm.context import CONTEXT_WINDOW, FORM
+from sourcewise.lm.endpoints import endpoint_of
 from sourcewise.lm.engine import Engine
 from sourcewise.lm.fields import DryRunReply
 from sourcewise.lm.forms import Form, label
 from sourcewise.lm.outputs import Kind, Output, rule_in
 from sourcewise.lm.prices import listed_price
-from sourcewise.lm.tokens import estimate_tokens, framing_tokens, texts_of, window_of
+from sourcewise.lm.tokens import estimate_tokens, framing_tokens, texts_of
 
 CHARACTERS_IN_A_WORD = 6
 CHARACTERS_IN_A_MADE_UP_WORD = 9
@@ -20,12 +21,21 @@ CHARACTERS_IN_A_MADE_UP_WORD = 9
 
 class DryBackend(Backend):
     place = "no server"
+    is_real = False
 
     def __init__(self, lm: dspy.BaseLM) -> None:
-        real = lm.engine.backend if isinstance(lm.engine, Engine) else None
-        super().__init__(lm.model, real.stated_window if real else window_of(lm))
-        self.supports_grammar = bool(real and real.supports_grammar)
-        self.price = real.price if real else listed_price(lm.model)
+        if isinstance(lm.engine, Engine):
+            real = lm.engine.backend
+            super().__init__(lm.model, real.stated_window)
+            self.assumed_window = real.assumed_window
+            self.supports_grammar = real.supports_grammar
+            self.price = real.price
+        else:
+            endpoint = endpoint_of(lm)
+            given = getattr(lm.engine, "window", None) or CONTEXT_WINDOW.get()
+            super().__init__(lm.model, given or endpoint.stated_window)
+            self.assumed_window = endpoint.assumed_window
+            self.price = listed_price(lm.model)
 
     def send(self, request: Request) -> Response:
         form, texts = FORM.get(), texts_of(request)

@@ -4,24 +4,34 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
+from operator import itemgetter
+from pathlib import Path
 from typing import Any
 
 import dspy
 import numpy as np
 from filelock import FileLock
 
+from sourcewise.core.addresses import is_local_url
 from sourcewise.core.files import digest, replacing
 from sourcewise.core.home import home
 from sourcewise.core.progress import progress
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip, one_line
+from sourcewise.lm.clients import JsonClient
 from sourcewise.lm.embedded.encoder import FILES, Encoder
 from sourcewise.lm.embedded.hub import download_files
 from sourcewise.lm.errors import EndpointError
+from sourcewise.lm.private_api import embedding_request
+from sourcewise.lm.transport import exempt_from_proxy
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 TEXTS_IN_A_STEP = 24
+TIMEOUT_SECONDS = 600
+PROBE = "The quick brown fox jumps over the lazy dog."
+"""A served embedder that gives this text another vector has other weights, whatever its name."""
+LEAST_SIMILARITY_OF_ONE_MODEL = 0.999
 _loading = threading.Lock()
 
 
@@ -64,9 +74,15 @@ def most_similar(groups: Sequence[Sequence[str]], question: str) -> list[int] | 
     """
     if not (dspy.settings.get("embedder") or encoder(EMBEDDER)):
         return None
+    identity = embedder_identity()
+    if identity in (None, EMBEDDER):
+        (asked,) = _unit_vectors([question])
+    else:
+        asked, probe = _unit_vectors([question, PROBE])
+        identity = _identity_of_weights(identity, probe)
     with progress("Indexing passages", sum(map(len, groups))) as advance:
-        vectors = np.concatenate([_kept_vectors(list(texts), advance) for texts in groups])
-    return _descending(vectors @ _unit_vectors([question])[0])
+        vectors = np.concatenate([_kept_vectors(identity, list(texts), advance) for texts in groups])
+    return _descending(vectors @ asked)
 
 
 def reranked(texts: Sequence[str], question: str) -> list[int] | None:
@@ -79,8 +95,19 @@ def _descending(scores: Any) -> list[int]:
     return [int(at) for at in np.argsort(-scores, kind="stable")]
 
 
-def _kept_vectors(texts: list[str], advance: Callable[[int], None]) -> Any:
-    identity = embedder_identity()
+def _identity_of_weights(name: str | None, probe: Any) -> str:
+    """Return a name for the weights that gave `probe`. It is compared, since a server's rounding varies."""
+    kept = home("imports") / f"{digest([name, PROBE])}.npy"
+    with FileLock(kept.with_suffix(".lock")):
+        earlier = np.load(kept) if kept.exists() else None
+        if earlier is not None and earlier.shape == probe.shape and earlier @ probe >= LEAST_SIMILARITY_OF_ONE_MODEL:
+            probe = earlier
+        else:
+            _save(kept, probe)
+    return digest([name, probe.tolist()])
+
+
+def _kept_vectors(identity: str | None, texts: list[str], advance: Callable[[int], None]) -> Any:
     kept = home("imports") / f"{digest([identity, texts])}.npy"
     with FileLock(kept.with_suffix(".lock")):
         if identity and kept.exists():
@@ -92,15 +119,43 @@ def _kept_vectors(texts: list[str], advance: Callable[[int], None]) -> Any:
             advance(len(parts[-1]))
         vectors = np.concatenate(parts)
         if identity:
-            with replacing(kept) as scratch, scratch.open("wb") as file:
-                np.save(file, vectors)
+            _save(kept, vectors)
     return vectors
 
 
+def _save(path: Path, vectors: Any) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.save(file, vectors)
+
+
 def _unit_vectors(texts: list[str]) -> Any:
-    own = None if dspy.settings.get("embedder") else encoder(EMBEDDER)
+    embedder = dspy.settings.get("embedder")
+    own = None if embedder else encoder(EMBEDDER)
     try:
-        vectors = np.asarray(own.vectors(texts) if own else dspy.settings.embedder(texts), dtype=np.float32)
+        vectors = np.asarray(own.vectors(texts) if own else _embed(embedder, texts), dtype=np.float32)
     except Exception as error:
-        raise EndpointError(f"The embedder failed: {clip(one_line(redact(str(error))), 200)}") from None
+        key = getattr(embedder, "default_kwargs", {}).get("api_key") or ""
+        raise EndpointError(f"The embedder failed: {clip(one_line(redact(str(error), str(key))), 200)}") from None
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+
+
+def _embed(embedder: Any, texts: list[str]) -> Any:
+    """Embed with the user's embedder. OpenAI's client would send even a local server's texts to any proxy."""
+    if not isinstance(getattr(embedder, "model", None), str):
+        return embedder(texts)
+    batches, settings = embedding_request(embedder, texts)
+    url = str(settings.get("base_url") or settings.get("azure_endpoint") or "")
+    if embedder.model.startswith("azure/") or not is_local_url(url):
+        exempt_from_proxy(url)
+        # DSPy's cache would hide a change of weights.
+        return embedder(texts, caching=False)
+    headers = {"Authorization": f"Bearer {settings.get('api_key') or 'none'}", **settings.get("default_headers", {})}
+    client = JsonClient(headers.items())
+    body = {"model": embedder.model.split("/", 1)[-1], "encoding_format": "float", **settings.get("extra_body", {})}
+    if "dimensions" in settings:
+        body["dimensions"] = settings["dimensions"]
+    vectors = []
+    for batch in batches:
+        said = client.send(f"{url.rstrip('/')}/embeddings", {**body, "input": batch}, TIMEOUT_SECONDS)
+        vectors += [each["embedding"] for each in sorted(said["data"], key=itemgetter("index"))]
+    return vectors

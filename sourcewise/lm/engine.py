@@ -12,16 +12,18 @@ from dspy.utils.exceptions import LMError
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.budget import Budget
-from sourcewise.lm.cache import CallCache
-from sourcewise.lm.context import RELAY
-from sourcewise.lm.errors import EndpointError, WindowError
+from sourcewise.lm.cache import ModelCache
+from sourcewise.lm.concurrency import call_slot
+from sourcewise.lm.context import RELAY, RUN
+from sourcewise.lm.endpoints import notify_assumed_window
+from sourcewise.lm.errors import EndpointError, UnavailableError, WindowError
 from sourcewise.lm.faults import explain, is_busy, is_transient, is_unreachable
 from sourcewise.lm.halting import fatal, under_way
 from sourcewise.lm.metering import SECONDS, record_call
 from sourcewise.lm.private_api import evict_from_dspy_cache
 from sourcewise.lm.quirks import Quirks
 from sourcewise.lm.replies import whole_text
-from sourcewise.lm.tokens import framing_tokens, texts_of
+from sourcewise.lm.tokens import framing_tokens, texts_of, usable_window
 
 RETRIES = 2
 RATE_LIMIT_RETRIES = 7
@@ -44,7 +46,7 @@ class Engine:
         """The room for every reply, if the user has set it."""
         self._quirks = Quirks()
         self.supports_grammar = backend.supports_grammar
-        self._cache = CallCache() if cache else None
+        self._cache = ModelCache(backend) if cache else None
         self._failures_in_a_row = 0
         self.options: dict[str, Any] = {}
         """The arguments of `connect` that give another process the same model."""
@@ -52,31 +54,42 @@ class Engine:
 
     @property
     def window(self) -> int:
-        return self.backend.window
+        return usable_window(self.backend.known_window, self.backend.assumed_window)
 
     def count_tokens(self, text: str) -> int:
         return self.backend.count_tokens(text)
 
     def complete(self, request: Request) -> Response:
-        key = self._cache.key(self.backend.identity, request) if self._cache else uuid.uuid4().hex
-        with under_way(key):
-            if self._cache and (kept := self._cache.get(key)):
+        if not self._cache:
+            with under_way(uuid.uuid4()):
+                return self._complete_anew(request)
+        call = self._cache.call_for(request)
+        with under_way(call):
+            kept = self._cache.get(call)
+            if kept:
                 record_call(*kept, self.backend.price, replayed=True)
                 return kept[0]
-            return self._complete_anew(request, key)
+            response = self._complete_anew(request)
+            if whole_text(response):
+                self._cache.put(call, response, response.provider_data[SECONDS])
+            return response
 
-    def _complete_anew(self, request: Request, key: str) -> Response:
+    def _complete_anew(self, request: Request) -> Response:
         try:
             response = self._send(request, self._room_for_a_reply(request))
         except SourcewiseError as error:
+            run = RUN.get()
+            if run and error.is_outage:
+                run.had_outage = True
             raise fatal(error) if error.ends_run else error from None
-        if whole_text(response) and self._cache:
-            self._cache.put(key, response, response.provider_data[SECONDS])
+        if self.backend.is_real and not self.backend.known_window:
+            notify_assumed_window(self.backend.model, self.backend.place, self.backend.window, "--context-window")
+        whole_text(response)  # which refuses a cut reply
         return response
 
     def forget(self, request: Request) -> None:
         if self._cache:
-            self._cache.forget(self.backend.identity, request)
+            self._cache.forget(request)
 
     def _room_for_a_reply(self, request: Request) -> int:
         """Stages trim their own prompts; this also refuses those that optimizers write too long."""
@@ -109,17 +122,17 @@ class Engine:
         self.budget.spend()
         if relay := RELAY.get():
             relay.restarted()
-        started = time.monotonic()
-        response = self.backend.send(request)
-        response = replace(
-            response, provider_data={SECONDS: time.monotonic() - started, **(response.provider_data or {})}
-        )
+        with call_slot(self):
+            started = time.monotonic()
+            response = self.backend.send(request)
+            seconds = time.monotonic() - started
+        response = replace(response, provider_data={SECONDS: seconds, **(response.provider_data or {})})
         record_call(response, response.provider_data[SECONDS], self.backend.price)
         return response
 
     def _give_up(self, error: LMError) -> SourcewiseError:
         explained = explain(error, self.backend.model, self.backend.place, self.backend.key_name)
-        self._failures_in_a_row += is_transient(error)
+        self._failures_in_a_row += isinstance(explained, UnavailableError)
         if self._failures_in_a_row >= FAILURES_OF_A_DEAD_SERVER and not explained.ends_run:
             return EndpointError(f"{self._failures_in_a_row} calls in a row have failed. {explained}")
         return explained

@@ -1,17 +1,17 @@
 """Ending a run from inside one of DSPy's optimizers, without losing the calls that are under way."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.lm.context import HALTING
 
-_calls_under_way: dict[str, threading.Event] = {}
+_calls_under_way: dict[Hashable, threading.Event] = {}
 
 
 @contextmanager
-def under_way(key: str) -> Iterator[None]:
+def under_way(key: Hashable) -> Iterator[None]:
     """A thread that makes the same call as another waits for it, and then finds it in the cache."""
     ended = threading.Event()
     while (other := _calls_under_way.setdefault(key, ended)) is not ended:

@@ -18,18 +18,21 @@ from sourcewise.core.threads import as_finished
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, EmbeddedBackend
 from sourcewise.lm.backends.hosted import HostedBackend
-from sourcewise.lm.backends.ollama import OllamaBackend, OllamaClient, ollama_address
+from sourcewise.lm.backends.ollama import OllamaBackend
 from sourcewise.lm.backends.served import ServedBackend
 from sourcewise.lm.budget import Budget
-from sourcewise.lm.context import THREADS
+from sourcewise.lm.concurrency import MOST_THREADS
+from sourcewise.lm.context import CONTEXT_WINDOW, THREADS
 from sourcewise.lm.embedded.runtime import AUTO, check_engine
+from sourcewise.lm.endpoints import SERVER_WINDOW, endpoint_of
 from sourcewise.lm.engine import Engine
+from sourcewise.lm.resuming import in_a_run
+from sourcewise.lm.tokens import window_of
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 SMALLEST_WINDOW = 256
-MOST_THREADS = 256
 SMALL_MODEL_NOTICE = (
     "Using the embedded default, Granite 3.3 2B. It is a small model: private and free, but often wrong until "
     "a program is compiled for it. Name a stronger one with --model or SOURCEWISE_MODEL, for example "
@@ -89,15 +92,29 @@ def resolve_model(model: str | dspy.BaseLM | None = None) -> dspy.BaseLM:
 
 
 def identity_of(lm: dspy.BaseLM) -> str:
+    """Return what tells this model from any other: its name and place, and what its server says of its weights."""
+    weights = _declared_weights(lm)
+    return f"{name_and_place_of(lm)} {weights}" if weights else name_and_place_of(lm)
+
+
+def name_and_place_of(lm: dspy.BaseLM) -> str:
+    """Return a model's identity without its weights."""
     if isinstance(lm.engine, Engine):
-        return f"{lm.engine.backend.identity} {lm.engine.window}"
+        return f"{lm.engine.backend.identity} {lm.engine.backend.window}"
     return redact(f"{lm.model} at {lm.kwargs.get('api_base')}")
 
 
+def has_known_weights(lm: dspy.BaseLM) -> bool:
+    """Whether other weights behind this model's name would change its identity."""
+    return _declared_weights(lm) is not None
+
+
 def earlier_selves(lm: dspy.BaseLM) -> list[tuple[str, int]]:
-    """What `identity_of` gave for this model in earlier releases, each with the window of the time."""
-    found = lm.engine.backend.earlier_selves() if isinstance(lm.engine, Engine) else []
-    return [(f"{identity} {window}", window) for identity, window in found]
+    """Return what `identity_of` gave for this model in earlier releases, each with the window of the time."""
+    if isinstance(lm.engine, Engine):
+        return [(f"{identity} {window}", window) for identity, window in lm.engine.backend.legacy_identities()]
+    windows = [window_of(lm), CONTEXT_WINDOW.get() or endpoint_of(lm).stated_window, SERVER_WINDOW]
+    return [(name_and_place_of(lm), window) for window in windows if window]
 
 
 def threads_for(lm: dspy.BaseLM, wanted: int | None = None) -> int:
@@ -123,10 +140,15 @@ def threads_on_one_prefix(lm: dspy.BaseLM, *, is_read: bool = True) -> int:
 
 @contextmanager
 def using(lm: dspy.BaseLM, threads: int | None = None) -> Iterator[None]:
-    """Run programs on this model, with so many calls at once."""
+    """Run programs on this model. With `threads`, it gets no more calls at once from all of its callers together."""
     wanted = THREADS.get() if threads is None else threads_for(lm, threads)
-    with dspy.context(lm=lm), THREADS.set_to(wanted):
+    with dspy.context(lm=lm), THREADS.set_to(wanted), in_a_run():
         yield
+
+
+def _declared_weights(lm: dspy.BaseLM) -> str | None:
+    server = lm.engine.backend if isinstance(lm.engine, Engine) else endpoint_of(lm)
+    return server.fingerprint.declared(fresh=True)
 
 
 def _engine_from(options: dict[str, Any]) -> Engine:
@@ -159,9 +181,7 @@ def _backend(
     if provider == "local" and name:
         return EmbeddedBackend(model, context_window, engine, keeps_prompts=cache)
     if provider in ("ollama", "ollama_chat") and name:
-        key = os.environ.get("OLLAMA_API_KEY", "").strip()
-        client = OllamaClient(ollama_address(), name, key, timeout, may_think=bool(reply_tokens))
-        return OllamaBackend(model, context_window, client)
+        return OllamaBackend(model, context_window, timeout, may_think=bool(reply_tokens))
     return HostedBackend(model, context_window, timeout)
 
 

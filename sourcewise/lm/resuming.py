@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from sourcewise.core.errors import HomeError
+from sourcewise.core.errors import HomeError, SourcewiseError
 from sourcewise.core.files import digest
 from sourcewise.core.store import store
 from sourcewise.lm.context import RUN
@@ -27,11 +27,13 @@ class Run:
     used_keys: set[str] = field(default_factory=set)
     had_outage: bool = False
 
-    def key_for(self, call: str) -> str:
-        """Return the cache key of a reply that serves only this run."""
-        key = f"run-{self.token or 'unnamed'}-{call}"
-        self.used_keys.add(key)
-        return key
+    @property
+    def prefix(self) -> str:
+        """What the cache keys of the replies that serve only this run start with."""
+        return f"run-{self.token or 'unnamed'}-"
+
+    def note_keys(self, keys: list[str]) -> None:
+        self.used_keys.update(key for key in keys if key.startswith(self.prefix))
 
 
 @contextmanager
@@ -48,23 +50,34 @@ def resumable(name: Any) -> Iterator[None]:
     with store() as db:
         db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?, 0)", [token_key, uuid.uuid4().hex])
         (token,) = db.execute("SELECT response FROM calls WHERE key = ?", [token_key]).fetchone()
-    with RUN.set_to(Run(token)):
+    run = Run(token)
+    with RUN.set_to(run):
         yield
     with store() as db:
         db.execute("DELETE FROM calls WHERE key = ?", [token_key])
-        db.execute("DELETE FROM calls WHERE key GLOB ?", [f"run-{token}-*"])
+        db.execute("DELETE FROM calls WHERE key GLOB ?", [f"{run.prefix}*"])
 
 
 @contextmanager
 def in_a_run() -> Iterator[None]:
-    """Give work that is in no run a run without a name. Its replies outlast it only if it was not completed."""
+    """Give work that is in no run a run without a name. Its replies outlast it only if it is worth resuming."""
     if RUN.get():
         yield
         return
     run = Run()
-    with RUN.set_to(run):
-        yield
-    if run.used_keys and not run.had_outage:
-        # A full disk must not cost the user the answer.
-        with suppress(HomeError), store() as db:
-            db.conn.executemany("DELETE FROM calls WHERE key = ?", [[key] for key in run.used_keys.copy()])
+    try:
+        with RUN.set_to(run):
+            yield
+    except SourcewiseError as error:
+        if not error.ends_run and not error.is_outage:
+            _drop_replies_of(run)
+        raise
+    _drop_replies_of(run)
+
+
+def _drop_replies_of(run: Run) -> None:
+    if not run.used_keys or run.had_outage:
+        return
+    # A full disk must not cost the user the answer.
+    with suppress(HomeError), store() as db:
+        db.conn.executemany("DELETE FROM calls WHERE key = ?", [[key] for key in run.used_keys.copy()])

@@ -12,7 +12,11 @@ from dspy.lm15 import CacheConfig, Request, Response
 from dspy.utils.exceptions import LMError
 
 from sourcewise.core.errors import SourcewiseError
-from sourcewise.lm.context import BYPASS_CACHE, RELAY
+from sourcewise.core.files import digest
+from sourcewise.lm.catalogue import provider_of
+from sourcewise.lm.concurrency import call_slot
+from sourcewise.lm.context import BYPASS_CACHE, CONTEXT_WINDOW, RELAY, RUN
+from sourcewise.lm.endpoints import endpoint_of, notify_assumed_window
 from sourcewise.lm.engine import Engine, forget_call
 from sourcewise.lm.faults import explain
 from sourcewise.lm.halting import fatal
@@ -20,7 +24,7 @@ from sourcewise.lm.metering import record_call
 from sourcewise.lm.prices import listed_price
 from sourcewise.lm.private_api import build_request
 from sourcewise.lm.quirks import Quirks, with_opening
-from sourcewise.lm.tokens import provider_of
+from sourcewise.lm.wire import check_ending
 
 SHORTEST_CACHED_CHARACTERS = 3000
 """Providers cache no prefix under about a thousand tokens."""
@@ -36,29 +40,55 @@ class Sender:
 
     def send(self, prompt: Prompt, source: str, options: dict[str, Any]) -> Response:
         """`source` is what the prompt's system text starts with."""
-        lm, request = self._lm, build_request(self._lm, prompt, options)
+        lm = self._lm
+        request = build_request(lm, prompt, options)
         if _provider(lm) == "anthropic" and len(source) >= SHORTEST_CACHED_CHARACTERS:
             request = _with_the_source_marked(request, source)
         try:
             if isinstance(lm.engine, Engine):  # which adapts to its server, and counts its own calls
                 return self._call(request, options.get("rollout_id"))
-            started = time.monotonic()
-            response = _quirks.setdefault(lm, Quirks()).send(
-                request, lambda each: self._call(each, options.get("rollout_id"))
-            )
-        except SourcewiseError:
-            raise
+            return self._send_to_own_model(request, options.get("rollout_id"))
+        except SourcewiseError as error:
+            raise fatal(error) if error.ends_run else error from None
         except LMError as error:
-            if isinstance(cause := error.__cause__, SourcewiseError):
-                raise fatal(cause) if cause.ends_run else cause from None
-            raise explain(error, lm.model, "the model's server", "the key given to dspy.LM") from None
-        record_call(response, time.monotonic() - started, None if lm.kwargs.get("api_base") else listed_price(lm.model))
-        return response
+            failure = error.__cause__
+            if not isinstance(failure, SourcewiseError):
+                key = str(lm.kwargs.get("api_key") or "")
+                failure = explain(error, lm.model, "the model's server", "the key given to dspy.LM", key)
+            raise fatal(failure) if failure.ends_run else failure from None
 
     def forget(self) -> None:
         """Drop every reply so far from the cache."""
         for request, rollout_id in self._sent:
             forget_call(self._lm, request, rollout_id)
+
+    def _send_to_own_model(self, request: Request, rollout_id: Any) -> Response:
+        """Send to a `dspy.LM` that the user made, with its own cache and retries."""
+        lm = self._lm
+        endpoint = endpoint_of(lm)
+        endpoint.prepare()
+        if isinstance(lm.engine, str) and not CONTEXT_WINDOW.get() and not endpoint.known_window:
+            setting = "dspy.configure(context_window=N)"
+            notify_assumed_window(lm.model, "The model's server", endpoint.assumed_window, setting)
+        rollout_id = _scoped_rollout(lm, rollout_id)
+        with call_slot(lm):
+            started = time.monotonic()
+            response = _quirks.setdefault(lm, Quirks()).send(request, lambda each: self._call_whole(each, rollout_id))
+        price = None if lm.kwargs.get("api_base") else listed_price(lm.model)
+        record_call(response, time.monotonic() - started, price)
+        return response
+
+    def _call_whole(self, request: Request, rollout_id: Any, *, may_repeat: bool = True) -> Response:
+        """Ask once more for a broken reply that came past our transport: from DSPy's cache, or through LiteLLM."""
+        response = self._call(request, rollout_id)
+        try:
+            check_ending(response.provider_data or {})
+        except LMError:
+            forget_call(self._lm, request, rollout_id)
+            if not may_repeat:
+                raise
+            return self._call_whole(request, rollout_id, may_repeat=False)
+        return response
 
     def _call(self, request: Request, rollout_id: Any) -> Response:
         self._sent.append((request, rollout_id))
@@ -75,6 +105,18 @@ class Sender:
 def is_cached_behind_the_schema(lm: Any, source: str) -> bool:
     """Whether the provider would cache this source, but only for as long as the reply's schema stays the same."""
     return len(source) >= SHORTEST_CACHED_CHARACTERS and _provider(lm) in ("openai", "azure", "anthropic")
+
+
+def _scoped_rollout(lm: Any, rollout_id: Any) -> Any:
+    """Return a rollout id that adds what the keys of DSPy's cache lack: the address, and the weights or the run."""
+    if not lm.cache:
+        return rollout_id
+    endpoint = endpoint_of(lm)
+    run = RUN.get()
+    scope = [endpoint.address, endpoint.fingerprint.declared() or (run and run.token)]
+    if not any(scope):
+        return rollout_id
+    return digest([rollout_id, lm.kwargs.get("rollout_id"), *scope])
 
 
 def _provider(lm: Any) -> str | None:

@@ -6,13 +6,12 @@ from typing import Any
 from dspy.lm15 import Request, TextPart
 
 from sourcewise.core.text import UNSPACED
-from sourcewise.lm.context import CONTEXT_WINDOW
-from sourcewise.lm.private_api import model_info
+from sourcewise.lm.context import CONTEXT_WINDOW, READS_WHOLE
+from sourcewise.lm.endpoints import endpoint_of
+from sourcewise.lm.probes import LOCAL_WINDOW as LOCAL_WINDOW
 
-DEFAULT_WINDOW = 8192
-OLLAMA_WINDOW = 4096
-LOCAL_WINDOW = 16_384
-"""For a model on the user's own machine, whose memory grows with it."""
+NO_WINDOW = 100_000_000
+"""More tokens than any model takes."""
 TOKENS_PER_MESSAGE = 6
 BILLIONS_OF_A_CAPABLE_MODEL = 4
 _SIZE = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?)([bB]|(?<=\d{3})[mM])(?![a-zA-Z\d])")
@@ -35,29 +34,25 @@ def count_tokens(lm: Any, text: str) -> int:
 
 
 def window_of(lm: Any) -> int:
-    """The window of any DSPy model. For a user's own, `dspy.configure(context_window=...)` sets it."""
-    return int(getattr(lm.engine, "window", None) or CONTEXT_WINDOW.get() or listed_window(lm.model))
+    """Return the window of any DSPy model. For a user's own, `dspy.configure(context_window=...)` sets it."""
+    stated = getattr(lm.engine, "window", None) or CONTEXT_WINDOW.get()
+    if stated:
+        return int(stated)
+    endpoint = endpoint_of(lm)
+    return usable_window(endpoint.known_window, endpoint.assumed_window)
 
 
-def listed_window(model: str) -> int:
-    if model.startswith("ollama"):
-        return OLLAMA_WINDOW
-    return int(listing(model).get("max_input_tokens") or DEFAULT_WINDOW)
-
-
-def listing(model: str) -> dict[str, Any]:
-    """What DSPy's bundled table says of a hosted model: its window and prices."""
-    return model_info(provider_of(model), model.split("/", 1)[-1])
+def usable_window(known: int | None, assumed: int) -> int:
+    """Return the window to fit prompts to. A text is never cut to an assumed one: the server is left to judge."""
+    if known:
+        return known
+    return NO_WINDOW if READS_WHOLE.get() else assumed
 
 
 def is_small(lm: Any) -> bool:
     """Whether the model's name gives it fewer than four billion parameters, as `granite-3.3-2b` does."""
     sizes = [float(size) / (1000 if unit in "mM" else 1) for size, unit in _SIZE.findall(lm.model.rpartition("/")[2])]
     return bool(sizes) and max(sizes) < BILLIONS_OF_A_CAPABLE_MODEL
-
-
-def provider_of(model: str) -> str:
-    return model.partition("/")[0] if "/" in model else "anthropic" if model.startswith("claude") else "openai"
 
 
 def texts_of(prompt: Request | Any) -> list[str]:

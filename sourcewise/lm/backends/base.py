@@ -5,8 +5,11 @@ from functools import cached_property
 
 from dspy.lm15 import Request, Response
 
+from sourcewise.lm.catalogue import listed_window
+from sourcewise.lm.endpoints import SERVER_WINDOW
+from sourcewise.lm.fingerprints import Fingerprint
 from sourcewise.lm.prices import Price
-from sourcewise.lm.tokens import estimate_tokens, listed_window
+from sourcewise.lm.tokens import estimate_tokens
 
 
 class Backend(ABC):
@@ -17,26 +20,34 @@ class Backend(ABC):
     provider: str | None = None
     """DSPy's name for the provider of a hosted model."""
     key_name = "the provider's API key variable"
+    is_real = True
     supports_grammar = False
     reasons = False
     price: Price | None = None
+    assumed_window = SERVER_WINDOW
+    """What programs plan for where the window is not known."""
 
     def __init__(self, model: str, window: int | None) -> None:
         self.model = model
         self._window = window
+        self.fingerprint = Fingerprint(model, self._ask_for_fingerprint)
 
     @property
     def window(self) -> int:
-        return self.stated_window
+        return self.known_window or self.assumed_window
 
-    @cached_property
-    def stated_window(self) -> int:
+    @property
+    def stated_window(self) -> int | None:
         """The window as far as it is known without starting or asking a server."""
         return self._window or listed_window(self.model)
 
+    @cached_property
+    def known_window(self) -> int | None:
+        return self.stated_window
+
     @property
     def identity(self) -> str:
-        """Differs between any two models that might answer differently."""
+        """The model's name and place. `fingerprint` tells which weights are behind them."""
         return f"{self.model} at {self.place}"
 
     @property
@@ -49,12 +60,17 @@ class Backend(ABC):
         """Whether calls made at once reuse a prefix that an earlier call had the server read."""
         return False
 
-    def earlier_selves(self) -> list[tuple[str, int]]:
-        """Other identities and windows that this model has had, under which its stored work may lie."""
-        return [(self.identity, self.stated_window)]
+    def legacy_identities(self) -> list[tuple[str, int]]:
+        """Return the identities and windows that earlier releases gave this model. Its stored work may lie there."""
+        identity = f"{self.model} at {self.place}"
+        windows = [self.window, self.stated_window or self.window, self._window or SERVER_WINDOW]
+        return [(identity, window) for window in windows]
 
     def count_tokens(self, text: str) -> int:
         return estimate_tokens(text)
 
     @abstractmethod
     def send(self, request: Request) -> Response: ...
+
+    def _ask_for_fingerprint(self) -> str | None:
+        return None

@@ -5,12 +5,15 @@ from pathlib import Path
 
 from dspy.lm15 import Request, Response
 
+from sourcewise.core.files import digest
 from sourcewise.core.progress import notify
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.embedded.runtime import AUTO, LLAMA_CPP, OPENVINO, Runtime, fastest_engine, running
 from sourcewise.lm.embedded.weights import Model, find_weights
+from sourcewise.lm.endpoints import SERVER_WINDOW
+from sourcewise.lm.fingerprints import content_digest, file_stamps
 from sourcewise.lm.prices import FREE
-from sourcewise.lm.tokens import DEFAULT_WINDOW, LOCAL_WINDOW
+from sourcewise.lm.probes import LOCAL_WINDOW
 
 DEFAULT_MODEL = "local/ibm-granite/granite-3.3-2b-instruct"
 DEFAULT_MODEL_COST = (
@@ -43,14 +46,23 @@ class EmbeddedBackend(Backend):
 
     @property
     def runtime(self) -> Runtime:
-        return running(self.engine, self.weights, self.stated_window)
+        return running(self.engine, self.weights, self.stated_window, self._version)
 
     @cached_property
+    def _version(self) -> str:
+        return digest(file_stamps(self.weights))
+
+    @cached_property
+    def _content(self) -> str:
+        """The weights are loaded once, so this too is found once."""
+        return content_digest(self.weights)
+
+    @property
     def stated_window(self) -> int:
         return self._window or LOCAL_WINDOW
 
-    @property
-    def window(self) -> int:
+    @cached_property
+    def known_window(self) -> int:
         return self.runtime.window
 
     @cached_property
@@ -66,15 +78,19 @@ class EmbeddedBackend(Backend):
     def shares_cache(self) -> bool:
         return self.engine == OPENVINO
 
-    def earlier_selves(self) -> list[tuple[str, int]]:
-        weights = Model.named(self._name).converted(LLAMA_CPP) or self.weights
-        return [(_identity(weights), min(self._window or DEFAULT_WINDOW, self.window))]
+    def legacy_identities(self) -> list[tuple[str, int]]:
+        on_llama_cpp = Model.named(self._name).converted(LLAMA_CPP) or self.weights
+        earlier_window = min(self._window or SERVER_WINDOW, self.window)
+        return [(self.identity, self.window), (_identity(on_llama_cpp), earlier_window)]
 
     def count_tokens(self, text: str) -> int:
         return self.runtime.count_tokens(text)
 
     def send(self, request: Request) -> Response:
         return self.runtime.complete(request, keeps_prompts=self._keeps_prompts)
+
+    def _ask_for_fingerprint(self) -> str:
+        return self._content
 
 
 def _identity(weights: Path) -> str:

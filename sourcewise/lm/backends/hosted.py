@@ -1,18 +1,19 @@
 """A hosted provider, reached by DSPy under DSPy's name for it."""
 
-import os
+from functools import cached_property
 
 import dspy
-from dspy.clients.engines import LM15Engine
-from dspy.lm15 import Request, Response, RouterConfig
+from dspy.lm15 import Request, Response
 from dspy.utils.exceptions import LMError
 
+from sourcewise.core.secrets import redact
 from sourcewise.lm.backends.base import Backend
-from sourcewise.lm.clients import RetryDelayTransport
+from sourcewise.lm.catalogue import provider_of
 from sourcewise.lm.context import RELAY
+from sourcewise.lm.endpoints import Endpoint
 from sourcewise.lm.errors import UnknownModelError
 from sourcewise.lm.prices import listed_price
-from sourcewise.lm.tokens import provider_of
+from sourcewise.lm.wire import check_ending
 
 
 class HostedBackend(Backend):
@@ -29,18 +30,31 @@ class HostedBackend(Backend):
                 f"Unknown model {model!r}. Name it as PROVIDER/MODEL (openai/, anthropic/, gemini/, ollama_chat/) or "
                 "local/REPOSITORY, or add --base-url for your own server. Other providers need `pip install litellm`."
             ) from error
-        if self.place == "gemini":
-            url = os.environ.get("GEMINI_API_BASE") or os.environ.get("GEMINI_BASE_URL")
-            routing = RouterConfig(
-                transport=RetryDelayTransport(read_timeout=timeout), base_urls={"gemini": url} if url else {}
-            )
-            self._lm = dspy.LM(model, engine=LM15Engine(routing), cache=False, num_retries=0)
+        self._endpoint = Endpoint(self._lm)
+        self.fingerprint = self._endpoint.fingerprint
+        self.assumed_window = self._endpoint.assumed_window
+
+    @property
+    def stated_window(self) -> int | None:
+        return self._window or self._endpoint.stated_window
+
+    @cached_property
+    def known_window(self) -> int | None:
+        return self._window or self._endpoint.known_window
+
+    @cached_property
+    def identity(self) -> str:
+        return f"{self.model} at {redact(self._endpoint.address or self.place)}"
 
     @property
     def shares_cache(self) -> bool:
         return True
 
     def send(self, request: Request) -> Response:
+        self._endpoint.prepare()
         # The outer model already reports this call to DSPy's history and callbacks.
         with dspy.context(disable_history=True, usage_tracker=None, callbacks=[], send_stream=RELAY.get()):
-            return self._lm(request)
+            response = self._lm(request)
+        # What LiteLLM sends does not pass through our transport.
+        check_ending(response.provider_data or {})
+        return response

@@ -14,7 +14,7 @@ from sourcewise.core.errors import InputError, look_up
 AUTO, OPENVINO, LLAMA_CPP = ENGINES = ("auto", "openvino", "llama.cpp")
 GGUF_MAGIC = b"GGUF"
 _starting = threading.Lock()
-_running: dict[tuple[str, Path, int], "Runtime"] = {}
+_running: dict[tuple[str, Path, int, str], "Runtime"] = {}
 
 
 class Runtime(Protocol):
@@ -51,11 +51,12 @@ def has_a_gpu() -> bool:
     return any(device["type"] not in others for device in xllamacpp.get_device_info())
 
 
-def running(engine: str, weights: Path, window: int) -> Runtime:
-    """These weights, loaded once for the process. The window is `window`, or the model's own if that is smaller."""
+def running(engine: str, weights: Path, window: int, version: str = "") -> Runtime:
+    """Return these weights, loaded once for each `version` of their files. The window may be smaller than `window`."""
+    key = (engine, weights, window, version)
     with _starting:
-        if (key := (engine, weights, window)) not in _running or getattr(_running[key], "has_failed", False):
-            _running[key] = _start(*key)
+        if key not in _running or getattr(_running[key], "has_failed", False):
+            _running[key] = _start(engine, weights, window)
         return _running[key]
 
 

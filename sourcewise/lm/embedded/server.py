@@ -12,10 +12,12 @@ from typing import Any
 from dspy.lm15 import Request, Response
 
 from sourcewise.core.errors import InputError
+from sourcewise.core.files import digest
 from sourcewise.core.home import home
 from sourcewise.lm.clients import ChatClient
 from sourcewise.lm.embedded.prompts import KeptPrompts
 from sourcewise.lm.embedded.runtime import check_gguf, has_a_gpu
+from sourcewise.lm.fingerprints import file_stamps
 from sourcewise.lm.tokens import messages_of
 
 PROMPT_CACHE_MIB = 2048
@@ -95,5 +97,5 @@ def start(params: Any) -> Server:
         ) from error
     server = Server(handle.listening_address, params.api_keys[0], window, handle)
     server.window = min(window, server.request("/props")["default_generation_settings"]["n_ctx"])
-    server.prompts = KeptPrompts(server, home("prompts"), f"{weights.resolve()} {weights.stat().st_mtime_ns} {window}")
+    server.prompts = KeptPrompts(server, home("prompts"), digest([file_stamps(weights), window]))
     return server

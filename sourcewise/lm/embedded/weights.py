@@ -27,7 +27,7 @@ class Model(NamedTuple):
 
     @classmethod
     def named(cls, name: str) -> "Model":
-        if not Path(name).expanduser().exists() and (tagged := re.fullmatch(r"(.+):(\w+)", name)):
+        if not Path(name).expanduser().exists() and (tagged := re.fullmatch(r"(.+):(\w[\w.-]*)", name)):
             return cls(*tagged.groups())
         return cls(name, None)
 

@@ -1,0 +1,66 @@
+"""What a hosted model's name tells, with the help of the table that DSPy bundles."""
+
+import re
+from collections import defaultdict
+from functools import cache
+from statistics import multimode
+from typing import Any
+
+from sourcewise.lm.private_api import model_info, model_table
+
+_DATE = r"20\d\d-?[01]\d-?[0-3]\d"
+_SNAPSHOT = re.compile(rf"(?<!\d){_DATE}(?!\d)|(^|/)ft:|-v\d+:\d+$")
+_FINE_TUNED = re.compile(r"(ft:[^:]+):.*")
+# What providers add to a model's own name: a path, a region and a maker, `ft:`, and a variant, a version or a date.
+_BEFORE_THE_NAME = re.compile(r"^(.*/)?(ft:|[a-z-]+:(?=[a-z]+[-.]))?([a-z-]+\.(?=[a-z]))*")
+_AFTER_THE_NAME = re.compile(rf"(-{_DATE}|-latest)?(-v\d+(?=[:@]))?([:@].*|\.ft-.*)?$")
+
+
+def provider_of(model: str) -> str:
+    if "/" in model:
+        return model.partition("/")[0]
+    return "anthropic" if model.startswith("claude") else "openai"
+
+
+@cache
+def listing(model: str) -> dict[str, Any]:
+    """Return what the table says of this very model at this provider: its window and prices."""
+    provider = provider_of(model)
+    name = _FINE_TUNED.sub(r"\1", model.split("/", 1)[-1])
+    listed = model_info(provider, name)
+    if "max_input_tokens" in listed:
+        return listed
+    # Bedrock's and Vertex's models are listed under longer names for them, such as `bedrock_converse`.
+    entry = model_table().get(name.rpartition("/")[2], {})
+    return entry if str(entry.get("litellm_provider")).startswith(provider) else listed
+
+
+def listed_window(model: str) -> int | None:
+    window = listing(model).get("max_input_tokens")
+    return int(window) if window else None
+
+
+def inferred_window(model: str) -> int | None:
+    """Return the window that most providers give the same model, under any of their names for it."""
+    windows = _windows_by_name().get(_own_name(model))
+    return max(multimode(windows)) if windows else None
+
+
+def is_snapshot(model: str) -> bool:
+    """Whether the name is of a kind that providers never point at other weights: dated, versioned or fine-tuned."""
+    return bool(_SNAPSHOT.search(model))
+
+
+def _own_name(model: str) -> str:
+    name = _BEFORE_THE_NAME.sub("", model.lower())
+    return _AFTER_THE_NAME.sub("", name).replace(".", "-")
+
+
+@cache
+def _windows_by_name() -> dict[str, list[int]]:
+    windows = defaultdict(list)
+    for name, entry in model_table().items():
+        window = entry.get("max_input_tokens")
+        if isinstance(window, int) and entry.get("mode") in ("chat", "responses"):
+            windows[_own_name(name)].append(window)
+    return windows
