@@ -11,6 +11,8 @@ from sourcewise.lm.errors import ModelError
 class AllowanceError(ModelError):
     """The optimizer has made all its calls."""
 
+    is_outage = False
+
 
 class Allowance:
     """Replayed calls count too, so that a repeated command stops at the same place."""

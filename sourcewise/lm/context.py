@@ -46,6 +46,8 @@ HALTING = Key[bool]("sourcewise_halting", False)
 """Whether a fatal error has to pass one of DSPy's optimizers."""
 IS_IN_USE = Key[bool]("sourcewise_is_in_use", False)
 """Whether a person waits for the answer, which nothing scores. A question may then see its own demonstration."""
+IS_JUDGING = Key[bool]("sourcewise_is_judging", False)
+"""Whether an optimizer is choosing between candidates, so that an outage must not count as a wrong answer."""
 IS_REPEATABLE = Key[bool]("sourcewise_is_repeatable", False)
 """Whether prompts must be the same on any day, as when a program is scored or compiled."""
 METERS: "Key[tuple[Meter, ...]]" = Key("sourcewise_meters", ())

@@ -18,7 +18,7 @@ from sourcewise.lm.context import RELAY, RUN
 from sourcewise.lm.endpoints import notify_assumed_window
 from sourcewise.lm.errors import EndpointError, UnavailableError, WindowError
 from sourcewise.lm.faults import explain, is_busy, is_transient, is_unreachable
-from sourcewise.lm.halting import fatal, under_way
+from sourcewise.lm.halting import escalated, under_way
 from sourcewise.lm.metering import SECONDS, record_call
 from sourcewise.lm.private_api import evict_from_dspy_cache
 from sourcewise.lm.quirks import Quirks
@@ -81,7 +81,7 @@ class Engine:
             run = RUN.get()
             if run and error.is_outage:
                 run.had_outage = True
-            raise fatal(error) if error.ends_run else error from None
+            raise escalated(error) from None
         if self.backend.is_real and not self.backend.known_window:
             notify_assumed_window(self.backend.model, self.backend.place, self.backend.window, "--context-window")
         whole_text(response)  # which refuses a cut reply

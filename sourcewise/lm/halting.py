@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 from sourcewise.core.errors import SourcewiseError
-from sourcewise.lm.context import HALTING
+from sourcewise.lm.context import HALTING, IS_JUDGING
+from sourcewise.lm.errors import EndpointError
 
 _calls_under_way: dict[Hashable, threading.Event] = {}
 
@@ -30,6 +31,23 @@ class _Halt(BaseException):
 def fatal(error: SourcewiseError) -> BaseException:
     """What to raise for an error that must end the run, even from inside one of DSPy's optimizers."""
     return _Halt(error) if HALTING.get() else error
+
+
+def escalated(error: SourcewiseError) -> BaseException:
+    """Return what to raise for a call that has failed for good."""
+    if error.ends_run:
+        return fatal(error)
+    if error.is_outage and IS_JUDGING.get():
+        remedy = "Candidates cannot be judged fairly in an outage, so none was chosen. Repeat the command to continue."
+        return fatal(EndpointError(f"{error} {remedy}"))
+    return error
+
+
+@contextmanager
+def judging_candidates() -> Iterator[None]:
+    """Inside this block an outage ends the work, since it would count against the candidate that met it."""
+    with IS_JUDGING.set_to(True):
+        yield
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from sourcewise.lm.context import BYPASS_CACHE, CONTEXT_WINDOW, RELAY, RUN
 from sourcewise.lm.endpoints import endpoint_of, notify_assumed_window
 from sourcewise.lm.engine import Engine, forget_call
 from sourcewise.lm.faults import explain
-from sourcewise.lm.halting import fatal
+from sourcewise.lm.halting import escalated
 from sourcewise.lm.metering import record_call
 from sourcewise.lm.prices import listed_price
 from sourcewise.lm.private_api import build_request
@@ -49,13 +49,13 @@ class Sender:
                 return self._call(request, options.get("rollout_id"))
             return self._send_to_own_model(request, options.get("rollout_id"))
         except SourcewiseError as error:
-            raise fatal(error) if error.ends_run else error from None
+            raise escalated(error) from None
         except LMError as error:
             failure = error.__cause__
             if not isinstance(failure, SourcewiseError):
                 key = str(lm.kwargs.get("api_key") or "")
                 failure = explain(error, lm.model, "the model's server", "the key given to dspy.LM", key)
-            raise fatal(failure) if failure.ends_run else failure from None
+            raise escalated(failure) from None
 
     def forget(self) -> None:
         """Drop every reply so far from the cache."""
