@@ -8,6 +8,7 @@ from sourcewise.cli.answers import answer_lines
 from sourcewise.cli.flags import Columns, Json, ModelFlags, ProgramFlags, ReadFlags, Sources, pairs
 from sourcewise.cli.printing import MOST_FAILURES_SHOWN, first_few, section, show, show_json
 from sourcewise.core.errors import InputError, RunError
+from sourcewise.core.outputs import OutputError
 from sourcewise.core.progress import notify
 from sourcewise.core.usage import Usage
 
@@ -35,13 +36,23 @@ def command(
         raise InputError(
             "Give either -q QUESTION, with any --choice or --chart, or --questions FILE with --out ANSWERS.csv."
         )
-    asking = {"program": programs.load(), "as_json": as_json}
-    if not question:
-        options = {"out": out, "columns": pairs(column, "--column"), **asdict(reading)}
-        _show_batch(models.call(sourcewise.ask_all, sources, questions, **options, **asking), out, as_json=as_json)
-        return
-    asking |= {"choices": choice, "on_step": notify, "out": out, "chart": chart}
-    answer = models.call(sourcewise.ask, reading.open(sources), question[0], **asking)
+    asking = {"program": programs.load(), "out": out, "as_json": as_json}
+    try:
+        if question:
+            options: dict[str, Any] = {"choices": choice, "on_step": notify, "chart": chart}
+            answer = models.call(sourcewise.ask, reading.open(sources), question[0], **asking, **options)
+            _show_answer(answer, as_json=as_json)
+        else:
+            options = {"columns": pairs(column, "--column"), **asdict(reading)}
+            outcomes = models.call(sourcewise.ask_all, sources, questions, **asking, **options)
+            _show_batch(outcomes, out, as_json=as_json)
+    except OutputError as error:
+        show_result = _show_answer if question else _show_unsaved_batch
+        show_result(error.result, as_json=as_json)
+        raise
+
+
+def _show_answer(answer: Any, *, as_json: bool) -> None:
     if as_json:
         show_json(answer.to_dict())
     else:
@@ -49,12 +60,35 @@ def command(
 
 
 def _show_batch(outcomes: list[Any], out: str | None, *, as_json: bool) -> None:
-    usage = sum((outcome.usage for outcome in outcomes), Usage())
-    failed = {outcome.id: outcome.error for outcome in outcomes if outcome.error}
+    failed = _failed(outcomes)
     if as_json:
-        show_json({"out": out, "n": len(outcomes), "errors": len(failed), "failed": failed, "usage": usage.to_dict()})
+        show_json({"out": out, **_summary(outcomes)})
     else:
         failures = first_few([f"{name}: {error}" for name, error in failed.items()], MOST_FAILURES_SHOWN)
-        show([f"Wrote {len(outcomes):,} answers to {out}", str(usage), *section(f"{len(failed)} failed", failures)])
+        written = f"Wrote {len(outcomes):,} answers to {out}"
+        show([written, str(_usage(outcomes)), *section(f"{len(failed)} failed", failures)])
     if len(failed) == len(outcomes):
         raise RunError(f"Every question failed. {outcomes[0].error}")
+
+
+def _show_unsaved_batch(outcomes: list[Any], *, as_json: bool) -> None:
+    if as_json:
+        show_json({"out": None, **_summary(outcomes), "outcomes": [outcome.to_dict() for outcome in outcomes]})
+        return
+    for outcome in outcomes:
+        answer = f"Failed: {outcome.error}" if outcome.error else outcome.details["text"]
+        show([f"{outcome.id}: {outcome.question}", answer, ""])
+    show([str(_usage(outcomes))])
+
+
+def _summary(outcomes: list[Any]) -> dict[str, Any]:
+    failed = _failed(outcomes)
+    return {"n": len(outcomes), "errors": len(failed), "failed": failed, "usage": _usage(outcomes).to_dict()}
+
+
+def _failed(outcomes: list[Any]) -> dict[str, str]:
+    return {outcome.id: outcome.error for outcome in outcomes if outcome.error}
+
+
+def _usage(outcomes: list[Any]) -> Usage:
+    return sum((outcome.usage for outcome in outcomes), Usage())

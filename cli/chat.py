@@ -2,6 +2,7 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from typer import Option
@@ -10,7 +11,8 @@ import sourcewise
 from sourcewise.cli.answers import answer_lines
 from sourcewise.cli.flags import ModelFlags, ProgramFlags, ReadFlags, Sources
 from sourcewise.cli.printing import show
-from sourcewise.core.errors import InputError, SourcewiseError
+from sourcewise.core.errors import InputError, RunError, SourcewiseError
+from sourcewise.core.outputs import OutputError, check_suffix
 from sourcewise.core.progress import notify
 from sourcewise.core.secrets import redact
 
@@ -32,66 +34,109 @@ def command(
     """Ask questions and follow them up, with the model and the sources kept loaded."""
     if models.dry_run:
         raise InputError("A chat cannot be estimated. Try --dry-run on `ask`.")
-    program, opened, history = programs.load(), reading.open(sources), list[Any]()
-    on_reading, said = {warning for each in opened for warning in each.named_warnings([])}, set[str]()
-    last: Any = None  # the last answer, or the question if it failed
+    check_suffix(out, (".csv",))
+    chat = _Chat(programs.load(), reading.open(sources), models, out, as_json)
     notify(HELP)
     for line in _lines():
         try:
-            if line == "/new":
-                history.clear()
-            elif line.split()[0] in FEEDBACK:
-                notify(_keep(line, last, opened, out, history))
-            elif line.startswith("/"):
-                notify(HELP if line == "/help" else f"There is no command {line.split()[0]}. {HELP}")
-            else:
-                last = None if history else line  # a follow-up that failed is no whole question
-                asking = {"program": program, "history": history, "on_step": notify, "as_json": as_json}
-                history.append(last := models.call(sourcewise.ask, opened, line, **asking))
-                if not as_json:  # what was skipped in a file is the same at every turn
-                    last.warnings = [warning for warning in last.warnings if warning not in said]
-                    said |= on_reading.intersection(last.warnings)
-                _show(last, line, as_json=as_json)
+            chat.take(line)
         except SourcewiseError as error:
             if error.ends_run:
                 raise
             notify(f"Error: {redact(str(error))}")
+    if chat.unsaved:
+        raise RunError("\n  ".join([f"This feedback is not in {out}:", *chat.unsaved.values()]))
 
 
-def _keep(line: str, last: Any, sources: list[Any], out: str, history: list[Any]) -> str:
-    """Add the last question to the file. Follow-ups then build on a corrected answer."""
-    from sourcewise.questions.rows import several
+@dataclass
+class _Chat:
+    program: Any
+    sources: list[Any]
+    models: ModelFlags
+    out: str
+    as_json: bool
+    history: list[Any] = field(default_factory=list)
+    last_question: str | None = None
+    last_answer: Any = None
+    """None if the last question failed."""
+    warned: set[str] = field(default_factory=set)
+    unsaved: dict[str, str] = field(default_factory=dict)
+    """For each question, the feedback that could not be written."""
 
-    word, _, rest = (part.strip() for part in line.partition(" "))
-    if last is None or (word == "/right" and isinstance(last, str)):
-        raise InputError("There is no answer to confirm or correct. Ask a whole question first.")
-    if (word == "/right") == bool(rest):
-        raise InputError(
-            "Write /right alone, /wrong and the right answer (several as a|b, none as []), or /sql and a query."
-        )
-    question = last if isinstance(last, str) else last.question
-    if word == "/right":
-        sourcewise.confirm(last, sources, out)
-    else:
-        right: dict[str, Any] = {"sql": rest} if word == "/sql" else {"right": several(rest)}
-        sourcewise.correct(question, sources, out, **right)
-        history[-1:] = [(question, rest)]
-    return f"Added to {out}: {question}"
+    def take(self, line: str) -> None:
+        """Obey a command, or answer a question."""
+        word = line.split()[0]
+        if line == "/new":
+            self.history.clear()
+        elif line == "/help":
+            notify(HELP)
+        elif word in FEEDBACK:
+            self._keep_feedback(word, line.removeprefix(word).strip())
+        elif line.startswith("/"):
+            notify(f"There is no command {word}. {HELP}")
+        else:
+            self._answer(line)
+
+    def _answer(self, question: str) -> None:
+        self.last_question = None if self.history else question  # a follow-up that fails is no whole question
+        self.last_answer = None
+        asking = {"program": self.program, "history": self.history, "on_step": notify}
+        answer = self.models.call(sourcewise.ask, self.sources, question, **asking, as_json=self.as_json)
+        self.history.append(answer)
+        self.last_question = answer.question
+        self.last_answer = answer
+        if self.as_json:
+            print(json.dumps(answer.to_dict()))
+        else:
+            self._drop_repeated_warnings(answer)
+            if answer.question != question:
+                show([f"({answer.question})"])
+            show([*answer_lines(answer), ""])
+        sys.stdout.flush()
+
+    def _drop_repeated_warnings(self, answer: Any) -> None:
+        """What was skipped in a file is the same at every turn."""
+        on_reading = {warning for source in self.sources for warning in source.named_warnings([])}
+        answer.warnings = [warning for warning in answer.warnings if warning not in self.warned]
+        self.warned |= on_reading.intersection(answer.warnings)
+
+    def _keep_feedback(self, word: str, correction: str) -> None:
+        """Add the last question to the file. Follow-ups then build on a corrected answer."""
+        from sourcewise.questions.rows import several
+
+        question = self.last_question
+        if question is None or (word == "/right" and self.last_answer is None):
+            raise InputError("There is no answer to confirm or correct. Ask a whole question first.")
+        if (word == "/right") == bool(correction):
+            raise InputError(
+                "Write /right alone, /wrong and the right answer (several as a|b, none as []), or /sql and a query."
+            )
+        try:
+            if word == "/right":
+                sourcewise.confirm(self.last_answer, self.sources, self.out)
+            elif word == "/sql":
+                sourcewise.correct(question, self.sources, self.out, sql=correction)
+            else:
+                sourcewise.correct(question, self.sources, self.out, right=several(correction))
+        except OutputError:
+            self.unsaved[question] = f"{question} {word} {correction}".rstrip()
+            raise
+        self.unsaved.pop(question, None)
+        if correction:
+            self.history[-1:] = [(question, correction)]
+        notify(f"Added to {self.out}: {question}")
 
 
 def _lines() -> Iterator[str]:
-    if is_typed := sys.stdin.isatty():
+    prompt = ""
+    if sys.stdin.isatty():
+        prompt = "> "
         with suppress(ImportError):
             import readline  # noqa: F401  (gives `input` its line editing)
     with suppress(EOFError):
-        while (line := input("> " if is_typed else "").strip()) not in ("/quit", "/exit"):
+        while True:
+            line = input(prompt).strip()
+            if line in ("/quit", "/exit"):
+                return
             if line:
                 yield line
-
-
-def _show(answer: Any, typed: str, *, as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(answer.to_dict()))
-    else:
-        show([*[f"({answer.question})"] * (answer.question != typed), *answer_lines(answer), ""])
-    sys.stdout.flush()

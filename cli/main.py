@@ -11,6 +11,7 @@ from sourcewise import __version__
 from sourcewise.cli import ask, chat, compare, compile, dashboard, demo, evaluate, inspect, questions, run, score, serve
 from sourcewise.cli.flags import with_flag_groups
 from sourcewise.core.errors import SourcewiseError
+from sourcewise.core.files import DISK_FULL
 from sourcewise.core.progress import notify
 from sourcewise.core.secrets import redact
 
@@ -61,7 +62,13 @@ def main(arguments: list[str] | None = None) -> None:
     except Exception as error:
         if os.environ.get("SOURCEWISE_DEBUG"):
             raise
-        unexpected = f"Unexpected {type(error).__name__}: {error}. Set SOURCEWISE_DEBUG=1 to see where."
-        message = redact(str(error) if isinstance(error, SourcewiseError) else unexpected)
-        notify(f"Error: {message}")
+        notify(f"Error: {redact(_explained(error))}")
         sys.exit(getattr(error, "exit_status", 1))
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, SourcewiseError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in DISK_FULL:
+        return f"{error.strerror}. Free some disk space, and repeat the command."
+    return f"Unexpected {type(error).__name__}: {error}. Set SOURCEWISE_DEBUG=1 to see where."

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sourcewise.core.errors import InputError as InputError
     from sourcewise.core.errors import RunError as RunError
     from sourcewise.core.errors import SourcewiseError as SourcewiseError
+    from sourcewise.core.outputs import OutputError as OutputError
     from sourcewise.experiments.compare import compare as compare
     from sourcewise.experiments.compile import compile as compile
     from sourcewise.experiments.data.drawing import draw_questions as draw_questions
@@ -45,6 +46,7 @@ for _switch, _value in {
 _EXPORTS = {
     "Answer": "core.answer",
     "InputError": "core.errors",
+    "OutputError": "core.outputs",
     "RunError": "core.errors",
     "SourcewiseError": "core.errors",
     "ask": "ask",

@@ -11,9 +11,16 @@ import dspy
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError
-from sourcewise.core.outputs import check_output
+from sourcewise.core.outputs import (
+    OutputError,
+    check_output,
+    check_replaceable,
+    check_suffix,
+    save_output,
+    save_partial_output,
+)
 from sourcewise.core.progress import notify, progress
-from sourcewise.core.text import one_line
+from sourcewise.core.threads import as_finished
 from sourcewise.lm.context import IS_IN_USE, STEP_LISTENER
 from sourcewise.lm.providers import threads_for, using
 from sourcewise.programs.base import Program, with_model
@@ -21,12 +28,15 @@ from sourcewise.programs.history import History
 from sourcewise.programs.saved import load_program
 from sourcewise.questions.files import load_question_file
 from sourcewise.questions.question import Question
-from sourcewise.results.charts import CHART_SUFFIXES, NoChartError, draw_chart
-from sourcewise.results.tables import TABLE_SUFFIXES, table_of, write_table
-from sourcewise.scoring.loop import Outcome, by_source, run_examples
+from sourcewise.results.batches import Entry, batch_file
+from sourcewise.results.charts import CHART_SUFFIXES, draw_chart
+from sourcewise.results.fonts import MissingFontError
+from sourcewise.results.series import NoChartError
+from sourcewise.results.tables import TABLE_SUFFIXES, result_of, table_file
+from sourcewise.scoring.loop import Outcome, by_source, run_example
 from sourcewise.sources.opening import SourceLike, listed_sources, open_source, open_sources, paths_of
 
-HEADER = ("id", "question", "answer", "status", "evidence", "warnings", "error")
+FileName = str | PathLike[str]
 
 
 def ask(
@@ -40,49 +50,70 @@ def ask(
     threads: int | None = None,
     on_step: Callable[[str], None] | None = None,
     history: History = None,
-    out: str | PathLike[str] | None = None,
-    chart: str | PathLike[str] | None = None,
+    out: FileName | None = None,
+    chart: FileName | None = None,
 ) -> Answer:
     """Answer a question from its sources, with evidence. `program` is a name, a compiled file or a program.
 
     `on_step` is called with a plan when it is made, and with each of its steps as that finishes.
     `history` holds the earlier answers of a conversation. `out` receives the whole result, and `chart` a picture of it.
+    If one of them cannot be written, the `OutputError` has the answer as its `result`.
     """
-    module, sources = load_program(program, **(settings or {})), open_sources(source)
+    module = load_program(program, **(settings or {}))
+    sources = open_sources(source)
     module, lm = with_model(module, model)
     for path, flag, suffixes in ((out, "--out", TABLE_SUFFIXES), (chart, "--chart", CHART_SUFFIXES)):
-        if path and Path(path).suffix.lower() not in suffixes:
-            raise InputError(f"{flag} takes a {' or '.join(suffixes)} file, which {path} is not.")
         if path:
             check_output(path, paths_of([*listed_sources(source), *sources]), programs=[module], models=[lm])
+            check_suffix(path, suffixes, flag)
+            check_replaceable(path, flag)
     with using(lm, threads), STEP_LISTENER.set_to(on_step), IS_IN_USE.set_to(True):
         follow_up = {"history": history} if history else {}
         answer: Answer = module(source=sources, question=question, choices=choices, **follow_up)
-    if out:
-        _save(answer, out, write_table)
-    if chart:
-        _save(answer, chart, partial(draw_chart, title=answer.question, note=answer.caveat))
+    _save_answer(answer, out, chart)
     return answer
 
 
-def _save(answer: Answer, path: str | PathLike[str], write: Callable[..., None]) -> None:
-    """The answer has been paid for, so a file that cannot be made of it costs only a warning."""
-    if answer.status != "answered" and not answer.columns:
-        answer.warnings.append(f"{path} was not written, since there is no result.")
-        return
-    try:
-        write(Path(path).expanduser(), *table_of(answer))
-    except NoChartError as error:
-        answer.warnings.append(f"{path} was not written: {str(error).rstrip('.')}.")
-    else:
-        notify(f"Saved {path}")
+def _save_answer(answer: Answer, out: FileName | None, chart: FileName | None) -> None:
+    """The answer has been paid for, so each file is tried whatever became of the other."""
+    failures = []
+    for path, content_of in ((out, _table_content), (chart, _chart_content)):
+        if not path:
+            continue
+        if answer.status != "answered" and not answer.columns and not answer.readings:
+            answer.warnings.append(f"{path} was not written, since there is no result.")
+            continue
+        try:
+            save_output(path, content_of(answer, Path(path)))
+        except NoChartError as error:
+            answer.warnings.append(f"{path} was not written: {error}.")
+        except MissingFontError as error:
+            failures.append(f"{path} was not written: {error}.")
+        except OutputError as error:
+            failures.append(str(error))
+        else:
+            notify(f"Saved {path}")
+    if failures:
+        raise OutputError("\n".join(failures), answer)
+
+
+def _table_content(answer: Answer, path: Path) -> str | bytes:
+    return table_file(*result_of(answer), path.suffix)
+
+
+def _chart_content(answer: Answer, path: Path) -> str | bytes:
+    causes = dict.fromkeys(cause for reading in answer.readings for cause in reading.causes)
+    note = " ".join([answer.caveat, *causes])
+    chart = draw_chart(*result_of(answer), path.suffix, answer.question, note)
+    answer.warnings += [f"In {path}, {omission}. --out writes every value." for omission in chart.omissions]
+    return chart.content
 
 
 def ask_all(
     source: SourceLike | Sequence[SourceLike],
     questions: str | PathLike[str] | Sequence[str],
     *,
-    out: str | PathLike[str] | None = None,
+    out: FileName | None = None,
     columns: Mapping[str, str] | None = None,
     program: str | PathLike[str] | Program = "auto",
     settings: Mapping[str, Any] | None = None,
@@ -92,71 +123,92 @@ def ask_all(
 ) -> list[Outcome]:
     """Answer each question of a list, a sheet or a text file, in their order. `out` receives a CSV or XLSX file.
 
-    One failed question never ends the batch. If the batch is stopped, `out` holds the answers so far.
+    One failed question never ends the batch. If the batch is stopped, or a question meets an outage, the answers so far
+    go to `out`, or beside it if that holds more. An `OutputError` has the outcomes as its `result`.
     """
-    module, given = load_program(program, **(settings or {})), listed_sources(source)
+    module = load_program(program, **(settings or {}))
+    given = listed_sources(source)
     names = [str(each) if isinstance(each, str | PathLike) else open_source(each).name for each in given]
     if isinstance(questions, str | PathLike):
-        files = [str(path := Path(questions).expanduser())]
+        path = Path(questions).expanduser()
+        files = [str(path)]
         splits = load_question_file(path, names, columns or {}, labelled=False).splits
         asked = [question for split in splits.values() for question in split]
     else:
-        files, asked = [], [Question(text, [], names) for text in questions]
+        files = []
+        asked = [Question(text, [], names) for text in questions]
     if not asked:
         raise InputError(f"{files[0] if files else 'The list'} holds no questions.")
     opened = {
         own: open_sources(given if own == tuple(names) else own, **reading)
         for own in {tuple(each.source) for each in asked}
     }
-    if out and Path(out).suffix.lower() in (".xls", ".ods", ".json", ".jsonl"):
-        raise InputError(f"The answers are written as CSV or XLSX, which {out} is not. Name a .csv or .xlsx file.")
     module, lm = with_model(module, model)
     if out:
         named = [*given, *(each for own in opened if own != tuple(names) for each in own)]
         read = paths_of([*files, *named, *(each for sources in opened.values() for each in sources)])
         check_output(out, read, programs=[module], models=[lm])
+        check_suffix(out, TABLE_SUFFIXES)
+        check_replaceable(out)
     examples = [
         dspy.Example(**{**asdict(each), "id": each.id or str(at), "source": opened[tuple(each.source)]}).with_inputs(
             "source", "question", "choices"
         )
         for at, each in enumerate(asked)
     ]
-    done: dict[str, Outcome] = {}
+    done: dict[str, Entry] = {}
     try:
         with using(lm, threads), IS_IN_USE.set_to(True), progress("Answering", len(examples)) as advance:
-            for outcome in run_examples(module, by_source(examples), {}, threads_for(lm)):
-                done[outcome.id] = outcome
+            for entry in as_finished(partial(_answer_one, module), by_source(examples), threads_for(lm)):
+                done[entry.outcome.id] = entry
                 advance()
-    finally:
-        outcomes = [done[example.id] for example in examples if example.id in done]
-        if out and outcomes:
-            write_table(Path(out).expanduser(), list(HEADER), list(map(_row, outcomes)))
-    return outcomes
+    except BaseException:
+        if out and done:
+            _save_stopped_batch(out, [done[example.id] for example in examples if example.id in done])
+        raise
+    entries = [done[example.id] for example in examples]
+    if out:
+        _save_batch(out, entries)
+    return [entry.outcome for entry in entries]
 
 
-def _row(outcome: Outcome) -> list[str]:
-    details = outcome.details
-    evidence = "\n".join(f"{item['source']}: {_in_words(item)}" for item in details.get("evidence", ()))
-    answer = [details.get("text", ""), details.get("status", "failed")]
-    return [
-        outcome.id,
-        outcome.question,
-        *answer,
-        evidence,
-        "\n".join(filter(None, [details.get("caveat"), *details.get("warnings", ())])),
-        outcome.error or "",
-    ]
+def _answer_one(module: Program, example: dspy.Example) -> Entry:
+    """An outcome holds what a score needs. A file needs the answer itself."""
+    answers: list[Answer] = []
+
+    def answer_and_keep(**inputs: Any) -> Answer:
+        answers.append(module(**inputs))
+        return answers[0]
+
+    outcome = run_example(answer_and_keep, example, {})
+    return Entry(outcome, None if outcome.error else answers[0])
 
 
-def _in_words(item: dict[str, Any]) -> str:
-    if item["kind"] == "passage":
-        return one_line(item["text"]) + (
-            f" ({'slide' if item['slide'] else 'page'} {item['page']})" if item["page"] else ""
+def _save_batch(out: FileName, entries: list[Entry]) -> None:
+    """After an outage, or with no answer at all, a batch is as unfinished as one that was stopped."""
+    outcomes = [entry.outcome for entry in entries]
+    unanswered = [outcome for outcome in outcomes if outcome.error]
+    if len(unanswered) < len(outcomes) and not any(outcome.details.get("outage") for outcome in unanswered):
+        save_output(out, batch_file(entries, Path(out).suffix), result=outcomes)
+        return
+    place = _save_unfinished_batch(out, entries)
+    if place != Path(out).expanduser():
+        raise OutputError(
+            f"{len(unanswered):,} of {len(outcomes):,} questions failed, so {out} is left as it was, "
+            f"and this run's answers are in {place}. {unanswered[0].error}",
+            outcomes,
         )
-    if item["kind"] == "triple":
-        return f"({item['head']}, {item['relation']}, {item['tail']})"
-    return (
-        str(item["sql"])
-        if item["kind"] == "query"
-        else f"rows {', '.join(map(str, item['row_ids']))} of {item['table']}"
-    )
+
+
+def _save_stopped_batch(out: FileName, entries: list[Entry]) -> None:
+    """Whatever stopped the batch stays the error to report."""
+    try:
+        notify(f"The answers so far are in {_save_unfinished_batch(out, entries)}.")
+    except OutputError as error:
+        notify(str(error))
+
+
+def _save_unfinished_batch(out: FileName, entries: list[Entry]) -> Path:
+    outcomes = [entry.outcome for entry in entries]
+    answered = sum(not outcome.error for outcome in outcomes)
+    return save_partial_output(out, batch_file(entries, Path(out).suffix), answered, result=outcomes)

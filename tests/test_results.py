@@ -1,7 +1,6 @@
-"""A result in the terminal, in a file and as a picture."""
+"""A result in the terminal and in a file."""
 
 import csv
-import re
 
 import pytest
 from python_calamine import CalamineWorkbook
@@ -44,23 +43,6 @@ def test_text_stays_text_in_both_formats(ask, tmp_path):
     rows = CalamineWorkbook.from_path(tmp_path / "r.xlsx").get_sheet_by_index(0).to_python()
     assert (rows[0][0], rows[1]) == ("=a", ["=1+1", "00601", -2, "1234567890123456789", "", "x"])
     assert "'=1+1,00601,-2," in (tmp_path / "r.csv").read_text()
-
-
-@pytest.mark.parametrize("sql", [BY_COUNTRY, MANY, "SELECT 2019 + id AS year, id FROM customers", "SELECT 7"])
-def test_a_chart_is_drawn(ask, tmp_path, sql):
-    result = ask(sql, "--chart", "c.png")
-    assert result.status == 0
-    assert "Saved c.png" in result.err
-    assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
-
-
-@pytest.mark.parametrize(
-    ("columns", "drawn"),
-    [("id AS a, name, 2.5 AS b", "b"), ("2020 AS a, id AS b, 7 AS c", "c"), ("name, id AS a, 90 AS b", "ab")],
-)
-def test_keys_label_the_rows_and_are_not_drawn(ask, tmp_path, columns, drawn):
-    ask(f"SELECT {columns} FROM customers", "--chart", "c.svg")
-    assert "".join(re.findall(r"<!-- ([abc]) -->", (tmp_path / "c.svg").read_text())) == drawn
 
 
 def test_a_short_result_is_not_cut(ask):

@@ -1,5 +1,6 @@
 """Writing files whole or not at all, and naming things by their content."""
 
+import errno
 import hashlib
 import json
 import os
@@ -11,12 +12,27 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from sourcewise.core.errors import InputError
+from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.sqlite_files import is_database, owner_of
 
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 PRIVATE_FILE = 0o600
 LONGEST_SCRATCH_STEM = 50
 """A scratch file is named after its target, whose own name may be as long as a name can be."""
+
+
+class OutputError(RunError):
+    """The work was done, but is not in the file that was named for it. `result` is what the work gave."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+    @classmethod
+    def of(cls, path: Path, cause: OSError, result: Any = None) -> "OutputError":
+        """The error for a file that the system refused to write."""
+        remedy = "Free some space" if cause.errno in DISK_FULL else "Put that right"
+        return cls(f"Could not write {path}: {cause.strerror or cause}. {remedy}, or name another file.", result)
 
 
 @contextmanager
@@ -117,8 +133,11 @@ def check_present(path: Path) -> None:
 def write_text(path: Path, text: str) -> None:
     """Write a file whole or not at all, whatever is there. What a command writes for users goes by `save_output`."""
     check_writable(path)
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+    try:
+        with replacing(path) as scratch:
+            scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+    except OSError as error:
+        raise OutputError.of(path, error) from error
 
 
 def digest(value: Any) -> str:

@@ -11,21 +11,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sourcewise.core.errors import InputError, RunError
+from sourcewise.core.errors import InputError
+from sourcewise.core.files import OutputError as OutputError
 from sourcewise.core.files import check_writable, file_digest, replacing
 from sourcewise.core.home import home
 from sourcewise.core.sqlite_files import is_database
 
 COMPLETE = "complete"
 """What the receipt of a finished run's file says. That of a stopped run's gives the number of its results."""
-
-
-class OutputError(RunError):
-    """The work was done, but is not in the file that was named for it. `result` is what the work gave."""
-
-    def __init__(self, message: str, result: Any = None) -> None:
-        super().__init__(message)
-        self.result = result
 
 
 def check_output(
@@ -98,9 +91,7 @@ def _save(path: Path, content: str | bytes, receipt: str, result: Any) -> None:
                 os.fsync(file.fileno())  # some file systems report a full disk only now
             _keep_receipt(scratch, receipt)
     except OSError as error:
-        raise OutputError(
-            f"Could not write {path}: {error.strerror or error}. Put that right, or name another file.", result
-        ) from error
+        raise OutputError.of(path, error, result) from error
 
 
 def _keep_receipt(path: Path, receipt: str) -> None:

@@ -1,88 +1,198 @@
 """A picture of a result: lines over time, or else bars."""
 
+import io
 import math
-import re
+import textwrap
 import warnings
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from sourcewise.core.errors import RunError
-from sourcewise.core.files import replacing
 from sourcewise.core.text import clip, one_line, printable
+from sourcewise.results.fonts import families_for
+from sourcewise.results.series import MOST_SERIES, Panel, Plot, plot_of
 
 CHART_SUFFIXES = (".png", ".svg", ".pdf")
-MOST_BARS = 40
-MOST_SERIES = 8
-MOST_UNLIKE_SIZES = 5
-MOST_TICKS = 10
-_TIME = re.compile(r"[12]\d{3}(-\d\d.*|[- ]?Q[1-4])?")
+MOST_BARS = 500
+MOST_PANELS = 24
+MOST_TICKS = 12
+MOST_MARKED_POINTS = 40
+LONGEST_LABEL = 60
+LONGEST_CAPTION = 300
+LINE_STYLES = ("solid", "dashed")
+DOTS_PER_INCH = 110
+# In inches:
+WIDTH = 9
+MARGINS = 1.0
+LINES_HEIGHT = 3.5
+LABEL_HEIGHT = 0.28
+BAR_HEIGHT = 0.17
+LEGEND_ROW_HEIGHT = 0.2
 
-Series = list[tuple[str, list[float]]]
+
+@dataclass
+class Chart:
+    """The content of a picture's file. `omissions` say what of the result it does not show."""
+
+    content: bytes
+    omissions: list[str]
 
 
-class NoChartError(RunError):
-    """The result has nothing to draw."""
-
-
-def draw_chart(path: Path, header: list[str], rows: list[list[Any]], title: str, note: str) -> None:
+def draw_chart(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str, title: str, note: str) -> Chart:
+    """Draw a table in the format of this suffix. What does not fit is named in the picture too."""
     import matplotlib
+
+    plot = plot_of(header, rows)
+    omissions = _cut_to_fit(plot)
+    heading = "\n".join([_caption(title, 90), *(f"({each})" for each in omissions)])
+    footer = _caption(note, 130)
+    settings = {
+        "agg.path.chunksize": 10_000,  # a longer line overflows the renderer
+        "text.parse_math": False,  # a user's text is never TeX
+        "text.usetex": False,
+        "font.family": families_for(heading + footer + _text_of(plot)),
+    }
+    content = io.BytesIO()
+    with matplotlib.rc_context(settings), warnings.catch_warnings(action="ignore"):
+        figure = _figure(plot)
+        figure.suptitle(heading, fontsize=11)
+        figure.supxlabel(footer, fontsize=8)
+        figure.savefig(content, format=suffix.lower().removeprefix("."), dpi=DOTS_PER_INCH)
+    return Chart(content.getvalue(), omissions)
+
+
+def _cut_to_fit(plot: Plot) -> list[str]:
+    """Drop what no picture can hold, and say what that is."""
+    omissions = []
+    if len(plot.panels) > MOST_PANELS:
+        omissions.append(f"only the first {MOST_PANELS} of {len(plot.panels):,} panels are drawn")
+        del plot.panels[MOST_PANELS:]
+    series = [each for panel in plot.panels for each in panel.series]
+    most_labels = max(MOST_BARS // len(series), 1)
+    if not plot.times and len(plot.labels) > most_labels:
+        omissions.append(f"only the first {most_labels:,} of {len(plot.labels):,} labels are drawn")
+        del plot.labels[most_labels:]
+    for each in series:
+        each.values = {place: value for place, value in each.values.items() if place < len(plot.labels)}
+    if any(math.isinf(value) for each in series for value in each.values.values()):
+        omissions.append("infinite values are not drawn")
+    return omissions
+
+
+def _text_of(plot: Plot) -> str:
+    texts = [plot.axis, plot.legend, *plot.labels]
+    for panel in plot.panels:
+        texts += [panel.measure, *(series.name for series in panel.series)]
+    return "".join(map(_label, texts))
+
+
+def _figure(plot: Plot) -> Any:
     from matplotlib.figure import Figure
 
-    labels, series = _series(header, rows)
-    is_timeline = len(labels) > 2 and all(map(_TIME.fullmatch, labels))
-    sizes = [max((abs(each) for each in values if not math.isnan(each)), default=0) for _, values in series]
-    panels = [[each] for each in series] if max(sizes) > MOST_UNLIKE_SIZES * min(sizes) else [series]
-    # A user's text is never TeX, and a glyph that the font lacks is no reason to print anything.
-    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings(action="ignore"):
-        bars = min(len(labels), MOST_BARS) * max(len(panels[0]) / 2, 1)
-        figure = Figure(figsize=(8, (3.5 if is_timeline else 1.6 + 0.28 * bars) * len(panels)), layout="constrained")
-        for axes, own in zip(figure.subplots(len(panels), squeeze=False).flat, panels, strict=True):
-            (_lines if is_timeline else _bars)(axes, labels, own)
-            axes.spines[["top", "right"]].set_visible(False)
-            if len(own) > 1:
-                axes.legend()
-            else:
-                (axes.set_ylabel if is_timeline else axes.set_xlabel)(own[0][0])
-        cut = f"\n(the first {MOST_BARS} of {len(labels):,} rows)" * (not is_timeline and len(labels) > MOST_BARS)
-        figure.suptitle(_text(title, 90) + cut, fontsize=11)
-        figure.supxlabel(_text(note, 130), fontsize=8)
-        with replacing(path) as scratch:
-            figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=110)
+    heights = [_height(plot, panel) for panel in plot.panels]
+    figure = Figure(figsize=(WIDTH, sum(heights) + MARGINS * (len(heights) + 0.5)), layout="constrained")
+    all_axes = figure.subplots(len(heights), squeeze=False, height_ratios=heights).flat
+    for axes, panel in zip(all_axes, plot.panels, strict=True):
+        drawn = _lines(axes, plot, plot.times, panel) if plot.times else _bars(axes, plot, panel)
+        axes.spines[["top", "right"]].set_visible(False)
+        if plot.legend or len(panel.series) > 1:
+            axes.legend(
+                drawn,
+                [_label(series.name) for series in panel.series],
+                title=_label(plot.legend),
+                loc="upper left",
+                bbox_to_anchor=(1, 1),
+                fontsize=8,
+                frameon=False,
+            )
+    return figure
 
 
-def _series(header: list[str], rows: list[list[Any]]) -> tuple[list[str], Series]:
-    """Rows are labelled by their text, and by the first columns of whole numbers that it takes to tell them apart."""
-    columns = list(zip(*rows, strict=True))
-    kinds = [{type(cell) for cell in cells} - {type(None)} for cells in columns]
-    if not (numeric := [at for at, own in enumerate(kinds) if own and own <= {int, float}]):
-        raise NoChartError("the result has no column of numbers")
-    naming = [at for at in range(len(header)) if at not in numeric]
-    while numeric[1:] and kinds[numeric[0]] == {int}:
-        is_told_apart = len({tuple(row[at] for at in naming) for row in rows}) == len(rows)
-        if is_told_apart and not numeric[0] < max(naming, default=0) < numeric[-1]:
-            break
-        naming = sorted([*naming, numeric.pop(0)])
-    labels = [_text(" ".join(str(row[at]) for at in naming), 40) for row in rows]
-    values = [[math.nan if cell is None else cell for cell in columns[at]] for at in numeric[:MOST_SERIES]]
-    return labels, [(_text(header[at], 40), own) for at, own in zip(numeric, values, strict=False)]
+def _height(plot: Plot, panel: Panel) -> float:
+    legend = LEGEND_ROW_HEIGHT * len(panel.series)
+    if plot.times:
+        return max(LINES_HEIGHT, legend)
+    return max(len(plot.labels) * max(LABEL_HEIGHT, BAR_HEIGHT * len(panel.series)), legend, 2 * LABEL_HEIGHT)
 
 
-def _text(text: str, longest: int) -> str:
-    return clip(one_line(printable(text)), longest)
+def _lines(axes: Any, plot: Plot, times: list[float], panel: Panel) -> list[Any]:
+    drawn = []
+    for number, series in enumerate(panel.series):
+        places = sorted(series.values, key=times.__getitem__)
+        values = [series.values[place] for place in places]
+        # A point between two gaps shows only by its marker.
+        is_marked = len(places) <= MOST_MARKED_POINTS or not all(map(math.isfinite, values))
+        drawn += axes.plot(
+            [times[place] for place in places],
+            values,
+            color=_colour(number),
+            linestyle=LINE_STYLES[number * len(LINE_STYLES) // MOST_SERIES],
+            marker="o" if is_marked else None,
+            markersize=4,
+        )
+    ticks = _spread_out(times)
+    labels = [_label(plot.labels[place]) for place in ticks]
+    axes.set_xticks([times[place] for place in ticks], labels, rotation=30, horizontalalignment="right")
+    axes.set(xlabel=_label(plot.axis), ylabel=_label(panel.measure))
+    axes.yaxis.set_major_formatter(lambda value, _: _number(value))
+    return drawn
 
 
-def _lines(axes: Any, labels: list[str], series: Series) -> None:
-    order = sorted(range(len(labels)), key=labels.__getitem__)
-    for name, values in series:
-        axes.plot([values[at] for at in order], marker="o" if len(labels) <= MOST_BARS else None, label=name)
-    ticks = range(0, len(order), -(-len(order) // MOST_TICKS))
-    axes.set_xticks(ticks, [labels[order[at]] for at in ticks], rotation=30, horizontalalignment="right")
+def _spread_out(times: list[float]) -> list[int]:
+    """The places of as many times as can be labelled side by side."""
+    least_gap = (max(times) - min(times)) / (MOST_TICKS + 1)
+    ticks: list[int] = []
+    for place in sorted(range(len(times)), key=times.__getitem__):
+        if not ticks or times[place] - times[ticks[-1]] >= least_gap:
+            ticks.append(place)
+    return ticks
 
 
-def _bars(axes: Any, labels: list[str], series: Series) -> None:
-    places, thickness = range(min(len(labels), MOST_BARS)), 0.8 / len(series)
-    for number, (name, values) in enumerate(series):
-        shift = (number - (len(series) - 1) / 2) * thickness
-        axes.barh([at + shift for at in places], values[:MOST_BARS], height=thickness, label=name)
-    axes.set_yticks(places, labels[:MOST_BARS])
-    axes.invert_yaxis()
+def _bars(axes: Any, plot: Plot, panel: Panel) -> list[Any]:
+    drawn = []
+    thickness = 0.8 / len(panel.series)
+    for number, series in enumerate(panel.series):
+        shift = (number - (len(panel.series) - 1) / 2) * thickness
+        values = {place: value for place, value in series.values.items() if math.isfinite(value)}
+        bars = axes.barh(
+            [place + shift for place in values],
+            list(values.values()),
+            height=thickness,
+            color=_colour(number),
+            hatch="///" if number >= MOST_SERIES / 2 else None,
+        )
+        for text in axes.bar_label(bars, [_number(value, digits=4) for value in values.values()], padding=2, size=8):
+            text.set_in_layout(False)  # the margin has room for them, and measuring each is slow
+        drawn.append(bars)
+    axes.set_yticks(range(len(plot.labels)), map(_label, plot.labels))
+    axes.set(xlabel=_label(panel.measure), ylabel=_label(plot.axis), ylim=(len(plot.labels) - 0.5, -0.5))
+    axes.margins(x=0.15)
+    axes.locator_params("x", nbins=5)
+    axes.xaxis.set_major_formatter(lambda value, _: _number(value))
+    return drawn
+
+
+def _colour(number: int) -> Any:
+    """Ten strong colours, and then ten pale ones."""
+    from matplotlib import colormaps
+
+    is_pale, hue = divmod(number % 20, 10)
+    return colormaps["tab20"](2 * hue + is_pale)
+
+
+def _number(value: float, digits: int = 12) -> str:
+    """So many digits, but all of the whole part."""
+    whole_digits = len(f"{abs(value):.0f}")
+    return f"{value:,.{min(max(digits, whole_digits), 15)}g}"
+
+
+def _label(text: str) -> str:
+    """A long text loses its middle, since labels often differ only at the end."""
+    text = one_line(printable(text))
+    if len(text) <= LONGEST_LABEL:
+        return text
+    return f"{text[: LONGEST_LABEL // 2]}…{text[-LONGEST_LABEL // 2 :]}"
+
+
+def _caption(text: str, width: int) -> str:
+    return textwrap.fill(clip(one_line(printable(text)), LONGEST_CAPTION), width)

@@ -1,25 +1,46 @@
 """An answer's whole result, under its header."""
 
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 from sourcewise.core.answer import Answer
-from sourcewise.core.outputs import save_output
+from sourcewise.core.readings import Reading
 from sourcewise.core.spreadsheets import csv_text, workbook_bytes
 
 TABLE_SUFFIXES = (".csv", ".xlsx")
 
+Table = tuple[list[str], list[list[Any]]]
+"""A header, and rows as wide as it."""
 
-def table_of(answer: Answer) -> tuple[list[str], list[list[Any]]]:
+
+def table_of(answer: Answer | Reading) -> Table:
+    """The values as rows. Columns that no query has named get plain names."""
     rows = [value if isinstance(value, list) else [value] for value in answer.values]
     width = max(map(len, rows), default=len(answer.columns) or 1)
     unnamed = ["answer"] if width == 1 else [f"column {at + 1}" for at in range(width)]
     header = answer.columns if len(answer.columns) == width else unnamed
-    return header, [[*row, *[None] * (width - len(row))] for row in rows]
+    return header, _padded(rows, width)
 
 
-def write_table(path: Path, header: list[str], rows: list[list[Any]]) -> None:
-    if path.suffix.lower() == ".xlsx":
-        save_output(path, workbook_bytes({"Result": [header, *rows]}))
-    else:
-        save_output(path, csv_text([header, *rows]))
+def result_of(answer: Answer) -> Table:
+    """What a file or a chart shows. If that depends on how a table is read, a first column says which reading."""
+    if not answer.readings:
+        return table_of(answer)
+    header: list[str] = []
+    rows = []
+    for reading in answer.readings:
+        own_header, own_rows = table_of(reading)
+        header = max(header, own_header, key=len)
+        rows += [[reading.flags, *row] for row in own_rows or [[]]]
+    return ["reading", *header], _padded(rows, len(header) + 1)
+
+
+def table_file(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str) -> str | bytes:
+    """The content of a file with this suffix."""
+    if suffix.lower() == ".xlsx":
+        return workbook_bytes({"Result": [header, *rows]})
+    return csv_text([header, *rows])
+
+
+def _padded(rows: list[list[Any]], width: int) -> list[list[Any]]:
+    return [[*row, *[None] * (width - len(row))] for row in rows]

@@ -1,0 +1,195 @@
+"""What a chart of a table shows: which columns label the rows, which divide them into groups, and which are drawn."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sourcewise.core.errors import RunError
+from sourcewise.results.times import UNITS, time_positions
+
+MOST_SERIES = 40
+MOST_GROUPED_BARS = 20
+MOST_UNLIKE_SIZES = 5
+FEWEST_POINTS_OF_A_LINE = 3
+LEAST_FILLED_GRID = 0.5
+"""Rows that have fewer than this share of all pairs of a label and a group only happen to repeat a value."""
+
+Key = tuple[Any, ...]
+
+
+class NoChartError(RunError):
+    """The result has nothing to draw."""
+
+
+@dataclass
+class Column:
+    name: str
+    cells: Sequence[Any]
+
+    @property
+    def types(self) -> set[type]:
+        return {type(cell) for cell in self.cells if cell is not None}
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.types <= {int, float}
+
+
+@dataclass
+class Series:
+    """One line, or one colour of bars. `values` are keyed by their place among the plot's labels."""
+
+    name: str
+    values: dict[int, float]
+
+    @property
+    def size(self) -> float:
+        return max((abs(value) for value in self.values.values() if math.isfinite(value)), default=0)
+
+
+@dataclass
+class Panel:
+    """Series that share a scale. `measure` names that scale, if one name fits."""
+
+    measure: str
+    series: list[Series]
+
+
+@dataclass
+class Plot:
+    """Lines if the labels have `times`, which are their places on the axis, and otherwise bars."""
+
+    axis: str
+    labels: list[str]
+    panels: list[Panel]
+    times: list[float] | None = None
+    legend: str = ""
+
+
+def plot_of(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Plot:
+    """Every cell of the table becomes a label, a series' name or a value."""
+    columns = [Column(name, [row[at] for row in rows]) for at, name in enumerate(header)]
+    naming, measures = _naming_and_measures([column for column in columns if column.types])
+    if len(rows) == 1 and len(measures) > 1:
+        values = {at: _number(column.cells[0]) for at, column in enumerate(measures)}
+        subject = _label([column.cells[0] for column in naming])
+        return Plot("", [column.name for column in measures], [Panel(subject, [Series(subject, values)])])
+    if not naming:
+        naming = [Column("row" if rows[1:] else "", range(1, len(rows) + 1) if rows[1:] else [""])]
+    if _tell_apart(naming):
+        plot = _lines(naming, measures) or _grouped_bars(naming, measures)
+        if plot:
+            return plot
+    return Plot(_names(naming), [_label(key) for key in _keys(naming)], _panels_of_columns(measures))
+
+
+def _naming_and_measures(columns: list[Column]) -> tuple[list[Column], list[Column]]:
+    """Rows are named by their text, and by as many columns of whole numbers as it takes to tell them apart."""
+    numeric = [at for at, column in enumerate(columns) if column.is_numeric]
+    if not numeric:
+        raise NoChartError("the result has no column of numbers")
+    naming = [at for at in range(len(columns)) if at not in numeric]
+    while len(numeric) > 1:
+        is_told_apart = _tell_apart([columns[at] for at in naming]) if naming else len(columns[0].cells) == 1
+        is_among_the_names = numeric[0] < max(naming, default=0) < numeric[-1]
+        times = [at for at in numeric if columns[at].name.lower() in UNITS]
+        key = times[0] if times and not is_told_apart else numeric[0]
+        if columns[key].types != {int} or (is_told_apart and not is_among_the_names):
+            break
+        numeric.remove(key)
+        naming.append(key)
+    return [columns[at] for at in sorted(naming)], [columns[at] for at in numeric]
+
+
+def _lines(naming: list[Column], measures: list[Column]) -> Plot | None:
+    """A line for each group, along the column of times that has the most of them."""
+    times = {at: time_positions(column.name, column.cells) for at, column in enumerate(naming)}
+    timed = [at for at in times if times[at]]
+    if not timed:
+        return None
+    axis = max(timed, key=lambda at: len(times[at]))
+    others = [at for at in times if at != axis]
+    grouping = others
+    if _tell_apart([naming[axis]]):  # the other columns may only describe each time, as a weekday or a title does
+        grouping = [at for at in others if at not in timed and _is_grouping(naming[at])]
+    if not grouping and len(times[axis]) < FEWEST_POINTS_OF_A_LINE:
+        return None
+    if len(times[axis]) == 1 or (grouping and len(set(_keys([naming[at] for at in grouping]))) > MOST_SERIES):
+        return None
+    labelling = [naming[axis], *(naming[at] for at in others if at not in grouping)]
+    plot = _pivoted(labelling, [naming[at] for at in grouping], measures)
+    plot.times = [times[axis][key[0]] for key in dict.fromkeys(_keys(labelling))]
+    return plot
+
+
+def _is_grouping(column: Column) -> bool:
+    return len(set(column.cells)) <= min(len(column.cells) / 2, MOST_SERIES)
+
+
+def _grouped_bars(naming: list[Column], measures: list[Column]) -> Plot | None:
+    """A colour for each value of one column, if the rows pair most of its values with most labels."""
+    for at in reversed(range(len(naming))):
+        labelling = naming[:at] + naming[at + 1 :]
+        groups = len(set(naming[at].cells))
+        labels = len(set(_keys(labelling)))
+        rows = len(naming[at].cells)
+        is_grid = 1 < labels < rows and groups < rows and rows >= LEAST_FILLED_GRID * labels * groups
+        if is_grid and groups <= MOST_GROUPED_BARS:
+            return _pivoted(labelling, [naming[at]], measures)
+    return None
+
+
+def _pivoted(labelling: list[Column], grouping: list[Column], measures: list[Column]) -> Plot:
+    """With groups, each measure has a panel, and each group a series in it."""
+    keys = _keys(labelling)
+    places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    labels = [_label(key) for key in places]
+    if not grouping:
+        return Plot(_names(labelling), labels, _panels_of_columns(measures))
+    panels = []
+    for measure in measures:
+        series: dict[Key, Series] = {}
+        for key, group, cell in zip(keys, _keys(grouping), measure.cells, strict=True):
+            series.setdefault(group, Series(_label(group), {})).values[places[key]] = _number(cell)
+        panels.append(Panel(measure.name, list(series.values())))
+    return Plot(_names(labelling), labels, panels, legend=_names(grouping))
+
+
+def _panels_of_columns(measures: list[Column]) -> list[Panel]:
+    """Columns of like size share a panel. On one scale, a small column would vanish beside a large one."""
+    alike: list[list[Series]] = []
+    for column in measures:
+        series = Series(column.name, dict(enumerate(map(_number, column.cells))))
+        panel = next((each for each in alike if _can_share_a_scale([*each, series])), None)
+        if panel:
+            panel.append(series)
+        else:
+            alike.append([series])
+    return [Panel("" if each[1:] else each[0].name, each) for each in alike]
+
+
+def _can_share_a_scale(series: list[Series]) -> bool:
+    sizes = [each.size for each in series if each.size]
+    return len(series) <= MOST_SERIES and max(sizes, default=0) <= MOST_UNLIKE_SIZES * min(sizes, default=0)
+
+
+def _keys(columns: Sequence[Column]) -> list[Key]:
+    return list(zip(*(column.cells for column in columns), strict=True))
+
+
+def _tell_apart(columns: Sequence[Column]) -> bool:
+    keys = _keys(columns)
+    return len(set(keys)) == len(keys)
+
+
+def _names(columns: Sequence[Column]) -> str:
+    return ", ".join(column.name for column in columns)
+
+
+def _label(cells: Sequence[Any]) -> str:
+    return ", ".join("(empty)" if cell is None else str(cell) for cell in cells)
+
+
+def _number(cell: float | None) -> float:
+    return math.nan if cell is None else float(cell)
