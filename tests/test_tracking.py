@@ -1,11 +1,17 @@
 import json
+import os
 import socket
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from unittest.mock import Mock
 
+import pytest
 from scripted import by_field, first_option, in_turn
 from stories import careful_reader, story
+
+from sourcewise.experiments.tracking.tracked_run import open_experiment
 
 KEY = "sk-very-secret-key"
 
@@ -126,14 +132,64 @@ class Databricks(BaseHTTPRequestHandler):
         pass
 
 
-def test_databricks_gets_an_experiment_path_and_the_scores(new_process, server, questions, tmp_path):
+@contextmanager
+def stand_in(folder):
     with HTTPServer(("127.0.0.1", 0), Databricks) as workspace:
-        workspace.requests, workspace.artifacts = [], (tmp_path / "artifacts").as_uri()
+        workspace.requests = []
+        workspace.artifacts = (folder / "artifacts").as_uri()
         threading.Thread(target=workspace.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield workspace
+        finally:
+            workspace.shutdown()
+
+
+def test_databricks_gets_an_experiment_path_and_the_scores(new_process, server, questions, tmp_path):
+    with stand_in(tmp_path) as workspace:
         host = {"DATABRICKS_HOST": f"http://127.0.0.1:{workspace.server_port}", "DATABRICKS_TOKEN": "not-a-token"}
         result = new_process("eval", questions, "--json", *server.flags, MLFLOW_TRACKING_URI="databricks", **host)
-        workspace.shutdown()
     assert "tracking stopped" not in result.err
     assert result.err.count("not its traces") == 1
     assert "/Shared/sourcewise" in [sent.get("name") for _, sent in workspace.requests]
     assert "score" in [metric["key"] for _, sent in workspace.requests for metric in sent.get("metrics", ())]
+
+
+@pytest.mark.parametrize(
+    ("uri", "is_remote"),
+    [
+        ("azureml://region.api.example/mlflow/v1.0/subscriptions/1", True),
+        ("arn:aws:sagemaker:eu-west-1:123456789012:mlflow-tracking-server/runs", True),
+        ("HTTPS://mlflow.example", True),
+        ("databricks-uc", True),
+        ("plugin+https://mlflow.example", True),
+        ("postgresql+psycopg://db.example/runs", False),
+        ("file:///srv/runs", False),
+        ("runs", False),
+        (r"C:\runs", False),
+    ],
+)
+def test_a_service_keeps_its_own_artifacts(uri, is_remote, monkeypatch, home):
+    client = Mock(**{"get_experiment_by_name.return_value": None})
+    monkeypatch.setattr("mlflow.MlflowClient", lambda uri: client)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    open_experiment()
+    client.create_experiment.assert_called_once_with("sourcewise", None if is_remote else (home / "artifacts").as_uri())
+
+
+def test_the_dashboard_leaves_a_service_to_its_own(cli, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "azureml://region.api.example/mlflow")
+    assert "its own dashboard" in cli("dashboard").out
+
+
+@pytest.mark.parametrize(("host", "variable"), [("127.0.0.1", "HTTP_PROXY"), ("localhost", "all_proxy")])
+def test_tracking_on_loopback_uses_no_proxy(cli, server, questions, tmp_path, monkeypatch, host, variable):
+    with stand_in(tmp_path) as tracking, stand_in(tmp_path) as proxy:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{host}:{tracking.server_port}")
+        monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "/runs")
+        monkeypatch.setenv(variable, f"http://127.0.0.1:{proxy.server_port}")
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.setenv(name, "inside.example")
+        assert cli("eval", questions, "--limit", 1, *server.flags).status == 0
+    assert proxy.requests == []
+    assert "score" in [metric["key"] for _, sent in tracking.requests for metric in sent.get("metrics", ())]
+    assert os.environ["NO_PROXY"] == f"inside.example,{host}"

@@ -13,7 +13,7 @@ from sourcewise.core.files import digest
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip
 from sourcewise.experiments.runs import Run
-from sourcewise.experiments.tracking.tracked_run import Target, as_the_process_store, quiet_mlflow
+from sourcewise.experiments.tracking.tracked_run import Target, as_the_process_store, prepare_tracking, quiet_mlflow
 from sourcewise.programs.base import Program
 from sourcewise.programs.saved import program_json, save_program
 from sourcewise.sources.opening import files_of, open_sources
@@ -78,7 +78,7 @@ def log_model_score(target: Target, program: Program, run: Run) -> None:
 
 def download_program(uri: str, folder: Path) -> Path:
     """The compiled file of a logged or registered model. None of the model's code is run."""
-    mlflow = quiet_mlflow()
+    mlflow = prepare_tracking()
     try:
         with as_the_process_store():
             model = Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(folder)))

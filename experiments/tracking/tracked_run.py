@@ -11,9 +11,12 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import chain, count
 from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+from urllib.request import getproxies_environment
 
 from filelock import FileLock
 
+from sourcewise.core.addresses import is_local_url
 from sourcewise.core.home import home
 from sourcewise.core.progress import notify
 from sourcewise.core.secrets import redact
@@ -23,6 +26,9 @@ Result = TypeVar("Result")
 EXPERIMENT = "sourcewise"
 DATABRICKS_FOLDER = "/Shared"
 LONGEST_TAG = 5000
+DATABASE_SCHEMES = ("sqlite", "postgresql", "mysql", "mssql")
+BARE_SERVICES = ("databricks", "databricks-uc")
+_ADDRESSES = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_S3_ENDPOINT_URL", "DATABRICKS_HOST")
 _TAGGED = ("program", "optimizer", "data", "verdict", "questions")
 _parent: ContextVar["TrackedRun | None"] = ContextVar("parent", default=None)
 # MLflow's own patience with a dead server is several minutes for each call.
@@ -56,16 +62,44 @@ def is_databricks(uri: str) -> bool:
 
 
 def is_remote(uri: str) -> bool:
-    return uri.startswith(("http://", "https://")) or is_databricks(uri)
+    """Whether the address names a service, which keeps artifacts itself. Only a folder or a database does not.
+
+    Plug-ins add schemes of their own, such as `azureml://` and SageMaker's `arn:`.
+    """
+    scheme = urlsplit(uri).scheme.partition("+")[0]
+    is_folder = scheme == "file" or len(scheme) <= 1  # one letter is a Windows drive
+    return uri in BARE_SERVICES or not (is_folder or scheme in DATABASE_SCHEMES)
 
 
 def quiet_mlflow() -> Any:
     """The module, set up to be brief and impatient."""
     for name, value in _SETTINGS.items():
         os.environ.setdefault(name, value)
+    _keep_loopback_from_proxies()
     import mlflow
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)
+    return mlflow
+
+
+def _keep_loopback_from_proxies() -> None:
+    """MLflow's HTTP client takes its proxy from the environment, and has no setting of its own."""
+    exempt = getproxies_environment().get("no", "")
+    for name in _ADDRESSES:
+        address = os.environ.get(name, "")
+        if address.startswith("http") and is_local_url(address) and exempt != "*":
+            hosts = dict.fromkeys([*exempt.split(","), urlsplit(address).hostname])
+            exempt = ",".join(filter(None, hosts))
+            os.environ.update(no_proxy=exempt, NO_PROXY=exempt)
+
+
+def prepare_tracking() -> Any:
+    """The module, once a store in a SQLite file is fit for it to open."""
+    mlflow = quiet_mlflow()
+    from sourcewise.experiments.tracking.sqlite_store import prepare_store
+
+    with FileLock(home() / "mlflow.lock"):
+        prepare_store(tracking_uri())
     return mlflow
 
 
@@ -74,8 +108,9 @@ def open_experiment() -> tuple[Any, str]:
     uri, name = tracking_uri(), os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
     if is_databricks(uri) and not name.startswith("/"):
         name = f"{DATABRICKS_FOLDER}/{name}"
+    mlflow = prepare_tracking()
     with FileLock(home() / "mlflow.lock"):
-        client = quiet_mlflow().MlflowClient(uri)
+        client = mlflow.MlflowClient(uri)
         # A deleted experiment keeps its name, and restoring it would undo the user's choice.
         names = chain([name], (f"{name}-{number}" for number in count(2)))
         while experiment := client.get_experiment_by_name(free := next(names)):
