@@ -1,7 +1,6 @@
 """What `mlflow.pyfunc.load_model` makes of a logged program. Its sources and model are fixed as it is loaded."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import dspy
@@ -24,16 +23,19 @@ from sourcewise.sources.opening import open_sources
 FIELDS = ("question", "choices", "history")
 MOST_QUESTIONS = 32
 MOST_CHOICES = 26
-MOST_ROWS = 1000
 
 
 class LoadedProgram:
     def __init__(self, file: str, config: Mapping[str, Any]) -> None:
         if not config.get("source"):
             raise InputError('This model has no source of its own. Load it with model_config={"source": ...}.')
-        self.program, self.sources, self.threads = load_program(file), open_sources(config["source"]), config["threads"]
-        model, url = config["model"], config["base_url"]
-        self.model: str | dspy.BaseLM | None = connect(model, base_url=url) if url else model
+        self.program = load_program(file)
+        self.sources = open_sources(config["source"])
+        self.threads = config["threads"]
+        self.model: dspy.BaseLM | None = config["model"]
+        # Requests share one connected model, and so its limit on calls at once.
+        if isinstance(config["model"], str) or config["base_url"]:
+            self.model = connect(config["model"], base_url=config["base_url"])
 
     def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
         """An answer for each question. One that fails has the status `failed`, and an `error`."""
@@ -49,11 +51,12 @@ class LoadedProgram:
 
     def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
         try:
-            return _bounded(self.program(source=self.sources, **request)).to_dict()
+            answer: Answer = self.program(source=self.sources, **request)
         except SourcewiseError as error:
             if error.ends_run or error.is_outage:
                 raise
             return {"question": request["question"], "status": "failed", "error": redact(str(error))}
+        return answer.to_dict()
 
 
 def _load_pyfunc(file: str, config: Mapping[str, Any]) -> LoadedProgram:
@@ -102,13 +105,3 @@ def _checked(record: dict[str, Any]) -> dict[str, Any]:
         "choices": list(map(well_formed, choices)),
         "history": history,
     }
-
-
-def _bounded(answer: Answer) -> Answer:
-    if len(answer.values) > MOST_ROWS:
-        answer.warnings.append(f"Only the first {MOST_ROWS:,} of {len(answer.values):,} values are sent.")
-        answer["values"] = answer.values[:MOST_ROWS]
-    answer.evidence = [
-        replace(each, rows=each.rows[:MOST_ROWS]) if each.kind == "query" else each for each in answer.evidence
-    ]
-    return answer

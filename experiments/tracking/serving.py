@@ -1,10 +1,13 @@
-"""Serving a program on MLflow's scoring server, behind limits that it lacks."""
+"""Serving a program on MLflow's scoring server."""
 
-import ipaddress
-import json
+import asyncio
 import os
+import re
+import secrets
 import socket
+import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,46 +15,52 @@ from typing import Any
 
 import dspy
 
+from sourcewise.core.addresses import is_loopback
 from sourcewise.core.errors import InputError
-from sourcewise.core.nesting import parse_json
-from sourcewise.core.progress import notify
 from sourcewise.core.source import Source
 from sourcewise.experiments.tracking.models import save_model
 from sourcewise.experiments.tracking.tracked_run import quiet_mlflow
 from sourcewise.lm.providers import threads_for
 from sourcewise.programs.base import Program
 
-MOST_BYTES = 1_000_000
+TOKEN_VARIABLE = "SOURCEWISE_TOKEN"
 SECONDS_FOR_A_REQUEST = 600
-MOST_CONNECTIONS = 256
-FORMATS = {"inputs", "instances", "dataframe_records", "dataframe_split"}
+SPARE_WORKERS = 4
+"""For requests that are running a query, while others keep the model busy."""
+OPEN_FILES = 4096
 
 
 def serve(
     sources: Sequence[Source], program: Program, *, host: str, port: int, model: dspy.BaseLM, threads: int | None
 ) -> None:
-    """Answer at /invocations until Ctrl-C."""
-    threads_for(model, threads)
+    """Answer at /invocations until Ctrl-C, with at most `threads` calls to the model at once."""
+    threads = threads_for(model, threads)
     with _listening(host, port) as listener:
-        import uvicorn
-
-        os.environ.setdefault("MLFLOW_SCORING_SERVER_REQUEST_TIMEOUT", str(SECONDS_FOR_A_REQUEST))
-        mlflow = quiet_mlflow()
-        from mlflow.pyfunc import scoring_server
-
-        with TemporaryDirectory() as scratch:
-            config = {"source": sources, "model": model, "threads": threads}
-            loaded = mlflow.pyfunc.load_model(str(save_model(program, Path(scratch))), True, model_config=config)
         address, port = listener.getsockname()[:2]
-        is_private = ipaddress.ip_address(address).is_loopback
-        if not is_private:
-            notify("Warning: there is no log-in, so whoever can reach this address can question your sources.")
-        app = _Guarded(scoring_server.init(loaded), is_private)
+        token = token_for(address)
+        app = _scoring_app(program, {"source": sources, "model": model, "threads": threads})
+        _allow_open_files()
         shown = f"[{address}]" if ":" in address else address
         print(f"Answering at http://{shown}:{port}/invocations (Ctrl-C stops it)", flush=True)
-        settings = uvicorn.Config(app, log_level="error", limit_concurrency=MOST_CONNECTIONS, lifespan="off")
+        if token and token != _given_token():
+            print(f"Requests need this header, which is made anew each time: Authorization: Bearer {token}", flush=True)
         with suppress(KeyboardInterrupt):
-            uvicorn.Server(settings).run([listener])
+            asyncio.run(_run(app, token, listener, threads + SPARE_WORKERS))
+
+
+def token_for(address: str) -> str | None:
+    """The token that requests to this address need: the user's own, or else a new one beyond loopback."""
+    given = _given_token()
+    if given and not re.fullmatch(r"[!-~]+", given):
+        raise InputError(f"{TOKEN_VARIABLE} goes in a header, so it may hold only ASCII letters, digits and symbols.")
+    if given:
+        return given
+    return None if is_loopback(address) else secrets.token_urlsafe()
+
+
+def _given_token() -> str:
+    """It comes from the environment, since a command line is public."""
+    return os.environ.get(TOKEN_VARIABLE, "").strip()
 
 
 def _listening(host: str, port: int) -> socket.socket:
@@ -63,60 +72,32 @@ def _listening(host: str, port: int) -> socket.socket:
         ) from None
 
 
-class _Guarded:
-    """An ASGI application that lets only small JSON bodies through to another."""
+def _scoring_app(program: Program, config: dict[str, Any]) -> Any:
+    os.environ.setdefault("MLFLOW_SCORING_SERVER_REQUEST_TIMEOUT", str(SECONDS_FOR_A_REQUEST))
+    mlflow = quiet_mlflow()
+    from mlflow.pyfunc import scoring_server
 
-    def __init__(self, app: Any, is_private: bool) -> None:
-        self.app, self.is_private = app, is_private
-
-    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
-        from fastapi import Request
-        from fastapi.responses import JSONResponse
-
-        if scope["type"] != "http":
-            return
-        request, body, size = Request(scope, receive), bytearray(), 0
-        async for chunk in request.stream():  # to the end, or the client would not hear why it was refused
-            size += len(chunk)
-            body += chunk if size <= MOST_BYTES else b""
-        try:
-            refusal = self._refusal(request, size)
-            sent = _as_records(bytes(body)) if request.method == "POST" and not refusal else b""
-        except InputError as error:
-            refusal = 400, str(error)
-        if refusal:
-            await JSONResponse({"error_code": "BAD_REQUEST", "message": refusal[1]}, refusal[0])(scope, receive, send)
-            return
-        waiting = [{"type": "http.request", "body": sent}]
-
-        async def replay() -> Any:
-            return waiting.pop() if waiting else await receive()
-
-        await self.app(scope, replay, send)
-
-    def _refusal(self, request: Any, size: int) -> tuple[int, str] | None:
-        # A web page can point a name of its own at loopback, and read the answers.
-        if self.is_private and request.url.hostname not in ("localhost", request.scope["server"][0]):
-            return 403, "This server answers only under its own address, or localhost."
-        if request.method != "POST":
-            return None
-        if size > MOST_BYTES:
-            return 413, f"A request may have {MOST_BYTES:,} bytes, and this has {size:,}."
-        if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
-            return 415, "Send JSON, with the header Content-Type: application/json."
-        return None
+    with TemporaryDirectory() as scratch:
+        loaded = mlflow.pyfunc.load_model(str(save_model(program, Path(scratch))), True, model_config=config)
+    return scoring_server.init(loaded)
 
 
-def _as_records(body: bytes) -> bytes:
-    """MLflow would make arrays of `inputs`, which turns numbers to text and refuses lists of unequal length."""
-    from sourcewise.experiments.tracking.pyfunc import records_in
+def _allow_open_files() -> None:
+    """Each connection is an open file, and a process may start with a limit as low as 256."""
+    if sys.platform != "win32":
+        import resource
 
-    example = '{"inputs": {"question": "..."}}'
-    try:
-        sent = parse_json(body.decode())
-    except ValueError as error:
-        raise InputError(f"The request is not usable JSON ({error}). Send {example}.") from None
-    if not (isinstance(sent, dict) and len(sent) == 1 and sent.keys() <= FORMATS):
-        raise InputError(f"Send {example}, and nothing beside it. The sources and the model are chosen at start-up.")
-    ((form, given),) = sent.items()
-    return body if form == "dataframe_split" else json.dumps({"dataframe_records": records_in(given)}).encode()
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < soft < OPEN_FILES:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 < hard < OPEN_FILES else OPEN_FILES, hard))
+
+
+async def _run(app: Any, token: str | None, listener: socket.socket, workers: int) -> None:
+    import uvicorn
+
+    from sourcewise.experiments.tracking.gate import Connection, Gate
+
+    # MLflow answers on the loop's own executor, whose size would otherwise follow the number of cores.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(workers))
+    settings = uvicorn.Config(Gate(app, token), http=Connection, ws="none", lifespan="off", log_level="error")
+    await uvicorn.Server(settings).serve([listener])

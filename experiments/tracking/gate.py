@@ -1,0 +1,143 @@
+"""What stands before the scoring server: who may ask, what may be sent, and how many connections are kept."""
+
+import hmac
+import json
+import re
+import time
+from typing import Any
+
+from fastapi import Request
+from fastapi.responses import JSONResponse
+from starlette.requests import ClientDisconnect
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from sourcewise.core.errors import InputError
+from sourcewise.core.nesting import parse_json
+from sourcewise.experiments.tracking.pyfunc import records_in
+
+MOST_BYTES = 1_000_000
+MOST_REQUESTS = 512
+MOST_CONNECTIONS = 1000
+FORMATS = {"inputs", "instances", "dataframe_records", "dataframe_split"}
+HEALTH_PATHS = ("/ping", "/health")
+_HOST = re.compile(r"(?:\[(?P<address>[0-9a-f.]*:[0-9a-f:.]+)\]|(?P<name>[a-z0-9_][a-z0-9_.-]*))(?::[0-9]{1,5})?")
+
+
+class _RefusalError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Gate:
+    """An ASGI application that lets only small JSON requests through to another, and only from its own callers.
+
+    Those are whoever has the `token`. With none, they are whoever names the server by its own address.
+    """
+
+    def __init__(self, app: Any, token: str | None) -> None:
+        self._app = app
+        self._token = token
+        self._under_way = 0
+
+    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        request = Request(scope, receive)
+        try:
+            self._check_host(request)
+            self._check_token(request)
+            if request.method == "POST":
+                await self._pass_on(_as_records(await _json_body(request)), scope, receive, send)
+            else:
+                await self._app(scope, receive, send)
+        except _RefusalError as refusal:
+            headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
+            said = {"error_code": "BAD_REQUEST", "message": str(refusal)}
+            await JSONResponse(said, refusal.status, headers)(scope, receive, send)
+        except ClientDisconnect:
+            pass
+
+    def _check_host(self, request: Request) -> None:
+        """A web page can point a name of its own at loopback, and read the answers. It would not have the token."""
+        host = _HOST.fullmatch(",".join(request.headers.getlist("host")).lower())
+        if not host:
+            raise _RefusalError(403, "The Host header is missing or malformed.")
+        if not self._token and (host["address"] or host["name"]) not in ("localhost", request.scope["server"][0]):
+            raise _RefusalError(403, "This server answers only under its own address, or localhost.")
+
+    def _check_token(self, request: Request) -> None:
+        if not self._token or (request.method == "GET" and request.scope["path"] in HEALTH_PATHS):
+            return
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), self._token.encode()):
+            raise _RefusalError(401, "Send this server's token, with the header Authorization: Bearer TOKEN.")
+
+    async def _pass_on(self, body: bytes, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        if self._under_way >= MOST_REQUESTS:
+            raise _RefusalError(503, f"{MOST_REQUESTS} requests are waiting for answers already. Try again later.")
+        waiting = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Any:
+            return waiting.pop() if waiting else await receive()
+
+        self._under_way += 1
+        try:
+            await self._app(scope, replay, send)
+        finally:
+            self._under_way -= 1
+
+
+class Connection(H11Protocol):
+    """When there are too many connections, a new one takes the place of the one that has been silent longest."""
+
+    last_heard = 0.0
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self.last_heard = time.monotonic()
+        if len(self.connections) > MOST_CONNECTIONS:
+            idle = [each for each in self.connections if isinstance(each, Connection) and each.is_idle]
+            min(idle, key=lambda each: each.last_heard).transport.abort()
+
+    def data_received(self, data: bytes) -> None:
+        self.last_heard = time.monotonic()
+        super().data_received(data)
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it is open, and no whole request on it waits for its answer."""
+        is_waiting = self.cycle is not None and not self.cycle.more_body and not self.cycle.response_complete
+        return not is_waiting and not self.transport.is_closing()
+
+
+async def _json_body(request: Request) -> bytes:
+    body = bytearray()
+    size = 0
+    async for chunk in request.stream():  # to the end, or the client would not hear why it was refused
+        size += len(chunk)
+        if size <= MOST_BYTES:
+            body += chunk
+    if size > MOST_BYTES:
+        raise _RefusalError(413, f"A request may have {MOST_BYTES:,} bytes, and this has {size:,}.")
+    if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
+        raise _RefusalError(415, "Send JSON, with the header Content-Type: application/json.")
+    return bytes(body)
+
+
+def _as_records(body: bytes) -> bytes:
+    """MLflow would make arrays of `inputs`, which turns numbers to text and refuses lists of unequal length."""
+    example = '{"inputs": {"question": "..."}}'
+    try:
+        sent = parse_json(body.decode())
+    except ValueError as error:
+        raise _RefusalError(400, f"The request is not usable JSON ({error}). Send {example}.") from None
+    if not (isinstance(sent, dict) and len(sent) == 1 and sent.keys() <= FORMATS):
+        raise _RefusalError(
+            400, f"Send {example}, and nothing beside it. The sources and the model are chosen at start-up."
+        )
+    ((form, given),) = sent.items()
+    if form == "dataframe_split":
+        return body
+    try:
+        return json.dumps({"dataframe_records": records_in(given)}).encode()
+    except InputError as error:
+        raise _RefusalError(400, str(error)) from None
