@@ -144,9 +144,15 @@ class ReadFlags:
     header_row: Annotated[int | None, Option(help="The row of a table's header, from 1; 0 if it has none.")] = None
     decimal: Annotated[str | None, Option(help="A table's decimal mark: point or comma.")] = None
     date_order: Annotated[str | None, Option(help="How a table writes dates: dmy or mdy.")] = None
-    totals: Annotated[str | None, Option(help="keep or drop the rows labelled as totals, without checking them.")] = (
-        None
-    )
+    totals: Annotated[
+        str | None,
+        Option(help="A table's totals: keep them as rows, drop the doubtful ones too, or only those checked."),
+    ] = None
+    blanks: Annotated[str | None, Option(help="Blanks under a table's label: fill or keep.")] = None
+    serials: Annotated[str | None, Option(help="Numbers such as 44269 in a column of events: dates or numbers.")] = None
+    century: Annotated[str | None, Option(help="Where a table's two-digit years start: 1900 or 2000.")] = None
+    dotted: Annotated[str | None, Option(help="Cells such as 1.1 and 1.10: versions or numbers.")] = None
+    sentinels: Annotated[str | None, Option(help="Cells such as -999: missing or numbers.")] = None
     names: Annotated[str | None, Option(metavar="FILE", help="For a graph of ids: each id and its name.")] = None
     sql_timeout: Annotated[float | None, Option(help="Seconds that a query may run. Default: 10.")] = None
 
