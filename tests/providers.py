@@ -4,6 +4,8 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+
 
 def anthropic_error(status, kind, message):
     return status, {"type": "error", "error": {"type": kind, "message": message}}
@@ -15,6 +17,11 @@ def openai_error(message, code=None, status=400):
 
 def gemini_error(status, kind, message, *details):
     return status, {"error": {"code": status, "status": kind, "message": message, "details": details}}
+
+
+def openrouter_error(code, message, status=None, **metadata):
+    """With a `status` of 200, the error is inside a success, as when the provider fails after the headers."""
+    return status or code, {"error": {"code": code, "message": message, "metadata": metadata}}
 
 
 def success(path, text):
@@ -53,19 +60,23 @@ class Provider(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.bodies, self.pages = f"http://127.0.0.1:{self.server_port}", [], {}
+        self.paths = []
         self.script = lambda body: "directed_by"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self._send(*((200, self.server.pages[self.path]) if self.path in self.server.pages else (404, {})))
+        self.server.paths.append(self.path)
+        page = self.server.pages.get(self.path.partition("?")[0])
+        self._send(*((404, {}) if page is None else (200, page)))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path == "/api/show":
             self.do_GET()
             return
+        self.server.paths.append(self.path)
         self.server.bodies.append(body)
         reply = self.server.script(body)
         self._send(*((200, success(self.path, reply)) if isinstance(reply, str) else reply))
@@ -80,3 +91,21 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    with Provider() as server:
+        for name in ("ANTHROPIC", "GEMINI", "OPENAI", "OLLAMA_CHAT", "OPENROUTER", "HOSTED_VLLM"):
+            monkeypatch.setenv(f"{name}_API_BASE", f"{server.url}/v1")
+            monkeypatch.setenv(f"{name}_API_KEY", "not-a-real-key")
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    taken = []
+    monkeypatch.setattr("sourcewise.lm.engine.FIRST_PAUSE_SECONDS", 0.5)
+    monkeypatch.setattr("sourcewise.lm.engine.time.sleep", taken.append)
+    return taken

@@ -5,7 +5,9 @@ from types import SimpleNamespace
 
 import dspy
 import pytest
-from providers import Provider, anthropic_error, gemini_error, openai_error, responded
+from providers import anthropic_error, gemini_error, openai_error, responded
+from providers import pauses as pauses
+from providers import provider as provider
 from scripted import in_turn
 from stories import story
 
@@ -19,30 +21,12 @@ QUESTION = "Who directed Heat?"
 
 
 @pytest.fixture
-def provider(monkeypatch):
-    with Provider() as server:
-        for name in ("ANTHROPIC", "GEMINI", "OPENAI", "OLLAMA_CHAT"):
-            monkeypatch.setenv(f"{name}_API_BASE", f"{server.url}/v1")
-            monkeypatch.setenv(f"{name}_API_KEY", "not-a-real-key")
-        yield server
-        server.shutdown()
-
-
-@pytest.fixture
 def ask(cli, provider, films):
     def run(model, *flags):
         served = [] if "/" in model else ["--base-url", f"{provider.url}/v1"]
         return cli("ask", films, "-q", QUESTION, "--model", model, "--json", *served, *flags)
 
     return run
-
-
-@pytest.fixture
-def pauses(monkeypatch):
-    taken = []
-    monkeypatch.setattr("sourcewise.lm.engine.FIRST_PAUSE_SECONDS", 0.5)
-    monkeypatch.setattr("sourcewise.lm.engine.time.sleep", taken.append)
-    return taken
 
 
 def refusing(part, error, reply="directed_by"):
@@ -246,6 +230,7 @@ def test_ollama_gets_its_window_and_thinks_only_when_given_room(ask, provider):
     sent = [(body["options"]["num_ctx"], body.get("think")) for body in provider.bodies]
     assert sent == [(16_384, False), (30_000, None)]
     assert provider.bodies[1]["options"]["num_predict"] == 4000
+    assert provider.bodies[0]["truncate"] is False
 
 
 def test_other_scripts_are_not_counted_several_times_over():
