@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain, zip_longest
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,8 @@ from sourcewise.lm.context import STAND_IN
 from sourcewise.lm.embedders import most_similar, reranked
 from sourcewise.programs.texts import TextSettings
 from sourcewise.sources.documents.document import Document, Passage
-from sourcewise.sources.documents.search import MOST_FILES_KEPT, PASSAGE_WORDS, passages_of, search
+from sourcewise.sources.documents.origins import MOST_FILES_KEPT, named_files, origin_words
+from sourcewise.sources.documents.search import PASSAGE_WORDS, passages_of, search
 from sourcewise.sources.documents.splitting import shown
 
 MOST_PASSAGES_EMBEDDED = 2500
@@ -31,7 +33,40 @@ class RankingSettings(TextSettings, frozen=True):
 
 
 def ranked(documents: Sequence[Document], query: str, settings: RankingSettings, passage_words: int) -> list[Passage]:
-    """The passages that bear on the query, the best first."""
+    """The passages that bear on the query, the best first.
+
+    Each file that the query names has its best passage at the front, and those files take two places in three after it.
+    """
+    by_relevance = _by_relevance(documents, query, settings, passage_words)
+    files = named_files(documents, query)
+    if not files:
+        return by_relevance
+    named = _each_in_turn(files, [*by_relevance, *passages_of(documents, passage_words)])
+    later = named[len(files) :]
+    return list(dict.fromkeys([*named[: len(files)], *in_turn(by_relevance, later[::2], later[1::2])]))
+
+
+def named_first(documents: Sequence[Document], question: str, passages: Sequence[Passage]) -> list[Passage]:
+    """The passages of the files that the question names, a file at a time in turn; then the others."""
+    return list(dict.fromkeys([*_each_in_turn(named_files(documents, question), passages), *passages]))
+
+
+def in_turn(*rankings: Sequence[Passage]) -> list[Passage]:
+    """The first of each ranking, then the second of each, and so on, with no passage twice."""
+    return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*rankings)))))
+
+
+def _each_in_turn(files: Sequence[Passage], passages: Sequence[Passage]) -> list[Passage]:
+    unique = list(dict.fromkeys(passages))
+    rankings = []
+    for file in files:
+        rankings.append([each for each in unique if each.document is file.document and each.overlaps(file)])
+    return in_turn(*rankings)
+
+
+def _by_relevance(
+    documents: Sequence[Document], query: str, settings: RankingSettings, passage_words: int
+) -> list[Passage]:
     if settings.search == "bm25":
         return search(documents, query, passage_words)
     passages = passages_of(documents, passage_words)
@@ -48,19 +83,24 @@ def ranked(documents: Sequence[Document], query: str, settings: RankingSettings,
     if len(passages) <= MOST_PASSAGES_EMBEDDED:
         rankings.append(_by_meaning(documents, query, passage_words))
     if settings.rerank and (best := _order(_fused(rankings, len(passages)))[:PASSAGES_RERANKED]):
-        rankings.append([best[at] for at in reranked([shown(passages[at]) for at in best], query) or ()])
+        texts = [_with_origin(passages[at], with_file=len(documents) > 1) for at in best]
+        rankings.append([best[at] for at in reranked(texts, query) or ()])
     scores = _with_neighbours(_fused(rankings, len(passages)), passages)
     # The embedded models know only English, so they must not outvote the passages that have the question's words.
     return [passages[at] for at in dict.fromkeys([*by_words[:LEADING_BY_WORDS], *_order(scores)])]
 
 
 def _by_meaning(documents: Sequence[Document], query: str, passage_words: int) -> list[int]:
-    return most_similar([_texts(each, passage_words) for each in documents], query) or []
+    return most_similar([_texts(each, passage_words, len(documents) > 1) for each in documents], query) or []
 
 
 @lru_cache(maxsize=MOST_FILES_KEPT)
-def _texts(document: Document, passage_words: int) -> list[str]:
-    return list(map(shown, passages_of([document], passage_words)))
+def _texts(document: Document, passage_words: int, with_file: bool) -> list[str]:
+    return [_with_origin(passage, with_file=with_file) for passage in passages_of([document], passage_words)]
+
+
+def _with_origin(passage: Passage, *, with_file: bool) -> str:
+    return f"{origin_words(passage, with_file=with_file)}\n{shown(passage)}".lstrip()
 
 
 def _fused(rankings: list[list[int]], count: int) -> Any:

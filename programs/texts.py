@@ -15,9 +15,10 @@ from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.tokens import count_tokens, is_small, window_of
 from sourcewise.programs.base import Settings
 from sourcewise.sources.documents.document import Document, Passage
+from sourcewise.sources.documents.origins import labels_of
 from sourcewise.sources.documents.splitting import longest_fitting, pieces, shown
 
-LONGEST_TITLE = 40
+LONGEST_TITLE = 120
 TOKENS_AFTER_THE_TEXT = 4
 FEWEST_WORDS_CITED, MOST_WORDS_CITED = 25, 80
 WORDS_OF_A_SHORT_ANSWER, WORDS_OF_A_LONG_ANSWER = 60, 200
@@ -69,8 +70,10 @@ def room_in(stage: dspy.Module, inputs: dict[str, Any], settings: TextSettings) 
 
 
 def title(first: Document, *others: Document) -> str:
+    """The line that names a file to the model. A long path loses its start, since its end tells files apart."""
+    name = first.name if len(first.name) <= LONGEST_TITLE else f"…{first.name[-LONGEST_TITLE:]}"
     more = f" and {len(others):,} more" if others else ""
-    return f"# {clip(first.name, LONGEST_TITLE)}{more}\n"
+    return f"# {name}{more}\n"
 
 
 def source_text(documents: Sequence[Document], text: str) -> SourceText:
@@ -130,5 +133,18 @@ def read_whole(documents: Sequence[Document], most_tokens: int) -> Reading | Non
 
 
 def first_that_fit(documents: Sequence[Document], passages: Sequence[Passage], most_tokens: int) -> list[Passage]:
-    most = longest_fitting(len(passages), lambda size: tokens_in(text_of(documents, passages[:size])) <= most_tokens)
+    """As many of the first passages as fit, each with its headings and its table's header, in the documents' order."""
+
+    def fit(kept: Sequence[Passage]) -> bool:
+        return tokens_in(text_of(documents, kept)) <= most_tokens
+
+    most = longest_fitting(len(passages), lambda size: fit(with_labels(passages[:size])))
+    if most:
+        return in_order(documents, with_labels(passages[:most]))
+    # Where not even one has room for its labels, the text itself matters more.
+    most = longest_fitting(len(passages), lambda size: fit(passages[:size]))
     return in_order(documents, passages[:most])
+
+
+def with_labels(passages: Sequence[Passage]) -> list[Passage]:
+    return [part for passage in passages for part in (*labels_of(passage), passage)]

@@ -1,7 +1,6 @@
 """The retrieval baseline: search for passages, and answer from the best of them in the document's own order."""
 
 from contextlib import suppress
-from itertools import chain, zip_longest
 from typing import Any
 
 from pydantic import Field
@@ -15,7 +14,7 @@ from sourcewise.lm.parts import Part
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import Program
 from sourcewise.programs.documents import TextAnswerer
-from sourcewise.programs.searching import RankingSettings, ranked
+from sourcewise.programs.searching import RankingSettings, in_turn, ranked
 from sourcewise.programs.texts import Reading, first_that_fit, read_whole, source_text, text_of, window
 from sourcewise.signatures.documents import NOT_FOUND, SearchAgain
 from sourcewise.sources.documents.document import Document, Passage
@@ -54,11 +53,11 @@ class Retriever(Part):
                 answer = last.answer(reading, list(steps))
             if answer.status == "answered" or not (query := self._next_query(reading, question, queries)):
                 return answer
-            new = [each for each in self._ranked(documents, query, room) if not any(map(each.overlaps, seen))]
+            new = [each for each in self._ranked(documents, query, room) if not any(old.holds(each) for old in seen)]
             if not new:
                 return answer
             # A third of the room stays with what was read, which may hold one half of the answer.
-            found = _in_turn(new[::2], found, new[1::2])
+            found = in_turn(new[::2], found, new[1::2])
             queries.append(query)
             steps.append(f"Found no answer there, and searched for {query!r}")
 
@@ -88,10 +87,6 @@ class Retriever(Part):
                 query: str = self.search_again(text=text, question=question, searched_already=queries).search or ""
                 return "" if fold(query) in map(fold, [NOT_FOUND, question, *queries]) else query
         return ""
-
-
-def _in_turn(*rankings: list[Passage]) -> list[Passage]:
-    return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*rankings)))))
 
 
 def _described(reading: Reading) -> str:

@@ -16,6 +16,7 @@ from sourcewise.programs.searching import ranked
 from sourcewise.programs.texts import Reading, room_in, source_text, tokens_in
 from sourcewise.signatures.readagent import A_HIT, NO_PAGE, LookUpNextPage, LookUpPages
 from sourcewise.sources.documents.document import Passage
+from sourcewise.sources.documents.origins import named_files
 from sourcewise.sources.documents.support import supporting
 
 FULL = "The window or the budget was full, so the look-up opened less than it might have."
@@ -60,6 +61,7 @@ class PageLookUp(Part):
                         break
         except (*UNUSABLE_REPLY, WindowError) as error:
             warn(f"The look-up stopped early. {error}")
+        self._open_named_files(memory, query, opened, room)
         if self.settings.look_up == "parallel" and (opened or self.settings.min_pages) and self._leans_on_search(query):
             self._open_what_was_found(memory, query, opened, room)
         count = len(memory.pages())
@@ -67,18 +69,33 @@ class PageLookUp(Part):
             f"Recalled the gists of {count:,} page{'s' * (count != 1)}",
             f"Looked up {', '.join(page.name for page in opened)} of the memory" if opened else "Looked up no page",
         ]
-        return Reading(memory.documents, self._expanded(memory, opened), [page.passage for page in opened]), steps
+        passages = [passage for page in opened for passage in page.opened()]
+        return Reading(memory.documents, self._expanded(memory, opened), passages), steps
 
     def _hits(self, memory: Memory, question: str) -> list[Passage]:
         """A gist drops the very detail that many questions ask for, and a search does not."""
         if not self.settings.search_hints or self.settings.look_up == "off" or len(memory.pages()) < 2:
             return []
-        found = ranked(memory.documents, question, self.settings, self.settings.passage_words)[:PASSAGES_CONSIDERED]
+        most = PASSAGES_CONSIDERED + len(named_files(memory.documents, question))
+        found = ranked(memory.documents, question, self.settings, self.settings.passage_words)[:most]
         return [next(iter(supporting([passage], question, "")), passage) for passage in found]
 
     def _leans_on_search(self, query: Query) -> bool:
         """After its first page, a small model chooses worse than a search does."""
         return bool(query.hits) and runs_on_a_small_model(self.parallel)
+
+    def _open_named_files(self, memory: Memory, query: Query, opened: list[Page], room: int) -> None:
+        """Open the best page of each file that the question names and the model passed over, even past `max_pages`."""
+        files = named_files(memory.documents, query.question) if query.hits else []
+        for file in files:
+            own = [page for page in memory.pages() if _is_in(page, file)]
+            if any(page in opened for page in own):
+                continue
+            best = next((page for hit in query.hits for page in own if _is_in(page, hit)), own[0])
+            others = [page for page in opened if not any(_is_in(page, each) for each in files)]
+            while others and not self._has_room(memory, opened, best, room):
+                opened.remove(others.pop())
+            self._open(memory, opened, best, room)
 
     def _open_what_was_found(self, memory: Memory, query: Query, opened: list[Page], room: int) -> None:
         pages = memory.pages()
@@ -148,6 +165,11 @@ class PageLookUp(Part):
 
     def _expanded(self, memory: Memory, opened: list[Page]) -> str:
         return memory.with_appended(opened) if self.settings.expand == "append" else memory.with_in_place(opened)
+
+
+def _is_in(page: Page, text: Passage) -> bool:
+    """Two files may have the same text, so the documents themselves are compared."""
+    return page.passage.document is text.document and page.passage.overlaps(text)
 
 
 def _parts_of(chosen: Sequence[Entry]) -> list[Entry]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sourcewise.programs.texts import numbered, title
+from sourcewise.core.source import GAP
+from sourcewise.programs.texts import in_order, numbered, title, with_labels
 from sourcewise.sources.documents.document import Document, Passage
 
 
@@ -22,6 +23,10 @@ class Page:
 
     def pages(self) -> Iterator["Page"]:
         yield self
+
+    def opened(self) -> list[Passage]:
+        """The page's text, after the headings and the table's header that it stands under."""
+        return in_order([self.passage.document], with_labels([self.passage]))
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,8 @@ Entry = Page | Section
 
 
 def _in_full(pages: Sequence[Page]) -> list[tuple[Entry, str]]:
-    return list(zip(pages, numbered([page.passage for page in pages]), strict=True))
+    texts = iter(numbered([passage for page in pages for passage in page.opened()]))
+    return [(page, GAP.join(next(texts) for _ in page.opened())) for page in pages]
 
 
 def documents_in(part: Entry) -> list[Document]:

@@ -58,7 +58,9 @@ class GistReader(Part):
         reading, steps = self.look_up(memory, asked, last.room)
         answer = cited_answer(None, reading, question, steps) if ONLY_LOOKS_UP.get() else last.answer(reading, steps)
         if not self.whole_if_it_fits:
-            answer.measures["look_ups"] = len(reading.passages)
+            answer.measures["look_ups"] = sum(
+                any(read.holds(page.passage) for read in reading.passages) for page in memory.pages()
+            )
         return answer
 
 

@@ -10,7 +10,9 @@ SAMPLE_BYTES = 16 << 20
 LONGEST_LINE = 1 << 24
 PRIORS = {"cp1252": 3}
 """A few accents fit many code pages about equally well, and Windows-1252 is by far the commonest."""
-_HARMLESS_CONTROLS = b"\x1a\x1b"  # the end of a DOS file, and a log's colours
+_SUPERSETS = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "ks_c_5601-1987": "cp949"}
+_CONTROLS_AS_SPACES = bytes.maketrans(b"\a\b\v\f\x1a\x1b", b" " * 6)
+"""Page breaks, the end of a DOS file and a log's colours are text, though chardet takes them for signs of none."""
 
 
 def detect_encoding(path: Path) -> tuple[str, bool]:
@@ -20,7 +22,7 @@ def detect_encoding(path: Path) -> tuple[str, bool]:
     with path.open("rb") as file:
         while (sample := file.read(SAMPLE_BYTES)).isascii() and b"\0" not in sample and file.peek(1):
             pass  # these bytes fit any code page
-        sample = (sample + file.read(SAMPLE_BYTES)).translate(None, _HARMLESS_CONTROLS)
+        sample = (sample + file.read(SAMPLE_BYTES)).translate(_CONTROLS_AS_SPACES)
     guesses = chardet.detect_all(
         sample,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
@@ -36,7 +38,12 @@ def detect_encoding(path: Path) -> tuple[str, bool]:
             "Save it as text, CSV or PDF; or, if it is text, name its --encoding."
         )
     encoding = "utf-8" if encoding in ("ascii", "utf-8-sig") else encoding
-    return encoding, encoding.startswith("utf")
+    return encoding, encoding.startswith("utf") or sample.isascii()
+
+
+def as_browsers_read(declared: str) -> str:
+    """The encoding of a page or a mail that declares this one. Programs put the wider one's letters under its name."""
+    return _SUPERSETS.get(declared.lower(), declared)
 
 
 def guess_warnings(encoding: str) -> tuple[str, ...]:

@@ -1,71 +1,85 @@
 """A document that docling has converted, as text in the same form as that of our other readers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from sourcewise.core.text import one_line
 from sourcewise.sources.documents.document import Extracted, FilePage
 from sourcewise.sources.documents.html import RAISED, STRUCK, WIDEST_CELL, row_text
-from sourcewise.sources.documents.mail import attachment_warnings
+from sourcewise.sources.documents.outline import Block, assemble, table_block
 
 SPEAKER_NOTES = "Notes: "
+UNREAD_SYMBOLS = "Some symbols could not be read, and stand as \ufffd."
 
 
-def extracted_from(document: Any, pictures: int, *, has_slides: bool, is_mail: bool) -> Extracted:
-    """`pictures` were taken out before it was converted."""
-    text, pages = _Text(document, has_slides, is_mail), list[FilePage]()
-    parts: list[str] = []
+def extracted_from(document: Any, pictures: int, *, has_slides: bool, tidy: Callable[[str], str]) -> Extracted:
+    """The document's text. `pictures` were taken out before it was converted, and `tidy` rewrites each block."""
+    reader = _Text(document, has_slides)
+    blocks: list[Block] = []
+    first_blocks: dict[int, int] = {}
     for item in _children(document, document.body):
-        if has_slides and (slide := _slide_of(document, item)) and slide not in (each.number for each in pages[-1:]):
-            pages.append(FilePage(sum(map(len, parts)), slide, None, is_slide=True))
-        parts += (f"{block}\n\n" for block in text.blocks(item) if block.strip())
+        own = [block._replace(text=tidy(block.text)) for block in reader.blocks(item) if block.text.strip()]
+        slide = _slide_of(document, item) if has_slides else 0
+        if slide:
+            first_blocks.setdefault(slide, len(blocks))
+        blocks += own
+    text, starts, labels = assemble(blocks)
+    starts.append(len(text))
+    pages = tuple(FilePage(starts[at], slide, None, is_slide=True) for slide, at in first_blocks.items())
+
+    left_out = []
     pictures += sum(not _chart_of(each) for each in document.pictures if each.content_layer == "body")
-    attached = [
-        each.text for group in document.groups if group.name == "attachments" for each in _children(document, group)
-    ]
-    whole, hidden = "".join(parts).removesuffix("\n\n"), sorted(text.hidden_slides)
-    warnings = {
-        f"Pictures and embedded files ({pictures:,}) were not read.": pictures,
-        f"Hidden slides or shapes were left out (slide {', '.join(map(str, hidden))}).": hidden,
-        "Some symbols could not be read, and stand as \ufffd.": "\ufffd" in whole,
-    }
-    applying = (warning for warning, applies in warnings.items() if applies)
-    return Extracted(whole, (*applying, *attachment_warnings(attached)), tuple(pages))
+    if pictures:
+        left_out.append(f"Pictures and embedded files ({pictures:,}) were not read.")
+    if reader.hidden_slides:
+        numbers = ", ".join(map(str, sorted(reader.hidden_slides)))
+        left_out.append(f"Hidden slides or shapes were left out (slide {numbers}).")
+    warnings = (UNREAD_SYMBOLS,) if "\ufffd" in text else ()
+    return Extracted(text, warnings, pages, labels=labels, minor_warnings=tuple(left_out))
 
 
 class _Text:
-    def __init__(self, document: Any, has_slides: bool, is_mail: bool) -> None:
-        self._document, self._has_slides, self._is_mail = document, has_slides, is_mail
+    def __init__(self, document: Any, has_slides: bool) -> None:
+        self._document = document
+        self._has_slides = has_slides
         self.hidden_slides = set[int]()
 
-    def blocks(self, item: Any) -> Iterator[str]:
-        """A block for each paragraph, and for each row of a table."""
+    def blocks(self, item: Any) -> Iterator[Block]:
+        """A block for each paragraph, heading and table."""
         children = _children(self._document, item)
+        table = item.data if hasattr(item, "data") else _chart_of(item)
         if item.label == "inline":
-            yield "".join(self._words(each) for each in children if self._is_read(each)).strip()
-        elif (table := item.data if hasattr(item, "data") else _chart_of(item)) is not None:
-            for caption in item.captions if self._is_read(item) else ():
-                yield from self.blocks(caption.resolve(self._document))
-            yield from map(self._row, table.grid) if self._is_read(item) else ()
-        else:
-            own = [self._words(item).strip()] if hasattr(item, "text") and self._is_read(item) else []
-            blocks = [block for block in (*own, *(block for each in children for block in self.blocks(each))) if block]
-            if item.label == "list_item" and blocks:
-                blocks[0] = f"{item.marker if item.enumerated and item.marker else '-'} {blocks[0]}"
-            yield from blocks
+            yield Block("".join(self._words(each) for each in children if self._is_read(each)).strip())
+        elif table is None:
+            yield from self._with_children(item, children)
+        elif self._is_read(item):
+            captions = [self._inline(caption.resolve(self._document)) for caption in item.captions]
+            yield table_block([*captions, *map(self._row, table.grid)])
+
+    def _with_children(self, item: Any, children: list[Any]) -> list[Block]:
+        blocks = []
+        if hasattr(item, "text") and self._is_read(item):
+            blocks.append(Block(self._words(item).strip(), _heading_level(item)))
+        for child in children:
+            blocks += self.blocks(child)
+        blocks = [block for block in blocks if block.text]
+        if item.label == "list_item" and blocks:
+            marker = item.marker if item.enumerated and item.marker else "-"
+            blocks[0] = blocks[0]._replace(text=f"{marker} {blocks[0].text}")
+        return blocks
 
     def _is_read(self, item: Any) -> bool:
-        """Headers, footers, hidden text and comments are not. Footnotes, a speaker's notes and quoted mail are."""
+        """Headers, footers, hidden text and comments are not. Footnotes and a speaker's notes are."""
         if item.content_layer == "invisible" and self._has_slides and getattr(item, "text", "").strip():
             self.hidden_slides.update(each.page_no for each in item.prov)
         if item.content_layer == "body" or item.label == "footnote":
             return bool(item.content_layer != "invisible")
         parent = item.parent.resolve(self._document)
-        is_a_note = self._has_slides and item.content_layer == "notes" and parent.label != "comment_section"
-        return is_a_note or (self._is_mail and item.content_layer != "invisible")
+        return self._has_slides and item.content_layer == "notes" and parent.label != "comment_section"
 
     def _words(self, item: Any) -> str:
-        text, style = str(getattr(item, "text", "")), getattr(item, "formatting", None)
+        text = str(getattr(item, "text", ""))
+        style = getattr(item, "formatting", None)
         if style and style.script == "super" and not text.lstrip("~").startswith(RAISED):
             text = RAISED + text
         if style and style.strikethrough and not text.lstrip().startswith(STRUCK):
@@ -75,10 +89,19 @@ class _Text:
     def _row(self, cells: list[Any]) -> str:
         """A cell that spans rows is repeated in each, and one that spans columns leaves the others empty."""
         own = (cell if at == cell.start_col_offset_idx else None for at, cell in enumerate(cells[: WIDEST_CELL**2]))
-        return row_text([one_line(self._cell(cell)) if cell else "" for cell in own])
+        return row_text([self._cell(cell) if cell else "" for cell in own])
 
     def _cell(self, cell: Any) -> str:
-        return " ".join(self.blocks(cell.ref.resolve(self._document))) if hasattr(cell, "ref") else str(cell.text)
+        return self._inline(cell.ref.resolve(self._document)) if hasattr(cell, "ref") else one_line(str(cell.text))
+
+    def _inline(self, item: Any) -> str:
+        return one_line(" ".join(block.text for block in self.blocks(item)))
+
+
+def _heading_level(item: Any) -> int:
+    if item.label == "section_header":
+        return int(item.level) + 1
+    return 1 if item.label == "title" else 0
 
 
 def _children(document: Any, item: Any) -> list[Any]:

@@ -7,9 +7,8 @@ from typing import Any
 
 from docling.backend.mspowerpoint_backend import MsPowerpointDocumentBackend
 from docling.backend.msword_backend import MsWordDocumentBackend
-from docling.datamodel.backend_options import EmailBackendOptions
 from docling.datamodel.base_models import DocumentStream, InputFormat
-from docling.document_converter import DocumentConverter, EmailFormatOption, PowerpointFormatOption, WordFormatOption
+from docling.document_converter import DocumentConverter, PowerpointFormatOption, WordFormatOption
 
 
 class _Word(MsWordDocumentBackend):  # type: ignore[misc]
@@ -30,12 +29,11 @@ class _Slides(MsPowerpointDocumentBackend):  # type: ignore[misc]
 
 
 def converted(content: bytes, suffix: str) -> Any:
-    for library in ("docling", "docling_core", "mailparser"):
+    for library in ("docling", "docling_core"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     options = {
         InputFormat.DOCX: WordFormatOption(backend=_Word),
         InputFormat.PPTX: PowerpointFormatOption(backend=_Slides),
-        InputFormat.EMAIL: EmailFormatOption(backend_options=EmailBackendOptions(list_attachments=True)),
     }
-    converter = DocumentConverter([InputFormat.EMAIL if suffix == "msg" else InputFormat(suffix)], options)
+    converter = DocumentConverter([InputFormat(suffix)], options)
     return converter.convert(DocumentStream(name=f"source.{suffix}", stream=io.BytesIO(content))).document

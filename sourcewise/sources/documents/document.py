@@ -1,8 +1,9 @@
 """The handle of a document, and stretches of its text."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from pydantic import Field
 from sourcewise.core.evidence import Evidence, PassageEvidence
 from sourcewise.core.source import Source
 from sourcewise.core.text import count_words
+from sourcewise.sources.documents.outline import Label
 
 PAGES_NAMED = 12
 
@@ -23,6 +25,17 @@ class FilePage(NamedTuple):
     is_slide: bool = False
     doubts: tuple[str, ...] = ()
     """Why it may not have been read as it is printed."""
+    is_ocr: bool = False
+    """Whether its text was read from a picture."""
+
+
+class Attachment(NamedTuple):
+    """Where an attached file stands in a mail's text, and where its pages do."""
+
+    name: str
+    start: int
+    end: int
+    pages: tuple[FilePage, ...] = ()
 
 
 class Extracted(NamedTuple):
@@ -32,6 +45,11 @@ class Extracted(NamedTuple):
     warnings: tuple[str, ...] = ()
     pages: tuple[FilePage, ...] = ()
     encoding: str | None = None
+    labels: tuple[Label, ...] | None = None
+    """Its headings and table headers. None leaves them to be found in the text."""
+    attachments: tuple[Attachment, ...] = ()
+    minor_warnings: tuple[str, ...] = ()
+    """Those that may explain why nothing is found, and do not put a cited answer in doubt."""
 
 
 class Document(Source, frozen=True):
@@ -39,31 +57,41 @@ class Document(Source, frozen=True):
     text: str = Field(exclude=True, repr=False)
     words: int = Field(exclude=True, repr=False)
     pages: tuple[FilePage, ...] = Field(default=(), exclude=True, repr=False)
+    labels: tuple[Label, ...] | None = Field(default=None, exclude=True, repr=False)
+    attachments: tuple[Attachment, ...] = Field(default=(), exclude=True, repr=False)
+    minor_warnings: tuple[str, ...] = Field(default=(), exclude=True, repr=False)
+    """Those of `warnings` that an answer with evidence does without."""
 
     def whole(self) -> "Passage":
         return Passage(self, 0, len(self.text))
 
     def describe(self, *, dump: bool = False) -> dict[str, Any]:
-        pages = {"pages": len(self.pages)} if self.pages else {}
-        warnings = [*self.warnings, *_doubts(self.pages)]
-        return {
-            **super().describe(),
-            "warnings": warnings,
-            "words": self.words,
-            **pages,
-            **({"text": self.text} if dump else {}),
-        }
+        described = {**super().describe(), "warnings": self.warnings_for([]), "words": self.words}
+        if self.pages:
+            described["pages"] = len(self.pages)
+        ocr_pages = [page.number for page in self.pages if page.is_ocr]
+        if ocr_pages:
+            described["ocr_pages"] = ocr_pages
+        if self.attachments:
+            described["attachments"] = [attachment.name for attachment in self.attachments]
+        if dump:
+            described["text"] = self.text
+        return described
 
     def warnings_for(self, evidence: Sequence[Evidence]) -> list[str]:
         """A doubt about a page goes with the answers that cite it, and with those that cite nothing."""
-        cited = [each for each in evidence if isinstance(each, PassageEvidence) and each.source == self.name]
-        ends = [*(page.start for page in self.pages[1:]), len(self.text)]
-        pages = [
-            page
-            for page, end in zip(self.pages, ends, strict=False)
-            if page.doubts and (not evidence or any(each.start < end and page.start < each.end for each in cited))
-        ]
-        return [*self.warnings, *_doubts(pages)]
+        cited: list[Passage] | None
+        if evidence:
+            own = [each for each in evidence if isinstance(each, PassageEvidence) and each.source == self.name]
+            cited = [Passage(self, each.start, each.end) for each in own]
+            warnings = [warning for warning in self.warnings if warning not in self.minor_warnings]
+        else:
+            cited = None
+            warnings = list(self.warnings)
+        warnings += _doubts(self.pages, len(self.text), cited)
+        for attachment in self.attachments:
+            warnings += [f"{attachment.name}: {doubt}" for doubt in _doubts(attachment.pages, attachment.end, cited)]
+        return warnings
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -74,9 +102,15 @@ def pages_in_words(numbers: Sequence[int]) -> str:
     return f"Page{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:PAGES_NAMED]))}{more}"
 
 
-def _doubts(pages: Sequence[FilePage]) -> list[str]:
-    causes = dict.fromkeys(doubt for page in pages for doubt in page.doubts)
-    return [f"{pages_in_words([page.number for page in pages if cause in page.doubts])}: {cause}" for cause in causes]
+def _doubts(pages: Sequence[FilePage], last_end: int, cited: Sequence["Passage"] | None) -> list[str]:
+    """Each doubt about the cited pages, or about any if `cited` is None, with their numbers."""
+    numbers = defaultdict[str, list[int]](list)
+    ends = [*(page.start for page in pages[1:]), last_end]
+    for page, end in zip(pages, ends, strict=False):
+        if page.doubts and (cited is None or any(each.start < end and page.start < each.end for each in cited)):
+            for doubt in page.doubts:
+                numbers[doubt].append(page.number)
+    return [f"{pages_in_words(doubtful)}: {doubt}" for doubt, doubtful in numbers.items()]
 
 
 @dataclass(frozen=True)
@@ -102,10 +136,20 @@ class Passage:
     def overlaps(self, other: "Passage") -> bool:
         return self.document.id == other.document.id and self.start < other.end and other.start < self.end
 
+    def holds(self, other: "Passage") -> bool:
+        return self.document is other.document and self.start <= other.start and other.end <= self.end
+
     def evidence(self) -> PassageEvidence:
-        document, text = self.document, self.text
-        start = self.start + len(text) - len(text.lstrip())
-        at = bisect_right(document.pages, start, key=lambda page: page.start)
-        page = document.pages[at - 1] if at else None
-        place = (page.number, page.label, page.number if page.is_slide else None) if page else ()
-        return PassageEvidence(document.name, text.strip(), start, start + len(text.strip()), *place)
+        text = self.text.strip()
+        start = self.end - len(self.text.lstrip())
+        evidence = PassageEvidence(self.document.name, text, start, start + len(text))
+        pages = self.document.pages
+        for attachment in self.document.attachments:
+            if attachment.start <= start < attachment.end:
+                pages = attachment.pages
+        at = bisect_right(pages, start, key=lambda page: page.start)
+        if not at:
+            return evidence
+        page = pages[at - 1]
+        slide = page.number if page.is_slide else None
+        return replace(evidence, page=page.number, printed_page=page.label, slide=slide)

@@ -7,17 +7,20 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
-from string import ascii_lowercase
 from typing import Any
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.text import one_line
 from sourcewise.sources.documents.document import Extracted
 from sourcewise.sources.documents.formulas import write_out_formulas
+from sourcewise.sources.documents.html_hidden import remove_unseen
+from sourcewise.sources.documents.list_numbers import list_number
+from sourcewise.sources.documents.outline import BLOCK_BORDER, Block, assemble, table_block
+from sourcewise.sources.documents.outline import CELL_BORDER as CELL_BORDER
 from sourcewise.sources.documents.plain import read_text
+from sourcewise.sources.encoding import as_browsers_read
 from sourcewise.sources.options import ReadOptions
 
-CELL_BORDER = " | "
 RAISED = "^"
 """Goes before a superscript, so that a footnote's mark does not join the number before it."""
 STRUCK = "~~"
@@ -31,10 +34,7 @@ _TAG = re.compile(r"<!--.*?(?:-->|\Z)|<script\b.*?(?:</script|\Z)|<(/?)([a-z][\w
 _NEVER_NESTED = frozenset(
     re.findall(r"\w+", "a area br col dd dt embed hr img input li link meta option p source td th tr track wbr")
 )
-_UNSEEN = (
-    "head, script, style, template, noscript, svg, nav, rt, rp, del, datalist, annotation, annotation-xml, "
-    ".katex-html, [hidden], [style*='display:none'], [style*='display: none']"
-)
+_LIST_STYLES = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _BLOCKS = frozenset(
     re.findall(
         r"\w+",
@@ -42,6 +42,7 @@ _BLOCKS = frozenset(
         "h4 h5 h6 header hr li main ol p pre section summary table td th tr ul",
     )
 )
+_HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
 _CHARSET = re.compile(r"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _START = re.compile(r"\s*(?:<\?xml[^>]*>\s*|(?><!--.*?-->)\s*)*<(?:!doctype html|html|head|body)\b", re.I | re.DOTALL)
 
@@ -53,22 +54,23 @@ def looks_like_html(text: str) -> bool:
 def read_html(path: Path, options: ReadOptions) -> Extracted:
     read = read_text(path, options)
     # A declared charset is often stale, so it counts only where the encoding was a guess.
-    if read.warnings and (declared := _CHARSET.search(read.text[:4096])):
+    if read.minor_warnings and (declared := _CHARSET.search(read.text[:4096])):
         with suppress(InputError):
-            read = read_text(path, replace(options, encoding=re.sub(r"(?i)^iso-8859-1$", "cp1252", declared[1])))
-    return read._replace(text=html_text(read.text, str(path)))
+            read = read_text(path, replace(options, encoding=as_browsers_read(declared[1])))
+    text, _, labels = assemble(html_blocks(read.text, str(path)))
+    return read._replace(text=text, labels=labels)
 
 
 def html_text(html: str, name: str = "The page") -> str:
+    return BLOCK_BORDER.join(block.text for block in html_blocks(html, name))
+
+
+def html_blocks(html: str, name: str) -> list[Block]:
     from selectolax.lexbor import LexborHTMLParser
 
     _check_nesting(html, name)
     tree = LexborHTMLParser(html)
-    for node in reversed(tree.css(_UNSEEN)):
-        # A script would have shown a hidden page. MathML is hidden where a picture of it is shown instead.
-        is_pictured = "style" in node.attributes and [each.tag for each in node.iter()] == ["math"]
-        if node.tag not in ("html", "body") and not is_pictured:
-            node.decompose()
+    remove_unseen(tree)
     write_out_formulas(tree)
     _write_out_controls(tree)
     for node in tree.css("td > img[alt]:only-child"):  # such as a tick
@@ -81,15 +83,21 @@ def html_text(html: str, name: str = "The page") -> str:
     for node in tree.css("pre br"):
         node.insert_before("\n")
     for listing in tree.css("ol"):
-        items = (item for item in listing.iter() if item.tag == "li")
-        for number, item in enumerate(items, _whole_number(listing, "start")):
-            if first := next((each for each in item.traverse(include_text=True) if _has_words(each)), None):
-                first.insert_before(f"{_list_label(number, listing.attributes.get('type'))}. ")
-    return "\n\n".join(_blocks(tree.root))
+        _number_items(listing)
+    return _blocks(tree.root)
 
 
-def _list_label(number: int, style: str | None) -> str:
-    return chr(ord(style) + number - 1) if style in ("a", "A") and 0 < number <= len(ascii_lowercase) else str(number)
+def _number_items(listing: Any) -> None:
+    items = [item for item in listing.iter() if item.tag == "li"]
+    style = _LIST_STYLES.get(listing.attributes.get("type"), "decimal")
+    is_reversed = "reversed" in listing.attributes
+    number = _whole_number(listing, "start", len(items) if is_reversed else 1)
+    for item in items:
+        number = _whole_number(item, "value", number)
+        first = next(filter(_has_words, item.traverse(include_text=True)), None)
+        if first:
+            first.insert_before(f"{list_number(number, style)}. ")
+        number += -1 if is_reversed else 1
 
 
 def _write_out_controls(tree: Any) -> None:
@@ -132,27 +140,40 @@ def _check_nesting(html: str, name: str) -> None:
             )
 
 
-def _blocks(root: Any) -> list[str]:
-    """It keeps its own stack: unclosed tags nest old pages thousands deep."""
-    blocks: list[list[str]] = [[]]
+def _blocks(root: Any) -> list[Block]:
+    """The paragraphs, headings and tables under a node. It keeps its own stack, as old pages nest thousands deep."""
+    blocks: list[Block] = []
+    pieces: list[str] = []
+
+    def end_paragraph(heading_level: int = 0) -> None:
+        lines = "".join(pieces).split("\n")
+        blocks.append(Block("\n".join(map(one_line, lines)).strip(), heading_level))
+        pieces.clear()
+
+    # A number among the nodes stands for the edge of a block: the level of the heading that ends there, or 0.
     waiting = list(root.iter(include_text=True))[::-1]
     while waiting:
         node = waiting.pop()
-        if node is None:
-            blocks.append([])
+        if isinstance(node, int):
+            end_paragraph(node)
         elif node.tag == "-text":
-            blocks[-1].append(re.sub(r"\s+", " ", node.text_content or ""))
+            pieces.append(re.sub(r"\s+", " ", node.text_content or ""))
         elif node.tag == "br":
-            blocks[-1].append("\n")
+            pieces.append("\n")
         elif node.tag == "pre":
-            blocks += [[node.text()], []]
+            end_paragraph()
+            pieces.append(node.text())
+            end_paragraph()
         elif node.tag == "table" and len(node.css("table")) == 1 and node.css_first("td + td, th + td, th + th"):
-            blocks += [*([row] for row in _rows(node)), []]
+            end_paragraph()
+            blocks.append(table_block(_rows(node)))
         else:
-            edge = [None] if node.tag in _BLOCKS else []
-            waiting += [*edge, *list(node.iter(include_text=True))[::-1], *edge]
-    texts = ("\n".join(map(one_line, "".join(block).split("\n"))).strip() for block in blocks)
-    return list(filter(None, texts))
+            if node.tag in _BLOCKS:
+                end_paragraph()
+                waiting.append(_HEADING_LEVELS.get(node.tag, 0))
+            waiting += list(node.iter(include_text=True))[::-1]
+    end_paragraph()
+    return [block for block in blocks if block.text]
 
 
 def _rows(table: Any) -> Iterator[str]:
@@ -164,16 +185,16 @@ def _rows(table: Any) -> Iterator[str]:
         above = {column: (text, left - 1) for column, (text, left) in above.items() if left > 1}
         free = (column for column in count() if column not in cells)
         for cell in (each for each in row.iter() if each.tag in ("td", "th")):
-            text, height = one_line(" ".join(_blocks(cell))), _whole_number(cell, "rowspan")
+            text, height = one_line(" ".join(block.text for block in _blocks(cell))), _whole_number(cell, "rowspan")
             for column in islice(free, min(_whole_number(cell, "colspan"), WIDEST_CELL) or 1):
                 cells[column], text = text, ""
                 above |= {column: (cells[column], height - 1)} if height > 1 else {}
         yield row_text([cells.get(column, "") for column in range(max(cells, default=0) + 1)])
 
 
-def _whole_number(node: Any, attribute: str) -> int:
+def _whole_number(node: Any, attribute: str, default: int = 1) -> int:
     value = (node.attributes.get(attribute) or "").strip()
-    return int(value) if value.isdecimal() and len(value) < 10 else 1
+    return int(value) if value.isdecimal() and len(value) < 10 else default
 
 
 def _has_words(node: Any) -> bool:

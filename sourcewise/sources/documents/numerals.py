@@ -8,9 +8,9 @@ from sourcewise.core.text import words
 
 LONGEST_RUN = 20
 _IRREGULAR = {"first": 1, "second": 2, "third": 3, "fifth": 5, "eighth": 8, "ninth": 9, "twelfth": 12}
-_ORDINALS = {re.sub("y$", "ie", word) + "th": value for word, value in NUMBER_WORDS.items()} | _IRREGULAR
+ORDINALS = {re.sub("y$", "ie", word) + "th": value for word, value in NUMBER_WORDS.items()} | _IRREGULAR
 _SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
-_VALUES = NUMBER_WORDS | _ORDINALS | _SCALES
+_VALUES = NUMBER_WORDS | ORDINALS | _SCALES
 _AND = re.compile(rf"\b({'|'.join(_SCALES)}) and\b", re.IGNORECASE)
 
 

@@ -1,4 +1,4 @@
-"""Word files, slides, Outlook mail and e-books, through docling."""
+"""Word files, slides and e-books, through docling."""
 
 import io
 import math
@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from sourcewise.core.errors import InputError
+from sourcewise.core.text import one_line
 from sourcewise.sources.archives import CORRUPT, OLE_SIGNATURE, suffix_by_content
-from sourcewise.sources.documents import mail, word
+from sourcewise.sources.documents import word
 from sourcewise.sources.documents.converted import extracted_from
 from sourcewise.sources.documents.document import Extracted
 from sourcewise.sources.documents.formulas import plain_latex
-from sourcewise.sources.documents.html import RAISED, STRUCK, html_text
+from sourcewise.sources.documents.html import RAISED, STRUCK, html_blocks
+from sourcewise.sources.documents.outline import BLOCK_BORDER
+from sourcewise.sources.documents.word_numbering import NUMBERING_PART, STYLES_PART, Numbering
 from sourcewise.sources.options import ReadOptions
 
 FORMATS = {
@@ -23,7 +26,6 @@ FORMATS = {
     ".odt": ("odt", "an OpenDocument text"),
     ".odp": ("odp", "a presentation"),
     ".epub": ("epub", "an e-book"),
-    ".msg": ("msg", "an Outlook mail"),
 }
 LARGEST_TEXT_BYTES = 50 << 20
 LARGEST_BYTES = 500 << 20
@@ -39,26 +41,23 @@ _REPEATS = (rb"number-rows-repeated=.(\d{1,12})", rb"number-columns-repeated=.(\
 
 def read_office(path: Path, options: ReadOptions) -> Extracted:
     suffix, name = FORMATS[suffix_by_content(path)]
-    is_mail = suffix == "msg"
-    if path.stat().st_size > (most := mail.LARGEST_BYTES if is_mail else LARGEST_BYTES):
-        raise InputError(f"{path} is past the limit of {most >> 20} MB for {name}. Divide it, or save it as PDF.")
-    content, pictures = path.read_bytes(), 0
-    if not is_mail and content.startswith(OLE_SIGNATURE):
+    if path.stat().st_size > LARGEST_BYTES:
+        limit = f"{LARGEST_BYTES >> 20} MB"
+        raise InputError(f"{path} is past the limit of {limit} for {name}. Divide it, or save it as PDF.")
+    content = path.read_bytes()
+    if content.startswith(OLE_SIGNATURE):
         raise InputError(f"{path} is encrypted, or in an old format. Save it as .{suffix} with no password.")
     try:
-        if not is_mail:
-            content, pictures = _prepared(content, path)
+        content, pictures = _prepared(content, path)
         from sourcewise.sources.documents.docling_backends import converted  # slow, so after the refusals
 
-        read = extracted_from(
-            converted(content, suffix), pictures, has_slides=suffix in ("pptx", "odp"), is_mail=is_mail
-        )
+        tidy = plain_latex if suffix == "docx" and b"oMath>" in content else str
+        return extracted_from(converted(content, suffix), pictures, has_slides=suffix in ("pptx", "odp"), tidy=tidy)
     except (InputError, ImportError):
         raise
     except Exception as error:  # each of docling's parsers has errors of its own
         cause = f" ({error})" if isinstance(error, CORRUPT) else ""
         raise InputError(f"{path} is damaged, or is not {name}{cause}. Open it and save it again.") from error
-    return read._replace(text=plain_latex(read.text)) if suffix == "docx" and b"oMath>" in content else read
 
 
 def _prepared(content: bytes, path: Path) -> tuple[bytes, int]:
@@ -68,6 +67,7 @@ def _prepared(content: bytes, path: Path) -> tuple[bytes, int]:
     out, pictures = io.BytesIO(), 0
     with zipfile.ZipFile(io.BytesIO(content)) as archive, zipfile.ZipFile(out, "w") as copy:
         _check_size(archive.infolist(), path)
+        numbering = _numbering(archive, path)
         for member in archive.infolist():
             name, data = member.filename, archive.read(member)
             if name.lower().endswith(_MARKUP):
@@ -75,9 +75,11 @@ def _prepared(content: bytes, path: Path) -> tuple[bytes, int]:
             if name.lower().endswith(_CHAPTERS):
                 data = _as_paragraphs(data, path)
             elif name in word.PARTS or _SLIDE.fullmatch(name):
-                root = etree.fromstring(data, etree.XMLParser(resolve_entities=False))
+                root = _parsed(data)
                 if name in word.PARTS:
                     pictures += word.spelled_out(root)
+                    if numbering:
+                        numbering.write_numbers(root)
                 else:
                     _mark_slide(root)
                 data = etree.tostring(root)
@@ -85,10 +87,32 @@ def _prepared(content: bytes, path: Path) -> tuple[bytes, int]:
     return out.getvalue(), pictures
 
 
+def _numbering(archive: zipfile.ZipFile, path: Path) -> Numbering | None:
+    """None unless it is a Word file that has lists."""
+    names = archive.namelist()
+    if NUMBERING_PART not in names:
+        return None
+    parts = [archive.read(name) if name in names else b"<none/>" for name in (NUMBERING_PART, STYLES_PART)]
+    for part in parts:
+        _check_markup(part, path)
+    return Numbering(*map(_parsed, parts))
+
+
+def _parsed(markup: bytes) -> Any:
+    from lxml import etree
+
+    return etree.fromstring(markup, etree.XMLParser(resolve_entities=False))
+
+
 def _as_paragraphs(chapter: bytes, path: Path) -> bytes:
     """Our own reader keeps formulas, list labels and tables within tables. It takes `<title/>` for an opening tag."""
-    text = html_text(_EMPTY_ELEMENT.sub(r"<\1\2></\1>", chapter.decode(errors="replace")), str(path))
-    body = "".join(f"<p>{escape(block)}</p>" for block in text.split("\n\n")).replace("\n", "<br/>")
+    paragraphs = []
+    for block in html_blocks(_EMPTY_ELEMENT.sub(r"<\1\2></\1>", chapter.decode(errors="replace")), str(path)):
+        if block.heading_level:
+            paragraphs.append(f"<h{block.heading_level}>{escape(one_line(block.text))}</h{block.heading_level}>")
+        else:
+            paragraphs += [f"<p>{escape(text)}</p>" for text in block.text.split(BLOCK_BORDER)]
+    body = "".join(paragraphs).replace("\n", "<br/>")
     return f'<html><head><meta charset="utf-8"/></head><body>{body}</body></html>'.encode()
 
 

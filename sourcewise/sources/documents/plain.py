@@ -30,7 +30,7 @@ def read_text(path: Path, options: ReadOptions) -> Extracted:
         raise InputError(f"{path} is past the limit of {LARGEST_TEXT_BYTES >> 20} MB for a text. Divide it.")
     encoding, certain = (options.encoding, True) if options.encoding else detect_encoding(path)
     text = re.sub(r"\r+\n|\r", "\n", "".join(lines_of(path, encoding)))
-    return Extracted(text, () if certain else guess_warnings(encoding), encoding=encoding)
+    return Extracted(text, encoding=encoding, minor_warnings=() if certain else guess_warnings(encoding))
 
 
 def read_captions(path: Path, options: ReadOptions) -> Extracted:
@@ -48,7 +48,7 @@ def read_captions(path: Path, options: ReadOptions) -> Extracted:
 def read_json_transcript(path: Path, options: ReadOptions) -> Extracted:
     """Other JSON that is asked for as a document is read as it is written."""
     turns = [turn for _, value in json_values(path, options.encoding) for turn in _turns(value)]
-    return Extracted(transcript(turns), (ONLY_TURNS,)) if turns else read_text(path, options)
+    return Extracted(transcript(turns), minor_warnings=(ONLY_TURNS,)) if turns else read_text(path, options)
 
 
 def is_json_transcript(path: Path, options: ReadOptions) -> bool:

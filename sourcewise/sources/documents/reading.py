@@ -5,29 +5,41 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from sourcewise.core.errors import InputError
 from sourcewise.core.files import digest
 from sourcewise.core.text import count_words
 from sourcewise.sources.archives import suffix_by_content
-from sourcewise.sources.documents.document import Document, Extracted, FilePage
+from sourcewise.sources.documents import attachments
+from sourcewise.sources.documents.document import Document, Extracted
 from sourcewise.sources.documents.html import looks_like_html, read_html
-from sourcewise.sources.documents.mail import read_mail
 from sourcewise.sources.documents.office import FORMATS, read_office
 from sourcewise.sources.documents.pdf import read_pdf
 from sourcewise.sources.documents.plain import read_captions, read_json_transcript, read_text
+from sourcewise.sources.formats import check_format
 from sourcewise.sources.imports import imported
 from sourcewise.sources.options import ReadOptions
+from sourcewise.sources.tables.readers import is_a_binary_table
 
 Reader = Callable[[Path, ReadOptions], Extracted]
+
+
+def read_mail(path: Path, options: ReadOptions) -> Extracted:
+    return attachments.read_mail(path, options, _read_attachment)
+
+
 DOCUMENT_READERS: dict[str, Reader] = {
     ".pdf": read_pdf,
     **dict.fromkeys(FORMATS, read_office),
-    ".eml": read_mail,
+    **dict.fromkeys((".eml", ".msg"), read_mail),
     **dict.fromkeys((".html", ".htm", ".xhtml"), read_html),
     **dict.fromkeys((".vtt", ".srt"), read_captions),
     **dict.fromkeys((".md", ".markdown", ".rst", ".log"), read_text),
 }
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_DELIMITED_SUFFIXES = (".csv", ".tsv")
+_SLOW_READERS = (read_pdf, read_office)
 
 
 def own_reader(path: Path) -> Reader | None:
@@ -42,19 +54,43 @@ def own_reader(path: Path) -> Reader | None:
 
 def open_document(path: Path, options: ReadOptions) -> Document:
     reader = own_reader(path) or (read_json_transcript if path.suffix.lower() in JSON_SUFFIXES else read_text)
-    read = _read_once(reader, path, options) if reader in (read_pdf, read_office) else reader(path, options)
-    if not read.text.strip():
-        raise InputError(f"{path} holds no text. {' '.join(read.warnings)}".strip())
-    return document_of(path.name, read)
+    return document_of(path.name, _read(reader, path, options))
 
 
 def document_of(name: str, read: Extracted) -> Document:
-    """Accents are composed where no page's offset depends on their length, so that a search finds either spelling."""
+    """Accents are composed where no offset depends on their length, so that a search finds either spelling."""
     text = read.text.encode(errors="replace").decode()
-    text = text if read.pages else unicodedata.normalize("NFC", text)
-    guesses = {"encoding": read.encoding} if read.encoding else {}
-    content: dict[str, Any] = {"text": text, "words": count_words(text), "pages": read.pages}
-    return Document(name=name, id=digest(text), warnings=read.warnings, guesses=guesses, **content)
+    if not (read.pages or read.labels):
+        text = unicodedata.normalize("NFC", text)
+    return Document(
+        name=name,
+        id=digest(text),
+        warnings=(*read.warnings, *read.minor_warnings),
+        minor_warnings=read.minor_warnings,
+        guesses={"encoding": read.encoding} if read.encoding else {},
+        text=text,
+        words=count_words(text),
+        pages=read.pages,
+        labels=read.labels,
+        attachments=read.attachments,
+    )
+
+
+def _read_attachment(path: Path, options: ReadOptions) -> Extracted:
+    """Any file as text, tables too."""
+    reader = own_reader(path)
+    if reader is None and not is_a_binary_table(path):
+        check_format(path)
+    if reader is None and (is_a_binary_table(path) or path.suffix in _DELIMITED_SUFFIXES):
+        reader = attachments.read_sheets
+    return _read(reader or read_text, path, options)
+
+
+def _read(reader: Reader, path: Path, options: ReadOptions) -> Extracted:
+    read = _read_once(reader, path, options) if reader in _SLOW_READERS else reader(path, options)
+    if not read.text.strip():
+        raise InputError(" ".join([f"{path} holds no text.", *read.warnings, *read.minor_warnings]))
+    return read
 
 
 def _read_once(reader: Reader, path: Path, options: ReadOptions) -> Extracted:
@@ -64,5 +100,4 @@ def _read_once(reader: Reader, path: Path, options: ReadOptions) -> Extracted:
         return reader(path, options)._asdict()
 
     _, kept = imported(path, "document", options, fill)
-    pages = (FilePage(*page)._replace(doubts=tuple(page[-1])) for page in kept["pages"])
-    return Extracted(kept["text"], tuple(kept["warnings"]), tuple(pages))
+    return TypeAdapter(Extracted).validate_python(kept)

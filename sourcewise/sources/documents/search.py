@@ -10,12 +10,12 @@ from sourcewise.core.sqlite_files import connect
 from sourcewise.core.stopwords import STOPWORDS
 from sourcewise.core.text import UNSPACED, words
 from sourcewise.sources.documents.document import Document, Passage
+from sourcewise.sources.documents.origins import MOST_FILES_KEPT, origin_words
 from sourcewise.sources.documents.splitting import chunks
 from sourcewise.sources.imports import Database, Notes, imported_as
 
 PASSAGE_WORDS = 130
 MOST_RESULTS = 2000
-MOST_FILES_KEPT = 2048
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
@@ -29,7 +29,8 @@ def _spans(document: Document, passage_words: int) -> list[tuple[int, int]]:
 
 
 def search(documents: Sequence[Document], question: str, passage_words: int = PASSAGE_WORDS) -> list[Passage]:
-    """The passages that share a word with the question, the best first."""
+    """The passages that share a word with the question, or whose file, headings or header do; the best first."""
+    with_file = len(documents) > 1
 
     def fill(db: Database) -> Notes:
         db.execute(
@@ -37,15 +38,16 @@ def search(documents: Sequence[Document], question: str, passage_words: int = PA
             "(body, document UNINDEXED, first UNINDEXED, last UNINDEXED, tokenize = 'porter unicode61')"
         )
         for number, document in enumerate(documents):
-            found = passages_of([document], passage_words)
-            rows = ((" ".join(words(each.text)), number, each.start, each.end) for each in found)
-            db.conn.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", rows)
+            for passage in passages_of([document], passage_words):
+                body = " ".join(words(f"{origin_words(passage, with_file=with_file)}\n{passage.text}"))
+                db.conn.execute("INSERT INTO passages VALUES (?, ?, ?, ?)", (body, number, passage.start, passage.end))
         return {}
 
     query = " OR ".join(f'"{term}"' for term in dict.fromkeys(telling_terms(question) or words(question)))
     if not query:
         return []
-    index, _ = imported_as(["passages", passage_words, [each.id for each in documents]], documents[0].name, fill)
+    content = [(each.id, each.name if with_file else "", each.labels) for each in documents]
+    index, _ = imported_as(["passages with origins", passage_words, content], documents[0].name, fill)
     with closing(connect(index)) as connection:
         sql = "SELECT document, first, last FROM passages WHERE passages MATCH ? ORDER BY rank, rowid LIMIT ?"
         rows = connection.execute(sql, [query, MOST_RESULTS]).fetchall()

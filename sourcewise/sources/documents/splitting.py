@@ -6,14 +6,16 @@ from itertools import pairwise
 
 from sourcewise.core.text import COUNTED_WORD, UNSPACED, one_line
 from sourcewise.sources.documents.document import Passage
+from sourcewise.sources.documents.outline import SHORTEST_WRAPPED_LINE
 
-SHORTEST_WRAPPED_LINE = 45
 LONGEST_WRAPPED_LINE = 130
 _CLOSERS = "\"'”’»)\\]」』*_"
 _LINE_END = re.compile(r"\n\s*(?=\S)")
 _FINISHED = re.compile(rf"[.!?:。！？…][{_CLOSERS}]*$")
 # A heading, an item of a list, a speaker's turn or a row of a table.
-_OWN_LINE = re.compile(r"#|[-*•] |\d{1,3}[.)] |\[?\d\d?:\d\d|[^\W\da-z][\w.'-]*(?: [^\Wa-z][\w.'-]*){0,3}[:：]|.* \| ")
+_OWN_LINE = re.compile(
+    r"[#|]|[-*•] |\d{1,3}[.)] |\[?\d\d?:\d\d|[^\W\da-z][\w.'-]*(?: [^\Wa-z][\w.'-]*){0,3}[:：]|.* \| "
+)
 _SENTENCE_END = re.compile(
     rf"(?<!\b[A-Z])(?<!\b[DMS][rst])(?<!\bMrs)(?<!\bMme)(?<!\bNo)[.!?…][{_CLOSERS}]*\s+(?=[^\sa-z])"
     rf"|[。！？][{_CLOSERS}]*\s*(?=[^\s{_CLOSERS}])"

@@ -50,10 +50,21 @@ def _has(element: Any, *names: str) -> bool:
     return next(element.iter(*(f"{{*}}{name}" for name in names)), None) is not None
 
 
-def _value(parent: Any, path: str) -> str | None:
+def value_of(parent: Any, path: str) -> str | None:
     """None if the element is absent. One with no value is switched on."""
     found = parent.find(path)
     return None if found is None else str(found.get(f"{W}val", "1"))
+
+
+def is_switched_on(parent: Any, path: str) -> bool:
+    return value_of(parent, path) not in (None, *_OFF)
+
+
+def text_run(beside: Any, text: str) -> Any:
+    """A new run of text, for the same file as the element `beside`."""
+    run = beside.makeelement(f"{W}r")
+    run.append(_text_element(run, text))
+    return run
 
 
 def _text_element(beside: Any, text: str) -> Any:
@@ -65,16 +76,14 @@ def _text_element(beside: Any, text: str) -> Any:
 def _show_state(field: Any) -> None:
     """A legacy checkbox or drop-down keeps its state in its settings, and has no text."""
     if (box := field.find(f"{W}checkBox")) is not None:
-        text = BOXES[(_value(box, f"{W}checked") or _value(box, f"{W}default") or "0") not in _OFF]
+        text = BOXES[(value_of(box, f"{W}checked") or value_of(box, f"{W}default") or "0") not in _OFF]
     elif (listing := field.find(f"{W}ddList")) is not None:
-        at = _value(listing, f"{W}result") or _value(listing, f"{W}default") or "0"
+        at = value_of(listing, f"{W}result") or value_of(listing, f"{W}default") or "0"
         entries = {str(number): each.get(f"{W}val", "") for number, each in enumerate(listing.iter(f"{W}listEntry"))}
         text = entries.get(at, "")
     else:
         return
-    run = field.makeelement(f"{W}r")
-    run.append(_text_element(run, text))
-    field.getparent().getparent().addprevious(run)
+    field.getparent().getparent().addprevious(text_run(field, text))
 
 
 def _spell_symbols(run: Any) -> None:
@@ -93,8 +102,8 @@ def _mark(run: Any) -> None:
     if not any((each.text or "").strip() for each in run.findall(f"{W}t")):
         return
     first, last = run.findall(f"{W}t")[0], run.findall(f"{W}t")[-1]
-    if _value(run, f"{W}rPr/{W}vertAlign") == "superscript":
+    if value_of(run, f"{W}rPr/{W}vertAlign") == "superscript":
         first.text = RAISED + (first.text or "")
-    if any(_value(run, f"{W}rPr/{W}{name}") not in (None, *_OFF) for name in ("strike", "dstrike")):
+    if any(is_switched_on(run, f"{W}rPr/{W}{name}") for name in ("strike", "dstrike")):
         first.text = STRUCK + (first.text or "")
         last.text = (last.text or "") + STRUCK
