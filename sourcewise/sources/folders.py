@@ -10,6 +10,7 @@ from sourcewise.core.errors import InputError
 from sourcewise.core.files import digest
 from sourcewise.core.source import Source
 from sourcewise.core.sqlite_files import owner_of
+from sourcewise.sources.sql.duckdb_files import is_duckdb_log
 
 MOST_FILES = 2000
 SKIPS_NAMED = 5
@@ -48,7 +49,7 @@ def open_folder(folder: Path, open_file: Callable[[Path], Source]) -> Folder:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Hidden files and folders, Office's lock files and SQLite's side files are left out."""
+    """Hidden files and folders, Office's lock files and databases' side files are left out."""
     found, waiting = [], [folder]
     while waiting:
         try:
@@ -56,7 +57,7 @@ def files_in(folder: Path) -> list[Path]:
         except OSError as error:
             raise InputError(f"{error.filename} cannot be read. Check its permissions.") from None
         waiting += [path for path in entries if path.is_dir() and not path.is_symlink()]
-        found += [path for path in entries if path.is_file() and not owner_of(path)]
+        found += [path for path in entries if path.is_file() and not (owner_of(path) or is_duckdb_log(path))]
         if len(found) > MOST_FILES:
             raise InputError(f"{folder} holds more than the limit of {MOST_FILES:,} files. Name a smaller folder.")
     return sorted(found)

@@ -33,7 +33,6 @@ _BY_SUFFIX = {
         (".sas7bdat .xpt", "a SAS file", _AS_A_TABLE),
         (".dbf", "a dBase file", _AS_A_TABLE),
         (".mdb .accdb", "an Access database", _AS_A_DATABASE),
-        (".duckdb", "a DuckDB database", _AS_A_DATABASE),
         (".zip .tar .tgz .7z .rar .bz2 .xz .zst", "an archive", _UNPACK),
     )
     for suffix in suffixes.split()

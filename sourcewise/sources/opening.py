@@ -23,7 +23,8 @@ from sourcewise.sources.formats import check_format
 from sourcewise.sources.graph.importing import open_graph
 from sourcewise.sources.kinds import is_left_to_sqlite, kind_of
 from sourcewise.sources.options import ReadOptions
-from sourcewise.sources.sql.databases import open_server, open_sqlite
+from sourcewise.sources.sql.databases import open_duckdb, open_server, open_sqlite
+from sourcewise.sources.sql.duckdb_files import is_duckdb
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.tables.combining import combined
 from sourcewise.sources.tables.frames import DataFrame, open_frame
@@ -39,7 +40,7 @@ READERS: dict[str, Callable[[Path, ReadOptions], Source]] = {
 }
 _URL = re.compile(r"[A-Za-z][\w+]+://")
 _MISTYPED_URL = re.compile(r"^\s*[A-Za-z][\w+.-]+:/|://|:\S.*@|(?i:password|pwd)=")
-_SQLITE_URL = re.compile(r"sqlite(?:\+\w+)?:///([^?]+)(?:\?.*)?")
+_FILE_URL = re.compile(r"(?:sqlite|duckdb)(?:\+\w+)?:///([^?]+)(?:\?.*)?")
 
 
 def open_source(source: SourceLike, **options: Any) -> Source:
@@ -59,7 +60,7 @@ def open_source(source: SourceLike, **options: Any) -> Source:
         raise InputError(f"{redact(str(source))} is a web address. Download the file, and name that.")
     if (path := _path_of(source)) is None:
         return open_server(str(source), reading)
-    if _SQLITE_URL.fullmatch(str(source)):
+    if _FILE_URL.fullmatch(str(source)):
         reading = replace(reading, kind="database")
     elif path.is_dir() and str(source):
         return open_folder(path, lambda file: open_source(file, **options))
@@ -146,7 +147,7 @@ def files_of(sources: Sequence[Source]) -> list[Path]:
 
 def _path_of(source: str | PathLike[str]) -> Path | None:
     """None for a server."""
-    if in_file := _SQLITE_URL.fullmatch(str(source)):
+    if in_file := _FILE_URL.fullmatch(str(source)):
         return Path(in_file[1]).expanduser()
     return None if is_url(str(source)) else Path(source).expanduser()
 
@@ -158,13 +159,17 @@ def _version(path: Path) -> object:
 @lru_cache(maxsize=4096)
 def _open(path: Path, options: ReadOptions, paths: tuple[Path, ...], version: object) -> Source:
     """`version` is only part of the cache's key: a changed file is read again."""
-    if not is_left_to_sqlite(path) and is_gzip(path):
+    if not (is_duckdb(path) or is_left_to_sqlite(path)) and is_gzip(path):
         return open_gzip(path, partial(_read, options=options)).model_copy(update={"paths": paths})
     return _read(path, options).model_copy(update={"paths": paths})
 
 
 def _read(path: Path, options: ReadOptions) -> Source:
     check_present(path)
+    if is_duckdb(path) or path.suffix.lower() == ".duckdb":
+        if options.kind not in (None, "database"):
+            raise InputError(f"{path} is a DuckDB database, and can be read only as a source of the kind `database`.")
+        return open_duckdb(path, options)
     if not (is_left_to_sqlite(path) or own_reader(path) or is_a_binary_table(path)):
         check_format(path)
     read = look_up(READERS, options.kind or kind_of(path, options), "--kind")

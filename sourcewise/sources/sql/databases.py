@@ -1,25 +1,40 @@
 """Opening a database where it is. Nothing is copied, and nothing is written."""
 
 import uuid
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
 from sourcewise.core.errors import InputError
+from sourcewise.core.evidence import Evidence, QueryEvidence
 from sourcewise.core.files import digest
 from sourcewise.sources.options import ReadOptions
+from sourcewise.sources.sql.duckdb_files import DuckdbGuard
 from sourcewise.sources.sql.guard import Guard
 from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.sqlite import SqliteGuard
 from sourcewise.sources.sql.tabular import Tabular
+
+if TYPE_CHECKING:
+    from sourcewise.sources.sql.server import ServerGuard
 
 
 class Database(Tabular, frozen=True):
     """Tables that other programs may change."""
 
     place: str = Field(exclude=True, repr=False)
+    left_out: tuple[str, ...] = Field(default=(), exclude=True, repr=False)
+    """Those of the warnings that name a table or view which cannot be read."""
+
+    def warnings_for(self, evidence: Sequence[Evidence]) -> list[str]:
+        """What was left out may be why nothing was found, but has no bearing on rows that were."""
+        warnings = super().warnings_for(evidence)
+        if any(isinstance(item, QueryEvidence) and item.rows for item in evidence):
+            return [warning for warning in warnings if warning not in self.left_out]
+        return warnings
 
     def current(self) -> "Database":
         revision = self.guard.revision()
@@ -35,10 +50,29 @@ def open_sqlite(path: Path, options: ReadOptions) -> Database:
     return _open(path.name, str(path.resolve()), SqliteGuard(path, options.sql_timeout))
 
 
-def open_server(address: str, options: ReadOptions) -> Database:
-    from sourcewise.sources.sql.server import ServerGuard
+def open_duckdb(path: Path, options: ReadOptions) -> Database:
+    return _open(path.name, str(path.resolve()), DuckdbGuard(path, options.sql_timeout))
 
-    guard = ServerGuard(address, options.sql_timeout)
+
+def open_server(address: str, options: ReadOptions) -> Database:
+    """Whichever driver the URL names, ours is used: how values arrive, and how limits hold, depend on it."""
+    from sourcewise.sources.sql.addresses import parse_url
+
+    url = parse_url(address)
+    guard: ServerGuard[Any]
+    if url.get_backend_name() == "postgresql":
+        from sourcewise.sources.sql.postgres import PostgresGuard
+
+        guard = PostgresGuard(url, options.sql_timeout)
+    elif url.get_backend_name() in ("mysql", "mysql2", "mariadb"):
+        from sourcewise.sources.sql.mysql import MysqlGuard
+
+        guard = MysqlGuard(url, options.sql_timeout)
+    else:
+        raise InputError(
+            f"A {url.get_backend_name()} database cannot be read: reading can be guarded only on sqlite, duckdb, "
+            "postgresql, mysql and mariadb. Export the data to one."
+        )
     return _open(guard.address, guard.address, guard)
 
 
@@ -49,11 +83,12 @@ def _open(name: str, place: str, guard: Guard) -> Database:
 
 
 def _state(name: str, place: str, guard: Guard, revision: str | None) -> dict[str, Any]:
-    tables, warnings = _schema(guard, revision := revision or uuid.uuid4().hex)
+    revision = revision or uuid.uuid4().hex
+    tables, warnings = _schema(guard, revision)
     if not tables:
-        raise InputError(f"The database {name} has no tables.")
+        raise InputError(" ".join([f"The database {name} has no tables that can be read.", *warnings]))
     identity = digest([place, [table.model_dump() for table in tables]])
-    return {"id": identity, "revision": revision, "tables": tables, "warnings": warnings}
+    return {"id": identity, "revision": revision, "tables": tables, "warnings": warnings, "left_out": warnings}
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,5 @@
 """The guard through which every query runs. The database enforces it; the checks here only give clearer messages."""
 
-import datetime
 import decimal
 import json
 import math
@@ -14,9 +13,13 @@ from sourcewise.sources.sql.schema import Table
 
 DEFAULT_SECONDS = 10.0
 # A server's averages have more digits than a double, and are still numbers to the user.
-LARGEST_QUOTIENT, DIGITS_OF_A_QUOTIENT, QUOTIENT_DECIMALS = 10**11, 20, 16
+LARGEST_QUOTIENT = 10**11
+DIGITS_OF_A_QUOTIENT = 20
+QUOTIENT_DECIMALS = 16  # PostgreSQL's
+LONG_QUOTIENT_DECIMALS = 30  # what MySQL is asked for
 MOST_ROWS = 100_000
 MOST_RESULT_BYTES = 64 << 20
+MOST_MEMORY_BYTES = 1 << 30
 
 
 class QueryError(InputError):
@@ -75,9 +78,22 @@ def refusal(reason: str) -> QueryError:
     return QueryError(f"The query was refused: {reason}. Only a single read-only SELECT may run.")
 
 
+def too_large() -> LimitError:
+    return LimitError(
+        f"The query is past the limit on memory: {MOST_MEMORY_BYTES >> 30} GB in all, "
+        f"and {MOST_RESULT_BYTES >> 20} MB for one value."
+    )
+
+
+def left_out(name: str, reason: object) -> str:
+    """The warning for a table or view that cannot be read."""
+    return f"{name} cannot be read, and was left out: {reason}."
+
+
 def collect(columns: Iterable[str], rows: Iterable[Sequence[Any]]) -> Result:
     """Gather a result within the limits, as plain JSON values."""
-    kept, size = [], 0
+    kept = []
+    size = 0
     for row in rows:
         values = tuple(value if value is None or type(value) in (int, str) else _plain(value) for value in row)
         kept.append(values)
@@ -91,20 +107,29 @@ def collect(columns: Iterable[str], rows: Iterable[Sequence[Any]]) -> Result:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, bool):
+        return value
     if isinstance(value, float):
         # A double holds fifteen decimal digits; beyond them a sum shows only binary rounding.
         return float(f"{value:.15g}") if math.isfinite(value) else str(value)
     if isinstance(value, decimal.Decimal) and value.is_finite():
-        if value == value.to_integral_value():
-            return int(value)
-        is_a_quotient = abs(value) < LARGEST_QUOTIENT and (
-            len(value.as_tuple().digits) <= DIGITS_OF_A_QUOTIENT or value.as_tuple().exponent == -QUOTIENT_DECIMALS
-        )
-        return (
-            _plain(float(value)) if is_a_quotient or decimal.Decimal(f"{float(value):.15g}") == value else f"{value:f}"
-        )
+        return _plain_decimal(value)
     if isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False, default=_plain)
     if isinstance(value, bytes | memoryview):
         return f"<{len(value):,} bytes>"
-    return value if isinstance(value, bool) else value.isoformat() if type(value) is datetime.date else str(value)
+    return str(value)
+
+
+def _plain_decimal(value: decimal.Decimal) -> int | float | str:
+    """A number, or text where a double would lose stored digits. A quotient's endless digits are not stored ones."""
+    if value == value.to_integral_value():
+        return int(value)
+    rounded = f"{float(value):.15g}"
+    _, digits, exponent = value.as_tuple()
+    decimals = -int(exponent)
+    is_short = len(digits) <= DIGITS_OF_A_QUOTIENT or decimals == QUOTIENT_DECIMALS
+    is_quotient = decimals >= LONG_QUOTIENT_DECIMALS or (is_short and abs(value) < LARGEST_QUOTIENT)
+    if is_quotient or decimal.Decimal(rounded) == value:
+        return float(rounded)
+    return f"{value:f}"

@@ -20,6 +20,18 @@ rollback select set some table then to trailing transaction true union unique up
 window with
 """
 _RESERVED = frozenset(_RESERVED_WORDS.split())
+# Reserved by the engines themselves, but missing from the libraries' lists.
+_UNLISTED_WORDS = {
+    "mysql": "delete_domain_id external library manual master_demote_to_replica master_demote_to_slave portion sets "
+    "sql_buffer_result sql_cache sql_no_cache tablesample",
+    "postgres": "collation concurrently system_user tablesample",
+}
+_TYPE_WORDS = {
+    "date": r"(small)?(date|time|datetime|timestamp)(tz|offset)?",
+    "integer": r"u?(tiny|small|medium|big|huge|long)?(int|integer|serial)|bool(ean)?",
+    "real": r"real|float|double|num(ber|eric)?|dec(imal)?",
+    "blob": r"(tiny|medium|long)?blob|bytea",
+}
 
 
 class Column(BaseModel, frozen=True):
@@ -55,6 +67,8 @@ class Table(BaseModel, frozen=True):
     columns: tuple[Column, ...]
     keys: tuple[Join, ...] = ()
     schema_name: str | None = None
+    catalog_name: str | None = None
+    """Only where the schema's name alone would be ambiguous."""
     row_count: int | None = None
     """Known for an imported table; a database is asked only when someone wants to know."""
     comment: str = ""
@@ -73,7 +87,13 @@ class Table(BaseModel, frozen=True):
         return [column.name for column in self.columns]
 
     def in_sql(self, dialect: str = "sqlite") -> str:
-        return ".".join(in_sql(part, dialect) for part in (self.schema_name, self.bare_name or self.name) if part)
+        parts = (self.catalog_name, self.schema_name, self.bare_name or self.name)
+        return ".".join(in_sql(part, dialect) for part in parts if part)
+
+    def select_all(self, dialect: str = "sqlite") -> str:
+        """The query for every row. It names the columns, since `*` fails for a user who may read only some."""
+        listed = ", ".join(quoted(name, dialect) for name in self.column_names)
+        return f"SELECT {listed} FROM {self.in_sql(dialect)}"
 
 
 def quoted(name: str, dialect: str = "sqlite") -> str:
@@ -83,32 +103,49 @@ def quoted(name: str, dialect: str = "sqlite") -> str:
 
 def in_sql(name: str, dialect: str = "sqlite") -> str:
     """A name as a query must spell it, quoted only where that is needed."""
-    is_plain = re.fullmatch(r"[a-z_][a-z0-9_]*", name if dialect == "postgres" else name.lower())
-    return name if is_plain and name.lower() not in _reserved(dialect) else quoted(name, dialect)
+    folded = name if dialect == "postgres" else name.lower()
+    is_plain = re.fullmatch(r"[a-z_][a-z0-9_]*", folded) and folded not in _reserved(dialect)
+    may_be_a_charset = dialect == "mysql" and name.startswith("_")  # as in _binary'text'
+    if is_plain and not may_be_a_charset:
+        return name
+    return quoted(name, dialect)
 
 
 @cache
 def _reserved(dialect: str) -> frozenset[str]:
-    if dialect != "mysql":
+    """The libraries are slow to import, so each list is fetched only for its own dialect."""
+    if dialect == "sqlite":
         return _RESERVED
-    from sqlalchemy.dialects.mysql.reserved_words import RESERVED_WORDS_MARIADB, RESERVED_WORDS_MYSQL
+    if dialect == "mysql":
+        from sqlalchemy.dialects.mysql.reserved_words import RESERVED_WORDS_MARIADB, RESERVED_WORDS_MYSQL
 
-    return _RESERVED | RESERVED_WORDS_MARIADB | RESERVED_WORDS_MYSQL
+        listed = RESERVED_WORDS_MARIADB | RESERVED_WORDS_MYSQL
+    elif dialect == "postgres":
+        from sqlalchemy.dialects.postgresql.base import RESERVED_WORDS
+
+        listed = RESERVED_WORDS
+    else:
+        from sqlglot.dialects.duckdb import DuckDB
+
+        listed = DuckDB.Generator.RESERVED_KEYWORDS
+    return _RESERVED.union(listed, _UNLISTED_WORDS.get(dialect, "").split())
 
 
-def text_literal(text: str) -> str:
+def text_literal(text: str, dialect: str = "sqlite") -> str:
+    if dialect == "mysql":
+        text = text.replace("\\", "\\\\")
     return "'" + text.replace("'", "''") + "'"
 
 
 def simple_type(declared: str) -> str:
-    """One of our five types, by much the same rule as SQLite's."""
-    signs = {
-        "date": "date|time",
-        "integer": "int(?!erval)|serial|bool",
-        "real": "real|floa|doub|num|dec",
-        "blob": "blob|bytea",
-    }
-    return next((name for name, sign in signs.items() if re.search(sign, declared.lower())), "text")
+    """One of our five types, from the words of a type's name. An array, or a type that is not known, is text."""
+    if declared.endswith("]"):
+        return "text"
+    words = re.findall(r"[a-z]+", declared.partition("(")[0].lower())
+    for name, pattern in _TYPE_WORDS.items():
+        if any(re.fullmatch(pattern, word) for word in words):
+            return name
+    return "text"
 
 
 def join_path(tables: Sequence[Table], start: Iterable[str], goal: str) -> list[Join] | None:

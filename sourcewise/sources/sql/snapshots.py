@@ -35,16 +35,16 @@ def snapshot(path: Path, seconds: float) -> Iterator[sqlite3.Connection]:
         )
 
 
-def revision(path: Path) -> str | None:
+def revision(path: Path, log_ending: str = "-wal") -> str | None:
     """The sizes and times of the database and its log. None while a next write might get the same time."""
-    stamps = _stamps(path)
+    stamps = _stamps(path, log_ending)
     is_settled = all(time.time_ns() - modified > COARSEST_FILE_TIME_NS for *_, modified in stamps)
     return str(stamps) if is_settled else None
 
 
-def _stamps(path: Path) -> list[tuple[int, int, int]]:
+def _stamps(path: Path, log_ending: str = "-wal") -> list[tuple[int, int, int]]:
     stamps = []
-    for file in (path, side_file(path, "-wal")):
+    for file in (path, side_file(path, log_ending)):
         with suppress(FileNotFoundError):
             if (state := file.stat()).st_size:
                 stamps.append((state.st_ino, state.st_size, state.st_mtime_ns))

@@ -5,28 +5,49 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from sourcewise.core.clock import CLOCK
 from sourcewise.core.errors import InputError, OutageError
-from sourcewise.sources.sql.guard import Guard, LimitError, QueryError, Result, collect, refusal
+from sourcewise.sources.sql.guard import (
+    MOST_MEMORY_BYTES,
+    MOST_RESULT_BYTES,
+    Guard,
+    LimitError,
+    QueryError,
+    Result,
+    collect,
+    left_out,
+    refusal,
+    too_large,
+)
 from sourcewise.sources.sql.schema import Column, Join, Table, simple_type
 from sourcewise.sources.sql.snapshots import revision, snapshot
+from sourcewise.sources.sql.workers import WORKERS
 
-# The clock is checked between steps, so one function call on a long value must not take long by itself.
-LONGEST_VALUE_BYTES = 1 << 20
+# The clock is checked between steps, so one step must not take long. A query with a longer value, or with a function
+# whose time can grow faster than its arguments, runs in a worker, which can be stopped at any moment.
+LONGEST_VALUE_IN_PROCESS = 1 << 20
 LONGEST_PATTERN_BYTES = 1000
-HEAP_BYTES = 1 << 30
 STEPS_BETWEEN_CLOCK_CHECKS = 2000
+SECONDS_OF_GRACE = 0.5
+"""How long a worker has to report a timeout or a lock by itself, before it is ended."""
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _UNSAFE_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
+# printf and format are here because they give NULL, and no error, for a value past the limit.
+_SLOW_FUNCTIONS = {"like", "glob", "instr", "replace", "trim", "ltrim", "rtrim", "json_patch", "printf", "format"}
 _TOKEN = re.compile(
     r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|\w+|\s+|.""",
     re.DOTALL,
 )
 _BEFORE_A_VALUE = {"=", "<", ">", "like", "glob", "between", "is"}
+
+
+class LongValueError(LimitError):
+    """A query met a value past the connection's limit on length."""
 
 
 class SqliteGuard(Guard):
@@ -44,14 +65,22 @@ class SqliteGuard(Guard):
             raise refusal("it has more than one statement")
         if not tokens or tokens[0].lower() not in ("select", "with", "values", "("):
             raise refusal(f"it starts with {tokens[0] if tokens else 'nothing'}")
-        with self._guarded() as connection:
-            if any(token.startswith('"') for token in tokens):
-                connection.execute(f"EXPLAIN {''.join(_with_strict_names(sql))}").close()
-            return _result(connection.execute(re.sub(r";[;\s]*$", "", sql)))
+        sql = re.sub(r";[;\s]*$", "", sql)
+        trial = None
+        if any(token.startswith('"') for token in tokens):
+            trial = "".join(_with_strict_names(sql))
+        if any(token.strip('"`[]').lower() in _SLOW_FUNCTIONS for token in tokens):
+            return self._in_worker(sql, trial, self.seconds)
+        return self._in_process(sql, trial)
 
     def fetch(self, sql: str) -> Result:
-        with self._guarded() as connection:
-            return _result(connection.execute(sql))
+        return self._in_process(sql)
+
+    def prepare(self, connection: sqlite3.Connection) -> None:
+        """Set up a connection before it is guarded. A subclass may register what its queries need.
+
+        The guard may be pickled, and this then runs in a worker.
+        """
 
     def read_schema(self) -> tuple[list[Table], list[str]]:
         listing = (
@@ -65,7 +94,7 @@ class SqliteGuard(Guard):
                         query = "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden != 1"
                         described[name] = connection.execute(query, [name]).fetchall()
                     except sqlite3.OperationalError as error:
-                        warnings.append(f"{name} cannot be read, and was left out: {error}.")
+                        warnings.append(left_out(name, error))
                 return [_table(connection, name, described) for name in described], warnings
         except sqlite3.DatabaseError as error:
             self._refuse_if_locked(error)
@@ -75,31 +104,57 @@ class SqliteGuard(Guard):
         return revision(self.path)
 
     def scan(self, tables: Sequence[Table]) -> Generator[Sequence[Any], None, None]:
-        with self._guarded() as connection:
+        with self._guarded(MOST_RESULT_BYTES) as connection:
             views = dict(connection.execute("SELECT name, sql FROM sqlite_master WHERE type = 'view'").fetchall())
             yield from views.items()
             for position, table in enumerate(tables):
                 if table.name not in views:
                     yield from connection.execute(f"SELECT {position}, * FROM {table.in_sql()}")
 
+    def _in_process(self, sql: str, trial: str | None = None) -> Result:
+        deadline = CLOCK.now() + self.seconds
+        try:
+            return self._query(sql, trial, LONGEST_VALUE_IN_PROCESS)
+        except LongValueError:
+            return self._in_worker(sql, trial, deadline - CLOCK.now())
+
+    def _in_worker(self, sql: str, trial: str | None, seconds: float) -> Result:
+        try:
+            return WORKERS.call(partial(self._query, sql, trial, MOST_RESULT_BYTES), max(seconds, 0) + SECONDS_OF_GRACE)
+        except TimeoutError:
+            raise self.too_slow() from None
+        except MemoryError:
+            raise too_large() from None
+
+    def _query(self, sql: str, trial: str | None, longest_value: int) -> Result:
+        """Run a query. `trial` is a stricter spelling of it, which must compile first."""
+        with self._guarded(longest_value) as connection:
+            if trial:
+                connection.execute(f"EXPLAIN {trial}").close()
+            cursor = connection.execute(sql)
+            return collect((column[0] for column in cursor.description or ()), cursor)
+
     @contextmanager
-    def _guarded(self) -> Iterator[sqlite3.Connection]:
+    def _guarded(self, longest_value: int) -> Iterator[sqlite3.Connection]:
         deadline = CLOCK.now() + self.seconds
         try:
             with snapshot(self.path, self.seconds) as connection:
+                self.prepare(connection)
                 connection.execute("PRAGMA query_only = ON")
-                connection.execute(f"PRAGMA hard_heap_limit = {HEAP_BYTES}")
-                connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE_BYTES)
+                connection.execute(f"PRAGMA hard_heap_limit = {MOST_MEMORY_BYTES}")
+                connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest_value)
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, LONGEST_PATTERN_BYTES)
                 connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
                 connection.set_progress_handler(lambda: CLOCK.now() > deadline, STEPS_BETWEEN_CLOCK_CHECKS)
                 connection.set_authorizer(_authorize)
                 yield connection
-        except (MemoryError, sqlite3.DataError):
-            raise LimitError("The query is past the limit on memory: 1 GB in all, and 1 MB for one value.") from None
+        except MemoryError:
+            raise too_large() from None
+        except sqlite3.DataError:
+            raise LongValueError(*too_large().args) from None
         except (sqlite3.Error, ValueError) as error:
             self._refuse_if_locked(error)
-            if "interrupted" in str(error):
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
                 raise self.too_slow() from None
             if "not authorized" in str(error):
                 raise refusal("it does more than read") from None
@@ -122,15 +177,11 @@ def _authorize(action: int, first: str | None, second: str | None, *_: object) -
     return sqlite3.SQLITE_OK if action in _READING or is_internal else sqlite3.SQLITE_DENY
 
 
-def _result(cursor: sqlite3.Cursor) -> Result:
-    return collect((column[0] for column in cursor.description or ()), cursor)
-
-
 def _with_strict_names(sql: str) -> Iterator[str]:
     """SQLite takes a misspelt "name" for a string, but not a `name`: use backticks wherever no value is expected."""
     earlier: list[str] = []
     in_list = False
-    for token in _TOKEN.findall(re.sub(r";[;\s]*$", "", sql)):
+    for token in _TOKEN.findall(sql):
         previous = earlier[-1] if earlier else ""
         expects_value = in_list or previous in _BEFORE_A_VALUE or (previous == "and" and earlier[-3:-2] == ["between"])
         if token.startswith('"') and len(token) > 1 and not expects_value:
