@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 
 import psycopg
 import pytest
@@ -7,6 +9,7 @@ from conftest import CASES, SHOP
 from scripted import by_field, by_stage
 
 import sourcewise
+from sourcewise.sources.sql.schema import in_sql
 
 URL = os.environ.get("SOURCEWISE_TEST_POSTGRES", "")
 pytestmark = pytest.mark.skipif(not URL, reason="no PostgreSQL server is configured; .ci/with-postgres starts one")
@@ -16,6 +19,22 @@ INSERT INTO sales."Targets" VALUES (2021, 1980417814.28, '2021-03-04');
 CREATE VIEW french AS SELECT name FROM customers WHERE country = 'France';
 CREATE SEQUENCE tickets;
 CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM purchases RETURNING 1';
+"""
+DUMPED = r"""
+CREATE TYPE mood AS ENUM ('glad', 'sad'); CREATE DOMAIN cents AS bigint;
+CREATE TABLE sales.customers (
+    id int GENERATED ALWAYS AS IDENTITY, n serial, mood mood DEFAULT 'glad', paid boolean, photo bytea, owed cents,
+    note text COLLATE "C" CHECK (note <> ';'), seen timestamp(3), wait interval, flags bit varying(4), place inet,
+    span int4range, extra jsonb, ratio double precision, spot point, words tsvector, "Say ""hi" time
+);
+INSERT INTO sales.customers VALUES (
+    DEFAULT, 1, 'sad', true, '\x00ff', 9007199254740993, E'it''s\ta\\n;\n\\.\n--', '2021-03-04 10:30:00.5', '1 month',
+    '101', '10.0.0.1', '[1,5)', '{"a": "b\"c"}', -1.5e-7, '(1,2)', 'a b', '10:30'
+);
+COMMENT ON TABLE sales.customers IS 'Ada''s; list'; COMMENT ON COLUMN sales.customers.paid IS 'in full';
+CREATE TABLE visits (year int, who int REFERENCES customers) PARTITION BY LIST (year);
+CREATE TABLE visits_old PARTITION OF visits FOR VALUES IN (2020); CREATE TABLE visits_rest PARTITION OF visits DEFAULT;
+INSERT INTO visits VALUES (2020, 1), (2021, 2);
 """
 
 
@@ -69,6 +88,7 @@ def test_queries_are_mended_and_respelled(server, model, url, written, values):
         ("SELECT * INTO copy FROM purchases", "refused"),
         ("SELECT set_config('statement_timeout', '0', false)", "refused"),
         ("SELECT (1).pg_size_pretty", "refused"),
+        (r"""SELECT U&"set\005fconfig"('work_mem', '1GB', true)""", "refused"),
         ("SELECT wipe()", "read-only transaction"),
         ("SELECT nextval('tickets')", "read-only transaction"),
         ("SELECT pg_sleep(5)", "timed out"),
@@ -174,3 +194,109 @@ def test_the_prompt_shows_the_readable_tables_with_their_real_types(server, mode
     others = ("text[]", "One row an order", "sales.goals (met", "plans.goals (wanted", "2021-03-04 10:30")
     assert [each for each in (*types, *others) if each not in schema] == []
     assert not any(each in schema for each in ("archive", "orders_paid"))
+
+
+def rows(source, sql):
+    return sourcewise.open_source(source).guard.run(sql).rows
+
+
+@pytest.fixture
+def create(url):
+    """Makes a database from a script, and returns its URL. A user of the same name may be given rights in it."""
+    name = f"made_{os.getpid()}"
+    address = sqlalchemy.make_url(url).set(database=name).render_as_string(False)
+    with psycopg.connect(url, autocommit=True) as admin:
+
+        def create_database(script, options=""):
+            admin.execute(f"CREATE DATABASE {name} {options}")
+            with psycopg.connect(address, client_encoding="utf8") as connection:
+                connection.execute(f"CREATE USER {name} PASSWORD 'reads'; {script}".replace("{user}", name))
+            return address
+
+        yield create_database
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        admin.execute(f"DROP USER IF EXISTS {name}")
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("age(date '2024-03-05', date '2021-01-01')", "3 years 2 mons 4 days"),
+        ("interval '-90 minutes'", "-01:30:00"),
+        ("time '24:00'", "24:00:00"),
+        ("date '0044-03-15 BC'", "0044-03-15 BC"),
+        ("ARRAY[timestamp '-infinity']", '["-infinity"]'),
+        ("daterange('2021-01-01', 'infinity')", "[2021-01-01,infinity)"),
+        ("'{\"n\": 12345678901234567890.5}'::jsonb", '{"n": 12345678901234567890.5}'),
+        ("1234567::real", 1234567),
+    ],
+)
+def test_values_are_as_the_server_writes_them_whatever_its_settings(url, expression, value):
+    options = "-c DateStyle=German -c IntervalStyle=iso_8601 -c extra_float_digits=0"
+    assert rows(f"{url}?options={options}", f"SELECT {expression}") == [(value,)]
+
+
+def test_an_odd_column_costs_no_other_its_examples(server, model, create):
+    address = create("""
+        CREATE TABLE visits ("session_user" text, until date, spot point, city text);
+        INSERT INTO visits VALUES ('ada', 'infinity', '(1,2)', 'Ghent'), ('bo', '2021-03-04', NULL, 'Ghent')""")
+    server.script = by_stage(WriteSql='SELECT "session_user", until FROM visits ORDER BY until DESC LIMIT 1')
+    assert sourcewise.ask(address, "Who stays longest?", model=model).values == [["ada", "infinity"]]
+    assert '"session_user" text' in server.calls[0].system
+    assert "'Ghent'" in server.calls[0].system
+
+
+def test_every_reserved_word_is_quoted(url):
+    with psycopg.connect(url) as connection:
+        words = connection.execute("SELECT word FROM pg_get_keywords() WHERE catcode IN ('R', 'T')").fetchall()
+    assert [word for (word,) in words if in_sql(word, "postgres") == word] == []
+
+
+def test_a_database_without_an_encoding_is_read(cli, create):
+    script = r"CREATE TABLE größen (name text, old text); INSERT INTO größen VALUES ('Zoë', E'Ren\351')"
+    address = create(script, "ENCODING 'SQL_ASCII' TEMPLATE template0")
+    assert rows(address, "SELECT name FROM größen WHERE name = 'Zoë'") == [("Zoë",)]
+    assert cli("inspect", address, "--sql", "SELECT old FROM größen").refused(2, "client_encoding=win1252")
+    source = sourcewise.open_source(f"{address}?client_encoding=win1252")
+    assert rows(source, f"SELECT old FROM {source.tables[0].in_sql('postgres')}") == [("René",)]
+
+
+def test_an_account_reads_views_and_its_own_columns(cli, create):
+    address = sqlalchemy.make_url(
+        create("""
+        CREATE TABLE staff (id int PRIMARY KEY, name text, salary int); INSERT INTO staff VALUES (1, 'Ada', 90);
+        CREATE VIEW payroll AS SELECT sum(salary) AS total FROM staff;
+        GRANT SELECT (id, name) ON staff TO {user}; GRANT SELECT ON payroll TO {user}""")
+    )
+    reader = address.set(username=address.database, password="reads").render_as_string(False)
+    (source,) = cli("inspect", reader, "--dump", "--json").json["sources"]
+    assert {table["name"]: table["rows"] for table in source["tables"]} == {"payroll": [[90]], "staff": [[1, "Ada"]]}
+
+
+def test_a_providers_url_works_and_keeps_its_meaning(cli, url):
+    address = f"{url.replace('postgresql:', 'postgresql+asyncpg:')}?pgbouncer=true&connection_limit=1&schema=sales"
+    assert rows(address, 'SELECT "Year" FROM "Targets"') == [(2021,)]
+    for options in ("sslmode=require", "ssl=true", "sslmode=no-verify", "sslmode=prefer&sslaccept=strict"):
+        assert cli("inspect", f"{url}?{options}").refused(1, "SSL")
+    assert cli("inspect", f"{url}?sslfactory=mine").refused(2, "sslfactory")
+
+
+def test_a_result_of_many_batches_is_whole(url):
+    assert len(rows(url, "SELECT generate_series(1, 20000)")) == 20000
+
+
+@pytest.mark.parametrize("flags", [[], ["--column-inserts", "--clean", "--create"]])
+def test_a_dump_of_it_has_the_same_rows_keys_and_comments(create, write, flags):
+    if not shutil.which("pg_dump"):
+        pytest.skip("pg_dump is not on the path")
+    address = create(SHOP + EXTRAS + DUMPED)
+    dumped = subprocess.run(["pg_dump", *flags, address], capture_output=True, check=True).stdout
+    dump = sourcewise.open_source(write("shop.sql", dumped))
+    live = sourcewise.open_source(address)
+    assert {table.name for table in dump.tables} == {table.name for table in live.tables} - {"french"}
+    for table in dump.tables:
+        original = live.table(table.name)
+        assert rows(dump, table.select_all()) == rows(live, original.select_all("postgres"))
+        assert (set(table.keys), table.comment) == (set(original.keys), original.comment)
+        assert [column.comment for column in table.columns] == [column.comment for column in original.columns]
+    assert dump.warnings == ("french cannot be read, and was left out: a dump's views are not loaded.",)

@@ -4,6 +4,8 @@ from contextlib import closing
 import pytest
 from scripted import by_field
 
+import sourcewise
+
 ENDLESS = "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c) "
 FORBIDDEN = [
     "DROP TABLE customers",
@@ -62,8 +64,9 @@ def test_inspect_lists_tables_and_views_by_path_or_url(cli, database, shop):
     for name in (shop, f"sqlite:///{shop}"):
         (source,) = cli("inspect", name, "--json").json["sources"]
         assert source["kind"] == "database"
-        columns = [{"name": "name", "type": "text", "declared": "TEXT"}]
-    assert source["tables"][-1] == {"name": "french", "row_count": 2, "columns": columns}
+        view = source["tables"][-1]
+        assert (view["name"], view["row_count"]) == ("french", 2)
+        assert view["columns"] == [{"name": "name", "type": "text", "declared": "TEXT"}]
 
 
 def test_a_write_ahead_database_is_read_whole_and_gains_no_files(cli, database, shop, tmp_path):
@@ -83,3 +86,41 @@ def test_an_unusable_url_is_refused_without_its_password(cli, url):
     result = cli("inspect", url)
     assert result.refused(2)
     assert "cret" not in result.err
+
+
+@pytest.fixture
+def long_note(write):
+    return write("notes.csv", f"id,note\n1,{'word ' * 250_000}end\n2,short\n")
+
+
+def test_a_table_with_one_long_cell_is_counted_and_read(cli, server, model, long_note):
+    server.script = by_field(text="SELECT count(*) FROM notes")
+    assert sourcewise.ask(long_note, "How many notes?", model=model).values == [2]
+    for selected in ("note", "printf('%s', note)", "upper(note)"):
+        ((note,),) = cli("inspect", long_note, "--sql", f"SELECT {selected} FROM notes LIMIT 1", "--json").json["rows"]
+        assert len(note) == 1_250_003
+
+
+def test_a_long_blob_hides_neither_a_databases_rows_nor_its_content(database):
+    source = sourcewise.open_source(database("CREATE TABLE files AS SELECT 'a' AS name, zeroblob(3000000) AS body"))
+    assert source.guard.run("SELECT * FROM files").rows == [("a", "<3,000,000 bytes>")]
+    assert not source.content_id().startswith("unchecked")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT instr(hex(zeroblob(20000000)), hex(zeroblob(10000000)) || 'x')",
+        "SELECT ltrim(hex(zeroblob(400000)), replace(hex(zeroblob(20000)), '0', 'x') || '0')",
+    ],
+)
+def test_one_slow_function_call_is_stopped_too(cli, shop, sql):
+    assert cli("inspect", shop, "--sql", sql, "--sql-timeout", 0.3).refused(2, "timed out")
+    assert cli("inspect", shop, "--sql", "SELECT trim(' a ')", "--json").json["rows"] == [["a"]]
+
+
+def test_a_types_name_is_read_by_its_words(database):
+    types = {"ENUM": "text", "POINT": "text", "DATERANGE": "text", "UNSIGNED BIG INT": "integer", "FLOAT8": "real"}
+    listed = ", ".join(f"c{number} {declared}" for number, declared in enumerate(types))
+    (table,) = sourcewise.open_source(database(f"CREATE TABLE t ({listed})")).tables
+    assert {column.declared: column.type for column in table.columns} == types

@@ -7,9 +7,10 @@ from typing import Any
 from pydantic import Field
 
 from sourcewise.core.errors import InputError
-from sourcewise.core.files import digest
+from sourcewise.core.files import check_present, digest
 from sourcewise.core.source import Source
 from sourcewise.core.sqlite_files import owner_of
+from sourcewise.sources.kinds import engine_of
 from sourcewise.sources.sql.duckdb_files import is_duckdb_log
 
 MOST_FILES = 2000
@@ -34,6 +35,7 @@ def open_folder(folder: Path, open_file: Callable[[Path], Source]) -> Folder:
     members, skipped = [], []
     for path in files_in(folder):
         try:
+            _check_not_a_picture(path)
             opened = open_file(path)
             name, paths = path.relative_to(folder).as_posix(), (*opened.paths, folder.absolute())
             members.append(opened.model_copy(update={"name": name, "paths": paths}))
@@ -46,6 +48,15 @@ def open_folder(folder: Path, open_file: Callable[[Path], Source]) -> Folder:
     members[0] = members[0].model_copy(update={"warnings": (*members[0].warnings, *warnings)})
     content = digest([(member.name, member.id) for member in members])
     return Folder(name=folder.resolve().name, kind=members[0].kind, id=content, members=tuple(members))
+
+
+def _check_not_a_picture(path: Path) -> None:
+    """OCR takes seconds for each, and most pictures in a folder are not pages."""
+    import filetype
+
+    check_present(path)
+    if not engine_of(path) and filetype.is_image(path):
+        raise InputError(f"{path} is a picture. Name it as a source to have it read by OCR.")
 
 
 def files_in(folder: Path) -> list[Path]:

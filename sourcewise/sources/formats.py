@@ -33,12 +33,13 @@ _BY_SUFFIX = {
         (".sas7bdat .xpt", "a SAS file", _AS_A_TABLE),
         (".dbf", "a dBase file", _AS_A_TABLE),
         (".mdb .accdb", "an Access database", _AS_A_DATABASE),
+        (".bacpac .mdf", "a SQL Server database", _AS_A_DATABASE),
         (".zip .tar .tgz .7z .rar .bz2 .xz .zst", "an archive", _UNPACK),
     )
     for suffix in suffixes.split()
 }
 _BY_MEDIUM = {
-    "image": ("a picture", "Run OCR on it first, such as with ocrmypdf."),
+    "image": ("a picture", "Save it as PNG, JPEG, TIFF or PDF."),
     "audio": ("a recording", "Transcribe it first."),
     "video": ("a video", "Transcribe it first, or name its captions."),
 }
@@ -50,6 +51,11 @@ def check_format(path: Path) -> None:
 
     with path.open("rb") as file:
         start = file.read(8192)
+    if start.startswith(b"PGDMP"):
+        raise InputError(
+            f"{path} is a PostgreSQL dump in pg_dump's own format, which is not read. "
+            "Make it plain SQL with `pg_restore --file dump.sql`, or restore it and name the server."
+        )
     if start.startswith(b"{\\rtf"):
         found = ".rtf"
     elif b"\0" not in start and b"\x1a" not in start[:8] and not start.startswith(b"BZh"):

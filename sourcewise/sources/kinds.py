@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.sqlite_files import is_database
@@ -13,12 +14,16 @@ from sourcewise.core.text import count_words
 from sourcewise.sources.delimited import DelimitedFile
 from sourcewise.sources.documents.plain import is_json_transcript
 from sourcewise.sources.documents.reading import JSON_SUFFIXES, own_reader
-from sourcewise.sources.graph.rdf import is_rdf
+from sourcewise.sources.graph.importing import has_graph_format
 from sourcewise.sources.graph.triples import column_order, filled_rows
 from sourcewise.sources.options import ReadOptions
+from sourcewise.sources.sql.duckdb_files import is_duckdb
+from sourcewise.sources.sql.dumps import is_dump
 from sourcewise.sources.tables.readers import has_own_reader
 
-SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
+Engine = Literal["duckdb", "sqlite"]
+
+_ENGINE_BY_SUFFIX: dict[str, Engine] = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
 DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".xls")
 SAMPLE_ROWS = 200
 LONGEST_HEADER_WORDS = 6
@@ -33,14 +38,20 @@ _LOWER_CASE_WORDS = re.compile(r"[^\W\dA-Z][^\WA-Z]*([ -][^\WA-Z]+)*")
 _PLAINLY_TRIPLES = {"predicate", "relation", "relationship", "rel", "p", "r", "edge"}
 
 
-def is_left_to_sqlite(path: Path) -> bool:
-    return path.suffix.lower() in SQLITE_SUFFIXES or is_database(path)
+def engine_of(path: Path) -> Engine | None:
+    """The engine whose database this is: by its content or, if it is damaged, by its suffix. No other may open it."""
+    if is_duckdb(path):
+        return "duckdb"
+    if is_database(path):
+        return "sqlite"
+    return _ENGINE_BY_SUFFIX.get(path.suffix.lower())
 
 
 def kind_of(path: Path, options: ReadOptions) -> str:
-    if is_left_to_sqlite(path):
+    """The kind of a file that is no engine's own."""
+    if is_dump(path):
         return "database"
-    if is_rdf(path):
+    if has_graph_format(path):
         return "graph"
     if own_reader(path) or (path.suffix.lower() in JSON_SUFFIXES and is_json_transcript(path, options)):
         return "document"

@@ -21,10 +21,10 @@ from sourcewise.sources.documents.reading import open_document, own_reader
 from sourcewise.sources.folders import Folder, files_in, open_folder
 from sourcewise.sources.formats import check_format
 from sourcewise.sources.graph.importing import open_graph
-from sourcewise.sources.kinds import is_left_to_sqlite, kind_of
+from sourcewise.sources.kinds import engine_of, kind_of
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.databases import open_duckdb, open_server, open_sqlite
-from sourcewise.sources.sql.duckdb_files import is_duckdb
+from sourcewise.sources.sql.dumps import open_dump
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.tables.combining import combined
 from sourcewise.sources.tables.frames import DataFrame, open_frame
@@ -35,9 +35,10 @@ SourceLike: TypeAlias = Source | str | PathLike[str] | DataFrame
 READERS: dict[str, Callable[[Path, ReadOptions], Source]] = {
     "document": open_document,
     "table": open_table,
-    "database": open_sqlite,
+    "database": open_dump,
     "graph": open_graph,
 }
+ENGINES = {"duckdb": open_duckdb, "sqlite": open_sqlite}
 _URL = re.compile(r"[A-Za-z][\w+]+://")
 _MISTYPED_URL = re.compile(r"^\s*[A-Za-z][\w+.-]+:/|://|:\S.*@|(?i:password|pwd)=")
 _FILE_URL = re.compile(r"(?:sqlite|duckdb)(?:\+\w+)?:///([^?]+)(?:\?.*)?")
@@ -159,20 +160,20 @@ def _version(path: Path) -> object:
 @lru_cache(maxsize=4096)
 def _open(path: Path, options: ReadOptions, paths: tuple[Path, ...], version: object) -> Source:
     """`version` is only part of the cache's key: a changed file is read again."""
-    if not (is_duckdb(path) or is_left_to_sqlite(path)) and is_gzip(path):
+    if not engine_of(path) and is_gzip(path):
         return open_gzip(path, partial(_read, options=options)).model_copy(update={"paths": paths})
     return _read(path, options).model_copy(update={"paths": paths})
 
 
 def _read(path: Path, options: ReadOptions) -> Source:
     check_present(path)
-    if is_duckdb(path) or path.suffix.lower() == ".duckdb":
-        if options.kind not in (None, "database"):
-            raise InputError(f"{path} is a DuckDB database, and can be read only as a source of the kind `database`.")
-        return open_duckdb(path, options)
-    if not (is_left_to_sqlite(path) or own_reader(path) or is_a_binary_table(path)):
+    engine = engine_of(path)
+    if engine and options.kind in (None, "database"):
+        return ENGINES[engine](path, options)
+    if engine == "duckdb":
+        raise InputError(f"{path} is a DuckDB database, and can be read only as a source of the kind `database`.")
+    if not (engine or own_reader(path) or is_a_binary_table(path)):
         check_format(path)
     read = look_up(READERS, options.kind or kind_of(path, options), "--kind")
-    if read is not open_sqlite:
-        check_readable(path)
+    check_readable(path)
     return read(path, options)

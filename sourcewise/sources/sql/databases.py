@@ -47,11 +47,11 @@ class Database(Tabular, frozen=True):
 
 
 def open_sqlite(path: Path, options: ReadOptions) -> Database:
-    return _open(path.name, str(path.resolve()), SqliteGuard(path, options.sql_timeout))
+    return open_guarded(path.name, str(path.resolve()), SqliteGuard(path, options.sql_timeout))
 
 
 def open_duckdb(path: Path, options: ReadOptions) -> Database:
-    return _open(path.name, str(path.resolve()), DuckdbGuard(path, options.sql_timeout))
+    return open_guarded(path.name, str(path.resolve()), DuckdbGuard(path, options.sql_timeout))
 
 
 def open_server(address: str, options: ReadOptions) -> Database:
@@ -73,10 +73,10 @@ def open_server(address: str, options: ReadOptions) -> Database:
             f"A {url.get_backend_name()} database cannot be read: reading can be guarded only on sqlite, duckdb, "
             "postgresql, mysql and mariadb. Export the data to one."
         )
-    return _open(guard.address, guard.address, guard)
+    return open_guarded(guard.address, guard.address, guard)
 
 
-def _open(name: str, place: str, guard: Guard) -> Database:
+def open_guarded(name: str, place: str, guard: Guard) -> Database:
     return Database(
         name=name, kind="database", place=place, guard=guard, **_state(name, place, guard, guard.revision())
     )

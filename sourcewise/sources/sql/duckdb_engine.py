@@ -44,6 +44,7 @@ FROM duckdb_constraints() WHERE constraint_type = 'FOREIGN KEY' ORDER BY constra
 
 def query(path: Path, sql: str) -> Result:
     with _connected(path) as connection:
+        sql.encode()  # half an emoji is a UnicodeError here, and a TypeError in DuckDB
         statements = connection.extract_statements(sql)
         if len(statements) != 1:
             raise refusal(f"it has {len(statements)} statements")
@@ -113,7 +114,7 @@ def _connected(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
 
 def _reason(error: Exception) -> str:
     """DuckDB's message with its suggestions, but without its copy of the query."""
-    return " ".join(str(error).partition("\n\n")[0].split()).rstrip(".!")
+    return " ".join(str(error).partition("\n\n")[0].split()).rstrip(".!?")
 
 
 def _cell(column: str, type_id: str) -> str:

@@ -143,7 +143,7 @@ class MysqlGuard(ServerGuard[Connection]):
         if "MariaDB" in connection.get_server_info():
             limits = f"max_statement_time = {milliseconds / 1000}, max_recursive_iterations = {_NO_LIMIT}"
         else:
-            limits = f"max_execution_time = {milliseconds}"
+            limits = f"max_execution_time = {milliseconds}, cte_max_recursion_depth = {_NO_LIMIT}"
         connection.query(f"SET SESSION {limits}")
 
     @contextmanager

@@ -36,7 +36,7 @@ STEPS_BETWEEN_CLOCK_CHECKS = 2000
 SECONDS_OF_GRACE = 0.5
 """How long a worker has to report a timeout or a lock by itself, before it is ended."""
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
-_UNSAFE_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
+UNSAFE_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
 # printf and format are here because they give NULL, and no error, for a value past the limit.
 _SLOW_FUNCTIONS = {"like", "glob", "instr", "replace", "trim", "ltrim", "rtrim", "json_patch", "printf", "format"}
 _TOKEN = re.compile(
@@ -170,7 +170,7 @@ class SqliteGuard(Guard):
 
 
 def _authorize(action: int, first: str | None, second: str | None, *_: object) -> int:
-    if action == sqlite3.SQLITE_FUNCTION and second in _UNSAFE_FUNCTIONS:
+    if action == sqlite3.SQLITE_FUNCTION and second in UNSAFE_FUNCTIONS:
         return sqlite3.SQLITE_DENY
     # SQLite asks these of itself when it opens json_each or a full-text table. The file stays read-only.
     is_internal = (action, first) in ((sqlite3.SQLITE_UPDATE, "sqlite_master"), (sqlite3.SQLITE_PRAGMA, "data_version"))
