@@ -211,7 +211,9 @@ def test_every_keyword_can_be_a_name(url, admin):
 
 def is_encrypted(url):
     status = "performance_schema" if url.startswith("mysql") else "information_schema"
-    return rows(url, f"SELECT variable_value FROM {status}.session_status WHERE variable_name = 'Ssl_cipher'") != [("",)]
+    return rows(url, f"SELECT variable_value FROM {status}.session_status WHERE variable_name = 'Ssl_cipher'") != [
+        ("",)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ _CONVERTERS = {
 # It may be set to cut rows too. And backslashes must mean to it what they meant to the parser that checked the query.
 _SETTINGS = f"""
 SET SESSION group_concat_max_len = {MOST_RESULT_BYTES - 1}, div_precision_increment = {LONG_QUOTIENT_DECIMALS},
-    sql_select_limit = {_NO_LIMIT}, max_sort_length = 8192, sort_buffer_size = GREATEST(@@sort_buffer_size, 2097152),
+    sql_select_limit = {_NO_LIMIT}, max_sort_length = 8192, sort_buffer_size = 2097152,
     sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '')
 """
 _TIMEOUTS = (ER.QUERY_TIMEOUT, ER.STATEMENT_TIMEOUT)
