@@ -102,7 +102,7 @@ class _Chat:
 
     def _keep_feedback(self, word: str, correction: str) -> None:
         """Add the last question to the file. Follow-ups then build on a corrected answer."""
-        from sourcewise.questions.rows import several
+        from sourcewise.questions.feedback import correct_as_typed
 
         question = self.last_question
         if question is None or (word == "/right" and self.last_answer is None):
@@ -117,7 +117,7 @@ class _Chat:
             elif word == "/sql":
                 sourcewise.correct(question, self.sources, self.out, sql=correction)
             else:
-                sourcewise.correct(question, self.sources, self.out, right=several(correction))
+                correct_as_typed(question, self.sources, self.out, correction)
         except OutputError:
             self.unsaved[question] = f"{question} {word} {correction}".rstrip()
             raise

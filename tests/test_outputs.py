@@ -111,9 +111,11 @@ def test_a_batch_has_all_the_evidence_and_the_query_as_written(batch):
 def test_a_stopped_batch_leaves_the_complete_file_and_keeps_what_it_got(batch, name):
     batch(name)
     complete = Path(name).read_bytes()
+    Path(name).chmod(0o600)
     beside = name.replace("a.", "a.partial.")
     assert batch(name, "--max-calls", 3).refused(1, "cap of 3", beside)
     assert (Path(name).read_bytes(), visible_files()) == (complete, sorted([name, beside]))
+    assert stat.S_IMODE(Path(beside).stat().st_mode) == 0o600
 
 
 def test_a_stopped_batch_replaces_only_one_that_got_no_further(batch):

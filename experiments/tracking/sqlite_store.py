@@ -4,7 +4,6 @@ MLflow does both in place, where an interruption leaves a store that it can no l
 temporary copy, which then replaces the store's content in one transaction.
 """
 
-import shutil
 import sqlite3
 from contextlib import closing
 from functools import cache
@@ -119,11 +118,8 @@ def _upgrade(connection: sqlite3.Connection, revision: str) -> None:
 
 def _back_up(store: sqlite3.Connection, path: Path) -> Path:
     backup = _free_name(path, "backup")
-    with replacing(backup) as scratch:
-        scratch.touch(PRIVATE_FILE)
-        with closing(sqlite3.connect(scratch)) as copy:
-            store.backup(copy)
-        shutil.copymode(path, scratch)
+    with replacing(backup, like=path) as scratch, closing(sqlite3.connect(scratch)) as copy:
+        store.backup(copy)
     return backup
 
 

@@ -36,19 +36,21 @@ class OutputError(RunError):
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, like: Path | None = None) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block finishes.
 
     A file that is replaced keeps its mode and owner, and a symbolic link keeps pointing at it.
+    With `like`, the new file gets those of that one.
     """
     target = Path(os.path.realpath(path))
     scratch = target.with_name(f".{target.name[:LONGEST_SCRATCH_STEM]}.{uuid.uuid4().hex[:8]}.partial")
+    like = like or target
     try:
-        if target.is_file():
+        if like.is_file():
             scratch.touch(PRIVATE_FILE)
         yield scratch
-        if target.is_file():
-            _copy_access(target, scratch)
+        if like.is_file():
+            _copy_access(like, scratch)
         scratch.replace(target)
     finally:
         remove(scratch)
@@ -56,7 +58,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def _copy_access(old: Path, new: Path) -> None:
     status = old.stat()
-    # Only root may give a file away, and some file systems have neither owners nor modes.
+    # Only root may give a file away, so the group comes first. Some file systems have neither owners nor modes.
     if os.name == "posix":
         with suppress(OSError):
             os.chown(new, -1, status.st_gid)

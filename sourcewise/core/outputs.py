@@ -62,7 +62,7 @@ def save_output(out: str | PathLike[str], content: str | bytes, *, result: Any =
     place = path
     if not _is_replaceable(path):
         place = next(each for each in _names_beside(path, "new") if _is_empty(each))
-    _save(place, content, COMPLETE, result)
+    _save(place, content, COMPLETE, result, like=path)
     if place != path:
         raise OutputError(f"{out} was changed during the run, and is left as it is. The result is in {place}.", result)
 
@@ -72,19 +72,21 @@ def save_partial_output(out: str | PathLike[str], content: str | bytes, results:
 
     It replaces only the file of a run that got no further. Otherwise it goes beside `out`, as NAME.partial.SUFFIX.
     """
-    place = Path(out).expanduser()
-    others = _names_beside(place, "partial")
+    path = Path(out).expanduser()
+    place = path
+    others = _names_beside(path, "partial")
     while not (_is_empty(place) or _holds_at_most(place, results)):
         place = next(others)
-    _save(place, content, str(results), result)
+    _save(place, content, str(results), result, like=path)
     return place
 
 
-def _save(path: Path, content: str | bytes, receipt: str, result: Any) -> None:
+def _save(path: Path, content: str | bytes, receipt: str, result: Any, like: Path) -> None:
+    """The file is as private as `like`, which is the one that the user named."""
     if isinstance(content, str):
         content = content.encode(errors="backslashreplace")
     try:
-        with replacing(path) as scratch:
+        with replacing(path, like) as scratch:
             with scratch.open("wb") as file:
                 file.write(content)
                 file.flush()
