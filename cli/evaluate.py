@@ -1,10 +1,11 @@
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 import sourcewise
 from sourcewise.cli.flags import DataFlags, Json, Metrics, ModelFlags, ProgramFlags, Ray, ReadFlags, RunName, Track
-from sourcewise.cli.printing import run_lines, show, show_json
+from sourcewise.cli.printing import show_run, showing_an_unsaved_result
 from sourcewise.core.errors import RunError
 
 
@@ -21,23 +22,21 @@ def command(
     track: Track = True,
     as_json: Json = False,
 ) -> None:
-    """Score a program on labelled questions. Repeat an interrupted command to continue it."""
-    run = models.call(
-        sourcewise.evaluate,
-        programs.load(),
-        questions.load(reading),
-        split=split,
-        as_json=as_json,
-        metric=metric,
-        ray=ray,
-        name=name,
-        out=out,
-        track=track,
-        **questions.sample,
-    )
-    if as_json:
-        show_json(run.to_dict())
-    else:
-        show(run_lines(run))
+    """Score a program on labelled questions. After an interruption or an outage, repeat the command to continue it."""
+    with showing_an_unsaved_result(partial(show_run, as_json=as_json)):
+        run = models.call(
+            sourcewise.evaluate,
+            programs.load(),
+            questions.load(reading),
+            split=split,
+            as_json=as_json,
+            metric=metric,
+            ray=ray,
+            name=name,
+            out=out,
+            track=track,
+            **questions.sample,
+        )
+    show_run(run, as_json=as_json)
     if run.errors == run.n and not run.usage.calls:
         raise RunError(f"No question could be put to the model. {run.outcomes[0].error}")

@@ -1,7 +1,8 @@
 """Results as text for people. A source's text is printed as it is: never as markup, and without control characters."""
 
 import json
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from sourcewise.core.text import clip, one_line, printable
@@ -17,6 +18,26 @@ def show(lines: Iterable[str]) -> None:
 
 def show_json(data: dict[str, Any]) -> None:
     print(json.dumps(data, indent=2))
+
+
+@contextmanager
+def showing_an_unsaved_result(show_result: Callable[[Any], None]) -> Iterator[None]:
+    """If the block cannot write its --out, the result is shown before the error."""
+    from sourcewise.core.outputs import OutputError
+
+    try:
+        yield
+    except OutputError as error:
+        if error.result is not None:
+            show_result(error.result)
+        raise
+
+
+def show_run(run: Any, *, as_json: bool) -> None:
+    if as_json:
+        show_json(run.to_dict())
+    else:
+        show(run_lines(run))
 
 
 def show_estimate(usage: Any, *, as_json: bool) -> None:
@@ -53,13 +74,18 @@ def table(
 
 
 def run_lines(run: Any) -> list[str]:
-    failures = [f"{outcome.id}: {outcome.error}" for outcome in run.outcomes if outcome.error is not None]
+    failed = [outcome for outcome in run.outcomes if outcome.error is not None and not outcome.met_outage]
+    failures = [f"{outcome.id}: {outcome.error}" for outcome in failed]
+    if run.unanswered:
+        scores = [run.outage_note]
+    else:
+        scores = [f"  {line}" for line in table([(name, _figure(name, value)) for name, value in run.metrics.items()])]
     return [
         str(run),
-        *(f"  {line}" for line in table([(name, _figure(name, value)) for name, value in run.metrics.items()])),
+        *scores,
         f"Cost: {run.usage}; {run.seconds_per_question:.1f} s a question",
         f"Run id: {run.run_id}",
-        *section(f"{run.errors} failed, and count as wrong", first_few(failures, MOST_FAILURES_SHOWN)),
+        *section(f"{len(failed)} failed, and count as wrong", first_few(failures, MOST_FAILURES_SHOWN)),
         *section(
             "Wrong answers, by the stage at fault",
             table([each for each in run.faults.items() if not _is_a_total(each[0], run)]),
@@ -95,7 +121,9 @@ def comparison_lines(comparison: Any) -> list[str]:
     for side, run in (("A", comparison.a), ("B", comparison.b)):
         tokens = run.tokens_per_question
         seconds = f"{run.seconds_per_question:.1f}"
-        rows.append((side, run.name, run.run_id[:8], f"{run.score:.1%}", run.errors, f"{tokens:.0f}", seconds))
+        rows.append((side, run.name, run.run_id[:8], run.score_in_words, run.errors, f"{tokens:.0f}", seconds))
+    if not comparison.has_verdict:
+        return [*table(rows), "", "No verdict.", *comparison.warnings]
     low, high = (100 * end for end in comparison.interval)
     return [
         *table(rows),

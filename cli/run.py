@@ -1,11 +1,11 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import sourcewise
 from sourcewise.cli.flags import Json, ModelFlags, Ray, Track
-from sourcewise.cli.printing import show, show_json
+from sourcewise.cli.printing import show, show_json, showing_an_unsaved_result
 
 
 def command(
@@ -22,10 +22,18 @@ def command(
 ) -> None:
     """Compile and score programs by optimizers by seeds, beside zero-shot and a baseline."""
     out = out or f"{Path(experiment).stem}-results"
-    report = models.call(
-        sourcewise.run, experiment, out=out, limit=limit, resplit=resplit, ray=ray, track=track, as_json=as_json
-    )
+    with showing_an_unsaved_result(lambda report: _show_unsaved(report, as_json=as_json)):
+        report = models.call(
+            sourcewise.run, experiment, out=out, limit=limit, resplit=resplit, ray=ray, track=track, as_json=as_json
+        )
     if as_json:
         show_json({**report.to_dict(), "out": out})
     else:
         show([report.markdown(), f"The table, and any compiled programs, are in {out}"])
+
+
+def _show_unsaved(report: Any, *, as_json: bool) -> None:
+    if as_json:
+        show_json(report.to_dict())
+    else:
+        show([report.markdown()])

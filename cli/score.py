@@ -1,10 +1,11 @@
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 import sourcewise
 from sourcewise.cli.flags import DataFlags, Json, Metrics, ReadFlags, RunName, Track
-from sourcewise.cli.printing import run_lines, show, show_json
+from sourcewise.cli.printing import show_run, showing_an_unsaved_result
 
 
 def command(
@@ -20,10 +21,8 @@ def command(
 ) -> None:
     """Score another system's answers. No model is used."""
     data = questions.load(reading)
-    run = sourcewise.score(
-        predictions, data, split=split, metric=metric, name=name, out=out, track=track, **questions.sample
-    )
-    if as_json:
-        show_json(run.to_dict())
-    else:
-        show(run_lines(run))
+    with showing_an_unsaved_result(partial(show_run, as_json=as_json)):
+        run = sourcewise.score(
+            predictions, data, split=split, metric=metric, name=name, out=out, track=track, **questions.sample
+        )
+    show_run(run, as_json=as_json)

@@ -20,6 +20,7 @@ from sourcewise.lm.backends.embedded import EmbeddedBackend
 from sourcewise.lm.context import IS_REPEATABLE
 from sourcewise.lm.engine import Engine
 from sourcewise.lm.providers import connect, threads_for, using
+from sourcewise.lm.resuming import resumable
 from sourcewise.programs.base import Program
 from sourcewise.programs.saved import program_from_json, program_json
 from sourcewise.scoring.finding import documents_of
@@ -117,7 +118,7 @@ def _answer(work: Work, ids: list[str]) -> tuple[list[Outcome], tuple[int, str] 
             _examples[work.token] = questions, questions.examples(**work.selection)
         questions, examples = _examples[work.token]
         metrics = choose_metrics(work.metric, questions, examples, connect(**work.rater), rate=work.is_rated)
-        with using(connect(**work.model), work.threads), IS_REPEATABLE.set_to(True):
+        with resumable([work.token, ids]), using(connect(**work.model), work.threads), IS_REPEATABLE.set_to(True):
             mine = [example for example in examples if example.id in ids]
             for outcome in run_examples(program_from_json(work.program), mine, metrics, work.threads):
                 outcomes.append(outcome)

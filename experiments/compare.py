@@ -70,7 +70,7 @@ def _compared(a: Run, b: Run) -> Comparison:
 
     verdict: Verdict = "no verdict"
     outages = [run.outage_note for run in (a, b) if run.unanswered]
-    notes = []
+    notes: list[str] = []
     if not outages:
         verdict = _verdict(interval)
         notes += _scope(differences, sources, verdict, is_known=any(each.source for each in pairs[0]))

@@ -8,7 +8,7 @@ import dspy
 from sourcewise.core.files import digest
 from sourcewise.core.source import UNCHECKED
 from sourcewise.core.text import clip
-from sourcewise.experiments.metric_choice import RATED, identity_of_metric
+from sourcewise.experiments.metric_choice import identity_of_metric
 from sourcewise.experiments.runs import Run
 from sourcewise.lm.embedders import embedder_identity
 from sourcewise.lm.providers import identity_of
@@ -33,11 +33,11 @@ def scoring_conditions(name: str, metric: Metric, examples: Sequence[Any]) -> di
     return {"metric": digest(identity_of_metric(name, metric)), "labels": digest(labels)}
 
 
-def model_conditions(lm: dspy.BaseLM, rater: dspy.BaseLM, metric_name: str) -> dict[str, str]:
+def model_conditions(lm: dspy.BaseLM, rater: dspy.BaseLM | None = None) -> dict[str, str]:
     """Digests of the models that a run uses. They hold no address or key."""
     sampling = [*map(lm.kwargs.get, _SAMPLING), getattr(lm.engine, "reply_tokens", None)]
     conditions = {"model": identity_of(lm), "sampling": sampling, "embedder": embedder_identity()}
-    if metric_name in RATED:
+    if rater:
         conditions["rater"] = identity_of(rater)
     return {name: digest(value) for name, value in conditions.items()}
 

@@ -27,7 +27,7 @@ from sourcewise.experiments.metric_choice import (
     metric_notes,
 )
 from sourcewise.experiments.parameters import describe, run_name
-from sourcewise.experiments.results_file import check_results_file, save_results
+from sourcewise.experiments.results_file import check_results_file, save_results, shareable_lines
 from sourcewise.experiments.runs import Run, Status
 from sourcewise.experiments.tracking.comparisons import log_scores
 from sourcewise.experiments.tracking.datasets import log_dataset
@@ -36,7 +36,7 @@ from sourcewise.experiments.tracking.prompts import log_prompts
 from sourcewise.experiments.tracking.traces import log_trace
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.lm.context import IS_REPEATABLE
-from sourcewise.lm.providers import identity_of, resolve_model, threads_for, using
+from sourcewise.lm.providers import resolve_model, threads_for, using
 from sourcewise.lm.resuming import resumable
 from sourcewise.optimizers.diagnosis import diagnose
 from sourcewise.programs.base import Program, with_model
@@ -97,9 +97,8 @@ def evaluate(
     state = json.dumps(module.dump_state(), default=str) if is_foreign else program_json(module)
     main_metric = next(iter(metrics))
     conditions = scoring_conditions(main_metric, metrics[main_metric], examples)
-    conditions |= model_conditions(lm, rater, main_metric)
-    raters = [identity_of(rater)] if "rater" in parameters else []
-    key = digest([state, parameters, conditions, raters, [identity_of_metric(*each) for each in metrics.items()]])
+    conditions |= model_conditions(lm, rater if "rater" in parameters else None)
+    key = digest([state, parameters, conditions, [identity_of_metric(*each) for each in metrics.items()]])
     notes = [*questions.notes, *drawn_notes(examples), *leak_warnings(provenance, examples)]
 
     with ExitStack() as held:
@@ -131,7 +130,7 @@ def evaluate(
             runs.finish(run)
         log_scores(tracked, run)
         if not run.unanswered:
-            tracked.log_file("predictions.jsonl", run.json_lines())
+            tracked.log_file("predictions.jsonl", shareable_lines(run))
             tracked.log_part("dataset", log_dataset, parameters, examples, "evaluation")
             if not is_foreign:
                 tracked.log_file("program.json", state)
@@ -156,22 +155,30 @@ def _waiting(examples: list[Any], run: Run, resumed: Run | None) -> list[Any]:
 
 def _record(run: Run, tracked: TrackedRun, module: Any, examples: list[Any], outcomes: Iterator[Outcome]) -> None:
     """Only what a crash would lose is done while answers come in: the rest would hold up a fast server."""
-    by_id, fresh = {example.id: example for example in examples}, []
+    by_id = {example.id: example for example in examples}
+    fresh = []
     try:
         with progress(run.name, len(examples), run.n) as advance:
             for outcome in outcomes:
                 runs.record(run, outcome)
-                fresh.append(outcome)
+                if not outcome.met_outage:  # its trace would show a score, and it is asked again
+                    fresh.append(outcome)
                 advance()
     finally:
         for outcome in sorted(fresh, key=lambda each: each.scores[run.metric])[:MOST_TRACES]:
             tracked.log_part("traces", log_trace, run.parameters["program"], outcome)
-        # After a crash, earlier answers are here too, without their stage calls.
-        wrong = [each for each in run.outcomes if each.scores[run.metric] < GOOD_SCORES.get(run.metric, 1.0)]
-        for outcome in (each for each in wrong if not each.fault):
-            calls = [(call.name, call.outputs) for call in outcome.stages]
-            fault = diagnose(module, by_id[outcome.id], calls, outcome.details, outcome.error)
-            outcome.fault = {"kind": fault.kind, "stage": fault.stage}
-        runs.save(run, wrong)
+        _diagnose(run, module, by_id)
     order = {name: position for position, name in enumerate(by_id)}
     run.outcomes.sort(key=lambda outcome: order[outcome.id])
+
+
+def _diagnose(run: Run, module: Any, examples: Mapping[str, Any]) -> None:
+    """Find the fault behind each wrong answer. After a crash, earlier ones are here without their stage calls."""
+    good_score = GOOD_SCORES.get(run.metric, 1.0)
+    wrong = [each for each in run.outcomes if each.scores[run.metric] < good_score and not each.met_outage]
+    for outcome in wrong:
+        if not outcome.fault:
+            calls = [(call.name, call.outputs) for call in outcome.stages]
+            fault = diagnose(module, examples[outcome.id], calls, outcome.details, outcome.error)
+            outcome.fault = {"kind": fault.kind, "stage": fault.stage}
+    runs.save(run, wrong)

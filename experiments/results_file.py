@@ -3,10 +3,13 @@
 import json
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from sourcewise.core.outputs import check_replaceable, check_suffix, save_output, save_partial_output
 from sourcewise.core.progress import notify
+from sourcewise.core.sensitive import HIDDEN, without_secrets
 from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking.results import secrets_of
 
 SUFFIXES = (".jsonl", ".json")
 
@@ -28,3 +31,25 @@ def save_results(run: Run, out: str | PathLike[str]) -> None:
     place = save_partial_output(out, text, run.n - run.unanswered, result=run)
     if place != Path(out).expanduser():
         notify(f"{out} is left as it is. This run is incomplete, so its results are in {place}.")
+
+
+def shareable_lines(run: Run) -> str:
+    """The same lines for a dashboard, without credentials and personal numbers."""
+    lines = []
+    for outcome in run.outcomes:
+        record = outcome.to_dict()
+        secrets = secrets_of(outcome)
+        for key in ("gold", "answer", "details"):
+            record[key] = _without(secrets, record[key])
+        lines.append(json.dumps(record, ensure_ascii=False) + "\n")
+    return "".join(lines)
+
+
+def _without(secrets: set[str], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without(secrets, item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without(secrets, item) for item in value]
+    if isinstance(value, str):
+        return without_secrets(value, secrets)
+    return HIDDEN if str(value) in secrets else value

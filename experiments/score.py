@@ -1,30 +1,35 @@
 """Scoring answers that another system wrote."""
 
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import dspy
 
-from sourcewise.core.errors import InputError, OutageError
-from sourcewise.core.files import check_readable, digest, write_text
+from sourcewise.core.errors import InputError, OutageError, RunError
+from sourcewise.core.files import check_readable, digest
 from sourcewise.core.nesting import NestingError, check_depth
 from sourcewise.core.outputs import check_output
 from sourcewise.experiments import runs
+from sourcewise.experiments.conditions import scoring_conditions
 from sourcewise.experiments.data.contents import SourceContents
 from sourcewise.experiments.data.leaks import drawn_notes
 from sourcewise.experiments.data.loading import Data, load_dataset
 from sourcewise.experiments.metric_choice import MetricNames, choose_metrics, metric_files, metric_notes
 from sourcewise.experiments.parameters import describe_data
+from sourcewise.experiments.results_file import check_results_file, save_results
 from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking.comparisons import log_scores
 from sourcewise.experiments.tracking.datasets import log_dataset
-from sourcewise.experiments.tracking.results import log_results
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
-from sourcewise.scoring.examples import as_texts
+from sourcewise.scoring.examples import as_list, as_texts, check_gold_sql
 from sourcewise.scoring.loop import Outcome, run_example
+from sourcewise.scoring.metrics import Metric
 from sourcewise.sources.json_records import json_records
 
 CHECK_THE_IDS = "If they were made for another copy of the questions, the other ids may be wrong too."
+Record = dict[str, Any]
 
 
 def score(
@@ -45,63 +50,93 @@ def score(
 
     `out` receives each question's result.
     """
-    path, questions = Path(predictions).expanduser(), load_dataset(data)
+    path = Path(predictions).expanduser()
+    questions = load_dataset(data)
     if out:
         check_output(out, [path, *questions.files(), *metric_files(metric)])
-    answers = _read(path)
+        check_results_file(out)
+    records = _read(path)
     examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
-    strangers = answers.keys() - set(questions[split]["id"])
-    if len(strangers) == len(answers):
+    check_gold_sql(examples)
+    strangers = records.keys() - set(questions[split]["id"])
+    if len(strangers) == len(records):
         raise InputError(f"No id in {path} is a question of the {split} split, whose ids are like {examples[0].id!r}.")
-    notes = (
-        [f"{len(strangers):,} predictions match no question, and were ignored. {CHECK_THE_IDS}"] if strangers else []
-    )
+    name = name or path.stem
+    notes = []
+    if strangers:
+        notes.append(f"{len(strangers):,} predictions match no question, and were ignored. {CHECK_THE_IDS}")
+    missing = sum(example.id not in records for example in examples)
+    if missing:
+        notes.append(
+            f"Warning: {name} has no line for {missing:,} of {len(examples):,} questions, which count as wrong."
+        )
     metrics = choose_metrics(metric, questions, examples, None)
+    main_metric = next(iter(metrics))
+    conditions = scoring_conditions(main_metric, metrics[main_metric], examples)
     contents = SourceContents(examples)
     parameters = {"program": path.name, **describe_data(questions, contents, split=split, seed=seed)}
 
-    def recorded(question_id: str) -> dspy.Prediction:
-        if question_id not in answers:
-            raise OutageError("There is no prediction for this question.")
-        if answers[question_id].get("error"):
-            raise OutageError(str(answers[question_id]["error"]))
-        return dspy.Prediction(answer=_values(answers[question_id]))
-
-    def marked(example: dspy.Example) -> Outcome:
-        outcome = run_example(lambda **_: recorded(example.id), example, metrics)
-        if not outcome.error and (given := _values(answers[example.id])) != outcome.answer and isinstance(given, list):
-            outcome.details["rows"] = given
-        return outcome
-
-    with TrackedRun("score", name or path.stem, parameters, enabled=track) as tracked:
-        run = Run(tracked.run_id, name or path.stem, next(iter(metrics)), parameters, notes, contents=contents.names())
-        run.is_tracked = tracked.is_on
+    with TrackedRun("score", name, parameters, enabled=track) as tracked:
+        run = Run(tracked.run_id, name, main_metric, parameters, notes, [], contents.names(), tracked.is_on, conditions)
         runs.begin(run, digest(run.run_id))
-        runs.record(run, *map(marked, examples))
+        runs.record(run, *(_marked(example, records.get(example.id), metrics) for example in examples))
         run.notes += [*drawn_notes(examples), *metric_notes(run)]
         runs.finish(run)
-        if out:
-            write_text(Path(out).expanduser(), run.json_lines())
-        log_results(tracked, run)
+        log_scores(tracked, run)
         tracked.log_part("dataset", log_dataset, parameters, examples, "evaluation")
+    if out:
+        save_results(run, out)
     return run
 
 
-def _values(record: dict[str, Any]) -> Any:
-    """`--out` writes an answer flat, and keeps its rows among the details."""
-    answer, details = record["answer"], record.get("details")
-    if isinstance(details, dict) and "rows" in details and _flat(details["rows"]) == _flat(answer):
-        return details["rows"]
-    return [] if isinstance(answer, str) and answer.strip().lower() == "not found" else answer
+def _marked(example: dspy.Example, record: Record | None, metrics: Mapping[str, Metric]) -> Outcome:
+    outcome = run_example(lambda **_: _prediction(record), example, metrics)
+    if record and "status" in _details(record):
+        outcome.details["status"] = _details(record)["status"]
+    return outcome
+
+
+def _prediction(record: Record | None) -> dspy.Prediction:
+    """What a line says. An `error` is taken for an outage, unless the line is ours and says otherwise."""
+    if record is None:
+        raise RunError("There is no prediction for this question.")
+    details = _details(record)
+    if record.get("error"):
+        raise (OutageError if details.get("outage", True) else RunError)(str(record["error"]))
+    answer = record["answer"]
+    if isinstance(answer, str) and answer.strip().lower() == "not found":
+        answer = []
+    prediction = dspy.Prediction(answer=answer, status=details.get("status"))
+    if "rows" in details and _is_as_saved(answer, details):
+        prediction["values"] = details["rows"]
+        if isinstance(answer, list):
+            prediction.answer = details["rows"]
+    elif isinstance(answer, list) and not (len(answer) == 1 and isinstance(answer[0], str)):
+        prediction["values"] = answer
+    return prediction
+
+
+def _is_as_saved(answer: Any, details: Record) -> bool:
+    """`--out` gives an answer flat or as its query, and keeps its rows among the details. A user may have edited it."""
+    evidence = as_list(details.get("evidence"))
+    queries = [item.get(key) for item in evidence if isinstance(item, dict) for key in ("sql", "written")]
+    if isinstance(answer, str) and (answer in queries or (not answer and evidence)):
+        return True
+    return _flat(details["rows"]) == _flat(answer)
+
+
+def _details(record: Record) -> Record:
+    details = record.get("details")
+    return details if isinstance(details, dict) else {}
 
 
 def _flat(answer: Any) -> str:
     return " ".join(as_texts(answer))
 
 
-def _read(path: Path) -> dict[str, dict[str, Any]]:
+def _read(path: Path) -> dict[str, Record]:
     check_readable(path)
-    answers: dict[str, dict[str, Any]] = {}
+    answers: dict[str, Record] = {}
     for place, record in json_records(path):
         if "id" not in record or "answer" not in record:
             raise InputError(f"{path}, {place}: a prediction needs `id` and `answer`.")

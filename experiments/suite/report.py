@@ -5,7 +5,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from sourcewise.core.files import write_text
+from sourcewise.core.outputs import save_output, save_partial_output
+from sourcewise.core.progress import notify
 from sourcewise.core.spreadsheets import csv_text
 from sourcewise.core.text import as_markdown
 from sourcewise.experiments.compare import Comparison, compare
@@ -37,11 +38,16 @@ class Row:
         return {name: compare(other, self.run, track=False) if other else None for name, other in others.items()}
 
     def to_dict(self) -> dict[str, Any]:
-        run, row = self.run, {name: getattr(self, name) for name in ("data", "program", "optimizer", "seed")}
-        row |= {"n": run.n, "metric": run.metric, "score": run.score, "low": run.interval[0], "high": run.interval[1]}
+        """The row of the CSV file. A figure that an outage would falsify is None."""
+        run = self.run
+        row = {name: getattr(self, name) for name in ("data", "program", "optimizer", "seed")}
+        row |= {"n": run.n, "metric": run.metric}
+        figures = (None, None, None) if run.unanswered else (run.score, *run.interval)
+        row |= zip(("score", "low", "high"), figures, strict=True)
         for name, found in self.against().items():
-            values = (found.difference, *found.interval, found.verdict) if found else (None,) * 4
-            row |= zip((f"vs_{name}", f"vs_{name}_low", f"vs_{name}_high", f"vs_{name}_verdict"), values, strict=True)
+            figures = (found.difference, *found.interval) if found and found.has_verdict else (None, None, None)
+            row |= zip((f"vs_{name}", f"vs_{name}_low", f"vs_{name}_high"), figures, strict=True)
+            row[f"vs_{name}_verdict"] = found.verdict if found else None
         row |= {
             "errors": run.errors,
             "tokens_per_question": run.tokens_per_question,
@@ -51,6 +57,8 @@ class Row:
         return {**row, "cost": run.usage.to_dict()["cost"], "run_id": run.run_id, **models, **self.other_measures()}
 
     def other_measures(self) -> dict[str, float]:
+        if self.run.unanswered:
+            return {}
         return {name: value for name, value in self.run.metrics.items() if name != self.run.metric}
 
     def measure_cells(self, names: list[str]) -> list[str]:
@@ -61,6 +69,8 @@ class Row:
     def cells(self) -> list[str]:
         low, high = self.run.interval
         score = f"{100 * self.run.score:.1f} ({100 * low:.1f} to {100 * high:.1f})"
+        if self.run.unanswered:
+            score = "no score"
         costs = [str(self.run.errors), f"{self.run.tokens_per_question:,.0f}", f"{self.compile_calls:,}"]
         seed = "" if self.seed is None else str(self.seed)
         return [self.program, self.optimizer, seed, score, *map(_difference, self.against().values()), *costs]
@@ -82,6 +92,11 @@ class Experiment:
             "warnings": self.warnings(),
         }
 
+    @property
+    def unanswered(self) -> int:
+        """How many questions, over all rows, met an outage."""
+        return sum(row.run.unanswered for row in self.rows)
+
     def warnings(self) -> list[str]:
         """A row whose text was cut, or whose plans failed, is not quite the method that it names."""
         found = [
@@ -89,14 +104,18 @@ class Experiment:
             for row in self.rows
             for warning, count in list(row.run.warnings.items())[:WARNINGS_FOR_A_ROW]
         ]
+        outages = [row.run.outage_note for row in self.rows if row.run.unanswered]
         doubts = (
             f"{row.run.name} against {compared.a.name}: {warning}"
             for row in self.rows
             for compared in filter(None, row.against().values())
             for warning in compared.warnings
-            if warning not in (*compared.a.notes, *compared.b.notes)
+            if warning not in (*compared.a.notes, *compared.b.notes, *outages)
         )
-        return [*dict.fromkeys(doubts), *found, *[_READ_ONCE] * any("look_ups" in row.run.metrics for row in self.rows)]
+        warnings = [*outages, *dict.fromkeys(doubts), *found]
+        if any("look_ups" in row.run.metrics for row in self.rows):
+            warnings.append(_READ_ONCE)
+        return warnings
 
     def markdown(self) -> str:
         lines = []
@@ -122,13 +141,22 @@ class Experiment:
         return csv_text([names, *([row.get(name) for name in names] for row in rows)])
 
     def write(self, folder: Path) -> None:
-        write_text(folder / MARKDOWN_FILE, self.markdown())
-        write_text(folder / CSV_FILE, self.csv())
+        """Save the table. One with an outage in it replaces no complete one."""
+        answered = sum(row.run.n for row in self.rows) - self.unanswered
+        for name, text in ((MARKDOWN_FILE, self.markdown()), (CSV_FILE, self.csv())):
+            if not self.unanswered:
+                save_output(folder / name, text, result=self)
+                continue
+            place = save_partial_output(folder / name, text, answered, result=self)
+            if place.name != name:
+                notify(f"{folder / name} is left as it is. This table is incomplete, so it is in {place}.")
 
     def log(self, tracked: TrackedRun) -> None:
         if not tracked.is_on:
             return
         tracked.describe(self.markdown())
+        if self.unanswered:  # the rest is logged when the experiment is continued
+            return
         tracked.log_file(MARKDOWN_FILE, self.markdown())
         tracked.log_file(CSV_FILE, self.csv())
         tracked.log_table("gained_and_lost.json", [change for row in self.rows for change in _changes(row)])
@@ -150,6 +178,8 @@ class Experiment:
 def _difference(found: Comparison | None) -> str:
     if found is None:
         return ""
+    if not found.has_verdict:
+        return found.verdict
     low, high = found.interval
     verdict = "" if found.verdict == "no clear difference" else f", {found.verdict}"
     return f"{100 * found.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f}){verdict}"

@@ -17,10 +17,11 @@ from sourcewise.core.errors import InputError
 from sourcewise.core.files import check_outside, digest, write_text
 from sourcewise.core.home import home
 from sourcewise.core.locks import claimed
-from sourcewise.core.outputs import check_output
+from sourcewise.core.outputs import check_output, check_replaceable, save_output
 from sourcewise.core.progress import notify
 from sourcewise.experiments import runs
 from sourcewise.experiments.compile import check_trainable, compile
+from sourcewise.experiments.conditions import model_conditions
 from sourcewise.experiments.data.contents import SourceContents
 from sourcewise.experiments.data.question_set import QuestionSet
 from sourcewise.experiments.evaluate import evaluate
@@ -30,10 +31,13 @@ from sourcewise.experiments.runs import Run
 from sourcewise.experiments.suite.report import CSV_FILE, MARKDOWN_FILE, Experiment, Row
 from sourcewise.experiments.suite.spec import ZERO_SHOT, Entry, Spec, read_spec
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
-from sourcewise.lm.providers import identity_of, resolve_model
+from sourcewise.lm.providers import resolve_model
+from sourcewise.lm.resuming import resumable
 from sourcewise.optimizers.job import UnsuitedError
 from sourcewise.programs.base import Program
-from sourcewise.programs.saved import program_from_json, program_json, save_program
+from sourcewise.programs.saved import program_from_json, program_json
+
+_FILE_SUFFIX = re.compile(r"\.(?:[A-Za-z]{2,4}|jsonl|parquet)")
 
 
 def run(
@@ -50,7 +54,8 @@ def run(
 ) -> Experiment:
     """Run an experiment file. The folder `out` receives the table, as Markdown and CSV, and the compiled programs.
 
-    `limit` and `resplit` overrule the file. An interrupted experiment continues when the same call is made again.
+    `limit` and `resplit` overrule the file. An experiment that was interrupted, or met an outage, continues when the
+    same call is made again.
     """
     spec = read_spec(Path(experiment).expanduser())
     if limit is not None:
@@ -61,28 +66,38 @@ def run(
     sets = spec.question_sets()
     described = [_checked(spec, questions, lm) for questions in sets]
     given = [spec.program_of(entry) for entry in spec.entries()]
-    if folder := Path(out).expanduser() if out else None:
+    folder = Path(out).expanduser() if out else None
+    if folder:
         read = [Path(experiment).expanduser(), *(file for questions in sets for file in questions.files())]
         _make(folder, read)
         for name in _outputs(spec, _names(sets)):
             check_output(folder / name, [*read, *metric_files(spec.metrics())], programs=given, models=[lm, stronger])
+            check_replaceable(folder / name)
     programs = list(map(program_json, given))
-    key = digest([spec.model_dump(), described, programs, identity_of(lm), stronger and identity_of(stronger)])
+    models = [model_conditions(each) for each in (lm, stronger) if each]
+    key = digest([spec.model_dump(), described, programs, models])
     parameters = {"model": lm.model, "data": ",".join(each.name for each in sets), "sourcewise_version": __version__}
 
     with (
         _progress_of(key) as done,
+        resumable(done.path.stem),
         TrackedRun("experiment", spec.name, parameters, enabled=track, resume=done.get(f"run {track}")) as tracked,
     ):
         done.keep(f"run {track}", tracked.run_id)
         report = Experiment(tracked.run_id, spec.name)
         common = {"model": lm, "teacher": stronger, "threads": threads, "metric": spec.metrics(), "track": track}
+        compiled: dict[str, Program] = {}
         with tracked.as_parent():
             for data, questions in zip(_names(sets), sets, strict=True):
-                _Runner(spec, data, questions, common, ray, folder, done, report).run()
+                _Runner(spec, data, questions, common, ray, compiled, done, report).run()
         if folder:
+            # Only now, so that a stopped experiment leaves an earlier table beside the programs that earned it.
+            for name, program in compiled.items():
+                save_output(folder / _file_name(name), program_json(program), result=report)
             report.write(folder)
         report.log(tracked)
+        if not report.unanswered:
+            done.path.unlink()
     return report
 
 
@@ -104,12 +119,11 @@ class _Progress:
 
 @contextmanager
 def _progress_of(key: str) -> Iterator[_Progress]:
-    """The first record of this experiment that nobody is working on. It is deleted once the experiment finishes."""
+    """The first record of this experiment that nobody is working on."""
     for name in chain([key], (f"{key}-{number}" for number in count(2))):
         with claimed(name) as is_ours:
             if is_ours:
-                yield (done := _Progress(home("experiments") / f"{name}.json"))
-                done.path.unlink()
+                yield _Progress(home("experiments") / f"{name}.json")
                 return
 
 
@@ -122,7 +136,8 @@ class _Runner:
     questions: QuestionSet
     common: dict[str, Any]
     ray: str | None
-    folder: Path | None
+    compiled: dict[str, Program]
+    """The programs compiled so far, by the names of their rows."""
     done: _Progress
     report: Experiment
 
@@ -158,15 +173,15 @@ class _Runner:
         compiled = program_from_json(text)
         if not compiled.provenance["learned"]:
             self.report.notes.append(f"{name} learned nothing, so it is the zero-shot program.")
-        if self.folder:
-            save_program(compiled, self.folder / _file_name(name))
+        self.compiled[name] = compiled
         return compiled
 
     def _evaluated(self, name: str, program: Program) -> Run:
         if run_id := self.done.get(f"eval {name}"):
             return runs.find(run_id)
         outcome = evaluate(program, self.questions, name=name, ray=self.ray, **_selection(self.spec), **self.common)
-        self.done.keep(f"eval {name}", outcome.run_id)
+        if not outcome.unanswered:
+            self.done.keep(f"eval {name}", outcome.run_id)
         notify(f"{name}: {outcome.usage.calls:,} calls and {outcome.usage.tokens:,} tokens for {outcome.n:,} questions")
         return outcome
 
@@ -209,6 +224,8 @@ def _names(sets: list[QuestionSet]) -> list[str]:
 
 
 def _make(folder: Path, read: list[Path]) -> None:
+    if _FILE_SUFFIX.fullmatch(folder.suffix) and not folder.is_dir():
+        raise InputError(f"--out takes a folder, for {MARKDOWN_FILE} and {CSV_FILE}, and {folder} is named as a file.")
     check_outside(folder, read)
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -29,10 +29,16 @@ def log_scores(tracked: TrackedRun, run: Run) -> None:
 
 
 def log_comparison(found: "Comparison") -> None:
-    a, b, (low, high) = found.a, found.b, found.interval
+    """Log a comparison as a run of its own. One with no verdict holds only the reason."""
+    a = found.a
+    b = found.b
     parameters = {"a": a.run_id, "b": b.run_id, "metric": a.metric, "verdict": found.verdict}
     parameters |= {"data": b.parameters["data"], "questions": b.questions_in_words}
     with TrackedRun("compare", f"{b.name} against {a.name}", parameters, enabled=True) as tracked:
+        if not found.has_verdict:
+            tracked.describe(f"**No verdict on {as_markdown(b.name)}.** {as_markdown(' '.join(found.warnings))}")
+            return
+        low, high = found.interval
         scores = {"score_a": a.score, "score_b": b.score, "wins": found.wins, "losses": found.losses}
         tracked.log_metrics({**scores, "difference": found.difference, "difference_low": low, "difference_high": high})
         if tracked.is_on:
@@ -46,7 +52,7 @@ def log_comparison(found: "Comparison") -> None:
 def front_page(client: Any, experiment: str) -> str:
     """The latest comparison; but two later runs on the same questions, side by side; or else the list of runs."""
     runs = client.search_runs([experiment], "attributes.status = 'FINISHED'", max_results=RUNS_SEARCHED)
-    scored = [each for each in runs if each.data.tags.get("kind") == "eval"]
+    scored = [each for each in runs if each.data.tags.get("kind") == "eval" and "score" in each.data.metrics]
     for run in runs:
         if run.data.tags.get("kind") == "compare":
             return f"#/experiments/{experiment}/runs/{run.info.run_id}"

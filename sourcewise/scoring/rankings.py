@@ -44,7 +44,7 @@ def ranks_of(source: Tabular, sql: str, result: Result) -> list[int]:
 
 
 def _ordered_query(source: Tabular, sql: str) -> Any:
-    query = parse(source, sql)
+    query: Any = parse(source, sql)
     if query is not None and not query.args.get("order"):
         query = query.unnest()
     return query if query is not None and query.args.get("order") else None
