@@ -8,6 +8,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import dspy
@@ -15,7 +16,7 @@ from dspy.teleprompt import Teleprompter
 
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import digest
-from sourcewise.core.outputs import check_output
+from sourcewise.core.outputs import check_output, check_replaceable, check_suffix, save_output
 from sourcewise.core.progress import kept_visible, progress
 from sourcewise.experiments.data.contents import SourceContents
 from sourcewise.experiments.data.drawing import draw_questions
@@ -31,10 +32,11 @@ from sourcewise.experiments.tracking.models import log_model
 from sourcewise.experiments.tracking.prompts import log_prompts
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.lm.allowance import allowing
-from sourcewise.lm.context import IS_REPEATABLE
+from sourcewise.lm.context import IS_REPEATABLE, RUN
 from sourcewise.lm.halting import halting_on_fatal_errors
 from sourcewise.lm.metering import metered
-from sourcewise.lm.providers import identity_of, resolve_model, using
+from sourcewise.lm.providers import has_known_weights, identity_of, resolve_model, using
+from sourcewise.lm.resuming import resumable
 from sourcewise.optimizers.base import Optimizer, given_back
 from sourcewise.optimizers.changes import changes
 from sourcewise.optimizers.job import DEFAULT_CALLS, Job, Trial
@@ -42,7 +44,7 @@ from sourcewise.optimizers.registry import OPTIMIZERS, Step
 from sourcewise.optimizers.search import MOST_VAL
 from sourcewise.optimizers.stock import run_stock
 from sourcewise.programs.base import Program, with_model
-from sourcewise.programs.saved import load_program, program_json, save_program
+from sourcewise.programs.saved import load_program, program_json
 from sourcewise.scoring.examples import check_gold_sql
 from sourcewise.scoring.metrics import GOOD_SCORES
 from sourcewise.sources.opening import listed_sources, open_sources, paths_of
@@ -92,6 +94,9 @@ def compile(
     if out:
         read = paths_of(listed_sources(source)) if questions is None else questions.files()
         check_output(out, [*read, *metric_files(metric)], programs=[student], models=[lm, stronger])
+        if Path(out).suffix:
+            check_suffix(out, (".json",))
+        check_replaceable(out)
     with metered() as wording:
         if questions is None:
             drawing = {"count": count, "seed": seed, "glossary": student.settings.glossary, "threads": threads}
@@ -105,26 +110,24 @@ def compile(
     parameters = describe(student, questions, SourceContents(examples), lm, split=split, seed=seed)
     parameters |= {"optimizer": ",".join(names), "optimizer_calls": optimizer_calls, "metric": metric_name}
     parameters |= {"teacher": stronger.model} if stronger else {}
-    models = [identity_of(each) for each in (lm, stronger) if each and "optuna" in names]
-    key = digest(
-        [
-            parameters["data_hash"],
-            SourceContents(valset).digest(),
-            identity_of_metric(metric_name, main_metric),
-            models,
-            optimizer_calls,
-        ]
-    )
+    scoring = [parameters["data_hash"], SourceContents(valset).digest(), identity_of_metric(metric_name, main_metric)]
     # Optimizers that stop early would otherwise see only the start of the file.
     shuffled = random.Random(seed).sample(examples, len(examples))
-    job = Job(shuffled, main_metric, stronger, GOOD_SCORES.get(metric_name, 1.0), valset, optimizer_calls, seed, key)
+    job = Job(shuffled, main_metric, stronger, GOOD_SCORES.get(metric_name, 1.0), valset, optimizer_calls, seed)
 
-    with TrackedRun("compile", f"compile-{student.name}-{','.join(names)}", parameters, enabled=track) as tracked:
+    with (
+        TrackedRun("compile", f"compile-{student.name}-{','.join(names)}", parameters, enabled=track) as tracked,
+        resumable([scoring, parameters, program_json(student)]),
+    ):
+        if "optuna" in names:
+            job = replace(job, key=digest([scoring, optimizer_calls, *map(_weights, filter(None, (lm, stronger)))]))
         with using(lm, threads), IS_REPEATABLE.set_to(True), metered() as meter:
             compiled, summaries = _optimize(student, steps, job)
         changed, usage = changes(student, compiled, [*examples, *valset]), (wording.usage + meter.usage).to_dict()
         compiled.provenance = {
             **{key: parameters[key] for key in ("optimizer", "data", "data_hash", "split", "n", "seed")},
+            "student": _model_name(lm),
+            "teacher": _model_name(stronger) if stronger else None,
             "kinds": sorted({source.kind for example in examples for source in open_sources(example.source)}),
             "learned": bool(changed),
             "report": [
@@ -138,7 +141,7 @@ def compile(
             TRAINED_ON: training_digests(student.provenance, [*examples, *valset]),
         }
         if out:
-            save_program(compiled, out)
+            save_output(out, program_json(compiled))
         tracked.log_metrics({"demos": sum(len(stage.demos) for stage in compiled.predictors()), **usage})
         tracked.log_file("program.json", program_json(compiled))
         tracked.log_file("prompt_diff.txt", "\n".join(changed or [NOTHING_LEARNED]))
@@ -148,6 +151,18 @@ def compile(
         compiled.model_uri = tracked.log_part("model", log_model, compiled, examples)
         _log_trials(tracked, job.trials)
     return given_back(compiled, None if model else own)
+
+
+def _weights(lm: dspy.BaseLM) -> list[str | None]:
+    """What a study's trials hold for. Where a server does not say which weights it has, that is this run alone."""
+    run = RUN.get()
+    return [identity_of(lm), run.token if run and not has_known_weights(lm) else None]
+
+
+def _model_name(lm: dspy.BaseLM) -> str:
+    """A model's name for a file that is passed around, so without the folders of weights on this machine."""
+    path = Path(lm.model.removeprefix("local/")).expanduser()
+    return f"local/{path.name}" if lm.model.startswith("local/") and path.exists() else str(lm.model)
 
 
 def optimizer_names(chain: str) -> list[str]:

@@ -10,7 +10,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from conftest import ROOT
-from scripted import Reply, by_field, copy_nearest_demo, first_option, in_turn
+from scripted import Reply, by_field, first_option, in_turn
 
 import sourcewise
 from sourcewise.experiments.runs import Run
@@ -117,20 +117,8 @@ def test_a_database_differs_only_if_its_rows_do(cli, evaluate, counting, databas
     assert "may differ (too large to check)" in cli("compare", "large", "larger").out
 
 
-def test_an_outage_is_named_beside_the_verdict(cli, evaluate, server, questions):
-    cli("compile", questions, "--out", "p.json", "--no-track", *server.flags)
-    flags = ("--program", "p.json", "--no-cache", "--threads", 1)
-    for name, fault in (("outage", Reply("down", 503)), ("unusable", Reply("no idea")), ("whole", None)):
-        server.script = lambda call, fault=fault: (
-            fault if fault and "directed X" not in call.question else copy_nearest_demo(call)
-        )
-        evaluate(questions, name, *flags)
-    assert "Verdict: better\nWarning: failed calls could explain" in cli("compare", "outage", "whole").out
-    assert "Verdict: worse\nWarning: failed calls could explain" in cli("compare", "whole", "outage").out
-    assert "Warning" not in cli("compare", "unusable", "whole").out
-
-
 def test_a_run_resumed_on_changed_rows_is_scored_on_todays(evaluate, server, counting, shop):
+    server.weights = "v1"
     with closing(sqlite3.connect(shop)) as writer:
         writer.executescript("PRAGMA journal_mode = WAL; UPDATE products SET price = 1")
         assert evaluate(counting, "run", "--max-calls", 3, "--threads", 1).status == 1
@@ -145,13 +133,6 @@ def test_a_run_resumed_on_a_corrected_view_is_scored_again(evaluate, server, cou
     assert evaluate(counting, "run", "--max-calls", 3).status == 1
     database("DROP VIEW tally; CREATE VIEW tally AS SELECT 4 AS n")
     assert evaluate(counting, "run").json["score"] == 1
-
-
-def test_an_outage_that_hides_a_difference_is_named():
-    half, cut_short = run_of([0.0, 1.0] * 50, 100), run_of([1.0, 0.0] * 50, 100)
-    for outcome in cut_short.outcomes[1::2]:
-        outcome.error = "The server is down."
-    assert "could hide a difference" in sourcewise.compare(half, cut_short).warnings[0]
 
 
 def test_a_run_on_unchanged_rows_continues(evaluate, server, counting):

@@ -9,6 +9,7 @@ from itertools import pairwise
 from sourcewise.experiments.data.drawing.drafts import MOST_ANSWERS, Draft, in_turn, is_a_short_answer, nearest_rivals
 from sourcewise.experiments.data.drawing.operations import operation_drafts
 from sourcewise.experiments.data.drawing.phrases import Edges, Phrases
+from sourcewise.experiments.data.drawing.privacy import is_private_node, is_private_relation, is_private_walk
 from sourcewise.experiments.data.drawing.wording import Wording
 from sourcewise.optimizers.labels.graph import ways_to
 from sourcewise.programs.structgpt.guiding import telling_paths
@@ -46,7 +47,7 @@ def graph_drafts(graph: Graph, wording: Wording, chance: random.Random) -> Itera
     one, two, three = (
         in_turn([drafts_of(each) for each in commonest if len(each[0].hops) == hops]) for hops in (1, 2, 3)
     )
-    first_hops = [walk for own in walks.values() for walk in own if len(walk.hops) == 1]
+    first_hops = [walk for own in walks.values() for walk in own if len(walk.hops) == 1 and not is_private_walk(walk)]
     operated = operation_drafts(first_hops, phrases, wording, chance)
     # There are more kinds of long path than of short, so they get more turns.
     return in_turn([one, two, three, operated, two, three, operated])
@@ -58,8 +59,13 @@ def _edges(graph: Graph, chance: random.Random) -> Edges:
     for head, relation, tail in graph.index.query(sql, stride, chance.randrange(stride)):
         found[graph.index.relations[relation]].append((head, tail))
     found.pop(TYPE.relation, None)
-    commonest = sorted(found, key=lambda name: -len(found[name]))[:MOST_RELATIONS]
-    return {name: chance.sample(found[name], min(len(found[name]), STARTS_FOR_A_RELATION)) for name in commonest}
+    edges = {}
+    for name in sorted(found, key=lambda name: -len(found[name]))[:MOST_RELATIONS]:
+        sampled = chance.sample(found[name], min(len(found[name]), STARTS_FOR_A_RELATION))
+        public = [pair for pair in sampled if not any(is_private_node(graph.index, node) for node in pair)]
+        if public and not is_private_relation(graph.index, name):
+            edges[name] = public
+    return edges
 
 
 def _walks(start: Walk, chance: random.Random) -> list[Walk]:
@@ -78,7 +84,9 @@ def _is_askable(walk: Walk) -> bool:
     steps = [step for (step,) in walk.hops]
     if len(walk.nodes) > MOST_ANSWERS or any(back == out.reverse for out, back in pairwise(steps[1:])):
         return False
-    return is_a_short_answer(walk.labels()) and walk.graph.index.node(walk.nodes[0]).kind != MEDIATOR
+    if not is_a_short_answer(walk.labels()) or walk.graph.index.node(walk.nodes[0]).kind == MEDIATOR:
+        return False
+    return not is_private_walk(walk)
 
 
 def _leads_only_to(walk: Walk, question: str) -> bool:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sourcewise.experiments.data.drawing.drafts import Draft, in_turn, is_a_short_answer, nearest_rivals, spells
 from sourcewise.experiments.data.drawing.phrases import Phrases
+from sourcewise.experiments.data.drawing.privacy import is_private_walk
 from sourcewise.experiments.data.drawing.wording import Wording
 from sourcewise.optimizers.labels.graph import ways_to
 from sourcewise.optimizers.labels.operations import MOST_NODES_SEARCHED, aim_of
@@ -71,7 +72,11 @@ def operation_drafts(walks: list[Walk], phrases: Phrases, wording: Wording, chan
 
 def _types(graph: Graph) -> list[Walk]:
     walks = (reach() for name, reach in whole_sets(graph).items() if name.lstrip("~") not in graph.index.relations)
-    return [each for each in islice(walks, MOST_TYPES) if len(each.nodes) <= MOST_NODES_SEARCHED]
+    return [
+        each
+        for each in islice(walks, MOST_TYPES)
+        if len(each.nodes) <= MOST_NODES_SEARCHED and not is_private_walk(each)
+    ]
 
 
 def _is_whole(walk: Walk) -> bool:
@@ -89,9 +94,9 @@ def _on_several(walk: Walk, phrases: Phrases, chance: random.Random) -> Iterator
         name = index.label(chance.choice(walk.nodes))
         yield asked(said.INCLUDES, Operation("includes", value=name), value=name)
     way_back = walk.last_hop[0].reverse
-    for other in (each for each in others if not each.backwards and each != way_back):
+    for other in (each for each in others if not each.backwards and each != way_back and _is_public(walk, each)):
         yield asked(said.COMMONEST, Operation("commonest", other), role=phrases.nouns(other).role)
-    for step in (each for each in ordered if each and each != way_back):
+    for step in (each for each in ordered if each and each != way_back and _is_public(walk, each)):
         values = Walk(walk.graph, tuple(walk.nodes[:MOST_NODES_OF_AN_ENTITY])).follow(step).labels()
         if not values or not _holds_measures(walk.graph, step):
             continue
@@ -104,6 +109,11 @@ def _on_several(walk: Walk, phrases: Phrases, chance: random.Random) -> Iterator
             keep = Operation("keep", step, False, sign, value)
             yield asked(said.KEPT, keep, role=role, test=test, value=value)
             yield asked(said.COUNT_KEPT, keep, Operation("count"), role=role, test=test, value=value)
+
+
+def _is_public(walk: Walk, attribute: Step) -> bool:
+    """Whether a question may name, or be answered by, this attribute of the walk's ends."""
+    return not is_private_walk(Walk(walk.graph, tuple(walk.nodes[:MOST_NODES_OF_AN_ENTITY])).follow(attribute))
 
 
 def _on_one(walk: Walk, twin: Walk | None, phrases: Phrases) -> Iterator[_Asked]:

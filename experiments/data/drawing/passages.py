@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
+from sourcewise.core.sensitive import secrets_in, without_secrets
 from sourcewise.core.source import GAP, SourceText
 from sourcewise.core.stopwords import STOPWORDS
 from sourcewise.core.text import count_words, fold, one_line, words
@@ -43,8 +44,12 @@ def _facts(passage: Passage, frequency: Counter[str]) -> list[tuple[str, str]]:
         return min(frequency[word] for word in words(fact))
 
     found = []
+    secrets = [one_line(secret) for secret in secrets_in(shown(passage))]
     for sentence in (one_line(shown(each)) for each in sentences(passage)):
+        if secrets_in(sentence) or any(secret in sentence for secret in secrets):
+            continue
         facts = [each[0] for each in _FACT.finditer(sentence) if _stands_alone(each)]
+        facts = [fact for fact in facts if not any(fact in secret for secret in secrets)]
         if facts and count_words(sentence) in SENTENCE_WORDS and not sentence.startswith("#"):
             found.append((sentence, min(facts, key=rarity)))
     return sorted(found, key=lambda pair: rarity(pair[1]))
@@ -59,15 +64,16 @@ def _stands_alone(fact: re.Match[str]) -> bool:
 
 def _worded(wording: Wording, passage: Passage, sentence: str, answer: str) -> str | None:
     """The question must find its passage in the whole document, and the answer among the passages that it finds."""
-    name, blanked = passage.document.name, " ".join(sentence.split(answer))
-    inputs = {"sentence": sentence, "answer": answer, "searched": blanked}
-    question = one_line(wording.ask_of_passage(passage=SourceText(name=name, text=shown(passage)), **inputs).question)
+    name = passage.document.name
+    text = SourceText(name=name, text=without_secrets(shown(passage)))
+    blanked = " ".join(sentence.split(answer))
+    question = one_line(
+        wording.ask_of_passage(passage=text, sentence=sentence, answer=answer, searched=blanked).question
+    )
     found = search([passage.document], question)[:PASSAGES_ASKED_BACK]
     if spells(question, answer) or not any(map(passage.overlaps, found)):
         return None
-    passages = SourceText(name=name, text=GAP.join(map(shown, sorted(found, key=lambda each: each.start))))
-    return (
-        question
-        if spells(wording.answer_back(passages=passages, question=question, meant=answer).answer, answer)
-        else None
-    )
+    found.sort(key=lambda each: each.start)
+    passages = SourceText(name=name, text=without_secrets(GAP.join(map(shown, found))))
+    answered = wording.answer_back(passages=passages, question=question, meant=answer).answer
+    return question if spells(answered, answer) else None

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sourcewise.core.text import clip, fold, one_line, singular_name
 from sourcewise.experiments.data.drawing.drafts import LONGEST_ANSWER, RIVALS
+from sourcewise.experiments.data.drawing.privacy import is_private_node
 from sourcewise.experiments.data.drawing.wording import Wording
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.providers import concurrently
@@ -86,7 +87,8 @@ class Phrases:
         index, pairs = self.graph.index, self._edges[relation][:FACTS_SHOWN]
         head, tail = pairs[0]
         others = [step for step in index.steps_at(head) if not step.backwards and step.relation != relation]
-        rivals = [self._fact(head, step.relation, index.neighbours(head, step)[0]) for step in others[: 2 * RIVALS]]
+        values = ((step.relation, index.neighbours(head, step)[0]) for step in others[: 2 * RIVALS])
+        rivals = [self._fact(head, name, value) for name, value in values if not is_private_node(index, value)]
         with suppress(*UNUSABLE_REPLY):
             facts = [self._fact(one, relation, other) for one, other in pairs]
             reply = self._wording.name_relation(relation=relation, facts=facts)

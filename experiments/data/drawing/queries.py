@@ -8,6 +8,7 @@ from functools import cache, partial
 from string import Formatter
 from typing import Any, NamedTuple
 
+from sourcewise.core.sensitive import is_sensitive
 from sourcewise.core.text import name_words, spelled_words
 from sourcewise.experiments.data.drawing.drafts import (
     MOST_ANSWERS,
@@ -33,10 +34,11 @@ from sourcewise.scoring.examples import as_texts
 from sourcewise.scoring.rankings import is_ranking
 from sourcewise.signatures.sql_drafts import A_NOTE, DRAFTS, SIDES
 from sourcewise.sources.sql.checks import is_tied
-from sourcewise.sources.sql.guard import QueryError
+from sourcewise.sources.sql.guard import QueryError, Result
 from sourcewise.sources.sql.parsing import names_used
 from sourcewise.sources.sql.schema import Column, Table, quoted, text_literal, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.sql.traps.running import run_without_traps
 
 MOST_TABLES = 50
 MOST_MISSES_IN_A_ROW = 30
@@ -201,16 +203,29 @@ def _filled(text: str, sql: str, filling: _Filling, side: dict[str, tuple[str, s
 
 
 def _answer_rows(source: Tabular, sql: str) -> list[tuple[Any, ...]]:
-    """The query's rows; none unless they are few, have no empty cell, and do not hang on how a tie is broken."""
+    """The query's rows; none unless they are few, whole and public, and hang on no tie, trap or doubt."""
     with suppress(QueryError):
-        rows = source.guard.run(sql).rows
+        result = source.guard.run(sql)
+        rows = result.rows
         distinct = list(dict.fromkeys(rows))
         answers = as_texts(distinct)
         is_whole = all(cell is not None for row in rows for cell in row) and answers != ["0"]
         is_short = len(rows) <= MOST_ANSWERS and is_a_short_answer(answers)
-        if is_whole and is_short and not is_tied(source, sql, len(rows)):
+        if is_whole and is_short and not _is_private(result) and _is_beyond_doubt(source, sql, result):
             return rows if is_ranking(source, sql) else distinct
     return []
+
+
+def _is_private(result: Result) -> bool:
+    """Columns are chosen by their first rows, and a later one may still hold a secret."""
+    return any(is_sensitive(*cell) for row in result.rows for cell in zip(result.columns, row, strict=True))
+
+
+def _is_beyond_doubt(source: Tabular, sql: str, result: Result) -> bool:
+    """Whether a user who asked for this query would get this very result."""
+    if is_tied(source, sql, len(result.rows)):
+        return False
+    return run_without_traps(source, sql).result.rows == result.rows
 
 
 def _spells_all(values: list[str], question: str) -> bool:
