@@ -18,8 +18,8 @@ from llama_index.core.query_engine import NLSQLTableQueryEngine
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.engine import Engine
 from sourcewise.lm.metering import record_call
+from sourcewise.lm.probes import LOCAL_WINDOW
 from sourcewise.lm.replies import text_of
-from sourcewise.lm.tokens import LOCAL_WINDOW
 from sourcewise.sources.documents.splitting import shown
 from sourcewise.sources.sql.linearise import definition
 from sourcewise.sources.sql.parsing import query_in

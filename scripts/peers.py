@@ -23,7 +23,7 @@ from peer_systems import llama_index, stock_dspy
 import sourcewise
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, REQUESTS_AT_ONCE
 from sourcewise.lm.embedded.runtime import LLAMA_CPP, stop_all
-from sourcewise.lm.tokens import LOCAL_WINDOW
+from sourcewise.lm.probes import LOCAL_WINDOW
 
 TASKS: dict[str, dict[str, Any]] = {
     "spider": {"limit": 100},

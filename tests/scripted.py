@@ -186,7 +186,7 @@ class _Handler(BaseHTTPRequestHandler):
             reply = Reply(json.dumps({call.field: reply}) if call.field else reply)
         if reply.delay:
             time.sleep(reply.delay)
-        if call.body.get("stream") and reply.status == 200:
+        if call.body.get("stream") and reply.status == 200 and not reply.is_raw:
             reply = Reply(_events(call, reply), is_raw=True, headers={"Content-Type": "text/event-stream"})
         body = _completion(call, reply) if reply.status == 200 else {"error": {"message": reply.text}}
         self._send(reply, {**body, **self.server.extra})

@@ -30,6 +30,16 @@ def dspy_cache(monkeypatch):
     monkeypatch.setattr(dspy, "cache", dspy.clients.Cache(False, True, None))
 
 
+def streamed_answer(model, source):
+    program = dspy.streamify(sourcewise.load_program("direct"))
+
+    async def listen():
+        with dspy.context(lm=model):
+            return [each async for each in program(source=source, question="What happened?")]
+
+    return asyncio.run(listen())[-1].answer
+
+
 def failure_of(films, model):
     with pytest.raises(sourcewise.RunError) as caught:
         sourcewise.ask(films, QUESTION, model=model)
@@ -80,13 +90,7 @@ def test_each_providers_broken_reply_is_retried(provider, films, model, body):
 
 def test_a_broken_stream_is_retried(server, model, write):
     server.script = in_turn(Reply("It", finish_reason="abort"), Reply("It rained."))
-    program = dspy.streamify(sourcewise.load_program("direct"))
-
-    async def listen():
-        with dspy.context(lm=model):
-            return [each async for each in program(source=write("tale.md", "It rained."), question="What happened?")]
-
-    assert asyncio.run(listen())[-1].answer == "It rained."
+    assert streamed_answer(model, write("tale.md", "It rained.")) == "It rained."
     assert [call.body["stream"] for call in server.calls] == [True, True]
 
 
@@ -149,6 +153,21 @@ def test_moderation_fails_only_its_question(provider, films, connect, error, sho
     blocked, answered = sourcewise.ask_all(films, ["Who directed the gory Heat?", "Who directed Jaws?"], model=lm)
     assert (shown in blocked.error, blocked.details["outage"]) == (True, False)
     assert (answered.answer, len(provider.bodies)) == (["Steven Spielberg"], 2)
+
+
+def test_geminis_block_of_a_prompt_is_moderation_too(provider, films):
+    provider.script = in_turn((200, {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}))
+    assert (type(failure_of(films, GEMINI)), len(provider.bodies)) == (errors.ModerationError, 1)
+
+
+@pytest.mark.parametrize("is_own", [False, True])
+def test_an_error_in_the_middle_of_a_stream_is_read(server, model, write, is_own):
+    _, error = openrouter_error(403, "Provider returned error", raw="Unsafe output")
+    events = [{"choices": [{"index": 0, "delta": {"content": "It"}}]}, error]
+    server.script = in_turn(Reply("".join(f"data: {json.dumps(each)}\n\n" for each in events), is_raw=True))
+    lm = dspy.LM("hosted_vllm/mine", api_base=server.url, api_key="none", cache=False) if is_own else model
+    with pytest.RaisesGroup(pytest.RaisesExc(errors.ModerationError, match="Unsafe output"), allow_unwrapped=True):
+        streamed_answer(lm, write("tale.md", "It rained."))
 
 
 def test_what_a_gateways_provider_refused_is_adapted_to(provider, films):

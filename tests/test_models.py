@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scripted import Reply, in_turn
+from stories import story
 
 import sourcewise
 from sourcewise.core.store import store
@@ -118,6 +119,19 @@ def test_a_server_that_cuts_the_prompt_silently_earns_a_warning(server, model, w
     server.script = in_turn(Reply("Drama", prompt_tokens=100))
     answer = sourcewise.ask(graph, "Which genre?", program="direct", model=model, settings={"max_triples": 200})
     assert "num_ctx" in answer.warnings[0]
+
+
+def test_the_reply_to_a_prompt_that_was_surely_cut_is_neither_used_nor_cached(cli, server, write):
+    server.weights = "first"
+    command = ["ask", write("book.md", story(3500)), "-q", "What came?", "--program", "direct", *server.flags]
+    server.script = in_turn(Reply("Snow.", prompt_tokens=2048), Reply("Rain."))
+    assert cli(*command).refused(1, "only 2,051 tokens", "--context-window")
+    assert cli(*command, "--json").json["answer"] == "Rain."
+
+
+def test_a_server_that_refuses_every_request_ends_the_run(cli, server, questions):
+    server.script = in_turn(Reply("This organization has been disabled.", 400))
+    assert cli("eval", questions, "--no-track", *server.flags).refused(1, "8 calls in a row", "disabled")
 
 
 def test_a_wrong_key_is_named_but_not_shown(ask, server, monkeypatch):

@@ -12,6 +12,7 @@ import pytest
 from stories import story
 
 import sourcewise
+from sourcewise.lm.providers import has_known_weights
 
 pytestmark = [
     pytest.mark.real_model,
@@ -68,3 +69,11 @@ def test_the_window_reaches_the_server(cli, write, flags, address):
 def test_a_model_that_was_never_pulled_is_named(cli, films, flags):
     result = cli("ask", films, "-q", "Who directed Heat?", *(each.replace("smol-135m", "absent") for each in flags))
     assert result.refused(2, "Unknown model", "absent")
+
+
+def test_ollama_names_its_weights_and_refuses_a_prompt_that_it_would_cut(address, monkeypatch, write):
+    monkeypatch.setenv("OLLAMA_HOST", f":{address.partition(':')[2]}")
+    model = sourcewise.connect("ollama_chat/smol-135m", context_window=40_000)
+    assert has_known_weights(model)
+    with pytest.raises(sourcewise.RunError, match="--context-window"):
+        sourcewise.ask(write("book.md", story(9000)), "What came?", program="direct", model=model)

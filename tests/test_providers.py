@@ -153,6 +153,13 @@ def test_openai_keeps_nothing_and_its_refusal_is_quoted(ask, provider):
     assert [body["store"] for body in provider.bodies] == [False]
 
 
+def test_openai_keeps_nothing_from_an_own_model_either_unless_told_to(provider, films):
+    for settings in ({}, {"store": True}):
+        sourcewise.ask(films, QUESTION, model=dspy.LM(GPT, cache=False, **settings))
+    assert [body["store"] for body in provider.bodies] == [False, True]
+    assert sourcewise.connect("gpt-4.1", base_url="https://api.openai.com/v1").kwargs["store"] is False
+
+
 def test_a_reasoning_model_under_another_name_is_adapted_to_once(cli, provider, questions):
     def script(body):
         if "max_tokens" in body:

@@ -1,5 +1,6 @@
 """The one adapter: the source first, as little framing as possible, and choices constrained to their candidates."""
 
+import re
 from enum import Enum, auto
 from typing import Any
 from weakref import WeakSet
@@ -9,7 +10,7 @@ from dspy.adapters import Prompt
 from dspy.lm15 import Response
 
 from sourcewise.lm.catalogue import listing
-from sourcewise.lm.engine import Engine
+from sourcewise.lm.engine import Engine, server_of
 from sourcewise.lm.errors import UNUSABLE_REPLY, BadReplyError, RefusedError, WindowError
 from sourcewise.lm.forms import Form
 from sourcewise.lm.metering import warn
@@ -21,6 +22,8 @@ from sourcewise.lm.tokens import count_tokens, framing_tokens, texts_of, window_
 
 CHARACTERS_NO_TOKENIZER_PACKS = 7
 SHORTEST_PROMPT_A_SERVER_CUTS = 4000
+FEWEST_TOKENS_A_SERVER_CUTS_TO = 1024
+_WORD = re.compile(r"[^\W_]+")
 _without_schemas: WeakSet[Any] = WeakSet()
 
 
@@ -133,8 +136,26 @@ class SourceFirstAdapter(dspy.Adapter):
         prompt = self.format(signature, demos, dict(self.form.inputs))
         options = {**self._output_limit(spare), **config, **self._constraint_options()}
         response = self._sender.send(prompt, source_in(self.form.inputs), options)
-        _warn_if_the_server_cut(prompt, response)
+        self._check_prompt_was_read(prompt, response)
         return self.parse(signature, whole_text(response))
+
+    def _check_prompt_was_read(self, prompt: Prompt, response: Response) -> None:
+        """Refuse the reply to a prompt that the server cut. Its count of tokens is the only sign of that."""
+        # Some servers leave cached tokens out of their count. Rules and padding are left out of ours.
+        read = (response.usage.input_tokens or 0) + (response.usage.cache_read_tokens or 0)
+        sent = sum(len(word) + 1 for text in texts_of(prompt) for word in _WORD.findall(text))
+        is_too_few = sent > max(SHORTEST_PROMPT_A_SERVER_CUTS, read * CHARACTERS_NO_TOKENIZER_PACKS)
+        if not read or not is_too_few or not server_of(self.lm).is_self_hosted:
+            return
+        problem = (
+            f"The server says that it read only {read:,} tokens of a longer prompt. Raise its window "
+            "(for Ollama, num_ctx or OLLAMA_CONTEXT_LENGTH), or lower --context-window to match."
+        )
+        if read < FEWEST_TOKENS_A_SERVER_CUTS_TO:  # so the count itself may be wrong
+            warn(problem)
+            return
+        self._sender.forget()
+        raise WindowError(problem)
 
     def _output_limit(self, spare: int) -> dict[str, int]:
         if self.lm.kwargs.get("max_tokens") or self.lm.kwargs.get("max_completion_tokens"):
@@ -159,12 +180,3 @@ class SourceFirstAdapter(dspy.Adapter):
         if not self._as_json or self._constraint is Constraint.NONE:
             return {}
         return {"response_format": self.form.response_format(with_options=self._constraint is not Constraint.SHAPE)}
-
-
-def _warn_if_the_server_cut(prompt: Prompt, response: Response) -> None:
-    sent, read = sum(len(" ".join(text.split())) for text in texts_of(prompt)), response.usage.input_tokens
-    if read and sent > SHORTEST_PROMPT_A_SERVER_CUTS and sent > read * CHARACTERS_NO_TOKENIZER_PACKS:
-        warn(
-            "The server read far fewer tokens than were sent, so it probably cut the prompt. Raise its window "
-            "(for Ollama, num_ctx or OLLAMA_CONTEXT_LENGTH), or lower --context-window to match."
-        )

@@ -52,7 +52,7 @@ class Endpoint:
         """The window as far as the model's name tells."""
         if self._lm.model.startswith("ollama"):
             return OLLAMA_WINDOW
-        if self._is_self_hosted:
+        if self.is_self_hosted:
             return listed_window(self._lm.model)
         return listed_window(self._lm.model) or inferred_window(self._lm.model)
 
@@ -67,17 +67,23 @@ class Endpoint:
 
     @property
     def assumed_window(self) -> int:
-        if self._is_self_hosted or not isinstance(self._lm.engine, str):
+        if self.is_self_hosted or not isinstance(self._lm.engine, str):
             return SERVER_WINDOW
         return PROVIDER_WINDOW
 
     @property
-    def _is_self_hosted(self) -> bool:
+    def stores_by_default(self) -> bool:
+        """Whether the provider keeps a copy of each request unless it is told not to."""
+        return self._route.is_native and self._route.provider in (*_OPENAI, "azure", "azure-chat")
+
+    @property
+    def is_self_hosted(self) -> bool:
+        """Whether it is somebody's own server, and no provider."""
         return self._route.provider in _SERVERS or (self._route.provider in _OPENAI and bool(self.address))
 
     @cached_property
     def _probe(self) -> ServerProbe | None:
-        if self._is_self_hosted and self._route.is_native:
+        if self.is_self_hosted and self._route.is_native:
             with suppress(LMError), error_boundary(self._lm.model):
                 url, headers = models_request(self._lm)
                 return ServerProbe(url.removesuffix("/models"), self._route.name, JsonClient(headers))

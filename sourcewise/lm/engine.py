@@ -15,8 +15,8 @@ from sourcewise.lm.budget import Budget
 from sourcewise.lm.cache import ModelCache
 from sourcewise.lm.concurrency import call_slot
 from sourcewise.lm.context import RELAY, RUN
-from sourcewise.lm.endpoints import notify_assumed_window
-from sourcewise.lm.errors import EndpointError, UnavailableError, WindowError
+from sourcewise.lm.endpoints import Endpoint, endpoint_of, notify_assumed_window
+from sourcewise.lm.errors import EndpointError, RefusedError, UnavailableError, WindowError
 from sourcewise.lm.faults import explain, is_busy, is_transient, is_unreachable
 from sourcewise.lm.halting import escalated, under_way
 from sourcewise.lm.metering import SECONDS, record_call
@@ -111,7 +111,7 @@ class Engine:
                 raise
             except LMError as error:
                 if attempt >= _retries_for(error):
-                    raise self._give_up(error) from None  # the cause may quote the key
+                    raise self._give_up(error, request) from None  # the cause may quote the key
                 time.sleep(min(error.retry_after or FIRST_PAUSE_SECONDS * 2**attempt, LONGEST_PAUSE_SECONDS))
                 attempt += 1
             else:
@@ -130,11 +130,14 @@ class Engine:
         record_call(response, response.provider_data[SECONDS], self.backend.price)
         return response
 
-    def _give_up(self, error: LMError) -> SourcewiseError:
+    def _give_up(self, error: LMError, request: Request) -> SourcewiseError:
         explained = explain(error, self.backend.model, self.backend.place, self.backend.key_name)
-        self._failures_in_a_row += isinstance(explained, UnavailableError)
-        if self._failures_in_a_row >= FAILURES_OF_A_DEAD_SERVER and not explained.ends_run:
-            return EndpointError(f"{self._failures_in_a_row} calls in a row have failed. {explained}")
+        # A server that refuses every plain request is as good as dead. One that refuses a schema is asked without it.
+        is_refused_outright = isinstance(explained, RefusedError) and not request.config.response_format
+        if isinstance(explained, UnavailableError) or is_refused_outright:
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row >= FAILURES_OF_A_DEAD_SERVER:
+                return EndpointError(f"{self._failures_in_a_row} calls in a row have failed. {explained}")
         return explained
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -143,6 +146,11 @@ class Engine:
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds how to connect again, and so no key or open model."""
         return self.reconnect, (self.options,)
+
+
+def server_of(lm: Any) -> Backend | Endpoint:
+    """Return what is known of where a model runs, whether it is one of ours or the user's own."""
+    return lm.engine.backend if isinstance(lm.engine, Engine) else endpoint_of(lm)
 
 
 def forget_call(lm: Any, request: Request, rollout_id: Any) -> None:

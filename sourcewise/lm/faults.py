@@ -92,7 +92,7 @@ def explain(error: lm.LMError, model: str, place: str, key_name: str, key: str =
     failed = f"The call to {model} at {place} failed: {said}."
     if is_transient(error):
         return UnavailableError(failed)
-    if error.status and 400 <= error.status < 500:
+    if isinstance(error, lm.LMInvalidRequestError | lm.LMUnsupportedFeatureError) or 400 <= (error.status or 0) < 500:
         return RefusedError(failed)
     return ModelError(failed)
 

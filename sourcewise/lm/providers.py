@@ -25,7 +25,7 @@ from sourcewise.lm.concurrency import MOST_THREADS
 from sourcewise.lm.context import CONTEXT_WINDOW, THREADS
 from sourcewise.lm.embedded.runtime import AUTO, check_engine
 from sourcewise.lm.endpoints import SERVER_WINDOW, endpoint_of
-from sourcewise.lm.engine import Engine
+from sourcewise.lm.engine import Engine, server_of
 from sourcewise.lm.resuming import in_a_run
 from sourcewise.lm.tokens import window_of
 
@@ -147,8 +147,7 @@ def using(lm: dspy.BaseLM, threads: int | None = None) -> Iterator[None]:
 
 
 def _declared_weights(lm: dspy.BaseLM) -> str | None:
-    server = lm.engine.backend if isinstance(lm.engine, Engine) else endpoint_of(lm)
-    return server.fingerprint.declared(fresh=True)
+    return server_of(lm).fingerprint.declared(fresh=True)
 
 
 def _engine_from(options: dict[str, Any]) -> Engine:

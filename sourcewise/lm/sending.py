@@ -70,6 +70,8 @@ class Sender:
         if isinstance(lm.engine, str) and not CONTEXT_WINDOW.get() and not endpoint.known_window:
             setting = "dspy.configure(context_window=N)"
             notify_assumed_window(lm.model, "The model's server", endpoint.assumed_window, setting)
+        if endpoint.stores_by_default and request.config.store is None:
+            request = replace(request, config=replace(request.config, store=False))
         rollout_id = _scoped_rollout(lm, rollout_id)
         with call_slot(lm):
             started = time.monotonic()

@@ -8,7 +8,6 @@ from dspy.lm15 import Request, TextPart
 from sourcewise.core.text import UNSPACED
 from sourcewise.lm.context import CONTEXT_WINDOW, READS_WHOLE
 from sourcewise.lm.endpoints import endpoint_of
-from sourcewise.lm.probes import LOCAL_WINDOW as LOCAL_WINDOW
 
 NO_WINDOW = 100_000_000
 """More tokens than any model takes."""

@@ -38,6 +38,9 @@ def check_payload(payload: Any, status: int = HTTPStatus.OK, retry_after: float 
     for part in (payload, _first(payload, "choices")):
         if isinstance(part.get("error"), dict):
             _check_error(part["error"], status, retry_after)
+    blocked_for = _part(payload, "promptFeedback").get("blockReason")
+    if blocked_for:
+        raise ModerationError(f"Gemini blocked this request ({blocked_for}).")
     if status < HTTPStatus.BAD_REQUEST and not payload.get("error"):
         check_ending(payload)
 

@@ -21,6 +21,9 @@ class Backend(ABC):
     """DSPy's name for the provider of a hosted model."""
     key_name = "the provider's API key variable"
     is_real = True
+    """False in a dry run."""
+    is_self_hosted = False
+    """Whether it is somebody's own server, which may cut a prompt that a provider would refuse."""
     supports_grammar = False
     reasons = False
     price: Price | None = None

@@ -32,6 +32,7 @@ class HostedBackend(Backend):
             ) from error
         self._endpoint = Endpoint(self._lm)
         self.fingerprint = self._endpoint.fingerprint
+        self.is_self_hosted = self._endpoint.is_self_hosted
         self.assumed_window = self._endpoint.assumed_window
 
     @property

@@ -23,6 +23,7 @@ ADDRESS_VARIABLES = ("OLLAMA_CHAT_API_BASE", "OLLAMA_CHAT_BASE_URL", "OLLAMA_API
 
 class OllamaBackend(Backend):
     key_name = "OLLAMA_API_KEY"
+    is_self_hosted = True
 
     def __init__(self, model: str, window: int | None, timeout: float, *, may_think: bool) -> None:
         super().__init__(model, window)

@@ -2,6 +2,7 @@
 
 import os
 from functools import cached_property
+from urllib.parse import urlsplit
 
 from dspy.lm15 import Request, Response
 
@@ -16,10 +17,13 @@ _OPENAI_STYLE_PREFIXES = ("openai", "hosted_vllm", "ollama", "ollama_chat")
 
 class ServedBackend(Backend):
     key_name = "OPENAI_API_KEY"
+    is_self_hosted = True
 
     def __init__(self, model: str, window: int | None, url: str, timeout: float, *, may_think: bool = False) -> None:
         super().__init__(model, window)
         self.place = redact(url)
+        if urlsplit(url).hostname == "api.openai.com":
+            self.provider = "openai"
         prefix, _, rest = model.partition("/")
         self._served_name = rest if rest and prefix in _OPENAI_STYLE_PREFIXES else model
         key = os.environ.get(self.key_name, "").strip()
