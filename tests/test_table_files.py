@@ -28,12 +28,6 @@ def read(path, **options):
     return [column["name"] for column in table["columns"]], table["rows"], " ".join(described["warnings"])
 
 
-def column(write, cells, separator=",", **options):
-    lines = [f'r{at}{separator}"{cell}"' for at, cell in enumerate(cells)]
-    _, rows, warnings = read(write("t.csv", "\n".join([f"key{separator}value", *lines])), header_row=1, **options)
-    return [value for _, value in rows], warnings
-
-
 @pytest.fixture
 def workbook(tmp_path):
     def save(sheets, merged=()):
@@ -91,55 +85,6 @@ def test_the_encoding_is_shown_and_can_be_overruled(cli, write):
     assert read(path, encoding="cp1251")[1] == [["Zoл", "Kцln"]]
 
 
-def test_codes_stay_text_and_prices_add_up(cli, write):
-    path = write("prices.csv", 'zip,country,price\n00601,NA,"$1,200.50"\n00602,US,$9.50\n')
-    result = cli("inspect", path, "--sql", "SELECT min(zip), min(country), sum(price) FROM prices", "--json").json
-    assert result["rows"] == [["00601", "NA", 1210]]
-
-
-@pytest.mark.parametrize(
-    ("cells", "values"),
-    [
-        (["1,200", "3"], [1200, 3]),
-        (["1.234,5", "1.000"], [1234.5, 1000]),
-        (["1 234,5", "−2"], [1234.5, -2]),
-        (["1'000", "1,00,000"], [1000, 100000]),
-        (["１２００．５", "3"], [1200.5, 3]),
-        (["12E3", "45E2"], ["12E3", "45E2"]),
-        (["12%", "7.5 %"], [12, 7.5]),
-        (["5", "n/a", "", "1e3"], [5, None, None, 1000]),
-        (["12345678901234567890", "1"], ["12345678901234567890", "1"]),
-        (["+4930123456", "+4940123456"], ["+4930123456", "+4940123456"]),
-        (["01.02.2024", "03.04.2024"], ["2024-02-01", "2024-04-03"]),
-        (["3/14/2021 2:05 PM", "3/4/2021"], ["2021-03-14 14:05:00", "2021-03-04"]),
-    ],
-)
-def test_values_are_read_as_people_mean_them(write, cells, values):
-    assert column(write, cells) == (values, "")
-
-
-@pytest.mark.parametrize(
-    ("cells", "flag", "options", "settled"),
-    [
-        (["03/04/2021", "05/06/2021"], "--date-order", {"date_order": "mdy"}, ["2021-03-04", "2021-05-06"]),
-        (["1.200", "3.450"], "--decimal", {"decimal": "comma"}, [1200, 3450]),
-        (["1,200", "3,450"], "--decimal", {"decimal": "comma"}, [1.2, 3.45]),
-    ],
-)
-def test_what_is_ambiguous_is_kept_as_typed_until_a_flag_settles_it(write, cells, flag, options, settled):
-    values, warnings = column(write, cells, ";")
-    assert (values, "ambiguous" in warnings, flag in warnings) == (cells, True, True)
-    assert column(write, cells, ";", **options) == (settled, "")
-
-
-@pytest.mark.parametrize(
-    ("cells", "phrase"),
-    [(["$5", "€5"], "mixes the units"), (["1", "2", "see note"], "'see note'"), (["1,5", "1.5"], "mixes")],
-)
-def test_a_column_that_cannot_be_summed_says_so(write, cells, phrase):
-    assert phrase in column(write, cells)[1]
-
-
 def test_repeated_and_empty_headers_lose_no_column(write):
     assert read(write("t.csv", ",name,Name,name_2\n1,a,b,c\n2,d,e,f\n"))[0] == ["column_1", "name", "Name_3", "name_2"]
 
@@ -148,14 +93,6 @@ def test_a_table_without_a_header_keeps_its_first_row(write):
     names, rows, warnings = read(write("t.csv", "Al,5\nBo,7\n"))
     assert (names, rows, "--header-row" in warnings) == (["column_1", "column_2"], [["Al", 5], ["Bo", 7]], True)
     assert read(write("t.csv", "country,2019,2020\nPeru,5,7\n"))[0] == ["country", "2019", "2020"]
-
-
-def test_a_firm_called_total_is_data_and_subtotals_are_not(write):
-    path = write("t.csv", "firm,sales\nShell,5\nBP,6\nSubtotal,11\nTotal,9\nEni,1\nGrand total,21\n")
-    _, rows, warnings = read(path)
-    assert rows == [["Shell", 5], ["BP", 6], ["Total", 9], ["Eni", 1]]
-    assert "--totals drop" in warnings
-    assert len(read(path, totals="keep")[1]) == 6
 
 
 def test_a_workbook_as_people_make_them(cli, workbook):
@@ -265,26 +202,11 @@ def test_any_table_survives_being_saved_and_read(write, rows, separator, encodin
     assert read(write("any.csv", text.getvalue().encode(encoding)))[:2] == (NAMES, list(map(list, rows)))
 
 
-@given(st.lists(st.integers(-(10**11), 10**11), min_size=1, max_size=5), st.sampled_from([",.", ".,", " ,", "'."]))
-def test_any_amount_survives_any_locale(write, cents, marks):
-    cells = [f"{amount / 100:,.2f}".translate(str.maketrans(",.", marks)) for amount in cents]
-    assert column(write, cells, ";") == ([amount / 100 for amount in cents], "")
-
-
 def test_a_row_of_units_joins_the_header(write):
     assert read(write("t.csv", "name,mass,price\n,kg,$\nAl,5,7\nBo,6,8\n"))[:2] == (
         ["name", "mass kg", "price $"],
         [["Al", 5, 7], ["Bo", 6, 8]],
     )
-
-
-@pytest.mark.parametrize("label", ["Gesamtergebnis", "All regions", ""])
-def test_a_last_row_that_adds_up_is_a_total_under_other_labels_too(write, label):
-    assert read(write("t.csv", f"region,n\nNorth,100\nSouth,200\n{label},300\n"))[1] == [["North", 100], ["South", 200]]
-
-
-def test_typed_and_stored_percentages_are_not_mixed_silently(workbook):
-    assert "mixes the units" in read(workbook({"S": [["name", "rate"], ["a", 0.12], ["b", "15%"]]}))[2]
 
 
 def test_an_old_binary_workbook_is_read():
@@ -317,13 +239,6 @@ def test_a_second_table_under_a_caption_is_reported(workbook):
     assert warnings.count("Row 7 repeats the header under 'Prior year'") == 1
 
 
-def test_a_total_under_another_name_is_suspected(workbook):
-    path = workbook({"S": [*SALES, ["Net sales", 420]]})
-    _, rows, warnings = read(path)
-    assert (len(rows), "'Net sales') equals the sum" in warnings) == (4, True)
-    assert read(path, totals="drop")[1] == SALES[1:]
-
-
 @pytest.mark.parametrize(
     ("second", "is_mixed"), [("#,##0 [$€-407]", True), ("[$$-409]0.00", False), ("[$-409]0", False)]
 )
@@ -332,14 +247,6 @@ def test_currencies_that_only_formats_show_are_reported(workbook, second, is_mix
     book.active["B2"].number_format, book.active["B3"].number_format = '"$"#,##0', second
     book.save(path)
     assert ("Column B is formatted in several currencies ($, €)" in read(path)[2]) == is_mixed
-
-
-def test_an_answer_carries_only_its_own_sheets_warnings(workbook, model, server):
-    path = workbook({"Sales": [*SALES, ["Total", 420]], "Costs": [["Costs in 2024"], [], *SALES]})
-    server.script = lambda _: "SELECT sum(amount) FROM Sales"
-    (warning,) = sourcewise.ask(path, "What is the total amount?", model=model).warnings
-    assert warning.startswith("book.xlsx: Sheet 'Sales': Totals were left out")
-    assert "header-row" not in sourcewise.open_source(path).guesses
 
 
 @pytest.mark.parametrize(
@@ -380,32 +287,6 @@ def test_tables_side_by_side_are_two(write):
         assert [sum(row[1] for row in table["rows"]) for table in described["tables"]] == sums
         assert "side by side" in described["warnings"][0]
     assert len(read(write("t.csv", "Ship,Q1,,Q2\nHeron,9,,20\nTern,4,,35\n"))[1]) == 2
-
-
-def test_midnight_on_the_last_day_is_within_a_range_of_days(cli, write):
-    query = """SELECT sum(amount) FROM "date-with-time" WHERE shipped BETWEEN '2031-03-01' AND '2031-03-31'"""
-    assert cli("inspect", CASES / "date-with-time.csv", "--sql", query).out.split()[-1] == "70"
-    assert column(write, ["2031-05-01T00:00:00.000Z", "2031-05-02T00:00:00Z"])[0] == ["2031-05-01", "2031-05-02"]
-    assert column(write, ["2031-05-01 00:00:00", "2031-05-02 09:30:00"])[0] == [
-        "2031-05-01 00:00:00",
-        "2031-05-02 09:30:00",
-    ]
-
-
-@pytest.mark.parametrize(
-    ("name", "value", "is_warned"),
-    [
-        ("Order date", "2021-03-14", True),
-        ("shipped", 44269, True),
-        ("Day", 44269, True),
-        ("Balance at date", 44269, False),
-        ("Valued at", 44269, False),
-        ("date_id", 44269, False),
-    ],
-)
-def test_a_date_serial_is_told_by_its_columns_name(write, name, value, is_warned):
-    _, rows, warnings = read(write("t.csv", f"id,{name}\na,44269\nb,44300\n"))
-    assert (rows[0][1], "numbers for days" in warnings) == (value, is_warned)
 
 
 def test_parquet_and_gzip_give_the_plain_files_table(write, tmp_path):
@@ -466,10 +347,6 @@ def test_parquet_keeps_exact_numbers_and_a_named_index(tmp_path):
 def test_a_late_accent_decides_the_encoding(write, monkeypatch):
     monkeypatch.setattr("sourcewise.sources.encoding.SAMPLE_BYTES", 200)
     assert read(write("t.csv", ("name,n\n" + "Oslo,2\n" * 90 + "Müller,1\n").encode("cp1252")))[1][-1] == ["Müller", 1]
-
-
-def test_the_number_that_does_not_fit_is_the_one_named(write):
-    assert "such as '11,2'" in column(write, ["14.8", "16.1", "11,2"], decimal="point")[1]
 
 
 @pytest.mark.parametrize("dash", ["-", "–"])

@@ -1,135 +1,256 @@
-"""A table's header: how many rows it takes, and the name that they give each column."""
+"""Finding a table's header: the rows that name its columns, and those that describe them."""
 
 import re
-from collections import Counter
-from itertools import pairwise
+from collections.abc import Sequence
+from dataclasses import replace
 
-from sourcewise.core.text import one_line
-from sourcewise.sources.tables.dates import read_date
-from sourcewise.sources.tables.grid import Grid, Row
-from sourcewise.sources.tables.numbers import read_number
+from sourcewise.sources.tables.cells import (
+    are_successive_years,
+    has_figures,
+    is_column_word,
+    is_figure,
+    is_period,
+    is_placeholder,
+    is_scale,
+    is_symbol_unit,
+    is_unit,
+    is_value,
+    is_year,
+    names_periods,
+    value_columns,
+)
+from sourcewise.sources.tables.column_names import column_levels
+from sourcewise.sources.tables.grid import Grid, Line
+from sourcewise.sources.tables.head import Head, first_rows
+from sourcewise.sources.tables.titles import first_table_row
 
-TALLEST = 4
-_YEAR = re.compile(r"(19|20)\d\d")
-_UNIT = re.compile(r"[$€£¥%]|[A-Z]{3}|[(\[][^\d]{1,12}[)\]]|k?[gm]|[cm]m|°[CF]")
+SAMPLE_ROWS = 100
+TALLEST_HEADER = 12
+FEWEST_NUMBERED_COLUMNS = 3
+FEWEST_WORDS_OF_A_DESCRIPTION = 3
 
-
-def is_value(cell: str) -> bool:
-    return bool(read_number(cell) or read_date(cell))
-
-
-def cell_at(cells: list[str], column: int) -> str:
-    return cells[column] if column < len(cells) else ""
-
-
-def holds_values(rows: list[list[str]], column: int) -> bool:
-    cells = [cell for cells in rows[:20] if (cell := cell_at(cells, column))]
-    return sum(map(is_value, cells)) > 0.6 * len(cells)
-
-
-def header_depth(grid: Grid, rows: list[Row]) -> int:
-    """How many rows the header takes: none, one, or more where columns are grouped or have units."""
-    first, below = rows[0][1], [cells for _, cells in rows[1:]]
-    valued = [column for column in range(len(first)) if holds_values(below, column)]
-    if valued and all(is_value(first[column]) for column in valued):
-        names = [first[column] for column in valued]
-        # Years and dates also serve as the names of columns, which then hold something else.
-        are_periods = all(
-            (_YEAR.fullmatch(first[column]) and not _YEAR.fullmatch(cell_at(below[0], column)))
-            or (read_date(first[column]) and not read_date(cell_at(below[0], column)))
-            for column in valued
-        )
-        return int(are_periods and len(set(names)) == len(names))
-    for depth in range(min(TALLEST, len(rows) - 1), 1, -1):
-        is_joined = all(lower[0] == upper[0] + 1 for upper, lower in pairwise(rows[:depth]))
-        groups = all(
-            _are_labels(lower) and _fills_gaps(upper, lower) for (_, upper), (_, lower) in pairwise(rows[: depth - 1])
-        )
-        if is_joined and groups and _ends_a_header(grid, rows[depth - 2], rows[depth - 1][1], below[depth - 1 :]):
-            return depth
-    return 1
+UNITS_LABEL = re.compile(r"\(?(pre)?units?( of measure\w*)?\)?:?|uom|einheit|unité|unidad", re.IGNORECASE)
+_DESCRIPTION_LABEL = re.compile(
+    r"(cdid|codes?|descriptions?|definitions?|frequency|sources?|(important )?notes?|(data |series )?type|\w[\w ]* id"
+    r"|(next )?release( date)?|dataset identifier code|series \w+|collection month|no\. obs):?",
+    re.IGNORECASE,
+)
+_TIME_LABEL = re.compile(r"(time|year|period|reference period)?", re.IGNORECASE)
 
 
-def _are_labels(cells: list[str]) -> bool:
-    return all(not is_value(cell) or _YEAR.fullmatch(cell) for cell in cells)
+def find_head(grid: Grid, lines: Sequence[Line]) -> Head:
+    """Find the head of the table with which these rows start."""
+    start = first_table_row(lines)
+    if _is_data(lines[start], first_rows(lines[start + 1 :])):
+        headless = Head(lines[:start], [], [], first_rows(lines[start:]), lines[start].number)
+        if not _is_under_a_sparse_header(headless):
+            return headless
+        start -= 1
+    return _extended_upwards(grid, _extended_downwards(grid, lines, start))
 
 
-def _fills_gaps(upper: list[str], lower: list[str]) -> bool:
-    return any(cell and not cell_at(upper, column) and any(upper[:column]) for column, cell in enumerate(lower))
+def stated_head(lines: Sequence[Line], *, has_header: bool) -> Head:
+    """Return the head of a table whose header is known to be the first of these rows, or to be absent."""
+    if not has_header:
+        return Head([], [], [], first_rows(lines), lines[0].number)
+    head = Head([], lines[:1], [], first_rows(lines[2:]), lines[0].number + 1)
+    if head.body and lines[1].filled[0] not in head.stub and _describes_columns(head, lines[1]):
+        return replace(head, descriptions=lines[1:2], first_body_row=lines[1].number + 1)
+    return replace(head, body=first_rows(lines[1:]))
 
 
-def _without_dashes(units: list[str]) -> list[str]:
-    return [cell if cell.strip("-–") else "" for cell in units]
+def _is_data(line: Line, below: Sequence[Line]) -> bool:
+    """Tell whether a table's first row holds values wherever the rows below it do."""
+    columns = [column for column in value_columns(below) if column < len(line.cells)]
+    names = [line.cells[column] for column in columns]
+    if not names or not all(map(is_value, names)):
+        return False
+    first_row = next((row for row in below if not row.is_lone), below[0])
+    if all(map(is_year, names)) and are_successive_years(names):
+        return all(is_year(first_row.cell(column)) for column in columns)
+    is_distinct = len(set(names)) == len(names)
+    return not (names_periods(line, columns, first_row) and (is_distinct or not line.cells[0]))
 
 
-def _ends_a_header(grid: Grid, above: Row, cells: list[str], body: list[list[str]]) -> bool:
-    upper, valued = above[1], [column for column in range(len(cells)) if holds_values(body, column)]
-    if (filled := [at for at, cell in enumerate(_without_dashes(cells)) if cell]) and all(
-        at in valued and _UNIT.fullmatch(cells[at]) for at in filled
-    ):
+def _is_under_a_sparse_header(head: Head) -> bool:
+    """Tell whether the narrow row right over a table's data names some of its columns."""
+    if not head.titles or head.body[0].gap:
+        return False
+    above = head.titles[-1]
+    return not has_figures(above) and len(head.beyond_stub(above)) > 1
+
+
+def _extended_downwards(grid: Grid, lines: Sequence[Line], start: int) -> Head:
+    """Take in the rows under `lines[start]` for as long as they name or describe the columns."""
+    header = [lines[start]]
+    descriptions: list[Line] = []
+    end = start + 1
+    while end + 1 < len(lines) and end - start < TALLEST_HEADER:
+        line = lines[end]
+        head = Head([], header, descriptions, _rows_of_data(lines[end + 1 :]), line.number)
+        if _describes_columns(head, line):
+            descriptions.append(line)
+        elif _continues_header(grid, head, line):
+            header.append(line)
+        else:
+            break
+        end += 1
+    return Head(lines[:start], header, descriptions, first_rows(lines[end:]), lines[end - 1].number + 1)
+
+
+def _rows_of_data(lines: Sequence[Line]) -> list[Line]:
+    """Return the first rows of a body that more rows of the header may still precede."""
+    for at, line in enumerate(lines[:TALLEST_HEADER]):
+        if has_figures(line) and not announces_a_description(line.cells[0]):
+            return first_rows(lines[at:])
+        if at and line.gap and line.cells[0] and lines[at - 1].cells[0] and not line.is_lone:
+            break  # a table of text has ended
+    return first_rows(lines)
+
+
+def announces_a_description(label: str) -> bool:
+    return bool(UNITS_LABEL.fullmatch(label) or _DESCRIPTION_LABEL.fullmatch(label))
+
+
+def _describes_columns(head: Head, line: Line) -> bool:
+    """Tell whether a row under the header gives the columns' units, numbers, codes or meanings."""
+    if _numbers_columns(head, line):
         return True
-    is_merged = any(number == above[0] for number, _, _ in grid.spans)
-    names_the_figures = valued and all(
-        cells[column] and (is_merged or not is_value(cells[column])) for column in valued
-    )
-    own = [column for column, cell in enumerate(cells) if cell and cell != cell_at(upper, column)]
-    # Else it must say nothing but under a group, which a row of data with its first cell empty hardly does.
-    is_only_under_groups = (
-        len(own) > 1
-        and own[0] > 0
-        and all(not (cell_at(upper, at) and (cell_at(upper, at + 1) or at + 1 not in own)) for at in own)
-        and all(cell_at(row, 0) for row in body[:3])
-    )
-    return _fills_gaps(upper, cells) and _are_labels(cells) and bool(names_the_figures or is_only_under_groups)
+    if not head.figure_columns:
+        return False
+    labels = [line.cells[column] for column in line.filled if column in head.stub]
+    labels = [label for label in labels if label not in head.names.values() and not is_placeholder(label)]
+    is_announced = bool(labels) and announces_a_description(labels[0])
+    if is_announced and head.descriptions and head.lists_periods:
+        return True
+    said = [line.cell(column) for column in head.figure_columns]
+    if any(map(is_figure, said)):
+        return False
+    if line.is_lone and _is_a_caption(head, line.text):
+        return True
+    said = [cell for cell in said if cell and not is_placeholder(cell)]
+    if not labels:
+        return bool(said) and _are_units(head, line, said)
+    if is_announced:
+        return any(not is_value(cell) for cell in said)
+    if len(said) < len(head.figure_columns) or any(column not in head.names for column in head.figure_columns):
+        return False
+    if len(said) > 1 and all(map(is_unit, said)):
+        return True
+    # As a survey's export gives each column's question.
+    is_wordy = all(len(cell.split()) >= FEWEST_WORDS_OF_A_DESCRIPTION and not is_value(cell) for cell in said)
+    return is_wordy and len(set(said)) > 1 and head.body[0].number == line.number + 1
 
 
-def groups_columns(grid: Grid, above: Row, header: Row) -> bool:
-    """Whether the row above the header names groups of columns, rather than the whole table."""
-    left, names = next(column for column, cell in enumerate(header[1]) if cell), list(filter(None, header[1]))
-    has_group = any(number == above[0] and first > left for number, first, _ in grid.spans)
-    has_repeats = len(set(names)) < len(names) and sum(map(bool, above[1])) > 1
-    return above[0] + 1 == header[0] and (has_group or has_repeats)
+def _is_a_caption(head: Head, text: str) -> bool:
+    """Tell whether a lone cell under the header speaks of all the figures: `(in thousands)`, `(unaudited)`."""
+    is_bracketed = text.startswith("(") and text.endswith(")")
+    names = [head.names.get(column, "") for column in head.figure_columns]
+    return is_scale(text) or (is_bracketed and are_periods(names))
 
 
-def column_names(grid: Grid, header_rows: list[Row], width: int) -> list[str]:
-    levels = [[one_line(cell_at(cells, column)) for column in range(width)] for _, cells in header_rows]
-    if levels[1:] and all(map(_UNIT.fullmatch, filter(None, units := _without_dashes(levels[-1])))):
-        levels[-1] = units
-    for at in reversed(range(len(levels) - 1)):
-        ends = {first: last for number, first, last in grid.spans if number == header_rows[at][0]}
-        under = _joined(levels[at + 1 :], width)
-        levels[at] = (not ends and _by_blocks(levels[at], under)) or _rightwards(levels[at], under, ends)
-    return _joined(levels, width)
+def _are_units(head: Head, line: Line, said: list[str]) -> bool:
+    """Tell units from a lower level of the header, in a row that has no label."""
+    names = [head.names.get(column, "") for column in head.figure_columns]
+    if not all(names) or all(map(is_symbol_unit, said)):
+        return False  # a short symbol reads well as part of the name
+    if all(map(is_unit, said)):
+        return len(set(names)) == len(names) or len(set(said)) == 1
+    return line.is_lone and line.filled[0] == head.figure_columns[0] and are_periods(names) and not head.has_sections
 
 
-def _joined(levels: list[list[str]], width: int) -> list[str]:
-    names = (dict.fromkeys(level[column] for level in levels if level[column]) for column in range(width))
-    return [" ".join(each) for each in names]
+def are_periods(names: Sequence[str]) -> bool:
+    """Tell whether columns are named after periods, and so all measure the same thing."""
+    return len(names) > 1 and all(re.search(r"(19|20)\d\d", name) for name in names)
 
 
-def _by_blocks(groups: list[str], names: list[str]) -> list[str]:
-    """Where the same names come again, a label belongs to its whole block, over whichever column it stands."""
-    counts, blocks = Counter(filter(None, names)), list[list[int]]()
-    for column in (column for column, name in enumerate(names) if counts[name] > 1):
-        if not blocks or blocks[-1][-1] != column - 1 or names[column] in (names[each] for each in blocks[-1]):
-            blocks.append([])
-        blocks[-1].append(column)
-    labels = [[groups[column] for column in block if groups[column]] for block in blocks]
-    if not blocks or any(len(own) != 1 for own in labels):
-        return []
-    spread = {column: own[0] for block, own in zip(blocks, labels, strict=True) for column in block}
-    beyond = _rightwards(groups, names, {})
-    return [
-        spread.get(column, beyond[column] if column > blocks[0][0] else groups[column]) for column in range(len(groups))
-    ]
+def _numbers_columns(head: Head, line: Line) -> bool:
+    """Tell whether a row only numbers the columns: (1), (2), (3)."""
+    numbers = [cell.strip("()[]-") for cell in line.texts if not cell.strip("()[]").isalpha()]
+    if len(numbers) < FEWEST_NUMBERED_COLUMNS or numbers != [str(number) for number in range(1, len(numbers) + 1)]:
+        return False
+    is_bracketed = all(cell[0] in "([" for cell in line.texts)
+    numbers_a_text_column = any(column not in head.values and is_value(line.cells[column]) for column in line.filled)
+    return is_bracketed or (numbers_a_text_column and len(numbers) == len(line.texts) and bool(head.values))
 
 
-def _rightwards(groups: list[str], names: list[str], ends: dict[int, int]) -> list[str]:
-    """A label reaches to the end of its merged cell, or else to the next label, if anything is under it."""
-    spread, last = list(groups), -1
-    for column, label in enumerate(groups):
-        if label:
-            last = ends.get(column, column if ends or names[column] in ("", label) else len(groups))
-        elif column <= last and names[column]:
-            spread[column] = spread[column - 1]
-    return spread
+def _continues_header(grid: Grid, head: Head, line: Line) -> bool:
+    """Tell whether a row is a lower level of the header."""
+    own = [column for column in line.filled if line.cells[column] != head.names.get(column)]
+    if not own or has_figures(line):
+        return False
+    periods = [column for column in own if is_period(line.cells[column])]
+    if not names_periods(line, periods, head.body[0]):
+        return False
+    names = [column for column in head.figure_columns if column in own and not is_placeholder(line.cells[column])]
+    labels = [column for column in own if column in head.stub and line.cells[column].strip("-–")]
+    if not names:
+        return _names_the_stub(head, line) or _is_only_under_groups(head, line, own)
+    if not labels:
+        return not periods or _fills_gaps(head, line) or are_successive_years(line.texts) or len(periods) == 1
+    if not all(line.cell(column) for column in head.figure_columns):
+        return False
+    if not any(column in head.names for column in labels):
+        return _fills_gaps(head, line) or (len(names) > 1 and (not periods or are_successive_years(line.texts)))
+    return not line.gap and _fills_gaps(head, line) and (not periods or bool(grid.spans_in(head.header[-1])))
+
+
+def _fills_gaps(head: Head, line: Line) -> bool:
+    """Tell whether a row has a cell under the blank to the right of a name, where a group's second column is."""
+    upper = head.header[-1]
+    return any(column > upper.filled[0] and not upper.cell(column) for column in line.filled)
+
+
+def _names_the_stub(head: Head, line: Line) -> bool:
+    """Tell whether a row only names the first column, under a header that had no place for that."""
+    if not line.is_lone or line.gap or not head.figure_columns or line.filled[0] not in head.stub:
+        return False
+    is_unnamed = bool(_TIME_LABEL.fullmatch(head.names.get(line.filled[0], "")))
+    return is_unnamed and is_column_word(line.text) and not line.text.endswith(":") and not head.has_sections
+
+
+def _is_only_under_groups(head: Head, line: Line, own: list[int]) -> bool:
+    """Tell whether a row says nothing but under groups, as a row of data with its first cell empty hardly does."""
+    upper = head.header[-1]
+    if line.gap or len(own) < 2 or own[0] == 0 or not all(row.cell(0) for row in head.body[:3]):
+        return False
+    for column in own:
+        starts_a_group = not upper.cell(column + 1) and column + 1 in own
+        if upper.cell(column) and not starts_a_group:
+            return False
+    return _fills_gaps(head, line)
+
+
+def _extended_upwards(grid: Grid, head: Head) -> Head:
+    """Take in the rows over the header that name groups of columns, rather than the whole table."""
+    extended = head
+    tried = head
+    while tried.titles and len(tried.header) < TALLEST_HEADER:
+        line = tried.titles[-1]
+        if not _may_name_groups(grid, head, line, tried.header[0].gap):
+            break
+        levels = [level for level in column_levels(grid, tried) if level]
+        has_twins = len(set(levels)) < len(levels)
+        tried = replace(tried, titles=tried.titles[:-1], header=[line, *tried.header])
+        # A row that proves nothing itself is taken in only if one above it is.
+        if _names_groups(grid, head, line, has_twins=has_twins):
+            extended = tried
+    return extended
+
+
+def _may_name_groups(grid: Grid, head: Head, line: Line, gap_below: int) -> bool:
+    if has_figures(line) or line.texts[0].endswith(":") or (line.is_lone and is_scale(line.text)):
+        return False
+    if gap_below and (gap_below > 1 or line.filled[0] in head.stub or line.is_lone):
+        return False
+    return bool(head.beyond_stub(line)) or any(first > head.first_column for first in grid.spans_in(line))
+
+
+def _names_groups(grid: Grid, head: Head, line: Line, *, has_twins: bool) -> bool:
+    """`has_twins` says that some columns still share a name."""
+    labels = head.beyond_stub(line)
+    if any(first > head.first_column for first in grid.spans_in(line)):
+        return True
+    if has_twins:
+        return True
+    return len(labels) > 1 and (line.filled[0] not in head.stub or head.names.get(line.filled[0]) is None)

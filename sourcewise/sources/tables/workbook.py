@@ -1,57 +1,155 @@
 """Grids from the sheets of XLSX, XLS and ODS workbooks."""
 
 import datetime
+import re
+import zipfile
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from sourcewise.core.errors import InputError
+from sourcewise.sources.archives import DAMAGED, OLE_SIGNATURE
 from sourcewise.sources.options import ReadOptions
-from sourcewise.sources.tables.grid import Grid, stored_number
-from sourcewise.sources.tables.workbook_checks import check_workbook
+from sourcewise.sources.tables import ods, xlsx
+from sourcewise.sources.tables.cells import is_year
+from sourcewise.sources.tables.footnotes import read_rich_text
+from sourcewise.sources.tables.grid import Grid, Span, Stored, stored_number
+from sourcewise.sources.tables.sheet_details import Position, SheetDetails
+from sourcewise.sources.tables.workbook_checks import check_unpacked_size
+from sourcewise.sources.tables.xls import xls_details
+
+HEADER_ROWS_SEARCHED = 20
+_NOT_AN_AMOUNT = re.compile(
+    r"(?:^|[\W_])(?:id|no|nr|number|code|ref|zip|week|month|quarter|rank|grade|age|rate|price)\.?$|[#%]", re.IGNORECASE
+)
 
 
 def workbook_grids(path: Path, options: ReadOptions) -> list[Grid]:
+    """Return a grid for each visible sheet, or for the one that `options` names."""
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
     try:
-        warnings_by_sheet = check_workbook(path)
+        _check_limits(path)
         # Opened as a stream, the format is found from the content: suffixes are often wrong.
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-            wanted = [sheet for sheet in sheets if options.sheet is None or sheet.name.lower() == options.sheet.lower()]
-            if not wanted:
-                names = ", ".join(sheet.name for sheet in sheets)
-                raise InputError(f"{path} has no sheet {options.sheet!r}. It has: {names}.")
-            grids = [_grid(path, workbook.get_sheet_by_name(sheet.name)) for sheet in wanted]
+            hidden = [sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible]
+            wanted = _wanted_sheets(path, [sheet.name for sheet in sheets], hidden, options.sheet)
+            details = _sheet_details(path, wanted)
+            grids = [
+                _grid(path, workbook.get_sheet_by_name(name), details.get(name, SheetDetails())) for name in wanted
+            ]
     except PasswordError:
         raise InputError(f"{path} is protected by a password. Save a copy without one.") from None
-    except CalamineError as error:
+    except (CalamineError, ElementTree.ParseError, KeyError, ValueError, *DAMAGED) as error:
         raise InputError(f"{path} is damaged, or is not a workbook ({error}). Open it and save it again.") from None
-    for sheet, grid in zip(wanted, grids, strict=True):
-        grid.warnings.extend(warnings_by_sheet.get(sheet.name, ()))
-        if sheet.visible != SheetVisibleEnum.Visible:
-            grid.warnings.append("The sheet is hidden, and was read all the same; --sheet picks one sheet.")
+    for name in hidden:
+        if name not in wanted:
+            grids[0].remarks.append(f"The sheet {name!r} is hidden and was not read; --sheet reads it.")
     return grids
 
 
-def _grid(path: Path, sheet: Any) -> Grid:
-    top, left = sheet.start or (0, 0)
-    rows = [list(map(_cell, row)) for row in sheet.to_python()]
-    spans = []
-    for (first_row, first_column), (last_row, last_column) in sheet.merged_cell_ranges or ():
-        row, column = first_row - top, first_column - left
-        if not (0 <= row < len(rows) and 0 <= column < len(rows[row])):
-            continue
-        if last_column > first_column:
-            spans.append((first_row + 1, column, last_column - left))
-        # A label merged downwards belongs to each of its rows. An amount does not: it would be counted twice.
-        elif type(rows[row][column]) is str:
-            for below in filter(any, rows[row + 1 : last_row - top + 1]):  # a blank row only makes a tall one
-                below[column] = rows[row][column]
-    return Grid(sheet.name, lambda: enumerate(map(list, rows), top + 1), f"{path}, sheet {sheet.name!r}", spans=spans)
+def _wanted_sheets(path: Path, names: list[str], hidden: list[str], named: str | None) -> list[str]:
+    if named is None:
+        wanted = [name for name in names if name not in hidden]
+        problem = "no visible sheet. Name one with --sheet"
+    else:
+        wanted = [name for name in names if name.lower() == named.lower()]
+        problem = f"no sheet {named!r}"
+    if not wanted:
+        raise InputError(f"{path} has {problem}. It has: {', '.join(names)}.")
+    return wanted
+
+
+def _check_limits(path: Path) -> None:
+    """Refuse what would be too large to open. Opening an ODS file loads all of its sheets."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            check_unpacked_size(path, archive)
+            if ods.CONTENT in archive.namelist():
+                ods.check_ods_extent(path, archive.read(ods.CONTENT))
+
+
+def _sheet_details(path: Path, names: list[str]) -> dict[str, SheetDetails]:
+    with path.open("rb") as file:
+        # Not `is_zipfile`, which also finds the zipped theme inside an old binary workbook.
+        if file.read(len(OLE_SIGNATURE)) == OLE_SIGNATURE:
+            return xls_details(path, names)
+    with zipfile.ZipFile(path) as archive:
+        if ods.CONTENT in archive.namelist():
+            return ods.ods_details(archive.read(ods.CONTENT))
+        if xlsx.WORKBOOK in archive.namelist():
+            return xlsx.xlsx_details(path, archive, names)
+    return {}
+
+
+def _grid(path: Path, sheet: Any, details: SheetDetails) -> Grid:
+    cells = _Cells(sheet)
+    for position, code in details.codes.items():
+        cells.put(position, code)
+    for position, runs in details.rich_texts.items():
+        cells.put(position, read_rich_text(runs))
+    for first, last in sheet.merged_cell_ranges or details.merges:
+        cells.merge(first, last)
+    grid = Grid(
+        sheet.name,
+        lambda: enumerate(map(list, cells.rows), cells.top + 1),
+        f"{path}, sheet {sheet.name!r}",
+        spans=cells.spans,
+        warnings=details.warnings,
+    )
+    # A filter or a collapsed group is only a view: the sheet's own sums count what it hides, and so must ours.
+    for what, count in (("rows", details.hidden_rows), ("columns", details.hidden_columns)):
+        if count:
+            grid.remarks.append(f"The sheet {sheet.name!r} has hidden {what} ({count:,}), which were read.")
+    return grid
+
+
+class _Cells:
+    """The rectangle of a sheet that is in use, addressed by positions on the whole sheet."""
+
+    def __init__(self, sheet: Any) -> None:
+        self.top, self.left = sheet.start or (0, 0)
+        self.rows = [list(map(_cell, row)) for row in sheet.to_python()]
+        self.spans: list[Span] = []
+
+    def holds(self, position: Position) -> bool:
+        row, column = position
+        return 0 <= row - self.top < len(self.rows) and 0 <= column - self.left < len(self.rows[0])
+
+    def put(self, position: Position, cell: str) -> None:
+        if self.holds(position):
+            self.rows[position[0] - self.top][position[1] - self.left] = cell
+
+    def merge(self, first: Position, last: Position) -> None:
+        """Note how far a merged cell reaches across, and give its value to each row that it reaches down."""
+        if not self.holds(first):
+            return
+        row = first[0] - self.top
+        column = first[1] - self.left
+        if last[1] > first[1]:
+            self.spans.append(Span(first[0] + 1, column, last[1] - self.left))
+        if last[0] == first[0] or self._is_amount(row, column):
+            return
+        for below in self.rows[row + 1 : last[0] - self.top + 1]:
+            if any(below):  # a blank row only makes a tall one
+                below[column] = self.rows[row][column]
+
+    def _is_amount(self, row: int, column: int) -> bool:
+        """Tell whether a cell would be counted twice if it were repeated, as a year, an id or a rate would not."""
+        cell = self.rows[row][column]
+        if not isinstance(cell, Stored):
+            return False
+        labels = [cells[column] for cells in self.rows[: min(row, HEADER_ROWS_SEARCHED)] if cells[column]]
+        if any(_NOT_AN_AMOUNT.search(label) for label in labels if not isinstance(label, Stored)):
+            return False
+        leads_its_row = not any(self.rows[row][:column])
+        return not (leads_its_row or is_year(cell))
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):

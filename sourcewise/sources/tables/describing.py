@@ -1,0 +1,134 @@
+"""Making a table's layout from the rows in which it was found."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from sourcewise.core.text import clip, one_line
+from sourcewise.sources.tables.cells import is_placeholder, is_scale, is_unit, is_value
+from sourcewise.sources.tables.column_names import column_levels
+from sourcewise.sources.tables.footnotes import Footnotes, bears_a_certain_mark
+from sourcewise.sources.tables.grid import Grid, Line, Stored
+from sourcewise.sources.tables.head import Head
+from sourcewise.sources.tables.headers import UNITS_LABEL, announces_a_description, are_periods
+from sourcewise.sources.tables.layout import Layout
+from sourcewise.sources.tables.stacked import Block
+
+LONGEST_TITLE = 300
+LONGEST_COMMENT = 3000
+MOST_ROWS_SEARCHED_FOR_MARKS = 100_000
+
+
+def layout_of(grid: Grid, block: Block, titles: Sequence[Line], notes: Sequence[Line]) -> Layout:
+    """Return a block's layout, given all the titles and notes that apply to it."""
+    head = block.head
+    layout = Layout(
+        grid,
+        grid.name,
+        [""] * _width(grid, head),
+        rows=range(head.first_body_row, block.last_row + 1),
+        skipped=block.skipped,
+        warnings=_warnings(grid, block),
+        guesses=dict(grid.guesses),
+    )
+    footnotes = Footnotes([*notes, *titles])
+    _name_columns(layout, head, footnotes)
+    _describe_columns(layout, head)
+    if footnotes.notes or _bears_certain_marks(head):
+        _unmark_body(layout, footnotes)
+    captions = [line for line in head.descriptions if line.is_lone]
+    heading = clip(" / ".join(line.text for line in [*titles, *captions]), LONGEST_TITLE)
+    said = dict.fromkeys([heading, *(footnotes.with_bearers(line.text) for line in notes)])
+    layout.comment = clip(" / ".join(filter(None, said)), LONGEST_COMMENT)
+    return layout
+
+
+def _width(grid: Grid, head: Head) -> int:
+    if not grid.separator:
+        return max(len(cells) for _, cells in grid.rows())
+    if head.header:
+        # In text, a field beyond the header's is a value split by mistake, and must not pass for a column.
+        return max(len(line.cells) for line in head.header)
+    return Counter(len(line.cells) for line in head.body).most_common(1)[0][0]
+
+
+def _warnings(grid: Grid, block: Block) -> list[str]:
+    warnings = list(grid.warnings)
+    if block.is_doubtful:
+        warnings.append(
+            f"{grid.row_word.capitalize()} {block.head.header[0].number} was read as the header of another table, "
+            "but may be a row of the one above. To read them as one, name the --header-row."
+        )
+    if block.first_short_line and grid.separator:
+        warnings.append(
+            f"Some lines, first line {block.first_short_line}, have too few fields; the last ones were left empty."
+        )
+    return warnings
+
+
+def _name_columns(layout: Layout, head: Head, footnotes: Footnotes) -> None:
+    """Join each column's levels into its name, and make the notes on them its comment."""
+    unmarked = {}
+    for line in head.header:
+        unmarked |= footnotes.unmarked(line.texts)
+    for column, levels in enumerate(column_levels(layout.grid, head)):
+        marked = [unmarked[label] for label in levels if label in unmarked]
+        labels = [unmarked[label].text if label in unmarked else label for label in levels]
+        layout.header[column] = one_line(" ".join(labels))
+        notes = [footnotes.notes[mark] for label in marked for mark in label.marks if mark in footnotes.notes]
+        if notes:
+            layout.column_comments[column] = " ".join(notes)
+
+
+def _describe_columns(layout: Layout, head: Head) -> None:
+    """Give each column its unit and its comment from the rows under the header."""
+    is_a_series = are_periods([head.names.get(column, "") for column in head.figure_columns])
+    for line in head.descriptions:
+        label = " ".join(line.cell(column) for column in head.stub).strip(" :")
+        said = {column: one_line(line.cells[column]) for column in head.beyond_stub(line)}
+        said = {column: text for column, text in said.items() if not is_placeholder(text)}
+        is_units = UNITS_LABEL.fullmatch(label) or all(map(is_unit, said.values()))
+        if line.is_lone and line.text.startswith("(") and not is_scale(line.text):
+            continue  # it is in the table's comment
+        if is_units or line.is_lone:
+            units = _filled_rightwards(said, head.figure_columns) if is_a_series else said
+            _append(layout.units, units, " ")
+        elif label and announces_a_description(label):
+            _append(layout.column_comments, {column: f"{label}: {text}" for column, text in said.items()}, "; ")
+        else:
+            _append(layout.column_comments, {column: text for column, text in said.items() if not is_value(text)}, "; ")
+
+
+def _append(texts: dict[int, str], more: dict[int, str], separator: str) -> None:
+    for column, text in more.items():
+        texts[column] = separator.join(filter(None, [texts.get(column), text]))
+
+
+def _filled_rightwards(units: dict[int, str], columns: list[int]) -> dict[int, str]:
+    """A series gives its unit once, over its first period."""
+    filled = {}
+    unit = ""
+    for column in columns:
+        unit = units.get(column, unit)
+        if unit:
+            filled[column] = unit
+    return filled
+
+
+def _bears_certain_marks(head: Head) -> bool:
+    return any(bears_a_certain_mark(cell) for line in [*head.header, *head.body] for cell in line.texts)
+
+
+def _unmark_body(layout: Layout, footnotes: Footnotes) -> None:
+    if len(layout.rows or ()) > MOST_ROWS_SEARCHED_FOR_MARKS:
+        return
+    columns: dict[int, dict[str, None]] = defaultdict(dict)
+    for _, cells in layout.body():
+        for column, cell in enumerate(cells):
+            if cell and not isinstance(cell, Stored):
+                columns[column][cell] = None
+    for column, distinct in columns.items():
+        found = footnotes.unmarked(distinct)
+        for each in found.values():
+            footnotes.remember(each)
+        if found:
+            layout.unmarked[column] = {cell: each.text for cell, each in found.items()}

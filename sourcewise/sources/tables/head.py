@@ -1,0 +1,87 @@
+"""The head of a table: all that stands over its data, and enough of the data to judge other rows by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from sourcewise.sources.tables.cells import ValueKind, has_figures, is_period, is_year, value_columns, value_kind
+from sourcewise.sources.tables.grid import Line
+
+BODY_ROWS_SAMPLED = 30
+
+
+@dataclass(frozen=True)
+class Head:
+    titles: Sequence[Line]
+    header: Sequence[Line]
+    """Empty if the table has no header."""
+    descriptions: Sequence[Line]
+    """Rows under the header that give each column's unit or meaning."""
+    body: Sequence[Line]
+    """The first rows of data."""
+    first_body_row: int
+
+    @cached_property
+    def values(self) -> dict[int, ValueKind]:
+        return value_columns(self.body)
+
+    @cached_property
+    def first_column(self) -> int:
+        return min((line.filled[0] for line in [*self.header, *self.body]), default=0)
+
+    @cached_property
+    def stub(self) -> range:
+        """The columns that label the rows: those left of the first figures, and at least the first one."""
+        for column in sorted(self.values):
+            cells = [line.cell(column) for line in self.body if line.cell(column)]
+            if column > self.first_column and not all(map(is_period, cells)):
+                return range(column)
+        return range(self.first_column + 1)
+
+    @cached_property
+    def figure_columns(self) -> list[int]:
+        return [column for column in sorted(self.values) if column not in self.stub]
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """The header's lowest text in each column that has any."""
+        lowest = {}
+        for line in self.header:
+            lowest.update({column: line.cells[column] for column in line.filled})
+        return dict(sorted(lowest.items()))
+
+    @cached_property
+    def has_sections(self) -> bool:
+        """Whether a row of one cell stands over some of the rows of data."""
+        return any(
+            line.is_lone and not below.is_lone and (self.holds_figures(below) or not self.figure_columns)
+            for line, below in pairwise(self.body)
+        )
+
+    @cached_property
+    def lists_periods(self) -> bool:
+        """Whether the first column holds years or dates."""
+        labels = [line.cell(self.first_column) for line in self.body if has_figures(line)]
+        periods = [label for label in labels if is_period(label) or is_year(label[:4])]
+        return 2 * len(periods) > len(list(filter(None, labels)))
+
+    def holds_figures(self, line: Line) -> bool:
+        """Tell whether a row has a number or a date where this table has them."""
+        return any(value_kind(line.cell(column)) == self.values[column] for column in self.figure_columns)
+
+    def beyond_stub(self, line: Line) -> list[int]:
+        return [column for column in line.filled if column not in self.stub]
+
+
+def first_rows(lines: Sequence[Line]) -> list[Line]:
+    """Return the first rows of a body, stopping where another table's header might stand."""
+    rows: list[Line] = []
+    for line in lines[:BODY_ROWS_SAMPLED]:
+        follows_a_break = bool(rows) and (line.gap > 0 or rows[-1].is_lone)
+        if follows_a_break and not line.is_lone and not has_figures(line):
+            full_rows = [row for row in rows if not row.is_lone]
+            if len(full_rows) > 1 or any(map(has_figures, full_rows)):
+                break
+        rows.append(line)
+    return rows
