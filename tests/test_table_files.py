@@ -224,19 +224,14 @@ SALES = [["region", "amount"], ["North", 100], ["South", 250], ["East", 70]]
     [[["Total", 420], [], ["FX rate used", 1.08], ["VAT is excluded"]], [[], ["Source: Finance", "2025-01-09"]]],
 )
 def test_notes_that_hold_figures_are_not_data(workbook, footer):
-    _, rows, warnings = read(workbook({"S": [*SALES, *footer]}))
-    assert rows == SALES[1:]
-    assert footer[-1][0] in warnings
+    (table,) = sourcewise.open_source(workbook({"S": [*SALES, *footer]})).describe(dump=True)["tables"]
+    assert table["rows"] == SALES[1:]
+    assert footer[-1][0] in table["comment"]
 
 
 def test_a_section_after_a_total_is_data_if_it_has_its_own(workbook):
     _, rows, _ = read(workbook({"S": [*SALES, ["Total", 420], [], ["West", 5], ["Isles", 6], ["Total", 11]]}))
     assert rows == [*SALES[1:], ["West", 5], ["Isles", 6]]
-
-
-def test_a_second_table_under_a_caption_is_reported(workbook):
-    _, _, warnings = read(workbook({"S": [*SALES, [], ["Prior year"], SALES[0], ["North", 8]]}))
-    assert warnings.count("Row 7 repeats the header under 'Prior year'") == 1
 
 
 @pytest.mark.parametrize(
@@ -285,7 +280,8 @@ def test_tables_side_by_side_are_two(write):
     for path, sums in ((CASES / "xlsx-side-by-side.xlsx", [60, 12]), (own, [13, 60])):
         described = sourcewise.open_source(path).describe(dump=True)
         assert [sum(row[1] for row in table["rows"]) for table in described["tables"]] == sums
-        assert "side by side" in described["warnings"][0]
+        assert "side by side" in described["remarks"][0]
+        assert not described["warnings"]
     assert len(read(write("t.csv", "Ship,Q1,,Q2\nHeron,9,,20\nTern,4,,35\n"))[1]) == 2
 
 

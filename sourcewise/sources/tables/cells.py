@@ -32,18 +32,22 @@ _SCALE = re.compile(
     re.IGNORECASE,
 )
 _UNIT = re.compile(
-    rf"[(\[]?(?:in )?(?:{_MONEY} ?(?:k|m|mn|mio\.?|bn)?|%|°[CF]|number|no\.|units|persons|people|percentage|index|rate|ratio"
-    r"|years|days|hours|minutes|seconds|tonnes|tons|hectares|litres|[kmg]wh?|k?m[²³23]?|m/s|km/h|ha|[km]?g|m?l|lbs?|pcs)[)\]]?",
+    rf"[(\[]?(?:in )?(?:{_MONEY} ?(?:k|m|mn|mio\.?|bn)?|%|°[CF]"
+    r"|number|no\.|units|persons|people|percentage|index|rate|ratio"
+    r"|years|days|hours|minutes|seconds|tonnes|tons|hectares|litres"
+    r"|[kmg]wh?|k?m[²³23]?|m/s|km/h|ha|[km]?g|m?l|lbs?|pcs)[)\]]?",
     re.IGNORECASE,
 )
 _COLUMN_WORDS = """
-account address age amount area author balance branch brand category city class client code colour color comment comments
-company contact cost count country county currency customer date day definition department description district division
-email employee event geo geography grade group id item job key label language level location manager meaning measure model
-month name no note notes number office order owner period person phone place position price priority product project
-province qty quantity quarter rank rate ref region result role room sales score sector segment site size sku staff state
-status store subject supplier symbol task team term time title town type unit value vendor version week year zip zone
+account address age amount area author balance branch brand category city class client code colour color comment
+company contact cost count country county currency customer date day definition department description district
+division email employee event geo geography grade group id item job key label language level location manager meaning
+measure model month name no note number office order owner period person phone place position price priority product
+project province qty quantity quarter rank rate ref region result role room sales score sector segment site size sku
+staff state status store subject supplier symbol task team term time title town type unit value vendor version week
+year zip zone
 """
+# `Team` names a column, whereas `Team A` and `Room 12` are values.
 _COLUMN_WORD = re.compile(rf"(?<![a-z])(?:{'|'.join(_COLUMN_WORDS.split())})s?(?![a-z])(?! ?\w$| \d)", re.IGNORECASE)
 
 

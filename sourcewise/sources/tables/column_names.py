@@ -17,7 +17,7 @@ def column_levels(grid: Grid, head: Head) -> list[Levels]:
     width = max(len(line.cells) for line in head.header)
     *upper, lowest = head.header
     bottom = _lowest_level(grid, head, lowest, width)
-    levels = [(label,) if label else () for label in bottom]
+    levels: list[Levels] = [(label,) if label else () for label in bottom]
     for at in reversed(range(len(upper))):
         labels = _spread(grid, head, at, levels)
         levels = [_under(label, own) for label, own in zip(labels, levels, strict=True)]

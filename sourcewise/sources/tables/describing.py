@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sourcewise.core.text import clip, one_line
 from sourcewise.sources.tables.cells import is_placeholder, is_scale, is_unit, is_value
 from sourcewise.sources.tables.column_names import column_levels
-from sourcewise.sources.tables.footnotes import Footnotes, bears_a_certain_mark
+from sourcewise.sources.tables.footnotes import Footnotes, Unmarked, bears_a_certain_mark
 from sourcewise.sources.tables.grid import Grid, Line, Stored
 from sourcewise.sources.tables.head import Head
 from sourcewise.sources.tables.headers import UNITS_LABEL, announces_a_description, are_periods
@@ -67,7 +67,7 @@ def _warnings(grid: Grid, block: Block) -> list[str]:
 
 def _name_columns(layout: Layout, head: Head, footnotes: Footnotes) -> None:
     """Join each column's levels into its name, and make the notes on them its comment."""
-    unmarked = {}
+    unmarked: dict[str, Unmarked] = {}
     for line in head.header:
         unmarked |= footnotes.unmarked(line.texts)
     for column, levels in enumerate(column_levels(layout.grid, head)):

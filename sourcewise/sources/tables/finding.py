@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.text import clip, one_line
@@ -159,7 +159,7 @@ def _name(placed: list[tuple[Layout, Block]]) -> None:
                 continue
             words = re.findall(r"\w+", label)[:MOST_WORDS_IN_A_NAME] or [str(at + 1)]
             layout.name = "_".join([layout.name, *words])
-    for (above, _), (layout, block) in zip(placed, placed[1:], strict=False):
+    for (above, _), (layout, block) in pairwise(placed):
         if block.is_summary:
             layout.name = f"{above.name}_summary"
 

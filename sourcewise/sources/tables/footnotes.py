@@ -20,7 +20,7 @@ _SYMBOLS = r"[*†‡§¶]+"
 _MARK = re.compile(rf"\d{{1,3}}|[a-zA-Z]|{_SYMBOLS}|#")
 _ONE_MARK = r"(?:\d{1,2}|[a-zA-Z])"
 _MARK_LIST = rf"{_ONE_MARK}(?:, ?{_ONE_MARK})*"
-_RAISED_MARKS = re.compile(rf"(?:[\s,;/()\[\]]|[Nn]ote|\d|(?<![a-zA-Z])[a-zA-Z](?![a-zA-Z])|[*†‡§¶#])+")
+_RAISED_MARKS = re.compile(r"(?:[\s,;/()\[\]]|[Nn]ote|\d|(?<![a-zA-Z])[a-zA-Z](?![a-zA-Z])|[*†‡§¶#])+")
 _NOTE_START = re.compile(
     rf"(?:(?i:(?:foot)?notes?):? )?(?:[(\[](?i:note )?({_ONE_MARK})[)\]]|({_SYMBOLS}|#|[{_RAISED_DIGITS}]+)"
     rf"|({_ONE_MARK})[)/:](?!\d)|(\d{{1,2}}|[a-z])\.? )\s*(?=\S)"

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from sourcewise.sources.tables.cells import ValueKind, has_figures, is_period, is_year, value_columns, value_kind
+from sourcewise.sources.tables.cells import ValueKind, has_figures, is_period, is_sentence, is_year, value_columns, value_kind
+from sourcewise.sources.tables.footnotes import note_mark
 from sourcewise.sources.tables.grid import Line
 
 BODY_ROWS_SAMPLED = 30
@@ -63,8 +64,8 @@ class Head:
     def lists_periods(self) -> bool:
         """Whether the first column holds years or dates."""
         labels = [line.cell(self.first_column) for line in self.body if has_figures(line)]
-        periods = [label for label in labels if is_period(label) or is_year(label[:4])]
-        return 2 * len(periods) > len(list(filter(None, labels)))
+        first_labels = list(filter(None, labels))[:2]
+        return bool(first_labels) and all(is_period(label) or is_year(label[:4]) for label in first_labels)
 
     def holds_figures(self, line: Line) -> bool:
         """Tell whether a row has a number or a date where this table has them."""
@@ -75,11 +76,11 @@ class Head:
 
 
 def first_rows(lines: Sequence[Line]) -> list[Line]:
-    """Return the first rows of a body, stopping where another table's header might stand."""
+    """Return the first rows of a body, stopping where a note or another table's header might stand."""
     rows: list[Line] = []
     for line in lines[:BODY_ROWS_SAMPLED]:
         follows_a_break = bool(rows) and (line.gap > 0 or rows[-1].is_lone)
-        if follows_a_break and not line.is_lone and not has_figures(line):
+        if (follows_a_break or is_sentence(line.texts[0]) or note_mark(line.texts[0])) and not line.is_lone and not has_figures(line):
             full_rows = [row for row in rows if not row.is_lone]
             if len(full_rows) > 1 or any(map(has_figures, full_rows)):
                 break

@@ -241,16 +241,18 @@ def _extended_upwards(grid: Grid, head: Head) -> Head:
 def _may_name_groups(grid: Grid, head: Head, line: Line, gap_below: int) -> bool:
     if has_figures(line) or line.texts[0].endswith(":") or (line.is_lone and is_scale(line.text)):
         return False
-    if gap_below and (gap_below > 1 or line.filled[0] in head.stub or line.is_lone):
+    if gap_below and (gap_below > 1 or not _has_several_groups(head, line)):
         return False
     return bool(head.beyond_stub(line)) or any(first > head.first_column for first in grid.spans_in(line))
 
 
 def _names_groups(grid: Grid, head: Head, line: Line, *, has_twins: bool) -> bool:
     """`has_twins` says that some columns still share a name."""
-    labels = head.beyond_stub(line)
-    if any(first > head.first_column for first in grid.spans_in(line)):
-        return True
-    if has_twins:
-        return True
-    return len(labels) > 1 and (line.filled[0] not in head.stub or head.names.get(line.filled[0]) is None)
+    is_merged = any(first > head.first_column for first in grid.spans_in(line))
+    return is_merged or has_twins or _has_several_groups(head, line)
+
+
+def _has_several_groups(head: Head, line: Line) -> bool:
+    """Tell whether a row has several labels over the figures, and none over a column of labels that has a name."""
+    first = line.filled[0]
+    return len(head.beyond_stub(line)) > 1 and not (first in head.stub and first in head.names)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from enum import Enum, auto
 
 from sourcewise.sources.tables.cells import are_successive_years, is_column_word, is_period, is_placeholder, is_year
@@ -22,6 +23,7 @@ def judge_header(current: Head, found: Head, gap: int) -> Verdict:
     """Say whether a head that was found under a table's rows, past `gap` blank ones, starts another table."""
     if not found.header or not found.body:
         return Verdict.DATA
+    current = replace(current, body=[line for line in current.body if line.number < found.header[0].number])
     if not gap and not found.titles:
         is_header = _echoes(current, found)
     elif found.figure_columns:

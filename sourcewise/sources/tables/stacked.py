@@ -284,9 +284,8 @@ class _BodyReader:
         self.held = []
         is_page_break = any(line.texts in self.header_rows for line in held)
         for line in held:
-            if line.texts in self.header_rows or (is_page_break and repeats_a_title(line, self.head)):
-                self.block.skipped.add(line.number)
-            elif is_page_number(line) or self._is_stray(line):
+            is_printed_again = line.texts in self.header_rows or (is_page_break and repeats_a_title(line, self.head))
+            if is_printed_again or is_page_number(line) or self._is_stray(line):
                 self.block.skipped.add(line.number)
             elif is_note_between_rows(line, self.head):
                 self.block.skipped.add(line.number)

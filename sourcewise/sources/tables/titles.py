@@ -47,8 +47,10 @@ def _is_a_table(block: Sequence[Line]) -> bool:
     rows = [line for line in block if not line.is_lone]
     if len(rows) < 2 or (len(rows) == 2 and (has_figures(rows[0]) or not has_figures(rows[1]))):
         return False
-    if 2 * sum(len(line.texts) > len(rows[0].texts) + 1 or line.filled[0] > rows[0].filled[-1] for line in rows) >= len(rows):
-        return False  # the first row does not stand over the others
+    first = rows[0]
+    uncovered = [line for line in rows if len(line.texts) > len(first.texts) + 1 or line.filled[0] > first.filled[-1]]
+    if 2 * len(uncovered) >= len(rows):
+        return False
     properties = sum(bool(_PROPERTY.fullmatch(line.texts[0])) for line in rows[1:])
     return 2 * properties < len(rows) - 1
 

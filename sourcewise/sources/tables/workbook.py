@@ -109,7 +109,8 @@ class _Cells:
     """The rectangle of a sheet that is in use, addressed by positions on the whole sheet."""
 
     def __init__(self, sheet: Any) -> None:
-        self.top, self.left = sheet.start or (0, 0)
+        start: Position = sheet.start or (0, 0)
+        self.top, self.left = start
         self.rows = [list(map(_cell, row)) for row in sheet.to_python()]
         self.spans: list[Span] = []
 
