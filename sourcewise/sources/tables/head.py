@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from sourcewise.sources.tables.cells import ValueKind, has_figures, is_period, is_sentence, is_year, value_columns, value_kind
+from sourcewise.sources.tables.cells import (
+    ValueKind,
+    has_figures,
+    is_period,
+    is_sentence,
+    is_year,
+    value_columns,
+    value_kind,
+)
 from sourcewise.sources.tables.footnotes import note_mark
 from sourcewise.sources.tables.grid import Line
 
@@ -80,7 +88,11 @@ def first_rows(lines: Sequence[Line]) -> list[Line]:
     rows: list[Line] = []
     for line in lines[:BODY_ROWS_SAMPLED]:
         follows_a_break = bool(rows) and (line.gap > 0 or rows[-1].is_lone)
-        if (follows_a_break or is_sentence(line.texts[0]) or note_mark(line.texts[0])) and not line.is_lone and not has_figures(line):
+        if (
+            (follows_a_break or is_sentence(line.texts[0]) or note_mark(line.texts[0]))
+            and not line.is_lone
+            and not has_figures(line)
+        ):
             full_rows = [row for row in rows if not row.is_lone]
             if len(full_rows) > 1 or any(map(has_figures, full_rows)):
                 break
