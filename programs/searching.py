@@ -41,14 +41,9 @@ def ranked(documents: Sequence[Document], query: str, settings: RankingSettings,
     files = named_files(documents, query)
     if not files:
         return by_relevance
-    named = _each_in_turn(files, [*by_relevance, *passages_of(documents, passage_words)])
+    named = each_in_turn(files, [*by_relevance, *passages_of(documents, passage_words)])
     later = named[len(files) :]
     return list(dict.fromkeys([*named[: len(files)], *in_turn(by_relevance, later[::2], later[1::2])]))
-
-
-def named_first(documents: Sequence[Document], question: str, passages: Sequence[Passage]) -> list[Passage]:
-    """The passages of the files that the question names, a file at a time in turn; then the others."""
-    return list(dict.fromkeys([*_each_in_turn(named_files(documents, question), passages), *passages]))
 
 
 def in_turn(*rankings: Sequence[Passage]) -> list[Passage]:
@@ -56,11 +51,11 @@ def in_turn(*rankings: Sequence[Passage]) -> list[Passage]:
     return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*rankings)))))
 
 
-def _each_in_turn(files: Sequence[Passage], passages: Sequence[Passage]) -> list[Passage]:
-    unique = list(dict.fromkeys(passages))
+def each_in_turn(files: Sequence[Passage], passages: Sequence[Passage]) -> list[Passage]:
+    """Those of the passages that are in these files: the first of each file, then the second, and so on."""
     rankings = []
     for file in files:
-        rankings.append([each for each in unique if each.document is file.document and each.overlaps(file)])
+        rankings.append(list(dict.fromkeys(filter(file.overlaps, passages))))
     return in_turn(*rankings)
 
 

@@ -36,6 +36,9 @@ THE_DIFFERENCE = "the difference between the two"
 WHAT_TO_READ = "Which of these must be looked at, to answer the question?"
 WHAT_IS_ASKED = "Which of these does the question ask for?"
 WHICH_CONDITION = "Which of these conditions does the question state?"
+WHETHER_ITSELF = "{name} is itself one of the things in question. Is it to be included?"
+WITHOUT_ITSELF = "no: the question is about the others, apart from {name}"
+WITH_ITSELF = "yes: the question is about all of them, {name} too"
 
 
 class Pick(dspy.Signature):

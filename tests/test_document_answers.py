@@ -8,6 +8,7 @@ from scripted import by_field, by_stage, in_turn
 from stories import FACT, QUESTION, careful_reader, is_gisting, is_reading, story
 
 import sourcewise
+from sourcewise.lm import embedders
 from sourcewise.signatures.documents import FINDS_NO_ANSWER, GIVES_AN_ANSWER
 
 
@@ -30,6 +31,7 @@ def quiz(write):
 
 @pytest.mark.parametrize("program", ["direct", "retrieve", "readagent"])
 def test_a_pdf_is_cited_by_its_own_pages_and_a_false_citation_is_dropped(cli, server, tmp_path, program):
+    server.weights = "v1"
     pages = [lines(text) for text in ("Preface.", "Contents.", "Rent is due monthly.", "The notice period is 45 days.")]
     path = write_pdf(tmp_path / "lease.pdf", *pages, labels=[(0, "ROMAN_LOWER"), (2, "ARABIC")])
     server.script = by_field(text=in_turn("45 days (page 99)", '"Notice may never be given" (page 99)'))
@@ -101,7 +103,7 @@ def test_a_served_embedder_embeds_a_document_once(cli, book, server):
     assert cli(*command, "-q", QUESTION, "--json").json["evidence"][0]["text"] == FACT
     server.embedded.clear()
     cli(*command, "-q", "And the keeper?")
-    assert server.embedded == ["And the keeper?"]
+    assert server.embedded == ["And the keeper?", embedders.PROBE]
 
 
 @pytest.mark.parametrize(

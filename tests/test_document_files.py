@@ -215,3 +215,32 @@ def test_a_footnote_mark_does_not_join_a_figure(cli, tmp_path):
     text = "Provisions were $75<super>1</super> on the 2<super>nd</super> count of 1,204."
     SimpleDocTemplate(str(tmp_path / "report.pdf")).build([Paragraph(text)])
     assert read(cli, tmp_path / "report.pdf")["text"].strip() == "Provisions were $75^1 on the 2nd count of 1,204."
+
+
+@pytest.mark.parametrize("control", ["\f", "\v", "\b", "\x01", "\x7f"])
+def test_an_ascii_text_with_page_breaks_gets_no_warning(cli, write, control):
+    text = f"Terms and conditions\n{control}\n" + "You may copy this text as it is.\n" * 9
+    source = read(cli, write("LICENSE", text))
+    assert (source["text"], source["warnings"]) == (text, [])
+
+
+def test_a_guessed_encoding_is_a_warning_only_where_nothing_is_cited(server, model, write):
+    path = write("story.txt", STORY.encode("cp1252"))
+    server.script = lambda call: "on Monday"
+    assert sourcewise.ask(path, "When did she leave?", model=model).warnings == []
+    server.script = lambda call: "not found"
+    assert "--encoding" in sourcewise.ask(path, "When did she leave?", model=model).warnings[0]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<p style='DISPLAY : none'>Old<p style='color:red;visibility:hidden'>Draft<p>Kept",
+        "<style>/* x */ .note, #a { display: none !important }</style><p class=note>Old<p id=a>Draft<p>Kept",
+        "<style>.tab{display:none} .tab.on{display:block}</style><p class=tab>Old<p class='tab on'>Kept",
+        "<style>@media print{p{display:none}} p::after{display:none} p:?{display:none}</style><p>Kept",
+        "<style>p{display:none} @media (min-width:9px){p{display:block}}</style><p>Kept",
+    ],
+)
+def test_what_a_pages_styles_hide_is_left_out(write, page):
+    assert sourcewise.open_source(write("a.html", page)).text == "Kept"

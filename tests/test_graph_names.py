@@ -23,7 +23,7 @@ def any_model(request, server):
 
 
 def is_about_a_name(call):
-    return call.field == "meant"
+    return call.stage == "MatchName"
 
 
 def refusing(script=first_option):
@@ -83,7 +83,7 @@ def test_a_near_name_in_an_operation_is_asked_about_too(server, model, films, op
 
 
 def test_direct_shows_both_names_and_takes_a_refusal(server, any_model, write):
-    server.script = lambda call: "none"
+    server.script = refusing(lambda call: "Vienna")
     answer = sourcewise.ask(write("g.txt", COUNTRIES), "Capital of Australia?", program="direct", model=any_model)
     assert answer.status == "not_found"
     assert all(name in "".join(server.calls[0].texts) for name in ("Australia", "Austria"))
@@ -122,6 +122,23 @@ def test_a_question_may_be_about_the_classes_themselves(server, model, write):
     server.script = by_stage(SelectPath={"path": "~subClassOf"})
     answer = sourcewise.ask(write("g.ttl", ANIMALS), "Which kinds of Mammal are there?", model=model)
     assert answer.values == ["Dog"]
+
+
+def test_dublin_cores_type_does_not_hide_a_class(server, model, write):
+    server.script = counting("Animal")
+    graph = write("g.ttl", ANIMALS.replace(":Dog rdfs", ':Ann <http://purl.org/dc/terms/type> "keeper" . :Dog rdfs'))
+    assert sourcewise.ask(graph, "How many animals are there?", model=model).values == [2]
+
+
+@pytest.mark.parametrize(("pick", "count"), [(0, 1), (1, 2)])
+def test_the_model_decides_whether_the_entity_itself_is_counted(server, model, films, pick, count):
+    server.script = by_stage(
+        SelectPath={"path": "directed_by > ~directed_by", "then": "count"},
+        WriteOperations="count",
+        Pick=lambda call: call.options[pick],
+    )
+    answer = sourcewise.ask(films, "How many films did the director of Heat make?", model=model)
+    assert (answer.values, answer.warnings) == ([count], [])
 
 
 CLASSES = st.integers(0, 4)

@@ -88,11 +88,11 @@ class PageLookUp(Part):
         """Open the best page of each file that the question names and the model passed over, even past `max_pages`."""
         files = named_files(memory.documents, query.question) if query.hits else []
         for file in files:
-            own = [page for page in memory.pages() if _is_in(page, file)]
+            own = [page for page in memory.pages() if page.passage.overlaps(file)]
             if any(page in opened for page in own):
                 continue
-            best = next((page for hit in query.hits for page in own if _is_in(page, hit)), own[0])
-            others = [page for page in opened if not any(_is_in(page, each) for each in files)]
+            best = next((page for hit in query.hits for page in own if page.passage.overlaps(hit)), own[0])
+            others = [page for page in opened if not any(page.passage.overlaps(each) for each in files)]
             while others and not self._has_room(memory, opened, best, room):
                 opened.remove(others.pop())
             self._open(memory, opened, best, room)
@@ -165,11 +165,6 @@ class PageLookUp(Part):
 
     def _expanded(self, memory: Memory, opened: list[Page]) -> str:
         return memory.with_appended(opened) if self.settings.expand == "append" else memory.with_in_place(opened)
-
-
-def _is_in(page: Page, text: Passage) -> bool:
-    """Two files may have the same text, so the documents themselves are compared."""
-    return page.passage.document is text.document and page.passage.overlaps(text)
 
 
 def _parts_of(chosen: Sequence[Entry]) -> list[Entry]:

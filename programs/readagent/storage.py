@@ -12,7 +12,7 @@ from sourcewise.core.home import home
 from sourcewise.core.store import store
 from sourcewise.lm.metering import warn
 from sourcewise.lm.parts import stages_in
-from sourcewise.lm.providers import earlier_selves, identity_of, resolve_model
+from sourcewise.lm.providers import earlier_selves, identity_of, name_and_place_of, resolve_model
 from sourcewise.lm.saved_fields import fields_of
 from sourcewise.lm.stage import Stage, apart_from_any_question
 from sourcewise.programs.readagent.memory import Memory
@@ -60,18 +60,19 @@ def stored_memory(
 def maker(*modules: dspy.Module, model: str = "") -> str:
     """Changes with the model, or with anything in the prompts of these modules' stages."""
     prompts = [
-        (stage.name, stage.signature.instructions, stage.pool()[: stage.k], *_customisations(stage))
+        (stage.name, stage.signature.instructions, stage.pool()[: stage.k], *_customisations(stage, is_legacy=bool(model)))
         for module in modules
         for stage in stages_in(module)
     ]
     return digest([model or identity_of(resolve_model()), prompts])
 
 
-def _customisations(stage: Stage) -> list[Any]:
+def _customisations(stage: Stage, *, is_legacy: bool) -> list[Any]:
     """Nothing for a stage as we declare it, whose memories so keep their keys."""
     fields = fields_of(stage.signature)
     found = [each.model_dump() for each in fields] if fields != fields_of(stage.declared) else []
-    own = identity_of(stage.lm) if stage.lm and stage.lm is not resolve_model() else ""
+    identify = name_and_place_of if is_legacy else identity_of
+    own = identify(stage.lm) if stage.lm and stage.lm is not resolve_model() else ""
     return list(filter(None, [found, stage.wrapper, own]))
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, get_args
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import SetupError
+from sourcewise.core.evidence import TripleEvidence
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
 from sourcewise.lm.metering import metered, warn
@@ -37,7 +38,8 @@ from sourcewise.sources.graph.constraints import conditions
 from sourcewise.sources.graph.graph import BACKWARDS, TYPE, Graph, Step
 from sourcewise.sources.graph.linking import MASK, Link, NearName, link, near_name, nodes_named, other_link
 from sourcewise.sources.graph.measures import measure_of
-from sourcewise.sources.graph.operations import Operation, written
+from sourcewise.sources.graph.operations import Operation, OperationError, written
+from sourcewise.sources.graph.secrets import is_secret, safe_triple
 from sourcewise.sources.graph.sets import is_a_type, whole_sets
 from sourcewise.sources.graph.walk import Walk
 
@@ -111,6 +113,7 @@ class GraphReader(Part):
         steps.append(f"Followed {walk.path}" if entity else _describe_set(walk))
 
         found, operations = self._constrained(reached._replace(then=then), steps), list[Operation]()
+        is_whole = len(found.nodes) == len(walk.nodes)
         if then != LIST and self.settings.strategy != "nearest":
             if runs_on_a_small_model(self.operate):
                 found = compute(found, operations := self.guide.operations(question, found, then, names))
@@ -121,6 +124,8 @@ class GraphReader(Part):
             self._confirm(question, name)
             for warning in name.warnings():
                 warn(warning)
+        if entity and operations and is_whole and walk.leads_back():
+            found = self._with_or_without_itself(entity, found, operations, steps)
         if entity and is_stepwise and not operations:
             found = self._select_answers(entity, found)
 
@@ -254,7 +259,7 @@ class GraphReader(Part):
         """One triple shows what kind of thing was reached; more only distract a small model."""
         triples = walk.triples(walk.nodes[: self.settings.triples_judged])
         shown = triples if self.settings.triples_judged > 1 else triples[-1:]
-        return "\n".join(clip(str(triple), LONGEST_TRIPLE) for triple in shown).replace(entity.mention, MASK)
+        return _triples_text(walk.graph, shown).replace(entity.mention, MASK)
 
     def _constrained(self, reached: Reached, steps: list[str]) -> Computed:
         """Let the model pick a condition that the question mentions. Operations cannot test a mediator's facts."""
@@ -271,15 +276,34 @@ class GraphReader(Part):
             walk, {end: Trail(walk.previous, kept[end][0][0], tuple(kept[end])) for end in walk.nodes if end in kept}
         )
 
+    def _with_or_without_itself(
+        self, entity: Link, found: Computed, operations: list[Operation], steps: list[str]
+    ) -> Computed:
+        """Let the model decide whether the entity counts, where that changes the result.
+
+        "How many films did the director of Heat make?" counts Heat, and "How many others?" does not.
+        """
+        try:
+            with_itself = compute(Computed.of(replace(found.walk, may_end_at_origin=True)), operations)
+        except OperationError:
+            return found
+        if with_itself.values == found.values:
+            return found
+        if self.guide.includes(entity.question, entity.mention):
+            steps.append(f"Included {entity.mention} itself")
+            return replace(with_itself, caveat=found.caveat)
+        steps.append(f"Left out {entity.mention} itself")
+        return found
+
     def _select_answers(self, entity: Link, found: Computed) -> Computed:
-        """Let the model narrow a short list. A long one is kept whole."""
+        """Let the model narrow a short list. A long one is kept whole, as is one that the model may not see."""
+        graph = found.walk.graph
         if not 1 < len(found.nodes) <= MOST_ANSWERS_TO_CHOOSE_FROM:
             return found
-        graph = found.walk.graph
+        if any(is_secret(graph.index, node) for node in found.nodes):
+            return found
         labels = {node: clip(graph.index.label(node), LONGEST_TRIPLE) for node in found.nodes}
-        triples = SourceText(
-            name=graph.name, text="\n".join(clip(str(each), LONGEST_TRIPLE) for each in found.evidence())
-        )
+        triples = SourceText(name=graph.name, text=_triples_text(graph, found.evidence()))
         chosen = self.select_answers(triples=triples, question=entity.question, entities=list(labels.values())).answers
         return replace(
             found, nodes={node: found.nodes[node] for each in chosen for node in labels if labels[node] == each}
@@ -288,6 +312,10 @@ class GraphReader(Part):
 
 def followed(walk: Walk) -> str:
     return walk.path or NOTHING_FOLLOWED
+
+
+def _triples_text(graph: Graph, triples: Sequence[TripleEvidence]) -> str:
+    return "\n".join(clip(str(safe_triple(graph.index, triple)), LONGEST_TRIPLE) for triple in triples)
 
 
 def _describe_set(walk: Walk) -> str:
@@ -339,8 +367,6 @@ def _warnings(reached: Reached, found: Computed, operations: list[Operation]) ->
     unused = " ".join(name for name in names if not _only_describes(walk, name))
     if entity and unused and found.nodes:
         warnings.insert(0, f"The question was taken to be about {entity.mention!r}; {unused!r} was not looked up.")
-    if entity and Operation("count") in operations and walk.leads_back():
-        warnings.append(f"The count leaves out {entity.mention} itself.")
     if (count := max(len(found.nodes), len(found.grounds))) > MOST_NODES_WITH_EVIDENCE:
         warnings.append(f"The evidence is cut to the first {MOST_NODES_WITH_EVIDENCE} of {count:,} entities.")
     return warnings

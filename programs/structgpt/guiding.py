@@ -11,7 +11,10 @@ from sourcewise.signatures.graph_choices import (
     UNRELATED,
     WHAT_IS_ASKED,
     WHAT_TO_READ,
+    WHETHER_ITSELF,
     WHICH_CONDITION,
+    WITH_ITSELF,
+    WITHOUT_ITSELF,
     Pick,
 )
 from sourcewise.sources.graph.computing import Computed
@@ -53,6 +56,11 @@ class Guide(Part):
     def whole_set(self, question: str, graph: Graph, sets: Mapping[str, Callable[[], Walk]]) -> Walk | None:
         name = self(question, WHAT_TO_READ, {**sets_in_words(graph, sets), UNRELATED: None})
         return sets[name]() if name else None
+
+    def includes(self, question: str, name: str) -> bool:
+        """Whether the entity that a walk started from counts among its ends. Any model is asked this."""
+        options = {WITHOUT_ITSELF.format(name=name): False, WITH_ITSELF.format(name=name): True}
+        return bool(self(question, WHETHER_ITSELF.format(name=name), options))
 
     def operations(self, question: str, start: Computed, aim: str, names: Sequence[str]) -> list[Operation]:
         """`names` are the question's other names and numbers."""

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from sourcewise.core.source import SourceText
@@ -16,6 +17,7 @@ from sourcewise.sources.graph.computing import Computed, compute
 from sourcewise.sources.graph.graph import Step
 from sourcewise.sources.graph.measures import measure_of
 from sourcewise.sources.graph.operations import Operation, OperationError, parse_operations
+from sourcewise.sources.graph.secrets import safe_label, safe_value
 from sourcewise.sources.graph.walk import Walk
 
 _DECLINED = re.compile(r"none\b[\s:,.]*(.*)", re.IGNORECASE | re.DOTALL)
@@ -68,7 +70,8 @@ def attributes_of(start: Computed) -> dict[Step, str]:
 
 
 def described(start: Computed, examples: dict[Step, str]) -> dict[str, str]:
-    walk, label = start.walk, start.walk.graph.index.label
+    walk = start.walk
+    label = partial(safe_label, walk.graph.index)
     origin = EVERYTHING if len(walk.origin) > MOST_ORIGINS_NAMED else _short(label(walk.origin[0]))
     sample = [_short(label(node)) for node in list(start.nodes)[:ENDS_SAMPLED]]
     sample += [f"… ({len(start.nodes):,})"] * (len(start.nodes) > ENDS_SAMPLED)
@@ -81,13 +84,14 @@ def described(start: Computed, examples: dict[Step, str]) -> dict[str, str]:
 def _shown(start: Computed, examples: dict[Step, str]) -> dict[Step, str]:
     """An example of each attribute; or, since a filter has to spell one, all its names, shortest lists first."""
     sampled = Walk(start.walk.graph, tuple(islice(start.nodes, NODES_SAMPLED)))
-    shown, lists = {step: _short(example) for step, example in examples.items()}, {}
+    shown = {step: _short(safe_value(step, example)) for step, example in examples.items()}
+    lists = {}
     for step, example in examples.items():
         if not step.backwards and measure_of(example) is None:
             names, is_a_sample = sampled.follow(step).labels(), len(start.nodes) > NODES_SAMPLED
             shown[step] += ", …" * (is_a_sample or len(names) > 1)
             if 1 < len(names) <= MOST_NAMES_LISTED:
-                listed = [json.dumps(_short(name), ensure_ascii=False) for name in names]
+                listed = [json.dumps(_short(safe_value(step, name)), ensure_ascii=False) for name in names]
                 lists[step] = ", ".join(listed) + ", …" * is_a_sample
     room = MOST_CHARACTERS_LISTED
     for step in sorted(lists, key=lambda step: len(lists[step])):

@@ -7,6 +7,7 @@ from sourcewise.lm.parts import Part
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.baselines.direct.settings import WholeTextSettings
 from sourcewise.programs.documents import TextAnswerer
+from sourcewise.programs.searching import each_in_turn
 from sourcewise.programs.texts import (
     Reading,
     answer_words,
@@ -19,6 +20,7 @@ from sourcewise.programs.texts import (
 )
 from sourcewise.signatures.documents import Reason
 from sourcewise.sources.documents.document import Document
+from sourcewise.sources.documents.origins import named_files
 from sourcewise.sources.documents.search import passages_of
 
 WORDS_BETWEEN_CUTS = 30
@@ -39,7 +41,7 @@ class DirectOnDocument(Part):
         ).room
         # Most questions get the same cut, so a server reads it once.
         usual = window() * 7 // 8 - answer_words(self.settings) * MOST_TOKENS_IN_A_WORD
-        reading = read_whole(documents, room) or self._cut(documents, min(room, max(usual, window() // 2)))
+        reading = read_whole(documents, room) or self._cut(documents, question, min(room, max(usual, window() // 2)))
         notes, steps = "", ["Answered in one call"]
         if self.settings.chain_of_thought:
             asked = "\n".join([question, *(choices if self.settings.show_options else ())])
@@ -50,12 +52,17 @@ class DirectOnDocument(Part):
         answer: Answer = self.answer(reading, steps, question, choices, notes)
         return answer
 
-    def _cut(self, documents: list[Document], room: int) -> Reading:
+    def _cut(self, documents: list[Document], question: str, room: int) -> Reading:
+        """The first or last part of the text that fits. Files that the question names go before the others."""
         passages = passages_of(documents, WORDS_BETWEEN_CUTS)
-        kept = first_that_fit(documents, passages if self.settings.keep == "first" else passages[::-1], room)
-        seen, words = sum(passage.words for passage in kept), sum(document.words for document in documents)
-        warn(
-            f"The text was cut: the model saw only the {self.settings.keep} {seen:,} of its {words:,} words. "
-            "The programs readagent and retrieve reach all of it."
-        )
+        if self.settings.keep == "last":
+            passages.reverse()
+        named = named_files(documents, question)
+        kept = first_that_fit(documents, [*each_in_turn(named, passages), *passages], room)
+        seen = sum(passage.words for passage in kept)
+        words = sum(document.words for document in documents)
+        part = f"only the {self.settings.keep} {seen:,} of its {words:,} words"
+        if named:
+            part = f"only {seen:,} of its {words:,} words, first those of the files that the question names"
+        warn(f"The text was cut: the model saw {part}. The programs readagent and retrieve reach all of it.")
         return Reading(documents, text_of(documents, kept), kept)

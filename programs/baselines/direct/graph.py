@@ -12,9 +12,10 @@ from sourcewise.core.text import fold
 from sourcewise.lm.parts import Part, spare_tokens
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.baselines.direct.settings import DirectSettings
+from sourcewise.programs.structgpt.near_names import NameJudge, lacking
 from sourcewise.signatures.baselines import AnswerFromData
 from sourcewise.sources.graph.graph import Graph
-from sourcewise.sources.graph.linking import link
+from sourcewise.sources.graph.linking import Link, link
 
 
 class DirectOnGraph(Part):
@@ -22,12 +23,15 @@ class DirectOnGraph(Part):
         super().__init__()
         self.settings = settings
         self.read = Stage(AnswerFromData, "graph.read", shows=("question",), k=settings.demos, reply_tokens=160)
+        self.means = NameJudge()
 
     def forward(self, sources: Sequence[Graph], question: str, choices: Sequence[str] = ()) -> Answer:
-        (graph,), most = sources, self.settings.max_triples
-        triples = list(
-            graph.triples() if graph.triple_count <= most else islice(_nearest_triples(graph, question), most)
-        )
+        (graph,) = sources
+        entity = link(graph, question)
+        if entity and entity.is_sure and entity.near and not self.means(question, entity.near):
+            return lacking(entity.near)
+        most = self.settings.max_triples
+        triples = list(graph.triples() if graph.triple_count <= most else islice(_nearest_triples(graph, entity), most))
         placeholders = Placeholders(question)
         while triples and spare_tokens(self.read, data=_text(graph, triples, placeholders), question=question) < 0:
             triples = triples[: len(triples) * 3 // 4]
@@ -52,17 +56,18 @@ def _text(graph: Graph, triples: list[TripleEvidence], placeholders: Placeholder
     return SourceText(name=graph.name, text="\n".join(map(str, shown)))
 
 
-def _nearest_triples(graph: Graph, question: str) -> Iterator[TripleEvidence]:
+def _nearest_triples(graph: Graph, entity: Link | None) -> Iterator[TripleEvidence]:
     """Breadth first from the question's entity."""
-    entity = link(graph, question)
     queue = list(entity.nodes if entity else ())
-    queued, done = set(queue), set()
+    queued = set(queue)
+    given = set[TripleEvidence]()
     for node in queue:
         for step in graph.index.steps_at(node):
             for other in graph.index.neighbours(node, step):
-                if other not in done:
-                    yield graph.evidence(node, step, other)
+                for triple in graph.evidence_for([(node, step, other)]):
+                    if triple not in given:
+                        given.add(triple)
+                        yield triple
                 if other not in queued:
                     queued.add(other)
                     queue.append(other)
-        done.add(node)

@@ -134,10 +134,14 @@ class Passage:
         return Passage(self.document, self.start + start, self.start + end)
 
     def overlaps(self, other: "Passage") -> bool:
-        return self.document.id == other.document.id and self.start < other.end and other.start < self.end
+        return self.start < other.end and other.start < self.end and self._shares_a_file_with(other)
 
     def holds(self, other: "Passage") -> bool:
-        return self.document is other.document and self.start <= other.start and other.end <= self.end
+        return self.start <= other.start and other.end <= self.end and self._shares_a_file_with(other)
+
+    def _shares_a_file_with(self, other: "Passage") -> bool:
+        """Two files may have the same text, and so the same id."""
+        return self.document.id == other.document.id and self.document.name == other.document.name
 
     def evidence(self) -> PassageEvidence:
         text = self.text.strip()
@@ -147,6 +151,7 @@ class Passage:
         for attachment in self.document.attachments:
             if attachment.start <= start < attachment.end:
                 pages = attachment.pages
+                evidence = replace(evidence, attachment=attachment.name)
         at = bisect_right(pages, start, key=lambda page: page.start)
         if not at:
             return evidence

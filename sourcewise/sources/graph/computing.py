@@ -237,7 +237,7 @@ def _by_period(done: Computed, operation: Operation) -> Computed:
     length, groups = PERIODS[operation.period], defaultdict[str, dict[object, Trail]](dict)
     for measure, trail in terms:
         if len(period := str(measure)[:length]) < length or (isinstance(measure, Decimal) and str(measure) != period):
-            raise OperationError(f"{measure} has no {operation.period}.")
+            raise OperationError(f"Not every {operation.attribute or ITSELF} has a {operation.period}.")
         # A thing with two dates in one period counts once.
         groups[period].setdefault(trail.edges[-1][0] if operation.attribute else object(), trail)
     rows = [[_as_cell(period), len(groups[period])] for period in sorted(groups)]

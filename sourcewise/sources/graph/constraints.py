@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 
+from sourcewise.core.sensitive import is_given
 from sourcewise.core.stopwords import STOPWORDS
 from sourcewise.core.text import name_words
 from sourcewise.sources.graph.graph import Edge, Step
+from sourcewise.sources.graph.secrets import is_secret
 from sourcewise.sources.graph.walk import Walk
 
 MOST_ROUTES_EXAMINED = 2000
@@ -38,7 +40,8 @@ def conditions(walk: Walk, question: str, *, by_date: bool = False) -> dict[str,
             for step, other in _facts(walk, node, on_route):
                 label, edges = index.label(other), [*route, (node, step, other)]
                 telling = set(name_words(label[:4] if _DATE.match(label) else label)) - STOPWORDS
-                if 2 * len(telling & (named if node == end else asked)) >= len(telling) > 0:
+                is_mentioned = 2 * len(telling & (named if node == end else asked)) >= len(telling) > 0
+                if is_mentioned and (is_given(label, question) or not is_secret(index, other)):
                     found[f"{step} = {label}"].setdefault(end, edges)
                 if by_date and _DATE.match(label):
                     dated[str(step)].append((label, edges, end))

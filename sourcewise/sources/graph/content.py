@@ -19,6 +19,8 @@ class Content:
     labels: dict[str, str | None] = field(default_factory=dict)
     """For nodes that are not named by their key. None marks a mediator: a nameless node that ties facts together."""
     aliases: list[tuple[str, str]] = field(default_factory=list)
+    relation_names: dict[str, str] = field(default_factory=dict)
+    """For relations that turned out to need another name than `triples` gave them."""
     warnings: list[str] = field(default_factory=list)
     guesses: dict[str, str] = field(default_factory=dict)
 

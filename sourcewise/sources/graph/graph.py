@@ -183,10 +183,6 @@ class Graph(Source, frozen=True):
     def content_id(self) -> str:
         return self.index.content_id
 
-    def evidence(self, node: int, step: Step, other: int) -> TripleEvidence:
-        """The stored triple by which `step` arrives at `other` from `node`."""
-        return self.evidence_for([(node, step, other)])[-1]
-
     def evidence_for(self, edges: Iterable[Edge]) -> list[TripleEvidence]:
         """Every stored triple that these edges rest on."""
         triples = []
@@ -198,7 +194,7 @@ class Graph(Source, frozen=True):
 
     def triples(self) -> Iterator[TripleEvidence]:
         for head, relation, tail in self.index.query("SELECT * FROM edges"):
-            yield self.evidence(head, Step(self.index.relations[relation]), tail)
+            yield from self.evidence_for([(head, Step(self.index.relations[relation]), tail)])
 
     def describe(self, *, dump: bool = False) -> dict[str, Any]:
         described = {**super().describe(), "triple_count": self.triple_count, "relations": self.index.relations}

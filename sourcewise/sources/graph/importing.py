@@ -67,7 +67,8 @@ def _store(db: Database, path: Path, content: Content) -> Notes:
     db.conn.executemany("INSERT INTO arriving VALUES (?, ?, ?)", numbered)
     if not nodes:
         raise InputError(f"{path} holds no triples.")
-    db.conn.executemany("INSERT INTO relations VALUES (?, ?)", enumerate(relations))
+    names = (content.relation_names.get(name, name) for name in relations)
+    db.conn.executemany("INSERT INTO relations VALUES (?, ?)", enumerate(names))
     db.conn.executemany("INSERT INTO nodes VALUES (?, ?, ?, ?)", _nodes(nodes, content))
     db.conn.executemany("INSERT INTO names VALUES (?, ?, ?)", _names(nodes, content))
     db.conn.executescript(_INDEXES)

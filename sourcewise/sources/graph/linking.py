@@ -10,6 +10,7 @@ from sourcewise.core.stopwords import STOPWORDS
 from sourcewise.core.text import WORD, fold, name_words, words
 from sourcewise.sources.graph.fuzzy import near_names
 from sourcewise.sources.graph.graph import TYPE, VALUE, Graph, Name, Step
+from sourcewise.sources.graph.secrets import safe_label
 
 MASK = "X"
 LONGEST_NAME_IN_WORDS = 24
@@ -137,7 +138,7 @@ def near_name(graph: Graph, name: str) -> NearName | None:
 
 
 def _labels(graph: Graph, nodes: Sequence[int]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(graph.index.label, nodes)))
+    return tuple(dict.fromkeys(safe_label(graph.index, node) for node in nodes))
 
 
 def _longer_name(question: str, mention: _Mention, unknown: list[str]) -> str:

@@ -11,6 +11,7 @@ from sourcewise.core.errors import InputError
 from sourcewise.core.text import clip, one_line
 from sourcewise.sources.encoding import detect_encoding, lines_of
 from sourcewise.sources.graph.content import LITERAL, Content, is_machine_id
+from sourcewise.sources.graph.graph import TYPE
 from sourcewise.sources.json_records import json_values
 from sourcewise.sources.options import ReadOptions
 
@@ -32,6 +33,7 @@ _SIGNS = {
 # The properties that name a node, the most trusted first; the rest are aliases.
 _LABELS = ("preflabel", "label", "name", "type.object.name", "title")
 _NAMES = (*_LABELS, "altlabel", "alternatename", "alias", "common.topic.alias", "nick", "hiddenlabel")
+_RDF_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
 _NESTED_ENTITY = re.compile(r"""<!ENTITY\s+\S+\s+(["'])(?:(?!\1).)*?&\w+;(?:(?!\1).)*?&\w+;""", re.DOTALL)
 
 
@@ -71,6 +73,9 @@ def _triples(path: Path, options: ReadOptions, content: Content) -> Iterator[tup
             if role in _LABELS and rank < ranks.get(head, (True, len(_NAMES))):
                 content.labels[head], ranks[head] = value.value, rank
         yield head, relation, LITERAL + value.value
+    # Classes are known by the plain name `type`, which another vocabulary, such as Dublin Core, may have taken first.
+    numbered = relations.get(_RDF_TYPE, TYPE.relation)
+    content.relation_names = {numbered: TYPE.relation, TYPE.relation: numbered}
 
 
 def _parse(path: Path, options: ReadOptions, content: Content) -> Iterator[Any]:

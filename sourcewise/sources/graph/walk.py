@@ -14,12 +14,13 @@ NODES_ASKED_FOR_RELATIONS = 5000
 
 @dataclass(frozen=True)
 class Walk:
-    """The nodes reached from `origin` by some hops. A walk never returns to its origin: nobody is their own co-star."""
+    """The nodes reached from `origin` by some hops. By default it never returns there: nobody is their own co-star."""
 
     graph: Graph
     origin: tuple[int, ...]
     previous: "Walk | None" = None
     last_hop: tuple[Step, ...] = ()
+    may_end_at_origin: bool = False
 
     def follow(self, *steps: Step) -> "Walk":
         """One hop further, along any of `steps`."""
@@ -44,7 +45,7 @@ class Walk:
             return list(self.origin)
         ends = self._ends if self.graph.has_mediators else self.graph.index.neighbours
         routes = Counter(chain(*(ends(node, step) for node in self.previous.nodes for step in self.last_hop)))
-        barred = self.previous._barred
+        barred = frozenset() if self.may_end_at_origin else self.previous._barred
         return [node for node, _ in routes.most_common() if node not in barred]
 
     def labels(self) -> list[str]:
