@@ -65,6 +65,7 @@ def test_inspect_reports_the_graph_and_the_guesses(cli, films):
         "name": "films.txt",
         "kind": "graph",
         "warnings": [],
+        "remarks": [],
         "guesses": {"kind": "graph", "encoding": "utf-8", "separator": "|"},
         "triple_count": 15,
         "relations": ["directed_by", "release_year", "starred"],

@@ -158,7 +158,10 @@ def test_a_passage_is_found_by_its_heading_and_shown_under_it(server, model, wri
         ("Item | Cost\nPen | 5\nItem | Weight\nInk | 7\nHERE | 1", ["Item | Cost", "Item | Weight"]),
         ("|a|b|\n|-|-|\n|1|2|\n\n|c|d|\n|-|-|\n|3|4|\n|HERE|5|", ["|c|d|\n|-|-|"]),
         ("a | b\nc | 1\n\nThe table is over.\n\nHERE.", []),
-        ("5. Term\n\n5.1 Notice. Write to us.\n\n5.2 Breach. It ends:\n\n(a) HERE.", ["5. Term", "5.2 Breach. It ends:"]),
+        (
+            "5. Term\n\n5.1 Notice. Write to us.\n\n5.2 Breach. It ends:\n\n(a) HERE.",
+            ["5. Term", "5.2 Breach. It ends:"],
+        ),
         ("Ann: Yes\nBen: No\nHERE.", []),
     ],
 )

@@ -60,7 +60,12 @@ def stored_memory(
 def maker(*modules: dspy.Module, model: str = "") -> str:
     """Changes with the model, or with anything in the prompts of these modules' stages."""
     prompts = [
-        (stage.name, stage.signature.instructions, stage.pool()[: stage.k], *_customisations(stage, is_legacy=bool(model)))
+        (
+            stage.name,
+            stage.signature.instructions,
+            stage.pool()[: stage.k],
+            *_customisations(stage, is_legacy=bool(model)),
+        )
         for module in modules
         for stage in stages_in(module)
     ]

@@ -15,6 +15,7 @@ from sourcewise.sources.graph.graph import TYPE, Edge, Step
 from sourcewise.sources.graph.linking import nodes_named
 from sourcewise.sources.graph.measures import Measure, as_number, holds, measure_of, order_of
 from sourcewise.sources.graph.operations import COMBINING, COMPARING, ITSELF, PERIODS, Operation, OperationError
+from sourcewise.sources.graph.secrets import safe_value
 from sourcewise.sources.graph.walk import Walk
 
 MOST_NODES_WITH_EVIDENCE = 200
@@ -237,7 +238,8 @@ def _by_period(done: Computed, operation: Operation) -> Computed:
     length, groups = PERIODS[operation.period], defaultdict[str, dict[object, Trail]](dict)
     for measure, trail in terms:
         if len(period := str(measure)[:length]) < length or (isinstance(measure, Decimal) and str(measure) != period):
-            raise OperationError(f"Not every {operation.attribute or ITSELF} has a {operation.period}.")
+            shown = safe_value(operation.attribute or done.walk.last_hop[0], str(measure))
+            raise OperationError(f"{shown} has no {operation.period}.")
         # A thing with two dates in one period counts once.
         groups[period].setdefault(trail.edges[-1][0] if operation.attribute else object(), trail)
     rows = [[_as_cell(period), len(groups[period])] for period in sorted(groups)]
