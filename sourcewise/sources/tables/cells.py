@@ -14,6 +14,7 @@ from sourcewise.sources.tables.numbers import read_number
 ValueKind = Literal["number", "date"]
 LEAST_SHARE_OF_VALUES = 0.6
 LONGEST_STEP_IN_YEARS = 10
+MOST_WORDS_OF_A_USUAL_NAME = 4
 FEWEST_WORDS_OF_A_SENTENCE = 3
 FEWEST_WORDS_WITHOUT_A_FULL_STOP = 6
 
@@ -96,7 +97,7 @@ def is_sentence(text: str) -> bool:
 
 def is_column_word(cell: str) -> bool:
     """Tell whether a text is a usual name for a column: where all cells are text, little else shows a header."""
-    return bool(_COLUMN_WORD.search(cell))
+    return len(cell.split()) <= MOST_WORDS_OF_A_USUAL_NAME and bool(_COLUMN_WORD.search(cell))
 
 
 def is_figure(cell: str) -> bool:

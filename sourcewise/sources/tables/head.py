@@ -75,6 +75,14 @@ class Head:
         first_labels = list(filter(None, labels))[:2]
         return bool(first_labels) and all(is_period(label) or is_year(label[:4]) for label in first_labels)
 
+    @cached_property
+    def used_columns(self) -> set[int]:
+        return set(self.names).union(*(line.filled for line in self.body))
+
+    def cells_in(self, column: int) -> list[str]:
+        """Return what the first rows of data hold in a column, but for the labels of sections."""
+        return [line.cell(column) for line in self.body if line.cell(column) and not line.is_lone]
+
     def holds_figures(self, line: Line) -> bool:
         """Tell whether a row has a number or a date where this table has them."""
         return any(value_kind(line.cell(column)) == self.values[column] for column in self.figure_columns)

@@ -192,9 +192,13 @@ class _BodyReader:
             return None
         if not self._follows_a_break(line) and not set(line.texts) & set(self.head.names.values()):
             return None
-        ending, captions = self._divide_held()
+        if self.held and self.held[-1].texts in self.header_rows and line.cell(self.head.first_column):
+            return None
+        ending, captions = self._divide_held(line)
         found = find_head(self.grid, [*captions, line, *self.lines.peek(SAMPLE_ROWS)])
         if found.first_body_row <= line.number or any(map(_is_a_row_of_figures, found.titles)):
+            return None
+        if found.titles and not self._follows_a_break(line):
             return None
         top = [*found.header, *found.descriptions]
         if found.header and all(row.texts in self.header_rows for row in top):
@@ -214,7 +218,7 @@ class _BodyReader:
         repeats = [row for row in self.held if row.texts in self.header_rows and not row.is_lone]
         if not repeats:
             return None
-        ending, rest = self._divide_held()
+        ending, rest = self._divide_held(line)
         captions = [row for row in rest if row.number < repeats[0].number and row.texts not in self.header_rows]
         captions = [row for row in captions if not repeats_a_title(row, self.head) and not is_page_number(row)]
         starts_anew = self._is_after_total() and line.texts[0] == self.head.body[0].texts[0]
@@ -251,7 +255,7 @@ class _BodyReader:
         body = first_rows(self.lines.peek(SAMPLE_ROWS))
         return _block_of(replace(self.head, titles=titles, body=body, first_body_row=start[0].number))
 
-    def _divide_held(self) -> tuple[list[Line], list[Line]]:
+    def _divide_held(self, following: Line) -> tuple[list[Line], list[Line]]:
         """Divide the rows held into those that end this table, and those that may start the next."""
         end = 0
         is_attached = True
@@ -259,7 +263,7 @@ class _BodyReader:
             if line.texts in self.header_rows:
                 break
             is_attached = is_attached and not line.gap
-            has_gap_below = any(row.gap for row in self.held[at + 1 :])
+            has_gap_below = any(row.gap for row in [*self.held[at + 1 :], following])
             if is_certain_note(line, self.head, self.held[:at]):
                 end = at + 1
                 is_attached = True
