@@ -30,6 +30,7 @@ MOST_EVIDENCE_ROWS = 200
 LONGEST_CAVEAT = 600
 FEWEST_COLUMNS_SHOWN = 8
 LONGEST_COMMENT = 300
+LONGEST_NOTES = 3300
 _DIALECT_NAMES = {"sqlite": "SQLite", "postgres": "PostgreSQL", "mysql": "MySQL", "duckdb": "DuckDB"}
 
 
@@ -70,11 +71,15 @@ def _table_lines(source: Tabular, table: Table, columns: list[str], values: bool
     # A spreadsheet's headers say less about their cells than a database's names do, so it gets whole rows.
     is_sheet = source.kind == "table"
     profiles = profiles_of(source, table) if values else {}
-    notes = {each.name: _note(each, profiles.get(each.name), with_example=not is_sheet) for each in table.columns}
+    dialect = source.guard.dialect
+    notes = {
+        each.name: _note(each, profiles.get(each.name), dialect, with_example=not is_sheet) for each in table.columns
+    }
     lines = []
     if table.comment:
-        lines.append(f"-- {clip(one_line(without_secrets(table.comment)), LONGEST_COMMENT)}")
-    lines.append(definition(table, source.guard.dialect, columns, notes))
+        longest = LONGEST_NOTES if is_sheet and values else LONGEST_COMMENT
+        lines.append(f"-- {clip(one_line(without_secrets(table.comment)), longest)}")
+    lines.append(definition(table, dialect, columns, notes))
     if is_sheet and values:
         lines.extend(_sample_lines(source, table, columns))
     return lines
@@ -96,20 +101,21 @@ def _sample_lines(source: Tabular, table: Table, columns: list[str]) -> list[str
     return lines
 
 
-def _note(column: Column, profile: Profile | None, *, with_example: bool) -> str:
+def _note(column: Column, profile: Profile | None, dialect: str, *, with_example: bool) -> str:
     values = ""
     if column.labels or (profile and profile.is_coded):
         more = ["…"] if profile and profile.may_have_others and not column.labels else []
-        values = ", ".join([*map(text_literal, column.labels or (profile.values if profile else ())), *more])
+        codes = column.labels or (profile.values if profile else ())
+        values = ", ".join([*(text_literal(code, dialect) for code in codes), *more])
     elif profile and profile.span:
-        values = A_SPAN.format(*map(_example, profile.span))
+        values = A_SPAN.format(*(_example(end, dialect) for end in profile.span))
     elif profile and with_example and isinstance(example := profile.values[0], str):
-        values = AN_EXAMPLE.format(_example(example))
+        values = AN_EXAMPLE.format(_example(example, dialect))
     return one_line("; ".join(filter(None, [clip(column.comment, LONGEST_COMMENT), column.unit, values])))
 
 
-def _example(value: Any) -> str:
-    return text_literal(clip(value, LONGEST_SAMPLE_CELL)) if isinstance(value, str) else str(value)
+def _example(value: Any, dialect: str) -> str:
+    return text_literal(clip(value, LONGEST_SAMPLE_CELL), dialect) if isinstance(value, str) else str(value)
 
 
 def query_and_caveat(reply: dspy.Prediction) -> tuple[str, str]:

@@ -162,7 +162,10 @@ class Drafts:
     def _value_tests(self) -> list[_Test]:
         mentions = mentioned_values(self.source, [self.table], self.question, most=3)
         return [
-            _Test(in_sql(each.column, self.source.guard.dialect), "=", text_literal(each.value)) for each in mentions
+            _Test(
+                in_sql(each.column, self.source.guard.dialect), "=", text_literal(each.value, self.source.guard.dialect)
+            )
+            for each in mentions
         ]
 
     def _number_tests(self) -> list[_Test]:

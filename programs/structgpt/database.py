@@ -211,7 +211,7 @@ def stored_values(source: Tabular, tables: list[Table], question: str) -> str:
     dialect, described = source.guard.dialect, []
     for mention in mentioned_values(source, tables, question):
         owner = f"{in_sql(mention.table.name, dialect)}." if len(source.tables) > 1 else ""
-        described.append(f"{owner}{in_sql(mention.column, dialect)} = {text_literal(mention.value)}")
+        described.append(f"{owner}{in_sql(mention.column, dialect)} = {text_literal(mention.value, dialect)}")
     return ", ".join(described)
 
 

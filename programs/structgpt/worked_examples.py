@@ -71,7 +71,9 @@ def _slots(source: Tabular, table: Table, tables: Sequence[Table], values: bool)
     if name and amount:
         own = slots["amount"].sql
         slots["of_one"] = Slot("", own if variety[name] > 1 / 2 else f"sum({own})")
-    return slots | (_values(*(cells[column] if column else [] for column in chosen.values())) if values else {})
+    return slots | (
+        _values(dialect, *(cells[column] if column else [] for column in chosen.values())) if values else {}
+    )
 
 
 def named_slot(name: str, dialect: str) -> Slot:
@@ -102,10 +104,14 @@ def sample_cells(source: Tabular, table: Table, columns: list[Column]) -> dict[C
     return sampled
 
 
-def _values(names: list[Any], kinds: list[Any], amounts: list[Any]) -> dict[str, Slot]:
+def _values(dialect: str, names: list[Any], kinds: list[Any], amounts: list[Any]) -> dict[str, Slot]:
     def short(cells: list[Any]) -> list[Slot]:
         texts = (cell for cell, _ in Counter(cells).most_common() if isinstance(cell, str))
-        return [Slot(text, text_literal(text)) for text in texts if len(text) <= LONGEST_VALUE and text.isprintable()]
+        return [
+            Slot(text, text_literal(text, dialect))
+            for text in texts
+            if len(text) <= LONGEST_VALUE and text.isprintable()
+        ]
 
     numbers = sorted(each for each in amounts if isinstance(each, int | float))
     found = dict(zip(("one", "two"), short(names)[-4:], strict=False)) | dict(

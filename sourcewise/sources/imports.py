@@ -19,7 +19,7 @@ from sourcewise.sources.options import ReadOptions
 if TYPE_CHECKING:
     import sqlite_utils
 
-READER_VERSION = 4
+READER_VERSION = 5
 """Raise this when a reader's output changes: imports are only copies, and are made again."""
 
 Notes = dict[str, Any]

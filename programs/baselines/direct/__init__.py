@@ -5,6 +5,7 @@ from typing import Any
 from sourcewise.core.answer import Answer
 from sourcewise.core.sensitive import Placeholders
 from sourcewise.core.source import Source
+from sourcewise.lm.context import READS_WHOLE
 from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.programs.baselines.direct.document import DirectOnDocument
 from sourcewise.programs.baselines.direct.graph import DirectOnGraph
@@ -25,8 +26,14 @@ class Direct(Program):
         self.database = DirectOnDatabase(self.settings)
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
-        if not needs_a_plan(sources):
+        # A window that is only assumed is no reason to cut: the server refuses what it cannot take.
+        with READS_WHOLE.set_to(True):
+            if needs_a_plan(sources):
+                return self._answer_from_text(sources, question, choices)
             return self.read(sources, question, choices)
+
+    def _answer_from_text(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
+        """Write several kinds of source out as documents, and answer from those."""
         placeholders = Placeholders(question)
         answer: Answer = self.document([as_document(source, placeholders) for source in sources], question, choices)
         answer.answer = str(placeholders.reveal(answer.answer))

@@ -10,7 +10,7 @@ from sourcewise.sources.documents.document import Document, Extracted
 from sourcewise.sources.documents.reading import document_of
 from sourcewise.sources.graph.graph import Graph
 from sourcewise.sources.sql.linearise import rows_text
-from sourcewise.sources.sql.schema import Table, quoted
+from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.tabular import Tabular
 
 MOST_LINES = 500
@@ -39,7 +39,4 @@ def as_document(source: Source, placeholders: Placeholders) -> Document:
 
 
 def _first_rows(source: Tabular, table: Table) -> list[tuple[object, ...]]:
-    """Name the columns, since an account may be allowed to read only some of a table's."""
-    dialect = source.guard.dialect
-    listed = ", ".join(quoted(name, dialect) for name in table.column_names)
-    return source.guard.fetch(f"SELECT {listed} FROM {table.in_sql(dialect)} LIMIT {MOST_LINES + 1}").rows
+    return source.guard.fetch(f"{table.select_all(source.guard.dialect)} LIMIT {MOST_LINES + 1}").rows

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sourcewise.core.clock import CLOCK
 from sourcewise.core.sensitive import is_sensitive, sensitive_columns
-from sourcewise.sources.sql.guard import Guard, QueryError
+from sourcewise.sources.sql.guard import Guard, LimitError, QueryError
 from sourcewise.sources.sql.schema import Column, Table, quoted
 from sourcewise.sources.sql.tabular import Tabular
 
@@ -77,11 +77,21 @@ class _Sample(NamedTuple):
 @lru_cache(maxsize=1024)
 def _sampled(guard: Guard, stamp: object, table: Table) -> _Sample:
     columns = [each for each in table.columns if each.type != "blob"][:MOST_COLUMNS_PROFILED]
+    return _sample_of(guard, table, columns)
+
+
+def _sample_of(guard: Guard, table: Table, columns: list[Column]) -> _Sample:
+    """Profile these columns. If one of them cannot be read, the others are tried without it."""
     listed = ", ".join(quoted(column.name, guard.dialect) for column in columns)
     try:
         rows = guard.fetch(f"SELECT {listed} FROM {table.in_sql(guard.dialect)} LIMIT {ROWS_SAMPLED + 1}").rows
-    except QueryError:
-        return _Sample({}, set())
+    except QueryError as error:
+        if len(columns) < 2 or isinstance(error, LimitError):
+            return _Sample({}, set())
+        middle = len(columns) // 2
+        first = _sample_of(guard, table, columns[:middle])
+        second = _sample_of(guard, table, columns[middle:])
+        return _Sample(first.profiles | second.profiles, first.hidden | second.hidden)
     hidden = sensitive_columns([column.name for column in columns], rows)
     profiles = {}
     for column, cells in zip(columns, zip(*rows, strict=True), strict=False):
@@ -114,6 +124,8 @@ def _searched(guard: Guard, stamp: object, table: Table) -> dict[str, Profile]:
 
 def _profile(column: Column, cells: list[Any]) -> Profile:
     distinct = list(dict.fromkeys(cells))
+    if column.type == "date":  # a server may also hold 'infinity'
+        return Profile((next(filter(_is_a_time, cells), cells[0]),))
     if column.type != "text" or not _could_be_codes(distinct):
         return Profile((cells[0],))
     is_coded = 2 * len(distinct) <= len(cells) or all(len(each) <= LONGEST_ABBREVIATION for each in distinct)
