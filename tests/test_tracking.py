@@ -119,6 +119,8 @@ class Databricks(BaseHTTPRequestHandler):
         status, body = 200, {"experiment_id": "1", "run": run, "run_info": run["info"]}
         if "get-by-name" in self.path or "traces" in self.path:
             status, body = 404, {"error_code": "RESOURCE_DOES_NOT_EXIST"}
+        elif self.path.endswith("/Me"):
+            body = self.server.user
         elif self.path.endswith("experiments/create") and not sent["name"].startswith("/"):
             status, body = 400, {"error_code": "INVALID_PARAMETER_VALUE"}
         self.send_response(status)
@@ -136,6 +138,7 @@ class Databricks(BaseHTTPRequestHandler):
 def stand_in(folder):
     with HTTPServer(("127.0.0.1", 0), Databricks) as workspace:
         workspace.requests = []
+        workspace.user = {}
         workspace.artifacts = (folder / "artifacts").as_uri()
         threading.Thread(target=workspace.serve_forever, args=(0.01,), daemon=True).start()
         try:
@@ -144,13 +147,15 @@ def stand_in(folder):
             workspace.shutdown()
 
 
-def test_databricks_gets_an_experiment_path_and_the_scores(new_process, server, questions, tmp_path):
+@pytest.mark.parametrize(("user", "folder"), [({"userName": "ada"}, "/Users/ada"), ({}, "/Shared")])
+def test_databricks_gets_an_experiment_path_and_the_scores(new_process, server, questions, tmp_path, user, folder):
     with stand_in(tmp_path) as workspace:
+        workspace.user = user
         host = {"DATABRICKS_HOST": f"http://127.0.0.1:{workspace.server_port}", "DATABRICKS_TOKEN": "not-a-token"}
         result = new_process("eval", questions, "--json", *server.flags, MLFLOW_TRACKING_URI="databricks", **host)
     assert "tracking stopped" not in result.err
     assert result.err.count("not its traces") == 1
-    assert "/Shared/sourcewise" in [sent.get("name") for _, sent in workspace.requests]
+    assert f"{folder}/sourcewise" in [sent.get("name") for _, sent in workspace.requests]
     assert "score" in [metric["key"] for _, sent in workspace.requests for metric in sent.get("metrics", ())]
 
 

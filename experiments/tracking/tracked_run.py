@@ -9,6 +9,8 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
+from http import HTTPStatus
 from itertools import chain, count
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
@@ -24,7 +26,8 @@ from sourcewise.core.text import clip, one_line
 
 Result = TypeVar("Result")
 EXPERIMENT = "sourcewise"
-DATABRICKS_FOLDER = "/Shared"
+DATABRICKS_SHARED_FOLDER = "/Shared"
+DATABRICKS_USER_ROUTE = "/api/2.0/preview/scim/v2/Me"
 LONGEST_TAG = 5000
 DATABASE_SCHEMES = ("sqlite", "postgresql", "mysql", "mssql")
 BARE_SERVICES = ("databricks", "databricks-uc")
@@ -105,20 +108,39 @@ def prepare_tracking() -> Any:
 
 def open_experiment() -> tuple[Any, str]:
     """A client, and the id of our experiment, which is created if need be."""
-    uri, name = tracking_uri(), os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
-    if is_databricks(uri) and not name.startswith("/"):
-        name = f"{DATABRICKS_FOLDER}/{name}"
     mlflow = prepare_tracking()
+    uri = tracking_uri()
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
+    if is_databricks(uri) and not name.startswith("/"):
+        name = f"{_databricks_folder(uri)}/{name}"
     with FileLock(home() / "mlflow.lock"):
         client = mlflow.MlflowClient(uri)
         # A deleted experiment keeps its name, and restoring it would undo the user's choice.
-        names = chain([name], (f"{name}-{number}" for number in count(2)))
-        while experiment := client.get_experiment_by_name(free := next(names)):
+        for free in chain([name], (f"{name}-{number}" for number in count(2))):
+            experiment = client.get_experiment_by_name(free)
+            if experiment is None:
+                break
             if experiment.lifecycle_stage != "deleted":
                 return client, str(experiment.experiment_id)
         # A database has no folder for artifacts, and would use the working directory.
         artifacts = None if is_remote(uri) else home("artifacts").as_uri()
         return client, str(client.create_experiment(free, artifacts))
+
+
+@cache
+def _databricks_folder(uri: str) -> str:
+    """The user's own folder, since the whole workspace can see the shared one."""
+    from mlflow.utils.databricks_utils import get_databricks_host_creds
+    from mlflow.utils.rest_utils import http_request
+
+    reply = http_request(get_databricks_host_creds(uri), DATABRICKS_USER_ROUTE, "GET")
+    if reply.status_code != HTTPStatus.NOT_FOUND:
+        reply.raise_for_status()
+    user = reply.ok and reply.json().get("userName")
+    if user:
+        return f"/Users/{user}"
+    notify(f"Databricks names no user, so runs go to {DATABRICKS_SHARED_FOLDER}. MLFLOW_EXPERIMENT_NAME moves them.")
+    return DATABRICKS_SHARED_FOLDER
 
 
 class Target(NamedTuple):
