@@ -107,9 +107,9 @@ def test_all_of_twelve_columns_are_drawn(draw, figures, labels, growth):
 
 
 def test_one_row_has_a_bar_for_each_column(draw, figures):
-    draw("SELECT 5 AS paid, 700 AS due")
+    draw("SELECT 2024 AS year, 5 AS paid, 700 AS due")
     (axes,) = figures[0].axes
-    assert (texts(axes.get_yticklabels()), shown(axes)) == (["paid", "due"], {"": [5, 700]})
+    assert (texts(axes.get_yticklabels()), shown(axes)) == (["paid", "due"], {"2024": [5, 700]})
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import io
 import math
 import textwrap
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,17 +18,21 @@ MOST_BARS = 500
 MOST_PANELS = 24
 MOST_TICKS = 12
 MOST_MARKED_POINTS = 40
-LONGEST_LABEL = 60
+LONGEST_LABEL = 120
+LONGEST_TICK = 40
 LONGEST_CAPTION = 300
+TITLE_COLUMNS = 80
+NOTE_COLUMNS = 120
 LINE_STYLES = ("solid", "dashed")
 DOTS_PER_INCH = 110
 # In inches:
-WIDTH = 9
+WIDTH = 8
+CHARACTER_WIDTH = 0.08
 MARGINS = 1.0
 LINES_HEIGHT = 3.5
 LABEL_HEIGHT = 0.28
 BAR_HEIGHT = 0.17
-LEGEND_ROW_HEIGHT = 0.2
+TEXT_HEIGHT = 0.2
 
 
 @dataclass
@@ -44,8 +49,8 @@ def draw_chart(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str
 
     plot = plot_of(header, rows)
     omissions = _cut_to_fit(plot)
-    heading = "\n".join([_caption(title, 90), *(f"({each})" for each in omissions)])
-    footer = _caption(note, 130)
+    heading = "\n".join([_caption(title, TITLE_COLUMNS), *(f"({each})" for each in omissions)])
+    footer = _caption(note, NOTE_COLUMNS)
     settings = {
         "agg.path.chunksize": 10_000,  # a longer line overflows the renderer
         "text.parse_math": False,  # a user's text is never TeX
@@ -54,7 +59,7 @@ def draw_chart(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str
     }
     content = io.BytesIO()
     with matplotlib.rc_context(settings), warnings.catch_warnings(action="ignore"):
-        figure = _figure(plot)
+        figure = _figure(plot, lines_of_text=len(f"{heading}\n{footer}".splitlines()))
         figure.suptitle(heading, fontsize=11)
         figure.supxlabel(footer, fontsize=8)
         figure.savefig(content, format=suffix.lower().removeprefix("."), dpi=DOTS_PER_INCH)
@@ -86,11 +91,12 @@ def _text_of(plot: Plot) -> str:
     return "".join(map(_label, texts))
 
 
-def _figure(plot: Plot) -> Any:
+def _figure(plot: Plot, lines_of_text: int) -> Any:
     from matplotlib.figure import Figure
 
     heights = [_height(plot, panel) for panel in plot.panels]
-    figure = Figure(figsize=(WIDTH, sum(heights) + MARGINS * (len(heights) + 0.5)), layout="constrained")
+    height = sum(heights) + MARGINS * len(heights) + TEXT_HEIGHT * lines_of_text
+    figure = Figure(figsize=(_width(plot), height), layout="constrained")
     all_axes = figure.subplots(len(heights), squeeze=False, height_ratios=heights).flat
     for axes, panel in zip(all_axes, plot.panels, strict=True):
         drawn = _lines(axes, plot, plot.times, panel) if plot.times else _bars(axes, plot, panel)
@@ -108,8 +114,16 @@ def _figure(plot: Plot) -> Any:
     return figure
 
 
+def _width(plot: Plot) -> float:
+    """Labels at the left and names at the right take nothing from the room for data."""
+    characters = max(len(_label(series.name)) for panel in plot.panels for series in panel.series)
+    if not plot.times:
+        characters += max(len(_label(label)) for label in plot.labels)
+    return WIDTH + CHARACTER_WIDTH * characters
+
+
 def _height(plot: Plot, panel: Panel) -> float:
-    legend = LEGEND_ROW_HEIGHT * len(panel.series)
+    legend = TEXT_HEIGHT * len(panel.series)
     if plot.times:
         return max(LINES_HEIGHT, legend)
     return max(len(plot.labels) * max(LABEL_HEIGHT, BAR_HEIGHT * len(panel.series)), legend, 2 * LABEL_HEIGHT)
@@ -131,7 +145,7 @@ def _lines(axes: Any, plot: Plot, times: list[float], panel: Panel) -> list[Any]
             markersize=4,
         )
     ticks = _spread_out(times)
-    labels = [_label(plot.labels[place]) for place in ticks]
+    labels = [clip(_label(plot.labels[place]), LONGEST_TICK) for place in ticks]
     axes.set_xticks([times[place] for place in ticks], labels, rotation=30, horizontalalignment="right")
     axes.set(xlabel=_label(plot.axis), ylabel=_label(panel.measure))
     axes.yaxis.set_major_formatter(lambda value, _: _number(value))
@@ -166,9 +180,9 @@ def _bars(axes: Any, plot: Plot, panel: Panel) -> list[Any]:
         drawn.append(bars)
     axes.set_yticks(range(len(plot.labels)), map(_label, plot.labels))
     axes.set(xlabel=_label(panel.measure), ylabel=_label(plot.axis), ylim=(len(plot.labels) - 0.5, -0.5))
-    axes.margins(x=0.15)
-    axes.locator_params("x", nbins=5)
-    axes.xaxis.set_major_formatter(lambda value, _: _number(value))
+    axes.margins(x=0.25)
+    axes.set_xticks([])  # each bar has its value
+    axes.spines["bottom"].set_visible(False)
     return drawn
 
 
@@ -195,4 +209,6 @@ def _label(text: str) -> str:
 
 
 def _caption(text: str, width: int) -> str:
+    if any(unicodedata.east_asian_width(character) == "W" for character in text):
+        width //= 2
     return textwrap.fill(clip(one_line(printable(text)), LONGEST_CAPTION), width)

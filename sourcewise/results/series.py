@@ -85,20 +85,18 @@ def plot_of(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Plot:
 
 
 def _naming_and_measures(columns: list[Column]) -> tuple[list[Column], list[Column]]:
-    """Rows are named by their text, and by as many columns of whole numbers as it takes to tell them apart."""
+    """Rows are named by their text and times, and by as many columns of whole numbers as tell them apart."""
     numeric = [at for at, column in enumerate(columns) if column.is_numeric]
     if not numeric:
         raise NoChartError("the result has no column of numbers")
+    numeric = [at for at in numeric if columns[at].name.lower() not in UNITS] or numeric
     naming = [at for at in range(len(columns)) if at not in numeric]
-    while len(numeric) > 1:
+    while len(numeric) > 1 and columns[numeric[0]].types == {int}:
         is_told_apart = _tell_apart([columns[at] for at in naming]) if naming else len(columns[0].cells) == 1
-        is_among_the_names = numeric[0] < max(naming, default=0) < numeric[-1]
-        times = [at for at in numeric if columns[at].name.lower() in UNITS]
-        key = times[0] if times and not is_told_apart else numeric[0]
-        if columns[key].types != {int} or (is_told_apart and not is_among_the_names):
+        is_among_the_names = any(numeric[0] < at < numeric[-1] for at in naming)
+        if is_told_apart and not is_among_the_names:
             break
-        numeric.remove(key)
-        naming.append(key)
+        naming.append(numeric.pop(0))
     return [columns[at] for at in sorted(naming)], [columns[at] for at in numeric]
 
 
