@@ -25,11 +25,11 @@ CREATE TYPE mood AS ENUM ('glad', 'sad'); CREATE DOMAIN cents AS bigint;
 CREATE TABLE sales.customers (
     id int GENERATED ALWAYS AS IDENTITY, n serial, mood mood DEFAULT 'glad', paid boolean, photo bytea, owed cents,
     note text COLLATE "C" CHECK (note <> ';'), seen timestamp(3), wait interval, flags bit varying(4), place inet,
-    span int4range, extra jsonb, ratio double precision, spot point, words tsvector, "Say ""hi" time
+    span int4range, extra jsonb, ratio double precision, spot point, who oid, words tsvector, "Say ""hi" time
 );
 INSERT INTO sales.customers VALUES (
     DEFAULT, 1, 'sad', true, '\x00ff', 9007199254740993, E'it''s\ta\\n;\n\\.\n--', '2021-03-04 10:30:00.5', '1 month',
-    '101', '10.0.0.1', '[1,5)', '{"a": "b\"c"}', -1.5e-7, '(1,2)', 'a b', '10:30'
+    '101', '10.0.0.1', '[1,5)', '{"a": "b\"c"}', -1.5e-7, '(1,2)', NULL, 'a b', '10:30'
 );
 COMMENT ON TABLE sales.customers IS 'Ada''s; list'; COMMENT ON COLUMN sales.customers.paid IS 'in full';
 CREATE TABLE visits (year int, who int REFERENCES customers) PARTITION BY LIST (year);
@@ -89,6 +89,7 @@ def test_queries_are_mended_and_respelled(server, model, url, written, values):
         ("SELECT set_config('statement_timeout', '0', false)", "refused"),
         ("SELECT (1).pg_size_pretty", "refused"),
         (r"""SELECT U&"set\005fconfig"('work_mem', '1GB', true)""", "refused"),
+        ("SELECT 1 --\r, set_config('work_mem', '1GB', true)", "refused"),
         ("SELECT wipe()", "read-only transaction"),
         ("SELECT nextval('tickets')", "read-only transaction"),
         ("SELECT pg_sleep(5)", "timed out"),

@@ -136,7 +136,7 @@ def test_a_sqlite_dump_keeps_its_views_keys_and_triggers(shop, database, write):
         (POSTGRES.replace("ALTER TABLE", "\\i more.sql\nALTER TABLE"), "needs a server"),
         (POSTGRES.replace("(6,2))", "(6,2)) INHERITS (public.things)"), "list of columns"),
         ("INSERT INTO plants VALUES (1, 'Fern', 4.5);\nINSERT INTO plants VALUES (2, 'Ivy', 3);\n", "plants"),
-        (PLANTS + "ATTACH 'other.db' AS other; CREATE TABLE other.t (x);", "not authorized"),
+        (SQLITE + "ATTACH 'other.db' AS other; CREATE TABLE other.t (x);", "not authorized"),
         (PLANTS + "VACUUM INTO 'other.db';", "SQLite says"),
     ],
     ids=range(16),
@@ -146,6 +146,14 @@ def test_what_cannot_be_loaded_exactly_is_refused_by_name(cli, write, dump, phra
     assert cli("inspect", path).refused(2, "plants.sql is a SQL dump", phrase, "Restore it")
     assert sourcewise.open_source(path, kind="document").kind == "document"
     assert not Path("other.db").exists()
+
+
+def test_a_damaged_copy_of_a_compressed_dump_is_unpacked_again(new_process, write, home):
+    path = write("plants.sql.gz", gzip.compress(PLANTS.encode()))
+    sourcewise.open_source(path)
+    (copy,) = home.rglob("plants.sql")
+    copy.write_text(PLANTS.partition(",\n    (3")[0])
+    assert new_process("inspect", path, "--sql", "SELECT count(*) FROM plants", "--json").json["rows"] == [[3]]
 
 
 def test_the_limits_are_kept(cli, write, monkeypatch):

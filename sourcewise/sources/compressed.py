@@ -24,7 +24,7 @@ def is_gzip(path: Path) -> bool:
 def open_gzip(path: Path, open_file: Callable[[Path], Source]) -> Source:
     """The content is unpacked once, beside the imports, under the file's name without `.gz`."""
     inner = home("imports") / file_digest(path) / (path.stem if path.suffix.lower() in (".gz", ".gzip") else path.name)
-    if not inner.exists():
+    if not _is_whole(inner):
         _unpack(path, inner)
     try:
         if is_gzip(inner):
@@ -32,6 +32,15 @@ def open_gzip(path: Path, open_file: Callable[[Path], Source]) -> Source:
         return open_file(inner).model_copy(update={"name": path.name})
     except InputError as error:
         raise InputError(str(error).replace(str(inner), str(path))) from None
+
+
+def _size_note(inner: Path) -> Path:
+    """An empty file whose name says how long the copy was when it was made."""
+    return inner.with_name(f".{inner.stat().st_size}.bytes")
+
+
+def _is_whole(inner: Path) -> bool:
+    return inner.exists() and _size_note(inner).exists()
 
 
 def _unpack(path: Path, inner: Path) -> None:
@@ -45,6 +54,7 @@ def _unpack(path: Path, inner: Path) -> None:
                         f"{path} unpacks past the limit of {LARGEST_UNPACKED_BYTES >> 30} GB, or {MOST_TIMES_LARGER} "
                         "times its size. Unpack it yourself, and name the file inside."
                     )
+        _size_note(inner).touch()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is damaged ({error}). Download or compress it again.") from None
     except OSError as error:

@@ -59,6 +59,8 @@ def kind_of(path: Path, options: ReadOptions) -> str:
         return "table"
     if options.names:
         return "graph"
+    if path.suffix.lower() == ".sql" and not options.separator:  # its commas divide no cells
+        return "document"
     is_delimited = path.suffix.lower() in DELIMITED_SUFFIXES or bool(options.separator)
     if not is_delimited and not _holds_rows(path, options):
         return "document"

@@ -1,6 +1,7 @@
 """DuckDB, shut off from everything but one file. Only a worker imports this."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ import duckdb
 from sourcewise.core.errors import InputError
 from sourcewise.sources.sql.catalogue import ForeignKey, Listing, TableName, tables_of
 from sourcewise.sources.sql.duckdb_files import LockedError
-from sourcewise.sources.sql.guard import MOST_MEMORY_BYTES, QueryError, Result, collect, left_out, refusal
+from sourcewise.sources.sql.guard import MOST_MEMORY_BYTES, MOST_ROWS, QueryError, Result, collect, left_out, refusal
 from sourcewise.sources.sql.schema import Column, Table, quoted, simple_type
 
 DEFAULT_SCHEMA = "main"
@@ -52,7 +53,7 @@ def query(path: Path, sql: str) -> Result:
             raise refusal("it does more than read")
         relation = connection.sql(sql)
         cells = [_cell(f"#{number}", kind.id) for number, kind in enumerate(relation.types, start=1)]
-        return collect(relation.columns, iter(relation.project(", ".join(cells)).fetchone, None))
+        return collect(relation.columns, relation.project(", ".join(cells)).limit(MOST_ROWS + 1).fetchall())
 
 
 def read_schema(path: Path) -> tuple[list[Table], list[str]]:
@@ -113,8 +114,9 @@ def _connected(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def _reason(error: Exception) -> str:
-    """DuckDB's message with its suggestions, but without its copy of the query."""
-    return " ".join(str(error).partition("\n\n")[0].split()).rstrip(".!?")
+    """DuckDB's message with its suggestions, but without its class or its copy of the query."""
+    message = re.sub(r"^[\w ]+ Error: ", "", str(error)).partition("\n\n")[0]
+    return " ".join(message.split()).rstrip(".!?")
 
 
 def _cell(column: str, type_id: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -35,12 +35,14 @@ class DumpColumn:
         return None if value is None else self.convert(value)
 
 
-def column_of(definition: exp.ColumnDef, dialect: str, ignores_case: bool) -> DumpColumn:
+def column_of(
+    definition: exp.ColumnDef, dialect: str, domains: Mapping[str, exp.ColumnDef], ignores_case: bool
+) -> DumpColumn:
     """`ignores_case` is whether the table's text compares so, unless the column has a collation of its own."""
     collation = definition.find(exp.CollateColumnConstraint)
     if collation:
         ignores_case = collation.this.name.lower().endswith("_ci")
-    kind = definition.kind or exp.DataType.build("text")
+    kind = _type_of(definition, domains)
     declared, convert = _storage(kind, dialect)
     if declared == "TEXT" and ignores_case:
         declared = "TEXT COLLATE NOCASE"
@@ -56,6 +58,18 @@ def column_of(definition: exp.ColumnDef, dialect: str, ignores_case: bool) -> Du
         has_default=is_numbered or bool(default and not isinstance(default.this, exp.Null)),
         is_computed=bool(definition.find(exp.ComputedColumnConstraint) or (identity and identity.expression)),
     )
+
+
+def _type_of(definition: exp.ColumnDef, domains: Mapping[str, exp.ColumnDef]) -> exp.DataType:
+    """A domain stands for the type under it."""
+    kind = definition.kind
+    if kind is None or not isinstance(kind.this, Type):
+        return exp.DataType.build("text")
+    own_name = kind.args.get("kind")
+    if own_name and own_name.name in domains:
+        others = {name: domain for name, domain in domains.items() if name != own_name.name}
+        return _type_of(domains[own_name.name], others)
+    return kind
 
 
 def _storage(kind: exp.DataType, dialect: str) -> tuple[str, Callable[[str | bytes | int], Stored]]:

@@ -36,11 +36,13 @@ def _pattern(expression: str) -> re.Pattern[str]:
 _USE = _pattern(rf"USE (?P<database>{_PART})")
 _CONNECT = _pattern(r"\\c")
 _CREATE_TABLE = _pattern(r"CREATE (?:UNLOGGED |OR REPLACE )?TABLE\b")
+_CREATE_DOMAIN = _pattern(rf"CREATE DOMAIN (?P<name>{_NAME}) (?:AS )?(?P<type>.*?)(?:\s(?:CONSTRAINT|CHECK)\b|\Z)")
 _DROP_TABLE = _pattern(rf"DROP TABLE (?:IF EXISTS )?(?P<table>{_NAME})")
 _ALTER_TABLE = _pattern(rf"ALTER TABLE (?:IF EXISTS )?(?:ONLY )?(?P<table>{_NAME}) (?P<change>.*)")
 _ATTACH = _pattern(rf"ATTACH PARTITION (?P<table>{_NAME})")
 _SET_DEFAULT = _pattern(rf"(?:ALTER COLUMN|MODIFY) (?P<column>{_PART}) (?:SET DEFAULT|ADD GENERATED|.*AUTO_INCREMENT)")
 _FOREIGN_KEY = _pattern(rf"FOREIGN KEY\s*\((?P<own>[^)]+)\)\s*REFERENCES {_TARGET}")
+_PRIMARY_KEY = _pattern(r"PRIMARY KEY\s*\((?P<columns>[^()]+)\)")
 _COMMENT = _pattern(rf"COMMENT ON (?P<kind>TABLE|COLUMN) (?P<name>{_NAME}) IS '(?P<text>.*)'")
 _INSERT = _pattern(rf"(?:INSERT|REPLACE) (?:IGNORE )?INTO {_TARGET}\s*(?:OVERRIDING SYSTEM VALUE )?VALUES\b")
 _COPY = _pattern(rf"COPY {_TARGET}\s*FROM stdin\s*\Z")
@@ -93,6 +95,7 @@ class Dump:
         self._dialect = dialect
         self._schema = "public" if dialect == "postgres" else ""
         self._tables: dict[TableName, DumpTable] = {}
+        self._domains: dict[str, exp.ColumnDef] = {}
 
     def read(self, statement: Statement) -> None:
         sql = statement.sql
@@ -105,6 +108,7 @@ class Dump:
             return
         for pattern, act in (
             (_ALTER_TABLE, self._alter),
+            (_CREATE_DOMAIN, self._create_domain),
             (_DROP_TABLE, self._drop),
             (_COMMENT, self._comment),
             (_USE, self._use),
@@ -139,10 +143,7 @@ class Dump:
         return warnings
 
     def _create(self, sql: str) -> None:
-        try:
-            created = sqlglot.parse_one(_readable(sql), self._dialect)
-        except sqlglot.errors.SqlglotError:
-            raise DumpError("a CREATE TABLE cannot be parsed") from None
+        created = self._parse(sql)
         takes_from_another = created.find(exp.Select, exp.InheritsProperty, exp.LikeProperty, exp.PartitionedOfProperty)
         if takes_from_another or not isinstance(created.this, exp.Schema):
             raise DumpError("a table is not defined by a list of columns alone")
@@ -154,7 +155,7 @@ class Dump:
         comment = created.find(exp.SchemaCommentProperty)
         table = DumpTable({}, comment.this.name if comment else "", keys=self._foreign_keys(sql))
         for definition in created.this.find_all(exp.ColumnDef):
-            table.columns[definition.name.lower()] = column_of(definition, self._dialect, ignores_case)
+            table.columns[definition.name.lower()] = column_of(definition, self._dialect, self._domains, ignores_case)
             if definition.find(exp.PrimaryKeyColumnConstraint):
                 table.primary_key = (definition.name,)
             for reference in definition.find_all(exp.Reference):
@@ -164,21 +165,39 @@ class Dump:
             table.primary_key = tuple(column.name for column in key.expressions)
         self._tables[name] = table
 
+    def _create_domain(self, match: re.Match[str]) -> None:
+        for definition in self._parse(f"CREATE TABLE t (c {match['type']})").find_all(exp.ColumnDef):
+            self._domains[_parts(match["name"])[-1]] = definition
+
+    def _parse(self, create_table: str) -> exp.Expr:
+        # sqlglot does not know these words, and neither bears on a stored value.
+        readable = re.sub(r"(?i)\s(?:zerofill|(?<=\bbit\s)varying)\b", "", create_table)
+        try:
+            return sqlglot.parse_one(readable, self._dialect)
+        except (sqlglot.errors.SqlglotError, RecursionError):
+            raise DumpError("a definition cannot be parsed") from None
+
     def _alter(self, match: re.Match[str]) -> None:
-        table = self._tables.get(self._name(_parts(match["table"])))
-        if table is None:  # pg_dump alters views and sequences as tables too
-            return
-        change = match["change"]
+        name = self._name(_parts(match["table"]))
+        if name in self._tables:  # pg_dump alters views and sequences as tables too
+            for change in _changes(match["change"]):
+                self._change(name, change)
+
+    def _change(self, name: TableName, change: str) -> None:
+        table = self._tables[name]
         partition = _ATTACH.match(change)
         default = _SET_DEFAULT.match(change)
+        primary_key = _PRIMARY_KEY.search(change)
         if partition:
-            self._table(partition["table"]).parent = self._name(_parts(match["table"]))
+            self._table(partition["table"]).parent = name
         elif default:
             _column(table, _parts(default["column"])[0]).has_default = True
-        elif _HARMLESS_CHANGE.match(change):
-            table.keys += self._foreign_keys(change)
-        else:
+        elif not _HARMLESS_CHANGE.match(change):
             raise DumpError("an ALTER TABLE changes a table's columns or name")
+        elif primary_key:
+            table.primary_key = tuple(_parts(primary_key["columns"]))
+        else:
+            table.keys += self._foreign_keys(change)
 
     def _drop(self, match: re.Match[str]) -> None:
         self._tables.pop(self._name(_parts(match["table"])), None)
@@ -224,6 +243,8 @@ class Dump:
     def _definition(self, table: DumpTable, name: str, names: dict[TableName, str]) -> str:
         """SQLite keeps the comments, which is where our reader of its schema looks for them."""
         lines = [(f"{quoted(column.name)} {column.declared}", column.comment) for column in table.columns.values()]
+        if table.primary_key and all(name.lower() in table.columns for name in table.primary_key):
+            lines.append((f"PRIMARY KEY ({_listed(table.primary_key)})", ""))
         for key in table.keys:
             other_columns = key.other_columns or self._tables.get(key.other, table).primary_key
             if key.other in names and other_columns and all(own.lower() in table.columns for own in key.columns):
@@ -244,7 +265,10 @@ class Dump:
             rows = inserted_rows(statement.sql, start.end(), self._dialect)
         slots = ", ".join("?" * len(columns))
         listed = _listed(column.name for column in columns)
-        connection.executemany(f"INSERT INTO {quoted(name)} ({listed}) VALUES ({slots})", _stored(rows, columns))
+        try:
+            connection.executemany(f"INSERT INTO {quoted(name)} ({listed}) VALUES ({slots})", _stored(rows, columns))
+        except sqlite3.IntegrityError:
+            raise DumpError("a row has the key of an earlier one") from None
 
 
 def _stored(rows: Iterable[list[Value]], columns: list[DumpColumn]) -> Iterator[list[Stored]]:
@@ -275,9 +299,20 @@ def _uncomputed(table: DumpTable, data: list[Statement]) -> list[DumpColumn]:
     return [column for column in computed if column.name.lower() not in given]
 
 
-def _readable(sql: str) -> str:
-    """A CREATE TABLE without the words that sqlglot does not know. None of them bears on a stored value."""
-    return re.sub(r"(?i)\s(?:zerofill|(?<=\bbit\s)varying)\b", "", sql)
+def _changes(listed: str) -> list[str]:
+    """The changes in one ALTER TABLE, which commas outside any brackets divide."""
+    changes = [""]
+    depth = 0
+    for token in re.findall(rf"'[^']*'|{_PART}|.", listed, re.DOTALL):
+        if token == "(":
+            depth += 1
+        elif token == ")":
+            depth -= 1
+        if token == "," and depth == 0:
+            changes.append("")
+        else:
+            changes[-1] += token
+    return [change.strip() for change in changes]
 
 
 def _column(table: DumpTable, name: str) -> DumpColumn:

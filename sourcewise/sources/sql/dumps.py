@@ -34,6 +34,7 @@ _ROWS = re.compile(
     r"(?:^|;)[ \t]*(?:(?:INSERT|REPLACE)\b[^;(]{1,200}(?:\([^;)]*\)\s*)?\bVALUES\b|COPY\s[^;]+\sFROM\s+stdin)",
     re.MULTILINE | re.IGNORECASE,
 )
+_DECLARES_UTF8 = re.compile(rb"SET (?:NAMES|character_set_client =) utf8")
 _ESCAPED_CHARACTER = re.compile(r"\\u([0-9a-fA-F]{4})|\\(\\)")
 
 
@@ -98,7 +99,7 @@ def _encoding(path: Path, options: ReadOptions) -> tuple[str, bool]:
     if options.encoding:
         return options.encoding, True
     with path.open("rb") as file:
-        if b"SET NAMES utf8" in file.read(OPENING_BYTES):  # mysqldump writes raw bytes among its text
+        if _DECLARES_UTF8.search(file.read(OPENING_BYTES)):  # mysqldump writes raw bytes among its text
             return "utf-8", True
     return detect_encoding(path)
 

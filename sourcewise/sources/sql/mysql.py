@@ -41,12 +41,18 @@ _CONVERTERS = {
     **dict.fromkeys((FIELD_TYPE.FLOAT, FIELD_TYPE.DOUBLE), float),
     **dict.fromkeys((FIELD_TYPE.DECIMAL, FIELD_TYPE.NEWDECIMAL), Decimal),
 }
-# By default the server cuts a GROUP_CONCAT and a sort key at 1,024 bytes, and a quotient at four decimals.
-# It may be set to cut rows too. And backslashes must mean to it what they meant to the parser that checked the query.
+# By default the server cuts a GROUP_CONCAT and a sort key at 1,024 bytes, a quotient at four decimals, and a recursion
+# at 1,000 steps. It may be set to cut rows too. And backslashes must mean to it what they meant to our parser.
+# MariaDB runs only the comments that start with M, and MySQL only the others, from the version that they name.
 _SETTINGS = f"""
 SET SESSION group_concat_max_len = {MOST_RESULT_BYTES - 1}, div_precision_increment = {LONG_QUOTIENT_DECIMALS},
-    sql_select_limit = {_NO_LIMIT}, max_sort_length = 8192, sort_buffer_size = 2097152,
+    max_sort_length = 8192, sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, 2097152) AS UNSIGNED),
     sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '')
+    /*M!100202 , max_recursive_iterations = {_NO_LIMIT} */ /*!80003 , cte_max_recursion_depth = {_NO_LIMIT} */
+"""
+_LIMITS = """
+SET SESSION sql_select_limit = {rows}
+    /*M!100101 , max_statement_time = {seconds} */ /*!50708 , max_execution_time = {milliseconds} */
 """
 _TIMEOUTS = (ER.QUERY_TIMEOUT, ER.STATEMENT_TIMEOUT)
 _INCOMPLETE_RESULT = 1931
@@ -140,11 +146,7 @@ class MysqlGuard(ServerGuard[Connection]):
 
     def _limit_time(self, connection: Connection, deadline: float) -> None:
         milliseconds = self._milliseconds_until(deadline)
-        if "MariaDB" in connection.get_server_info():
-            limits = f"max_statement_time = {milliseconds / 1000}, max_recursive_iterations = {_NO_LIMIT}"
-        else:
-            limits = f"max_execution_time = {milliseconds}, cte_max_recursion_depth = {_NO_LIMIT}"
-        connection.query(f"SET SESSION {limits}")
+        connection.query(_LIMITS.format(rows=_NO_LIMIT, seconds=milliseconds / 1000, milliseconds=milliseconds))
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:

@@ -1,6 +1,7 @@
 """Tables, their columns, and the keys that join them."""
 
 import re
+import string
 from collections import deque
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
@@ -141,9 +142,9 @@ def simple_type(declared: str) -> str:
     """One of our five types, from the words of a type's name. An array, or a type that is not known, is text."""
     if declared.endswith("]"):
         return "text"
-    words = re.findall(r"[a-z]+", declared.partition("(")[0].lower())
+    words = re.findall(r"[a-z][a-z0-9]*", declared.partition("(")[0].lower())
     for name, pattern in _TYPE_WORDS.items():
-        if any(re.fullmatch(pattern, word) for word in words):
+        if any(re.fullmatch(pattern, word.rstrip(string.digits)) for word in words):
             return name
     return "text"
 

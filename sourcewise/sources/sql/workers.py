@@ -13,8 +13,10 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any, TypeVar
 
+import sourcewise
 from sourcewise.core.errors import RunError
 
 T = TypeVar("T")
@@ -22,19 +24,22 @@ T = TypeVar("T")
 MOST_WORKERS = 4
 MOST_PROCESS_BYTES = 3 << 30
 """For what a database allocates without counting it against its own limit."""
+OUT_OF_MEMORY_STATUSES = (-6, -9)  # aborted by a failed allocation, or killed by the system
 
 
 class Worker:
     """A process that runs one call after another, and ends when its input is closed."""
 
     def __init__(self) -> None:
+        # An empty entry is the working folder, which matters only if this package was found there.
+        folders = [folder or str(Path(sourcewise.__file__).parent.parent) for folder in sys.path]
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(folders), "OPENBLAS_NUM_THREADS": "1"},
                 start_new_session=True,  # Ctrl-C is for the parent to act on
             )
         except OSError as error:
@@ -51,10 +56,13 @@ class Worker:
             _send((function, seconds), self._process.stdin)
             outcome: tuple[T, Exception | None] = pickle.load(self._process.stdout)
         except (EOFError, pickle.UnpicklingError, BrokenPipeError):
+            status = self._process.wait()
             self.stop()
             if time.monotonic() - started >= seconds:
                 raise TimeoutError from None
-            raise MemoryError from None
+            if status in OUT_OF_MEMORY_STATUSES:
+                raise MemoryError from None
+            raise RunError(f"The process that reads the database ended with status {status}. Ask again.") from None
         except BaseException:
             self.stop()
             raise
@@ -77,7 +85,7 @@ class Pool:
     def call(self, function: Callable[[], T], seconds: float) -> T:
         """Return what `function` returns in a worker, or raise what it raises. It must be picklable.
 
-        Raises TimeoutError after `seconds`, and MemoryError if the worker dies sooner.
+        Raises TimeoutError after `seconds`, and MemoryError if the worker runs out of memory.
         """
         with self._slots:
             worker = self._take()
