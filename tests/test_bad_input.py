@@ -106,3 +106,15 @@ def test_deeply_nested_json_is_refused_by_its_place(cli, server, write, films, q
     assert cli("ask", films, "-q", "Who?", "--program", program, *server.flags).refused(2, "p.json", "nested")
     predictions = write("p.jsonl", f'{{"id": "0", "answer": {nested}}}')
     assert cli("score", questions, "--predictions", predictions).refused(2, "p.jsonl", "nested")
+
+
+def test_a_wider_table_whose_labels_are_written_once_is_no_graph(write):
+    table = write("stock.csv", "land,town,item,n\nA,x,p,1\n,,q,2\n,y,p,4\n,,q,8\nB,x,p,16\n,,q,33\n")
+    assert sourcewise.open_source(table).kind == "table"
+
+
+def test_a_picture_in_a_folder_is_skipped(write):
+    write("papers/note.md", "It was rain.")
+    write("papers/photo.png", b"\x89PNG\r\n\x1a\n" + bytes(64))
+    (note,) = sourcewise.open_source("papers").members
+    assert "photo.png is a picture" in note.warnings[0]

@@ -66,6 +66,7 @@ SAVED_AS = {
     "plants.txt": str.encode,
     "plants.sql.gz": lambda text: gzip.compress(text.encode()),
     "windows.sql": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "old-mac.sql": lambda text: text.replace("\n", "\r").encode(),
     "powershell.sql": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
 }
 TEXTS = st.lists(st.text("a'\"\\;,()\n\t-/*`$é N.", max_size=12), min_size=1, max_size=4)
@@ -81,6 +82,17 @@ def test_each_programs_dump_is_the_same_database(write, dump, name):
     source = sourcewise.open_source(write(name, SAVED_AS[name](dump)))
     assert (source.kind, source.name, source.warnings) == ("database", name, ())
     assert rows(source, "SELECT * FROM plants") == [(1, "Fern", 4.5), (2, "Ivy", 3), (3, "Palm", 19)]
+
+
+def test_a_script_that_adds_its_keys_afterwards_keeps_them(write):
+    pots = """
+CREATE TABLE pots (plant_id INT, bought DATE);
+ALTER TABLE pots ADD CONSTRAINT holds FOREIGN KEY (plant_id) REFERENCES plants ON DELETE NO ACTION;
+INSERT INTO pots VALUES (3, '2021-03-04');
+"""
+    source = sourcewise.open_source(write("garden.sql", PLANTS + pots))
+    assert source.table("pots").keys == (("pots", ("plant_id",), "plants", ("id",)),)
+    assert rows(source, "SELECT name FROM plants JOIN pots ON plant_id = id WHERE bought > '2021-01-31'") == [("Palm",)]
 
 
 def test_a_question_is_answered_from_it(server, model, write):

@@ -96,7 +96,7 @@ def _holds_triples(path: Path, options: ReadOptions) -> bool:
     """Three columns may be a table too. A table starts with a header, which is unlike the rows under it."""
     rows = [cells for _, cells in islice(filled_rows(DelimitedFile.sniff(path, options, width=3)), SAMPLE_ROWS)]
     triples = [cells for cells in rows if len(cells) == 3 and any(cells[1:])]
-    if len(triples) <= len(rows) / 3:
+    if len(triples) <= len(rows) / 3 or sum(map(bool, rows[0])) > 3:
         return False
     if order := column_order(triples[0]):
         return triples[0][order[1]].lower() in _PLAINLY_TRIPLES

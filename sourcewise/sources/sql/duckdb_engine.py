@@ -51,7 +51,7 @@ def query(path: Path, sql: str) -> Result:
             raise refusal(f"it has {len(statements)} statements")
         if statements[0].type != duckdb.StatementType.SELECT:
             raise refusal("it does more than read")
-        relation = connection.sql(sql)
+        relation = connection.sql(_without_semicolons(sql))
         cells = [_cell(f"#{number}", kind.id) for number, kind in enumerate(relation.types, start=1)]
         return collect(relation.columns, relation.project(", ".join(cells)).limit(MOST_ROWS + 1).fetchall())
 
@@ -111,6 +111,15 @@ def _connected(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
         raise QueryError(f"The query failed: {_reason(error)}.") from None
     finally:
         connection.close()
+
+
+def _without_semicolons(statement: str) -> str:
+    """A relation is made part of a larger query, where they cannot stand."""
+    encoded = statement.encode()
+    for offset, _ in reversed(duckdb.tokenize(statement)):
+        if encoded.startswith(b";", offset):
+            encoded = encoded[:offset] + b" " + encoded[offset + 1 :]
+    return encoded.decode()
 
 
 def _reason(error: Exception) -> str:

@@ -19,7 +19,7 @@ _SIGNS = {
     "sqlite": r"\bPRAGMA\s|\bAUTOINCREMENT\b|^BEGIN TRANSACTION;",
     "mysql": r"\bENGINE\s*=|/\*M?!\d|\bAUTO_INCREMENT\b|^LOCK TABLES|^USE\s|`",
     "postgres": r"\bFROM\s+stdin|^SET\s+\w+\s*(?:=|TO\b)|\s(?:BIG)?SERIAL\b(?!\s+\w*(?:TEXT|CHAR|INT))|\w\.\w+\s*\("
-    r"|^CREATE (?:TYPE|SCHEMA|SEQUENCE)|^ALTER TABLE ONLY",
+    r"|^CREATE (?:TYPE|SCHEMA|SEQUENCE|DATABASE)|^ALTER TABLE\s+(?:ONLY|\S+\s+ADD CONSTRAINT)",
 }
 _PLAIN_TEXT = r"'(?:[^']++|'')*+'"
 _ESCAPED_TEXT = r"'(?:[^'\\]++|\\.|'')*+'"

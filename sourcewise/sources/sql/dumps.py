@@ -26,12 +26,12 @@ MOST_PAGES = 1 << 19  # 2 GB
 OPENING_BYTES = 8192
 SAMPLE_BYTES = 4 << 20
 _OPENING = re.compile(
-    r"(?:\s|(?:--|\\|# )[^\n]*|/\*.*?\*/;?)*+(?:\Z|(?:CREATE|DROP)\s+(?:TABLE|DATABASE|SCHEMA|TYPE)\s|INSERT\s+INTO\s"
+    r"(?:\s|(?:--|\\)[^\n]*|/\*.*?\*/;?)*+(?:\Z|(?:CREATE|DROP)\s+(?:TABLE|DATABASE|SCHEMA|TYPE)\s|INSERT\s+INTO\s"
     r"|PRAGMA\s+\w+\s*=|SET\s+(?:NAMES\s|[@\w.]+\s*=)|(?:BEGIN|(?:BEGIN|START)\s+TRANSACTION|USE\s+\S+)\s*;)",
     re.DOTALL | re.IGNORECASE,
 )
 _ROWS = re.compile(
-    r"(?:^|;)[ \t]*(?:(?:INSERT|REPLACE)\b[^;(]{1,200}(?:\([^;)]*\)\s*)?\bVALUES\b|COPY\s[^;]+\sFROM\s+stdin)",
+    r"(?:^|;)[ \t]*+(?:INSERT|REPLACE|COPY)\b[^;(]{1,200}?(?:\([^;()]*+\)\s*)?\b(?:VALUES|FROM\s+stdin)\b",
     re.MULTILINE | re.IGNORECASE,
 )
 _DECLARES_UTF8 = re.compile(rb"SET (?:NAMES|character_set_client =) utf8")
@@ -74,7 +74,12 @@ def _start(path: Path, size: int) -> str:
     with path.open("rb") as file:
         start = file.read(size)
     is_wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return start.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    return _with_line_feeds(start.decode("utf-16" if is_wide else "utf-8-sig", "replace"))
+
+
+def _with_line_feeds(text: str) -> str:
+    """Carriage returns end lines only in a file without line feeds. In any other, they may be data."""
+    return text if "\n" in text else text.replace("\r", "\n")
 
 
 def _fill(path: Path, options: ReadOptions, empty: Import) -> Notes:
@@ -106,7 +111,8 @@ def _encoding(path: Path, options: ReadOptions) -> tuple[str, bool]:
 
 def _load(path: Path, encoding: str, target: str) -> list[str]:
     """Fill the database `target`, and return warnings about what is left out of it."""
-    text = path.read_bytes().decode(encoding, "surrogateescape").removeprefix("\ufeff").rstrip("\x1a")
+    text = path.read_bytes().decode(encoding, "surrogateescape")
+    text = _with_line_feeds(text.removeprefix("\ufeff").rstrip("\x1a"))
     if is_cut_short(text):
         raise DumpError("it is cut short, since its last line is missing")
     dialect = dialect_of(text)
