@@ -239,6 +239,8 @@ def test_a_guessed_encoding_is_a_warning_only_where_nothing_is_cited(server, mod
         "<style>/* x */ .note, #a { display: none !important }</style><p class=note>Old<p id=a>Draft<p>Kept",
         "<style>.tab{display:none} .tab.on{display:block}</style><p class=tab>Old<p class='tab on'>Kept",
         "<style>@media print{p{display:none}} p::after{display:none} p:?{display:none}</style><p>Kept",
+        "<style>p{display:none} div:hover p{display:block}</style><div><p>Kept",
+        "<style>.answer{display:none}</style><script src=faq.js></script><p class=answer>Kept",
         "<style>p{display:none} @media (min-width:9px){p{display:block}}</style><p>Kept",
     ],
 )

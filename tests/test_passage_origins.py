@@ -162,6 +162,7 @@ def test_a_passage_is_found_by_its_heading_and_shown_under_it(server, model, wri
             "5. Term\n\n5.1 Notice. Write to us.\n\n5.2 Breach. It ends:\n\n(a) HERE.",
             ["5. Term", "5.2 Breach. It ends:"],
         ),
+        ("Section 6 states the terms.\n\nThe parties to this\ndeed agree.\n\nHERE.", []),
         ("Ann: Yes\nBen: No\nHERE.", []),
     ],
 )

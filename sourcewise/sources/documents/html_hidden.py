@@ -13,6 +13,7 @@ _UNSEEN = (
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _BRACE = re.compile(r"([^{}]*)([{}]|\Z)")
 _DECLARATION = re.compile(r"(?<![\w-])(display|visibility)\s*:\s*([\w-]+)", re.IGNORECASE)
+_USERS_ACTION = re.compile(r":(?:hover|checked|target|focus(?:-within)?)")
 _HIDING = ("none", "hidden", "collapse")
 
 
@@ -29,15 +30,19 @@ def remove_unseen(tree: Any) -> None:
 
 
 def _hidden_by_styles(tree: Any) -> set[int]:
-    """The nodes that their own style hides, or that a rule hides and no rule shows. Linked sheets are not fetched."""
-    rules = [rule for sheet in tree.css("style") for rule in _rules(sheet)][:MOST_RULES]
+    """The nodes that their own style hides, or that a rule hides and no rule shows. Linked sheets are not fetched.
+
+    On a page with scripts, rules hide tabs and folded answers that a click would show, so they do not count.
+    """
+    sheets = [] if tree.css_first("script") else tree.css("style")
+    rules = [rule for sheet in sheets for rule in _rules(sheet)][:MOST_RULES]
     hidden = set[int]()
     for selector, hides in rules:
         if hides:
             hidden |= _matches(tree, selector)
     for selector, hides in rules:
         if hidden and not hides:
-            hidden -= _matches(tree, selector)
+            hidden -= _matches(tree, _USERS_ACTION.sub("", selector))
 
     for node in tree.css("[style]"):
         hides_itself = _hides(node.attributes["style"] or "")

@@ -44,7 +44,14 @@ def labels_of(passage: Passage) -> list[Passage]:
     if not at:
         return []
     labels = [label for label in outline.in_force[at - 1] if label.until > passage.start]
-    return [Passage(passage.document, label.start, min(label.end, passage.start)) for label in labels]
+    return [_whole_words(Passage(passage.document, label.start, min(label.end, passage.start))) for label in labels]
+
+
+def _whole_words(label: Passage) -> Passage:
+    """A long label is cut, and half of a figure would be another figure."""
+    if label.text[-1:].isspace():
+        return label
+    return label.part(0, label.text.rfind(" ") + 1 or len(label.text))
 
 
 def origin_words(passage: Passage, *, with_file: bool) -> str:

@@ -31,6 +31,7 @@ _FENCE = re.compile(r"```")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[|: -]+")
 _DIVISION = re.compile(
     r"(?i:part|chapter|article|section|item|note|schedule|annex|appendix|exhibit|§) ?(?:\d+[A-Z]?|[IVXLC]+|[A-Z])\b"
+    r"(?![.\d]*,? [a-z])"  # "Section 6 states that" is a sentence
 )
 _CLAUSE = re.compile(r"(\d{1,3}(?:\.\d{1,3})*)\.? +[^\W\da-z]")
 _RUN_IN_HEADING = re.compile(r"(\d{1,3}(?:\.\d{1,3})+)\.? +[^\W\da-z][^.]{0,60}\.\s+")
@@ -122,6 +123,10 @@ def _lines(text: str, offset: int = 0) -> Iterator[_Line]:
         yield _Line(found[1].rstrip(), offset + found.start(), offset + found.end(), found[0].count("\n") != 1)
 
 
+def _with_next(lines: list[_Line]) -> Iterator[tuple[_Line, _Line | None]]:
+    return zip(lines, [*lines[1:], None], strict=False)
+
+
 def _outside_code(lines: Iterable[_Line]) -> Iterator[_Line]:
     is_code = False
     for line in lines:
@@ -132,7 +137,7 @@ def _outside_code(lines: Iterable[_Line]) -> Iterator[_Line]:
 
 
 def _markdown_headings(lines: list[_Line]) -> Iterator[_Heading]:
-    for line, following in zip(lines, [*lines[1:], None], strict=False):
+    for line, following in _with_next(lines):
         marked = _MARKDOWN_HEADING.match(line.text)
         if marked:
             yield _Heading(line.start, line.end, len(marked[1]))
@@ -144,10 +149,11 @@ def _guessed_headings(lines: list[_Line], taken: set[int]) -> Iterator[_Heading]
     """Short lines that stand alone, and the words that open a numbered clause. `taken` lines are something else."""
     levels = []
     follows_a_break = True
-    for line in lines:
+    for line, following in _with_next(lines):
         is_free = line.start not in taken
-        level = _title_level(line) if is_free and follows_a_break else 0
-        run_in = _RUN_IN_HEADING.match(line.text) if is_free and follows_a_break and not level else None
+        may_be_a_heading = is_free and follows_a_break
+        level = _title_level(line) if may_be_a_heading and not _runs_on(line, following) else 0
+        run_in = _RUN_IN_HEADING.match(line.text) if may_be_a_heading and not level else None
         if run_in:
             yield _Heading(line.start, line.start + run_in.end(), _CLAUSE_LEVEL + run_in[1].count("."))
         levels.append((line, level))
@@ -159,13 +165,18 @@ def _guessed_headings(lines: list[_Line], taken: set[int]) -> Iterator[_Heading]
             yield from (_Heading(line.start, line.end, level) for line, level in titles)
 
 
+def _runs_on(line: _Line, following: _Line | None) -> bool:
+    """Whether the line seems to be wrapped into the next."""
+    if following is None or line.ends_paragraph or _is_row(following):
+        return False
+    is_full = len(line.text) >= SHORTEST_WRAPPED_LINE
+    return following.text[0].islower() or (is_full and line.text.isupper() == following.text.isupper())
+
+
 def _title_level(line: _Line) -> int:
     """The level of a line that looks like a heading, or else 0."""
     text = line.text.strip("*_")
     if not text or len(text) > LONGEST_TITLE:
-        return 0
-    may_be_wrapped = len(text) >= SHORTEST_WRAPPED_LINE and not line.ends_paragraph and not text.isupper()
-    if may_be_wrapped:
         return 0
     if _DIVISION.match(text):
         return _DIVISION_LEVEL
@@ -192,7 +203,7 @@ def _tables_in(lines: list[_Line], headings: list[_Heading]) -> Iterator[list[_L
     heading_starts = {heading.start for heading in headings}
     table: list[_Line] = []
     between: list[_Line] = []
-    for line, following in zip(lines, [*lines[1:], None], strict=False):
+    for line, following in _with_next(lines):
         if not _is_row(line):
             between.append(line)
             continue
