@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sourcewise.cli.printing import WIDEST_CELL, first_few, section, table
+from sourcewise.core.readings import DEPENDS
 from sourcewise.core.text import one_line
 
 MOST_EVIDENCE_SHOWN = 14
@@ -13,7 +14,7 @@ LONGEST_LIST_IN_A_LINE = 100
 
 
 def answer_lines(answer: Any) -> list[str]:
-    result = _result_lines(answer)
+    result = _reading_lines(answer) if answer.readings else _result_lines(answer)
     return [
         *result,
         *([f"Note: {answer.caveat}"] if answer.caveat else []),
@@ -23,6 +24,19 @@ def answer_lines(answer: Any) -> list[str]:
         "",
         str(answer.usage),
     ]
+
+
+def _reading_lines(answer: Any) -> list[str]:
+    """The causes, then each flag with its result: on the flag's line, or under it if it is a table."""
+    causes = dict.fromkeys(cause for reading in answer.readings for cause in reading.causes)
+    lines = [DEPENDS, *causes]
+    for reading in answer.readings:
+        result = _result_lines(type(answer).of(reading.values, text=reading.answer, columns=reading.columns))
+        if len(result) == 1:
+            lines.append(f"With {reading.flags}: {result[0]}")
+        else:
+            lines += section(f"With {reading.flags}", result)
+    return lines
 
 
 def _result_lines(answer: Any) -> list[str]:

@@ -1,11 +1,16 @@
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from sourcewise.cli.flags import Json, ReadFlags, Sources
 from sourcewise.cli.printing import first_few, section, show, show_json, table
 from sourcewise.core.errors import InputError
+from sourcewise.core.evidence import QueryEvidence
 from sourcewise.core.progress import notify
+from sourcewise.core.readings import DEPENDS, as_flags
+
+if TYPE_CHECKING:
+    from sourcewise.sources.tables.comparing import Outcome
 
 MOST_RELATIONS_SHOWN = 40
 
@@ -37,13 +42,45 @@ def _query(sources: list[Any], sql: str, *, as_json: bool) -> None:
     if len(sources) > 1 or sources[0].kind not in ("table", "database"):
         raise InputError("--sql takes table files, or one database. If a file is a table, add --kind table.")
     (source,) = sources
-    result = source.guard.run(sql)
+    outcomes = _outcomes(source, sql)
+    warnings = source.warnings_for([QueryEvidence(source.name, sql, [], [])])
     if as_json:
-        show_json({"columns": result.columns, "rows": result.rows, "warnings": source.warnings})
+        show_json({**_outcomes_as_data(outcomes), "warnings": warnings})
         return
-    show(table([result.columns, *result.rows], widest=None))
-    for warning in source.warnings:
+    show(_outcome_lines(outcomes))
+    for warning in warnings:
         notify(f"Warning: {warning}")
+
+
+def _outcomes(source: Any, sql: str) -> list["Outcome"]:
+    """The query's result, or one for each reading of the tables if they differ."""
+    from sourcewise.sources.tables.comparing import Outcome, outcomes_of_query
+
+    result = source.guard.run(sql)
+    if source.kind == "database":
+        return [Outcome({}, [], result)]
+    return outcomes_of_query(source, sql, result, lambda other: other.guard.run(sql))
+
+
+def _outcomes_as_data(outcomes: list["Outcome"]) -> dict[str, Any]:
+    first = outcomes[0].result
+    if len(outcomes) == 1:
+        return {"status": "answered", "columns": first.columns, "rows": first.rows, "readings": []}
+    readings = [
+        {"flags": as_flags(each.options), "options": each.options, "causes": each.causes, "rows": each.result.rows}
+        for each in outcomes
+    ]
+    return {"status": "ambiguous", "columns": first.columns, "rows": [], "readings": readings}
+
+
+def _outcome_lines(outcomes: list["Outcome"]) -> list[str]:
+    tables = [table([each.result.columns, *each.result.rows], widest=None) for each in outcomes]
+    if len(outcomes) == 1:
+        return tables[0]
+    lines = [DEPENDS, *outcomes[0].causes]
+    for outcome, own in zip(outcomes, tables, strict=True):
+        lines += section(f"With {as_flags(outcome.options)}", own)
+    return lines
 
 
 def _lines(source: dict[str, Any]) -> list[str]:
@@ -59,9 +96,14 @@ def _lines(source: dict[str, Any]) -> list[str]:
 
 
 def _document_lines(source: dict[str, Any]) -> list[str]:
+    from sourcewise.sources.documents.document import pages_in_words
+
     pages = f" on {source['pages']:,} page{'s' * (source['pages'] > 1)}" if "pages" in source else ""
     text = ["", source["text"].rstrip()] if "text" in source else []
-    return [f"{source['name']}: a document of {source['words']:,} words{pages}", *text]
+    lines = [f"{source['name']}: a document of {source['words']:,} words{pages}"]
+    if source.get("ocr_pages"):
+        lines.append(f"  {pages_in_words(source['ocr_pages'])}: read by OCR")
+    return [*lines, *text]
 
 
 def _graph_lines(source: dict[str, Any]) -> list[str]:
@@ -75,12 +117,19 @@ def _graph_lines(source: dict[str, Any]) -> list[str]:
 def _table_lines(source: dict[str, Any]) -> list[str]:
     lines = [f"{source['name']}: a {source['kind']}"]
     for each in source["tables"]:
-        columns = [
-            (column["name"], column.get("declared") or column["type"], column.get("unit") or column.get("comment"))
-            for column in each["columns"]
-        ]
+        names = [column["name"] for column in each["columns"]]
         size = "size unknown" if each["row_count"] is None else f"{each['row_count']:,} rows"
-        lines += section(f"Table {each['name']} ({size})", table(columns))
-        if each.get("rows"):
-            lines += section("Rows", table([[name for name, _, _ in columns], *each["rows"]], widest=None))
+        described = table(list(map(_column_cells, each["columns"])))
+        if each["comment"]:
+            described.insert(0, each["comment"])
+        lines += section(f"Table {each['name']} ({size})", described)
+        for title, rows in (("Rows", each.get("rows")), ("Totals", each.get("totals"))):
+            if rows:
+                lines += section(title, table([names, *rows], widest=None))
+        doubts = [f"{doubt['cause']} Settle it with {' or '.join(doubt['flags'])}." for doubt in each.get("doubts", ())]
+        lines += section("Read in two ways", doubts)
     return lines
+
+
+def _column_cells(column: dict[str, Any]) -> tuple[str, str, str | None]:
+    return column["name"], column.get("declared") or column["type"], column.get("unit") or column.get("comment")

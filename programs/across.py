@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple
-from typing import Any
+from typing import Any, NamedTuple
 
 from sourcewise.core.answer import Answer
+from sourcewise.core.readings import Reading
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, fold, one_line, stems
-from sourcewise.lm.context import STREAMED_ANSWER
+from sourcewise.lm.context import STEP_LISTENER, STREAMED_ANSWER
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import warn
 from sourcewise.lm.parts import Part
@@ -17,10 +18,11 @@ from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import in_words
 from sourcewise.programs.measuring import measuring
 from sourcewise.programs.pearl.calculation import CalculationError, Measure, calculate
-from sourcewise.programs.pearl.executor import Execution, Outputs, execute, text_of_argument
+from sourcewise.programs.pearl.executor import Execution, Outputs, Perform, execute, text_of_argument
 from sourcewise.programs.pearl.plan import CALCULATE, Plan, PlanError, Step, Variable
 from sourcewise.programs.pearl.planner import Planner, PlanSettings
 from sourcewise.programs.pearl.quantities import Quantity, unfounded_figures
+from sourcewise.programs.readings import depending_on, narrowed
 from sourcewise.programs.schemas import NoQueryError
 from sourcewise.programs.source_names import Named, describe, mentions_in, name_sources, vocabulary_of
 from sourcewise.scoring.examples import as_texts
@@ -39,6 +41,14 @@ LONGEST_FINDING = 600
 
 Read = Callable[[list[Source], str, list[str]], Answer]
 """Answers one question from documents, or from one source of another kind."""
+
+
+class _Branch(NamedTuple):
+    """A plan's execution under one reading of its tables."""
+
+    options: dict[str, str]
+    causes: list[str]
+    done: Execution
 
 
 class AcrossSources(Part):
@@ -60,13 +70,14 @@ class AcrossSources(Part):
         try:
             plan = self.plan(question, vocabulary_of(named), worth_asking=mentions_in(named, question))
             with STREAMED_ANSWER.set_to(None):
-                done = execute(plan, perform, needs_every_step=True)
+                branches = _execute_under_each_reading(plan, _once_for_equal_inputs(perform), {}, [])
         except PlanError as error:
             return _without_a_plan(read, named, question, error)
-        answer = _gathered(done, choices)
+        answer = _across_readings(branches, choices)
         answer.plan = str(plan)
-        if answer.status == "answered" and plan.steps[1:] and not choices:
-            self._conclude(answer, question, plan, done)
+        # A sentence could quote a step whose value holds under one reading only.
+        if answer.status == "answered" and plan.steps[1:] and not choices and len(branches) == 1:
+            self._conclude(answer, question, plan, branches[0].done)
         return answer
 
     def _conclude(self, answer: Answer, question: str, plan: Plan, done: Execution) -> None:
@@ -79,6 +90,44 @@ class AcrossSources(Part):
                 answer.steps.append(f"Set aside {clip(written, LONGEST_FINDING)!r}: no step gives {unfounded[0]}")
             elif fold(written) != fold(answer.answer):
                 answer.answer = f"{answer.answer}\n{written}"
+
+
+def _once_for_equal_inputs(perform: Perform) -> Perform:
+    """A step is carried out again only for a reading that changes what it is given."""
+    outputs: dict[tuple[int, str], Answer] = {}
+
+    def remembering(step: Step, given: Outputs) -> Answer:
+        key = (id(step), repr([(name, output.values, output.answer) for name, output in given.items()]))
+        if key not in outputs:
+            outputs[key] = perform(step, given)
+        return outputs[key]
+
+    return remembering
+
+
+def _execute_under_each_reading(
+    plan: Plan, perform: Perform, options: dict[str, str], causes: list[str]
+) -> list[_Branch]:
+    """Where a step depends on how a table is read, the plan goes on with each of its values."""
+    done = execute(plan, lambda step, given: narrowed(perform(step, given), options), needs_every_step=True)
+    if not done.answer.readings:
+        return [_Branch(options, causes, done)]
+    branches = []
+    with STEP_LISTENER.set_to(None):
+        for reading in done.answer.readings:
+            branches += _execute_under_each_reading(plan, perform, options | reading.options, causes + reading.causes)
+    return branches
+
+
+def _across_readings(branches: list[_Branch], choices: list[str]) -> Answer:
+    answers = [_gathered(branch.done, choices) for branch in branches]
+    if all(answer.values == answers[0].values for answer in answers):
+        return answers[0]
+    readings = [
+        Reading(branch.options, list(dict.fromkeys(branch.causes)), answer.answer, answer.values, answer.columns)
+        for branch, answer in zip(branches, answers, strict=True)
+    ]
+    return depending_on(readings, answers[0])
 
 
 def _calculated(step: Step, expression: str, given: Outputs, measure: Measure) -> Answer:
@@ -153,7 +202,7 @@ def _without_a_plan(read: Read, named: Named, question: str, error: PlanError) -
     for sources in sorted(named.values(), key=lambda each: -len(stems(describe(each)) & stems(question))):
         with suppress(NoQueryError):
             answer = _ask(read, sources, question)
-        if answer.status == "answered":
+        if answer.status == "answered" or answer.readings:
             break
     answer.fallback = True
     return answer

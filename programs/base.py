@@ -22,6 +22,7 @@ from sourcewise.lm.streaming import streaming_the_answer
 from sourcewise.lm.tokens import count_tokens
 from sourcewise.programs import state
 from sourcewise.programs.history import History, turns_of
+from sourcewise.programs.readings import reworded
 from sourcewise.signatures.baselines import MapToOption
 from sourcewise.signatures.conversation import A_GLOSSARY, RewriteQuestion
 from sourcewise.sources.opening import SourceLike, open_sources
@@ -211,7 +212,12 @@ class Program(Part, metaclass=_Finishing):
         if not choices:
             return self.answer(sources, question, [])
         with STREAMED_ANSWER.set_to(None):
-            answer, truths = self.answer(sources, question, choices), truth_values(choices)
+            answer = self.answer(sources, question, choices)
+        truths = truth_values(choices)
+        if answer.readings:
+            return reworded(
+                answer, lambda values: [truths.get(each, each) if isinstance(each, bool) else each for each in values]
+            )
         if truths and answer.values and isinstance(answer.values[0], bool):
             answer.answer = truths[answer.values[0]]
             answer["values"] = [answer.answer]

@@ -45,7 +45,7 @@ def test_a_changed_file_is_read_again(cli, files, write):
 
 
 def test_only_the_files_that_were_read_give_warnings(server, model, files, write):
-    write("data/stock.csv", "item,since\nlamp,03/04/2021\n")
-    for sql, is_warned in ((JOIN, False), ("SELECT since FROM stock", True)):
+    write("data/stock.csv", "item,price\nlamp,$5\ndesk,€9\n")
+    for sql, is_warned in ((JOIN, False), ("SELECT max(price) FROM stock", True)):
         server.script = by_stage(WriteSql=sql, ChooseMethod="query")
         assert any("stock.csv" in each for each in sourcewise.ask("data", "Well?", model=model).warnings) == is_warned

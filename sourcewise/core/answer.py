@@ -7,7 +7,7 @@ from typing import Any, Literal
 import dspy
 
 from sourcewise.core.evidence import Evidence
-from sourcewise.core.readings import Reading
+from sourcewise.core.readings import DEPENDS, Reading
 from sourcewise.core.usage import Usage
 
 Status = Literal["answered", "not_found", "ambiguous"]
@@ -57,7 +57,7 @@ class Answer(dspy.Prediction):
     ) -> "Answer":
         """Build an `ambiguous` answer. Its text gives each result, flag and cause; each reading has one value."""
         causes = dict.fromkeys(cause for reading in readings for cause in reading.causes)
-        lines = ["That depends on how the table is read.", *causes]
+        lines = [DEPENDS, *causes]
         lines += [f"With {reading.flags}: {reading.answer}" for reading in readings]
         values = [reading.values[0] if len(reading.values) == 1 else reading.answer for reading in readings]
         answer = cls.of(values, status="ambiguous", text="\n".join(lines), evidence=evidence, steps=steps)

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+DEPENDS = "Ambiguous: the result depends on how the table is read."
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -18,6 +20,9 @@ class Reading:
     def flags(self) -> str:
         """The options as they are typed on a command line."""
         return as_flags(self.options)
+
+    def agrees_with(self, options: dict[str, str]) -> bool:
+        return all(options.get(name, value) == value for name, value in self.options.items())
 
     def to_dict(self) -> dict[str, Any]:
         return {"flags": self.flags, **asdict(self)}

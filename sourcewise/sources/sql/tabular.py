@@ -39,6 +39,14 @@ class Tabular(Source, frozen=True, arbitrary_types_allowed=True):
         query = f"SELECT _rowid_, {', '.join(map(quoted, columns))} FROM {table.in_sql()} LIMIT {most}"
         return {row[0]: row[1:] for row in self.guard.fetch(query).rows}
 
+    def total_labels(self, table: Table, column: str) -> list[str]:
+        """The labels that the table's totals have in this column. A query finds such a row only by naming it."""
+        return []
+
+    def doubts_about(self, sql: str) -> Sequence[object]:
+        """The doubts about how to read the source that could change this query's result. A database has none."""
+        return []
+
     def tables_used(self, evidence: Sequence[Evidence]) -> list[Table]:
         """The tables that this evidence names; all of them if none of it is from here."""
         named = " ".join(
@@ -63,7 +71,7 @@ class Tabular(Source, frozen=True, arbitrary_types_allowed=True):
                 if count is None:
                     count = self.guard.fetch(f"SELECT count(*) FROM {name}").rows[0][0]
                 if dump:
-                    rows = self.guard.fetch(f"SELECT * FROM {name} LIMIT {MOST_ROWS}").rows
+                    rows = self.guard.fetch(f"{table.select_all(self.guard.dialect)} LIMIT {MOST_ROWS}").rows
             except QueryError as error:
                 described["warnings"].append(f"{table.name}: {error}")
             if dump and len(rows) < (count or 0):

@@ -10,22 +10,25 @@ from pydantic import Field
 from sourcewise.core.evidence import Evidence
 from sourcewise.core.text import clip
 from sourcewise.sources.imports import Database, Notes, imported_as
-from sourcewise.sources.sql.schema import quoted
-from sourcewise.sources.sql.sqlite import SqliteGuard
 from sourcewise.sources.sql.tabular import Tabular
-from sourcewise.sources.tables.importing import create_table, unique_names
+from sourcewise.sources.tables.importing import unique_names
+from sourcewise.sources.tables.storage import copy_table
+from sourcewise.sources.tables.table_file import TableFile, as_stored, handle_fields
 
 LONGEST_NAME = 120
 
 
-class Combined(Tabular, frozen=True):
-    members: tuple[Tabular, ...] = Field(exclude=True, repr=False)
+class Combined(TableFile, frozen=True):
+    members: tuple[TableFile, ...] = Field(exclude=True, repr=False)
 
     def named_warnings(self, evidence: Sequence[Evidence]) -> list[str]:
         """Those on the files that the answer does not read are left out."""
-        used, owners = self.tables_used(evidence), (member for member in self.members for _ in member.tables)
+        used = self.tables_used(evidence)
+        owners = [member for member in self.members for _ in member.tables]
         read = {owner.name: owner for owner, table in zip(owners, self.tables, strict=True) if table in used}
-        return [f"{name}: {warning}" for name, member in read.items() for warning in member.warnings]
+        warnings = [f"{name}: {warning}" for name, member in read.items() for warning in member.warnings]
+        unrelated = self.unrelated_warnings(evidence)
+        return [warning for warning in warnings if not warning.endswith(unrelated)]
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -37,41 +40,30 @@ def combined(sources: Sequence[Tabular]) -> Combined:
 
 
 @lru_cache(maxsize=64)
-def _combined(members: tuple[Tabular, ...]) -> Combined:
+def _combined(members: tuple[TableFile, ...]) -> Combined:
     owned = [(member, table) for member in members for table in member.tables]
     repeats = Counter(table.name.casefold() for _, table in owned)
     wanted = (
         table.name if repeats[table.name.casefold()] == 1 else _after_its_file(member, table.name)
         for member, table in owned
     )
-    tables = [
-        each.model_copy(update={"name": name})
-        for (_, each), name in zip(owned, unique_names(wanted, "table"), strict=True)
-    ]
+    names = unique_names(wanted, "table")
 
     def fill(db: Database) -> Notes:
-        for (member, old), new in zip(owned, tables, strict=True):
-            assert isinstance(member.guard, SqliteGuard)
-            create_table(db, new.name, new.columns)
-            db.execute("ATTACH ? AS member", [str(member.guard.path)])
-            with db.conn:
-                db.conn.execute(
-                    f"INSERT INTO main.{quoted(new.name)} SELECT * FROM member.{quoted(old.name)} ORDER BY _rowid_"
-                )
-            db.execute("DETACH member")
-        return {}
+        tables = [table.model_copy(update={"name": name}) for (_, table), name in zip(owned, names, strict=True)]
+        notes = [member.notes[table.name] for member, table in owned]
+        for (member, table), own, copy in zip(owned, notes, tables, strict=True):
+            copy_table(db.conn, member.guard.path, table.name, own, copy, {})
+        return as_stored(tables, notes)
 
     name = clip(", ".join(member.name for member in members), LONGEST_NAME)
-    database, _ = imported_as([[member.id for member in members], [table.name for table in tables]], name, fill)
+    database, stored = imported_as([[member.id for member in members], names], name, fill)
     return Combined(
         name=name,
-        kind="table",
-        id=database.stem,
-        tables=tuple(tables),
-        guard=SqliteGuard(database, members[0].guard.seconds),
         members=members,
         warnings=tuple(f"{member.name}: {warning}" for member in members for warning in member.warnings),
         paths=tuple(path for member in members for path in member.paths),
+        **handle_fields(database, members[0].guard.seconds, stored),
     )
 
 

@@ -3,6 +3,7 @@
 import datetime
 import re
 from contextlib import suppress
+from typing import NamedTuple
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {form: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for form in (name, name[:3])} | {
@@ -22,16 +23,32 @@ _FORMS = [
     )
 ]
 _MIDNIGHT_IN_FULL = re.compile(r"(?<=[T ]00:00:00)(?:\.0+)?(?:Z|\+00:?00)?$")
+_TIME_ENDING = re.compile(
+    r"(?P<rest>[^:]*\d:\d\d(?::\d\d)?)(?P<fraction>(?<=:\d\d:\d\d)\.\d{1,9})?(?P<half> ?[AP]M)?"
+    r"(?P<zone> ?(?:Z|UTC|GMT)? ?(?:(?P<sign>[-+])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?)",
+    re.ASCII,
+)
 MIDNIGHT = " 00:00:00"
-_DAY_ZERO = datetime.date(1899, 12, 30)
-SERIALS = range(18_264, 58_441)
-"""A spreadsheet's numbers for the days of 1950 to 2059."""
+SPREADSHEET_EPOCH = datetime.datetime(1899, 12, 30)
+UNIX_EPOCH = datetime.datetime(1970, 1, 1)
 FIRST_TWO_DIGIT_YEAR = 1930
 """As in spreadsheets, 30 to 99 are years of the last century."""
 
 
-def read_date(text: str) -> dict[str, str]:
-    """The ISO date that `text` means under each order of day and month that it allows; empty if it is no date."""
+class Moment(NamedTuple):
+    """A date that may have a fraction of a second and an offset from UTC."""
+
+    dates: dict[str, str]
+    """As `read_date` gives them, in the time of their own zone."""
+    fraction: str = ""
+    offset_minutes: int | None = None
+
+
+def read_date(text: str, first_year: int = FIRST_TWO_DIGIT_YEAR) -> dict[str, str]:
+    """The ISO date that `text` means under each order of day and month that it allows; empty if it is no date.
+
+    A two-digit year is one of the hundred from `first_year` on.
+    """
     text = _MIDNIGHT_IN_FULL.sub("", text) if "00:00:00" in text else text
     match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
     if match is None:
@@ -41,28 +58,52 @@ def read_date(text: str) -> dict[str, str]:
         month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.get(parts["month"].lower(), 0)
         readings = dict.fromkeys(("dmy", "mdy"), (month, int(parts["day"])))
     else:
-        first, then = int(parts["first"]), int(parts["then"])
+        first = int(parts["first"])
+        then = int(parts["then"])
         readings = {"dmy": (then, first), "mdy": (first, then)}
     dates = {}
     for order, (month, day) in readings.items():
         with suppress(ValueError):
-            dates[order] = _iso(parts, month, day)
+            dates[order] = _iso(parts, month, day, first_year)
     return dates
 
 
-def date_of_serial(serial: float) -> str:
-    moment = datetime.datetime.combine(_DAY_ZERO, datetime.time()) + datetime.timedelta(seconds=round(serial * 86_400))
-    return str(moment).removesuffix(MIDNIGHT)
+def read_moment(text: str, first_year: int = FIRST_TWO_DIGIT_YEAR) -> Moment | None:
+    """Read a date or a timestamp. None for anything else."""
+    ending = _TIME_ENDING.fullmatch(text) if ":" in text else None
+    if ending is None:
+        dates = read_date(text, first_year)
+        return Moment(dates) if dates else None
+    dates = read_date(ending["rest"] + (ending["half"] or ""), first_year)
+    if not dates:
+        return None
+    offset = None
+    if ending["zone"]:
+        offset = 60 * int(ending["hours"] or 0) + int(ending["minutes"] or 0)
+        if ending["sign"] == "-":
+            offset = -offset
+    return Moment(dates, (ending["fraction"] or "").rstrip("0").rstrip("."), offset)
+
+
+def in_utc(local: str, offset_minutes: int) -> str:
+    """An ISO time, moved from its own zone to UTC. One at the very edge of the calendar stays as it is."""
+    with suppress(OverflowError):
+        return str(datetime.datetime.fromisoformat(local) - datetime.timedelta(minutes=offset_minutes))
+    return local
+
+
+def zone_name(offset_minutes: int) -> str:
+    return str(datetime.timezone(datetime.timedelta(minutes=offset_minutes)))
 
 
 def has_short_year(text: str) -> bool:
-    return not re.search(r"\d{4}", text)
+    return not re.search(r"\d{4}", text.partition(":")[0])
 
 
-def _iso(parts: dict[str, str], month: int, day: int) -> str:
+def _iso(parts: dict[str, str], month: int, day: int, first_year: int) -> str:
     year = int(parts["year"])
     if len(parts["year"]) == 2:
-        year = FIRST_TWO_DIGIT_YEAR + (year - FIRST_TWO_DIGIT_YEAR) % 100
+        year = first_year + (year - first_year) % 100
     if parts["hour"] is None:
         return datetime.date(year, month, day).isoformat()
     hour = int(parts["hour"]) % 12 + 12 * (parts["half"].upper() == "PM") if parts["half"] else int(parts["hour"])

@@ -1,7 +1,8 @@
 """Importing a file's tables into SQLite, in two passes: one to type the columns, one to write the rows."""
 
+import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -10,70 +11,90 @@ from typing import Any
 from sourcewise.core.text import clip
 from sourcewise.sources.imports import Database, Notes, imported, imported_as
 from sourcewise.sources.options import ReadOptions
-from sourcewise.sources.sql.schema import Column, Table, quoted
+from sourcewise.sources.sql.schema import Column, Table, quoted, text_literal
 from sourcewise.sources.sql.sqlite import SqliteGuard
 from sourcewise.sources.sql.tabular import Tabular, on_sheet
-from sourcewise.sources.tables.columns import Profile, Typed, choose_types, with_serials_read
+from sourcewise.sources.tables import storage
+from sourcewise.sources.tables.blanks import Blanks, judge_blanks, label_columns
+from sourcewise.sources.tables.cell_formats import BLANK_MARKERS
+from sourcewise.sources.tables.column_profiles import Profile
+from sourcewise.sources.tables.columns import TypedColumn, choose_types
+from sourcewise.sources.tables.doubts import Doubt, TableNotes, Total
 from sourcewise.sources.tables.finding import find_tables
-from sourcewise.sources.tables.grid import Grid, Row
+from sourcewise.sources.tables.grid import Grid
 from sourcewise.sources.tables.layout import Layout
 from sourcewise.sources.tables.readers import read_grids
-from sourcewise.sources.tables.totals import Totals, may_be_unlabelled_total, total_label_at
+from sourcewise.sources.tables.table_file import TableFile, as_stored, handle_fields
+from sourcewise.sources.tables.total_rows import find_totals
 
 CELLS_IN_A_CHUNK = 100_000
-ROWS_NAMED = 8
-FEWEST_ROWS_OF_A_SUSPECTED_TOTAL = 3
-_DECLARED = {"integer": "INTEGER", "real": "REAL", "date": "TEXT COLLATE NOCASE", "text": "TEXT COLLATE NOCASE"}
+MOST_TOTALS_NAMED = 8
+MOST_LABELS_OFFERED = 100
+LONGEST_LABEL_SHOWN = 60
 
 
 def open_table(path: Path, options: ReadOptions) -> Tabular:
-    database, notes = imported(path, "table", options, lambda db: _import_grids(db, read_grids(path, options), options))
-    return _source(path.name, database, notes, options)
+    database, stored = imported(path, "table", options, lambda db: _import(db, read_grids(path, options), options))
+    return TableFile(name=path.name, **handle_fields(database, options.sql_timeout, stored))
+
+
+def open_grid(name: str, grid: Grid, content: list[Any], options: ReadOptions) -> Tabular:
+    """A table that is not a file of its own. `content` tells it from any other."""
+    database, stored = imported_as([*content, asdict(options)], name, lambda db: _import(db, [grid], options))
+    return TableFile(name=name, **handle_fields(database, options.sql_timeout, stored))
 
 
 def open_rows(name: str, rows: list[list[str]], caption: str = "") -> Tabular:
     """A table named `t` from a header and rows that are already split, as benchmarks hold them.
 
-    Rows of totals stay, since gold answers were worked out with them.
+    Gold answers were worked out on the cells as they stand. So there is one reading, in which totals, blanks, units and
+    marks stay, and a query runs as it is written.
     """
-    options = ReadOptions(decimal=".", totals="keep")
+    options = ReadOptions(decimal=".", totals="keep", blanks="keep")
     grid = Grid("t", lambda: enumerate(map(list, rows)), name, header_is_first=True)
-    return open_grid(name, grid, [name, rows, caption], options).model_copy(update={"caption": caption})
+    content = ["verbatim", name, rows, caption]
+    database, stored = imported_as(content, name, lambda db: _import(db, [grid], options, is_verbatim=True))
+    fields = handle_fields(database, None, stored)
+    fields["guard"] = SqliteGuard(database)
+    return TableFile(name=name, caption=caption, **fields)
 
 
-def open_grid(name: str, grid: Grid, content: list[Any], options: ReadOptions) -> Tabular:
-    """A table that is not a file of its own. `content` tells it from any other."""
-    database, notes = imported_as([*content, asdict(options)], name, lambda db: _import_grids(db, [grid], options))
-    return _source(name, database, notes, options)
-
-
-def _source(name: str, database: Path, notes: Notes, options: ReadOptions) -> Tabular:
-    return Tabular(name=name, kind="table", id=database.stem, guard=SqliteGuard(database, options.sql_timeout), **notes)
-
-
-def _import_grids(db: Database, grids: list[Grid], options: ReadOptions) -> Notes:
+def _import(db: Database, grids: list[Grid], options: ReadOptions, *, is_verbatim: bool = False) -> Notes:
     found = find_tables(grids, options)
-    layouts = found.layouts
-    warnings: list[str] = []
-    tables, guesses = [], defaultdict[str, set[str]](set)
-    for layout, name in zip(layouts, unique_names([layout.name for layout in layouts], "table"), strict=True):
-        importer = _Importer(db, layout, f"_{name}" if name.lower().startswith("sqlite_") else name, options)
-        tables.append(importer.run().model_dump())
-        for flag, value in importer.guesses.items():
-            guesses[flag].add(value)
-        own = [*layout.warnings, *importer.warnings]
-        warnings.extend(on_sheet(name, warning) if len(layouts) > 1 else warning for warning in own)
+    wanted = [layout.name for layout in found.layouts]
+    names = unique_names(
+        (f"_{each}" if each.lower().startswith(storage.RESERVED_PREFIXES) else each for each in wanted), "table"
+    )
+    tables = []
+    notes = []
+    warnings = []
+    remarks = list(found.remarks)
+    guesses = defaultdict[str, set[str]](set)
+    for layout, name in zip(found.layouts, names, strict=True):
+        importer = _Importer(db.conn, layout, options, is_verbatim=is_verbatim)
+        table, own = importer.run(name)
+        tables.append(table)
+        notes.append(own)
+        prefix = on_sheet(name, "") if len(names) > 1 else ""
+        warnings += [prefix + warning for warning in [*layout.warnings, *own.warnings.values()]]
+        remarks += [prefix + remark for remark in importer.remarks]
+        for each in [layout.guesses, *(column.guesses for column in importer.columns)]:
+            for flag, value in each.items():
+                guesses[flag].add(value)
     # A flag applies to every sheet, so a guess on which they differ is not one to offer.
     agreed = {flag: values.pop() for flag, values in guesses.items() if len(values) == 1}
-    return {"tables": tables, "warnings": warnings, "remarks": found.remarks, "guesses": agreed}
+    return {**as_stored(tables, notes), "warnings": warnings, "remarks": remarks, "guesses": agreed}
 
 
 def unique_names(names: Iterable[str], blank: str) -> list[str]:
     """SQL needs names that differ in more than case. Those that are already unique stay as they are."""
     listed = [name.replace("\0", "") for name in names]
-    original, result, taken = {name.casefold() for name in listed}, [], {"_rowid_"}
+    original = {name.casefold() for name in listed}
+    taken = {"_rowid_"}
+    result = []
     for position, name in enumerate(listed, 1):
-        candidate, number = name or f"{blank}_{position}", 1
+        candidate = name or f"{blank}_{position}"
+        number = 1
         while candidate.casefold() in taken or (candidate != name and candidate.casefold() in original):
             number += 1
             candidate = f"{name or blank}_{number}"
@@ -82,126 +103,140 @@ def unique_names(names: Iterable[str], blank: str) -> list[str]:
     return result
 
 
-def create_table(db: Database, name: str, columns: Iterable[Column]) -> None:
-    declared = ", ".join(f"{quoted(column.name)} {_DECLARED[column.type]}" for column in columns)
-    db.execute(f"CREATE TABLE {quoted(name)} ({declared})")
-
-
 class _Importer:
-    def __init__(self, db: Database, layout: Layout, name: str, options: ReadOptions) -> None:
-        self.db, self.layout, self.name, self.options = db, layout, name, options
-        self.warnings: list[str] = []
-        self.guesses = dict(layout.guesses)
-        self.row_count = self.last_row = 0
+    """Imports one table under the first reading of each of its doubts."""
 
-    def run(self) -> Table:
-        profiles = self._profile()
-        types = choose_types(profiles, self.options, self.layout.grid.separator)
-        used = [at for at, name in enumerate(self.layout.header) if name or not profiles[at].is_empty]
-        names = unique_names((self.layout.header[at] for at in used), "column")
-        types = [with_serials_read(self.layout.header[at], profiles[at], types[at]) for at in used]
-        columns = [
-            Column(
-                name=name,
-                type=typed.type,
-                unit=typed.unit or self.layout.units.get(at, ""),
-                comment=self.layout.column_comments.get(at, ""),
-            )
-            for at, name, typed in zip(used, names, types, strict=True)
-        ]
-        create_table(self.db, self.name, columns)
-        self._write(used, names, types)
-        for name, typed in zip(names, types, strict=True):
-            self.guesses.update(typed.guesses)
-            if typed.warning:
-                self.warnings.append(f"The column {name!r} {typed.warning}")
-        return Table(name=self.name, columns=tuple(columns), row_count=self.row_count, comment=self.layout.comment)
-
-    def _chunks(self) -> Iterator[list[Row]]:
-        rows = self.layout.body()
-        while chunk := list(islice(rows, CELLS_IN_A_CHUNK // len(self.layout.header))):
-            yield chunk
-
-    def _profile(self) -> list[Profile]:
-        profiles = [Profile() for _ in self.layout.header]
+    def __init__(
+        self, connection: sqlite3.Connection, layout: Layout, options: ReadOptions, *, is_verbatim: bool
+    ) -> None:
+        self.connection = connection
+        self.layout = layout
+        self.options = options
+        profiles = [Profile(is_verbatim) for _ in layout.header]
         for chunk in self._chunks():
-            rows, self.last_row = [cells for _, cells in chunk], chunk[-1][0]
-            for cells in rows:
-                # The word "Total" must not turn a column of years into text.
-                if (column := total_label_at(cells)) is not None:
-                    cells[column], profiles[column].is_plain, profiles[column].is_empty = "", False, False
-            for profile, column_cells in zip(profiles, zip(*rows, strict=True), strict=True):
-                profile.add(column_cells)
-        return profiles
+            for profile, cells in zip(profiles, chunk, strict=True):
+                profile.add(cells)
+        self.positions = [at for at, name in enumerate(layout.header) if name or not profiles[at].is_empty]
+        names = unique_names((layout.header[at] for at in self.positions), "column")
+        self.profiles = {name: profiles[at] for name, at in zip(names, self.positions, strict=True)}
+        self.columns = choose_types(self.profiles, options, layout.grid.separator)
+        self.remarks = [remark for column in self.columns for remark in column.remarks]
+        self.doubts = [doubt for column in self.columns for doubt in column.doubts]
 
-    def _write(self, used: list[int], names: list[str], types: list[Typed]) -> None:
-        numeric = [at for at, typed in enumerate(types) if typed.type in ("integer", "real")]
-        totals = Totals(numeric, lambda row: self._sums([names[at] for at in numeric], row))
-        converters = [(at, typed.convert) for at, typed in zip(used, types, strict=True)]
-        dropped, doubtful = [], None
-        for chunk in self._chunks():
-            waiting: list[list[Any]] = []
-            for number, cells in chunk:
-                values = [convert(cells[at]) for at, convert in converters]
-                if self.options.totals != "keep" and (column := total_label_at(cells)) is not None:
-                    self._insert(waiting)
-                    if self.options.totals == "drop" or totals.adds_up(values, cells[column], self.row_count):
-                        dropped.append(str(number))
-                        continue
-                    doubtful = doubtful or (number, cells[column])
-                elif number == self.last_row and self.options.totals != "keep":
-                    self._insert(waiting)
-                    if self._is_a_last_total(number, cells, totals.adds_up(values, "unlabelled", self.row_count)):
-                        dropped.append(str(number))
-                        continue
-                waiting.append(values)
-            self._insert(waiting)
-        word = self.layout.grid.row_word
-        if dropped:
-            named = ", ".join(dropped[:ROWS_NAMED]) + ", …" * (len(dropped) > ROWS_NAMED)
-            self.warnings.append(
-                f"Totals were left out ({word} {named}), so that nothing counts twice; see --totals keep."
-            )
-        if len(dropped) > 1 and self.db.table(self.name).count_where(f"{quoted(names[0])} IS NULL"):
-            self.warnings.append(
-                f"This looks like a pivot table, but blanks in {names[0]!r} were not filled from above. "
-                "Repeat its labels on each row, or sums by label will be too low."
-            )
-        if doubtful:
-            self.warnings.append(
-                f"{word.capitalize()} {doubtful[0]} is labelled {clip(doubtful[1], 40)!r}, but is not the sum of the "
-                "rows above it, so it was kept as data. If it is a total, pass --totals drop."
-            )
-
-    def _is_a_last_total(self, number: int, cells: list[str], adds_up: bool) -> bool:
-        """Under a label of its own, such as Net sales, a row that adds up is only suspected."""
-        if adds_up and (may_be_unlabelled_total(cells) or self.options.totals == "drop"):
-            return True
-        if (
-            adds_up
-            and self.row_count >= FEWEST_ROWS_OF_A_SUSPECTED_TOTAL
-            and set("".join(cells[1:])) & set("123456789")
-        ):
-            self.warnings.append(
-                f"The last {self.layout.grid.row_word} ({number}, {clip(cells[0], 40)!r}) equals the sum of the rows "
-                "above it, but was kept as data. If it is a total, pass --totals drop."
-            )
-        return False
-
-    def _insert(self, rows: list[list[Any]]) -> None:
-        """Write the rows, and empty the list."""
-        if rows:
-            marks = ", ".join("?" * len(rows[0]))
-            self.db.conn.executemany(f"INSERT INTO {quoted(self.name)} VALUES ({marks})", rows)
-            self.row_count += len(rows)
-            rows.clear()
-
-    def _sums(self, names: list[str], after_row: int) -> list[tuple[float, int]]:
-        if not names:
-            return []
-        query = "SELECT {} FROM {} WHERE _rowid_ > ?"
-        listed = (", ".join(f"{function}({quoted(name)})" for name in names) for function in ("total", "count"))
-        totals, counts = (
-            self.db.execute(query.format(each, quoted(self.name)), [after_row]).fetchone() for each in listed
+    def run(self, name: str) -> tuple[Table, TableNotes]:
+        table = self._write(name)
+        self._fill_labels(table)
+        totals, doubtful = self._find_totals(table)
+        table = storage.set_totals_apart(self.connection, self._with_totals_named(table, totals), totals)
+        self._doubt_blanks(table)
+        notes = TableNotes(
+            formats={column.name: column.format for column in self.columns},
+            doubts=tuple(self.doubts),
+            totals=tuple(totals),
+            doubtful_totals=tuple(doubtful),
+            warnings={column.name: column.warning for column in self.columns if column.warning},
         )
-        return list(zip(totals, counts, strict=True))
+        return table, notes
+
+    def _chunks(self) -> Iterator[list[Sequence[str]]]:
+        """The body, a few thousand rows at a time, as a sequence of cells for each column."""
+        rows = self.layout.body()
+        size = CELLS_IN_A_CHUNK // len(self.layout.header)
+        while True:
+            chunk = [cells for _, cells in islice(rows, size)]
+            if not chunk:
+                return
+            yield list(zip(*chunk, strict=True))
+
+    def _write(self, name: str) -> Table:
+        placed = list(zip(self.positions, self.columns, strict=True))
+        columns = tuple(self._described(at, column) for at, column in placed)
+        converters = {at: column.format.converter() for at, column in placed}
+        rereadable = {at: column.name for at, column in placed if column.doubts}
+        storage.create_table(self.connection, name, columns)
+        if rereadable:
+            storage.create_written_table(self.connection, name, list(rereadable.values()))
+        row_count = 0
+        for chunk in self._chunks():
+            row_count += len(chunk[0])
+            storage.insert_columns(self.connection, name, [map(each, chunk[at]) for at, each in converters.items()])
+            if rereadable:
+                written = [map(storage.as_written, chunk[at]) for at in rereadable]
+                storage.insert_columns(self.connection, storage.written_table(name), written)
+        return Table(name=name, columns=columns, row_count=row_count, comment=self.layout.comment)
+
+    def _described(self, at: int, column: TypedColumn) -> Column:
+        """A model must know that a word such as TBD is now NULL."""
+        comments = [self.layout.column_comments.get(at, "")]
+        words = [each for each in column.format.missing if each not in BLANK_MARKERS and any(map(str.isalpha, each))]
+        if words:
+            comments.append(f"NULL stands for {', '.join(words)}")
+        unit = column.format.unit or self.layout.units.get(at, "")
+        return Column(name=column.name, type=column.format.type, unit=unit, comment="; ".join(filter(None, comments)))
+
+    def _fill_labels(self, table: Table) -> None:
+        """Fill the columns of labels that are surely written once, from the outermost in."""
+        self.unfilled = [] if self.options.blanks == "keep" else label_columns(table)
+        for level, name in enumerate(list(self.unfilled)):
+            blanks = judge_blanks(self.connection, table, level)
+            if blanks is Blanks.EMPTY or (blanks is Blanks.DOUBTFUL and self.options.blanks is None):
+                return
+            storage.fill_down(self.connection, table, name, is_also_written=bool(self.columns[level].doubts))
+            self.unfilled.remove(name)
+            self.remarks.append(f"Blanks in the column {name!r} were given the label above them; see --blanks keep.")
+
+    def _doubt_blanks(self, table: Table) -> None:
+        """This follows the search for totals, since one with no label may have been the only blank."""
+        for name in self.unfilled:
+            if judge_blanks(self.connection, table, table.column_names.index(name)) is Blanks.EMPTY:
+                return
+            cause = f"The column {name!r} has blanks, which may be empty or may repeat the label above them."
+            self.doubts.append(Doubt(option="blanks", first="keep", second="fill", cause=cause, column=name))
+
+    def _find_totals(self, table: Table) -> tuple[list[Total], list[Total]]:
+        """The rows to set apart, and those that are rows in the first reading and totals in the second."""
+        if self.options.totals == "keep":
+            return [], []
+        labels = {name: profile.total_labels for name, profile in self.profiles.items()}
+        totals, doubtful = find_totals(self.connection, table, labels)
+        if self.options.totals == "drop":
+            totals = sorted(totals + doubtful)
+        if totals:
+            self.remarks.append(
+                f"Totals are left out, unless a query names them: {self._listed(table, totals)}. See --totals keep."
+            )
+        if self.options.totals or not doubtful:
+            return totals, []
+        cause = f"A total of other rows, or a row like them, may be in {self._listed(table, doubtful)}."
+        self.doubts.append(Doubt(option="totals", first="keep", second="drop", cause=cause))
+        return totals, doubtful
+
+    def _cell(self, table: Table, row: int, column: str) -> Any:
+        query = f"SELECT {quoted(column)} FROM {quoted(table.name)} WHERE _rowid_ = ?"
+        return self.connection.execute(query, [row]).fetchone()[0]
+
+    def _listed(self, table: Table, totals: Sequence[Total]) -> str:
+        listed = []
+        for total in totals[:MOST_TOTALS_NAMED]:
+            label = self._cell(table, total.row, total.label_columns[0]) if total.label_columns else None
+            said = "no label" if label is None else repr(clip(str(label), LONGEST_LABEL_SHOWN))
+            listed.append(f"data row {total.row:,} ({said})")
+        if len(totals) > MOST_TOTALS_NAMED:
+            listed.append(f"and {len(totals) - MOST_TOTALS_NAMED:,} more")
+        return ", ".join(listed)
+
+    def _with_totals_named(self, table: Table, totals: Sequence[Total]) -> Table:
+        """The table with its totals' labels in their columns' comments, so that a model can ask for them."""
+        labels = defaultdict[str, dict[str, None]](dict)
+        for total in totals[:MOST_LABELS_OFFERED]:
+            for name in total.label_columns:
+                label = self._cell(table, total.row, name)
+                if label is not None:
+                    labels[name][text_literal(clip(str(label), LONGEST_LABEL_SHOWN))] = None
+        columns = []
+        for column in table.columns:
+            comments = [column.comment]
+            if column.name in labels:
+                comments.append(f"rows of totals, found only by naming them: {', '.join(labels[column.name])}")
+            columns.append(column.model_copy(update={"comment": "; ".join(filter(None, comments))}))
+        return table.model_copy(update={"columns": tuple(columns)})

@@ -1,24 +1,80 @@
-"""Telling a row of totals from a row of data, by checking its arithmetic."""
+"""What a row's label says about whether it is a total."""
 
-import math
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Collection
+from enum import Enum, auto
+
+LABEL_COLUMNS = 3
+LONGEST_LABEL = 80
+
+_TOTAL = r"totals?|totale[ns]?|totali|totaal|totaux|totalt|gesamt|summe|suma|somme|soma|summa|sum|toplam|ukupno"
+_ONLY_A_TOTAL = (
+    r"(?:grand|sub|sous|sotto)[ -]?(?:totals?|totale|totaal)|totale? (?:g[eé]n[eé]rale?|geral|complessivo)|eindtotaal"
+    r"|(?:gesamt|zwischen|end)(?:summe|ergebnis|betrag)|insgesamt|zusammen|genel toplam|ogółem|razem|celkem|összesen"
+    r"|yhteensä|i alt|итого|всего|усього|σύνολο|合計|合计|总计|總計|総計|総数|小計|小计|합계|총계|소계|المجموع|الإجمالي"
+)
+_MEAN = r"average|avg|mean|durchschnitt|mittelwert|moyenne|promedio|m[eé]dia|gemiddelde|среднее|平均"
+_PATTERNS = {
+    "UNMISTAKABLE": rf"(?:{_ONLY_A_TOTAL})",
+    "BARE": rf"(?:{_TOTAL}|overall|ergebnis|ensemble|both sexes|計|计)",
+    "MEAN": rf"(?:(?:overall|grand|total) )?(?:{_MEAN})",
+    "STATISTIC": r"(?:median|min|minimum|max|maximum|count|sd|std\.? ?dev|standard deviation)",
+    "NAMED": rf"(?:{_ONLY_A_TOTAL}|{_TOTAL}|overall)\b[\s,:(–-]+(?P<after>.+)"
+    rf"|(?P<before>.+?)[\s,:(–-]+(?:{_ONLY_A_TOTAL}|{_TOTAL}|ergebnis)|.+(?:合計|合计|小計|小计|集計|汇总)|gesamt\w+|all"
+    r"|(?:all|alle|tous|toutes|todos|todas|tutti|tutte)(?: les| los| las| le| i)? (?P<whole>\w+|[\w ,-]+s)",
+}
+# One of these is in every label. Looking for them in a whole chunk is far quicker than matching each cell.
+_STEMS = """tota sum somm soma gesamt ergebnis zusammen toplam ukupno ogółem razem celkem összesen yhteensä alt
+итого всего усього σύνολο 計 计 総 总 계 المجموع الإجمالي av mean durchschnitt mittelwert moyenne medi médi gemiddelde
+среднее 平均 all ensemble both min max count sd dev tou tod tutt betrag""".split()  # noqa: SIM905
+
+
+class Label(Enum):
+    UNMISTAKABLE = auto()
+    """Grand total, Subtotal, Insgesamt."""
+    BARE = auto()
+    """Total, which is also a firm."""
+    MEAN = auto()
+    STATISTIC = auto()
+    """Median or Max, which is also a name."""
+    NAMED = auto()
+    """Total assets, North total or All regions; but also Total Recall."""
+    BLANK = auto()
+    ORDINARY = auto()
+
 
 _LABEL = re.compile(
-    r"(?:(?:grand|sub)[ -]?)?totals?(?:\b.{0,30})?|.{1,30} (?:sub)?totals?:?"
-    r"|(?:sum|summe|gesamt\w*|ergebnis|zwischensumme|insgesamt|totale|totaal|suma|average|mean|итого|合計|合计|总计|小計):?",
+    r"[\s*=>(-]*(?:" + "|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items()) + r")[\s:.*†¹²³)]*",
     re.IGNORECASE,
 )
-_BARE_LABEL = re.compile(r"(?:grand |sub ?)?totals?:?|gesamt\w*|[^a-z]+", re.IGNORECASE)
-LABEL_COLUMNS = 3
+
+
+def kind_of_label(cell: str) -> Label:
+    match = _LABEL.fullmatch(cell) if len(cell) <= LONGEST_LABEL else None
+    return next((Label[name] for name in _PATTERNS if match and match[name]), Label.ORDINARY)
+
+
+def subject_of(label: str) -> str:
+    """What a named total is the total of: North, for North total."""
+    match = _LABEL.fullmatch(label)
+    return (match["after"] or match["before"] or match["whole"] or "").strip(" :)") if match else ""
+
+
+def total_labels_among(cells: Collection[str]) -> list[str]:
+    """The cells that could be the label of a total, or of another summary."""
+    text = "\n".join(cells).lower()
+    stems = [stem for stem in _STEMS if stem in text]
+    if not stems:
+        return []
+    has_a_stem = re.compile("|".join(stems), re.IGNORECASE).search
+    return [cell for cell in filter(has_a_stem, cells) if kind_of_label(cell) is not Label.ORDINARY]
 
 
 def total_label_at(cells: list[str]) -> int | None:
     """The column in which this row calls itself a total, if it does."""
     for column, cell in enumerate(cells[:LABEL_COLUMNS]):
         if cell:
-            if _LABEL.fullmatch(cell):
+            if kind_of_label(cell) not in (Label.ORDINARY, Label.STATISTIC):
                 return column
             if column or len(cells) < LABEL_COLUMNS:
                 break
@@ -28,53 +84,3 @@ def total_label_at(cells: list[str]) -> int | None:
 def is_closing_total(cells: list[str]) -> bool:
     """Whether the row calls itself the total of everything, and not of a part."""
     return bool(re.fullmatch(r"(grand )?totals?:?", next(filter(None, cells), ""), re.IGNORECASE))
-
-
-def may_be_unlabelled_total(cells: list[str]) -> bool:
-    """For a table's last row: a total may have no label, or one like "All regions"."""
-    return not cells[0] or bool(re.match(r"(all|overall)\b", cells[0], re.IGNORECASE))
-
-
-class Totals:
-    """Running sums of a table's number columns. `sums_since(row)` gives each one's sum and count after that row."""
-
-    def __init__(self, columns: list[int], sums_since: Callable[[int], list[tuple[float, int]]]) -> None:
-        self._columns = columns
-        self._sums_since = sums_since
-        self._summed_rows = 0
-        self._overall = self._section = [(0.0, 0)] * len(columns)
-
-    def adds_up(self, values: list[Any], label: str, rows_so_far: int) -> bool:
-        """Whether most of the row's numbers are the sums, or means, of the rows above or of their last section."""
-        fresh, self._summed_rows = self._sums_since(self._summed_rows), rows_so_far
-        self._overall, self._section = _added(self._overall, fresh), _added(self._section, fresh)
-        stated = {at: _number(values[column]) for at, column in enumerate(self._columns)}
-        numbers = {at: number for at, number in stated.items() if number is not None}
-        numbers = {at: number for at, number in numbers.items() if number} or numbers  # zeros match by chance
-        is_bare = bool(_BARE_LABEL.fullmatch(label))
-        if not numbers:  # formulas that were never calculated
-            return is_bare and bool(self._columns) and sum(value is not None for value in values) == 1
-        for sums in (self._section, self._overall):
-            # One row above proves little: a firm called Total Energies may match its neighbour by chance.
-            usable = {at: number for at, number in numbers.items() if sums[at][1] >= (1 if is_bare else 2)}
-            matching = sum(_summarises(number, label, *sums[at]) for at, number in usable.items())
-            if 2 * matching >= len(numbers):
-                self._section = [(0.0, 0)] * len(self._columns)
-                return True
-        return False
-
-
-def _number(value: Any) -> float | None:
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        return None
-
-
-def _added(left: list[tuple[float, int]], right: list[tuple[float, int]]) -> list[tuple[float, int]]:
-    return [(a + b, m + n) for (a, m), (b, n) in zip(left, right, strict=True)]
-
-
-def _summarises(number: float, label: str, total: float, count: int) -> bool:
-    exact = total / count if label.lower().startswith(("average", "mean")) else total
-    return math.isclose(number, exact, rel_tol=1e-4, abs_tol=0.011)

@@ -1,0 +1,331 @@
+"""Judging which rows of a sequence are totals, from their labels and from how unlikely their arithmetic is by chance.
+
+Evidence is counted in digits: a sum that matches 582 exactly has about 2.8, and one that matches 5 has 0.7.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import NamedTuple
+
+from sourcewise.sources.tables.totals import Label
+
+MOST_ROWS_JUDGED_ONE_BY_ONE = 2000
+MOST_PARTS_TRIED = 200
+MOST_PARTS_TRIED_IN_A_LONG_TABLE = 60
+MOST_PARTS_OF_AN_ORDINARY_ROW = 60
+MOST_ROWS_SEARCHED_FOR_ORDINARY_TOTALS = 500
+LARGEST_ROUNDING_SHARE = 0.05
+SHARE_A_LABELLED_TOTAL_MAY_BE_OFF = 0.01
+
+ENOUGH_TO_SUSPECT = 1.0
+ENOUGH_WITH_A_LABEL = 2.2
+ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW = 1.3
+ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW_OF_TWO_PARTS = 3.0
+ENOUGH_WITHOUT_A_LABEL = 5.0
+WORTH_OF_A_SIGN = 0.5
+"""What a third part adds to the evidence, and what a start in mid-section takes from it."""
+
+
+class Verdict(IntEnum):
+    ROW = 0
+    DOUBTFUL = 1
+    TOTAL = 2
+
+
+class Span(NamedTuple):
+    """The numbers that some rows have in one column."""
+
+    sum: float
+    size: int
+    lowest: float
+    highest: float
+    addends: int
+    """How many rounded numbers make up the sum, other than zeros. A total among the parts is one."""
+    divisor: int = 0
+    """The greatest that they have in common, in steps of the column."""
+
+    def plus(self, other: "Span") -> "Span":
+        return Span(
+            self.sum + other.sum,
+            self.size + other.size,
+            min(self.lowest, other.lowest),
+            max(self.highest, other.highest),
+            self.addends + other.addends,
+            math.gcd(self.divisor, other.divisor),
+        )
+
+
+NO_NUMBERS = Span(0, 0, math.inf, -math.inf, 0)
+
+
+@dataclass
+class Line:
+    """A row, or in a large table a run of ordinary rows."""
+
+    first: int
+    last: int
+    spans: list[Span]
+    label: Label = Label.ORDINARY
+    prior: float = 0.0
+    """Evidence for or against a total, other than arithmetic."""
+    has_own_details: bool = False
+    """Whether its other cells describe it as they do an ordinary row."""
+    is_total: bool = False
+
+    @property
+    def has_numbers(self) -> bool:
+        return any(span.size for span in self.spans)
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    first: int
+    last: int
+    is_checked: bool = False
+    """Whether arithmetic shows that the rows from `first` to `last` are its parts."""
+    adds_up: bool = False
+    """Exactly."""
+
+
+@dataclass(frozen=True)
+class _Match:
+    evidence: float
+    size: int
+    """How many lines at the top of the stack are the parts."""
+    addends: int
+    is_exact: bool
+    spans: list[Span] = field(repr=False)
+
+
+def judge(lines: Sequence[Line], steps: Sequence[float]) -> dict[int, Finding]:
+    """The findings on these lines, by row id. `steps` holds the last decimal place of each column."""
+    findings: dict[int, Finding] = {}
+    left = list(lines)
+    # Totals under their parts, then over them, and then those under parts that had totals over them.
+    for direction in (1, -1, 1):
+        found = _Pass(left[::direction], steps).run()
+        findings |= {row: each for row, each in found.items() if each.verdict > _verdict(findings, row)}
+        before = len(left)
+        left = [line for line in left if _verdict(findings, line.first) < Verdict.TOTAL]
+        if direction == -1 and len(left) == before:
+            break
+    # A row that an exact total of everything needs as a part is a row, whatever it is called.
+    whole = [each for each in findings.values() if each.adds_up and each.verdict is Verdict.TOTAL]
+    for at, line in enumerate(lines):
+        is_a_part = any(each.first <= lines[0].first and line.last <= each.last for each in whole[-1:])
+        if line.label in (Label.BARE, Label.UNMISTAKABLE) and line.first not in findings and not is_a_part:
+            findings[line.first] = Finding(_verdict_without_arithmetic(lines, at), lines[0].first, lines[-1].last)
+    _add_closing_statistics(lines, findings)
+    return {row: finding for row, finding in findings.items() if finding.verdict is not Verdict.ROW}
+
+
+def _verdict(findings: dict[int, Finding], row: int) -> Verdict:
+    return findings[row].verdict if row in findings else Verdict.ROW
+
+
+def _verdict_without_arithmetic(lines: Sequence[Line], at: int) -> Verdict:
+    line = lines[at]
+    if line.label is Label.UNMISTAKABLE or not (line.has_numbers or line.has_own_details):
+        return Verdict.TOTAL
+    if not line.has_own_details:
+        return Verdict.DOUBTFUL
+    is_largest = all(
+        span.highest <= own.highest
+        for other in lines
+        for span, own in zip(other.spans, line.spans, strict=True)
+        if own.size
+    )
+    return Verdict.DOUBTFUL if at in (0, len(lines) - 1) and is_largest else Verdict.ROW
+
+
+def _add_closing_statistics(lines: Sequence[Line], findings: dict[int, Finding]) -> None:
+    """Rows such as Median and Max are summaries where they close a table together with a proven one."""
+    closing = []
+    for line in reversed(lines):
+        if line.label not in (Label.MEAN, Label.STATISTIC) and _verdict(findings, line.first) < Verdict.TOTAL:
+            break
+        closing.append(line)
+    if len(closing) < len(lines) and any(_verdict(findings, line.first) is Verdict.TOTAL for line in closing):
+        for line in closing:
+            if _verdict(findings, line.first) < Verdict.TOTAL:
+                findings[line.first] = Finding(Verdict.TOTAL, lines[0].first, lines[-1].last)
+
+
+class _Pass:
+    """Walks the lines in one direction. A total takes the place of its parts on a stack, so that totals can nest."""
+
+    def __init__(self, lines: Sequence[Line], steps: Sequence[float]) -> None:
+        self.lines = lines
+        self.steps = steps
+        self.stack: list[Line] = []
+        self.is_searched = len(lines) <= MOST_ROWS_SEARCHED_FOR_ORDINARY_TOTALS
+        self.labelled = sum(line.label in (Label.UNMISTAKABLE, Label.BARE, Label.NAMED) for line in lines)
+
+    def run(self) -> dict[int, Finding]:
+        findings = {}
+        for line in self.lines:
+            is_last = line is self.lines[-1]
+            match = self._best_match(line, is_last=is_last)
+            verdict = self._verdict(line, match, is_last=is_last) if match else self._suspicion(line, is_last=is_last)
+            if verdict is Verdict.ROW:
+                self.stack.append(line)
+                continue
+            parts = self.stack[-match.size :] if match else self.stack
+            first = min(parts[0].first, parts[-1].first)
+            last = max(parts[0].last, parts[-1].last)
+            findings[line.first] = Finding(verdict, first, last, bool(match), adds_up=bool(match and match.is_exact))
+            if verdict is Verdict.DOUBTFUL or not match:
+                self.stack.append(line)
+            elif line.label is not Label.MEAN:
+                spans = [_standing_for(own, span) for own, span in zip(line.spans, match.spans, strict=True)]
+                self.stack[-match.size :] = [replace(line, first=first, last=last, spans=spans, is_total=True)]
+        return findings
+
+    def _best_match(self, line: Line, *, is_last: bool) -> _Match | None:
+        if line.first != line.last or line.label is Label.STATISTIC or not line.has_numbers:
+            return None
+        best = None
+        for size, spans in self._candidates(line, is_last=is_last):
+            match = self._match(line, size, spans, is_last=is_last)
+            if match and (best is None or match.evidence > best.evidence):
+                best = match
+        return best
+
+    def _candidates(self, line: Line, *, is_last: bool) -> Iterator[tuple[int, list[Span]]]:
+        """Each number of lines that could be the parts, with their numbers."""
+        if line.label is Label.ORDINARY:
+            sizes = self._sizes_for_an_ordinary_row(line) if self.is_searched else set()
+        else:
+            sizes = set(
+                range(
+                    1,
+                    min(len(self.stack), MOST_PARTS_TRIED if self.is_searched else MOST_PARTS_TRIED_IN_A_LONG_TABLE)
+                    + 1,
+                )
+            )
+        if self.stack and (
+            is_last or (line.label is not Label.ORDINARY and len(self.lines) <= MOST_ROWS_JUDGED_ONE_BY_ONE)
+        ):
+            sizes.add(len(self.stack))
+        spans = [NO_NUMBERS] * len(self.steps)
+        for size in range(1, max(sizes, default=0) + 1):
+            spans = [span.plus(other) for span, other in zip(spans, self.stack[-size].spans, strict=True)]
+            if size in sizes:
+                yield size, spans
+
+    def _sizes_for_an_ordinary_row(self, line: Line) -> set[int]:
+        """Most rows are no totals, so only their largest number is tried at first."""
+        column = max(range(len(self.steps)), key=lambda at: abs(line.spans[at].sum))
+        sizes = set()
+        total = 0.0
+        for size, part in enumerate(reversed(self.stack[-MOST_PARTS_OF_AN_ORDINARY_ROW:]), 1):
+            total += part.spans[column].sum
+            if size > 1 and abs(total - line.spans[column].sum) <= self.steps[column] * size:
+                sizes.add(size)
+        return sizes
+
+    def _match(self, line: Line, size: int, spans: list[Span], *, is_last: bool) -> _Match | None:
+        """A number between its parts may be their mean or a rate, and counts neither way."""
+        evidence: dict[float, float] = {}  # by number, since a repeated one proves nothing more
+        addends = matching = against = compared = 0
+        is_exact = True
+        for own, parts, step in zip(line.spans, spans, self.steps, strict=True):
+            if not (own.sum and parts.size):
+                continue
+            compared += 1
+            error = _error(line.label, own.sum, parts, step)
+            if error is None:
+                against += not parts.lowest <= own.sum <= parts.highest
+                continue
+            matching += 1
+            addends = max(addends, parts.size if line.label is Label.MEAN else parts.addends)
+            is_exact &= error < step / 2
+            evidence[own.sum] = _evidence(line, own, parts, step, error)
+        if matching < max(against, 1) or (line.label is Label.ORDINARY and (against or 3 * matching < compared)):
+            return None
+        total = sum(evidence.values()) + self._signs(line, size, addends, is_last=is_last)
+        return _Match(total, size, addends, is_exact, spans)
+
+    def _signs(self, line: Line, size: int, addends: int, *, is_last: bool) -> float:
+        """The evidence in a line's place and label."""
+        is_whole = size == len(self.stack)
+        if line.label is Label.ORDINARY:
+            tries = len(self.lines) * min(len(self.lines), MOST_PARTS_OF_AN_ORDINARY_ROW)
+            return 0 if is_last and is_whole else -math.log10(tries)
+        starts_a_section = is_whole or self.stack[-size - 1].is_total or not self.stack[-size - 1].has_numbers
+        signs = line.prior + WORTH_OF_A_SIGN * ((addends > 2) - (not starts_a_section) - 2 * (addends < 2))
+        if line.label is Label.NAMED and line.prior <= 0 and self.labelled == 1 and not is_last:
+            signs -= ENOUGH_TO_SUSPECT  # a lone total seldom stands in the middle
+        if line.has_own_details:
+            signs -= ENOUGH_TO_SUSPECT
+        return signs
+
+    def _verdict(self, line: Line, match: _Match, *, is_last: bool) -> Verdict:
+        enough = ENOUGH_WITH_A_LABEL
+        suspect = ENOUGH_TO_SUSPECT
+        if line.label is Label.UNMISTAKABLE:
+            return Verdict.TOTAL
+        if line.label is Label.BARE:
+            is_plain = match.addends > 1 and (is_last or match.is_exact or match.evidence >= suspect)
+            return Verdict.TOTAL if is_plain or match.evidence >= enough else Verdict.DOUBTFUL
+        if line.label is Label.MEAN and match.addends > 2:
+            enough = suspect
+        elif line.label is Label.ORDINARY:
+            enough = ENOUGH_WITHOUT_A_LABEL
+            is_likely = is_last and match.addends > 2
+            suspect = ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW if is_likely else ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW_OF_TWO_PARTS
+        if match.evidence >= enough:
+            return Verdict.TOTAL
+        return Verdict.DOUBTFUL if match.evidence >= suspect else Verdict.ROW
+
+    def _suspicion(self, line: Line, *, is_last: bool) -> Verdict:
+        """A named total that does not add up may still be one of more rows than the table lists."""
+        if line.label is not Label.NAMED or line.has_own_details or len(self.stack) < 2:
+            return Verdict.ROW
+        if not (is_last or self.labelled > 1) or line.prior <= 0:
+            return Verdict.ROW
+        section = self.stack[-MOST_PARTS_TRIED:]
+        while len(section) > 2 and any(each.is_total for each in section[:-2]):
+            section = section[1:]
+        for at, own in enumerate(line.spans):
+            numbers = [each.spans[at].sum for each in section if each.spans[at].size]
+            if own.size and len(numbers) > 1 and own.sum >= (1 - LARGEST_ROUNDING_SHARE) * sum(numbers) > 0:
+                return Verdict.DOUBTFUL
+        return Verdict.ROW
+
+
+def _error(label: Label, number: float, parts: Span, step: float) -> float | None:
+    """How far a number is from the sum or mean of its parts. None if rounding does not explain it."""
+    if label is Label.MEAN:
+        error = abs(number - parts.sum / parts.size)
+        allowed = max(step / 2, abs(number) * SHARE_A_LABELLED_TOTAL_MAY_BE_OFF)
+        return error if parts.size > 1 and error <= allowed else None
+    error = abs(number - parts.sum)
+    allowed = min(step * (parts.addends + 1) / 2, abs(number) * LARGEST_ROUNDING_SHARE) if parts.addends > 1 else 0
+    if label in (Label.UNMISTAKABLE, Label.BARE, Label.NAMED) and parts.addends > 1:
+        allowed = max(allowed, abs(number) * SHARE_A_LABELLED_TOTAL_MAY_BE_OFF)
+    return error if error <= allowed + abs(number) * 1e-9 else None
+
+
+def _evidence(line: Line, own: Span, parts: Span, step: float, error: float) -> float:
+    """How many digits of a number its parts account for. A row that looks ordinary gets none for being round."""
+    grain = step + 2 * error
+    looks_ordinary = line.label is Label.ORDINARY or line.has_own_details
+    if parts.addends < 2 and (looks_ordinary or line.label is Label.BLANK):
+        return 0
+    if looks_ordinary:
+        digits = str(own.divisor)
+        grain += step * (max(parts.divisor, 10 ** (len(digits) - len(digits.rstrip("0")))) - 1)
+        if error > step / 2:
+            grain += step * parts.addends  # any near miss would have passed for rounding
+    return max(math.log10(abs(own.sum) / grain), 0)
+
+
+def _standing_for(own: Span, parts: Span) -> Span:
+    """A total as a part of a larger one: its own number, and the range and count of the rows under it."""
+    if not own.size:
+        return parts
+    return parts._replace(sum=own.sum, addends=own.addends, divisor=own.divisor, size=max(parts.size, 1))

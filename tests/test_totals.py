@@ -1,0 +1,229 @@
+import pytest
+import table_queries
+from conftest import CASES
+from hypothesis import given
+from hypothesis import strategies as st
+from scripted import by_field
+from table_queries import csv_of, querying
+
+import sourcewise
+
+query = table_queries.query
+
+REGIONS = "North,33 / South,34 / East,32"
+STATEMENT = CASES / "xlsx-statement-totals.xlsx"
+PIVOT = "region,product,n / North,A,10 / ,B,20 / North Total,,30 / South,A,5 / ,B,7 / South Total,,12 / Grand Total,,42"
+CUBE = (
+    "year,sex,age,n / 2030,Total,Total,1060 / 2030,Total,young,430 / 2030,Total,old,630 / 2030,Men,Total,510"
+    " / 2030,Men,young,210 / 2030,Men,old,300 / 2030,Women,Total,550 / 2030,Women,young,220 / 2030,Women,old,330"
+)
+
+
+@pytest.mark.parametrize(
+    ("table", "total"),
+    [
+        ("item,n / Pens,2 / Ink,3 / All purpose cleaner,5", 10),
+        ("item,n / Pens,2 / Ink,3 / Total Care toothpaste,5 / Pads,4", 14),
+        ("item,n / Pens,2 / Total Care toothpaste,5 / Ink,3", 10),
+        ("item,n / Pens,2 / Ink,3 / Total Care toothpaste,5", 10),
+        ("item,n / Pens,2 / Ink,3 / ,5", 10),
+        ("code,item,n / a,Pens,20 / b,Ink,30 / ,Paper,50", 100),
+        ("item,n / Rice,40 / Salt,25 / All spice mix,65", 130),
+        ("film,n / Heat,12 / Alien,30 / Total Recall,42 / Jaws,9", 93),
+        ("film,n / Heat,12 / Alien,30 / Jaws,9 / Total Recall,77", 128),
+        ("rating,n / Good,12 / Poor,3 / Average,9", 24),
+        ("name,n / Ann,5 / Bob,7 / Cy,3 / Max,7", 22),
+        ("firm,country,n / Shell,UK,5 / Total,France,9 / Eni,Italy,1", 15),
+        ("firm,country,n / Shell,UK,50 / Eni,Italy,10 / Total,France,9", 69),
+        ("event,city,n / Korea Open,Seoul,200000 / All England Series,Leeds,200000", 400000),
+        ("cost,n / Rent,1000 / Food,2000 / Fuel,3000 / Wages,6000", 12000),
+        ("firm,n / Shell,5 / BP,6 / Subtotal,11 / Total,9 / Eni,1 / Grand total,21", 21),
+    ],
+)
+def test_a_real_row_is_kept_even_if_it_adds_up(query, table, total):
+    assert query(table, "SELECT sum(n) FROM t") == total
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        f"region,n / {REGIONS} / Total,100",
+        f"region,n / Total,100 / {REGIONS}",
+        f"region,n / All regions,99 / {REGIONS}",
+        f"region,n / {REGIONS} / All regions,100",
+        f"region,n / {REGIONS} / ,99",
+        f"region,n / {REGIONS} / Total,",
+        f"region,n / {REGIONS} / Total,99 / Average,33 / Median,33 / Max,34",
+        f"region,n / {REGIONS} / Average,33",
+        f"region,n / {REGIONS} / Total (rounded),100",
+        f"region,n / {REGIONS} / Grand total,140",
+        "region,n / North,33 / South,34 / Subtotal,67 / East,32 / Subtotal,32 / Total,99",
+        "region,n / North,33 / South,34 / Total mainland,67 / East,32 / Total,99",
+        "region,n / Total mainland,67 / North,33 / South,34 / East,32 / Total,99",
+        "region,n,age,rate / North,33,40,1.5 / South,34,50,2.5 / East,32,45,2 / Total,100,45,2.01",
+        *(
+            f"region,n / {REGIONS} / {label},99"
+            for label in ("TOTAL:", "Insgesamt", "Summe", "Total général", "Totaal", "Итого", "合計", "Razem", "Sum")
+        ),
+    ],
+)
+def test_a_total_is_neither_summed_nor_listed_with_its_parts(query, table):
+    assert query(table, "SELECT sum(n), count(*), max(n) FROM t") == [99, 3, 34]
+    assert query(table, "SELECT region FROM t") == ["North", "South", "East"]
+
+
+def test_the_label_total_leaves_years_as_numbers(query):
+    table = "year,n / 2029,33 / 2030,34 / 2031,32 / Total,99"
+    assert query(table, "SELECT max(year), sum(n) FROM t") == [2031, 99]
+    assert query(table, "SELECT n FROM t WHERE year = 'Total'") == 99
+    assert query(table, "SELECT max(year), count(*) FROM t", "--totals", "keep") == [2031, 4]
+
+
+@pytest.mark.parametrize(
+    ("sql", "values"),
+    [
+        ("""SELECT "2031" FROM Data WHERE Item = 'Total current assets'""", 582),
+        ("""SELECT "2031" FROM Data WHERE Item = "total current assets" """, 582),
+        ("""SELECT sum(d."2031") FROM Data d WHERE lower(trim(d.Item)) = 'total assets'""", 1542),
+        ("""SELECT "2031" FROM Data WHERE Item LIKE '%current assets%'""", 582),
+        ("""SELECT "2031" FROM Data WHERE instr(Item, 'liabilities') > 0""", 610),
+        ("""SELECT "2031" FROM Data WHERE Item LIKE 'Total%'""", [582, 1542, 610]),
+        ("""SELECT sum("2031") FROM Data WHERE Item LIKE '%assets'""", 1542),
+        ("""SELECT "2031" FROM Data WHERE Item IN ('Goodwill', 'Total current assets')""", [582, 60]),
+        ("""SELECT sum("2031") FROM Data WHERE Item IN ('Goodwill', 'Total current assets')""", 642),
+        (
+            """SELECT sum("2031") FROM Data WHERE Item IN ('Cash', 'Receivables', 'Stock', 'Total current assets')""",
+            582,
+        ),
+        ("""SELECT rowid, Item FROM Data WHERE Item = 'Total assets'""", [7, "Total assets"]),
+        ("""SELECT * FROM Data WHERE Item = 'Total assets'""", ["Total assets", 1542, 1613]),
+        ("""SELECT sum("2031") FROM Data""", 2152),
+        ("""SELECT sum("2031") FROM Data WHERE Item != 'Total assets'""", 2152),
+        ("""SELECT sum("2031") FROM Data WHERE Item NOT IN ('Total assets') AND Item NOT LIKE 'Total c%'""", 2152),
+        ("""SELECT count(*) FROM Data WHERE Item LIKE '%s%'""", 6),
+        ("""SELECT Item FROM Data WHERE "2031" = 582""", []),
+        ("""SELECT max("2031") - (SELECT "2031" FROM Data WHERE Item = 'Total liabilities') FROM Data""", 290),
+        ("""SELECT a."2031" - b."2031" FROM Data a, Data b WHERE a.Item = 'Total assets' AND b.Item = 'Cash'""", 1405),
+        ("""SELECT a."2031" - b."2030" FROM Data a JOIN Data b USING (Item) WHERE a.Item = 'Total assets'""", -71),
+        ("""SELECT sum(CASE WHEN Item = 'Total assets' THEN "2031" END), sum("2031") FROM Data""", [1542, 2152]),
+        ("""SELECT max(CASE Item WHEN 'Total assets' THEN "2031" END), count(*) FROM Data""", [1542, 7]),
+        ("""SELECT sum(CASE WHEN Item = 'Total assets' THEN 0 ELSE "2031" END) FROM Data""", 2152),
+        ("""SELECT sum("2031") FILTER (WHERE Item = 'Total assets') FROM Data""", 1542),
+        (
+            """WITH y AS (SELECT Item AS i, "2031" AS v FROM Data)
+            SELECT (SELECT v FROM y WHERE i = 'Total assets'), (SELECT sum(v) FROM y)""",
+            [1542, 2152],
+        ),
+    ],
+)
+def test_a_total_is_found_only_by_naming_it(query, sql, values):
+    assert query(STATEMENT, sql) == values
+
+
+@pytest.mark.parametrize(
+    ("table", "sql", "values"),
+    [
+        (PIVOT, "SELECT region, sum(n) FROM t GROUP BY 1", [["North", 30], ["South", 12]]),
+        (PIVOT, "SELECT sum(n) FROM t WHERE region LIKE 'North%'", 30),
+        (PIVOT, "SELECT n FROM t WHERE region = 'South Total'", 12),
+        (CUBE, "SELECT sum(n), count(*) FROM t", [1060, 4]),
+        (CUBE, "SELECT sum(n) FROM t WHERE sex = 'Total' AND year = 2030", 1060),
+        (CUBE, "SELECT n FROM t WHERE sex = 'Total' AND age = 'Total'", 1060),
+        (CUBE, "SELECT n FROM t WHERE sex = 'Men' AND age = 'Total'", 510),
+        (CUBE, "SELECT sum(n) FROM t WHERE age = 'Total'", 1060),
+        (
+            "area,year,n / All areas,2030,7 / All areas,2031,9 / A,2030,3 / A,2031,4 / B,2030,4 / B,2031,5",
+            "SELECT year, sum(n) FROM t GROUP BY 1",
+            [[2030, 7], [2031, 9]],
+        ),
+        (
+            "area,a,b / Norland,70411,68023 / Ash,12345,11987 / Elm,33001,31002 / Oak,25065,25034",
+            "SELECT sum(a), (SELECT b FROM t WHERE area = 'Norland') FROM t",
+            [70411, 68023],
+        ),
+        (
+            "day,payee,n / 2031-01-02,Ann,8 / 2031-01-03,Bo,10 / ,Total,18",
+            "SELECT sum(n), count(*) FROM t",
+            [18, 2],
+        ),
+        (
+            "region,product,n / North,A,110 / North,B,20 / North,,130 / South,A,150 / South,B,75 / South,,225",
+            "SELECT sum(n) FROM t WHERE region = 'South'",
+            225,
+        ),
+    ],
+)
+def test_totals_in_pivots_and_long_tables(query, table, sql, values):
+    assert query(table, sql) == values
+
+
+@pytest.mark.parametrize(
+    ("table", "kept", "dropped"),
+    [
+        ("firm,n / Shell,5 / BP,6 / Total,9", 20, 11),
+        ("region,n / North,100 / South,250 / East,70 / Net sales,420", 840, 420),
+        ("item,n / Pens,10 / Ink,20 / ,30", 60, 30),
+        ("cost,n / Rent,40 / Fuel,25 / Total costs,90", 155, 65),
+    ],
+)
+def test_a_row_that_may_be_a_total_has_two_readings(query, table, kept, dropped):
+    sql = "SELECT sum(n) FROM t"
+    assert query(table, sql) == {"--totals keep": kept, "--totals drop": dropped}
+    assert [query(table, sql, "--totals", each) for each in ("keep", "drop")] == [kept, dropped]
+    assert not isinstance(query(table, "SELECT min(n) FROM t"), dict)
+
+
+def test_the_flag_that_keeps_a_doubtful_row_does_not_bring_back_sure_totals(query):
+    table = "firm,n / Shell,50 / BP,60 / Subtotal,110 / Eni,10 / Total,9"
+    assert query(table, "SELECT sum(n) FROM t") == {"--totals checked": 129, "--totals drop": 120}
+    assert query(table, "SELECT sum(n) FROM t", "--totals", "checked") == 129
+    assert query(table, "SELECT sum(n) FROM t", "--totals", "keep") == 239
+    assert query(table, "SELECT n FROM t WHERE firm = 'Total'") == 9
+
+
+def test_totals_in_a_table_too_long_to_judge_row_by_row(query):
+    rows = [f"Shop {at},{at % 97}" for at in range(3000)]
+    total = sum(at % 97 for at in range(3000))
+    for lines in ([*rows, f"Total,{total}"], [f",{total}", *rows], [*rows[:9], "Total Care,4", *rows[9:], ",4"]):
+        assert query(" / ".join(["shop,n", *lines]), "SELECT sum(n) FROM t WHERE n > 4 OR shop LIKE 'S%'") == total
+    by_day = [
+        f"{sex},d{day},{n + day * k}"
+        for sex, n, k in (("Total", 30, 2), ("F", 10, 1), ("M", 20, 1))
+        for day in range(900)
+    ]
+    assert query(" / ".join(["sex,day,n", *by_day]), "SELECT count(*) FROM t") == 1800
+
+
+@given(st.lists(st.lists(st.integers(100, 99_999), min_size=2, max_size=4), min_size=2, max_size=4), st.booleans())
+def test_nested_totals_leave_exactly_their_parts(query, groups, is_on_top):
+    lines = []
+    for number, group in enumerate(groups):
+        lines += [f"Item {number}-{at},{n}" for at, n in enumerate(group)]
+        lines.append(f"Total of group {number},{sum(group)}")
+    lines.append(f"Total,{sum(map(sum, groups))}")
+    table = " / ".join(["item,n", *(lines[::-1] if is_on_top else lines)])
+    assert sorted(query(table, "SELECT n FROM t")) == sorted(n for group in groups for n in group)
+
+
+def test_the_model_is_told_of_the_totals_and_gets_one_without_a_warning(server, model):
+    server.script = querying("""SELECT "2031" FROM Data WHERE Item = 'Total current assets'""")
+    answer = sourcewise.ask(STATEMENT, "What were the current assets in 2031?", model=model)
+    assert (answer.status, answer.values, answer.warnings) == ("answered", [582], [])
+    assert "'Total current assets', 'Total assets', 'Total liabilities'" in server.calls[-1].system
+
+
+@pytest.mark.parametrize(
+    ("rows", "reply", "values"), [(["row 1"], "100", [100]), (["row 1", "row 2", "row 3", "row 4"], "3", [3])]
+)
+def test_reading_finds_a_total_and_does_not_count_it(server, model, write, rows, reply, values):
+    server.script = by_field(rows=rows, answers=[reply])
+    path = write("t.csv", csv_of(f"region,n / Total,100 / {REGIONS}"))
+    answer = sourcewise.ask(path, "How many?", model=model, settings={"method": "read"})
+    assert (answer.values, answer.warnings) == (values, [])
+
+
+def test_inspect_shows_the_totals(cli):
+    shown = cli("inspect", STATEMENT, "--dump").out
+    assert "Totals are left out, unless a query names them: data row 4 ('Total current assets')" in shown
+    assert "1542" in shown.split("Totals:")[1]
+    assert "Warnings" not in shown
