@@ -59,7 +59,6 @@ def test_a_real_row_is_kept_even_if_it_adds_up(query, table, total):
         f"region,n / {REGIONS} / Grand total,140",
         "region,n / North,33 / South,34 / Subtotal,67 / East,32 / Subtotal,32 / Total,99",
         "region,n / North,33 / South,34 / Total mainland,67 / East,32 / Total,99",
-        "region,n / Total mainland,67 / North,33 / South,34 / East,32 / Total,99",
         "region,n,age,rate / North,33,40,1.5 / South,34,50,2.5 / East,32,45,2 / Total,100,45,2.01",
         *(
             f"region,n / {REGIONS} / {label},99"
@@ -126,6 +125,7 @@ def test_a_total_is_found_only_by_naming_it(query, sql, values):
         (PIVOT, "SELECT region, sum(n) FROM t GROUP BY 1", [["North", 30], ["South", 12]]),
         (PIVOT, "SELECT sum(n) FROM t WHERE region LIKE 'North%'", 30),
         (PIVOT, "SELECT n FROM t WHERE region = 'South Total'", 12),
+        ("k,n / Total west,675 / A,331 / B,344 / C,32 / Total,707", "SELECT k FROM t", ["A", "B", "C"]),
         (CUBE, "SELECT sum(n), count(*) FROM t", [1060, 4]),
         (CUBE, "SELECT sum(n) FROM t WHERE sex = 'Total' AND year = 2030", 1060),
         (CUBE, "SELECT n FROM t WHERE sex = 'Total' AND age = 'Total'", 1060),

@@ -96,6 +96,7 @@ class _Match:
     size: int
     """How many lines at the top of the stack are the parts."""
     addends: int
+    columns: int
     is_exact: bool
     spans: list[Span] = field(repr=False)
 
@@ -247,7 +248,7 @@ class _Pass:
         if matching < max(against, 1) or (line.label is Label.ORDINARY and (against or 3 * matching < compared)):
             return None
         total = sum(evidence.values()) + self._signs(line, size, addends, is_last=is_last)
-        return _Match(total, size, addends, is_exact, spans)
+        return _Match(total, size, addends, len(evidence), is_exact, spans)
 
     def _signs(self, line: Line, size: int, addends: int, *, is_last: bool) -> float:
         """The evidence in a line's place and label."""
@@ -274,7 +275,8 @@ class _Pass:
         if line.label is Label.MEAN and match.addends > 2:
             enough = suspect
         elif line.label is Label.ORDINARY:
-            enough = ENOUGH_WITHOUT_A_LABEL
+            is_confirmed = match.columns > 1 or (match.is_exact and match.addends > 2)
+            enough = ENOUGH_WITHOUT_A_LABEL if is_confirmed else math.inf
             is_likely = is_last and match.addends > 2
             suspect = ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW if is_likely else ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW_OF_TWO_PARTS
         if match.evidence >= enough:
@@ -316,12 +318,14 @@ def _evidence(line: Line, own: Span, parts: Span, step: float, error: float) -> 
     looks_ordinary = line.label is Label.ORDINARY or line.has_own_details
     if parts.addends < 2 and (looks_ordinary or line.label is Label.BLANK):
         return 0
+    size = abs(own.sum)
     if looks_ordinary:
+        size = min(size, 10 * max(abs(own.sum - parts.highest), step))  # it may only be close to its largest part
         digits = str(own.divisor)
         grain += step * (max(parts.divisor, 10 ** (len(digits) - len(digits.rstrip("0")))) - 1)
         if error > step / 2:
             grain += step * parts.addends  # any near miss would have passed for rounding
-    return max(math.log10(abs(own.sum) / grain), 0)
+    return max(math.log10(size / grain), 0)
 
 
 def _standing_for(own: Span, parts: Span) -> Span:

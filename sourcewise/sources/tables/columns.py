@@ -175,9 +175,6 @@ class _Chooser:
         profile = self.profile
         if _is_version(self.column.name, profile):
             return self.options.dotted != "numbers"
-        if has_digits(profile.word) and is_named_as_a_code(self.column.name) and not profile.is_verbatim:
-            self._set(sorts_by_parts=True)  # room 224B among rooms
-            return True
         if not profile.padded:
             return False
         if profile.is_verbatim or len(profile.padded) > LONGEST_PADDED_NUMBER or is_named_as_a_code(self.column.name):
@@ -196,6 +193,9 @@ class _Chooser:
         strays = Counter({name: count for name, count in profile.units.items() if name not in unit.factors})
         has_letter_marks = 2 * profile.letter_marks <= profile.numbers.count  # 1(a) and 1(b) are clauses
         if not _is_mostly(profile, profile.numbers, strays.total() + (0 if has_letter_marks else profile.letter_marks)):
+            return
+        if (strays or has_digits(profile.word)) and is_named_as_a_code(self.column.name) and not profile.is_verbatim:
+            self._set(sorts_by_parts=True)  # room 224B among rooms
             return
         is_converted = any(factor != 1 for factor in unit.factors.values())
         self._set(
