@@ -8,10 +8,12 @@ from typing import Any
 from sourcewise.core.answer import Answer, in_words
 from sourcewise.core.evidence import CellsEvidence, QueryEvidence
 from sourcewise.core.readings import Reading
+from sourcewise.core.source import Source
 from sourcewise.core.text import fold
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.sources.sql.guard import Result
 from sourcewise.sources.sql.linearise import cell_text
+from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.traps import run_without_traps
 from sourcewise.sources.tables.comparing import Outcome, outcomes, outcomes_of_query
 from sourcewise.sources.tables.doubts import Doubt
@@ -38,6 +40,23 @@ def under_each_reading(source: TableFile, doubts: Sequence[Doubt], read: Callabl
         return _same_cells(answer, other)
 
     return from_outcomes(answer, outcomes(source, doubts, result_of(answer), read_again))
+
+
+def doubts_about_cells(source: TableFile, tables: Sequence[Table]) -> list[Doubt]:
+    """The doubts that change what a model sees of whole tables. It sees a total in its place under either reading."""
+    return [doubt for table in tables for doubt in source.doubts_in(table.name, table.column_names) if doubt.column]
+
+
+def with_each_reading(sources: list[Source], read: Callable[[list[Source]], Answer]) -> Answer:
+    """Answer where a model reads several sources whole. The table files among them are one source."""
+    tables = next((source for source in sources if isinstance(source, TableFile)), None)
+    if tables is None:
+        return read(sources)
+
+    def read_with(reading: TableFile) -> Answer:
+        return read([reading if source is tables else source for source in sources])
+
+    return under_each_reading(tables, doubts_about_cells(tables, tables.tables), read_with)
 
 
 def from_outcomes(answer: Answer, found: Sequence[Outcome]) -> Answer:
