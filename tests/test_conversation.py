@@ -49,8 +49,9 @@ def test_a_chat_follows_up_forgets_and_outlives_a_bad_question(cli, server, shop
     assert f"({WHOLE})\n1\n" in cli("chat", shop, *server.flags).out
 
 
-def test_a_chat_says_once_what_was_skipped_in_a_file(cli, server, write, monkeypatch):
-    server.script = by_stage(WriteSql="SELECT sum(sales) FROM t", ChooseMethod="query")
-    monkeypatch.setattr("sys.stdin", io.StringIO("How much?\n/new\nHow much in all?\n"))
-    out = cli("chat", write("t.csv", "region,sales\nN,10\nS,20\nTotal,30\n"), *server.flags).out
-    assert (out.count("SELECT sum"), out.count("Totals were left out")) == (2, 1)
+def test_a_chat_says_once_what_was_skipped_in_a_file(cli, server, films, monkeypatch):
+    films.write_text(f"{films.read_text()}Heat|no tail\n")
+    (warning,) = sourcewise.open_source(films).named_warnings([])
+    monkeypatch.setattr("sys.stdin", io.StringIO("Who directed Heat?\n/new\nWho directed Jaws?\n"))
+    out = cli("chat", films, *server.flags).out
+    assert (out.count("Evidence"), out.count(warning)) == (2, 1)

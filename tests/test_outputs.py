@@ -235,7 +235,7 @@ def test_each_reading_of_an_ambiguous_answer_is_written_whole(cli, server, write
     source = write("t.csv", "\n".join(["day,item", *lines]))
     server.script = by_stage(WriteSql="SELECT item FROM t WHERE day >= '2024-02-01'")
     items = {"--date-order dmy": range(120), "--date-order mdy": range(1, 120, 2)}
-    expected = sorted([flags, f"item {at}"] for flags, own in items.items() for at in own)
+    expected = sorted([f"With {flags}", f"item {at}"] for flags, own in items.items() for at in own)
 
     cli("ask", source, "-q", "Which?", "--out", "r.csv", *server.flags)
     assert sorted([row["reading"], row["item"]] for row in read_csv("r.csv")) == expected

@@ -31,7 +31,7 @@ def result_of(answer: Answer) -> Table:
     for reading in answer.readings:
         own_header, own_rows = table_of(reading)
         header = max(header, own_header, key=len)
-        rows += [[reading.flags, *row] for row in own_rows or [[]]]
+        rows += [[f"With {reading.flags}", *row] for row in own_rows or [[]]]
     return ["reading", *header], _padded(rows, len(header) + 1)
 
 
