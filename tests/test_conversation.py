@@ -49,9 +49,9 @@ def test_a_chat_follows_up_forgets_and_outlives_a_bad_question(cli, server, shop
     assert f"({WHOLE})\n1\n" in cli("chat", shop, *server.flags).out
 
 
-def test_a_chat_says_once_what_was_skipped_in_a_file(cli, server, films, monkeypatch):
-    films.write_text(f"{films.read_text()}Heat|no tail\n")
-    (warning,) = sourcewise.open_source(films).named_warnings([])
-    monkeypatch.setattr("sys.stdin", io.StringIO("Who directed Heat?\n/new\nWho directed Jaws?\n"))
-    out = cli("chat", films, *server.flags).out
-    assert (out.count("Evidence"), out.count(warning)) == (2, 1)
+def test_a_chat_says_once_what_was_skipped_in_a_folder(cli, server, write, monkeypatch):
+    folder = write("notes/a.txt", "The fee is unknown.").parent
+    write("notes/broken.pdf", "%PDF-1.4 and no more")
+    monkeypatch.setattr("sys.stdin", io.StringIO("What is the fee?\n/new\nAnd the fee now?\n"))
+    result = cli("chat", folder, *server.flags)
+    assert (result.out.count("model call"), result.out.count("broken.pdf")) == (2, 1)
