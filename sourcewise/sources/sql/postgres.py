@@ -63,7 +63,7 @@ JOIN pg_type t ON t.oid = atttypid
 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relispopulated AND nspname !~ '^(pg_|information_schema$)'
     AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, attnum, 'SELECT')
     AND NOT (relispartition AND EXISTS (
-        SELECT FROM pg_inherits WHERE inhrelid = c.oid AND has_any_column_privilege(pg_partition_root(c.oid), 'SELECT')
+        SELECT FROM pg_inherits WHERE inhrelid = c.oid AND has_any_column_privilege(inhparent, 'SELECT')
     ))
 ORDER BY c.oid, attnum
 """
