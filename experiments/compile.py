@@ -97,59 +97,58 @@ def compile(
         if Path(out).suffix:
             check_suffix(out, (".json",))
         check_replaceable(out)
-    with metered() as wording:
-        if questions is None:
-            drawing = {"count": count, "seed": seed, "glossary": student.settings.glossary, "threads": threads}
-            questions = draw_questions(source, **drawing, hold_out=False, model=stronger or lm)
-    check_trainable(questions, split)
-    examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
-    valset = _validation(questions, seed) if split == "train" and not only and set(names) - NOT_VALIDATING else []
-    if set(names) - {"labels"}:  # which passes over a query that does not run, and pays for nothing
-        check_gold_sql([*examples[:optimizer_calls], *valset])
-    metric_name, main_metric = next(iter(choose_metrics(metric, questions, examples, stronger or lm).items()))
-    parameters = describe(student, questions, SourceContents(examples), lm, split=split, seed=seed)
-    parameters |= {"optimizer": ",".join(names), "optimizer_calls": optimizer_calls, "metric": metric_name}
-    parameters |= {"teacher": stronger.model} if stronger else {}
-    scoring = [parameters["data_hash"], SourceContents(valset).digest(), identity_of_metric(metric_name, main_metric)]
-    # Optimizers that stop early would otherwise see only the start of the file.
-    shuffled = random.Random(seed).sample(examples, len(examples))
-    job = Job(shuffled, main_metric, stronger, GOOD_SCORES.get(metric_name, 1.0), valset, optimizer_calls, seed)
+    asked = [each.id for each in open_sources(source)] if questions is None else [questions.name, questions.path]
+    selection: dict[str, Any] = {"limit": limit, "seed": seed, "only": only, "per_source": per_source}
+    models = [identity_of(each) for each in (lm, stronger) if each]
 
-    with (
-        TrackedRun("compile", f"compile-{student.name}-{','.join(names)}", parameters, enabled=track) as tracked,
-        resumable([scoring, parameters, program_json(student)]),
-    ):
-        if "optuna" in names:
-            job = replace(job, key=digest([scoring, optimizer_calls, *map(_weights, filter(None, (lm, stronger)))]))
-        with using(lm, threads), IS_REPEATABLE.set_to(True), metered() as meter:
-            compiled, summaries = _optimize(student, steps, job)
-        changed, usage = changes(student, compiled, [*examples, *valset]), (wording.usage + meter.usage).to_dict()
-        compiled.provenance = {
-            **{key: parameters[key] for key in ("optimizer", "data", "data_hash", "split", "n", "seed")},
-            "student": _model_name(lm),
-            "teacher": _model_name(stronger) if stronger else None,
-            "kinds": sorted({source.kind for example in examples for source in open_sources(example.source)}),
-            "learned": bool(changed),
-            "report": [
-                *questions.notes,
-                *drawn_notes([*examples, *valset]),
-                *summaries,
-                *(changed or [NOTHING_LEARNED]),
-                *(f"While compiling: {each}" for each in meter.warnings[:MOST_WARNINGS]),
-            ],
-            "usage": usage,
-            TRAINED_ON: training_digests(student.provenance, [*examples, *valset]),
-        }
-        if out:
-            save_output(out, program_json(compiled))
-        tracked.log_metrics({"demos": sum(len(stage.demos) for stage in compiled.predictors()), **usage})
-        tracked.log_file("program.json", program_json(compiled))
-        tracked.log_file("prompt_diff.txt", "\n".join(changed or [NOTHING_LEARNED]))
-        tracked.log_part("dataset", log_dataset, parameters, examples, "training")
-        tracked.log_part("prompts", partial(log_prompts, link=False), student, examples)
-        tracked.log_part("prompts", log_prompts, compiled, examples)
-        compiled.model_uri = tracked.log_part("model", log_model, compiled, examples)
-        _log_trials(tracked, job.trials)
+    with resumable([program_json(student), names, optimizer_calls, models, asked, count, split, selection]):
+        with metered() as wording:
+            if questions is None:
+                drawing = {"count": count, "seed": seed, "glossary": student.settings.glossary, "threads": threads}
+                questions = draw_questions(source, **drawing, hold_out=False, model=stronger or lm)
+        check_trainable(questions, split)
+        examples = questions.examples(split, **selection)
+        valset = _validation(questions, seed) if split == "train" and not only and set(names) - NOT_VALIDATING else []
+        if set(names) - {"labels"}:  # which passes over a query that does not run, and pays for nothing
+            check_gold_sql([*examples[:optimizer_calls], *valset])
+        metric_name, main_metric = next(iter(choose_metrics(metric, questions, examples, stronger or lm).items()))
+        parameters = describe(student, questions, SourceContents(examples), lm, split=split, seed=seed)
+        parameters |= {"optimizer": ",".join(names), "optimizer_calls": optimizer_calls, "metric": metric_name}
+        if stronger:
+            parameters["teacher"] = stronger.model
+        scoring = [SourceContents(valset).digest(), identity_of_metric(metric_name, main_metric), optimizer_calls]
+        key = digest([parameters["data_hash"], scoring, [_weights(each) for each in (lm, stronger) if each]])
+        # Optimizers that stop early would otherwise see only the start of the file.
+        shuffled = random.Random(seed).sample(examples, len(examples))
+        good_score = GOOD_SCORES.get(metric_name, 1.0)
+        job = Job(shuffled, main_metric, stronger, good_score, valset, optimizer_calls, seed, key)
+
+        with TrackedRun("compile", f"compile-{student.name}-{','.join(names)}", parameters, enabled=track) as tracked:
+            with using(lm, threads), IS_REPEATABLE.set_to(True), metered() as meter:
+                compiled, summaries = _optimize(student, steps, job)
+            changed = changes(student, compiled, [*examples, *valset])
+            compiled.provenance = {
+                **{key: parameters[key] for key in ("optimizer", "data", "data_hash", "split", "n", "seed")},
+                "student": _model_name(lm),
+                "teacher": _model_name(stronger) if stronger else None,
+                "kinds": sorted({source.kind for example in examples for source in open_sources(example.source)}),
+                "learned": bool(changed),
+                "report": [
+                    *questions.notes,
+                    *drawn_notes([*examples, *valset]),
+                    *summaries,
+                    *(changed or [NOTHING_LEARNED]),
+                    *(f"While compiling: {each}" for each in meter.warnings[:MOST_WARNINGS]),
+                ],
+                "usage": (wording.usage + meter.usage).to_dict(),
+                TRAINED_ON: training_digests(student.provenance, [*examples, *valset]),
+            }
+            if out:
+                save_output(out, program_json(compiled), result=compiled)
+            tracked.log_file("prompt_diff.txt", "\n".join(changed or [NOTHING_LEARNED]))
+            tracked.log_part("dataset", log_dataset, parameters, examples, "training")
+            _log_program(tracked, student, compiled, examples)
+            _log_trials(tracked, job.trials)
     return given_back(compiled, None if model else own)
 
 
@@ -232,6 +231,15 @@ def _quietly() -> Iterator[None]:
             yield
     finally:
         logger.setLevel(level)
+
+
+def _log_program(tracked: TrackedRun, student: Program, compiled: Program, examples: list[dspy.Example]) -> None:
+    demos = sum(len(stage.demos) for stage in compiled.predictors())
+    tracked.log_metrics({"demos": demos, **compiled.provenance["usage"]})
+    tracked.log_file("program.json", program_json(compiled))
+    tracked.log_part("prompts", partial(log_prompts, link=False), student, examples)
+    tracked.log_part("prompts", log_prompts, compiled, examples)
+    compiled.model_uri = tracked.log_part("model", log_model, compiled, examples)
 
 
 def _log_trials(parent: TrackedRun, trials: list[Trial]) -> None:

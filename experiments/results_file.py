@@ -38,18 +38,17 @@ def shareable_lines(run: Run) -> str:
     lines = []
     for outcome in run.outcomes:
         record = outcome.to_dict()
-        secrets = secrets_of(outcome)
+        if secrets_of(outcome):  # the evidence holds only the first rows, so it does not show every secret
+            record |= {"gold": [HIDDEN], "answer": [HIDDEN], "details": {}}
         for key in ("gold", "answer", "details"):
-            record[key] = _without(secrets, record[key])
+            record[key] = _without_secrets(record[key])
         lines.append(json.dumps(record, ensure_ascii=False) + "\n")
     return "".join(lines)
 
 
-def _without(secrets: set[str], value: Any) -> Any:
+def _without_secrets(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without(secrets, item) for key, item in value.items()}
+        return {key: _without_secrets(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_without(secrets, item) for item in value]
-    if isinstance(value, str):
-        return without_secrets(value, secrets)
-    return HIDDEN if str(value) in secrets else value
+        return [_without_secrets(item) for item in value]
+    return without_secrets(value) if isinstance(value, str) else value

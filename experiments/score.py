@@ -61,6 +61,7 @@ def score(
     strangers = records.keys() - set(questions[split]["id"])
     if len(strangers) == len(records):
         raise InputError(f"No id in {path} is a question of the {split} split, whose ids are like {examples[0].id!r}.")
+    _check_ids(path, records, examples)
     name = name or path.stem
     notes = []
     if strangers:
@@ -87,6 +88,18 @@ def score(
     if out:
         save_results(run, out)
     return run
+
+
+def _check_ids(path: Path, records: Mapping[str, Record], examples: list[dspy.Example]) -> None:
+    """Refuse lines that answer another question than their id's: positions shift when a row is added or deleted."""
+    asked = {example.question for example in examples}
+    for example in examples:
+        answered = records.get(example.id, {}).get("question")
+        if isinstance(answered, str) and answered != example.question and answered in asked:
+            raise InputError(
+                f"{path} answers {answered!r} under the id {example.id!r}, which is now another question's. "
+                "Score it against the questions that it was made for."
+            )
 
 
 def _marked(example: dspy.Example, record: Record | None, metrics: Mapping[str, Metric]) -> Outcome:

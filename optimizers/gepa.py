@@ -9,6 +9,7 @@ from sourcewise.core.redaction import secrets_behind
 from sourcewise.core.sensitive import without_secrets
 from sourcewise.core.text import clip, count_words, one_line
 from sourcewise.lm.context import ONLY_LOOKS_UP
+from sourcewise.lm.halting import judging_candidates
 from sourcewise.lm.providers import resolve_model, threads_for
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.diagnosis import diagnose
@@ -30,6 +31,7 @@ LENGTHS_APART = 2
 class Gepa(Optimizer):
     """Tells GEPA which stage was at fault, in a prompt that fits a small window."""
 
+    @judging_candidates()
     def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
         search, stages = prepare_search(program, job), dict(program.named_predictors())
         # A round that ran out of calls could not be validated, so it is not begun.

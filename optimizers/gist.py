@@ -9,6 +9,7 @@ from statistics import fmean
 from sourcewise.core.progress import progress
 from sourcewise.core.text import clip, count_words
 from sourcewise.lm.errors import passing_over_a_failed_call
+from sourcewise.lm.halting import judging_candidates
 from sourcewise.lm.parts import stage_in
 from sourcewise.lm.stage import Stage
 from sourcewise.optimizers.base import Optimizer
@@ -34,6 +35,7 @@ class TuneGists(Optimizer):
 
     needs_a_metric = False
 
+    @judging_candidates()
     def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
         compiled = program.deepcopy()
         gisters = [module for _, module in compiled.named_sub_modules(Gister)]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from sourcewise.lm.halting import judging_candidates
 from sourcewise.lm.private_api import MiproOverCandidates
 from sourcewise.lm.providers import resolve_model, threads_for
 from sourcewise.lm.stage import Stage
@@ -23,6 +24,7 @@ MOST_TRIALS = 60
 class Mipro(Optimizer):
     """MIPROv2's search over our candidates: its own would discard the pools, and overflow a small window."""
 
+    @judging_candidates()
     def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
         search = prepare_search(program, job)
         bootstrapping = replace(job, trainset=search.trainset, calls=int(job.calls * SHARE_FOR_BOOTSTRAPPING) or 1)

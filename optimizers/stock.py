@@ -5,11 +5,13 @@ from typing import Any
 
 from sourcewise.core.errors import InputError
 from sourcewise.lm.context import ALLOWANCES
+from sourcewise.lm.halting import judging_candidates
 from sourcewise.optimizers.job import Job
 from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.sources.opening import open_sources
 
 
+@judging_candidates()
 def run_stock(optimizer: Any, program: Program, job: Job) -> tuple[Program, str]:
     """Its own metric and budget hold. A program that is already focused stays so."""
     sources = [open_sources(example["source"]) for example in job.trainset]

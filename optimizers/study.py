@@ -12,6 +12,7 @@ from sourcewise.core.files import digest
 from sourcewise.core.home import home
 from sourcewise.lm.allowance import allowing
 from sourcewise.lm.context import ALLOWANCES
+from sourcewise.lm.halting import judging_candidates
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.bootstrap import Bootstrap
 from sourcewise.optimizers.job import Job, Trial, UnsuitedError
@@ -44,6 +45,7 @@ _SPACES: dict[str, dict[str, list[Any]]] = {
 class SearchSettings(Optimizer):
     """Keeps the most accurate trial, and of equals the cheapest."""
 
+    @judging_candidates()
     def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
         import optuna
 

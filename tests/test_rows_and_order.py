@@ -346,7 +346,7 @@ def test_feedback_keeps_its_rows_and_order(server, model, staff):
     assert (corrected["rows"], corrected["ordered"]) == ([], None)
 
 
-CELLS = st.text("ab1 |\n,=-[\"", max_size=4).map(str.strip)
+CELLS = st.text('ab1 |\n,=-["', max_size=4).map(str.strip)
 
 
 @given(st.integers(1, 3).flatmap(lambda width: st.lists(st.lists(CELLS, min_size=width, max_size=width), max_size=4)))
@@ -355,7 +355,10 @@ def test_an_answer_reads_back_as_it_was_written(rows):
     assert read_answer(answer_cell(values, rows_in(rows))) == (values, rows_in(rows))
 
 
-@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(-2, 2), st.integers(5, 6)), min_size=2, max_size=5), st.data())
+@given(
+    st.lists(st.tuples(st.sampled_from("abc"), st.integers(-2, 2), st.integers(5, 6)), min_size=2, max_size=5),
+    st.data(),
+)
 def test_rows_are_right_in_any_order_of_columns_and_wrong_with_any_cell_changed(rows, data):
     gold = dspy.Example(answer=[list(row) for row in rows])
     columns = data.draw(st.permutations(range(3)))

@@ -25,7 +25,7 @@ from sourcewise.experiments.conditions import model_conditions
 from sourcewise.experiments.data.contents import SourceContents
 from sourcewise.experiments.data.question_set import QuestionSet
 from sourcewise.experiments.evaluate import evaluate
-from sourcewise.experiments.metric_choice import choose_metrics, metric_files
+from sourcewise.experiments.metric_choice import choose_metrics, identity_of_metric, metric_files
 from sourcewise.experiments.parameters import describe_data
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.suite.report import CSV_FILE, MARKDOWN_FILE, Experiment, Row
@@ -196,12 +196,15 @@ def _file_name(name: str) -> str:
 
 
 def _outputs(spec: Spec, sets: list[str]) -> list[str]:
-    compiled = (
-        _file_name(_name(spec, data, entry, optimizer, seed))
-        for data, entry, seed in product(sets, spec.entries(), spec.seeds)
-        for optimizer in spec.optimizers_of(entry)
-    )
-    return [MARKDOWN_FILE, CSV_FILE, *compiled]
+    """The files that the experiment will write, of which no two may share a name on any file system."""
+    files = {MARKDOWN_FILE: MARKDOWN_FILE, CSV_FILE: CSV_FILE}
+    for data, entry, seed in product(sets, spec.entries(), dict.fromkeys(spec.seeds)):
+        for optimizer in spec.optimizers_of(entry):
+            file = _file_name(_name(spec, data, entry, optimizer, seed))
+            if file.casefold() in files:
+                raise InputError(f"Two programs would be saved as {file}. Give {entry.label!r} another `name`.")
+            files[file.casefold()] = file
+    return list(files.values())
 
 
 def _selection(spec: Spec) -> dict[str, Any]:
@@ -211,11 +214,12 @@ def _selection(spec: Spec) -> dict[str, Any]:
 def _checked(spec: Spec, questions: QuestionSet, lm: dspy.BaseLM) -> list[Any]:
     """Open everything that the experiment will read, and describe it."""
     samples = [questions.examples(**_selection(spec))]
-    choose_metrics(spec.metrics(), questions, samples[0], lm)
+    metrics = choose_metrics(spec.metrics(), questions, samples[0], lm)
     if any(map(spec.optimizers_of, spec.entries())):
         check_trainable(questions, spec.train.split)
         samples.append(questions.examples(**spec.train.model_dump()))
-    return [describe_data(questions, SourceContents(examples), split="", seed=0) for examples in samples]
+    described = [describe_data(questions, SourceContents(examples), split="", seed=0) for examples in samples]
+    return [*described, *(identity_of_metric(*each) for each in metrics.items())]
 
 
 def _names(sets: list[QuestionSet]) -> list[str]:

@@ -10,8 +10,7 @@ from sourcewise.core.text import well_formed
 from sourcewise.programs.base import LONGEST_QUESTION
 from sourcewise.programs.pearl.parsing import parse_plan
 from sourcewise.programs.pearl.plan import PlanError
-from sourcewise.questions.answers import read_answer
-from sourcewise.questions.answers import several as several
+from sourcewise.questions.answers import read_answer, several
 from sourcewise.questions.question import MODEL_WRITTEN, Question
 from sourcewise.sources.opening import is_url
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sourcewise.core.text import one_line
-from sourcewise.scoring.cells import FEWEST_DECIMALS_ROUNDED_TO, MOST_DECIMALS_COMPARED, plain_text, value_of
+from sourcewise.scoring.cells import FEWEST_DECIMALS_ROUNDED_TO, MOST_DECIMALS_COMPARED, GoldCells, plain_text
 from sourcewise.scoring.examples import gold_values, is_official, is_scored_by_sql, predicted_by
-from sourcewise.scoring.figures import Figure, figure_in
+from sourcewise.scoring.figures import figure_in
 from sourcewise.scoring.gold import given_table, gold_tables
 from sourcewise.scoring.listings import listings
-from sourcewise.scoring.tables import Table, same_table
+from sourcewise.scoring.tables import Table, rows_by_kind, same_table
 from sourcewise.sources.tables.numbers import read_number
 
 
@@ -28,15 +28,14 @@ def gives_exactly(golds: Sequence[Table], given: Table) -> bool:
     if any(same_table(gold, given) for gold in golds):
         return True
     # Cutting up both sides would make "3, 5" the same as "5, 3", so a text is cut only to meet a known structure.
-    structured = [golds[0], *(each for each in golds[1:] if each.is_structured)]
+    structured = [golds[0], *(each for each in golds[1:] if rows_by_kind(each).is_structured)]
     return any(same_table(gold, spelled) for spelled in listings(given) for gold in structured)
 
 
 def number(example: Any, prediction: Any, trace: Any = None) -> float:
     """Whether the one figure in the answer is a gold number, in no other unit. The answer may be a sentence."""
     said = figure_in(" ".join(predicted_by(prediction)))
-    golds = [value for value in map(value_of, gold_values(example)) if isinstance(value, Figure)]
-    return float(said is not None and any(map(said.equals, golds)))
+    return float(said is not None and GoldCells(gold_values(example)).find_figure(said) is not None)
 
 
 def same_values(gold: Sequence[str], given: Iterable[str]) -> bool:

@@ -13,6 +13,12 @@ from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.traps.running import Run, run_without_traps
 
 
+class GoldQueryError(InputError):
+    """A gold query does not run. If it ran when the questions were checked, no program is to blame."""
+
+    is_outage = True
+
+
 @dataclass(frozen=True)
 class Case:
     """A labelled question with its source open."""
@@ -106,7 +112,7 @@ def gold_run(example: Any) -> Run:
     try:
         return Run(sql, sql, source.guard.run(sql)) if is_official(example) else run_without_traps(source, sql)
     except QueryError as error:
-        raise InputError(f"The gold SQL of {example['question']!r} does not run. {error}") from None
+        raise GoldQueryError(f"The gold SQL of {example['question']!r} does not run. {error}") from None
 
 
 def tabular_source(example: Any) -> Tabular:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from sourcewise.core.answer import Answer
+from sourcewise.core.answer import Answer, in_words
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.files import digest
 from sourcewise.core.secrets import redact
@@ -124,7 +124,8 @@ def details_of(prediction: Any) -> dict[str, Any]:
     if not isinstance(prediction, Answer):
         return {}
     details = {name: prediction[name] for name in _KEPT if name in prediction}
-    details["text"] = prediction.answer
+    is_a_list = prediction.answer == in_words(prediction.values)
+    details["text"] = in_words(prediction.values, most=None) if is_a_list else prediction.answer
     details["evidence"] = [asdict(item) for item in prediction.evidence]
     if prediction.get("columns"):
         details["columns"] = prediction.columns

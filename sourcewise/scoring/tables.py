@@ -68,7 +68,7 @@ def same_table(gold: Table, given: Table, *, counts_repeats: bool = False) -> bo
     if spelled is None:
         return False
     if given.width == 1:
-        gold = _rows_by_kind(gold)
+        gold = rows_by_kind(gold)
     bare = {value.value for value in map(value_of, given.cells) if isinstance(value, Figure) and not value.unit}
     wanted = _keyed(gold, bare)
     found = _keyed(spelled.in_any_order(), bare)
@@ -117,7 +117,7 @@ def _texts(value: Any) -> Row:
     return (EMPTY if value is None else str(value).strip(),)
 
 
-def _rows_by_kind(table: Table) -> Table:
+def rows_by_kind(table: Table) -> Table:
     """A list whose kinds of value repeat, as in `Jane|21|Steve|18`, is rows that were written one after another."""
     kinds = [kind_of(cell) for cell in table.cells]
     if table.width != 1 or table.ranks or len(set(kinds)) < 2:
