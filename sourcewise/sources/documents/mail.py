@@ -44,6 +44,7 @@ def parse_eml(content: bytes, name: str, encoding: str | None) -> Mail:
 
 
 def body_blocks(text: str, name: str, *, is_html: bool) -> list[Block]:
+    text = text.replace("\0", "")
     if is_html:
         return html_blocks(text, name)
     plain = "\n".join(text.strip().splitlines())

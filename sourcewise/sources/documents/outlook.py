@@ -73,14 +73,14 @@ def _body(message: Any, storage: Any, name: str) -> list[Block]:
     """The HTML, which keeps tables, or else the plain text."""
     with suppress(LookupError, UnicodeError):
         if message.html_body:
-            return body_blocks(message.html_body.replace("\0", ""), name, is_html=True)
+            return body_blocks(message.html_body, name, is_html=True)
     try:
         text = message.body or ""
     except (LookupError, UnicodeError):
         # oxmsg decodes it by the code page in which the mail travelled, not by that in which it was saved.
         code_page = message.properties.int_prop_value(_CODE_PAGE) or 1252
         text = storage.property_stream_bytes(_BODY, _EIGHT_BIT_TEXT).decode(f"cp{code_page}")
-    return body_blocks(text.replace("\0", ""), name, is_html=False)
+    return body_blocks(text, name, is_html=False)
 
 
 def _attached(storage: Any, name: str) -> AttachedFile | Mail:
