@@ -82,6 +82,13 @@ def test_a_near_name_in_an_operation_is_asked_about_too(server, model, films, op
     assert sourcewise.ask(films, "Did Ridley Scott direct Aliens?", model=model).values == ["yes"]
 
 
+@pytest.mark.parametrize(("film", "values"), [("Alien", ["yes"]), ("Aliens", []), ("Titanic", ["no"])])
+def test_a_small_models_yes_is_about_the_name_in_the_question(server, films, film, values):
+    server.script = refusing(by_stage(ChooseAim="yes or no"))
+    model = sourcewise.connect("tiny-2b", base_url=server.url, cache=False)
+    assert sourcewise.ask(films, f"Did Ridley Scott direct {film}?", model=model).values == values
+
+
 def test_direct_shows_both_names_and_takes_a_refusal(server, any_model, write):
     server.script = refusing(lambda call: "Vienna")
     answer = sourcewise.ask(write("g.txt", COUNTRIES), "Capital of Australia?", program="direct", model=any_model)

@@ -163,6 +163,10 @@ def test_a_passage_is_found_by_its_heading_and_shown_under_it(server, model, wri
             ["5. Term", "5.2 Breach. It ends:"],
         ),
         ("Section 6 states the terms.\n\nThe parties to this\ndeed agree.\n\nHERE.", []),
+        (
+            f"(in euros)\n\nItem | 2031\nPen | 5\n{'Long ' * 20}:\nInk | 7\nHERE | 1",
+            ["(in euros)", "Item | 2031", f"{'Long ' * 20}:"],
+        ),
         ("Ann: Yes\nBen: No\nHERE.", []),
     ],
 )

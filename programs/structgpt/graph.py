@@ -43,9 +43,12 @@ from sourcewise.sources.graph.secrets import is_secret, safe_triple
 from sourcewise.sources.graph.sets import is_a_type, whole_sets
 from sourcewise.sources.graph.walk import Walk
 
-LIST, RANK = "look up", "superlative"
+LIST = "look up"
+RANK = "superlative"
+TEST = "yes or no"
 AIMS = get_args(Aim)
 _FULL_NAME = re.compile(r"\b[A-Z]\w+(?: [A-Z]\w+)+")
+_CAPITALISED = re.compile(r"\b[A-Z][a-z]+")
 LONGEST_TRIPLE = 240
 MOST_CANDIDATES_NAMED = 12
 MOST_ANSWERS_TO_CHOOSE_FROM = 12
@@ -109,6 +112,9 @@ class GraphReader(Part):
         walk, entity, then, is_stepwise = reached
         names = _other_names(question, entity, linked)
         then = then or self._aim(entity.masked if entity else question, names)
+        if entity and then == TEST and not names:
+            # Or "Did X direct Titanic?" would be true of any director, where the graph lacks that film.
+            names = _CAPITALISED.findall(entity.masked[1:])
         steps = [f"Linked {entity.mention!r} to {', '.join(Walk(graph, entity.nodes).labels())}"] if entity else []
         steps.append(f"Followed {walk.path}" if entity else _describe_set(walk))
 

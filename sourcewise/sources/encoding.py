@@ -16,7 +16,7 @@ _CONTROLS_AS_SPACES = bytes.maketrans(b"\a\b\v\f\x1a\x1b", b" " * 6)
 
 
 def detect_encoding(path: Path) -> tuple[str, bool]:
-    """The encoding, and whether it is certain: legacy code pages can only be guessed."""
+    """Return the encoding that chardet finds, and whether it is certain: legacy code pages can only be guessed."""
     import chardet
 
     with path.open("rb") as file:

@@ -11,6 +11,7 @@ BLOCK_BORDER = "\n\n"
 MOST_HEADER_ROWS = 4
 LONGEST_HEADING = 200
 LONGEST_HEADER = 2000
+SHORTEST_TITLE = 3
 LONGEST_TITLE = 80
 """In characters, of a line that is taken for a heading or a caption with no mark to say so."""
 MOST_TITLES_IN_A_ROW = 3
@@ -35,6 +36,7 @@ _DIVISION = re.compile(
 )
 _CLAUSE = re.compile(r"(\d{1,3}(?:\.\d{1,3})*)\.? +[^\W\da-z]")
 _RUN_IN_HEADING = re.compile(r"(\d{1,3}(?:\.\d{1,3})+)\.? +[^\W\da-z][^.]{0,60}\.\s+")
+_REMARK = re.compile(r"[*_]*\(.{1,120}\)[*_]*")
 _SENTENCE_ENDS = tuple('.,;:!?"”’…。！？')
 _AMOUNT = re.compile(r"[^\w]*\d[\d.,' ]*[^\w]*")
 _YEAR = re.compile(r"(?:19|20)\d\d")
@@ -113,8 +115,13 @@ def _labels(lines: list[_Line], marked: list[_Heading], tables: list[list[_Line]
     taken = {heading.start for heading in marked} | {row.start for table in tables for row in table}
     headings = sorted([*marked, *_guessed_headings(lines, taken)])
     labels = list(_heading_labels(headings, lines[-1].end))
+    # A table's unit often stands above it, as "(in thousands)".
+    remarks = {line.end: line for line in lines if _REMARK.fullmatch(line.text)}
     for table in filter(None, tables):
         labels.extend(_table_labels(table))
+        remark = remarks.get(table[0].start)
+        if remark:
+            labels.append(Label(remark.start, remark.end, table[-1].end))
     return tuple(sorted(labels))
 
 
@@ -176,7 +183,7 @@ def _runs_on(line: _Line, following: _Line | None) -> bool:
 def _title_level(line: _Line) -> int:
     """The level of a line that looks like a heading, or else 0."""
     text = line.text.strip("*_")
-    if not text or len(text) > LONGEST_TITLE:
+    if not SHORTEST_TITLE <= len(text) <= LONGEST_TITLE:
         return 0
     if _DIVISION.match(text):
         return _DIVISION_LEVEL
@@ -223,7 +230,7 @@ def _goes_on(table: list[_Line], between: list[_Line], row: _Line) -> bool:
     """After other lines, only a row of figures is surely not the header of another table."""
     if not between:
         return True
-    if len(between) > MOST_LINES_BETWEEN_ROWS or any(len(line.text) > LONGEST_TITLE for line in between):
+    if len(between) > MOST_LINES_BETWEEN_ROWS or any(len(line.text) > LONGEST_HEADING for line in between):
         return False
     width = max(len(_cells(each)) for each in [*table[:MOST_HEADER_ROWS], table[-1]])
     return _has_amounts(row) and len(_cells(row)) <= width
