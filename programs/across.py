@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.readings import Reading
+from sourcewise.core.redaction import secrets_behind
+from sourcewise.core.sensitive import Placeholders
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, fold, one_line, stems
 from sourcewise.lm.context import STEP_LISTENER, STREAMED_ANSWER
@@ -82,14 +84,15 @@ class AcrossSources(Part):
 
     def _conclude(self, answer: Answer, question: str, plan: Plan, done: Execution) -> None:
         """Add a sentence to the steps' own values, unless it brings in a figure that no step gave."""
-        findings = [_finding(step, output) for step, output in zip(plan.steps, done.outputs, strict=True)]
+        placeholders = Placeholders(question)
+        findings = [_finding(step, output, placeholders) for step, output in zip(plan.steps, done.outputs, strict=True)]
         names = re.compile("|".join(rf"\b{re.escape(step.output)}\b" for step in plan.steps))
         with suppress(*UNUSABLE_REPLY, WindowError):
             written = self.conclude(findings=findings, question=question).conclusion
             if unfounded := unfounded_figures(written, [question, *(names.sub("", each) for each in findings)]):
                 answer.steps.append(f"Set aside {clip(written, LONGEST_FINDING)!r}: no step gives {unfounded[0]}")
-            elif fold(written) != fold(answer.answer):
-                answer.answer = f"{answer.answer}\n{written}"
+            elif fold(placeholders.reveal(written)) != fold(answer.answer):
+                answer.answer = f"{answer.answer}\n{placeholders.reveal(written)}"
 
 
 def _once_for_equal_inputs(perform: Perform) -> Perform:
@@ -164,10 +167,11 @@ def _own_caveat(output: Answer) -> str:
     return f"{output.evidence[0].source}: {output.caveat}" if output.evidence else str(output.caveat)
 
 
-def _finding(step: Step, output: Answer) -> str:
+def _finding(step: Step, output: Answer, placeholders: Placeholders) -> str:
     arguments = (each.name if isinstance(each, Variable) else each for each in step.arguments)
     asked = f"{next(arguments)}: {output.question}" if "question" in output else " ".join(arguments)
-    found = f"{clip(one_line(output.answer), LONGEST_FINDING)} {output.caveat}".strip()
+    said = placeholders.hide_text(output.answer, secrets_behind(output.evidence))
+    found = f"{clip(one_line(said), LONGEST_FINDING)} {output.caveat}".strip()
     return A_FINDING.format(asked=f"{step.output}, {asked}", found=found)
 
 

@@ -11,6 +11,7 @@ import pydantic
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, look_up
+from sourcewise.core.sensitive import Placeholders
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, fold
 from sourcewise.lm.context import GLOSSARY, QUESTION, STREAMED_ANSWER
@@ -89,12 +90,16 @@ class Program(Part, metaclass=_Finishing):
         choices: Sequence[str] | None = None,
         history: History = None,
     ) -> Answer:
-        asked, turns = checked_question(question), turns_of(history)
+        asked = checked_question(question)
+        placeholders = Placeholders(asked)
+        turns = turns_of(history, placeholders)
         sources = [each.current() for each in open_sources(source)]
         model = dspy.context(lm=self.own_model() or dspy.settings.lm)
         glossary = GLOSSARY.set_to(self.settings.glossary and A_GLOSSARY.format(self.settings.glossary))
         with model, glossary, metered() as meter:
-            question = self.rewrite(earlier_turns=turns, follow_up=asked).whole_question if turns else asked
+            question = asked
+            if turns:
+                question = placeholders.reveal(self.rewrite(earlier_turns=turns, follow_up=asked).whole_question)
             with QUESTION.set_to(question), streaming_the_answer() as streamed:
                 answer = self._answer(sources, question, list(choices or ()))
                 streamed["answer"] = answer.answer

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import dspy
 
 from sourcewise.core.errors import InputError
+from sourcewise.core.redaction import secrets_behind
+from sourcewise.core.sensitive import Placeholders
 from sourcewise.core.text import clip, one_line, well_formed
 from sourcewise.signatures.conversation import A_TURN
 
@@ -15,16 +17,27 @@ History: TypeAlias = Sequence[Any] | dspy.History | None
 """Earlier answers, pairs of a question and its answer, or mappings with those two keys."""
 
 
-def turns_of(history: History) -> list[str]:
-    """The last few, the oldest first."""
+def turns_of(history: History, placeholders: Placeholders) -> list[str]:
+    """Return the last few turns, the oldest first, with stand-ins for the secrets in their answers."""
     turns = history.messages if isinstance(history, dspy.History) else history or ()
-    return [_in_words(turn) for turn in list(turns)[-MOST_TURNS:]]
+    return [_in_words(turn, placeholders) for turn in list(turns)[-MOST_TURNS:]]
 
 
-def _in_words(turn: Any) -> str:
+def _in_words(turn: Any, placeholders: Placeholders) -> str:
     if isinstance(turn, Mapping | dspy.Example) and "question" in turn and "answer" in turn:
-        turn = (turn["question"], turn["answer"])
-    if not (isinstance(turn, tuple | list) and len(turn) == 2):
+        question = turn["question"]
+        answer = turn
+    elif isinstance(turn, tuple | list) and len(turn) == 2:
+        question, answer = turn
+    else:
         raise InputError("`history` is a list of earlier answers, or of pairs of a question and its answer.")
-    question, answer = (clip(one_line(str(getattr(each, "answer", each))), LONGEST_TEXT) for each in turn)
-    return well_formed(A_TURN.format(question=question, answer=answer))
+    secrets = set()
+    if isinstance(answer, Mapping | dspy.Example):
+        secrets = secrets_behind(answer.get("evidence") or ())
+        answer = answer.get("answer", answer)
+    said = placeholders.hide_text(str(answer), secrets)
+    return well_formed(A_TURN.format(question=_short(str(question)), answer=_short(said)))
+
+
+def _short(text: str) -> str:
+    return clip(one_line(text), LONGEST_TEXT)

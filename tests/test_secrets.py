@@ -131,6 +131,19 @@ def test_a_number_that_the_question_gives_is_shown_as_it_is_stored(server, model
     assert f"01 {MARK}" not in sent(server)
 
 
+def test_a_follow_up_sees_no_secret_of_an_earlier_answer_and_can_still_refer_to_one(server, model, users):
+    server.script = by_stage(
+        WriteSql="SELECT phone FROM users WHERE name = 'Ben'",
+        ChooseMethod="query",
+        RewriteQuestion="Who has the phone [hidden 1]?",
+    )
+    first = sourcewise.ask(users, "What is Ben's phone?", model=model)
+    second = sourcewise.ask(users, "Who has that number?", history=[first], model=model)
+    (rewriting,) = (call for call in server.calls if call.stage == "RewriteQuestion")
+    assert MARK not in rewriting.question
+    assert second.question == f"Who has the phone 02 {MARK}?"
+
+
 def schema_of(server, model, write, header, row):
     text = io.StringIO()
     csv.writer(text).writerows([header, row])

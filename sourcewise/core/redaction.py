@@ -12,7 +12,10 @@ def secrets_behind(evidence: Iterable[Evidence | Mapping[str, Any]], question: s
     """Return the sensitive values in an answer's evidence, other than those that the question gives."""
     found: set[str] = set()
     for item in evidence:
-        found.update(_secrets_of(item if isinstance(item, Mapping) else asdict(item), question))
+        if isinstance(item, Evidence):
+            found.update(_secrets_of(asdict(item), question))
+        elif isinstance(item, Mapping) and "kind" in item:  # a user's own module may keep anything as evidence
+            found.update(_secrets_of(item, question))
     return {secret for secret in found if len(secret) >= SHORTEST_SECRET}
 
 

@@ -12,6 +12,7 @@ from sourcewise.programs.baselines.direct.graph import DirectOnGraph
 from sourcewise.programs.baselines.direct.settings import DirectSettings
 from sourcewise.programs.baselines.direct.several import as_document
 from sourcewise.programs.baselines.direct.tabular import DirectOnDatabase, DirectOnTable
+from sourcewise.programs.readings import with_each_reading
 
 
 class Direct(Program):
@@ -29,7 +30,7 @@ class Direct(Program):
         # A window that is only assumed is no reason to cut: the server refuses what it cannot take.
         with READS_WHOLE.set_to(True):
             if needs_a_plan(sources):
-                return self._answer_from_text(sources, question, choices)
+                return with_each_reading(sources, lambda read: self._answer_from_text(read, question, choices))
             return self.read(sources, question, choices)
 
     def _answer_from_text(self, sources: list[Source], question: str, choices: list[str]) -> Answer:

@@ -39,4 +39,6 @@ def as_document(source: Source, placeholders: Placeholders) -> Document:
 
 
 def _first_rows(source: Tabular, table: Table) -> list[tuple[object, ...]]:
+    if source.kind == "table":
+        return list(source.rows(table, table.column_names, MOST_LINES + 1).values())  # with its totals
     return source.guard.fetch(f"{table.select_all(source.guard.dialect)} LIMIT {MOST_LINES + 1}").rows

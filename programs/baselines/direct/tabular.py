@@ -11,14 +11,17 @@ from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import truth_values
 from sourcewise.programs.baselines.direct.settings import DirectSettings
 from sourcewise.programs.paging import MOST_ROWS_ON_A_PAGE, Rows, first_page, table_text
+from sourcewise.programs.readings import doubts_about_cells, under_each_reading
 from sourcewise.programs.schemas import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer, schema_text
 from sourcewise.signatures.baselines import AnswerFromData
 from sourcewise.signatures.structgpt import VerifyClaim, WriteSql
 from sourcewise.sources.sql.checks import findings_about
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.linearise import by_relevance, cell_text
+from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.traps import run_without_traps
+from sourcewise.sources.tables.table_file import TableFile
 
 
 class DirectOnTable(Part):
@@ -27,9 +30,14 @@ class DirectOnTable(Part):
         self.read = Stage(AnswerFromData, "table.read", shows=("question",), k=settings.demos, reply_tokens=160)
         self.verify = Stage(VerifyClaim, "table.verify", shows=("question",), k=settings.demos)
 
-    def forward(self, sources: Sequence[Tabular], question: str, choices: Sequence[str] = ()) -> Answer:
-        (source,), is_claim = sources, bool(truth_values(choices))
+    def forward(self, sources: Sequence[TableFile], question: str, choices: Sequence[str] = ()) -> Answer:
+        (source,) = sources
+        is_claim = bool(truth_values(choices))
         table = by_relevance(source.tables, question)[0]
+        doubts = doubts_about_cells(source, [table])
+        return under_each_reading(source, doubts, lambda reading: self._answer(reading, table, question, is_claim))
+
+    def _answer(self, source: Tabular, table: Table, question: str, is_claim: bool) -> Answer:
         columns = table.column_names
         stage, field = (self.verify, "table") if is_claim else (self.read, "data")
 

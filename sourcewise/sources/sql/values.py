@@ -158,6 +158,12 @@ def _candidates(source: Tabular, tables: Sequence[Table], asked: set[str]) -> It
 
 
 def _values_with(source: Tabular, table: Table, column: str, wanted: set[str]) -> list[str]:
+    """Values that hold any of the words, and the labels of totals that do."""
+    labels = [label for label in source.total_labels(table, column) if wanted & _telling_words(label)]
+    return [*_cells_with(source, table, column, wanted), *labels]
+
+
+def _cells_with(source: Tabular, table: Table, column: str, wanted: set[str]) -> list[str]:
     """Values that hold any of the words. A column with too many to index is searched by the database."""
     with suppress(QueryError):
         index = _index(source, table, column)
