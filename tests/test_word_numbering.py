@@ -167,3 +167,17 @@ def test_a_real_contract_has_every_section_that_it_cites(shared):
     assert ("2.1", "Restrictions") in cited
     assert "\n2.1 Restrictions on Customer." in text
     assert [number for number, _ in cited if not re.search(rf"^{number}\.? ", text, re.MULTILINE)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "starts"),
+    [
+        ("docx_list_resumed_numbering.docx", ["1.", "2.", "3."]),
+        ("textbox.docx", ["1.", "2."]),
+        ("docx-tables.docx", []),
+        ("equations.docx", []),
+    ],
+)
+def test_other_real_files_keep_their_numbers_and_gain_no_warning(shared, name, starts):
+    source = sourcewise.open_source(shared.parent / "files" / name)
+    assert (re.findall(r"^\d+\.(?= )", source.text, re.MULTILINE), source.warnings) == (starts, ())
