@@ -17,8 +17,9 @@ History: TypeAlias = Sequence[Any] | dspy.History | None
 """Earlier answers, pairs of a question and its answer, or mappings with those two keys."""
 
 
-def turns_of(history: History, placeholders: Placeholders) -> list[str]:
+def turns_of(history: History, placeholders: Placeholders | None = None) -> list[str]:
     """Return the last few turns, the oldest first, with stand-ins for the secrets in their answers."""
+    placeholders = placeholders or Placeholders("")
     turns = history.messages if isinstance(history, dspy.History) else history or ()
     return [_in_words(turn, placeholders) for turn in list(turns)[-MOST_TURNS:]]
 

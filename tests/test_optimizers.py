@@ -198,6 +198,7 @@ def test_a_capped_compile_resumes_and_pays_for_nothing_twice(cli, gems, server, 
 
 
 def test_a_study_takes_the_cheapest_of_the_best_and_continues_where_it_ended(questions, model, server):
+    server.weights = "v1"
     server.script = copy_nearest_demo
     first = compiled("structgpt", questions, "optuna", model, optimizer_calls=20).provenance["report"][0]
     server.calls.clear()
