@@ -363,3 +363,9 @@ def test_no_query_is_drawn_that_loses_a_row_to_a_null_or_repeats_a_few_values_at
     asked = " ".join(sourcewise.draw_questions(source, model=model, hold_out=False)["train"]["question"])
     unsafe = ("owner of the boat with the highest", "For each boat", "town is not", "have any boat", "For each fee")
     assert [part for part in (*unsafe, "have any fee") if part in asked] == ["have any fee"]
+
+
+def test_no_query_is_drawn_whose_result_depends_on_how_a_sheet_is_read(model, write):
+    sheet = write("visits.csv", "name,day,guests\nAda,01/02/2024,3\nBen,03/01/2024,5\nCy,02/04/2024,9\n")
+    queries = " ".join(sourcewise.draw_questions(sheet, model=model, hold_out=False)["train"]["sql"])
+    assert ("guests" in queries, "day" in queries) == (True, False)

@@ -106,6 +106,7 @@ def test_rows_keep_their_pairings_however_they_are_typed(marks, typed, metric):
         ("Jane|Steve", "Steve, Jane", 1),
         ("18|18|21", [18, 21, 21], 0),
         ("3, 5", "5, 3", 0),
+        ("1. May|2. May", ["May"], 0),
         ("1. Scope|2. Terms", ["2. Terms", "1. Scope"], 1),
     ],
 )
@@ -138,6 +139,7 @@ def test_a_ranking_counts_in_its_order(marks, gold, metric):
     assert marks(["Jane", "Steve", "Bo"], metric, **gold) == 1
     assert marks(["Bo", "Steve", "Jane"], metric, **gold) == 0
     assert marks([["Bo", "Steve", "Jane"]], metric, **gold) == 0
+    assert marks([], metric, **gold) == 0
 
 
 @pytest.mark.parametrize(
@@ -367,3 +369,12 @@ def test_rows_are_right_in_any_order_of_columns_and_wrong_with_any_cell_changed(
         assert METRICS[metric](gold, sourcewise.Answer.of(shuffled)) == 1
     changed = [[rows[0][0], rows[0][1] + 1, rows[0][2]], *map(list, rows[1:])]
     assert METRICS["accuracy"](gold, sourcewise.Answer.of(changed)) == 0
+
+
+@given(st.text("1.,-−$%( )|;:>\nekİſ") | st.text(), st.text("15.,-$%( );\nfİve") | st.text())
+def test_any_text_is_right_against_itself_and_gets_a_score_against_another(gold, other):
+    example = dspy.Example(answer=[gold])
+    for metric in ("accuracy", "answer_match", "token_f1"):
+        assert METRICS[metric](example, dspy.Prediction(answer=gold)) == 1
+    for metric in ("accuracy", "answer_match", "token_f1", "number"):
+        assert 0 <= METRICS[metric](example, dspy.Prediction(answer=other)) <= 1

@@ -19,7 +19,7 @@ FIGURE = re.compile(
     re.IGNORECASE,
 )
 _SPELLED = re.compile(
-    rf"\b(?P<sign>minus |negative )?(?P<word>{'|'.join(NUMBER_WORDS)})(?: (?P<after>{UNIT}))?(?!\w)", re.IGNORECASE
+    rf"\b(?P<sign>minus |negative )?(?P<word>(?a:{'|'.join(NUMBER_WORDS)}))(?: (?P<after>{UNIT}))?(?!\w)", re.IGNORECASE
 )
 _YEAR = re.compile(r"\b(?:in|for|of|since|during|by|year|[A-Z]\w+) (?:19|20)\d\d$")
 _DECIMALS = re.compile(r"[.,](\d+)[^\deE]*$")

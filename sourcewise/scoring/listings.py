@@ -54,6 +54,8 @@ def _ranking(items: list[str]) -> Table | None:
     numbered = list(filter(None, map(_NUMBERED.fullmatch, items)))
     if len(numbered) < len(items):
         return None
+    if len({each["item"] for each in numbered}) == 1:  # in "1. May|2. May", the numbers belong to the values
+        return None
     numbered.sort(key=lambda each: int(each["rank"]))
     return Table.of([each["item"] for each in numbered], [int(each["rank"]) for each in numbered])
 

@@ -141,6 +141,8 @@ def _keyed(table: Table, bare: set[float]) -> Table:
 
 
 def _agree(gold: Table, given: Table) -> bool:
+    if not gold.rows or not given.rows:
+        return gold.rows == given.rows
     if len(gold.rows) == 1:
         gold = _as_a_list(gold)
     if len(given.rows) == 1:

@@ -57,6 +57,8 @@ _SPELLINGS = {
     "week": "week|weeks",
     "month": "month|months",
     "year": "yr|yrs|year|years",
+    "watt": "w|watt|watts",
+    "volt": "v|volt|volts",
     **{name: name for name in ("kb", "mb", "gb", "tb", "kw", "mw", "gw", "kwh", "mwh", "gwh")},
 }
 

@@ -223,7 +223,7 @@ def _is_private(result: Result) -> bool:
 
 def _is_beyond_doubt(source: Tabular, sql: str, result: Result) -> bool:
     """Whether a user who asked for this query would get this very result."""
-    if is_tied(source, sql, len(result.rows)):
+    if source.doubts_about(sql) or is_tied(source, sql, len(result.rows)):
         return False
     return run_without_traps(source, sql).result.rows == result.rows
 
