@@ -67,6 +67,10 @@ def is_year(cell: str) -> bool:
     return bool(_YEAR.fullmatch(cell))
 
 
+def mentions_a_year(text: str) -> bool:
+    return bool(_YEAR.search(text))
+
+
 def is_period(cell: str) -> bool:
     """Tell whether a value could also name a column, as years and dates do."""
     return is_year(cell) or value_kind(cell) == "date"

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from sourcewise.core.text import clip, one_line
+from sourcewise.sources.tables.blocks import Block
 from sourcewise.sources.tables.cells import is_placeholder, is_scale, is_unit, is_value
 from sourcewise.sources.tables.column_names import column_levels
 from sourcewise.sources.tables.footnotes import Footnotes, Unmarked, bears_a_certain_mark
-from sourcewise.sources.tables.grid import Grid, Line, Stored
+from sourcewise.sources.tables.grid import Grid, Line, Marked, Stored
 from sourcewise.sources.tables.head import Head
 from sourcewise.sources.tables.headers import UNITS_LABEL, announces_a_description, are_periods
 from sourcewise.sources.tables.layout import Layout
-from sourcewise.sources.tables.stacked import Block
 
 LONGEST_TITLE = 300
 LONGEST_COMMENT = 3000
@@ -25,7 +25,7 @@ def layout_of(grid: Grid, block: Block, titles: Sequence[Line], notes: Sequence[
         grid,
         grid.name,
         [""] * _width(grid, head),
-        rows=range(head.first_body_row, block.last_row + 1),
+        rows=block.rows,
         skipped=block.skipped,
         warnings=_warnings(grid, block),
         guesses=dict(grid.guesses),
@@ -47,7 +47,7 @@ def _width(grid: Grid, head: Head) -> int:
         return max(len(cells) for _, cells in grid.rows())
     if head.header:
         # In text, a field beyond the header's is a value split by mistake, and must not pass for a column.
-        return max(len(line.cells) for line in head.header)
+        return head.width
     return Counter(len(line.cells) for line in head.body).most_common(1)[0][0]
 
 
@@ -67,16 +67,17 @@ def _warnings(grid: Grid, block: Block) -> list[str]:
 
 def _name_columns(layout: Layout, head: Head, footnotes: Footnotes) -> None:
     """Join each column's levels into its name, and make the notes on them its comment."""
-    unmarked: dict[str, Unmarked] = {}
+    typed: dict[str, Unmarked] = {}
     for line in head.header:
-        unmarked |= footnotes.unmarked(line.texts)
+        typed |= footnotes.unmarked([cell for cell in line.texts if not isinstance(cell, Marked)])
     for column, levels in enumerate(column_levels(layout.grid, head)):
-        marked = [unmarked[label] for label in levels if label in unmarked]
-        labels = [unmarked[label].text if label in unmarked else label for label in levels]
-        layout.header[column] = one_line(" ".join(labels))
-        notes = [footnotes.notes[mark] for label in marked for mark in label.marks if mark in footnotes.notes]
-        if notes:
-            layout.column_comments[column] = " ".join(notes)
+        texts = []
+        for label in levels:
+            text, marks = typed.get(label) or Unmarked.of(label)
+            texts.append(text)
+            for mark in marks:
+                _append(layout.column_comments, {column: footnotes.notes.get(mark, "")}, " ")
+        layout.header[column] = one_line(" ".join(texts))
 
 
 def _describe_columns(layout: Layout, head: Head) -> None:
@@ -86,13 +87,14 @@ def _describe_columns(layout: Layout, head: Head) -> None:
         label = " ".join(line.cell(column) for column in head.stub).strip(" :")
         said = {column: one_line(line.cells[column]) for column in head.beyond_stub(line)}
         said = {column: text for column, text in said.items() if not is_placeholder(text)}
-        is_units = UNITS_LABEL.fullmatch(label) or all(map(is_unit, said.values()))
+        is_announced = announces_a_description(label)
+        is_units = UNITS_LABEL.fullmatch(label) or (not is_announced and any(map(is_unit, said.values())))
         if line.is_lone and line.text.startswith("(") and not is_scale(line.text):
             continue  # it is in the table's comment
         if is_units or line.is_lone:
             units = _filled_rightwards(said, head.figure_columns) if is_a_series else said
             _append(layout.units, units, " ")
-        elif label and announces_a_description(label):
+        elif is_announced:
             _append(layout.column_comments, {column: f"{label}: {text}" for column, text in said.items()}, "; ")
         else:
             _append(layout.column_comments, {column: text for column, text in said.items() if not is_value(text)}, "; ")

@@ -2,20 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice, pairwise
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise, takewhile
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.text import clip, one_line
 from sourcewise.sources.options import ReadOptions
+from sourcewise.sources.tables.blocks import Block
 from sourcewise.sources.tables.cells import is_column_word, is_scale, is_value
 from sourcewise.sources.tables.describing import layout_of
-from sourcewise.sources.tables.grid import Grid, Line
+from sourcewise.sources.tables.grid import Grid, Line, Row
 from sourcewise.sources.tables.layout import Layout
 from sourcewise.sources.tables.sections import as_sections, with_sections
 from sourcewise.sources.tables.side_by_side import tables_side_by_side
-from sourcewise.sources.tables.stacked import Block, find_blocks
+from sourcewise.sources.tables.stacked import find_blocks
 
 LONGEST_COVER_SHEET = 7
 MOST_TABLES_UNDER_ONE_HEADER = 20
@@ -117,10 +118,29 @@ def _stacked_layouts(grid: Grid, blocks: list[Block]) -> list[tuple[Layout, Bloc
             titles = blocks[at - 1].head.titles
         elif at:
             titles = [*_shared_titles(blocks), *titles]
+        parts = _parts_of(grid, block) if len(blocks) > 1 else []
+        if len(parts) > 1:
+            for part in parts:
+                placed += _stacked_layouts(part, find_blocks(part, None))
+            continue
         # Notes under the last of several tables are on them all.
         notes = next((below.notes for below in blocks[at:] if below.notes), [])
         placed.append((with_sections(layout_of(grid, block, titles, notes), block), block))
     return placed
+
+
+def _parts_of(grid: Grid, block: Block) -> list[Grid]:
+    """Return the tables that stand side by side in one band of a grid."""
+    head = block.head
+    if not head.names or len(head.names) > max(head.names) - min(head.names):
+        return []  # no empty column runs through its header
+    first_row = [*head.titles, *head.header][0].number
+
+    def rows() -> Iterator[Row]:
+        above_the_end = takewhile(lambda row: row[0] <= block.last_row, grid.rows())
+        return (row for row in above_the_end if row[0] >= first_row)
+
+    return tables_side_by_side(replace(grid, rows=rows))
 
 
 def _shared_titles(blocks: list[Block]) -> Sequence[Line]:
@@ -155,7 +175,8 @@ def _name(placed: list[tuple[Layout, Block]]) -> None:
         for at, (layout, _) in enumerate(tables):
             own_names = [name for name in layout.header if name and counts[name] == 1]
             label = captions[at] or next(iter(own_names), "")
-            if at == 0 and not all(captions) and not _differ_in_their_corners([layout for layout, _ in tables]):
+            is_captioned = all(captions) or _differ_in_their_corners([layout for layout, _ in tables])
+            if at == 0 and not (label and is_captioned):
                 continue
             words = re.findall(r"\w+", label)[:MOST_WORDS_IN_A_NAME] or [str(at + 1)]
             layout.name = "_".join([layout.name, *words])

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -40,6 +40,11 @@ class Unmarked(NamedTuple):
 
     text: str
     marks: tuple[str, ...]
+
+    @classmethod
+    def of(cls, cell: str) -> "Unmarked":
+        """Return a cell as it stands, with the raised marks that it may have had."""
+        return cls(str(cell), cell.marks if isinstance(cell, Marked) else ())
 
 
 def read_rich_text(runs: Sequence[Run]) -> str:
@@ -100,20 +105,21 @@ class Footnotes:
             if not line.is_lone:
                 self._marks_in_own_cells.add(line.texts[0])
 
-    def unmarked(self, cells: Iterable[str]) -> dict[str, Unmarked]:
+    def unmarked(self, cells: Collection[str]) -> dict[str, Unmarked]:
         """Return the text and the marks of each cell that bears any, given all the cells of one row or column."""
         found = {}
         candidates = defaultdict(list)
         for cell in cells:
             if isinstance(cell, Marked):
-                found[str(cell)] = Unmarked(str(cell), cell.marks)
+                found[str(cell)] = Unmarked.of(cell)
                 continue
             split = _split(cell)
             if split.marks:
                 candidates[split.text].append((cell, split))
-        for same_text in candidates.values():
+        for text, same_text in candidates.items():
             # `Ward 1` and `Ward 2` are two wards, whatever the notes are called.
-            is_series = len({split.marks for _, split in same_text if split.marks[0].isalnum()}) > 1
+            numberings = {split.marks for _, split in same_text if split.marks[0].isalnum()}
+            is_series = len(numberings) > 1 and text not in cells
             for cell, split in same_text:
                 if _NAMED_MARK.search(cell) or (not is_series and self._has_notes_for(cell, split)):
                     found[cell] = split

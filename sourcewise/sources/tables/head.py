@@ -40,6 +40,20 @@ class Head:
         return min((line.filled[0] for line in [*self.header, *self.body]), default=0)
 
     @cached_property
+    def width(self) -> int:
+        return max((len(line.cells) for line in self.header or self.body[:1]), default=0)
+
+    @cached_property
+    def is_one_column(self) -> bool:
+        return all(line.is_lone for line in [*self.header, *self.body]) and len(self.used_columns) == 1
+
+    @cached_property
+    def spacing(self) -> int:
+        """How many blank rows follow every row, as some programs write them."""
+        gaps = [line.gap for line in self.body[1:]]
+        return min(gaps) if len(gaps) > 1 else 0
+
+    @cached_property
     def stub(self) -> range:
         """The columns that label the rows: those left of the first figures, and at least the first one."""
         for column in sorted(self.values):
@@ -82,6 +96,10 @@ class Head:
     def cells_in(self, column: int) -> list[str]:
         """Return what the first rows of data hold in a column, but for the labels of sections."""
         return [line.cell(column) for line in self.body if line.cell(column) and not line.is_lone]
+
+    def repeats(self, line: Line) -> bool:
+        """Tell whether a row is one of the header's again."""
+        return not self.is_one_column and any(line.texts == row.texts for row in [*self.header, *self.descriptions])
 
     def holds_figures(self, line: Line) -> bool:
         """Tell whether a row has a number or a date where this table has them."""

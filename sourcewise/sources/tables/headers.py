@@ -16,6 +16,7 @@ from sourcewise.sources.tables.cells import (
     is_unit,
     is_value,
     is_year,
+    mentions_a_year,
     names_periods,
     value_columns,
 )
@@ -24,8 +25,8 @@ from sourcewise.sources.tables.grid import Grid, Line
 from sourcewise.sources.tables.head import Head, first_rows
 from sourcewise.sources.tables.titles import first_table_row
 
-SAMPLE_ROWS = 100
 TALLEST_HEADER = 12
+TALLEST_DESCRIPTION = 2
 FEWEST_NUMBERED_COLUMNS = 3
 FEWEST_WORDS_OF_A_DESCRIPTION = 3
 
@@ -66,10 +67,13 @@ def _is_data(line: Line, below: Sequence[Line]) -> bool:
     if not names or not all(map(is_value, names)):
         return False
     first_row = next((row for row in below if not row.is_lone), below[0])
+    corner = line.cell(min(row.filled[0] for row in below))
     if all(map(is_year, names)) and are_successive_years(names):
-        return all(is_year(first_row.cell(column)) for column in columns)
+        return bool(corner) and all(is_year(first_row.cell(column)) for column in columns)
+    if _count_from_one(names) and (not corner or is_column_word(corner)):
+        return False  # months, weeks or rounds
     is_distinct = len(set(names)) == len(names)
-    return not (names_periods(line, columns, first_row) and (is_distinct or not line.cells[0]))
+    return not (names_periods(line, columns, first_row) and (is_distinct or not corner))
 
 
 def _is_under_a_sparse_header(head: Head) -> bool:
@@ -133,13 +137,23 @@ def _describes_columns(head: Head, line: Line) -> bool:
         return bool(said) and _are_units(head, line, said)
     if is_announced:
         return any(not is_value(cell) for cell in said)
-    if len(said) < len(head.figure_columns) or any(column not in head.names for column in head.figure_columns):
+    is_complete = len(said) == len(head.figure_columns) and all(column in head.names for column in head.figure_columns)
+    return is_complete and _is_unlike_data(head, line, said)
+
+
+def _is_unlike_data(head: Head, line: Line, said: list[str]) -> bool:
+    """Judge a labelled row that has a text in place of each figure."""
+    if len(said) < 2:
         return False
-    if len(said) > 1 and all(map(is_unit, said)):
+    if all(map(is_unit, said)):
         return True
-    # As a survey's export gives each column's question.
-    is_wordy = all(len(cell.split()) >= FEWEST_WORDS_OF_A_DESCRIPTION and not is_value(cell) for cell in said)
-    return is_wordy and len(set(said)) > 1 and head.body[0].number == line.number + 1
+    if len(set(said)) == 1 or any(is_value(cell) or re.search(r"^\d|\d\d", cell) for cell in said):
+        return False
+    # A logger's or a survey's export says something of every column, even of the one that keys the rows.
+    has_no_key = head.first_column in head.values and not re.search(r"\d", line.cell(head.first_column))
+    is_wordy = all(len(cell.split()) >= FEWEST_WORDS_OF_A_DESCRIPTION for cell in said)
+    is_near_the_data = head.body[0].number - line.number <= TALLEST_DESCRIPTION and not head.body[0].gap
+    return is_near_the_data and (has_no_key or is_wordy or 2 * sum(map(is_unit, said)) >= len(said))
 
 
 def _is_a_caption(head: Head, text: str) -> bool:
@@ -161,23 +175,28 @@ def _are_units(head: Head, line: Line, said: list[str]) -> bool:
 
 def are_periods(names: Sequence[str]) -> bool:
     """Tell whether columns are named after periods, and so all measure the same thing."""
-    return len(names) > 1 and all(re.search(r"(19|20)\d\d", name) for name in names)
+    return len(names) > 1 and all(map(mentions_a_year, names))
 
 
 def _numbers_columns(head: Head, line: Line) -> bool:
     """Tell whether a row only numbers the columns: (1), (2), (3)."""
     numbers = [cell.strip("()[]-") for cell in line.texts if not cell.strip("()[]").isalpha()]
-    if len(numbers) < FEWEST_NUMBERED_COLUMNS or numbers != [str(number) for number in range(1, len(numbers) + 1)]:
+    if not _count_from_one(numbers):
         return False
     is_bracketed = all(cell[0] in "([" for cell in line.texts)
     numbers_a_text_column = any(column not in head.values and is_value(line.cells[column]) for column in line.filled)
     return is_bracketed or (numbers_a_text_column and len(numbers) == len(line.texts) and bool(head.values))
 
 
+def _count_from_one(cells: list[str]) -> bool:
+    return len(cells) >= FEWEST_NUMBERED_COLUMNS and cells == [str(number) for number in range(1, len(cells) + 1)]
+
+
 def _continues_header(grid: Grid, head: Head, line: Line) -> bool:
     """Tell whether a row is a lower level of the header."""
     own = [column for column in line.filled if line.cells[column] != head.names.get(column)]
-    if not own or has_figures(line):
+    is_a_section_label = head.has_sections and line.is_lone and any(row.filled == line.filled for row in head.body)
+    if not own or has_figures(line) or is_a_section_label:
         return False
     periods = [column for column in own if is_period(line.cells[column])]
     if not names_periods(line, periods, head.body[0]):
@@ -239,7 +258,11 @@ def _extended_upwards(grid: Grid, head: Head) -> Head:
 
 
 def _may_name_groups(grid: Grid, head: Head, line: Line, gap_below: int) -> bool:
-    if has_figures(line) or line.texts[0].endswith(":") or (line.is_lone and is_scale(line.text)):
+    if (
+        has_figures(line)
+        or any(cell.endswith(":") for cell in line.texts[:-1])
+        or (line.is_lone and is_scale(line.text))
+    ):
         return False
     if gap_below and (gap_below > 1 or not _has_several_groups(head, line)):
         return False

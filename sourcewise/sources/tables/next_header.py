@@ -88,7 +88,9 @@ def _names_values(current: Head, found: Head) -> bool:
         is_like_the_first = all(is_period(current.names.get(column, "")) for column in named)
         is_headed = found.first_column not in found.names or _usual_names(current, found) > 0
         return are_successive_years(names) or not any(map(is_year, names)) or (is_like_the_first and is_headed)
-    if _usual_names(current, found) or len(set(names)) > 1 or found.values.keys() - current.values.keys():
+    is_much_narrower = len(found.used_columns) <= len(current.names) - 2
+    has_other_values = bool(found.values.keys() - current.values.keys())
+    if _usual_names(current, found) or len(set(names)) > 1 or has_other_values or is_much_narrower:
         return True
     return len(names) == 1 and not _is_styled_like_a_row(current, found)
 

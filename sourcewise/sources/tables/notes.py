@@ -23,7 +23,7 @@ _LABELLED_NOTE = re.compile(
     r"|[-*= ]*end of (?:report|data|file|table|list|worksheet)|©|copyright\b|\(?\d+ (?:rows?|records?)\b|[-_=]{5,}$",
     re.IGNORECASE,
 )
-NOTE_OPENING = re.compile(r"[*†‡§#(\[¹²³©]|1\W? |\D{2,20}[:：]|(?i:page |note |generated |exported |printed )")
+NOTE_OPENING = re.compile(r"[*†‡§#(\[¹²³©]|1\W?(?: |$)|\D{2,20}[:：]|(?i:page |note |generated |exported |printed )")
 """A quick first test, for the rows that fill several cells and follow no blank row."""
 _CAVEAT = re.compile(
     r"\b(?:confidential|unaudited|draft|provisional|preliminary|revised|rounded|estimate[sd]|(?:in|ex)clud\w+)\b|://",
@@ -126,6 +126,9 @@ def first_note(ending: Sequence[Line], head: Head, *, after_total: bool) -> int:
         is_apart = any(row.gap for row in ending[: at + 1])
         if is_apart and is_stated_property(line, head, after_total=after_total):
             return at
+        is_an_empty_tables_caption = line.is_lone and at + 1 < len(ending) and head.repeats(ending[-1])
+        if is_apart and is_an_empty_tables_caption:
+            return at
         # A label over rows that only lack their figures is a section's.
         if is_value(line.text) or not all(row.is_lone for row in ending[at:certain]):
             continue
@@ -138,7 +141,7 @@ def first_note(ending: Sequence[Line], head: Head, *, after_total: bool) -> int:
 def _stands_out(line: Line, head: Head) -> bool:
     """Tell whether a row is a sentence, unlike the cells above it."""
     labels = _labels_above(line, head)
-    if not labels or not is_sentence(line.text):
+    if not labels or not is_sentence(line.text) or line.text.endswith("?"):
         return False
     longest = max(map(len, labels))
     has_a_full_stop = line.text.endswith(".") and not _ENDS_IN_AN_ABBREVIATION.search(line.text)

@@ -6,8 +6,8 @@ Only its section tells such a row from its twin, so the sections' labels become 
 from dataclasses import replace
 from itertools import islice
 
+from sourcewise.sources.tables.blocks import MOST_LABELS, Block
 from sourcewise.sources.tables.layout import Layout
-from sourcewise.sources.tables.stacked import MOST_ROWS_HELD, Block
 from sourcewise.sources.tables.totals import total_label_at
 
 SECTION_COLUMN = "section"
@@ -19,7 +19,7 @@ def with_sections(layout: Layout, block: Block) -> Layout:
     """Return the layout with a column for the labels of its sections, if they list the same rows."""
     head = block.head
     labels = {line.number: line.text.rstrip(":") for line in block.labels}
-    if not 1 < len(labels) < MOST_ROWS_HELD or not head.figure_columns or head.body[0].number not in labels:
+    if not 1 < len(labels) < MOST_LABELS or not head.figure_columns or head.body[0].number not in labels:
         return layout
     sections: list[list[tuple[str, ...]]] = []
     for number, cells in islice(layout.body(), ROWS_COMPARED):

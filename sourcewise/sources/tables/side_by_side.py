@@ -39,7 +39,7 @@ def tables_side_by_side(grid: Grid) -> list[Grid]:
         if not corner or not (starts_alike or has_own_labels):
             continue
         unshared = {line.number for line in left} ^ {line.number for line in right}
-        if starts_alike or len(unshared) > ROWS_ON_ONE_SIDE:
+        if starts_alike or len(unshared) > ROWS_ON_ONE_SIDE or (has_captions and unshared):
             return [_part(grid, 0, cut), *tables_side_by_side(_part(grid, cut, None))]
         return [replace(grid, warnings=[*grid.warnings, DOUBTED])]
     return [grid]

@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from sourcewise.sources.tables.cells import has_figures, is_sentence, is_value
+from sourcewise.sources.tables.cells import has_figures, is_scale, is_sentence, is_value
 from sourcewise.sources.tables.grid import Line
 from sourcewise.sources.tables.notes import without_page_words
 
 MOST_TITLE_ROWS = 40
 LONGEST_TITLE_BLOCK = 15
 _PROPERTY = re.compile(
-    r".*:|(?:\w+ ){0,2}(?:title|report|source|dataset|table|author|by|updated|generated|exported|printed|created"
+    r"(?:\w+ ){0,2}(?:title|report|source|dataset|table|author|by|updated|generated|exported|printed|created"
     r"|date|period|frequency|units?|measure|currency|version|filters?|company|account|department)(?: \w+)?",
     re.IGNORECASE,
 )
@@ -31,7 +31,7 @@ def first_table_row(lines: Sequence[Line]) -> int:
         if _is_a_title_block(lines, block, usual):
             continue
         for at in block[:MOST_TITLE_ROWS]:
-            if _is_table_row(lines[at], lines[min(at + 1, end - 1)], usual) and not _is_a_caption(lines[at : at + 3]):
+            if _is_table_row(lines[at], lines[at + 1 :], usual) and not _is_a_caption(lines[at : at + 3]):
                 return at
     return 0
 
@@ -45,14 +45,22 @@ def _blocks(lines: Sequence[Line]) -> list[range]:
 def _is_a_table(block: Sequence[Line]) -> bool:
     """Tell whether a run of rows has a header and data of its own, rather than titles or properties."""
     rows = [line for line in block if not line.is_lone]
-    if len(rows) < 2 or (len(rows) == 2 and (has_figures(rows[0]) or not has_figures(rows[1]))):
+    if len(rows) < 2 or 2 * sum(map(_is_a_property, rows[1:])) >= len(rows) - 1:
         return False
-    first = rows[0]
-    uncovered = [line for line in rows if len(line.texts) > len(first.texts) + 1 or line.filled[0] > first.filled[-1]]
-    if 2 * len(uncovered) >= len(rows):
-        return False
-    properties = sum(bool(_PROPERTY.fullmatch(line.texts[0])) for line in rows[1:])
-    return 2 * properties < len(rows) - 1
+    first, *others = rows
+    if any(map(has_figures, others)):
+        return len(others) > 1 or not has_figures(first)
+    uncovered = [line for line in others if len(line.texts) > len(first.texts) + 1 or line.filled[0] > first.filled[-1]]
+    return len(others) > 1 and 2 * len(uncovered) < len(rows)
+
+
+def _is_a_property(line: Line) -> bool:
+    return _has_a_colon(line) or bool(_PROPERTY.fullmatch(line.texts[0]))
+
+
+def _has_a_colon(line: Line) -> bool:
+    """Tell whether a row holds a label and then its value, as a form does."""
+    return any(cell.endswith(":") for cell in line.texts[:-1])
 
 
 def _is_a_title_block(lines: Sequence[Line], block: range, usual: int) -> bool:
@@ -65,20 +73,23 @@ def _is_a_title_block(lines: Sequence[Line], block: range, usual: int) -> bool:
         return False
     if all(len(line.texts) < len(following.texts) for line in rows):
         return True
-    is_labelled = all(line.is_lone or line.texts[0].endswith(":") for line in rows)
-    is_properties = len(rows) > 1 and all(line.is_lone or _PROPERTY.fullmatch(line.texts[0]) for line in rows)
+    is_labelled = all(line.is_lone or _has_a_colon(line) for line in rows)
+    is_properties = len(rows) > 1 and all(line.is_lone or _is_a_property(line) for line in rows)
     return (is_labelled or is_properties) and (usual > 1 or is_value(lines[block.stop + 1].text))
 
 
-def _is_table_row(line: Line, below: Line, usual: int) -> bool:
+def _is_table_row(line: Line, below: Sequence[Line], usual: int) -> bool:
     width = len(line.texts)
     if width != usual and line.cells[0].startswith("# "):
         return False
     if width < usual and line.texts[0].endswith(":"):
         return False
-    # As pandas writes one column under an index that has no name.
-    is_index_header = usual == 2 and not line.cells[0] and is_value(below.cell(1))
-    return width > usual / 2 or is_index_header
+    if width > usual / 2:
+        return True
+    # A report of one column of figures may name only that, as pandas does under an index that has no name.
+    first_row = next((row for row in below if not row.is_lone), line)
+    column = line.filled[0]
+    return usual == 2 and column > first_row.filled[0] and is_value(first_row.cell(column)) and not is_scale(line.text)
 
 
 def _is_a_caption(lines: Sequence[Line]) -> bool:
