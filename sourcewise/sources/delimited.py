@@ -38,13 +38,11 @@ class DelimitedFile:
         sample = list(islice((line for line in lines_of(path, encoding) if line.strip()), SAMPLE_LINES))
         if not sample:
             raise InputError(f"{path} is empty.")
-        hint = _EXCEL_HINT.fullmatch(sample[0])
-        guess = hint[1] if hint else max(SEPARATORS, key=lambda separator: _fit(sample, separator, width))
-        if guess == "," and "," not in sample[0] and all(_DECIMAL_COMMA.fullmatch(line) for line in sample[1:]):
-            guess = ";" if any("," in line for line in sample) else guess  # one column of numbers
-        file = cls(path, encoding, certain, options.separator or guess)
+        file = cls(path, encoding, certain, options.separator or _likeliest_separator(sample, width))
         # Tab and pipe files are often written with no quoting, and then a quotation mark is only text.
-        return file if file.separator in ",;" or file._quotes_pair_up() else replace(file, quoted=False)
+        if file.separator in ",;" or file._quotes_pair_up():
+            return file
+        return replace(file, quoted=False)
 
     @property
     def guesses(self) -> dict[str, str]:
@@ -86,6 +84,18 @@ def _reader(lines: Iterable[str], separator: str, *, quoted: bool, strict: bool 
         padding = re.compile(rf'(?<=[^"{re.escape(separator)} ]") +(?={re.escape(separator)}(?: *"|[^"]*$)|[\r\n]*$)')
         lines = (padding.sub("", line) if '" ' in line else line for line in lines)
     return csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=separator != " ", strict=strict)
+
+
+def _likeliest_separator(sample: list[str], width: int | None) -> str:
+    hint = _EXCEL_HINT.fullmatch(sample[0])
+    if hint:
+        return hint[1]
+    best = max(SEPARATORS, key=lambda separator: _fit(sample, separator, width))
+    header, *rows = sample
+    is_one_column_of_numbers = "," not in header and all(map(_DECIMAL_COMMA.fullmatch, rows))
+    if best == "," and is_one_column_of_numbers and any("," in row for row in rows):
+        return ";"
+    return best
 
 
 def _fit(sample: list[str], separator: str, width: int | None) -> tuple[float, ...]:

@@ -57,9 +57,13 @@ def _values_in_document(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
         )
     with path.open(encoding=encoding) as file:
         text = file.read().lstrip("\ufeff").rstrip()
-    decoder, end, line = json.JSONDecoder(), 0, 1
-    while found := _CONTENT.search(text, end):
-        line += text.count("\n", end, found.start())
-        value, end = decoder.raw_decode(text, found.start())
+    decoder = json.JSONDecoder()
+    position = 0
+    line = 1
+    content = _CONTENT.search(text)
+    while content:
+        line += text.count("\n", position, content.start())
+        position = content.start()
+        value, end = decoder.raw_decode(text, position)
         yield f"line {line}", value
-        line += text.count("\n", found.start(), end)
+        content = _CONTENT.search(text, end)

@@ -24,5 +24,10 @@ class Block:
     """Whether its header might be a row of the table above it."""
 
     @property
+    def end(self) -> int:
+        """The number of its last row, whether of data or of notes."""
+        return max([self.last_row, self.head.first_body_row - 1, *(line.number for line in self.notes)])
+
+    @property
     def rows(self) -> range:
         return range(self.head.first_body_row, self.last_row + 1)

@@ -13,6 +13,8 @@ from sourcewise.sources.tables.grid import Line, Marked
 from sourcewise.sources.tables.sheet_details import Run
 
 CELLS_NAMED = 8
+MOST_MARKS = 6
+LONGEST_MARK = 40
 
 _RAISED_DIGITS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _RAISE = str.maketrans("0123456789-−+", f"{_RAISED_DIGITS}⁻⁻⁺")
@@ -81,7 +83,7 @@ def _marks_in(text: str) -> list[str]:
 
 def bears_a_certain_mark(cell: str) -> bool:
     """Tell whether a cell has a mark that is certain even without a note on its sheet."""
-    return isinstance(cell, Marked) or bool(_NAMED_MARK.search(cell))
+    return isinstance(cell, Marked) or bool(_ending(_NAMED_MARK, cell))
 
 
 def note_mark(text: str) -> str:
@@ -121,12 +123,12 @@ class Footnotes:
             numberings = {split.marks for _, split in same_text if split.marks[0].isalnum()}
             is_series = len(numberings) > 1 and text not in cells
             for cell, split in same_text:
-                if _NAMED_MARK.search(cell) or (not is_series and self._has_notes_for(cell, split)):
+                if _ending(_NAMED_MARK, cell) or (not is_series and self._has_notes_for(cell, split)):
                     found[cell] = split
         return found
 
     def _has_notes_for(self, cell: str, split: Unmarked) -> bool:
-        bare = _BARE_MARK.search(cell)
+        bare = _ending(_BARE_MARK, cell)
         if bare and bare[1]:
             # `Terminal 2` is far commoner than a mark after a space, unless the notes are exported as numbered rows.
             return self._marks_in_own_cells.issuperset(split.marks) and self.notes.keys() >= set(split.marks)
@@ -150,13 +152,20 @@ def _split(cell: str) -> Unmarked:
     """Take off a cell's end all that looks like a mark."""
     text = cell
     marks: list[str] = []
-    while True:
-        ending = _NAMED_MARK.search(text) or _TYPED_MARK.search(text) or (not marks and _BARE_MARK.search(text))
+    for _ in range(MOST_MARKS):
+        ending = _ending(_NAMED_MARK, text) or _ending(_TYPED_MARK, text)
+        if not ending and not marks:
+            ending = _ending(_BARE_MARK, text)
         if not ending or ending.start() == 0:
             break
         rest = text[: ending.start()]
         if _is_power(rest, unicodedata.normalize("NFKC", ending[0])):
             break
-        marks[:0] = _marks_in(ending[0])
+        marks = [*_marks_in(ending[0]), *marks]
         text = rest
     return Unmarked(text, tuple(marks))
+
+
+def _ending(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
+    """Search only the end of a text, which may be very long."""
+    return pattern.search(text, max(0, len(text) - LONGEST_MARK))

@@ -32,7 +32,7 @@ _CAVEAT = re.compile(
 _PROPERTY = re.compile(r":$|\b(?:rate|by|date|as (?:of|at)|currency|version|count|check|updated)\b", re.IGNORECASE)
 _ENDS_IN_AN_ABBREVIATION = re.compile(r"\b[A-Z]\w{0,3}\.$")
 _PAGE_WORDS = re.compile(
-    r"[-–(, ]*\b(?:page \d+(?: ?(?:of|/) ?\d+)?|continued(?: on next page| overleaf)?|cont(?:['’]?d|\.))(?!\w)[-–). ]*",
+    r"[-–(, ]{0,4}\b(?:page \d+(?: ?(?:of|/) ?\d+)?|continued(?: on next page| overleaf)?|cont(?:['’]?d|\.))(?!\w)[-–). ]*",
     re.IGNORECASE,
 )
 

@@ -15,6 +15,7 @@ GRID_READERS: dict[str, Callable[[Path, ReadOptions], list[Grid]]] = {
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), json_grids),
     ".parquet": parquet_grids,
 }
+PARQUET_SIGNATURE = b"PAR1\x15"
 _NOT_WORKBOOKS = (".doc", ".dot", ".ppt", ".pps")
 
 
@@ -33,7 +34,9 @@ def read_grids(path: Path, options: ReadOptions) -> list[Grid]:
 def _reader(path: Path) -> Callable[[Path, ReadOptions], list[Grid]]:
     """Content goes before the suffix: many an .xls is tab-separated text, and some a .csv is a workbook."""
     with path.open("rb") as file:
-        start = file.read(5)
+        start = file.read(len(PARQUET_SIGNATURE))
     if start.startswith(OLE_SIGNATURE) and path.suffix.lower() not in _NOT_WORKBOOKS:
         return workbook_grids
-    return parquet_grids if start == b"PAR1\x15" else GRID_READERS.get(suffix_by_content(path), delimited_grids)
+    if start == PARQUET_SIGNATURE:
+        return parquet_grids
+    return GRID_READERS.get(suffix_by_content(path), delimited_grids)

@@ -95,7 +95,7 @@ class _BodyReader:
             if following:
                 return following
         # Where odd rows are usual, the notes were passed over with them.
-        while self.odd_rows > MOST_ODD_ROWS and len(self.kept) > 1 and not self.head.holds_figures(self.kept[-1]):
+        while self.odd_rows > MOST_ODD_ROWS and len(self.kept) > 1 and self.kept[-1].is_lone:
             self.held.insert(0, self.kept.pop())
         self._close(self.held)
         return None

@@ -32,20 +32,22 @@ def json_grids(path: Path, options: ReadOptions) -> list[Grid]:
         return [_from_list(path.stem, path, document)]
     if not isinstance(document, dict) or not document:
         raise InputError(f"{path} holds no table. Save a list of objects, one for each row.")
-    if isinstance(document.get("columns"), list) and isinstance(
-        rows := document.get("data", document.get("rows")), list
-    ):
+    rows = document.get("data", document.get("rows"))
+    if isinstance(document.get("columns"), list) and isinstance(rows, list):
         if all(isinstance(row, list) for row in rows):
             return [replace(_from_list(path.stem, path, [document["columns"], *rows]), header_is_first=True)]
         document = {"rows": rows}
-    if tables := dict(_record_lists(document)):
-        grids = [_from_list(name if len(tables) > 1 else path.stem, path, rows) for name, rows in tables.items()]
-        if others := [key for key in document if key not in tables]:
-            grids[0].warnings.append(
-                f"Only lists of records were read, not the other values under: {', '.join(others)}."
-            )
-        return grids
-    return [_from_list(path.stem, path, _records_of_object(path, document))]
+    return _from_record_lists(path, document) or [_from_list(path.stem, path, _records_of_object(path, document))]
+
+
+def _from_record_lists(path: Path, document: dict[str, Any]) -> list[Grid]:
+    """Return a grid for each list of records that an object holds, at any depth."""
+    tables = dict(_record_lists(document))
+    grids = [_from_list(name if len(tables) > 1 else path.stem, path, rows) for name, rows in tables.items()]
+    others = [key for key in document if key not in tables]
+    if grids and others:
+        grids[0].remarks.append(f"Only lists of records were read, not the other values under: {', '.join(others)}.")
+    return grids
 
 
 def _record_lists(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
