@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 
 import dspy
 import pytest
@@ -235,11 +236,12 @@ def test_keys_are_hidden_under_their_other_names(monkeypatch, name):
     assert redact("Bad key s3cr3t-value at /models?key=AIza123") == "Bad key *** at /models?key=***"
 
 
-def test_a_reply_that_cannot_be_cached_is_still_used(cli, server, films, monkeypatch):
+@pytest.mark.parametrize("step", ["get", "put"])
+def test_a_question_is_answered_though_the_cache_cannot_be_used(cli, server, films, monkeypatch, step):
     def fail(*_):
         raise HomeError("The store cannot be used", OSError("No space left on device"))
 
-    monkeypatch.setattr("sourcewise.lm.cache.CallCache.put", fail)
+    monkeypatch.setattr(f"sourcewise.lm.cache.CallCache.{step}", fail)
     result = cli("ask", films, "-q", QUESTION, "--json", *server.flags)
     assert (result.json["answer"], "not being cached" in result.err) == ("Michael Mann", True)
 
@@ -247,13 +249,12 @@ def test_a_reply_that_cannot_be_cached_is_still_used(cli, server, films, monkeyp
 @pytest.mark.parametrize(("threads", "is_own"), [(16, False), (16, True), (110, False)])
 def test_callers_that_share_a_model_make_exactly_as_many_calls_at_once_as_threads(server, films, threads, is_own):
     together = threading.Barrier(threads, timeout=60)
-    in_flight, counts = [], []
+    changes = []
 
     def script(call):
-        in_flight.append(call)
-        counts.append(len(in_flight))
+        changes.append(1)
         together.wait()
-        in_flight.remove(call)
+        changes.append(-1)
         return "directed_by"
 
     def batch(number):
@@ -266,4 +267,4 @@ def test_callers_that_share_a_model_make_exactly_as_many_calls_at_once_as_thread
         lm = dspy.LM("hosted_vllm/mine", api_base=server.url, api_key="none", cache=False)
     with ThreadPoolExecutor() as pool:
         errors_met = {outcome.error for outcomes in pool.map(batch, range(3)) for outcome in outcomes}
-    assert (errors_met, max(counts)) == ({None}, threads)
+    assert (errors_met, max(accumulate(changes))) == ({None}, threads)

@@ -177,7 +177,7 @@ def test_a_memory_outlasts_the_upgrade_but_not_its_weights(provider, write, is_f
     assert first > 2
 
 
-def test_kept_vectors_are_not_mixed_with_another_embedders(cli, server, write, monkeypatch):
+def test_kept_vectors_are_not_mixed_with_another_embedders_or_used_when_damaged(cli, server, write, home, monkeypatch):
     def texts_embedded():
         server.embedded.clear()
         assert cli("ask", book, "-q", "Who came?", *flags).status == 0
@@ -188,4 +188,7 @@ def test_kept_vectors_are_not_mixed_with_another_embedders(cli, server, write, m
     first = texts_embedded()
     assert texts_embedded() == 2 < first
     monkeypatch.setattr("scripted._embedding", lambda index, text: {"index": index, "embedding": [len(text), 0, 1]})
+    assert texts_embedded() == first
+    for kept in (home / "imports").glob("*.npy"):
+        kept.write_bytes(kept.read_bytes()[:-8])
     assert texts_embedded() == first

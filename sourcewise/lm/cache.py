@@ -3,6 +3,8 @@
 import json
 import threading
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from dspy.lm15 import Request, Response
@@ -60,27 +62,34 @@ class ModelCache:
             return Call(name, self._samples[name])
 
     def get(self, call: Call) -> tuple[Response, float] | None:
-        for key in self._keys(call):
-            kept = self._replies.get(key)
-            if kept:
-                return kept
+        with self._despite_an_unusable_store():
+            for key in self._keys(call):
+                kept = self._replies.get(key)
+                if kept:
+                    return kept
         return None
 
     def put(self, call: Call, response: Response, seconds: float) -> None:
-        """Keep a new reply. It has been paid for, so a store that cannot be written does not fail the call."""
         self._backend.fingerprint.note_reply(response.model)
-        try:
+        with self._despite_an_unusable_store():
             for key in self._keys(call):
                 self._replies.put(key, response, seconds)
+
+    def forget(self, request: Request) -> None:
+        """Drop the call, with all its samples."""
+        with self._despite_an_unusable_store():
+            for prefix in self._prefixes(self._name_of(request)):
+                self._replies.drop(prefix)
+
+    @contextmanager
+    def _despite_an_unusable_store(self) -> Iterator[None]:
+        """A question can be answered without the cache, as on a full disk."""
+        try:
+            yield
         except HomeError as error:
             if not self._has_warned:
                 self._has_warned = True
                 notify(f"Replies are not being cached. {error}")
-
-    def forget(self, request: Request) -> None:
-        """Drop the call, with all its samples."""
-        for prefix in self._prefixes(self._name_of(request)):
-            self._replies.drop(prefix)
 
     def _name_of(self, request: Request) -> str:
         return digest([self._backend.identity, request_to_dict(request)])

@@ -99,7 +99,7 @@ def _identity_of_weights(name: str | None, probe: Any) -> str:
     """Return a name for the weights that gave `probe`. It is compared, since a server's rounding varies."""
     kept = home("imports") / f"{digest([name, PROBE])}.npy"
     with FileLock(kept.with_suffix(".lock")):
-        earlier = np.load(kept) if kept.exists() else None
+        earlier = _load(kept)
         if earlier is not None and earlier.shape == probe.shape and earlier @ probe >= LEAST_SIMILARITY_OF_ONE_MODEL:
             probe = earlier
         else:
@@ -110,9 +110,10 @@ def _identity_of_weights(name: str | None, probe: Any) -> str:
 def _kept_vectors(identity: str | None, texts: list[str], advance: Callable[[int], None]) -> Any:
     kept = home("imports") / f"{digest([identity, texts])}.npy"
     with FileLock(kept.with_suffix(".lock")):
-        if identity and kept.exists():
+        vectors = _load(kept) if identity else None
+        if vectors is not None:
             advance(len(texts))
-            return np.load(kept)
+            return vectors
         step, parts = len(texts) if dspy.settings.get("embedder") else TEXTS_IN_A_STEP, []
         for start in range(0, len(texts), step):
             parts.append(_unit_vectors(texts[start : start + step]))
@@ -121,6 +122,14 @@ def _kept_vectors(identity: str | None, texts: list[str], advance: Callable[[int
         if identity:
             _save(kept, vectors)
     return vectors
+
+
+def _load(path: Path) -> Any:
+    """Return the kept vectors; None if there are none, or their file is damaged."""
+    try:
+        return np.load(path)
+    except (FileNotFoundError, EOFError, ValueError):
+        return None
 
 
 def _save(path: Path, vectors: Any) -> None:

@@ -112,7 +112,7 @@ def has_known_weights(lm: dspy.BaseLM) -> bool:
 def earlier_selves(lm: dspy.BaseLM) -> list[tuple[str, int]]:
     """Return what `identity_of` gave for this model in earlier releases, each with the window of the time."""
     if isinstance(lm.engine, Engine):
-        return [(f"{identity} {window}", window) for identity, window in lm.engine.backend.legacy_identities()]
+        return lm.engine.backend.legacy_identities()
     windows = [window_of(lm), CONTEXT_WINDOW.get() or endpoint_of(lm).stated_window, SERVER_WINDOW]
     return [(name_and_place_of(lm), window) for window in windows if window]
 

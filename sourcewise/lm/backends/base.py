@@ -65,9 +65,8 @@ class Backend(ABC):
 
     def legacy_identities(self) -> list[tuple[str, int]]:
         """Return the identities and windows that earlier releases gave this model. Its stored work may lie there."""
-        identity = f"{self.model} at {self.place}"
         windows = [self.window, self.stated_window or self.window, self._window or SERVER_WINDOW]
-        return [(identity, window) for window in windows]
+        return [(f"{self.model} at {self.place} {window}", window) for window in windows]
 
     def count_tokens(self, text: str) -> int:
         return estimate_tokens(text)

@@ -81,7 +81,10 @@ class EmbeddedBackend(Backend):
     def legacy_identities(self) -> list[tuple[str, int]]:
         on_llama_cpp = Model.named(self._name).converted(LLAMA_CPP) or self.weights
         earlier_window = min(self._window or SERVER_WINDOW, self.window)
-        return [(self.identity, self.window), (_identity(on_llama_cpp), earlier_window)]
+        earlier = f"{_identity(on_llama_cpp)} {earlier_window}"
+        # What this release read on llama.cpp serves on OpenVINO too.
+        current = f"{_identity(on_llama_cpp)} {self.window} {content_digest(on_llama_cpp)}"
+        return [(f"{self.identity} {self.window}", self.window), (earlier, earlier_window), (current, self.window)]
 
     def count_tokens(self, text: str) -> int:
         return self.runtime.count_tokens(text)
