@@ -1,4 +1,4 @@
-"""Reading a 3,000-page PDF: this checkout against release 0.1, in one run.
+"""Reading a 3,000-page PDF: this checkout against release 0.2, in one run.
 
 Usage: python scripts/long_pdf.py
 """
@@ -7,11 +7,10 @@ import os
 import random
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from release import ROOT, released_tree
+from release import RELEASE_0_2, ROOT, released_tree
 from reportlab.pdfgen.canvas import Canvas
 
 PAGES = 3000
@@ -20,7 +19,8 @@ WORDS = ["harbour", "the", "budget", "of", "1,204", "survey", "and", "berths", "
 
 def write_report(path: Path) -> None:
     """Each page has a running header, prose, a ruled table and its number."""
-    canvas, chance = Canvas(str(path), pagesize=(612, 792)), random.Random(0)
+    canvas = Canvas(str(path), pagesize=(612, 792))
+    chance = random.Random(0)
     for page in range(1, PAGES + 1):
         canvas.setFont("Helvetica", 10)
         canvas.drawString(72, 760, "Harbour report")
@@ -35,20 +35,23 @@ def write_report(path: Path) -> None:
 
 
 def seconds(name: str, tree: Path, pdf: Path) -> float:
+    """Return the processor time that `inspect` takes in a fresh home, and print it with the peak of memory."""
     with TemporaryDirectory() as home:
-        command, started = [sys.executable, "-m", "sourcewise", "inspect", str(pdf)], time.monotonic()
-        environment = {**os.environ, "SOURCEWISE_HOME": home}
+        command = [sys.executable, "-m", "sourcewise", "inspect", str(pdf)]
+        environment = {**os.environ, "SOURCEWISE_HOME": home, "PYTHONPATH": str(tree)}
         process = subprocess.Popen(command, cwd=tree, env=environment, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
-        taken = time.monotonic() - started
     if status:
         sys.exit(f"{name} failed.")
+    taken = usage.ru_utime + usage.ru_stime
     print(f"{name}: {taken:.1f} s, {usage.ru_maxrss >> 10} MB")
     return taken
 
 
 if __name__ == "__main__":
-    with released_tree() as released:
-        write_report(pdf := released / "report.pdf")
-        now, before = seconds("This checkout", ROOT, pdf), seconds("Release 0.1", released, pdf)
+    with released_tree(RELEASE_0_2) as released:
+        report = released / "report.pdf"
+        write_report(report)
+        now = seconds("This checkout", ROOT, report)
+        before = seconds("Release 0.2", released, report)
     print(f"This checkout takes {now / before:.2f} of the release's time")

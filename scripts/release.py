@@ -14,13 +14,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).parents[1]
-RELEASE = "cc92a4041705f1b66d3be3215a6c546207947cda"
+RELEASE_0_1 = "cc92a4041705f1b66d3be3215a6c546207947cda"
+RELEASE_0_2 = "760e0c82434b13912b8a52a902c709d54916902c"
 
 
 @contextmanager
-def released_tree() -> Iterator[Path]:
+def released_tree(commit: str) -> Iterator[Path]:
     with TemporaryDirectory() as folder:
-        archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, check=True, capture_output=True).stdout
+        archive = subprocess.run(["git", "archive", commit], cwd=ROOT, check=True, capture_output=True).stdout
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         yield Path(folder)
 
@@ -48,6 +49,6 @@ def seconds(name: str, tree: Path, story: Path) -> float:
 
 if __name__ == "__main__":
     story = Path(sys.argv[1]).resolve() / "quality" / "breakaway.jsonl"
-    with released_tree() as released:
+    with released_tree(RELEASE_0_1) as released:
         now, before = seconds("This checkout", ROOT, story), seconds("Release 0.1", released, story)
     print(f"This checkout takes {now / before:.2f} of the release's time")

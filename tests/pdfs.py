@@ -28,3 +28,20 @@ def write_pdf(path, *pages, labels=(), password=None, turned=False):
         canvas.showPage()
     canvas.save()
     return path
+
+
+def write_mapped_pdf(path, first_code, *texts):
+    """The font's map turns the letters a to f into the characters from this hexadecimal code on."""
+    letters = f"1 begincodespacerange <00> <FF> endcodespacerange 1 beginbfrange <61> <66> <{first_code}> endbfrange"
+    shown = " 0 -30 Td ".join(f"({text}) Tj" for text in texts)
+    objects = [
+        "<< /Type /Catalog /Pages 2 0 R >>",
+        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
+        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 400 300] /Contents 5 0 R /Resources << /Font << /F 4 0 R >> >> >>",
+        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /ToUnicode 6 0 R >>",
+    ]
+    for stream in (f"BT /F 12 Tf 72 200 Td {shown} ET", letters):
+        objects.append(f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream")
+    body = "".join(f"{number} 0 obj\n{each}\nendobj\n" for number, each in enumerate(objects, 1))
+    path.write_text(f"%PDF-1.4\n{body}trailer << /Root 1 0 R >>\n%%EOF")
+    return path

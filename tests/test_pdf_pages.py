@@ -1,8 +1,8 @@
-"""PDF pages that are easy to misread: each is read right, or warned of by its number."""
+"""PDF pages that are easy to misread: each is read right, or else warned of by its number."""
 
 import pytest
 from conftest import CASES
-from pdfs import lines
+from pdfs import lines, write_mapped_pdf
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import SimpleDocTemplate, Table
 
@@ -58,6 +58,16 @@ def drawn(tmp_path):
         ("side-by-side-lists", "• Mondays\n• Thursdays in summer\n3. What must go to the depot?"),
         ("narrow-columns", "Action | Guest | Clerk | Auditor | Owner\nRead ledger |  | X | X | X"),
         ("struck-out", "give ~~30~~ 60 days"),
+        ("statement-rows", "Advertising | 3,418 | 2,960 | 2,705\nResearch | 5,102 | 4,877 | 4,390"),
+        ("statement-rows", "| 2031 | 2030 | 2029\nSales | $ 48,210 | $ 44,975 | $ 41,300"),
+        ("empty-column", "Line | Item | Discount % | Unit price | Amount"),
+        ("empty-column", "1 | Desk lamp |  | 24.50 | 49.00"),
+        ("mark-matrix", "Action | Clerk | Buyer | Auditor | Owner\nApprove a refund | X |  | X\n"),
+        ("vertical-rules", "Person | Duty | Day\nAnka | Bins | Mon\nBram | Stairs | Wed\n"),
+        ("invoice-blocks", "Account number:\n7730 1145\n\nBill to:\nOrla Fenwick\n14 Quarry Lane"),
+        ("drawn-ticks", "☐ Passed | ☒ Failed"),
+        ("right-to-left", "מספר הטיסה הוא XQ315 והיא יוצאת בבוקר"),
+        ("mirrored", "First close the main valve.\nThen drain the tank."),
     ],
 )
 def test_a_known_hard_page_is_read_right(name, right):
@@ -66,19 +76,10 @@ def test_a_known_hard_page_is_read_right(name, right):
     assert not warnings
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        ("drawn-ticks", "ticks"),
-        ("right-to-left", "right-to-left"),
-        ("no-unicode-map", "cannot be read"),
-        ("mirrored", "mirrored"),
-    ],
-)
-def test_a_known_unreadable_page_is_warned_of(name, cause):
-    (warning,) = read(CASES / f"pdf-{name}.pdf")[1]
-    assert warning.startswith("Page 1: ")
-    assert cause in warning
+def test_a_script_that_neither_its_font_nor_ocr_can_read_is_warned_of():
+    text, (warning,) = read(CASES / "pdf-no-unicode-map.pdf")
+    assert text.startswith("Annex 2 to the lease")
+    assert warning.startswith("Page 1: some words cannot be read")
 
 
 def test_rows_between_sparse_rules_stay_apart(drawn):
@@ -159,26 +160,37 @@ def test_a_stroke_through_words_is_marked_and_an_underline_is_not(drawn, height,
     assert read(drawn(page)) == (right, [])
 
 
-def test_a_mirrored_page_is_warned_of(drawn):
+@pytest.mark.parametrize("mirror", [(1, 0, 0, -1, 0, 792), (-1, 0, 0, 1, 612, 0)])
+def test_a_mirrored_page_is_read_in_order(drawn, mirror):
     def page(canvas):
-        canvas.transform(1, 0, 0, -1, 0, 792)
+        canvas.transform(*mirror)
         put(canvas, lines(*PROSE))
 
-    assert ["mirrored" in warning for warning in read(drawn(page))[1]] == [True]
+    assert read(drawn(page)) == ("\n".join(PROSE), [])
+
+
+def test_drawn_ticks_are_read(drawn):
+    def ballot(canvas):
+        put(canvas, [(90, 700, "Carried"), (190, 700, "Lost"), (90, 680, "By post"), (190, 680, "In person")])
+        for x in (72, 172):
+            canvas.rect(x, 698, 10, 10)
+            canvas.circle(x + 5, 683, 5)
+        canvas.lines([(73, 699, 81, 707), (73, 707, 81, 699)])
+        canvas.circle(177, 683, 2, fill=1)
+
+    assert read(drawn(ballot)) == ("☒ Carried | ☐ Lost\n☐ By post | ☒ In person", [])
 
 
 def test_only_an_answer_that_cites_a_doubtful_page_carries_its_warning(drawn, model, server):
-    def ballot(canvas):
-        put(canvas, [(90, 700, "Carried"), (190, 700, "Lost")])
-        for x in (72, 172):
-            canvas.rect(x, 698, 10, 10)
-        canvas.lines([(73, 699, 81, 707), (73, 707, 81, 699)])
+    def amended(canvas):
+        canvas.drawString(72, 700, "3060 days")
+        canvas.line(72, 703, 72 + canvas.stringWidth("30"), 703)
 
-    path = drawn(lambda canvas: put(canvas, lines(*PROSE)), ballot)
-    for reply, warned in (("the north quay", []), ("Carried", [True])):
+    path = drawn(lambda canvas: put(canvas, lines(*PROSE)), amended)
+    for reply, warned in (("the north quay", []), ("3060 days", [True])):
         server.script = lambda call, reply=reply: reply
         answer = sourcewise.ask(path, "What?", model=model)
-        assert ["Page 2: ticks" in warning for warning in answer.warnings] == warned
+        assert ["Page 2: struck-out" in warning for warning in answer.warnings] == warned
 
 
 def test_a_stroke_through_part_of_a_word_is_warned_of(drawn):
@@ -190,7 +202,7 @@ def test_a_stroke_through_part_of_a_word_is_warned_of(drawn):
     assert (text, warning.startswith("Page 1: struck-out text touches")) == ("3060 days", True)
 
 
-def test_wrapped_cells_stay_one_row_and_merged_cells_are_warned_of(tmp_path):
+def test_wrapped_cells_stay_one_row_and_merged_cells_are_repeated(tmp_path):
     def gridded(rows, *spans):
         style = [("GRID", (0, 0), (-1, -1), 0.5, "black"), *(("SPAN", (0, first), (0, last)) for first, last in spans)]
         SimpleDocTemplate(str(tmp_path / "t.pdf")).build([Table(rows, style=style)])
@@ -199,21 +211,68 @@ def test_wrapped_cells_stay_one_row_and_merged_cells_are_warned_of(tmp_path):
     text, warnings = gridded([[f"Acme {at}\nTrading\nLtd", "High St\nLeeds\nEngland"] for at in "ABC"])
     assert (text.splitlines()[0], warnings) == ("Acme A Trading Ltd | High St Leeds England", [])
     rows = [["Region", "Town"], ["North", "Leeds"], ["", "York"], ["South", "Deal"], ["", "Rye"]]
-    assert ["span rows" in warning for warning in gridded(rows, (1, 2), (3, 4))[1]] == [True]
+    repeated = "Region | Town\nNorth | Leeds\nNorth | York\nSouth | Deal\nSouth | Rye"
+    assert gridded(rows, (1, 2), (3, 4)) == (repeated, [])
 
 
-@pytest.mark.parametrize(("first", "cause"), [("0627", "right-to-left"), ("E010", "cannot be read")])
-def test_arabic_beside_figures_and_private_glyphs_are_warned_of(write, first, cause):
-    """The font's map turns the letters a to f into others."""
-    letters = f"1 begincodespacerange <00> <FF> endcodespacerange 1 beginbfrange <61> <66> <{first}> endbfrange"
-    text = "BT /F 12 Tf 72 700 Td (SHIPPING NOTICE NUMBER SEVEN) Tj 0 -20 Td (abc 42 def) Tj ET"
-    objects = [
-        "<< /Type /Catalog /Pages 2 0 R >>",
-        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
-        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 5 0 R /Resources << /Font << /F 4 0 R >> >> >>",
-        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /ToUnicode 6 0 R >>",
-        *(f"<< /Length {len(each)} >>\nstream\n{each}\nendstream" for each in (text, letters)),
-    ]
-    body = "".join(f"{at} 0 obj\n{each}\nendobj\n" for at, each in enumerate(objects, 1))
-    (warning,) = read(write("own.pdf", f"%PDF-1.4\n{body}trailer << /Root 1 0 R >>\n%%EOF"))[1]
-    assert (warning.startswith("Page 1: "), cause in warning) == (True, True)
+def test_a_right_to_left_table_is_read_from_the_right(tmp_path):
+    path = write_mapped_pdf(tmp_path / "own.pdf", "05D0", "42          fed cba", "1,204.5     bad")
+    assert read(path) == ("אבג דהו | 42\nדאב | 1,204.5", [])
+
+
+def test_a_header_over_several_columns_stands_in_the_first_of_them(drawn):
+    def page(canvas):
+        put(canvas, [(265, 714, "Home"), (445, 714, "Abroad")])
+        rows = [("", *["Q1", "Q2", "Q3"] * 2), ("Sales", *"123456"), ("Costs", *"654321")]
+        put_rows(canvas, rows, (72, 210, 270, 330, 400, 460, 520))
+
+    assert read(drawn(page))[0].startswith(
+        "| Home |  |  | Abroad\n| Q1 | Q2 | Q3 | Q1 | Q2 | Q3\nSales | 1 | 2 | 3 | 4"
+    )
+
+
+def test_numbers_stay_a_column_where_they_have_a_header(drawn):
+    rows = [("No.", "Part", "Count"), ("1.", "Oars", "2"), ("2.", "Flares", "6")]
+    assert read(drawn(lambda canvas: put_rows(canvas, rows, (72, 100, 300))))[0] == "\n".join(map(" | ".join, rows))
+
+
+def test_signs_and_spaced_thousands_stay_with_their_figures(drawn):
+    rows = [("Oars", "1 204,50", "€", "12,00", "€"), ("Flares", "7 310,25", "€", "98,40", "€")]
+    text, _ = read(drawn(lambda canvas: put_rows(canvas, rows, (72, 200, 242, 280, 308))))
+    assert text == "Oars | 1 204,50 € | 12,00 €\nFlares | 7 310,25 € | 98,40 €"
+
+
+def test_a_table_keeps_its_empty_columns_on_later_pages(drawn):
+    header = ("Date", "Payee", "Debit", "Credit")
+
+    def page(rows):
+        def draw(canvas):
+            canvas.translate(0, 50)
+            put_rows(canvas, rows, (72, 150, 300, 400))
+
+        return draw
+
+    first = [header, ("1 May", "Rent", "450.00", ""), ("2 May", "Wages", "", "900.00")]
+    second = [("3 May", "Refund", "", "12.00"), ("4 May", "Interest", "", "0.40")]
+    text, _ = read(drawn(page(first), page(second)))
+    assert text.endswith("3 May | Refund |  | 12.00\n4 May | Interest |  | 0.40")
+
+
+def test_a_table_on_its_side_below_upright_prose_keeps_its_rows(drawn):
+    rows = [("Quay", "Boats", "Fees"), ("North", "12", "340.50"), ("South", "7", "98.00"), ("East", "31", "12.25")]
+
+    def page(canvas):
+        put(canvas, lines(*PROSE))
+        canvas.translate(900, 0)
+        canvas.rotate(90)
+        put_rows(canvas, rows, (72, 200, 300))
+
+    assert read(drawn(page)) == ("\n".join(PROSE) + "\n\n" + "\n".join(map(" | ".join, rows)), [])
+
+
+def test_a_running_header_with_a_reference_is_kept_once(drawn):
+    def page(canvas):
+        put(canvas, [(72, 760, "Account 7730 1145"), (400, 760, "Harbour Bank"), *lines(*PROSE)])
+
+    text, _ = read(drawn(page, page, page))
+    assert (text.count("Account 7730 1145"), text.count("Harbour Bank")) == (1, 0)

@@ -28,6 +28,13 @@ def described(shared):
         ("SPARSE-2024-INV-1234_borderless_table.pdf", "SKU-9201 |  | 780 | 778 |  | OK"),
         ("all-number-table.pdf", "400.01 | 3\n600.01 | 5"),
         ("table-curves-example.pdf", "Pruritus | Uncommon | Uncommon |"),
+        ("netflix-10q.pdf", "\nMarketing | 627,168 | 574,960 | 1,182,530 | 1,130,938\n"),
+        ("netflix-10q.pdf", "| June 30, 2023 | December 31, 2022\n| (unaudited)\nAssets\n"),
+        ("netflix-10q.pdf", "\nTotal | 1,849,324 |  | 1,849,324\n"),
+        ("india-budget.pdf", "Nuclear Power Schemes | 296.00 | 674.00 | 970.00 | 739.59 | ... |"),
+        ("table_mislabeled_as_picture.pdf", "take assignments to\nrepresent people"),
+        ("right_to_left_01.pdf", "\nتعتبر البرمجة بلغة R و Python"),
+        ("scan-linn.pdf", "RECORD and PLAY,\nthen play your MIDI keyboard"),
         ("textbox.docx", "Student falls ill"),
         ("docx_list_resumed_numbering.docx", "3. Third"),
     ],
@@ -49,8 +56,6 @@ def test_a_margin_stamp_is_a_paragraph_of_its_own(described, name, stamp):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("table_mislabeled_as_picture.pdf", "Page 1: texts stand side by side"),
-        ("right_to_left_01.pdf", "Page 1: right-to-left"),
         ("xlsx_06_edge_cases_.xlsx", "Sheet 'Diagonal': Tables that stand side by side"),
     ],
 )

@@ -6,36 +6,58 @@ from typing import Any
 
 from sourcewise.core.text import one_line
 from sourcewise.sources.documents.html import BOXES
-from sourcewise.sources.documents.pdf_runs import Run, upright
+from sourcewise.sources.documents.pdf_runs import Box, Run, View
 
 TALLEST_LINE = 14
 
 
-def annotations_of(pdf: Any, page: Any, turns: int) -> tuple[list[Run], list[Run]]:
-    """The values in their places, and the lines that strike text out."""
+def annotations_of(pdf: Any, page: Any, view: View) -> tuple[list[Run], list[Box]]:
+    """Return the values in their places, and the lines that strike text out."""
     from pypdfium2 import raw
 
-    filled, strikes, rect, quad = [], [], raw.FS_RECTF(), raw.FS_QUADPOINTSF()
-    for at in range(raw.FPDFPage_GetAnnotCount(page)):
-        annotation = raw.FPDFPage_GetAnnot(page, at)
-        kind, is_hidden = (
-            raw.FPDFAnnot_GetSubtype(annotation),
-            raw.FPDFAnnot_GetFlags(annotation) & raw.FPDF_ANNOT_FLAG_HIDDEN,
-        )
-        if kind == raw.FPDF_ANNOT_STRIKEOUT and not is_hidden:
-            for line in range(raw.FPDFAnnot_CountAttachmentPoints(annotation)):
-                raw.FPDFAnnot_GetAttachmentPoints(annotation, line, quad)
-                across, up = (quad.x1, quad.x2, quad.x3, quad.x4), (quad.y1, quad.y2, quad.y3, quad.y4)
-                strikes.append(Run("", *upright((min(across), min(up), max(across), max(up)), turns)))
-        elif not is_hidden and (text := _value(pdf, annotation, kind)) and raw.FPDFAnnot_GetRect(annotation, rect):
-            (left, right), (bottom, top) = sorted((rect.left, rect.right)), sorted((rect.bottom, rect.top))
-            box = Run(text, *upright((left, bottom, right, top), turns))
-            # A value stands in the middle of a field of one line, and at the top of a taller one.
-            top = box.top if box.height > 2 * TALLEST_LINE else min(box.top, box.middle + TALLEST_LINE / 2)
-            right = min(box.right, box.left + len(text) * TALLEST_LINE / 2)
-            filled.append(Run(text, box.left, max(box.bottom, top - TALLEST_LINE), right, top))
+    values = []
+    strikes = []
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        is_shown = not raw.FPDFAnnot_GetFlags(annotation) & raw.FPDF_ANNOT_FLAG_HIDDEN
+        if is_shown and kind == raw.FPDF_ANNOT_STRIKEOUT:
+            strikes += _strikes(annotation, view)
+        elif is_shown:
+            text = _value(pdf, annotation, kind)
+            if text:
+                values.append(_placed(text, annotation, view))
         raw.FPDFPage_CloseAnnot(annotation)
-    return filled, strikes
+    return values, strikes
+
+
+def _strikes(annotation: Any, view: View) -> list[Box]:
+    from pypdfium2 import raw
+
+    strikes = []
+    corners = raw.FS_QUADPOINTSF()
+    for line in range(raw.FPDFAnnot_CountAttachmentPoints(annotation)):
+        raw.FPDFAnnot_GetAttachmentPoints(annotation, line, corners)
+        across = (corners.x1, corners.x2, corners.x3, corners.x4)
+        up = (corners.y1, corners.y2, corners.y3, corners.y4)
+        strikes.append(Box(*view.upright(min(across), min(up), max(across), max(up))))
+    return strikes
+
+
+def _placed(text: str, annotation: Any, view: View) -> Run:
+    """Place a value in the middle of a field of one line, and at the top of a taller one."""
+    from pypdfium2 import raw
+
+    rectangle = raw.FS_RECTF()
+    raw.FPDFAnnot_GetRect(annotation, rectangle)
+    left, right = sorted((rectangle.left, rectangle.right))
+    bottom, top = sorted((rectangle.bottom, rectangle.top))
+    run = Run(*view.upright(left, bottom, right, top), text)
+    if run.height <= 2 * TALLEST_LINE:
+        run.top = min(run.top, run.middle + TALLEST_LINE / 2)
+    run.bottom = max(run.bottom, run.top - TALLEST_LINE)
+    run.right = min(run.right, run.left + len(text) * TALLEST_LINE / 2)
+    return run
 
 
 def _value(pdf: Any, annotation: Any, kind: int) -> str:
@@ -51,8 +73,8 @@ def _value(pdf: Any, annotation: Any, kind: int) -> str:
     if raw.FPDFAnnot_GetFormFieldFlags(pdf.formenv, annotation) & raw.FPDF_FORMFLAG_TEXT_PASSWORD:
         return ""
     options = range(raw.FPDFAnnot_GetOptionCount(pdf.formenv, annotation))
-    chosen = [at for at in options if raw.FPDFAnnot_IsOptionSelected(pdf.formenv, annotation, at)]
-    labels = ", ".join(_text(raw.FPDFAnnot_GetOptionLabel, pdf.formenv, annotation, at) for at in chosen)
+    chosen = [index for index in options if raw.FPDFAnnot_IsOptionSelected(pdf.formenv, annotation, index)]
+    labels = ", ".join(_text(raw.FPDFAnnot_GetOptionLabel, pdf.formenv, annotation, index) for index in chosen)
     return labels or _text(raw.FPDFAnnot_GetFormFieldValue, pdf.formenv, annotation)
 
 

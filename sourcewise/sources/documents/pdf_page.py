@@ -1,146 +1,120 @@
 """One page of a PDF, as runs of words in their places."""
 
-import ctypes
-import math
 import re
-from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import closing
-from itertools import pairwise
-from statistics import mode
+from enum import Enum, auto
 from typing import Any
 
 from sourcewise.core.text import count_words
-from sourcewise.sources.documents import pdf_doubts
 from sourcewise.sources.documents.pdf_annotations import annotations_of
+from sourcewise.sources.documents.pdf_doubts import STRUCK_IN_PART
 from sourcewise.sources.documents.pdf_drawings import Drawings
-from sourcewise.sources.documents.pdf_layout import Sheet
-from sourcewise.sources.documents.pdf_runs import Run, is_bullet, upright
+from sourcewise.sources.documents.pdf_phrases import runs_of_words
+from sourcewise.sources.documents.pdf_runs import Box, Rules, Run, Sheet, View, is_amount, lines_of_runs
+from sourcewise.sources.documents.pdf_words import PageText
 
-MOST_WORDS_ON_A_SCAN = 12
-STEEPEST_ITALIC = 0.45
-"""In radians."""
-WIDEST_GAP_AFTER_A_BULLET = 3
-# PDFium marks a hyphen at a line's end with one of these.
-HYPHEN = "\x02\ufffe\xad"
-_WORD = re.compile(rf"[^\s{HYPHEN}\0]+[{HYPHEN}]?")
+MOST_WORDS_IN_A_STAMP = 12
+MOST_WORDS_IN_THE_MARGINS = 80
+FEWEST_ROWS_OF_A_TABLE = 3
+MARGIN_SHARE = 0.12
+SHARE_OF_A_SMALL_SCAN = 0.4
+SHARE_OF_A_FULL_SCAN = 0.65
+FEWEST_PATHS_OF_DRAWN_TEXT = 100
 _UNMAPPED = re.compile("[\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
-_QUARTER = math.pi / 2
+_UNMAPPED_WORD = re.compile(rf"(?:{_UNMAPPED.pattern}[^ \r\n]{{0,12}}?){{3,}}")
 
 
-def read_page(pdf: Any, at: int) -> tuple[Sheet, bool]:
-    """The page, and whether it shows something that could not be read."""
-    from pypdfium2 import raw
+class Content(Enum):
+    """How much of what a page shows is in its text."""
 
-    with closing(pdf[at]) as page, closing(page.get_textpage()) as text_page:
-        codes = (raw.FPDFText_GetUnicode(text_page, index) for index in range(text_page.count_chars()))
-        text = "".join(chr(code) if code < 0x110000 else "\ufffd" for code in codes)
-        is_garbled = len(_UNMAPPED.findall(text)) > len(text) / 3
-        found = [] if is_garbled else list(_WORD.finditer(text))
-        angles = [raw.FPDFText_GetCharAngle(text_page, word.start()) for word in found]
-        turns = mode([round(angle / _QUARTER) % 4 for angle in angles] or [0])
-        tilts = [abs(math.remainder(angle - turns * _QUARTER, math.tau)) for angle in angles]
-        words, aside = _words(text_page, list(zip(found, tilts, strict=True)), turns)
-
-        drawn, (filled, strikes) = Drawings(page, turns), annotations_of(pdf, page, turns)
-        doubts = {
-            pdf_doubts.STRUCK_IN_PART: drawn.strike_out(words, strikes),
-            pdf_doubts.TICKS: drawn.has_a_ticked_box_beside(words),
-            pdf_doubts.MIRRORED: bool(words) and words[0].top < words[-1].top and _is_mirrored(text_page, found[0]),
-        }
-        _, bottom, _, top = upright(page.get_bbox(), turns)
-        sheet = Sheet([*_runs(words, drawn), *filled], drawn.rules, bottom, top, pdf.get_page_label(at) or None)
-        sheet.aside, sheet.doubts = aside, [doubt for doubt, applies in doubts.items() if applies]
-        return sheet, is_garbled or (count_words(text) <= MOST_WORDS_ON_A_SCAN and _shows_more(page, bool(words)))
+    TEXT = auto()
+    PARTLY_UNMAPPED = auto()
+    """Some of its fonts do not say which letters they show."""
+    STAMPED_PICTURE = auto()
+    """A picture fills it, with a few words over it: a scan with a stamp, or a cover."""
+    PICTURE = auto()
+    """It has no text that can be read."""
 
 
-def _shows_more(page: Any, has_text: bool) -> bool:
-    """Whether a picture fills the page, or is all that it has. A scan may bear a stamp or a number as text."""
-    from pypdfium2 import raw
+def read_page(pdf: Any, index: int) -> tuple[Sheet, Content]:
+    with closing(pdf[index]) as page:
+        text = _upright_text(page)
+        is_garbled = len(_UNMAPPED.findall(text.text)) > len(text.text) / 3
+        sideways = _sideways_tables(text)
+        if sideways:
+            text = text.at_turns(text.turns() - sideways.keys(), text.view)
+        words, aside = ([], "") if is_garbled else text.words()
+        drawings = Drawings(page, text.view)
+        values, strikes = annotations_of(pdf, page, text.view)
+        is_struck_in_part = drawings.strike_out(words, strikes)
+        boxes = drawings.tick_boxes(words)
+        rules = drawings.rules()
+        paper = Box(*text.view.upright(*page.get_bbox()))
+        runs = runs_of_words([*words, *boxes, *values], rules)
+        sheet = Sheet(runs, rules, paper.bottom, paper.top, pdf.get_page_label(index) or None, aside)
+        sheet.sideways += sideways.values()
+        if is_struck_in_part:
+            sheet.doubts.append(STRUCK_IN_PART)
 
-    width, height = page.get_size()
-    for picture in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE]):
-        left, bottom, right, top = picture.get_bounds()
-        if not has_text or (right - left) * (top - bottom) > width * height / 2:
-            return True
-    return False
-
-
-def _words(text_page: Any, found: list[tuple[re.Match[str], float]], turns: int) -> tuple[list[Run], str]:
-    """The words in the order of their drawing; and, apart from them, a stamp in the margin or a slanting watermark."""
-    level = {word: _word_runs(text_page, word, turns) for word, tilt in found if tilt < STEEPEST_ITALIC}
-    left = min((runs[0].left for runs in level.values()), default=0)
-    right = max((runs[-1].right for runs in level.values()), default=0)
-    words, aside = list[Run](), list[str]()
-    for word, tilt in found:
-        if word in level:
-            words += level[word]
-            continue
-        box = upright(text_page.get_charbox(word.start(), loose=True), turns)
-        if abs(tilt - _QUARTER) < STEEPEST_ITALIC and left < box[2] and box[0] < right:  # such as a column's name
-            words.append(Run(word[0], box[0], box[1], box[2], box[1] + box[2] - box[0]))
-        else:
-            aside.append(word[0])
-    return list(_printed_once(words)), " ".join(aside)
-
-
-def _printed_once(words: list[Run]) -> Iterator[Run]:
-    """Some programs make text bold by printing it again, a little to one side."""
-    seen = defaultdict[str, list[Run]](list)
-    for word in words:
-        near = min(word.height, word.width) / 4
-        if not any(abs(other.top - word.top) < near > abs(other.left - word.left) for other in seen[word.text][-100:]):
-            seen[word.text].append(word)
-            yield word
+        if is_garbled:
+            return sheet, Content.PICTURE
+        if len(_UNMAPPED_WORD.findall(text.text)) > 1:
+            return sheet, Content.PARTLY_UNMAPPED
+        if sideways or not _is_a_stamp(words, paper):
+            return sheet, Content.TEXT
+        pictured = _share_in_pictures(page)
+        if not words and (pictured or drawings.path_count >= FEWEST_PATHS_OF_DRAWN_TEXT):
+            return sheet, Content.PICTURE
+        # Under a running header, a picture is more likely to be a figure than a scan.
+        least_share = SHARE_OF_A_SMALL_SCAN if len(words) <= MOST_WORDS_IN_A_STAMP else SHARE_OF_A_FULL_SCAN
+        return sheet, Content.STAMPED_PICTURE if pictured > least_share else Content.TEXT
 
 
-def _runs(words: list[Run], drawn: Drawings) -> list[Run]:
-    runs: list[Run] = []
-    for word in words:
-        last = runs[-1] if runs and _is_beside(runs[-1], word) else None
-        word.is_ruled_off = drawn.rules_off(word, last.right if last else word.left - word.height / 2)
-        if last and not word.is_ruled_off:
-            last.text += f" {word.text}"
-            last.left, last.right = min(last.left, word.left), max(last.right, word.right)
-        else:
-            runs.append(word)
-    return runs
-
-
-def _is_beside(run: Run, word: Run) -> bool:
-    reach = word.height * (WIDEST_GAP_AFTER_A_BULLET if is_bullet(run.text) else 1)
-    return run.shares_line_with(word) and max(word.left - run.right, run.left - word.right) < reach
-
-
-def _is_mirrored(text_page: Any, word: re.Match[str]) -> bool:
-    from pypdfium2 import raw
-
-    matrix = raw.FS_MATRIX()
-    raw.FPDFText_GetMatrix(text_page, word.start(), ctypes.byref(matrix))
-    return bool(matrix.a * matrix.d < matrix.b * matrix.c)
-
-
-def _word_runs(text_page: Any, word: re.Match[str], turns: int) -> list[Run]:
-    """PDFium takes single digits in neighbouring cells, above or beside one another, for one word."""
-
-    def letter(at: int) -> Run:
-        return Run(word.string[at], *upright(text_page.get_charbox(at, loose=True), turns))
-
-    first, last = letter(word.start()), letter(word.end() - 1)
-    is_upright = first.bottom >= last.top and abs(first.left - last.left) < first.height
-    is_spread = word[0].isdecimal() and last.right - first.left > len(word[0]) * first.height
-    if word[0].isascii() and (is_upright or is_spread):
-        return list(map(letter, range(*word.span())))
-    text = word[0]
-    if any(map(str.isdigit, text[1:])):
-        text = _with_superscripts(list(map(letter, range(*word.span()))))
-    return [Run(text, min(first.left, last.left), first.bottom, max(first.right, last.right), first.top)]
-
-
-def _with_superscripts(letters: list[Run]) -> str:
-    """Unmarked, a footnote's number would join the figure before it: $75 with note 1 would read $751."""
-    text = letters[0].text
-    for at, (before, letter) in enumerate(pairwise(letters), 1):
-        is_raised = letter.bottom - before.bottom > before.height / 5 and letter.height < before.height
-        text += "^" * (is_raised and any(each.text.isdigit() for each in letters[at : at + 2])) + letter.text
+def _upright_text(page: Any) -> PageText:
+    """Return a page's text, which lasts until the page is closed. PDFium reorders text that is not shown upright."""
+    text = PageText(page.get_textpage())
+    rotation = -90 * text.view.turns % 360
+    if text.text.strip() and rotation != page.get_rotation():
+        page.set_rotation(rotation)
+        return PageText(page.get_textpage())
     return text
+
+
+def _sideways_tables(text: PageText) -> dict[int, Sheet]:
+    """Return the tables that are turned otherwise than most of the page, by their quarter turns."""
+    tables: dict[int, Sheet] = {}
+    if text.view.is_mirrored:
+        return tables
+    for turns in text.turns() - {text.view.turns}:
+        words, aside = text.at_turns({turns}, View(turns)).words()
+        runs = runs_of_words(words, Rules())
+        rows = sum(any(is_amount(run.text) for run in line[1:]) for line in lines_of_runs(runs))
+        if rows >= FEWEST_ROWS_OF_A_TABLE:
+            tables[turns] = Sheet(runs, Rules(), 0, 0, aside=aside)
+    return tables
+
+
+def _is_a_stamp(words: list[Run], paper: Box) -> bool:
+    """Whether this is no more text than a scan may bear, such as its number or a court's line across the top."""
+    if len(words) > MOST_WORDS_IN_THE_MARGINS:
+        return False
+    margin = MARGIN_SHARE * paper.height
+    body = [word.text for word in words if paper.bottom + margin < word.middle < paper.top - margin]
+    return count_words(" ".join(body)) <= MOST_WORDS_IN_A_STAMP
+
+
+def _share_in_pictures(page: Any) -> float:
+    """Return how much of the page its pictures cover. A scanner may store a page as many strips."""
+    from pypdfium2 import raw
+
+    area = 0.0
+    for picture in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE]):
+        bounds = picture.get_bounds()
+        form = picture.container
+        while form is not None:
+            bounds = form.get_matrix().on_rect(*bounds)
+            form = form.container
+        box = Box(*bounds)
+        area += box.width * box.height
+    width, height = page.get_size()
+    return float(area / max(width * height, 1))
