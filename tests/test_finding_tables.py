@@ -88,6 +88,20 @@ def test_stacked_tables_of_text(found):
     assert (first_cells(people), first_cells(goods)) == (["Al", "Bo"], ["Tea", "Jam"])
 
 
+def test_tables_side_by_side_over_another(found):
+    tables = found(
+        "Regions,,,Goods, / Region,n,,Item,n / North,5,,Tea,4 / South,6,,Jam,3 / ,,,Oil,9 / / "
+        "Costs / Month,Rent,Wages,Power,Other / Jan,1,2,3,4 / Feb,1,2,3,5"
+    )
+    assert {table["name"]: table["row_count"] for table in tables} == {"t_Regions": 2, "t_Goods": 3, "t_Costs": 2}
+
+
+def test_a_long_table_with_many_blanks_keeps_its_rows_and_its_notes(found):
+    rows = " / ".join(f"item{number},{number if number % 2 else ''}" for number in range(3000))
+    (table,) = found(f"name,n / {rows} / All of these figures are provisional.")
+    assert (table["row_count"], table["comment"]) == (3000, "All of these figures are provisional.")
+
+
 def test_a_header_that_may_be_a_row_is_a_warning(write):
     path = write("t.csv", "Boat,Skipper\nHeron,Ada\nTern,Bo\n\n\nHarbour,Berth\nHull,Outer\nRye,Inner\n")
     (warning,) = sourcewise.open_source(path).warnings
@@ -204,6 +218,7 @@ def test_numbered_notes_are_the_tables_comment():
         "All of these figures are provisional.",
         "/ Provisional",
         "Notes / 1. Provisional",
+        "---Not available. / NOTE: Provisional.",
         "/ Symbol legend: / ..,not available / / Footnotes: / 1,Provisional",
         " / ".join(f"{number} Provisional figures, to be revised." for number in range(1, 30)),
     ],
@@ -220,6 +235,11 @@ def test_notes_under_a_table_are_not_data(found, notes):
 def test_a_last_row_that_only_lacks_its_figure_is_data(found, last):
     (table,) = found(f"shop,n / Acme,5 / Bolt,7 / {last},")
     assert table["rows"][2:] == [[last.removeprefix("/ "), None]]
+
+
+def test_a_first_row_of_dates_describes_no_columns(found):
+    (table,) = found('who,from,to / Al,"May 4, 2030","June 5, 2031" / Bo,"May 6, 2030","June 7, 2031"')
+    assert first_cells(table) == ["Al", "Bo"]
 
 
 def test_a_numbered_row_is_no_note(found):
@@ -272,6 +292,8 @@ def test_a_filings_header_of_three_rows(found):
         ("Brindle1", "¹ Estimated."),
         ("Brindle 1)", "1) Estimated."),
         ("Brindle 1/", "1/ Estimated."),
+        ("Brindle\\1\\", "\\1\\Estimated."),
+        ("Brindle (e)", "e,Estimated."),
         ("Brindle(a)", "(a) Estimated."),
         ("Brindle [b]", "Notes: [b] Estimated."),
         ("Brindle 1", "/ Footnotes: / 1,Estimated."),

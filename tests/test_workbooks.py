@@ -226,3 +226,10 @@ def test_a_year_merged_over_a_currency_sign_names_the_figures(sheet):
     names, found = only_table(sheet(rows, ["B1:E1", "B2:C2", "D2:E2"]))
     sales = dict(zip(names, found[0], strict=True))
     assert (sales["Year ended June 2031"], sales["Year ended June 2030"]) == (50, 40)
+
+
+def test_a_merged_caption_names_only_its_own_table(sheet):
+    header = ["Item", "Q1", "Q2"]
+    rows = [[None, "Budget"], header, ["Rent", 1, 2], [], [None, "Actual"], header, ["Rent", 5, 6]]
+    tables = sourcewise.open_source(sheet(rows, ["B1:C1", "B5:C5"])).tables
+    assert [table.column_names[1] for table in tables] == ["Budget Q1", "Actual Q1"]

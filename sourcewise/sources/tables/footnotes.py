@@ -24,13 +24,14 @@ _ONE_MARK = r"(?:\d{1,2}|[a-zA-Z])"
 _MARK_LIST = rf"{_ONE_MARK}(?:, ?{_ONE_MARK})*"
 _RAISED_MARKS = re.compile(r"(?:[\s,;/()\[\]]|[Nn]ote|\d|(?<![a-zA-Z])[a-zA-Z](?![a-zA-Z])|[*†‡§¶#])+")
 _NOTE_START = re.compile(
-    rf"(?:(?i:(?:foot)?notes?):? )?(?:[(\[](?i:note )?({_ONE_MARK})[)\]]|({_SYMBOLS}|#|[{_RAISED_DIGITS}]+)"
+    rf"(?:(?i:(?:foot)?notes?):? )?(?:[(\[\\](?i:note )?({_ONE_MARK})[)\]\\]|({_SYMBOLS}|#|[{_RAISED_DIGITS}]+)"
     rf"|({_ONE_MARK})[)/:](?!\d)|(\d{{1,2}}|[a-z])\.? )\s*(?=\S)"
 )
 _LATER_NOTE = re.compile(rf"(?<=[.;]) (?=\({_ONE_MARK}\) |{_SYMBOLS}|[{_RAISED_DIGITS}])")
 _NAMED_MARK = re.compile(r"\s*\[(?:foot)?notes? ?\d[\d, ]*\]$", re.IGNORECASE)
 _TYPED_MARK = re.compile(
-    rf"\s*(?:[(\[]{_MARK_LIST}[)\]]|{_SYMBOLS}|⁽?[{_RAISED_DIGITS}][{_RAISED_DIGITS}, ]*⁾?|(?<![\d(])\d{{1,2}}[)/])$"
+    rf"\s*(?:[(\[\\]{_MARK_LIST}[)\]\\]|{_SYMBOLS}"
+    rf"|⁽?[{_RAISED_DIGITS}][{_RAISED_DIGITS}, ]*⁾?|(?<![\d(])\d{{1,2}}[)/])$"
 )
 _BARE_MARK = re.compile(r"(?:(?<=[a-zà-ÿ]{3})|(?<=\)))( ?)\d{1,2}(?:(?:, ?| )\d{1,2})*$")
 _BASE_OF_A_POWER = re.compile(r"(?:(?<![^\W\d])(?:[kcdmµ]?m|ft|in|yd|mi|s|[Rrχx])|\D10)$")

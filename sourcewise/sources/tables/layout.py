@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from sourcewise.core.errors import InputError
 from sourcewise.sources.tables.grid import Grid, Row
@@ -52,11 +53,14 @@ class Layout:
     def _data_rows(self) -> Iterator[Row]:
         rows = self.grid.stripped_rows()
         if self.rows is None:
-            next(rows)
-        for row in rows:
-            if self.rows is not None and row[0] >= self.rows.stop:
-                break
-            if any(row[1]) and (self.rows is None or row[0] >= self.rows.start):
+            _, names = next(rows)
+            yield from (row for row in rows if any(row[1]) and (row[1] != names or len(names) == 1))
+            return
+        start = self.rows.start
+        for row in dropwhile(lambda row: row[0] < start, rows):
+            if row[0] >= self.rows.stop:
+                return
+            if any(row[1]):
                 yield row
 
     def _fitted(self, number: int, cells: list[str], width: int) -> list[str]:

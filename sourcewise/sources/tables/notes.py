@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from sourcewise.sources.tables.cells import is_scale, is_sentence, is_value, value_kind
+from sourcewise.sources.tables.cells import is_placeholder, is_scale, is_sentence, is_value, value_kind
 from sourcewise.sources.tables.footnotes import note_mark
 from sourcewise.sources.tables.grid import Line
 from sourcewise.sources.tables.head import Head
@@ -20,10 +20,13 @@ _LABELLED_NOTE = re.compile(
     rf"\(?(?:{_NOTE_WORDS})(?:\(s\))?(?: \w{{1,2}})?\s*(?:[:：]|[-–—.] |$)"
     r"|(?:report |data |last )?(?:generated|exported|printed|prepared|extracted|downloaded|updated)"
     r"(?::| (?:on|at|by|from)\b| \d)"
+    r"|(?:[^\w\s]{1,3}|\(?(?:[a-z]|n[./]?a\.?)\)? ) ?=? ?(?:not av|not appl|represents zero|rounds to zero|less than)"
     r"|[-*= ]*end of (?:report|data|file|table|list|worksheet)|©|copyright\b|\(?\d+ (?:rows?|records?)\b|[-_=]{5,}$",
     re.IGNORECASE,
 )
-NOTE_OPENING = re.compile(r"[*†‡§#(\[¹²³©]|1\W?(?: |$)|\D{2,20}[:：]|(?i:page |note |generated |exported |printed )")
+NOTE_OPENING = re.compile(
+    r"[*†‡§#(\[¹²³©]|[a-z]$|1\W?(?: |$)|\D{2,20}[:：]|(?i:page |note |generated |exported |printed )"
+)
 """A quick first test, for the rows that fill several cells and follow no blank row."""
 _CAVEAT = re.compile(
     r"\b(?:confidential|unaudited|draft|provisional|preliminary|revised|rounded|estimate[sd]|(?:in|ex)clud\w+)\b|://",
@@ -32,7 +35,8 @@ _CAVEAT = re.compile(
 _PROPERTY = re.compile(r":$|\b(?:rate|by|date|as (?:of|at)|currency|version|count|check|updated)\b", re.IGNORECASE)
 _ENDS_IN_AN_ABBREVIATION = re.compile(r"\b[A-Z]\w{0,3}\.$")
 _PAGE_WORDS = re.compile(
-    r"[-–(, ]{0,4}\b(?:page \d+(?: ?(?:of|/) ?\d+)?|continued(?: on next page| overleaf)?|cont(?:['’]?d|\.))(?!\w)[-–). ]*",
+    r"[-–(, ]{0,4}\b(?:page \d+(?: ?(?:of|/) ?\d+)?"
+    r"|continued(?: on next page| overleaf)?|cont(?:['’]?d|\.))(?!\w)[-–). ]*",
     re.IGNORECASE,
 )
 
@@ -105,7 +109,9 @@ def _is_a_mark_and_its_text(line: Line, head: Head) -> bool:
         return False
     if any(note_mark(f"{label} text") for label in _labels_above(line, head)):
         return line.filled[1] in head.figure_columns and is_sentence(rest[0])
-    return is_sentence(rest[0]) or (len(first) <= LONGEST_SYMBOL and not first.isalnum())
+    if is_sentence(rest[0]) or (len(first) <= LONGEST_SYMBOL and not first.isalnum()):
+        return True
+    return line.filled[1] in head.figure_columns and not is_placeholder(rest[0])
 
 
 def is_stated_property(line: Line, head: Head, *, after_total: bool) -> bool:
@@ -132,7 +138,9 @@ def first_note(ending: Sequence[Line], head: Head, *, after_total: bool) -> int:
         # A label over rows that only lack their figures is a section's.
         if is_value(line.text) or not all(row.is_lone for row in ending[at:certain]):
             continue
-        heads_the_notes = at + 1 == certain < len(ending) and _LABELLED_NOTE.match(line.text)
+        heads_the_notes = at + 1 == certain < len(ending) and (
+            line.text.endswith(":") or _LABELLED_NOTE.match(line.text)
+        )
         if heads_the_notes or after_total or _stands_out(line, head) or (is_apart and _is_unlike_a_label(line, head)):
             return at
     return certain

@@ -217,6 +217,10 @@ class _BodyReader:
         if not captions and not starts_anew:
             return None
         self._close(ending)
+        found = find_head(self.grid, [*rest, line, *self.lines.peek()])
+        if not all(map(self.head.repeats, found.header)) and any(map(self.head.repeats, found.header)):
+            self.lines.put_back([line])
+            return Block(found)  # the caption is the top level of its header
         first_lines = [row for row in texts if row.number > repeats[-1]]
         return Block(self._continued_head([*first_lines, line], captions))
 

@@ -44,7 +44,7 @@ def _from_record_lists(path: Path, document: dict[str, Any]) -> list[Grid]:
     """Return a grid for each list of records that an object holds, at any depth."""
     tables = dict(_record_lists(document))
     grids = [_from_list(name if len(tables) > 1 else path.stem, path, rows) for name, rows in tables.items()]
-    others = [key for key in document if key not in tables]
+    others = [key for key in document if not any(name == key or name.startswith(f"{key}_") for name in tables)]
     if grids and others:
         grids[0].remarks.append(f"Only lists of records were read, not the other values under: {', '.join(others)}.")
     return grids
