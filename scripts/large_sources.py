@@ -1,6 +1,6 @@
 """Time the import of a large CSV against `sqlite-utils insert`, and hops on a large graph. Both files are generated.
 
-python scripts/large_sources.py [--rows 1000000] [--triples 5000000]
+python scripts/large_sources.py [--rows 1000000] [--triples 5000000] [--against OTHER_CHECKOUT]
 """
 
 import argparse
@@ -18,31 +18,53 @@ from sourcewise.sources.graph.graph import Graph
 from sourcewise.sources.graph.walk import Walk
 
 HOPS_TIMED = 1000
+CHECKOUT = Path(__file__).resolve().parent.parent
 
 
-def timed(*arguments: object) -> tuple[float, float]:
-    """A Python command's seconds and peak megabytes, as a whole process."""
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=subprocess.DEVNULL)
+def timed(*arguments: object, checkout: Path = CHECKOUT) -> tuple[float, float]:
+    """A Python command's CPU seconds and peak megabytes, as a whole process."""
+    command = [sys.executable, "-m", *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=checkout)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{arguments} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def table(folder: Path, rows: int, chance: random.Random) -> None:
-    path = folder / "sales.csv"
+def write_sales(path: Path, rows: int, chance: random.Random, *, is_doubtful: bool) -> None:
+    """In a doubtful file, every date could have its day or its month first."""
     with path.open("w") as file:
         file.write("id,customer,city,day,quantity,amount\n")
         for row in range(rows):
-            day = f"20{chance.randrange(10, 25)}-{chance.randrange(1, 13):02}-{chance.randrange(1, 29):02}"
+            year = chance.randrange(2010, 2025)
+            month = chance.randrange(1, 13)
+            if is_doubtful:
+                day = f"{chance.randrange(1, 13):02}/{month:02}/{year}"
+            else:
+                day = f"{year}-{month:02}-{chance.randrange(1, 29):02}"
             who = f"Customer {chance.randrange(rows)},City {chance.randrange(500)}"
             file.write(f"{row},{who},{day},{chance.randrange(50)},{chance.uniform(1, 9999):.2f}\n")
+
+
+def table(folder: Path, rows: int, chance: random.Random, against: Path | None) -> None:
+    path = folder / "sales.csv"
+    write_sales(path, rows, chance, is_doubtful=False)
     theirs, _ = timed("sqlite_utils", "insert", folder / "peer.db", "sales", path, "--csv", "--silent")
-    ours, memory = timed("sourcewise", "inspect", path)
+    ours = import_and_query(f"CSV of {rows:,} rows", path, against)
     again, _ = timed("sourcewise", "inspect", path)
-    print(f"CSV of {rows:,} rows: {ours:.1f} s in {memory:.0f} MB, {ours / theirs:.2f} of sqlite-utils' {theirs:.1f} s")
-    print(f"Opened again: {again:.2f} s")
+    print(f"That is {ours / theirs:.2f} of sqlite-utils' {theirs:.1f} s. Opened again: {again:.2f} s")
+    write_sales(path, rows, chance, is_doubtful=True)
+    import_and_query("With doubtful dates, under both readings", path, against)
+
+
+def import_and_query(title: str, path: Path, against: Path | None) -> float:
+    command = ("sourcewise", "inspect", path, "--sql", "SELECT sum(amount) FROM sales WHERE day >= '2020-07-01'")
+    seconds, memory = timed(*command)
+    print(f"{title}: {seconds:.1f} s in {memory:.0f} MB")
+    if against:
+        other, _ = timed(*command, checkout=against)
+        print(f"  {seconds / other:.2f} of the {other:.1f} s of {against}")
+    return seconds
 
 
 def graph(folder: Path, triples: int, chance: random.Random) -> None:
@@ -69,11 +91,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--triples", type=int, default=5_000_000)
+    parser.add_argument("--against", type=Path, help="Another version of the project, to time on the same tables.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SOURCEWISE_HOME"] = folder
         if options.rows:
-            table(Path(folder), options.rows, random.Random(0))
+            table(Path(folder), options.rows, random.Random(0), options.against)
         if options.triples:
             graph(Path(folder), options.triples, random.Random(0))
 

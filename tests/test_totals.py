@@ -13,6 +13,9 @@ query = table_queries.query
 REGIONS = "North,33 / South,34 / East,32"
 STATEMENT = CASES / "xlsx-statement-totals.xlsx"
 PIVOT = "region,product,n / North,A,10 / ,B,20 / North Total,,30 / South,A,5 / ,B,7 / South Total,,12 / Grand Total,,42"
+OUTLINE = (
+    "label,n / East,700 / Pens,300 / Ink,400 / West,955 / Pens,455 / Ink,500 / Isles,90 / Ink,90 / Grand Total,1745"
+)
 CUBE = (
     "year,sex,age,n / 2030,Total,Total,1060 / 2030,Total,young,430 / 2030,Total,old,630 / 2030,Men,Total,510"
     " / 2030,Men,young,210 / 2030,Men,old,300 / 2030,Women,Total,550 / 2030,Women,young,220 / 2030,Women,old,330"
@@ -126,6 +129,25 @@ def test_a_total_is_found_only_by_naming_it(query, sql, values):
         (PIVOT, "SELECT sum(n) FROM t WHERE region LIKE 'North%'", 30),
         (PIVOT, "SELECT n FROM t WHERE region = 'South Total'", 12),
         ("k,n / Total west,675 / A,331 / B,344 / C,32 / Total,707", "SELECT k FROM t", ["A", "B", "C"]),
+        (OUTLINE, "SELECT sum(n), count(*) FROM t", [1745, 5]),
+        (OUTLINE, "SELECT n FROM t WHERE label = 'West'", 955),
+        (
+            "area,n / Union,59597 / Mainland,56490 / North,2647 / West,7417 / East,16311 / South,30115 / Isles,3107",
+            "SELECT area FROM t",
+            ["North", "West", "East", "South", "Isles"],
+        ),
+        (
+            "year,part,n / 2030,H1,22 / ,H2,29 / ,H3,7 / ,Year,58 / 2031,H1,24 / ,H2,34 / ,H3,9 / ,Year,67",
+            "SELECT sum(n) FROM t WHERE year = 2031",
+            67,
+        ),
+        (
+            "kind,item,n / Home,Rent,1000 / ,Power,100 / ,Total,1100 / Car,Fuel,200 / ,Total,200 / Total,,1300",
+            "SELECT sum(n) FROM t",
+            1300,
+        ),
+        ("region,rate / North,4.5 / South,6.1 / All regions,5.2", "SELECT count(*) FROM t", 2),
+        ("age,rate / Total,5.2 / young,4.5 / old,6.1", "SELECT count(*) FROM t", 2),
         (CUBE, "SELECT sum(n), count(*) FROM t", [1060, 4]),
         (CUBE, "SELECT sum(n) FROM t WHERE sex = 'Total' AND year = 2030", 1060),
         (CUBE, "SELECT n FROM t WHERE sex = 'Total' AND age = 'Total'", 1060),
@@ -162,8 +184,9 @@ def test_totals_in_pivots_and_long_tables(query, table, sql, values):
     [
         ("firm,n / Shell,5 / BP,6 / Total,9", 20, 11),
         ("region,n / North,100 / South,250 / East,70 / Net sales,420", 840, 420),
+        ("answer,n / Yes,41 / No,37 / Unsure,22 / Base,100", 200, 100),
         ("item,n / Pens,10 / Ink,20 / ,30", 60, 30),
-        ("cost,n / Rent,40 / Fuel,25 / Total costs,90", 155, 65),
+        ("item,n / Rent,40 / Fuel,25 / Total costs,90", 155, 65),
     ],
 )
 def test_a_row_that_may_be_a_total_has_two_readings(query, table, kept, dropped):

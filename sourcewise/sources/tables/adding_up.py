@@ -1,14 +1,12 @@
-"""Judging which rows of a sequence are totals, from their labels and from how unlikely their arithmetic is by chance.
-
-Evidence is counted in digits: a sum that matches 582 exactly has about 2.8, and one that matches 5 has 0.7.
-"""
+"""Judging which rows of a sequence are totals, from their labels and from how unlikely their arithmetic is."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import NamedTuple
 
+from sourcewise.sources.tables.outlines import find_outline
+from sourcewise.sources.tables.sums import LARGEST_ROUNDING_SHARE, NO_NUMBERS, Line, Span, added, compare
 from sourcewise.sources.tables.totals import Label
 
 MOST_ROWS_JUDGED_ONE_BY_ONE = 2000
@@ -16,14 +14,13 @@ MOST_PARTS_TRIED = 200
 MOST_PARTS_TRIED_IN_A_LONG_TABLE = 60
 MOST_PARTS_OF_AN_ORDINARY_ROW = 60
 MOST_ROWS_SEARCHED_FOR_ORDINARY_TOTALS = 500
-LARGEST_ROUNDING_SHARE = 0.05
-SHARE_A_LABELLED_TOTAL_MAY_BE_OFF = 0.01
 
 ENOUGH_TO_SUSPECT = 1.0
 ENOUGH_WITH_A_LABEL = 2.2
 ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW = 1.3
 ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW_OF_TWO_PARTS = 3.0
 ENOUGH_WITHOUT_A_LABEL = 5.0
+ENOUGH_FOR_AN_OUTLINE = 4.0
 WORTH_OF_A_SIGN = 0.5
 """What a third part adds to the evidence, and what a start in mid-section takes from it."""
 
@@ -32,51 +29,6 @@ class Verdict(IntEnum):
     ROW = 0
     DOUBTFUL = 1
     TOTAL = 2
-
-
-class Span(NamedTuple):
-    """The numbers that some rows have in one column."""
-
-    sum: float
-    size: int
-    lowest: float
-    highest: float
-    addends: int
-    """How many rounded numbers make up the sum, other than zeros. A total among the parts is one."""
-    divisor: int = 0
-    """The greatest that they have in common, in steps of the column."""
-
-    def plus(self, other: "Span") -> "Span":
-        return Span(
-            self.sum + other.sum,
-            self.size + other.size,
-            min(self.lowest, other.lowest),
-            max(self.highest, other.highest),
-            self.addends + other.addends,
-            math.gcd(self.divisor, other.divisor),
-        )
-
-
-NO_NUMBERS = Span(0, 0, math.inf, -math.inf, 0)
-
-
-@dataclass
-class Line:
-    """A row, or in a large table a run of ordinary rows."""
-
-    first: int
-    last: int
-    spans: list[Span]
-    label: Label = Label.ORDINARY
-    prior: float = 0.0
-    """Evidence for or against a total, other than arithmetic."""
-    has_own_details: bool = False
-    """Whether its other cells describe it as they do an ordinary row."""
-    is_total: bool = False
-
-    @property
-    def has_numbers(self) -> bool:
-        return any(span.size for span in self.spans)
 
 
 @dataclass(frozen=True)
@@ -113,6 +65,8 @@ def judge(lines: Sequence[Line], steps: Sequence[float]) -> dict[int, Finding]:
         left = [line for line in left if _verdict(findings, line.first) < Verdict.TOTAL]
         if direction == -1 and len(left) == before:
             break
+    if len(lines) <= MOST_ROWS_SEARCHED_FOR_ORDINARY_TOTALS:
+        _add_outline(lines, steps, findings)
     # A row that an exact total of everything needs as a part is a row, whatever it is called.
     whole = [each for each in findings.values() if each.adds_up and each.verdict is Verdict.TOTAL]
     for at, line in enumerate(lines):
@@ -121,6 +75,22 @@ def judge(lines: Sequence[Line], steps: Sequence[float]) -> dict[int, Finding]:
             findings[line.first] = Finding(_verdict_without_arithmetic(lines, at), lines[0].first, lines[-1].last)
     _add_closing_statistics(lines, findings)
     return {row: finding for row, finding in findings.items() if finding.verdict is not Verdict.ROW}
+
+
+def _add_outline(lines: Sequence[Line], steps: Sequence[float], findings: dict[int, Finding]) -> None:
+    """Small sums prove little one by one, but much if together they account for every row."""
+    outline = find_outline(lines, steps)
+    if outline is None or outline.evidence < ENOUGH_WITH_A_LABEL:
+        return
+    for row, finding in findings.items():
+        is_inside = lines[0].first < row < lines[-1].first
+        is_a_head = row in outline.heads and (row < finding.first) == (row < outline.heads[row][0])
+        if finding.verdict is Verdict.TOTAL and is_inside and not is_a_head:
+            return  # a proven total contradicts it
+    verdict = Verdict.TOTAL if outline.evidence >= ENOUGH_FOR_AN_OUTLINE else Verdict.DOUBTFUL
+    for row, (first, last) in outline.heads.items():
+        if verdict > _verdict(findings, row):
+            findings[row] = Finding(verdict, first, last, is_checked=True)
 
 
 def _verdict(findings: dict[int, Finding], row: int) -> Verdict:
@@ -213,7 +183,7 @@ class _Pass:
             sizes.add(len(self.stack))
         spans = [NO_NUMBERS] * len(self.steps)
         for size in range(1, max(sizes, default=0) + 1):
-            spans = [span.plus(other) for span, other in zip(spans, self.stack[-size].spans, strict=True)]
+            spans = added(spans, self.stack[-size].spans)
             if size in sizes:
                 yield size, spans
 
@@ -229,26 +199,11 @@ class _Pass:
         return sizes
 
     def _match(self, line: Line, size: int, spans: list[Span], *, is_last: bool) -> _Match | None:
-        """A number between its parts may be their mean or a rate, and counts neither way."""
-        evidence: dict[float, float] = {}  # by number, since a repeated one proves nothing more
-        addends = matching = against = compared = 0
-        is_exact = True
-        for own, parts, step in zip(line.spans, spans, self.steps, strict=True):
-            if not (own.sum and parts.size):
-                continue
-            compared += 1
-            error = _error(line.label, own.sum, parts, step)
-            if error is None:
-                against += not parts.lowest <= own.sum <= parts.highest
-                continue
-            matching += 1
-            addends = max(addends, parts.size if line.label is Label.MEAN else parts.addends)
-            is_exact &= error < step / 2
-            evidence[own.sum] = _evidence(line, own, parts, step, error)
-        if matching < max(against, 1) or (line.label is Label.ORDINARY and (against or 3 * matching < compared)):
+        found = compare(line, spans, self.steps)
+        if found is None:
             return None
-        total = sum(evidence.values()) + self._signs(line, size, addends, is_last=is_last)
-        return _Match(total, size, addends, len(evidence), is_exact, spans)
+        evidence = found.evidence + self._signs(line, size, found.addends, is_last=is_last)
+        return _Match(evidence, size, found.addends, found.columns, found.is_exact, spans)
 
     def _signs(self, line: Line, size: int, addends: int, *, is_last: bool) -> float:
         """The evidence in a line's place and label."""
@@ -271,6 +226,7 @@ class _Pass:
             return Verdict.TOTAL
         if line.label is Label.BARE:
             is_plain = match.addends > 1 and (is_last or match.is_exact or match.evidence >= suspect)
+            is_plain |= match.is_exact and match.size < len(self.stack) and self.stack[-match.size - 1].is_total
             return Verdict.TOTAL if is_plain or match.evidence >= enough else Verdict.DOUBTFUL
         if line.label is Label.MEAN and match.addends > 2:
             enough = suspect
@@ -297,35 +253,6 @@ class _Pass:
             if own.size and len(numbers) > 1 and own.sum >= (1 - LARGEST_ROUNDING_SHARE) * sum(numbers) > 0:
                 return Verdict.DOUBTFUL
         return Verdict.ROW
-
-
-def _error(label: Label, number: float, parts: Span, step: float) -> float | None:
-    """How far a number is from the sum or mean of its parts. None if rounding does not explain it."""
-    if label is Label.MEAN:
-        error = abs(number - parts.sum / parts.size)
-        allowed = max(step / 2, abs(number) * SHARE_A_LABELLED_TOTAL_MAY_BE_OFF)
-        return error if parts.size > 1 and error <= allowed else None
-    error = abs(number - parts.sum)
-    allowed = min(step * (parts.addends + 1) / 2, abs(number) * LARGEST_ROUNDING_SHARE) if parts.addends > 1 else 0
-    if label in (Label.UNMISTAKABLE, Label.BARE, Label.NAMED) and parts.addends > 1:
-        allowed = max(allowed, abs(number) * SHARE_A_LABELLED_TOTAL_MAY_BE_OFF)
-    return error if error <= allowed + abs(number) * 1e-9 else None
-
-
-def _evidence(line: Line, own: Span, parts: Span, step: float, error: float) -> float:
-    """How many digits of a number its parts account for. A row that looks ordinary gets none for being round."""
-    grain = step + 2 * error
-    looks_ordinary = line.label is Label.ORDINARY or line.has_own_details
-    if parts.addends < 2 and (looks_ordinary or line.label is Label.BLANK):
-        return 0
-    size = abs(own.sum)
-    if looks_ordinary:
-        size = min(size, 10 * max(abs(own.sum - parts.highest), step))  # it may only be close to its largest part
-        digits = str(own.divisor)
-        grain += step * (max(parts.divisor, 10 ** (len(digits) - len(digits.rstrip("0")))) - 1)
-        if error > step / 2:
-            grain += step * parts.addends  # any near miss would have passed for rounding
-    return max(math.log10(size / grain), 0)
 
 
 def _standing_for(own: Span, parts: Span) -> Span:

@@ -27,7 +27,7 @@ SMALLEST_TIME_IN_MILLISECONDS = 10**11
 _BLANK_SIGNS = ["-", "--", "–", "—", "?", ".", "..", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "\\n"]
 _OTHER_SIGNS = [
     *(sign * count for sign in "*.-_?#" for count in range(1, 9)),
-    *(form.format(letter) for form in ("[{}]", "({})") for letter in string.ascii_lowercase),
+    *(form.format(letter) for form in ("[{}]", "({})", ": {}") for letter in string.ascii_lowercase),
     *["…", "−", ":", "/", "†", "x", "xx", "xxx", "(na)", "<na>", "nat", "n.a", "n.d.", "nd", "n/d", "n.m.", "nm", "np"],
     *["n.p.", "k.a.", "s/o", "tbd", "tba", "tbc", "nil", "missing", "unknown", "no data", "not available"],
     *["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"],
@@ -60,6 +60,8 @@ class CellFormat(BaseModel, frozen=True):
     """Whether it is text that is made of numbers, so that 1.10 follows 1.9."""
 
     decimal: str = "."
+    is_grouped: bool = False
+    """Whether every number is bare digits, or has one mark and three digits after it, as 1.200 has."""
     has_fractions: bool = False
     factors: dict[str, float] = {"": 1}
     has_letter_marks: bool = False
@@ -82,6 +84,8 @@ class CellFormat(BaseModel, frozen=True):
         missing = {"", *self.missing}
         if self.is_plain:
             return lambda cell: None if cell in missing else str(cell)
+        if self.is_grouped and self.written_as == "number":
+            return _reader_of_grouped_numbers(self.decimal, missing)
         read = {"number": self._number, "date": self._date}.get(self.written_as, self._counted_time)
 
         @lru_cache(maxsize=CELLS_REMEMBERED, typed=True)
@@ -125,6 +129,18 @@ class CellFormat(BaseModel, frozen=True):
         else:
             moment = UNIX_EPOCH + datetime.timedelta(milliseconds=count)
         return str(moment) if self.has_times else str(moment.date())
+
+
+def _reader_of_grouped_numbers(decimal: str, missing: set[str]) -> Callable[[str], Any]:
+    """These need no parsing: SQLite reads them once their mark is a point, or gone."""
+    thousands = "," if decimal == "." else "."
+
+    def convert(cell: str) -> str | None:
+        if cell in missing:
+            return None
+        return str(cell) if isinstance(cell, Stored) else cell.replace(thousands, "").replace(decimal, ".")
+
+    return convert
 
 
 def quantity_in(cell: str, *, is_verbatim: bool) -> Quantity | None:

@@ -30,6 +30,10 @@ def _every_line(pattern: str) -> re.Pattern[str]:
 
 _PLAIN_INTEGERS = _every_line(r"0|-?[1-9][0-9]{0,17}")
 _PLAIN_DECIMALS = _every_line(r"-?(?:0|[1-9][0-9]{0,14})(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?")
+_GROUPED_NUMBERS = _every_line(r"0|-?[1-9][0-9]{0,2}(?:[.,][0-9]{3}|[0-9]{1,15})?")
+_GROUPED_EXAMPLES = [
+    re.compile(rf"^-?{form}$", re.MULTILINE) for form in (r"\d+\.\d+", r"\d+,\d+", r"\d+[.,]\d+0", r"[1-9]\d*")
+]
 _PLAIN_DATES = _every_line(r"[12][0-9]{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])")
 _SHAPES = {
     "serial": _every_line(r"(?:1[89]|[2-4][0-9]|5[0-8])[0-9]{3}(?:[.,][0-9]+)?"),  # the days of 1949 to 2061
@@ -84,6 +88,7 @@ class Profile:
     first_number: str = ""
     units: Counter[str] = field(default_factory=Counter)
     unit_examples: dict[str, str] = field(default_factory=dict)
+    is_grouped: bool = True
     has_fractions: bool = False
     has_bare_integers: bool = False
     has_group_ending_in_zero: bool = False
@@ -135,10 +140,23 @@ class Profile:
             self.texts += len(cells)
             return
         self._note_sentinels(cells, lines)
-        if not self._add_plain_numbers(cells, lines) and not self._add_plain_dates(cells, lines):
-            self.is_plain = False
-            for cell in cells:
-                self._add_cell(cell)
+        is_grouped = bool(_GROUPED_NUMBERS.fullmatch(lines))
+        self.is_grouped &= is_grouped
+        if self._add_plain_numbers(cells, lines) or self._add_plain_dates(cells, lines):
+            return
+        self.is_plain = False
+        if is_grouped and all(type(cell) is str for cell in cells):
+            self._add_grouped_numbers(len(cells), lines)
+            return
+        for cell in cells:
+            self._add_cell(cell)
+
+    def _add_grouped_numbers(self, count: int, lines: str) -> None:
+        """One cell of each form says all that the others would."""
+        examples = {found[0] for found in (form.search(lines) for form in _GROUPED_EXAMPLES) if found}
+        for cell in sorted(examples, key=lines.index):
+            self._add_cell(cell)
+        self.numbers.count += count - len(examples)
 
     def _is_surely_text(self) -> bool:
         if self.has_long_codes or len(self.padded) > LONGEST_PADDED_NUMBER:

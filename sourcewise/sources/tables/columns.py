@@ -203,6 +203,7 @@ class _Chooser:
             unit=unit.name,
             factors={"": 1, **unit.factors},
             is_plain=profile.is_plain and not profile.dates.count,
+            is_grouped=profile.is_grouped and not profile.total_labels,
             has_letter_marks=has_letter_marks,
             has_fractions=profile.has_fractions or (is_converted and bool(unit.name)),
         )

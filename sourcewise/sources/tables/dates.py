@@ -3,6 +3,7 @@
 import datetime
 import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
@@ -68,6 +69,7 @@ def read_date(text: str, first_year: int = FIRST_TWO_DIGIT_YEAR) -> dict[str, st
     return dates
 
 
+@lru_cache(maxsize=20_000)
 def read_moment(text: str, first_year: int = FIRST_TWO_DIGIT_YEAR) -> Moment | None:
     """Read a date or a timestamp. None for anything else."""
     ending = _TIME_ENDING.fullmatch(text) if ":" in text else None

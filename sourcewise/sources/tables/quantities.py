@@ -30,7 +30,8 @@ _NOT_UNITS = {"am", "pm"}
 _SYMBOL_MARK = re.compile(
     r"(?:[~≈]|(?:ca?|approx)\.? )\s*(.+)|(.*?[\d%)])\s*(?:[*†‡§#^⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾ᵃᵇᶜᵈᵉᵖʳ]+|(?:\[\w{1,2}\])+)"
 )
-_LETTER_MARK = re.compile(r"(.*[\d%])(?:\s*\([a-zA-Z]\)|\s*[pre]|\s+[PREbcdu])")
+_LETTER_MARK = re.compile(r"(.*[\d%])(?:\s*\([a-zA-Z]\)|[pre])")
+_FLAGGED = re.compile(r"(.*[\d%])\s+(?:[PRE]|[bcdepru]|[bde][dep]{1,2})")  # provisional, revised, estimated, a break
 _SUFFIXED = re.compile(r"(?P<number>.*?\d)(?P<space>\s*)(?P<suffix>(?:[^\W\d]|°)[\w/°]{0,14})\.?")
 _DECADE = re.compile(r"(?:1[0-9]|20)[0-9]0s")
 LONGEST_QUANTITY = 48
@@ -53,19 +54,20 @@ class CommonUnit:
 
 def read_quantity(text: str) -> Quantity | None:
     """Read `12`, `$1.2M`, `9 kg` or `120*`. None for anything else."""
-    if number := read_number(text):
+    number = read_number(text)
+    if number:
         return Quantity(number.values, number.unit)
     if len(text) > LONGEST_QUANTITY:
         return None
-    if quantity := _with_suffix(text):
-        return quantity
-    if marked := _SYMBOL_MARK.fullmatch(text):
-        quantity = read_quantity(marked[1] or marked[2])
+    marked = _SYMBOL_MARK.fullmatch(text) or _FLAGGED.fullmatch(text)
+    if marked:
+        quantity = read_quantity(marked[marked.lastindex or 1])
         return quantity._replace(has_symbol_mark=True) if quantity else None
-    if marked := _LETTER_MARK.fullmatch(text):
-        number = read_number(marked[1])
-        return Quantity(number.values, number.unit, has_letter_mark=True) if number else None
-    return None
+    marked = _LETTER_MARK.fullmatch(text)
+    number = read_number(marked[1]) if marked else None
+    if number:
+        return Quantity(number.values, number.unit, has_letter_mark=True)
+    return _with_suffix(text)
 
 
 def _with_suffix(text: str) -> Quantity | None:

@@ -14,16 +14,14 @@ from sourcewise.sources.sql.schema import Table, quoted
 from sourcewise.sources.tables.adding_up import (
     ENOUGH_WITH_A_LABEL,
     MOST_ROWS_JUDGED_ONE_BY_ONE,
-    NO_NUMBERS,
     WORTH_OF_A_SIGN,
     Finding,
-    Line,
-    Span,
     Verdict,
     judge,
 )
 from sourcewise.sources.tables.columns import is_named_as_a_code
 from sourcewise.sources.tables.doubts import Total
+from sourcewise.sources.tables.sums import NO_NUMBERS, Line, Span
 from sourcewise.sources.tables.totals import Label, kind_of_label, subject_of
 
 MOST_KEYS = 8
@@ -36,6 +34,10 @@ FEWEST_REPEATS_TO_PROVE = 3
 FEWEST_REPEATS_TO_OVERRULE = 4
 MOST_DECIMALS = 6
 YEARS = range(1800, 2200)
+_A_DIMENSION = re.compile(
+    r"(.+ )?(region|area|country|state|province|county|district|city|town|geo|geography|year|quarter|month|week"
+    r"|day|date|period|age|age group|sex|gender|sector|industry|category|department|rank)( name)?"
+)
 _A_POSITION = re.compile(r"(.+ )?(year|yr|fy|quarter|month|week|rank|position|pos|line|jahr|ann[eé]e|año)|")
 
 
@@ -81,7 +83,6 @@ class _Finder:
         # A word after the numbers is a remark on its row, unless the numbers come first.
         is_labelling = [not (self.leading_keys and at > measures[-1]) for at in keys]
         self.labels = [labels[name] if each else set() for name, each in zip(self.keys, is_labelling, strict=True)]
-        self.subjects = {" ".join(name_words(name)) for name in self.keys}
         self.findings: dict[int, Finding] = {}
         self.label_columns: dict[int, set[int]] = defaultdict(set)
         self.in_series: set[int] = set()
@@ -178,7 +179,7 @@ class _Finder:
         line = Line(row.id, row.id, spans)
         neighbours = rows[max(at - 1, 0) : at] + rows[at + 1 : at + 2]
         if key is not None and row.keys[key] in self.labels[key]:
-            line.label = kind_of_label(row.keys[key])
+            line.label = self._kind_of_label(row.keys[key], key)
             line.has_own_details = not is_in_series and self._has_own_details(row, neighbours, key)
             if line.label is Label.NAMED:
                 line.prior = self._prior(row.keys[key], rows[max(at - ROWS_OF_A_GROUP, 0) : at + 2])
@@ -187,6 +188,16 @@ class _Finder:
             if any(row.keys[: self.leading_keys]):
                 line.prior = WORTH_OF_A_SIGN  # it names a group, and no member of it
         return line
+
+    def _kind_of_label(self, label: str, key: int) -> Label:
+        """Under the heading Region, neither All regions nor Total can be anything else."""
+        kind = kind_of_label(label)
+        heading = " ".join(name_words(self.keys[key]))
+        if kind is Label.BARE and _A_DIMENSION.fullmatch(heading):
+            return Label.UNMISTAKABLE
+        if kind is Label.NAMED and " ".join(name_words(subject_of(label))) == heading:
+            return Label.UNMISTAKABLE
+        return kind
 
     def _lacks_a_label(self, row: _Row, neighbours: list[_Row]) -> bool:
         last = self.leading_keys - 1
@@ -202,10 +213,10 @@ class _Finder:
         )
 
     def _prior(self, label: str, neighbours: list[_Row]) -> float:
-        """All regions under Region is a total, as is North total beside North. Total Recall may be none."""
+        """North total beside North is a total, and Total costs is likely one. Total Recall may be none."""
         subject = subject_of(label)
         groups = {str(cell).casefold() for row in neighbours for cell in row.keys}
-        if " ".join(name_words(subject)) in self.subjects or subject.casefold() in groups:
+        if subject.casefold() in groups:
             return ENOUGH_WITH_A_LABEL
         is_a_phrase = label[:1].isupper() and (subject.islower() or label.endswith(":"))
         return WORTH_OF_A_SIGN if is_a_phrase or not label.lower().startswith(("total", "all ")) else 0

@@ -16,7 +16,7 @@ _ONLY_A_TOTAL = (
 _MEAN = r"average|avg|mean|durchschnitt|mittelwert|moyenne|promedio|m[eé]dia|gemiddelde|среднее|平均"
 _PATTERNS = {
     "UNMISTAKABLE": rf"(?:{_ONLY_A_TOTAL})",
-    "BARE": rf"(?:{_TOTAL}|overall|ergebnis|ensemble|both sexes|計|计)",
+    "BARE": rf"(?:(?:{_TOTAL})(?: ?/ ?(?:{_MEAN}))?|overall|ergebnis|ensemble|both sexes|計|计)",
     "MEAN": rf"(?:(?:overall|grand|total) )?(?:{_MEAN})",
     "STATISTIC": r"(?:median|min|minimum|max|maximum|count|sd|std\.? ?dev|standard deviation)",
     "NAMED": rf"(?:{_ONLY_A_TOTAL}|{_TOTAL}|overall)\b[\s,:(–-]+(?P<after>.+)"
