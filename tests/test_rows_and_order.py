@@ -248,6 +248,9 @@ def test_the_figure_in_a_sentence_has_its_sign_and_unit(gold, said, score):
         ("a fee of $5", "a fee of 5%", 0),
         ("sales of $4.2 million", "sales of $4.2 billion", 0),
         ("3.5", "5.3", 0),
+        ("(1,200)", "-1,200", 1),
+        ("(1,200)", "1,200", 0),
+        ("(1,200)", "net (1,200)", 2 / 3),
         ("1,200 ships", "1200 ships", 1),
         ("from 1914-1918", "from 1914 to 1918", 6 / 7),
         ("17 years", "17", 2 / 3),
@@ -378,3 +381,11 @@ def test_any_text_is_right_against_itself_and_gets_a_score_against_another(gold,
         assert METRICS[metric](example, dspy.Prediction(answer=gold)) == 1
     for metric in ("accuracy", "answer_match", "token_f1", "number"):
         assert 0 <= METRICS[metric](example, dspy.Prediction(answer=other)) <= 1
+
+
+def test_a_file_that_is_mostly_one_answers_rows_still_opens_and_takes_more(staff):
+    rows = [[f"name {at}", str(at), "x; y"] for at in range(300)]
+    sourcewise.correct("All of them?", staff, "f.csv", right=rows)
+    sourcewise.correct("Again?", staff, "f.csv", right=rows)
+    kept = sourcewise.load_dataset("f.csv")["train"]
+    assert list(kept["rows"]) == [rows, rows]

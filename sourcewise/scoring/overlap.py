@@ -1,5 +1,6 @@
 """Metrics for free text. Each gold answer is a reference of its own, and the best match counts."""
 
+import re
 from collections import Counter
 from functools import cache
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ from sourcewise.scoring.gold import stated_tables
 from sourcewise.scoring.tables import Table, is_told_in_turn
 
 _ARTICLES = {"a", "an", "the"}
+_BRACKETED = re.compile(r"\([^()]+\)")
 SHORTEST_STEMMED_WORD = 4
 
 
@@ -35,7 +37,8 @@ def token_f1(example: Any, prediction: Any, trace: Any = None) -> float:
         references = [" ; ".join(answer.cells)]
     else:
         references += [" ; ".join(table.cells) for table in spelled if table.is_structured]
-    return max(0.0 if _misstates(each, said) else _f1(_tokens(each), _tokens(said)) for each in references)
+    stated_truly = [each for each in references if not _misstates(each, said)]
+    return max((_f1(_unsigned_tokens(each), _unsigned_tokens(said)) for each in stated_truly), default=0.0)
 
 
 def rouge(kind: str, example: Any, prediction: Any, trace: Any = None) -> float:
@@ -68,9 +71,14 @@ def _tokens(text: str) -> list[str]:
     return tokens + words(text[end:])
 
 
+def _unsigned_tokens(text: str) -> list[str]:
+    """The same without signs, which are checked apart: accountants write one as brackets."""
+    return [token.removeprefix("-") for token in _tokens(text)]
+
+
 def _misstates(reference: str, said: str) -> bool:
     """Whether the answer has a reference's figure with another sign or unit, or lacks one that is all of it."""
-    given = figures_in(said)
+    given = [*figures_in(said), *filter(None, map(figure_of, _BRACKETED.findall(said)))]
     for figure in figures_in(reference):
         if not any(map(figure.equals, given)) and any(map(figure.contradicts, given)):
             return True
