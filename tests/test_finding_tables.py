@@ -157,7 +157,7 @@ def test_a_report_of_many_small_tables_is_one_with_their_captions(found):
 
 
 def test_too_many_tables_are_refused(found):
-    with pytest.raises(InputError, match="past the limit of 200"):
+    with pytest.raises(InputError, match="than the limit of 200"):
         found(" / / ".join(f"item,amount {number} / Tea,5 / Jam,7" for number in range(201)))
 
 

@@ -233,3 +233,9 @@ def test_a_merged_caption_names_only_its_own_table(sheet):
     rows = [[None, "Budget"], header, ["Rent", 1, 2], [], [None, "Actual"], header, ["Rent", 5, 6]]
     tables = sourcewise.open_source(sheet(rows, ["B1:C1", "B5:C5"])).tables
     assert [table.column_names[1] for table in tables] == ["Budget Q1", "Actual Q1"]
+
+
+def test_numbers_under_a_merged_group_name_their_columns(sheet):
+    rows = [["Town", "Homes by age"], [None, 10, 20, 40], ["Ashby", 5, 6, 7], ["Corley", 8, 9, 3]]
+    names, found = only_table(sheet(rows, ["A1:A2", "B1:D1"]))
+    assert (names, found) == (["Town", "Homes by age 10", "Homes by age 20", "Homes by age 40"], rows[2:])

@@ -9,12 +9,12 @@ from sourcewise.core.text import clip, one_line
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.tables.blocks import Block
 from sourcewise.sources.tables.cells import is_column_word, is_value
-from sourcewise.sources.tables.describing import layout_of
 from sourcewise.sources.tables.grid import Grid, Line, Row
+from sourcewise.sources.tables.laying_out import layout_of
 from sourcewise.sources.tables.layout import Layout
 from sourcewise.sources.tables.sections import as_sections, with_sections
 from sourcewise.sources.tables.side_by_side import tables_side_by_side
-from sourcewise.sources.tables.stacked import find_blocks
+from sourcewise.sources.tables.stacked import check_table_count, find_blocks
 from sourcewise.sources.tables.table_names import Placed, captions_of, name_stacked
 
 LONGEST_COVER_SHEET = 7
@@ -102,11 +102,7 @@ def _stacked_tables(grid: Grid, blocks: list[Block]) -> list[Placed]:
     if len(blocks) > MOST_TABLES_UNDER_ONE_HEADER and all(each.head.names == blocks[0].head.names for each in blocks):
         layout = layout_of(grid, blocks[0], _shared_titles(blocks), blocks[-1].notes)
         return [Placed(as_sections(layout, blocks, captions_of(blocks)), blocks[0])]
-    if len(blocks) > MOST_TABLES_IN_A_GRID:
-        raise InputError(
-            f"{grid.place} seems to hold {len(blocks):,} tables, past the limit of {MOST_TABLES_IN_A_GRID}. "
-            "Divide it, or name the --header-row to read it as one."
-        )
+    check_table_count(grid, len(blocks), MOST_TABLES_IN_A_GRID)
     tables = []
     for at, block in enumerate(blocks):
         parts = _side_by_side_in(grid, blocks, at)

@@ -8,34 +8,22 @@ from sourcewise.sources.tables.cells import (
     are_successive_years,
     has_figures,
     is_column_word,
-    is_figure,
     is_period,
     is_placeholder,
     is_scale,
-    is_symbol_unit,
-    is_unit,
     is_value,
     is_year,
-    mentions_a_year,
     names_periods,
     value_columns,
 )
 from sourcewise.sources.tables.column_names import column_levels
+from sourcewise.sources.tables.descriptions import announces_a_description, count_from_one, describes_columns
 from sourcewise.sources.tables.grid import Grid, Line
 from sourcewise.sources.tables.head import Head, first_rows
-from sourcewise.sources.tables.titles import first_table_row
+from sourcewise.sources.tables.titles import first_table_row, has_a_colon
 
 TALLEST_HEADER = 12
-TALLEST_DESCRIPTION = 2
-FEWEST_NUMBERED_COLUMNS = 3
-FEWEST_WORDS_OF_A_DESCRIPTION = 3
 
-UNITS_LABEL = re.compile(r"\(?(pre)?units?( of measure\w*)?\)?:?|uom|einheit|unité|unidad", re.IGNORECASE)
-_DESCRIPTION_LABEL = re.compile(
-    r"(cdid|codes?|descriptions?|definitions?|frequency|sources?|(important )?notes?|(data |series )?type|\w[\w ]* id"
-    r"|(next )?release( date)?|dataset identifier code|series \w+|collection month|no\. obs):?",
-    re.IGNORECASE,
-)
 _TIME_LABEL = re.compile(r"(time|year|period|reference period)?", re.IGNORECASE)
 
 
@@ -55,7 +43,7 @@ def stated_head(lines: Sequence[Line], *, has_header: bool) -> Head:
     if not has_header:
         return Head([], [], [], first_rows(lines), lines[0].number)
     head = Head([], lines[:1], [], first_rows(lines[2:]), lines[0].number + 1)
-    if head.body and lines[1].filled[0] not in head.stub and _describes_columns(head, lines[1]):
+    if head.body and lines[1].filled[0] not in head.stub and describes_columns(head, lines[1]):
         return replace(head, descriptions=lines[1:2], first_body_row=lines[1].number + 1)
     return replace(head, body=first_rows(lines[1:]))
 
@@ -70,7 +58,7 @@ def _is_data(line: Line, below: Sequence[Line]) -> bool:
     corner = line.cell(min(row.filled[0] for row in below))
     if all(map(is_year, names)) and are_successive_years(names):
         return bool(corner) and all(is_year(first_row.cell(column)) for column in columns)
-    if _count_from_one(names) and (not corner or is_column_word(corner)):
+    if count_from_one(names) and (not corner or is_column_word(corner)):
         return False  # months, weeks or rounds
     is_distinct = len(set(names)) == len(names)
     return not (names_periods(line, columns, first_row) and (is_distinct or not corner))
@@ -81,7 +69,8 @@ def _is_under_a_sparse_header(head: Head) -> bool:
     if not head.titles or head.body[0].gap:
         return False
     above = head.titles[-1]
-    return not has_figures(above) and len(head.beyond_stub(above)) > 1
+    is_merged_down = above.texts[0] == head.body[0].texts[0] and not above.is_lone
+    return not has_figures(above) and (is_merged_down or len(head.beyond_stub(above)) > 1)
 
 
 def _extended_downwards(grid: Grid, lines: Sequence[Line], start: int) -> Head:
@@ -92,7 +81,7 @@ def _extended_downwards(grid: Grid, lines: Sequence[Line], start: int) -> Head:
     while end + 1 < len(lines) and end - start < TALLEST_HEADER:
         line = lines[end]
         head = Head([], header, descriptions, _rows_of_data(lines[end + 1 :]), line.number)
-        if _describes_columns(head, line):
+        if describes_columns(head, line):
             descriptions.append(line)
         elif _continues_header(grid, head, line):
             header.append(line)
@@ -112,92 +101,15 @@ def _rows_of_data(lines: Sequence[Line]) -> list[Line]:
     return first_rows(lines)
 
 
-def announces_a_description(label: str) -> bool:
-    return bool(UNITS_LABEL.fullmatch(label) or _DESCRIPTION_LABEL.fullmatch(label))
-
-
-def _describes_columns(head: Head, line: Line) -> bool:
-    """Tell whether a row under the header gives the columns' units, numbers, codes or meanings."""
-    if _numbers_columns(head, line):
-        return True
-    if not head.figure_columns:
-        return False
-    labels = [line.cells[column] for column in line.filled if column in head.stub]
-    labels = [label for label in labels if label not in head.names.values() and not is_placeholder(label)]
-    is_announced = bool(labels) and announces_a_description(labels[0])
-    if is_announced and head.descriptions and head.lists_periods:
-        return True
-    said = [line.cell(column) for column in head.figure_columns]
-    if any(map(is_figure, said)):
-        return False
-    if line.is_lone and _is_a_caption(head, line.text):
-        return True
-    said = [cell for cell in said if cell and not is_placeholder(cell)]
-    if not labels:
-        return bool(said) and _are_units(head, line, said)
-    if is_announced:
-        return any(not is_value(cell) for cell in said)
-    is_complete = len(said) == len(head.figure_columns) and all(column in head.names for column in head.figure_columns)
-    return is_complete and _is_unlike_data(head, line, said)
-
-
-def _is_unlike_data(head: Head, line: Line, said: list[str]) -> bool:
-    """Judge a labelled row that has a text in place of each figure."""
-    if len(said) < 2:
-        return False
-    if all(map(is_unit, said)):
-        return True
-    if len(set(said)) == 1 or any(is_value(cell) or re.search(r"^\d|\d\d", cell) for cell in said):
-        return False
-    # A logger's or a survey's export says something of every column, even of the one that keys the rows.
-    has_no_key = head.first_column in head.values and not re.search(r"\d", line.cell(head.first_column))
-    is_wordy = all(len(cell.split()) >= FEWEST_WORDS_OF_A_DESCRIPTION for cell in said)
-    is_near_the_data = head.body[0].number - line.number <= TALLEST_DESCRIPTION and not head.body[0].gap
-    return is_near_the_data and (has_no_key or is_wordy or 2 * sum(map(is_unit, said)) >= len(said))
-
-
-def _is_a_caption(head: Head, text: str) -> bool:
-    """Tell whether a lone cell under the header speaks of all the figures: `(in thousands)`, `(unaudited)`."""
-    is_bracketed = text.startswith("(") and text.endswith(")")
-    names = [head.names.get(column, "") for column in head.figure_columns]
-    return is_scale(text) or (is_bracketed and are_periods(names))
-
-
-def _are_units(head: Head, line: Line, said: list[str]) -> bool:
-    """Tell units from a lower level of the header, in a row that has no label."""
-    names = [head.names.get(column, "") for column in head.figure_columns]
-    if not all(names) or all(map(is_symbol_unit, said)):
-        return False  # a short symbol reads well as part of the name
-    if all(map(is_unit, said)):
-        return len(set(names)) == len(names) or len(set(said)) == 1
-    return line.is_lone and line.filled[0] == head.figure_columns[0] and are_periods(names) and not head.has_sections
-
-
-def are_periods(names: Sequence[str]) -> bool:
-    """Tell whether columns are named after periods, and so all measure the same thing."""
-    return len(names) > 1 and all(map(mentions_a_year, names))
-
-
-def _numbers_columns(head: Head, line: Line) -> bool:
-    """Tell whether a row only numbers the columns: (1), (2), (3)."""
-    numbers = [cell.strip("()[]-") for cell in line.texts if not cell.strip("()[]").isalpha()]
-    if not _count_from_one(numbers):
-        return False
-    is_bracketed = all(cell[0] in "([" for cell in line.texts)
-    numbers_a_text_column = any(column not in head.values and is_value(line.cells[column]) for column in line.filled)
-    return is_bracketed or (numbers_a_text_column and len(numbers) == len(line.texts) and bool(head.values))
-
-
-def _count_from_one(cells: list[str]) -> bool:
-    return len(cells) >= FEWEST_NUMBERED_COLUMNS and cells == [str(number) for number in range(1, len(cells) + 1)]
-
-
 def _continues_header(grid: Grid, head: Head, line: Line) -> bool:
     """Tell whether a row is a lower level of the header."""
     own = [column for column in line.filled if line.cells[column] != head.names.get(column)]
     is_a_section_label = head.has_sections and line.is_lone and any(row.filled == line.filled for row in head.body)
-    if not own or has_figures(line) or is_a_section_label:
+    if not own or is_a_section_label:
         return False
+    if has_figures(line):
+        # Numbers, such as ages or sizes, name columns only beside a label that is merged down from the row above.
+        return line.filled[0] not in own and bool(grid.spans_in(head.header[-1])) and _fills_gaps(head, line)
     periods = [column for column in own if is_period(line.cells[column])]
     if not names_periods(line, periods, head.body[0]):
         return False
@@ -205,12 +117,14 @@ def _continues_header(grid: Grid, head: Head, line: Line) -> bool:
     labels = [column for column in own if column in head.stub and line.cells[column].strip("-–")]
     if not names:
         return _names_the_stub(head, line) or _is_only_under_groups(head, line, own)
+    could_be_amounts = bool(periods) and not are_successive_years(line.texts)
     if not labels:
-        return not periods or _fills_gaps(head, line) or are_successive_years(line.texts) or len(periods) == 1
+        return _fills_gaps(head, line) or not could_be_amounts or len(periods) == 1
     if not all(line.cell(column) for column in head.figure_columns):
         return False
     if not any(column in head.names for column in labels):
-        return _fills_gaps(head, line) or (len(names) > 1 and (not periods or are_successive_years(line.texts)))
+        # The first column's name stands in the header's lowest row.
+        return _fills_gaps(head, line) or (len(names) > 1 and not could_be_amounts)
     return not line.gap and _fills_gaps(head, line) and (not periods or bool(grid.spans_in(head.header[-1])))
 
 
@@ -249,30 +163,25 @@ def _extended_upwards(grid: Grid, head: Head) -> Head:
         if not _may_name_groups(grid, head, line, tried.header[0].gap):
             break
         levels = [level for level in column_levels(grid, tried) if level]
-        has_twins = len(set(levels)) < len(levels)
+        share_a_name = len(set(levels)) < len(levels)
         tried = replace(tried, titles=tried.titles[:-1], header=[line, *tried.header])
         # A row that proves nothing itself is taken in only if one above it is.
-        if _names_groups(grid, head, line, has_twins=has_twins):
+        if share_a_name or _has_a_merged_group(grid, head, line) or _has_several_groups(head, line):
             extended = tried
     return extended
 
 
 def _may_name_groups(grid: Grid, head: Head, line: Line, gap_below: int) -> bool:
-    if (
-        has_figures(line)
-        or any(cell.endswith(":") for cell in line.texts[:-1])
-        or (line.is_lone and is_scale(line.text))
-    ):
+    if has_figures(line) or has_a_colon(line) or (line.is_lone and is_scale(line.text)):
         return False
     if gap_below and (gap_below > 1 or not _has_several_groups(head, line)):
         return False
-    return bool(head.beyond_stub(line)) or any(first > head.first_column for first in grid.spans_in(line))
+    return bool(head.beyond_stub(line)) or _has_a_merged_group(grid, head, line)
 
 
-def _names_groups(grid: Grid, head: Head, line: Line, *, has_twins: bool) -> bool:
-    """`has_twins` says that some columns still share a name."""
-    is_merged = any(first > head.first_column for first in grid.spans_in(line))
-    return is_merged or has_twins or _has_several_groups(head, line)
+def _has_a_merged_group(grid: Grid, head: Head, line: Line) -> bool:
+    """A title that is merged across the table starts in its first column, as a group's label does not."""
+    return any(first > head.first_column for first in grid.spans_in(line))
 
 
 def _has_several_groups(head: Head, line: Line) -> bool:

@@ -24,6 +24,7 @@ from sourcewise.sources.tables.notes import (
 from sourcewise.sources.tables.totals import is_closing_total, total_label_at
 
 SAMPLE_ROWS = 100
+MOST_BLOCKS = 10_000
 MOST_ROWS_HELD = 300
 LONGEST_SUMMARY = 12
 MOST_ODD_ROWS = 1000
@@ -45,8 +46,17 @@ def find_blocks(grid: Grid, header_row: int | None) -> list[Block]:
     block: Block | None = Block(head)
     while block:
         blocks.append(block)
+        check_table_count(grid, len(blocks), MOST_BLOCKS)
         block = _BodyReader(grid, block, lines, may_divide=header_row is None).read()
     return blocks
+
+
+def check_table_count(grid: Grid, count: int, limit: int) -> None:
+    if count > limit:
+        raise InputError(
+            f"{grid.place} seems to hold more tables than the limit of {limit:,}. "
+            "Divide it, or name the --header-row to read it as one."
+        )
 
 
 class _Lookahead:

@@ -55,10 +55,10 @@ def _is_a_table(block: Sequence[Line]) -> bool:
 
 
 def _is_a_property(line: Line) -> bool:
-    return _has_a_colon(line) or bool(_PROPERTY.fullmatch(line.texts[0]))
+    return has_a_colon(line) or bool(_PROPERTY.fullmatch(line.texts[0]))
 
 
-def _has_a_colon(line: Line) -> bool:
+def has_a_colon(line: Line) -> bool:
     """Tell whether a row holds a label and then its value, as a form does."""
     return any(cell.endswith(":") for cell in line.texts[:-1])
 
@@ -73,7 +73,7 @@ def _is_a_title_block(lines: Sequence[Line], block: range, usual: int) -> bool:
         return False
     if all(len(line.texts) < len(following.texts) for line in rows):
         return True
-    is_labelled = all(line.is_lone or _has_a_colon(line) for line in rows)
+    is_labelled = all(line.is_lone or has_a_colon(line) for line in rows)
     is_properties = len(rows) > 1 and all(line.is_lone or _is_a_property(line) for line in rows)
     return (is_labelled or is_properties) and (usual > 1 or is_value(lines[block.stop + 1].text))
 

@@ -95,8 +95,8 @@ def _read_cells(
         runs = None
         if kind == "s" and raised_strings:
             runs = raised_strings.get(cell.findtext("{*}v", ""))
-        elif kind == "inlineStr" and len(cell):
-            runs = _raised_runs(cell[-1])
+        elif kind == "inlineStr":
+            runs = next(map(_raised_runs, cell.iterfind("{*}is")), None)
         elif kind == "n" and int(cell.get("s", 0)) in code_formats:
             value = cell.findtext("{*}v")
             code = value and shown_code(float(value), code_formats[int(cell.get("s", 0))])

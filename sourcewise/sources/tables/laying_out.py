@@ -7,10 +7,10 @@ from sourcewise.core.text import clip, one_line
 from sourcewise.sources.tables.blocks import Block
 from sourcewise.sources.tables.cells import is_placeholder, is_scale, is_unit, is_value
 from sourcewise.sources.tables.column_names import column_levels
+from sourcewise.sources.tables.descriptions import UNITS_LABEL, announces_a_description, is_a_series
 from sourcewise.sources.tables.footnotes import Footnotes, Unmarked, bears_a_certain_mark
 from sourcewise.sources.tables.grid import Grid, Line, Marked, Stored
 from sourcewise.sources.tables.head import Head
-from sourcewise.sources.tables.headers import UNITS_LABEL, announces_a_description, are_periods
 from sourcewise.sources.tables.layout import Layout
 
 LONGEST_TITLE = 300
@@ -82,7 +82,6 @@ def _name_columns(layout: Layout, head: Head, footnotes: Footnotes) -> None:
 
 def _describe_columns(layout: Layout, head: Head) -> None:
     """Give each column its unit and its comment from the rows under the header."""
-    is_a_series = are_periods([head.names.get(column, "") for column in head.figure_columns])
     for line in head.descriptions:
         label = " ".join(line.cell(column) for column in head.stub).strip(" :")
         said = {column: one_line(line.cells[column]) for column in head.beyond_stub(line)}
@@ -92,7 +91,7 @@ def _describe_columns(layout: Layout, head: Head) -> None:
         if line.is_lone and line.text.startswith("(") and not is_scale(line.text):
             continue  # it is in the table's comment
         if is_units or line.is_lone:
-            units = _filled_rightwards(said, head.figure_columns) if is_a_series else said
+            units = _filled_rightwards(said, head.figure_columns) if is_a_series(head) else said
             _append(layout.units, units, " ")
         elif is_announced:
             _append(layout.column_comments, {column: f"{label}: {text}" for column, text in said.items()}, "; ")
