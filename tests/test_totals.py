@@ -39,6 +39,13 @@ CUBE = (
         ("firm,country,n / Shell,UK,5 / Total,France,9 / Eni,Italy,1", 15),
         ("firm,country,n / Shell,UK,50 / Eni,Italy,10 / Total,France,9", 69),
         ("event,city,n / Korea Open,Seoul,200000 / All England Series,Leeds,200000", 400000),
+        ("land,sex,n / A,Total,5 / B,Total,5 / C,Total,10", 20),
+        ("year,sex,n / 2028,Total,40 / 2029,Total,50 / 2030,Total,61 / 2030,F,30 / 2030,M,31", 151),
+        ("firm,country,n / Shell,UK,50 / Total,France,9 / Eni,Italy,1 / Sanofi,France,4 / BP,UK,3", 67),
+        (
+            "land,series,n / A,Births,2 / A,Age,70 / A,People total,9000 / B,Births,3 / B,Age,60 / B,People total,800",
+            9935,
+        ),
         ("cost,n / Rent,1000 / Food,2000 / Fuel,3000 / Wages,6000", 12000),
         ("firm,n / Shell,5 / BP,6 / Subtotal,11 / Total,9 / Eni,1 / Grand total,21", 21),
     ],
@@ -111,6 +118,11 @@ def test_the_label_total_leaves_years_as_numbers(query):
         ("""SELECT max(CASE Item WHEN 'Total assets' THEN "2031" END), count(*) FROM Data""", [1542, 7]),
         ("""SELECT sum(CASE WHEN Item = 'Total assets' THEN 0 ELSE "2031" END) FROM Data""", 2152),
         ("""SELECT sum("2031") FILTER (WHERE Item = 'Total assets') FROM Data""", 1542),
+        (
+            """SELECT sum(CASE WHEN Item = 'Total assets' THEN v END), sum(v)
+            FROM (SELECT Item, "2031" AS v FROM Data)""",
+            [1542, 2152],
+        ),
         (
             """WITH y AS (SELECT Item AS i, "2031" AS v FROM Data)
             SELECT (SELECT v FROM y WHERE i = 'Total assets'), (SELECT sum(v) FROM y)""",
@@ -215,6 +227,11 @@ def test_totals_in_a_table_too_long_to_judge_row_by_row(query):
         for day in range(900)
     ]
     assert query(" / ".join(["sex,day,n", *by_day]), "SELECT count(*) FROM t") == 1800
+
+
+def test_a_subtotal_for_each_of_many_customers(query):
+    lines = [line for at in range(900) for line in (f"C{at},{at}", f"C{at},17", f"C{at} Total,{at + 17}")]
+    assert query(" / ".join(["customer,n", *lines]), "SELECT count(*) FROM t") == 1800
 
 
 @given(st.lists(st.lists(st.integers(100, 99_999), min_size=2, max_size=4), min_size=2, max_size=4), st.booleans())

@@ -21,6 +21,7 @@ ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW = 1.3
 ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW_OF_TWO_PARTS = 3.0
 ENOUGH_WITHOUT_A_LABEL = 5.0
 ENOUGH_FOR_AN_OUTLINE = 4.0
+LEAST_SHARE_LISTED = 0.3
 WORTH_OF_A_SIGN = 0.5
 """What a third part adds to the evidence, and what a start in mid-section takes from it."""
 
@@ -170,16 +171,10 @@ class _Pass:
         if line.label is Label.ORDINARY:
             sizes = self._sizes_for_an_ordinary_row(line) if self.is_searched else set()
         else:
-            sizes = set(
-                range(
-                    1,
-                    min(len(self.stack), MOST_PARTS_TRIED if self.is_searched else MOST_PARTS_TRIED_IN_A_LONG_TABLE)
-                    + 1,
-                )
-            )
-        if self.stack and (
-            is_last or (line.label is not Label.ORDINARY and len(self.lines) <= MOST_ROWS_JUDGED_ONE_BY_ONE)
-        ):
+            most = MOST_PARTS_TRIED if self.is_searched else MOST_PARTS_TRIED_IN_A_LONG_TABLE
+            sizes = set(range(1, min(len(self.stack), most) + 1))
+        may_close_all = is_last or (line.label is not Label.ORDINARY and len(self.lines) <= MOST_ROWS_JUDGED_ONE_BY_ONE)
+        if self.stack and may_close_all:
             sizes.add(len(self.stack))
         spans = [NO_NUMBERS] * len(self.steps)
         for size in range(1, max(sizes, default=0) + 1):
@@ -212,7 +207,13 @@ class _Pass:
             tries = len(self.lines) * min(len(self.lines), MOST_PARTS_OF_AN_ORDINARY_ROW)
             return 0 if is_last and is_whole else -math.log10(tries)
         starts_a_section = is_whole or self.stack[-size - 1].is_total or not self.stack[-size - 1].has_numbers
-        signs = line.prior + WORTH_OF_A_SIGN * ((addends > 2) - (not starts_a_section) - 2 * (addends < 2))
+        signs = line.prior
+        if addends > 2:
+            signs += WORTH_OF_A_SIGN
+        elif addends < 2:
+            signs -= ENOUGH_TO_SUSPECT
+        if not starts_a_section:
+            signs -= WORTH_OF_A_SIGN
         if line.label is Label.NAMED and line.prior <= 0 and self.labelled == 1 and not is_last:
             signs -= ENOUGH_TO_SUSPECT  # a lone total seldom stands in the middle
         if line.has_own_details:
@@ -250,7 +251,8 @@ class _Pass:
             section = section[1:]
         for at, own in enumerate(line.spans):
             numbers = [each.spans[at].sum for each in section if each.spans[at].size]
-            if own.size and len(numbers) > 1 and own.sum >= (1 - LARGEST_ROUNDING_SHARE) * sum(numbers) > 0:
+            share = sum(numbers) / own.sum if own.sum else 0
+            if len(numbers) > 1 and LEAST_SHARE_LISTED <= share <= 1 + LARGEST_ROUNDING_SHARE:
                 return Verdict.DOUBTFUL
         return Verdict.ROW
 

@@ -44,6 +44,7 @@ def add_named_totals(source: Tabular, notes: dict[str, TableNotes], query: exp.Q
     uses = [use for use in uses if use.named]
     for use in uses:
         use.keep_totals_out_of_other_aggregates()
+        use.keep_totals_out_of_outer_aggregates()
     for use in uses:
         use.add_totals()
     return bool(uses)
@@ -150,20 +151,16 @@ class _Use:
 
     def keep_totals_out_of_other_aggregates(self) -> None:
         """An aggregate takes the totals that it names itself, or else those that the SELECT's conditions name."""
-        own = [test for test in self.tests if test.node.parent_select is self.select]
-        conditions = [
-            test for test in self.tests if test not in own or not test.node.find_ancestor(exp.AggFunc, exp.Filter)
-        ]
-        for aggregate in list(self.select.find_all(exp.AggFunc)):
-            if aggregate.parent_select is not self.select or aggregate.expressions:
-                continue
-            whole = aggregate.parent if isinstance(aggregate.parent, exp.Filter) else aggregate
-            inside = [test for test in own if any(node is test.node for node in whole.walk())]
-            taken = self._named(inside) or self._named(conditions)
-            if isinstance(aggregate, _ADDING) and not self._is_grouped_by_label():
-                taken = self._without_overlaps(taken, inside if self._named(inside) else conditions)
+        aggregates = _aggregates(self.select)
+        conditions = [test for test in self.tests if not any(_holds(each, test) for each in aggregates)]
+        for aggregate in aggregates:
+            inside = [test for test in self.tests if _holds(aggregate, test)]
+            naming = inside if self._named(inside) else conditions
+            taken = self._named(naming)
+            if aggregate.find(*_ADDING) and not self._is_grouped_by_label():
+                taken = self._without_overlaps(taken, naming)
             if self.named - taken:
-                self._leave_out(whole, self.named - taken)
+                _restrict(aggregate, self._is_none_of(self.named - taken))
 
     def _is_grouped_by_label(self) -> bool:
         group = self.select.args.get("group")
@@ -180,14 +177,21 @@ class _Use:
         totals = [each for each in totals if not any(self._has_a_part(test, each.first, each.last) for test in others)]
         return {total.row for total in totals if not any(outer.holds(total) for outer in totals)}
 
-    def _leave_out(self, aggregate: exp.Expr, rows: set[int]) -> None:
+    def _is_none_of(self, rows: set[int]) -> exp.Expr:
         row_id = exp.column(_ROW_ID, self.reference.alias_or_name, quoted=True)
-        is_taken = exp.func("coalesce", row_id, exp.Literal.number(0)).isin(*sorted(rows)).not_()
-        if isinstance(aggregate, exp.Filter):
-            aggregate.expression.set("this", exp.and_(aggregate.expression.this, is_taken))
-        else:
-            filtered = aggregate.replace(exp.Filter(expression=exp.Where(this=is_taken)))
-            filtered.set("this", aggregate)
+        return exp.func("coalesce", row_id, exp.Literal.number(0)).isin(*sorted(rows)).not_()
+
+    def keep_totals_out_of_outer_aggregates(self) -> None:
+        """Rows have no ids outside their subquery, so there the test that names a total hides it too."""
+        for test in self.tests:
+            select = test.node.parent_select
+            is_inside_one = test.node.find_ancestor(exp.AggFunc, exp.Filter) and isinstance(
+                test.node, exp.EQ | exp.Like
+            )
+            if select and select is not self.select and is_inside_one and self.named_by[test.sql]:
+                for aggregate in _aggregates(select):
+                    if not any(_holds(aggregate, other) for other in self.tests if self.named_by[other.sql]):
+                        _restrict(aggregate, exp.func("coalesce", test.node.copy(), exp.Literal.number(0)).not_())
 
     def add_totals(self) -> None:
         """Put the table's rows and the named totals, in the file's order, in the table's place."""
@@ -201,3 +205,21 @@ class _Use:
         both = f"SELECT {outputs} FROM ({rows} UNION ALL {totals} WHERE _rowid_ IN ({named}) ORDER BY sourcewise_row)"
         alias = exp.TableAlias(this=exp.to_identifier(self.reference.alias_or_name, quoted=True))
         self.reference.replace(exp.Subquery(this=exp.var(both), alias=alias))
+
+
+def _aggregates(select: exp.Select) -> list[exp.Expr]:
+    """A SELECT's own aggregates, each with its FILTER if it has one. `max(a, b)` is none."""
+    own = [each for each in select.find_all(exp.AggFunc) if each.parent_select is select and not each.expressions]
+    return [each.parent if isinstance(each.parent, exp.Filter) else each for each in own]
+
+
+def _holds(aggregate: exp.Expr, test: _Test) -> bool:
+    return any(node is test.node for node in aggregate.walk())
+
+
+def _restrict(aggregate: exp.Expr, condition: exp.Expr) -> None:
+    if isinstance(aggregate, exp.Filter):
+        aggregate.expression.set("this", exp.and_(aggregate.expression.this, condition, copy=False))
+    else:
+        filtered = aggregate.replace(exp.Filter(expression=exp.Where(this=condition)))
+        filtered.set("this", aggregate)

@@ -32,6 +32,7 @@ ROWS_OF_A_GROUP = 30
 SERIES_SAMPLED = 20
 FEWEST_REPEATS_TO_PROVE = 3
 FEWEST_REPEATS_TO_OVERRULE = 4
+LEAST_SHARE_TO_EXTEND = 0.9
 MOST_DECIMALS = 6
 YEARS = range(1800, 2200)
 _A_DIMENSION = re.compile(
@@ -81,12 +82,20 @@ class _Finder:
         self.keys = [names[at] for at in keys]
         self.leading_keys = sum(at < measures[0] for at in keys) if measures else 0
         # A word after the numbers is a remark on its row, unless the numbers come first.
-        is_labelling = [not (self.leading_keys and at > measures[-1]) for at in keys]
-        self.labels = [labels[name] if each else set() for name, each in zip(self.keys, is_labelling, strict=True)]
+        self.labels: list[set[str]] = []
+        for at in keys:
+            is_a_remark = self.leading_keys and at > measures[-1]
+            is_idle = is_a_remark or not labels[names[at]] or self._is_constant(names[at])
+            self.labels.append(set() if is_idle else labels[names[at]])
         self.findings: dict[int, Finding] = {}
         self.label_columns: dict[int, set[int]] = defaultdict(set)
         self.in_series: set[int] = set()
         self.all_rows = self._select("1") if self.is_small else []
+
+    def _is_constant(self, name: str) -> bool:
+        """An extract in which every row's sex is Total holds no totals of its own rows."""
+        column = quoted(name)
+        return not self._ids(f"{column} IS NOT (SELECT {column} FROM {self.table} LIMIT 1) LIMIT 1", [])
 
     def totals(self, verdict: Verdict) -> list[Total]:
         totals = []
@@ -110,11 +119,33 @@ class _Finder:
         rows = self.all_rows or self._rows_worth_judging()
         lines = self._with_runs_between([self._line(rows, at, self._label_key(row)) for at, row in enumerate(rows)])
         findings = judge(lines, self.steps)
+        repeats = Counter(cell for row in rows for cell in set(row.keys))
         by_key = defaultdict(list)
-        for row in rows:
-            by_key[self._label_key(row)].append(row)
+        for at, row in enumerate(rows):
+            key = self._label_key(row)
+            is_checked = row.id in findings and findings[row.id].is_checked
+            # Where a source gives only totals for some years, they are all the data that there is.
+            if key is None or is_checked or repeats[row.keys[key]] == 1 or self._stands_by_a_part(rows, at, key):
+                by_key[key].append(row)
         for key, labelled in by_key.items():
             self._record(key, labelled, findings, is_in_series=False)
+            if key is not None and not self.is_small:
+                self._extend_to_unjudged_labels(key, labelled)
+
+    def _stands_by_a_part(self, rows: list[_Row], at: int, key: int) -> bool:
+        """Whether the row above or below differs from this one only in its label."""
+        own = rows[at]
+        others = (row for row in _neighbours(rows, at) if row.keys[key] != own.keys[key])
+        return any(not self._has_own_details(own, [row], key) for row in others)
+
+    def _extend_to_unjudged_labels(self, key: int, judged: list[_Row]) -> None:
+        """Where nearly all of the first labelled rows are totals, as with a subtotal for each customer, all are."""
+        proven = _count((self.findings[row.id] for row in judged if row.id in self.findings), Verdict.TOTAL)
+        if proven >= LEAST_SHARE_TO_EXTEND * max(len(judged), MOST_LABELLED_ROWS_JUDGED):
+            for row_id in self._labelled_ids(key, self.row_count):
+                if row_id not in self.findings or self.findings[row_id].verdict is not Verdict.TOTAL:
+                    self.findings[row_id] = Finding(Verdict.TOTAL, 1, self.row_count)
+                self.label_columns[row_id].add(key)
 
     def judge_series(self, key: int) -> None:
         """In a long table, the parts of Total are the rows that differ from it in that one column."""
@@ -148,6 +179,8 @@ class _Finder:
             sounds_like_a_total = key is not None and label in self.labels[key]
             if len(same) > 1 and (is_in_series or sounds_like_a_total):
                 own = self._by_majority(same, own)
+            if is_in_series and 2 * len(own) <= max(len(same), 2):  # among many series, a few add up by chance
+                own = {row: each for row, each in own.items() if each.is_checked and each.verdict is Verdict.TOTAL}
             if key is not None and not self.is_small and _count(own.values(), Verdict.TOTAL) == len(same) > 1:
                 unjudged = self._ids(f"{quoted(self.keys[key])} = ? COLLATE BINARY", [label])
                 own = dict.fromkeys(unjudged, Finding(Verdict.TOTAL, 1, self.row_count)) | own
@@ -177,7 +210,7 @@ class _Finder:
         row = rows[at]
         spans = [_span(number, step) for number, step in zip(row.numbers, self.steps, strict=True)]
         line = Line(row.id, row.id, spans)
-        neighbours = rows[max(at - 1, 0) : at] + rows[at + 1 : at + 2]
+        neighbours = _neighbours(rows, at)
         if key is not None and row.keys[key] in self.labels[key]:
             line.label = self._kind_of_label(row.keys[key], key)
             line.has_own_details = not is_in_series and self._has_own_details(row, neighbours, key)
@@ -272,6 +305,10 @@ class _Finder:
         sample = f"SELECT {listed} FROM {self.table} WHERE _rowid_ IN (SELECT value FROM json_each(?))"
         condition = f"{listed} IN ({sample}) LIMIT {SERIES_SAMPLED * MOST_ROWS_JUDGED_ONE_BY_ONE}"
         return self._select(condition, [json.dumps(self._labelled_ids(key, SERIES_SAMPLED))])
+
+
+def _neighbours(rows: list[_Row], at: int) -> list[_Row]:
+    return rows[max(at - 1, 0) : at] + rows[at + 1 : at + 2]
 
 
 def _count(findings: Iterable[Finding], verdict: Verdict) -> int:
