@@ -218,6 +218,8 @@ def test_numbered_notes_are_the_tables_comment():
         "All of these figures are provisional.",
         "/ Provisional",
         "Notes / 1. Provisional",
+        "/ Footnotes: / " + " / ".join(f"{number},These figures are provisional." for number in range(1, 9)),
+        "e,Estimate / p,Provisional / r,Revised",
         "---Not available. / NOTE: Provisional.",
         "/ Symbol legend: / ..,not available / / Footnotes: / 1,Provisional",
         " / ".join(f"{number} Provisional figures, to be revised." for number in range(1, 30)),
@@ -273,6 +275,13 @@ def test_a_group_names_each_of_its_columns(found, header):
     (table,) = found(f"{header} / North,1,2,3,4 / South,5,6,7,9")
     assert names(table) == ["Area", "Men Full", "Men Part", "Women Full", "Women Part"]
     assert first_cells(table) == ["North", "South"]
+
+
+def test_a_centred_level_over_one_that_is_aligned_left(found):
+    (table,) = found(
+        ",,2030,,,,2031,, / ,M,,F,,M,,F, / Area,a,b,a,b,a,b,a,b / North,9,8,7,6,5,4,3,2 / South,1,1,2,2,3,3,4,4"
+    )
+    assert names(table)[1:] == [f"{year} {sex} {kind}" for year in (2030, 2031) for sex in "MF" for kind in "ab"]
 
 
 def test_a_filings_header_of_three_rows(found):

@@ -14,9 +14,8 @@ def column_levels(grid: Grid, head: Head) -> list[Levels]:
     """Return the levels of each column that the header reaches."""
     if not head.header:
         return []
-    width = max(len(line.cells) for line in head.header)
     *upper, lowest = head.header
-    bottom = _lowest_level(grid, head, lowest, width)
+    bottom = _lowest_level(grid, head, lowest)
     levels: list[Levels] = [(label,) if label else () for label in bottom]
     for at in reversed(range(len(upper))):
         labels = _spread(grid, head, at, levels)
@@ -29,14 +28,14 @@ def _under(label: str, levels: Levels) -> Levels:
     return (label, *levels) if label and label not in levels else levels
 
 
-def _lowest_level(grid: Grid, head: Head, line: Line, width: int) -> list[str]:
-    labels = [line.cell(column) for column in range(width)]
+def _lowest_level(grid: Grid, head: Head, line: Line) -> list[str]:
+    labels = [line.cell(column) for column in range(head.width)]
     units = [label if label.strip("-–") else "" for label in labels]
     if len(head.header) > 1 and all(map(is_symbol_unit, filter(None, units))):
         return units
     for first, last in grid.spans_in(line).items():
         # A statement merges each year over its figures and a column of currency signs.
-        used = [column for column in range(first, min(last + 1, width)) if _holds_data(head, column)]
+        used = [column for column in range(first, min(last + 1, head.width)) if _holds_data(head, column)]
         if used:
             label = labels[first]
             labels[first] = ""
@@ -56,12 +55,14 @@ def _spread(grid: Grid, head: Head, at: int, below: list[Levels]) -> list[str]:
     reaches = {first: range(first, last + 1) for first, last in merged.items() if line.cell(first)}
     loose = [column for column in line.filled if column not in merged]
     reaches |= _blocks_of(loose, reaches, below)
-    for column in loose:
-        if column not in reaches:
-            # Where a row's groups are merged, a label that is not stands over its own column alone.
-            reaches[column] = range(column, column + 1) if merged else _rightwards(grid, head, at, column, below)
     labels = [""] * len(below)
+    for origin in loose:
+        # Where a row's groups are merged, a label that is not stands over its own column alone.
+        for column in [origin] if merged else _rightwards(grid, head, at, origin, below):
+            if column == origin or below[column] or _holds_data(head, column):
+                labels[column] = line.cells[origin]
     for origin, reach in reaches.items():
+        labels[origin] = ""  # it may stand over a spacer
         columns = [column for column in reach if column < len(below) and (below[column] or _holds_data(head, column))]
         for column in columns or [origin]:
             labels[column] = line.cells[origin]
@@ -86,8 +87,7 @@ def _blocks_of(loose: list[int], merged: dict[int, range], below: list[Levels]) 
             reaches[labels[0]] = block
         elif not any(block.start in reach for reach in merged.values()):
             return {}
-    # A column of its own after a block, such as a change, still belongs to a label that starts the block.
-    return {origin: block for origin, block in reaches.items() if origin != block.start or merged}
+    return reaches
 
 
 def _rightwards(grid: Grid, head: Head, at: int, column: int, below: list[Levels]) -> range:
@@ -100,7 +100,5 @@ def _rightwards(grid: Grid, head: Head, at: int, column: int, below: list[Levels
     for line in head.header[: at + 1]:
         ends += [start for start in line.filled if start > column]
         ends += [last + 1 for last in grid.spans_in(line).values() if last >= column]
-    if column in head.stub and head.figure_columns and len(head.stub) > column + 1 and not below[head.stub[-1]]:
-        ends.append(head.stub.stop)
     named = [other for other in range(column, min(ends)) if below[other]]
     return range(column, max(named, default=column) + 1)

@@ -10,6 +10,7 @@ from sourcewise.sources.tables.cells import (
     has_figures,
     is_period,
     is_sentence,
+    is_value,
     is_year,
     value_columns,
     value_kind,
@@ -113,14 +114,18 @@ def first_rows(lines: Sequence[Line]) -> list[Line]:
     """Return the first rows of a body, stopping where a note or another table's header might stand."""
     rows: list[Line] = []
     for line in lines[:BODY_ROWS_SAMPLED]:
-        follows_a_break = bool(rows) and (line.gap > 0 or rows[-1].is_lone)
-        if (
-            (follows_a_break or is_sentence(line.texts[0]) or note_mark(line.texts[0]))
-            and not line.is_lone
-            and not has_figures(line)
-        ):
-            full_rows = [row for row in rows if not row.is_lone]
-            if len(full_rows) > 1 or any(map(has_figures, full_rows)):
-                break
+        if rows and not line.is_lone and _may_end_a_body(line, rows):
+            break
         rows.append(line)
     return rows
+
+
+def _may_end_a_body(line: Line, rows: list[Line]) -> bool:
+    full_rows = [row for row in rows if not row.is_lone]
+    if len(full_rows) < 2 and not any(map(has_figures, full_rows)):
+        return False
+    if len(line.texts) == 2 and note_mark(line.text) and not is_value(line.texts[1]):
+        return all(is_value(row.cell(line.filled[1])) for row in full_rows[:2])
+    follows_a_break = line.gap > 0 or rows[-1].is_lone
+    looks_like_a_note = is_sentence(line.texts[0]) or bool(note_mark(line.texts[0]))
+    return (follows_a_break or looks_like_a_note) and not has_figures(line)

@@ -180,7 +180,7 @@ def _may_name_groups(grid: Grid, head: Head, line: Line, gap_below: int) -> bool
 
 
 def _has_a_merged_group(grid: Grid, head: Head, line: Line) -> bool:
-    """A title that is merged across the table starts in its first column, as a group's label does not."""
+    """Tell whether a row has a merged cell that starts beyond the first column, as a title's does not."""
     return any(first > head.first_column for first in grid.spans_in(line))
 
 

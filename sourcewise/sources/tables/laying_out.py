@@ -83,13 +83,13 @@ def _name_columns(layout: Layout, head: Head, footnotes: Footnotes) -> None:
 def _describe_columns(layout: Layout, head: Head) -> None:
     """Give each column its unit and its comment from the rows under the header."""
     for line in head.descriptions:
+        if line.is_lone and line.text.startswith("(") and not is_scale(line.text):
+            continue  # `(unaudited)` is in the table's comment
         label = " ".join(line.cell(column) for column in head.stub).strip(" :")
         said = {column: one_line(line.cells[column]) for column in head.beyond_stub(line)}
         said = {column: text for column, text in said.items() if not is_placeholder(text)}
         is_announced = announces_a_description(label)
         is_units = UNITS_LABEL.fullmatch(label) or (not is_announced and any(map(is_unit, said.values())))
-        if line.is_lone and line.text.startswith("(") and not is_scale(line.text):
-            continue  # it is in the table's comment
         if is_units or line.is_lone:
             units = _filled_rightwards(said, head.figure_columns) if is_a_series(head) else said
             _append(layout.units, units, " ")
@@ -105,7 +105,7 @@ def _append(texts: dict[int, str], more: dict[int, str], separator: str) -> None
 
 
 def _filled_rightwards(units: dict[int, str], columns: list[int]) -> dict[int, str]:
-    """A series gives its unit once, over its first period."""
+    """Give each column the nearest unit to its left: a series gives its unit once, over its first period."""
     filled = {}
     unit = ""
     for column in columns:

@@ -51,7 +51,7 @@ def _side(lines: list[Line], start: int, end: int) -> list[Line]:
 
 
 def _is_unbroken(side: list[Line], lines: list[Line]) -> bool:
-    """Columns that are filled in only now and then, such as remarks, are no table."""
+    """Tell whether a side has every row from its first to its last, as a column of occasional remarks has not."""
     return len(side) > 1 and len(side) == sum(side[0].number <= line.number <= side[-1].number for line in lines)
 
 
