@@ -354,3 +354,9 @@ def test_a_row_of_units_may_have_dashes(write, dash):
 def test_a_dash_that_is_no_unit_names_its_column(write):
     table = write("t.csv", "Team,Home,,Away,\n,+,-,+,-\nA,1,2,3,4\nB,5,6,7,8\n")
     assert read(table)[0] == ["Team", "Home +", "Home -", "Away +", "Away -"]
+
+
+def test_long_quoted_cells_do_not_decide_the_separator(write):
+    listing = "\n".join(["a | b"] * 70)
+    rows = "".join(f'r{number},"{listing}",{number}\n' for number in range(4))
+    assert read(write("t.csv", f"key,text,n\n{rows}"), kind="table")[0] == ["key", "text", "n"]

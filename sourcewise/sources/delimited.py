@@ -100,7 +100,10 @@ def _likeliest_separator(sample: list[str], width: int | None) -> str:
 
 def _fit(sample: list[str], separator: str, width: int | None) -> tuple[float, ...]:
     """How well `separator` explains the sample: by the share of rows that it gives the same width."""
-    widths = Counter(len(cells) for cells in _reader(sample, separator, quoted=True, strict=False))
+    records = list(_reader(sample, separator, quoted=True, strict=False))
+    if len(sample) == SAMPLE_LINES and len(records) > 1:
+        records.pop()  # the sample may end inside a quoted cell
+    widths = Counter(map(len, records))
     rows, usual = max(((rows, size) for size, rows in widths.items() if size > 1), default=(0, 1))
     share = rows / widths.total()
     # A comma is likelier than the others to be part of the text, and is the default where there is no sign of any.
