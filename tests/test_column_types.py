@@ -107,6 +107,7 @@ def test_codes_and_words_stay_as_they_are(query, name, cells):
         ("a;b;c / x;1.125;2,5 / y;3.375;1,5", "SELECT sum(b) FROM t", 4500),
         (column(["44269", "44300"], "Order date"), 'SELECT min("Order date") FROM t', "2021-03-14"),
         (column(["44269", "44300"], "Balance at date"), 'SELECT min("Balance at date") FROM t', 44269),
+        (column(["44269", "44300"], "Day"), "SELECT min(Day) FROM t", "2021-03-14"),
         (column(["44269", "44300"], "date_id"), "SELECT min(date_id) FROM t", 44269),
         (column(["-999", "-450", "20"]), "SELECT min(value) FROM t", -999),
         (

@@ -1,10 +1,7 @@
 import pytest
 import table_queries
-from conftest import ROOT
 
 query = table_queries.query
-FILES = ROOT / ".." / "shared" / "files"
-pytestmark = pytest.mark.skipif(not FILES.is_dir(), reason="the real files are absent")
 
 
 @pytest.mark.parametrize(
@@ -29,5 +26,8 @@ pytestmark = pytest.mark.skipif(not FILES.is_dir(), reason="the real files are a
         ("world_bank.csv", "SELECT count(*) FROM world_bank", 264),
     ],
 )
-def test_a_plain_query_on_a_real_file(query, name, sql, values):
-    assert query(FILES / name, sql) == values
+def test_a_plain_query_on_a_real_file(query, shared, name, sql, values):
+    path = shared.parent / "files" / name
+    if not path.exists():
+        pytest.skip("the real files are absent")
+    assert query(path, sql) == values

@@ -13,6 +13,7 @@ from sourcewise.sources.tables.dates import (
     MIDNIGHT,
     SPREADSHEET_EPOCH,
     UNIX_EPOCH,
+    Moment,
     in_utc,
     read_date,
     read_moment,
@@ -103,13 +104,16 @@ class CellFormat(BaseModel, frozen=True):
             return None
         if quantity.has_letter_mark and not self.has_letter_marks:
             return None
-        value = _meaning(quantity.values, "." if isinstance(cell, Stored) else self.decimal)
+        mark = "." if isinstance(cell, Stored) else self.decimal
+        if self.is_verbatim and mark not in quantity.values:
+            return None
+        value = _meaning(quantity.values, mark)
         factor = self.factors[quantity.unit]
         return value if factor == 1 else scaled(value, factor)
 
     def _date(self, cell: str) -> str | None:
-        moment = read_moment(cell, self.first_year)
-        if not moment or (self.is_verbatim and not read_date(cell)):
+        moment = moment_in(cell, self.first_year, is_verbatim=self.is_verbatim)
+        if not moment:
             return None
         date: str = _meaning(moment.dates, self.date_order)
         if self.converts_to_utc and moment.offset_minutes:
@@ -148,6 +152,12 @@ def quantity_in(cell: str, *, is_verbatim: bool) -> Quantity | None:
         return read_quantity(cell)
     number = read_number(cell)
     return Quantity(number.values, number.unit) if number else None
+
+
+def moment_in(cell: str, first_year: int = FIRST_TWO_DIGIT_YEAR, *, is_verbatim: bool) -> Moment | None:
+    if is_verbatim and not read_date(cell):
+        return None
+    return read_moment(cell, first_year)
 
 
 def _meaning(meanings: dict[str, Any], convention: str) -> Any:

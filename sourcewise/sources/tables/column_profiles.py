@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sourcewise.sources.tables.cell_formats import BLANK_MARKERS, MARKERS, quantity_in
-from sourcewise.sources.tables.dates import MIDNIGHT, Moment, has_short_year, read_date, read_moment
+from sourcewise.sources.tables.cell_formats import BLANK_MARKERS, MARKERS, moment_in, quantity_in
+from sourcewise.sources.tables.dates import MIDNIGHT, Moment, has_short_year
 from sourcewise.sources.tables.grid import Stored
 from sourcewise.sources.tables.quantities import Quantity
 from sourcewise.sources.tables.totals import total_labels_among
@@ -196,16 +196,20 @@ class Profile:
     def _add_cell(self, cell: str) -> None:
         if _LONG_CODE.fullmatch(cell):
             self.has_long_codes = True
-        elif isinstance(cell, Stored):
+            return
+        if isinstance(cell, Stored):
             self.numbers.count += 1
             self.first_number = self.first_number or cell
             self.units[""] += 1
             self.has_fractions |= not cell.lstrip("-").isdigit()
-        elif quantity := quantity_in(cell, is_verbatim=self.is_verbatim):
+            return
+        quantity = quantity_in(cell, is_verbatim=self.is_verbatim)
+        moment = None if quantity else moment_in(cell, is_verbatim=self.is_verbatim)
+        if quantity:
             self._add_quantity(cell, quantity)
-        elif (moment := read_moment(cell)) and (not self.is_verbatim or read_date(cell)):
+        elif moment:
             self._add_moment(cell, moment)
-        elif _PADDED.fullmatch(cell):
+        elif _PADDED.fullmatch(cell) and (cell.isdigit() or not self.is_verbatim):
             self.numbers.count += 1
             self.has_fractions |= "." in cell
             self.padded = max(self.padded, cell.partition(".")[0], key=len)

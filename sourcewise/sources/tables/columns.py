@@ -26,7 +26,8 @@ _A_DATE = re.compile(
     rf"(?!.* (to|at|on|by) )(.+ )?(birth)?date|date (of .+|{_EVENTS})|({_EVENTS}) (at|on)"
     r"|.*datum|fecha( .+)?|dob|birthday|timestamp|datetime"
 )
-_MAYBE_A_DATE = re.compile(rf"{_EVENTS}|when|day|deadline|expiry|month|week|period")
+_MAYBE_A_DATE = re.compile(rf"{_EVENTS}|day|month|week|period")
+_NEVER_AMOUNTS = ("day", "when", "deadline", "expiry")
 _A_TIME = re.compile(r"(.+ )?(ts|time|timestamp|epoch|unixtime|[cm]time|utc|at|seen|login|modified)( (ms|s|utc|unix))?")
 _A_BIRTH = re.compile(r".*\b(birth\w*|born|dob|geburt\w*)\b.*")
 _A_DEADLINE = re.compile(r".*\b(expir\w*|due|matur\w*|deadline|until|renew\w*)\b.*")
@@ -231,6 +232,8 @@ class _Chooser:
             return {"decimal": mark, "has_fractions": self.column.format.has_fractions or mark in numbers.two_way}
 
         mark = numbers.proven or self.options.decimal or self._likely_decimal_mark()
+        if self.profile.is_verbatim:
+            mark = "."
         if mark:
             self._set(**read_with(mark))
             self.column.guesses["decimal"] = mark
@@ -258,12 +261,12 @@ class _Chooser:
     def _counted_times(self) -> None:
         """Only its name tells a column of date serials or Unix times from one of amounts."""
         profile = self.profile
-        is_a_date = _A_DATE.fullmatch(self.plain_name)
+        is_a_date = bool(_A_DATE.fullmatch(self.plain_name)) or self.column.name.lower() in _NEVER_AMOUNTS
         may_be_a_date = _MAYBE_A_DATE.fullmatch(self.plain_name)
         numbers = self.column.format.model_dump()
         if "epoch" in profile.shapes and not profile.is_verbatim:
             dates = {"written_as": "epoch", "is_plain": False, "has_times": True, "unit": "UTC"}
-            is_a_date = is_a_date or _A_TIME.fullmatch(self.plain_name)
+            is_a_date = is_a_date or bool(_A_TIME.fullmatch(self.plain_name))
             counted = "seconds since 1970"
         elif "serial" in profile.shapes:
             dates = {"written_as": "serial", "is_plain": False, "has_times": profile.has_fractions}

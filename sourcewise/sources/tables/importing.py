@@ -121,6 +121,8 @@ class _Importer:
         self.profiles = {name: profiles[at] for name, at in zip(names, self.positions, strict=True)}
         self.columns = choose_types(self.profiles, options, layout.grid.separator)
         self.remarks = [remark for column in self.columns for remark in column.remarks]
+        self.unfilled: list[str] = []
+        """The columns whose blanks could still stand for a label."""
         self.doubts = [doubt for column in self.columns for doubt in column.doubts]
 
     def run(self, name: str) -> tuple[Table, TableNotes]:

@@ -28,7 +28,7 @@ _FAMILIES: tuple[dict[str, float], ...] = (
 _KNOWN_UNITS = {unit.lower(): unit for family in _FAMILIES for unit in family}
 _NOT_UNITS = {"am", "pm"}
 _SYMBOL_MARK = re.compile(
-    r"(?:[~≈]|(?:ca?|approx)\.? )\s*(.+)|(.*?[\d%)])\s*(?:[*†‡§#^⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾ᵃᵇᶜᵈᵉᵖʳ]+|(?:\[\w{1,2}\])+)"
+    r"(?:[~≈]|(?:ca?|approx|about)\.? )\s*(.+)|(.*?[\d%)])\s*(?:[*†‡§#^⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾ᵃᵇᶜᵈᵉᵖʳ]+|(?:\[\w{1,2}\])+)"
 )
 _LETTER_MARK = re.compile(r"(.*[\d%])(?:\s*\([a-zA-Z]\)|[pre])")
 _FLAGGED = re.compile(r"(.*[\d%])\s+(?:[PRE]|[bcdepru]|[bde][dep]{1,2})")  # provisional, revised, estimated, a break

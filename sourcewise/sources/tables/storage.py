@@ -5,7 +5,7 @@ A row's id is its place among all the rows of its table in the file, in each of 
 
 import json
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +103,6 @@ def copy_table(
     connection.execute("DETACH origin")
 
 
-def _reader_of_written_cells(cell_format: CellFormat) -> Any:
+def _reader_of_written_cells(cell_format: CellFormat) -> Callable[[Any], Any]:
     convert = cell_format.converter()
     return lambda cell: convert(cell if isinstance(cell, str) else stored_number(cell))
