@@ -276,3 +276,27 @@ def test_a_running_header_with_a_reference_is_kept_once(drawn):
 
     text, _ = read(drawn(page, page, page))
     assert (text.count("Account 7730 1145"), text.count("Harbour Bank")) == (1, 0)
+
+
+def test_an_address_is_read_apart_from_a_summary_on_the_same_baselines(drawn):
+    address = ["Bill To", "Orla Fenwick", "14 Quarry Lane"]
+    summary = [("Invoice", "55012"), ("Date", "4 May 2031"), ("Terms", "Net 30")]
+
+    def page(canvas):
+        put(canvas, lines(*address, top=700))
+        put_rows(canvas, summary, (350, 450))
+
+    assert read(drawn(page))[0] == "\n".join(address) + "\n\n" + "\n".join(map(" | ".join, summary))
+
+
+def test_a_table_of_sentences_keeps_its_rows_though_it_is_drawn_by_columns(drawn):
+    left = ["The tenant pays the rent", "The landlord insures the roof", "Both sides give written notice"]
+    right = ["Interest runs at four per cent", "The rent may be withheld", "The lease goes on for a year"]
+    text, _ = read(drawn(lambda canvas: put(canvas, lines(*left) + lines(*right, x=330))))
+    assert text.splitlines() == [f"{one} | {other}" for one, other in zip(left, right, strict=True)]
+
+
+def test_numbered_clauses_are_not_a_table(drawn):
+    rows = [("2", "Rent"), ("2.1", "The tenant shall pay the rent to the"), ("", "Landlord."), ("2.2", "Interest")]
+    text, _ = read(drawn(lambda canvas: put_rows(canvas, rows, (72, 110))))
+    assert text.split() == " ".join(map(" ".join, rows)).split()

@@ -110,6 +110,12 @@ def test_a_font_that_names_no_letters_is_read_from_its_shapes(tmp_path):
     )
 
 
+@pytest.mark.parametrize("name", ["page.png", "page.jpg", "page.tiff"])
+def test_a_picture_that_is_named_as_a_source_is_read(tmp_path, scan, name):
+    scan.save(tmp_path / name)
+    assert sourcewise.open_source(tmp_path / name).text.strip() == TABLE
+
+
 def test_past_a_limit_nothing_is_read(cli, tmp_path, recognised, monkeypatch):
     dot = Image.new("L", (3, 3))
     many = write_pages(tmp_path / "many.pdf", *[(dot, "")] * (pdf_scans.MOST_SCANNED_PAGES + 1))
@@ -119,4 +125,11 @@ def test_past_a_limit_nothing_is_read(cli, tmp_path, recognised, monkeypatch):
     assert cli("inspect", write_pages(tmp_path / "large.pdf", (dot, ""), (large, ""))).refused(
         2, "Page 2", "200 by 100"
     )
+    large.save(tmp_path / "large.png")
+    assert cli("inspect", tmp_path / "large.png").refused(2, "200 by 100")
     assert not recognised
+
+
+def test_a_damaged_picture_is_refused(cli, tmp_path, scan, write):
+    scan.save(tmp_path / "whole.png")
+    assert cli("inspect", write("cut.png", (tmp_path / "whole.png").read_bytes()[:300])).refused(2, "damaged picture")

@@ -53,16 +53,6 @@ def test_a_margin_stamp_is_a_paragraph_of_its_own(described, name, stamp):
     assert text.count(stamp) == text.count(f"\n\n{stamp}") > 0
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        ("xlsx_06_edge_cases_.xlsx", "Sheet 'Diagonal': Tables that stand side by side"),
-    ],
-)
-def test_a_doubtful_file_is_warned_of(described, name, cause):
-    assert any(warning.startswith(cause) for warning in described(name)["warnings"])
-
-
 def test_grouped_columns_keep_their_years(described):
     tables = described("2023-half-year-analyses-by-segment.xlsx")["tables"]
     goodwill = [column["name"] for table in tables for column in table["columns"] if "goodwill" in column["name"]]

@@ -34,12 +34,14 @@ DEEPEST_DIVISION = 12
 FEWEST_LINES_IN_A_COLUMN = 3
 FEWEST_WORDS_IN_A_LINE_OF_PROSE = 3.5
 MOST_LINES_IN_A_CELL = 10
+MOST_PAIRED_ENTRIES = 25
 NARROWEST_BLOCK = 30
 """In points."""
 # These are in heights of a line.
 SPACE_BETWEEN_BANDS = 0.9
 SPACE_BETWEEN_PARTS = 2.5
 LARGEST_BASELINE_ERROR = 0.2
+_NUMBERED = re.compile(r"\W?\w{1,3}[.)\]] ")
 _LABEL = re.compile(r"([^\W\d][^:]{1,30}):(?: |$)")
 
 
@@ -127,6 +129,16 @@ class _Side:
             if label and (len(line) > 1 or label.end() < len(line[0].text)):
                 labels.add(label[1])
         return len(labels) >= max(2, 0.6 * len(self.lines))
+
+    @cached_property
+    def is_a_summary(self) -> bool:
+        """Whether it is names beside their values from its first row on, with no header."""
+        pairs = [line for line in self.lines if len(line) == 2 and line[0].text[0].isalpha()]
+        names = {name.text for name, _ in pairs}
+        if len(names) < max(len(pairs), 2, 0.7 * len(self.lines)):
+            return False
+        first = pairs[0][1].text
+        return any(map(str.isdigit, first)) and (is_amount(first) or not is_figure(first))
 
     @cached_property
     def is_headed(self) -> bool:
@@ -233,6 +245,8 @@ class _Band:
         if left.is_running_text and right.is_running_text:
             if max(len(left.lines), len(right.lines)) < FEWEST_LINES_IN_A_COLUMN:
                 return _Relation.APART if self.is_drawn_apart and self.is_one_text else _Relation.UNKNOWN
+            if self._are_paired_entries():
+                return _Relation.ROWS
             is_unrelated = (left.flows and right.flows and not self.starts_in_step) or self.shared_baselines < 0.5
             is_apart = self.is_drawn_apart or is_unrelated
             return _Relation.APART if is_apart else _Relation.ROWS
@@ -243,6 +257,14 @@ class _Band:
             return _Relation.UNKNOWN
         return _Relation.ROWS
 
+    def _are_paired_entries(self) -> bool:
+        """Whether each line is an entry of its own with one beside it, as in a table that is drawn column by column."""
+        count = len(self.left.lines)
+        if count != len(self.right.lines) or count > MOST_PAIRED_ENTRIES or self.shared_baselines < 1:
+            return False
+        is_a_list = any(_NUMBERED.match(line[0].text) for line in self.right.lines)
+        return not (is_a_list or self.left.flows or self.right.flows or self.right.is_labelled)
+
     def _are_separate_blocks(self) -> bool:
         left = self.left
         right = self.right
@@ -251,7 +273,7 @@ class _Band:
         if left.is_labelled and right.is_headed:
             return True
         if self.is_drawn_apart:
-            return self.is_prose_beside_a_table or self.shared_baselines <= 0.5
+            return self.is_prose_beside_a_table or right.is_a_summary or self.shared_baselines <= 0.5
         return self.is_prose_beside_a_table and self.shared_baselines <= 0.5
 
 
@@ -405,7 +427,10 @@ def _are_rows_of_wrapped_cells(upper: _Band, lower: _Band) -> bool:
             return False
     above = upper.right.lines[0][0]
     below = lower.right.lines[0][0]
-    return abs(above.left - below.left) < above.height and above.order < lower.left.lines[0][0].order
+    return (
+        abs(above.left - below.left) < min(above.height, below.height) / 2
+        and above.order < lower.left.lines[0][0].order
+    )
 
 
 def _without_strays(bands: list[_Band], lines: list[Line]) -> list[_Band]:

@@ -317,7 +317,8 @@ def _marks(marker: Run, item: Run, previous: Run | None) -> bool:
     if previous is None:
         return True
     if is_figure(marker.text):  # after a label, (12) is an amount
-        return marker.order != previous.order + 1 and len(item.text.split()) > WORDS_AROUND_A_GAP
+        is_drawn_with_the_item = item.order - marker.order == 1 and marker.order - previous.order != 1
+        return is_drawn_with_the_item and len(item.text.split()) > WORDS_AROUND_A_GAP
     return _gap(previous, marker) > 2 * _gap(marker, item)
 
 

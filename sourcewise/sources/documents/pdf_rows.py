@@ -118,13 +118,16 @@ class _Table:
         return joined
 
     def runs_on(self, upper: Row, lower: Row) -> bool:
-        """Whether the lower row's words go on in lower case from cells that had no room for them."""
+        """Whether the lower row's words go on from cells that had no room for them."""
         shared = sorted(upper.cells.keys() & lower.cells.keys())
         if not shared:
             return False
         first = upper.cells[shared[0]]
         continued = lower.cells[shared[0]][0]
-        if not continued.text[0].islower() or first[0].text[0].islower():
+        is_in_lower_case = continued.text[0].islower() and not first[0].text[0].islower()
+        # The last cell of a row is drawn last, so its last lines are not interwoven with the others'.
+        ends_a_wrapped_cell = len(first) > 1 and lower.cells.keys() == {max(upper.cells)} and shared[0] > 0
+        if not (is_in_lower_case or ends_a_wrapped_cell):
             return False
         if first[-1].middle - continued.middle > WIDEST_LEADING * continued.height:
             return False
@@ -166,15 +169,18 @@ class _Table:
 
     def with_merged_cells_repeated(self, rows: list[Row]) -> list[Row]:
         """Give each row of a grid the text of a cell that is merged down through it."""
+        of_the_grid = [rule for rule in self._rules if self._ends_at_a_wall(rule)]
         for number, column in enumerate(self._columns):
             borders = [rule.middle for rule in self._rules if _covers(rule, column)]
-            inner = [rule for rule in self._rules if not _covers(rule, column) and self._ends_at_a_wall(rule)]
+            inner = [rule for rule in of_the_grid if not _covers(rule, column)]
             if not inner:
                 continue
             for top, bottom in pairwise(borders):
                 heights = [rule.middle for rule in inner if bottom + 2 < rule.middle < top - 2]
+                if not heights:
+                    continue
                 inside = [row for row in rows if row.cells and bottom < row.top < top]
-                if heights and inside and inside[0] is not rows[0]:
+                if inside and inside[0] is not rows[0]:
                     _repeat_cell(number, inside, heights)
         return [row for row in rows if row.cells]
 

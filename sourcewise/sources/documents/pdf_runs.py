@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+MOST_RULES = 1500
+"""On one page. More are a map or a drawing."""
 SHORTEST_RULE = 4
 """In points."""
 BULLETS = "•◦▪▫●○■□‣⁃"
@@ -78,7 +80,8 @@ class Rules:
     def joining(cls, level: list[Box], upright: list[Box]) -> "Rules":
         """Return whole rules for these strokes. Word draws a rule one cell at a time."""
         turned = _joined([_transposed(stroke) for stroke in upright])
-        return cls(_joined(level), [_transposed(rule) for rule in reversed(turned)])
+        rules = cls(_joined(level), [_transposed(rule) for rule in reversed(turned)])
+        return rules if len(rules.level) + len(rules.upright) <= MOST_RULES else cls()
 
 
 def _transposed(box: Box) -> Box:

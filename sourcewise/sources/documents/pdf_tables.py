@@ -27,8 +27,9 @@ MOST_WORDS_IN_A_HEADER = 10
 WIDEST_SPACE_IN_A_ROW = 0.9
 WIDEST_SPACE_BETWEEN_ROWS = 1.5
 WIDEST_SPACE_IN_A_TABLE = 6
+WIDEST_HANGING_INDENT = 4
 _SPACE_IN_A_COMPOUND = re.compile(rf"(?<=\w[-{HYPHENS}])\n(?=[A-Z\d])")
-_CLAUSE_NUMBER = re.compile(r"\d{1,2}(?:\.\d{1,2})+|[-–*]")
+_HANGING = re.compile(r"\d{1,2}(?:\.\d{1,2})*|[-–*]")
 
 
 @dataclass(slots=True, eq=False)
@@ -42,7 +43,7 @@ class Printed(Box):
 
 def with_tables_written(lines: list[Line], rules: Rules, earlier: list[Column]) -> list[Printed]:
     """Return a block's lines, with each table as one item. `earlier` are the last columns of the page before."""
-    lines = [_with_clause_number_joined(line) for line in lines]
+    lines = _with_clause_numbers_joined(lines)
     printed: list[Printed] = []
     done = 0
     for table in _tables(lines, rules):
@@ -53,12 +54,18 @@ def with_tables_written(lines: list[Line], rules: Rules, earlier: list[Column]) 
     return printed
 
 
-def _with_clause_number_joined(line: Line) -> Line:
-    if len(line) == 2 and _CLAUSE_NUMBER.fullmatch(line[0].text):
-        is_near = line[1].left - line[0].right < 4 * line[1].height
-        if is_near and count_words(line[1].text) >= FEWEST_WORDS_IN_A_CLAUSE:
-            return [joined(line)]
-    return line
+def _with_clause_numbers_joined(lines: list[Line]) -> list[Line]:
+    """Join the numbers that hang beside clauses to their words, and so those of the headings in line with them."""
+    hanging = [line for line in lines if len(line) == 2 and _HANGING.fullmatch(line[0].text)]
+    indents = {
+        round(words.left)
+        for number, words in hanging
+        if not number.text.isdecimal()
+        and words.left - number.right < WIDEST_HANGING_INDENT * words.height
+        and count_words(words.text) >= FEWEST_WORDS_IN_A_CLAUSE
+    }
+    clauses = {line[0] for line in hanging if round(line[1].left) in indents}
+    return [[joined(line)] if line[0] in clauses else line for line in lines]
 
 
 def _line(line: Line) -> Printed:

@@ -15,7 +15,7 @@ from sourcewise.sources.documents import attachments
 from sourcewise.sources.documents.document import Document, Extracted
 from sourcewise.sources.documents.html import looks_like_html, read_html
 from sourcewise.sources.documents.office import FORMATS, read_office
-from sourcewise.sources.documents.pdf import read_pdf
+from sourcewise.sources.documents.pdf import is_picture, read_pdf, read_picture
 from sourcewise.sources.documents.plain import read_captions, read_json_transcript, read_text
 from sourcewise.sources.formats import check_format
 from sourcewise.sources.imports import imported
@@ -39,7 +39,7 @@ DOCUMENT_READERS: dict[str, Reader] = {
 }
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _DELIMITED_SUFFIXES = (".csv", ".tsv")
-_SLOW_READERS = (read_pdf, read_office)
+_SLOW_READERS = (read_pdf, read_picture, read_office)
 
 
 def own_reader(path: Path) -> Reader | None:
@@ -48,6 +48,8 @@ def own_reader(path: Path) -> Reader | None:
         start = file.read(1024)
     if start.lstrip().startswith(b"%PDF-"):
         return read_pdf
+    if is_picture(start):
+        return read_picture
     is_html = looks_like_html(start.decode("utf-8-sig", "replace"))
     return read_html if is_html else DOCUMENT_READERS.get(suffix_by_content(path))
 
