@@ -1,5 +1,6 @@
 """A PDF's rows stay rows: over generated pages, and over real ones beside another program's reading of them."""
 
+import random
 import re
 import shutil
 import subprocess
@@ -9,7 +10,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 import pytest
-from generated_pages import STYLES, misreadings
+from generated_pages import STYLES, Page, misreadings
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from lxml import html
 
 import sourcewise
@@ -32,6 +35,18 @@ REAL_FILES = [
 ]
 NOT_TEXT = {"scotus-transcript-p1": "0123456789", "table_mislabeled_as_picture": "y"}
 """The numbers of lines, and a bullet from a font of symbols."""
+SCRAPS = [
+    "Total",
+    "Due date:",
+    "and of the berths in use",
+    "The fee is due at noon",
+    "1,204",
+    "(12)",
+    "$",
+    "X",
+    "•",
+    "2031",
+]
 FIGURE = re.compile(r"[$(]*[-+]?[\d.,]*\d[)%]*|[$%—]|\.\.\.")
 
 
@@ -97,3 +112,21 @@ def test_real_pages_keep_their_rows_and_words(shared, name):
         assert set(lost) <= set(NOT_TEXT.get(name, "")), f"lost on {page.number}"
         lines = re.sub(r"[ |]", "", text)
         assert [row for row in rows_of_figures(words) if row not in lines] == [], f"parted on {page.number}"
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    placed=st.dictionaries(
+        st.tuples(st.integers(0, 5), st.integers(0, 14)),
+        st.tuples(st.sampled_from(SCRAPS), st.integers(0, 12), st.sampled_from([0, 0, 4])),
+        min_size=1,
+    ),
+    rules=st.lists(st.tuples(st.integers(0, 5), st.integers(0, 14), st.integers(1, 5))),
+)
+def test_no_word_is_lost_or_doubled_wherever_words_and_rules_fall(tmp_path_factory, placed, rules):
+    page = Page(random.Random(0), "Helvetica", 8)
+    for (column, line), (text, across, up) in placed.items():
+        page.texts.append((40 + 115 * column + across, 800 - 14 * line + up, text))
+    for column, line, length in rules:
+        page.lines.append((38 + 115 * column, 797 - 14 * line, 38 + 115 * (column + length), 797 - 14 * line))
+    assert misreadings(page, sourcewise.open_source(page.save(tmp_path_factory.mktemp("pdf") / "a.pdf")).text) == []

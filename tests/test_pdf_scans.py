@@ -133,3 +133,10 @@ def test_past_a_limit_nothing_is_read(cli, tmp_path, recognised, monkeypatch):
 def test_a_damaged_picture_is_refused(cli, tmp_path, scan, write):
     scan.save(tmp_path / "whole.png")
     assert cli("inspect", write("cut.png", (tmp_path / "whole.png").read_bytes()[:300])).refused(2, "damaged picture")
+
+
+def test_a_tiff_gives_all_its_pages(tmp_path, scan):
+    blank = Image.new("L", scan.size, 255)
+    blank.save(tmp_path / "fax.tiff", save_all=True, append_images=[scan])
+    document = sourcewise.open_source(tmp_path / "fax.tiff")
+    assert (document.text.strip(), len(document.pages), document.describe()["warnings"]) == (TABLE, 2, [])

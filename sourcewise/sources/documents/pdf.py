@@ -111,10 +111,12 @@ def read_picture(path: Path, options: ReadOptions) -> Extracted:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as file:
             count = getattr(file, "n_frames", 1) if file.format == "TIFF" else 1
             check_page_count(path, count)
+            for index in range(count):
+                file.seek(index)
+                check_size(str(path), *file.size)
             with progress(f"Reading {path.name} by OCR", count) as advance:
                 for index in range(count):
                     file.seek(index)
-                    check_size(str(path), *file.size)
                     picture = as_a_grey_page(file)
                     sheets.append(scanned_sheet(picture))
                     if not sheets[-1].runs and look_of(picture) is not Look.BLANK:

@@ -19,6 +19,7 @@ from sourcewise.sources.documents.pdf_runs import (
     joined,
     lines_of_runs,
     main_run,
+    runs_in,
 )
 
 # These are in heights of a line.
@@ -33,6 +34,7 @@ LARGEST_MISALIGNMENT = 0.1
 # These are in widest plain spaces, and a little less than their names say.
 TWO_SPACES = 1.35
 THREE_SPACES = 1.8
+
 NEARBY_LINES = 4
 WORDS_AROUND_A_GAP = 3
 _CURRENCY = re.compile(rf"\(?[A-Z]{{0,2}}[{CURRENCY_SIGNS}]\(?")
@@ -53,7 +55,7 @@ def runs_of_words(words: list[Run], rules: Rules) -> list[Run]:
     lines = lines_of_runs(_levelled(_pieces(words, borders, space)))
     phrases = [_phrases(index, lines, borders, space) for index in range(len(lines))]
     if has_right_to_left:
-        for run in (run for line in phrases for run in line):
+        for run in runs_in(phrases):
             run.text = " ".join(in_reading_order(run.text.split(" "), is_mirrored))
     if is_mirrored:
         _mirror(phrases, rules)
@@ -120,14 +122,14 @@ def _levelled(pieces: list[Run]) -> list[Run]:
 
 
 def _widest_plain_space(words: list[Run]) -> float:
-    """Return it in heights of a line. A typewriter's spaces are twice as wide as a printer's."""
+    """Return the widest gap that is just a space, in heights of a line. A typewriter's is twice a printer's."""
     letters = [word.width / len(word.text) / max(word.height, 1) for word in words[:300] if word.text.isalpha()]
     usual = median_low(letters) if letters else 0
     is_fixed_width = sum(abs(letter - usual) < usual / 100 for letter in letters) > max(2, 0.6 * len(letters))
     # Chinese and Japanese have one width too, but no spaces of it.
-    return (
-        1.1 * usual if is_fixed_width and WIDEST_USUAL_SPACE < usual < WIDEST_FIXED_WIDTH_SPACE else WIDEST_USUAL_SPACE
-    )
+    if is_fixed_width and WIDEST_USUAL_SPACE < usual < WIDEST_FIXED_WIDTH_SPACE:
+        return 1.1 * usual
+    return WIDEST_USUAL_SPACE
 
 
 def _follows(before: Run, word: Run, widest_space: float) -> bool:
