@@ -162,6 +162,12 @@ def test_only_our_own_untouched_file_is_replaced(ask, server, flag, name):
         assert (Path(name).read_bytes(), len(server.calls)) == (content, 2)
 
 
+def test_a_file_from_elsewhere_is_kept_beside_the_new_one(ask, write):
+    write("r.csv", "from an earlier release")
+    assert "r.old.csv" in ask("--out", "r.csv", sql="SELECT 7 AS n").err
+    assert (read_csv("r.csv"), Path("r.old.csv").read_text()) == ([{"n": "7"}], "from an earlier release")
+
+
 def test_a_batch_refuses_an_edited_file(batch, write):
     batch("a.csv")
     edited = write("a.csv", Path("a.csv").read_text().replace("answered", "checked", 1))

@@ -1,9 +1,11 @@
 """The files that commands write for users: checked before the work, and never saved over something of value.
 
-The home keeps a receipt for each output, named by its content. A file with no receipt is the user's own, or edited.
+The home keeps a receipt for each output, named by its content, and a mark for its path. A file with no receipt was
+edited if its path is marked. Otherwise it comes from elsewhere: another home, an earlier release, or the user.
 """
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import count
@@ -13,8 +15,9 @@ from typing import Any
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.files import OutputError as OutputError
-from sourcewise.core.files import check_writable, file_digest, replacing
+from sourcewise.core.files import check_writable, digest, file_digest, replacing
 from sourcewise.core.home import home
+from sourcewise.core.progress import notify
 from sourcewise.core.sqlite_files import is_database
 
 COMPLETE = "complete"
@@ -45,26 +48,47 @@ def check_suffix(out: str | PathLike[str], suffixes: Sequence[str], flag: str = 
 
 
 def check_replaceable(out: str | PathLike[str], flag: str = "--out") -> None:
-    """Refuse to write over a file, unless it is empty or just as Sourcewise saved it."""
+    """Refuse to write over a file that Sourcewise saved and someone has edited since."""
+    path = Path(out).expanduser()
+    if _was_edited(path):
+        raise InputError(f"{out} was edited, and the changes would be lost. Name another {flag}, or delete the file.")
+    if _is_replaceable(path):
+        _mark(path)  # whatever else appears there during the run is someone's work
+
+
+def check_untouched(out: str | PathLike[str]) -> None:
+    """Refuse to write over any file but one that is just as Sourcewise saved it. For files meant to be edited."""
     if not _is_replaceable(Path(out).expanduser()):
         raise InputError(
             f"{out} was edited, or Sourcewise has no record of writing it, so what it holds would be lost. "
-            f"Name another {flag}, or delete the file."
+            "Name another --out, or delete the file."
         )
 
 
 def save_output(out: str | PathLike[str], content: str | bytes, *, result: Any = None) -> None:
     """Save a finished run's file, whole or not at all. If that fails, the `OutputError` carries `result`.
 
-    A file that the user has changed since `check_replaceable` stays, and the content is saved beside it.
+    A file that the user has edited since `check_replaceable` stays, and the content is saved beside it. A file from
+    elsewhere is replaced, once a copy of it is safe.
     """
     path = Path(out).expanduser()
-    place = path
-    if not _is_replaceable(path):
-        place = next(each for each in _names_beside(path, "new") if _is_empty(each))
-    _save(place, content, COMPLETE, result, like=path)
-    if place != path:
+    if _was_edited(path):
+        place = _free_name_beside(path, "new")
+        _save(place, content, COMPLETE, result, like=path)
         raise OutputError(f"{out} was changed during the run, and is left as it is. The result is in {place}.", result)
+    if not _is_replaceable(path):
+        _keep_a_copy(path, result)
+    _save(path, content, COMPLETE, result, like=path)
+
+
+def _keep_a_copy(path: Path, result: Any) -> None:
+    copy = _free_name_beside(path, "old")
+    try:
+        with replacing(copy, path) as scratch:
+            shutil.copyfile(path, scratch)
+    except OSError as error:
+        raise OutputError.of(copy, error, result) from error
+    notify(f"Kept the earlier {path.name} as {copy}")
 
 
 def save_partial_output(out: str | PathLike[str], content: str | bytes, results: int, *, result: Any = None) -> Path:
@@ -92,6 +116,7 @@ def _save(path: Path, content: str | bytes, receipt: str, result: Any, like: Pat
                 file.flush()
                 os.fsync(file.fileno())  # some file systems report a full disk only now
             _keep_receipt(scratch, receipt)
+        _mark(path)
     except OSError as error:
         raise OutputError.of(path, error, result) from error
 
@@ -104,6 +129,19 @@ def _keep_receipt(path: Path, receipt: str) -> None:
 
 def _receipt_path(path: Path) -> Path:
     return home("receipts") / file_digest(path)
+
+
+def _mark(path: Path) -> None:
+    with suppress(OSError, InputError):
+        _mark_path(path).touch()
+
+
+def _mark_path(path: Path) -> Path:
+    return home("receipts") / digest(str(path.resolve()))
+
+
+def _was_edited(path: Path) -> bool:
+    return not _is_replaceable(path) and _mark_path(path).exists()
 
 
 def _receipt_of(path: Path) -> str | None:
@@ -127,6 +165,10 @@ def _is_replaceable(path: Path) -> bool:
 def _holds_at_most(path: Path, results: int) -> bool:
     receipt = _receipt_of(path) or ""
     return receipt.isdecimal() and int(receipt) <= results
+
+
+def _free_name_beside(path: Path, word: str) -> Path:
+    return next(filter(_is_empty, _names_beside(path, word)))
 
 
 def _names_beside(path: Path, word: str) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from typing import Any
 import dspy
 
 from sourcewise.core.errors import InputError, RunError
-from sourcewise.core.outputs import check_output, check_replaceable, save_output
+from sourcewise.core.outputs import check_output, check_untouched, save_output
 from sourcewise.core.progress import progress
 from sourcewise.core.source import Source
 from sourcewise.experiments.data.drawing.drafts import Draft, in_turn
@@ -70,7 +70,7 @@ def draw_questions(
     if out:
         check_question_file(Path(out))
         check_output(out, files, models=[lm])
-        check_replaceable(out)
+        check_untouched(out)
     with using(lm, threads), IS_REPEATABLE.set_to(True), GLOSSARY.set_to(glossary and A_GLOSSARY.format(glossary)):
         kept, tried = _draw(sources, count, random.Random(seed))
 
