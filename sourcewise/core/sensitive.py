@@ -53,11 +53,14 @@ _DIGIT = re.compile(r"\d")
 _SECRET_FORM = re.compile(
     r"""
       \$(?:2[abxy]|argon2\w*|scrypt|pbkdf2[\w-]*|apr1|[156yPH])\$[\w$./+=,-]{8,}  # password hashes
-    | \b(?:pbkdf2|scrypt|argon2|bcrypt)[\w:]*\$\S{8,} | \{S?SHA\d*\}\S{8,}
-    | \beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]* | -----BEGIN[A-Z\ ]*PRIVATE\ KEY-----[^-]*  # JSON web tokens, keys
-    | \b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|whsec_|AKIA|ASIA|AIza)(?=[\w-]*\d)[\w-]{16,}
+    | \b(?:pbkdf2|scrypt|argon2|bcrypt)[\w:]{0,40}\$\S{8,} | \{S?SHA\d*\}\S{8,}
+    | (?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*  # JSON web tokens
+    | -----BEGIN[A-Z\ ]*PRIVATE\ KEY-----[^-]*
+    | \b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|whsec_|AKIA|ASIA|AIza)
+      (?=[A-Za-z_-]{0,80}+\d)[\w-]{16,}
     | (?<=://)[^/\s:@]+:[^/\s@]+(?=@)  # a login in a URL
-    | (?i:(?:pass(?:word|wd)|pwd|secret|api[_\ -]?key|token)["']?(?:\s?=\s?|"\s?:\s?|:\s?(?=\S*\d))["']?[^\s"',;&]{4,})
+    | (?i:(?:pass(?:word|wd)|pwd|secret|api[_\ -]?key|token)["']?
+      (?:\s?=\s?|"\s?:\s?|:\s?(?=[^\s\d]{0,80}+\d))["']?[^\s"',;&]{4,})
     | \b[A-Z]{2}\d\d\ ?[A-Z\d]{4}(?:\ ?\d{4}){2}(?:\ ?[A-Z\d]{4}){0,4}(?:\ ?\d{1,3})?\b  # IBANs
     | (?<![\w-])\d{3}-\d\d-\d{4}(?![\w-])  # United States social security numbers
     | (?<![\w+])\+[1-9](?:[\ ()-]{0,2}\d){8,14}(?![\d=])  # phone numbers
