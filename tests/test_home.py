@@ -89,7 +89,9 @@ def in_new_home(cli, home, monkeypatch, tmp_path):
 def test_a_damaged_import_is_made_again(cli, in_new_home, table, home, suffix, damage):
     sound = cli("inspect", table, *SUM).json
     (kept,) = home.glob(f"imports/*.{suffix}")
+    before = kept.stat()
     kept.write_bytes(DAMAGES[damage](kept.read_bytes()))
+    os.utime(kept, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert in_new_home("inspect", table, *SUM).json == sound
 
 

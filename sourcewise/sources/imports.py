@@ -1,13 +1,12 @@
 """Importing a file into SQLite once, keyed by its content. An import that is found damaged is made again."""
 
 import json
-import os
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from filelock import FileLock
 
@@ -39,47 +38,32 @@ def imported_as(content: Any, name: str, fill: Callable[[Database], Notes]) -> t
     database, notes, seal = (home("imports") / f"{key}.{suffix}" for suffix in ("db", "json", "seal"))
     try:
         with FileLock(database.with_suffix(".lock")):
-            if not _is_intact(seal, [database, notes]):
+            if not is_intact(seal, database, notes):
                 for abandoned in database.parent.glob(f".{key}.*.partial"):
                     abandoned.unlink()
                 with replacing(notes) as new_notes, replacing(database) as scratch:
                     new_notes.write_text(json.dumps(_fill(scratch, fill)), encoding="utf-8")
-                    stamps = [_stamp(scratch), _stamp(new_notes)]
-                seal.write_text(json.dumps(stamps), encoding="utf-8")
+                write_seal(seal, database, notes)
             return database, json.loads(notes.read_text(encoding="utf-8"))
     except (sqlite3.OperationalError, OSError) as error:
         raise HomeError(f"Could not import {name} into {database.parent}", error) from error
 
 
-class _Stamp(NamedTuple):
-    """What one file of an import was when it was made."""
-
-    size: int
-    modified_ns: int
-    digest: str
+def write_seal(seal: Path, *files: Path) -> None:
+    """Note what the files hold, now that they are whole."""
+    seal.write_bytes(_digests(files))
 
 
-def _stamp(path: Path) -> _Stamp:
-    """The file goes to the disk first, or a power cut could leave it with the right stamp and the wrong content."""
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
-    status = path.stat()
-    return _Stamp(status.st_size, status.st_mtime_ns, file_digest(path))
-
-
-def _is_intact(seal: Path, files: list[Path]) -> bool:
-    """Whether the files are as they were made. One is read only if its time differs, as in a home that was copied."""
+def is_intact(seal: Path, *files: Path) -> bool:
+    """Whether the files hold what they did when they were sealed. A failing disk changes neither size nor time."""
     try:
-        stamps = [_Stamp(*each) for each in json.loads(seal.read_bytes())]
-        for path, stamp in zip(files, stamps, strict=True):
-            status = path.stat()
-            if status.st_size != stamp.size:
-                return False
-            if status.st_mtime_ns != stamp.modified_ns and file_digest(path) != stamp.digest:
-                return False
-    except (OSError, ValueError, TypeError):
+        return seal.read_bytes() == _digests(files)
+    except OSError:
         return False
-    return True
+
+
+def _digests(files: tuple[Path, ...]) -> bytes:
+    return " ".join(map(file_digest, files)).encode()
 
 
 def _fill(scratch: Path, fill: Callable[[Database], Notes]) -> Notes:
