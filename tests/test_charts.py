@@ -83,6 +83,12 @@ def test_the_order_of_the_columns_does_not_matter(draw, figures):
     assert shown(figures[0].axes[0]) == REVENUE
 
 
+def test_a_count_among_the_names_is_drawn(draw, figures):
+    rows = [[2020 + at, REVENUE[region][at], region, at + 0.5] for region in REVENUE for at in range(3)]
+    draw(select(["year", "orders", "region", "share"], rows))
+    assert shown(figures[0].axes[0]) == REVENUE
+
+
 def test_a_fiscal_year_keeps_its_start(draw, figures):
     draw(select(["month", "n"], [["Nov", 1], ["Dec", 2], ["Jan", 3]]))
     assert texts(figures[0].axes[0].get_xticklabels()) == ["Nov", "Dec", "Jan"]

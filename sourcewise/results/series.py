@@ -93,11 +93,16 @@ def _naming_and_measures(columns: list[Column]) -> tuple[list[Column], list[Colu
     naming = [at for at in range(len(columns)) if at not in numeric]
     while len(numeric) > 1 and columns[numeric[0]].types == {int}:
         is_told_apart = _tell_apart([columns[at] for at in naming]) if naming else len(columns[0].cells) == 1
-        is_among_the_names = any(numeric[0] < at < numeric[-1] for at in naming)
-        if is_told_apart and not is_among_the_names:
+        later_names = [columns[at] for at in naming if numeric[0] < at < numeric[-1]]
+        if is_told_apart and not _is_key_of(columns[numeric[0]], later_names):
             break
         naming.append(numeric.pop(0))
     return [columns[at] for at in sorted(naming)], [columns[at] for at in numeric]
+
+
+def _is_key_of(column: Column, names: list[Column]) -> bool:
+    """Whether the column has one value for each of the names, as an id that stands before them has."""
+    return bool(names) and len(set(_keys([column, *names]))) == len(set(_keys(names)))
 
 
 def _lines(naming: list[Column], measures: list[Column]) -> Plot | None:
