@@ -62,7 +62,8 @@ def test_an_answer_that_the_text_does_not_hold_is_flagged(book, model, server):
     assert "made it up" in answer.warnings[0]
 
 
-def test_direct_says_which_part_it_kept(book, model, server):
+def test_direct_says_which_part_it_kept(book, server):
+    model = sourcewise.connect("scripted", base_url=server.url, cache=False, context_window=8192)
     first, last = (
         sourcewise.ask(book, QUESTION, program="direct", settings={"keep": end}, model=model)
         for end in ("first", "last")
