@@ -206,6 +206,17 @@ def test_only_appended_text_is_read(write, model, server):
     assert answer.usage.calls <= 10 < first / 10
 
 
+def test_pages_stored_before_the_weights_were_known_are_not_read_again(write, model, server):
+    server.script = careful_reader
+    text = story(6000)
+    ask(write("log.txt", text), model)
+    first = sum(map(is_reading, server.calls))
+    server.calls.clear()
+    server.weights = "some-weights"
+    ask(write("log.txt", f"{text}\nOne more line."), in_window(server, 8192))
+    assert sum(map(is_reading, server.calls)) <= 3 < first / 5
+
+
 def test_an_interrupted_reading_resumes(cli, book, server):
     command = ["ask", book, "-q", QUESTION, "--program", "readagent", "--no-cache", *server.flags]
     assert cli(*command, "--max-calls", 7).refused(1, "cap of 7")

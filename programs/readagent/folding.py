@@ -12,7 +12,7 @@ from sourcewise.lm.stage import Stage
 from sourcewise.programs.readagent.gisting import Gister
 from sourcewise.programs.readagent.memory import Entry, Memory, Page, Section, documents_in
 from sourcewise.programs.readagent.settings import ReadAgentSettings, Room
-from sourcewise.programs.readagent.storage import maker, stored
+from sourcewise.programs.readagent.storage import stored_reply
 from sourcewise.programs.texts import tokens_in
 from sourcewise.signatures.readagent import StartsSection
 from sourcewise.sources.documents.document import Document, Passage
@@ -74,7 +74,7 @@ class SectionMaker(Part):
             except UNUSABLE_REPLY:
                 return True
 
-        return bool(stored([maker(self.starts_section), edges], ask))
+        return bool(stored_reply(self.starts_section, [edges], ask))
 
 
 def _folded(memory: Memory, room: Room, gist: Gister) -> list[Entry]:

@@ -15,7 +15,7 @@ from sourcewise.lm.providers import concurrently
 from sourcewise.lm.stage import Stage, retry_config
 from sourcewise.programs.readagent.memory import Page
 from sourcewise.programs.readagent.settings import ReadAgentSettings, Room
-from sourcewise.programs.readagent.storage import maker, stored
+from sourcewise.programs.readagent.storage import stored_reply
 from sourcewise.programs.texts import cut_to, source_text, tokens_in
 from sourcewise.signatures.readagent import Gist, ShortenPage
 from sourcewise.sources.documents.document import Document, Passage
@@ -46,9 +46,11 @@ class Gister(Part):
         most_words = round(min(wanted, room.gist / TOKENS_IN_A_WORD))
         if count_words(text) <= most_words and tokens_in(text) <= room.gist:
             return Shortened(one_line(text), False)
-        content = [maker(self.shorten), self.settings.task, most_words, text]
-        gist = stored(
-            content, lambda: self._ask(text, most_words), unless=lambda gist: self.settings.retry_gists and not gist
+        gist = stored_reply(
+            self.shorten,
+            [self.settings.task, most_words, text],
+            lambda: self._ask(text, most_words),
+            unless=lambda gist: self.settings.retry_gists and not gist,
         )
         return Shortened(cut_to(gist or first_words(text, most_words), room.gist), not gist)
 

@@ -9,7 +9,7 @@ from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.parts import Part
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.readagent.settings import ReadAgentSettings, Room
-from sourcewise.programs.readagent.storage import maker, stored
+from sourcewise.programs.readagent.storage import stored_reply
 from sourcewise.programs.texts import source_text, tokens_in
 from sourcewise.signatures.readagent import ChoosePause
 from sourcewise.sources.documents.document import Document, Passage
@@ -78,7 +78,7 @@ class Paginator(Part):
             except (*UNUSABLE_REPLY, WindowError):
                 return len(pauses)
 
-        return int(pauses[stored([maker(self.choose), text, openings], ask) - 1])
+        return int(pauses[stored_reply(self.choose, [text, openings], ask) - 1])
 
 
 def _joined(run: list[Piece]) -> Passage:

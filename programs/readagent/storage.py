@@ -48,7 +48,7 @@ def stored_memory(
     if not _is_stored(content := recipe(room)):
         content = next(filter(_is_stored, earlier), content)
     with apart_from_any_question(), FileLock(home("locks") / f"{digest(content)}.lock"):
-        memory = Memory.from_json(documents, stored(content, lambda: read(room).to_json(), unless=has_gaps))
+        memory = Memory.from_json(documents, _stored(content, lambda: read(room).to_json(), unless=has_gaps))
     if stand_ins := memory.stand_ins():
         warn(
             f"The model gave no usable gist of {stand_ins:,} page(s) or section(s), so their opening words stand "
@@ -86,7 +86,19 @@ def _is_stored(content: Any) -> bool:
         return bool(db.execute("SELECT 1 FROM memories WHERE key = ?", [digest(content)]).fetchone())
 
 
-def stored(content: Any, make: Callable[[], Any], *, unless: Callable[[Any], bool] = lambda _: False) -> Any:
+def stored_reply(
+    stage: dspy.Module, inputs: list[Any], ask: Callable[[], Any], *, unless: Callable[[Any], bool] = lambda _: False
+) -> Any:
+    """Return what the stage replied to these inputs, in this release or an earlier one, or else `ask` it."""
+    content = [maker(stage), *inputs]
+    if not _is_stored(content):
+        models = dict(earlier_selves(resolve_model()))
+        earlier = ([maker(stage, model=model), *inputs] for model in models)
+        content = next(filter(_is_stored, earlier), content)
+    return _stored(content, ask, unless=unless)
+
+
+def _stored(content: Any, make: Callable[[], Any], *, unless: Callable[[Any], bool]) -> Any:
     """What `make` returns for this content: from the store if it has been made before, `unless` that is not wanted."""
     key = digest(content)
     with store() as db:
