@@ -107,6 +107,8 @@ class Side:
     @cached_property
     def is_a_summary(self) -> bool:
         """Whether it is names beside their values from its first row on, with no header."""
+        if is_figure(self.lines[0][0].text):
+            return False  # its name is across the gutter, as that of an invoice's last item is
         pairs = [line for line in self.lines if len(line) == 2 and line[0].text[0].isalpha()]
         names = {name.text for name, _ in pairs}
         if len(names) < max(len(pairs), 2, MOST * len(self.lines)):

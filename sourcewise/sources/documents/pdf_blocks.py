@@ -190,6 +190,8 @@ def _are_rows_of_wrapped_cells(upper: Band, lower: Band) -> bool:
 
 def _without_strays(bands: list[Band], lines: list[Line]) -> list[Band]:
     """Leave out a header above the columns, a footer below them, and the heading of what follows them."""
+    while len(bands) > 1 and _ends_what_is_above(bands[0], lines):
+        bands = bands[1:]
     first = bands[0]
     if len(bands) > 1 and first.end - first.start == 1:
         is_far = space_between(lines[first.start], lines[first.end]) > SPACE_BETWEEN_PARTS
@@ -203,3 +205,11 @@ def _without_strays(bands: list[Band], lines: list[Line]) -> list[Band]:
             break
         bands = bands[:-1]
     return bands
+
+
+def _ends_what_is_above(band: Band, lines: list[Line]) -> bool:
+    """Whether a band is only short lines that are nearer to the text above them than to the columns below."""
+    if band.start == 0 or band.right.runs:
+        return False
+    space_above = space_between(lines[band.start - 1], lines[band.start])
+    return space_above < space_between(lines[band.end - 1], lines[band.end])

@@ -232,17 +232,19 @@ def _are_plainly_rows(rows: list[Row]) -> bool:
 def _drawn_together(rows: list[Row]) -> list[list[Row]]:
     """Group the neighbouring rows of which the lower is begun before the upper is finished."""
     groups: list[list[Row]] = []
-    first = last = 0
+    spans: list[tuple[int, int]] = []
     for row in rows:
-        orders = [run.order for run in row.runs]
-        if groups and min(orders) < last and first < max(orders):
-            groups[-1].append(row)
-            first = min(first, *orders)
-            last = max(last, *orders)
-        else:
-            groups.append([row])
-            first = min(orders)
-            last = max(orders)
+        group = [row]
+        first = min(run.order for run in row.runs)
+        last = max(run.order for run in row.runs)
+        # Cells at the foot of their row are drawn before and after all the lines of a taller one.
+        while spans and first < spans[-1][1] and spans[-1][0] < last:
+            earlier_first, earlier_last = spans.pop()
+            first = min(first, earlier_first)
+            last = max(last, earlier_last)
+            group = groups.pop() + group
+        groups.append(group)
+        spans.append((first, last))
     return groups
 
 
