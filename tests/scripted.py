@@ -155,6 +155,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.calls = []
         self.embedded = []
         self.extra = {}
+        self.authorizations = []
         self.weights = None  # with a name for them, the server says which weights it runs
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.flags = ["--model", "scripted", "--base-url", self.url]
@@ -192,6 +193,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(reply, {**body, **self.server.extra})
 
     def _send(self, reply, body):
+        self.server.authorizations.append(self.headers["Authorization"])
         payload = (reply.text if reply.is_raw else json.dumps(body)).encode()
         with suppress(ConnectionError):
             self.send_response(reply.status)

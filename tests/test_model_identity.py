@@ -136,8 +136,9 @@ def test_after_an_outage_only_the_failed_questions_are_asked_again(provider, ser
     assert [each.usage.replayed_calls for each in sourcewise.ask_all(films, asked, model=served)] == [1, 0]
 
 
-def test_a_hosted_snapshot_is_replayed(calls_of_an_eval):
-    model = "anthropic/claude-sonnet-4-5-20250929"
+@pytest.mark.parametrize("name", ["claude-sonnet-4-5-20250929", "claude-sonnet-4-6", "claude-opus-5"])
+def test_a_hosted_snapshot_is_replayed(calls_of_an_eval, name):
+    model = f"anthropic/{name}"
     assert calls_of_an_eval(model) > calls_of_an_eval(model) == 0
 
 

@@ -9,7 +9,9 @@ from typing import Any
 from sourcewise.lm.private_api import model_info, model_table
 
 _DATE = r"20\d\d-?[01]\d-?[0-3]\d"
-_SNAPSHOT = re.compile(rf"(?<!\d){_DATE}(?!\d)|(^|/)ft:|-v\d+:\d+$")
+# From Claude 4.6 on, Anthropic gives no date, and keeps the weights behind each name.
+_DATELESS_SNAPSHOT = r"claude-[a-z]+-(4[-.][6-9]|[5-9]([-.]\d)?)(-v\d+)?$"
+_SNAPSHOT = re.compile(rf"(?<!\d){_DATE}(?!\d)|(^|/)ft:|-v\d+:\d+$|{_DATELESS_SNAPSHOT}")
 _FINE_TUNED = re.compile(r"(ft:[^:]+):.*")
 # What providers add to a model's own name: a path, a region and a maker, `ft:`, and a variant, a version or a date.
 _BEFORE_THE_NAME = re.compile(r"^(.*/)?(ft:|[a-z-]+:(?=[a-z]+[-.]))?([a-z-]+\.(?=[a-z]))*")

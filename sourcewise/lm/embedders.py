@@ -23,6 +23,7 @@ from sourcewise.lm.embedded.encoder import FILES, Encoder
 from sourcewise.lm.embedded.hub import download_files
 from sourcewise.lm.errors import EndpointError
 from sourcewise.lm.private_api import embedding_request
+from sourcewise.lm.probes import key_for_server
 from sourcewise.lm.transport import exempt_from_proxy
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -39,7 +40,7 @@ def connect_embedder(model: str, base_url: str | None = None) -> dspy.Embedder:
     """OpenAI's or Azure's model of that name, or the one that is served at `base_url`."""
     if not base_url:
         return dspy.Embedder(model, caching=False)
-    key = os.environ.get("OPENAI_API_KEY", "").strip() or "none"
+    key = key_for_server(base_url, os.environ.get("OPENAI_API_KEY", "")) or "none"
     return dspy.Embedder(f"openai/{model.removeprefix('openai/')}", caching=False, api_base=base_url, api_key=key)
 
 

@@ -1,4 +1,4 @@
-"""Asking a model's server what it runs: how large its window is, and which weights."""
+"""Asking a model's server how large its window is, which weights it runs, and whether it needs a key."""
 
 import re
 from collections.abc import Iterable
@@ -27,6 +27,18 @@ _WEIGHT_FIELDS = (
     *("digest", "canonical_slug"),
 )
 _PATH_FIELDS = ("root", "model_path")
+_KEY_FROM_OPENAI = re.compile(r"sk-(proj-|svcacct-|admin-|[\w-]+T3BlbkFJ)")
+
+
+def key_for_server(url: str, key: str) -> str:
+    """Return the key to send to the server at `url`, which may be none.
+
+    A key that OpenAI issued is of use only to OpenAI or a gateway to it, and those list no models without it.
+    """
+    key = key.strip()
+    if _KEY_FROM_OPENAI.match(key) and _entries(JsonClient().describe(f"{url.rstrip('/')}/models").get("data")):
+        return ""
+    return key
 
 
 def window_in(entry: dict[str, Any]) -> int | None:

@@ -10,7 +10,7 @@ from sourcewise.core.secrets import redact
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.backends.ollama import OllamaClient
 from sourcewise.lm.clients import ChatClient, JsonClient
-from sourcewise.lm.probes import ServerProbe
+from sourcewise.lm.probes import ServerProbe, key_for_server
 
 _OPENAI_STYLE_PREFIXES = ("openai", "hosted_vllm", "ollama", "ollama_chat")
 
@@ -26,11 +26,28 @@ class ServedBackend(Backend):
             self.provider = "openai"
         prefix, _, rest = model.partition("/")
         self._served_name = rest if rest and prefix in _OPENAI_STYLE_PREFIXES else model
-        key = os.environ.get(self.key_name, "").strip()
-        self._client = ChatClient(url, key or "none", timeout)
-        self._ollama = OllamaClient(url.removesuffix("/v1"), self._served_name, key, timeout, may_think=may_think)
-        self._probe = ServerProbe(url, self._served_name, JsonClient.with_key(key))
+        self._url = url
+        self._given_key = os.environ.get(self.key_name, "")
+        self._timeout = timeout
+        self._may_think = may_think
         self._shares_cache = False
+
+    @cached_property
+    def _key(self) -> str:
+        return key_for_server(self._url, self._given_key)
+
+    @cached_property
+    def _client(self) -> ChatClient:
+        return ChatClient(self._url, self._key or "none", self._timeout)
+
+    @cached_property
+    def _ollama(self) -> OllamaClient:
+        root = self._url.removesuffix("/v1")
+        return OllamaClient(root, self._served_name, self._key, self._timeout, may_think=self._may_think)
+
+    @cached_property
+    def _probe(self) -> ServerProbe:
+        return ServerProbe(self._url, self._served_name, JsonClient.with_key(self._key))
 
     @cached_property
     def known_window(self) -> int | None:
