@@ -98,15 +98,19 @@ def _save_answer(answer: Answer, out: FileName | None, chart: FileName | None) -
 
 
 def _table_content(answer: Answer, path: Path) -> str | bytes:
-    return table_file(*result_of(answer), path.suffix)
+    return table_file(*result_of(answer), path.suffix, _note(answer))
 
 
 def _chart_content(answer: Answer, path: Path) -> str | bytes:
-    causes = dict.fromkeys(cause for reading in answer.readings for cause in reading.causes)
-    note = " ".join([answer.caveat, *causes])
-    chart = draw_chart(*result_of(answer), path.suffix, answer.question, note)
+    chart = draw_chart(*result_of(answer), path.suffix, answer.question, _note(answer))
     answer.warnings += [f"In {path}, {omission}. --out writes every value." for omission in chart.omissions]
     return chart.content
+
+
+def _note(answer: Answer) -> str:
+    """What a reader of the values alone would miss."""
+    causes = dict.fromkeys(cause for reading in answer.readings for cause in reading.causes)
+    return " ".join([answer.caveat, *causes]).strip()
 
 
 def ask_all(

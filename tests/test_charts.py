@@ -89,6 +89,12 @@ def test_a_count_among_the_names_is_drawn(draw, figures):
     assert shown(figures[0].axes[0]) == REVENUE
 
 
+def test_midnights_are_shown_as_dates(draw, figures):
+    days = ["2024-01-01", "2024-02-01", "2024-03-01"]
+    draw(select(["month", "n"], [[f"{day} 00:00:00", 1] for day in days]))
+    assert texts(figures[0].axes[0].get_xticklabels()) == days
+
+
 def test_a_fiscal_year_keeps_its_start(draw, figures):
     draw(select(["month", "n"], [["Nov", 1], ["Dec", 2], ["Jan", 3]]))
     assert texts(figures[0].axes[0].get_xticklabels()) == ["Nov", "Dec", "Jan"]

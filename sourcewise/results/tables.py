@@ -35,11 +35,14 @@ def result_of(answer: Answer) -> Table:
     return ["reading", *header], _padded(rows, len(header) + 1)
 
 
-def table_file(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str) -> str | bytes:
-    """The content of a file with this suffix."""
-    if suffix.lower() == ".xlsx":
-        return workbook_bytes({"Result": [header, *rows]})
-    return csv_text([header, *rows])
+def table_file(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str, note: str = "") -> str | bytes:
+    """The content of a file with this suffix. Only a workbook has room for the `note`, which may give the unit."""
+    if suffix.lower() != ".xlsx":
+        return csv_text([header, *rows])
+    sheets = {"Result": [header, *rows]}
+    if note:
+        sheets["Note"] = [["note"], [note]]
+    return workbook_bytes(sheets)
 
 
 def _padded(rows: list[list[Any]], width: int) -> list[list[Any]]:

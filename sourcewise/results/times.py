@@ -14,6 +14,7 @@ UNITS = {"year", "quarter", "month", "week", "day", "hour", "minute"}
 """A column of whole numbers with one of these in its name counts time."""
 MONTH_FORMATS = ("%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%b %Y", "%B %Y", "%b-%Y", "%Y %b", "%Y-%b", "%Y/%m/%d")
 CYCLES = (calendar.month_abbr[1:], calendar.month_name[1:], calendar.day_abbr[:], calendar.day_name[:])
+_MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)[ T]00:00:00$")
 _YEAR_FIRST = re.compile(r"(?:FY ?)?(?P<year>[12]\d{3})(?:(?:[- ]?[QWHM]|[-/])(?P<period>\d\d?))?")
 _YEAR_LAST = re.compile(r"[QH](?P<period>[1-4])(?:[- /](?P<year>[12]\d{3}))?")
 
@@ -31,6 +32,13 @@ def time_positions(name: str, cells: Sequence[Any]) -> dict[Any, float]:
         with suppress(ValueError):
             return dict(zip(values, read(values), strict=True))
     return {}
+
+
+def without_midnight(cells: list[Any]) -> list[Any]:
+    """Dates alone, if every cell is a midnight, as `date_trunc` makes them."""
+    if all(isinstance(cell, str) and _MIDNIGHT.search(cell) for cell in cells):
+        return [_MIDNIGHT.sub("", cell) for cell in cells]
+    return cells
 
 
 def _instants(texts: list[str]) -> list[float]:
