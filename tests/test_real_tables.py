@@ -23,7 +23,7 @@ query = table_queries.query
             320896618,
         ),
         ("fbi-crime.xlsx", """SELECT Population FROM "16tbl02" WHERE Year = 2016 AND Area = 'Northeast'""", 56209510),
-        ("world_bank.csv", "SELECT count(*) FROM world_bank", 264),
+        ("world_bank.csv", "SELECT count(*) FROM world_bank", 263),
     ],
 )
 def test_a_plain_query_on_a_real_file(query, shared, name, sql, values):

@@ -195,7 +195,10 @@ def test_totals_in_pivots_and_long_tables(query, table, sql, values):
     ("table", "kept", "dropped"),
     [
         ("firm,n / Shell,5 / BP,6 / Total,9", 20, 11),
-        ("region,n / North,100 / South,250 / East,70 / Net sales,420", 840, 420),
+        ("region,n / North,100 / South,250 / East,70 / Company,420", 840, 420),
+        ("item,n / Rent,123456 / Wages,234567 / Power,11111 / Card payment,369134", 738268, 369134),
+        ("d,k,n / a,A,12356 / b,B,23467 / c,Paid,35823 / d,C,11351 / e,D,20461 / f,Paid,31812", 135270, 67635),
+        ("place,n / Chile,1912 / France,6733 / Peru,3312 / The lot,14400 / Zambia,2443", 28800, 14400),
         ("answer,n / Yes,41 / No,37 / Unsure,22 / Base,100", 200, 100),
         ("item,n / Pens,10 / Ink,20 / ,30", 60, 30),
         ("item,n / Rent,40 / Fuel,25 / Total costs,90", 155, 65),
@@ -267,3 +270,45 @@ def test_inspect_shows_the_totals(cli):
     assert "Totals are left out, unless a query names them: data row 4 ('Total current assets')" in shown
     assert "1542" in shown.split("Totals:")[1]
     assert "Warnings" not in shown
+
+
+INCOME = (
+    "item,n,m / Revenue,12345,11021 / Cost of sales,7321,6533 / Gross profit,5024,4488"
+    " / Wages,1200,1100 / Rent,315,301 / Operating profit,3509,3087"
+)
+
+
+def test_a_difference_is_the_total_and_not_the_row_that_it_is_taken_from(query):
+    assert query(INCOME, "SELECT item FROM t") == ["Revenue", "Cost of sales", "Wages", "Rent"]
+    assert query(INCOME, "SELECT m FROM t WHERE item LIKE '%profit'") == [4488, 3087]
+
+
+@pytest.mark.parametrize(
+    ("table", "total"),
+    [
+        ("item,n / Opening balance,1000 / Receipts,523 / Payments,-311 / Closing balance,1212", 1212),
+        ("item,n / Europe,500 / of which Spain,120 / of which France,80 / Asia,300", 800),
+        ("item,n / Europe,512 / of which: Spain,120 / Asia,307 / Africa,55 / Total,874", 874),
+        ("country,n / Chile,19 / World,8000 / Zambia,24", 43),
+        ("section,n / World,10 / Sport,20 / Arts,7", 37),
+        ("result,n / Win,30 / Draw,10 / Loss,20", 60),
+        ("item,n / Pens,20 / Ink,30 / Net curtains,50", 100),
+        ("item,n / Sales,500 / Staff,12 / Profit,77", 589),
+    ],
+)
+def test_a_row_that_is_counted_in_others_is_not_summed(query, table, total):
+    assert query(table, "SELECT sum(n) FROM t") == total
+
+
+@pytest.mark.parametrize(
+    ("table", "total"),
+    [
+        ("item,n / a,10 / b,20 / name,age / Ann,30 / Bo,41", 30),
+        ("item,n / a,10 / b,20 / c,7 / name,age,town / Ann,30,Hull / Bo,41,York", 37),
+        ("code,item,n / x,a,10 / y,b,20 / Employee,Dept,Salary / Ann,IT,3000 / Bo,HR,4100", 30),
+        ("item,n / a,1 / b,2 / Staff,no / c,4 / d,5", 12),
+        ("item,n / a,1 / b,2 / Room,price on request / c,4 / d,5", 12),
+    ],
+)
+def test_a_table_that_starts_right_under_another_is_not_summed_with_it(query, table, total):
+    assert query(table, "SELECT sum(n) FROM t") == total

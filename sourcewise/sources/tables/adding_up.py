@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import reduce
 
 from sourcewise.sources.tables.outlines import find_outline
-from sourcewise.sources.tables.sums import LARGEST_ROUNDING_SHARE, NO_NUMBERS, Line, Span, added, compare
+from sourcewise.sources.tables.sums import LARGEST_ROUNDING_SHARE, NO_NUMBERS, Line, Span, added, compare, subtracted
 from sourcewise.sources.tables.totals import Label
 
 MOST_ROWS_JUDGED_ONE_BY_ONE = 2000
@@ -22,6 +23,7 @@ ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW_OF_TWO_PARTS = 3.0
 ENOUGH_WITHOUT_A_LABEL = 5.0
 ENOUGH_FOR_AN_OUTLINE = 4.0
 LEAST_SHARE_LISTED = 0.3
+MOST_PERIODS_OF_A_STATEMENT = 3
 WORTH_OF_A_SIGN = 0.5
 """What a third part adds to the evidence, and what a start in mid-section takes from it."""
 
@@ -56,7 +58,10 @@ class _Match:
 
 def judge(lines: Sequence[Line], steps: Sequence[float]) -> dict[int, Finding]:
     """The findings on these lines, by row id. `steps` holds the last decimal place of each column."""
-    findings: dict[int, Finding] = {}
+    # A row such as "of which Spain" is counted in another, so like a total it is kept out of sums.
+    shares = [line.first for line in lines[1:] if line.label is Label.OF_WHICH and line.has_numbers]
+    findings = {row: Finding(Verdict.TOTAL, row, row, is_checked=True) for row in shares}
+    lines = [line for line in lines if line.first not in findings]
     left = list(lines)
     # Totals under their parts, then over them, and then those under parts that had totals over them.
     for direction in (1, -1, 1):
@@ -75,6 +80,8 @@ def judge(lines: Sequence[Line], steps: Sequence[float]) -> dict[int, Finding]:
         if line.label in (Label.BARE, Label.UNMISTAKABLE) and line.first not in findings and not is_a_part:
             findings[line.first] = Finding(_verdict_without_arithmetic(lines, at), lines[0].first, lines[-1].last)
     _add_closing_statistics(lines, findings)
+    if not findings:
+        _add_total_among_its_parts(lines, steps, findings)
     return {row: finding for row, finding in findings.items() if finding.verdict is not Verdict.ROW}
 
 
@@ -88,10 +95,25 @@ def _add_outline(lines: Sequence[Line], steps: Sequence[float], findings: dict[i
         is_a_head = row in outline.heads and (row < finding.first) == (row < outline.heads[row][0])
         if finding.verdict is Verdict.TOTAL and is_inside and not is_a_head:
             return  # a proven total contradicts it
-    verdict = Verdict.TOTAL if outline.evidence >= ENOUGH_FOR_AN_OUTLINE else Verdict.DOUBTFUL
+    # A ledger adds up too, where each payment settles the invoices before it.
+    is_like_a_ledger = any(line.has_own_details for line in lines if line.first in outline.heads)
+    verdict = Verdict.TOTAL if outline.evidence >= ENOUGH_FOR_AN_OUTLINE and not is_like_a_ledger else Verdict.DOUBTFUL
     for row, (first, last) in outline.heads.items():
         if verdict > _verdict(findings, row):
             findings[row] = Finding(verdict, first, last, is_checked=True)
+
+
+def _add_total_among_its_parts(lines: Sequence[Line], steps: Sequence[float], findings: dict[int, Finding]) -> None:
+    """Sorting by name puts the sum of all other rows anywhere."""
+    largest = max(lines, key=lambda line: sum(span.sum for span in line.spans))
+    if largest.first != largest.last or largest.label is Label.MEAN:
+        return
+    others = reduce(added, (line.spans for line in lines if line is not largest), [NO_NUMBERS] * len(steps))
+    found = compare(replace(largest, label=Label.ORDINARY), others, steps)
+    if found and found.addends > 2 and found.evidence >= ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW_OF_TWO_PARTS:
+        is_proven = found.columns > 1 and found.evidence >= ENOUGH_WITHOUT_A_LABEL
+        verdict = Verdict.TOTAL if is_proven else Verdict.DOUBTFUL
+        findings[largest.first] = Finding(verdict, lines[0].first, lines[-1].last, is_checked=True)
 
 
 def _verdict(findings: dict[int, Finding], row: int) -> Verdict:
@@ -178,7 +200,10 @@ class _Pass:
             sizes.add(len(self.stack))
         spans = [NO_NUMBERS] * len(self.steps)
         for size in range(1, max(sizes, default=0) + 1):
-            spans = added(spans, self.stack[-size].spans)
+            farthest = self.stack[-size]
+            if line.label is Label.RESULT and size in sizes and farthest.first < line.first:
+                yield size, subtracted(farthest.spans, spans)
+            spans = added(spans, farthest.spans)
             if size in sizes:
                 yield size, spans
 
@@ -229,10 +254,15 @@ class _Pass:
             is_plain = match.addends > 1 and (is_last or match.is_exact or match.evidence >= suspect)
             is_plain |= match.is_exact and match.size < len(self.stack) and self.stack[-match.size - 1].is_total
             return Verdict.TOTAL if is_plain or match.evidence >= enough else Verdict.DOUBTFUL
+        if line.label is Label.RESULT:
+            is_under_its_parts = self.stack[-1].first < line.first
+            is_proven = match.evidence >= (suspect if match.is_exact else enough)
+            return Verdict.TOTAL if is_under_its_parts and match.addends > 1 and is_proven else Verdict.ROW
         if line.label is Label.MEAN and match.addends > 2:
             enough = suspect
         elif line.label is Label.ORDINARY:
-            is_confirmed = match.columns > 1 or (match.is_exact and match.addends > 2)
+            # In one column, a payment equals its invoices. Of three rows, another may be the difference.
+            is_confirmed = match.columns > (1 if match.addends > 2 else MOST_PERIODS_OF_A_STATEMENT)
             enough = ENOUGH_WITHOUT_A_LABEL if is_confirmed else math.inf
             is_likely = is_last and match.addends > 2
             suspect = ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW if is_likely else ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW_OF_TWO_PARTS

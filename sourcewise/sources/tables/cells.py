@@ -44,11 +44,14 @@ account address age amount area author balance branch brand category city class 
 company contact cost count country county currency customer date day definition department description district
 division email employee event geo geography grade group id item job key label language level location manager meaning
 measure model month name no note number office order owner period person phone place position price priority product
-project province qty quantity quarter rank rate ref region result role room sales score sector segment site size sku
-staff state status store subject supplier symbol task team term time title town type unit value vendor version week
+project province qty quantity quarter rank rate ref region result role room salary sales score sector segment site size
+sku staff state status store subject supplier symbol task team term time title town type unit value vendor version week
 year zip zone
 """
 # `Team` names a column, whereas `Team A` and `Room 12` are values.
+PLAIN_COLUMN_NAMES = frozenset(
+    spell(word) for word in set(_COLUMN_WORDS.split()) - {"no"} for spell in (str.lower, str.title, str.upper)
+)
 _COLUMN_WORD = re.compile(rf"(?<![a-z])(?:{'|'.join(_COLUMN_WORDS.split())})s?(?![a-z])(?! ?\w$| \d)", re.IGNORECASE)
 
 

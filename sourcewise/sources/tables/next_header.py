@@ -6,6 +6,7 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from sourcewise.sources.tables.cells import (
+    PLAIN_COLUMN_NAMES,
     are_successive_years,
     is_column_word,
     is_period,
@@ -35,7 +36,7 @@ def judge_header(current: Head, found: Head, gap: int) -> Verdict:
     if not _is_mostly_usual_names(current, found) and _holds_a_value(current, found):
         return Verdict.DATA
     if not gap and not found.titles:
-        is_header = _echoes(current, found)
+        is_header = _echoes(current, found) or _names_other_figures(current, found)
     elif found.values:
         is_header = _names_values(current, found) or _has_other_columns(current, found)
     else:
@@ -66,7 +67,7 @@ def _pattern(cell: str) -> str:
 
 
 def _echoes(current: Head, found: Head) -> bool:
-    """With nothing to set it apart, a header must be the first one's but for its corner or its years."""
+    """Tell whether a header is the first one's but for its corner or its years."""
     if not current.figure_columns or found.names.keys() != current.names.keys():
         return False
     for column in current.names.keys() - set(current.stub):
@@ -74,6 +75,14 @@ def _echoes(current: Head, found: Head) -> bool:
         if name != current.names[column] and not (is_year(name) and is_year(current.names[column])):
             return False
     return found.figure_columns == current.figure_columns and _names_values(current, found)
+
+
+def _names_other_figures(current: Head, found: Head) -> bool:
+    """Tell whether a row has usual names where the table has figures, and stands over figures of its own."""
+    if len(found.header) > 1 or len(found.names) < 2 or not found.figure_columns:
+        return False
+    is_named = any(found.names.get(column) in PLAIN_COLUMN_NAMES for column in current.figure_columns)
+    return is_named and _is_mostly_usual_names(current, found) and _names_values(current, found)
 
 
 def _names_values(current: Head, found: Head) -> bool:

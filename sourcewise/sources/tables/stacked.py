@@ -7,7 +7,7 @@ from itertools import dropwhile, islice
 
 from sourcewise.core.errors import InputError
 from sourcewise.sources.tables.blocks import MOST_LABELS, Block
-from sourcewise.sources.tables.cells import has_figures, is_value, mentions_a_year
+from sourcewise.sources.tables.cells import PLAIN_COLUMN_NAMES, has_figures, is_value, mentions_a_year
 from sourcewise.sources.tables.grid import Grid, Line
 from sourcewise.sources.tables.head import Head, first_rows
 from sourcewise.sources.tables.headers import find_head, stated_head
@@ -118,6 +118,8 @@ class _BodyReader:
         first = head.first_column
         last, last_name = max(head.names.items(), default=(first, None))
         first_cells = {line.cell(first) for line in [*head.titles, *head.header]} - {""}
+        figure = max(head.figure_columns, default=first)
+        other_names = PLAIN_COLUMN_NAMES if head.figure_columns else frozenset()
         most_blanks = width - 1 if head.is_one_column else width - 2
         for line in self.lines:
             number, cells, gap = line
@@ -125,7 +127,7 @@ class _BodyReader:
                 continue
             if len(cells) != width:
                 is_odd = self.odd_rows <= MOST_ODD_ROWS or not self.block.first_short_line
-            elif cells[first] in first_cells or cells[last] == last_name:
+            elif cells[first] in first_cells or cells[last] == last_name or cells[figure] in other_names:
                 is_odd = True
             else:
                 is_odd = self.odd_rows <= MOST_ODD_ROWS and (
@@ -213,6 +215,8 @@ class _BodyReader:
             return False
         if self.held and self.head.repeats(self.held[-1]):
             return not line.cell(self.head.first_column)  # a lower level, which may differ from this header's
+        if any(line.cell(column) in PLAIN_COLUMN_NAMES for column in self.head.figure_columns):
+            return True
         return self._follows_a_break(line) or not set(line.texts).isdisjoint(self.head.names.values())
 
     def _same_header(self, line: Line) -> Block | None:

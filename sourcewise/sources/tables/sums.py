@@ -71,6 +71,10 @@ def added(spans: Sequence[Span], others: Sequence[Span]) -> list[Span]:
     return [span.plus(other) for span, other in zip(spans, others, strict=True)]
 
 
+def subtracted(spans: Sequence[Span], others: Sequence[Span]) -> list[Span]:
+    return added(spans, [other._replace(sum=-other.sum) for other in others])
+
+
 def compare(line: Line, spans: Sequence[Span], steps: Sequence[float]) -> Agreement | None:
     """How well a line sums these numbers up; None if it does not. `steps` holds each column's last decimal place.
 

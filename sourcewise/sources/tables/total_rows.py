@@ -39,6 +39,7 @@ _A_DIMENSION = re.compile(
     r"(.+ )?(region|area|country|state|province|county|district|city|town|geo|geography|year|quarter|month|week"
     r"|day|date|period|age|age group|sex|gender|sector|industry|category|department|rank)( name)?"
 )
+_COUNTRIES = re.compile(r"(country|entity|economy)( name| or area| or region| region)?")
 _A_POSITION = re.compile(r"(.+ )?(year|yr|fy|quarter|month|week|rank|position|pos|line|jahr|ann[eé]e|año)|")
 
 
@@ -220,6 +221,8 @@ class _Finder:
             line.label = Label.BLANK
             if any(row.keys[: self.leading_keys]):
                 line.prior = WORTH_OF_A_SIGN  # it names a group, and no member of it
+        elif not is_in_series:
+            line.has_own_details = _own_keys(row, neighbours) > 1
         return line
 
     def _kind_of_label(self, label: str, key: int) -> Label:
@@ -230,6 +233,8 @@ class _Finder:
             return Label.UNMISTAKABLE
         if kind is Label.NAMED and " ".join(name_words(subject_of(label))) == heading:
             return Label.UNMISTAKABLE
+        if kind is Label.WORLD:
+            return Label.UNMISTAKABLE if _COUNTRIES.fullmatch(heading) else Label.ORDINARY
         return kind
 
     def _lacks_a_label(self, row: _Row, neighbours: list[_Row]) -> bool:
@@ -309,6 +314,11 @@ class _Finder:
 
 def _neighbours(rows: list[_Row], at: int) -> list[_Row]:
     return rows[max(at - 1, 0) : at] + rows[at + 1 : at + 2]
+
+
+def _own_keys(row: _Row, neighbours: list[_Row]) -> int:
+    """In how many of its keys a row differs from both neighbours."""
+    return sum(all(cell not in (None, other.keys[at]) for other in neighbours) for at, cell in enumerate(row.keys))
 
 
 def _count(findings: Iterable[Finding], verdict: Verdict) -> int:

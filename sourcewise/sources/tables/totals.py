@@ -14,6 +14,11 @@ _ONLY_A_TOTAL = (
     r"|yhteensä|i alt|итого|всего|усього|σύνολο|合計|合计|总计|總計|総計|総数|小計|小计|합계|총계|소계|المجموع|الإجمالي"
 )
 _MEAN = r"average|avg|mean|durchschnitt|mittelwert|moyenne|promedio|m[eé]dia|gemiddelde|среднее|平均"
+_RESULT = (
+    r"(?:gross|operating|net|pre-?tax) (?:profit|loss|surplus|deficit|margin|income|earnings|result)"
+    r"|profit|ebit(?:da)?|gewinn|rohertrag|net (?:sales|revenues?|pay|assets|cash flow)"
+    r"|(?:income|earnings) (?:before .+|from operations)|(?:closing|ending) (?:\w+ )?balance"
+)
 _PATTERNS = {
     "UNMISTAKABLE": rf"(?:{_ONLY_A_TOTAL})",
     "BARE": rf"(?:(?:{_TOTAL})(?: ?/ ?(?:{_MEAN}))?|overall|ergebnis|ensemble|both sexes|計|计)",
@@ -22,11 +27,15 @@ _PATTERNS = {
     "NAMED": rf"(?:{_ONLY_A_TOTAL}|{_TOTAL}|overall)\b[\s,:(–-]+(?P<after>.+)"
     rf"|(?P<before>.+?)[\s,:(–-]+(?:{_ONLY_A_TOTAL}|{_TOTAL}|ergebnis)|.+(?:合計|合计|小計|小计|集計|汇总)|gesamt\w+|all"
     r"|(?:all|alle|tous|toutes|todos|todas|tutti|tutte)(?: les| los| las| le| i)? (?P<whole>\w+|[\w ,-]+s)",
+    "RESULT": rf"(?:{_RESULT})(?: (?:before|after|for) .+| ?[/(].+)?",
+    "OF_WHICH": r"(?:of which|o/w|thereof|davon|darunter|di cui|waarvan)\b.+",
+    "WORLD": "world",
 }
 # One of these is in every label. Looking for them in a whole chunk is far quicker than matching each cell.
 _STEMS = """tota sum somm soma gesamt ergebnis zusammen toplam ukupno ogółem razem celkem összesen yhteensä alt
 итого всего усього σύνολο 計 计 総 总 계 المجموع الإجمالي av mean durchschnitt mittelwert moyenne medi médi gemiddelde
-среднее 平均 all ensemble both min max count sd dev tou tod tutt betrag""".split()  # noqa: SIM905
+среднее 平均 all ensemble both min max count sd dev tou tod tutt betrag profit loss surplus deficit
+margin result net ebit income earnings balance gewinn rohertrag which o/w thereof darunter cui waarvan world""".split()  # noqa: SIM905
 
 
 class Label(Enum):
@@ -39,10 +48,16 @@ class Label(Enum):
     """Median or Max, which is also a name."""
     NAMED = auto()
     """Total assets, North total or All regions; but also Total Recall."""
+    RESULT = auto()
+    """Gross profit or Closing balance, which may be a difference."""
+    OF_WHICH = auto()
+    """A share of the row above."""
+    WORLD = auto()
     BLANK = auto()
     ORDINARY = auto()
 
 
+_CALLING_ITSELF_A_TOTAL = (Label.UNMISTAKABLE, Label.BARE, Label.MEAN, Label.NAMED)
 _LABEL = re.compile(
     r"[\s*=>(-]*(?:" + "|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items()) + r")[\s:.*†¹²³)]*",
     re.IGNORECASE,
@@ -74,7 +89,7 @@ def total_label_at(cells: list[str]) -> int | None:
     """The column in which this row calls itself a total, if it does."""
     for column, cell in enumerate(cells[:LABEL_COLUMNS]):
         if cell:
-            if kind_of_label(cell) not in (Label.ORDINARY, Label.STATISTIC):
+            if kind_of_label(cell) in _CALLING_ITSELF_A_TOTAL:
                 return column
             if column or len(cells) < LABEL_COLUMNS:
                 break
