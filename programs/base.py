@@ -16,6 +16,7 @@ from sourcewise.core.source import Source
 from sourcewise.core.text import clip, fold
 from sourcewise.lm.context import GLOSSARY, QUESTION, STREAMED_ANSWER
 from sourcewise.lm.metering import Meter, metered, warn
+from sourcewise.lm.outages import escalating_outages
 from sourcewise.lm.parts import Part, add_reasoning, holders_in, spare_tokens, stages_in
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
@@ -83,6 +84,7 @@ class Program(Part, metaclass=_Finishing):
         self.map_to_option = Stage(MapToOption, "map_to_option")
         self.rewrite = Stage(RewriteQuestion, "rewrite_question")
 
+    @escalating_outages()
     def forward(
         self,
         source: SourceLike | Sequence[SourceLike],
