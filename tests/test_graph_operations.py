@@ -59,6 +59,7 @@ def ask(server, model, write):
         ("Acme", "~owner", 'keep yard != "kiel"', ["Argo"]),
         ("Acme", "~owner", "highest tons | follow yard", ["Hull"]),
         ("Acme", "~owner", "lowest tons", ["Nina", "Pinta"]),
+        ("Acme", "~owner > tons", "lowest value | follow ~tons", ["Nina", "Pinta"]),
         ("Acme", "~owner", "lowest built 2", ["Argo", "Nina"]),
         ("Acme", "~owner", "sum tons", [1380]),
         ("Acme", "~owner > tons", "average value", [460]),
@@ -285,3 +286,16 @@ def test_lists_of_names_never_crowd_the_window(server, write):
     server.script = by_stage(SelectPath={"path": "~owner", "then": "count"}, WriteOperations="count")
     model = sourcewise.connect("scripted", base_url=server.url, context_window=4096)
     assert sourcewise.ask(graph, "How many has Acme?", model=model, settings={"max_hops": 1}).values == [12]
+
+
+@pytest.mark.parametrize("choice", ["highest value", "keep value > 60000"])
+def test_going_back_from_a_chosen_number_stays_on_the_path(server, model, write, choice):
+    staff = [("Ann", "Sales", 50000), ("Bob", "Sales", 62000), ("Di", "Sales", 62000), ("Eve", "IT", 62000)]
+    graph = write("staff.txt", "".join(f"{name}|works_in|{unit}\n{name}|salary|{pay}\n" for name, unit, pay in staff))
+    server.script = by_stage(
+        SelectPath={"path": "~works_in > salary", "then": "superlative"},
+        WriteOperations=f"{choice} | follow ~salary",
+    )
+    answer = sourcewise.ask(graph, "Who earns most in Sales?", model=model)
+    assert sorted(answer.values) == ["Bob", "Di"]
+    assert ("Di", "Sales") in [(triple.head, triple.tail) for triple in answer.evidence]

@@ -17,6 +17,7 @@ from sourcewise.sources.documents.pdf_doubts import ILLEGIBLE
 from sourcewise.sources.documents.pdf_phrases import runs_of_words
 from sourcewise.sources.documents.pdf_runs import Box, Rules, Run, Sheet, lines_of_runs, runs_in
 from sourcewise.sources.documents.pdf_words import HYPHENS, LEADER
+from sourcewise.sources.imports import is_intact, write_seal
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -140,11 +141,13 @@ def _recognised_once(picture: "Image") -> dict[str, Any]:
     """Return what OCR finds in a picture. It is kept under the pixels, so a stopped reading resumes."""
     key = digest([OCR_VERSION, picture.size, sha256(picture.tobytes()).hexdigest()])
     kept = home("imports") / f"{key}.ocr"
+    seal = kept.with_suffix(".seal")
     with _one_page_at_a_time:
-        if not kept.exists():
+        if not is_intact(seal, kept):
             from sourcewise.sources.documents.pdf_ocr import recognise
 
             with replacing(kept) as scratch:
                 scratch.write_text(json.dumps(recognise(picture)._asdict(), default=astuple), encoding="utf-8")
+            write_seal(seal, kept)
     found: dict[str, Any] = json.loads(kept.read_text(encoding="utf-8"))
     return found

@@ -77,6 +77,8 @@ def compute(start: Computed, operations: Sequence[Operation]) -> Computed:
             done = (_compared if operation.verb in COMPARING else _combined)(done, other, operation)
         elif operation.period:
             done = _by_period(done, operation)
+        elif _returns_from_measures(done, operations[:at], operation):
+            done = _holders(done)
         else:
             done = _STEPS[operation.verb](done, operation)
     return done
@@ -215,6 +217,22 @@ def _ways(done: Computed) -> dict[int, list[Trail]]:
 
 def _follow(done: Computed, operation: Operation) -> Computed:
     return replace(done, nodes={node: _as_one(trails) for node, trails in _groups(done, operation).items()})
+
+
+def _returns_from_measures(done: Computed, earlier: Sequence[Operation], operation: Operation) -> bool:
+    """Whether it goes back from numbers or dates that were just ranked or tested, to ask whose they are."""
+    walk = done.walk
+    if operation.verb != "follow" or len(walk.hops) < 2 or not earlier:
+        return False
+    if any(each.verb not in ("keep", "highest", "lowest") or each.attribute for each in earlier):
+        return False
+    is_reversed = any(step.reverse == operation.attribute for step in walk.last_hop)
+    return is_reversed and all(measure_of(walk.graph.index.label(node)) is not None for node in done.nodes)
+
+
+def _holders(done: Computed) -> Computed:
+    """Return the nodes that the walk came through. The top salary in Sales may also be paid elsewhere."""
+    return replace(done, nodes={way.end: way for ways in _ways(done).values() for way in ways})
 
 
 def _commonest(done: Computed, operation: Operation) -> Computed:
