@@ -95,6 +95,14 @@ def test_midnights_are_shown_as_dates(draw, figures):
     assert texts(figures[0].axes[0].get_xticklabels()) == days
 
 
+def test_months_may_be_spelled_in_several_ways(draw, figures):
+    years = {2023: ["Jun", "Jul", "Sep"], 2024: ["June", "July", "Sept."]}
+    rows = [[year, month, at + 0.5] for year in years for at, month in enumerate(years[year])]
+    draw(select(["year", "month", "visits"], rows))
+    (axes,) = figures[0].axes
+    assert (list(shown(axes)), texts(axes.get_xticklabels())) == (["2023", "2024"], years[2023])
+
+
 def test_a_fiscal_year_keeps_its_start(draw, figures):
     draw(select(["month", "n"], [["Nov", 1], ["Dec", 2], ["Jan", 3]]))
     assert texts(figures[0].axes[0].get_xticklabels()) == ["Nov", "Dec", "Jan"]

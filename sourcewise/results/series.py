@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sourcewise.core.errors import RunError
-from sourcewise.results.times import UNITS, time_positions, without_midnight
+from sourcewise.results.times import UNITS, plainly_written, time_positions
 
 MOST_SERIES = 40
 MOST_GROUPED_BARS = 20
@@ -69,7 +69,7 @@ class Plot:
 
 def plot_of(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Plot:
     """Every cell of the table becomes a label, a series' name or a value."""
-    columns = [Column(name, without_midnight([row[at] for row in rows])) for at, name in enumerate(header)]
+    columns = [Column(name, plainly_written([row[at] for row in rows])) for at, name in enumerate(header)]
     naming, measures = _naming_and_measures([column for column in columns if column.types])
     if len(rows) == 1 and len(measures) > 1:
         values = {at: _number(column.cells[0]) for at, column in enumerate(measures)}

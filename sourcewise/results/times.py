@@ -13,7 +13,8 @@ YEARS = range(1800, 2200)
 UNITS = {"year", "quarter", "month", "week", "day", "hour", "minute"}
 """A column of whole numbers with one of these in its name counts time."""
 MONTH_FORMATS = ("%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%b %Y", "%B %Y", "%b-%Y", "%Y %b", "%Y-%b", "%Y/%m/%d")
-CYCLES = (calendar.month_abbr[1:], calendar.month_name[1:], calendar.day_abbr[:], calendar.day_name[:])
+CYCLES = (calendar.month_name[1:], calendar.day_name[:])
+SHORTEST_ABBREVIATION = 3
 _MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)[ T]00:00:00$")
 _YEAR_FIRST = re.compile(r"(?:FY ?)?(?P<year>[12]\d{3})(?:(?:[- ]?[QWHM]|[-/])(?P<period>\d\d?))?")
 _YEAR_LAST = re.compile(r"[QH](?P<period>[1-4])(?:[- /](?P<year>[12]\d{3}))?")
@@ -34,10 +35,15 @@ def time_positions(name: str, cells: Sequence[Any]) -> dict[Any, float]:
     return {}
 
 
-def without_midnight(cells: list[Any]) -> list[Any]:
-    """Dates alone, if every cell is a midnight, as `date_trunc` makes them."""
-    if all(isinstance(cell, str) and _MIDNIGHT.search(cell) for cell in cells):
+def plainly_written(cells: list[Any]) -> list[Any]:
+    """The cells, with one spelling for each month or weekday, and with no time of day if that is always midnight."""
+    if not all(isinstance(cell, str) for cell in cells):
+        return cells
+    if all(map(_MIDNIGHT.search, cells)):
         return [_MIDNIGHT.sub("", cell) for cell in cells]
+    with suppress(ValueError):
+        spellings: dict[float, str] = {}
+        return list(map(spellings.setdefault, _places_in_a_cycle(cells), cells))
     return cells
 
 
@@ -68,12 +74,22 @@ def _periods(texts: list[str]) -> list[float]:
 def _places_in_a_cycle(texts: list[str]) -> list[float]:
     """Names of months or weekdays. Rows that go round in order, as a fiscal year's do, keep their own start."""
     for names in CYCLES:
-        if all(text.title() in names for text in texts):
-            places = [names.index(text.title()) for text in texts]
+        with suppress(KeyError):
+            spellings = _spellings(names)
+            places = [spellings[text.title().removesuffix(".")] for text in texts]
             from_the_first = [(place - places[0]) % len(names) for place in places]
             is_in_order = from_the_first == sorted(from_the_first)
             return list(map(float, from_the_first if is_in_order else places))
     raise ValueError("not names of months or weekdays")
+
+
+def _spellings(names: list[str]) -> dict[str, int]:
+    """The place of each name and of its abbreviations, since one sheet may have Jun, June and Sept."""
+    spellings = {}
+    for place, name in enumerate(names):
+        for length in range(SHORTEST_ABBREVIATION, len(name) + 1):
+            spellings[name[:length]] = place
+    return spellings
 
 
 def _seconds(moment: datetime) -> float:
