@@ -7,6 +7,7 @@ from typing import Any
 import dspy
 
 from sourcewise.core.errors import InputError
+from sourcewise.lm.outages import escalating_outages
 from sourcewise.lm.providers import resolve_model
 from sourcewise.scoring.finding import look_up_recall
 from sourcewise.scoring.metrics import Metric
@@ -46,9 +47,11 @@ class Job:
     """Differs between any two jobs with other data, metric or models."""
     trials: list[Trial] = field(default_factory=list)
 
+    @escalating_outages()
     def is_right(self, example: dspy.Example, prediction: dspy.Prediction) -> bool:
         return float(self.metric(example, prediction)) >= self.good_score
 
+    @escalating_outages()
     def objective(self, example: dspy.Example, prediction: dspy.Prediction, trace: Any = None) -> float:
         """The metric. A program that looks pages up earns part of its score by opening the right ones."""
         score = float(self.metric(example, prediction))

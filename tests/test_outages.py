@@ -3,6 +3,8 @@
 import csv
 import json
 import re
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -197,3 +199,20 @@ def test_a_compiled_file_names_its_student_and_teacher(cli, server, questions):
     provenance = json.loads(saved)["provenance"]
     assert (provenance["student"], provenance["teacher"], "127.0.0.1" in saved) == ("scripted", "wise", False)
     assert sourcewise.load_program("p.json").provenance == provenance
+
+
+@pytest.mark.parametrize("optimizer", ["gepa", "mipro", "optuna"])
+def test_a_locked_database_chooses_no_candidate(cli, server, sums, shop, optimizer):
+    def script(call):
+        if call.stage in ("ProposeInstruction", "ReflectOnInstruction"):
+            return "Write one query."
+        if len(server.calls) > 5 and not writer.in_transaction:
+            writer.execute("BEGIN EXCLUSIVE")
+        return "SELECT count(*) FROM sqlite_master"
+
+    server.script = script
+    command = ["compile", sums, "--split", "test", "--optimizer", optimizer, "--optimizer-calls", 40, "--out", "p.json"]
+    with closing(sqlite3.connect(shop, check_same_thread=False)) as writer:
+        result = cli(*command, "--sql-timeout", 0.2, "--threads", 1, "--no-track", *server.flags)
+    assert result.refused(1, "locked", "Repeat the command")
+    assert not Path("p.json").exists()

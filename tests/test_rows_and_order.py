@@ -389,3 +389,26 @@ def test_a_file_that_is_mostly_one_answers_rows_still_opens_and_takes_more(staff
     sourcewise.correct("Again?", staff, "f.csv", right=rows)
     kept = sourcewise.load_dataset("f.csv")["train"]
     assert list(kept["rows"]) == [rows, rows]
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "answer_match"])
+@pytest.mark.parametrize(
+    ("gold", "said", "score"),
+    [
+        ("1.10", "1.1", 0),
+        ("1.1", "1.10", 0),
+        ("1.1|1.10", ["1.1"], 0),
+        ("1.10", "1.10", 1),
+        ("1.1, 1.10", ["1.10", "1.1"], 1),
+        ("2.50", 2.5, 1),
+    ],
+)
+def test_versions_that_the_source_keeps_apart_are_two_answers(marks, write, metric, gold, said, score):
+    releases = write("releases.csv", "version,price\n1.1,2.50\n1.2,3\n1.10,4\n")
+    assert marks(said, metric, releases, answer=gold) == score
+
+
+@pytest.mark.parametrize(("said", "score"), [("SELECT '2.2'", 0), ("SELECT '2.20'", 1)])
+def test_execution_tells_versions_apart(marks, database, said, score):
+    source = database("CREATE TABLE r (id INT, v TEXT); INSERT INTO r VALUES (1, '2.2'), (2, '2.20')", "r.db")
+    assert marks(said, "execution", source, sql="SELECT v FROM r WHERE id = 2") == score

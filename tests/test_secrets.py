@@ -161,6 +161,10 @@ def schema_of(server, model, write, header, row):
         ("session", "9f86d081884c7d659a2f"),
         ("pin", "4921"),
         ("cvv", "737"),
+        ("user_pass", "swordfish"),
+        ("pass", "hunter2"),
+        ("emergency_contact", "07700 900123"),
+        ("landline", "020 7946 0000"),
         ("Telefonnummer", "030 901820"),
         ("mobile", "447700900123"),
         ("account_no", "31926819"),
@@ -193,6 +197,13 @@ def test_a_setting_is_known_by_the_name_beside_it(server, model, write):
         ("account_balance", "1250000"),
         ("mobile revenue", "1250000"),
         ("tokens", "120000"),
+        ("iPhone", "200583000"),
+        ("Phones sold", "1250000"),
+        ("Telephone expenses", "1250000"),
+        ("order_key", "ORD-2024-000123"),
+        ("session", "2023-2024-Spring"),
+        ("bypass code", "ABCD"),
+        ("password_changed_at", "soon"),
         ("token_type", "bearer"),
         ("password_changed", "2024-01-31"),
         ("secretary", "Ann Lee"),
@@ -211,3 +222,34 @@ def test_no_way_of_writing_a_phone_number_is_shown(server, model, database, tmp_
     server.script = by_stage(WriteSql="SELECT count(*) FROM t")
     sourcewise.ask(database(script, f"{number}.db"), "How many?", model=model)
     assert number not in server.calls[-1].system
+
+
+def late_secrets(shape):
+    """Return a header and rows whose secrets lie past the columns or rows that are sampled."""
+    if shape == "wide":
+        header = ["name", *(f"c{at}" for at in range(120)), "password"]
+        return header, [(name, *range(at, at + 120), f"hunter{MARK}") for at, name in enumerate(("Ada", "Ben", "Cy"))]
+    if shape == "long":
+        rows = [(f"User {at}", f"team {at % 3}", "none") for at in range(250)]
+        return ["name", "team", "password"], [*((*row[:2], None) for row in rows), ("Zed", "team 0", f"hunter{MARK}")]
+    rows = [(f"feature_{at}", ("on", "off")[at % 2]) for at in range(250)]
+    return ["name", "value"], [*rows, ("smtp_password", f"hunter{MARK}")]
+
+
+@pytest.mark.parametrize("shape", ["wide", "long", "settings"])
+def test_a_secret_past_the_sample_stays_out_too(cli, server, write, home, shape):
+    header, rows = late_secrets(shape)
+    text = io.StringIO()
+    csv.writer(text).writerows([header, *rows])
+    source = write("t.csv", text.getvalue())
+    own = write("own.csv", "question,answer\nList all.,x\n")
+    server.script = by_stage(
+        WriteSql="SELECT * FROM t", ChooseMethod="query", WordQuestion=lambda call: field_of(call, "Draft")
+    )
+    for command in (["questions", source, "--count", 20, "--out", "drawn.csv"], ["eval", own, "--source", source]):
+        result = cli(*command, *server.flags)
+        assert result.status == 0, result.err
+
+    assert MARK not in sent(server)
+    tracked = [path for path in home.rglob("*") if path.is_file() and "ml" in path.relative_to(home).parts[0]]
+    assert [path for path in (Path("drawn.csv"), *tracked) if MARK.encode() in path.read_bytes()] == []

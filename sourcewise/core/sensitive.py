@@ -19,7 +19,8 @@ SHARE_OF_A_SENSITIVE_COLUMN = 0.3
 LONGEST_FIELD_NAME = 60
 
 _CREDENTIAL_NAME = re.compile(
-    r"pass ?(?:word|wd|wort|phrase|code|hash)|kennwort|contrasena|mot de passe|wachtwoord|密 码|пароль"
+    r"(?:\bpass |pass)(?:word|wd|wort|phrase|code|hash)|\b(?:user|admin|login|db|smtp|ftp) ?pass$"
+    r"|kennwort|contrasena|mot de passe|wachtwoord|密 码|пароль"
     r"|(?:api|access|private|secret|signing|encryption|licen[cs]e|auth|ssh|session) ?key"
     r"|(?:api|access|refresh|auth|bearer|session|reset|remember) ?token"
     r"|\b(?:pwd?|senha|secret|t?otp|cv[vc]2?|(?:security|recovery|backup) (?:answer|code))\b"
@@ -27,14 +28,17 @@ _CREDENTIAL_NAME = re.compile(
 _ABOUT_A_CREDENTIAL = re.compile(
     r"^(?:has|is|num|number|needs?|must)\b"
     r"|\b(?:type|kind|statu|count|length|policy|strength|algorithm|enabled|required|attempt|reset|day|name|scope)$"
+    r"|\b(?:changed|updated|date|at|expir\w+)$"
 )
-_TOKEN_NAME = re.compile(r"\b(?:token|key|hash|hashed|digest|salt|pass|session|cookie|auth\w*ion|auth|credential)\b")
+_TOKEN_NAME = re.compile(r"\b(?:token|hash|hashed|digest|salt|pass|cookie|auth\w*ion|auth|credential)\b")
+_KEY_NAME = re.compile(r"\b(?:key|session)\b")
 _PIN_NAME = re.compile(r"\b(?:pin|pass)$")
 _IDENTITY_NAME = re.compile(
     r"(?:ssn|iban|passport|personnummer|(?:phone|card|passport|security) ?(?:number|num|no)|national ?id)$"
 )
 _PERSONAL_NAME = re.compile(
-    r"phone|telefon|passport|kontonummer|电 话|電 話|手 机|身 份 证|телефон"
+    r"(?<!smart)(?<!head)(?<!micro)(?<!ear)(?<!\bi )(?<!\bi)phone|landline|\b(?:contact|ph)$"
+    r"|telefon|passport|kontonummer|电 话|電 話|手 机|身 份 证|телефон"
     r"|\b(?:tel|mobile?|mob|cell|fax|handy|celular|movil|whatsapp|msisdn|iban|bban|routing|sort code|konto"
     r"|ssn|sin|nino?|nhs|tin|itin|cpf|dni|nif|bsn|pesel|aadhaa?r|pan|mrn|social (?:security|insurance))\b"
     r"|(?:account|acct|acc|card|cc|contact|licen[cs]e|insurance|identity|id) ?(?:number|num|no|nr)\b"
@@ -43,12 +47,17 @@ _PERSONAL_NAME = re.compile(
 )
 _A_MEASURE = re.compile(
     r"\b(?:count|total|amount|balance|limit|price|cost|revenue|sale|bill|charge|user|subscriber|subscription|line)$"
+    r"|\b(?:sold|issued|shipped|expense|spend|session|visit|unit|tonne|model)$"
 )
 
 _DATE_OR_FLAG = re.compile(r"\d{4}-\d\d-\d\d(?:[ T].*)?|[01yntf]|yes|no|true|false", re.IGNORECASE)
-_DECIMAL = re.compile(r"-?\d+\.\d+")
+_AMOUNT_OR_DAY = re.compile(
+    r"-?(?:0|[1-9]\d*)\.\d+|-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?|-?[$€£¥₹] ?[\d.,]+|\d\d?[/.]\d\d?[/.](?:19|20)\d\d"
+)
 _OPAQUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.$:-]{12,}")
-_PIN = re.compile(r"\d{4,8}")
+_SCRAMBLED = re.compile(r"\d[A-Za-z]|[a-z][A-Z]|[^\W_]{16}")
+"""What a random key has, and a name such as `ORD-2024-000123` or `revenue_2024_q1` has not."""
+_PIN = re.compile(r"\d{4,8}|[A-Za-z]{4,}\d\S*")
 _DIGIT = re.compile(r"\d")
 _SECRET_FORM = re.compile(
     r"""
@@ -201,9 +210,11 @@ def _is_named_as_sensitive(name: str, text: str) -> bool:
         return True
     if "token" in kinds and _OPAQUE.fullmatch(text):
         return True
+    if "key" in kinds and _OPAQUE.fullmatch(text) and _SCRAMBLED.search(text):
+        return True
     if "pin" in kinds and _PIN.fullmatch(text):
         return True
-    return "personal" in kinds and len(_DIGIT.findall(text)) >= FEWEST_DIGITS and not _DECIMAL.fullmatch(text)
+    return "personal" in kinds and len(_DIGIT.findall(text)) >= FEWEST_DIGITS and not _AMOUNT_OR_DAY.fullmatch(text)
 
 
 @lru_cache(maxsize=4096)
@@ -214,6 +225,7 @@ def _kinds_named(name: str) -> frozenset[str]:
         "credential": _CREDENTIAL_NAME.search(spelled) and not _ABOUT_A_CREDENTIAL.search(spelled),
         "identity": _IDENTITY_NAME.search(spelled),
         "token": _TOKEN_NAME.search(spelled),
+        "key": _KEY_NAME.search(spelled),
         "pin": _PIN_NAME.search(spelled),
         "personal": _PERSONAL_NAME.search(spelled) and not _A_MEASURE.search(spelled),
     }

@@ -12,6 +12,7 @@ from sourcewise.scoring.gold import given_table, gold_tables
 from sourcewise.scoring.listings import listings
 from sourcewise.scoring.tables import EMPTY, Row, Table, same_table
 from sourcewise.scoring.units import PERCENT
+from sourcewise.scoring.versions import mistakes_a_version
 
 MOST_CELLS_JOINED = 3
 MOST_LOST_BY_ROUNDING = 0.05
@@ -27,6 +28,8 @@ def answer_match(example: Any, prediction: Any, trace: Any = None) -> float:
     if given is None:
         return 0.0
     golds = gold_tables(example)
+    if mistakes_a_version(example, golds[0], given):
+        return 0.0
     if gives_exactly(golds, given):
         return 1.0
     readings = [given]

@@ -12,6 +12,7 @@ from sourcewise.scoring.figures import figure_in
 from sourcewise.scoring.gold import given_table, gold_tables
 from sourcewise.scoring.listings import listings
 from sourcewise.scoring.tables import Table, rows_by_kind, same_table
+from sourcewise.scoring.versions import mistakes_a_version
 from sourcewise.sources.tables.numbers import read_number
 
 
@@ -20,7 +21,10 @@ def denotation(example: Any, prediction: Any, trace: Any = None) -> float:
     if is_official(example):
         return float(same_values(gold_values(example), predicted_by(prediction)))
     given = given_table(example, prediction, may_be_sql=is_scored_by_sql(example))
-    return float(given is not None and gives_exactly(gold_tables(example), given))
+    if given is None:
+        return 0.0
+    golds = gold_tables(example)
+    return float(gives_exactly(golds, given) and not mistakes_a_version(example, golds[0], given))
 
 
 def gives_exactly(golds: Sequence[Table], given: Table) -> bool:

@@ -7,6 +7,7 @@ from sourcewise.core.errors import InputError
 from sourcewise.scoring.examples import gold_result, is_official, predicted_sql, tabular_source
 from sourcewise.scoring.gold import given_table, query_tables
 from sourcewise.scoring.tables import same_rows, same_table
+from sourcewise.scoring.versions import mistakes_a_version
 from sourcewise.sources.sql.guard import QueryError
 
 _QUOTED_OR_DISTINCT = re.compile(r"""('[^']*'|"[^"]*"|`[^`]*`)|\bdistinct\b(?!\s+from\b)""", re.IGNORECASE)
@@ -23,7 +24,8 @@ def execution(example: Any, prediction: Any, trace: Any = None) -> float:
     given = given_table(example, prediction, may_be_sql=True)
     if given is None:
         return 0.0
-    return float(any(same_table(gold, given, counts_repeats=True) for gold in query_tables(example)))
+    matched = (gold for gold in query_tables(example) if same_table(gold, given, counts_repeats=True))
+    return float(any(not mistakes_a_version(example, gold, given) for gold in matched))
 
 
 def execution_without_distinct(example: Any, prediction: Any, trace: Any = None) -> float:
