@@ -234,13 +234,14 @@ def _kinds_named(name: str) -> frozenset[str]:
 
 def _labels_a_secret(label: Any, name: str, value: Any) -> bool:
     """Tell whether the cell before a column such as `value` names the secret that this column holds."""
-    if not _holds_values(name) or not isinstance(label, str) or len(label) > LONGEST_FIELD_NAME:
+    if not holds_values(name) or not isinstance(label, str) or len(label) > LONGEST_FIELD_NAME:
         return False
     return is_sensitive(label, value)
 
 
 @lru_cache(maxsize=4096)
-def _holds_values(name: str) -> bool:
+def holds_values(name: str) -> bool:
+    """Tell whether a column of this name holds the values of settings, which the column before it names."""
     return name_words(name)[-1:] in (["value"], ["val"], ["setting"], ["data"], ["content"])
 
 
