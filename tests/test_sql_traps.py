@@ -83,6 +83,21 @@ TRAPS = [
     ("SELECT count(*) FROM loans WHERE CAST(lent AS DATE) = '2024-03-31'", [1]),
     ("SELECT count(*) FROM loans WHERE lent >= CAST('2024-02-01' AS TIMESTAMP)", [3]),
     ("SELECT count(*) FROM loans WHERE shelf = 'North'", [2]),
+    ("SELECT fee * (1 + score / 100) FROM pupils WHERE id = 1", [23.75]),
+    ("SELECT CAST(count(fee) AS NUMERIC) / count(*) FROM pupils", [0.75]),
+    ("SELECT (SELECT count(fee) FROM pupils) / (SELECT count(*) FROM pupils)", [0.75]),
+    ("SELECT sum(CASE WHEN strftime('%Y', lent) = '2024' THEN 1 END) / 12 FROM loans", [0.25]),
+    ("SELECT max(strftime('%s', back) - strftime('%s', lent)) / 864000 FROM loans", [0.5]),
+    ("SELECT count(*) FROM loans WHERE lent > date('2024-04-01') - 30", [2]),
+    ("SELECT name, score - 60 AS gap FROM pupils ORDER BY abs(gap) DESC LIMIT 1", [["Ada", 30], ["Ben", 30]]),
+    ("SELECT name, score FROM pupils UNION SELECT 'Ed', 1 ORDER BY 2 DESC LIMIT 1", [["Ada", 90], ["Ben", 90]]),
+    ("SELECT * FROM (SELECT name FROM pupils ORDER BY score DESC LIMIT 1) UNION SELECT 'Ed'", ["Ada", "Ben", "Ed"]),
+    (
+        "WITH best AS (SELECT * FROM pupils ORDER BY score DESC LIMIT 1) "
+        "SELECT name, count(*) FROM best JOIN loans ON pupil = id GROUP BY name",
+        [["Ada", 2], ["Ben", 1]],
+    ),
+    ("SELECT name FROM pupils LEFT JOIN loans ON pupil = id GROUP BY id ORDER BY sum(fine) LIMIT 1", ["Cy", "Di"]),
 ]
 
 
@@ -121,6 +136,17 @@ def test_a_trap_is_removed_in_one_call_and_both_queries_are_shown(ask, server, s
         ("SELECT max(born) - min(born) FROM pupils", [13]),
         ("SELECT sum(fine) FROM loans JOIN pupils ON pupils.id = loans.pupil", [7]),
         ("SELECT count(*) FROM loans WHERE CAST(lent AS DATE) IS NOT NULL", [4]),
+        ("SELECT born / 100 + 1 FROM pupils WHERE id = 1", [20]),
+        ("SELECT minutes / 60, minutes - minutes / 60 * 60 FROM pupils WHERE id = 1", [[2, 15]]),
+        ("WITH d AS (SELECT born / 10 AS decade FROM pupils) SELECT decade * 10 FROM d GROUP BY 1", [1990, 2000]),
+        ("SELECT count(DISTINCT born / 10) FROM pupils", [2]),
+        ("SELECT name, coalesce(fee, 0) FROM pupils ORDER BY fee LIMIT 1", [["Ben", 0]]),
+        ("SELECT sum(score) FROM (SELECT * FROM pupils ORDER BY score LIMIT 3)", [211]),
+        (
+            "WITH best AS (SELECT * FROM pupils ORDER BY score DESC LIMIT 1) "
+            "SELECT best.score - p.score FROM pupils p, best WHERE p.id > 2",
+            [20, 39],
+        ),
     ],
 )
 def test_a_query_that_is_right_runs_as_it_was_written(ask, server, school, sql, values):
@@ -145,6 +171,7 @@ def test_a_query_that_is_right_runs_as_it_was_written(ask, server, school, sql, 
         ("DATEDIFF(lent, '2024-03-01')", 30),
         ("CAST(lent AS DATE) - DATE '2024-03-01'", 30),
         ("lent < NOW()", 1),
+        ("EXTRACT(DAY FROM lent - DATE '2024-03-01')", 30),
     ],
 )
 def test_another_dialects_dates_run_in_one_call(ask, server, school, expression, value):
@@ -186,6 +213,8 @@ def test_a_sum_that_a_join_multiplies_goes_back_to_the_model(ask, server):
         ("SELECT sum(fee * fine) FROM pupils JOIN loans ON pupil = id", False),
         ("SELECT sum(fee) FROM pupils JOIN loans ON pupil = id WHERE fine = 2", False),
         ("SELECT sum(fine) FROM pupils LEFT JOIN loans ON pupil = id", False),
+        ("SELECT sum(CASE WHEN shelf <> '' THEN fee END) FROM pupils JOIN loans ON pupil = id", True),
+        ("SELECT sum(CASE WHEN fine = 2 THEN fee ELSE 0 END) FROM pupils JOIN loans ON pupil = id", False),
     ],
 )
 def test_the_model_hears_only_of_rows_that_do_repeat_and_may_keep_its_query(ask, server, school, sql, is_multiplied):
@@ -197,6 +226,23 @@ def test_the_model_hears_only_of_rows_that_do_repeat_and_may_keep_its_query(ask,
 def test_with_no_second_call_the_user_hears_what_code_found(ask, school, options):
     answer = ask(school, "SELECT sum(fee) FROM pupils JOIN loans ON pupil = id", **options)
     assert answer.warnings == ["The join repeats rows of pupils, so SUM(fee) counts the same row up to 2 times."]
+
+
+def test_a_key_to_a_column_that_is_not_unique_multiplies_a_sum(ask, database):
+    script = """
+    CREATE TABLE rates (code TEXT); INSERT INTO rates VALUES ('a'), ('a');
+    CREATE TABLE sales (code TEXT REFERENCES rates (code), amount INT); INSERT INTO sales VALUES ('a', 5);
+    """
+    joined = "SELECT sum(s.amount) FROM sales s JOIN rates r ON r.code = s.code"
+    assert ask(database(script), joined, "SELECT sum(amount) FROM sales").values == [5]
+
+
+def test_a_tie_that_decides_a_total_goes_back_to_the_model(ask, server, school):
+    count = "SELECT count(*) FROM loans WHERE pupil"
+    one = f"{count} = (SELECT id FROM pupils ORDER BY score DESC LIMIT 1)"
+    answer = ask(school, one, f"{count} IN (SELECT id FROM pupils WHERE score = (SELECT max(score) FROM pupils))")
+    assert (answer.values, answer.warnings) == ([3], [])
+    assert "Rows tie at ORDER BY score DESC LIMIT 1" in server.calls[-1].question
 
 
 def test_a_number_written_as_the_sheet_shows_it_is_matched(ask, write):

@@ -46,6 +46,10 @@ def url(request):
         ("SELECT name FROM pupils ORDER BY score DESC LIMIT 1", ["Ada", "Ben"]),
         ("SELECT name FROM pupils WHERE id = (SELECT id FROM pupils ORDER BY score DESC LIMIT 1)", ["Ada", "Ben"]),
         ("SELECT count(*) FROM pupils WHERE id NOT IN (SELECT pupil FROM loans)", [2]),
+        ("SELECT count(*) FROM pupils WHERE id <> ALL (SELECT pupil FROM loans)", [2]),
+        ("(SELECT name FROM pupils ORDER BY score DESC LIMIT 1) UNION (SELECT 'Ed')", ["Ada", "Ben", "Ed"]),
+        ("SELECT name, coalesce(fee, 0) FROM pupils ORDER BY fee LIMIT 1", [["Ben", 0]]),
+        ("SELECT DATE('2024-01-04') - DATE('2023-12-30') FROM pupils WHERE id = 1", [5]),
         ("SELECT sum(score) FROM pupils JOIN loans ON pupil = id", [180]),
     ],
 )
@@ -54,3 +58,10 @@ def test_a_plain_query_gives_the_right_answer(server, model, url, sql, values):
     server.script = by_stage(WriteSql=sql, ReviewSql=counted_once)
     answer = sourcewise.ask(url, "Which?", model=model)
     assert (sorted(answer.values), answer.warnings) == (values, [])
+
+
+def test_a_fix_that_the_server_refuses_does_not_cost_the_others(server, model, url):
+    # With DISTINCT, a server may refuse to sort by anything but an output.
+    sql = "SELECT DISTINCT score / 4, fee, coalesce(fee, 0) + 1 FROM pupils WHERE id = 1 ORDER BY fee"
+    server.script = by_stage(WriteSql=sql)
+    assert sourcewise.ask(url, "Which?", model=model).values == [[22.5, 12, 13]]

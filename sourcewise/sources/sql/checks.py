@@ -12,14 +12,16 @@ from sourcewise.sources.sql.parsing import parse, table_of
 from sourcewise.sources.sql.profiles import profiles_of
 from sourcewise.sources.sql.repair.literals import misspelt_values
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.sql.traps.ties import ties_left_to_chance
 
 
 def findings_about(source: Tabular, sql: str) -> list[str]:
-    """Describe the totals that a join multiplies or that add up text, and the values that are stored otherwise."""
+    """Describe totals that a join multiplies or that add up text, deciding ties, and values stored otherwise."""
     query = parse(source, sql)
     if query is None:
         return []
     findings = [*multiplied_totals(source, query), *_totals_of_text(source, query), *_other_spellings(source, query)]
+    findings.extend(ties_left_to_chance(source, query))
     return list(dict.fromkeys(findings))
 
 

@@ -1,11 +1,13 @@
 """Finding totals that a join multiplies, by counting how often the join repeats each of the rows that are added up."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from sqlglot import exp
 
-from sourcewise.sources.sql.guard import QueryError
-from sourcewise.sources.sql.parsing import on_its_own, relations_of, selected_by, table_named, to_sql
+from sourcewise.sources.sql.guard import Guard, QueryError
+from sourcewise.sources.sql.parsing import on_its_own, relations_of, selected_by, table_named, table_of, to_sql
+from sourcewise.sources.sql.schema import Table, quoted
 from sourcewise.sources.sql.tabular import Tabular
 
 _ROW = "sourcewise_row"
@@ -20,11 +22,14 @@ def multiplied_totals(source: Tabular, query: exp.Query) -> Iterator[str]:
         for total in select.find_all(exp.Sum, exp.Avg):
             if total.parent_select is not select or isinstance(total.this, exp.Distinct):
                 continue
-            owners = _owners(source, select, total)
-            if not owners or owners in checked or _joins_only_look_up(source, select, owners):
+            owners = _owners(source, select, _added_columns(total))
+            condition = None
+            if total.find(exp.If):  # rows that a CASE leaves out may repeat
+                condition = exp.Nullif(this=total.this.copy(), expression=exp.Literal.number(0))
+            if not owners or (owners, condition) in checked or _joins_only_look_up(source, select, owners):
                 continue
-            checked.add(owners)
-            times = _most_repeats(source, select, owners)
+            checked.add((owners, condition))
+            times = _most_repeats(source, select, owners, condition)
             if times > 1:
                 names = " and ".join(each.name or each.alias for each in _relations(select, owners))
                 yield (
@@ -37,10 +42,17 @@ def _relations(select: exp.Select, aliases: frozenset[str]) -> list[exp.Expr]:
     return [each for each in relations_of(select) if each.alias_or_name.lower() in aliases]
 
 
-def _owners(source: Tabular, select: exp.Select, node: exp.Expr) -> frozenset[str]:
-    """Return the aliases of the tables whose columns an expression uses; none if one of them cannot be told."""
+def _added_columns(total: exp.Expr) -> list[exp.Column]:
+    """Return the columns that a total adds up; those that its CASE only tests count if there are no others."""
+    columns = list(total.find_all(exp.Column))
+    tested = {id(column) for branch in total.find_all(exp.If) for column in branch.this.find_all(exp.Column)}
+    return [column for column in columns if id(column) not in tested] or columns
+
+
+def _owners(source: Tabular, select: exp.Select, columns: list[exp.Column]) -> frozenset[str]:
+    """Return the aliases of the tables that have these columns; none if one of them cannot be told."""
     owners = set()
-    for column in node.find_all(exp.Column):
+    for column in columns:
         holders = [
             each.alias_or_name.lower()
             for each in relations_of(select)
@@ -63,30 +75,44 @@ def _column_names(source: Tabular, relation: exp.Expr) -> list[str]:
 
 
 def _joins_only_look_up(source: Tabular, select: exp.Select, owners: frozenset[str]) -> bool:
-    """Tell whether declared keys lead from these tables to all the others, so that no row can repeat."""
-    tables = {
-        each.alias_or_name.lower(): table_named(source, each)
-        for each in relations_of(select)
-        if isinstance(each, exp.Table)
-    }
+    """Tell whether unique columns lead from these tables to all the others, so that no row can repeat.
+
+    The data is asked, since a sheet declares no keys, and a declared one may refer to a column that is not unique.
+    """
     look_ups = []
     for test in select.find_all(exp.EQ):
-        if isinstance(test.left, exp.Column) and isinstance(test.right, exp.Column) and not test.find_ancestor(exp.Or):
+        is_required = test.find_ancestor(exp.Or, exp.Not, exp.If, exp.Select) is select
+        if is_required and isinstance(test.left, exp.Column) and isinstance(test.right, exp.Column):
             look_ups += [(test.left, test.right), (test.right, test.left)]
     reached = set(owners)
-    for _ in tables:
+    for _ in relations_of(select):
         for start, end in look_ups:
-            table = tables.get(start.table.lower())
-            other = tables.get(end.table.lower())
-            if table and other and start.table.lower() in reached:
-                keys = {(*map(str.lower, (*key.columns, *key.other_columns)), key.other) for key in table.keys}
-                if (start.name.lower(), end.name.lower(), other.name) in keys:
-                    reached.add(end.table.lower())
+            origin = _owners(source, select, [start])
+            target = _owners(source, select, [end])
+            if origin and origin <= reached and not target <= reached and _is_unique(source, end):
+                reached |= target
     return len(reached) == len(relations_of(select))
 
 
-def _most_repeats(source: Tabular, select: exp.Select, owners: frozenset[str]) -> int:
-    """Count how often the same rows of these tables occur in one group, at the most."""
+def _is_unique(source: Tabular, named: exp.Column) -> bool:
+    table = table_of(source, named)
+    column = table.column(named.name) if table else None
+    return bool(table and column and _has_no_repeats(source.guard, source.revision, table, column.name))
+
+
+@lru_cache(maxsize=1024)
+def _has_no_repeats(guard: Guard, revision: str, table: Table, column: str) -> bool:
+    """`revision` is only part of the cache's key."""
+    name = quoted(column, guard.dialect)
+    filled = f"{table.in_sql(guard.dialect)} WHERE {name} IS NOT NULL"
+    try:
+        return not guard.fetch(f"SELECT 1 FROM {filled} GROUP BY {name} HAVING count(*) > 1 LIMIT 1").rows
+    except QueryError:
+        return False
+
+
+def _most_repeats(source: Tabular, select: exp.Select, owners: frozenset[str], counted: exp.Expr | None) -> int:
+    """Count how often the same rows of these tables occur in one group, at the most, where `counted` is not NULL."""
     probe = on_its_own(select)
     group = probe.args.get("group")
     keys = [selected_by(probe, key).copy() for key in group.expressions] if group else []
@@ -97,8 +123,8 @@ def _most_repeats(source: Tabular, select: exp.Select, owners: frozenset[str]) -
         keys.append(exp.Column(this=exp.to_identifier(_ROW), table=alias.copy()))
     for clause in ("distinct", "group", "having", "qualify", "order", "limit", "offset"):
         probe.set(clause, None)
-    # An outer join fills in rows of NULLs, which no total counts.
-    probe = probe.select(exp.Count(this=keys[-1].copy()), append=False).group_by(*keys).order_by("1 DESC").limit(1)
+    count = exp.Count(this=(counted or keys[-1]).copy())  # an outer join fills in rows of NULLs, which no total counts
+    probe = probe.select(count, append=False).group_by(*keys).order_by("1 DESC").limit(1)
     try:
         rows = source.guard.run(to_sql(source, probe)).rows
     except QueryError:

@@ -4,12 +4,15 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
+from typing import TypeVar
 
 import sqlglot
 from sqlglot import exp
 
 from sourcewise.sources.sql.schema import Table, in_sql
 from sourcewise.sources.sql.tabular import Tabular
+
+QueryType = TypeVar("QueryType", bound=exp.Query)
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 _FENCED = re.compile(r"```(?:[a-z]*\n|sql)?(.*?)(?:```|\Z)", re.DOTALL | re.IGNORECASE)
@@ -73,7 +76,16 @@ def parse(source: Tabular, sql: str) -> exp.Query | None:
 
 def to_sql(source: Tabular, query: exp.Expr) -> str:
     """Write a parsed query in the source's dialect."""
+    if source.guard.dialect == "sqlite":
+        query = query.transform(_keep_numeric)
     return query.sql(source.guard.dialect)
+
+
+def _keep_numeric(node: exp.Expr) -> exp.Expr:
+    """The parser would write REAL, whereas SQLite's NUMERIC leaves a whole number whole."""
+    if isinstance(node, exp.DataType) and node.is_type(exp.DType.DECIMAL):
+        return exp.DataType(this=exp.DType.USERDEFINED, kind="NUMERIC")
+    return node
 
 
 def selected_by(query: exp.Expr, key: exp.Expr) -> exp.Expr:
@@ -93,7 +105,7 @@ def sort_key(ordered: exp.Ordered) -> exp.Expr:
     return selected_by(owner, ordered.this) if owner else ordered.this
 
 
-def on_its_own(select: exp.Select) -> exp.Select:
+def on_its_own(select: QueryType) -> QueryType:
     """Return a copy of a SELECT that can run alone: with the common table expressions that it can see."""
     alone = select.copy()
     outer = select.root().args.get("with_")

@@ -1,5 +1,6 @@
-"""SQLite's dates are text, so a query that treats them as numbers runs and gives a wrong result."""
+"""Dates that a query treats as numbers, which SQLite and MySQL allow, and for which they give a wrong result."""
 
+import sqlglot
 from sqlglot import exp
 
 from sourcewise.sources.sql.parsing import table_of
@@ -7,6 +8,10 @@ from sourcewise.sources.sql.profiles import ISO_DAY, profiles_of
 from sourcewise.sources.sql.tabular import Tabular
 
 _NUMERIC_PARTS = ("%Y", "%m", "%d", "%H", "%M", "%S", "%w", "%W", "%j", "%s")
+_DAYS_BETWEEN = {
+    "sqlite": "(julianday(:later) - julianday(:earlier))",
+    "mysql": "(TIMESTAMPDIFF(SECOND, :earlier, :later) / 86400)",
+}
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between)
 
 
@@ -30,19 +35,37 @@ def _is_unpadded(value: exp.Expr, part: str) -> bool:
 
 
 def subtract_dates_in_days(source: Tabular, query: exp.Query) -> bool:
-    """Make `shipped - ordered` give days, as on a server. SQLite subtracts the years with which the texts start.
+    """Make `shipped - ordered` give days, as on PostgreSQL. SQLite subtracts the years, and MySQL all the digits.
 
     The years of `CURRENT_DATE - born` may be just what is meant, so both sides must be stored or spelled dates.
     """
-    if source.guard.dialect != "sqlite":
+    dialect = source.guard.dialect
+    if dialect not in _DAYS_BETWEEN:
         return False
     differences = [
         each for each in query.find_all(exp.Sub) if all(_is_a_date(source, x) for x in (each.left, each.right))
     ]
     for difference in differences:
-        for side in ("this", "expression"):
-            difference.set(side, exp.Anonymous(this="julianday", expressions=[difference.args[side]]))
+        days = sqlglot.parse_one(_DAYS_BETWEEN[dialect], dialect)
+        difference.replace(exp.replace_placeholders(days, later=difference.this, earlier=difference.expression))
     return bool(differences)
+
+
+def add_days_to_dates(source: Tabular, query: exp.Query) -> bool:
+    """Make `day > CURRENT_DATE - 30` go back 30 days, as on a server. SQLite subtracts 30 from the year."""
+    if source.guard.dialect != "sqlite":
+        return False
+    changed = False
+    for shift in list(query.find_all(exp.Add, exp.Sub)):
+        test = shift.parent
+        if not (isinstance(test, _COMPARISONS) and shift.expression.is_int):
+            continue
+        starts_at_a_date = isinstance(shift.this, exp.CurrentDate | exp.Date) or _is_a_date(source, shift.this)
+        if starts_at_a_date and any(_is_a_date(source, each) for each in test.iter_expressions()):
+            days = shift.expression.to_py() * (1 if isinstance(shift, exp.Add) else -1)
+            shift.replace(exp.Anonymous(this="date", expressions=[shift.this, exp.Literal.string(f"{days:+} days")]))
+            changed = True
+    return changed
 
 
 def _is_a_date(source: Tabular, node: exp.Expr) -> bool:

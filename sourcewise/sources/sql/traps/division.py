@@ -6,7 +6,7 @@ from sourcewise.sources.sql.parsing import selected_by
 from sourcewise.sources.sql.tabular import Tabular
 
 _DIALECTS = ("sqlite", "postgres")
-_DATE_PARTS = (exp.TimeToStr, exp.Extract)
+_SECONDS_SINCE_1970 = ("%s", "EPOCH")
 _ARITHMETIC = (exp.Paren, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg)
 _TAKES_WHOLE_NUMBERS = (exp.Limit, exp.Offset, exp.Substring, exp.Mod, exp.WindowSpec, exp.Left, exp.Right)
 
@@ -15,7 +15,9 @@ def divide_exactly(source: Tabular, query: exp.Query) -> bool:
     """Make each division keep its fraction, except where the query shows that it wants a whole number."""
     if source.guard.dialect not in _DIALECTS:
         return False
-    divisions = [each for each in query.find_all(exp.Div) if not _has_a_fraction(each) and not _wants_floor(each)]
+    whole = [each for each in query.find_all(exp.Div) if not _has_a_fraction(each)]
+    multiples = [each for each in whole if _rounds_to_a_multiple(each)]  # as in `m / 60, m - m / 60 * 60`
+    divisions = [each for each in whole if each not in multiples and not _wants_floor(each)]
     for division in divisions:
         division.set("this", exp.Mul(this=division.this, expression=exp.Literal.number("1.0")))
     return bool(divisions)
@@ -39,15 +41,26 @@ def _wants_floor(division: exp.Div) -> bool:
         return True
     if isinstance(_user_of(division, _ARITHMETIC), _TAKES_WHOLE_NUMBERS):
         return True
-    if _rounds_to_a_multiple(division) or _rounds_up(division) or _has_its_remainder(division):
+    if _rounds_up(division) or _has_its_remainder(division):
         return True
     if not division.expression.unnest().is_int:
         return False
-    if division.this.find(*_DATE_PARTS) or _numbers_from_one(division) or _is_a_group_key(division):
+    if _is_a_date_part(division.this) or _numbers_from_one(division) or _is_a_group_key(division):
         return True
     if isinstance(user, exp.Between):
         return division.find(exp.Column) not in list(user.this.find_all(exp.Column))
     return isinstance(user, exp.EQ | exp.NEQ | exp.In) or _labels_a_row(division)
+
+
+def _is_a_date_part(node: exp.Expr) -> bool:
+    """Tell whether this is worked out from a year, a month or the like; a total that only tests one is not."""
+    if isinstance(node, exp.TimeToStr):
+        return node.text("format") not in _SECONDS_SINCE_1970
+    if isinstance(node, exp.Extract):
+        return node.name.upper() not in _SECONDS_SINCE_1970
+    if isinstance(node, (*_ARITHMETIC, exp.Cast, exp.Min, exp.Max)):
+        return any(map(_is_a_date_part, node.iter_expressions()))
+    return False
 
 
 def _user_of(node: exp.Expr, through: tuple[type[exp.Expr], ...] = (exp.Paren,)) -> exp.Expr | None:
@@ -87,9 +100,12 @@ def _has_its_remainder(division: exp.Div) -> bool:
 
 
 def _numbers_from_one(division: exp.Div) -> bool:
-    """As in `(month - 1) / 3 + 1`."""
+    """As in `(month - 1) / 3 + 1` and `year / 100 + 1`, but not in `price * (1 + percent / 100)`."""
     user = _user_of(division)
-    return isinstance(user, exp.Add) and "1" in (user.this.name, user.expression.name)
+    if not (isinstance(user, exp.Add) and "1" in (user.this.name, user.expression.name)):
+        return False
+    is_a_factor = user.this.is_int or isinstance(_user_of(user), exp.Mul | exp.Div | exp.Pow | exp.Ln)
+    return isinstance(division.this.unnest(), exp.Sub) or not is_a_factor
 
 
 def _labels_a_row(division: exp.Div) -> bool:
@@ -98,10 +114,16 @@ def _labels_a_row(division: exp.Div) -> bool:
 
 
 def _is_a_group_key(division: exp.Div) -> bool:
-    """Tell whether rows are grouped by it, under its own text, its alias or its position."""
-    select = division.parent_select
-    group = select.args.get("group") if select else None
-    if not (select and group):
-        return False
-    keys = (selected_by(select, key) for key in group.expressions)
-    return any(division in list(key.find_all(exp.Div)) for key in keys)
+    """Tell whether rows are grouped by it, under its own text, its alias or its position, here or in an outer query."""
+    user = _user_of(division, _ARITHMETIC)
+    if isinstance(user, exp.Distinct):
+        return isinstance(user.parent, exp.Count)
+    alias = user.alias.lower() if isinstance(user, exp.Alias) and not division.find(exp.AggFunc) else None
+    for group in division.root().find_all(exp.Group):
+        for written in group.expressions:
+            key = selected_by(group.parent or group, written)
+            if division in list(key.find_all(exp.Div)):
+                return True
+            if any(column.name.lower() == alias for column in key.find_all(exp.Column)):
+                return True
+    return False

@@ -81,7 +81,7 @@ def _translation(source: Tabular, node: exp.Expr) -> exp.Expr | None:
     if isinstance(node, exp.Cast):
         return _filled(source, _CASTS.get(node.to.this), node.this)
     if isinstance(node, exp.Extract):
-        return _filled(source, _PARTS.get(node.name.upper()), node.expression)
+        return _part(source, node.name, node.expression)
     if type(node) in _PART_FUNCTIONS:
         return _filled(source, _PARTS[_PART_FUNCTIONS[type(node)]], node.this)
     if isinstance(node, exp.DateTrunc):
@@ -103,10 +103,21 @@ def _function_translation(source: Tabular, name: str, arguments: list[exp.Expr])
     if not arguments:
         return _filled(source, (_NOW | _TODAY).get(name), exp.Null())
     if len(arguments) == 2 and name in ("DATE_PART", "DATEPART"):
-        return _filled(source, _PARTS.get(arguments[0].name.upper()), arguments[1])
+        return _part(source, arguments[0].name, arguments[1])
     if len(arguments) == 2 and name == "DATE_FORMAT":
         return _filled(source, _formatting(arguments[1].name, _MYSQL_FORMAT), arguments[0])
     return None
+
+
+def _part(source: Tabular, name: str, value: exp.Expr) -> exp.Expr | None:
+    """Return a part of a date, or the whole days from one date to another."""
+    span = value.unnest()
+    if not isinstance(span, exp.Sub):
+        return _filled(source, _PARTS.get(name.upper()), value)
+    if name.upper() != "DAY" or span.expression.is_number:
+        return None
+    days = [_filled(source, "julianday(:date)", side) for side in (span.this, span.expression)]
+    return exp.cast(exp.Sub(this=days[0], expression=days[1]), "INTEGER")
 
 
 def _formatting(written: str, codes: dict[str, str]) -> str | None:

@@ -10,6 +10,29 @@ from sourcewise.sources.sql.schema import Table, quoted
 from sourcewise.sources.sql.tabular import Tabular
 
 
+def sort_empty_values_as_zero(source: Tabular, query: exp.Query) -> bool:
+    """Sort empty values as 0 where they are shown so, or are an outer join's sums of nothing."""
+    if query.meta.get(NULLS_ARE_PLACED):
+        return False
+    changed = False
+    for ordered in list(query.find_all(exp.Ordered)):
+        select = ordered.parent_select
+        if select is None or ordered.args.get("desc"):
+            continue
+        key = sort_key(ordered)
+        as_zero = exp.Coalesce(this=key.copy(), expressions=[exp.Literal.number(0)])
+        is_outer = any(join.side for join in select.args.get("joins") or ())
+        sums_nothing = isinstance(key, exp.Sum) and is_outer and ordered.args.get("nulls_first")
+        if sums_nothing or any(each.this == key and each.expressions == as_zero.expressions for each in _shown(select)):
+            ordered.set("this", as_zero)
+            changed = True
+    return changed
+
+
+def _shown(select: exp.Select) -> list[exp.Coalesce]:
+    return [default for selected in select.selects for default in selected.find_all(exp.Coalesce)]
+
+
 def sort_empty_values_last(source: Tabular, query: exp.Query) -> bool:
     """Put rows with no value after the others, unless the query says where they go."""
     if query.meta.get(NULLS_ARE_PLACED):
@@ -65,6 +88,9 @@ def _has_a_row(guard: Guard, revision: str, table: Table, column: str, test: str
 def ignore_nulls_in_not_in(source: Tabular, query: exp.Query) -> bool:
     """Leave NULLs out of each NOT IN list. A single one makes the test fail for every row."""
     changed = False
+    for every in list(query.find_all(exp.All)):
+        if isinstance(every.parent, exp.NEQ):
+            changed |= _leave_out_nulls(source, every.this)
     for negation in list(query.find_all(exp.Not)):
         test = negation.this.unnest()
         if not isinstance(test, exp.In):

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 
 from sourcewise.sources.sql.guard import LimitError, QueryError, Result
 from sourcewise.sources.sql.parsing import parse, to_sql
 from sourcewise.sources.sql.tabular import Tabular
-from sourcewise.sources.sql.traps.dates import compare_date_parts_as_numbers, subtract_dates_in_days
+from sourcewise.sources.sql.traps.dates import add_days_to_dates, compare_date_parts_as_numbers, subtract_dates_in_days
 from sourcewise.sources.sql.traps.division import divide_exactly
 from sourcewise.sources.sql.traps.foreign_dates import translate_dates
 from sourcewise.sources.sql.traps.literals import match_stored_forms, name_numbered_columns
-from sourcewise.sources.sql.traps.nulls import ignore_nulls_in_not_in, sort_empty_values_last
+from sourcewise.sources.sql.traps.nulls import ignore_nulls_in_not_in, sort_empty_values_as_zero, sort_empty_values_last
 from sourcewise.sources.sql.traps.ties import keep_ties
 
 
@@ -30,8 +30,10 @@ FIXES = (
     Fix(match_stored_forms, "Matched a value as the table stores it"),
     Fix(compare_date_parts_as_numbers, "Compared a part of a date as a number"),
     Fix(subtract_dates_in_days, "Subtracted dates in days"),
+    Fix(add_days_to_dates, "Moved a date by days"),
     Fix(divide_exactly, "Kept the fraction in a division of whole numbers"),
     Fix(ignore_nulls_in_not_in, "Left empty values out of a NOT IN list"),
+    Fix(sort_empty_values_as_zero, "Sorted empty values as 0"),
     Fix(sort_empty_values_last, "Sorted empty values last"),
     Fix(keep_ties, "Kept the rows that tie at the limit"),
 )
@@ -78,19 +80,29 @@ def _run_in_own_dialect(source: Tabular, sql: str) -> Run:
 
 def _without_traps(source: Tabular, tree: exp.Query, run: Run) -> Run:
     applied, fixed = _fixed(source, tree, FIXES)
-    if not applied:
-        return _as_written_if_unchanged(run)
-    rows = source.guard.run(fixed).rows
-    if rows == run.result.rows or not _survives_parsing(source, tree, run):
+    rows = _rows_of(source, fixed)
+    if rows is None and len(applied) > 1:  # one fix that fails must not cost the others
+        working = [fix for fix in applied if _rows_of(source, _fixed(source, tree, [fix])[1]) is not None]
+        applied, fixed = _fixed(source, tree, working)
+        rows = _rows_of(source, fixed)
+    if rows is None or rows == run.result.rows or not _survives_parsing(source, tree, run):
         return _as_written_if_unchanged(run)
     for fix in list(applied):
         others = [other for other in applied if other != fix]
         fewer, simpler = _fixed(source, tree, others)
-        if fewer and source.guard.run(simpler).rows == rows:
+        if _rows_of(source, simpler) == rows:
             applied = fewer
             fixed = simpler
     steps = (*run.steps, *(fix.step for fix in applied))
     return Run(run.written, fixed, Result(run.result.columns, rows), steps)
+
+
+def _rows_of(source: Tabular, sql: str) -> list[tuple[Any, ...]] | None:
+    """Return None if there is no query, or if it fails."""
+    try:
+        return source.guard.run(sql).rows if sql else None
+    except QueryError:
+        return None
 
 
 def _as_written_if_unchanged(run: Run) -> Run:
