@@ -11,8 +11,8 @@ import sourcewise
 SCRIPT = """
 CREATE TABLE pupils (id INT PRIMARY KEY, name VARCHAR(9), score INT, fee INT);
 INSERT INTO pupils VALUES (1, 'Ada', 90, 12), (2, 'Ben', 90, NULL), (3, 'Cy', 70, 7), (4, 'Di', 51, 9);
-CREATE TABLE loans (pupil INT);
-INSERT INTO loans VALUES (1), (1), (2), (NULL)
+CREATE TABLE loans (pupil INT, lent DATE);
+INSERT INTO loans VALUES (1, '2023-12-30'), (1, '2024-01-04'), (2, NULL), (NULL, NULL)
 """
 DRIVERS = {"postgres": "psycopg", "mariadb": "pymysql", "mysql": "pymysql"}
 
@@ -49,7 +49,7 @@ def url(request):
         ("SELECT count(*) FROM pupils WHERE id <> ALL (SELECT pupil FROM loans)", [2]),
         ("(SELECT name FROM pupils ORDER BY score DESC LIMIT 1) UNION (SELECT 'Ed')", ["Ada", "Ben", "Ed"]),
         ("SELECT name, coalesce(fee, 0) FROM pupils ORDER BY fee LIMIT 1", [["Ben", 0]]),
-        ("SELECT DATE('2024-01-04') - DATE('2023-12-30') FROM pupils WHERE id = 1", [5]),
+        ("SELECT max(lent) - DATE(min(lent)) FROM loans", [5]),
         ("SELECT sum(score) FROM pupils JOIN loans ON pupil = id", [180]),
     ],
 )

@@ -7,6 +7,7 @@ import atexit
 import faulthandler
 import os
 import pickle
+import select
 import subprocess
 import sys
 import threading
@@ -120,7 +121,17 @@ def _send(message: Any, pipe: IO[bytes]) -> None:
     pipe.flush()
 
 
+def _end_with_parent() -> None:
+    """End this process once its input is closed, as by a parent that was killed in the middle of a call."""
+    watcher = select.poll()
+    watcher.register(sys.stdin, select.POLLHUP)
+    watcher.poll()
+    os._exit(0)
+
+
 def _serve() -> None:
+    if sys.platform != "win32":
+        threading.Thread(target=_end_with_parent, daemon=True).start()
     if sys.platform == "linux":
         import resource
 
@@ -133,7 +144,7 @@ def _serve() -> None:
         outcome: tuple[Any, Exception | None]
         try:
             function, seconds = pickle.load(calls)
-            # This watchdog ends the process even inside a native call, and even if the parent is gone.
+            # This watchdog ends the process even inside a native call.
             faulthandler.dump_traceback_later(min(seconds, threading.TIMEOUT_MAX / 2), exit=True)
             outcome = (function(), None)
         except Exception as error:

@@ -71,7 +71,7 @@ def add_days_to_dates(source: Tabular, query: exp.Query) -> bool:
 def _is_a_date(source: Tabular, node: exp.Expr) -> bool:
     """Tell whether this is an ISO date, a column of them, or the day, the first or the last of one."""
     node = node.unnest()
-    if isinstance(node, exp.Min | exp.Max | exp.Date):
+    if isinstance(node, exp.Min | exp.Max | exp.Date | exp.TsOrDsToDate):
         return _is_a_date(source, node.this)
     if node.is_string:
         return bool(ISO_DAY.match(node.name))
