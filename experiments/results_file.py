@@ -40,6 +40,7 @@ def shareable_lines(run: Run) -> str:
         record = outcome.to_dict()
         if secrets_of(outcome):  # the evidence holds only the first rows, so it does not show every secret
             record |= {"gold": [HIDDEN], "answer": [HIDDEN], "details": {}}
+        record.pop("secret_gold", None)
         for key in ("gold", "answer", "details"):
             record[key] = _without_secrets(record[key])
         lines.append(json.dumps(record, ensure_ascii=False) + "\n")

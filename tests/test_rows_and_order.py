@@ -412,3 +412,8 @@ def test_versions_that_the_source_keeps_apart_are_two_answers(marks, write, metr
 def test_execution_tells_versions_apart(marks, database, said, score):
     source = database("CREATE TABLE r (id INT, v TEXT); INSERT INTO r VALUES (1, '2.2'), (2, '2.20')", "r.db")
     assert marks(said, "execution", source, sql="SELECT v FROM r WHERE id = 2") == score
+
+
+@pytest.mark.parametrize(("said", "score"), [(RIGHT, 1), (RIGHT[::-1], 0), (SWAPPED, 0)])
+def test_numbered_rows_are_a_ranking(marks, said, score):
+    assert marks(said, answer="1. Jane | 21\n2. Steve | 18") == score

@@ -253,3 +253,12 @@ def test_a_secret_past_the_sample_stays_out_too(cli, server, write, home, shape)
     assert MARK not in sent(server)
     tracked = [path for path in home.rglob("*") if path.is_file() and "ml" in path.relative_to(home).parts[0]]
     assert [path for path in (Path("drawn.csv"), *tracked) if MARK.encode() in path.read_bytes()] == []
+
+
+@pytest.mark.parametrize("users", ["users.db"], indirect=True)
+def test_a_gold_query_that_holds_a_secret_is_no_demonstration(cli, server, users, write):
+    rows = [f"train,Who leaked?,SELECT name FROM users WHERE password_hash = 'hunter{MARK}Ben'"]
+    own = write("own.csv", "\n".join(["split,question,sql", *rows, "train,How many users?,SELECT count(*) FROM users"]))
+    assert cli("compile", own, "--source", users, "--out", "p.json", "--no-track", *server.flags).status == 0
+    assert "How many users?" in Path("p.json").read_text()
+    assert MARK not in Path("p.json").read_text()

@@ -5,6 +5,7 @@ from collections import defaultdict
 from sqlglot import exp
 
 from sourcewise.core.progress import progress
+from sourcewise.core.sensitive import is_given
 from sourcewise.optimizers.labels.queries import find_query
 from sourcewise.optimizers.pools import Demos
 from sourcewise.programs.structgpt.database import SqlWriter, stored_values
@@ -14,6 +15,7 @@ from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.linearise import by_relevance, likeliest_columns, outline
 from sourcewise.sources.sql.parsing import identifier, names_used, parse, table_of
 from sourcewise.sources.sql.repair.literals import text_of
+from sourcewise.sources.sql.secrets import stored_secrets
 from sourcewise.sources.sql.tabular import Tabular
 
 LONGEST_QUERY = 400
@@ -34,7 +36,7 @@ def label_sql_stages(writer: SqlWriter, cases: list[Case]) -> tuple[Demos, int]:
 
 
 def query_for(source: Tabular, case: Case) -> str | None:
-    """A gold query must pass the guard before it may teach."""
+    """A gold query must pass the guard before it may teach, and hold no secret that its question does not give."""
     if not case.sql:
         return find_query(source, case.question, case.answers)
     try:
@@ -53,6 +55,9 @@ def query_for(source: Tabular, case: Case) -> str | None:
     for relation in tree.find_all(exp.Table):
         if table := source.table(relation.name):
             relation.set("this", identifier(source, table.name))
+    literals = [literal.name for literal in tree.find_all(exp.Literal)]
+    if stored_secrets([source], (text for text in literals if not is_given(text, case.question))):
+        return None
     return tree.sql(source.guard.dialect)
 
 

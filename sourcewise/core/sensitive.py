@@ -94,7 +94,7 @@ def is_sensitive(name: str, value: Any) -> bool:
     text = _as_text(value)
     if not text or _DATE_OR_FLAG.fullmatch(text):
         return False
-    return _is_named_as_sensitive(name, text) or bool(secrets_in(text))
+    return is_named_as_sensitive(name, text) or bool(secrets_in(text))
 
 
 def sensitive_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> set[str]:
@@ -182,7 +182,7 @@ class Placeholders:
     def _hidden(self, name: str, value: Any) -> Any:
         text = _as_text(value)
         parts = secrets_in(text)
-        if _is_named_as_sensitive(name, text) or parts in ([], [text]):
+        if is_named_as_sensitive(name, text) or parts in ([], [text]):
             return self._placeholder(name, value)
         return self.hide_text(text)  # the rest of a note is still needed
 
@@ -202,7 +202,8 @@ class Placeholders:
         return bool(names_the_column) and any(run in _without_punctuation(_as_text(value)) for run in runs)
 
 
-def _is_named_as_sensitive(name: str, text: str) -> bool:
+def is_named_as_sensitive(name: str, text: str) -> bool:
+    """Tell whether a text would be a secret in a column of this name."""
     kinds = _kinds_named(name)
     if "credential" in kinds and (len(text) >= SHORTEST_SECRET or len(_DIGIT.findall(text)) > 2):
         return True

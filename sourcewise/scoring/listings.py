@@ -18,6 +18,7 @@ _ASIDE = re.compile(r"(.+?) \(([^()]+)\)")
 def listings(table: Table) -> Iterator[Table]:
     """Yield the other tables that a list of texts may spell. Which is meant shows only beside another answer."""
     if table.width != 1:
+        yield from _numbered_rows(table)
         return
     if len(table.rows) > 1:
         yield from _ranked_and_divided(table)
@@ -35,6 +36,14 @@ def listings(table: Table) -> Iterator[Table]:
         if len(items.rows) > 1 and not _is_cut_across_rows(mark, text):
             yield items
             yield from _ranked_and_divided(items)
+
+
+def _numbered_rows(table: Table) -> Iterator[Table]:
+    """Rows such as `1. Jane | 21` are a ranking."""
+    numbered = list(filter(None, (_NUMBERED.fullmatch(row[0]) for row in table.rows)))
+    if len(numbered) == len(table.rows) > 1 and len({each["item"] for each in numbered}) > 1:
+        rows = [(each["item"], *row[1:]) for each, row in zip(numbered, table.rows, strict=True)]
+        yield Table.of(rows, [int(each["rank"]) for each in numbered])
 
 
 def _is_cut_across_rows(mark: re.Pattern[str], text: str) -> bool:

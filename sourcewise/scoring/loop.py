@@ -24,6 +24,7 @@ from sourcewise.scoring.examples import (
 )
 from sourcewise.scoring.metrics import Metric
 from sourcewise.sources.opening import open_sources
+from sourcewise.sources.sql.secrets import stored_secrets
 
 SOURCE_DIGITS = 12
 _KEPT = ("status", "steps", "fallback", "caveat", "warnings", "measures", "plan", "read", "unsupported")
@@ -40,6 +41,8 @@ class Outcome:
     tags: list[str] = field(default_factory=list, kw_only=True)
     source: str = field(default="", kw_only=True)
     """The same for the questions of a run that share their sources. Release 0.1 stored none."""
+    secret_gold: list[str] = field(default_factory=list, kw_only=True)
+    """The gold values that the source stores as credentials or personal numbers, which no dashboard may show."""
     answer: Any = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
     error: str | None = None
@@ -58,10 +61,10 @@ class Outcome:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the stage calls, which only a trace keeps."""
-        return {
-            **{name: value for name, value in vars(self).items() if name != "stages"},
-            "usage": self.usage.to_dict(),
-        }
+        record = {name: value for name, value in vars(self).items() if name != "stages"}
+        if not self.secret_gold:
+            del record["secret_gold"]
+        return {**record, "usage": self.usage.to_dict()}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Outcome":
@@ -97,6 +100,7 @@ def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Out
         start_ns=time.time_ns(),
     )
     try:
+        outcome.secret_gold = sorted(stored_secrets(open_sources(example["source"]), gold_of(example)))
         prediction = _predict(module, example, outcome)
         outcome.answer = predicted_by(prediction)
         if by_sql:
