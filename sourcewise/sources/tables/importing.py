@@ -23,6 +23,7 @@ from sourcewise.sources.tables.doubts import Doubt, TableNotes, Total
 from sourcewise.sources.tables.finding import find_tables
 from sourcewise.sources.tables.grid import Grid
 from sourcewise.sources.tables.layout import Layout
+from sourcewise.sources.tables.months import unify_months
 from sourcewise.sources.tables.readers import read_grids
 from sourcewise.sources.tables.table_file import TableFile, as_stored, handle_fields
 from sourcewise.sources.tables.total_rows import find_totals
@@ -112,6 +113,7 @@ class _Importer:
         self.connection = connection
         self.layout = layout
         self.options = options
+        self.is_verbatim = is_verbatim
         profiles = [Profile(is_verbatim) for _ in layout.header]
         for chunk in self._chunks():
             for profile, cells in zip(profiles, chunk, strict=True):
@@ -127,6 +129,8 @@ class _Importer:
 
     def run(self, name: str) -> tuple[Table, TableNotes]:
         table = self._write(name)
+        if not self.is_verbatim:
+            self._unify_months(table)
         self._fill_labels(table)
         totals, doubtful = self._find_totals(table)
         table = storage.set_totals_apart(self.connection, self._with_totals_named(table, totals), totals)
@@ -175,6 +179,11 @@ class _Importer:
             comments.append(f"NULL stands for {', '.join(words)}")
         unit = column.format.unit or self.layout.units.get(at, "")
         return Column(name=column.name, type=column.format.type, unit=unit, comment="; ".join(filter(None, comments)))
+
+    def _unify_months(self, table: Table) -> None:
+        for name in (column.name for column in table.columns if not column.is_number):
+            for old, new in unify_months(self.connection, table, name).items():
+                self.remarks.append(f"The column {name!r} has {new!r} where the file has {old!r}.")
 
     def _fill_labels(self, table: Table) -> None:
         """Fill the columns of labels that are surely written once, from the outermost in."""

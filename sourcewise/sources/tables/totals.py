@@ -15,7 +15,7 @@ _ONLY_A_TOTAL = (
 )
 _MEAN = r"average|avg|mean|durchschnitt|mittelwert|moyenne|promedio|m[eé]dia|gemiddelde|среднее|平均"
 _RESULT = (
-    r"(?:gross|operating|net|pre-?tax) (?:profit|loss|surplus|deficit|margin|income|earnings|result)"
+    r"(?:\w+ )?(?:gross|operating|net|pre-?tax) (?:profit|loss|surplus|deficit|margin|income|earnings|result)"
     r"|profit|ebit(?:da)?|gewinn|rohertrag|net (?:sales|revenues?|pay|assets|cash flow)"
     r"|(?:income|earnings) (?:before .+|from operations)|(?:closing|ending) (?:\w+ )?balance"
 )
@@ -27,7 +27,7 @@ _PATTERNS = {
     "NAMED": rf"(?:{_ONLY_A_TOTAL}|{_TOTAL}|overall)\b[\s,:(–-]+(?P<after>.+)"
     rf"|(?P<before>.+?)[\s,:(–-]+(?:{_ONLY_A_TOTAL}|{_TOTAL}|ergebnis)|.+(?:合計|合计|小計|小计|集計|汇总)|gesamt\w+|all"
     r"|(?:all|alle|tous|toutes|todos|todas|tutti|tutte)(?: les| los| las| le| i)? (?P<whole>\w+|[\w ,-]+s)",
-    "RESULT": rf"(?:{_RESULT})(?: (?:before|after|for) .+| ?[/(].+)?",
+    "RESULT": rf"(?:{_RESULT})(?: (?:before|after|for|as) .+| ?[/(].+)?",
     "OF_WHICH": r"(?:of which|o/w|thereof|davon|darunter|di cui|waarvan)\b.+",
     "WORLD": "world",
 }
