@@ -89,6 +89,13 @@ def test_a_stamped_scan_among_text_pages_is_read_once(cli, tmp_path, scan, recog
     assert len(recognised) == 1
 
 
+def test_a_damaged_record_of_a_scan_is_made_again(tmp_path, scan):
+    sourcewise.open_source(write_pages(tmp_path / "a.pdf", (scan, "")))
+    (record,) = tmp_path.glob("home/imports/*.ocr")
+    record.write_text("{")
+    assert TABLE in sourcewise.open_source(write_pages(tmp_path / "b.pdf", (None, "A cover."), (scan, ""))).text
+
+
 def test_a_cover_and_a_logo_are_not_read_and_nothing_of_ocr_is_loaded(tmp_path, scan):
     canvas = Canvas(str(tmp_path / "report.pdf"), pagesize=(612, 792))
     canvas.drawImage(ImageReader(Image.radial_gradient("L")), 0, 0, 612, 792)
