@@ -268,3 +268,8 @@ def test_callers_that_share_a_model_make_exactly_as_many_calls_at_once_as_thread
     with ThreadPoolExecutor() as pool:
         errors_met = {outcome.error for outcomes in pool.map(batch, range(3)) for outcome in outcomes}
     assert (errors_met, max(accumulate(changes))) == ({None}, threads)
+
+
+def test_a_failure_names_its_status(cli, server, films):
+    server.script = lambda call: Reply("boom", status=500)
+    assert cli("ask", films, "-q", "Who directed Heat?", *server.flags).refused(1, "boom (HTTP 500)")

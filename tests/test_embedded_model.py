@@ -59,6 +59,13 @@ def test_compile_eval_and_compare_on_a_real_model(cli, new_process, questions, e
     assert cli("compare", zero_shot["run_id"], compiled["run_id"], "--json").json["n"] == 8
 
 
+def test_a_second_command_replays_the_first(cli, new_process, films, questions, engine):
+    flags = ["--model", MODEL, "--engine", engine, "--json"]
+    for command in (["ask", films, "-q", "Who directed Heat?"], ["eval", questions, "--limit", 1, "--no-track"]):
+        first = cli(*command, *flags).json["usage"]
+        assert new_process(*command, *flags).json["usage"]["replayed_calls"] == first["calls"] > 0
+
+
 def test_the_converted_model_speaks_sense(lm):
     assert "Paris" in lm("What is the capital of France? Be brief.", max_tokens=400)[0]
 

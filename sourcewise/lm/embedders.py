@@ -81,7 +81,7 @@ def most_similar(groups: Sequence[Sequence[str]], question: str) -> list[int] | 
     else:
         asked, probe = _unit_vectors([question, PROBE])
         identity = _identity_of_weights(identity, probe)
-    with progress("Indexing passages", sum(map(len, groups))) as advance:
+    with progress("Indexing passages (--set search=bm25 skips this)", sum(map(len, groups))) as advance:
         vectors = np.concatenate([_kept_vectors(identity, list(texts), advance) for texts in groups])
     return _descending(vectors @ asked)
 

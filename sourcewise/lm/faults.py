@@ -89,7 +89,8 @@ def explain(error: lm.LMError, model: str, place: str, key_name: str, key: str =
         limit = _TOKEN_LIMIT.search(first_paragraph)
         window = f"{limit[1]} or less" if limit else "its real window"
         return WindowError(f"The prompt is too long for {model} ({said}). Set --context-window to {window}.")
-    failed = f"The call to {model} at {place} failed: {said}."
+    status = f" (HTTP {error.status})" if error.status else ""
+    failed = f"The call to {model} at {place} failed: {said}{status}."
     if is_transient(error):
         return UnavailableError(failed)
     if isinstance(error, lm.LMInvalidRequestError | lm.LMUnsupportedFeatureError) or 400 <= (error.status or 0) < 500:
