@@ -149,5 +149,5 @@ class NoQueryError(RunError):
     def __init__(self, sql: str, error: str) -> None:
         super().__init__(
             f"The model wrote no query that runs. {error} The query: {clip(sql, 400)}\n"
-            "Reword the question with the source's own names, or use a stronger --model."
+            "Narrow the question, reword it with the source's own names, or use a stronger --model."
         )

@@ -236,7 +236,7 @@ def late_secrets(shape):
     return ["name", "value"], [*rows, ("smtp_password", f"hunter{MARK}")]
 
 
-@pytest.mark.parametrize("shape", ["wide", "long"])
+@pytest.mark.parametrize("shape", ["wide", "long", "settings"])
 def test_a_secret_past_the_sample_stays_out_too(cli, server, write, home, shape):
     header, rows = late_secrets(shape)
     text = io.StringIO()

@@ -192,3 +192,12 @@ def test_pg_dumps_own_format_is_refused_with_the_command_that_converts_it(cli, w
 )
 def test_sql_without_rows_is_a_document(write, name, text):
     assert sourcewise.open_source(write(name, text)).kind == "document"
+
+
+def test_an_unpacked_copy_that_is_garbled_at_the_same_size_is_unpacked_again(tmp_path, home):
+    packed = tmp_path / "t.csv.gz"
+    packed.write_bytes(gzip.compress(b"n\n1\n2\n"))
+    sourcewise.open_source(packed)
+    (copy,) = home.rglob("t.csv")
+    copy.write_bytes(b"n\n7\n2\n")
+    assert sourcewise.open_source(packed).guard.run("SELECT sum(n) FROM t").rows == [(3,)]

@@ -245,6 +245,14 @@ def test_a_tie_that_decides_a_total_goes_back_to_the_model(ask, server, school):
     assert "Rows tie at ORDER BY score DESC LIMIT 1" in server.calls[-1].question
 
 
+def test_an_error_that_quotes_a_secret_is_repaired_without_it(ask, server, database):
+    secret = "5f4dcc3b5aa765d61d8327deb882cf99"
+    users = database(f"CREATE TABLE users (name TEXT, password TEXT); INSERT INTO users VALUES ('Al', '{secret}');")
+    answer = ask(users, "SELECT json_extract('{}', password) FROM users", "SELECT name FROM users")
+    assert (answer.values, stages(server)) == (["Al"], ["WriteSql", "RepairSql"])
+    assert secret not in server.calls[-1].question + str(answer.steps)
+
+
 def test_a_number_written_as_the_sheet_shows_it_is_matched(ask, write):
     table = write("t.csv", 'name,fee\nAnn,"$1,200"\nBo,$7\n')
     assert ask(table, "SELECT name FROM t WHERE fee > '$1,000'").values == ["Ann"]

@@ -8,7 +8,6 @@ from typing import Any
 import dspy
 
 from sourcewise.core.answer import Answer
-from sourcewise.core.sensitive import without_secrets
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
 from sourcewise.lm.errors import CutReplyError, WindowError
@@ -20,7 +19,7 @@ from sourcewise.programs.schemas import SQL_TOKENS, NoQueryError, query_and_cave
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.programs.structgpt.worked_examples import worked_examples
 from sourcewise.signatures.structgpt import RepairSql, ReviewSql, SelectTables, WriteSql
-from sourcewise.sources.sql.checks import findings_about
+from sourcewise.sources.sql.checks import error_text, findings_about
 from sourcewise.sources.sql.focus import pattern_of, tables_in_focus
 from sourcewise.sources.sql.guard import LimitError, QueryError
 from sourcewise.sources.sql.linearise import by_relevance, definition, likeliest_columns, outline
@@ -86,8 +85,7 @@ class SqlWriter(Part):
             if len(failures) == self.settings.repairs:
                 raise NoQueryError(attempt.written, attempt.error)
             steps.append(f"Set aside {attempt.written}: {attempt.error}")
-            # A server's error may quote a cell.
-            failures.append(f"{clip(attempt.written, 400)} -- {clip(without_secrets(attempt.error), 100)}")
+            failures.append(f"{clip(attempt.written, 400)} -- {clip(attempt.error, 100)}")
             attempt = self._attempt(source, self.repair, failures=failures[-2:], **asked)
         return attempt
 
@@ -203,7 +201,7 @@ class SqlWriter(Part):
                 with suppress(QueryError):
                     mended = mend(source, written, inputs["question"])
                     return Attempt(written, caveat, run_without_traps(source, mended), is_mended=True)
-            return Attempt(written, error=str(error))
+            return Attempt(written, error=error_text(source, written, error))
 
 
 def stored_values(source: Tabular, tables: list[Table], question: str) -> str:

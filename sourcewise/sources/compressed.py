@@ -9,6 +9,7 @@ from sourcewise.core.errors import HomeError, InputError
 from sourcewise.core.files import file_digest, replacing
 from sourcewise.core.home import home
 from sourcewise.core.source import Source
+from sourcewise.sources.imports import is_intact, write_seal
 
 LARGEST_UNPACKED_BYTES = 2 << 30
 MOST_TIMES_LARGER = 500
@@ -24,8 +25,9 @@ def is_gzip(path: Path) -> bool:
 def open_gzip(path: Path, open_file: Callable[[Path], Source]) -> Source:
     """The content is unpacked once, beside the imports, under the file's name without `.gz`."""
     inner = home("imports") / file_digest(path) / (path.stem if path.suffix.lower() in (".gz", ".gzip") else path.name)
-    if not _is_whole(inner):
-        _unpack(path, inner)
+    seal = inner.parent.with_suffix(".unpacked")
+    if not is_intact(seal, inner):
+        _unpack(path, inner, seal)
     try:
         if is_gzip(inner):
             raise InputError(f"{path} is compressed twice. Unpack it once.")
@@ -34,16 +36,7 @@ def open_gzip(path: Path, open_file: Callable[[Path], Source]) -> Source:
         raise InputError(str(error).replace(str(inner), str(path))) from None
 
 
-def _size_note(inner: Path) -> Path:
-    """An empty file whose name says how long the copy was when it was made."""
-    return inner.with_name(f".{inner.stat().st_size}.bytes")
-
-
-def _is_whole(inner: Path) -> bool:
-    return inner.exists() and _size_note(inner).exists()
-
-
-def _unpack(path: Path, inner: Path) -> None:
+def _unpack(path: Path, inner: Path, seal: Path) -> None:
     most = min(LARGEST_UNPACKED_BYTES, max(UNPACKED_ANYWAY, MOST_TIMES_LARGER * path.stat().st_size))
     try:
         inner.parent.mkdir(exist_ok=True)
@@ -54,7 +47,7 @@ def _unpack(path: Path, inner: Path) -> None:
                         f"{path} unpacks past the limit of {LARGEST_UNPACKED_BYTES >> 30} GB, or {MOST_TIMES_LARGER} "
                         "times its size. Unpack it yourself, and name the file inside."
                     )
-        _size_note(inner).touch()
+        write_seal(seal, inner)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is damaged ({error}). Download or compress it again.") from None
     except OSError as error:

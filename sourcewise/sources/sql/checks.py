@@ -1,18 +1,31 @@
 """What the data shows to be amiss in a query that ran, where only the model can say what was meant."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from sqlglot import exp
 
-from sourcewise.core.sensitive import is_sensitive
+from sourcewise.core.sensitive import is_sensitive, without_secrets
 from sourcewise.sources.sql.fan_out import multiplied_totals
 from sourcewise.sources.sql.guard import QueryError
-from sourcewise.sources.sql.parsing import parse, table_of
-from sourcewise.sources.sql.profiles import profiles_of
+from sourcewise.sources.sql.parsing import names_used, parse, table_of
+from sourcewise.sources.sql.profiles import hidden_columns, profiles_of
 from sourcewise.sources.sql.repair.literals import misspelt_values
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.traps.ties import ties_left_to_chance
+
+_QUOTED = re.compile(r"""(?<!\w)(['"])(.+?)\1(?!\w)""", re.DOTALL)
+
+
+def error_text(source: Tabular, sql: str, error: QueryError) -> str:
+    """Return a database's error without the cells that it quotes, if the query reads a table that holds secrets."""
+    names = names_used(source, sql)
+    tables = [table for table in source.tables if table.name in names]
+    cells = []
+    if any(hidden_columns(source, table) for table in tables):
+        cells = [found[2] for found in _QUOTED.finditer(str(error)) if found[2].lower() not in sql.lower()]
+    return without_secrets(str(error), cells)
 
 
 def findings_about(source: Tabular, sql: str) -> list[str]:

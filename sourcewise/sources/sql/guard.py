@@ -101,7 +101,7 @@ def collect(columns: Iterable[str], rows: Iterable[Sequence[Any]]) -> Result:
         if len(kept) > MOST_ROWS or size > MOST_RESULT_BYTES:
             raise LimitError(
                 f"The result is past the limit of {MOST_ROWS:,} rows or {MOST_RESULT_BYTES >> 20} MB. "
-                "Add a WHERE or a LIMIT."
+                "Ask for fewer rows."
             )
     return Result(list(columns), kept)
 

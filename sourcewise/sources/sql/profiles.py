@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from sourcewise.core.clock import CLOCK
-from sourcewise.core.sensitive import is_sensitive, sensitive_columns
+from sourcewise.core.sensitive import holds_values, is_sensitive, sensitive_columns
 from sourcewise.sources.sql.guard import Guard, LimitError, QueryError
 from sourcewise.sources.sql.schema import Column, Table, quoted
 from sourcewise.sources.sql.tabular import Tabular
@@ -16,6 +17,7 @@ from sourcewise.sources.sql.tabular import Tabular
 ROWS_SAMPLED = 200
 ROWS_SEARCHED = 100_000
 MOST_COLUMNS_PROFILED = 100
+MOST_SETTINGS_SEARCHED = 5000
 SECONDS_SEARCHED = 3
 SECONDS_KEPT = 300
 MOST_CODES = 12
@@ -93,12 +95,29 @@ def _sample_of(guard: Guard, table: Table, columns: list[Column]) -> _Sample:
         second = _sample_of(guard, table, columns[middle:])
         return _Sample(first.profiles | second.profiles, first.hidden | second.hidden)
     hidden = sensitive_columns([column.name for column in columns], rows)
+    if len(rows) > ROWS_SAMPLED:
+        hidden |= _secret_settings(guard, table, columns)
     profiles = {}
     for column, cells in zip(columns, zip(*rows, strict=True), strict=False):
         filled = _showable(column.name, cells)
         if filled and column.name not in hidden:
             profiles[column.name] = replace(_profile(column, filled), may_have_others=len(rows) > ROWS_SAMPLED)
     return _Sample(profiles, hidden)
+
+
+def _secret_settings(guard: Guard, table: Table, columns: list[Column]) -> set[str]:
+    """Return the columns that hold the value of a setting such as `smtp_password`, in rows past the sample."""
+    hidden = set()
+    for label, value in pairwise(columns):
+        if label.type != "text" or value.type != "text" or not holds_values(value.name):
+            continue
+        pair = f"{quoted(label.name, guard.dialect)} AS label, {quoted(value.name, guard.dialect)} AS cell"
+        head = f"(SELECT {pair} FROM {table.in_sql(guard.dialect)} LIMIT {ROWS_SEARCHED}) AS head"
+        with suppress(QueryError):
+            rows = guard.fetch(f"SELECT label, max(cell) FROM {head} GROUP BY 1 LIMIT {MOST_SETTINGS_SEARCHED}").rows
+            if any(is_sensitive(str(name), cell) for name, cell in rows):
+                hidden.add(value.name)
+    return hidden
 
 
 def _showable(column: str, cells: Sequence[Any]) -> list[Any]:
