@@ -13,8 +13,7 @@ import dspy
 from sourcewise.core.errors import InputError, RunError, SourcewiseError
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip, one_line
-from sourcewise.experiments.data.loading import load_dataset
-from sourcewise.experiments.data.question_set import QuestionSet
+from sourcewise.experiments.loading import load_dataset
 from sourcewise.experiments.metric_choice import MetricNames, choose_metrics
 from sourcewise.lm.backends.embedded import EmbeddedBackend
 from sourcewise.lm.context import IS_REPEATABLE
@@ -23,6 +22,7 @@ from sourcewise.lm.providers import connect, threads_for, using
 from sourcewise.lm.resuming import resumable
 from sourcewise.programs.base import Program
 from sourcewise.programs.saved import program_from_json, program_json
+from sourcewise.questions.question_set import QuestionSet
 from sourcewise.scoring.finding import documents_of
 from sourcewise.scoring.loop import Outcome, run_examples, source_key
 

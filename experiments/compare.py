@@ -8,9 +8,9 @@ from typing import Any, Literal
 from sourcewise.core.errors import InputError
 from sourcewise.experiments import runs
 from sourcewise.experiments.conditions import difference_warnings
-from sourcewise.experiments.data.leaks import drawn_notes
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.comparisons import log_comparison
+from sourcewise.questions.leaks import drawn_notes
 from sourcewise.scoring.loop import Outcome
 from sourcewise.scoring.statistics import is_clustered, paired_interval
 

@@ -18,11 +18,7 @@ from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import digest
 from sourcewise.core.outputs import check_output, check_replaceable, check_suffix, save_output
 from sourcewise.core.progress import kept_visible, progress
-from sourcewise.experiments.data.contents import SourceContents
-from sourcewise.experiments.data.drawing import draw_questions
-from sourcewise.experiments.data.leaks import TRAINED_ON, drawn_notes, training_digests, unseen_in_test
-from sourcewise.experiments.data.loading import Data, load_dataset
-from sourcewise.experiments.data.question_set import QuestionSet
+from sourcewise.experiments.loading import Data, load_dataset
 from sourcewise.experiments.metric_choice import MetricNames, choose_metrics, identity_of_metric, metric_files
 from sourcewise.experiments.parameters import describe
 from sourcewise.experiments.runs import MOST_WARNINGS
@@ -45,6 +41,10 @@ from sourcewise.optimizers.search import MOST_VAL
 from sourcewise.optimizers.stock import run_stock
 from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.saved import load_program, program_json
+from sourcewise.questions.contents import SourceContents
+from sourcewise.questions.drawing import draw_questions
+from sourcewise.questions.leaks import TRAINED_ON, drawn_notes, training_digests, unseen_in_test
+from sourcewise.questions.question_set import QuestionSet
 from sourcewise.scoring.examples import check_gold_sql
 from sourcewise.scoring.metrics import GOOD_SCORES
 from sourcewise.sources.opening import listed_sources, open_sources, paths_of

@@ -15,9 +15,7 @@ from sourcewise.core.progress import notify, progress
 from sourcewise.experiments import runs
 from sourcewise.experiments.cluster import Work, on_cluster
 from sourcewise.experiments.conditions import model_conditions, scoring_conditions
-from sourcewise.experiments.data.contents import SourceContents
-from sourcewise.experiments.data.leaks import drawn_notes, leak_warnings
-from sourcewise.experiments.data.loading import Data, load_dataset
+from sourcewise.experiments.loading import Data, load_dataset
 from sourcewise.experiments.metric_choice import (
     RATED,
     MetricNames,
@@ -41,6 +39,8 @@ from sourcewise.lm.resuming import resumable
 from sourcewise.optimizers.diagnosis import diagnose
 from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.saved import load_program, program_json
+from sourcewise.questions.contents import SourceContents
+from sourcewise.questions.leaks import drawn_notes, leak_warnings
 from sourcewise.scoring.examples import check_gold_sql
 from sourcewise.scoring.loop import Outcome, by_source, run_examples
 from sourcewise.scoring.metrics import GOOD_SCORES

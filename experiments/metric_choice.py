@@ -13,10 +13,10 @@ from typing import Any, TypeAlias
 import dspy
 
 from sourcewise.core.errors import InputError, SetupError, look_up
-from sourcewise.experiments.data.question_set import QuestionSet
 from sourcewise.experiments.runs import Run
 from sourcewise.lm.halting import fatal
 from sourcewise.programs.raters import Raters
+from sourcewise.questions.question_set import QuestionSet
 from sourcewise.scoring.metrics import BY_SQL, METRICS, Metric, metrics_for
 
 MetricNames: TypeAlias = str | Metric | Sequence[str | Metric] | None

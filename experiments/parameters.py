@@ -7,9 +7,9 @@ import dspy
 
 from sourcewise import __version__
 from sourcewise.core.text import clip
-from sourcewise.experiments.data.contents import SourceContents
-from sourcewise.experiments.data.question_set import QuestionSet
 from sourcewise.programs.base import Program
+from sourcewise.questions.contents import SourceContents
+from sourcewise.questions.question_set import QuestionSet
 
 LONGEST_SETTING = 500
 

@@ -13,9 +13,7 @@ from sourcewise.core.nesting import NestingError, check_depth
 from sourcewise.core.outputs import check_output
 from sourcewise.experiments import runs
 from sourcewise.experiments.conditions import scoring_conditions
-from sourcewise.experiments.data.contents import SourceContents
-from sourcewise.experiments.data.leaks import drawn_notes
-from sourcewise.experiments.data.loading import Data, load_dataset
+from sourcewise.experiments.loading import Data, load_dataset
 from sourcewise.experiments.metric_choice import MetricNames, choose_metrics, metric_files, metric_notes
 from sourcewise.experiments.parameters import describe_data
 from sourcewise.experiments.results_file import check_results_file, save_results
@@ -23,6 +21,8 @@ from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.comparisons import log_scores
 from sourcewise.experiments.tracking.datasets import log_dataset
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
+from sourcewise.questions.contents import SourceContents
+from sourcewise.questions.leaks import drawn_notes
 from sourcewise.scoring.examples import as_list, as_texts, check_gold_sql
 from sourcewise.scoring.loop import Outcome, run_example
 from sourcewise.scoring.metrics import Metric

@@ -9,11 +9,11 @@ from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.metering import announce
 from sourcewise.lm.parts import Part, runs_on_a_small_model
 from sourcewise.lm.stage import Stage
-from sourcewise.programs.across import AcrossSources
 from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.programs.baselines.retrieve import Retriever, RetrieveSettings
 from sourcewise.programs.documents import TextAnswerer
-from sourcewise.programs.mixed import MixedSettings
+from sourcewise.programs.mixed.across import AcrossSources
+from sourcewise.programs.mixed.program import MixedSettings
 from sourcewise.programs.readagent.program import GistReader
 from sourcewise.programs.structgpt import readers
 from sourcewise.programs.texts import read_whole

@@ -4,7 +4,7 @@ from sourcewise.programs.auto import Auto
 from sourcewise.programs.base import Program
 from sourcewise.programs.baselines.direct import Direct
 from sourcewise.programs.baselines.retrieve import Retrieve
-from sourcewise.programs.mixed import Mixed
+from sourcewise.programs.mixed.program import Mixed
 from sourcewise.programs.pearl.program import Pearl
 from sourcewise.programs.readagent import ReadAgent
 from sourcewise.programs.structgpt import StructGPT

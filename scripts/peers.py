@@ -22,8 +22,8 @@ from peer_systems import llama_index, stock_dspy
 
 import sourcewise
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, REQUESTS_AT_ONCE
-from sourcewise.lm.embedded.runtime import LLAMA_CPP, stop_all
 from sourcewise.lm.probes import LOCAL_WINDOW
+from sourcewise.local.runtime import LLAMA_CPP, stop_all
 
 TASKS: dict[str, dict[str, Any]] = {
     "spider": {"limit": 100},

@@ -17,10 +17,10 @@ from typing import Any
 from dspy.lm15 import Config, Message, Request
 
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, REQUESTS_AT_ONCE
-from sourcewise.lm.embedded.pipeline import Pipeline
-from sourcewise.lm.embedded.runtime import LLAMA_CPP, OPENVINO, running, stop_all
-from sourcewise.lm.embedded.weights import find_weights
 from sourcewise.lm.probes import LOCAL_WINDOW
+from sourcewise.local.pipeline import Pipeline
+from sourcewise.local.runtime import LLAMA_CPP, OPENVINO, running, stop_all
+from sourcewise.local.weights import find_weights
 from sourcewise.signatures.structgpt import A_QUERY
 
 MODEL = os.environ.get("SOURCEWISE_MODEL", DEFAULT_MODEL).removeprefix("local/")

@@ -16,16 +16,16 @@ if TYPE_CHECKING:
     from sourcewise.core.outputs import OutputError as OutputError
     from sourcewise.experiments.compare import compare as compare
     from sourcewise.experiments.compile import compile as compile
-    from sourcewise.experiments.data.drawing import draw_questions as draw_questions
-    from sourcewise.experiments.data.loading import load_dataset as load_dataset
     from sourcewise.experiments.estimate import estimate as estimate
     from sourcewise.experiments.evaluate import evaluate as evaluate
+    from sourcewise.experiments.loading import load_dataset as load_dataset
     from sourcewise.experiments.score import score as score
     from sourcewise.experiments.suite.runner import run as run
     from sourcewise.lm.providers import connect as connect
     from sourcewise.programs.saved import load_into as load_into
     from sourcewise.programs.saved import load_program as load_program
     from sourcewise.programs.saved import save_program as save_program
+    from sourcewise.questions.drawing import draw_questions as draw_questions
     from sourcewise.questions.feedback import confirm as confirm
     from sourcewise.questions.feedback import correct as correct
     from sourcewise.sources.opening import open_source as open_source
@@ -55,9 +55,9 @@ _EXPORTS = {
     "confirm": "questions.feedback",
     "correct": "questions.feedback",
     "connect": "lm.providers",
-    "draw_questions": "experiments.data.drawing",
+    "draw_questions": "questions.drawing",
     "evaluate": "experiments.evaluate",
-    "load_dataset": "experiments.data.loading",
+    "load_dataset": "experiments.loading",
     "load_into": "programs.saved",
     "load_program": "programs.saved",
     "open_source": "sources.opening",

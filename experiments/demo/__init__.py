@@ -8,8 +8,8 @@ from sourcewise.core.home import home_file
 from sourcewise.core.progress import notify
 from sourcewise.experiments.compare import Comparison, compare
 from sourcewise.experiments.compile import compile
-from sourcewise.experiments.data.loading import load_dataset
 from sourcewise.experiments.evaluate import evaluate
+from sourcewise.experiments.loading import load_dataset
 from sourcewise.programs.saved import save_program
 
 FOLDER = Path(__file__).parent

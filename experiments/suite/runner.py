@@ -22,8 +22,6 @@ from sourcewise.core.progress import notify
 from sourcewise.experiments import runs
 from sourcewise.experiments.compile import check_trainable, compile
 from sourcewise.experiments.conditions import model_conditions
-from sourcewise.experiments.data.contents import SourceContents
-from sourcewise.experiments.data.question_set import QuestionSet
 from sourcewise.experiments.evaluate import evaluate
 from sourcewise.experiments.metric_choice import choose_metrics, identity_of_metric, metric_files
 from sourcewise.experiments.parameters import describe_data
@@ -36,6 +34,8 @@ from sourcewise.lm.resuming import resumable
 from sourcewise.optimizers.job import UnsuitedError
 from sourcewise.programs.base import Program
 from sourcewise.programs.saved import program_from_json, program_json
+from sourcewise.questions.contents import SourceContents
+from sourcewise.questions.question_set import QuestionSet
 
 _FILE_SUFFIX = re.compile(r"\.(?:[A-Za-z]{2,4}|jsonl|parquet)")
 

@@ -12,12 +12,12 @@ from pydantic import Field
 from sourcewise.core.errors import InputError
 from sourcewise.core.files import check_readable
 from sourcewise.experiments.compile import optimizer_names
-from sourcewise.experiments.data.loading import BENCHMARK, load_dataset
-from sourcewise.experiments.data.question_set import QuestionSet
+from sourcewise.experiments.loading import BENCHMARK, load_dataset
 from sourcewise.optimizers.job import DEFAULT_CALLS
 from sourcewise.programs.base import Program
 from sourcewise.programs.registry import PROGRAMS
 from sourcewise.programs.saved import load_program
+from sourcewise.questions.question_set import QuestionSet
 from sourcewise.sources.encoding import detect_encoding, lines_of
 from sourcewise.sources.opening import is_url
 

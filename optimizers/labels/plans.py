@@ -9,11 +9,11 @@ import dspy
 from sourcewise.core.errors import InputError
 from sourcewise.lm.parts import stage_in
 from sourcewise.optimizers.pools import add_to_pool
-from sourcewise.programs.across import AcrossSources
+from sourcewise.programs.mixed.across import AcrossSources
+from sourcewise.programs.mixed.source_names import name_sources, vocabulary_of
 from sourcewise.programs.pearl.parsing import parse_plan
 from sourcewise.programs.pearl.plan import PlanError
 from sourcewise.programs.pearl.program import PlanAndExecute
-from sourcewise.programs.source_names import name_sources, vocabulary_of
 from sourcewise.sources.opening import open_sources
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sourcewise.core.text import clip
 from sourcewise.lm.grammars import literal
-from sourcewise.programs.pearl.calculation import FUNCTIONS, CalculationError, check_expression
+from sourcewise.programs.mixed.calculation import FUNCTIONS, CalculationError, check_expression
 from sourcewise.programs.pearl.parsing import parse_action
 from sourcewise.programs.pearl.plan import (
     ANY_NUMBER,

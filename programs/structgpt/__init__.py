@@ -3,9 +3,9 @@
 from typing import Any, ClassVar
 
 from sourcewise.programs.base import Program, Settings
-from sourcewise.programs.structgpt.database import SqlWriter
 from sourcewise.programs.structgpt.graph import GraphReader
 from sourcewise.programs.structgpt.settings import StructGPTSettings
+from sourcewise.programs.structgpt.sql import SqlWriter
 from sourcewise.programs.structgpt.table import TableReader
 
 __all__ = ["GraphReader", "SqlWriter", "StructGPT", "TableReader", "readers"]

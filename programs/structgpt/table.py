@@ -22,8 +22,8 @@ from sourcewise.programs.base import truth_values
 from sourcewise.programs.paging import Rows, first_page, pages, table_text
 from sourcewise.programs.readings import from_outcomes, query_outcomes, under_each_reading
 from sourcewise.programs.schemas import MOST_EVIDENCE_ROWS, NoQueryError
-from sourcewise.programs.structgpt.database import SqlWriter
 from sourcewise.programs.structgpt.settings import StructGPTSettings
+from sourcewise.programs.structgpt.sql import SqlWriter
 from sourcewise.signatures.structgpt import (
     NONE,
     NOT_FOUND,

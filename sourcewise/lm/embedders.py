@@ -19,12 +19,12 @@ from sourcewise.core.progress import progress
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip, one_line
 from sourcewise.lm.clients import JsonClient
-from sourcewise.lm.embedded.encoder import FILES, Encoder
-from sourcewise.lm.embedded.hub import download_files
 from sourcewise.lm.errors import EndpointError
 from sourcewise.lm.private_api import embedding_request
 from sourcewise.lm.probes import key_for_server
 from sourcewise.lm.transport import exempt_from_proxy
+from sourcewise.local.encoder import FILES, Encoder
+from sourcewise.local.hub import download_files
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"

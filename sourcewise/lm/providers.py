@@ -23,11 +23,11 @@ from sourcewise.lm.backends.served import ServedBackend
 from sourcewise.lm.budget import Budget
 from sourcewise.lm.concurrency import MOST_THREADS
 from sourcewise.lm.context import CONTEXT_WINDOW, THREADS
-from sourcewise.lm.embedded.runtime import AUTO, check_engine
 from sourcewise.lm.endpoints import SERVER_WINDOW, endpoint_of
 from sourcewise.lm.engine import Engine, server_of
 from sourcewise.lm.resuming import in_a_run
 from sourcewise.lm.tokens import window_of
+from sourcewise.local.runtime import AUTO, check_engine
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

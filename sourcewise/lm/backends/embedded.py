@@ -8,12 +8,12 @@ from dspy.lm15 import Request, Response
 from sourcewise.core.files import digest
 from sourcewise.core.progress import notify
 from sourcewise.lm.backends.base import Backend
-from sourcewise.lm.embedded.runtime import AUTO, LLAMA_CPP, OPENVINO, Runtime, fastest_engine, running
-from sourcewise.lm.embedded.weights import Model, find_weights
 from sourcewise.lm.endpoints import SERVER_WINDOW
 from sourcewise.lm.fingerprints import content_digest, file_stamps
 from sourcewise.lm.prices import FREE
 from sourcewise.lm.probes import LOCAL_WINDOW
+from sourcewise.local.runtime import AUTO, LLAMA_CPP, OPENVINO, Runtime, fastest_engine, running
+from sourcewise.local.weights import Model, find_weights
 
 DEFAULT_MODEL = "local/ibm-granite/granite-3.3-2b-instruct"
 DEFAULT_MODEL_COST = (

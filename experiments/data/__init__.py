@@ -1,1 +1,0 @@
-"""Question sets: loading, splits and leaks."""

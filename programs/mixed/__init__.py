@@ -1,0 +1,1 @@
+"""One plan over several kinds of source."""

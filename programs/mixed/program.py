@@ -1,0 +1,33 @@
+"""`mixed`: one plan over several kinds of source, whose steps ask them through ReadAgent and StructGPT."""
+
+from typing import Any
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.source import Source
+from sourcewise.programs.base import Program
+from sourcewise.programs.mixed.across import AcrossSources
+from sourcewise.programs.pearl.planner import PlanSettings
+from sourcewise.programs.readagent.program import GistReader
+from sourcewise.programs.readagent.settings import ReadAgentSettings
+from sourcewise.programs.structgpt import readers
+from sourcewise.programs.structgpt.settings import StructGPTSettings
+
+
+class MixedSettings(PlanSettings, ReadAgentSettings, StructGPTSettings, frozen=True):
+    """Those of the planner, and of the programs that its steps ask."""
+
+
+class Mixed(Program):
+    name = "mixed"
+    settings_type = MixedSettings
+    default_optimizer = "labels,refine"
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.graph, self.table, self.database = readers(self.settings)
+        self.document = GistReader(self.settings, whole_if_it_fits=True)
+        self.across = AcrossSources(self.settings)
+
+    def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
+        answer: Answer = self.across(sources, question, choices, self.read)
+        return answer

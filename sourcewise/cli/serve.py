@@ -1,0 +1,30 @@
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from typer import Option
+
+from sourcewise.cli.flags import ModelFlags, ProgramFlags, ReadFlags, Sources
+from sourcewise.core.errors import InputError
+
+
+def command(
+    sources: Sources,
+    programs: ProgramFlags,
+    models: ModelFlags,
+    reading: ReadFlags,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")] = 8000,
+) -> None:
+    """Answer over HTTP, on MLflow's scoring server. --program may also be a logged model, as models:/ID."""
+    from sourcewise.experiments.tracking.models import MODEL_SCHEME, download_program
+    from sourcewise.serving.server import serve
+
+    if models.dry_run:
+        raise InputError("A server cannot be estimated. Try --dry-run on `ask`.")
+    with TemporaryDirectory() as scratch:
+        if programs.program.startswith(MODEL_SCHEME):
+            programs = replace(programs, program=str(download_program(programs.program, Path(scratch))))
+        program = programs.load()
+    models.call(serve, reading.open(sources), program, host=host, port=port, as_json=False)

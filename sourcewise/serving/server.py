@@ -1,0 +1,103 @@
+"""Serving a program on MLflow's scoring server."""
+
+import asyncio
+import os
+import re
+import secrets
+import socket
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import dspy
+
+from sourcewise.core.addresses import is_loopback
+from sourcewise.core.errors import InputError
+from sourcewise.core.source import Source
+from sourcewise.experiments.tracking.models import save_model
+from sourcewise.experiments.tracking.tracked_run import quiet_mlflow
+from sourcewise.lm.providers import threads_for
+from sourcewise.programs.base import Program
+
+TOKEN_VARIABLE = "SOURCEWISE_TOKEN"
+SECONDS_FOR_A_REQUEST = 600
+SPARE_WORKERS = 4
+"""For requests that are running a query, while others keep the model busy."""
+OPEN_FILES = 4096
+
+
+def serve(
+    sources: Sequence[Source], program: Program, *, host: str, port: int, model: dspy.BaseLM, threads: int | None
+) -> None:
+    """Answer at /invocations until Ctrl-C, with at most `threads` calls to the model at once."""
+    threads = threads_for(model, threads)
+    with _listening(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        token = token_for(address)
+        app = _scoring_app(program, {"source": sources, "model": model, "threads": threads})
+        _allow_open_files()
+        shown = f"[{address}]" if ":" in address else address
+        print(f"Answering at http://{shown}:{port}/invocations (Ctrl-C stops it)", flush=True)
+        if token and token != _given_token():
+            print(f"Requests need this header, which is made anew each time: Authorization: Bearer {token}", flush=True)
+        with suppress(KeyboardInterrupt):
+            asyncio.run(_run(app, token, listener, threads + SPARE_WORKERS))
+
+
+def token_for(address: str) -> str | None:
+    """The token that requests to this address need: the user's own, or else a new one beyond loopback."""
+    given = _given_token()
+    if given and not re.fullmatch(r"[!-~]+", given):
+        raise InputError(f"{TOKEN_VARIABLE} goes in a header, so it may hold only ASCII letters, digits and symbols.")
+    if given:
+        return given
+    return None if is_loopback(address) else secrets.token_urlsafe()
+
+
+def _given_token() -> str:
+    """It comes from the environment, since a command line is public."""
+    return os.environ.get(TOKEN_VARIABLE, "").strip()
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port or --host."
+        ) from None
+
+
+def _scoring_app(program: Program, config: dict[str, Any]) -> Any:
+    os.environ.setdefault("MLFLOW_SCORING_SERVER_REQUEST_TIMEOUT", str(SECONDS_FOR_A_REQUEST))
+    mlflow = quiet_mlflow()
+    from mlflow.pyfunc import scoring_server
+
+    with TemporaryDirectory() as scratch:
+        loaded = mlflow.pyfunc.load_model(str(save_model(program, Path(scratch))), True, model_config=config)
+    return scoring_server.init(loaded)
+
+
+def _allow_open_files() -> None:
+    """Each connection is an open file, and a process may start with a limit as low as 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < soft < OPEN_FILES:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 < hard < OPEN_FILES else OPEN_FILES, hard))
+
+
+async def _run(app: Any, token: str | None, listener: socket.socket, workers: int) -> None:
+    import uvicorn
+
+    from sourcewise.serving.gate import Connection, Gate
+
+    # MLflow answers on the loop's own executor, whose size would otherwise follow the number of cores.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(workers))
+    settings = uvicorn.Config(Gate(app, token), http=Connection, ws="none", lifespan="off", log_level="error")
+    await uvicorn.Server(settings).serve([listener])

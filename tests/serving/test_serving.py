@@ -1,0 +1,170 @@
+"""Who may ask the scoring server, and how it holds up. Every server here listens on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import pytest
+from scripted import ScriptedServer, by_stage
+
+import sourcewise
+from sourcewise.serving.gate import MOST_CONNECTIONS
+from sourcewise.serving.server import token_for
+
+THREADS = 16
+TOKEN = "a-given-token"
+ON_A_PUBLIC_ADDRESS = """
+from sourcewise.cli.main import main
+from sourcewise.serving import server as serving
+serving.is_loopback = lambda address: False
+main()
+"""
+
+
+@contextmanager
+def serving(folder, *flags, start=("-m", "sourcewise"), **variables):
+    """Yields the port, and the rest of what the server prints."""
+    source = folder / "t.csv"
+    source.write_text("day,n\n" + "".join(f"0{1 + at % 2}/03/2024,{at}\n" for at in range(1500)))
+    command = [sys.executable, *start, "serve", source, "--port", "0", *flags]
+    environment = {**os.environ, "SOURCEWISE_HOME": str(folder / "home"), **variables}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            yield urlsplit(process.stdout.readline().split()[2]).port, process.stdout
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="module")
+def shared_model():
+    server = ScriptedServer()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="module")
+def port(shared_model, tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("served"), "--threads", str(THREADS), *shared_model.flags) as (port, _):
+        yield port
+
+
+def request(port, questions=None, **headers):
+    """The status and body of the reply to these questions, or with none to /ping."""
+    with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+        if questions is None:
+            connection.request("GET", "/ping", headers=headers)
+        else:
+            headers["Content-Type"] = "application/json"
+            connection.request("POST", "/invocations", json.dumps({"inputs": questions}), headers)
+        reply = connection.getresponse()
+        return reply.status, json.loads(reply.read().strip() or "null")
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        "[x",
+        "",
+        "[::1",
+        "localhost:x",
+        "localhost:80:80",
+        "a@localhost",
+        "localhost/a",
+        "local host",
+        "localhost.a.test",
+    ],
+)
+def test_a_malformed_or_foreign_host_is_refused(port, host):
+    assert [request(port, Host=host)[0], request(port, ["Who?"], Host=host)[0]] == [403, 403]
+
+
+@pytest.mark.parametrize("host", ["localhost", "LOCALHOST:9000", "127.0.0.1:1"])
+def test_the_servers_own_names_are_taken(port, host):
+    assert request(port, Host=host)[0] == 200
+
+
+@pytest.mark.parametrize(
+    "sent", [b"", b"GET /pi", b"POST /invocations HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{"]
+)
+def test_silent_connections_shut_nobody_out(port, shared_model, sent):
+    shared_model.script = by_stage(WriteSql="SELECT 7")
+    with ExitStack() as held:
+        for _ in range(260):
+            held.enter_context(socket.create_connection(("127.0.0.1", port))).sendall(sent)
+        assert request(port)[0] == 200
+        assert request(port, ["Well?"])[1]["predictions"][0]["values"] == [7]
+
+
+def test_past_the_limit_the_longest_silent_connection_goes(port):
+    resource = pytest.importorskip("resource")
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[0] < 2 * MOST_CONNECTIONS:
+        pytest.skip("this process may not open that many files")
+    with ExitStack() as held:
+        silent = [held.enter_context(socket.create_connection(("127.0.0.1", port))) for _ in range(MOST_CONNECTIONS)]
+        assert request(port)[0] == 200
+        silent[0].settimeout(30)
+        assert silent[0].recv(1) == b""
+
+
+@pytest.mark.parametrize(("clients", "questions"), [(THREADS, 1), (3, THREADS)])
+def test_threads_is_the_number_of_calls_at_once(port, shared_model, clients, questions):
+    together = threading.Barrier(THREADS, timeout=30)
+    one_too_many = threading.Event()
+    under_way = set()
+
+    def writing(call):
+        under_way.add(call.question)
+        if len(under_way) > THREADS:
+            one_too_many.set()
+        together.wait()
+        one_too_many.wait(0.3)
+        under_way.remove(call.question)
+        return "SELECT 7"
+
+    shared_model.script = by_stage(WriteSql=writing)
+    batches = [[f"Of {clients}, {client} and {at}?" for at in range(questions)] for client in range(clients)]
+    with ThreadPoolExecutor(clients) as pool:
+        replies = list(pool.map(lambda batch: request(port, batch)[1], batches))
+    assert [each["values"] for reply in replies for each in reply["predictions"]] == [[7]] * clients * questions
+    assert not one_too_many.is_set()
+
+
+def test_every_value_and_reading_and_both_queries_are_sent(port, shared_model):
+    def answer(sql):
+        shared_model.script = by_stage(WriteSql=sql)
+        return request(port, [f"What is {sql}?"])[1]["predictions"][0]
+
+    assert answer("SELECT n FROM t")["values"] == list(range(1500))
+    readings = answer("SELECT n FROM t WHERE day >= '2024-02-01'")["readings"]
+    assert sorted(len(each["values"]) for each in readings) == [750, 1500]
+    assert answer("SELECT max(n) / 2 FROM t")["evidence"][0]["written"] == "SELECT max(n) / 2 FROM t"
+
+
+def test_only_loopback_goes_without_a_token(monkeypatch):
+    monkeypatch.delenv("SOURCEWISE_TOKEN", raising=False)
+    assert [token_for(address) for address in ("127.0.0.1", "127.0.0.2", "::1")] == [None] * 3
+    tokens = {token_for(address) for address in ("0.0.0.0", "::", "192.0.2.1")}
+    assert [len(token) >= 32 for token in tokens] == [True] * 3
+    monkeypatch.setenv("SOURCEWISE_TOKEN", "two words")
+    with pytest.raises(sourcewise.InputError, match="SOURCEWISE_TOKEN"):
+        token_for("0.0.0.0")
+
+
+@pytest.mark.parametrize("setup", [{"start": ("-c", ON_A_PUBLIC_ADDRESS)}, {"SOURCEWISE_TOKEN": TOKEN}])
+def test_a_token_is_needed_and_never_stored(server, tmp_path, setup):
+    server.script = by_stage(WriteSql="SELECT 7")
+    with serving(tmp_path, *server.flags, **setup) as (port, printed):
+        token = setup.get("SOURCEWISE_TOKEN") or printed.readline().split()[-1]
+        for wrong in ("", "Bearer", f"Bearer {token}x", f"Basic {token}", "Bearer é"):
+            assert request(port, ["Well?"], Authorization=wrong)[0] == 401
+        assert (request(port, ["Well?"])[0], request(port)[0], server.calls) == (401, 200, [])
+        assert request(port, ["Well?"], Authorization=f"Bearer {token}", Host="answers.example")[0] == 200
+        assert request(port, ["Well?"], Authorization=f"Bearer {token}", Host="[x")[0] == 403
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and token.encode() in path.read_bytes()]
