@@ -94,8 +94,8 @@ class Program(Part, metaclass=_Finishing):
     ) -> Answer:
         asked = checked_question(question)
         placeholders = Placeholders(asked)
-        turns = turns_of(history, placeholders)
         sources = [each.current() for each in open_sources(source)]
+        turns = turns_of(history, placeholders, sources)
         model = dspy.context(lm=self.own_model() or dspy.settings.lm)
         glossary = GLOSSARY.set_to(self.settings.glossary and A_GLOSSARY.format(self.settings.glossary))
         with model, glossary, metered() as meter:

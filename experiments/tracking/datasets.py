@@ -12,6 +12,7 @@ from sourcewise.experiments.tracking.tracked_run import Target, as_the_process_s
 from sourcewise.questions.question import MODEL_WRITTEN
 from sourcewise.scoring.examples import gold_of
 from sourcewise.sources.opening import open_sources, storable_name
+from sourcewise.sources.sql.secrets import stored_secrets
 
 MOST_RECORDS = 500
 
@@ -41,9 +42,11 @@ def _stored(target: Target, name: str, digest: str, examples: Sequence[Any]) -> 
 
 def _record(example: Any) -> dict[str, Any]:
     sources = ", ".join(map(storable_name, open_sources(example.source)))
+    gold = gold_of(example)
+    hidden = stored_secrets(open_sources(example.source), gold)
     return {
         "inputs": {"question": example.question, "source": sources},
-        "expectations": {"expected_response": in_a_cell(gold_of(example)) or example.sql},
+        "expectations": {"expected_response": in_a_cell(gold, hidden) or example.sql},
         "tags": {"origin": MODEL_WRITTEN} if MODEL_WRITTEN in example.tags else {},
         "source": {"source_type": "CODE"},
     }

@@ -37,7 +37,7 @@ def question_row(outcome: Outcome, metric: str) -> dict[str, Any]:
     return {
         "id": outcome.id,
         "question": clip(outcome.question, LONGEST_CELL),
-        "gold": in_a_cell(outcome.gold),
+        "gold": in_a_cell(outcome.gold, secrets_of(outcome)),
         "answer": answer_in_a_cell(outcome),
         "score": outcome.scores[metric],
         "fault": " ".join(outcome.fault.values()).strip(),
@@ -54,7 +54,7 @@ def changed_questions(a: Run, b: Run, names: tuple[str, str]) -> list[dict[str, 
             "change": "gained" if after.scores[metric] > before[after.id].scores[metric] else "lost",
             "id": after.id,
             "question": in_a_cell(after.question),
-            "gold": in_a_cell(after.gold),
+            "gold": in_a_cell(after.gold, secrets_of(after)),
             names[0]: answer_in_a_cell(before[after.id]),
             names[1]: answer_in_a_cell(after),
         }
@@ -65,7 +65,7 @@ def changed_questions(a: Run, b: Run, names: tuple[str, str]) -> list[dict[str, 
 
 def secrets_of(outcome: Outcome) -> set[str]:
     """Return the credentials and personal numbers behind an answer. A dashboard is shared, so it shows none."""
-    return secrets_behind(outcome.details.get("evidence", ()), outcome.question)
+    return secrets_behind(outcome.details.get("evidence", ()), outcome.question) | set(outcome.secret_gold)
 
 
 def answer_in_a_cell(outcome: Outcome) -> str:

@@ -67,7 +67,7 @@ def _assessments(trace_id: str, run_id: str, outcome: Outcome) -> list[Any]:
     source = AssessmentSource("CODE", "sourcewise")
     shared = {"source": source, "trace_id": trace_id, "metadata": {"mlflow.assessment.sourceRunId": run_id}}
     scores = (Feedback(name.replace(".", "_"), score, **shared) for name, score in outcome.scores.items())
-    return [Expectation("expected_response", in_a_cell(outcome.gold), **shared), *scores]
+    return [Expectation("expected_response", in_a_cell(outcome.gold, secrets_of(outcome)), **shared), *scores]
 
 
 def _span(trace: int, parent: Any, name: str, call: Any, content: dict[str, Any]) -> Any:
