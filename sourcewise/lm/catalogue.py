@@ -16,6 +16,14 @@ _FINE_TUNED = re.compile(r"(ft:[^:]+):.*")
 # What providers add to a model's own name: a path, a region and a maker, `ft:`, and a variant, a version or a date.
 _BEFORE_THE_NAME = re.compile(r"^(.*/)?(ft:|[a-z-]+:(?=[a-z]+[-.]))?([a-z-]+\.(?=[a-z]))*")
 _AFTER_THE_NAME = re.compile(rf"(-{_DATE}|-latest)?(-v\d+(?=[:@]))?([:@].*|\.ft-.*)?$")
+_SIZE = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?)([bB]|(?<=\d{3})[mM])(?![a-zA-Z\d])")
+_SIZE_UNITS = {"m": 10**6, "b": 10**9}
+
+
+def parameters_in_name(model: str) -> int | None:
+    """Return the number of parameters that a name such as `granite-3.3-2b` gives. Of several, the largest counts."""
+    sizes = _SIZE.findall(model.rpartition("/")[2])
+    return max((round(float(number) * _SIZE_UNITS[unit.lower()]) for number, unit in sizes), default=None)
 
 
 def provider_of(model: str) -> str:

@@ -8,7 +8,7 @@ from dspy.utils.exceptions import LMError
 
 from sourcewise.core.files import digest
 from sourcewise.core.progress import notify_once
-from sourcewise.lm.catalogue import inferred_window, is_snapshot, listed_window, provider_of
+from sourcewise.lm.catalogue import inferred_window, is_snapshot, listed_window, parameters_in_name, provider_of
 from sourcewise.lm.clients import JsonClient
 from sourcewise.lm.fingerprints import Fingerprint
 from sourcewise.lm.private_api import Route, error_boundary, models_request, native_client, route_of, set_transport
@@ -64,6 +64,12 @@ class Endpoint:
         if self._probe:
             return self._probe.window() or self.stated_window
         return listed_window(self._lm.model) or self._ask_provider_for_window() or self.stated_window
+
+    @cached_property
+    def parameters(self) -> int | None:
+        """The number of parameters that the server gives, or else the model's name."""
+        served = self._probe.parameters() if self._probe else None
+        return served or parameters_in_name(self._lm.model)
 
     @property
     def assumed_window(self) -> int:

@@ -4,10 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 
-from sourcewise.core.files import digest, file_digest, write_text
-from sourcewise.core.home import models_folder
 from sourcewise.lm.catalogue import is_snapshot
 from sourcewise.lm.context import RUN
 
@@ -50,26 +47,3 @@ class Fingerprint:
         """Take the name that a new reply gives its model. An echo of the name that was asked for tells nothing."""
         is_echo = named.endswith(self._model.rpartition("/")[2])
         self._snapshot = named if is_snapshot(named) and not is_echo else None
-
-
-def file_stamps(path: Path) -> list[tuple[str, int, int, int]]:
-    """Return what changes whenever a file, or a file in a folder, is written, even if its date is then put back."""
-    stamps = []
-    for file in _files(path):
-        stat = file.stat()
-        stamps.append((str(file.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
-    return stamps
-
-
-def content_digest(path: Path) -> str:
-    """Return a digest of a model's file or folder. Its gigabytes are read again only after they were written."""
-    note = models_folder() / f"{digest(file_stamps(path))}.digest"
-    if not note.exists():
-        write_text(note, digest([file_digest(file) for file in _files(path)]))
-    return note.read_text(encoding="utf-8")
-
-
-def _files(path: Path) -> list[Path]:
-    if path.is_dir():
-        return sorted(file for file in path.iterdir() if file.is_file())
-    return [path]

@@ -9,8 +9,9 @@ from typing import Any
 
 from sourcewise.core.addresses import is_local_url
 from sourcewise.core.files import digest
+from sourcewise.lm.catalogue import parameters_in_name
 from sourcewise.lm.clients import JsonClient
-from sourcewise.lm.fingerprints import file_stamps
+from sourcewise.local.files import file_stamps
 
 LOCAL_WINDOW = 16_384
 """For a model on the user's own machine, whose memory grows with it."""
@@ -63,6 +64,12 @@ class OllamaProbe:
                 return min(int(value), LOCAL_WINDOW)
         return None
 
+    def parameters(self) -> int | None:
+        """Return the number of parameters in the model's details."""
+        shown = self._http.describe(f"{self._root}/api/show", {"model": self._name})
+        count = _positive(_section(shown, "model_info").get("general.parameter_count"))
+        return count or parameters_in_name(str(_section(shown, "details").get("parameter_size")))
+
     def fingerprint(self) -> str | None:
         """Return the digest of the model's weights, template and parameters. A cloud model's covers no weights."""
         names = (self._name.lower(), f"{self._name.lower()}:latest")
@@ -94,6 +101,23 @@ class ServerProbe:
             or self._llama_cpp_window()
             or window_in(self._entry_at(f"{self._root}/api/v0/models"))
         )
+
+    def parameters(self) -> int | None:
+        """Return the number of parameters from the first route that tells it."""
+        if self.is_ollama:
+            return self.ollama.parameters()
+        entry = self._entry_at(f"{self._url}/models")
+        return (
+            _positive(_section(entry, "meta").get("n_params"))  # llama.cpp
+            or parameters_in_name(str(entry.get("root")))  # vLLM, which names the weights behind an alias
+            or self._lm_studio_parameters()
+        )
+
+    def _lm_studio_parameters(self) -> int | None:
+        for entry in _entries(self._http.describe(f"{self._root}/api/v1/models").get("models")):
+            if entry.get("key") == self._name:
+                return parameters_in_name(str(entry.get("params_string")))
+        return None
 
     def fingerprint(self) -> str | None:
         """Return a digest of all that the server says of the weights; None if that is no more than their name."""
@@ -136,6 +160,15 @@ class ServerProbe:
 
 def _entries(listed: Any) -> list[dict[str, Any]]:
     return [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
+
+
+def _section(said: dict[str, Any], name: str) -> dict[str, Any]:
+    section = said.get(name)
+    return section if isinstance(section, dict) else {}
+
+
+def _positive(value: Any) -> int | None:
+    return value if isinstance(value, int) and value > 0 else None
 
 
 def _first_window(values: Iterable[Any]) -> int | None:

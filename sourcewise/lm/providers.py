@@ -91,6 +91,14 @@ def resolve_model(model: str | dspy.BaseLM | None = None) -> dspy.BaseLM:
     return model or dspy.settings.lm or _default_model(os.environ.get("SOURCEWISE_MODEL"))
 
 
+def parameter_count(lm: dspy.BaseLM) -> int | None:
+    """Return a model's number of parameters: from its weights or its server, or else from its name.
+
+    None means that nothing tells, as of most hosted models. The answer is found once for each model.
+    """
+    return server_of(lm).parameters
+
+
 def identity_of(lm: dspy.BaseLM) -> str:
     """Return what tells this model from any other: its name and place, and what its server says of its weights."""
     weights = _declared_weights(lm)

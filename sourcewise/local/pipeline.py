@@ -17,7 +17,7 @@ from sourcewise.lm.errors import WindowError
 from sourcewise.lm.metering import SECONDS
 from sourcewise.lm.tokens import messages_of
 from sourcewise.local.batching import BLOCK_TOKENS, Batcher, Generation
-from sourcewise.local.runtime import check_gguf
+from sourcewise.local.files import check_gguf
 
 TOKENIZER_FILE = "tokenizer.json"
 LIMITS_FILE = "limits.json"

@@ -12,7 +12,6 @@ from dspy.lm15 import Request, Response
 from sourcewise.core.errors import InputError, look_up
 
 AUTO, OPENVINO, LLAMA_CPP = ENGINES = ("auto", "openvino", "llama.cpp")
-GGUF_MAGIC = b"GGUF"
 _starting = threading.Lock()
 _running: dict[tuple[str, Path, int, str], "Runtime"] = {}
 
@@ -74,9 +73,3 @@ def _start(engine: str, weights: Path, window: int) -> Runtime:
 def stop_all() -> None:
     while _running:
         _running.popitem()[1].stop()
-
-
-def check_gguf(weights: Path) -> None:
-    with weights.open("rb") as file:
-        if file.read(len(GGUF_MAGIC)) != GGUF_MAGIC:
-            raise InputError(f"{weights} is not a GGUF model file. For safetensors, name the folder that holds them.")

@@ -15,10 +15,10 @@ from sourcewise.core.errors import InputError
 from sourcewise.core.files import digest
 from sourcewise.core.home import home
 from sourcewise.lm.clients import ChatClient
-from sourcewise.lm.fingerprints import file_stamps
 from sourcewise.lm.tokens import messages_of
+from sourcewise.local.files import check_gguf, file_stamps
 from sourcewise.local.prompts import KeptPrompts
-from sourcewise.local.runtime import check_gguf, has_a_gpu
+from sourcewise.local.runtime import has_a_gpu
 
 PROMPT_CACHE_MIB = 2048
 LONGEST_WINDOW_FOR_PLAIN_ATTENTION = 16_384

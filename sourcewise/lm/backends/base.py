@@ -5,7 +5,7 @@ from functools import cached_property
 
 from dspy.lm15 import Request, Response
 
-from sourcewise.lm.catalogue import listed_window
+from sourcewise.lm.catalogue import listed_window, parameters_in_name
 from sourcewise.lm.endpoints import SERVER_WINDOW
 from sourcewise.lm.fingerprints import Fingerprint
 from sourcewise.lm.prices import Price
@@ -47,6 +47,19 @@ class Backend(ABC):
     @cached_property
     def known_window(self) -> int | None:
         return self.stated_window
+
+    @property
+    def stated_parameters(self) -> int | None:
+        """The number of parameters, as far as it is known without a download or a request."""
+        return parameters_in_name(self.model)
+
+    @cached_property
+    def parameters(self) -> int | None:
+        """The number of parameters that the weights or their server give, or else the stated one."""
+        return self._ask_for_parameters() or self.stated_parameters
+
+    def _ask_for_parameters(self) -> int | None:
+        return None
 
     @property
     def identity(self) -> str:

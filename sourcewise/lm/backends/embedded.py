@@ -9,9 +9,9 @@ from sourcewise.core.files import digest
 from sourcewise.core.progress import notify
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.endpoints import SERVER_WINDOW
-from sourcewise.lm.fingerprints import content_digest, file_stamps
 from sourcewise.lm.prices import FREE
 from sourcewise.lm.probes import LOCAL_WINDOW
+from sourcewise.local.files import content_digest, count_parameters, file_stamps
 from sourcewise.local.runtime import AUTO, LLAMA_CPP, OPENVINO, Runtime, fastest_engine, running
 from sourcewise.local.weights import Model, find_weights
 
@@ -65,6 +65,12 @@ class EmbeddedBackend(Backend):
     def known_window(self) -> int:
         return self.runtime.window
 
+    @property
+    def stated_parameters(self) -> int | None:
+        model = Model.named(self._name)
+        on_disk = model.converted(OPENVINO) or model.converted(LLAMA_CPP) or model.path
+        return count_parameters(on_disk) or super().stated_parameters
+
     @cached_property
     def identity(self) -> str:
         return _identity(self.weights) + f" on {OPENVINO}" * (self.engine == OPENVINO)
@@ -91,6 +97,9 @@ class EmbeddedBackend(Backend):
 
     def send(self, request: Request) -> Response:
         return self.runtime.complete(request, keeps_prompts=self._keeps_prompts)
+
+    def _ask_for_parameters(self) -> int | None:
+        return count_parameters(self.weights)
 
     def _ask_for_fingerprint(self) -> str:
         return self._content

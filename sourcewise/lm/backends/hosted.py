@@ -51,6 +51,9 @@ class HostedBackend(Backend):
     def shares_cache(self) -> bool:
         return True
 
+    def _ask_for_parameters(self) -> int | None:
+        return self._endpoint.parameters
+
     def send(self, request: Request) -> Response:
         self._endpoint.prepare()
         # The outer model already reports this call to DSPy's history and callbacks.

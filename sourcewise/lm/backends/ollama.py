@@ -44,6 +44,9 @@ class OllamaBackend(Backend):
     def send(self, request: Request) -> Response:
         return self._client.send(request, self.window)
 
+    def _ask_for_parameters(self) -> int | None:
+        return self._probe.parameters()
+
     def _ask_for_fingerprint(self) -> str | None:
         return self._probe.fingerprint()
 

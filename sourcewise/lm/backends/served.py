@@ -70,5 +70,8 @@ class ServedBackend(Backend):
         self._shares_cache = "timings" not in said and said.get("system_fingerprint") != "fp_ollama"
         return response
 
+    def _ask_for_parameters(self) -> int | None:
+        return self._probe.parameters()
+
     def _ask_for_fingerprint(self) -> str | None:
         return self._probe.fingerprint()
