@@ -31,15 +31,21 @@ LENGTHS_APART = 2
 class Gepa(Optimizer):
     """Tells GEPA which stage was at fault, in a prompt that fits a small window."""
 
+    def __init__(self, *arguments: Any, judges_answers: bool = True, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.judges_answers = judges_answers
+
     @judging_candidates()
-    def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
+    def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
         search, stages = prepare_search(program, job), dict(program.named_predictors())
         # A round that ran out of calls could not be validated, so it is not begun.
         calls_a_round = (len(search.valset) + 2 * CASES_A_REFLECTION) * search.calls_a_question + 1
 
         def metric(example: Any, prediction: Any, trace: Any = None, stage: str | None = None, _: Any = None) -> Any:
             score = job.objective(example, prediction)
-            return dspy.Prediction(score=score, feedback=stage and feedback(program, job, example, prediction, trace))
+            return dspy.Prediction(
+                score=score, feedback=stage and feedback(program, job, example, prediction, trace, self.judges_answers)
+            )
 
         def reflect(
             candidate: Mapping[str, str],
@@ -74,7 +80,7 @@ class Gepa(Optimizer):
         return search.prompts_of(best), search.summary(len(scores), scores[0], max(scores))
 
 
-def feedback(program: Program, job: Job, example: Any, prediction: Any, trace: Any) -> str:
+def feedback(program: Program, job: Job, example: Any, prediction: Any, trace: Any, judges_answers: bool) -> str:
     """The reflecting model never sees the source, so this names the stage at fault and quotes the evidence."""
     if job.is_right(example, prediction):
         return f"The answer was right. {_on_its_length(job, example, prediction)}".strip()
@@ -84,7 +90,11 @@ def feedback(program: Program, job: Job, example: Any, prediction: Any, trace: A
     quoted = [getattr(item, "text", None) or getattr(item, "sql", None) or str(item) for item in prediction.evidence]
     given = without_secrets("; ".join(quoted[:EVIDENCE_QUOTED]), secrets_behind(prediction.evidence, example.question))
     evidence = f"The evidence given was: {clip(given, 240)}" if quoted else ""
-    outcome = "" if ONLY_LOOKS_UP.get() else f"{_on_its_length(job, example, prediction)} {miss(example, prediction)}."
+    outcome = (
+        ""
+        if ONLY_LOOKS_UP.get() or not judges_answers
+        else f"{_on_its_length(job, example, prediction)} {miss(example, prediction)}."
+    )
     return clip(one_line(f"Wrong. {blame} {fault.why} {outcome} {evidence}"), LONGEST_FEEDBACK)
 
 

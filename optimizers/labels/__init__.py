@@ -45,6 +45,14 @@ class Labels(Optimizer):
         self.without_a_query: list[str] = []
 
     def compile(self, student: dspy.Module, *, trainset: Sequence[dspy.Example], **_: Any) -> dspy.Module:
+        if (
+            isinstance(student, Program)
+            and trainset
+            and not any(readers_of(student, case_of(example).source.kind) for example in trainset)
+        ):
+            raise UnsuitedError(
+                f"The {student.name} program has no stage that `labels` can teach. Use --optimizer bootstrap."
+            )
         program = student.deepcopy()
         by_kind: dict[str, list[Case]] = defaultdict(list)
         for example in trainset:
@@ -74,10 +82,6 @@ class Labels(Optimizer):
         return program
 
     def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
-        if not any(readers_of(program, case_of(example).source.kind) for example in job.trainset):
-            raise UnsuitedError(
-                f"The {program.name} program has no stage that `labels` can teach. Use --optimizer bootstrap."
-            )
         return self.compile(program, trainset=job.trainset), self.summary
 
     def _summary(self, trainset: Sequence[dspy.Example], guessed: int) -> str:
