@@ -1,7 +1,9 @@
 """What all programs share: settings, their stages, checking the question, and completing the answer."""
 
+import inspect
 from collections import Counter, UserDict, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -14,16 +16,17 @@ from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.sensitive import Placeholders
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, fold
-from sourcewise.lm.context import GLOSSARY, QUESTION, STREAMED_ANSWER
+from sourcewise.lm.context import QUESTION, STAGE_SETTINGS, CurrentQuestion, ProfileSetting, StageSettings, is_scoring
+from sourcewise.lm.halting import escalating_outages
 from sourcewise.lm.metering import Meter, metered, warn
-from sourcewise.lm.outages import escalating_outages
 from sourcewise.lm.parts import Part, add_reasoning, holders_in, spare_tokens, stages_in
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
-from sourcewise.lm.streaming import streaming_the_answer
+from sourcewise.lm.streaming import streaming_the_answer, without_streaming_the_answer
 from sourcewise.lm.tokens import count_tokens
 from sourcewise.programs import state
 from sourcewise.programs.history import History, turns_of
+from sourcewise.programs.profile import Profile, profile_of, using_profile
 from sourcewise.programs.readings import reworded
 from sourcewise.signatures.baselines import MapToOption
 from sourcewise.signatures.conversation import A_GLOSSARY, RewriteQuestion
@@ -31,6 +34,7 @@ from sourcewise.sources.opening import SourceLike, open_sources
 
 MEMORY = "memorise"
 """In the place of every stage that reads a document once, for all questions."""
+Method = Callable[[list[Source], str, list[str]], Answer]
 LONGEST_QUESTION = 4000
 LONGEST_GLOSSARY = 20_000
 LABEL_TOKENS = 8
@@ -44,6 +48,12 @@ class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
     glossary: str = pydantic.Field("", max_length=LONGEST_GLOSSARY, description="Your definitions, which stages see.")
     reasoning: bool | str = pydantic.Field(
         False, union_mode="left_to_right", description="Whether stages reason first: true, or their names, as a,b."
+    )
+    # The default is left out of dumps, so that the keys of stored runs do not change.
+    profile: ProfileSetting = pydantic.Field(
+        "auto",
+        exclude_if=lambda value: value == "auto",
+        description="The help that the model gets: small, capable, or auto to go by its size.",
     )
 
 
@@ -84,9 +94,24 @@ class Program(Part, metaclass=_Finishing):
         self.map_to_option = Stage(MapToOption, "map_to_option")
         self.rewrite = Stage(RewriteQuestion, "rewrite_question")
 
-    @escalating_outages()
     def forward(
         self,
+        source: SourceLike | Sequence[SourceLike],
+        question: str,
+        choices: Sequence[str] | None = None,
+        history: History = None,
+    ) -> Answer:
+        return self.run(self.answer, source, question, choices, history)
+
+    def profile_for(self, lm: dspy.BaseLM) -> Profile:
+        """Return the profile that the program has when it runs on this model."""
+        with dspy.context(lm=lm), using_profile(self.settings.profile):
+            return profile_of()
+
+    @escalating_outages()
+    def run(
+        self,
+        method: Method,
         source: SourceLike | Sequence[SourceLike],
         question: str,
         choices: Sequence[str] | None = None,
@@ -96,18 +121,25 @@ class Program(Part, metaclass=_Finishing):
         placeholders = Placeholders(asked)
         sources = [each.current() for each in open_sources(source)]
         turns = turns_of(history, placeholders, sources)
-        model = dspy.context(lm=self.own_model() or dspy.settings.lm)
-        glossary = GLOSSARY.set_to(self.settings.glossary and A_GLOSSARY.format(self.settings.glossary))
-        with model, glossary, metered() as meter:
+        with self.answering(), metered() as meter:
             question = asked
             if turns:
                 question = placeholders.reveal(self.rewrite(earlier_turns=turns, follow_up=asked).whole_question)
-            with QUESTION.set_to(question), streaming_the_answer() as streamed:
-                answer = self._answer(sources, question, list(choices or ()))
+            with QUESTION.update(text=question), streaming_the_answer() as streamed:
+                answer = self._answer(method, sources, question, list(choices or ()))
                 streamed["answer"] = answer.answer
         answer.question = question
         answer.steps[:0] = [f"Took the question to mean: {question}"] * (question != asked)
         return _completed(answer, sources, meter)
+
+    @contextmanager
+    def answering(self, question: str | None = None) -> Iterator[None]:
+        """Put the program's model, glossary and profile in force, as for an optimizer that calls one of its parts."""
+        lm = self.own_model() or dspy.settings.lm
+        settings = StageSettings(glossary_text(self.settings.glossary), self.settings.profile)
+        current = CurrentQuestion(question, is_scored=is_scoring() or _is_called_by_a_dspy_optimizer())
+        with dspy.context(lm=lm), STAGE_SETTINGS.set_to(settings), QUESTION.set_to(current):
+            yield
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
         """A claim is a question whose choices are true and false. It may be answered with a `bool`."""
@@ -164,7 +196,7 @@ class Program(Part, metaclass=_Finishing):
             matches = [place for place in live if not name or f".{name}." in f".{place}."]
             if not matches:
                 raise InputError(f"The {self.name} program has no stage {name!r}. It has: {', '.join(live)}.")
-            asked = [place for place in matches if MEMORY not in place.split(".")]
+            asked = [place for place in matches if not {MEMORY, "mine"}.intersection(place.split("."))]
             found |= {place: live[place] for place in asked or matches}
         return found
 
@@ -215,11 +247,11 @@ class Program(Part, metaclass=_Finishing):
         self.__dict__.update({key: value for key, value in vars(other).items() if key not in ("callbacks", "history")})
         return self
 
-    def _answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
+    def _answer(self, method: Method, sources: list[Source], question: str, choices: list[str]) -> Answer:
         if not choices:
-            return self.answer(sources, question, [])
-        with STREAMED_ANSWER.set_to(None):
-            answer = self.answer(sources, question, choices)
+            return method(sources, question, [])
+        with without_streaming_the_answer():
+            answer = method(sources, question, choices)
         truths = truth_values(choices)
         if answer.readings:
             return reworded(
@@ -244,9 +276,26 @@ class Program(Part, metaclass=_Finishing):
             named = [self.map_to_option(answer=said, **offer).option]
             answer.free_form = answer.answer
             answer.steps.append(f"Mapped the answer {clip(answer.answer, 200)!r} to an option")
-            if fold(named[0]) not in found and "measures" not in answer:  # a free-form answer is never an option
+            if fold(named[0]) not in found and not answer.is_free_text:  # a free-form answer is never an option
                 answer.warnings.append(f"The evidence gives {answer.answer!r}; the model chose the nearest option.")
         answer.answer, answer["values"], answer.columns = named[0], named, []
+
+
+def glossary_text(glossary: str) -> str:
+    """Return the user's definitions as a prompt shows them."""
+    if not glossary:
+        return ""
+    return A_GLOSSARY.format(glossary)
+
+
+def _is_called_by_a_dspy_optimizer() -> bool:
+    """Return whether `dspy.Evaluate` or a teleprompter is among the callers. They leave no mark in DSPy's context."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        if frame.f_globals.get("__name__", "").startswith(("dspy.evaluate.", "dspy.teleprompt.")):
+            return True
+        frame = frame.f_back
+    return False
 
 
 def with_model(program: Any, model: str | dspy.BaseLM | None) -> tuple[Any, dspy.BaseLM]:

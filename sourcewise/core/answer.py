@@ -1,8 +1,8 @@
 """What every program returns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
 import dspy
 
@@ -11,15 +11,73 @@ from sourcewise.core.readings import DEPENDS, Reading
 from sourcewise.core.usage import Usage
 
 Status = Literal["answered", "not_found", "ambiguous"]
+Value = TypeVar("Value")
 MOST_VALUES_IN_TEXT = 50
 
 
-class Answer(dspy.Prediction):
-    """A `dspy.Prediction` with `status`, `answer`, `values`, `evidence`, `steps`, `fallback`, `warnings` and `usage`.
+class _OptionalField(Generic[Value]):
+    """A field that only some answers set. It reads as its default until then, and only then appears in the JSON."""
 
-    `caveat` holds what the model assumed, or why it found nothing. `columns` names a query's columns.
-    `readings` holds the answer under each way to read a table, if they differ; the status is then `ambiguous`.
-    """
+    def __init__(self, default: Callable[[], Value]) -> None:
+        self._default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, answer: "Answer | None", owner: type) -> Value:
+        if answer is None or self._name not in answer:
+            return self._default()
+        value: Value = answer[self._name]
+        return value
+
+    def __set__(self, answer: "Answer", value: Value) -> None:
+        answer[self._name] = value
+
+
+class Answer(dspy.Prediction):
+    """A `dspy.Prediction` with declared fields. It also holds any output that a user has added to a stage."""
+
+    status: Status
+    answer: str
+    """The answer in words. `values` has it as data."""
+    columns: list[str]
+    """The names of a query's columns."""
+    evidence: list[Any]
+    steps: list[str]
+    fallback: bool
+    """Whether the method gave way to a simpler one."""
+    caveat: str
+    """What the model assumed, or why it found nothing."""
+    warnings: list[str]
+    readings: list[Reading]
+    """The answer under each way to read a table, if they differ. The status is then `ambiguous`."""
+    usage: Usage
+
+    question = _OptionalField(str)
+    """The question that was answered: for a follow-up, the whole one."""
+    plan = _OptionalField(str)
+    """The plan that was run, if any."""
+    read = _OptionalField[list[dict[str, Any]] | None](lambda: None)
+    """The `source`, `start` and `end` of each passage that the model read. None unless it read documents."""
+    measures = _OptionalField[dict[str, float]](dict)
+    """Figures on how documents were read, such as `compression`."""
+    free_form = _OptionalField[str | None](lambda: None)
+    """The model's own words, if they were then mapped to one of the choices."""
+    unit = _OptionalField(str)
+    """The unit of a calculated number."""
+    unsupported = _OptionalField(bool)
+    """Whether some of the answer does not occur in the source."""
+
+    _is_free_text = False
+
+    @property
+    def is_free_text(self) -> bool:
+        """Whether a model wrote the answer from documents, and no code computed it. This is not in the JSON."""
+        return self._is_free_text or "measures" in self
+
+    @is_free_text.setter
+    def is_free_text(self, value: bool) -> None:
+        self._is_free_text = value
 
     @classmethod
     def of(
@@ -68,6 +126,10 @@ class Answer(dspy.Prediction):
     def values(self) -> list[Any]:
         """The answer's values. This hides the mapping method of the same name, which DSPy does not call."""
         return list(self["values"])
+
+    @values.setter
+    def values(self, values: list[Any]) -> None:
+        self["values"] = values
 
     def mark_unsupported(self) -> None:
         """Say that the source does not bear all of this answer out."""

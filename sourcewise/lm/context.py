@@ -2,73 +2,158 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import dspy
 
 if TYPE_CHECKING:
-    from sourcewise.lm.allowance import Allowance
+    from sourcewise.lm.call_limit import CallLimit
     from sourcewise.lm.forms import Form
     from sourcewise.lm.metering import Meter
     from sourcewise.lm.resuming import Run
-    from sourcewise.lm.streaming import Relay
+    from sourcewise.lm.streaming import StreamForwarder
 
 Value = TypeVar("Value")
+ProfileSetting = Literal["auto", "small", "capable"]
 
 
 @dataclass(frozen=True)
 class Key(Generic[Value]):
+    """A typed entry in `dspy.settings`."""
+
     name: str
     default: Value
 
     def get(self) -> Value:
+        """Return the value that is in force."""
         value: Value = dspy.settings.get(self.name, self.default)
         return value
 
     def set_to(self, value: Value) -> AbstractContextManager[None]:
-        """The key has this value inside the `with` block."""
+        """Give the key this value inside the `with` block."""
         block: AbstractContextManager[None] = dspy.context(**{self.name: value})
         return block
 
+    def update(self, **fields: Any) -> AbstractContextManager[None]:
+        """Change these fields of the key's record inside the `with` block."""
+        record: Any = self.get()
+        return self.set_to(replace(record, **fields))
 
-ALLOWANCES: "Key[tuple[Allowance, ...]]" = Key("sourcewise_allowances", ())
-"""The optimizers' allowances that a call is charged to."""
-BYPASS_CACHE = Key[bool]("sourcewise_bypass_cache", False)
-"""Whether stages ask the model again, even for a reply that is cached."""
+
+@dataclass(frozen=True)
+class CurrentQuestion:
+    """The user's question, for whose answer stages are being called."""
+
+    text: str | None = None
+    is_scored: bool = True
+    """Whether its answer will be judged. No stage is then shown a demonstration that came from this question."""
+
+
+@dataclass(frozen=True)
+class StageSettings:
+    """The settings of a program that every stage follows."""
+
+    glossary: str = ""
+    """The user's own definitions, which every prompt shows after the source."""
+    profile: ProfileSetting = "auto"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """What kind of measured work is under way. Outside of any, every field is false."""
+
+    is_scored: bool = False
+    """Whether a program is being scored or compiled, so that prompts must be the same on any day."""
+    is_judging: bool = False
+    """Whether an optimizer is choosing between candidates, so that an outage must not count as a wrong answer."""
+    is_optimizing: bool = False
+    """Whether a fatal error has to pass one of DSPy's optimizers, which catch every `Exception`."""
+
+
+@dataclass(frozen=True)
+class Listeners:
+    """Who is told of an answer while it is being made."""
+
+    on_step: Callable[[str], None] | None = None
+    streamed_answer: list[str] | None = None
+    """What has been streamed as the program's answer. None where a stage's answer is not the final one."""
+    forwarder: "StreamForwarder | None" = None
+    """Where a backend sends the reply to the current call, as it is written."""
+
+
+@dataclass(frozen=True)
+class CallOptions:
+    """How calls are sent."""
+
+    threads: int | None = None
+    """The most calls to one model at once, if the user has said."""
+    bypass_cache: bool = False
+    """Whether the model is asked again, even for a reply that is cached."""
+    reads_whole: bool = False
+    """Whether a window that is only assumed is left for the server to judge, so that no source is cut to it."""
+
+
+CALL_LIMITS: "Key[tuple[CallLimit, ...]]" = Key("sourcewise_call_limits", ())
+"""The optimizers' limits that a call counts against."""
+CALL_OPTIONS = Key("sourcewise_call_options", CallOptions())
 CONTEXT_WINDOW = Key[int | None]("context_window", None)
 """The window of a user's own `dspy.LM`, as set with `dspy.configure`."""
-FORM: "Key[Form | None]" = Key("sourcewise_form", None)
-"""The form of the reply that is being asked for."""
-GLOSSARY = Key[str]("sourcewise_glossary", "")
-"""The user's own definitions, which every prompt shows after the source."""
-HALTING = Key[bool]("sourcewise_halting", False)
-"""Whether a fatal error has to pass one of DSPy's optimizers."""
-IS_IN_USE = Key[bool]("sourcewise_is_in_use", False)
-"""Whether a person waits for the answer, which nothing scores. A question may then see its own demonstration."""
-IS_JUDGING = Key[bool]("sourcewise_is_judging", False)
-"""Whether an optimizer is choosing between candidates, so that an outage must not count as a wrong answer."""
-IS_REPEATABLE = Key[bool]("sourcewise_is_repeatable", False)
-"""Whether prompts must be the same on any day, as when a program is scored or compiled."""
+EXPERIMENT = Key("sourcewise_experiment", Experiment())
+LISTENERS = Key("sourcewise_listeners", Listeners())
 METERS: "Key[tuple[Meter, ...]]" = Key("sourcewise_meters", ())
-ONLY_EXECUTES = Key[bool]("sourcewise_only_executes", False)
-"""Whether PEARL's answer must be its plan's own outputs, for an optimizer that judges the plan."""
-ONLY_LOOKS_UP = Key[bool]("sourcewise_only_looks_up", False)
-"""Whether ReadAgent stops once it has opened its pages, for an optimizer that scores only those."""
-QUESTION = Key[str | None]("sourcewise_question", None)
-"""The user's question, so that no stage is shown that question's own label."""
-READS_WHOLE = Key[bool]("sourcewise_reads_whole", False)
-"""Whether a source that does not fit the window would be cut, for want of another way to read it."""
-RELAY: "Key[Relay | None]" = Key("sourcewise_relay", None)
-"""Where a backend sends the reply as it is written."""
+"""The meters that record a call."""
+QUESTION = Key("sourcewise_question", CurrentQuestion())
 RUN: "Key[Run | None]" = Key("sourcewise_run", None)
 """The run that a call belongs to."""
+STAGE_SETTINGS = Key("sourcewise_stage_settings", StageSettings())
 STAND_IN = Key[Callable[[Any], Any] | None]("sourcewise_stand_in", None)
 """In a dry run, what to ask in place of a model that a stage has of its own."""
-STEP_LISTENER = Key[Callable[[str], None] | None]("sourcewise_step_listener", None)
-"""Told of a plan, and of each step as it finishes."""
-STREAMED_ANSWER = Key[list[str] | None]("sourcewise_streamed_answer", None)
-"""What has been streamed as the program's answer. None where a stage's answer is not the final one."""
-THREADS = Key[int | None]("sourcewise_threads", None)
+
+
+def scoring() -> AbstractContextManager[None]:
+    """Mark the `with` block as work that is scored: prompts hold no date, and no question sees its own label."""
+    return EXPERIMENT.update(is_scored=True)
+
+
+def is_scoring() -> bool:
+    """Return whether a program is being scored or compiled."""
+    return EXPERIMENT.get().is_scored
+
+
+def is_dry_run() -> bool:
+    """Return whether replies are made up, in order to estimate a command's cost."""
+    return STAND_IN.get() is not None
+
+
+# OLD FORMS
+
+
+@dataclass(frozen=True)
+class _Field(Generic[Value]):
+    key: Key[Any]
+    name: str
+
+    def get(self) -> Value:
+        value: Value = getattr(self.key.get(), self.name)
+        return value
+
+    def set_to(self, value: Value) -> AbstractContextManager[None]:
+        return self.key.update(**{self.name: value})
+
+
+ALLOWANCES = CALL_LIMITS
+GLOSSARY = _Field[str](STAGE_SETTINGS, "glossary")
+IS_JUDGING = _Field[bool](EXPERIMENT, "is_judging")
+IS_REPEATABLE = _Field[bool](EXPERIMENT, "is_scored")
+STEP_LISTENER = _Field[Callable[[str], None] | None](LISTENERS, "on_step")
+STREAMED_ANSWER = _Field[list[str] | None](LISTENERS, "streamed_answer")
+IS_IN_USE = Key[bool]("sourcewise_is_in_use", False)
+BYPASS_CACHE = _Field[bool](CALL_OPTIONS, "bypass_cache")
+FORM: "Key[Form | None]" = Key("sourcewise_form", None)
+ONLY_EXECUTES = Key[bool]("sourcewise_only_executes", False)
+ONLY_LOOKS_UP = Key[bool]("sourcewise_only_looks_up", False)
+READS_WHOLE = _Field[bool](CALL_OPTIONS, "reads_whole")
+RELAY: "_Field[StreamForwarder | None]" = _Field(LISTENERS, "forwarder")
+THREADS = _Field[int | None](CALL_OPTIONS, "threads")
 WRONG_PLANS = Key[Sequence[str]]("sourcewise_wrong_plans", ())
-"""Plans that were run for this question, and gave a wrong answer."""

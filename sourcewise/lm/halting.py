@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 from sourcewise.core.errors import SourcewiseError
-from sourcewise.lm.context import HALTING, IS_JUDGING
+from sourcewise.lm.context import EXPERIMENT
 from sourcewise.lm.errors import EndpointError
 
 _calls_under_way: dict[Hashable, threading.Event] = {}
@@ -30,23 +30,34 @@ class _Halt(BaseException):
 
 def fatal(error: SourcewiseError) -> BaseException:
     """What to raise for an error that must end the run, even from inside one of DSPy's optimizers."""
-    return _Halt(error) if HALTING.get() else error
+    return _Halt(error) if EXPERIMENT.get().is_optimizing else error
 
 
 def escalated(error: SourcewiseError) -> BaseException:
     """Return what to raise for a call that has failed for good."""
     if error.ends_run:
         return fatal(error)
-    if error.is_outage and IS_JUDGING.get():
+    if error.is_outage and EXPERIMENT.get().is_judging:
         remedy = "Candidates cannot be judged fairly in an outage, so none was chosen. Repeat the command to continue."
         return fatal(EndpointError(f"{error} {remedy}"))
     return error
 
 
 @contextmanager
+def escalating_outages() -> Iterator[None]:
+    """End the work at an outage inside this block, such as a lost database, if candidates are being judged."""
+    try:
+        yield
+    except SourcewiseError as error:
+        if error.is_outage and EXPERIMENT.get().is_judging:
+            raise escalated(error) from None
+        raise
+
+
+@contextmanager
 def judging_candidates() -> Iterator[None]:
     """Inside this block an outage ends the work, since it would count against the candidate that met it."""
-    with IS_JUDGING.set_to(True):
+    with EXPERIMENT.update(is_judging=True):
         yield
 
 
@@ -54,7 +65,7 @@ def judging_candidates() -> Iterator[None]:
 def halting_on_fatal_errors() -> Iterator[None]:
     """DSPy's optimizers score any exception as a wrong answer. Here a dead server or spent budget ends them."""
     try:
-        with HALTING.set_to(True):
+        with EXPERIMENT.update(is_optimizing=True):
             yield
     except _Halt as halt:
         # DSPy abandons its other threads, whose calls are paid for and so worth keeping.

@@ -4,15 +4,15 @@ Meters travel in DSPy's context, which its worker threads inherit, so no count i
 """
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from dspy.lm15 import Response
 
 from sourcewise.core.usage import Usage
-from sourcewise.lm.context import METERS, STEP_LISTENER
+from sourcewise.lm.context import LISTENERS, METERS
 from sourcewise.lm.prices import Price
 
 SECONDS = "engine_seconds"
@@ -82,8 +82,14 @@ def warn(message: str) -> None:
             meter.warnings.append(message)
 
 
+def announcing_to(on_step: Callable[[str], None] | None) -> AbstractContextManager[None]:
+    """Tell `on_step`, or nobody, of each step that is announced inside the `with` block."""
+    return LISTENERS.update(on_step=on_step)
+
+
 def announce(step: str) -> str:
     """Tell whoever listens of a step, and return it."""
-    if listener := STEP_LISTENER.get():
+    listener = LISTENERS.get().on_step
+    if listener:
         listener(step)
     return step

@@ -10,21 +10,26 @@ import dspy
 
 from sourcewise.core.source import SourceText
 from sourcewise.lm.adapter import SourceFirstAdapter
-from sourcewise.lm.context import ALLOWANCES, FORM, GLOSSARY, IS_IN_USE, QUESTION, RELAY, STAND_IN
+from sourcewise.lm.context import CALL_LIMITS, FORM, QUESTION, RELAY, STAGE_SETTINGS, STAND_IN, CurrentQuestion
 from sourcewise.lm.forms import Form
 from sourcewise.lm.metering import StageCall, metered, record_stage
 from sourcewise.lm.outputs import plain
 from sourcewise.lm.pool import ORIGIN, Pool
+from sourcewise.lm.profile import stage_profile
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.saved_fields import SavedField, fields_of, with_fields
 from sourcewise.lm.streaming import relay_for
-from sourcewise.lm.tokens import is_small
 
 
 @contextmanager
 def apart_from_any_question() -> Iterator[None]:
     """For work that serves every question. Optimizers neither see it in their traces nor are charged for it."""
-    with QUESTION.set_to(None), GLOSSARY.set_to(""), ALLOWANCES.set_to(()), dspy.context(trace=[]):
+    with (
+        QUESTION.set_to(CurrentQuestion()),
+        STAGE_SETTINGS.update(glossary=""),
+        CALL_LIMITS.set_to(()),
+        dspy.context(trace=[]),
+    ):
         yield
 
 
@@ -81,10 +86,10 @@ class Stage(dspy.Predict):
         lm = resolve_model(stand_in(own) if own and stand_in else own)
         examples = inputs.pop("fixed_demos", self.examples)
         demos = inputs.pop("demos") if "demos" in inputs else [*examples, *self.nearest(**inputs)]
-        form = self._form(inputs, small=is_small(lm))
+        form = self._form(inputs, small=stage_profile(own).one_output_at_a_time)
         outputs, failure, started = {}, None, time.time_ns()
-        for allowance in ALLOWANCES.get():
-            allowance.spend()
+        for limit in CALL_LIMITS.get():
+            limit.spend()
         adapter = SourceFirstAdapter(lm, form, self.reply_tokens)
         with (
             metered() as meter,
@@ -99,8 +104,8 @@ class Stage(dspy.Predict):
                 failure = str(error)
                 raise
             finally:
-                for allowance in ALLOWANCES.get():
-                    allowance.add_tokens(meter.usage.tokens)
+                for limit in CALL_LIMITS.get():
+                    limit.add_tokens(meter.usage.tokens)
                 shown = {name: value.name if isinstance(value, SourceText) else value for name, value in inputs.items()}
                 shown.pop("signature", None)
                 shown["demonstrations"] = [{key: demo[key] for key in demo if key != ORIGIN} for demo in demos]
@@ -112,6 +117,9 @@ class Stage(dspy.Predict):
         return prediction
 
     def spare_tokens(self, **inputs: Any) -> int:
+        return self.token_budget(**inputs)
+
+    def token_budget(self, **inputs: Any) -> int:
         """How many more tokens of input would fit the window, beside these inputs and their demonstrations."""
         demos = [*inputs.pop("fixed_demos", self.examples), *self.nearest(**inputs)]
         adapter = SourceFirstAdapter(resolve_model(self.lm), self._form(inputs), self.reply_tokens)
@@ -125,7 +133,7 @@ class Stage(dspy.Predict):
         if not (self.shows and self.demos and self.k):
             return []
         main = self._form(inputs).outputs[list(self.signature.output_fields).index(self.main_output)]
-        asked = None if IS_IN_USE.get() else QUESTION.get() or inputs.get("question")
+        asked = (QUESTION.get().text or inputs.get("question")) if QUESTION.get().is_scored else None
         chosen: list[dict[str, Any]] = []
         for demo in self._pool().indexed().ranked(inputs, set(main.options), main.rule.candidates if main.rule else ""):
             if demo.pop(ORIGIN, demo.get("question", "")) != asked and demo not in chosen:
@@ -195,7 +203,7 @@ class Stage(dspy.Predict):
 
     def _note_origin(self, prediction: dspy.Prediction) -> None:
         """Optimizers make demonstrations from the trace, where a masked question no longer says whose it is."""
-        asked = QUESTION.get()
+        asked = QUESTION.get().text
         for _, recorded, traced in reversed(dspy.settings.trace or ()):
             if traced is prediction and asked and recorded.get("question") != asked:
                 recorded[ORIGIN] = asked

@@ -1,19 +1,19 @@
 """Streaming a field to the listeners of `dspy.streamify`, whose own parser knows only DSPy's adapters."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
 import anyio.from_thread
 import dspy
 from dspy.streaming import StreamListener, StreamResponse
 
-from sourcewise.lm.context import FORM, STREAMED_ANSWER
+from sourcewise.lm.context import FORM, LISTENERS
 
 ANSWER = "answer"
 
 
-class Relay:
+class StreamForwarder:
     """Sends each listener the new text of its field, as the reply grows."""
 
     def __init__(self, listeners: list[Any]) -> None:
@@ -51,7 +51,7 @@ class Relay:
             text = str(outputs.get(name, ""))
             rest = text[len(sent) :] if text.startswith(sent) else ""
             anyio.from_thread.run(self._stream.send, StreamResponse(listener.predict_name, name, rest, True))
-            if name == ANSWER and (streamed := STREAMED_ANSWER.get()) is not None:
+            if name == ANSWER and (streamed := LISTENERS.get().streamed_answer) is not None:
                 streamed.append(text)
 
     def _news(self, reply: str) -> Iterator[StreamResponse]:
@@ -63,25 +63,30 @@ class Relay:
                 yield StreamResponse(listener.predict_name, listener.signature_field_name, text[len(sent) :], False)
 
 
-def relay_for(stage: Any) -> Relay | None:
+def relay_for(stage: Any) -> StreamForwarder | None:
     """A relay to those who listen to this stage, if any do."""
-    names = set(stage.signature.output_fields) - ({ANSWER} if STREAMED_ANSWER.get() is None else set())
+    names = set(stage.signature.output_fields) - ({ANSWER} if LISTENERS.get().streamed_answer is None else set())
     listeners = [
         each
         for each in _listeners()
         if each.signature_field_name in names and (each.predict is stage or each.signature_field_name == ANSWER)
     ]
-    return Relay(listeners) if listeners else None
+    return StreamForwarder(listeners) if listeners else None
 
 
 @contextmanager
 def streaming_the_answer() -> Iterator[dict[str, Any]]:
     """Listeners to `answer` get the one that is put in the yielded dict, unless a stage has already streamed it."""
     streamed, final = list[str](), dict[str, Any]()
-    with STREAMED_ANSWER.set_to(streamed):
+    with LISTENERS.update(streamed_answer=streamed):
         yield final
     if not streamed and (listeners := [each for each in _listeners() if each.signature_field_name == ANSWER]):
-        Relay(listeners).finish(final)
+        StreamForwarder(listeners).finish(final)
+
+
+def without_streaming_the_answer() -> AbstractContextManager[None]:
+    """Keep listeners from the `answer` of any stage inside the `with` block, since that is not the final one."""
+    return LISTENERS.update(streamed_answer=None)
 
 
 def _listeners() -> list[Any]:
@@ -92,3 +97,6 @@ def _listeners() -> list[Any]:
     except RuntimeError:  # only the thread that DSPy started can reach the stream
         return []
     return list(dspy.settings.stream_listeners or [StreamListener(ANSWER)])
+
+
+Relay = StreamForwarder
