@@ -106,6 +106,6 @@ def provider(monkeypatch):
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr("sourcewise.lm.engine.FIRST_PAUSE_SECONDS", 0.5)
-    monkeypatch.setattr("sourcewise.lm.engine.time.sleep", taken.append)
+    monkeypatch.setattr("sourcewise.lm.calls.engine.FIRST_PAUSE_SECONDS", 0.5)
+    monkeypatch.setattr("sourcewise.lm.calls.engine.time.sleep", taken.append)
     return taken

@@ -5,14 +5,14 @@ from dspy.lm15 import Message, Request, Response
 from dspy.lm15 import Usage as Tokens
 
 from sourcewise.lm.backends.base import Backend
-from sourcewise.lm.budget import Budget
+from sourcewise.lm.backends.catalogue import listed_price
+from sourcewise.lm.backends.routed import endpoint_of
+from sourcewise.lm.calls.engine import Engine
+from sourcewise.lm.calls.limits import Budget
 from sourcewise.lm.context import CONTEXT_WINDOW, FORM
-from sourcewise.lm.endpoints import endpoint_of
-from sourcewise.lm.engine import Engine
 from sourcewise.lm.fields import DryRunReply
-from sourcewise.lm.forms import Form, label
-from sourcewise.lm.outputs import Kind, Output, rule_in
-from sourcewise.lm.prices import listed_price
+from sourcewise.lm.formatting.output_format import OutputFormat, label
+from sourcewise.lm.formatting.outputs import Kind, Output, rule_in
 from sourcewise.lm.tokens import estimate_tokens, framing_tokens, texts_of
 
 CHARACTERS_IN_A_WORD = 6
@@ -51,14 +51,14 @@ def dry_twin(lm: dspy.BaseLM) -> dspy.LM:
     return dspy.LM(lm.model, engine=engine, cache=False, num_retries=0)
 
 
-def _made_up(form: Form) -> str:
+def _made_up(form: OutputFormat) -> str:
     values = {
         each.name: _made_up_value(each, form) for each in form.outputs if each.field.is_required() or each is form.main
     }
     return "\n".join(f"{label(name)}: {value}" if form.outputs[1:] else value for name, value in values.items())
 
 
-def _made_up_value(output: Output, form: Form) -> str:
+def _made_up_value(output: Output, form: OutputFormat) -> str:
     if typical := rule_in(output.field, DryRunReply):
         return typical.reply.format(**form.inputs)
     if output.replies:

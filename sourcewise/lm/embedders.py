@@ -18,11 +18,11 @@ from sourcewise.core.home import home
 from sourcewise.core.progress import progress
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip, one_line
-from sourcewise.lm.clients import JsonClient
+from sourcewise.lm.backends.probes import key_for_server
 from sourcewise.lm.errors import EndpointError
+from sourcewise.lm.http.clients import JsonClient
+from sourcewise.lm.http.transport import exempt_from_proxy
 from sourcewise.lm.private_api import embedding_request
-from sourcewise.lm.probes import key_for_server
-from sourcewise.lm.transport import exempt_from_proxy
 from sourcewise.local.encoder import FILES, Encoder
 from sourcewise.local.hub import download_files
 

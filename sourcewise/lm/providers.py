@@ -19,12 +19,11 @@ from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, EmbeddedBackend
 from sourcewise.lm.backends.hosted import HostedBackend
 from sourcewise.lm.backends.ollama import OllamaBackend
+from sourcewise.lm.backends.routed import SERVER_WINDOW, endpoint_of
 from sourcewise.lm.backends.served import ServedBackend
-from sourcewise.lm.budget import Budget
-from sourcewise.lm.concurrency import MOST_THREADS
+from sourcewise.lm.calls.engine import Engine, server_of
+from sourcewise.lm.calls.limits import MOST_THREADS, Budget
 from sourcewise.lm.context import CONTEXT_WINDOW, THREADS
-from sourcewise.lm.endpoints import SERVER_WINDOW, endpoint_of
-from sourcewise.lm.engine import Engine, server_of
 from sourcewise.lm.resuming import in_a_run
 from sourcewise.lm.tokens import window_of
 from sourcewise.local.runtime import AUTO, check_engine

@@ -6,8 +6,8 @@ from typing import Any
 from dspy.lm15 import Request, TextPart
 
 from sourcewise.core.text import UNSPACED
+from sourcewise.lm.backends.routed import endpoint_of
 from sourcewise.lm.context import CONTEXT_WINDOW, READS_WHOLE
-from sourcewise.lm.endpoints import endpoint_of
 
 NO_WINDOW = 100_000_000
 """More tokens than any model takes."""

@@ -14,7 +14,7 @@ from dspy.lm15 import Request, Response
 from sourcewise.core.errors import InputError
 from sourcewise.core.files import digest
 from sourcewise.core.home import home
-from sourcewise.lm.clients import ChatClient
+from sourcewise.lm.http.clients import ChatClient
 from sourcewise.lm.tokens import messages_of
 from sourcewise.local.files import check_gguf, file_stamps
 from sourcewise.local.prompts import KeptPrompts

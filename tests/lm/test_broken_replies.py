@@ -107,7 +107,7 @@ def test_a_broken_reply_that_dspy_has_already_cached_is_asked_for_again(server, 
     lm = dspy.LM("hosted_vllm/mine", api_base=server.url, api_key="none")
     server.script = in_turn(Reply(WRONG, finish_reason="error"), "directed_by")
     with monkeypatch.context() as unchecked:
-        unchecked.setattr("sourcewise.lm.wire._finish_reasons", lambda payload: {})
+        unchecked.setattr("sourcewise.lm.http.payloads._finish_reasons", lambda payload: {})
         assert sourcewise.ask(films, QUESTION, model=lm).answer == "1995"
     assert sourcewise.ask(films, QUESTION, model=lm).answer == "Michael Mann"
 
@@ -241,7 +241,7 @@ def test_a_question_is_answered_though_the_cache_cannot_be_used(cli, server, fil
     def fail(*_):
         raise HomeError("The store cannot be used", OSError("No space left on device"))
 
-    monkeypatch.setattr(f"sourcewise.lm.cache.CallCache.{step}", fail)
+    monkeypatch.setattr(f"sourcewise.lm.calls.cache.CallCache.{step}", fail)
     result = cli("ask", films, "-q", QUESTION, "--json", *server.flags)
     assert (result.json["answer"], "not being cached" in result.err) == ("Michael Mann", True)
 

@@ -4,6 +4,7 @@ import dspy
 import gguf
 import numpy as np
 import pytest
+from providers import provider as provider
 
 import sourcewise
 from sourcewise.lm.providers import parameter_count

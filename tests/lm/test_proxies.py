@@ -10,7 +10,7 @@ from stories import story
 
 import sourcewise
 from sourcewise.core.addresses import is_local_url, is_loopback
-from sourcewise.lm.transport import exempt_from_proxy
+from sourcewise.lm.http.transport import exempt_from_proxy
 from sourcewise.local.server import Server
 
 QUESTION = "Who directed Heat?"

@@ -10,9 +10,8 @@ from providers import provider as provider
 from stories import story
 
 import sourcewise
+from sourcewise.lm.backends.catalogue import inferred_window, listed_price, listed_window
 from sourcewise.lm.backends.ollama import ollama_address
-from sourcewise.lm.catalogue import inferred_window, listed_window
-from sourcewise.lm.prices import listed_price
 from sourcewise.lm.tokens import window_of
 from sourcewise.local.weights import find_weights
 

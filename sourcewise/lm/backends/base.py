@@ -5,10 +5,9 @@ from functools import cached_property
 
 from dspy.lm15 import Request, Response
 
-from sourcewise.lm.catalogue import listed_window, parameters_in_name
-from sourcewise.lm.endpoints import SERVER_WINDOW
-from sourcewise.lm.fingerprints import Fingerprint
-from sourcewise.lm.prices import Price
+from sourcewise.lm.backends.catalogue import Price, listed_window, parameters_in_name
+from sourcewise.lm.backends.fingerprints import Fingerprint
+from sourcewise.lm.backends.routed import SERVER_WINDOW
 from sourcewise.lm.tokens import estimate_tokens
 
 

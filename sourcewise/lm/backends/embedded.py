@@ -8,9 +8,9 @@ from dspy.lm15 import Request, Response
 from sourcewise.core.files import digest
 from sourcewise.core.progress import notify
 from sourcewise.lm.backends.base import Backend
-from sourcewise.lm.endpoints import SERVER_WINDOW
-from sourcewise.lm.prices import FREE
-from sourcewise.lm.probes import LOCAL_WINDOW
+from sourcewise.lm.backends.catalogue import FREE
+from sourcewise.lm.backends.probes import LOCAL_WINDOW
+from sourcewise.lm.backends.routed import SERVER_WINDOW
 from sourcewise.local.files import content_digest, count_parameters, file_stamps
 from sourcewise.local.runtime import AUTO, LLAMA_CPP, OPENVINO, Runtime, fastest_engine, running
 from sourcewise.local.weights import Model, find_weights

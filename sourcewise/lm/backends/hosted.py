@@ -8,12 +8,11 @@ from dspy.utils.exceptions import LMError
 
 from sourcewise.core.secrets import redact
 from sourcewise.lm.backends.base import Backend
-from sourcewise.lm.catalogue import provider_of
+from sourcewise.lm.backends.catalogue import listed_price, provider_of
+from sourcewise.lm.backends.routed import Endpoint
 from sourcewise.lm.context import RELAY
-from sourcewise.lm.endpoints import Endpoint
 from sourcewise.lm.errors import UnknownModelError
-from sourcewise.lm.prices import listed_price
-from sourcewise.lm.wire import check_ending
+from sourcewise.lm.http.payloads import check_ending
 
 
 class HostedBackend(Backend):

@@ -10,9 +10,9 @@ from dspy.lm15 import Message, Request, Response, TextPart, ThinkingPart, Usage
 from dspy.utils.exceptions import LMProviderError
 
 from sourcewise.lm.backends.base import Backend
-from sourcewise.lm.clients import JsonClient
-from sourcewise.lm.endpoints import OLLAMA_WINDOW
-from sourcewise.lm.probes import OllamaProbe
+from sourcewise.lm.backends.probes import OllamaProbe
+from sourcewise.lm.backends.routed import OLLAMA_WINDOW
+from sourcewise.lm.http.clients import JsonClient
 from sourcewise.lm.tokens import messages_of
 
 PORT = 11434

@@ -9,8 +9,8 @@ from dspy.lm15 import Request, Response
 from sourcewise.core.secrets import redact
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.backends.ollama import OllamaClient
-from sourcewise.lm.clients import ChatClient, JsonClient
-from sourcewise.lm.probes import ServerProbe, key_for_server
+from sourcewise.lm.backends.probes import ServerProbe, key_for_server
+from sourcewise.lm.http.clients import ChatClient, JsonClient
 
 _OPENAI_STYLE_PREFIXES = ("openai", "hosted_vllm", "ollama", "ollama_chat")
 

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies_environment, proxy_bypass
 
 from sourcewise.core.addresses import is_local_url
-from sourcewise.lm.concurrency import MOST_THREADS
+from sourcewise.lm.calls.limits import MOST_THREADS
 from sourcewise.lm.errors import EndpointError
+from sourcewise.lm.http.payloads import check_payload
 from sourcewise.lm.private_api import StdlibTransport, TransportResponse
-from sourcewise.lm.wire import check_payload
 
 
 class Transport:

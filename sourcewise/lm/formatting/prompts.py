@@ -10,11 +10,13 @@ from dspy.lm15 import Message
 
 from sourcewise.core.source import SourceText
 from sourcewise.lm.context import GLOSSARY
-from sourcewise.lm.forms import Form, description_of, label
-from sourcewise.lm.outputs import Kind, plain
+from sourcewise.lm.formatting.output_format import OutputFormat, description_of, label
+from sourcewise.lm.formatting.outputs import Kind, plain
 
 
-def prompt_for(signature: Any, form: Form, demos: Sequence[Any], *, as_json: bool, lists_options: bool) -> Prompt:
+def prompt_for(
+    signature: Any, form: OutputFormat, demos: Sequence[Any], *, as_json: bool, lists_options: bool
+) -> Prompt:
     turns = []
     for demo in demos:
         own = form.of_demo(signature, demo)
@@ -38,7 +40,7 @@ def source_in(inputs: Mapping[str, Any]) -> str:
     return "\n\n".join(value.text for value in inputs.values() if isinstance(value, SourceText) and value.text)
 
 
-def _inputs(signature: Any, form: Form, values: Mapping[str, Any]) -> str:
+def _inputs(signature: Any, form: OutputFormat, values: Mapping[str, Any]) -> str:
     """The input fields present in `values`. A stage's only field needs no label."""
     names = [name for name, field in signature.input_fields.items() if field.annotation is not SourceText]
     names = [name for name in names if name not in form.hidden and not isinstance(values.get(name), SourceText)]

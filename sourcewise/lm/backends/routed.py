@@ -8,12 +8,18 @@ from dspy.utils.exceptions import LMError
 
 from sourcewise.core.files import digest
 from sourcewise.core.progress import notify_once
-from sourcewise.lm.catalogue import inferred_window, is_snapshot, listed_window, parameters_in_name, provider_of
-from sourcewise.lm.clients import JsonClient
-from sourcewise.lm.fingerprints import Fingerprint
+from sourcewise.lm.backends.catalogue import (
+    inferred_window,
+    is_snapshot,
+    listed_window,
+    parameters_in_name,
+    provider_of,
+)
+from sourcewise.lm.backends.fingerprints import Fingerprint
+from sourcewise.lm.backends.probes import ServerProbe, window_in
+from sourcewise.lm.http.clients import JsonClient
+from sourcewise.lm.http.transport import Transport, exempt_from_proxy
 from sourcewise.lm.private_api import Route, error_boundary, models_request, native_client, route_of, set_transport
-from sourcewise.lm.probes import ServerProbe, window_in
-from sourcewise.lm.transport import Transport, exempt_from_proxy
 
 SERVER_WINDOW = 8192
 """Assumed of a server that does not say. Some cut a longer prompt without a word."""

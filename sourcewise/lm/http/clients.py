@@ -12,8 +12,8 @@ from dspy.lm15 import Request, Response, RouterConfig, materialize_response
 from dspy.utils.exceptions import LMError, LMTransportError
 
 from sourcewise.lm.context import RELAY
+from sourcewise.lm.http.transport import Transport
 from sourcewise.lm.private_api import TransportError, TransportRequest, error_boundary, map_http_error
-from sourcewise.lm.transport import Transport
 
 CONNECT_SECONDS = 10
 SECONDS_TO_DESCRIBE_ITSELF = 10

@@ -9,7 +9,7 @@ from typing import Any
 from dspy.lm15 import Message, Request, Response, TextPart, ThinkingPart
 from dspy.utils.exceptions import LMError
 
-from sourcewise.lm.replies import text_of
+from sourcewise.lm.calls.replies import text_of
 
 # Hosted models may think before they reply, and are charged only for what they write.
 ROOM_FOR_THINKING = 16_000

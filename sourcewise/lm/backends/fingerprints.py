@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from sourcewise.lm.catalogue import is_snapshot
+from sourcewise.lm.backends.catalogue import is_snapshot
 from sourcewise.lm.context import RUN
 
 SECONDS_TRUSTED_OUTSIDE_A_RUN = 10

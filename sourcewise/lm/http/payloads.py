@@ -10,10 +10,10 @@ from typing import Any
 
 from dspy.utils.exceptions import LMServerError
 
+from sourcewise.lm.calls.replies import CUT_OFF
 from sourcewise.lm.errors import CutReplyError, ModerationError
 from sourcewise.lm.faults import MODERATION_CODE
 from sourcewise.lm.private_api import map_http_error
-from sourcewise.lm.replies import CUT_OFF
 
 _WHOLE = {"stop", "end", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed", "normal"}
 _TOO_LONG = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}

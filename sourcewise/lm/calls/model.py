@@ -13,18 +13,17 @@ from dspy.utils.exceptions import LMError
 
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.files import digest
-from sourcewise.lm.catalogue import provider_of
-from sourcewise.lm.concurrency import call_slot
+from sourcewise.lm.backends.catalogue import listed_price, provider_of
+from sourcewise.lm.backends.routed import endpoint_of, notify_assumed_window
+from sourcewise.lm.calls.engine import Engine, forget_call
+from sourcewise.lm.calls.limits import call_slot
+from sourcewise.lm.calls.quirks import Quirks, with_opening
 from sourcewise.lm.context import BYPASS_CACHE, CONTEXT_WINDOW, RELAY, RUN
-from sourcewise.lm.endpoints import endpoint_of, notify_assumed_window
-from sourcewise.lm.engine import Engine, forget_call
 from sourcewise.lm.faults import explain
 from sourcewise.lm.halting import escalated
+from sourcewise.lm.http.payloads import check_ending
 from sourcewise.lm.metering import record_call
-from sourcewise.lm.prices import listed_price
 from sourcewise.lm.private_api import build_request
-from sourcewise.lm.quirks import Quirks, with_opening
-from sourcewise.lm.wire import check_ending
 
 SHORTEST_CACHED_CHARACTERS = 3000
 """Providers cache no prefix under about a thousand tokens."""

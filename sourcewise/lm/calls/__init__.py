@@ -1,0 +1,1 @@
+"""The one path that every call takes, whichever model it goes to: the cache, the limits and retries."""
