@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 LITERAL = "\x1f"
 """Starts the key of a node that is a plain value, such as a date, so that it never merges with an entity."""
+BLANK = "_:"
+"""Starts the key of a blank node, as in RDF."""
 
 Triple = tuple[str, str, str]
 _MACHINE_ID = re.compile(r"[mg]\.[0-9a-z_]{3,}|_:\S+")
@@ -13,7 +15,10 @@ _MACHINE_ID = re.compile(r"[mg]\.[0-9a-z_]{3,}|_:\S+")
 
 @dataclass
 class Content:
-    """`triples` hold nodes by their keys, and may be a stream: the other fields are complete only after it ends."""
+    """A graph as it was read from a file.
+
+    `triples` hold nodes by their keys, and may be a stream: the other fields are complete only after it ends.
+    """
 
     triples: Iterable[Triple] = ()
     labels: dict[str, str | None] = field(default_factory=dict)
@@ -26,5 +31,5 @@ class Content:
 
 
 def is_machine_id(key: str) -> bool:
-    """Freebase's ids, and blank nodes."""
+    """Return whether a key is one of Freebase's ids or a blank node's, and so no name."""
     return bool(_MACHINE_ID.fullmatch(key))

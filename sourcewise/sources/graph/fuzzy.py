@@ -8,28 +8,43 @@ from sourcewise.core.stopwords import STOPWORDS
 from sourcewise.sources.graph.graph import Index, Name
 
 LEAST_LIKENESS = 84
+LIKENESS_OF_A_PARTIAL_NAME = 95
 SHORTEST_WORDING = 4
 MOST_MATCHES = 50
 MOST_WORDS_LEFT_OUT = 6
 
 
 def near_names(index: Index, wording: str) -> list[Name]:
-    """The names that fit the folded `wording` best. Equally good ones all count."""
+    """Return the names that fit the folded `wording` best. Equally good ones all count."""
     if len(wording) < SHORTEST_WORDING:
         return []
     names = _all_names(index)
-    misspelt = process.extract(wording, names, scorer=fuzz.ratio, score_cutoff=LEAST_LIKENESS, limit=MOST_MATCHES)
+    likeness = _misspelt_names(wording, names)
+    best = max(likeness.values(), default=0)
+    partial = _partial_names(wording, names)
+    if partial and best < LIKENESS_OF_A_PARTIAL_NAME:
+        return index.named(sorted(partial, key=len)[:MOST_MATCHES])
+    return index.named(name for name, score in likeness.items() if score == best)
+
+
+def _misspelt_names(wording: str, names: list[str]) -> dict[str, float]:
+    """Return the names that are spelled much like `wording`, each with its likeness out of 100."""
+    matches = process.extract(wording, names, scorer=fuzz.ratio, score_cutoff=LEAST_LIKENESS, limit=MOST_MATCHES)
     # Another number is another thing: "Apollo 12" is no misspelling of "Apollo 13".
-    scores = {name: score for name, score, _ in misspelt if _digits(name) == _digits(wording)}
-    holding = (name for name in names if wording in name and name.count(" ") < wording.count(" ") + MOST_WORDS_LEFT_OUT)
+    return {name: score for name, score, _ in matches if _digits(name) == _digits(wording)}
+
+
+def _partial_names(wording: str, names: list[str]) -> list[str]:
+    """Return the names that hold the words of `wording`, or their plural."""
+    space_limit = wording.count(" ") + MOST_WORDS_LEFT_OUT
+    holding = [name for name in names if wording in name and name.count(" ") < space_limit]
     partial = [name for name in holding if f" {wording} " in f" {name} " or f" {wording}s " in f" {name} "]
     # "Beatle" is The Beatles before it is Beatles for Sale.
-    whole = [name for name in partial if len(set(name.split()) - STOPWORDS) <= len(wording.split())]
-    partial = [name for name in whole if name.count(" ") == min(each.count(" ") for each in whole)] or partial
-    if partial and max(scores.values(), default=0) < 95:
-        scores = dict.fromkeys(sorted(partial, key=len)[:MOST_MATCHES], 95.0)
-    best = max(scores.values(), default=0)
-    return index.named(name for name, score in scores.items() if score == best)
+    complete = [name for name in partial if len(set(name.split()) - STOPWORDS) <= len(wording.split())]
+    if not complete:
+        return partial
+    fewest_spaces = min(name.count(" ") for name in complete)
+    return [name for name in complete if name.count(" ") == fewest_spaces]
 
 
 @lru_cache(maxsize=2)

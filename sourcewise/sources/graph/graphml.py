@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.text import clip, fold, one_line
-from sourcewise.sources.graph.content import LITERAL, Content, Triple
+from sourcewise.sources.graph.content import BLANK, LITERAL, Content, Triple
 from sourcewise.sources.graph.graph import TYPE
 from sourcewise.sources.options import ReadOptions
 
@@ -41,12 +41,14 @@ class Key(NamedTuple):
 
 
 def is_graphml(path: Path) -> bool:
+    """Return whether a file is GraphML, by its name or its root element."""
     with path.open("rb") as file:
         start = file.read(4096).decode("utf-8-sig", "replace")
     return path.suffix.lower() == ".graphml" or bool(_ROOT.match(start))
 
 
 def read_graphml(path: Path, options: ReadOptions) -> Content:
+    """Read a GraphML file as a stream of triples."""
     if path.stat().st_size > LARGEST_BYTES:
         raise InputError(f"{path} is past the limit of {LARGEST_BYTES >> 30} GB for GraphML. Save it as N-Triples.")
     content = Content()
@@ -70,6 +72,7 @@ class _Reader:
     mediators: int = 0
 
     def triples(self) -> Iterator[Triple]:
+        """Yield every triple of the file."""
         connected = set[str]()
         for head, relation, tail in self._stated():
             connected.update((head, tail))
@@ -112,7 +115,7 @@ class _Reader:
             yield node, IN_GROUP, self._required(group, "id")
 
     def _types(self, node: str, value: str) -> Iterator[Triple]:
-        """Neo4j writes several as `:Person:Actor`."""
+        """Yield a triple for each of a node's types. Neo4j writes several as `:Person:Actor`."""
         names = value.split(":")[1:] if value.startswith(":") else [value]
         for name in filter(None, names):
             key = f"type:{name}"
@@ -147,9 +150,9 @@ class _Reader:
     def _details(
         self, relation: str, ends: list[str], properties: Properties, *, is_directed: bool
     ) -> Iterator[Triple]:
-        """A triple has no properties, so those of an edge belong to a mediator between its ends."""
+        """Yield an edge's properties as those of a mediator between its ends, since a triple has none."""
         self.mediators += 1
-        mediator = f"_:edge{self.mediators}"
+        mediator = f"{BLANK}edge{self.mediators}"
         if is_directed:
             yield ends[0], DETAILS.format(relation=relation), mediator
             yield mediator, "target", ends[1]
@@ -173,6 +176,7 @@ class _Reader:
                     yield node, name, LITERAL + value
 
     def _properties(self, element: Any, domain: str) -> Properties:
+        """Return the filled properties of a node or an edge, with their defaults and without Gephi's drawing."""
         found = {key.name: key.default for key in self.keys.values() if key.domain in (domain, "all")}
         for name in ("label", "labels"):  # Neo4j's own attributes
             if name in element.attrib:
@@ -198,7 +202,7 @@ class _Reader:
 
 
 def _elements(path: Path, encoding: str | None) -> Iterator[tuple[str, Any]]:
-    """Each key, node and edge with its tag. It is dropped from memory once the next is asked for."""
+    """Yield each key, node and edge with its tag. It is dropped from memory once the next is asked for."""
     from lxml import etree
 
     tags = ("{*}key", "{*}node", "{*}edge", "{*}hyperedge")
@@ -220,7 +224,7 @@ def _elements(path: Path, encoding: str | None) -> Iterator[tuple[str, Any]]:
 
 
 def _refuse_entities(path: Path, element: Any) -> None:
-    """Entities are never expanded, so a text that used one would silently lose it."""
+    """Refuse a file that declares XML entities. They are never expanded, so a text would silently lose them."""
     declarations = element.getroottree().docinfo.internalDTD
     if declarations is not None and declarations.entities():
         raise InputError(f"{path} declares XML entities, which are not read. Export the graph without them.")
@@ -237,19 +241,21 @@ def _is_directed(edge: Any) -> bool:
 
 
 def _drawn_label(data: Any) -> str:
-    """The first text that yEd draws on a node or an edge."""
-    labels = data.iter("{*}NodeLabel", "{*}EdgeLabel", "{*}Label")
-    texts = (one_line(label.get("Text") or "".join(label.itertext())) for label in labels)
-    return next(filter(None, texts), "")
+    """Return the first text that yEd draws on a node or an edge."""
+    for label in data.iter("{*}NodeLabel", "{*}EdgeLabel", "{*}Label"):
+        text = one_line(label.get("Text") or "".join(label.itertext()))
+        if text:
+            return text
+    return ""
 
 
 def _by_trust(names: Iterable[str], trusted: tuple[str, ...]) -> list[str]:
-    """Those of `names` that are in `trusted`, in its order."""
+    """Return those of `names` that are in `trusted`, in its order."""
     return sorted((name for name in names if fold(name) in trusted), key=lambda name: trusted.index(fold(name)))
 
 
 def _values(node: str, name: str, value: str) -> Iterator[Triple]:
-    """A triple for a property; or, where Neo4j has written a list of strings as JSON, one for each."""
+    """Yield a triple for a property; or, where Neo4j has written a list of strings as JSON, one for each."""
     items = [value]
     if value.startswith('["'):
         with suppress(ValueError, RecursionError):

@@ -1,13 +1,12 @@
 """Building a graph's database: nodes, names, and edges indexed in both directions."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.text import fold
-from sourcewise.sources.graph.content import LITERAL, Content, is_machine_id
+from sourcewise.sources.graph.content import BLANK, LITERAL, Content, Triple, is_machine_id
 from sourcewise.sources.graph.graph import ENTITY, MEDIATOR, VALUE, Graph
 from sourcewise.sources.graph.graphml import is_graphml, read_graphml
 from sourcewise.sources.graph.rdf import is_rdf, read_rdf
@@ -35,11 +34,12 @@ _QUALIFIED = re.compile(r"(.+?)[\s_]*\([^()]+\)")
 
 
 def has_graph_format(path: Path) -> bool:
-    """Whether the file is in a format that holds only graphs."""
+    """Return whether the file is in a format that holds only graphs."""
     return is_graphml(path) or is_rdf(path)
 
 
 def open_graph(path: Path, options: ReadOptions) -> Graph:
+    """Return the graph in a file, which is imported the first time that it is opened."""
     database, notes = imported(path, "graph", options, lambda db: _store(db, path, _read(path, options)))
     return Graph(name=path.name, id=database.stem, database=database, **notes)
 
@@ -53,18 +53,11 @@ def _read(path: Path, options: ReadOptions) -> Content:
 
 
 def _store(db: Database, path: Path, content: Content) -> Notes:
+    """Fill the database, and return the fields of its `Graph`."""
     nodes: dict[str, int] = {}
     relations: dict[str, int] = {}
-    numbered = (
-        (
-            nodes.setdefault(head, len(nodes)),
-            relations.setdefault(name, len(relations)),
-            nodes.setdefault(tail, len(nodes)),
-        )
-        for head, name, tail in content.triples
-    )
     db.conn.executescript(_SCHEMA)
-    db.conn.executemany("INSERT INTO arriving VALUES (?, ?, ?)", numbered)
+    db.conn.executemany("INSERT INTO arriving VALUES (?, ?, ?)", _numbered(content.triples, nodes, relations))
     if not nodes:
         raise InputError(f"{path} holds no triples.")
     names = (content.relation_names.get(name, name) for name in relations)
@@ -80,16 +73,29 @@ def _store(db: Database, path: Path, content: Content) -> Notes:
     }
 
 
+def _numbered(
+    triples: Iterable[Triple], nodes: dict[str, int], relations: dict[str, int]
+) -> Iterator[tuple[int, int, int]]:
+    """Yield each triple as three ids. New nodes and relations are added to `nodes` and `relations`."""
+    for head, relation, tail in triples:
+        head_id = nodes.setdefault(head, len(nodes))
+        relation_id = relations.setdefault(relation, len(relations))
+        tail_id = nodes.setdefault(tail, len(nodes))
+        yield head_id, relation_id, tail_id
+
+
 def _nodes(nodes: dict[str, int], content: Content) -> Iterator[tuple[int, str, int, str | None]]:
+    """Yield the rows of the table `nodes`: id, label, kind and key."""
     blanks = 0
     for key, node in nodes.items():
+        label = content.labels.get(key)
         if key.startswith(LITERAL):
-            yield node, key[1:], VALUE, None
-        elif label := content.labels.get(key):
+            yield node, key.removeprefix(LITERAL), VALUE, None
+        elif label:
             yield node, label, ENTITY, key
-        elif key.startswith("_:"):
+        elif key.startswith(BLANK):
             blanks += 1
-            yield node, f"_:{blanks}", MEDIATOR, None  # the parser's own ids are random
+            yield node, f"{BLANK}{blanks}", MEDIATOR, None  # the parser's own ids are random
         elif key in content.labels or (content.labels and is_machine_id(key)):
             yield node, key.rpartition("/")[2], MEDIATOR, key
         else:
@@ -97,16 +103,23 @@ def _nodes(nodes: dict[str, int], content: Content) -> Iterator[tuple[int, str, 
 
 
 def _names(nodes: dict[str, int], content: Content) -> Iterator[tuple[str, int, str]]:
+    """Yield the rows of the table `names`. "Heat (film)" is also found as "Heat"."""
+    for node, name in _aliases_and_labels(nodes, content):
+        if not 0 < len(name) <= LONGEST_NAME:
+            continue
+        yield fold(name) or name, node, name
+        if name.endswith(")"):
+            qualified = _QUALIFIED.fullmatch(name)
+            if qualified:
+                yield fold(qualified[1]), node, qualified[1]
+
+
+def _aliases_and_labels(nodes: dict[str, int], content: Content) -> Iterator[tuple[int, str]]:
     aliases = dict.fromkeys((nodes[key], name) for key, name in content.aliases if key in nodes)
+    yield from aliases
     # A value that is some entity's name stands for that entity.
     taken = {name for _, name in aliases}
-    labels = (
-        (node, label)
-        for node, label, kind, _ in _nodes(nodes, content)
-        if kind == ENTITY or (kind == VALUE and label not in taken)
-    )
-    for node, name in chain(aliases, (named for named in labels if named not in aliases)):
-        if 0 < len(name) <= LONGEST_NAME:
-            yield fold(name) or name, node, name
-            if name.endswith(")") and (qualified := _QUALIFIED.fullmatch(name)):
-                yield fold(qualified[1]), node, qualified[1]
+    for node, label, kind, _ in _nodes(nodes, content):
+        has_own_name = kind == ENTITY or (kind == VALUE and label not in taken)
+        if has_own_name and (node, label) not in aliases:
+            yield node, label

@@ -1,25 +1,30 @@
 """Finding the entity that a question is about, from the question's own words."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sourcewise.core.stopwords import STOPWORDS
-from sourcewise.core.text import WORD, fold, name_words, words
+from sourcewise.core.text import WORD, fold, words
 from sourcewise.sources.graph.fuzzy import near_names
-from sourcewise.sources.graph.graph import TYPE, VALUE, Graph, Name, Step
+from sourcewise.sources.graph.graph import TYPE, VALUE, Graph, Index, Step
+from sourcewise.sources.graph.mentions import (
+    Mention,
+    Vocabulary,
+    best_mention,
+    exact_mentions,
+    near_mention,
+    unknown_words,
+)
 from sourcewise.sources.graph.secrets import safe_label
 
 MASK = "X"
-LONGEST_NAME_IN_WORDS = 24
-LONGEST_NEAR_NAME_IN_WORDS = 5
-MOST_WORDS_SEARCHED = 30
-_BRACKETED = re.compile(r"\[([^\[\]]+)\](?:\((\S+)\))?")
-_NAME_BEFORE = re.compile(r"\b[A-Z]\w+ $")
-_NAME_AFTER = re.compile(r" [A-Z\d]")
-_POSSESSIVE = re.compile(r"['’]s$")
+MOST_NAMESAKES_NAMED = 3
+MOST_TYPES_NAMED = 2
+WHOLE_NUMBER = re.compile(r"\b\d+\b")
+_BRACKETED = re.compile(r"\[(?P<name>[^\[\]]+)\](?:\((?P<key>\S+)\))?")
 _WORD_BEFORE = re.compile(r"(\w+) $")
 _WORD_AFTER = re.compile(r" (\w+)")
 _SEQUEL_NUMBER = re.compile(r"\d\d?")
@@ -32,272 +37,254 @@ class NearName(NamedTuple):
     stored: tuple[str, ...]
 
     def warnings(self) -> list[str]:
-        """What to say once the words are taken for a stored name."""
+        """Return what to say once the words are taken for a stored name."""
         if len(self.stored) > 1 or _is_inflected(self.written, self.stored[0]):
             return []
         return [f"The graph has no {self.written!r}; it was taken to mean {self.stored[0]!r}."]
 
 
+class Namesake(NamedTuple):
+    """A node that has the linked entity's name, and was passed over."""
+
+    description: str
+    steps: frozenset[Step]
+
+
 @dataclass(frozen=True)
 class Link:
-    """Where the question names an entity. With `candidates`, the name fits several and `nodes` holds them all."""
+    """Where the question names an entity, and the nodes that it names."""
 
     question: str
     start: int
     end: int
     nodes: tuple[int, ...]
     candidates: tuple[str, ...] = ()
+    """If the name fits several entities equally well, a description of each. `nodes` then holds them all."""
     near: NearName | None = None
     """Set if the question may mean something that the graph lacks."""
     unused: tuple[str, ...] = ()
     """The question's other names and numbers."""
     is_sure: bool = True
     """False where the mention may be an everyday word that happens to name something."""
-    namesakes: tuple[tuple[str, frozenset[Step]], ...] = ()
-    """Other nodes of that name, each described and with its relations."""
-
-    def warnings_after(self, step: Step | None) -> list[str]:
-        """A namesake is worth a warning if it has the relation that was followed too, or if none was."""
-        rivals = [name for name, steps in self.namesakes if step is None or step in steps][:3]
-        warnings = self.near.warnings() if self.near and self.near.written == self.mention else []
-        if rivals:
-            warnings.append(f"{self.mention!r} could also mean {'; '.join(rivals)}.")
-        return warnings
+    namesakes: tuple[Namesake, ...] = ()
 
     @property
     def mention(self) -> str:
-        return _BRACKETED.sub(r"\1", self.question[self.start : self.end])
+        """The entity's name as the question writes it."""
+        return _BRACKETED.sub(r"\g<name>", self.question[self.start : self.end])
 
     @property
     def masked(self) -> str:
         """The question with the entity hidden, so that questions of one pattern look alike."""
         return f"{self.question[: self.start]}{MASK}{self.question[self.end :]}".strip()
 
+    def warnings_after(self, step: Step | None) -> list[str]:
+        """Return the link's warnings, given the first relation that was followed, if any.
 
-@dataclass(frozen=True)
-class _Mention:
-    start: int
-    end: int
-    names: tuple[Name, ...]
-    is_exact: bool = True
+        A namesake is worth a warning if it has that relation too, or if none was followed.
+        """
+        warnings = []
+        if self.near and self.near.written == self.mention:
+            warnings += self.near.warnings()
+        rivals = [namesake.description for namesake in self.namesakes if step is None or step in namesake.steps]
+        if rivals:
+            warnings.append(f"{self.mention!r} could also mean {'; '.join(rivals[:MOST_NAMESAKES_NAMED])}.")
+        return warnings
 
 
 def link(graph: Graph, question: str) -> Link | None:
-    """The best-named entity in the question, if any. `[name]`, or `[words](node id)`, settles which is meant."""
-    for bracketed in _BRACKETED.finditer(question):
-        if nodes := graph.index.keyed(bracketed[2] or bracketed[1]):
-            return Link(question, *bracketed.span(), tuple(nodes))
-        if names := graph.index.named([fold(bracketed[1]) or bracketed[1]]):
-            return _resolve(graph, question, _Mention(*bracketed.span(), tuple(names)))
-    mentions = list(_mentions(graph, question))
-    schema_words = {word[:5] for relation in graph.index.relations for word in name_words(relation)}
-    best = max(mentions, key=lambda mention: _rank(question, mention, schema_words), default=None)
-    unknown = _unknown_names(question, mentions, schema_words)
-    is_common_word = best is None or (
-        _text(question, best).islower() and all(name.name.islower() for name in best.names)
-    )
-    if best is None or unknown or not _rank(question, best, schema_words)[1]:
-        near = _nearest_mention(graph, question, schema_words, must_hold=unknown)
-        if near and (is_common_word or best is None or _holds(near, best)):
-            return _resolve(graph, question, near, _unused_names(question, near, mentions, unknown))
-    if best is None or (unknown and is_common_word):
+    """Return the best-named entity in the question, if any. `[name]`, or `[words](node id)`, settles which is meant."""
+    bracketed = _bracketed_link(graph, question)
+    if bracketed:
+        return bracketed
+
+    vocabulary = Vocabulary(graph)
+    mentions = exact_mentions(graph, question)
+    best = best_mention(mentions, vocabulary)
+    unknown = unknown_words(question, mentions, vocabulary)
+    if best is None or unknown or not vocabulary.stands_out(best):
+        near = near_mention(graph, question, vocabulary, unknown)
+        if near and (best is None or best.is_common_word or near.contains(best)):
+            return _resolve(graph, near, _unused_names(near, mentions, unknown))
+    if best is None or (unknown and best.is_common_word):
         return None  # the question is about a name that the graph lacks, and at most a common word of it matched
-    entity = _resolve(graph, question, best, _unused_names(question, best, mentions, unknown))
-    longer = _longer_name(question, best, unknown)
+
+    entity = _resolve(graph, best, _unused_names(best, mentions, unknown))
+    longer = _longer_name(best, unknown)
     if longer != entity.mention:
         return replace(entity, near=NearName(longer, _labels(graph, entity.nodes)))
     return entity
 
 
 def other_link(graph: Graph, first: Link) -> Link | None:
-    """The best-named entity besides the first, if the question surely names one."""
+    """Return the best-named entity besides the first, if the question surely names one."""
     question = first.question
-    other = link(graph, f"{question[: first.start]}{' ' * (first.end - first.start)}{question[first.end :]}")
-    return replace(other, question=question, unused=(first.mention,)) if other and other.is_sure else None
+    blank = " " * len(question[first.start : first.end])
+    other = link(graph, question[: first.start] + blank + question[first.end :])
+    if other is None or not other.is_sure:
+        return None
+    return replace(other, question=question, unused=(first.mention,))
 
 
 def plain_names(graph: Graph, entity: Link) -> list[str]:
-    """The question's lower-case words that name a node, as "active" may. Most are only everyday words."""
-    texts = (_text(entity.masked, each) for each in _mentions(graph, entity.masked))
-    return list(dict.fromkeys(filter(str.islower, texts)))
+    """Return the question's lower-case words that name a node, as "active" may. Most are only everyday words."""
+    mentions = exact_mentions(graph, entity.masked)
+    return list(dict.fromkeys(mention.text for mention in mentions if mention.text.islower()))
 
 
 def nodes_named(graph: Graph, name: str) -> tuple[int, ...]:
-    """The nodes with this name, or else with the one most like it."""
-    names = graph.index.named([fold(name) or name]) or near_names(graph.index, fold(name))
-    nodes = list(dict.fromkeys(each.node for each in names))
-    return tuple([node for node in nodes if fold(graph.index.label(node)) == fold(name)] or nodes)
+    """Return the nodes with this name, or else with the one most like it. A label counts before an alias."""
+    folded = fold(name)
+    matches = graph.index.named([folded or name]) or near_names(graph.index, folded)
+    nodes = list(dict.fromkeys(match.node for match in matches))
+    labelled = [node for node in nodes if fold(graph.index.label(node)) == folded]
+    return tuple(labelled or nodes)
 
 
 def near_name(graph: Graph, name: str) -> NearName | None:
-    """The names that `nodes_named` would take this one for, unless the graph has the name itself."""
+    """Return the names that `nodes_named` would take this one for, unless the graph has the name itself."""
     if graph.index.named([fold(name) or name]):
         return None
     nodes = nodes_named(graph, name)
-    return NearName(name, _labels(graph, nodes)) if nodes else None
+    if not nodes:
+        return None
+    return NearName(name, _labels(graph, nodes))
+
+
+def _bracketed_link(graph: Graph, question: str) -> Link | None:
+    for match in _BRACKETED.finditer(question):
+        nodes = graph.index.keyed(match["key"] or match["name"])
+        if nodes:
+            return Link(question, match.start(), match.end(), tuple(nodes))
+        names = graph.index.named([fold(match["name"]) or match["name"]])
+        if names:
+            return _resolve(graph, Mention(question, match.start(), match.end(), tuple(names)))
+    return None
 
 
 def _labels(graph: Graph, nodes: Sequence[int]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(safe_label(graph.index, node) for node in nodes))
 
 
-def _longer_name(question: str, mention: _Mention, unknown: list[str]) -> str:
-    """The mention with a word beside it that may make it another name, as in "South Sudan" or "Alien 3"."""
+def _longer_name(mention: Mention, unknown: list[str]) -> str:
+    """Return the mention with a word beside it that may make it another name, as in "South Sudan" or "Alien 3"."""
     start = mention.start
     end = mention.end
-    before = _WORD_BEFORE.search(question, 0, start)
+    before = _WORD_BEFORE.search(mention.question, 0, start)
     if before and before[1] in unknown:
         start = before.start()
-    after = _WORD_AFTER.match(question, end)
+    after = _WORD_AFTER.match(mention.question, end)
     if after and (after[1] in unknown or _SEQUEL_NUMBER.fullmatch(after[1])):
         end = after.end()
-    return question[start:end]
+    return mention.question[start:end]
 
 
 def _is_inflected(text: str, label: str) -> bool:
-    """Whether `text` is only a shorter form of the label, as "Beatle" is of "The Beatles"."""
-    own, theirs = (set(words(each)) - STOPWORDS for each in (text, label))
-    return own == theirs or {f"{word}s" for word in own} == theirs
+    """Return whether `text` is only a shorter form of the label, as "Beatle" is of "The Beatles"."""
+    text_words = set(words(text)) - STOPWORDS
+    label_words = set(words(label)) - STOPWORDS
+    return label_words in (text_words, {f"{word}s" for word in text_words})
 
 
-def _text(question: str, mention: _Mention) -> str:
-    return question[mention.start : mention.end]
+def _unused_names(topic: Mention, mentions: list[Mention], unknown: list[str]) -> list[str]:
+    """Return the other entities and numbers, and a word that may be part of the name, as in "Alien Nation"."""
+    question = topic.question
+    beside = WORD.findall(question[: topic.start])[-1:] + WORD.findall(question[topic.end :])[:1]
+    names = [word for word in unknown if word in beside]
+
+    others = [mention for mention in mentions if mention.end <= topic.start or topic.end <= mention.start]
+    for mention in others:
+        is_inside_another = any(other != mention and other.contains(mention) for other in others)
+        if mention.is_capitalised and not is_inside_another:
+            names.append(mention.text)
+
+    for number in WHOLE_NUMBER.finditer(question):
+        if not topic.start <= number.start() < topic.end:
+            names.append(number[0])
+    return list(dict.fromkeys(names))
 
 
-def _nearest_mention(graph: Graph, question: str, schema_words: set[str], must_hold: list[str]) -> _Mention | None:
-    """The longest run of words that is a misspelt or partial name."""
-    found = list(WORD.finditer(question))[:MOST_WORDS_SEARCHED]
-    telling = [word for word in found if fold(word[0]) not in STOPWORDS and fold(word[0])[:5] not in schema_words]
-    spans = [
-        (first.start(), last.end())
-        for first in telling
-        for last in telling
-        if 0 <= found.index(last) - found.index(first) < LONGEST_NEAR_NAME_IN_WORDS
-    ]
-    for start, end in sorted(spans, key=lambda span: span[0] - span[1]):
-        # "Michael Jordan" must not become Michael Mann by losing the word that tells them apart.
-        cuts_a_name = _NAME_BEFORE.search(question[1:start]) or _NAME_AFTER.match(question[end:])
-        if cuts_a_name or (must_hold and not any(word in question[start:end] for word in must_hold)):
-            continue
-        if names := near_names(graph.index, fold(question[start:end])):
-            return _Mention(start, end, tuple(names), is_exact=False)
-    return None
+def _resolve(graph: Graph, mention: Mention, unused: Sequence[str] = ()) -> Link:
+    """Link a mention to those of its nodes that the rest of the question fits best."""
+    index = graph.index
+    text = mention.text.strip("[]")
+    as_stored = [name for name in mention.names if name.name == text]
+    # People type names in lower case too, so only capitals say which of two spellings is meant.
+    names = as_stored if as_stored and not text.islower() else list(mention.names)
+    descriptions = _descriptions(index, [name.node for name in names])
+    nodes = _best_fitting(index, mention, descriptions, {name.folded for name in names})
 
-
-def _mentions(graph: Graph, question: str) -> Iterator[_Mention]:
-    found = list(WORD.finditer(question))
-    spans = defaultdict(list)
-    for first, opening in enumerate(found):
-        for closing in found[first : first + LONGEST_NAME_IN_WORDS]:
-            for end in {closing.end(), closing.start() + len(_POSSESSIVE.sub("", closing[0]))}:
-                spans[fold(question[opening.start() : end])].append((opening.start(), end))
-    for symbol in re.finditer(r"(?<!\S)[^\w\s?]+(?![^\s?])", question):
-        spans[symbol[0]].append(symbol.span())
-    names = defaultdict(list)
-    for name in graph.index.named(spans):
-        names[name.folded].append(name)
-    for folded, named in names.items():
-        for start, end in spans[folded]:
-            mention = _with_punctuation(question, _Mention(start, end, tuple(named)))
-            if not _is_filler(question, mention):
-                yield mention
-
-
-def _with_punctuation(question: str, mention: _Mention) -> _Mention:
-    """Widen a mention to a name that the question spells in full, such as `C++` or `Airplane!`."""
-    for name in sorted(mention.names, key=lambda name: -len(name.name)):
-        for match in re.finditer(re.escape(name.name), question, re.IGNORECASE):
-            if match.start() <= mention.start and mention.end <= match.end():
-                spelled = tuple(other for other in mention.names if other.name.lower() == name.name.lower())
-                return _Mention(*match.span(), spelled)
-    return mention
-
-
-def _is_capitalised(question: str, mention: _Mention) -> bool:
-    """Whether the mention has capitals that the start of the question does not explain."""
-    return any(letter.isupper() for letter in question[max(mention.start, 1) : mention.end])
-
-
-def _is_filler(question: str, mention: _Mention) -> bool:
-    text = _text(question, mention)
-    as_stored = any(name.name == text for name in mention.names)
-    return (
-        bool(fold(text))
-        and STOPWORDS.issuperset(words(text))
-        and not (as_stored and _is_capitalised(question, mention))
+    candidates: tuple[str, ...] = ()
+    namesakes = []
+    if _are_one_entity(index, nodes):
+        for node, description in descriptions.items():
+            if fold(description) != fold(descriptions[nodes[0]]):
+                namesakes.append(Namesake(description, frozenset(index.steps_at(node))))
+    else:
+        candidates = _candidates(index, nodes, descriptions)
+    return Link(
+        mention.question,
+        mention.start,
+        mention.end,
+        tuple(nodes),
+        candidates=candidates,
+        near=None if mention.is_exact else NearName(text, _labels(graph, nodes)),
+        unused=tuple(unused),
+        is_sure=bool(as_stored) or mention.is_capitalised or mention.text.startswith("["),
+        namesakes=tuple(namesakes),
     )
 
 
-def _rank(question: str, mention: _Mention, schema_words: set[str]) -> tuple[bool, bool, int, int]:
-    text = _text(question, mention)
-    as_stored = any(name.name == text for name in mention.names)
-    proper = _is_capitalised(question, mention) or (as_stored and not text.islower() and not text.isdigit())
-    # "Director" or "genre" may be entities too, but in a question they usually ask for a relation.
-    distinctive = any(word[:5] not in schema_words and word not in STOPWORDS for word in words(text))
-    return proper, proper or distinctive, len(text) + 4 * as_stored, mention.start
+def _descriptions(index: Index, nodes: list[int]) -> dict[int, str]:
+    """Describe each node by its label, with its types if it has namesakes. Plain values give way to entities."""
+    nodes = list(dict.fromkeys(nodes))
+    entities = [node for node in nodes if index.node(node).kind != VALUE]
+    nodes = entities or nodes
+    if len(nodes) == 1:
+        return {nodes[0]: index.label(nodes[0])}
+    return {node: _label_with_types(index, node) for node in nodes}
 
 
-def _unknown_names(question: str, mentions: list[_Mention], schema_words: set[str]) -> list[str]:
-    """Capitalised words that belong to no entity."""
-    return [
-        word[0]
-        for word in list(WORD.finditer(question))[1:]
-        if word[0][0].isupper()
-        and fold(word[0]) not in STOPWORDS
-        and fold(word[0])[:5] not in schema_words
-        and not any(mention.start <= word.start() < mention.end for mention in mentions)
-    ]
+def _label_with_types(index: Index, node: int) -> str:
+    label = index.label(node)
+    types = [index.label(other) for other in index.neighbours(node, TYPE)]
+    unnamed_types = [name for name in types if fold(name) not in fold(label)]
+    if not unnamed_types:
+        return label
+    return f"{label} ({', '.join(unnamed_types[:MOST_TYPES_NAMED])})"
 
 
-def _unused_names(question: str, best: _Mention, mentions: list[_Mention], unknown: list[str]) -> list[str]:
-    """Other entities and numbers, and a capitalised word that may be part of the name, as in "Alien Nation"."""
-    numbers = [found[0] for found in re.finditer(r"\b\d+\b", question) if not best.start <= found.start() < best.end]
-    beside = [*WORD.findall(question[: best.start])[-1:], *WORD.findall(question[best.end :])[:1]]
-    apart = [each for each in mentions if each.end <= best.start or best.end <= each.start]
-    outermost = (each for each in apart if not any(other != each and _holds(other, each) for other in apart))
-    others = [_text(question, each) for each in outermost if _is_capitalised(question, each)]
-    return list(dict.fromkeys([*(word for word in unknown if word in beside), *others, *numbers]))
+def _best_fitting(index: Index, mention: Mention, descriptions: dict[int, str], folded_names: set[str]) -> list[int]:
+    """Return the nodes whose descriptions share most words with the question. A label counts before an alias."""
+    question = mention.question
+    labelled = {node for node in descriptions if fold(index.label(node)) in folded_names}
+    if labelled:
+        # "Which albums did The Beatles release?" is not about "The Beatles (album)", but "the album The Beatles" is.
+        context = [*words(question[: mention.start])[-1:], *words(mention.text), *words(question[mention.end :])[:2]]
+    else:
+        context = words(question)
+    context_words = set(context) - STOPWORDS
+
+    fit = {}
+    for node, description in descriptions.items():
+        fit[node] = (len(context_words.intersection(words(description))), node in labelled)
+    best = max(fit.values())
+    return [node for node in descriptions if fit[node] == best]
 
 
-def _holds(outer: _Mention, inner: _Mention) -> bool:
-    return outer.start <= inner.start and inner.end <= outer.end
+def _are_one_entity(index: Index, nodes: list[int]) -> bool:
+    """Return whether the nodes count as one. Those with only a name, and the same one but for case, do."""
+    identities = {index.node(node).key or fold(index.label(node)) for node in nodes}
+    return len(identities) == 1
 
 
-def _resolve(graph: Graph, question: str, mention: _Mention, unused: Sequence[str] = ()) -> Link:
-    """Of the nodes that go by the mentioned name, keep those that the rest of the question fits best."""
-    index, text = graph.index, _text(question, mention).strip("[]")
-    # People type names in lower case too, so only capitals say which of two spellings is meant.
-    names = [name for name in mention.names if name.name == text and not text.islower()] or list(mention.names)
-    nodes = list(dict.fromkeys(name.node for name in names))
-    nodes = [node for node in nodes if index.node(node).kind != VALUE] or nodes
-    matched = {name.folded for name in names}
-    has_exact_label = any(fold(index.label(node)) in matched for node in nodes)
-    # "Which albums did The Beatles release?" is not about "The Beatles (album)", but "the album The Beatles" is.
-    beside = [*words(question[: mention.start])[-1:], *words(text), *words(question[mention.end :])[:2]]
-    asked = set(beside if has_exact_label else words(question)) - STOPWORDS
-    namesakes = nodes
-    described = {node: _description(graph, node) if len(nodes) > 1 else index.label(node) for node in nodes}
-    fits = {
-        node: (len(asked.intersection(words(description))), fold(index.label(node)) in matched)
-        for node, description in described.items()
-    }
-    nodes = [node for node in nodes if fits[node] == max(fits.values())]
-    # Nodes that have only a name, and the same one but for case, are taken together.
-    is_one = len({index.node(node).key or fold(index.label(node)) for node in nodes}) == 1
-    repeated = Counter(described[node] for node in nodes)
-    candidates = [described[node] + f" [{index.node(node).key}]" * (repeated[described[node]] > 1) for node in nodes]
-    apart = (node for node in namesakes if is_one and fold(described[node]) != fold(described[nodes[0]]))
-    others = tuple((described[node], frozenset(index.steps_at(node))) for node in apart)
-    near = None if mention.is_exact else NearName(text, _labels(graph, nodes))
-    as_stored = any(name.name == text for name in mention.names)
-    is_sure = as_stored or _is_capitalised(question, mention) or question[mention.start] == "["
-    rivals = () if is_one else tuple(sorted(candidates))
-    return Link(question, mention.start, mention.end, tuple(nodes), rivals, near, tuple(unused), is_sure, others)
-
-
-def _description(graph: Graph, node: int) -> str:
-    """A node's label, with its type if that tells it from its namesakes."""
-    label = graph.index.label(node)
-    types = [graph.index.label(other) for other in graph.index.neighbours(node, TYPE)]
-    new = [name for name in types if fold(name) not in fold(label)]
-    return f"{label} ({', '.join(new[:2])})" if new else label
+def _candidates(index: Index, nodes: list[int], descriptions: dict[int, str]) -> tuple[str, ...]:
+    """Return a description of each node, with its id where nothing else tells it apart."""
+    counts = Counter(descriptions[node] for node in nodes)
+    candidates = []
+    for node in nodes:
+        description = descriptions[node]
+        if counts[description] > 1:
+            description += f" [{index.node(node).key}]"
+        candidates.append(description)
+    return tuple(sorted(candidates))

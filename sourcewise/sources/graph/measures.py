@@ -21,25 +21,32 @@ COMPARATORS: dict[str, Callable[[Any, Any], bool]] = {
 
 
 def measure_of(label: str) -> Measure | None:
+    """Return the label as a number or a date, or None if it is neither."""
     if _NUMBER.fullmatch(label):
         return Decimal(label.replace(",", ""))
     return label if _DATE.fullmatch(label) else None
 
 
 def holds(one: Measure, comparator: str, other: Measure) -> bool:
-    """Dates compare as finely as the coarser is given, so that every day of 1967 equals 1967."""
+    """Return whether a comparison is true.
+
+    Dates compare as finely as the coarser is given, so that every day of 1967 equals 1967.
+    """
     if isinstance(one, str) or isinstance(other, str):
         length = min(len(_as_date(one)), len(_as_date(other)))
         return COMPARATORS[comparator](_as_date(one)[:length], _as_date(other)[:length])
     return COMPARATORS[comparator](one, other)
 
 
-def order_of(measures: list[Measure]) -> Callable[[Measure], Any]:
-    """A key that sorts these. Among dates, a number is a year."""
-    return _as_date if any(isinstance(each, str) for each in measures) else lambda each: each
+def sort_key_for(measures: list[Measure]) -> Callable[[Measure], Any]:
+    """Return a key that sorts these measures. Among dates, a number is a year."""
+    if any(isinstance(measure, str) for measure in measures):
+        return _as_date
+    return lambda number: number
 
 
 def as_number(value: Decimal) -> int | float:
+    """Return a decimal as an `int` if it is whole, and else as a `float`."""
     return int(value) if value == value.to_integral_value() else float(value)
 
 

@@ -14,12 +14,20 @@ ITSELF = "value"
 """Stands for a node's own label, where an attribute could."""
 JOINER = " | "
 MOST_OPERATIONS = 8
-RANKING, TOTALS, COMPARING = ("highest", "lowest"), ("sum", "average"), ("higher", "lower", "difference")
-COMBINING, SCALING = ("and", "or", "without"), ("multiply by", "divide by")
+NO_OPERATION = "list"
+RANKING = ("highest", "lowest")
+TOTALS = ("sum", "average")
+COMPARING = ("higher", "lower", "difference")
+COMBINING = ("and", "or", "without")
+SCALING = ("multiply by", "divide by")
 PERIODS = {"year": len("1967"), "month": len("1967-05")}
 """How much of an ISO date names each period."""
+_FINAL_VERBS = {*TOTALS, *SCALING, *COMPARING, "show", "count", "count by", "any", "includes"}
+_VERBS_OF_AN_ATTRIBUTE = ("follow", "commonest", "count by", "show")
+
 _VALUE = r'(?P<value>"(?:[^"\\]|\\.)*"|[^|\n]+?)'
-_MEASURE = r"(?:(?P<counts>count\()(?P<counted>ATTRIBUTE)\)|(?P<attribute>ATTRIBUTE))"
+_MEASURE = r"(?:count\((?P<counted>ATTRIBUTE)\)|(?P<attribute>ATTRIBUTE))"
+_SEPARATOR = r"[ .]*(?:[|\n]\s*|\Z)"
 _FORMS = (
     rf"(?P<verb>keep) {_MEASURE} ?(?P<comparator><=|>=|!=|==|=|<|>) ?{_VALUE}",
     rf"(?P<verb>highest|lowest) {_MEASURE}(?: (?P<value>[1-9]\d{{0,5}}))?",
@@ -30,7 +38,7 @@ _FORMS = (
     r"(?P<verb>multiply by|divide by) (?P<value>\d{1,15}(?:\.\d{1,15})?)",
     r"(?P<verb>list|count|any)",
 )
-_ENDING = {*TOTALS, *SCALING, "show", "count", "count by", "any", "includes"}
+_NEEDS_NO_QUOTES = re.compile(r"[-\d.]*")
 
 
 class OperationError(RunError):
@@ -39,51 +47,82 @@ class OperationError(RunError):
 
 @dataclass(frozen=True)
 class Operation:
-    """`attribute` is None for the node itself. With `counts`, a node's measure is how many of that it has.
-
-    With a `period`, dates are grouped by their year or month.
-    """
+    """One operation, such as `keep date < 1967`."""
 
     verb: str
     attribute: Step | None = None
+    """None stands for the node itself."""
     counts: bool = False
+    """Whether a node's measure is how many values of the attribute it has."""
     comparator: str = ""
     value: str = ""
     period: str = ""
+    """`year` or `month`, if dates are grouped by that."""
 
     @property
     def measure(self) -> str:
-        name, function = str(self.attribute or ITSELF), "count" if self.counts else self.period
-        return f"{function}({name})" if function else name
+        """What the operation reads of each node, as the notation writes it: `date`, `year(date)` or `count(~by)`."""
+        name = str(self.attribute or ITSELF)
+        if self.counts:
+            return f"count({name})"
+        if self.period:
+            return f"{self.period}({name})"
+        return name
 
     def __str__(self) -> str:
-        has_one = self.attribute or self.period or self.verb in ("keep", *RANKING, *TOTALS)
-        is_bare = re.fullmatch(r"[-\d.]*", self.value)
-        value = self.value if is_bare else json.dumps(self.value, ensure_ascii=False)
-        return " ".join(filter(None, [self.verb, self.measure if has_one else "", self.comparator, value]))
+        parts = [self.verb]
+        if self.attribute or self.period or self.verb in ("keep", *RANKING, *TOTALS):
+            parts.append(self.measure)
+        parts.append(self.comparator)
+        if _NEEDS_NO_QUOTES.fullmatch(self.value):
+            parts.append(self.value)
+        else:
+            parts.append(json.dumps(self.value, ensure_ascii=False))
+        return " ".join(part for part in parts if part)
 
 
 def written(operations: Iterable[Operation]) -> str:
-    return JOINER.join(map(str, operations)) or "list"
+    """Write operations in the notation that `parse_operations` reads."""
+    return JOINER.join(map(str, operations)) or NO_OPERATION
 
 
 def parse_operations(text: str, attributes: Mapping[str, Step]) -> list[Operation]:
-    """Attributes are told by their names, which may hold any character. Raises `OperationError`."""
-    known = "|".join(map(re.escape, sorted([*attributes, ITSELF], key=len, reverse=True)))
-    forms = [re.compile(rf"{form.replace('ATTRIBUTE', known)}[ .]*(?:[|\n]\s*|\Z)") for form in _FORMS]
-    rest, operations = text.strip().strip("`").strip(), list[Operation]()
+    """Read the notation, or raise `OperationError`. Attributes are told by their names, which may hold any sign."""
+    longest_first = sorted([*attributes, ITSELF], key=len, reverse=True)
+    any_attribute = "|".join(map(re.escape, longest_first))
+    forms = [re.compile(form.replace("ATTRIBUTE", any_attribute) + _SEPARATOR) for form in _FORMS]
+
+    operations = []
+    rest = text.strip().strip("`").strip()
     while rest:
-        found = next(filter(None, (form.match(rest) for form in forms)), None)
-        if found is None:
-            raise OperationError(f"{clip(rest, 60)!r} is not one of the operations, on one of the attributes.")
-        parts, rest = found.groupdict(), rest[found.end() :]
-        attribute = attributes.get(parts.get("counted") or parts.get("attribute") or "")
-        comparator, value = (parts.get("comparator") or "").replace("==", "="), _unquoted(parts.get("value") or "")
-        if parts["verb"] != "list":
-            counts, period = bool(parts.get("counts")), parts.get("period") or ""
-            operations.append(Operation(parts["verb"], attribute, counts, comparator, value, period))
+        match = _first_match(forms, rest)
+        if match["verb"] != NO_OPERATION:
+            operations.append(_operation(match, attributes))
+        rest = rest[match.end() :]
     _check_order(operations)
+    _check_attributes(operations)
     return operations
+
+
+def _first_match(forms: list[re.Pattern[str]], text: str) -> re.Match[str]:
+    for form in forms:
+        match = form.match(text)
+        if match:
+            return match
+    raise OperationError(f"{clip(text, 60)!r} is not one of the operations, on one of the attributes.")
+
+
+def _operation(match: re.Match[str], attributes: Mapping[str, Step]) -> Operation:
+    parts = match.groupdict(default="")
+    counted = parts.get("counted", "")
+    return Operation(
+        verb=parts["verb"],
+        attribute=attributes.get(counted or parts.get("attribute", "")),
+        counts=bool(counted),
+        comparator=parts.get("comparator", "").replace("==", "="),
+        value=_unquoted(parts.get("value", "")),
+        period=parts.get("period", ""),
+    )
 
 
 def _unquoted(value: str) -> str:
@@ -93,15 +132,19 @@ def _unquoted(value: str) -> str:
 
 
 def _check_order(operations: Sequence[Operation]) -> None:
+    """Refuse an operation that comes after the nodes have become a result, unless it compares or scales a number."""
     if len(operations) > MOST_OPERATIONS:
         raise OperationError(f"There may be {MOST_OPERATIONS} operations at most.")
     for operation, following in pairwise(operations):
         may_be_compared = operation.verb in (*TOTALS, "count") and following.verb in COMPARING
         may_be_scaled = operation.verb in (*TOTALS, "count", "difference") and following.verb in SCALING
-        is_an_ending = operation.period or operation.verb in (*_ENDING, *COMPARING)
-        if is_an_ending and not (may_be_compared or may_be_scaled):
+        is_final = operation.period or operation.verb in _FINAL_VERBS
+        if is_final and not (may_be_compared or may_be_scaled):
             raise OperationError(f"`{following}` cannot come after `{operation}`.")
+
+
+def _check_attributes(operations: Sequence[Operation]) -> None:
     for operation in operations:
-        needs_one = operation.counts or operation.verb in ("follow", "commonest", "count by", "show")
-        if needs_one and operation.attribute is None and not operation.period:
+        needs_attribute = operation.counts or operation.verb in _VERBS_OF_AN_ATTRIBUTE
+        if needs_attribute and operation.attribute is None and not operation.period:
             raise OperationError(f"`{operation.verb}` needs an attribute other than {ITSELF}.")

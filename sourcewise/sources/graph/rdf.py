@@ -1,16 +1,17 @@
 """Reading RDF: Turtle, N-Triples, RDF/XML and JSON-LD."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import unquote
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.text import clip, one_line
 from sourcewise.sources.encoding import detect_encoding, lines_of
-from sourcewise.sources.graph.content import LITERAL, Content, is_machine_id
+from sourcewise.sources.graph.content import BLANK, LITERAL, Content, Triple, is_machine_id
 from sourcewise.sources.graph.graph import TYPE
 from sourcewise.sources.json_records import json_values
 from sourcewise.sources.options import ReadOptions
@@ -35,105 +36,147 @@ _LABELS = ("preflabel", "label", "name", "type.object.name", "title")
 _NAMES = (*_LABELS, "altlabel", "alternatename", "alias", "common.topic.alias", "nick", "hiddenlabel")
 _RDF_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
 _NESTED_ENTITY = re.compile(r"""<!ENTITY\s+\S+\s+(["'])(?:(?!\1).)*?&\w+;(?:(?!\1).)*?&\w+;""", re.DOTALL)
+_XML_DECLARATION = re.compile(r"\A\s*<\?xml[^>]*\?>")
+_SUFFIXES_OF_ANY_FORMAT = (".owl", ".rdf")
+_BYTES_SNIFFED = 4096
+
+_Rank = tuple[bool, int]
+"""How good a label is, the least the best: whether it is in a language other than English, and its place in _NAMES."""
+_NO_LABEL: _Rank = (True, len(_NAMES))
 
 
 def is_rdf(path: Path) -> bool:
+    """Return whether a file is RDF, by its name or its first bytes."""
     return _format(path) is not None
 
 
 def read_rdf(path: Path, options: ReadOptions) -> Content:
+    """Read an RDF file as a stream of triples."""
     content = Content()
     content.triples = _triples(path, options, content)
     return content
 
 
 def _format(path: Path) -> str | None:
+    """Return the name of the file's format. Its suffix decides, unless that is one used for several formats."""
+    suffix = path.suffix.lower()
+    sniffed = _sniffed_format(path)
+    if sniffed and suffix in _SUFFIXES_OF_ANY_FORMAT:
+        return sniffed
+    return FORMATS.get(suffix, sniffed)
+
+
+def _sniffed_format(path: Path) -> str | None:
     with path.open("rb") as file:
-        start = file.read(4096)
-    seen = next((name for name, sign in _SIGNS.items() if sign.search(start)), None)
-    return seen if seen and path.suffix.lower() in (".owl", ".rdf") else FORMATS.get(path.suffix.lower(), seen)
+        start = file.read(_BYTES_SNIFFED)
+    for name, sign in _SIGNS.items():
+        if sign.search(start):
+            return name
+    return None
 
 
-def _triples(path: Path, options: ReadOptions, content: Content) -> Iterator[tuple[str, str, str]]:
+def _triples(path: Path, options: ReadOptions, content: Content) -> Iterator[Triple]:
+    """Yield every triple, and note the nodes' names in `content`."""
     import pyoxigraph
 
     relations: dict[str, str] = {}
-    ranks: dict[str, tuple[bool, int]] = {}
+    label_ranks: dict[str, _Rank] = {}
     for quad in _parse(path, options, content):
-        head, value = _key(quad.subject, content), quad.object
-        relation = relations.get(quad.predicate.value) or _name_relation(quad.predicate.value, relations)
-        if not isinstance(value, pyoxigraph.Literal):
-            yield head, relation, _key(value, content)
-            continue
-        role = _local_name(quad.predicate.value).lower()
-        is_job_title = role == "title" and "purl.org/dc" not in quad.predicate.value
-        if role in _NAMES and not is_job_title and value.value.strip():
-            content.aliases.append((head, value.value))
-            rank = (not (value.language or "en").startswith("en"), _NAMES.index(role))
-            if role in _LABELS and rank < ranks.get(head, (True, len(_NAMES))):
-                content.labels[head], ranks[head] = value.value, rank
-        yield head, relation, LITERAL + value.value
+        head = _key(quad.subject, content)
+        predicate = quad.predicate.value
+        tail = quad.object
+        if predicate not in relations:
+            relations[predicate] = _unique_name(_local_name(predicate), set(relations.values()))
+        if isinstance(tail, pyoxigraph.Literal):
+            _note_name(head, predicate, tail, label_ranks, content)
+            yield head, relations[predicate], LITERAL + tail.value
+        else:
+            yield head, relations[predicate], _key(tail, content)
     # Classes are known by the plain name `type`, which another vocabulary, such as Dublin Core, may have taken first.
     numbered = relations.get(_RDF_TYPE, TYPE.relation)
     content.relation_names = {numbered: TYPE.relation, TYPE.relation: numbered}
 
 
+def _note_name(node: str, predicate: str, literal: Any, label_ranks: dict[str, _Rank], content: Content) -> None:
+    """If the predicate names the node, keep the literal as an alias, and as the label if it is the best so far."""
+    role = _local_name(predicate).lower()
+    is_job_title = role == "title" and "purl.org/dc" not in predicate
+    if role not in _NAMES or is_job_title or not literal.value.strip():
+        return
+    content.aliases.append((node, literal.value))
+    is_english = (literal.language or "en").startswith("en")
+    rank = (not is_english, _NAMES.index(role))
+    if role in _LABELS and rank < label_ranks.get(node, _NO_LABEL):
+        content.labels[node] = literal.value
+        label_ranks[node] = rank
+
+
 def _parse(path: Path, options: ReadOptions, content: Content) -> Iterator[Any]:
+    """Yield the file's statements as pyoxigraph's quads."""
     import pyoxigraph
 
     name = _format(path) or "TURTLE"
+    rdf_format = getattr(pyoxigraph.RdfFormat, name)
     encoding = options.encoding or detect_encoding(path)[0]
     content.guesses["encoding"] = encoding
     with path.open("rb") as file:
-        start = file.read(1 << 20)
+        has_byte_order_mark = file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
         file.seek(0)
-        data: Any = file
+        data: BinaryIO | str = file
         if name == "JSON_LD":
             data = json.dumps([_without_remote_contexts(value, content) for _, value in json_values(path, encoding)])
-        elif encoding != "utf-8" or start.startswith(b"\xef\xbb\xbf") or name == "RDF_XML":
-            data = re.sub(r"\A\s*<\?xml[^>]*\?>", "", "".join(lines_of(path, encoding)))
+        elif encoding != "utf-8" or has_byte_order_mark or name == "RDF_XML":
+            data = _XML_DECLARATION.sub("", "".join(lines_of(path, encoding)))
             if name == "RDF_XML" and _NESTED_ENTITY.search(data):
                 raise InputError(
                     f"{path} has XML entities that multiply, and could unpack to any size. Save it as Turtle."
                 )
         try:
-            yield from pyoxigraph.parse(data, getattr(pyoxigraph.RdfFormat, name), base_iri="file:///", lenient=True)
+            yield from pyoxigraph.parse(data, rdf_format, base_iri="file:///", lenient=True)
         except (SyntaxError, ValueError) as error:
-            said = clip(one_line(getattr(error, "msg", str(error))), 200)
-            raise InputError(f"{path} is not valid {getattr(pyoxigraph.RdfFormat, name).name}: {said}.") from None
+            cause = clip(one_line(getattr(error, "msg", str(error))), 200)
+            raise InputError(f"{path} is not valid {rdf_format.name}: {cause}.") from None
 
 
 def _without_remote_contexts(value: Any, content: Content, in_context: bool = False) -> Any:
-    """A JSON-LD context on the web is never fetched. Its terms are taken as they are spelled."""
+    """Replace each JSON-LD context on the web, which is never fetched, with one that takes its terms as spelled."""
     if isinstance(value, list):
         return [_without_remote_contexts(item, content, in_context) for item in value]
     if isinstance(value, dict):
         return {key: _without_remote_contexts(item, content, key == "@context") for key, item in value.items()}
     if not (in_context and isinstance(value, str)):
         return value
-    if (warning := f"The context {value} was not fetched; its terms were taken as spelled.") not in content.warnings:
+    warning = f"The context {value} was not fetched; its terms were taken as spelled."
+    if warning not in content.warnings:
         content.warnings.append(warning)
-    return {"@vocab": f"{value.rstrip('/')}/" if "://" in value else "file:///", "id": "@id", "type": "@type"}
+    vocabulary = f"{value.rstrip('/')}/" if "://" in value else "file:///"
+    return {"@vocab": vocabulary, "id": "@id", "type": "@type"}
 
 
 def _key(term: Any, content: Content) -> str:
-    """A node's identity. Until a label turns up, the end of its address names it; a blank node has no name."""
-    key = str(term) if not hasattr(term, "value") or str(term).startswith("_:") else str(term.value)
+    """Return a node's identity. Until a label turns up, the end of its address names it; a blank node has no name."""
+    key = str(term)
+    if hasattr(term, "value") and not key.startswith(BLANK):
+        key = str(term.value)
     if key not in content.labels:
-        local = _local_name(key)
-        content.labels[key] = None if key.startswith("_:") or is_machine_id(local) else local.replace("_", " ")
+        local_name = _local_name(key)
+        is_nameless = key.startswith(BLANK) or is_machine_id(local_name)
+        content.labels[key] = None if is_nameless else local_name.replace("_", " ")
     return key
 
 
 def _local_name(address: str) -> str:
+    """Return the last part of an address, such as `label` of `http://www.w3.org/2000/01/rdf-schema#label`."""
     trimmed = address.rstrip("/#")
-    return unquote(re.split("[/#]" if "/" in trimmed else ":", trimmed)[-1]) or address
+    separator = "[/#]" if "/" in trimmed else ":"
+    return unquote(re.split(separator, trimmed)[-1]) or address
 
 
-def _name_relation(address: str, relations: dict[str, str]) -> str:
-    """Two vocabularies may use one word for different things, so a later one is numbered."""
-    local, taken = _local_name(address), set(relations.values())
-    relations[address] = next(
-        name for n in range(1, len(taken) + 2) if (name := local + f"_{n}" * (n > 1)) not in taken
-    )
-    return relations[address]
+def _unique_name(local_name: str, taken: set[str]) -> str:
+    """Return the name, numbered if it is taken. Two vocabularies may use one word for different things."""
+    name = local_name
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{local_name}_{number}"
+    return name

@@ -23,19 +23,25 @@ class Walk:
     may_end_at_origin: bool = False
 
     def follow(self, *steps: Step) -> "Walk":
-        """One hop further, along any of `steps`."""
+        """Return the walk that goes one hop further, along any of `steps`."""
         return Walk(self.graph, self.origin, self, steps)
 
     def restarted(self, origin: tuple[int, ...]) -> "Walk":
-        """The same hops from these nodes, with nothing gathered yet."""
-        return self.previous.restarted(origin).follow(*self.last_hop) if self.previous else Walk(self.graph, origin)
+        """Return the same hops from these nodes, with nothing gathered yet."""
+        if self.previous is None:
+            return Walk(self.graph, origin)
+        return self.previous.restarted(origin).follow(*self.last_hop)
 
     @property
     def hops(self) -> tuple[tuple[Step, ...], ...]:
-        return (*self.previous.hops, self.last_hop) if self.previous else ()
+        """The steps of each hop, the first hop first."""
+        if self.previous is None:
+            return ()
+        return (*self.previous.hops, self.last_hop)
 
     @property
     def path(self) -> str:
+        """The hops as a model reads and writes them, such as `~directed_by > starred_actors`."""
         return JOINER.join(" or ".join(map(str, hop)) for hop in self.hops)
 
     @cached_property
@@ -43,105 +49,131 @@ class Walk:
         """Where the walk ends; nodes that more routes lead to come first."""
         if self.previous is None:
             return list(self.origin)
-        ends = self._ends if self.graph.has_mediators else self.graph.index.neighbours
-        routes = Counter(chain(*(ends(node, step) for node in self.previous.nodes for step in self.last_hop)))
+        ends_of = self._ends if self.graph.has_mediators else self.graph.index.neighbours
+        reached = [ends_of(node, step) for node in self.previous.nodes for step in self.last_hop]
+        route_counts = Counter(chain.from_iterable(reached))
         barred = frozenset() if self.may_end_at_origin else self.previous._barred
-        return [node for node, _ in routes.most_common() if node not in barred]
+        return [node for node, _ in route_counts.most_common() if node not in barred]
 
     def labels(self) -> list[str]:
+        """Return the labels of the ends, each once."""
         return list(dict.fromkeys(map(self.graph.index.label, self.nodes)))
 
     def leads_back(self) -> bool:
-        """Whether the last hop would also have reached the origin."""
+        """Return whether the last hop would also have reached the origin."""
         return len(self.hops) > 1 and any(route[-1][2] in self.origin for route in self.last_routes())
 
     def relations(self) -> list[Step]:
-        """The paper's first interface: the relations that lead on from here."""
-        index, barred, nodes = self.graph.index, self._barred, self.nodes[:NODES_ASKED_FOR_RELATIONS]
+        """Return the relations that lead on from here. This is the paper's first interface."""
+        index = self.graph.index
+        nodes = self.nodes[:NODES_ASKED_FOR_RELATIONS]
         if self.previous:  # two songs of the same length have nothing to do with each other
             nodes = [node for node in nodes if index.node(node).kind != VALUE]
         steps_from = self._steps_from if self.graph.has_mediators else index.steps_at
+        barred = self._barred
         found: set[Step] = set()
         for node in nodes:
-            if not found.issuperset(steps := steps_from(node)):
+            steps = steps_from(node)
+            if not found.issuperset(steps):
                 found.update(step for step in steps if not barred.issuperset(self._ends(node, step)))
         return sorted(found, key=str)
 
     def triples(self, ends: Sequence[int] | None = None) -> list[TripleEvidence]:
-        """The paper's second interface: one route of triples to each of `ends`, first hop first."""
+        """Return one route of triples to each of `ends`, first hop first. This is the paper's second interface."""
         if self.previous is None:
             return []
-        unreached, routes = dict.fromkeys(self.nodes if ends is None else ends), []
+        unreached = set(self.nodes if ends is None else ends)
+        routes = []
         for route in self.last_routes():
-            if unreached.pop(route[-1][2], True) is None:
+            end = route[-1][2]
+            if end in unreached:
+                unreached.remove(end)
                 routes.append(route)
             if not unreached:
                 break
         earlier = self.previous.triples([route[0][0] for route in routes])
-        return list(dict.fromkeys([*earlier, *self.graph.evidence_for(chain(*routes))]))
+        last = self.graph.evidence_for(chain.from_iterable(routes))
+        return list(dict.fromkeys(earlier + last))
 
     def last_routes(self) -> Iterator[list[Edge]]:
-        """Each way of making the last hop: one edge, or two through a mediator."""
+        """Yield each way of making the last hop: one edge, or two through a mediator."""
+        if self.previous is None:
+            return
         neighbours = self.graph.index.neighbours
-        for node in self.previous.nodes if self.previous else ():
+        for node in self.previous.nodes:
             for step in self.last_hop:
                 for other in neighbours(node, step.first):
-                    if step.then is None:
+                    if step.second is None:
                         yield [(node, step, other)]
-                    else:
-                        onward = (end for end in neighbours(other, step.then) if end != node)
-                        yield from ([(node, step.first, other), (other, step.then, end)] for end in onward)
+                        continue
+                    for end in neighbours(other, step.second):
+                        if end != node:
+                            yield [(node, step.first, other), (other, step.second, end)]
 
     def onward(self, max_hops: int, towards: Iterable[int] | None = None) -> Iterator["Walk"]:
-        """Every walk that extends this one by up to `max_hops`, the shortest first.
+        """Yield every walk that extends this one by up to `max_hops`, the shortest first.
 
         With `towards`, the longest walks, which are most of them, may be left out if they end at none of those nodes.
         """
-        level, index = [self], self.graph.index
-        for hops_left in reversed(range(max_hops)):
-            parents, level = level, []
-            if not hops_left and towards is not None and not self.graph.has_mediators:
-                beside = set[int]().union(
-                    *(index.neighbours(end, step) for end in towards for step in index.steps_at(end))
-                )
+        parents = [self]
+        for hop in range(1, max_hops + 1):
+            if hop == max_hops and towards is not None and not self.graph.has_mediators:
+                beside = self._nodes_beside(towards)
                 parents = [parent for parent in parents if not beside.isdisjoint(parent.nodes)]
+            children = []
             for parent in parents:
                 for step in parent.relations():
-                    level.append(parent.follow(step))
-                    yield level[-1]
+                    child = parent.follow(step)
+                    children.append(child)
+                    yield child
+            parents = children
 
     def paths(self, max_hops: int, most: int) -> dict[str, "Walk"] | None:
-        """The onward walks by their paths, or None if there are more than `most`."""
+        """Return the onward walks by their paths, or None if there are more than `most`."""
         walks = list(islice(self.onward(max_hops), most + 1))
+        if len(walks) > most:
+            return None
         paths: dict[str, Walk] = {}
         for walk in walks:
             paths.setdefault(walk.path, walk)
-        return paths if len(walks) <= most else None
+        return paths
 
     @property
     def _barred(self) -> frozenset[int]:
         """Nodes that the next hop may not reach. On the first hop, an edge from a node to itself is a real fact."""
         return frozenset(self.origin if self.previous else ())
 
+    def _nodes_beside(self, nodes: Iterable[int]) -> set[int]:
+        index = self.graph.index
+        beside: set[int] = set()
+        for node in nodes:
+            for step in index.steps_at(node):
+                beside.update(index.neighbours(node, step))
+        return beside
+
     def _ends(self, node: int, step: Step) -> Sequence[int]:
+        """Return the nodes that one step reaches from `node`, through its mediators if it has any."""
         neighbours = self.graph.index.neighbours
-        if step.then is None:
+        if step.second is None:
             return neighbours(node, step)
-        return [end for other in neighbours(node, step.first) for end in neighbours(other, step.then) if end != node]
+        ends: list[int] = []
+        for mediator in neighbours(node, step.first):
+            ends += [end for end in neighbours(mediator, step.second) if end != node]
+        return ends
 
     def _steps_from(self, node: int) -> tuple[Step, ...]:
-        """A mediator has no name to answer with, so a step that reaches one is joined to each step beyond it."""
-        index, steps = self.graph.index, []
+        """Return the steps from a node. One that reaches a mediator, which has no name, is joined to each beyond it."""
+        index = self.graph.index
+        steps = []
         for step in index.steps_at(node):
             reached = index.neighbours(node, step)[:NODES_ASKED_FOR_RELATIONS]
             mediators = [other for other in reached if index.node(other).kind == MEDIATOR]
-            beyond = {
-                then
-                for other in mediators
-                for then in index.steps_at(other)
-                if index.neighbours(other, then) != (node,)
-            }
+            beyond = set()
+            for mediator in mediators:
+                for second in index.steps_at(mediator):
+                    if index.neighbours(mediator, second) != (node,):
+                        beyond.add(second)
             if not beyond or len(mediators) < len(reached):
                 steps.append(step)
-            steps += (step._replace(then=then) for then in beyond)
+            steps += [step._replace(second=second) for second in beyond]
         return tuple(steps)
