@@ -71,6 +71,7 @@ def judge(lines: Sequence[Line], steps: Sequence[float]) -> dict[int, Finding]:
         left = [line for line in left if _verdict(findings, line.first) < Verdict.TOTAL]
         if direction == -1 and len(left) == before:
             break
+    _doubt_a_lone_ordinary_subtotal(lines, findings)
     if len(lines) <= MOST_ROWS_SEARCHED_FOR_ORDINARY_TOTALS:
         _add_outline(lines, steps, findings)
     # A row that an exact total of everything needs as a part is a row, whatever it is called.
@@ -85,6 +86,18 @@ def judge(lines: Sequence[Line], steps: Sequence[float]) -> dict[int, Finding]:
     return {row: finding for row, finding in findings.items() if finding.verdict is not Verdict.ROW}
 
 
+def _doubt_a_lone_ordinary_subtotal(lines: Sequence[Line], findings: dict[int, Finding]) -> None:
+    """Doubt an ordinary row that equals a few of its neighbours, in a table that has no other total."""
+    totals = [line for line in lines if _verdict(findings, line.first) is Verdict.TOTAL]
+    if len(totals) != 1 or totals[0].label is not Label.ORDINARY:
+        return
+    total = totals[0]
+    finding = findings[total.first]
+    others = [line for line in lines if line is not total and line.has_numbers]
+    if any(line.first < finding.first or line.last > finding.last for line in others):
+        findings[total.first] = replace(finding, verdict=Verdict.DOUBTFUL)
+
+
 def _add_outline(lines: Sequence[Line], steps: Sequence[float], findings: dict[int, Finding]) -> None:
     """Small sums prove little one by one, but much if together they account for every row."""
     outline = find_outline(lines, steps)
@@ -96,7 +109,7 @@ def _add_outline(lines: Sequence[Line], steps: Sequence[float], findings: dict[i
         if finding.verdict is Verdict.TOTAL and is_inside and not is_a_head:
             return  # a proven total contradicts it
     # A ledger adds up too, where each payment settles the invoices before it.
-    is_like_a_ledger = any(line.has_own_details for line in lines if line.first in outline.heads)
+    is_like_a_ledger = any(line.has_own_details or line.is_a_top_line for line in lines if line.first in outline.heads)
     verdict = Verdict.TOTAL if outline.evidence >= ENOUGH_FOR_AN_OUTLINE and not is_like_a_ledger else Verdict.DOUBTFUL
     for row, (first, last) in outline.heads.items():
         if verdict > _verdict(findings, row):
@@ -111,7 +124,7 @@ def _add_total_among_its_parts(lines: Sequence[Line], steps: Sequence[float], fi
     others = reduce(added, (line.spans for line in lines if line is not largest), [NO_NUMBERS] * len(steps))
     found = compare(replace(largest, label=Label.ORDINARY), others, steps)
     if found and found.addends > 2 and found.evidence >= ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW_OF_TWO_PARTS:
-        is_proven = found.columns > 1 and found.evidence >= ENOUGH_WITHOUT_A_LABEL
+        is_proven = found.columns > 1 and found.evidence >= ENOUGH_WITHOUT_A_LABEL and not largest.is_a_top_line
         verdict = Verdict.TOTAL if is_proven else Verdict.DOUBTFUL
         findings[largest.first] = Finding(verdict, lines[0].first, lines[-1].last, is_checked=True)
 
@@ -263,7 +276,7 @@ class _Pass:
         elif line.label is Label.ORDINARY:
             # In one column, a payment equals its invoices. Of three rows, another may be the difference.
             is_confirmed = match.columns > (1 if match.addends > 2 else MOST_PERIODS_OF_A_STATEMENT)
-            enough = ENOUGH_WITHOUT_A_LABEL if is_confirmed else math.inf
+            enough = ENOUGH_WITHOUT_A_LABEL if is_confirmed and not line.is_a_top_line else math.inf
             is_likely = is_last and match.addends > 2
             suspect = ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW if is_likely else ENOUGH_TO_SUSPECT_AN_ORDINARY_ROW_OF_TWO_PARTS
         if match.evidence >= enough:

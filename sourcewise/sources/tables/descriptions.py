@@ -19,6 +19,7 @@ FEWEST_NUMBERED_COLUMNS = 3
 FEWEST_WORDS_OF_A_DESCRIPTION = 3
 
 UNITS_LABEL = re.compile(r"\(?(pre)?units?( of measure\w*)?\)?:?|uom|einheit|unité|unidad", re.IGNORECASE)
+_DASHES = re.compile(r"[(\[]?[-–—]+[)\]]?")
 _DESCRIPTION_LABEL = re.compile(
     r"(cdid|codes?|descriptions?|definitions?|frequency|sources?|(important )?notes?|(data |series )?type|\w[\w ]* id"
     r"|(next )?release( date)?|dataset identifier code|series \w+|collection month|no\. obs):?",
@@ -33,6 +34,8 @@ def announces_a_description(label: str) -> bool:
 def describes_columns(head: Head, line: Line) -> bool:
     """Tell whether a row under the header gives the columns' units, numbers, codes or meanings."""
     if _numbers_columns(head, line):
+        return True
+    if _has_only_dashes(line):
         return True
     if not head.figure_columns:
         return False
@@ -50,9 +53,15 @@ def describes_columns(head: Head, line: Line) -> bool:
     if not labels:
         return bool(said) and _are_units(head, line, said)
     if is_announced:
-        return any(not is_value(cell) for cell in said)
+        has_no_units = not said and bool(UNITS_LABEL.fullmatch(labels[0])) and not line.is_lone
+        return has_no_units or any(not is_value(cell) for cell in said)
     is_complete = len(said) == len(head.figure_columns) and all(column in head.names for column in head.figure_columns)
     return is_complete and _is_unlike_data(head, line, said)
+
+
+def _has_only_dashes(line: Line) -> bool:
+    """Tell whether a row says that no column has a unit, or only draws a rule under the header."""
+    return not line.is_lone and all(_DASHES.fullmatch(cell) for cell in line.texts)
 
 
 def _is_unlike_data(head: Head, line: Line, said: list[str]) -> bool:

@@ -46,6 +46,8 @@ class TableNotes(BaseModel, frozen=True):
     totals: tuple[Total, ...] = ()
     """These rows are kept apart from the others."""
     doubtful_totals: tuple[Total, ...] = ()
+    totals_option: str | None = None
+    """The `--totals` of the import, by which another reading of its numbers finds totals too."""
     warnings: dict[str, str] = {}
     """By column, for a query that calculates with it."""
 

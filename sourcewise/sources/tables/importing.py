@@ -140,6 +140,7 @@ class _Importer:
             doubts=tuple(self.doubts),
             totals=tuple(totals),
             doubtful_totals=tuple(doubtful),
+            totals_option=self.options.totals,
             warnings={column.name: column.warning for column in self.columns if column.warning},
         )
         return table, notes

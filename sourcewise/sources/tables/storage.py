@@ -70,6 +70,17 @@ def set_totals_apart(connection: sqlite3.Connection, table: Table, totals: Seque
     return table.model_copy(update={"row_count": (table.row_count or 0) - len(totals)})
 
 
+def put_totals_back(connection: sqlite3.Connection, table: Table, totals: Sequence[Total]) -> Table:
+    """Undo `set_totals_apart`, and return the table with all of its rows."""
+    if not totals:
+        return table
+    apart = f"main.{quoted(totals_table(table.name))}"
+    listed = ", ".join(["_rowid_", *map(quoted, table.column_names)])
+    connection.execute(f"INSERT INTO main.{quoted(table.name)} ({listed}) SELECT {listed} FROM {apart}")
+    connection.execute(f"DELETE FROM {apart}")
+    return table.model_copy(update={"row_count": (table.row_count or 0) + len(totals)})
+
+
 def copy_table(
     connection: sqlite3.Connection,
     origin: Path,

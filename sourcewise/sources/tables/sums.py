@@ -52,6 +52,8 @@ class Line:
     """Evidence for or against a total, other than arithmetic."""
     has_own_details: bool = False
     """Whether its other cells describe it as they do an ordinary row."""
+    is_a_top_line: bool = False
+    """Whether it is a row such as Revenue, which equals its costs and its profit together, yet is no total."""
     is_total: bool = False
 
     @property
@@ -63,8 +65,23 @@ class Agreement(NamedTuple):
     evidence: float
     addends: int
     columns: int
-    """How many different numbers agree."""
+    """How many columns agree, of those that are not multiples of one another."""
     is_exact: bool
+
+
+class _Column(NamedTuple):
+    """A number of a line, and those of the rows that it may sum up."""
+
+    number: float
+    parts: Span
+    step: float
+
+    def is_a_multiple_of(self, other: "_Column") -> bool:
+        """Tell whether it follows from the other, as a tax does from a price. If one adds up, so must the other."""
+        factor = self.number / other.number
+        rounding = self.step + abs(factor) * other.step
+        lowest, highest = sorted([factor * other.parts.lowest, factor * other.parts.highest])
+        return abs(self.parts.lowest - lowest) <= rounding and abs(self.parts.highest - highest) <= rounding
 
 
 def added(spans: Sequence[Span], others: Sequence[Span]) -> list[Span]:
@@ -82,6 +99,7 @@ def compare(line: Line, spans: Sequence[Span], steps: Sequence[float]) -> Agreem
     """
     evidence: dict[float, float] = {}  # by number, since a repeated one proves nothing more
     addends = matching = against = compared = 0
+    independent: list[_Column] = []
     is_exact = True
     for own, parts, step in zip(line.spans, spans, steps, strict=True):
         if not (own.sum and parts.size):
@@ -94,10 +112,13 @@ def compare(line: Line, spans: Sequence[Span], steps: Sequence[float]) -> Agreem
         matching += 1
         addends = max(addends, parts.size if line.label is Label.MEAN else parts.addends)
         is_exact &= error < step / 2
+        column = _Column(own.sum, parts, step)
+        if own.sum not in evidence and not any(column.is_a_multiple_of(other) for other in independent):
+            independent.append(column)
         evidence[own.sum] = _evidence(line, own, parts, step, error)
     if matching < max(against, 1) or (line.label is Label.ORDINARY and (against or 3 * matching < compared)):
         return None
-    return Agreement(sum(evidence.values()), addends, len(evidence), is_exact)
+    return Agreement(sum(evidence.values()), addends, len(independent), is_exact)
 
 
 def _error(label: Label, number: float, parts: Span, step: float) -> float | None:

@@ -17,7 +17,8 @@ from sourcewise.sources.sql.sqlite import SqliteGuard
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.tables.doubts import Doubt, TableNotes
 from sourcewise.sources.tables.ordering import BY_PARTS, compare_by_parts
-from sourcewise.sources.tables.storage import copy_table, fill_down, set_totals_apart, totals_table
+from sourcewise.sources.tables.storage import copy_table, fill_down, put_totals_back, set_totals_apart, totals_table
+from sourcewise.sources.tables.total_rows import find_totals, stored_total_labels
 
 
 class TableGuard(SqliteGuard):
@@ -164,11 +165,20 @@ def _copy_as_read(
     copy = table.model_copy(update={"columns": columns})
     copy_table(connection, source.guard.path, table.name, notes, copy, changed)
     totals = notes.totals
+    drops_doubtful_totals = notes.totals_option == "drop" or any(doubt.option == "totals" for doubt in settled)
+    has_other_numbers = any(column.is_number and column.name in changed for column in columns)
     with connection:
+        copy = put_totals_back(connection, copy, totals)
+        doubtful = notes.doubtful_totals
+        if has_other_numbers and notes.totals_option != "keep":
+            # Which rows add up depends on how their numbers are read.
+            sure, unsure = find_totals(connection, copy, stored_total_labels(connection, copy))
+            totals = tuple(sure)
+            doubtful = tuple(unsure)
+        if drops_doubtful_totals:
+            totals = tuple(sorted(totals + doubtful))
+        copy = set_totals_apart(connection, copy, totals)
         for doubt in settled:
             if doubt.option == "blanks" and doubt.column:
                 fill_down(connection, copy, doubt.column, is_also_written=doubt.column in notes.rereadable_columns)
-            elif doubt.option == "totals":
-                copy = set_totals_apart(connection, copy, notes.doubtful_totals)
-                totals = tuple(sorted(totals + notes.doubtful_totals))
     return copy, notes.model_copy(update={"formats": formats, "totals": totals})

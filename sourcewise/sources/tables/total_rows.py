@@ -22,7 +22,7 @@ from sourcewise.sources.tables.adding_up import (
 from sourcewise.sources.tables.columns import is_named_as_a_code
 from sourcewise.sources.tables.doubts import Total
 from sourcewise.sources.tables.sums import NO_NUMBERS, Line, Span
-from sourcewise.sources.tables.totals import Label, kind_of_label, subject_of
+from sourcewise.sources.tables.totals import Label, is_a_top_line, kind_of_label, subject_of, total_labels_among
 
 MOST_KEYS = 8
 MOST_MEASURES = 12
@@ -60,6 +60,16 @@ def find_totals(
         for key in range(len(finder.keys)):
             finder.judge_series(key)
     return finder.totals(Verdict.TOTAL), finder.totals(Verdict.DOUBTFUL)
+
+
+def stored_total_labels(connection: sqlite3.Connection, table: Table) -> dict[str, set[str]]:
+    """Return the `labels` of `find_totals` for a table that is already imported."""
+    labels = {}
+    for name in table.column_names:
+        query = f"SELECT {quoted(name)} FROM {quoted(table.name)} WHERE typeof({quoted(name)}) = 'text'"
+        cells = {cell for (cell,) in connection.execute(query)}
+        labels[name] = set(total_labels_among(cells))
+    return labels
 
 
 class _Finder:
@@ -223,6 +233,7 @@ class _Finder:
                 line.prior = WORTH_OF_A_SIGN  # it names a group, and no member of it
         elif not is_in_series:
             line.has_own_details = _own_keys(row, neighbours) > 1
+            line.is_a_top_line = any(is_a_top_line(cell) for cell in row.keys if isinstance(cell, str))
         return line
 
     def _kind_of_label(self, label: str, key: int) -> Label:

@@ -19,6 +19,10 @@ _RESULT = (
     r"|profit|ebit(?:da)?|gewinn|rohertrag|net (?:sales|revenues?|pay|assets|cash flow)"
     r"|(?:income|earnings) (?:before .+|from operations)|(?:closing|ending) (?:\w+ )?balance"
 )
+_TOP_LINE = re.compile(
+    r"(?:gross )?(?:revenues?|sales|turnover|income|receipts|pay|salary)|umsatz(?:erlöse)?|chiffre d.affaires|ingresos",
+    re.IGNORECASE,
+)
 _PATTERNS = {
     "UNMISTAKABLE": rf"(?:{_ONLY_A_TOTAL})",
     "BARE": rf"(?:(?:{_TOTAL})(?: ?/ ?(?:{_MEAN}))?|overall|ergebnis|ensemble|both sexes|計|计)",
@@ -67,6 +71,11 @@ _LABEL = re.compile(
 def kind_of_label(cell: str) -> Label:
     match = _LABEL.fullmatch(cell) if len(cell) <= LONGEST_LABEL else None
     return next((Label[name] for name in _PATTERNS if match and match[name]), Label.ORDINARY)
+
+
+def is_a_top_line(label: str) -> bool:
+    """Tell whether a label names an amount from which a statement's other rows are taken, such as Revenue."""
+    return bool(_TOP_LINE.fullmatch(label))
 
 
 def subject_of(label: str) -> str:

@@ -77,6 +77,10 @@ TRAPS = [
     ("SELECT count(*) FROM pupils WHERE id NOT IN (SELECT pupil FROM loans)", [2]),
     ("SELECT name FROM pupils WHERE NOT id IN (SELECT pupil FROM loans UNION SELECT tutor FROM pupils)", ["Di"]),
     ("SELECT count(*) FROM pupils WHERE id NOT IN (1, NULL)", [3]),
+    ("WITH lent AS (SELECT pupil FROM loans) SELECT count(*) FROM pupils WHERE id NOT IN (SELECT * FROM lent)", [2]),
+    ("SELECT count(*) FROM pupils WHERE id NOT IN (SELECT t.* FROM (SELECT tutor + 0 FROM pupils) t)", [2]),
+    ("SELECT DISTINCT name, minutes / 60 FROM pupils WHERE id = 1", [["Ada", 2.25]]),
+    ("SELECT (25000 - born) / 10000 FROM pupils WHERE id = 1", [2.3009]),
     ("SELECT count(*) FROM loans WHERE strftime('%Y', lent) = 2024", [3]),
     ("SELECT count(*) FROM loans WHERE strftime('%m', lent) IN ('2', '3')", [2]),
     ("SELECT max(back - lent) FROM loans", [5]),
@@ -140,6 +144,8 @@ def test_a_trap_is_removed_in_one_call_and_both_queries_are_shown(ask, server, s
         ("SELECT minutes / 60, minutes - minutes / 60 * 60 FROM pupils WHERE id = 1", [[2, 15]]),
         ("WITH d AS (SELECT born / 10 AS decade FROM pupils) SELECT decade * 10 FROM d GROUP BY 1", [1990, 2000]),
         ("SELECT count(DISTINCT born / 10) FROM pupils", [2]),
+        ("SELECT DISTINCT born / 10 FROM pupils", [199, 200]),
+        ("SELECT DISTINCT born / 100 AS century FROM pupils ORDER BY century", [19, 20]),
         ("SELECT name, coalesce(fee, 0) FROM pupils ORDER BY fee LIMIT 1", [["Ben", 0]]),
         ("SELECT sum(score) FROM (SELECT * FROM pupils ORDER BY score LIMIT 3)", [211]),
         (
@@ -153,6 +159,15 @@ def test_a_query_that_is_right_runs_as_it_was_written(ask, server, school, sql, 
     answer = ask(school, sql)
     assert (answer.values, answer.warnings, stages(server)) == (values, [], ["WriteSql"])
     assert (answer.evidence[0].sql, answer.steps[-1]) == (sql, "Ran the query")
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [("(20240315 - born) / 10000", 33), ("(hired - born) / 10000", 29), ("born / 10000", 1990), ("pay / 10000", 4.5)],
+)
+def test_dates_that_are_stored_as_numbers_give_whole_years(ask, database, expression, value):
+    staff = database("CREATE TABLE t (born INT, hired INT, pay INT); INSERT INTO t VALUES (19900720, 20200101, 45000);")
+    assert ask(staff, f"SELECT {expression} FROM t").values == [value]
 
 
 @pytest.mark.parametrize(

@@ -312,3 +312,38 @@ def test_a_row_that_is_counted_in_others_is_not_summed(query, table, total):
 )
 def test_a_table_that_starts_right_under_another_is_not_summed_with_it(query, table, total):
     assert query(table, "SELECT sum(n) FROM t") == total
+
+
+def test_each_reading_of_the_numbers_has_its_own_totals(query):
+    table = "item;n / Cash;137 / Stock;445 / Plant;960 / Total assets;1.542 / Loans;610"
+    assert query(table, "SELECT sum(n) FROM t") == {"--decimal point": 2153.542, "--decimal comma": 2152}
+    assert query(table, "SELECT sum(n) FROM t", "--decimal", "comma") == 2152
+    assert query(table, "SELECT n FROM t WHERE item = 'Total assets'") == {
+        "--decimal point": 1.542,
+        "--decimal comma": 1542,
+    }
+    assert query(table, "SELECT sum(n) FROM t", "--totals", "keep") == {
+        "--decimal point": 2153.542,
+        "--decimal comma": 3694,
+    }
+
+
+@pytest.mark.parametrize(
+    ("table", "rows"),
+    [
+        ("item,net,tax / Rent,123455,24691 / Wages,234565,46913 / Power,11115,2223 / Card payment,369135,73827", 4),
+        ("item,a,b / Revenue,70411,68023 / Goods,12345,11987 / Wages,33001,31002 / Left over,25065,25034", 4),
+        ("shop,a,b / Fir,9,8 / Ash,12345,11987 / Elm,33001,31002 / Oak,25065,25034 / Yew,70411,68023 / Box,71,5", 6),
+    ],
+)
+def test_a_row_that_matches_a_sum_in_several_columns_may_still_be_real(query, table, rows):
+    assert query(table, "SELECT count(*) FROM t") == {"--totals keep": rows, "--totals drop": rows - 1}
+
+
+@pytest.mark.parametrize("units", ["-,-,-", ",-,-", "[-],[-],[-]", "Unit,-,-", "----,---,---"])
+def test_a_row_of_units_that_has_only_dashes_is_no_row(query, units):
+    assert query(f"site,ph,ratio / {units} / A,7,0.5 / B,6,0.25", "SELECT count(*), sum(ph) FROM t") == [2, 13]
+
+
+def test_a_first_row_whose_figures_are_missing_is_still_a_row(query):
+    assert query("site,ph,ratio / C,-,- / A,7,0.5 / B,6,0.25", "SELECT count(*) FROM t") == 3

@@ -1,12 +1,20 @@
 """Dividing whole numbers, which SQLite and PostgreSQL do by dropping the fraction."""
 
+import re
+
 from sqlglot import exp
 
-from sourcewise.sources.sql.parsing import selected_by
+from sourcewise.sources.sql.guard import QueryError
+from sourcewise.sources.sql.parsing import selected_by, table_of
+from sourcewise.sources.sql.schema import quoted
 from sourcewise.sources.sql.tabular import Tabular
+
+ROWS_SAMPLED = 100
 
 _DIALECTS = ("sqlite", "postgres")
 _SECONDS_SINCE_1970 = ("%s", "EPOCH")
+_YEAR_IN_YYYYMMDD = "10000"
+_DATE_AS_A_NUMBER = re.compile(r"(1[89]|2[01])\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _ARITHMETIC = (exp.Paren, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg)
 _TAKES_WHOLE_NUMBERS = (exp.Limit, exp.Offset, exp.Substring, exp.Mod, exp.WindowSpec, exp.Left, exp.Right)
 
@@ -18,6 +26,7 @@ def divide_exactly(source: Tabular, query: exp.Query) -> bool:
     whole = [each for each in query.find_all(exp.Div) if not _has_a_fraction(each)]
     multiples = [each for each in whole if _rounds_to_a_multiple(each)]  # as in `m / 60, m - m / 60 * 60`
     divisions = [each for each in whole if each not in multiples and not _wants_floor(each)]
+    divisions = [each for each in divisions if not _counts_whole_years(source, each)]
     for division in divisions:
         division.set("this", exp.Mul(this=division.this, expression=exp.Literal.number("1.0")))
     return bool(divisions)
@@ -47,9 +56,41 @@ def _wants_floor(division: exp.Div) -> bool:
         return False
     if _is_a_date_part(division.this) or _numbers_from_one(division) or _is_a_group_key(division):
         return True
+    if _lists_distinct_bins(division):
+        return True
     if isinstance(user, exp.Between):
         return division.find(exp.Column) not in list(user.this.find_all(exp.Column))
     return isinstance(user, exp.EQ | exp.NEQ | exp.In) or _labels_a_row(division)
+
+
+def _counts_whole_years(source: Tabular, division: exp.Div) -> bool:
+    """Recognise a year or an age from dates that are stored as numbers, as in `(20240315 - born) / 10000`."""
+    return division.expression.unnest().name == _YEAR_IN_YYYYMMDD and _is_a_date_as_a_number(source, division.this)
+
+
+def _is_a_date_as_a_number(source: Tabular, node: exp.Expr) -> bool:
+    """Tell whether this is a date in the form YYYYMMDD, or the difference of two."""
+    if isinstance(node, exp.Paren | exp.Cast | exp.Min | exp.Max):
+        return _is_a_date_as_a_number(source, node.this)
+    if isinstance(node, exp.Sub):
+        return any(_is_a_date_as_a_number(source, side) for side in (node.this, node.expression))
+    if isinstance(node, exp.Literal):
+        return bool(_DATE_AS_A_NUMBER.fullmatch(node.name))
+    return isinstance(node, exp.Column) and _holds_dates_as_numbers(source, node)
+
+
+def _holds_dates_as_numbers(source: Tabular, reference: exp.Column) -> bool:
+    table = table_of(source, reference)
+    column = table.column(reference.name) if table else None
+    if not (table and column):
+        return False
+    name = quoted(column.name, source.guard.dialect)
+    sample = f"SELECT {name} FROM {table.in_sql(source.guard.dialect)} WHERE {name} IS NOT NULL LIMIT {ROWS_SAMPLED}"
+    try:
+        rows = source.guard.fetch(sample).rows
+    except QueryError:
+        return False
+    return bool(rows) and all(_DATE_AS_A_NUMBER.fullmatch(str(cell)) for (cell,) in rows)
 
 
 def _is_a_date_part(node: exp.Expr) -> bool:
@@ -111,6 +152,14 @@ def _numbers_from_one(division: exp.Div) -> bool:
 def _labels_a_row(division: exp.Div) -> bool:
     """As in `year / 10 || '0s'`; a total that is given its unit, as in `sum(g) / 1000 || ' kg'`, is no label."""
     return isinstance(_user_of(division), exp.DPipe) and not division.find(exp.AggFunc)
+
+
+def _lists_distinct_bins(division: exp.Div) -> bool:
+    """Recognise `SELECT DISTINCT year / 10`, which groups rows. In `DISTINCT name, g / 1000` it only converts."""
+    select = _user_of(division, (*_ARITHMETIC, exp.Alias))
+    if not isinstance(select, exp.Select) or not select.args.get("distinct") or division.find(exp.AggFunc):
+        return False
+    return len(select.selects) == 1 or division.expression.unnest().name == "10"
 
 
 def _is_a_group_key(division: exp.Div) -> bool:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from sqlglot import exp
 
 from sourcewise.sources.sql.guard import Guard, QueryError
-from sourcewise.sources.sql.parsing import NULLS_ARE_PLACED, sort_key, table_of
+from sourcewise.sources.sql.parsing import NULLS_ARE_PLACED, identifier, sort_key, table_of
 from sourcewise.sources.sql.schema import Table, quoted
 from sourcewise.sources.sql.tabular import Tabular
 
@@ -112,10 +112,12 @@ def _leave_out_nulls(source: Tabular, listed: exp.Expr) -> bool:
         return left or right
     if not isinstance(listed, exp.Select):
         return False
+    if listed.is_star:
+        return _leave_out_null_rows(source, listed)
     changed = False
     for selected in listed.selects:
         value = selected.unalias()
-        if value.is_star or value.find(exp.Window) or not _may_be_null(source, value):
+        if value.find(exp.Window) or not _may_be_null(source, value):
             continue
         is_filled = value.is_(exp.null()).not_()
         if value.find(exp.AggFunc):
@@ -124,3 +126,14 @@ def _leave_out_nulls(source: Tabular, listed: exp.Expr) -> bool:
             listed.where(is_filled, copy=False)
         changed = True
     return changed
+
+
+def _leave_out_null_rows(source: Tabular, listed: exp.Select) -> bool:
+    """Filter a `SELECT *` of one column. A common table expression names it, whatever the star stands for."""
+    name = identifier(source, "listed_rows")
+    column = identifier(source, "listed_value")
+    named = exp.CTE(this=listed.copy(), alias=exp.TableAlias(this=name, columns=[column]))
+    filtered = exp.select(exp.column(column)).from_(exp.table_(name)).where(exp.column(column).is_(exp.null()).not_())
+    filtered.set("with_", exp.With(expressions=[named]))
+    listed.replace(filtered)
+    return True
