@@ -5,6 +5,7 @@ edited if its path is marked. Otherwise it comes from elsewhere: another home, a
 """
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -79,6 +80,22 @@ def save_output(out: str | PathLike[str], content: str | bytes, *, result: Any =
     if not _is_replaceable(path):
         _keep_a_copy(path, result)
     _save(path, content, COMPLETE, result, like=path)
+    _remove_partial_outputs(path)
+
+
+def _remove_partial_outputs(path: Path) -> None:
+    """Delete the files that stopped runs left beside a complete one. One that someone has edited since stays."""
+    pattern = re.compile(rf"{re.escape(path.stem)}\.partial(-\d+)?{re.escape(path.suffix)}")
+    with suppress(OSError):
+        for other in path.parent.iterdir():
+            if pattern.fullmatch(other.name) and _is_our_partial_output(other):
+                other.unlink()
+
+
+def _is_our_partial_output(path: Path) -> bool:
+    """Tell whether we saved an incomplete run at this very path, and nobody has changed it."""
+    receipt = _receipt_of(path) or ""
+    return receipt.isdecimal() and _mark_path(path).exists()
 
 
 def _keep_a_copy(path: Path, result: Any) -> None:
