@@ -124,12 +124,13 @@ def evaluate(
             _record(run, tracked, module, examples, outcomes)
         run.notes += [*sources.changes(), *metric_notes(run)]
         runs.finish(run, Status.TO_BE_REPEATED)
+        if run.unanswered:
+            log_scores(tracked, run)
         if out:
             save_results(run, out)
         if not run.unanswered:
             runs.finish(run)
-        log_scores(tracked, run)
-        if not run.unanswered:
+            log_scores(tracked, run)
             tracked.log_file("predictions.jsonl", shareable_lines(run))
             tracked.log_part("dataset", log_dataset, parameters, examples, "evaluation")
             if not is_foreign:

@@ -5,8 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sourcewise.core.outputs import check_replaceable, check_suffix, save_output, save_partial_output
-from sourcewise.core.progress import notify
+from sourcewise.core.outputs import OutputError, check_replaceable, check_suffix, save_output, save_partial_output
 from sourcewise.core.sensitive import HIDDEN, without_secrets
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.results import secrets_of
@@ -21,20 +20,24 @@ def check_results_file(out: str | PathLike[str]) -> None:
 
 
 def save_results(run: Run, out: str | PathLike[str]) -> None:
-    """Save a line for each question, or a list in a .json file. A run that met an outage replaces no complete file."""
-    text = run.json_lines()
+    """Save a line for each question, or a list in a .json file.
+
+    A run that met an outage replaces no file that holds more. That is an error, since a script would read the old file.
+    """
     if Path(out).suffix.lower() == ".json":
         text = json.dumps([outcome.to_dict() for outcome in run.outcomes], ensure_ascii=False, indent=1) + "\n"
+    else:
+        text = run.json_lines()
     if not run.unanswered:
         save_output(out, text, result=run)
         return
     place = save_partial_output(out, text, run.n - run.unanswered, result=run)
     if place != Path(out).expanduser():
-        notify(f"{out} is left as it is. This run is incomplete, so its results are in {place}.")
+        raise OutputError(f"{out} is left as it was. This run is incomplete, so its results are in {place}.", run)
 
 
 def shareable_lines(run: Run) -> str:
-    """The same lines for a dashboard, without credentials and personal numbers."""
+    """Return the same lines for a dashboard, without credentials and personal numbers."""
     lines = []
     for outcome in run.outcomes:
         record = outcome.to_dict()

@@ -24,6 +24,8 @@ SHORTEST_ID_PREFIX = 4
 RECENT_RUNS_SHOWN = 8
 MOST_WARNINGS = 5
 LONGEST_REASON = 200
+COUNTED_MEASURES = ("look_ups",)
+"""These are counts. Every other metric is a share, and is shown in percent."""
 
 
 class Status(IntEnum):
@@ -86,6 +88,11 @@ class Run:
     @property
     def errors(self) -> int:
         return sum(outcome.error is not None for outcome in self.outcomes)
+
+    @property
+    def wrong_outcomes(self) -> list[Outcome]:
+        """The questions that were answered, and scored nothing."""
+        return [outcome for outcome in self.outcomes if outcome.error is None and not outcome.scores[self.metric]]
 
     @property
     def unanswered(self) -> int:

@@ -5,8 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from sourcewise.core.outputs import save_output, save_partial_output
-from sourcewise.core.progress import notify
+from sourcewise.core.outputs import OutputError, save_output, save_partial_output
 from sourcewise.core.spreadsheets import csv_text
 from sourcewise.core.text import as_markdown
 from sourcewise.experiments.compare import Comparison, compare
@@ -141,15 +140,18 @@ class Experiment:
         return csv_text([names, *([row.get(name) for name in names] for row in rows)])
 
     def write(self, folder: Path) -> None:
-        """Save the table. One with an outage in it replaces no complete one."""
+        """Save the table. One with an outage in it replaces no complete one, and says so by an `OutputError`."""
         answered = sum(row.run.n for row in self.rows) - self.unanswered
+        failures = []
         for name, text in ((MARKDOWN_FILE, self.markdown()), (CSV_FILE, self.csv())):
             if not self.unanswered:
                 save_output(folder / name, text, result=self)
                 continue
             place = save_partial_output(folder / name, text, answered, result=self)
             if place.name != name:
-                notify(f"{folder / name} is left as it is. This table is incomplete, so it is in {place}.")
+                failures.append(f"{folder / name} is left as it was. This table is incomplete, so it is in {place}.")
+        if failures:
+            raise OutputError("\n".join(failures), self)
 
     def log(self, tracked: TrackedRun) -> None:
         if not tracked.is_on:

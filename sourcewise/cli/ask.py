@@ -1,55 +1,76 @@
+"""The command `ask`."""
+
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
 
 import sourcewise
 from sourcewise.cli.answers import answer_lines
-from sourcewise.cli.flags import Columns, Json, ModelFlags, ProgramFlags, ReadFlags, Sources, pairs
-from sourcewise.cli.printing import MOST_FAILURES_SHOWN, first_few, section, show, show_json
+from sourcewise.cli.flags import Columns, DryRun, Json, ModelFlags, ProgramFlags, ReadFlags, Sources, pairs
+from sourcewise.cli.printing import MOST_FAILURES_SHOWN, first_few, section, show, show_json, showing_an_unsaved_result
 from sourcewise.core.errors import InputError, RunError
-from sourcewise.core.outputs import OutputError
 from sourcewise.core.progress import notify
 from sourcewise.core.usage import Usage
 
 
 def command(
     sources: Sources,
-    programs: ProgramFlags,
-    models: ModelFlags,
-    reading: ReadFlags,
+    *,
     question: Annotated[list[str] | None, Option("--question", "-q", help="The question.")] = None,
     choice: Annotated[list[str] | None, Option(help="An option of a multiple-choice question; repeat it.")] = None,
     questions: Annotated[str | None, Option(metavar="FILE", help="A sheet of questions, or one a line.")] = None,
+    column: Columns = None,
     out: Annotated[
         str | None,
         Option(metavar="FILE", help="A .csv or .xlsx file for the whole result, or for the answers to --questions."),
     ] = None,
     chart: Annotated[str | None, Option(metavar="FILE.png", help="Draw the result of -q here.")] = None,
-    column: Columns = None,
+    programs: ProgramFlags,
+    models: ModelFlags,
+    reading: ReadFlags,
+    dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Answer a question, or a file of them, from its sources, with evidence."""
     if question and len(question) > 1:
         raise InputError("-q takes one question. For several, use --questions FILE with --out ANSWERS.csv.")
-    if (not question) == (questions is None) or (questions and (choice or chart or not out)):
+
+    if question and questions is None:
+        program = programs.load()
+        with showing_an_unsaved_result(partial(_show_answer, as_json=as_json)):
+            answer = models.call(
+                sourcewise.ask,
+                reading.open(sources),
+                question[0],
+                choices=choice,
+                program=program,
+                on_step=notify,
+                out=out,
+                chart=chart,
+                dry_run=dry_run,
+                as_json=as_json,
+            )
+        _show_answer(answer, as_json=as_json)
+    elif questions is not None and out and not (question or choice or chart):
+        with showing_an_unsaved_result(partial(_show_unsaved_batch, as_json=as_json)):
+            outcomes = models.call(
+                sourcewise.ask_all,
+                sources,
+                questions,
+                program=programs.load(),
+                out=out,
+                columns=pairs(column, "--column"),
+                dry_run=dry_run,
+                as_json=as_json,
+                **asdict(reading),
+            )
+        _show_batch(outcomes, out, as_json=as_json)
+    else:
         raise InputError(
             "Give either -q QUESTION, with any --choice or --chart, or --questions FILE with --out ANSWERS.csv."
         )
-    asking = {"program": programs.load(), "out": out, "as_json": as_json}
-    try:
-        if question:
-            options: dict[str, Any] = {"choices": choice, "on_step": notify, "chart": chart}
-            answer = models.call(sourcewise.ask, reading.open(sources), question[0], **asking, **options)
-            _show_answer(answer, as_json=as_json)
-        else:
-            options = {"columns": pairs(column, "--column"), **asdict(reading)}
-            outcomes = models.call(sourcewise.ask_all, sources, questions, **asking, **options)
-            _show_batch(outcomes, out, as_json=as_json)
-    except OutputError as error:
-        show_result = _show_answer if question else _show_unsaved_batch
-        show_result(error.result, as_json=as_json)
-        raise
 
 
 def _show_answer(answer: Any, *, as_json: bool) -> None:
@@ -72,6 +93,7 @@ def _show_batch(outcomes: list[Any], out: str | None, *, as_json: bool) -> None:
 
 
 def _show_unsaved_batch(outcomes: list[Any], *, as_json: bool) -> None:
+    """Print every answer, since no file has them."""
     if as_json:
         show_json({"out": None, **_summary(outcomes), "outcomes": [outcome.to_dict() for outcome in outcomes]})
         return

@@ -1,3 +1,5 @@
+"""The command `chat`."""
+
 import json
 import sys
 from collections.abc import Iterator
@@ -32,8 +34,6 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print one line of JSON for each answer.")] = False,
 ) -> None:
     """Ask questions and follow them up, with the model and the sources kept loaded."""
-    if models.dry_run:
-        raise InputError("A chat cannot be estimated. Try --dry-run on `ask`.")
     check_suffix(out, (".csv",))
     chat = _Chat(programs.load(), reading.open(sources), models, out, as_json)
     notify(HELP)
@@ -50,6 +50,8 @@ def command(
 
 @dataclass
 class _Chat:
+    """One conversation: its answers so far, and the feedback on them."""
+
     program: Any
     sources: list[Any]
     models: ModelFlags
@@ -80,8 +82,9 @@ class _Chat:
     def _answer(self, question: str) -> None:
         self.last_question = None if self.history else question  # a follow-up that fails is no whole question
         self.last_answer = None
-        asking = {"program": self.program, "history": self.history, "on_step": notify}
-        answer = self.models.call(sourcewise.ask, self.sources, question, **asking, as_json=self.as_json)
+        answer = self.models.call(
+            sourcewise.ask, self.sources, question, program=self.program, history=self.history, on_step=notify
+        )
         self.history.append(answer)
         self.last_question = answer.question
         self.last_answer = answer
@@ -95,7 +98,7 @@ class _Chat:
         sys.stdout.flush()
 
     def _drop_repeated_warnings(self, answer: Any) -> None:
-        """What was skipped in a file is the same at every turn."""
+        """Show a warning about the files only once, since it is the same at every turn."""
         on_reading = {warning for source in self.sources for warning in source.named_warnings([])}
         answer.warnings = [warning for warning in answer.warnings if warning not in self.warned]
         self.warned |= on_reading.intersection(answer.warnings)
@@ -107,7 +110,8 @@ class _Chat:
         question = self.last_question
         if question is None or (word == "/right" and self.last_answer is None):
             raise InputError("There is no answer to confirm or correct. Ask a whole question first.")
-        if (word == "/right") == bool(correction):
+        needs_correction = word != "/right"
+        if needs_correction != bool(correction):
             raise InputError(
                 "Write /right alone, /wrong and the right answer (several as a|b, none as []), or /sql and a query."
             )
@@ -128,6 +132,7 @@ class _Chat:
 
 
 def _lines() -> Iterator[str]:
+    """Yield each line that the user types, until they quit."""
     prompt = ""
     if sys.stdin.isatty():
         prompt = "> "

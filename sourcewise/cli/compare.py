@@ -1,10 +1,13 @@
+"""The command `compare`."""
+
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import sourcewise
 from sourcewise.cli.flags import Json, Track
-from sourcewise.cli.printing import comparison_lines, show, show_json
+from sourcewise.cli.printing import show, show_json
+from sourcewise.cli.runs import comparison_lines
 
 WORSE = 1
 NO_VERDICT = 3

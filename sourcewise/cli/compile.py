@@ -1,9 +1,22 @@
+"""The command `compile`."""
+
 from typing import Annotated
 
 from typer import Option
 
 import sourcewise
-from sourcewise.cli.flags import Count, DataFlags, Json, Metrics, ModelFlags, ProgramFlags, ReadFlags, Track
+from sourcewise.cli.flags import (
+    Count,
+    DataFlags,
+    DryRun,
+    Json,
+    Metrics,
+    ModelFlags,
+    ProgramFlags,
+    ReadFlags,
+    Teacher,
+    Track,
+)
 from sourcewise.cli.printing import show, show_json
 from sourcewise.core.usage import Usage
 
@@ -14,6 +27,7 @@ def command(
     programs: ProgramFlags,
     models: ModelFlags,
     reading: ReadFlags,
+    teacher: Teacher = None,
     optimizer: Annotated[
         str | None,
         Option(help="labels, gist, lookup, mine, refine, bootstrap, mipro, gepa or optuna; or a,b in order."),
@@ -23,35 +37,40 @@ def command(
     count: Count = None,
     metric: Metrics = None,
     track: Track = True,
+    dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Compile a program's prompts into one JSON file: on training questions, or on ones drawn from --source."""
-    is_drawn = questions.source and not questions.data
+    program = programs.load()
+    data = None
+    sources = []
+    if questions.source and not questions.data:
+        sources = reading.open(questions.source)
+    else:
+        data = questions.load(reading)
     compiled = models.call(
         sourcewise.compile,
-        programs.load(),
-        None if is_drawn else questions.load(reading),
-        source=reading.open(questions.source or []) if is_drawn else (),
+        program,
+        data,
+        source=sources,
+        teacher=models.connect_teacher(teacher),
         count=count,
         optimizer=optimizer,
         optimizer_calls=optimizer_calls,
         split=split,
-        as_json=as_json,
         metric=metric,
         out=out,
         track=track,
+        dry_run=dry_run,
+        as_json=as_json,
         **questions.sample,
     )
-    made = {key: value for key, value in compiled.provenance.items() if key != "question_digests"}
+    provenance = {key: value for key, value in compiled.provenance.items() if key != "question_digests"}
     if as_json:
-        show_json({"out": out, "program": compiled.name, "model_uri": compiled.model_uri, **made})
-    else:
-        logged = [f"Logged in MLflow as {compiled.model_uri}"] if compiled.model_uri else []
-        show(
-            [
-                *made["report"],
-                f"Cost: {Usage.from_dict(made['usage'])}",
-                *logged,
-                f"Saved {out}. Use it with --program {out}",
-            ]
-        )
+        show_json({"out": out, "program": compiled.name, "model_uri": compiled.model_uri, **provenance})
+        return
+    lines = [*provenance["report"], f"Cost: {Usage.from_dict(provenance['usage'])}"]
+    if compiled.model_uri:
+        lines.append(f"Logged in MLflow as {compiled.model_uri}")
+    lines.append(f"Saved {out}. Use it with --program {out}")
+    show(lines)

@@ -1,3 +1,5 @@
+"""The command `dashboard`."""
+
 from typing import Annotated
 
 from typer import Option

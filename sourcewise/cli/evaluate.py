@@ -1,11 +1,26 @@
+"""The command `eval`."""
+
 from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 import sourcewise
-from sourcewise.cli.flags import DataFlags, Json, Metrics, ModelFlags, ProgramFlags, Ray, ReadFlags, RunName, Track
-from sourcewise.cli.printing import show_run, showing_an_unsaved_result
+from sourcewise.cli.flags import (
+    DataFlags,
+    DryRun,
+    Json,
+    Metrics,
+    ModelFlags,
+    ProgramFlags,
+    Ray,
+    ReadFlags,
+    RunName,
+    Teacher,
+    Track,
+)
+from sourcewise.cli.printing import showing_an_unsaved_result
+from sourcewise.cli.runs import show_run
 from sourcewise.core.errors import RunError
 
 
@@ -18,8 +33,10 @@ def command(
     out: Annotated[str | None, Option(metavar="PREDICTIONS.jsonl", help="Write each question's result here.")] = None,
     name: RunName = None,
     metric: Metrics = None,
+    teacher: Teacher = None,
     ray: Ray = None,
     track: Track = True,
+    dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Score a program on labelled questions. After an interruption or an outage, repeat the command to continue it."""
@@ -29,12 +46,14 @@ def command(
             programs.load(),
             questions.load(reading),
             split=split,
-            as_json=as_json,
+            teacher=models.connect_teacher(teacher),
             metric=metric,
             ray=ray,
             name=name,
             out=out,
             track=track,
+            dry_run=dry_run,
+            as_json=as_json,
             **questions.sample,
         )
     show_run(run, as_json=as_json)

@@ -1,3 +1,5 @@
+"""The command `inspect`."""
+
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -5,7 +7,6 @@ from typer import Option
 from sourcewise.cli.flags import Json, ReadFlags, Sources
 from sourcewise.cli.printing import first_few, section, show, show_json, table
 from sourcewise.core.errors import InputError
-from sourcewise.core.evidence import QueryEvidence
 from sourcewise.core.progress import notify
 from sourcewise.core.readings import DEPENDS, as_flags
 
@@ -27,83 +28,82 @@ def command(
         raise InputError("--dump and --sql cannot be used together.")
     opened = reading.open(sources)
     if sql is not None:
-        _query(opened, sql, as_json=as_json)
-        return
-    files = [file.describe(dump=dump) for source in opened for file in getattr(source, "members", [source])]
-    joined = [table.name for source in opened if hasattr(source, "members") for table in source.tables]
-    if as_json:
-        show_json({"sources": files, **({"joined_tables": joined} if joined else {})})
+        _show_query(opened, sql, as_json=as_json)
     else:
-        together = [f"The table files are one database, with the tables: {', '.join(joined)}"] * bool(joined)
-        show([*(line for file in files for line in _lines(file)), *together])
+        _show_sources(opened, dump=dump, as_json=as_json)
 
 
-def _query(sources: list[Any], sql: str, *, as_json: bool) -> None:
-    if len(sources) > 1 or sources[0].kind not in ("table", "database"):
-        raise InputError("--sql takes table files, or one database. If a file is a table, add --kind table.")
-    (source,) = sources
-    outcomes = _outcomes(source, sql)
-    warnings = source.warnings_for([QueryEvidence(source.name, sql, [], [])])
+def _show_sources(sources: list[Any], *, dump: bool, as_json: bool) -> None:
+    files = []
+    joined_tables = []
+    for source in sources:
+        if hasattr(source, "members"):  # several table files, which are queried as one database
+            files += [member.describe(dump=dump) for member in source.members]
+            joined_tables += [joined.name for joined in source.tables]
+        else:
+            files.append(source.describe(dump=dump))
     if as_json:
-        show_json({**_outcomes_as_data(outcomes), "warnings": warnings})
+        report: dict[str, Any] = {"sources": files}
+        if joined_tables:
+            report["joined_tables"] = joined_tables
+        show_json(report)
         return
-    show(_outcome_lines(outcomes))
-    for warning in warnings:
+    lines = [line for file in files for line in _source_lines(file)]
+    if joined_tables:
+        lines.append(f"The table files are one database, with the tables: {', '.join(joined_tables)}")
+    show(lines)
+
+
+def _show_query(sources: list[Any], sql: str, *, as_json: bool) -> None:
+    from sourcewise.results.queries import run_query
+
+    report = run_query(sources, sql)
+    if as_json:
+        show_json(report.to_dict())
+        return
+    show(_outcome_lines(report.outcomes))
+    for warning in report.warnings:
         notify(f"Warning: {warning}")
 
 
-def _outcomes(source: Any, sql: str) -> list["Outcome"]:
-    """The query's result, or one for each reading of the tables if they differ."""
-    from sourcewise.sources.tables.comparing import Outcome, outcomes_of_query
-
-    result = source.guard.run(sql)
-    if source.kind == "database":
-        return [Outcome({}, [], result)]
-    return outcomes_of_query(source, sql, result, lambda other: other.guard.run(sql))
-
-
-def _outcomes_as_data(outcomes: list["Outcome"]) -> dict[str, Any]:
-    first = outcomes[0].result
-    if len(outcomes) == 1:
-        return {"status": "answered", "columns": first.columns, "rows": first.rows, "readings": []}
-    readings = [
-        {"flags": as_flags(each.options), "options": each.options, "causes": each.causes, "rows": each.result.rows}
-        for each in outcomes
-    ]
-    return {"status": "ambiguous", "columns": first.columns, "rows": [], "readings": readings}
-
-
 def _outcome_lines(outcomes: list["Outcome"]) -> list[str]:
-    tables = [table([each.result.columns, *each.result.rows], widest=None) for each in outcomes]
+    tables = [table([outcome.result.columns, *outcome.result.rows], widest=None) for outcome in outcomes]
     if len(outcomes) == 1:
         return tables[0]
     lines = [DEPENDS, *outcomes[0].causes]
-    for outcome, own in zip(outcomes, tables, strict=True):
-        lines += section(f"With {as_flags(outcome.options)}", own)
+    for outcome, result in zip(outcomes, tables, strict=True):
+        lines += section(f"With {as_flags(outcome.options)}", result)
     return lines
 
 
-def _lines(source: dict[str, Any]) -> list[str]:
-    content = {"document": _document_lines, "graph": _graph_lines}.get(source["kind"], _table_lines)(source)
-    guesses = (f"--{name} {value!r}" for name, value in source["guesses"].items())
-    return [
-        *content,
-        *section("Read with", guesses),
-        *section("Remarks", source["remarks"]),
-        *section("Warnings", source["warnings"]),
-        "",
-    ]
+def _source_lines(source: dict[str, Any]) -> list[str]:
+    if source["kind"] == "document":
+        lines = _document_lines(source)
+    elif source["kind"] == "graph":
+        lines = _graph_lines(source)
+    else:
+        lines = [f"{source['name']}: a {source['kind']}"]
+        for described in source["tables"]:
+            lines += _table_lines(described)
+    lines += section("Read with", [f"--{name} {value!r}" for name, value in source["guesses"].items()])
+    lines += section("Remarks", source["remarks"])
+    lines += section("Warnings", source["warnings"])
+    return [*lines, ""]
 
 
 def _document_lines(source: dict[str, Any]) -> list[str]:
     from sourcewise.sources.documents.document import pages_in_words
 
-    pages = f" on {source['pages']:,} page{'s' * (source['pages'] > 1)}" if "pages" in source else ""
-    text = ["", source["text"].rstrip()] if "text" in source else []
-    lines = [f"{source['name']}: a document of {source['words']:,} words{pages}"]
+    heading = f"{source['name']}: a document of {source['words']:,} words"
+    if "pages" in source:
+        noun = "pages" if source["pages"] > 1 else "page"
+        heading += f" on {source['pages']:,} {noun}"
+    lines = [heading]
     if source.get("ocr_pages"):
         lines.append(f"  {pages_in_words(source['ocr_pages'])}: read by OCR")
-    return [*lines, *text]
+    if "text" in source:
+        lines += ["", source["text"].rstrip()]
+    return lines
 
 
 def _graph_lines(source: dict[str, Any]) -> list[str]:
@@ -114,21 +114,23 @@ def _graph_lines(source: dict[str, Any]) -> list[str]:
     ]
 
 
-def _table_lines(source: dict[str, Any]) -> list[str]:
-    lines = [f"{source['name']}: a {source['kind']}"]
-    for each in source["tables"]:
-        names = [column["name"] for column in each["columns"]]
-        size = "size unknown" if each["row_count"] is None else f"{each['row_count']:,} rows"
-        described = table(list(map(_column_cells, each["columns"])))
-        if each["comment"]:
-            described.insert(0, each["comment"])
-        lines += section(f"Table {each['name']} ({size})", described)
-        for title, rows in (("Rows", each.get("rows")), ("Totals", each.get("totals"))):
-            if rows:
-                lines += section(title, table([names, *rows], widest=None))
-        doubts = [f"{doubt['cause']} Settle it with {' or '.join(doubt['flags'])}." for doubt in each.get("doubts", ())]
-        lines += section("Read in two ways", doubts)
-    return lines
+def _table_lines(described: dict[str, Any]) -> list[str]:
+    size = "size unknown"
+    if described["row_count"] is not None:
+        size = f"{described['row_count']:,} rows"
+    columns = table([_column_cells(column) for column in described["columns"]])
+    if described["comment"]:
+        columns.insert(0, described["comment"])
+    lines = section(f"Table {described['name']} ({size})", columns)
+
+    header = [column["name"] for column in described["columns"]]
+    for title, rows in (("Rows", described.get("rows")), ("Totals", described.get("totals"))):
+        if rows:
+            lines += section(title, table([header, *rows], widest=None))
+    doubts = [
+        f"{doubt['cause']} Settle it with {' or '.join(doubt['flags'])}." for doubt in described.get("doubts", ())
+    ]
+    return lines + section("Read in two ways", doubts)
 
 
 def _column_cells(column: dict[str, Any]) -> tuple[str, str, str | None]:

@@ -10,6 +10,7 @@ import typer
 from sourcewise import __version__
 from sourcewise.cli import ask, chat, compare, compile, dashboard, demo, evaluate, inspect, questions, run, score, serve
 from sourcewise.cli.flags import with_flag_groups
+from sourcewise.cli.panels import PanelledCommand
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.files import DISK_FULL
 from sourcewise.core.progress import notify
@@ -33,7 +34,7 @@ COMMANDS = {
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _name, _module in COMMANDS.items():
-    app.command(_name)(with_flag_groups(_module.command))
+    app.command(_name, cls=PanelledCommand)(with_flag_groups(_module.command))
 
 
 def _print_version(wanted: bool) -> None:
@@ -67,6 +68,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _explained(error: Exception) -> str:
+    """Return what failed and what to do, in place of a traceback."""
     if isinstance(error, SourcewiseError):
         return str(error)
     if isinstance(error, OSError) and error.errno in DISK_FULL:

@@ -1,9 +1,11 @@
+"""The command `questions`."""
+
 from typing import Annotated
 
 from typer import Option
 
 import sourcewise
-from sourcewise.cli.flags import Count, Glossary, Json, ModelFlags, ReadFlags, Sources, read_glossary
+from sourcewise.cli.flags import Count, DryRun, Glossary, Json, ModelFlags, ReadFlags, Sources, Teacher, read_glossary
 from sourcewise.cli.printing import show, show_json
 
 
@@ -12,23 +14,36 @@ def command(
     out: Annotated[str, Option(metavar="FILE.csv", help="Where to write the questions.")],
     models: ModelFlags,
     reading: ReadFlags,
+    teacher: Teacher = None,
     count: Count = None,
     seed: Annotated[int, Option(help="Another seed draws other questions.")] = 0,
     glossary: Glossary = None,
+    dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Draw labelled questions from a source. Code knows each answer, and the model only words the question."""
     from sourcewise.core.outputs import check_output
     from sourcewise.lm.metering import metered
 
-    text, files = read_glossary(glossary) if glossary else ("", [])
-    check_output(out, files)
-    options = {"count": count, "out": out, "seed": seed, "glossary": text}
+    glossary_text, glossary_files = read_glossary(glossary) if glossary else ("", [])
+    check_output(out, glossary_files)
     with metered() as meter:
-        drawn = models.call(sourcewise.draw_questions, reading.open(sources), **options, as_json=as_json)
-    sizes = {name: len(drawn.get(name, ())) for name in ("train", "test")}
+        drawn = models.call(
+            sourcewise.draw_questions,
+            reading.open(sources),
+            teacher=models.connect_teacher(teacher),
+            count=count,
+            out=out,
+            seed=seed,
+            glossary=glossary_text,
+            dry_run=dry_run,
+            as_json=as_json,
+        )
+    train = len(drawn.get("train", ()))
+    test = len(drawn.get("test", ()))
     if as_json:
-        show_json({"out": out, "n": sum(sizes.values()), **sizes, "notes": drawn.notes, "usage": meter.usage.to_dict()})
+        sizes = {"n": train + test, "train": train, "test": test}
+        show_json({"out": out, **sizes, "notes": drawn.notes, "usage": meter.usage.to_dict()})
     else:
-        written = f"Wrote {out}: {sizes['train']:,} to train on, and {sizes['test']:,} to test."
-        show([*drawn.notes, f"Cost: {meter.usage}", f"{written} Read it, and mend or delete any row."])
+        written = f"Wrote {out}: {train:,} to train on, and {test:,} to test. Read it, and mend or delete any row."
+        show([*drawn.notes, f"Cost: {meter.usage}", written])

@@ -5,6 +5,7 @@ from typing import Any
 import typer
 
 from sourcewise.cli.main import app
+from sourcewise.cli.panels import SHARED_PANELS, by_panel
 from sourcewise.core.text import one_line
 
 _INTRODUCTION = (
@@ -13,30 +14,51 @@ _INTRODUCTION = (
 
 
 def reference() -> str:
+    """Return the page: each command with its common flags, and then the panels that commands share."""
     group: Any = typer.main.get_command(app)
-    return "\n".join([_INTRODUCTION, *(_section(name, command) for name, command in group.commands.items())])
+    sections = [_INTRODUCTION]
+    shared: dict[str, list[Any]] = {}
+    for name, command in group.commands.items():
+        own = []
+        links = []
+        for title, parameters in by_panel(command.params).items():
+            if title in SHARED_PANELS:
+                shared[title] = parameters
+                links.append(f"[{title}](#{title.lower().replace(' ', '-')})")
+            else:
+                own += parameters
+        sections.append(f"## `{name}`\n\n{one_line(command.help)}\n\n{_table(own)}")
+        if links:
+            sections.append(f"It also takes the flags under: {', '.join(links)}.\n")
+    for title in SHARED_PANELS:
+        sections.append(f"## {title}\n\n{_table(shared[title])}")
+    return "\n".join(sections)
 
 
-def _section(name: str, command: Any) -> str:
-    rows = (f"| `{_spelling(each)}` | {_default(each)} | {each.help or ''} |" for each in command.params)
-    return "\n".join(
-        [f"## `{name}`", "", one_line(command.help), "", "| | Default | Meaning |", "|---|---|---|", *rows, ""]
-    )
+def _table(parameters: list[Any]) -> str:
+    lines = ["| | Default | Meaning |", "|---|---|---|"]
+    for parameter in parameters:
+        lines.append(f"| `{_spelling(parameter)}` | {_default(parameter)} | {parameter.help or ''} |")
+    return "\n".join(lines) + "\n"
 
 
 def _spelling(parameter: Any) -> str:
     if parameter.param_type_name == "argument":
         return str(parameter.metavar)
-    value = "" if parameter.is_flag else f" {parameter.metavar or parameter.name.upper()}"
-    return ", ".join([*parameter.opts, *parameter.secondary_opts]) + value
+    names = ", ".join([*parameter.opts, *parameter.secondary_opts])
+    if parameter.is_flag:
+        return names
+    return f"{names} {parameter.metavar or parameter.name.upper()}"
 
 
 def _default(parameter: Any) -> str:
     if parameter.required:
         return "required"
-    if isinstance(parameter.default, bool):
-        return "on" if parameter.default else ""
-    return "" if parameter.default is None else str(parameter.default)
+    if parameter.default is True:
+        return "on"
+    if parameter.default is None or parameter.default is False:
+        return ""
+    return str(parameter.default)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
+"""The command `run`."""
+
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import sourcewise
-from sourcewise.cli.flags import Json, ModelFlags, Ray, Track
+from sourcewise.cli.flags import DryRun, Json, ModelFlags, Ray, Teacher, Track
 from sourcewise.cli.printing import show, show_json, showing_an_unsaved_result
 
 
@@ -16,15 +19,26 @@ def command(
     resplit: Annotated[
         bool, Option("--resplit", help="Divide each set that has one split into train and test.")
     ] = False,
+    teacher: Teacher = None,
     ray: Ray = None,
     track: Track = True,
+    dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Compile and score programs by optimizers by seeds, beside zero-shot and a baseline."""
     out = out or f"{Path(experiment).stem}-results"
-    with showing_an_unsaved_result(lambda report: _show_unsaved(report, as_json=as_json)):
+    with showing_an_unsaved_result(partial(_show_unsaved, as_json=as_json)):
         report = models.call(
-            sourcewise.run, experiment, out=out, limit=limit, resplit=resplit, ray=ray, track=track, as_json=as_json
+            sourcewise.run,
+            experiment,
+            teacher=models.connect_teacher(teacher),
+            out=out,
+            limit=limit,
+            resplit=resplit,
+            ray=ray,
+            track=track,
+            dry_run=dry_run,
+            as_json=as_json,
         )
     if as_json:
         show_json({**report.to_dict(), "out": out})

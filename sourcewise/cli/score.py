@@ -1,3 +1,5 @@
+"""The command `score`."""
+
 from functools import partial
 from typing import Annotated
 
@@ -5,7 +7,8 @@ from typer import Option
 
 import sourcewise
 from sourcewise.cli.flags import DataFlags, Json, Metrics, ReadFlags, RunName, Track
-from sourcewise.cli.printing import show_run, showing_an_unsaved_result
+from sourcewise.cli.printing import showing_an_unsaved_result
+from sourcewise.cli.runs import show_run
 
 
 def command(

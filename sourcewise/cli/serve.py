@@ -1,3 +1,5 @@
+"""The command `serve`."""
+
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -6,7 +8,6 @@ from typing import Annotated
 from typer import Option
 
 from sourcewise.cli.flags import ModelFlags, ProgramFlags, ReadFlags, Sources
-from sourcewise.core.errors import InputError
 
 
 def command(
@@ -21,10 +22,8 @@ def command(
     from sourcewise.experiments.tracking.models import MODEL_SCHEME, download_program
     from sourcewise.serving.server import serve
 
-    if models.dry_run:
-        raise InputError("A server cannot be estimated. Try --dry-run on `ask`.")
     with TemporaryDirectory() as scratch:
         if programs.program.startswith(MODEL_SCHEME):
             programs = replace(programs, program=str(download_program(programs.program, Path(scratch))))
         program = programs.load()
-    models.call(serve, reading.open(sources), program, host=host, port=port, as_json=False)
+    models.call(serve, reading.open(sources), program, host=host, port=port)

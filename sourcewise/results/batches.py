@@ -24,7 +24,7 @@ class Entry:
 
 
 def batch_file(entries: Sequence[Entry], suffix: str) -> str | bytes:
-    """The content of a file with this suffix.
+    """Return the content of a file with this suffix.
 
     `table` holds an answer's values under their header, as CSV. In a workbook it names a sheet, if they are several.
     """
@@ -43,7 +43,7 @@ def batch_file(entries: Sequence[Entry], suffix: str) -> str | bytes:
 
 
 def whole_text(answer: Answer) -> str:
-    """The answer's text, with every value where it would list only the first."""
+    """Return the answer's text, with every value where it would list only the first."""
     text: str = answer.answer
     for reading in answer.readings:
         whole = in_words(reading.values, most=None)
@@ -62,7 +62,7 @@ def _cells(entry: Entry) -> list[str]:
 
 
 def _table(answer: Answer | None) -> Rows:
-    """The header and rows. One value with no header is all in the answer's text."""
+    """Return the header and rows. One value with no header is all in the answer's text."""
     if answer is None:
         return []
     header, rows = result_of(answer)
@@ -72,17 +72,18 @@ def _table(answer: Answer | None) -> Rows:
 
 
 def _as_lines(table: Rows) -> str:
-    """People paste these lines into a sheet of their own, so here too no text may pass for a formula."""
+    """Return a table as CSV.
+
+    People paste these lines into a sheet of their own, so here too no text may pass for a formula.
+    """
     lines = io.StringIO()
     csv.writer(lines).writerows(map(as_text, row) for row in table)
     return lines.getvalue().removesuffix("\r\n")
 
 
 def _evidence_in_words(item: Evidence) -> str:
-    if isinstance(item, PassageEvidence) and item.page:
-        return f"{one_line(item.text)} ({'slide' if item.slide else 'page'} {item.page})"
     if isinstance(item, PassageEvidence):
-        return one_line(item.text)
+        return _passage_in_words(item)
     if isinstance(item, RewrittenQueryEvidence):
         return f"{item.sql}\n  as written: {item.written}"
     if isinstance(item, QueryEvidence):
@@ -90,3 +91,14 @@ def _evidence_in_words(item: Evidence) -> str:
     if isinstance(item, CellsEvidence):
         return f"rows {', '.join(map(str, item.row_ids))} of {item.table}"
     return str(item)
+
+
+def _passage_in_words(passage: PassageEvidence) -> str:
+    places = []
+    if passage.attachment:
+        places.append(f"attachment {passage.attachment}")
+    if passage.page:
+        places.append(f"{'slide' if passage.slide else 'page'} {passage.page}")
+    if not places:
+        return one_line(passage.text)
+    return f"{one_line(passage.text)} ({', '.join(places)})"

@@ -14,16 +14,20 @@ Table = tuple[list[str], list[list[Any]]]
 
 
 def table_of(answer: Answer | Reading) -> Table:
-    """The values as rows. Columns that no query has named get plain names."""
+    """Return the values as rows. Columns that no query has named get plain names."""
     rows = [value if isinstance(value, list) else [value] for value in answer.values]
     width = max(map(len, rows), default=len(answer.columns) or 1)
-    unnamed = ["answer"] if width == 1 else [f"column {at + 1}" for at in range(width)]
-    header = answer.columns if len(answer.columns) == width else unnamed
+    if len(answer.columns) == width:
+        header = answer.columns
+    elif width == 1:
+        header = ["answer"]
+    else:
+        header = [f"column {number}" for number in range(1, width + 1)]
     return header, _padded(rows, width)
 
 
 def result_of(answer: Answer) -> Table:
-    """What a file or a chart shows. If that depends on how a table is read, a first column says which reading."""
+    """Return what a file or a chart shows. If that depends on how a table is read, a first column says which way."""
     if not answer.readings:
         return table_of(answer)
     header: list[str] = []
@@ -36,7 +40,7 @@ def result_of(answer: Answer) -> Table:
 
 
 def table_file(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str, note: str = "") -> str | bytes:
-    """The content of a file with this suffix. Only a workbook has room for the `note`, which may give the unit."""
+    """Return the content of a file with this suffix. Only a workbook holds the `note`, which may give the unit."""
     if suffix.lower() != ".xlsx":
         return csv_text([header, *rows])
     sheets = {"Result": [header, *rows]}
@@ -46,4 +50,4 @@ def table_file(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str
 
 
 def _padded(rows: list[list[Any]], width: int) -> list[list[Any]]:
-    return [[*row, *[None] * (width - len(row))] for row in rows]
+    return [row + [None] * (width - len(row)) for row in rows]

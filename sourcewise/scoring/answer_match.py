@@ -7,7 +7,7 @@ from typing import Any
 from sourcewise.scoring.cells import GoldCells, kind_of, value_of
 from sourcewise.scoring.denotation import gives_exactly
 from sourcewise.scoring.examples import is_scored_by_sql
-from sourcewise.scoring.figures import Figure
+from sourcewise.scoring.figures import Figure, count_of
 from sourcewise.scoring.gold import given_table, gold_tables
 from sourcewise.scoring.listings import listings
 from sourcewise.scoring.tables import EMPTY, Row, Table, same_table
@@ -20,8 +20,9 @@ MOST_LOST_BY_A_WHOLE_NUMBER = 0.01
 
 
 def answer_match(example: Any, prediction: Any, trace: Any = None) -> float:
-    """`accuracy`, but rows may have other cells, as long as none of those could be an answer.
+    """Score as `accuracy` does, but forgive the form of a result.
 
+    Rows may have other cells, as long as none of those could be an answer.
     A value may be split over neighbouring cells, and a number may have more decimals than the gold one.
     """
     given = given_table(example, prediction, may_be_sql=is_scored_by_sql(example))
@@ -58,25 +59,33 @@ class _RoundedCells(GoldCells):
 
     def _find_percentage(self, percent: float) -> str | None:
         found = super().find_figure(Figure(percent, PERCENT))
-        value = value_of(found) if found else None
-        return found if isinstance(value, Figure) and value.unit == PERCENT else None
+        if not found:
+            return None
+        value = value_of(found)
+        if isinstance(value, Figure) and value.unit == PERCENT:
+            return found
+        return None
 
 
 def _holds(given: Table, gold: Table) -> bool:
-    """Whether the answer is the gold one, once the cells that could be no answer are left out."""
+    """Return whether the answer is the gold one, once the cells that could be no answer are left out."""
     cells = _RoundedCells(gold.cells)
-    kinds = set(map(kind_of, gold.cells))
+    kinds = {kind_of(cell) for cell in gold.cells}
+    if any(count_of(cell) for cell in gold.cells):
+        kinds.add("number")
     rows = [_gold_cells_in(row, cells, kinds) for row in given.rows]
-    if not rows or not all(map(any, rows)):
+    if not rows or not all(any(row) for row in rows):
         return False
     columns = [column for column in zip(*Table.of(rows).rows, strict=True) if any(column)]
-    packed = [list(filter(None, row)) for row in rows]
-    readings = (list(zip(*columns, strict=True)), list(zip(*dict.fromkeys(columns), strict=True)), packed)
-    return any(same_table(gold, Table.of(each)) for each in readings)
+    without_empty_columns = list(zip(*columns, strict=True))
+    without_repeated_columns = list(zip(*dict.fromkeys(columns), strict=True))
+    without_empty_cells = [list(filter(None, row)) for row in rows]
+    readings = (without_empty_columns, without_repeated_columns, without_empty_cells)
+    return any(same_table(gold, Table.of(reading)) for reading in readings)
 
 
 def _gold_cells_in(row: Row, gold: GoldCells, kinds: set[str]) -> list[str]:
-    """The row with all but its gold values emptied; nothing if another cell of their kind is a second answer."""
+    """Return the row with all but its gold values emptied; nothing if another cell of their kind is a second answer."""
     kept = [EMPTY] * len(row)
     at = 0
     while at < len(row):
@@ -90,7 +99,7 @@ def _gold_cells_in(row: Row, gold: GoldCells, kinds: set[str]) -> list[str]:
 
 
 def _match_at(cells: Row, gold: GoldCells) -> tuple[str | None, int]:
-    """The gold value that the first of these cells give, and how many of them it takes."""
+    """Return the gold value that the first of these cells give, and how many of them it takes."""
     for width in range(len(cells), 1, -1):
         if all(kind_of(cell) == "text" for cell in cells[:width]) and cells[0]:
             found = gold.find(" ".join(cells[:width]))

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from sourcewise.core.text import one_line
-from sourcewise.scoring.figures import Figure, figure_of
+from sourcewise.scoring.figures import Figure, count_of, figure_of
 from sourcewise.scoring.units import may_be_same
 from sourcewise.sources.tables.dates import read_date
 
@@ -31,26 +31,36 @@ class GoldCells:
             value = value_of(cell)
             if isinstance(value, str):
                 self._texts.setdefault(value, cell)
-                continue
-            for decimals in self.precisions(value):
-                self._figures[decimals, rounded(value.value, decimals)].append((value, cell))
+                self._add_figure(count_of(cell), cell)
+            else:
+                self._add_figure(value, cell)
         self._decimals = sorted({decimals for decimals, _ in self._figures}, reverse=True)
 
+    def _add_figure(self, figure: Figure | None, cell: str) -> None:
+        if figure:
+            for decimals in self.precisions(figure):
+                self._figures[decimals, rounded(figure.value, decimals)].append((figure, cell))
+
     def precisions(self, gold: Figure) -> Iterable[int]:
-        """The numbers of decimals at which an answer may agree with a gold figure, which people round."""
+        """Return the numbers of decimals at which an answer may agree with a gold figure, which people round."""
         full = _full_precision(gold.value)
-        if gold.scale or not gold.value or (gold.value % 1 == 0 and gold.decimals < FEWEST_DECIMALS_ROUNDED_TO):
+        is_whole = gold.value % 1 == 0 and gold.decimals < FEWEST_DECIMALS_ROUNDED_TO
+        if gold.scale or not gold.value or is_whole:
             return [full]
         return [min(max(gold.decimals, FEWEST_DECIMALS_ROUNDED_TO), full)]
 
     def find(self, cell: str) -> str | None:
-        """The gold cell that this one gives: the nearest, if several would do."""
+        """Return the gold cell that this one gives: the nearest, if several would do."""
         value = value_of(cell)
-        if isinstance(value, str):
-            return self._texts.get(value)
-        return self.find_figure(value)
+        if isinstance(value, Figure):
+            return self.find_figure(value)
+        if value in self._texts:
+            return self._texts[value]
+        count = count_of(cell)
+        return self.find_figure(count) if count else None
 
     def find_figure(self, figure: Figure) -> str | None:
+        """Return the gold cell nearest to a figure, among those that it rounds to."""
         candidates = []
         for decimals in self._decimals:
             for gold, cell in self._figures.get((decimals, rounded(figure.value, decimals)), ()):
@@ -59,25 +69,25 @@ class GoldCells:
         return min(candidates)[-1] if candidates else None
 
     def is_near(self, gold: Figure, figure: Figure) -> bool:
-        """Whether a figure that rounds to the gold one may stand for it."""
+        """Return whether a figure that rounds to the gold one may stand for it."""
         return True
 
 
 @lru_cache(maxsize=65_536)
 def value_of(cell: str) -> Figure | str:
-    """A cell's figure, or else one spelling of its text or date."""
+    """Return a cell's figure, or else one spelling of its text or date."""
     return figure_of(one_line(cell)) or plain_text(cell)
 
 
 def kind_of(cell: str) -> str:
-    """`number`, `date` or `text`."""
+    """Return what a cell holds: `number`, `date` or `text`."""
     if isinstance(value_of(cell), Figure):
         return "number"
     return "date" if read_date(cell) else "text"
 
 
 def plain_text(text: str) -> str:
-    """One spelling for a date, for a truth value, and for texts that differ only in case or spacing."""
+    """Return one spelling for a date, for a truth value, and for texts that differ only in case or spacing."""
     text = one_line(text)
     dates = {_MIDNIGHT.sub("", date) for date in read_date(text).values()}
     if len(dates) == 1:
@@ -94,6 +104,7 @@ def rounded(value: float, decimals: int) -> float:
 
 
 def _full_precision(value: float) -> int:
+    """Return the most decimals at which this value is compared."""
     if not value:
         return NOISE_DECIMALS
     leading_zeros = max(-math.floor(math.log10(abs(value))) - 1, 0)

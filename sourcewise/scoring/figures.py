@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
-from sourcewise.core.stopwords import NUMBER_WORDS
+from sourcewise.core.stopwords import NUMBER_WORDS, STOPWORDS
 from sourcewise.core.text import words
 from sourcewise.scoring.units import UNIT, Unit, may_be_same, unit_named
 from sourcewise.sources.tables.numbers import read_number
@@ -21,6 +21,11 @@ FIGURE = re.compile(
 _SPELLED = re.compile(
     rf"\b(?P<sign>minus |negative )?(?P<word>(?a:{'|'.join(NUMBER_WORDS)}))(?: (?P<after>{UNIT}))?(?!\w)", re.IGNORECASE
 )
+_COUNT_NOUN = re.compile(r" [^\W\d_]+(?:[ -][^\W\d_]+)?")
+_CHANGES_A_NUMBER = re.compile(
+    r"(?:hundred|thousand|[mb]illion|trillion|dozen|lakh|crore|third|quarter|fifth|tenth)s?"
+    r"|grand|mil|half|halves|plus|less|fewer|below|above|[ap]m|bce?"
+)
 _YEAR = re.compile(r"\b(?:in|for|of|since|during|by|year|[A-Z]\w+) (?:19|20)\d\d$")
 _DECIMALS = re.compile(r"[.,](\d+)[^\deE]*$")
 
@@ -35,15 +40,17 @@ class Figure(NamedTuple):
 
     @property
     def value(self) -> int | float:
+        """The amount times its scale."""
         if not self.scale:
             return self.amount
         return float(Decimal(str(self.amount)).scaleb(self.scale))
 
     def equals(self, other: "Figure") -> bool:
+        """Return whether the two have the same value, in units that may be the same."""
         return self.value == other.value and may_be_same(self.unit, other.unit)
 
     def contradicts(self, other: "Figure") -> bool:
-        """Whether the two have the same digits, with another sign, scale or unit."""
+        """Return whether the two have the same digits, with another sign, scale or unit."""
         if abs(self.amount) != abs(other.amount):
             return False
         is_rescaled = bool(self.scale and other.scale) and self.scale != other.scale
@@ -51,20 +58,41 @@ class Figure(NamedTuple):
 
 
 def figure_of(text: str) -> Figure | None:
-    """The figure that is the whole of `text`, such as "(1,200)", "$4.2 million" or "-4 degrees"."""
+    """Return the figure that is the whole of `text`, such as "(1,200)", "$4.2 million" or "-4 degrees"."""
     plain = _plain_figure(text)
     if plain:
         return plain
     is_bracketed = text.startswith("(") and text.endswith(")")
     found = FIGURE.fullmatch(text[1:-1] if is_bracketed else text)
-    figure = figure_at(found) if found else None
+    if not found:
+        return None
+    figure = figure_at(found)
     if figure and is_bracketed:
         return figure._replace(amount=-abs(figure.amount))
     return figure
 
 
+def count_of(text: str) -> Figure | None:
+    """Return the figure of a count such as "12 customers", with the noun in place of a unit.
+
+    The noun is in lower case, since "12 Monkeys" and "5 March" are names.
+    """
+    found = FIGURE.match(text)
+    if not found:
+        return None
+    noun = text[found.end() :]
+    if not _COUNT_NOUN.fullmatch(noun) or not noun.islower():
+        return None
+    if any(word in STOPWORDS or _CHANGES_A_NUMBER.fullmatch(word) for word in words(noun)):
+        return None
+    figure = figure_at(found)
+    if not figure or figure.unit:
+        return None
+    return figure._replace(unit=frozenset({noun.strip()}))
+
+
 def figures_in(text: str) -> list[Figure]:
-    """Every figure in a text that is written in digits."""
+    """Return every figure in a text that is written in digits."""
     whole = figure_of(text.strip())
     if whole:
         return [whole]
@@ -72,20 +100,24 @@ def figures_in(text: str) -> list[Figure]:
 
 
 def figure_in(text: str) -> Figure | None:
-    """The one figure in a phrase such as "about $4.2 million in 2023"; None if it has none, or several."""
+    """Return the one figure in a phrase such as "about $4.2 million in 2023"; None if it has none, or several."""
     whole = figure_of(text.strip().removesuffix("."))
     if whole:
         return whole
     matches = list(FIGURE.finditer(text))
-    matches = [each for each in matches if not _YEAR.search(text[: each.end()])] or matches
-    figures = list(filter(None, map(figure_at, matches))) if matches else _spelled_figures(text)
-    if len(figures) < len(matches) or len({each.value for each in figures}) != 1:
+    besides_years = [match for match in matches if not _YEAR.search(text[: match.end()])]
+    if besides_years:
+        matches = besides_years
+    figures = list(filter(None, map(figure_at, matches)))
+    if not matches:
+        figures = _spelled_figures(text)
+    if len(figures) < len(matches) or len({figure.value for figure in figures}) != 1:
         return None
     return max(figures, key=lambda figure: bool(figure.unit))
 
 
 def figure_at(found: re.Match[str]) -> Figure | None:
-    """The figure that `FIGURE` has found, unless its digits are a code or a version."""
+    """Return the figure that `FIGURE` has found, unless its digits are a code or a version."""
     plain = _plain_figure(found["digits"])
     if not plain:
         return None
@@ -93,7 +125,7 @@ def figure_at(found: re.Match[str]) -> Figure | None:
     unit = unit_named(found["after"] or "")
     if found["before"]:
         currency = unit_named(found["before"])
-        unit = currency & unit or currency
+        unit = (currency & unit) or currency  # "$5 USD" says which dollar
     scale = _SCALES.get((found["scale"] or "").strip().lower(), 0)
     return Figure(sign * plain.amount, unit, plain.decimals, scale)
 
@@ -106,11 +138,16 @@ def _plain_figure(text: str) -> Figure | None:
     decimals = 0
     if isinstance(amount, float):
         written = _DECIMALS.search(text)
-        decimals = len(written[1]) if written else max(-int(Decimal(str(amount)).as_tuple().exponent), 0)
+        if written:
+            decimals = len(written[1])
+        else:
+            exponent = int(Decimal(str(amount)).as_tuple().exponent)
+            decimals = max(-exponent, 0)
     return Figure(amount, unit_named(number.unit), decimals)
 
 
 def _spelled_figures(text: str) -> list[Figure]:
+    """Return the numbers below a hundred that are written in words; none if the text has a larger one."""
     if not {"hundred", *_SCALES}.isdisjoint(words(text)):
         return []
     figures = []

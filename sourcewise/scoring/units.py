@@ -59,29 +59,52 @@ _SPELLINGS = {
     "year": "yr|yrs|year|years",
     "watt": "w|watt|watts",
     "volt": "v|volt|volts",
-    **{name: name for name in ("kb", "mb", "gb", "tb", "kw", "mw", "gw", "kwh", "mwh", "gwh")},
+    **{name: name for name in ("kw", "gw", "kwh", "gwh")},
 }
 
 
+def _cased_symbols() -> dict[str, str]:
+    """Return the unit of each symbol whose case matters: mW is not MW, and MB is not Mb."""
+    units = {}
+    for symbol in ("W", "Wh", "V", "Hz", "Pa", "J"):
+        units[f"m{symbol}"] = f"milli-{symbol}"
+        units[f"M{symbol}"] = f"mega-{symbol}"
+    for prefix in "kKMGT":
+        for symbol, name in (("B", "byte"), ("b", "bit")):
+            unit = f"{prefix.lower()}-{name}"
+            units[f"{prefix}{symbol}"] = unit
+            units[f"{prefix}{symbol}ps"] = f"{unit}/s"
+            units[f"{prefix}{symbol}/s"] = f"{unit}/s"
+    return {symbol: unit for symbol, unit in units.items() if not symbol.islower()}
+
+
 def _by_spelling() -> dict[str, Unit]:
+    """Return all that each lower-case spelling may stand for. So `mw` is a milliwatt or a megawatt."""
     meanings = defaultdict(set)
     for name, spellings in _SPELLINGS.items():
         for spelling in spellings.split("|"):
             meanings[spelling].add(name)
+    for symbol, name in _cased_symbols().items():
+        meanings[symbol.lower()].add(name)
     return {spelling: frozenset(names) for spelling, names in meanings.items()}
 
 
+_CASED_SYMBOLS = _cased_symbols()
 _UNITS = _by_spelling()
 UNIT = "|".join(map(re.escape, sorted(_UNITS, key=len, reverse=True)))
 """A pattern for any spelling, the longest first."""
 
 
 def unit_named(spelling: str) -> Unit:
-    """The unit that is spelled so. One that is not listed stands for itself."""
+    """Return the unit that is spelled so. One that is not listed stands for itself."""
+    if not spelling:
+        return frozenset()
+    if spelling in _CASED_SYMBOLS:
+        return frozenset({_CASED_SYMBOLS[spelling]})
     spelling = spelling.lower()
-    return _UNITS.get(spelling, frozenset({spelling} - {""}))
+    return _UNITS.get(spelling, frozenset({spelling}))
 
 
 def may_be_same(one: Unit, other: Unit) -> bool:
-    """Whether two figures could be in the same unit. A bare number could be in any, since queries return no units."""
+    """Return whether two figures could be in one unit. A bare number could be in any: queries return no units."""
     return not one or not other or not one.isdisjoint(other)

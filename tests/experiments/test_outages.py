@@ -82,10 +82,21 @@ def test_a_run_of_another_name_leaves_the_stricken_one_alone(cli, evaluate, serv
 def test_an_outage_survives_saving_and_scoring_and_replaces_no_complete_file(cli, evaluate, sums):
     evaluate("a", "--out", "r.jsonl")
     complete = Path("r.jsonl").read_text()
-    assert "r.partial.jsonl" in evaluate("b", "--out", "r.jsonl", script=failing_on_a_third).err
+    assert evaluate("b", "--out", "r.jsonl", script=failing_on_a_third).refused(1, "r.partial.jsonl")
     assert Path("r.jsonl").read_text() == complete
     cli("score", sums, "--predictions", "r.partial.jsonl", "--name", "scored", "--no-track")
     assert cli("compare", "a", "scored", "--json").json["verdict"] == "no verdict"
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_partial_file_goes_once_the_repeat_is_complete_unless_it_was_edited(evaluate, is_edited):
+    evaluate("a", "--out", "r.jsonl")
+    evaluate("b", "--out", "r.jsonl", script=failing_on_a_third)
+    partial = Path("r.partial.jsonl")
+    if is_edited:
+        partial.write_text(partial.read_text() + "\n")
+    assert evaluate("b", "--out", "r.jsonl").status == 0
+    assert partial.exists() == is_edited
 
 
 def test_missing_lines_count_as_wrong_and_are_named_beside_the_verdict(cli, evaluate, sums, write):

@@ -98,3 +98,46 @@ def test_webqsps_f1_is_the_best_over_its_parses(write):
     for answer, f1 in ((["Lima"], 1), (["Puno", "Cusco"], 1), (["Lima", "Cusco", "Puno"], 0.8)):
         predictions = write("p.jsonl", json.dumps({"id": "q", "answer": answer}))
         assert sourcewise.score(predictions, "webqsp:webqsp", track=False).metrics["f1"] == pytest.approx(f1)
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "answer_match"])
+@pytest.mark.parametrize(
+    ("gold", "values", "is_right"),
+    [
+        ("12 customers", [12], True),
+        ("1,200 new orders", [1200], True),
+        ("2 million visits", [2_000_000], True),
+        ("1,200 ships", ["1200 ships"], True),
+        ("12 customers", ["12 Customers"], True),
+        ("12", ["12 customers"], True),
+        ("12 customers", [13], False),
+        ("12 customers", [[12, 13]], False),
+        ("12 customers", ["12 orders"], False),
+        ("12 customers", ["12%"], False),
+        ("12 Monkeys", [12], False),
+        ("2 dozen", [2], False),
+        ("12 or more", [12], False),
+        ("5 pm", [5], False),
+        ("5 days late", ["5 days early"], False),
+        ("5 mW", ["5 MW"], False),
+        ("5 MB", ["5 Mb"], False),
+        ("5 mV", ["5 MV"], False),
+        ("5 GB/s", ["5 Gb/s"], False),
+        ("5 MW", ["5 mw"], True),
+        ("5 MB", ["5 mb"], True),
+        ("5 kB", ["5 KB"], True),
+        ("5 Mbps", ["5 Mb/s"], True),
+        ("5 kg", ["5 KG"], True),
+        ("5 mW", [5], True),
+    ],
+)
+def test_a_count_noun_is_no_unit_and_the_case_of_a_symbol_counts(metric, gold, values, is_right):
+    assert METRICS[metric](dspy.Example(answer=[gold]), sourcewise.Answer.of(values)) == is_right
+
+
+def test_a_sentence_gives_a_counted_gold_number_but_not_in_another_unit():
+    def score(gold, said):
+        return METRICS["number"](dspy.Example(answer=[gold]), dspy.Prediction(answer=said))
+
+    assert score("12 customers", "There are 12 of them.") == 1
+    assert score("5 mW", "It draws 5 MW.") == 0

@@ -1,0 +1,106 @@
+"""Runs, comparisons and estimates as text for people."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from sourcewise.cli.printing import MOST_FAILURES_SHOWN, first_few, section, show, show_json, table
+from sourcewise.core.usage import Usage
+
+if TYPE_CHECKING:
+    from sourcewise.experiments.compare import Comparison
+    from sourcewise.experiments.runs import Run
+
+WRONG_ANSWERS_SHOWN = 3
+
+
+def show_run(run: "Run", *, as_json: bool) -> None:
+    """Print a run's scores, cost and faults."""
+    if as_json:
+        show_json(run.to_dict())
+    else:
+        show(_run_lines(run))
+
+
+def show_estimate(usage: Usage, *, as_json: bool) -> None:
+    """Print what a command would cost."""
+    if as_json:
+        show_json({"dry_run": True, "usage": usage.to_dict()})
+        return
+    print(
+        f"Estimate: {usage.calls:,} model calls, {usage.prompt_tokens:,} tokens in, {usage.completion_tokens:,} out, "
+        f"{usage.cost_in_words}.\nNothing was sent. This assumes an empty cache, and no reply that needs repair."
+    )
+
+
+def comparison_lines(comparison: "Comparison") -> list[str]:
+    """Return the two runs side by side, and then the verdict."""
+    header = ("", "run", "id", comparison.a.metric, "failed", "tokens a question", "seconds a question")
+    rows: list[Sequence[Any]] = [header]
+    for side, run in (("A", comparison.a), ("B", comparison.b)):
+        tokens = f"{run.tokens_per_question:.0f}"
+        seconds = f"{run.seconds_per_question:.1f}"
+        rows.append((side, run.name, run.run_id[:8], run.score_in_words, run.errors, tokens, seconds))
+    if not comparison.has_verdict:
+        return [*table(rows), "", "No verdict.", *comparison.warnings]
+    low, high = comparison.interval
+    return [
+        *table(rows),
+        "",
+        f"B - A: {100 * comparison.difference:+.1f} points (95% interval {100 * low:+.1f} to {100 * high:+.1f}); "
+        f"B wins {comparison.wins} and loses {comparison.losses} of {comparison.b.questions_in_words}.",
+        f"Verdict: {comparison.verdict}",
+        *comparison.warnings,
+        *comparison.notes,
+    ]
+
+
+def _run_lines(run: "Run") -> list[str]:
+    failed = [outcome for outcome in run.outcomes if outcome.error is not None and not outcome.met_outage]
+    failures = [f"{outcome.id}: {outcome.error}" for outcome in failed]
+    warnings = [f"{count} of {run.n}: {warning}" for warning, count in run.warnings.items()]
+    return [
+        str(run),
+        *_score_lines(run),
+        f"Cost: {run.usage}; {run.seconds_per_question:.1f} s a question",
+        f"Run id: {run.run_id}",
+        *section(f"{len(failed)} failed, and count as wrong", first_few(failures, MOST_FAILURES_SHOWN)),
+        *section("Wrong answers, by the stage at fault", _fault_lines(run.faults)),
+        *section("Some wrong answers (--out writes all)", _wrong_answer_lines(run)),
+        *section("Warnings", warnings),
+        *section("Notes", run.notes),
+    ]
+
+
+def _score_lines(run: "Run") -> list[str]:
+    from sourcewise.experiments.runs import COUNTED_MEASURES
+
+    if run.unanswered:
+        return [run.outage_note]
+    rows = []
+    for name, value in run.metrics.items():
+        rows.append((name, f"{value:.2f}" if name in COUNTED_MEASURES else f"{value:.1%}"))
+    return [f"  {line}" for line in table(rows)]
+
+
+def _fault_lines(faults: dict[str, int]) -> list[str]:
+    """Return the count of each fault. A kind is left out if its stages account for all of it."""
+    rows = []
+    for kind, count in faults.items():
+        by_stage = sum(own for name, own in faults.items() if name.startswith(f"{kind}/"))
+        if by_stage != count:
+            rows.append((kind, count))
+    return table(rows)
+
+
+def _wrong_answer_lines(run: "Run") -> list[str]:
+    wrong = run.wrong_outcomes[:WRONG_ANSWERS_SHOWN]
+    if not wrong:
+        return []
+    rows = [(outcome.question, _joined(outcome.answer), _joined(outcome.gold)) for outcome in wrong]
+    return table([("question", "answer", "gold"), *rows])
+
+
+def _joined(values: Any) -> str:
+    if isinstance(values, str):
+        return values
+    return " | ".join(map(str, values))
