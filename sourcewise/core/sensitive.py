@@ -5,11 +5,13 @@ is seldom enough: `salt` may hold grams, and `phone` the names of models.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
+from sourcewise.core.evidence import Evidence
 from sourcewise.core.text import name_words
 
 HIDDEN = "[hidden]"
@@ -200,6 +202,26 @@ class Placeholders:
         names_the_column = set(name_words(name)) & set(name_words(self._question))
         runs = re.findall(r"\d{3,}", self._question)
         return bool(names_the_column) and any(run in _without_punctuation(_as_text(value)) for run in runs)
+
+
+def secrets_behind(evidence: Iterable[Evidence | Mapping[str, Any]], question: str = "") -> set[str]:
+    """Return the sensitive values in an answer's evidence, other than those that the question gives."""
+    found: set[str] = set()
+    for item in evidence:
+        if isinstance(item, Evidence):
+            found.update(_secrets_of(asdict(item), question))
+        elif isinstance(item, Mapping) and "kind" in item:  # a user's own module may keep anything as evidence
+            found.update(_secrets_of(item, question))
+    return {secret for secret in found if len(secret) >= SHORTEST_SECRET}
+
+
+def _secrets_of(item: Mapping[str, Any], question: str) -> Iterator[str]:
+    placeholders = Placeholders(question)
+    if item["kind"] == "triple":
+        placeholders.hide(item["relation"], item["tail"])
+    elif item["kind"] in ("query", "cells"):
+        placeholders.hide_rows(item["columns"], dict(enumerate(map(tuple, item["rows"]))))
+    return map(str, placeholders.hidden_values())
 
 
 def is_named_as_sensitive(name: str, text: str) -> bool:

@@ -1,10 +1,27 @@
-"""Comparing text without regard to case, accents or punctuation."""
+"""Words: finding and counting them, comparing them without regard to case or accents, and showing text safely."""
 
 import re
 import unicodedata
 from itertools import islice
 
-from sourcewise.core.stopwords import STOPWORDS
+_COMMONEST = """
+a about after all also an and any are as at be been before both but by can could did do does each find for from get give
+had has have he her him his how i if in into is it its list many me more most much my name no not of on one or other our
+s same she show so some tell than that the their them then there these they this those to up us was we were what whats
+when where which who whom whose why will with would you your
+"""
+STOPWORDS = frozenset(_COMMONEST.split())
+"""English words that are too common to identify anything."""
+
+_SMALL = """
+zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen
+nineteen
+"""
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+NUMBER_WORDS = {
+    **{word: value for value, word in enumerate(_SMALL.split())},
+    **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
+}
 
 UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 """Chinese and Japanese characters: those scripts have no spaces, so each character counts as a word."""

@@ -18,7 +18,7 @@ from sourcewise.sources.graph.importing import has_graph_format
 from sourcewise.sources.graph.triples import column_order, filled_rows
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.duckdb_files import is_duckdb
-from sourcewise.sources.sql.dumps import is_dump
+from sourcewise.sources.sql.dumps.opening import is_dump
 from sourcewise.sources.tables.readers import has_own_reader
 
 Engine = Literal["duckdb", "sqlite"]

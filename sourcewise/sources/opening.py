@@ -24,7 +24,7 @@ from sourcewise.sources.graph.importing import open_graph
 from sourcewise.sources.kinds import engine_of, kind_of
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.databases import open_duckdb, open_server, open_sqlite
-from sourcewise.sources.sql.dumps import open_dump
+from sourcewise.sources.sql.dumps.opening import open_dump
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.tables.combining import combined
 from sourcewise.sources.tables.frames import DataFrame, open_frame

@@ -1,6 +1,6 @@
 """The number of a clause or a list's item, written in the list's style. The styles' names are Word's."""
 
-from sourcewise.core.stopwords import NUMBER_WORDS
+from sourcewise.core.text import NUMBER_WORDS
 from sourcewise.sources.documents.numerals import ORDINALS
 
 LARGEST_IN_LETTERS = 3999

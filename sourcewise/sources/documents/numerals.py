@@ -3,8 +3,7 @@
 import re
 from itertools import groupby
 
-from sourcewise.core.stopwords import NUMBER_WORDS
-from sourcewise.core.text import words
+from sourcewise.core.text import NUMBER_WORDS, words
 
 LONGEST_RUN = 20
 _IRREGULAR = {"first": 1, "second": 2, "third": 3, "fifth": 5, "eighth": 8, "ninth": 9, "twelfth": 12}

@@ -8,8 +8,7 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from sourcewise.core.stopwords import STOPWORDS
-from sourcewise.core.text import first_words, name_words
+from sourcewise.core.text import STOPWORDS, first_words, name_words
 from sourcewise.sources.documents.document import Document, Passage
 from sourcewise.sources.documents.outline import Label, find_labels
 

@@ -11,11 +11,11 @@ from sourcewise.core.errors import InputError
 from sourcewise.core.files import digest
 from sourcewise.core.text import count_words
 from sourcewise.sources.archives import suffix_by_content
-from sourcewise.sources.documents import attachments
 from sourcewise.sources.documents.document import Document, Extracted
 from sourcewise.sources.documents.html import looks_like_html, read_html
-from sourcewise.sources.documents.office import FORMATS, read_office
-from sourcewise.sources.documents.pdf import is_picture, read_pdf, read_picture
+from sourcewise.sources.documents.mail import attachments
+from sourcewise.sources.documents.office.reading import FORMATS, read_office
+from sourcewise.sources.documents.pdf.reading import is_picture, read_pdf, read_picture
 from sourcewise.sources.documents.plain import read_captions, read_json_transcript, read_text
 from sourcewise.sources.formats import check_format
 from sourcewise.sources.imports import imported

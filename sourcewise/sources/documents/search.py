@@ -7,8 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from sourcewise.core.sqlite_files import connect
-from sourcewise.core.stopwords import STOPWORDS
-from sourcewise.core.text import UNSPACED, words
+from sourcewise.core.text import STOPWORDS, UNSPACED, words
 from sourcewise.sources.documents.document import Document, Passage
 from sourcewise.sources.documents.origins import MOST_FILES_KEPT, origin_words
 from sourcewise.sources.documents.splitting import chunks

@@ -5,8 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from sourcewise.core.stopwords import NUMBER_WORDS
-from sourcewise.core.text import WORD, words
+from sourcewise.core.text import NUMBER_WORDS, WORD, words
 from sourcewise.sources.documents.document import Document, Passage
 from sourcewise.sources.documents.numerals import spelled_numbers
 from sourcewise.sources.documents.search import search, telling_terms

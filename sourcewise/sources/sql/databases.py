@@ -19,7 +19,7 @@ from sourcewise.sources.sql.sqlite import SqliteGuard
 from sourcewise.sources.sql.tabular import Tabular
 
 if TYPE_CHECKING:
-    from sourcewise.sources.sql.server import ServerGuard
+    from sourcewise.sources.sql.servers.base import ServerGuard
 
 
 class Database(Tabular, frozen=True):
@@ -56,16 +56,16 @@ def open_duckdb(path: Path, options: ReadOptions) -> Database:
 
 def open_server(address: str, options: ReadOptions) -> Database:
     """Whichever driver the URL names, ours is used: how values arrive, and how limits hold, depend on it."""
-    from sourcewise.sources.sql.addresses import parse_url
+    from sourcewise.sources.sql.servers.addresses import parse_url
 
     url = parse_url(address)
     guard: ServerGuard[Any]
     if url.get_backend_name() == "postgresql":
-        from sourcewise.sources.sql.postgres import PostgresGuard
+        from sourcewise.sources.sql.servers.postgres import PostgresGuard
 
         guard = PostgresGuard(url, options.sql_timeout)
     elif url.get_backend_name() in ("mysql", "mysql2", "mariadb"):
-        from sourcewise.sources.sql.mysql import MysqlGuard
+        from sourcewise.sources.sql.servers.mysql import MysqlGuard
 
         guard = MysqlGuard(url, options.sql_timeout)
     else:

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from sourcewise.core.stopwords import STOPWORDS
-from sourcewise.core.text import WORD, name_words
+from sourcewise.core.text import STOPWORDS, WORD, name_words
 from sourcewise.sources.sql.linearise import by_relevance
 from sourcewise.sources.sql.schema import Table
 

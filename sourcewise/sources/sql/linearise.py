@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sourcewise.core.stopwords import STOPWORDS
-from sourcewise.core.text import clip, name_words, one_line, stems
+from sourcewise.core.text import STOPWORDS, clip, name_words, one_line, stems
 from sourcewise.sources.sql.schema import Table, in_sql
 
 LONGEST_CELL = 200

@@ -10,8 +10,7 @@ from itertools import pairwise
 
 from sourcewise.core.clock import CLOCK
 from sourcewise.core.sensitive import is_given, is_sensitive
-from sourcewise.core.stopwords import STOPWORDS
-from sourcewise.core.text import WORD, fold, spelled_words, words
+from sourcewise.core.text import STOPWORDS, WORD, fold, spelled_words, words
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.profiles import hidden_columns
 from sourcewise.sources.sql.schema import Table, quoted, text_literal

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from sourcewise.sources.tables.cell_formats import CellFormat
+from sourcewise.sources.tables.columns.cell_formats import CellFormat
 
 
 class Doubt(BaseModel, frozen=True):

@@ -15,18 +15,18 @@ from sourcewise.sources.sql.schema import Column, Table, quoted, text_literal
 from sourcewise.sources.sql.sqlite import SqliteGuard
 from sourcewise.sources.sql.tabular import Tabular, on_sheet
 from sourcewise.sources.tables import storage
-from sourcewise.sources.tables.blanks import Blanks, judge_blanks, label_columns
-from sourcewise.sources.tables.cell_formats import BLANK_MARKERS
-from sourcewise.sources.tables.column_profiles import Profile
-from sourcewise.sources.tables.columns import TypedColumn, choose_types
+from sourcewise.sources.tables.columns.blanks import Blanks, judge_blanks, label_columns
+from sourcewise.sources.tables.columns.cell_formats import BLANK_MARKERS
+from sourcewise.sources.tables.columns.inference import TypedColumn, choose_types
+from sourcewise.sources.tables.columns.months import unify_months
+from sourcewise.sources.tables.columns.profiles import Profile
 from sourcewise.sources.tables.doubts import Doubt, TableNotes, Total
-from sourcewise.sources.tables.finding import find_tables
 from sourcewise.sources.tables.grid import Grid
-from sourcewise.sources.tables.layout import Layout
-from sourcewise.sources.tables.months import unify_months
+from sourcewise.sources.tables.layouts.finding import find_tables
+from sourcewise.sources.tables.layouts.layout import Layout
 from sourcewise.sources.tables.readers import read_grids
 from sourcewise.sources.tables.table_file import TableFile, as_stored, handle_fields
-from sourcewise.sources.tables.total_rows import find_totals
+from sourcewise.sources.tables.totals.finding import find_totals
 
 CELLS_IN_A_CHUNK = 100_000
 MOST_TOTALS_NAMED = 8

@@ -6,11 +6,11 @@ from sqlglot import exp
 
 from sourcewise.sources.sql.parsing import parse, sort_key, table_named, to_sql
 from sourcewise.sources.sql.tabular import Tabular
-from sourcewise.sources.tables.cell_formats import CellFormat
+from sourcewise.sources.tables.columns.cell_formats import CellFormat
+from sourcewise.sources.tables.columns.ordering import BY_PARTS
 from sourcewise.sources.tables.doubts import TableNotes
 from sourcewise.sources.tables.lineage import Origin, inline_ctes, origins
-from sourcewise.sources.tables.named_totals import add_named_totals
-from sourcewise.sources.tables.ordering import BY_PARTS
+from sourcewise.sources.tables.totals.named import add_named_totals
 
 _ORDERING = (exp.Min, exp.Max, exp.Ordered, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
 _ARITHMETIC = (exp.Sum, exp.Avg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Abs, exp.Round)

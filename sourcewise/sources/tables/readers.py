@@ -5,10 +5,10 @@ from pathlib import Path
 
 from sourcewise.sources.archives import OLE_SIGNATURE, suffix_by_content
 from sourcewise.sources.options import ReadOptions
+from sourcewise.sources.tables.files.parquet import parquet_grids
+from sourcewise.sources.tables.files.text import delimited_grids, json_grids
+from sourcewise.sources.tables.files.workbook import workbook_grids
 from sourcewise.sources.tables.grid import Grid
-from sourcewise.sources.tables.parquet import parquet_grids
-from sourcewise.sources.tables.text_grids import delimited_grids, json_grids
-from sourcewise.sources.tables.workbook import workbook_grids
 
 GRID_READERS: dict[str, Callable[[Path, ReadOptions], list[Grid]]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), workbook_grids),

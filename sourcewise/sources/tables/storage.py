@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from sourcewise.sources.sql.schema import Column, Table, quoted
-from sourcewise.sources.tables.blanks import runs_to_fill
-from sourcewise.sources.tables.cell_formats import CellFormat
+from sourcewise.sources.tables.columns.blanks import runs_to_fill
+from sourcewise.sources.tables.columns.cell_formats import CellFormat
 from sourcewise.sources.tables.doubts import TableNotes, Total
 from sourcewise.sources.tables.grid import Stored, stored_number
 

@@ -15,10 +15,10 @@ from sourcewise.sources.sql.guard import MOST_ROWS, Result
 from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.sqlite import SqliteGuard
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.tables.columns.ordering import BY_PARTS, compare_by_parts
 from sourcewise.sources.tables.doubts import Doubt, TableNotes
-from sourcewise.sources.tables.ordering import BY_PARTS, compare_by_parts
 from sourcewise.sources.tables.storage import copy_table, fill_down, put_totals_back, set_totals_apart, totals_table
-from sourcewise.sources.tables.total_rows import find_totals, stored_total_labels
+from sourcewise.sources.tables.totals.finding import find_totals, stored_total_labels
 
 
 class TableGuard(SqliteGuard):

@@ -256,7 +256,7 @@ def test_a_conversion_is_kept_and_follows_the_content(word_file, monkeypatch):
     assert read(word_file(run("One.")))[0] == "One."
     path = word_file(run("Two."))
     assert read(path)[0] == "Two."
-    monkeypatch.setattr("sourcewise.sources.documents.docling_backends.converted", None)
+    monkeypatch.setattr("sourcewise.sources.documents.office.docling_backends.converted", None)
     assert read(path)[0] == "Two."
 
 

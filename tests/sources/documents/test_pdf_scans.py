@@ -11,7 +11,7 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
 import sourcewise
-from sourcewise.sources.documents import pdf_ocr, pdf_scans
+from sourcewise.sources.documents.pdf import ocr, scans
 
 ROWS = [
     ("Item", "Discount", "Price", "Amount"),
@@ -25,20 +25,20 @@ TABLE = "\n".join(map(" | ".join, ROWS))
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
     """These pages have large print, so that fewer pixels do."""
-    monkeypatch.setattr(pdf_scans, "LONGEST_SIDE", 800)
+    monkeypatch.setattr(scans, "LONGEST_SIDE", 800)
 
 
 @pytest.fixture
 def recognised(monkeypatch):
     """The pictures that OCR is run on."""
     pictures = []
-    recognise = pdf_ocr.recognise
+    recognise = ocr.recognise
 
     def counted(picture):
         pictures.append(picture)
         return recognise(picture)
 
-    monkeypatch.setattr(pdf_ocr, "recognise", counted)
+    monkeypatch.setattr(ocr, "recognise", counted)
     return pictures
 
 
@@ -125,9 +125,9 @@ def test_a_picture_that_is_named_as_a_source_is_read(tmp_path, scan, name):
 
 def test_past_a_limit_nothing_is_read(cli, tmp_path, recognised, monkeypatch):
     dot = Image.new("L", (3, 3))
-    many = write_pages(tmp_path / "many.pdf", *[(dot, "")] * (pdf_scans.MOST_SCANNED_PAGES + 1))
+    many = write_pages(tmp_path / "many.pdf", *[(dot, "")] * (scans.MOST_SCANNED_PAGES + 1))
     assert cli("inspect", many).refused(2, "501 pages that need OCR", "Divide it")
-    monkeypatch.setattr(pdf_scans, "MOST_PIXELS", 10_000)
+    monkeypatch.setattr(scans, "MOST_PIXELS", 10_000)
     large = Image.new("L", (200, 100))
     assert cli("inspect", write_pages(tmp_path / "large.pdf", (dot, ""), (large, ""))).refused(
         2, "Page 2", "200 by 100"

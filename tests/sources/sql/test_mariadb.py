@@ -170,8 +170,8 @@ def test_no_hint_overrules_the_limits(cli, url, hint):
 
 
 def test_a_query_that_outlasts_the_servers_limit_is_killed(cli, url, admin, monkeypatch):
-    monkeypatch.setattr("sourcewise.sources.sql.mysql.MysqlGuard._limit_time", lambda *_: None)
-    monkeypatch.setattr("sourcewise.sources.sql.mysql.SECONDS_OF_GRACE", 0.5)
+    monkeypatch.setattr("sourcewise.sources.sql.servers.mysql.MysqlGuard._limit_time", lambda *_: None)
+    monkeypatch.setattr("sourcewise.sources.sql.servers.mysql.SECONDS_OF_GRACE", 0.5)
     assert cli("inspect", url, "--sql", SLOW, "--sql-timeout", 0.3).refused(2, "timed out")
     running = "SELECT count(*) FROM information_schema.processlist WHERE info LIKE 'SELECT sum(p0%%'"
     assert any(admin.exec_driver_sql(f"SELECT sleep(0.1) + ({running})").scalar() == 0 for _ in range(50))

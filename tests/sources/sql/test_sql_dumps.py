@@ -170,7 +170,7 @@ def test_a_damaged_copy_of_a_compressed_dump_is_unpacked_again(new_process, writ
 
 def test_the_limits_are_kept(cli, write, monkeypatch):
     endless = "CREATE TABLE t AS WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x FROM c) SELECT count(*) FROM c;"
-    monkeypatch.setattr("sourcewise.sources.sql.dumps.SECONDS_FOR_ANY_DUMP", 1)
+    monkeypatch.setattr("sourcewise.sources.sql.dumps.opening.SECONDS_FOR_ANY_DUMP", 1)
     assert cli("inspect", write("endless.sql", PLANTS + endless)).refused(2, "limit of 1 seconds")
     large = write("large.sql", PLANTS)
     with large.open("ab") as file:

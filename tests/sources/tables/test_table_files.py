@@ -150,7 +150,7 @@ def test_workbooks_past_the_limits_are_refused_before_they_are_loaded(cli, workb
     book["S"]["XFD1000000"] = "stray"
     book.save(path)
     assert cli("inspect", path).refused(2, "XFD1000000", "limit")
-    monkeypatch.setattr("sourcewise.sources.tables.workbook_checks.LARGEST_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("sourcewise.sources.tables.files.workbook_checks.LARGEST_UNPACKED_BYTES", 1000)
     assert cli("inspect", path).refused(2, "unpacks to")
 
 
