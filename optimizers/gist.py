@@ -4,102 +4,136 @@ A stored memory hides gisting from a trace, and each new gisting prompt would re
 first, and every other optimizer leaves the reading stages as they are.
 """
 
+from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 from sourcewise.core.progress import progress
 from sourcewise.core.text import clip, count_words
 from sourcewise.lm.errors import passing_over_a_failed_call
 from sourcewise.lm.halting import judging_candidates
-from sourcewise.lm.parts import stage_in
+from sourcewise.lm.module import stage_in
 from sourcewise.lm.stage import Stage
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.gist_pages import GistPage, gist_pages
 from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.programs.base import Program
+from sourcewise.programs.profile import using_profile
 from sourcewise.programs.readagent.gisting import Gister
-from sourcewise.programs.readagent.settings import Room
+from sourcewise.programs.readagent.settings import TokenLimits
 from sourcewise.scoring.finding import documents_of
 from sourcewise.signatures.readagent import ProposeGisting
-from sourcewise.sources.documents.splitting import chunks, shown
+from sourcewise.sources.documents.splitting import chunks
 
 PAGES_JUDGED = 10
 PAGES_FOR_DEMOS = 4
 MOST_CALLS_A_PAGE = 6
 EXCERPT_WORDS = 90
 MISSES_SHOWN = 4
+LONGEST_MISS = 200
 INSTRUCTION_WORDS = 50
 
 
+@dataclass(frozen=True)
+class Sample:
+    """The teacher's gist of an excerpt, as a demonstration, with its score and the questions that it fails."""
+
+    demo: dict[str, Any]
+    score: float
+    unanswered: list[str]
+
+
 class TuneGists(Optimizer):
-    """Keeps the best of the gisting prompt, that with demonstrations, and a new instruction."""
+    """Keeps the best of three gisting prompts: the one there is, that with demonstrations, and a new instruction."""
 
     needs_a_metric = False
 
     @judging_candidates()
-    def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
+    def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
         compiled = program.deepcopy()
         gisters = [module for _, module in compiled.named_sub_modules(Gister)]
-        if not gisters or not any(map(documents_of, job.trainset)):
+        if not gisters or not any(documents_of(example) for example in job.trainset):
             raise UnsuitedError(f"The {program.name} program makes no gists of these sources. `gist` is for readagent.")
-        gister, room = gisters[0], Room.of(gisters[0].settings)
-        page_words = min(gister.settings.max_words, room.page // 2)
-        pages = gist_pages(
-            job.trainset, page_words, min(PAGES_JUDGED + PAGES_FOR_DEMOS, job.calls // MOST_CALLS_A_PAGE)
-        )
+        gister = gisters[0]
+        limits = TokenLimits.of(gister.settings)
+        page_words = min(gister.settings.max_words, limits.page // 2)
+        most_pages = min(PAGES_JUDGED + PAGES_FOR_DEMOS, job.calls // MOST_CALLS_A_PAGE)
+        pages = gist_pages(job.trainset, page_words, most_pages)
         if len(pages) < 2:
             return compiled, "too few pages hold a training answer, or too few calls are allowed, to judge gisting"
-        for_demos = min(PAGES_FOR_DEMOS, len(pages) // 2)
-        taught, judged = pages[:for_demos], pages[for_demos:]
-        with job.teaching():
-            written = _demos(gister, room, taught)
-            instruction = _proposal(gister, written)
-        candidates = {"the prompt as it was": gister}
-        if demos := [demo for score, _, demo in written if score][: stage_in(gister.shorten).k]:
-            candidates["demonstrations"] = gister.deepcopy()
-            stage_in(candidates["demonstrations"].shorten).demos = demos
-        if instruction:
-            candidates["a new instruction"] = gister.deepcopy()
-            stage = stage_in(candidates["a new instruction"].shorten)
-            stage.signature = stage.signature.with_instructions(instruction)
-        scores = _scores(candidates, room, judged)
-        best = max(scores, key=scores.__getitem__)
-        stage, won = stage_in(gister.shorten), stage_in(candidates[best].shorten)
-        stage.signature, stage.demos = won.signature, won.demos
+        demo_count = min(PAGES_FOR_DEMOS, len(pages) // 2)
+        demo_pages = pages[:demo_count]
+        judged_pages = pages[demo_count:]
+
+        with using_profile(program.settings.profile):
+            with job.teaching():
+                samples = [_sample(gister, limits, page) for page in demo_pages]
+                samples.sort(key=lambda sample: -sample.score)
+                instruction = _propose_instruction(gister, samples)
+            candidates = _candidates(gister, samples, instruction)
+            scores = _score_candidates(candidates, limits, judged_pages)
+
+        best = max(scores, key=lambda name: scores[name])
+        winner = stage_in(candidates[best].shorten)
+        stage = stage_in(gister.shorten)
+        stage.signature = winner.signature
+        stage.demos = winner.demos
         tried = ", ".join(f"{name} {score:.1%}" for name, score in scores.items())
-        return compiled, f"on {len(judged)} pages, answers kept times brevity: {tried}. Chose {best}"
+        return compiled, f"on {len(judged_pages)} pages, answers kept times brevity: {tried}. Chose {best}"
 
 
-def _demos(gister: Gister, room: Room, pages: list[GistPage]) -> list[tuple[float, list[str], dict[str, object]]]:
-    """A gist of the stretch around each page's answer, with its score and the questions it fails; the best first."""
-    found: list[tuple[float, list[str], dict[str, object]]] = []
-    for page in pages:
-        stretches = [GistPage(stretch, page.needs) for stretch in chunks(page.passage, EXCERPT_WORDS)]
-        excerpt = max(stretches, key=lambda stretch: stretch.kept(stretch.text))
-        short = gister(excerpt.text, room)
-        score = 0.0 if short.is_stand_in else excerpt.score(short.gist)
-        demo = {"excerpt": shown(excerpt.passage), "most_words": count_words(short.gist), "gist": short.gist}
-        found.append((score, list(page.needs) if excerpt.kept(short.gist) < 1 else [], demo))
-    return sorted(found, key=lambda each: -each[0])
+def _sample(gister: Gister, limits: TokenLimits, page: GistPage) -> Sample:
+    """Gist the stretch of the page that holds most of its answers."""
+    stretches = [GistPage(stretch, page.needs) for stretch in chunks(page.passage, EXCERPT_WORDS)]
+    excerpt = max(stretches, key=lambda stretch: stretch.kept(stretch.text))
+    gist, is_stand_in = gister(excerpt.text, limits)
+    return Sample(
+        demo={"excerpt": excerpt.text, "most_words": count_words(gist), "gist": gist},
+        score=0.0 if is_stand_in else excerpt.score(gist),
+        unanswered=list(page.needs) if excerpt.kept(gist) < 1 else [],
+    )
 
 
-def _proposal(gister: Gister, written: list[tuple[float, list[str], dict[str, object]]]) -> str:
-    """The proposer sees questions but no answers, which it could only leak."""
-    missed = [clip(question, 200) for _, questions, _ in written for question in questions][:MISSES_SHOWN]
+def _propose_instruction(gister: Gister, samples: list[Sample]) -> str:
+    """Return a new instruction, or nothing. The proposer sees questions but no answers, which it could only leak."""
+    unanswered = [clip(question, LONGEST_MISS) for sample in samples for question in sample.unanswered]
     with passing_over_a_failed_call():
-        inputs = {"instruction": stage_in(gister.shorten).signature.instructions, "questions_left_unanswered": missed}
-        return str(Stage(ProposeGisting)(**inputs, most_words=INSTRUCTION_WORDS).better_instruction)
+        proposal = Stage(ProposeGisting)(
+            instruction=stage_in(gister.shorten).signature.instructions,
+            questions_left_unanswered=unanswered[:MISSES_SHOWN],
+            most_words=INSTRUCTION_WORDS,
+        )
+        return str(proposal.better_instruction)
     return ""
 
 
-def _scores(candidates: dict[str, Gister], room: Room, pages: list[GistPage]) -> dict[str, float]:
-    """A prompt that fails on most pages scores 0: the opening words that stand in are not its work."""
-    scores: dict[str, list[float]] = {name: [] for name in candidates}
+def _candidates(gister: Gister, samples: list[Sample], instruction: str) -> dict[str, Gister]:
+    """Return the gister and its changed copies, by the names that the summary gives them."""
+    candidates = {"the prompt as it was": gister}
+    demos = [sample.demo for sample in samples if sample.score][: stage_in(gister.shorten).k]
+    if demos:
+        with_demos = gister.deepcopy()
+        stage_in(with_demos.shorten).demos = demos
+        candidates["demonstrations"] = with_demos
+    if instruction:
+        reworded = gister.deepcopy()
+        stage = stage_in(reworded.shorten)
+        stage.signature = stage.signature.with_instructions(instruction)
+        candidates["a new instruction"] = reworded
+    return candidates
+
+
+def _score_candidates(candidates: dict[str, Gister], limits: TokenLimits, pages: list[GistPage]) -> dict[str, float]:
+    """Return each one's mean score. One that fails on most pages scores 0: the words that stand in are not its work."""
+    page_scores: dict[str, list[float]] = {name: [] for name in candidates}
     failures = dict.fromkeys(candidates, 0)
     with progress("Trying gisting prompts", len(pages)) as advance:
-        for page in pages:  # every candidate in turn, while the server holds the page
+        for page in pages:
+            # Every candidate takes its turn while the server holds the page.
             for name, candidate in candidates.items():
-                short = candidate(page.text, room)
-                failures[name] += short.is_stand_in
-                scores[name].append(page.score(short.gist))
+                gist, is_stand_in = candidate(page.text, limits)
+                page_scores[name].append(page.score(gist))
+                if is_stand_in:
+                    failures[name] += 1
             advance()
-    return {name: 0.0 if 2 * failures[name] > len(pages) else fmean(found) for name, found in scores.items()}
+    return {name: 0.0 if failures[name] > len(pages) / 2 else fmean(page_scores[name]) for name in candidates}

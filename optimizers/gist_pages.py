@@ -1,6 +1,6 @@
 """Single pages on which to judge a gisting prompt, and the score of a gist."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,40 +15,55 @@ from sourcewise.sources.documents.support import answer_terms, terms
 
 @dataclass
 class GistPage:
-    """`needs` holds, for each question that the page answers, the words of its answer that are on the page."""
+    """A page that answers some questions, on which a gist can be scored."""
 
     passage: Passage
     needs: dict[str, set[str]] = field(default_factory=dict)
+    """For each of those questions, the words of its answer that are on the page."""
 
     @property
     def text(self) -> str:
+        """Return the page as the model reads it."""
         return shown(self.passage)
 
     def kept(self, gist: str) -> float:
-        return sum(len(needed & terms(gist)) / len(needed) for needed in self.needs.values()) / len(self.needs)
+        """Return the share of an answer's words that the gist keeps, on average over the questions."""
+        gist_terms = terms(gist)
+        shares = [len(needed & gist_terms) / len(needed) for needed in self.needs.values()]
+        return sum(shares) / len(shares)
 
     def brevity(self, gist: str) -> float:
+        """Return the share of the page's length that the gist saves."""
         return max(0.0, 1 - count_words(gist) / self.passage.words)
 
     def score(self, gist: str) -> float:
-        """Neither saying nothing nor copying the page earns anything."""
+        """Return the answers kept times the brevity, so that neither saying nothing nor copying earns anything."""
         return self.kept(gist) * self.brevity(gist)
 
 
 def gist_pages(examples: Sequence[Any], page_words: int, most: int) -> list[GistPage]:
-    """The first `most` uniform pages that hold the answer to one of these questions."""
+    """Return the first `most` uniform pages that hold the answer to one of these questions."""
     pages: dict[Passage, GistPage] = {}
     for example in examples:
-        for passage in _holders(example, page_words):
-            answers = (answer_terms(answer, example["question"]) for answer in gold_of(example))
-            needed = max((each & terms(passage.text) for each in answers), key=len)
-            if needed and (passage in pages or len(pages) < most):
-                pages.setdefault(passage, GistPage(passage)).needs[example["question"]] = needed
-        if len(pages) == most:
+        if len(pages) >= most:
             break
+        passage = _page_with_the_answer(example, page_words)
+        if passage is None:
+            continue
+        question = example["question"]
+        page_terms = terms(passage.text)
+        needed = max((answer_terms(answer, question) & page_terms for answer in gold_of(example)), key=len)
+        if needed:
+            page = pages.setdefault(passage, GistPage(passage))
+            page.needs[question] = needed
     return list(pages.values())
 
 
-def _holders(example: Any, page_words: int) -> Iterator[Passage]:
-    for gold in gold_passages(example)[:1]:
-        yield next(page for page in passages_of([gold.document], page_words) if page.end > gold.start)
+def _page_with_the_answer(example: Any, page_words: int) -> Passage | None:
+    gold = gold_passages(example)
+    if not gold:
+        return None
+    for page in passages_of([gold[0].document], page_words):
+        if page.end > gold[0].start:
+            return page
+    return None

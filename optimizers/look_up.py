@@ -1,31 +1,54 @@
-"""`lookup`: GEPA on ReadAgent's look-up alone, scored by the pages that it opens."""
+"""`lookup`: GEPA on ReadAgent's reader alone, scored by the pages that it opens."""
 
 from dataclasses import replace
 from typing import Any
 
-from sourcewise.lm.context import ONLY_LOOKS_UP
+from sourcewise.core.answer import Answer
+from sourcewise.lm.module import Module
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.gepa import Gepa
 from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.programs.base import Program
-from sourcewise.programs.readagent.program import ReadAgent
+from sourcewise.programs.citing import cited_answer
+from sourcewise.programs.readagent.program import ReadAgent, ReadAndAnswer
 from sourcewise.scoring.finding import gold_passages, look_up_recall
+from sourcewise.sources.documents.document import Document
+
+
+class ReaderAlone(Module):
+    """Runs a module's reader without its answer stage. Its `Answer` says only what was read."""
+
+    def __init__(self, module: ReadAndAnswer) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
+        """Open the pages that the module would answer from."""
+        query = self.module.settings.with_options(question, choices)
+        reading = self.module.reader(documents, query, self.module.answer.token_budget(question, choices))
+        return cited_answer(None, reading, question)
 
 
 class TuneLookUp(Optimizer):
-    """No question is answered, so the calls go twice as far, and a bad answer does not hide a good look-up."""
+    """Rewrites the look-up's instruction so that it opens the pages that hold the answers.
 
-    def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
+    No question is answered, so the calls go twice as far, and a bad answer does not hide a good look-up.
+    """
+
+    def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
         if not isinstance(program, ReadAgent) or program.settings.look_up == "off":
             raise UnsuitedError("`lookup` is for readagent, with its look-up on.")
-        trainset, valset = ([each for each in split if gold_passages(each)] for split in (job.trainset, job.valset))
+        trainset = [example for example in job.trainset if gold_passages(example)]
+        valset = [example for example in job.valset if gold_passages(example)]
         if not trainset:
             return program.deepcopy(), "no training answer was found in its document, so no page is known to be right"
-        with ONLY_LOOKS_UP.set_to(True):
-            compiled, summary = Gepa()(
-                program, replace(job, trainset=trainset, valset=valset, metric=_recall, good_score=1)
-            )
-        return compiled, f"by look_up_recall, {summary}"
+
+        student = program.deepcopy()
+        student.document = ReaderAlone(student.document)
+        gepa = Gepa.for_job(replace(job, metric=_recall, good_score=1), judges_answers=False)
+        compiled = gepa.compile(student, trainset=trainset, valset=valset)
+        compiled.document = compiled.document.module
+        return compiled, f"by look_up_recall, {gepa.summary}"
 
 
 def _recall(example: Any, prediction: Any, trace: Any = None) -> float:

@@ -1,27 +1,26 @@
 """`refine`: PEARL's demonstrations. Plan, execute and score; after a wrong answer, try another plan."""
 
-from contextlib import suppress
-from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
+from sourcewise.core.answer import Answer
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.progress import progress
+from sourcewise.core.source import Source
 from sourcewise.core.text import clip
-from sourcewise.lm.allowance import AllowanceError
-from sourcewise.lm.context import ONLY_EXECUTES, WRONG_PLANS
+from sourcewise.lm.call_limit import CallLimitError
 from sourcewise.lm.errors import UNUSABLE_REPLY
-from sourcewise.lm.parts import stage_in
-from sourcewise.lm.providers import resolve_model
+from sourcewise.lm.module import stage_in
 from sourcewise.lm.stage import Stage
-from sourcewise.lm.tokens import is_small
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.optimizers.misses import miss, with_misses
 from sourcewise.optimizers.pools import add_to_pool
 from sourcewise.programs.auto import Auto
 from sourcewise.programs.base import Program, needs_a_plan
+from sourcewise.programs.mixed.across import AcrossSources
 from sourcewise.programs.pearl.parsing import parse_plan
-from sourcewise.programs.pearl.planner import Planner
+from sourcewise.programs.pearl.program import PlanAndExecute
+from sourcewise.programs.profile import profile_of, using_profile
 from sourcewise.scoring.examples import gold_of
 from sourcewise.scoring.loop import by_source
 from sourcewise.signatures.readagent import RatePermissively
@@ -33,76 +32,120 @@ MOST_DEMOS = 12
 LONGEST_ANSWER_RATED = 2000
 
 
+class Refinement(NamedTuple):
+    """A plan that works for one question, or nothing if none was found; and the last answer or error."""
+
+    plan: str
+    outcome: Answer | SourcewiseError
+
+
 class RefinePlans(Optimizer):
     """Keeps the plans that reach the gold answer, as the planner's demonstrations."""
 
-    def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
+    def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
         compiled = program.deepcopy()
-        planners = [module for _, module in compiled.named_sub_modules(Planner)]
-        is_planned = [not isinstance(program, Auto) or needs_a_plan(open_sources(each.source)) for each in job.trainset]
-        if not (planners and any(is_planned)):
+        module = _planning_module(compiled)
+        examples = [example for example in job.trainset if _gets_a_plan(program, example)]
+        if module is None or not examples:
             raise UnsuitedError(
                 f"The {program.name} program writes no plans for these. `refine` is for pearl and mixed."
             )
-        stage, checks = stage_in(planners[0].write), planners[0].settings.refine
-        taught = {demo["question"] for demo in stage.pool()}
-        planned = compress(job.trainset, is_planned)
-        examples = [example for example in planned if example.question not in taught][:MOST_QUESTIONS]
+        planning_stage = stage_in(module.plan.write)
+        taught = {demo["question"] for demo in planning_stage.pool()}
+        examples = [example for example in examples if example.question not in taught][:MOST_QUESTIONS]
         if not examples:
             return compiled, "every training question already has a plan"
-        demos, misses = list[dict[str, Any]](), list[str]()
-        with job.teaching(), progress("Refining plans", len(examples)) as advance:
+
+        demos: list[dict[str, Any]] = []
+        misses: list[str] = []
+        with (
+            job.teaching(),
+            using_profile(program.settings.profile),
+            progress("Refining plans", len(examples)) as advance,
+        ):
             for example in by_source(examples):
-                plan, outcome = _good_plan(program, example, job, checks=checks)
-                if isinstance(outcome, AllowanceError):
+                plan, outcome = _refine(compiled, module, example, job)
+                if isinstance(outcome, CallLimitError):
                     break
                 if plan:
+                    # A demonstration holds a question and a plan, never a document.
                     demos.append({"question": example.question, "plan": str(parse_plan(plan).with_numbered_outputs())})
                 else:
                     misses.append(miss(example, outcome))
                 advance()
                 if len(demos) == MOST_DEMOS:
                     break
-        add_to_pool(stage, demos)
-        kept = "reached the gold answer" if checks else "was kept without checking its answer"
-        summary = f"for {len(demos)} of {len(demos) + len(misses)} questions a plan {kept}"
-        return compiled, summary if demos else with_misses(summary, misses)
+        add_to_pool(planning_stage, demos)
+
+        summary = f"for {len(demos)} of {len(demos) + len(misses)} questions a plan "
+        summary += "reached the gold answer" if module.plan.settings.refine else "was kept without checking its answer"
+        if not demos:
+            summary = with_misses(summary, misses)
+        return compiled, summary
 
 
-def _good_plan(program: Program, example: Any, job: Job, *, checks: bool) -> tuple[str, Any]:
-    """A plan that works, if one is found; and the last answer or error."""
-    wrong: list[str] = []
+def _refine(program: Program, module: PlanAndExecute | AcrossSources, example: Any, job: Job) -> Refinement:
+    """Plan, execute and score one question. After a wrong answer, show the failed plans and ask for another."""
+    rejected_plans: list[str] = []
+
+    def plan_and_execute(sources: list[Source], question: str, choices: list[str]) -> Answer:
+        answer: Answer
+        if isinstance(module, AcrossSources):
+            answer = module(sources, question, choices, program.read, rejected_plans)
+        elif all(source.kind == "document" for source in sources):
+            answer = module(sources, question, choices, rejected_plans, may_conclude=False)
+        else:
+            # No plan is written for these. The program says why it cannot read them.
+            answer = program.read(sources, question, choices)
+        return answer
+
     for _ in range(MOST_ATTEMPTS):
         try:
-            with WRONG_PLANS.set_to(wrong), ONLY_EXECUTES.set_to(True):
-                answer = program(**example.inputs())
-            if "plan" not in answer:
+            answer = program.run(plan_and_execute, **example.inputs())
+            if not answer.plan:
                 break
-            if not checks or _is_earned(example, answer, job):
-                return answer.plan, answer
+            if not module.plan.settings.refine or _reaches_the_gold_answer(example, answer, job):
+                return Refinement(answer.plan, answer)
         except SourcewiseError as error:
             if error.ends_run:
                 raise
-            return "", error
-        wrong.append(answer.plan)
-    return "", answer
+            return Refinement("", error)
+        rejected_plans.append(answer.plan)
+    return Refinement("", answer)
 
 
-def _is_earned(example: Any, answer: Any, job: Job) -> bool:
-    """Whether the plan's own words give the gold answer."""
-    if not job.is_right(example, answer):
-        # Steps answer in sentences, which a graded metric scores low beside a short reference.
-        is_free_text = job.good_score < 1 and not example.get("choices") and answer.get("status") == "answered"
-        golds = gold_of(example) if is_free_text and not is_small(resolve_model()) else []
-        return bool(golds) and _verdict(example["question"], golds[0], answer.answer) == "yes"
-    # Mapping has to pick some option, so a right one may be a guess.
-    is_mapped = "free_form" in answer and "measures" in answer
-    return not is_mapped or _verdict(example["question"], answer.answer, answer.free_form) != "no"
+def _planning_module(program: Program) -> PlanAndExecute | AcrossSources | None:
+    modules = [module for _, module in program.named_sub_modules((PlanAndExecute, AcrossSources))]
+    return modules[0] if modules else None
 
 
-def _verdict(question: str, reference: str, answer: str) -> str | None:
-    said, verdicts = clip(answer, LONGEST_ANSWER_RATED), ["yes", "partial", "no"]
-    with suppress(*UNUSABLE_REPLY):
-        rating = Stage(RatePermissively)(question=question, reference=reference, answer=said, verdicts=verdicts)
-        return str(rating.verdict)
-    return None
+def _gets_a_plan(program: Program, example: Any) -> bool:
+    """Tell whether the program plans for this question. `auto` does so only across kinds of source."""
+    return not isinstance(program, Auto) or needs_a_plan(open_sources(example.source))
+
+
+def _reaches_the_gold_answer(example: Any, answer: Answer, job: Job) -> bool:
+    """Tell whether the plan's own words give the gold answer."""
+    if job.is_right(example, answer):
+        if answer.is_free_text and answer.free_form is not None:
+            # Mapping has to pick some option, so a right one may be a guess.
+            return _rate(example["question"], answer.answer, answer.free_form) != "no"
+        return True
+
+    # Steps answer in sentences, which a graded metric scores low beside a short reference.
+    is_graded = job.good_score < 1 and not example.get("choices")
+    if not is_graded or answer.status != "answered" or profile_of().scores_plans_by_metric:
+        return False
+    references = gold_of(example)
+    return bool(references) and _rate(example["question"], references[0], answer.answer) == "yes"
+
+
+def _rate(question: str, reference: str, answer: str) -> str | None:
+    """Return whether the answer holds what the reference says: yes, partial or no; or None if the model cannot say."""
+    rater = Stage(RatePermissively)
+    answer = clip(answer, LONGEST_ANSWER_RATED)
+    try:
+        rating = rater(question=question, reference=reference, answer=answer, verdicts=["yes", "partial", "no"])
+    except UNUSABLE_REPLY:
+        return None
+    return str(rating.verdict)

@@ -14,39 +14,44 @@ VERDICTS = ["no", "partial", "yes"]
 
 
 class Raters:
-    """`exact` is LR-1 and `exact_or_partial` LR-2. Scores do not compare across rater models."""
+    """Two metrics, from a strict and a permissive rater. Scores do not compare across rater models."""
 
     def __init__(self, lm: dspy.BaseLM) -> None:
         self.lm = lm
         self.strict = Stage(RateStrictly)
         self.permissive = Stage(RatePermissively)
-        self._verdict = lru_cache(maxsize=4096)(self._ask)
+        # The two metrics share their calls.
+        self._cached_verdict = lru_cache(maxsize=4096)(self._verdict)
 
     def exact(self, example: Any, prediction: Any, trace: Any = None) -> float:
-        return float(self._best(example, prediction) == "yes")
+        """Return LR-1: 1 if either rater says that the answer matches a reference."""
+        return float(self._best_verdict(example, prediction) == "yes")
 
     def exact_or_partial(self, example: Any, prediction: Any, trace: Any = None) -> float:
-        return float(self._best(example, prediction) != "no")
+        """Return LR-2: 1 if the answer matches a reference at least in part."""
+        return float(self._best_verdict(example, prediction) != "no")
 
-    def _best(self, example: Any, prediction: Any) -> str:
+    def _best_verdict(self, example: Any, prediction: Any) -> str:
         if is_ambiguous(prediction):
             return "no"
         answer = " ".join(predicted_by(prediction))
         references = gold_of(example)
+        if not answer:
+            return "no" if references else "yes"
         best = "no"
-        if not (answer and references):
-            return "no" if answer or references else "yes"
         for reference in references:
-            if best != "yes":
-                best = max(best, self._verdict(example["question"], reference, answer), key=VERDICTS.index)
+            verdict = self._cached_verdict(example["question"], reference, answer)
+            if verdict == "yes":
+                return verdict
+            best = max(best, verdict, key=VERDICTS.index)
         return best
 
-    def _ask(self, question: str, reference: str, answer: str) -> str:
+    def _verdict(self, question: str, reference: str, answer: str) -> str:
         inputs = {"question": question, "reference": reference, "answer": answer}
         with dspy.context(lm=self.lm), apart_from_any_question():
             try:
-                return (
-                    "yes" if self.strict(**inputs).agrees else str(self.permissive(**inputs, verdicts=VERDICTS).verdict)
-                )
+                if self.strict(**inputs).agrees:
+                    return "yes"
+                return str(self.permissive(**inputs, verdicts=VERDICTS).verdict)
             except UNUSABLE_REPLY:
                 return "no"

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_HALF_UP, Decimal, DecimalException
+from itertools import pairwise
 from typing import Any
 
 from sourcewise.core.errors import RunError
@@ -36,6 +37,7 @@ _ORDER: dict[type, Callable[[Any, Any], Any]] = {
 }
 _OTHER_NODES = (ast.BinOp, ast.UnaryOp, ast.USub, ast.Not, ast.BoolOp, ast.And, ast.Or, ast.Compare, ast.Load)
 _MATCHES = (ast.Eq, ast.NotEq, ast.In, ast.NotIn)
+_TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
 
 Measure = Callable[[Any, str], Quantity | None]
 """The quantity that a value states, given the name of the output that holds it; None if it states none."""
@@ -54,36 +56,34 @@ class _Item:
 
 
 def check_expression(expression: str, names: Collection[str]) -> ast.expr:
+    """Return the expression's tree, or raise `CalculationError` if it uses anything but these names and our syntax."""
     if len(expression) > LONGEST_EXPRESSION:
         raise CalculationError(f"it is longer than {LONGEST_EXPRESSION} characters")
+    code = _GROUPED.sub(_without_thousands_commas, without_braces(expression)).strip()
     try:
-        tree = ast.parse(
-            _GROUPED.sub(
-                lambda found: found["arguments"] or found[0].replace(",", ""), without_braces(expression)
-            ).strip(),
-            mode="eval",
-        ).body
+        tree = ast.parse(code, mode="eval").body
     except (SyntaxError, ValueError, MemoryError):
         raise CalculationError(f"{clip(expression, 60)!r} is not an expression") from None
+
     called = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call) and node.args]
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
-            if node.id not in (FUNCTIONS if node in called else names):
+            allowed_names = FUNCTIONS if node in called else names
+            if node.id not in allowed_names:
                 raise CalculationError(f"{node.id} is neither an earlier output nor one of {', '.join(FUNCTIONS)}")
-        elif not (
-            (isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.args)
-            or (isinstance(node, ast.Constant) and isinstance(node.value, int | float | str))
-            or isinstance(node, (*_OTHER_NODES, *_MATCHES, *_ARITHMETIC, *_ORDER))
-        ):
+        elif not _is_allowed(node):
             raise CalculationError(f"{type(node).__name__} is not allowed in an expression")
     return tree
 
 
 def calculate(expression: str, outputs: Mapping[str, list[Any]], measure: Measure) -> tuple[Any, list[str]]:
-    """A truth value, a `Quantity` or, if the expression is only a name, that output's value; and what was rounded."""
+    """Return the expression's value, and notes on what was rounded.
+
+    The value is a truth value, a `Quantity` or, if the expression is only a name, that output's value.
+    """
     calculation = _Calculation(outputs, measure)
     try:
-        result = calculation.one(check_expression(expression, outputs)).value
+        result = calculation.single_item(check_expression(expression, outputs)).value
         if isinstance(result, Quantity) and not math.isfinite(result.amount):
             raise OverflowError
     except (DecimalException, OverflowError):
@@ -91,98 +91,155 @@ def calculate(expression: str, outputs: Mapping[str, list[Any]], measure: Measur
     return result, list(dict.fromkeys(calculation.notes))
 
 
+def _without_thousands_commas(match: re.Match[str]) -> str:
+    return match["arguments"] or match[0].replace(",", "")
+
+
+def _is_allowed(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return isinstance(node.func, ast.Name) and bool(node.args)
+    if isinstance(node, ast.Constant):
+        return isinstance(node.value, int | float | str)
+    return isinstance(node, (*_OTHER_NODES, *_MATCHES, *_ARITHMETIC, *_ORDER))
+
+
 @dataclass
 class _Calculation:
+    """Evaluates a tree that `check_expression` has allowed."""
+
     outputs: Mapping[str, list[Any]]
     measure: Measure
     notes: list[str] = field(default_factory=list)
 
     def items(self, node: Any) -> list[_Item]:
+        """Return a node's values. Only an output can have more than one."""
         if isinstance(node, ast.Name):
             return [_Item(value, node.id) for value in self.outputs[node.id]]
-        if isinstance(node, ast.Constant):
-            return [_Item(node.value if isinstance(node.value, str) else Quantity(Decimal(str(node.value))))]
-        return [_Item(self._computed(node))]
+        if not isinstance(node, ast.Constant):
+            return [_Item(self._compute(node))]
+        if isinstance(node.value, str):
+            return [_Item(node.value)]
+        return [_Item(Quantity(Decimal(str(node.value))))]
 
-    def one(self, node: ast.expr) -> _Item:
+    def single_item(self, node: ast.expr) -> _Item:
+        """Return the value of a node that must have just one."""
         return _single(self.items(node))
 
-    def _computed(self, node: Any) -> Quantity | bool:
+    def _compute(self, node: Any) -> Quantity | bool:
         if isinstance(node, ast.BinOp):
-            return _combined(node.op, self._quantity(self.one(node.left)), self._quantity(self.one(node.right)))
-        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-            return not _truth(self.one(node.operand))
+            left = self._quantity(self.single_item(node.left))
+            right = self._quantity(self.single_item(node.right))
+            return _arithmetic(node.op, left, right)
         if isinstance(node, ast.UnaryOp):
-            return _combined(ast.Sub(), Quantity(Decimal(0)), self._quantity(self.one(node.operand)))
+            operand = self.single_item(node.operand)
+            if isinstance(node.op, ast.Not):
+                return not _truth(operand)
+            return _arithmetic(ast.Sub(), Quantity(Decimal(0)), self._quantity(operand))
         if isinstance(node, ast.BoolOp):
-            return (all if isinstance(node.op, ast.And) else any)(_truth(self.one(each)) for each in node.values)
+            truths = (_truth(self.single_item(operand)) for operand in node.values)
+            return all(truths) if isinstance(node.op, ast.And) else any(truths)
         if isinstance(node, ast.Compare):
-            sides = [self.items(each) for each in (node.left, *node.comparators)]
-            return all(map(self._compare, node.ops, sides, sides[1:]))
-        return self._call(node.func.id, [item for argument in node.args for item in self.items(argument)])
+            sides = [self.items(side) for side in (node.left, *node.comparators)]
+            comparisons = zip(node.ops, pairwise(sides), strict=True)
+            return all(self._compare(op, left, right) for op, (left, right) in comparisons)
+        arguments = [item for argument in node.args for item in self.items(argument)]
+        return self._call(node.func.id, arguments)
 
     def _call(self, function: str, items: list[_Item]) -> Quantity:
         if function == "count":
             return self._count(items)
-        if not (found := list(map(self._quantity, items))):
+        quantities = [self._quantity(item) for item in items]
+        if not quantities:
             raise CalculationError(f"{function} is given nothing")
-        first = found[0]
         if function == "abs":
-            return Quantity(abs(self._quantity(_single(items)).amount), first.unit, first.precision)
+            quantity = self._quantity(_single(items))
+            return Quantity(abs(quantity.amount), quantity.unit, quantity.precision)
         if function == "round":
-            place = Decimal(1).scaleb(-int(found[1].amount) if found[1:] else 0)
-            return Quantity(first.amount.quantize(place, ROUND_HALF_UP), first.unit, place)
-        total = Quantity(
-            sum((each.amount for each in found), Decimal(0)), _unit_of(found), max(each.precision for each in found)
-        )
-        return total if function == "sum" else {"min": min, "max": max}[function](found, key=lambda each: each.amount)
+            decimals = int(quantities[1].amount) if len(quantities) > 1 else 0
+            place = Decimal(1).scaleb(-decimals)
+            return Quantity(quantities[0].amount.quantize(place, ROUND_HALF_UP), quantities[0].unit, place)
+
+        unit = _common_unit(quantities)
+        if function == "min":
+            return min(quantities, key=lambda quantity: quantity.amount)
+        if function == "max":
+            return max(quantities, key=lambda quantity: quantity.amount)
+        total = sum((quantity.amount for quantity in quantities), Decimal(0))
+        return Quantity(total, unit, max(quantity.precision for quantity in quantities))
 
     def _count(self, items: list[_Item]) -> Quantity:
-        """A lone amount is taken as a count already made."""
-        if len(items) == 1 and (counted := self._measured(items[0])):
-            return counted
-        if len(items) == 1 and "," in str(items[0].value):
-            raise CalculationError(f"{clip(items[0].value, 80)!r} is a phrase, whose items cannot be counted")
+        """Count the items. A lone amount is taken as a count already made."""
+        if len(items) == 1:
+            already_counted = self._quantity_or_none(items[0])
+            if already_counted is not None:
+                return already_counted
+            if "," in str(items[0].value):
+                raise CalculationError(f"{clip(items[0].value, 80)!r} is a phrase, whose items cannot be counted")
         return Quantity(Decimal(len(items)))
 
-    def _measured(self, item: _Item) -> Quantity | None:
+    def _quantity_or_none(self, item: _Item) -> Quantity | None:
+        if isinstance(item.value, Quantity):
+            return item.value
         if isinstance(item.value, bool):
             return Quantity(Decimal(item.value))
-        return item.value if isinstance(item.value, Quantity) else self.measure(item.value, item.output)
+        return self.measure(item.value, item.output)
 
     def _quantity(self, item: _Item) -> Quantity:
-        if (quantity := self._measured(item)) is None:
+        quantity = self._quantity_or_none(item)
+        if quantity is None:
             raise CalculationError(f"{clip(str(item.value), 80)!r} does not state one amount")
         return quantity
 
-    def _compare(self, how: ast.cmpop, left: list[_Item], right: list[_Item]) -> bool:
-        if type(how) in _ORDER:
-            pair = [_single(left), _single(right)]
-            if all(dates := [_date(each.value) for each in pair]):
-                return bool(_ORDER[type(how)](*dates))
-            _unit_of(quantities := list(map(self._quantity, pair)))
-            return bool(_ORDER[type(how)](*(each.amount for each in quantities)))
-        holds = all(any(self._same(one, other) for other in right) for one in left)
-        if isinstance(how, ast.Eq | ast.NotEq):
-            holds = holds and all(any(self._same(one, other) for other in left) for one in right)
-        return holds == isinstance(how, ast.Eq | ast.In)
+    def _compare(self, op: ast.cmpop, left: list[_Item], right: list[_Item]) -> bool:
+        """Compare two sides. For `==` and `in`, each side is a set of values."""
+        if type(op) in _ORDER:
+            return self._in_order(_ORDER[type(op)], _single(left), _single(right))
+        if isinstance(op, ast.In):
+            return self._is_subset(left, right)
+        if isinstance(op, ast.NotIn):
+            return not self._is_subset(left, right)
+        are_equal = self._is_subset(left, right) and self._is_subset(right, left)
+        return are_equal if isinstance(op, ast.Eq) else not are_equal
 
-    def _same(self, one: _Item, other: _Item) -> bool:
+    def _in_order(self, holds: Callable[[Any, Any], Any], left: _Item, right: _Item) -> bool:
+        """Compare two dates, or else two amounts."""
+        left_date = _date(left.value)
+        right_date = _date(right.value)
+        if left_date and right_date:
+            return bool(holds(left_date, right_date))
+        first = self._quantity(left)
+        second = self._quantity(right)
+        _common_unit([first, second])
+        return bool(holds(first.amount, second.amount))
+
+    def _is_subset(self, items: list[_Item], others: list[_Item]) -> bool:
+        return all(any(self._are_same(item, other) for other in others) for item in items)
+
+    def _are_same(self, one: _Item, other: _Item) -> bool:
+        """Tell whether two values are the same date, the same words or the same amount."""
         if _date(one.value) and _date(other.value):
             return _date(one.value) == _date(other.value)
         if isinstance(one.value, str) and isinstance(other.value, str):
             if fold(one.value) == fold(other.value):
                 return True
-            has_figures = digits_in(one.value) and digits_in(other.value)
-            if not (has_figures and self._measured(one) and self._measured(other)):
+            have_figures = digits_in(one.value) and digits_in(other.value)
+            if not (have_figures and self._quantity_or_none(one) and self._quantity_or_none(other)):
                 return _states(one.value, other.value) or _states(other.value, one.value)
-        first, second = self._quantity(one), self._quantity(other)
-        unit, gap = _unit_of([first, second]), round(abs(first.amount - second.amount), DECIMALS_COMPARED)
-        coarser = max(first.precision, second.precision)
-        if 0 < 2 * gap <= coarser:
-            first, second = sorted([first, second], key=lambda each: each.amount)
-            self.notes.append(f"{first} and {second} are equal when rounded to the nearest {Quantity(coarser, unit)}.")
-        return 2 * gap <= coarser
+        return self._are_same_amount(self._quantity(one), self._quantity(other))
+
+    def _are_same_amount(self, first: Quantity, second: Quantity) -> bool:
+        """Tell whether two amounts are equal at the coarser one's precision. Note it if that took rounding."""
+        unit = _common_unit([first, second])
+        difference = round(abs(first.amount - second.amount), DECIMALS_COMPARED)
+        precision = max(first.precision, second.precision)
+        if 2 * difference > precision:
+            return False
+        if difference:
+            lower, higher = sorted([first, second], key=lambda quantity: quantity.amount)
+            self.notes.append(
+                f"{lower} and {higher} are equal when rounded to the nearest {Quantity(precision, unit)}."
+            )
+        return True
 
 
 def _single(items: list[_Item]) -> _Item:
@@ -191,43 +248,64 @@ def _single(items: list[_Item]) -> _Item:
     return items[0]
 
 
-def _combined(how: ast.operator, one: Quantity, other: Quantity) -> Quantity:
-    amount = _ARITHMETIC[type(how)](one.amount, other.amount)
-    if isinstance(how, ast.Add | ast.Sub):
-        return Quantity(amount, _unit_of([one, other]), max(one.precision, other.precision))
-    if all(_CURRENCY.fullmatch(each.unit) for each in (one, other)):
-        _unit_of([one, other])
-    rounded = one.precision if one.amount and not other.precision else Decimal(0)
-    precision = abs(rounded * amount / one.amount) if rounded else Decimal(0)
-    return Quantity(amount, "" if one.unit and other.unit else one.unit or other.unit, precision)
+def _arithmetic(op: ast.operator, left: Quantity, right: Quantity) -> Quantity:
+    """Return the result of one operation, with its unit and precision."""
+    amount = _ARITHMETIC[type(op)](left.amount, right.amount)
+    if isinstance(op, ast.Add | ast.Sub):
+        return Quantity(amount, _common_unit([left, right]), max(left.precision, right.precision))
+
+    # A ratio of two currencies would need an exchange rate.
+    if _CURRENCY.fullmatch(left.unit) and _CURRENCY.fullmatch(right.unit):
+        _common_unit([left, right])
+    unit = left.unit or right.unit
+    if left.unit and right.unit:
+        unit = ""
+    # An exact factor scales the precision with the amount.
+    precision = Decimal(0)
+    if left.precision and left.amount and not right.precision:
+        precision = abs(left.precision * amount / left.amount)
+    return Quantity(amount, unit, precision)
 
 
-def _unit_of(quantities: Sequence[Quantity]) -> str:
-    """The unit that those with one share. EUR and euros are one unit."""
-    units = sorted({each.unit for each in quantities} - {""}, key=len)
-    spelled_out = (each for each in units if _CURRENCY.fullmatch(units[0]) and each.upper().startswith(units[0]))
-    if others := sorted(set(units[1:]).difference(spelled_out)):
-        raise CalculationError(f"its amounts are in different units, {units[0]} and {others[0]}")
-    return units[0] if units else ""
+def _common_unit(quantities: Sequence[Quantity]) -> str:
+    """Return the unit that those with one share, or raise `CalculationError`. EUR and euros are one unit."""
+    units = sorted({quantity.unit for quantity in quantities if quantity.unit}, key=len)
+    if not units:
+        return ""
+    shortest = units[0]
+    for unit in sorted(units[1:]):
+        spells_it_out = _CURRENCY.fullmatch(shortest) and unit.upper().startswith(shortest)
+        if not spells_it_out:
+            raise CalculationError(f"its amounts are in different units, {shortest} and {unit}")
+    return shortest
 
 
 def _truth(item: _Item) -> bool:
     value = item.value
-    if isinstance(value, str) and fold(value) not in ("yes", "no", "true", "false"):
+    if isinstance(value, Quantity):
+        return bool(value.amount)
+    if not isinstance(value, str):
+        return bool(value)
+    if fold(value) not in _TRUTHS:
         raise CalculationError(f"{clip(value, 80)!r} is neither yes nor no")
-    return fold(value) in ("yes", "true") if isinstance(value, str) else bool(getattr(value, "amount", value))
+    return _TRUTHS[fold(value)]
 
 
 def _states(sentence: str, name: str) -> bool:
-    """A sentence equals the name that it states."""
-    is_a_sentence = [text.rstrip().endswith((".", "。")) and len(words(text)) > 2 for text in (sentence, name)]
-    return is_a_sentence == [True, False] and f" {fold(name)} " in f" {fold(sentence)} "
+    """Tell whether the first is a sentence that states the second, a name. They then count as equal."""
+    return _is_a_sentence(sentence) and not _is_a_sentence(name) and f" {fold(name)} " in f" {fold(sentence)} "
+
+
+def _is_a_sentence(text: str) -> bool:
+    return text.rstrip().endswith((".", "。")) and len(words(text)) > 2
 
 
 def _date(value: Any) -> str | None:
-    """A month counts as its first day."""
+    """Return the ISO date that the value can only be, if any. A month counts as its first day."""
     if not isinstance(value, str):
         return None
-    text = re.sub(r"^(\d{4}-\d\d)$", r"\1-01", re.sub(r"^(?=[A-Za-z]+ \d{4}$)", "1 ", value.strip(" .")))
+    text = value.strip(" .")
+    text = re.sub(r"^(?=[A-Za-z]+ \d{4}$)", "1 ", text)
+    text = re.sub(r"^(\d{4}-\d\d)$", r"\1-01", text)
     dates = set(read_date(text).values())
     return dates.pop() if len(dates) == 1 else None

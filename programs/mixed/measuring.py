@@ -1,10 +1,8 @@
 """Having the model say which amount a step found, at what scale and in what unit."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from decimal import Decimal, InvalidOperation
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import dspy
 
@@ -12,55 +10,90 @@ from sourcewise.core.answer import Answer
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, one_line
 from sourcewise.lm.errors import UNUSABLE_REPLY
-from sourcewise.programs.mixed.calculation import Measure
 from sourcewise.programs.mixed.quantities import Quantity
 from sourcewise.sources.sql.tabular import Tabular
 
 LONGEST_NOTES = 600
 
 
-def measuring(stage: dspy.Module, outputs: Mapping[str, Answer], sources: Sequence[Source]) -> Measure:
-    """A source's own numbers keep their digits: the model gives only a scale and a unit, once for each output."""
+class Amount(NamedTuple):
+    """An amount as the model has read it, such as 3.5, million and USD."""
 
-    @cache
-    def read(found: str, output: str) -> tuple[Decimal, str, str] | None:
-        answer = outputs.get(output, Answer.of())
-        with suppress(*UNUSABLE_REPLY, InvalidOperation, TypeError):
-            inputs = {"notes_on_the_source": _notes(answer, sources), "asked": answer.get("question", "")}
-            said = stage(**inputs, found=clip(found, LONGEST_NOTES))
-            if (number := Decimal(said.value)).is_finite():
-                return number, said.scale, said.unit
-        return None
+    number: Decimal
+    scale: str
+    unit: str
 
-    def measure(value: Any, output: str) -> Quantity | None:
+
+class QuantityReader:
+    """Turns the values of earlier outputs into quantities, for one calculation."""
+
+    def __init__(self, stage: dspy.Module, outputs: Mapping[str, Answer], sources: Sequence[Source]) -> None:
+        self.stage = stage
+        self.outputs = outputs
+        self.sources = sources
+        self._amounts: dict[tuple[str, str], Amount | None] = {}
+
+    def measure(self, value: Any, output_name: str) -> Quantity | None:
+        """Return the quantity that a value of this output states, or None if it states none.
+
+        A source's own numbers keep their digits: the model gives only a scale and a unit, once for each output.
+        """
         if isinstance(value, str):
-            return Quantity.stated(*said, value) if (said := read(value, output)) else None
-        if "question" not in outputs[output]:  # code has calculated it
-            return Quantity(Decimal(str(value)), outputs[output].get("unit", ""))
-        sample = next((each for each in outputs[output].values if each and isinstance(each, int | float)), value)
-        said = read(f"{Decimal(str(sample)):f}", output)
-        if not said:
+            amount = self._read(value, output_name)
+            if amount is None:
+                return None
+            return Quantity.stated(amount.number, amount.scale, amount.unit, value)
+
+        output = self.outputs[output_name]
+        # An output that answers no question was calculated by code, which knows its scale and unit.
+        if not output.question:
+            return Quantity(Decimal(str(value)), output.unit)
+
+        numbers = [number for number in output.values if number and isinstance(number, int | float)]
+        sample = Decimal(str(numbers[0] if numbers else value))
+        amount = self._read(f"{sample:f}", output_name)
+        if amount is None:
             return None
-        number, scale, unit = said
+        unit = amount.unit
         # With nothing but bare columns to go by, a unit is the model's guess.
-        is_told = _described(outputs[output], sources) or unit.casefold() in _notes(outputs[output], sources).casefold()
-        return Quantity.stored(Decimal(str(value)), Decimal(str(sample)), number, scale, unit if is_told else "")
+        if not self._table_notes(output) and unit.casefold() not in self._notes(output).casefold():
+            unit = ""
+        return Quantity.stored(Decimal(str(value)), sample, amount.number, amount.scale, unit)
 
-    return measure
+    def _read(self, found: str, output_name: str) -> Amount | None:
+        key = (found, output_name)
+        if key not in self._amounts:
+            # A string that is written in the expression itself belongs to no output.
+            self._amounts[key] = self._ask_model(found, self.outputs.get(output_name, Answer.of()))
+        return self._amounts[key]
 
+    def _ask_model(self, found: str, output: Answer) -> Amount | None:
+        try:
+            reply = self.stage(
+                notes_on_the_source=self._notes(output), asked=output.question, found=clip(found, LONGEST_NOTES)
+            )
+            number = Decimal(reply.value)
+        except (*UNUSABLE_REPLY, InvalidOperation, TypeError):
+            return None
+        if not number.is_finite():
+            return None
+        return Amount(number, reply.scale, reply.unit)
 
-def _notes(answer: Answer, sources: Sequence[Source]) -> str:
-    """What stands around a figure: its sentence; or what its tables say of themselves, and its query."""
-    own = [getattr(item, "sql", None) or getattr(item, "text", "") for item in answer.evidence[:1]]
-    parts = (_described(answer, sources), *own, answer.caveat)
-    return "; ".join(clip(one_line(part), LONGEST_NOTES) for part in parts if part)
+    def _notes(self, output: Answer) -> str:
+        """Return what stands around a figure: its sentence; or what its tables say of themselves, and its query."""
+        notes = [self._table_notes(output)]
+        if output.evidence:
+            first = output.evidence[0]
+            notes.append(getattr(first, "sql", None) or getattr(first, "text", ""))
+        notes.append(output.caveat)
+        return "; ".join(clip(one_line(note), LONGEST_NOTES) for note in notes if note)
 
-
-def _described(answer: Answer, sources: Sequence[Source]) -> str:
-    """The titles, units and comments of the tables behind an answer."""
-    notes = []
-    for source in sources:
-        if isinstance(source, Tabular) and any(item.source == source.name for item in answer.evidence):
-            for table in source.tables_used(answer.evidence):
-                notes += [(table.name, table.comment), *((one.name, one.unit or one.comment) for one in table.columns)]
-    return "; ".join(f"{name}: {note}" for name, note in notes if note)
+    def _table_notes(self, output: Answer) -> str:
+        """Return the titles, units and comments of the tables behind an output."""
+        notes = []
+        for source in self.sources:
+            if isinstance(source, Tabular) and any(item.source == source.name for item in output.evidence):
+                for table in source.tables_used(output.evidence):
+                    notes.append((table.name, table.comment))
+                    notes += [(column.name, column.unit or column.comment) for column in table.columns]
+        return "; ".join(f"{name}: {note}" for name, note in notes if note)

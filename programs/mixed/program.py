@@ -7,17 +7,19 @@ from sourcewise.core.source import Source
 from sourcewise.programs.base import Program
 from sourcewise.programs.mixed.across import AcrossSources
 from sourcewise.programs.pearl.planner import PlanSettings
-from sourcewise.programs.readagent.program import GistReader
+from sourcewise.programs.readagent.program import ReadAndAnswer
 from sourcewise.programs.readagent.settings import ReadAgentSettings
 from sourcewise.programs.structgpt import readers
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 
 
 class MixedSettings(PlanSettings, ReadAgentSettings, StructGPTSettings, frozen=True):
-    """Those of the planner, and of the programs that its steps ask."""
+    """The settings of the planner, and of the programs that its steps ask."""
 
 
 class Mixed(Program):
+    """The `mixed` program: a reader for each kind of source, and a plan that asks them."""
+
     name = "mixed"
     settings_type = MixedSettings
     default_optimizer = "labels,refine"
@@ -25,9 +27,10 @@ class Mixed(Program):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.graph, self.table, self.database = readers(self.settings)
-        self.document = GistReader(self.settings, whole_if_it_fits=True)
+        self.document = ReadAndAnswer(self.settings, whole_if_it_fits=True)
         self.across = AcrossSources(self.settings)
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
+        """Answer with a plan, even from one source."""
         answer: Answer = self.across(sources, question, choices, self.read)
         return answer

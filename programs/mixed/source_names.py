@@ -3,8 +3,7 @@
 from collections import Counter
 
 from sourcewise.core.source import Source
-from sourcewise.core.stopwords import STOPWORDS
-from sourcewise.core.text import clip, first_words, one_line, stems, words
+from sourcewise.core.text import STOPWORDS, clip, first_words, one_line, stems, words
 from sourcewise.programs.pearl.parsing import parse_action
 from sourcewise.programs.pearl.vocabulary import Vocabulary
 from sourcewise.signatures.pearl import A_MENTION, SOURCE_ACTIONS
@@ -20,59 +19,76 @@ LONGEST_DESCRIPTION = 400
 OPENING_WORDS = 20
 PASSAGES_SEARCHED = 5
 
-Named = dict[str, list[Source]]
+NamedSources = dict[str, list[Source]]
 """Sources by the variable that a plan calls them. Many documents share one."""
 
 
-def name_sources(sources: list[Source]) -> Named:
-    """Each is named after its kind, so that a demonstration's plan also reads well beside other files."""
+def name_sources(sources: list[Source]) -> NamedSources:
+    """Name each source after its kind, so that a demonstration's plan also reads well beside other files."""
+    named: NamedSources = {}
     documents = [source for source in sources if source.kind == "document"]
-    named: Named = {"document": documents} if len(documents) > MOST_DOCUMENTS_NAMED else {}
-    seen = Counter[str]()
+    if len(documents) > MOST_DOCUMENTS_NAMED:
+        named["document"] = documents
+        sources = [source for source in sources if source.kind != "document"]
+    counts: Counter[str] = Counter()
     for source in sources:
-        if source.kind != "document" or len(documents) <= MOST_DOCUMENTS_NAMED:
-            seen[source.kind] += 1
-            named[source.kind + (str(seen[source.kind]) if seen[source.kind] > 1 else "")] = [source]
+        counts[source.kind] += 1
+        name: str = source.kind
+        if counts[source.kind] > 1:
+            name += str(counts[source.kind])
+        named[name] = [source]
     return named
 
 
-def vocabulary_of(named: Named) -> Vocabulary:
-    return Vocabulary(list(map(parse_action, SOURCE_ACTIONS)), [(name, describe(each)) for name, each in named.items()])
-
-
-def mentions_in(named: Named, question: str) -> str:
-    """The question's words that just one source holds. They tell the planner which to ask."""
-    asked = [word for word in dict.fromkeys(words(question)) if word not in STOPWORDS]
-    held = {name: stems(_near(sources, question)) for name, sources in named.items()}
-    holders = {word: [name for name in held if stems(word) <= held[name]] for word in asked}
-    own = {name: [word for word in asked if holders[word] == [name]] for name in named}
-    return "\n".join(A_MENTION.format(name=name, words=" ".join(found)) for name, found in own.items() if found)
-
-
-def _near(sources: list[Source], question: str) -> str:
-    """The names, values and passages of a source that the question may be about."""
-    source = sources[0]
-    if isinstance(source, Tabular):
-        names = (name for table in source.tables for name in (table.name, *table.column_names))
-        return " ".join([*names, *(each.value for each in mentioned_values(source, list(source.tables), question))])
-    if isinstance(source, Graph):
-        entity = link(source, question)
-        return " ".join([*source.index.relations, entity.mention if entity and entity.is_sure else ""])
-    documents = [each for each in sources if isinstance(each, Document)]
-    return " ".join(each.text for each in search(documents, question)[:PASSAGES_SEARCHED])
+def vocabulary_of(named: NamedSources) -> Vocabulary:
+    """Return what a plan across these sources may use."""
+    actions = [parse_action(line) for line in SOURCE_ACTIONS]
+    return Vocabulary(actions, [(name, describe(sources)) for name, sources in named.items()])
 
 
 def describe(sources: list[Source]) -> str:
+    """Return the line that tells the planner what the sources of one name hold."""
     source = sources[0]
     if len(sources) > 1:
-        about = f"{len(sources)} files: {', '.join(each.name for each in sources)}"
+        description = f"{len(sources)} files: {', '.join(document.name for document in sources)}"
     elif isinstance(source, Document):
-        about = f"{source.name}, which begins: {first_words(source.text, OPENING_WORDS)}"
+        description = f"{source.name}, which begins: {first_words(source.text, OPENING_WORDS)}"
     elif isinstance(source, Tabular):
         tables = [f"{table.name}({', '.join(table.column_names)})" for table in source.tables]
         if len(tables) > 1 and len(", ".join(tables)) > LONGEST_DESCRIPTION:
             tables = [table.name for table in source.tables]
-        about = f"{source.name}, with {', '.join(tables)}"
+        description = f"{source.name}, with {', '.join(tables)}"
     else:
-        about = f"{source.name}, with the relations {', '.join(source.describe()['relations'])}"
-    return clip(one_line(about), LONGEST_DESCRIPTION)
+        description = f"{source.name}, with the relations {', '.join(source.describe()['relations'])}"
+    return clip(one_line(description), LONGEST_DESCRIPTION)
+
+
+def mentions_in(named: NamedSources, question: str) -> str:
+    """Return, for each source, the question's words that it alone holds. They tell the planner which to ask."""
+    stems_held = {name: stems(_relevant_text(sources, question)) for name, sources in named.items()}
+    own_words: dict[str, list[str]] = {name: [] for name in named}
+    for word in dict.fromkeys(words(question)):
+        holders = [name for name, held in stems_held.items() if stems(word) <= held]
+        if len(holders) == 1 and word not in STOPWORDS:
+            own_words[holders[0]].append(word)
+    lines = [A_MENTION.format(name=name, words=" ".join(own)) for name, own in own_words.items() if own]
+    return "\n".join(lines)
+
+
+def _relevant_text(sources: list[Source], question: str) -> str:
+    """Return the names, values and passages of a source that the question may be about."""
+    source = sources[0]
+    texts: list[str] = []
+    if isinstance(source, Tabular):
+        for table in source.tables:
+            texts += [table.name, *table.column_names]
+        texts += [mention.value for mention in mentioned_values(source, list(source.tables), question)]
+    elif isinstance(source, Graph):
+        texts += source.index.relations
+        entity = link(source, question)
+        if entity and entity.is_sure:
+            texts.append(entity.mention)
+    else:
+        documents = [document for document in sources if isinstance(document, Document)]
+        texts += [passage.text for passage in search(documents, question)[:PASSAGES_SEARCHED]]
+    return " ".join(texts)

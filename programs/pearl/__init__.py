@@ -1,1 +1,1 @@
-"""PEARL, and the plans that it shares with `mixed`."""
+"""PEARL, and the plans that it shares with `mixed`. Start with program.py."""

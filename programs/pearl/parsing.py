@@ -20,53 +20,69 @@ _ACTION = re.compile(r"(?:[-*•]\s*|\d+\.\s+)?([A-Z][A-Z0-9_]*)\s*\(([\w\s,.]*)
 
 
 def parse_plan(text: str) -> Plan:
-    """Lines that are neither a step nor an action, such as a heading or a code fence, are passed over."""
-    steps, actions = list[Step](), []
-    for line in map(str.strip, text.split("\n")):
-        numbered = _NUMBERED.match(line)
-        if _ACTION.fullmatch(line) and not numbered:
+    """Read a plan. Lines that are neither a step nor an action, such as a heading or a code fence, are passed over."""
+    steps: list[Step] = []
+    actions = []
+    for raw_line in text.split("\n"):
+        line = raw_line.strip()
+        number = _NUMBERED.match(line)
+        if number:
+            steps.append(_parse_step(line[number.end() :], len(steps) + 1))
+        elif _ACTION.fullmatch(line):
             actions.append(parse_action(line))
-        elif numbered or _CALL.match(line):
-            steps.append(_step(line[numbered.end() if numbered else 0 :], len(steps) + 1))
+        elif _CALL.match(line):
+            steps.append(_parse_step(line, len(steps) + 1))
     if not steps:
         raise PlanError("There is no step of the form `1. output = ACTION(argument, ...) : instruction`.")
     return Plan(tuple(steps), tuple(actions))
 
 
 def parse_action(line: str) -> Action:
-    if not (found := _ACTION.fullmatch(line.strip())):
+    """Read an action from a line like `NAME(CTX, X) : definition`."""
+    match = _ACTION.fullmatch(line.strip())
+    if not match:
         raise PlanError(f"{clip(line, 80)!r} is not an action of the form `NAME(CTX, X) : definition`")
-    return Action(found[1], tuple(filter(None, map(str.strip, found[2].split(",")))), one_line(found[3]))
+    name, parameter_list, definition = match.groups()
+    parameters = [parameter.strip() for parameter in parameter_list.split(",") if parameter.strip()]
+    return Action(name, tuple(parameters), one_line(definition))
 
 
 def actions_in(text: str) -> Iterator[Action]:
+    """Yield the action on each line that has one, whatever Markdown a model has put around it."""
     for line in text.split("\n"):
         with suppress(PlanError):
             yield parse_action(re.sub(r"`|\*\*", "", line))
 
 
-def _step(line: str, number: int) -> Step:
-    if not (call := _CALL.match(line)):
+def _parse_step(line: str, number: int) -> Step:
+    call = _CALL.match(line)
+    if not call:
         raise PlanError(f"Step {number} does not start with `output = ACTION(`.")
-    arguments, at = list[Variable | str](), call.end()
-    while not line.startswith(")", at):
-        if not (argument := _ARGUMENT.match(line, at)):
+    output, action = call.groups()
+
+    arguments: list[Variable | str] = []
+    position = call.end()
+    while not line.startswith(")", position):
+        argument = _ARGUMENT.match(line, position)
+        if not argument:
             raise PlanError(
                 f"Step {number}: argument {len(arguments) + 1} is not a name or a quoted string, followed by , or )."
             )
-        arguments.append(_argument(argument))
-        at = argument.end()
-    if not (rest := _INSTRUCTION.fullmatch(line, at)):
+        arguments.append(_argument_value(argument))
+        position = argument.end()
+
+    ending = _INSTRUCTION.fullmatch(line, position)
+    if not ending:
         raise PlanError(f"Step {number}: only `: instruction` may follow the arguments.")
-    return Step(call[1], call[2], tuple(arguments), one_line(rest[1] or ""))
+    return Step(output, action, tuple(arguments), one_line(ending[1] or ""))
 
 
-def _argument(found: re.Match[str]) -> Variable | str:
-    if found["name"]:
-        return Variable(found["name"])
-    if found["quoted"]:
+def _argument_value(match: re.Match[str]) -> Variable | str:
+    if match["name"]:
+        return Variable(match["name"])
+    if match["quoted"]:
         try:
-            return str(json.loads(found["quoted"], strict=False))
+            return str(json.loads(match["quoted"], strict=False))
         except ValueError:
-            return found["quoted"][1:-1]
-    return found["curly"] or found["single"] or found["number"] or ""
+            return match["quoted"][1:-1]
+    return match["curly"] or match["single"] or match["number"] or ""

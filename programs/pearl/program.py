@@ -1,28 +1,38 @@
-"""PEARL: write a plan from the question alone, then execute each of its steps on the document."""
+"""PEARL (Sun et al. 2023): write a plan from the question alone, then execute each of its steps on the document.
 
+The paper's first three steps run once, when the program is compiled:
+
+1. Mine actions, and 2. reduce them: `ActionMiner.forward` in miner.py, which the optimizer `mine` calls.
+3. Refine demonstrations: the optimizer `refine`, `RefinePlans` in optimizers/refine.py.
+
+Steps 4 to 7 run for each question, and are `PlanAndExecute.forward`.
+"""
+
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pydantic import Field
 
 from sourcewise.core.answer import Answer
-from sourcewise.lm.context import ONLY_EXECUTES
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import warn
-from sourcewise.lm.parts import Part, runs_on_a_small_model, stage_in, with_examples
+from sourcewise.lm.module import Module, stage_in, with_examples
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import Program
 from sourcewise.programs.citing import Claim, cited_answer
-from sourcewise.programs.documents import LastStep
-from sourcewise.programs.pearl.executor import Execution, Outputs, execute, text_of_argument
+from sourcewise.programs.pearl.executor import Execution, Task, concatenate, run_together, text_of_argument
+from sourcewise.programs.pearl.miner import ActionMiner
 from sourcewise.programs.pearl.parsing import parse_action
-from sourcewise.programs.pearl.plan import CONCAT, CONTEXT, Action, Plan, PlanError, Step, Variable
+from sourcewise.programs.pearl.plan import CONCAT, CONTEXT, Action, Plan, PlanError, Variable
 from sourcewise.programs.pearl.planner import LIBRARY, Planner, PlanSettings
 from sourcewise.programs.pearl.vocabulary import Vocabulary
-from sourcewise.programs.readagent.program import GistReader
+from sourcewise.programs.profile import profile_of
+from sourcewise.programs.readagent.program import ReadAndAnswer
 from sourcewise.programs.readagent.settings import ReadAgentSettings
-from sourcewise.programs.texts import Reading, cut_to, in_order, room_in, source_text, tokens_in, window
+from sourcewise.programs.texts import Reading, cut_to, in_order, source_text, text_budget, tokens_in, window
 from sourcewise.signatures.pearl import (
     A_FINDING,
     A_PLAN_TO_FOLLOW,
@@ -42,123 +52,200 @@ FINDINGS_SHARE_OF_WINDOW = 0.125
 
 
 class PearlSettings(PlanSettings, ReadAgentSettings, frozen=True):
+    """The planner's settings, those of the reader that its steps use, and the paper's ablations."""
+
     show_options: bool = Field(False, description="Whether a call that answers sees the choices. No step does.")
     execute: bool = Field(True, description="Whether the plan is executed, or only shown to one call that answers.")
     library_size: int = Field(80, ge=1, le=1000, description="The most actions; 1 is a single free-form action.")
 
 
-class PlanAndExecute(Part):
+@dataclass(frozen=True)
+class StepResult:
+    """A step's output, with the text that it read and what it cites there. `CONCAT` has neither."""
+
+    output: Answer
+    reading: Reading | None = None
+    claim: Claim | None = None
+
+
+class PlanAndExecute(Module):
+    """Answers a question on documents by writing a plan and executing it."""
+
     def __init__(self, settings: PearlSettings) -> None:
         super().__init__()
         self.settings = settings
         self.plan = Planner(WritePlan, settings, "document.plan")
         self.execute = Stage(ExecuteStep, "document.execute")
-        self.readagent = GistReader(settings, "document.readagent", whole_if_it_fits=True)
+        self.readagent = ReadAndAnswer(settings, "document.readagent", whole_if_it_fits=True)
+        self.mine = ActionMiner("document.mine")
 
-    def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
-        vocabulary = self.vocabulary()
+    def forward(
+        self,
+        documents: list[Document],
+        question: str,
+        choices: list[str],
+        rejected_plans: Sequence[str] = (),
+        *,
+        may_conclude: bool = True,
+    ) -> Answer:
+        """Write a plan from the question alone, then run its steps on the documents.
+
+        The planner is told to find another way than `rejected_plans`, which gave wrong answers.
+        With `may_conclude` false, the answer is the plan's own outputs whatever the model, so that it judges the plan.
+        """
+        library = self.vocabulary()
         try:
-            plan: Plan = self.plan(question, vocabulary, **self._help_in_planning())
-            if self.settings.execute:
-                answer = self._executed(plan, vocabulary, documents, question, choices)
-            else:
-                answer = self._answered_with(A_PLAN_TO_FOLLOW.format(plan=plan), documents, question, choices)
-                answer.steps.insert(0, f"Plan, shown but not executed:\n{plan}")
+            # 4. Plan, from the library, the demonstrations and the question, without the document.
+            # 5. Check and repair: the planner sends a bad plan back with its errors, up to `attempts` times.
+            plan = self.plan(question, library, rejected_plans, **self._help_in_planning())
+            if not self.settings.execute:
+                return self._answer_without_executing(plan, documents, question, choices)
+
+            # 6. Execute: each step is one call on the document, made once its inputs are ready.
+            run_step = partial(self._run_step, documents, library.actions_for(plan))
+            execution = Execution(plan)
+            results = []
+            for wave in execution.waves():
+                for task, result in run_together(run_step, wave):
+                    execution.record(task, result.output)
+                    results.append(result)
+
+            # The answer is every output that no later step used. A small model needs one more call to conclude.
+            joined_outputs = execution.answer()
+            answer = None
+            if may_conclude and profile_of(self.plan.write).concludes_from_findings:
+                answer = self._conclude(execution, documents, question, choices)
+            if answer is None:
+                answer = _with_evidence(joined_outputs, results, documents, question, choices)
+            answer.steps = [*execution.log(), *answer.steps]
             answer.plan = str(plan)
         except (PlanError, WindowError, *UNUSABLE_REPLY) as error:
+            # With no valid plan, fall back to a direct answer, and record that.
             warn(f"The question was answered directly, with no plan. {error}")
             answer = self.readagent(documents, question, choices)
             answer.fallback = True
+
+        # 7. Map: no step has seen the choices. `Program` now maps this answer to one, with its stage `map_to_option`.
         return answer
 
     def vocabulary(self) -> Vocabulary:
-        learned = stage_in(self.plan.write).learned.get(LIBRARY, list(SEED_ACTIONS))
-        library = learned[: self.settings.library_size] if self.settings.library_size > 1 else [SINGLE_ACTION]
-        room = window() * LIBRARY_SHARE_OF_WINDOW
-        count = longest_fitting(len(library), lambda size: tokens_in("\n".join(library[:size])) <= room) or 1
+        """Return the library of actions, mined or seed, as far as the settings and the window allow."""
+        library = [SINGLE_ACTION]
+        if self.settings.library_size > 1:
+            learned = stage_in(self.plan.write).learned.get(LIBRARY, list(SEED_ACTIONS))
+            library = learned[: self.settings.library_size]
+        max_tokens = window() * LIBRARY_SHARE_OF_WINDOW
+        count = longest_fitting(len(library), lambda size: tokens_in("\n".join(library[:size])) <= max_tokens)
+        count = max(count, 1)
         if count < len(library):
             warn(f"Only the first {count} of the library's {len(library)} actions fit the window.")
-        return Vocabulary(list(map(parse_action, library[:count])))
+        return Vocabulary([parse_action(line) for line in library[:count]])
 
-    def _help_in_planning(self) -> dict[str, Any]:
-        """A small model writes as many steps as it may, and the later ones stray from the question."""
-        if not runs_on_a_small_model(self.plan.write):
-            return {}
-        examples = PLAN_EXAMPLES if self.settings.library_size >= len(SEED_ACTIONS) else ()
-        return {"most_steps": (self.settings.max_steps + 1) // 2, **with_examples(self.plan.write, examples)}
+    def _run_step(self, documents: list[Document], actions: dict[str, Action], task: Task) -> StepResult:
+        """Carry out one step, on the whole text if that fits, and else on the pages that the step needs."""
+        step = task.step
+        if step.action == CONCAT:
+            return StepResult(concatenate(task))
 
-    def _executed(
-        self, plan: Plan, vocabulary: Vocabulary, documents: list[Document], question: str, choices: list[str]
-    ) -> Answer:
-        actions, readings, claims = vocabulary.known_to(plan), list[Reading](), list[Claim]()
-
-        def perform(step: Step, given: Outputs) -> Answer:
-            inputs = self._inputs(step, actions[step.action], given)
-            wanted = "\n".join([step.instruction or inputs["action"], *inputs["arguments"]])
-
-            def carry_out(reading: Reading, _: list[str]) -> Answer:
-                readings.append(reading)
-                reply = self.execute(text=source_text(documents, reading.text), **inputs)
-                if not reply.result:
-                    return Answer.of()
-                claim = Claim.of(reply.result, reply.get("cited", ""), reading)
-                claims.append(replace(claim, is_inferred=bool(reply.get("inferred"))))
-                return Answer.of([claim.text])
-
-            last = LastStep(room_in(self.execute, inputs, self.settings), carry_out)
-            output: Answer = self.readagent(documents, wanted, [], last)
-            return output
-
-        done = execute(plan, perform)
-        if runs_on_a_small_model(self.plan.write) and not ONLY_EXECUTES.get():
-            with suppress(WindowError, *UNUSABLE_REPLY):
-                if (answer := self._concluded(plan, done, documents, question, choices)).values or not choices:
-                    return answer
-        passages = in_order(documents, [passage for reading in readings for passage in reading.passages])
-        read = Reading(documents, max((reading.text for reading in readings), key=len, default=""), passages)
-        # Steps finish in any order.
-        cited = {passage for claim in claims for passage in claim.cited}
-        ordered = sorted(cited, key=lambda each: (documents.index(each.document), each.start))
-        is_inferred = bool(choices) or (bool(cited) and any(each.is_inferred for each in claims))
-        claim = Claim(
-            done.answer.answer, ordered, is_inferred=is_inferred, cites_a_gist=any(each.cites_a_gist for each in claims)
-        )
-        return cited_answer(claim if done.answer.values else None, read, question, done.steps)
-
-    def _concluded(
-        self, plan: Plan, done: Execution, documents: list[Document], question: str, choices: list[str]
-    ) -> Answer:
-        """A small model's plan seldom ends in the question itself, so one more call answers it from the findings."""
-        room = int(window() * FINDINGS_SHARE_OF_WINDOW / len(plan.steps))
-        findings = [
-            A_FINDING.format(asked=step.instruction or step.action, found=cut_to(output.answer, room))
-            for step, output in zip(plan.steps, done.outputs, strict=True)
-            if output.values and step.action != CONCAT
-        ]
-        notes = SOME_FINDINGS.format(findings="\n".join(findings), question=question) if findings else ""
-        answer = self._answered_with(notes, documents, question, choices)
-        answer.steps[:0] = done.steps
-        return answer
-
-    def _answered_with(self, notes: str, documents: list[Document], question: str, choices: list[str]) -> Answer:
-        last = self.readagent.answer.last_step(question, choices, notes)
-        answer: Answer = self.readagent(documents, question, choices, last)
-        return answer
-
-    def _inputs(self, step: Step, action: Action, given: Outputs) -> dict[str, Any]:
-        names = [*action.parameters, *action.parameters[-1:] * len(step.arguments)]
-        bound = zip(names, step.arguments, strict=False)
-        return {
+        action = actions[step.action]
+        arguments = _bind_arguments(action, task)
+        inputs = {
             "action": str(action),
-            "arguments": [
-                f"{name} = {text_of_argument(each, given)}" for name, each in bound if each != Variable(CONTEXT)
-            ],
+            "arguments": arguments,
             "instruction": step.instruction,
             "most_words": self.settings.answer_words or WORDS_OF_A_STEP,
         }
+        query = "\n".join([step.instruction or str(action), *arguments])
+        reading = self.readagent.reader(documents, query, text_budget(self.execute, inputs, self.settings))
+        reply = self.execute(text=source_text(documents, reading.text), **inputs)
+        if not reply.result:
+            return StepResult(Answer.of(), reading)
+        claim = Claim.of(reply.result, reply.get("cited", ""), reading)
+        claim = replace(claim, is_inferred=bool(reply.get("inferred")))
+        output = Answer.of([claim.text])
+        return StepResult(output, reading, claim)
+
+    def _help_in_planning(self) -> dict[str, Any]:
+        """Return the planner's arguments for a small model, which fills every step that it may, and strays."""
+        if not profile_of(self.plan.write).short_plans:
+            return {}
+        # The example plans use the seed actions.
+        examples = PLAN_EXAMPLES if self.settings.library_size >= len(SEED_ACTIONS) else ()
+        return {"most_steps": (self.settings.max_steps + 1) // 2, **with_examples(self.plan.write, examples)}
+
+    def _answer_without_executing(
+        self, plan: Plan, documents: list[Document], question: str, choices: list[str]
+    ) -> Answer:
+        """Show the plan to one call that answers, as in the paper's ablation."""
+        answer: Answer = self.readagent(documents, question, choices, A_PLAN_TO_FOLLOW.format(plan=plan))
+        answer.steps.insert(0, f"Plan, shown but not executed:\n{plan}")
+        answer.plan = str(plan)
+        return answer
+
+    def _conclude(
+        self, execution: Execution, documents: list[Document], question: str, choices: list[str]
+    ) -> Answer | None:
+        """Answer the question from the text and the steps' findings, since a small model's plan seldom ends in it.
+
+        Return None if the call fails, or leaves nothing to choose an option by.
+        """
+        steps = execution.plan.steps
+        tokens_for_each = int(window() * FINDINGS_SHARE_OF_WINDOW / len(steps))
+        findings = []
+        for step, output in zip(steps, execution.outputs(), strict=True):
+            if output.values and step.action != CONCAT:
+                found = cut_to(output.answer, tokens_for_each)
+                findings.append(A_FINDING.format(asked=step.instruction or step.action, found=found))
+        notes = ""
+        if findings:
+            notes = SOME_FINDINGS.format(findings="\n".join(findings), question=question)
+
+        with suppress(WindowError, *UNUSABLE_REPLY):
+            answer: Answer = self.readagent(documents, question, choices, notes)
+            if answer.values or not choices:
+                return answer
+        return None
+
+
+def _bind_arguments(action: Action, task: Task) -> list[str]:
+    """Return `parameter = value` for each argument but the document. Extra arguments take the last parameter."""
+    if not action.parameters:
+        return []
+    bound = []
+    for position, argument in enumerate(task.step.arguments):
+        if argument != Variable(CONTEXT):
+            parameter = action.parameters[min(position, len(action.parameters) - 1)]
+            bound.append(f"{parameter} = {text_of_argument(argument, task.inputs)}")
+    return bound
+
+
+def _with_evidence(
+    joined_outputs: Answer, results: list[StepResult], documents: list[Document], question: str, choices: list[str]
+) -> Answer:
+    """Return the plan's answer, with all that its steps read and cited."""
+    readings = [result.reading for result in results if result.reading]
+    passages = in_order(documents, [passage for reading in readings for passage in reading.passages])
+    longest_text = max((reading.text for reading in readings), key=len, default="")
+    all_read = Reading(documents, longest_text, passages)
+    if not joined_outputs.values:
+        return cited_answer(None, all_read, question)
+
+    claims = [result.claim for result in results if result.claim]
+    cited = {passage for claim in claims for passage in claim.cited}
+    cites_an_inference = bool(cited) and any(claim.is_inferred for claim in claims)
+    joined_claim = Claim(
+        joined_outputs.answer,
+        # Steps finish in any order.
+        cited=sorted(cited, key=lambda passage: (documents.index(passage.document), passage.start)),
+        is_inferred=bool(choices) or cites_an_inference,
+        cites_a_gist=any(claim.cites_a_gist for claim in claims),
+    )
+    return cited_answer(joined_claim, all_read, question)
 
 
 class Pearl(Program):
+    """The `pearl` program. This module's docstring says where each of the paper's steps is."""
+
     name = "pearl"
     settings_type = PearlSettings
     default_optimizer = "mine,refine"

@@ -18,11 +18,14 @@ from sourcewise.programs.pearl.plan import (
     PlanError,
     Step,
     Variable,
+    plain_text,
 )
 from sourcewise.signatures.pearl import CONCAT_ACTION
 
 MOST_STEPS = 24
 SOURCE = "SOURCE"
+"""The parameter of an action that takes one of several sources."""
+_BARE_OUTPUT = re.compile(r"(?<!\{)\bstep\d+\b")
 _JOIN = parse_action(CONCAT_ACTION)
 # Nothing follows a question mark, where a small model would write its guess at the answer.
 _TEXT_RULES = r"""text ::= "\"" [^"\\\n{} ] (word " "){0,14} word "\""
@@ -36,84 +39,139 @@ operator ::= " " ("+" | "-" | "*" | "/" | "==" | "!=" | "<" | ">" | "<=" | ">=")
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """`sources` describes each source by its variable. With none there is only `CTX`, and plans may add actions."""
+    """The actions and the sources that a plan may use.
+
+    `sources` holds each source's variable and description. With none there is only `CTX`, and a plan may add actions.
+    """
 
     actions: Sequence[Action]
     sources: Sequence[tuple[str, str]] = ()
 
     def __str__(self) -> str:
-        described = ["", "Sources:", *(f"{name}: {about}" for name, about in self.sources)] if self.sources else []
-        return "\n".join([*map(str, [*self.actions, _JOIN]), *described])
+        lines = [str(action) for action in (*self.actions, _JOIN)]
+        if self.sources:
+            lines += ["", "Sources:"]
+            lines += [f"{name}: {description}" for name, description in self.sources]
+        return "\n".join(lines)
 
-    def known_to(self, plan: Plan) -> dict[str, Action]:
-        """A plan's new actions are its own, and never join the library."""
-        own = () if self.sources else plan.new_actions
-        return {action.name: action for action in (*self.actions, *own, _JOIN)}
+    def source_names(self) -> list[str]:
+        """Return the variables that stand for sources."""
+        return [name for name, _ in self.sources] or [CONTEXT]
+
+    def actions_for(self, plan: Plan) -> dict[str, Action]:
+        """Return the actions that this plan may use, by name. Those that it declares never join the library."""
+        actions = list(self.actions)
+        if not self.sources:
+            actions += plan.new_actions
+        actions.append(_JOIN)
+        return {action.name: action for action in actions}
 
     def check(self, plan: Plan) -> Plan:
+        """Return the plan if it keeps every rule, and else raise `PlanError` for the first step that does not."""
         if len(plan.steps) > MOST_STEPS:
             raise PlanError(f"The plan has {len(plan.steps)} steps, and may have {MOST_STEPS}.")
-        known, outputs = self.known_to(plan), set[str]()
+        actions = self.actions_for(plan)
+        outputs: set[str] = set()
         for number, step in enumerate(plan.steps, 1):
-            if problem := self._problem(step, known, outputs):
+            problem = self._problem(step, actions, outputs)
+            if problem:
                 raise PlanError(f"Step {number} {problem}.")
             outputs.add(step.output)
         return plan
 
     def grammar(self, most_steps: int) -> str:
-        """Each step has rules of its own, so that it can name only the outputs before it."""
+        """Return the grammar of valid plans. Each step has its own rules, so that it can name only earlier outputs."""
         rules = ["root ::= step1", _TEXT_RULES]
-        for at in range(1, most_steps + 1):
-            calls = " | ".join(filter(None, (self._call(action, at) for action in (*self.actions, _JOIN))))
-            ending = ("" if self.sources else " instruction") + (f' ("\\n" step{at + 1})?' if at < most_steps else "")
-            earlier = " | ".join(f'"step{before}"' for before in range(1, at))
-            rules.append(f'step{at} ::= "{at}. step{at} = " ({calls}){ending}')
-            rules += [f"output{at} ::= {earlier}"] if earlier else []
+        for number in range(1, most_steps + 1):
+            calls = []
+            for action in (*self.actions, _JOIN):
+                arguments = self._arguments_rule(action, number)
+                if arguments:
+                    calls.append(f'"{action.name}(" {arguments} ")"')
+            rule = f'step{number} ::= "{number}. step{number} = " ({" | ".join(calls)})'
+            if not self.sources:
+                rule += " instruction"
+            if number < most_steps:
+                rule += f' ("\\n" step{number + 1})?'
+            rules.append(rule)
+            if number > 1:
+                earlier_outputs = " | ".join(f'"step{earlier}"' for earlier in range(1, number))
+                rules.append(f"output{number} ::= {earlier_outputs}")
         return "\n".join(rules)
 
-    def _names(self) -> list[str]:
-        return [name for name, _ in self.sources] or [CONTEXT]
-
-    def _problem(self, step: Step, known: dict[str, Action], outputs: set[str]) -> str:
-        if step.action not in known:
+    def _problem(self, step: Step, actions: dict[str, Action], outputs: set[str]) -> str:
+        """Return what is wrong with a step that comes after these outputs, or nothing."""
+        if step.action not in actions:
             return f"uses the undeclared action {clip(step.action, 40)}"
-        parameters, sources = known[step.action].parameters, self._names()
+        parameters = actions[step.action].parameters
         if ANY_NUMBER not in parameters and len(step.arguments) != len(parameters):
             return f"gives {len(step.arguments)} argument(s) to {step.action}({', '.join(parameters)})"
+        sources = self.source_names()
         if step.output in sources:
             return f"gives its output the name of the source {step.output}"
         if step.action == CALCULATE and self.sources:
             return _expression_problem(step.arguments[0], outputs)
-        if SOURCE in parameters and self.sources and step.arguments[0] not in [*map(Variable, sources)]:
-            return f"must start with one of the sources {', '.join(sources)}"
-        question = step.arguments[-1] if SOURCE in parameters else None
-        if isinstance(question, str) and (bare := outputs.intersection(re.findall(r"(?<!\{)\bstep\d+\b", question))):
-            return f"must write {{{min(bare)}}}, in braces, to use that output in a question"
-        if undefined := [name for name in step.uses() if name not in outputs and name not in sources]:
-            return f"uses {clip(undefined[0], 40)}, which no earlier step defines"
-        if self.sources and (misplaced := [name for name in step.uses()[SOURCE in parameters :] if name in sources]):
-            return f"uses the source {misplaced[0]} as a value; ASK it a question instead"
-        return "joins nothing" if not step.arguments and step.action == CONCAT else ""
 
-    def _call(self, action: Action, at: int) -> str:
-        output = f"output{at}"
+        values = step.uses()
+        if SOURCE in parameters:
+            problem = self._question_problem(step, outputs)
+            if problem:
+                return problem
+        undefined = [name for name in values if name not in outputs and name not in sources]
+        if undefined:
+            return f"uses {clip(undefined[0], 40)}, which no earlier step defines"
+        if self.sources:
+            if SOURCE in parameters:
+                values = values[1:]
+            misplaced = [name for name in values if name in sources]
+            if misplaced:
+                return f"uses the source {misplaced[0]} as a value; ASK it a question instead"
+        if step.action == CONCAT and not step.arguments:
+            return "joins nothing"
+        return ""
+
+    def _question_problem(self, step: Step, outputs: set[str]) -> str:
+        """Return what is wrong with a step that puts a question to a source, or nothing."""
+        sources = self.source_names()
+        if self.sources and step.arguments[0] not in [Variable(name) for name in sources]:
+            return f"must start with one of the sources {', '.join(sources)}"
+        question = step.arguments[-1]
+        if isinstance(question, str):
+            without_braces = outputs.intersection(_BARE_OUTPUT.findall(question))
+            if without_braces:
+                return f"must write {{{min(without_braces)}}}, in braces, to use that output in a question"
+        return ""
+
+    def _arguments_rule(self, action: Action, number: int) -> str:
+        """Return the grammar of an action's arguments in this step, or nothing if too few outputs come before it."""
+        output = f"output{number}"
         if action.name == CONCAT:
-            arguments = f'{output} (", " {output}){{1,{at - 2}}}' if at > 2 else ""
-        elif self.sources and action.name == CALCULATE:
-            term = f'({output} | number | ({" | ".join(map(literal, FUNCTIONS))}) "(" {output} ")")'
-            arguments = f'"\\"" {term} (operator {term}){{0,3}} "\\""' if at > 1 else ""
-        elif self.sources:
-            filled = f'("{{" {output} "}}" words){{0,2}}' if at > 1 else ""
-            arguments = f'({" | ".join(map(literal, self._names()))}) ", \\"" [^ "\\\\\\n{{}}] words {filled} "\\""'
-        else:
-            value = f"(text | {output})" if at > 1 else "text"
-            arguments = ' ", " '.join(literal(CONTEXT) if each == CONTEXT else value for each in action.parameters)
-        return f'"{action.name}(" {arguments} ")"' if arguments else ""
+            if number <= 2:
+                return ""
+            return f'{output} (", " {output}){{1,{number - 2}}}'
+
+        if not self.sources:
+            value = "text" if number == 1 else f"(text | {output})"
+            arguments = [literal(CONTEXT) if parameter == CONTEXT else value for parameter in action.parameters]
+            return ' ", " '.join(arguments)
+
+        if action.name == CALCULATE:
+            if number == 1:
+                return ""
+            functions = " | ".join(literal(name) for name in FUNCTIONS)
+            term = f'({output} | number | ({functions}) "(" {output} ")")'
+            return f'"\\"" {term} (operator {term}){{0,3}} "\\""'
+
+        sources = " | ".join(literal(name) for name in self.source_names())
+        placeholders = ""
+        if number > 1:
+            placeholders = f'("{{" {output} "}}" words){{0,2}}'
+        return f'({sources}) ", \\"" [^ "\\\\\\n{{}}] words {placeholders} "\\""'
 
 
 def _expression_problem(expression: Variable | str, outputs: set[str]) -> str:
     try:
-        check_expression(expression.name if isinstance(expression, Variable) else expression, outputs)
+        check_expression(plain_text(expression), outputs)
     except CalculationError as error:
         return f"cannot be calculated: {error}"
     return ""

@@ -1,14 +1,14 @@
-"""Dividing a document into pages, at pauses that the model chooses or at the page limit."""
+"""ReadAgent's pagination: dividing a document into pages, at pauses that the model chooses or at the page limit."""
 
+import math
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
 from sourcewise.core.text import clip, first_words
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
-from sourcewise.lm.parts import Part
+from sourcewise.lm.module import Module
 from sourcewise.lm.stage import Stage
-from sourcewise.programs.readagent.settings import ReadAgentSettings, Room
+from sourcewise.programs.readagent.settings import ReadAgentSettings, TokenLimits
 from sourcewise.programs.readagent.storage import stored_reply
 from sourcewise.programs.texts import source_text, tokens_in
 from sourcewise.signatures.readagent import ChoosePause
@@ -21,76 +21,109 @@ LONGEST_OPENING = 70
 
 
 class Piece(NamedTuple):
+    """A paragraph, or a part of a long one, with its size. A page can end only between two pieces."""
+
     passage: Passage
     words: int
     tokens: int
 
 
-class Paginator(Part):
+class Paginator(Module):
+    """Cuts documents into pages of between `min_words` and `max_words` words."""
+
     def __init__(self, settings: ReadAgentSettings, place: str) -> None:
         super().__init__()
         self.settings = settings
         self.choose = Stage(ChoosePause, f"{place}.paginate.choose")
 
-    def forward(self, documents: list[Document], room: Room) -> Iterator[Passage]:
-        """Pages are made as they are asked for, so that each is gisted while the server still holds its text."""
+    def forward(self, documents: list[Document], limits: TokenLimits) -> Iterator[Passage]:
+        """Yield the pages one at a time, so that each is gisted while the server still holds its text."""
         for document in documents:
-            yield from self._pages(document, room)
+            pending: list[Piece] = []
+            words = 0
+            tokens = 0
+            for piece in self._pieces(document, limits):
+                # When the next piece would overfill the page, end it at a pause, and resume from there.
+                while pending and (
+                    words + piece.words > self.settings.max_words or tokens + piece.tokens > limits.page
+                ):
+                    pause = self._choose_pause(pending, piece, limits)
+                    yield _joined(pending[:pause])
+                    pending = pending[pause:]
+                    words = sum(left.words for left in pending)
+                    tokens = sum(left.tokens for left in pending)
+                pending.append(piece)
+                words += piece.words
+                tokens += piece.tokens
+            # The tail is the last page, with no call.
+            yield _joined(pending)
 
-    def _pages(self, document: Document, room: Room) -> Iterator[Passage]:
-        ahead: list[Piece] = []
-        words = tokens = 0
-        for piece in self._pieces(document, room):
-            while ahead and (words + piece.words > self.settings.max_words or tokens + piece.tokens > room.page):
-                taken = self._pause(ahead, piece, room)
-                yield _joined(ahead[:taken])
-                ahead = ahead[taken:]
-                words, tokens = sum(each.words for each in ahead), sum(each.tokens for each in ahead)
-            ahead.append(piece)
-            words, tokens = words + piece.words, tokens + piece.tokens
-        yield _joined(ahead)
+    def _pieces(self, document: Document, limits: TokenLimits) -> Iterator[Piece]:
+        """Yield pieces short enough that every page has a pause between its least and its greatest length."""
+        most_words = max(self.settings.max_words - self.settings.shortest_page, self.settings.max_words // 4)
+        for passage in pieces(document.whole(), most_words):
+            yield from _split_to_fit(passage, limits.page // 2)
 
-    def _pieces(self, document: Document, room: Room) -> Iterator[Piece]:
-        """None is so long that a page could find no pause between its least and greatest length."""
-        longest = max(self.settings.max_words - self.settings.shortest_page, self.settings.max_words // 4)
-        for piece in pieces(document.whole(), longest):
-            yield from _within(piece, room.page // 2)
-
-    def _pause(self, ahead: list[Piece], following: Piece, room: Room) -> int:
-        """How many of the pieces make the page."""
-        least = self.settings.shortest_page / self.settings.max_words
-        words, tokens = accumulate(each.words for each in ahead), accumulate(each.tokens for each in ahead)
-        fullness = (max(w / self.settings.max_words, t / room.page) for w, t in zip(words, tokens, strict=True))
-        pauses = [count for count, share in enumerate(fullness, 1) if share >= least]
-        pauses = pauses[:: -max(1, -(-len(pauses) // MOST_PAUSES_OFFERED))][::-1]
+    def _choose_pause(self, pending: list[Piece], next_piece: Piece, limits: TokenLimits) -> int:
+        """Return how many of the pending pieces make the page."""
+        pauses = self._possible_pauses(pending, limits)
         if len(pauses) < 2 or self.settings.pagination == "uniform":
-            return len(ahead)
-        text, starts = shown(_joined(ahead)), [[*ahead, following][count].passage.text for count in pauses]
-        openings = [
-            f"{at}. {clip(first_words(each, OPENING_WORDS), LONGEST_OPENING)}" for at, each in enumerate(starts, 1)
-        ]
+            return len(pending)
 
-        def ask() -> int:
-            numbers = [str(at) for at in range(1, len(pauses) + 1)]
-            source = source_text([following.passage.document], text)
-            try:
-                return int(self.choose(text=source, openings=openings, numbers=numbers).pause)
-            except (*UNUSABLE_REPLY, WindowError):
-                return len(pauses)
+        text = shown(_joined(pending))
+        all_pieces = [*pending, next_piece]
+        openings = []
+        for number, pause in enumerate(pauses, 1):
+            opening = first_words(all_pieces[pause].passage.text, OPENING_WORDS)
+            openings.append(f"{number}. {clip(opening, LONGEST_OPENING)}")
 
-        return int(pauses[stored_reply(self.choose, [text, openings], ask) - 1])
+        stored = stored_reply(self.choose, [text, openings])
+        chosen: int | None = stored.load()
+        if chosen is None:
+            chosen = self._choose_opening(next_piece.passage.document, text, openings)
+            stored.save(chosen)
+        return pauses[chosen - 1]
+
+    def _possible_pauses(self, pending: list[Piece], limits: TokenLimits) -> list[int]:
+        """Return a few places, as counts of pieces, where the page would be long enough. They end with the last."""
+        least_fullness = self.settings.shortest_page / self.settings.max_words
+        pauses = []
+        words = 0
+        tokens = 0
+        for count, piece in enumerate(pending, 1):
+            words += piece.words
+            tokens += piece.tokens
+            if max(words / self.settings.max_words, tokens / limits.page) >= least_fullness:
+                pauses.append(count)
+        if not pauses:
+            return []
+        stride = math.ceil(len(pauses) / MOST_PAUSES_OFFERED)
+        first = (len(pauses) - 1) % stride
+        return pauses[first::stride]
+
+    def _choose_opening(self, document: Document, text: str, openings: list[str]) -> int:
+        """Return the number of the opening that starts the next page: the last, if the model cannot say."""
+        numbers = [str(number) for number in range(1, len(openings) + 1)]
+        try:
+            return int(self.choose(text=source_text([document], text), openings=openings, numbers=numbers).pause)
+        except (*UNUSABLE_REPLY, WindowError):
+            return len(openings)
 
 
 def _joined(run: list[Piece]) -> Passage:
     return Passage(run[0].passage.document, run[0].passage.start, run[-1].passage.end)
 
 
-def _within(passage: Passage, most_tokens: int) -> Iterator[Piece]:
-    """Few words can be many tokens, in another script or a small window."""
-    tokens, text = tokens_in(shown(passage)) + 1, passage.text
-    if tokens <= most_tokens or len(text) < 2:
+def _split_to_fit(passage: Passage, max_tokens: int) -> Iterator[Piece]:
+    """Halve the passage until each piece fits. Few words can be many tokens, in another script or a small window."""
+    text = passage.text
+    tokens = tokens_in(shown(passage)) + 1
+    if tokens <= max_tokens or len(text) < 2:
         yield Piece(passage, passage.words, tokens)
         return
-    middle = text.rfind(" ", len(text) // 4, len(text) // 2) + 1 or len(text) // 2
-    yield from _within(passage.part(0, middle), most_tokens)
-    yield from _within(passage.part(middle, len(text)), most_tokens)
+    middle = len(text) // 2
+    space = text.rfind(" ", len(text) // 4, middle)
+    if space >= 0:
+        middle = space + 1
+    yield from _split_to_fit(passage.part(0, middle), max_tokens)
+    yield from _split_to_fit(passage.part(middle, len(text)), max_tokens)

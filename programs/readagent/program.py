@@ -1,26 +1,68 @@
-"""ReadAgent's algorithm."""
+"""ReadAgent (Lee et al. 2024): read a long text once into gists, then open the pages that each question needs."""
 
 from typing import Any
 
 from sourcewise.core.answer import Answer
-from sourcewise.lm.context import ONLY_LOOKS_UP
-from sourcewise.lm.parts import Part
+from sourcewise.lm.module import Module
 from sourcewise.programs.base import MEMORY, Program
-from sourcewise.programs.citing import cited_answer
-from sourcewise.programs.documents import LastStep, TextAnswerer
-from sourcewise.programs.readagent.folding import SectionMaker
+from sourcewise.programs.documents import TextAnswerer
 from sourcewise.programs.readagent.gisting import Gister
 from sourcewise.programs.readagent.look_up import PageLookUp
-from sourcewise.programs.readagent.memory import Memory
+from sourcewise.programs.readagent.merging import PageMerger
 from sourcewise.programs.readagent.pagination import Paginator
-from sourcewise.programs.readagent.settings import ReadAgentSettings, Room
+from sourcewise.programs.readagent.settings import ReadAgentSettings, TokenLimits
 from sourcewise.programs.readagent.storage import stored_memory
-from sourcewise.programs.texts import read_whole
+from sourcewise.programs.texts import Reading, read_whole
 from sourcewise.sources.documents.document import Document
 
 
-class GistReader(Part):
-    """With `whole_if_it_fits`, as other programs use it, a memory is made only of text that is past the window."""
+class MemoryReader(Module):
+    """Reads documents of any length for a question, through their gist memory.
+
+    With `whole_if_it_fits`, as other programs use it, a memory is made only of a text that is too long to show whole.
+    """
+
+    def __init__(self, settings: ReadAgentSettings, place: str, *, whole_if_it_fits: bool = False) -> None:
+        super().__init__()
+        self.settings = settings
+        self.whole_if_it_fits = whole_if_it_fits
+        self.paginate = Paginator(settings, f"{place}.{MEMORY}")
+        self.gist = Gister(settings, f"{place}.{MEMORY}")
+        self.merge = PageMerger(settings, f"{place}.{MEMORY}")
+        self.look_up = PageLookUp(settings, place)
+
+    def forward(self, documents: list[Document], question: str, max_tokens: int) -> Reading:
+        """Return the gist memory with the pages that this question needs opened, in at most `max_tokens` tokens."""
+        if self.whole_if_it_fits:
+            whole = read_whole(documents, max_tokens)
+            if whole:
+                return whole.with_steps("Read the whole text")
+
+        # The memory is built once, and serves every later question.
+        limits = TokenLimits.of(self.settings)
+        reading_stages = [self.paginate, self.gist, self.merge]
+        with stored_memory(documents, self.settings, limits, reading_stages) as stored:
+            memory = stored.load()
+            if memory is None:
+                # 1. Paginate: end each page at a natural pause.
+                passages = self.paginate(documents, limits)
+                # 2. Gist: shorten each page on its own.
+                pages = self.gist.pages(documents, passages, limits)
+                # 3. Merge: if the gists overflow the window, join pages and gist them again.
+                memory = self.merge(documents, pages, limits, self.gist)
+                stored.save(memory)
+        memory.warn_of_stand_ins()
+
+        # 4. Look up: choose the pages to read in full, all at once (ReadAgent-P) or one by one (ReadAgent-S).
+        opened = self.look_up(memory, question, max_tokens)
+
+        # 5. Answer: put those pages into the memory. The caller answers from it, as `ReadAndAnswer` does below.
+        reading: Reading = memory.expand(opened, self.settings.expand)
+        return reading
+
+
+class ReadAndAnswer(Module):
+    """Answers a question, in one call, from what a `GistReader` reads."""
 
     def __init__(
         self,
@@ -31,44 +73,36 @@ class GistReader(Part):
         whole_if_it_fits: bool = False,
     ) -> None:
         super().__init__()
-        self.settings, self.whole_if_it_fits = settings, whole_if_it_fits
-        self.paginate = Paginator(settings, f"{place}.{MEMORY}")
-        self.gist = Gister(settings, f"{place}.{MEMORY}")
-        self.fold = SectionMaker(settings, f"{place}.{MEMORY}")
-        self.look_up = PageLookUp(settings, place)
+        self.settings = settings
+        reader = MemoryReader(settings, place, whole_if_it_fits=whole_if_it_fits)
+        # DSPy's `save` names a stage by the first attributes that lead to it. Users' saved modules hold these four.
+        self.paginate = reader.paginate
+        self.gist = reader.gist
+        self.fold = reader.merge
+        self.look_up = reader.look_up
+        self.reader = reader
         self.answer = answer or TextAnswerer(settings, f"{place}.answer")
 
-    def forward(
-        self, documents: list[Document], question: str, choices: list[str], last: LastStep | None = None
-    ) -> Answer:
-        """`last` takes the place of answering, for a caller that wants something else of the opened pages."""
-        last = last or self.answer.last_step(question, choices)
-        if self.whole_if_it_fits and (whole := read_whole(documents, last.room)):
-            return last.answer(whole, ["Read the whole text"])
-
-        def read(room: Room) -> Memory:
-            pages = self.paginate(documents, room)
-            gists = self.gist.pages(documents, pages, room)
-            memory: Memory = self.fold(documents, gists, room, self.gist)
-            return memory
-
-        makers = (self.paginate.choose, self.gist.shorten, self.fold.starts_section)
-        memory = stored_memory(documents, self.settings, makers, read)
-        asked = "\n".join([question, *(choices if self.settings.show_options else ())])
-        reading, steps = self.look_up(memory, asked, last.room)
-        answer = cited_answer(None, reading, question, steps) if ONLY_LOOKS_UP.get() else last.answer(reading, steps)
-        if not self.whole_if_it_fits:
-            answer.measures["look_ups"] = sum(
-                any(read.holds(page.passage) for read in reading.passages) for page in memory.pages()
-            )
+    def forward(self, documents: list[Document], question: str, choices: list[str], notes: str = "") -> Answer:
+        """Read the documents for the question, and answer it. Only the call that answers sees the `notes`."""
+        max_tokens = self.answer.token_budget(question, choices, notes)
+        reading = self.reader(documents, self.settings.with_options(question, choices), max_tokens)
+        answer: Answer = self.answer(reading, question, choices, notes)
+        if not self.reader.whole_if_it_fits:
+            answer.measures["look_ups"] = reading.pages_opened
         return answer
 
 
+GistReader = ReadAndAnswer
+
+
 class ReadAgent(Program):
+    """The `readagent` program. The paper's algorithm is `GistReader.forward`."""
+
     name = "readagent"
     settings_type = ReadAgentSettings
     default_optimizer = "gist,labels"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.document = GistReader(self.settings)
+        self.document = ReadAndAnswer(self.settings)

@@ -9,11 +9,16 @@ from sourcewise.core.errors import SetupError
 from sourcewise.programs.searching import RankingSettings
 from sourcewise.programs.texts import tokens_in, window
 
-SMALLEST_ROOM = 400
+SMALLEST_WINDOW = 400
 SHORTEST_PAGE_SHARE = 280 / 600
+
+Expansion = Literal["append", "in_place"]
+"""Where an opened page goes: after all the gists, or in the place of its own."""
 
 
 class ReadAgentSettings(RankingSettings, frozen=True):
+    """How a text is cut into pages and gisted, and how pages are looked up."""
+
     pagination: Literal["model", "uniform"] = Field("model", description="Who decides where a page ends.")
     max_words: int = Field(600, ge=20, le=20_000, description="The most words on a page.")
     min_words: int | None = Field(None, ge=1, description="The fewest words on a page: 280 for every 600 by default.")
@@ -27,16 +32,21 @@ class ReadAgentSettings(RankingSettings, frozen=True):
     search_hints: bool = Field(True, description="Whether the look-up is told what a search found, unlike the paper's.")
     min_pages: int = Field(1, ge=0, le=1, description="With 0, as in the paper, the model may open no page.")
     max_pages: int = Field(3, ge=1, le=20, description="The most pages opened for a question.")
-    expand: Literal["append", "in_place"] = Field("append", description="Where an opened page goes in the prompt.")
+    expand: Expansion = Field("append", description="Where an opened page goes in the prompt.")
 
     @property
     def shortest_page(self) -> int:
-        return min(self.min_words or round(self.max_words * SHORTEST_PAGE_SHARE), self.max_words)
+        """Return the fewest words on a page."""
+        min_words = self.min_words or round(self.max_words * SHORTEST_PAGE_SHARE)
+        return min(min_words, self.max_words)
 
 
 @dataclass(frozen=True)
-class Room:
-    """Limits in tokens. The memory and a page, or a section's gists, leave a quarter for the question and the reply."""
+class TokenLimits:
+    """The most tokens in a whole memory, in a page and in a gist.
+
+    The memory and a page, or a section's gists, leave a quarter of the window for the question and the reply.
+    """
 
     memory: int
     page: int
@@ -44,13 +54,18 @@ class Room:
 
     @classmethod
     def of(cls, settings: ReadAgentSettings) -> Self:
-        if min(window(), window() if settings.budget is None else settings.budget) < SMALLEST_ROOM:
-            raise SetupError(f"ReadAgent needs a window, and a budget, of at least {SMALLEST_ROOM} tokens.")
+        """Return the limits for the current model, or raise `SetupError` if too little would be left."""
+        if settings.within_budget(window()) < SMALLEST_WINDOW:
+            raise SetupError(f"ReadAgent needs a window, and a budget, of at least {SMALLEST_WINDOW} tokens.")
         if tokens_in(settings.task) > window() // 4:
             raise SetupError("The task takes more than a quarter of the window. Shorten it.")
-        return cls.within(window(), settings)
+        return cls.for_window(window(), settings)
 
     @classmethod
-    def within(cls, tokens: int, settings: ReadAgentSettings) -> Self:
-        tokens = tokens if settings.budget is None else min(tokens, settings.budget)
-        return cls(tokens // 2, tokens // 4, tokens // 16)
+    def for_window(cls, window_tokens: int, settings: ReadAgentSettings) -> Self:
+        """Return the limits for a window of this size."""
+        tokens = settings.within_budget(window_tokens)
+        return cls(memory=tokens // 2, page=tokens // 4, gist=tokens // 16)
+
+
+Room = TokenLimits

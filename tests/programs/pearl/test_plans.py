@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sourcewise import Answer
-from sourcewise.programs.pearl.executor import execute
+from sourcewise.programs.pearl.executor import Execution, concatenate
 from sourcewise.programs.pearl.parsing import actions_in, parse_plan
-from sourcewise.programs.pearl.plan import Action, Plan, PlanError, Step, Variable
+from sourcewise.programs.pearl.plan import CONCAT, Action, Plan, PlanError, Step, Variable
 from sourcewise.programs.pearl.vocabulary import Vocabulary
 
 names = st.from_regex(r"[a-zé_][a-zA-Z0-9_]{0,6}", fullmatch=True)
@@ -77,6 +77,17 @@ def test_every_recorded_plan_parses_and_all_but_32_are_valid(shared):
     assert all("undeclared action" in error for error in errors)
 
 
+def replay(plan, recorded_outputs):
+    execution = Execution(plan)
+    for wave in execution.waves():
+        for task in wave:
+            if task.step.action == CONCAT:
+                execution.record(task, concatenate(task))
+            else:
+                execution.record(task, Answer.of([recorded_outputs.get(task.step.output, "")]))
+    return execution.answer()
+
+
 def test_replaying_recorded_steps_rebuilds_the_recorded_answers(shared, model):
     outputs, same = {}, []
     for path, row in recorded(shared, "pearl_out_1.*.csv"):
@@ -84,9 +95,7 @@ def test_replaying_recorded_steps_rebuilds_the_recorded_answers(shared, model):
             outputs[path] = json.loads(path.with_suffix(".output_map.json").read_text())
         if said := outputs[path].get(row["qid"]):
             with dspy.context(lm=model):
-                done = execute(
-                    parse_plan(row["plan"]), lambda step, _, said=said: Answer.of([said.get(step.output, "")])
-                )
-            same.append("".join(done.answer.answer.split()) == "".join(row["open-answer"].split()))
+                answer = replay(parse_plan(row["plan"]), said)
+            same.append("".join(answer.answer.split()) == "".join(row["open-answer"].split()))
     assert len(same) > 900
     assert sum(same) / len(same) >= 0.95
