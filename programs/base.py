@@ -1,6 +1,5 @@
-"""What all programs share: settings, their stages, checking the question, and completing the answer."""
+"""`Program` and its `Settings`: what every program does around its own method."""
 
-import inspect
 from collections import Counter, UserDict, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,32 +12,35 @@ import pydantic
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, look_up
-from sourcewise.core.sensitive import Placeholders
+from sourcewise.core.migrations import predates_stage
 from sourcewise.core.source import Source
-from sourcewise.core.text import clip, fold
+from sourcewise.core.text import clip
 from sourcewise.lm.context import QUESTION, STAGE_SETTINGS, CurrentQuestion, ProfileSetting, StageSettings, is_scoring
 from sourcewise.lm.halting import escalating_outages
-from sourcewise.lm.metering import Meter, metered, warn
-from sourcewise.lm.parts import Part, add_reasoning, holders_in, spare_tokens, stages_in
+from sourcewise.lm.metering import Meter, metered
+from sourcewise.lm.module import Module, add_reasoning, holders_in, stages_in
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.streaming import streaming_the_answer, without_streaming_the_answer
-from sourcewise.lm.tokens import count_tokens
-from sourcewise.programs import state
-from sourcewise.programs.history import History, turns_of
+from sourcewise.programs import choices as _old
+from sourcewise.programs import places, state
+from sourcewise.programs.choices import as_a_choice
+from sourcewise.programs.dspy_callers import is_scored_by_dspy, state_being_loaded
+from sourcewise.programs.history import History, whole_question
 from sourcewise.programs.profile import Profile, profile_of, using_profile
-from sourcewise.programs.readings import reworded
 from sourcewise.signatures.baselines import MapToOption
 from sourcewise.signatures.conversation import A_GLOSSARY, RewriteQuestion
 from sourcewise.sources.opening import SourceLike, open_sources
 
-MEMORY = "memorise"
-"""In the place of every stage that reads a document once, for all questions."""
-Method = Callable[[list[Source], str, list[str]], Answer]
 LONGEST_QUESTION = 4000
 LONGEST_GLOSSARY = 20_000
-LABEL_TOKENS = 8
-TRUTH_WORDS = {"true": True, "yes": True, "entailed": True, "false": False, "no": False, "refuted": False}
+Method = Callable[[list[Source], str, list[str]], Answer]
+"""A way to answer from sources, a question and its choices."""
+
+MEMORY = places.MEMORY  # OLD
+TRUTH_WORDS = _old.TRUTH_WORDS  # OLD
+truth_values = _old.truth_values  # OLD
+in_words = _old.with_yes_and_no  # OLD
 
 
 class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
@@ -57,19 +59,10 @@ class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
     )
 
 
-class _Finishing(type(dspy.Module)):  # type: ignore[misc]
-    def __call__(cls, *arguments: Any, **settings: Any) -> Any:
-        """A program's stages exist only after its subclass's `__init__`."""
-        program = super().__call__(*arguments, **settings)
-        for path, stage in program.named_predictors():
-            stage.place = getattr(stage, "place", "") or path
-        program.apply_reasoning()
-        return program
+class Program(Module):
+    """A module that answers a question from sources.
 
-
-class Program(Part, metaclass=_Finishing):
-    """Subclasses declare a reader for each kind of source, named after it, or write `answer`.
-
+    Subclasses declare a reader for each kind of source, in an attribute named after it, or write `answer`.
     A reader is a module with `forward(sources, question, choices)`, which returns an `Answer`.
     """
 
@@ -89,10 +82,13 @@ class Program(Part, metaclass=_Finishing):
         self.inputs: list[Path] = []
         """Other files that it was made from, which no output may replace."""
         self.in_focus: frozenset[str] | None = None
+        """The places of the stages that optimizers see. None means all."""
         self.retired = UserDict[str, Stage]()
         """What an older file holds for stages that no longer run. DSPy would look into a plain dict."""
         self.map_to_option = Stage(MapToOption, "map_to_option")
         self.rewrite = Stage(RewriteQuestion, "rewrite_question")
+
+    # Answering
 
     def forward(
         self,
@@ -101,12 +97,8 @@ class Program(Part, metaclass=_Finishing):
         choices: Sequence[str] | None = None,
         history: History = None,
     ) -> Answer:
+        """Answer a question from its sources. `history` holds the earlier answers of a conversation."""
         return self.run(self.answer, source, question, choices, history)
-
-    def profile_for(self, lm: dspy.BaseLM) -> Profile:
-        """Return the profile that the program has when it runs on this model."""
-        with dspy.context(lm=lm), using_profile(self.settings.profile):
-            return profile_of()
 
     @escalating_outages()
     def run(
@@ -117,53 +109,71 @@ class Program(Part, metaclass=_Finishing):
         choices: Sequence[str] | None = None,
         history: History = None,
     ) -> Answer:
+        """Answer a question by this method: the program's own, or the part of it that an optimizer tunes."""
         asked = checked_question(question)
-        placeholders = Placeholders(asked)
-        sources = [each.current() for each in open_sources(source)]
-        turns = turns_of(history, placeholders, sources)
+        sources = [opened.current() for opened in open_sources(source)]
+        choices = list(choices or ())
         with self.answering(), metered() as meter:
-            question = asked
-            if turns:
-                question = placeholders.reveal(self.rewrite(earlier_turns=turns, follow_up=asked).whole_question)
-            with QUESTION.update(text=question), streaming_the_answer() as streamed:
-                answer = self._answer(method, sources, question, list(choices or ()))
-                streamed["answer"] = answer.answer
+            question = whole_question(asked, history, sources, self.rewrite)
+            with QUESTION.update(text=question), streaming_the_answer() as final:
+                if choices:
+                    with without_streaming_the_answer():
+                        answer = method(sources, question, choices)
+                    answer = as_a_choice(answer, question, choices, self.map_to_option)
+                else:
+                    answer = method(sources, question, choices)
+                final["answer"] = answer.answer
+
         answer.question = question
-        answer.steps[:0] = [f"Took the question to mean: {question}"] * (question != asked)
-        return _completed(answer, sources, meter)
+        if question != asked:
+            answer.steps.insert(0, f"Took the question to mean: {question}")
+        _complete(answer, sources, meter)
+        return answer
 
     @contextmanager
     def answering(self, question: str | None = None) -> Iterator[None]:
         """Put the program's model, glossary and profile in force, as for an optimizer that calls one of its parts."""
+        self.check_settings()
         lm = self.own_model() or dspy.settings.lm
         settings = StageSettings(glossary_text(self.settings.glossary), self.settings.profile)
-        current = CurrentQuestion(question, is_scored=is_scoring() or _is_called_by_a_dspy_optimizer())
+        current = CurrentQuestion(question, is_scored=is_scoring() or is_scored_by_dspy())
         with dspy.context(lm=lm), STAGE_SETTINGS.set_to(settings), QUESTION.set_to(current):
             yield
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
-        """A claim is a question whose choices are true and false. It may be answered with a `bool`."""
+        """Answer by the program's method. A claim, whose choices are true and false, may be answered with a `bool`."""
         return self.read(sources, question, choices)
 
     def read(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
         """Hand the sources to the reader of their kind."""
-        if unread := [each for each in sources if not hasattr(self, each.kind)]:
-            raise InputError(
-                f"{unread[0].name} is a {unread[0].kind}, which the {self.name} program does not read. "
-                "Use --program auto, or say what the file is with --kind."
-            )
+        for source in sources:
+            if not hasattr(self, source.kind):
+                raise InputError(
+                    f"{source.name} is a {source.kind}, which the {self.name} program does not read. "
+                    "Use --program auto, or say what the file is with --kind."
+                )
         if needs_a_plan(sources):
             raise InputError(
                 f"The {self.name} program answers from documents or from one source of another kind, "
                 f"and was given {len(sources)}. Use --program mixed."
             )
-        answer: Answer = getattr(self, sources[0].kind)(sources, question, choices)
-        return answer
+        reader: Method = getattr(self, sources[0].kind)
+        return reader(sources, question, choices)
+
+    # Stages
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Take in the stages of each reader as a subclass's `__init__` declares it."""
+        is_new_module = isinstance(value, dspy.Module) and name not in vars(self)
+        super().__setattr__(name, value)
+        if is_new_module:
+            for path, predictor in self.named_predictors():
+                predictor.place = getattr(predictor, "place", "") or path
+            self.apply_reasoning()
 
     def stages(self) -> dict[str, Stage]:
-        """Every stage, by its place in a compiled file."""
-        paths = {id(stage): path for path, stage in super().named_parameters()}
-        return {**{stage.place or paths[id(stage)]: stage for stage in stages_in(self)}, **self.retired}
+        """Return every stage, by its place in a compiled file."""
+        return {**self._running_stages(), **self.retired}
 
     def set_stage(self, place: str, module: dspy.Module) -> None:
         """Put a module in the place of a stage, named as in `stages`."""
@@ -171,114 +181,133 @@ class Program(Part, metaclass=_Finishing):
             raise InputError(
                 f"A stage is replaced by a module, such as dspy.ChainOfThought(signature), not {module!r}."
             )
-        holders = defaultdict[str, list[tuple[Part, str]]](list)
-        for held, part, name in holders_in(self):
-            holders[held].append((part, name))
-        for part, name in look_up(holders, place, "stage"):
-            setattr(part, name, module)
-
-    def stages_for(self, kind: str) -> dict[str, Stage]:
-        """The stages that a source of this kind can reach."""
-        return {place: stage for place, stage in self.stages().items() if kind in place.split(".")[:-1]}
-
-    def stages_named(self, *names: str) -> dict[str, Stage]:
-        """The stages whose places hold these names, such as `graph` or `sql.write`; all of them for no name.
-
-        Those that make a memory are left out unless the name ends with their own, or is `memorise`.
-        """
-        live, found = (
-            {place: stage for place, stage in self.stages().items() if place not in self.retired},
-            dict[str, Stage](),
-        )
-        if not all(isinstance(name, str) for name in names):
-            raise InputError('Give each stage\'s name as an argument of its own, as in focus("graph", "table").')
-        for name in map(str.strip, names or [""]):
-            matches = [place for place in live if not name or f".{name}." in f".{place}."]
-            if not matches:
-                raise InputError(f"The {self.name} program has no stage {name!r}. It has: {', '.join(live)}.")
-            asked = [place for place in matches if not {MEMORY, "mine"}.intersection(place.split("."))]
-            found |= {place: live[place] for place in asked or matches}
-        return found
-
-    def apply_reasoning(self) -> None:
-        """Have the stages that the setting `reasoning` names reason first."""
-        if wanted := self.settings.reasoning:
-            for stage in self.stages_named(*([] if wanted is True else wanted.split(","))).values():
-                add_reasoning(stage)
+        holders: dict[str, list[tuple[Module, str]]] = defaultdict(list)
+        for held_place, holder, attribute in holders_in(self):
+            holders[held_place].append((holder, attribute))
+        for holder, attribute in look_up(holders, place, "stage"):
+            setattr(holder, attribute, module)
+            module = getattr(holder, attribute)  # if it had to be copied, all holders share the one copy
 
     def focus(self, *names: str) -> Self:
-        """A copy that shows DSPy's optimizers only these stages, or those of these kinds of source. All still run.
+        """Return a copy that shows DSPy's optimizers only these stages, or those of these kinds of source.
 
-        With no name, the copy shows every stage again.
+        All stages still run. With no name, the copy shows every stage again.
         """
+        places.check_names(names, self._running_stages(), self.name)
         focused: Self = self.deepcopy()
-        focused.in_focus = frozenset(self.stages_named(*names)) if names else None
+        focused.in_focus = frozenset(self._stages_named(names)) if names else None
         return focused
 
     def named_parameters(self) -> list[tuple[str, Any]]:
-        found: list[tuple[str, Any]] = super().named_parameters()
-        return [each for each in found if self.in_focus is None or getattr(each[1], "place", "") in self.in_focus]
+        """Return the stages that DSPy sees: those in focus.
+
+        DSPy's `load`, on a module that holds this program, fails for a stage that its file lacks.
+        So it is not shown those that were added after the file was saved.
+        """
+        loading = state_being_loaded()
+        visible = []
+        for path, parameter in super().named_parameters():
+            is_in_focus = self.in_focus is None or getattr(parameter, "place", "") in self.in_focus
+            if is_in_focus and not (loading and predates_stage(loading, path)):
+                visible.append((path, parameter))
+        return visible
+
+    def apply_reasoning(self) -> None:
+        """Have the stages that the setting `reasoning` names reason first."""
+        for stage in self._stages_named(self._reasoning_names()).values():
+            add_reasoning(stage)
+
+    def check_settings(self) -> None:
+        """Raise `InputError` if the setting `reasoning` names no stage, which only the finished program can tell."""
+        if self.settings.reasoning:
+            places.check_names(self._reasoning_names(), self._running_stages(), self.name)
+
+    def _reasoning_names(self) -> list[str]:
+        setting: bool | str = self.settings.reasoning
+        if not setting:
+            return []
+        if isinstance(setting, str):
+            return setting.split(",")
+        return [places.EVERY_STAGE]
+
+    def _running_stages(self) -> dict[str, Stage]:
+        paths = {id(stage): path for path, stage in super().named_parameters()}
+        return {stage.place or paths[id(stage)]: stage for stage in stages_in(self)}
+
+    def _stages_named(self, names: Sequence[str]) -> dict[str, Stage]:
+        found = {}
+        for name in names:
+            stages = self._running_stages()
+            for place in places.places_named(name, stages):
+                found[place] = stages[place]
+        return found
+
+    # Models
 
     def set_lm(self, lm: dspy.BaseLM | None) -> None:
+        """Give every stage this model, in focus or not."""
         for stage in stages_in(self):
             stage.lm = lm
 
     def own_model(self) -> dspy.BaseLM | None:
-        """The model that `set_lm` gave it: the commonest, if every stage has one."""
+        """Return the model that `set_lm` gave it: the commonest, if every stage has one."""
         models = [stage.lm for stage in stages_in(self)]
-        return Counter(models).most_common(1)[0][0] if models and all(models) else None
+        if not models or not all(models):
+            return None
+        commonest, _ = Counter(models).most_common(1)[0]
+        return commonest
+
+    def profile_for(self, lm: dspy.BaseLM) -> Profile:
+        """Return the profile that the program has when it runs on this model."""
+        with dspy.context(lm=lm), using_profile(self.settings.profile):
+            return profile_of()
+
+    # Saving and loading
 
     def dump_state(self, json_mode: bool = True) -> dict[str, Any]:
-        """What a compiled file holds, so that `save` keeps the settings too."""
+        """Return what a compiled file holds, so that `save` keeps the settings too."""
         return state.snapshot(self).model_dump()
 
     def load_state(self, saved: dict[str, Any], **_: Any) -> Self:
-        return self._become(state.restored(self, state.parsed(saved, "The saved state", self), {}, "The saved state"))
+        """Take the prompts and settings that `dump_state` gave."""
+        origin = "The saved state"
+        self._restore(state.parsed(saved, origin, self), origin)
+        return self
 
     def load(self, path: str | PathLike[str], *arguments: Any, **options: Any) -> None:
         """Take the prompts and settings of a file that `save`, `save_program` or `compile` wrote."""
-        if (file := Path(path).expanduser()).suffix == ".pkl":
+        file = Path(path).expanduser()
+        if file.suffix == ".pkl":
             super().load(file, *arguments, **options)
         else:
-            self._become(state.restored(self, state.read(file, self), {}, str(file)))
+            self._restore(state.read(file, self), str(file))
         self.path = str(file.absolute())
 
-    def _become(self, other: Self) -> Self:
-        self.__dict__.update({key: value for key, value in vars(other).items() if key not in ("callbacks", "history")})
-        return self
+    def _restore(self, saved: state.SavedProgram, origin: str) -> None:
+        """Build the saved program apart and then take its attributes, so that a bad file changes nothing."""
+        restored = state.restored(self, saved, {}, origin)
+        for name, value in vars(restored).items():
+            if name not in ("callbacks", "history"):
+                vars(self)[name] = value
 
-    def _answer(self, method: Method, sources: list[Source], question: str, choices: list[str]) -> Answer:
-        if not choices:
-            return method(sources, question, [])
-        with without_streaming_the_answer():
-            answer = method(sources, question, choices)
-        truths = truth_values(choices)
-        if answer.readings:
-            return reworded(
-                answer, lambda values: [truths.get(each, each) if isinstance(each, bool) else each for each in values]
-            )
-        if truths and answer.values and isinstance(answer.values[0], bool):
-            answer.answer = truths[answer.values[0]]
-            answer["values"] = [answer.answer]
-        elif answer.status == "answered":
-            self._choose(answer, question, choices)
-        return answer
 
-    def _choose(self, answer: Answer, question: str, choices: list[str]) -> None:
-        found = {fold(str(value)) for value in answer.values}
-        named = [answer.answer] if answer.answer in choices else [each for each in choices if fold(each) in found]
-        if len(named) != 1:
-            offer = {"question": question, "options": named or choices}
-            said, spare = str(answer.answer), spare_tokens(self.map_to_option, **offer)
-            while said and count_tokens(resolve_model(), said) + LABEL_TOKENS > spare:
-                said = said[len(said) // 8 + 1 :]
-                warn("The free-form answer did not fit the window, so only its end was mapped to an option.")
-            named = [self.map_to_option(answer=said, **offer).option]
-            answer.free_form = answer.answer
-            answer.steps.append(f"Mapped the answer {clip(answer.answer, 200)!r} to an option")
-            if fold(named[0]) not in found and not answer.is_free_text:  # a free-form answer is never an option
-                answer.warnings.append(f"The evidence gives {answer.answer!r}; the model chose the nearest option.")
-        answer.answer, answer["values"], answer.columns = named[0], named, []
+def with_model(program: Any, model: str | dspy.BaseLM | None) -> tuple[Any, dspy.BaseLM]:
+    """Return a module and the model to run it on: the one named, else its own, else the default.
+
+    If one is named, the module is a copy whose stages have given up the model that `set_lm` gave them.
+    """
+    own_lm = program.own_model() if isinstance(program, Program) else None
+    if own_lm and model:
+        program = program.deepcopy()
+        for stage in stages_in(program):
+            if stage.lm is own_lm:
+                stage.lm = None
+    return program, resolve_model(model or own_lm)
+
+
+def needs_a_plan(sources: Sequence[Source]) -> bool:
+    """Return whether there are several sources that no one reader can take together."""
+    return len(sources) > 1 and any(source.kind != "document" for source in sources)
 
 
 def glossary_text(glossary: str) -> str:
@@ -288,55 +317,8 @@ def glossary_text(glossary: str) -> str:
     return A_GLOSSARY.format(glossary)
 
 
-def _is_called_by_a_dspy_optimizer() -> bool:
-    """Return whether `dspy.Evaluate` or a teleprompter is among the callers. They leave no mark in DSPy's context."""
-    frame = inspect.currentframe()
-    while frame is not None:
-        if frame.f_globals.get("__name__", "").startswith(("dspy.evaluate.", "dspy.teleprompt.")):
-            return True
-        frame = frame.f_back
-    return False
-
-
-def with_model(program: Any, model: str | dspy.BaseLM | None) -> tuple[Any, dspy.BaseLM]:
-    """The model to run a module on: the one named, else its own, else the default. Its own gives way in a copy."""
-    own = program.own_model() if isinstance(program, Program) else None
-    if own and model:
-        program = program.deepcopy()
-        for stage in stages_in(program):
-            stage.lm = None if stage.lm is own else stage.lm
-    return program, resolve_model(model or own)
-
-
-def needs_a_plan(sources: Sequence[Source]) -> bool:
-    return len(sources) > 1 and any(source.kind != "document" for source in sources)
-
-
-def truth_values(choices: Sequence[str]) -> dict[bool, str]:
-    """The choice for true and the one for false, if those are the choices."""
-    meanings = {TRUTH_WORDS.get(fold(choice)): choice for choice in choices}
-    return {truth: meanings[truth] for truth in (True, False)} if meanings.keys() == {True, False} else {}
-
-
-def in_words(values: list[Any], choices: Sequence[str]) -> list[Any]:
-    """A truth value is yes or no, unless the choices name it."""
-    if truth_values(choices):
-        return values
-    return [("yes" if value else "no") if isinstance(value, bool) else value for value in values]
-
-
-def _completed(answer: Answer, sources: list[Source], meter: Meter) -> Answer:
-    """The answer with its cost, its warnings, and the last value of each output that a user has added to a stage."""
-    added = {name: call.outputs[name] for call in meter.stages for name in call.added}
-    for name in added.keys() - answer.keys():
-        answer[name] = added[name]
-    answer.usage = meter.usage
-    from_sources = [warning for each in sources for warning in each.named_warnings(answer.evidence)]
-    answer.warnings = list(dict.fromkeys([*answer.warnings, *meter.warnings, *from_sources]))
-    return answer
-
-
 def checked_question(question: str) -> str:
+    """Return the question as well-formed text, or raise `InputError` if it cannot be asked."""
     if isinstance(question, list | tuple):
         raise InputError("Ask one question at a time, or give the list to `sourcewise.ask_all`.")
     if not isinstance(question, str) or not question.strip():
@@ -344,6 +326,23 @@ def checked_question(question: str) -> str:
     if len(question) > LONGEST_QUESTION:
         raise InputError(f"The question has {len(question):,} characters; the limit is {LONGEST_QUESTION:,}.")
     return question.encode(errors="replace").decode().strip()
+
+
+def _complete(answer: Answer, sources: list[Source], meter: Meter) -> None:
+    """Give the answer its cost, its warnings, and the last value of each output that a user has added to a stage."""
+    added_outputs = {}
+    for call in meter.stages:
+        for name in call.added:
+            added_outputs[name] = call.outputs[name]
+    for name, value in added_outputs.items():
+        if name not in answer:
+            answer[name] = value
+
+    answer.usage = meter.usage
+    warnings = answer.warnings + meter.warnings
+    for source in sources:
+        warnings += source.named_warnings(answer.evidence)
+    answer.warnings = list(dict.fromkeys(warnings))
 
 
 def _validated(settings_type: type[Settings], given: dict[str, Any]) -> Settings:

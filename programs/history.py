@@ -1,4 +1,4 @@
-"""The earlier turns of a conversation, as the stage that rewrites a follow-up sees them."""
+"""Follow-up questions: the earlier turns of a conversation, and the whole question that a follow-up stands for."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,29 +21,44 @@ History: TypeAlias = Sequence[Any] | dspy.History | None
 """Earlier answers, pairs of a question and its answer, or mappings with those two keys."""
 
 
+def whole_question(question: str, history: History, sources: Sequence[Source], rewrite: dspy.Module) -> str:
+    """Return the question in words that need no earlier turn. With no history it is that already."""
+    placeholders = Placeholders(question)
+    turns = turns_of(history, placeholders, sources)
+    if not turns:
+        return question
+    rewritten: str = placeholders.reveal(rewrite(earlier_turns=turns, follow_up=question).whole_question)
+    return rewritten
+
+
 def turns_of(history: History, placeholders: Placeholders | None = None, sources: Sequence[Source] = ()) -> list[str]:
     """Return the last few turns, the oldest first, with stand-ins for the secrets in their answers."""
     placeholders = placeholders or Placeholders("")
-    turns = history.messages if isinstance(history, dspy.History) else history or ()
-    return [_in_words(turn, placeholders, sources) for turn in list(turns)[-MOST_TURNS:]]
+    if isinstance(history, dspy.History):
+        history = history.messages
+    last_turns = list(history or ())[-MOST_TURNS:]
+    return [_in_words(turn, placeholders, sources) for turn in last_turns]
 
 
 def _in_words(turn: Any, placeholders: Placeholders, sources: Sequence[Source]) -> str:
-    if isinstance(turn, Mapping | dspy.Example) and "question" in turn and "answer" in turn:
-        question = turn["question"]
-        answer = turn
-    elif isinstance(turn, tuple | list) and len(turn) == 2:
-        question, answer = turn
-    else:
-        raise InputError("`history` is a list of earlier answers, or of pairs of a question and its answer.")
+    question, answer = _question_and_answer(turn)
     secrets = set()
     if isinstance(answer, Mapping | dspy.Example):
         secrets = secrets_behind(answer.get("evidence") or ())
         answer = answer.get("answer", answer)
-    secrets |= stored_secrets(sources, map(str.strip, _BETWEEN_VALUES.split(str(answer))))
-    said = placeholders.hide_text(str(answer), secrets)
-    return well_formed(A_TURN.format(question=_short(str(question)), answer=_short(said)))
+    values = [value.strip() for value in _BETWEEN_VALUES.split(str(answer))]
+    secrets |= stored_secrets(sources, values)
+    safe_answer = placeholders.hide_text(str(answer), secrets)
+    return well_formed(A_TURN.format(question=_shortened(str(question)), answer=_shortened(safe_answer)))
 
 
-def _short(text: str) -> str:
+def _question_and_answer(turn: Any) -> tuple[Any, Any]:
+    if isinstance(turn, Mapping | dspy.Example) and "question" in turn and "answer" in turn:
+        return turn["question"], turn
+    if isinstance(turn, tuple | list) and len(turn) == 2:
+        return turn[0], turn[1]
+    raise InputError("`history` is a list of earlier answers, or of pairs of a question and its answer.")
+
+
+def _shortened(text: str) -> str:
     return clip(one_line(text), LONGEST_TEXT)

@@ -17,12 +17,13 @@ IN_MEMORY = "The program"
 
 
 def load_program(program: str | PathLike[str] | Program = "auto", /, **settings: Any) -> Program:
-    """A program by its name or from a compiled file, with `settings` changed."""
+    """Return a program by its name or from a compiled file, with `settings` changed."""
     if isinstance(program, Program):
         if not settings:
             return program
         changed = state.restored(program, state.snapshot(program), settings, IN_MEMORY)
-        changed.path, changed.inputs = program.path, program.inputs
+        changed.path = program.path
+        changed.inputs = program.inputs
         return changed
     if not isinstance(program, str | PathLike):
         raise InputError(
@@ -30,8 +31,11 @@ def load_program(program: str | PathLike[str] | Program = "auto", /, **settings:
             " Call a module of your own directly, and compile it with an optimizer's `compile(module, trainset=...)`."
         )
     path = Path(program).expanduser()
-    if str(program) in PROGRAMS or not (path.suffix or path.is_file() or len(path.parts) > 1):
-        return look_up(PROGRAMS, str(program), "program")(**settings)
+    looks_like_a_file = bool(path.suffix) or path.is_file() or len(path.parts) > 1
+    if str(program) in PROGRAMS or not looks_like_a_file:
+        named = look_up(PROGRAMS, str(program), "program")(**settings)
+        named.check_settings()
+        return named
     loaded = _built(state.read(path), settings, str(path))
     loaded.path = str(path.absolute())
     return loaded
@@ -43,35 +47,45 @@ def save_program(program: Program, path: str | PathLike[str]) -> None:
 
 
 def program_json(program: Program) -> str:
+    """Return the text of a program's compiled file."""
     return json.dumps(program.dump_state(), indent=1, ensure_ascii=False) + "\n"
 
 
 def program_from_json(text: str) -> Program:
+    """Return the program that the text of a compiled file holds."""
     return _built(state.parsed(json.loads(text), IN_MEMORY), {}, IN_MEMORY)
 
 
-def _built(saved: state.SavedProgram, settings: dict[str, Any], origin: str) -> Program:
-    return state.restored(look_up(PROGRAMS, saved.program, f"program in {origin}:")(), saved, settings, origin)
-
-
 def load_into(module: dspy.Module, path: str | PathLike[str]) -> None:
-    """`module.load(path)` for a module of your own that holds programs, even if an earlier release saved it.
+    """Do `module.load(path)` for a module of your own that holds programs, even if release 0.1 saved it.
 
-    DSPy's `load` needs the same predictors at the same attributes as when it was saved.
+    DSPy's `load` needs each predictor at the same attribute as when it was saved.
     """
     if isinstance(module, Program):
         module.load(path)
         return
-    saved, merged = state.read_json(Path(path).expanduser()), module.dump_state()
-    places = {
-        f"{owner}.{attribute}".removeprefix("self."): f"{owner}.{getattr(stage, 'place', attribute)}".removeprefix(
-            "self."
-        )
-        for owner, program in module.named_sub_modules(Program)
-        for attribute, stage in program.named_predictors()
-    }
+    saved = state.read_json(Path(path).expanduser())
+    names_by_place = _names_by_place(module)
+    merged = module.dump_state()
     for name in merged:
-        if not isinstance(saved, dict) or (name not in saved and name not in places):
+        is_our_stage = name in names_by_place
+        if not isinstance(saved, dict) or not (name in saved or is_our_stage):
             raise InputError(f"{path} holds nothing for {name}, so it is not the saved state of this module.")
-        merged[name] = saved.get(name) or saved.get(places[name]) or merged[name]
+        merged[name] = saved.get(name) or saved.get(names_by_place[name]) or merged[name]
     module.load_state(merged)
+
+
+def _names_by_place(module: dspy.Module) -> dict[str, str]:
+    """Map DSPy's name for each stage of the module's programs to the name that it had when its path was its place."""
+    names = {}
+    for program_path, program in module.named_sub_modules(Program):
+        prefix = program_path.removeprefix("self.")
+        for stage_path, stage in program.named_predictors():
+            place = getattr(stage, "place", stage_path)
+            names[f"{prefix}.{stage_path}"] = f"{prefix}.{place}"
+    return names
+
+
+def _built(saved: state.SavedProgram, settings: dict[str, Any], origin: str) -> Program:
+    program_type = look_up(PROGRAMS, saved.program, f"program in {origin}:")
+    return state.restored(program_type(), saved, settings, origin)

@@ -1,6 +1,5 @@
 """A program's settings and prompts as JSON data, and a program made again from that."""
 
-from collections.abc import Iterator
 from operator import not_
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,23 +8,27 @@ import dspy
 import pydantic
 
 from sourcewise import __version__
+from sourcewise.core import migrations
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import check_readable, digest
 from sourcewise.core.nesting import parse_json
-from sourcewise.lm.parts import Part
+from sourcewise.lm.module import Module
 from sourcewise.lm.pool import ORIGIN
 from sourcewise.lm.saved_fields import SavedField, fields_of, with_fields
 from sourcewise.lm.stage import Stage
-from sourcewise.programs import format_1
+from sourcewise.programs.places import is_for_kind
 
 if TYPE_CHECKING:
     from sourcewise.programs.base import Program
 
 FORMAT_VERSION = 2
-Restored = TypeVar("Restored", bound="Program")
+FINGERPRINT_DIGITS = 12
+AnyProgram = TypeVar("AnyProgram", bound="Program")
 
 
 class SavedStage(pydantic.BaseModel, extra="forbid"):
+    """One stage in a compiled file."""
+
     fingerprint: str
     instructions: str
     demos: list[dict[str, Any]]
@@ -37,6 +40,8 @@ class SavedStage(pydantic.BaseModel, extra="forbid"):
 
 
 class SavedProgram(pydantic.BaseModel, extra="forbid"):
+    """The content of a compiled file."""
+
     format_version: int
     sourcewise_version: str
     program: str
@@ -48,29 +53,34 @@ class SavedProgram(pydantic.BaseModel, extra="forbid"):
 
 
 def snapshot(program: "Program") -> SavedProgram:
-    """The stages that training reached, and any that have changed in another way."""
-    fresh = type(program)(**program.settings.model_dump(mode="json")).stages()
-    reached = {place for kind in program.provenance.get("kinds", ()) for place in program.stages_for(kind)}
-    states = {place: _state(stage, fresh.get(place)) for place, stage in program.stages().items()}
+    """Return the program's settings, the stages that training reached, and any that have changed in another way."""
+    settings = program.settings.model_dump(mode="json")
+    fresh_stages = type(program)(**settings).stages()
+    trained_kinds = program.provenance.get("kinds", ())
+    saved_stages = {}
+    for place, stage in program.stages().items():
+        fresh = fresh_stages.get(place)
+        saved = _saved_stage(stage, fresh)
+        was_reached = any(is_for_kind(place, kind) for kind in trained_kinds)
+        if was_reached or fresh is None or saved != _saved_stage(fresh, fresh):
+            saved_stages[place] = saved
     return SavedProgram(
         format_version=FORMAT_VERSION,
         sourcewise_version=__version__,
         program=program.name,
-        settings=program.settings.model_dump(mode="json"),
+        settings=settings,
         provenance=program.provenance,
-        stages={
-            place: saved
-            for place, saved in states.items()
-            if place in reached or place not in fresh or saved != _state(fresh[place], fresh[place])
-        },
+        stages=saved_stages,
     )
 
 
 def read(path: Path, program: "Program | None" = None) -> SavedProgram:
+    """Read and check a compiled file. See `parsed` for `program`."""
     return parsed(read_json(path), str(path), program)
 
 
 def read_json(path: Path) -> Any:
+    """Return the JSON data in a file of saved state."""
     check_readable(path)
     try:
         return parse_json(path.read_bytes())
@@ -79,10 +89,14 @@ def read_json(path: Path) -> Any:
 
 
 def parsed(data: Any, origin: str, program: "Program | None" = None) -> SavedProgram:
-    """With `program`, this also takes what DSPy's `save` wrote of such a program in release 0.1."""
-    if program and format_1.is_dspy_state(data):
+    """Check the content of a compiled file, which errors call `origin`.
+
+    With `program`, this also takes what DSPy's `save` wrote of such a program in release 0.1.
+    """
+    if program and migrations.is_dspy_state(data):
         fingerprints = {place: fingerprint(stage) for place, stage in program.stages().items()}
-        data = format_1.from_dspy_state(data, program.name, program.settings.model_dump(mode="json"), fingerprints)
+        settings = program.settings.model_dump(mode="json")
+        data = migrations.migrate_dspy_state(data, program.name, settings, fingerprints)
     version = data.get("format_version") if isinstance(data, dict) else None
     if not isinstance(version, int) or version < 1:
         raise InputError(f"{origin} is not a compiled program: it has no format_version. Make one with `compile`.")
@@ -98,105 +112,151 @@ def parsed(data: Any, origin: str, program: "Program | None" = None) -> SavedPro
         raise InputError(f"{origin} is damaged at {where}: {problem['msg']}. Compile it again.") from None
 
 
-def restored(like: Restored, saved: SavedProgram, settings: dict[str, Any], origin: str) -> Restored:
-    """A new program with the saved state and these `settings`. `like` lends it what no file holds: code and models."""
+def restored(like: AnyProgram, saved: SavedProgram, settings: dict[str, Any], origin: str) -> AnyProgram:
+    """Return a new program with the saved state, and with these `settings` changed.
+
+    `like` lends it what no file holds: the user's own modules and field types, and the stages' models.
+    """
     if saved.program != like.name:
         raise InputError(f"{origin} holds a {saved.program} program, not {like.name}. Open it with `load_program`.")
-    own = format_1.with_its_defaults(saved.settings, like.settings) if saved.format_version == 1 else saved.settings
-    program, as_saved = type(like)(**{**own, **settings}), type(like)(**own).stages()
-    program.provenance, program.in_focus = saved.provenance, like.in_focus
-    _copy_modules(like, program)
-    program.retired.update(format_1.retired_stages(saved.stages.keys() - as_saved.keys()))
-    stages, lenders = program.stages(), like.stages()
+    saved_settings = migrations.migrate_settings(saved.settings, saved.format_version, like.settings_type.model_fields)
+    program = type(like)(**{**saved_settings, **settings})
+    program.check_settings()
+    program.provenance = saved.provenance
+    _copy_users_modules(like, program)
+    program.in_focus = like.in_focus
+
+    defaults = type(like)(**saved_settings).stages()
+    for place, name in migrations.RETIRED_STAGES.items():
+        if place in saved.stages and place not in defaults:
+            program.retired[place] = _retired_stage(place, name)
+
+    stages = program.stages()
+    lenders = like.stages()
     for place, stage in stages.items():
-        if lender := lenders.get(place):
-            stage.lm, stage.config, stage.callbacks = lender.lm, lender.config, lender.callbacks
-    for place, state in saved.stages.items():
-        if state.module and (place not in stages or stages[place].wrapper != state.module):
+        if place in lenders:
+            stage.lm = lenders[place].lm
+            stage.config = lenders[place].config
+            stage.callbacks = lenders[place].callbacks
+
+    for place, saved_stage in saved.stages.items():
+        if saved_stage.module and (place not in stages or stages[place].wrapper != saved_stage.module):
             raise InputError(
-                f"{origin} was saved with your module {state.module} in place of the stage {place}, and holds no code. "
-                "Put the module there again, and then call `program.load(path)`."
+                f"{origin} was saved with your module {saved_stage.module} in place of the stage {place}, "
+                "and holds no code. Put the module there again, and then call `program.load(path)`."
             )
         stage = look_up(stages, place, f"stage in {origin}:")
-        try:
-            _restore(stage, state, as_saved.get(place), lenders.get(place))
-        except ValueError as problem:
-            raise InputError(f"{origin} {problem}".replace("{stage}", f"the stage {place}")) from None
+        _restore_signature(stage, saved_stage, defaults.get(place), lenders.get(place), origin)
+        _restore_learning(stage, saved_stage, origin)
     program.apply_reasoning()
     return program
 
 
 def fingerprint(stage: Stage) -> str:
-    """Changes with the names and types of the fields that the program relies on, but not with any wording."""
-    sides = (stage.declared.input_fields, stage.declared.output_fields)
-    return digest([[(name, _type_name(field.annotation)) for name, field in side.items()] for side in sides])[:12]
+    """Return a digest of the names and types of the fields that the program relies on. No wording changes it."""
+    sides = []
+    for fields in (stage.declared.input_fields, stage.declared.output_fields):
+        sides.append([(name, _type_name(field.annotation)) for name, field in fields.items()])
+    return digest(sides)[:FINGERPRINT_DIGITS]
 
 
 def _type_name(annotation: Any) -> str:
-    return annotation.__name__ if isinstance(annotation, type) else str(annotation)
+    if isinstance(annotation, type):
+        return annotation.__name__
+    return str(annotation)
 
 
-def _state(stage: Stage, fresh: Stage | None) -> SavedStage:
-    fields = fields_of(stage.signature)
-    return SavedStage(
+def _saved_stage(stage: Stage, fresh: Stage | None) -> SavedStage:
+    """Return a stage as data. `fresh` is the one that a new program has in its place, if any."""
+    saved = SavedStage(
         fingerprint=fingerprint(stage),
         instructions=stage.signature.instructions,
         demos=stage.pool(),
         learned=stage.learned,
-        fields=None if fields == fields_of(fresh.signature if fresh else stage.declared) else fields,
         module=stage.wrapper or None,
     )
+    usual_signature = fresh.signature if fresh else stage.declared
+    fields = fields_of(stage.signature)
+    if fields != fields_of(usual_signature):
+        saved.fields = fields
+    return saved
 
 
-def _copy_modules(old: dspy.Module, new: dspy.Module) -> None:
-    """Put the user's own modules in the same places in `new`."""
-    for name, module in vars(old).items():
-        if isinstance(module, Part) and type(vars(new).get(name)) is type(module):
-            _copy_modules(module, vars(new)[name])
-        elif isinstance(module, dspy.Module) and (not isinstance(module, Stage) or name not in vars(new)):
-            setattr(new, name, module.deepcopy())
+def _retired_stage(place: str, name: str) -> Stage:
+    """Return a holder for what was saved at a place where no stage runs any more."""
+    stage = Stage("question -> query", place)
+    stage.name = name
+    return stage
 
 
-def _restore(stage: Stage, state: SavedStage, as_saved: Stage | None, lender: Stage | None) -> None:
-    """Raises `ValueError` with the end of a sentence on the file, in which `{stage}` stands for the stage."""
-    if state.fingerprint not in (fingerprint(stage), format_1.FINGERPRINTS.get(stage.name)):
-        raise ValueError(
-            f"was compiled for other fields of {{stage}} (fingerprint {state.fingerprint}, now {fingerprint(stage)}). "
-            "Compile it again."
+def _copy_users_modules(old: dspy.Module, new: dspy.Module) -> None:
+    """Put copies of the user's own modules in the same places in `new`."""
+    for attribute, module in vars(old).items():
+        counterpart = vars(new).get(attribute)
+        if isinstance(module, Module) and type(counterpart) is type(module):
+            _copy_users_modules(module, counterpart)
+            continue
+        is_rebuilt = isinstance(module, Stage) and not module.wrapper and counterpart is not None
+        if isinstance(module, dspy.Module) and not is_rebuilt:
+            setattr(new, attribute, module.deepcopy())
+
+
+def _restore_signature(
+    stage: Stage, saved: SavedStage, default: Stage | None, lender: Stage | None, origin: str
+) -> None:
+    """Give the stage its saved fields and instructions. `default` is the stage as the saved settings build it."""
+    place = stage.place
+    if saved.fingerprint not in (fingerprint(stage), migrations.FORMAT_1_FINGERPRINTS.get(stage.name)):
+        raise InputError(
+            f"{origin} was compiled for other fields of the stage {place} "
+            f"(fingerprint {saved.fingerprint}, now {fingerprint(stage)}). Compile it again."
         )
-    instructions = stage.signature.instructions
-    # An instruction that was never changed follows the settings, which may now ask for another.
-    if not as_saved or state.instructions != as_saved.signature.instructions:
-        instructions = state.instructions
-    if state.fields:
+    instructions = saved.instructions
+    if default and saved.instructions == default.signature.instructions:
+        # Instructions that were never changed follow the settings, which may now ask for others.
+        instructions = stage.signature.instructions
+    if saved.fields:
         try:
-            stage.signature = with_fields((lender or stage).signature, state.fields)
+            stage.signature = with_fields((lender or stage).signature, saved.fields)
         except ValueError as problem:
-            raise ValueError(
-                f"cannot rebuild {{stage}}: {problem}. Add that field again, and then call `program.load(path)`."
+            raise InputError(
+                f"{origin} cannot rebuild the stage {place}: {problem}. "
+                "Add that field again, and then call `program.load(path)`."
             ) from None
         if stage.main_output not in stage.signature.output_fields:
-            raise ValueError(f"is damaged: {{stage}} has no output {stage.main_output}. Compile it again.")
+            raise InputError(
+                f"{origin} is damaged: the stage {place} has no output {stage.main_output}. Compile it again."
+            )
     stage.signature = stage.signature.with_instructions(instructions)
-    if number := next(_misfits(stage, state.demos), 0):
-        raise ValueError(f"is damaged at demonstration {number} of {{stage}}. Compile it again.")
-    stage.demos, stage.learned = state.demos, state.learned
+
+
+def _restore_learning(stage: Stage, saved: SavedStage, origin: str) -> None:
+    """Give the stage its saved demonstrations, and whatever else it learned."""
+    number = _first_misfit(stage, saved.demos)
+    if number is not None:
+        raise InputError(f"{origin} is damaged at demonstration {number} of the stage {stage.place}. Compile it again.")
+    stage.demos = saved.demos
+    stage.learned = saved.learned
     try:
         stage.check_learned()
     except ValueError as error:
-        raise ValueError(f"is damaged in what {{stage}} learned: {error}.") from None
+        raise InputError(f"{origin} is damaged in what the stage {stage.place} learned: {error}.") from None
 
 
-def _misfits(stage: Stage, demos: list[dict[str, Any]]) -> Iterator[int]:
-    """The numbers of the demonstrations that lack a field, or have one of another name or type."""
-    fields, needed = stage.declared.fields, {*stage.shows[:1], stage.main_output}
+def _first_misfit(stage: Stage, demos: list[dict[str, Any]]) -> int | None:
+    """Return the number of the first demonstration that lacks a field, or has one of another name or type."""
+    if not demos:
+        return None
+    needed = {*stage.shows[:1], stage.main_output}
     allowed = {*stage.shows, *stage.declared.output_fields, *stage.signature.output_fields, ORIGIN, "reasoning"}
-    types = {name: pydantic.TypeAdapter[Any](fields[name].annotation) for name in allowed & fields.keys() if demos}
+    declared = stage.declared.fields
+    validators = {name: pydantic.TypeAdapter[Any](declared[name].annotation) for name in allowed & declared.keys()}
     for number, demo in enumerate(demos, 1):
-        try:
-            for name in types.keys() & demo.keys():
-                types[name].validate_python(demo[name], strict=not isinstance(demo[name], dict))
-        except pydantic.ValidationError:
-            yield number
         if not needed <= demo.keys() <= allowed:
-            yield number
+            return number
+        try:
+            for name in validators.keys() & demo.keys():
+                validators[name].validate_python(demo[name], strict=not isinstance(demo[name], dict))
+        except pydantic.ValidationError:
+            return number
+    return None

@@ -95,8 +95,10 @@ class Answer(dspy.Prediction):
     ) -> "Answer":
         """Build an answer; with no values it is "not found"."""
         found = list(values)
+        if status is None:
+            status = "answered" if found else "not_found"
         return cls(
-            status=status or ("answered" if found else "not_found"),
+            status=status,
             answer=text or in_words(found),
             values=found,
             columns=list(columns),
@@ -114,10 +116,14 @@ class Answer(dspy.Prediction):
         cls, readings: Sequence[Reading], *, evidence: Iterable[Evidence] = (), steps: Iterable[str] = ()
     ) -> "Answer":
         """Build an `ambiguous` answer. Its text gives each result, flag and cause; each reading has one value."""
-        causes = dict.fromkeys(cause for reading in readings for cause in reading.causes)
-        lines = [DEPENDS, *causes]
-        lines += [f"With {reading.flags}: {reading.answer}" for reading in readings]
-        values = [reading.values[0] if len(reading.values) == 1 else reading.answer for reading in readings]
+        causes: list[str] = []
+        results = []
+        values = []
+        for reading in readings:
+            causes += reading.causes
+            results.append(f"With {reading.flags}: {reading.answer}")
+            values.append(reading.values[0] if len(reading.values) == 1 else reading.answer)
+        lines = [DEPENDS, *dict.fromkeys(causes), *results]
         answer = cls.of(values, status="ambiguous", text="\n".join(lines), evidence=evidence, steps=steps)
         answer.readings = list(readings)
         return answer
@@ -131,13 +137,19 @@ class Answer(dspy.Prediction):
     def values(self, values: list[Any]) -> None:
         self["values"] = values
 
+    def copy(self, **fields: Any) -> "Answer":
+        """Return a shallow copy, with these fields changed."""
+        copied: Answer = super().copy(**fields)
+        copied.is_free_text = self.is_free_text
+        return copied
+
     def mark_unsupported(self) -> None:
         """Say that the source does not bear all of this answer out."""
         self.unsupported = True
         self.warnings.append("Not all of this answer occurs in the source: the model may have made it up.")
 
     def to_dict(self) -> dict[str, Any]:
-        """The answer as plain JSON data."""
+        """Return the answer as plain JSON data."""
         return {
             **dict(self.items()),
             "evidence": [asdict(item) for item in self.evidence],
@@ -148,17 +160,20 @@ class Answer(dspy.Prediction):
     toDict = to_dict
 
 
-def _value_in_words(value: Any) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(_value_in_words, value))
-    return "(empty)" if value is None else str(value)
-
-
 def in_words(values: list[Any], most: int | None = MOST_VALUES_IN_TEXT) -> str:
-    """The values as a sentence lists them: the first `most`, or all for None."""
+    """Return the values as a sentence lists them: the first `most`, or all for None."""
     if not values:
         return "Not found"
     separator = "; " if isinstance(values[0], list) else ", "
-    shown = separator.join(map(_value_in_words, values[:most]))
-    hidden = len(values[most:]) if most else 0
-    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
+    text = separator.join(_value_in_words(value) for value in values[:most])
+    if most and len(values) > most:
+        return f"{text} and {len(values) - most:,} more"
+    return text
+
+
+def _value_in_words(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(_value_in_words(cell) for cell in value)
+    if value is None:
+        return "(empty)"
+    return str(value)

@@ -42,6 +42,7 @@ class RewrittenQueryEvidence(QueryEvidence):
 
     @property
     def as_written(self) -> str:
+        """The query as the model wrote it."""
         return self.written
 
 
@@ -59,7 +60,7 @@ class CellsEvidence:
 
 @dataclass(frozen=True)
 class PassageEvidence:
-    """`text` is the document's own, from `start` up to `end`. `page` counts pages or slides from 1."""
+    """A passage of a document: its own `text`, from `start` up to `end`. `page` counts pages or slides from 1."""
 
     source: str
     text: str

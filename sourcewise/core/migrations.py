@@ -1,6 +1,31 @@
 """Every migration of data that an earlier release stored. Each is applied once, where the data is read."""
 
+from collections.abc import Collection, Mapping
 from typing import Any
+
+from sqlite_utils import Database, Migrations
+
+# The store. It records each of these functions by its name, which therefore must not change.
+
+store_migrations = Migrations("sourcewise")
+
+
+@store_migrations()
+def calls_and_runs(db: Database) -> None:
+    """Create the tables of cached calls, of runs and of their results."""
+    db.table("calls").create({"key": str, "response": str, "seconds": float}, pk="key")
+    db.table("runs").create({"id": str, "key": str, "started": str, "finished": int, "details": str}, pk="id")
+    db.table("runs").create_index(["key"])
+    db.table("results").create({"run_id": str, "question_id": str, "outcome": str}, pk=("run_id", "question_id"))
+
+
+@store_migrations()
+def memories(db: Database) -> None:
+    """Create the table of documents' memories."""
+    db.table("memories").create({"key": str, "value": str}, pk="key")
+
+
+# Stored results
 
 
 def migrate_result(result: dict[str, Any]) -> dict[str, Any]:
@@ -13,3 +38,83 @@ def migrate_result(result: dict[str, Any]) -> dict[str, Any]:
         details["outage"] = result.get("fault", {}).get("kind") != "format"
     cited = sorted({item["source"] for item in details.get("evidence", ())})
     return {**result, "details": details, "source": result.get("source") or " ".join(cited)}
+
+
+# Compiled files of format 1, which release 0.1 wrote. Their stages have kept their places.
+
+FORMAT_1_FINGERPRINTS = {
+    "AnswerBriefly": "91ac2367b307",
+    "AnswerFromCells": "a1f92d01a4ec",
+    "AnswerFromData": "5e948e23b5a5",
+    "AnswerFromText": "91ac2367b307",
+    "AnswerInFull": "91ac2367b307",
+    "ChooseOption": "5275e304a392",
+    "ExecuteStep": "b01e45b04014",
+    "LookUpNextPage": "db03df19cabd",
+    "LookUpPages": "cee15e6a5811",
+    "RepairSql": "5f787e00e37f",
+    "SelectConstraint": "ff6ba9c2347e",
+    "SelectPath": "ae7244ab4cfe",
+    "SelectQuery": "08e431f4a7d9",
+    "SelectRelations": "ede3e85aa539",
+    "SelectTables": "09393404148a",
+    "WritePlan": "43aeeae30533",
+    "WritePlanAcrossSources": "e61b261755dc",
+    "WriteSql": "b8e37ec7028c",
+}
+"""By signature. The fields have changed since, but only so that the instructions and demonstrations still serve."""
+RETIRED_STAGES = {"table.sql.select_query": "SelectQuery", "database.select_query": "SelectQuery"}
+"""The places where no stage runs any more, with the signature that did. What a file holds for them is kept."""
+
+
+def migrate_settings(settings: dict[str, Any], format_version: int, known_names: Collection[str]) -> dict[str, Any]:
+    """Return the settings under which a file's prompts were written. In format 1, answers were always brief."""
+    if format_version == 1 and "answer_length" in known_names:
+        return {"answer_length": "brief", **settings}
+    return settings
+
+
+def is_dspy_state(data: Any) -> bool:
+    """Return whether this is what DSPy's own `save` wrote of a program in release 0.1: its stages, and no more."""
+    return isinstance(data, dict) and isinstance(data.get("map_to_option"), dict)
+
+
+def migrate_dspy_state(
+    data: dict[str, Any], program: str, settings: dict[str, Any], fingerprints: Mapping[str, str]
+) -> dict[str, Any]:
+    """Return a compiled file's content, from such a state and from what it lacks."""
+    stages = {}
+    for place, saved in data.items():
+        if place == "metadata" or not isinstance(saved, dict):
+            continue
+        if place in RETIRED_STAGES:
+            fingerprint = FORMAT_1_FINGERPRINTS[RETIRED_STAGES[place]]
+        else:
+            fingerprint = fingerprints.get(place, "")
+        stages[place] = {
+            "fingerprint": fingerprint,
+            "instructions": saved.get("signature", {}).get("instructions"),
+            "demos": saved.get("demos"),
+            "learned": saved.get("learned", {}),
+        }
+    return {
+        "format_version": 1,
+        "sourcewise_version": "0.1.0",
+        "program": program,
+        "settings": settings,
+        "provenance": {},
+        "stages": stages,
+    }
+
+
+# The saved state of a user's module that holds a program. DSPy keys it by each stage's attribute path.
+
+PATHS_ADDED_SINCE_0_2 = ("database.review", "graph.means.match", "table.sql.review")
+
+
+def predates_stage(module_state: Collection[str], path: str) -> bool:
+    """Return whether a module's state was saved before its program had a stage at this attribute path."""
+    for added in PATHS_ADDED_SINCE_0_2:
+        if f"{path}.".startswith(f"{added}."):
+            return not any(f".{added}." in f"{name}." for name in module_state)
+    return False

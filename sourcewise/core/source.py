@@ -12,6 +12,7 @@ Kind = Literal["document", "table", "database", "graph"]
 GAP = "\n[…]\n"
 """Marks where text is left out between two passages."""
 UNCHECKED = "unchecked:"
+"""Starts the content id of a source that was too large to read whole."""
 
 
 class Source(BaseModel, frozen=True):
@@ -28,18 +29,18 @@ class Source(BaseModel, frozen=True):
     """The files and folders that it is read from, which no output may replace."""
 
     def current(self) -> "Source":
-        """The handle to answer a question with: this one, unless the source is live and has changed."""
+        """Return the handle to answer a question with: this one, unless the source is live and has changed."""
         return self
 
     def content_id(self) -> str:
-        """Equal for sources with the same content, whatever they are called.
+        """Return an id that is equal for sources with the same content, whatever they are called.
 
         It starts with `UNCHECKED` for a database that is too large to read, and then may differ for equal rows.
         """
         return self.id
 
     def describe(self, *, dump: bool = False) -> dict[str, Any]:
-        """What was read, as `inspect` reports it; `dump` adds the content."""
+        """Return what was read, as `inspect` reports it; `dump` adds the content."""
         return {
             "name": self.name,
             "kind": self.kind,
@@ -49,11 +50,11 @@ class Source(BaseModel, frozen=True):
         }
 
     def warnings_for(self, evidence: Sequence[Evidence]) -> list[str]:
-        """The warnings that bear on an answer with this evidence."""
+        """Return the warnings that bear on an answer with this evidence."""
         return list(self.warnings)
 
     def named_warnings(self, evidence: Sequence[Evidence]) -> list[str]:
-        """The same, each after the name of its file."""
+        """Return those warnings, each after the name of its file."""
         return [f"{self.name}: {warning}" for warning in self.warnings_for(evidence)]
 
     def __hash__(self) -> int:
@@ -71,9 +72,9 @@ class SourceText(BaseModel, frozen=True):
 
     @model_serializer
     def _for_a_prompt(self) -> str:
-        """DSPy's own adapters write an input by its serializer."""
+        """Return the text, since DSPy's own adapters write an input by its serializer."""
         return self.text
 
     def model_dump(self, **_: Any) -> dict[str, Any]:
-        """The name alone: this is what DSPy saves, and what MLflow traces."""
+        """Return the name alone: this is what DSPy saves, and what MLflow traces."""
         return {"name": self.name}

@@ -9,7 +9,7 @@ import dspy
 
 if TYPE_CHECKING:
     from sourcewise.lm.call_limit import CallLimit
-    from sourcewise.lm.forms import Form
+    from sourcewise.lm.formatting.output_format import OutputFormat
     from sourcewise.lm.metering import Meter
     from sourcewise.lm.resuming import Run
     from sourcewise.lm.streaming import StreamForwarder
@@ -150,7 +150,7 @@ STEP_LISTENER = _Field[Callable[[str], None] | None](LISTENERS, "on_step")
 STREAMED_ANSWER = _Field[list[str] | None](LISTENERS, "streamed_answer")
 IS_IN_USE = Key[bool]("sourcewise_is_in_use", False)
 BYPASS_CACHE = _Field[bool](CALL_OPTIONS, "bypass_cache")
-FORM: "Key[Form | None]" = Key("sourcewise_form", None)
+FORM: "Key[OutputFormat | None]" = Key("sourcewise_form", None)
 ONLY_EXECUTES = Key[bool]("sourcewise_only_executes", False)
 ONLY_LOOKS_UP = Key[bool]("sourcewise_only_looks_up", False)
 READS_WHOLE = _Field[bool](CALL_OPTIONS, "reads_whole")

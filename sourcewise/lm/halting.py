@@ -13,10 +13,13 @@ _calls_under_way: dict[Hashable, threading.Event] = {}
 
 @contextmanager
 def under_way(key: Hashable) -> Iterator[None]:
-    """A thread that makes the same call as another waits for it, and then finds it in the cache."""
+    """Mark a call as under way. A thread that makes the same call waits here, and then finds it in the cache."""
     ended = threading.Event()
-    while (other := _calls_under_way.setdefault(key, ended)) is not ended:
-        other.wait()
+    while True:
+        first = _calls_under_way.setdefault(key, ended)
+        if first is ended:
+            break
+        first.wait()
     try:
         yield
     finally:
@@ -29,8 +32,10 @@ class _Halt(BaseException):
 
 
 def fatal(error: SourcewiseError) -> BaseException:
-    """What to raise for an error that must end the run, even from inside one of DSPy's optimizers."""
-    return _Halt(error) if EXPERIMENT.get().is_optimizing else error
+    """Return what to raise for an error that must end the run, even from inside one of DSPy's optimizers."""
+    if EXPERIMENT.get().is_optimizing:
+        return _Halt(error)
+    return error
 
 
 def escalated(error: SourcewiseError) -> BaseException:
@@ -56,14 +61,14 @@ def escalating_outages() -> Iterator[None]:
 
 @contextmanager
 def judging_candidates() -> Iterator[None]:
-    """Inside this block an outage ends the work, since it would count against the candidate that met it."""
+    """End the work at any outage inside this block, since it would count against the candidate that met it."""
     with EXPERIMENT.update(is_judging=True):
         yield
 
 
 @contextmanager
 def halting_on_fatal_errors() -> Iterator[None]:
-    """DSPy's optimizers score any exception as a wrong answer. Here a dead server or spent budget ends them."""
+    """Let a dead server or a spent budget end DSPy's optimizers, which score any exception as a wrong answer."""
     try:
         with EXPERIMENT.update(is_optimizing=True):
             yield

@@ -12,8 +12,8 @@ from typing import Any
 from dspy.lm15 import Response
 
 from sourcewise.core.usage import Usage
+from sourcewise.lm.backends.catalogue import Price
 from sourcewise.lm.context import LISTENERS, METERS
-from sourcewise.lm.prices import Price
 
 SECONDS = "engine_seconds"
 """Where a response's `provider_data` says how long it took."""
@@ -36,12 +36,14 @@ class StageCall:
 
 @dataclass
 class Meter:
+    """What was spent, done and warned of inside one `metered` block."""
+
     usage: Usage = field(default_factory=Usage)
     stages: list[StageCall] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-_adding = threading.Lock()
+_usage_lock = threading.Lock()
 
 
 @contextmanager
@@ -53,24 +55,33 @@ def metered() -> Iterator[Meter]:
 
 
 def record_call(response: Response, seconds: float, price: Price | None, *, replayed: bool = False) -> None:
-    tokens = _tokens_of(response)
-    usage = Usage(1, *tokens, seconds, int(replayed), price.of(*tokens) if price else None)
-    with _adding:
+    """Add one reply's tokens, time and cost to every meter. It is `replayed` if it came from the cache."""
+    read, cached, written = _tokens_of(response)
+    cost = None
+    if price:
+        cost = price.of(read, cached, written)
+    usage = Usage(1, read, cached, written, seconds, int(replayed), cost)
+    with _usage_lock:
         for meter in METERS.get():
             meter.usage += usage
 
 
 def _tokens_of(response: Response) -> tuple[int, int, int]:
-    """Read, cached and written. DSPy withholds the counts where a total also holds a model's hidden thinking."""
-    said = response.usage
-    read, written = said.input_tokens or 0, said.output_tokens or 0
-    if said.total_tokens and not read + written:
-        read = ((response.provider_data or {}).get("usage") or {}).get("prompt_tokens") or said.total_tokens
-        written = max(said.total_tokens - read, 0)
-    return read, said.cache_read_tokens or 0, written
+    """Return how many tokens were read, taken from the server's cache, and written."""
+    usage = response.usage
+    read = usage.input_tokens or 0
+    written = usage.output_tokens or 0
+    if usage.total_tokens and not read and not written:
+        # DSPy withholds the two counts where the total also holds a model's hidden thinking.
+        provider_data = response.provider_data or {}
+        reported = provider_data.get("usage") or {}
+        read = reported.get("prompt_tokens") or usage.total_tokens
+        written = max(usage.total_tokens - read, 0)
+    return read, usage.cache_read_tokens or 0, written
 
 
 def record_stage(call: StageCall) -> None:
+    """Add one use of a stage to every meter."""
     for meter in METERS.get():
         meter.stages.append(call)
 

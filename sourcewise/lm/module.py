@@ -1,6 +1,5 @@
-"""`Module`: a module made of stages, any of which a user can swap for another DSPy module."""
+"""`Module`: a `dspy.Module` made of stages, any of which a user can swap for another DSPy module."""
 
-import copy
 import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,55 +7,70 @@ from typing import Any
 import dspy
 
 from sourcewise.core.errors import InputError
-from sourcewise.lm.forms import description_of
+from sourcewise.lm.formatting.output_format import description_of
 from sourcewise.lm.stage import Stage, in_a_thread
+
+_STAGE_ATTRIBUTES = ("declared", "name", "place", "shows", "matches", "k", "examples", "reply_tokens", "learned")
+"""What a stage has beyond a `dspy.Predict`, and passes on to the one that replaces it."""
 
 
 class Module(dspy.Module):
-    """A module that is assigned over one of its stages takes that stage's place: its predictors become stages."""
+    """A module made of stages. A module that is assigned over one of them takes that stage's place.
+
+    The attribute is then the very object that was assigned, and each predictor in it has become a `Stage`.
+    Only an object that already serves in another place is copied, since each place is compiled by itself.
+    """
 
     aforward = in_a_thread
 
     def __setattr__(self, name: str, value: Any) -> None:
         old = vars(self).get(name)
-        if isinstance(old, dspy.Module) and not isinstance(old, Module) and isinstance(value, dspy.Module):
-            value = _in_place_of(stage_in(old), value)
+        holds_a_stage = isinstance(old, dspy.Module) and not isinstance(old, Module)
+        if holds_a_stage and isinstance(value, dspy.Module):
+            value = _put_in_place_of(stage_in(old), value)
         super().__setattr__(name, value)
 
 
 def stages_in(module: dspy.Module) -> Iterator[Stage]:
-    """Every stage inside a module, even those that DSPy hides from optimizers. A shared one comes more than once."""
+    """Yield every stage inside a module, even those that DSPy hides from optimizers. A shared one comes repeatedly."""
     if isinstance(module, Stage):
         yield module
         return
     for value in vars(module).values():
-        for each in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(each, dspy.Module):
-                yield from stages_in(each)
-
-
-def holders_in(part: Module) -> Iterator[tuple[str, Module, str]]:
-    """Each stage's place, with a part and an attribute that hold it, or a module in its stead."""
-    for name, value in vars(part).items():
-        if isinstance(value, Module):
-            yield from holders_in(value)
-        elif isinstance(value, dspy.Module) and list(stages_in(value)):
-            yield stage_in(value).place, part, name
+        children = value if isinstance(value, list | tuple) else [value]
+        for child in children:
+            if isinstance(child, dspy.Module):
+                yield from stages_in(child)
 
 
 def stage_in(module: dspy.Module) -> Stage:
-    """The stage itself, or the one inside the module that a user has put in its place."""
+    """Return the stage itself, or the main one inside the module that a user has put in its place.
+
+    The places of that module's other stages extend the main one's.
+    """
     return min(stages_in(module), key=lambda stage: len(stage.place))
 
 
+def holders_in(module: Module) -> Iterator[tuple[str, Module, str]]:
+    """Yield each stage's place, with a module and an attribute that hold the stage or what stands in its place."""
+    for attribute, value in vars(module).items():
+        if isinstance(value, Module):
+            yield from holders_in(value)
+        elif isinstance(value, dspy.Module) and list(stages_in(value)):
+            yield stage_in(value).place, module, attribute
+
+
 def token_budget(module: dspy.Module, /, **inputs: Any) -> int:
-    """How many more tokens of input would fit a call of this stage, or of what stands in its place."""
+    """Return how many more tokens of input would fit a call of this stage, or of what stands in its place."""
     return stage_in(module).token_budget(**inputs)
 
 
 def with_examples(module: dspy.Module, examples: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The keyword that gives one call its own examples, unless a module in the stage's place takes only the inputs."""
-    return {"fixed_demos": examples} if inspect.getfullargspec(type(module).forward).varkw else {}
+    """Return the keyword that gives one call its own examples. A user's module that takes only inputs gets none."""
+    takes_any_keyword = inspect.getfullargspec(type(module).forward).varkw is not None
+    if takes_any_keyword:
+        return {"fixed_demos": examples}
+    return {}
 
 
 def add_reasoning(stage: Stage) -> None:
@@ -65,50 +79,100 @@ def add_reasoning(stage: Stage) -> None:
         stage.signature = dspy.ChainOfThought(stage.signature).predict.signature
 
 
-def _in_place_of(old: Stage, module: dspy.Module) -> dspy.Module:
+def _put_in_place_of(old: Stage, module: dspy.Module) -> dspy.Module:
+    """Turn the module's predictors into stages at the old stage's place, and return the module."""
+    if _serves_elsewhere(module, old.place):
+        module = module.deepcopy()
     if isinstance(module, dspy.Predict):
-        return _as_stage(old, module, "")
-    needed = old.main_output
-    if not any(needed in each.signature.output_fields for each in module.predictors()):
-        raise InputError(f"A module in place of the stage {old.place} needs a predictor with the output {needed!r}.")
+        if old.main_output not in module.signature.output_fields:
+            raise InputError(f"A predictor in place of the stage {old.place} needs the output {old.main_output!r}.")
+        _make_main_stage(module, old, wrapper=_users_class_name(module))
+        return module
+
+    givers = [predictor for predictor in module.predictors() if old.main_output in predictor.signature.output_fields]
+    if not givers:
+        raise InputError(
+            f"A module in place of the stage {old.place} needs a predictor with the output {old.main_output!r}."
+        )
+    # A compiled file can rebuild a ChainOfThought from its fields alone.
     wrapper = "" if type(module) is dspy.ChainOfThought else type(module).__name__
-    main = next(each for each in reversed(module.predictors()) if needed in each.signature.output_fields)
-    names = {id(predictor): name for name, predictor in module.named_predictors()}
+    for name, predictor in module.named_predictors():
+        if predictor is givers[-1]:
+            _make_main_stage(predictor, old, wrapper)
+        else:
+            _make_side_stage(predictor, name, old, wrapper)
+    return module
 
-    def convert(predictor: dspy.Predict) -> Stage:
-        if predictor is main:
-            return _as_stage(old, predictor, wrapper)
+
+def _serves_elsewhere(module: dspy.Module, place: str) -> bool:
+    places = {stage.place for stage in stages_in(module)} - {""}
+    return bool(places) and place not in places
+
+
+def _users_class_name(predictor: dspy.Predict) -> str:
+    """Return the name of the predictor's class if the user wrote it, so that no compiled file can rebuild it."""
+    if isinstance(predictor, Stage):
+        return predictor.wrapper
+    if type(predictor) is dspy.Predict:
+        return ""
+    return type(predictor).__name__
+
+
+def _make_main_stage(predictor: dspy.Predict, old: Stage, wrapper: str) -> None:
+    """Give the predictor the old stage's place and rules, and what that had learned. Its prompt stays its own."""
+    has_own_rules = isinstance(predictor, Stage) and bool(predictor.shows)
+    if not has_own_rules:
+        _convert(predictor, like=old)
+    predictor.signature = _completed(predictor.signature, old.declared)
+    predictor.declared = old.declared
+    predictor.name = old.name
+    predictor.place = old.place
+    predictor.wrapper = wrapper
+    predictor.lm = predictor.lm or old.lm
+    predictor.demos = list(predictor.demos or old.demos)
+
+
+def _make_side_stage(predictor: dspy.Predict, name: str, old: Stage, wrapper: str) -> None:
+    """Turn one of a user's other predictors into a stage, whose place extends the old stage's."""
+    shows: tuple[str, ...] = ()
+    if isinstance(predictor, Stage):
+        shows = predictor.shows
+    elif "question" in predictor.signature.input_fields:
         # Any other input may be given the source, which has to stay out of demonstrations.
-        question = ("question",) if "question" in predictor.signature.input_fields else ()
-        shows = getattr(predictor, "shows", question)
-        place = f"{old.place}.{names[id(predictor)]}"
-        other = Stage(predictor.signature, place, shows=shows, reply_tokens=old.reply_tokens)
-        other.demos = list(predictor.demos)
-        other.config, other.lm, other.wrapper = predictor.config, predictor.lm or old.lm, wrapper
-        return other
-
-    return module.map_named_predictors(convert)
+        shows = ("question",)
+    like = Stage(predictor.signature, f"{old.place}.{name}", shows=shows, reply_tokens=old.reply_tokens)
+    _convert(predictor, like)
+    predictor.wrapper = wrapper
+    predictor.lm = predictor.lm or old.lm
 
 
-def _as_stage(old: Stage, predictor: dspy.Predict, wrapper: str) -> Stage:
-    """The predictor's prompt, on a stage with the old one's place and rules, and what that had learned."""
-    if old.main_output not in predictor.signature.output_fields:
-        raise InputError(f"A predictor in place of the stage {old.place} needs the output {old.main_output!r}.")
-    stage = predictor if isinstance(predictor, Stage) and predictor.shows else copy.copy(old)
-    stage.signature = _completed(predictor.signature, old.declared)
-    stage.declared, stage.name, stage.place, stage.wrapper = old.declared, old.name, old.place, wrapper
-    stage.config, stage.callbacks, stage.lm = predictor.config, predictor.callbacks, predictor.lm or old.lm
-    stage.demos = list(predictor.demos or old.demos)
-    return stage
+def _convert(predictor: dspy.Predict, like: Stage) -> None:
+    """Make the predictor a stage with the class and rules of `like`.
+
+    It changes in place, so that the user's own reference to it still leads to the stage that runs.
+    """
+    own_class = type(predictor)
+    stage_class = getattr(like, "_stage_class", type(like))
+    if issubclass(stage_class, own_class):
+        predictor.__class__ = stage_class
+    elif not issubclass(own_class, stage_class):
+        # The user's `forward` comes first, and reaches the stage's through `super()`.
+        # `_stage_class` keeps that `forward` from being passed on to whatever replaces this predictor.
+        predictor.__class__ = type(own_class.__name__, (own_class, stage_class), {"_stage_class": stage_class})
+    for attribute in _STAGE_ATTRIBUTES:
+        setattr(predictor, attribute, getattr(like, attribute))
 
 
 def _completed(signature: Any, declared: Any) -> Any:
-    """The signature with every input that the program passes, and with the rules of the declared fields."""
+    """Return the signature with every input that the program passes, and with the rules of the declared fields."""
     fields = {}
-    for name, own in {**declared.input_fields, **signature.fields}.items():
-        field = own
-        if name in declared.fields:
-            desc = description_of(own)
-            field = (declared.with_updated_fields(name, desc=desc) if desc else declared).fields[name]
+    for name, own_field in {**declared.input_fields, **signature.fields}.items():
+        description = description_of(own_field)
+        if name not in declared.fields:
+            field = own_field
+        elif description:
+            field = declared.with_updated_fields(name, desc=description).fields[name]
+        else:
+            field = declared.fields[name]
         fields[name] = (field.annotation, field)
     return dspy.make_signature(fields, signature.instructions, declared.__name__)

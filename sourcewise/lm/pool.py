@@ -1,11 +1,11 @@
 """A stage's demonstrations, indexed once however often they are searched."""
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cached_property, lru_cache
-from operator import is_
 from typing import Any
 
-from sourcewise.lm.outputs import plain
+from sourcewise.lm.formatting.outputs import plain
 from sourcewise.lm.similarity import SimilarityIndex
 
 ORIGIN = "origin"
@@ -22,52 +22,67 @@ class Pool:
         self, demos: Sequence[Any], shows: tuple[str, ...], outputs: tuple[str, ...], matches: tuple[str, ...]
     ) -> None:
         self._given = list(demos) if shows else []
-        self._shows, self._outputs, self._matches = self._fields = tuple(shows), outputs, tuple(matches)
+        self._shows = tuple(shows)
+        self._outputs = outputs
+        self._main_output = outputs[0]
+        self._matches = tuple(matches)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Pool) and hash(self) == hash(other) and all(map(is_, self._given, other._given))
+        if not isinstance(other, Pool) or hash(self) != hash(other):
+            return False
+        return all(map(operator.is_, self._given, other._given))
 
     def __hash__(self) -> int:
-        return hash((self._fields, len(self._given), *map(id, self._given[:1])))
+        first_id = id(self._given[0]) if self._given else None
+        return hash((self._shows, self._outputs, self._matches, len(self._given), first_id))
 
     def indexed(self) -> "Pool":
-        """An equal pool that may have been searched before, and so have its index."""
+        """Return an equal pool that may have been searched before, and so have its index."""
         return _first_seen(self)
 
     def demos(self) -> list[dict[str, Any]]:
-        return list(map(self._cut, self._usable))
+        """Return the usable demonstrations, in their own order."""
+        return [self._cut_down(demo) for demo in self._usable]
 
-    def ranked(self, inputs: Mapping[str, Any], offered: Set[str], candidates: str) -> Iterator[dict[str, Any]]:
-        """The demonstrations, those most like `inputs` first.
+    def ranked(self, inputs: Mapping[str, Any], offered: Set[str], candidates_field: str) -> Iterator[dict[str, Any]]:
+        """Yield the demonstrations, those most like `inputs` first.
 
-        One whose reply is not `offered` would mislead, unless it brings its own `candidates` or source `excerpt`.
+        One whose reply is not `offered` would mislead, unless it brings its own candidates or source `excerpt`.
         """
-        for position in self._index.ranked(self._wording(inputs)):
+        for position in self._index.ranked(self._text_to_match(inputs)):
             demo = self._usable[position]
-            if not offered or "excerpt" in demo or candidates in demo or self._replies[position] <= offered:
-                yield self._cut(demo)
+            stands_alone = "excerpt" in demo or candidates_field in demo
+            if not offered or stands_alone or self._replies[position] <= offered:
+                yield self._cut_down(demo)
 
     @cached_property
     def _usable(self) -> list[Any]:
-        return [demo for demo in self._given if demo.get(self._outputs[0], "") != "" and self._shows[0] in demo]
-
-    def _cut(self, demo: Any) -> dict[str, Any]:
-        said = [name for name in self._outputs if demo.get(name, "") != ""]
-        return {name: plain(demo[name]) for name in (*self._shows, *said, ORIGIN) if name in demo}
+        return [demo for demo in self._given if demo.get(self._main_output, "") != "" and self._shows[0] in demo]
 
     @cached_property
     def _replies(self) -> list[frozenset[str]]:
-        said = (demo[self._outputs[0]] for demo in self._usable)
-        return [frozenset(map(str, reply if isinstance(reply, list) else [reply])) for reply in said]
+        """The values that each usable demonstration gives for the main output."""
+        replies = []
+        for demo in self._usable:
+            values = demo[self._main_output]
+            if not isinstance(values, list):
+                values = [values]
+            replies.append(frozenset(map(str, values)))
+        return replies
 
     @cached_property
     def _index(self) -> SimilarityIndex:
-        return SimilarityIndex([self._wording(demo) for demo in self._usable])
+        return SimilarityIndex([self._text_to_match(demo) for demo in self._usable])
 
-    def _wording(self, values: Mapping[str, Any]) -> str:
+    def _cut_down(self, demo: Any) -> dict[str, Any]:
+        outputs = [name for name in self._outputs if demo.get(name, "") != ""]
+        return {name: plain(demo[name]) for name in (*self._shows, *outputs, ORIGIN) if name in demo}
+
+    def _text_to_match(self, values: Mapping[str, Any]) -> str:
         return " ".join(str(values.get(name, "")) for name in self._matches)
 
 
 @lru_cache(maxsize=32)
 def _first_seen(pool: Pool) -> Pool:
+    """Return the first pool that was equal to this one. The cache does the remembering."""
     return pool

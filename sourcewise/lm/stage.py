@@ -9,33 +9,18 @@ from typing import Any
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.adapter import SourceFirstAdapter
-from sourcewise.lm.context import CALL_LIMITS, FORM, QUESTION, RELAY, STAGE_SETTINGS, STAND_IN, CurrentQuestion
-from sourcewise.lm.forms import Form
+from sourcewise.lm.context import CALL_LIMITS, FORM, LISTENERS, QUESTION, STAGE_SETTINGS, STAND_IN, CurrentQuestion
+from sourcewise.lm.formatting.adapter import SourceFirstAdapter
+from sourcewise.lm.formatting.output_format import OutputFormat
+from sourcewise.lm.formatting.outputs import plain
 from sourcewise.lm.metering import StageCall, metered, record_stage
-from sourcewise.lm.outputs import plain
 from sourcewise.lm.pool import ORIGIN, Pool
 from sourcewise.lm.profile import stage_profile
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.saved_fields import SavedField, fields_of, with_fields
-from sourcewise.lm.streaming import relay_for
+from sourcewise.lm.streaming import forwarder_for
 
-
-@contextmanager
-def apart_from_any_question() -> Iterator[None]:
-    """For work that serves every question. Optimizers neither see it in their traces nor are charged for it."""
-    with (
-        QUESTION.set_to(CurrentQuestion()),
-        STAGE_SETTINGS.update(glossary=""),
-        CALL_LIMITS.set_to(()),
-        dspy.context(trace=[]),
-    ):
-        yield
-
-
-def retry_config() -> dict[str, Any]:
-    """Arguments for a stage that is asked again. At temperature 0 a small model would only repeat itself."""
-    return {"config": {"temperature": 0.7}} if resolve_model().kwargs.get("temperature") == 0 else {}
+RETRY_TEMPERATURE = 0.7
 
 
 async def in_a_thread(module: dspy.Module, *arguments: Any, **inputs: Any) -> Any:
@@ -46,9 +31,14 @@ async def in_a_thread(module: dspy.Module, *arguments: Any, **inputs: Any) -> An
 class Stage(dspy.Predict):
     """A `dspy.Predict` that puts the source first, constrains its choices and picks its demonstrations for each call.
 
-    `place` is its name in a compiled file. `demos` is a pool: each call shows the `k` that are nearest to it in the
-    fields `matches`. `shows` names the input fields that a demonstration keeps; with none, the stage learns no
-    demonstrations. `examples`, or a call's `fixed_demos`, come first. `reply_tokens` is the room for free text.
+    Args:
+        signature: Its fields and instructions.
+        place: Its name in a compiled file.
+        shows: The input fields that a demonstration keeps. With none, the stage learns no demonstrations.
+        matches: The fields in which a demonstration should be like the call.
+        k: How many demonstrations of the pool `demos` a call shows.
+        reply_tokens: How long a reply of free text may be.
+        examples: Fixed demonstrations, which come first. A call's `fixed_demos` replace them.
     """
 
     aforward = in_a_thread
@@ -77,82 +67,90 @@ class Stage(dspy.Predict):
         self.examples = examples
         self.reply_tokens = reply_tokens
         self.learned: dict[str, list[str]] = {}
-        """What compiling taught the stage besides its prompt, such as a library of actions."""
+        """What compiling taught the stage besides its prompt."""
         self.wrapper = ""
         """The class of the user's module that calls the stage, if a compiled file cannot rebuild it."""
 
     def forward(self, **inputs: Any) -> dspy.Prediction:
-        own, stand_in = inputs.pop("lm", None) or self.lm, STAND_IN.get()
-        lm = resolve_model(stand_in(own) if own and stand_in else own)
+        """Ask the model, with the demonstrations that suit these inputs."""
+        own_lm = inputs.pop("lm", None) or self.lm
+        lm = _model_to_ask(own_lm)
         examples = inputs.pop("fixed_demos", self.examples)
-        demos = inputs.pop("demos") if "demos" in inputs else [*examples, *self.nearest(**inputs)]
-        form = self._form(inputs, small=stage_profile(own).one_output_at_a_time)
-        outputs, failure, started = {}, None, time.time_ns()
-        for limit in CALL_LIMITS.get():
-            limit.spend()
-        adapter = SourceFirstAdapter(lm, form, self.reply_tokens)
+        if "demos" in inputs:
+            demos = inputs.pop("demos")
+        else:
+            demos = [*examples, *self.nearest(**inputs)]
+
+        output_format = self._output_format(inputs, main_only=stage_profile(own_lm).one_output_at_a_time)
+        adapter = SourceFirstAdapter(lm, output_format, self.reply_tokens)
+        forwarder = forwarder_for(self, output_format)
         with (
-            metered() as meter,
+            self._recorded(inputs, demos) as outputs,
             dspy.context(adapter=adapter),
-            FORM.set_to(form),
-            RELAY.set_to(relay := relay_for(self)),
+            FORM.set_to(output_format),
+            LISTENERS.update(forwarder=forwarder),
         ):
-            try:
-                prediction = super().forward(lm=lm, demos=demos, **inputs)
-                outputs = {name: plain(value) for name, value in prediction.items()}
-            except Exception as error:
-                failure = str(error)
-                raise
-            finally:
-                for limit in CALL_LIMITS.get():
-                    limit.add_tokens(meter.usage.tokens)
-                shown = {name: value.name if isinstance(value, SourceText) else value for name, value in inputs.items()}
-                shown.pop("signature", None)
-                shown["demonstrations"] = [{key: demo[key] for key in demo if key != ORIGIN} for demo in demos]
-                added = tuple(name for name in outputs if name not in self.declared.output_fields)
-                record_stage(StageCall(self.name, shown, outputs, failure, meter.usage, started, time.time_ns(), added))
-        if relay:
-            relay.finish(outputs)
-        self._note_origin(prediction)
+            prediction = super().forward(lm=lm, demos=demos, **inputs)
+            outputs.update({name: plain(value) for name, value in prediction.items()})
+
+        if forwarder:
+            forwarder.finish(outputs)
+        _note_origin_in_trace(prediction)
         return prediction
 
     def spare_tokens(self, **inputs: Any) -> int:
         return self.token_budget(**inputs)
 
     def token_budget(self, **inputs: Any) -> int:
-        """How many more tokens of input would fit the window, beside these inputs and their demonstrations."""
-        demos = [*inputs.pop("fixed_demos", self.examples), *self.nearest(**inputs)]
-        adapter = SourceFirstAdapter(resolve_model(self.lm), self._form(inputs), self.reply_tokens)
+        """Return how many more tokens of input would fit the window, beside these inputs and their demonstrations."""
+        examples = inputs.pop("fixed_demos", self.examples)
+        demos = [*examples, *self.nearest(**inputs)]
+        adapter = SourceFirstAdapter(resolve_model(self.lm), self._output_format(inputs), self.reply_tokens)
         signature = inputs.get("signature", self.signature)
+        with_demos = adapter.spare_tokens(signature, demos)
         without_demos = adapter.spare_tokens(signature, [])
         # In a small window the source matters more than the demonstrations, which the adapter drops as needed.
-        return max(adapter.spare_tokens(signature, demos), without_demos // 2)
+        return max(with_demos, without_demos // 2)
 
     def nearest(self, **inputs: Any) -> list[dict[str, Any]]:
-        """The demonstrations for one call, the most similar last. Its own is shown only if nothing is scored."""
+        """Return the demonstrations for one call, the most similar last. A scored question never sees its own."""
         if not (self.shows and self.demos and self.k):
             return []
-        main = self._form(inputs).outputs[list(self.signature.output_fields).index(self.main_output)]
-        asked = (QUESTION.get().text or inputs.get("question")) if QUESTION.get().is_scored else None
+        position = list(self.signature.output_fields).index(self.main_output)
+        main = self._output_format(inputs).outputs[position]
+        candidates_field = main.rule.candidates if main.rule else ""
+
+        question = QUESTION.get()
+        hidden_origin = None
+        if question.is_scored:
+            hidden_origin = question.text or inputs.get("question")
+
         chosen: list[dict[str, Any]] = []
-        for demo in self._pool().indexed().ranked(inputs, set(main.options), main.rule.candidates if main.rule else ""):
-            if demo.pop(ORIGIN, demo.get("question", "")) != asked and demo not in chosen:
+        for demo in self._pool().indexed().ranked(inputs, set(main.options), candidates_field):
+            origin = demo.pop(ORIGIN, demo.get("question", ""))
+            if origin != hidden_origin and demo not in chosen:
                 chosen.append(demo)
             if len(chosen) == self.k:
                 break
-        return chosen[::-1]
+        chosen.reverse()
+        return chosen
 
     @property
     def main_output(self) -> str:
-        """The output that every demonstration has."""
-        return Form.of(self.declared, {}).main.name
+        """The name of the output that every demonstration has."""
+        return OutputFormat.of(self.declared, {}).main.name
 
     def pool(self) -> list[dict[str, Any]]:
-        """The demonstrations, cut down to what this stage keeps of them."""
+        """Return the demonstrations, cut down to the fields that this stage keeps."""
         return self._pool().demos()
 
+    def check_learned(self) -> None:
+        """Raise `ValueError` if `learned`, which may come from an edited file, cannot be used."""
+        if self.learned:
+            raise ValueError("this stage learns only a prompt")
+
     def dump_state(self, json_mode: bool = True) -> dict[str, Any]:
-        """DSPy's state, with the fields by name and without the model, whose settings may hold a key."""
+        """Return DSPy's state, with the fields by name and without the model, whose settings may hold a key."""
         return {
             "traces": [],
             "train": [],
@@ -160,51 +158,127 @@ class Stage(dspy.Predict):
             "signature": self.signature.dump_state(),
             "demos": self.pool(),
             "learned": self.learned,
-            "named_fields": [each.model_dump() for each in fields_of(self.signature)],
+            "named_fields": [field.model_dump() for field in fields_of(self.signature)],
         }
 
     def load_state(self, state: dict[str, Any], **_: Any) -> "Stage":
-        if saved := state.get("named_fields"):
-            self.signature = with_fields(self.signature, list(map(SavedField.model_validate, saved)))
+        """Take the fields, instructions and demonstrations that `dump_state` gave."""
+        saved_fields = [SavedField.model_validate(field) for field in state.get("named_fields") or ()]
+        if saved_fields:
+            self.signature = with_fields(self.signature, saved_fields)
         self.signature = self.signature.with_instructions(state["signature"]["instructions"])
-        self.demos, self.learned = state["demos"], state.get("learned", {})
+        self.demos = state["demos"]
+        self.learned = state.get("learned", {})
         return self
 
     def reset(self) -> None:
-        """DSPy's optimizers reset their student, which would lose the model that `set_lm` gave it."""
-        model = getattr(self, "lm", None)
+        """Forget the demonstrations, but keep the model that `set_lm` gave. DSPy's optimizers reset their student."""
+        lm = getattr(self, "lm", None)
         super().reset()
-        self.lm = model
+        self.lm = lm
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds no model, whose settings may hold a key."""
+        """Leave the model out of a pickle, since its settings may hold a key."""
         return {**super().__getstate__(), "lm": None}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Stage":
-        copied = memo[id(self)] = object.__new__(type(self))
-        copied.__setstate__({**copy.deepcopy(self.__getstate__(), memo), "lm": self.lm})
+        """Copy everything but the model, which the copy shares."""
+        copied = object.__new__(type(self))
+        memo[id(self)] = copied
+        copied.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+        copied.lm = self.lm
         return copied
 
-    def check_learned(self) -> None:
-        """Raise `ValueError` if `learned`, which may come from an edited file, cannot be used."""
-        if self.learned:
-            raise ValueError("this stage learns only a prompt")
+    @contextmanager
+    def _recorded(self, inputs: dict[str, Any], demos: Sequence[Any]) -> Iterator[dict[str, Any]]:
+        """Count the block as one call, and record it with the outputs that are put in the yielded dict."""
+        limits = CALL_LIMITS.get()
+        for limit in limits:
+            limit.spend()
+        outputs: dict[str, Any] = {}
+        failure = None
+        start_ns = time.time_ns()
+        with metered() as meter:
+            try:
+                yield outputs
+            except Exception as error:
+                failure = str(error)
+                raise
+            finally:
+                for limit in limits:
+                    limit.add_tokens(meter.usage.tokens)
+                added = tuple(name for name in outputs if name not in self.declared.output_fields)
+                shown = _inputs_for_a_trace(inputs, demos)
+                record_stage(
+                    StageCall(self.name, shown, outputs, failure, meter.usage, start_ns, time.time_ns(), added)
+                )
 
-    def _form(self, inputs: dict[str, Any], *, small: bool = False) -> Form:
-        """As in `dspy.Predict`, a call may bring a `signature` of its own."""
+    def _output_format(self, inputs: dict[str, Any], *, main_only: bool = False) -> OutputFormat:
+        """Return the format of a call's reply. As in `dspy.Predict`, a call may bring a `signature` of its own."""
         given = dict(inputs)
         signature = given.pop("signature", self.signature)
         defaults = {name: field.default for name, field in signature.input_fields.items() if not field.is_required()}
-        return Form.of(signature, {**defaults, **given}, small=small)
+        return OutputFormat.of(signature, {**defaults, **given}, small=main_only)
 
     def _pool(self) -> Pool:
-        outputs = tuple(dict.fromkeys([self.main_output, *self.signature.output_fields]))
-        return Pool(self.demos, self.shows, outputs, self.matches)
+        main = self.main_output
+        others = [name for name in self.signature.output_fields if name != main]
+        return Pool(self.demos, self.shows, (main, *others), self.matches)
 
-    def _note_origin(self, prediction: dspy.Prediction) -> None:
-        """Optimizers make demonstrations from the trace, where a masked question no longer says whose it is."""
-        asked = QUESTION.get().text
-        for _, recorded, traced in reversed(dspy.settings.trace or ()):
-            if traced is prediction and asked and recorded.get("question") != asked:
-                recorded[ORIGIN] = asked
-                return
+
+@contextmanager
+def apart_from_any_question() -> Iterator[None]:
+    """Do work that serves every question. Optimizers neither see it in their traces nor are charged for it."""
+    with (
+        QUESTION.set_to(CurrentQuestion()),
+        STAGE_SETTINGS.update(glossary=""),
+        CALL_LIMITS.set_to(()),
+        dspy.context(trace=[]),
+    ):
+        yield
+
+
+def retry_config() -> dict[str, Any]:
+    """Return the arguments for a stage that is asked again. At temperature 0 a model may only repeat itself."""
+    if resolve_model().kwargs.get("temperature") == 0:
+        return {"config": {"temperature": RETRY_TEMPERATURE}}
+    return {}
+
+
+def _model_to_ask(own_lm: dspy.BaseLM | None) -> dspy.BaseLM:
+    """Return a stage's own model, or in a dry run its stand-in. With none of its own, it asks the one in use."""
+    stand_in = STAND_IN.get()
+    if own_lm and stand_in:
+        return resolve_model(stand_in(own_lm))
+    return resolve_model(own_lm)
+
+
+def _inputs_for_a_trace(inputs: dict[str, Any], demos: Sequence[Any]) -> dict[str, Any]:
+    """Return a call's inputs and demonstrations, with each source's name in place of its text."""
+    shown: dict[str, Any] = {}
+    for name, value in inputs.items():
+        if isinstance(value, SourceText):
+            shown[name] = value.name
+        elif name != "signature":
+            shown[name] = value
+    shown["demonstrations"] = [_without_origin(demo) for demo in demos]
+    return shown
+
+
+def _without_origin(demo: Any) -> dict[str, Any]:
+    return {name: demo[name] for name in demo if name != ORIGIN}
+
+
+def _note_origin_in_trace(prediction: dspy.Prediction) -> None:
+    """Add the user's question to this prediction's entry in DSPy's trace, if the stage was asked another.
+
+    Optimizers make demonstrations from the trace, where a masked question no longer says whose it is.
+    """
+    question = QUESTION.get().text
+    if not question:
+        return
+    for _, traced_inputs, traced_prediction in reversed(dspy.settings.trace or ()):
+        if traced_prediction is prediction:
+            if traced_inputs.get("question") != question:
+                traced_inputs[ORIGIN] = question
+            return

@@ -2,22 +2,29 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import anyio.from_thread
 import dspy
 from dspy.streaming import StreamListener, StreamResponse
 
-from sourcewise.lm.context import FORM, LISTENERS
+from sourcewise.lm.context import LISTENERS
+
+if TYPE_CHECKING:
+    from sourcewise.lm.formatting.output_format import OutputFormat
 
 ANSWER = "answer"
 
 
 class StreamForwarder:
-    """Sends each listener the new text of its field, as the reply grows."""
+    """Sends each listener the new text of its field, as the reply grows.
 
-    def __init__(self, listeners: list[Any]) -> None:
-        self._stream, self._form = dspy.settings.send_stream, FORM.get()
+    Without an `output_format` it cannot read an unfinished reply, and sends only what `finish` is given.
+    """
+
+    def __init__(self, listeners: list[Any], output_format: "OutputFormat | None" = None) -> None:
+        self._stream = dspy.settings.send_stream
+        self._output_format = output_format
         self._sent = dict.fromkeys(listeners, "")
         self._reply = ""
 
@@ -27,8 +34,8 @@ class StreamForwarder:
         return self
 
     def show(self, reply: str) -> None:
-        """Take the whole reply so far."""
-        for response in self._news(reply):
+        """Take the whole reply so far, and send what is new in it."""
+        for response in self._new_chunks(reply):
             anyio.from_thread.run(self._stream.send, response)
 
     def watching(self, events: Iterator[Any]) -> Iterator[Any]:
@@ -40,47 +47,63 @@ class StreamForwarder:
 
     async def send(self, chunk: Any) -> None:
         """Take what DSPy sends to a stream: a piece of the reply, or a message for the user."""
-        pieces = [choice.delta.get("content") or "" for choice in getattr(chunk, "choices", ())]
-        for response in self._news(self._reply + pieces[0]) if pieces else [chunk]:
+        choices = getattr(chunk, "choices", ())
+        if not choices:
+            await self._stream.send(chunk)
+            return
+        piece = choices[0].delta.get("content") or ""
+        for response in self._new_chunks(self._reply + piece):
             await self._stream.send(response)
 
     def finish(self, outputs: dict[str, Any]) -> None:
         """Send the rest of each value: all of it, if the reply was cached or its server does not stream."""
+        streamed_answer = LISTENERS.get().streamed_answer
         for listener, sent in self._sent.items():
             name = listener.signature_field_name
             text = str(outputs.get(name, ""))
-            rest = text[len(sent) :] if text.startswith(sent) else ""
-            anyio.from_thread.run(self._stream.send, StreamResponse(listener.predict_name, name, rest, True))
-            if name == ANSWER and (streamed := LISTENERS.get().streamed_answer) is not None:
-                streamed.append(text)
+            rest = text.removeprefix(sent) if text.startswith(sent) else ""
+            last_chunk = StreamResponse(listener.predict_name, name, rest, is_last_chunk=True)
+            anyio.from_thread.run(self._stream.send, last_chunk)
+            if name == ANSWER and streamed_answer is not None:
+                streamed_answer.append(text)
 
-    def _news(self, reply: str) -> Iterator[StreamResponse]:
+    def _new_chunks(self, reply: str) -> Iterator[StreamResponse]:
         self._reply = reply
+        if self._output_format is None:
+            return
         for listener, sent in self._sent.items():
-            text = self._form.written_so_far(reply, listener.signature_field_name) if self._form else ""
+            name = listener.signature_field_name
+            text = self._output_format.written_so_far(reply, name)
             if text.startswith(sent) and text != sent:
                 self._sent[listener] = text
-                yield StreamResponse(listener.predict_name, listener.signature_field_name, text[len(sent) :], False)
+                yield StreamResponse(listener.predict_name, name, text.removeprefix(sent), is_last_chunk=False)
 
 
-def relay_for(stage: Any) -> StreamForwarder | None:
-    """A relay to those who listen to this stage, if any do."""
-    names = set(stage.signature.output_fields) - ({ANSWER} if LISTENERS.get().streamed_answer is None else set())
-    listeners = [
-        each
-        for each in _listeners()
-        if each.signature_field_name in names and (each.predict is stage or each.signature_field_name == ANSWER)
-    ]
-    return StreamForwarder(listeners) if listeners else None
+def forwarder_for(stage: dspy.Predict, output_format: "OutputFormat") -> StreamForwarder | None:
+    """Return a forwarder to those who listen to this stage, if any do. A listener to `answer` hears the final one."""
+    gives_final_answer = LISTENERS.get().streamed_answer is not None
+    listeners = []
+    for listener in _stream_listeners():
+        name = listener.signature_field_name
+        is_listening = gives_final_answer if name == ANSWER else listener.predict is stage
+        if is_listening and name in stage.signature.output_fields:
+            listeners.append(listener)
+    if not listeners:
+        return None
+    return StreamForwarder(listeners, output_format)
 
 
 @contextmanager
 def streaming_the_answer() -> Iterator[dict[str, Any]]:
-    """Listeners to `answer` get the one that is put in the yielded dict, unless a stage has already streamed it."""
-    streamed, final = list[str](), dict[str, Any]()
+    """Send listeners the `answer` that is put in the yielded dict, unless a stage has already streamed one."""
+    streamed: list[str] = []
+    final: dict[str, Any] = {}
     with LISTENERS.update(streamed_answer=streamed):
         yield final
-    if not streamed and (listeners := [each for each in _listeners() if each.signature_field_name == ANSWER]):
+    if streamed:
+        return
+    listeners = [listener for listener in _stream_listeners() if listener.signature_field_name == ANSWER]
+    if listeners:
         StreamForwarder(listeners).finish(final)
 
 
@@ -89,7 +112,7 @@ def without_streaming_the_answer() -> AbstractContextManager[None]:
     return LISTENERS.update(streamed_answer=None)
 
 
-def _listeners() -> list[Any]:
+def _stream_listeners() -> list[Any]:
     if dspy.settings.send_stream is None:
         return []
     try:
@@ -97,6 +120,3 @@ def _listeners() -> list[Any]:
     except RuntimeError:  # only the thread that DSPy started can reach the stream
         return []
     return list(dspy.settings.stream_listeners or [StreamListener(ANSWER)])
-
-
-Relay = StreamForwarder
