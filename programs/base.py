@@ -286,9 +286,7 @@ class Program(Module):
     def _restore(self, saved: state.SavedProgram, origin: str) -> None:
         """Build the saved program apart and then take its attributes, so that a bad file changes nothing."""
         restored = state.restored(self, saved, {}, origin)
-        for name, value in vars(restored).items():
-            if name not in ("callbacks", "history"):
-                vars(self)[name] = value
+        self.__setstate__(restored.__getstate__())  # DSPy leaves the callbacks and history out of this
 
 
 def with_model(program: Any, model: str | dspy.BaseLM | None) -> tuple[Any, dspy.BaseLM]:

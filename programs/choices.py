@@ -53,10 +53,9 @@ def _with_named_truths(values: list[Any], names: dict[bool, str]) -> list[Any]:
 def _choose(answer: Answer, question: str, choices: list[str], map_to_option: dspy.Module) -> None:
     """Replace the answer with the one choice that it names, or else with the one that the model maps it to."""
     found = {fold(str(value)) for value in answer.values}
+    named = [choice for choice in choices if fold(choice) in found]
     if answer.answer in choices:
         named = [answer.answer]
-    else:
-        named = [choice for choice in choices if fold(choice) in found]
 
     if len(named) == 1:
         choice = named[0]

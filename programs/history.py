@@ -7,8 +7,7 @@ from typing import Any, TypeAlias
 import dspy
 
 from sourcewise.core.errors import InputError
-from sourcewise.core.redaction import secrets_behind
-from sourcewise.core.sensitive import Placeholders
+from sourcewise.core.sensitive import Placeholders, secrets_behind
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, one_line, well_formed
 from sourcewise.signatures.conversation import A_TURN

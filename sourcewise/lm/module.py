@@ -111,9 +111,8 @@ def _serves_elsewhere(module: dspy.Module, place: str) -> bool:
 
 def _users_class_name(predictor: dspy.Predict) -> str:
     """Return the name of the predictor's class if the user wrote it, so that no compiled file can rebuild it."""
-    if isinstance(predictor, Stage):
-        return predictor.wrapper
-    if type(predictor) is dspy.Predict:
+    is_ours = isinstance(predictor, Stage) and not hasattr(predictor, "_stage_class")
+    if is_ours or type(predictor) is dspy.Predict:
         return ""
     return type(predictor).__name__
 

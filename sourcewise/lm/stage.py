@@ -76,9 +76,8 @@ class Stage(dspy.Predict):
         own_lm = inputs.pop("lm", None) or self.lm
         lm = _model_to_ask(own_lm)
         examples = inputs.pop("fixed_demos", self.examples)
-        if "demos" in inputs:
-            demos = inputs.pop("demos")
-        else:
+        demos = inputs.pop("demos", None)
+        if demos is None:
             demos = [*examples, *self.nearest(**inputs)]
 
         output_format = self._output_format(inputs, main_only=stage_profile(own_lm).one_output_at_a_time)

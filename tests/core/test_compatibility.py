@@ -20,7 +20,7 @@ from sourcewise.cli.main import app
 from sourcewise.experiments.benchmarks import BENCHMARKS
 from sourcewise.experiments.tracking.tracked_run import quiet_mlflow
 from sourcewise.lm.backends.base import Backend
-from sourcewise.lm.cache import CallCache
+from sourcewise.lm.calls.cache import CallCache
 from sourcewise.optimizers.registry import OPTIMIZERS
 from sourcewise.programs.readagent.memory import Memory
 from sourcewise.programs.registry import PROGRAMS
@@ -28,6 +28,23 @@ from sourcewise.scoring.metrics import METRICS
 
 RELEASES = sorted((ROOT / "tests" / "released").iterdir())
 FIRST = RELEASES[0]
+SAVED_MODULES = ROOT / "tests" / "core" / "saved_by_0_2"
+NOT_PROMISED = {
+    # These flags were ignored or refused.
+    "command ask --teacher",
+    "command chat --dry-run",
+    "command chat --teacher",
+    "command demo --teacher",
+    "command serve --dry-run",
+    "command serve --teacher",
+    # No manual shows these names.
+    "command compare run_a",
+    "command compare run_b",
+    "python compare run_a",
+    "python compare run_b",
+    "python connect reply_tokens",
+    "python draw_questions hold_out",
+}
 for_each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 for_each_later_release = pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)
 
@@ -50,13 +67,9 @@ def public_names():
         names += [f"program {name} {setting}" for setting in program.settings_type.model_fields]
     for name in sourcewise.__all__:
         found = getattr(sourcewise, name)
-        names += [
-            f"python {name}",
-            *(
-                f"python {name} {each}"
-                for each in (inspect.signature(found).parameters if inspect.isfunction(found) else ())
-            ),
-        ]
+        names.append(f"python {name}")
+        if inspect.isfunction(found):
+            names += [f"python {name} {parameter}" for parameter in inspect.signature(found).parameters]
     return names
 
 
@@ -67,11 +80,13 @@ def test_this_version_is_pinned_and_is_the_packages():
 
 @for_each_release
 def test_every_released_name_and_flag_is_still_there(release):
-    pinned = [line.split(": ") for line in (release / "names.txt").read_text().splitlines()]
-    assert len(pinned) > 30
-    assert {f"{owner} {name}".strip() for owner, names in pinned for name in names.split() or [""]} <= set(
-        public_names()
-    )
+    lines = (release / "names.txt").read_text().splitlines()
+    assert len(lines) > 30
+    released = set()
+    for line in lines:
+        owner, names = line.split(": ")
+        released.update(f"{owner} {name}".strip() for name in names.split() or [""])
+    assert released - NOT_PROMISED <= set(public_names())
 
 
 @for_each_release
@@ -145,7 +160,8 @@ def test_what_dspys_own_save_wrote_in_a_release_still_loads(tmp_path):
     }
     state |= {"map_to_option": {"demos": [], "signature": {"instructions": "Map."}}, "metadata": {}}
     (tmp_path / "state.json").write_text(json.dumps(state))
-    (program := sourcewise.load_program("structgpt")).load(tmp_path / "state.json")
+    program = sourcewise.load_program("structgpt")
+    program.load(tmp_path / "state.json")
     assert program.database.write.demos == stages["database.write"]["demos"]
     assert program.database.write.signature.instructions.endswith("Please.")
 
@@ -174,9 +190,39 @@ def test_a_users_module_that_a_release_saved_is_migrated(tmp_path):
         for place, saved in stages.items()
     }
     (tmp_path / "app.json").write_text(json.dumps(state))
-    sourcewise.load_into(module := App(), tmp_path / "app.json")
+    module = App()
+    sourcewise.load_into(module, tmp_path / "app.json")
     assert all(module.qa.stages()[place].signature.instructions == place for place in stages)
     assert module.qa.document.answer.write.demos == stages["document.answer.write"]["demos"]
+
+
+class ModuleWithAProgram(dspy.Module):
+    def __init__(self, name):
+        self.qa = sourcewise.load_program(name)
+        self.own = dspy.Predict("a -> b")
+
+
+@pytest.mark.parametrize("name", ["auto", "pearl"])
+@pytest.mark.parametrize("load", [dspy.Module.load, sourcewise.load_into])
+def test_a_users_module_that_release_0_2_saved_opens_whole(name, load):
+    file = SAVED_MODULES / f"module_with_{name}.json"
+    module = ModuleWithAProgram(name)
+    load(module, file)
+    saved = json.loads(file.read_text())
+    del saved["metadata"]
+    predictors = dict(module.named_predictors())
+    for path, state in saved.items():
+        assert predictors[path].signature.instructions == state["signature"]["instructions"]
+
+
+def test_a_users_module_keeps_a_stage_that_release_0_2_lacked():
+    module = ModuleWithAProgram("auto")
+    review = module.qa.database.review
+    review.signature = review.signature.with_instructions("Look again.")
+    module.save("module.json")
+    loaded = ModuleWithAProgram("auto")
+    loaded.load("module.json")
+    assert loaded.qa.database.review.signature.instructions == "Look again."
 
 
 def test_a_released_program_stays_brief_unless_told_otherwise():

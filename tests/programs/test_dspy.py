@@ -97,7 +97,7 @@ def test_chain_of_thought_on_our_signature_sends_the_document(server):
 
 @pytest.mark.parametrize("by", ["swapping", "a setting"])
 def test_a_stage_reasons_first_and_is_saved_so(server, model, tale, by):
-    program = sourcewise.load_program("direct", reasoning="answer.write" * (by == "a setting") or False)
+    program = sourcewise.load_program("direct", reasoning="answer.write" if by == "a setting" else False)
     if by == "swapping":
         program.document.answer.write = dspy.ChainOfThought(AnswerFromText)
     sourcewise.save_program(program, "p.json")
@@ -123,6 +123,84 @@ def test_every_stage_can_be_replaced_by_its_name(name):
         program.set_stage("rewrite_question", dspy.ChainOfThought)
 
 
+class Shouting(dspy.Predict):
+    def forward(self, question, **inputs):
+        return super().forward(question=question.upper(), **inputs)
+
+
+@pytest.mark.parametrize("make", [dspy.Predict, dspy.ChainOfThought, Stage, Shouting])
+def test_an_assigned_stage_is_that_stage_and_is_compiled_and_saved(server, model, shop, shop_questions, make):
+    program = sourcewise.load_program("structgpt")
+    mine = make(WriteSql)
+    program.database.write = mine
+    assert program.database.write is mine
+    (predictor,) = mine.predictors()
+    assert program.stages()["database.write"] is predictor
+
+    predictor.signature = predictor.signature.with_instructions("Count the rows.")
+    server.script = in_turn({"reasoning": "Count.", "sql": COUNT})
+    sourcewise.compile(program, shop_questions, optimizer="bootstrap", model=model, out="p.json", track=False)
+    loaded = sourcewise.load_program("structgpt")
+    loaded.database.write = make(WriteSql)
+    loaded.load("p.json")
+    assert sourcewise.ask(shop, "How many now?", program=loaded, model=model).values == [3]
+    call = server.calls[-1]
+    assert call.demos
+    assert call.system.index("CREATE TABLE") < call.system.index("Count the rows.")
+    assert ("HOW MANY NOW?" in call.question) == (make is Shouting)
+
+
+def test_a_predictor_that_is_assigned_to_two_stages_leaves_both_in_their_places():
+    program = sourcewise.load_program("structgpt")
+    places = list(program.stages())
+    mine = dspy.Predict(WriteSql.with_instructions("Count the rows."))
+    program.database.write = mine
+    program.table.sql.write = mine
+    program.save("p.json")
+    stages = sourcewise.load_program("p.json").stages()
+    assert list(program.stages()) == places
+    assert stages["database.write"].signature.instructions == "Count the rows."
+    assert stages["table.sql.write"].signature.instructions == "Count the rows."
+
+
+def test_a_direct_call_sees_a_correction_and_a_scored_one_never_does(server, model, shop):
+    question = "What is our reach?"
+    sourcewise.correct(question, shop, "own.csv", sql="SELECT count(DISTINCT country) FROM customers")
+    program = sourcewise.compile("auto", "own.csv", model=model, track=False)
+    program.set_lm(model)
+    sourcewise.ask(shop, question, program=program)
+    program(source=shop, question=question)
+    asked, called = server.calls[-2:]
+    assert called.body == asked.body
+    assert len(called.demos) == 1
+
+    examples = [dspy.Example(source=shop, question=question).with_inputs("source", "question")] * 2
+    server.calls.clear()
+    dspy.Evaluate(devset=examples, metric=is_three, num_threads=1)(program)
+    dspy.Evaluate(devset=examples, metric=is_three, num_threads=2)(program)
+    dspy.BootstrapFewShot(is_three, max_labeled_demos=0).compile(program, trainset=examples, teacher=program)
+    assert len(server.calls) >= 6
+    assert not any(call.demos for call in server.calls)
+
+
+def test_an_answers_unset_fields_read_as_empty_and_stay_out_of_its_json(structgpt, model, films, tale):
+    computed = structgpt(source=films, question="Who directed Heat?")
+    assert (computed.plan, computed.read, computed.is_free_text) == ("", None, False)
+    assert computed.toDict().keys().isdisjoint({"plan", "read", "measures", "unit", "free_form", "unsupported"})
+    written = sourcewise.ask(tale, "Why did Mara leave?", model=model)
+    assert written.copy().is_free_text
+    assert written.toDict()["read"] == written.read
+    assert "is_free_text" not in written.toDict()
+
+
+def test_a_program_that_is_built_directly_reasons_as_its_setting_says(model, films):
+    program = PROGRAMS["structgpt"](reasoning="graph.select_path")
+    reasoning = [place for place, stage in program.stages().items() if "reasoning" in stage.signature.fields]
+    assert reasoning == ["graph.select_path"]
+    with pytest.raises(sourcewise.InputError, match="no stage 'thinker'"):
+        sourcewise.ask(films, "Who?", program=PROGRAMS["structgpt"](reasoning="thinker"), model=model)
+
+
 def test_reasoning_names_a_stage_that_exists(cli, server, films):
     assert cli("ask", films, "-q", "Who?", "--set", "reasoning=thinker", *server.flags).refused(2, "graph.select_path")
     server.script = in_turn({"reasoning": "Its director.", "path": "directed_by"})
@@ -143,7 +221,8 @@ def test_a_field_of_the_users_is_answered_saved_and_loaded(server, model, shop, 
 def test_a_module_of_the_users_takes_a_stages_place_and_loads_into_it(server, model, shop):
     class WithANote(dspy.Module):
         def __init__(self):
-            self.note, self.write = dspy.Predict("question -> note"), dspy.Predict(WriteSql)
+            self.note = dspy.Predict("question -> note")
+            self.write = dspy.Predict(WriteSql)
 
         def forward(self, question, **inputs):
             return self.write(question=f"{question} {self.note(question=question).note}", **inputs)
@@ -158,7 +237,8 @@ def test_a_module_of_the_users_takes_a_stages_place_and_loads_into_it(server, mo
     program.save("p.json")
     with pytest.raises(sourcewise.InputError, match="WithANote"):
         sourcewise.load_program("p.json")
-    (loaded := built()).load("p.json")
+    loaded = built()
+    loaded.load("p.json")
     server.script = in_turn("Count them.", COUNT)
     assert sourcewise.ask(shop, "How many?", program=loaded, settings={"repairs": 0}, model=model).values == [3]
     assert (len(server.calls[1].demos), server.calls[1].question[-11:]) == (1, "Count them.")
@@ -184,7 +264,8 @@ def test_a_users_other_predictors_learn_demonstrations_without_the_source(server
     server.script = in_turn("Count them.", COUNT, "Count again.", COUNT)
     labelled = write("train.csv", "question,answer\nHow many?,3\n")
     sourcewise.compile(built(), labelled, source=shop, optimizer="bootstrap", model=model, out="p.json", track=False)
-    (loaded := built()).load("p.json")
+    loaded = built()
+    loaded.load("p.json")
     sourcewise.ask(shop, "How many now?", program=loaded, model=model)
     planning, writing = server.calls[-2:]
     assert planning.demos == [("Question: How many?\nMood: calm", "Count them.")]
@@ -205,7 +286,8 @@ def test_save_and_load_keep_the_settings_and_no_key(server, tmp_path):
     program = sourcewise.load_program("structgpt", max_hops=1)
     program.set_lm(dspy.LM("hosted_vllm/mine", api_base=server.url, api_key="sk-secret"))
     program.save("p.json")
-    (loaded := sourcewise.load_program("structgpt")).load("p.json")
+    loaded = sourcewise.load_program("structgpt")
+    loaded.load("p.json")
     assert loaded.settings.max_hops == sourcewise.load_program("p.json").settings.max_hops == 1
     assert "sk-secret" not in (tmp_path / "p.json").read_text()
     with pytest.raises(sourcewise.InputError, match="structgpt"):
@@ -228,11 +310,10 @@ def test_set_lm_is_enough(server, model, tale, monkeypatch, name):
 
 
 def test_a_model_outlives_a_stock_optimizer_but_no_pickle(server, shop_questions, tmp_path):
-    server.script, lm = (
-        in_turn(COUNT),
-        dspy.LM("hosted_vllm/mine", api_base=server.url, api_key="sk-secret", cache=False),
-    )
-    (program := sourcewise.load_program("structgpt")).set_lm(lm)
+    server.script = in_turn(COUNT)
+    lm = dspy.LM("hosted_vllm/mine", api_base=server.url, api_key="sk-secret", cache=False)
+    program = sourcewise.load_program("structgpt")
+    program.set_lm(lm)
     compiled = dspy.BootstrapFewShot(is_three).compile(program, trainset=shop_questions.examples("train"))
     compiled.save(tmp_path / "whole", save_program=True)
     assert (compiled.own_model(), b"sk-secret" in (tmp_path / "whole" / "program.pkl").read_bytes()) == (lm, False)
@@ -254,7 +335,8 @@ def test_compile_says_how_to_compile_a_users_module(shop_questions, model):
 def test_labels_name_the_questions_on_a_table_that_teach_nothing(write):
     table = write("t.csv", "region,units,amount\nEast,1,10\nEast,2,25\nWest,3,40\n")
     asked = {"What is the total amount for East?": "35", "What is the revenue for East?": "35"}
-    labels, student = optimizers.Labels(), sourcewise.load_program("structgpt")
+    labels = optimizers.Labels()
+    student = sourcewise.load_program("structgpt")
     trainset = [dspy.Example(source=table, question=q, answer=[a]) for q, a in asked.items()]
     claim = dspy.Example(source=table, question="There are three entries.", answer=["true"], choices=["true", "false"])
     labels.compile(student, trainset=[*trainset, claim])
@@ -328,13 +410,18 @@ def test_a_dataframe_is_a_table(server, structgpt):
 def test_focus_shows_optimizers_only_some_stages_and_all_still_run(structgpt, films):
     assert [name for name, _ in structgpt.focus("database.write").named_predictors()] == ["database.write"]
     focused = structgpt.focus("database")
-    assert (len(focused.predictors()), len(focused.focus().predictors())) == (3, len(structgpt.stages()))
+    assert [stage.place for stage in focused.predictors()] == [
+        place for place in structgpt.stages() if place.startswith("database.")
+    ]
+    assert len(focused.predictors()) == 4
+    assert len(focused.focus().predictors()) == len(structgpt.stages())
     assert focused(source=films, question="Who directed Heat?").answer == "Michael Mann"
     assert not any("memorise" in stage.place for stage in sourcewise.load_program().focus("document").predictors())
 
 
 def test_compile_takes_one_of_dspys_optimizers(server, model, shop_questions, shop):
-    server.script, optimizer = in_turn(COUNT), dspy.BootstrapFewShot(metric=is_three)
+    server.script = in_turn(COUNT)
+    optimizer = dspy.BootstrapFewShot(metric=is_three)
     compiled = sourcewise.compile(
         "structgpt", shop_questions, optimizer=optimizer, model=model, out="p.json", track=False
     )
@@ -360,7 +447,8 @@ def test_stock_mipro_is_not_shown_our_source_code(server, model, shop_questions)
 
 def test_our_optimizers_are_teleprompters(server, structgpt, shop_questions):
     assert all(isinstance(each, dspy.teleprompt.Teleprompter) for each in OPTIMIZERS.values())
-    server.script, optimizer = in_turn(COUNT), optimizers.Bootstrap(is_three, calls=2)
+    server.script = in_turn(COUNT)
+    optimizer = optimizers.Bootstrap(is_three, calls=2)
     compiled = optimizer.compile(structgpt, trainset=shop_questions.examples("train"))
     assert (len(compiled.database.write.demos), structgpt.database.write.demos, len(server.calls)) == (2, [], 2)
     assert (optimizer.summary.startswith("2 of 2"), compiled.own_model().model) == (True, "scripted")
