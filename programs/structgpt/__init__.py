@@ -1,4 +1,7 @@
-"""StructGPT: read structured data through fixed interfaces, and let the model only choose among what they return."""
+"""StructGPT: read structured data through fixed interfaces, and let the model only choose among what they return.
+
+Each kind of source has a reader, whose `forward` holds the paper's steps: `graph.py`, `table.py` and `sql.py`.
+"""
 
 from typing import Any, ClassVar
 
@@ -12,6 +15,8 @@ __all__ = ["GraphReader", "SqlWriter", "StructGPT", "TableReader", "readers"]
 
 
 class StructGPT(Program):
+    """Answers from a graph, a table or a database."""
+
     name = "structgpt"
     settings_type: ClassVar[type[Settings]] = StructGPTSettings
     default_optimizer = "labels"
@@ -22,4 +27,5 @@ class StructGPT(Program):
 
 
 def readers(settings: StructGPTSettings) -> tuple[GraphReader, TableReader, SqlWriter]:
+    """Return new readers for graphs, tables and databases."""
     return GraphReader(settings), TableReader(settings), SqlWriter(settings)

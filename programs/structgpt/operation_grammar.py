@@ -24,11 +24,13 @@ number ::= "-"? [0-9]{1,15} ("." [0-9]{1,6} | "-" [0-9]{2} ("-" [0-9]{2})?)?
 """
 
 
-def operation_grammar(own: str, examples: Mapping[Step, str]) -> str:
-    """`own` is the label of one node, and `examples` has a label that each attribute leads to."""
-    labels = {ITSELF: own, **{str(step): label for step, label in examples.items()}}
+def operation_grammar(node_label: str, examples: Mapping[Step, str]) -> str:
+    """Write the grammar for nodes like the one with this label. `examples` has a label that each attribute leads to."""
+    labels = {ITSELF: node_label}
+    for step, label in examples.items():
+        labels[str(step)] = label
+    attributes = [str(step) for step in examples]
     # Only a number, a date or a count can be ranked or added up.
     ordered = [name for name, label in labels.items() if measure_of(label) is not None]
-    counted = [f"count({step})" for step in examples if str(step) not in ordered]
-    measures, attributes = [*ordered, *counted] or [ITSELF], list(map(str, examples)) or [ITSELF]
-    return f"{_GRAMMAR}measure ::= {one_of(measures)}\nattribute ::= {one_of(attributes)}"
+    measures = ordered + [f"count({name})" for name in attributes if name not in ordered]
+    return f"{_GRAMMAR}measure ::= {one_of(measures or [ITSELF])}\nattribute ::= {one_of(attributes or [ITSELF])}"

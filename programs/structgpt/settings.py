@@ -9,6 +9,8 @@ from sourcewise.programs.base import Settings
 
 
 class StructGPTSettings(Settings, frozen=True):
+    """The settings of the readers of graphs, tables and databases."""
+
     strategy: Literal["auto", "path", "stepwise", "nearest"] = Field(
         "auto", description="Graphs: how the relations are chosen. `nearest` is a control that calls no model."
     )
@@ -32,3 +34,8 @@ class StructGPTSettings(Settings, frozen=True):
     today: date | None = Field(None, description="SQL: the date that the model is told it is.")
     repairs: int = Field(2, ge=0, le=8, description="SQL: how many times the model may rewrite a query that fails.")
     mend: bool = Field(True, description="SQL: whether code mends the names and joins of a query that fails.")
+
+    @property
+    def half_demos(self) -> int:
+        """The number of demonstrations for a stage whose demonstrations are long, or that is called often."""
+        return (self.demos + 1) // 2

@@ -12,7 +12,7 @@ from sourcewise.core.text import fold
 from sourcewise.lm.parts import Part, spare_tokens
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.baselines.direct.settings import DirectSettings
-from sourcewise.programs.structgpt.near_names import NameJudge, lacking
+from sourcewise.programs.structgpt.near_names import NameMatcher, missing_name_answer
 from sourcewise.signatures.baselines import AnswerFromData
 from sourcewise.sources.graph.graph import Graph
 from sourcewise.sources.graph.linking import Link, link
@@ -23,13 +23,13 @@ class DirectOnGraph(Part):
         super().__init__()
         self.settings = settings
         self.read = Stage(AnswerFromData, "graph.read", shows=("question",), k=settings.demos, reply_tokens=160)
-        self.means = NameJudge()
+        self.means = NameMatcher()
 
     def forward(self, sources: Sequence[Graph], question: str, choices: Sequence[str] = ()) -> Answer:
         (graph,) = sources
         entity = link(graph, question)
         if entity and entity.is_sure and entity.near and not self.means(question, entity.near):
-            return lacking(entity.near)
+            return missing_name_answer(entity.near)
         most = self.settings.max_triples
         triples = list(graph.triples() if graph.triple_count <= most else islice(_nearest_triples(graph, entity), most))
         placeholders = Placeholders(question)

@@ -54,6 +54,11 @@ class Computed:
             return self.result
         return list(dict.fromkeys(map(self.label, self.nodes)))
 
+    @property
+    def first_label(self) -> str:
+        """The label of the first node, which shows what kind of thing they are."""
+        return self.label(next(iter(self.nodes)))
+
     def label(self, node: int) -> str:
         """Return the label of any node of the graph."""
         return self.walk.graph.index.label(node)
