@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sourcewise.core.sensitive import is_given
-from sourcewise.core.stopwords import STOPWORDS
-from sourcewise.core.text import name_words
+from sourcewise.core.text import STOPWORDS, name_words
 from sourcewise.sources.graph.graph import Edge, Index, Step
 from sourcewise.sources.graph.linking import MASK
 from sourcewise.sources.graph.secrets import is_secret

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from rapidfuzz import fuzz, process
 
-from sourcewise.core.stopwords import STOPWORDS
+from sourcewise.core.text import STOPWORDS
 from sourcewise.sources.graph.graph import Index, Name
 
 LEAST_LIKENESS = 84

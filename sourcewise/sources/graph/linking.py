@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from sourcewise.core.stopwords import STOPWORDS
-from sourcewise.core.text import WORD, fold, words
+from sourcewise.core.text import STOPWORDS, WORD, fold, words
 from sourcewise.sources.graph.fuzzy import near_names
 from sourcewise.sources.graph.graph import TYPE, VALUE, Graph, Index, Step
 from sourcewise.sources.graph.mentions import (

@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sourcewise.core.stopwords import STOPWORDS
-from sourcewise.core.text import WORD, fold, name_words, words
+from sourcewise.core.text import STOPWORDS, WORD, fold, name_words, words
 from sourcewise.sources.graph.fuzzy import near_names
 from sourcewise.sources.graph.graph import Graph, Name
 
