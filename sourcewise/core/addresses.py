@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 
 def is_loopback(host: str) -> bool:
-    """Whether a host's name or IP address always means this machine. No name is looked up."""
+    """Tell whether a host's name or IP address always means this machine. No name is looked up."""
     name = host.lower().rstrip(".")
     if name == "localhost" or name.endswith(".localhost"):
         return True
@@ -16,7 +16,7 @@ def is_loopback(host: str) -> bool:
 
 
 def is_local_url(url: str) -> bool:
-    """Whether a request to this URL stays on this machine, as one to 0.0.0.0 also does."""
+    """Tell whether a request to this URL stays on this machine, as one to 0.0.0.0 also does."""
     host = urlsplit(url).hostname or ""
     address = _ip_address(host)
     return is_loopback(host) or (address is not None and address.is_unspecified)

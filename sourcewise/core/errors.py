@@ -47,7 +47,8 @@ class HomeError(RunError):
         super().__init__(failure, cause)
 
     def __str__(self) -> str:
-        return "{}: {}. Free some disk space, or point SOURCEWISE_HOME at a writable folder.".format(*self.args)
+        failure, cause = self.args
+        return f"{failure}: {cause}. Free some disk space, or point SOURCEWISE_HOME at a writable folder."
 
 
 def look_up(table: Mapping[str, T], name: str, what: str) -> T:

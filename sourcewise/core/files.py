@@ -30,7 +30,7 @@ class OutputError(RunError):
 
     @classmethod
     def of(cls, path: Path, cause: OSError, result: Any = None) -> "OutputError":
-        """The error for a file that the system refused to write."""
+        """Return the error for a file that the system refused to write."""
         remedy = "Free some space" if cause.errno in DISK_FULL else "Put that right"
         return cls(f"Could not write {path}: {cause.strerror or cause}. {remedy}, or name another file.", result)
 
@@ -80,8 +80,8 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
 
     It may be none of `inputs` under any name, and may not lie in a folder among them.
     """
-    targets = [each for each in (path, owner_of(path)) if each and each.exists()]
-    present = list(filter(Path.exists, dict.fromkeys(inputs)))
+    targets = [file for file in (path, owner_of(path)) if file and file.exists()]
+    present = [read for read in dict.fromkeys(inputs) if read.exists()]
     if any(read.samefile(target) for read in present for target in targets):
         raise InputError(f"Cannot write {path}: this command reads it. Name another --out.")
     target = Path(os.path.realpath(path)) if path.is_symlink() else path
@@ -122,11 +122,14 @@ def check_present(path: Path) -> None:
     """Refuse a path that is missing, a folder, forbidden, empty or part of a database."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
+    if path.is_dir():
+        raise InputError(f"{path} is not a file. Name a file in that folder.")
     if not path.is_file():
-        raise InputError(f"{path} is not a file. Name a file{' in that folder' if path.is_dir() else ''}.")
+        raise InputError(f"{path} is not a file. Name a file.")
     if not os.access(path, os.R_OK):
         raise InputError(f"{path} cannot be read. Check its permissions.")
-    if owner := owner_of(path):
+    owner = owner_of(path)
+    if owner:
         raise InputError(f"{path} is part of the SQLite database {owner.name}. Name only the database.")
     if path.stat().st_size == 0:
         raise InputError(f"{path} is empty.")
@@ -143,16 +146,17 @@ def write_text(path: Path, text: str) -> None:
 
 
 def digest(value: Any) -> str:
-    """A stable name for JSON data."""
+    """Return a stable name for JSON data."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
 def rows_digest(rows: Iterable[Sequence[Any]]) -> str:
-    """A stable name for rows, in whatever order they come."""
+    """Return a stable name for rows, in whatever order they come."""
     hashes = (hashlib.blake2b(ascii(tuple(row)).encode(), digest_size=16).digest() for row in rows)
     return digest(sum(map(int.from_bytes, hashes)))
 
 
 def file_digest(path: Path) -> str:
+    """Return a stable name for a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]

@@ -18,24 +18,27 @@ OWN_FOLDERS = ("artifacts", "experiments", "imports", "locks", "prompts", "recei
 OWN_FILES = ("sourcewise.db*", "mlflow.db*", "mlflow.lock", "dashboard.log", "demo.json", "*-notice")
 """With `OWN_FOLDERS`, what tells a home that was made open to others from a folder that has other uses too."""
 
-_scratch: list[str] = []
+_scratch_homes: list[str] = []
 
 
 def home(*subfolders: str) -> Path:
-    """The private folder for caches, imports, results and MLflow's store, or one inside it, created if need be."""
+    """Return the private folder for caches, imports, results and MLflow's store, or one inside it.
+
+    It is created if need be.
+    """
     chosen = os.environ.get("SOURCEWISE_HOME")
-    if _scratch and subfolders != ("imports",):
-        chosen = _scratch[-1]
-    root = _made(Path(chosen or platformdirs.user_data_dir("sourcewise")))
+    if _scratch_homes and subfolders != ("imports",):
+        chosen = _scratch_homes[-1]
+    root = _created(Path(chosen or platformdirs.user_data_dir("sourcewise")))
     if not chosen:
         _make_private(root)
     if _is_open(root):
         _close_what_is_ours(root)
-    return _made(root.joinpath(*subfolders))
+    return _created(root.joinpath(*subfolders))
 
 
 def home_file(name: str) -> Path:
-    """A file at the top of the home, created empty if need be. It is private even where the home is shared."""
+    """Return a file at the top of the home, created empty if need be. It is private even where the home is shared."""
     path = home() / name
     with suppress(OSError):  # it is there already, or else whoever writes to it will say what is wrong
         path.touch(PRIVATE_FILE, exist_ok=False)
@@ -44,21 +47,21 @@ def home_file(name: str) -> Path:
 
 @contextmanager
 def scratch_home() -> Iterator[None]:
-    """Until the block ends, this process keeps its state in a folder that is then deleted. Imports stay shared."""
+    """Keep this process's state in a folder that is deleted when the block ends. Imports stay shared."""
     with TemporaryDirectory(prefix="sourcewise-") as folder:
-        _scratch.append(folder)
+        _scratch_homes.append(folder)
         try:
             yield
         finally:
-            _scratch.remove(folder)
+            _scratch_homes.remove(folder)
 
 
 def models_folder() -> Path:
-    """Converted models. They can be made again, so they live with the user's caches."""
-    return _made(platformdirs.user_cache_path("sourcewise") / "models")
+    """Return the folder of converted models. They can be made again, so they live with the user's caches."""
+    return _created(platformdirs.user_cache_path("sourcewise") / "models")
 
 
-def _made(folder: Path) -> Path:
+def _created(folder: Path) -> Path:
     folder = folder.expanduser().absolute()
     try:
         folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
@@ -83,7 +86,7 @@ def _close_what_is_ours(root: Path) -> None:
 
 
 def _is_open(path: Path) -> bool:
-    """Whether others have any access. Windows has no modes, and keeps a user's data folder private itself."""
+    """Tell whether others have any access. Windows has no modes, and keeps a user's data folder private itself."""
     return os.name == "posix" and bool(path.stat().st_mode & GROUP_AND_OTHERS)
 
 

@@ -7,12 +7,14 @@ DEEPEST = 50
 
 
 class NestingError(ValueError):
+    """The data is nested past the limit."""
+
     def __init__(self) -> None:
         super().__init__(f"it is nested more deeply than the limit of {DEEPEST} levels")
 
 
 def parse_json(text: str | bytes) -> Any:
-    """`json.loads`, within the limit."""
+    """Parse JSON as `json.loads` does, or raise `NestingError`."""
     try:
         return check_depth(json.loads(text))
     except RecursionError:
@@ -23,11 +25,13 @@ def check_depth(value: Any) -> Any:
     """Return the value, or raise `NestingError`."""
     level = [value]
     for _ in range(DEEPEST + 1):
-        containers = (each.values() if isinstance(each, dict) else each for each in level if _is_nested(each))
-        if not (level := [item for container in containers for item in container]):
+        deeper: list[Any] = []
+        for item in level:
+            if isinstance(item, dict):
+                deeper.extend(item.values())
+            elif isinstance(item, list | tuple):
+                deeper.extend(item)
+        if not deeper:
             return value
+        level = deeper
     raise NestingError
-
-
-def _is_nested(value: Any) -> bool:
-    return isinstance(value, dict | list | tuple)

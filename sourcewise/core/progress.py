@@ -27,16 +27,17 @@ _bars = Progress(
     redirect_stderr=False,
     speed_estimate_period=600,
 )
-_drawing = threading.Lock()
-_kept: list[TextIO] = []
+_bars_lock = threading.Lock()
+_kept_streams: list[TextIO] = []
 
 
 def notify(message: str) -> None:
+    """Print a notice on standard error."""
     print(printable(message), file=_stream(), flush=True)
 
 
 def notify_once(name: str, message: str) -> None:
-    """Say it the first time that this home meets `name`."""
+    """Print a notice, unless this home has already shown the one called `name`."""
     said = home() / f"{name}-notice"
     if not said.exists():
         notify(message)
@@ -46,43 +47,55 @@ def notify_once(name: str, message: str) -> None:
 
 @contextmanager
 def kept_visible() -> Iterator[None]:
-    """Our notices keep their stream while a library's chatter is redirected."""
-    _kept.append(_stream())
+    """Keep our notices on their stream until the block ends, while a library's chatter is redirected."""
+    _kept_streams.append(_stream())
     try:
         yield
     finally:
-        _kept.pop()
+        _kept_streams.pop()
 
 
 def _stream() -> TextIO:
-    return _kept[-1] if _kept else sys.stderr
+    return _kept_streams[-1] if _kept_streams else sys.stderr
 
 
 @contextmanager
 def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yield a function that counts items done, by default one. A log file gets an occasional line instead of a bar."""
     if _stream().isatty():
-        with _drawing:
-            _bars.console.file = _stream()
-            task = _bars.add_task(printable(title), total=total, completed=done)
-            _bars.start()
-        try:
-            yield lambda count=1: _bars.advance(task, count)
-        finally:
-            with _drawing:
-                _bars.remove_task(task)
-                if not _bars.tasks:
-                    _bars.stop()
-        return
-    started = last_line = time.monotonic()
+        with _bar(title, total, done) as advance:
+            yield advance
+    else:
+        yield _line_printer(title, total, done)
+
+
+@contextmanager
+def _bar(title: str, total: int, done: int) -> Iterator[Callable[..., None]]:
+    with _bars_lock:
+        _bars.console.file = _stream()
+        task = _bars.add_task(printable(title), total=total, completed=done)
+        _bars.start()
+    try:
+        yield lambda count=1: _bars.advance(task, count)
+    finally:
+        with _bars_lock:
+            _bars.remove_task(task)
+            if not _bars.tasks:
+                _bars.stop()
+
+
+def _line_printer(title: str, total: int, done: int) -> Callable[..., None]:
+    started = time.monotonic()
+    last_printed = started
     done_before = done
 
     def advance(count: int = 1) -> None:
-        nonlocal done, last_line
+        nonlocal done, last_printed
         done += count
-        if time.monotonic() - last_line >= SECONDS_BETWEEN_LINES and done_before < done < total:
-            last_line = time.monotonic()
-            left = (last_line - started) * (total - done) / (done - done_before)
-            notify(f"{title}: {done:,}/{total:,}, about {timedelta(seconds=round(left))} left")
+        now = time.monotonic()
+        if now - last_printed >= SECONDS_BETWEEN_LINES and done_before < done < total:
+            last_printed = now
+            seconds_left = (now - started) * (total - done) / (done - done_before)
+            notify(f"{title}: {done:,}/{total:,}, about {timedelta(seconds=round(seconds_left))} left")
 
-    yield advance
+    return advance

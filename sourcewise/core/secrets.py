@@ -18,4 +18,5 @@ def redact(text: str, *keys: str) -> str:
     for secret in sorted(map(str.strip, [*keys, *from_environment]), key=len, reverse=True):
         if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, "***")
-    return _QUERY_SECRET.sub(r"\1***", _URL_PASSWORD.sub(r"\1:***@", text))
+    text = _URL_PASSWORD.sub(r"\1:***@", text)
+    return _QUERY_SECRET.sub(r"\1***", text)

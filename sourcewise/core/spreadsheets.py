@@ -20,28 +20,33 @@ Rows = Sequence[Sequence[Any]]
 
 
 def csv_text(rows: Iterable[Sequence[Any]]) -> str:
+    """Return the rows as CSV, in which no text can be taken for a formula."""
     out = io.StringIO()
     csv.writer(out).writerows([as_text(cell) for cell in row] for row in rows)
     return with_mark(out.getvalue())
 
 
 def with_mark(text: str) -> str:
-    """Without a byte order mark, Excel assumes a local code page."""
+    """Put a byte order mark before text that is not ASCII. Without one, Excel assumes a local code page."""
     return text if text.isascii() else f"\ufeff{text}"
 
 
 def as_text(cell: Any) -> Any:
-    """Text that would be taken for a formula gets the apostrophe that marks it as text."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+    """Return a cell with the apostrophe that marks it as text, if it would be taken for a formula."""
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
+        return f"'{cell}"
+    return cell
 
 
 def without_apostrophe(cell: str) -> str:
-    """What `as_text` was given."""
-    return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
+    """Undo `as_text`."""
+    if cell.startswith("'") and as_text(cell[1:]) == cell:
+        return cell[1:]
+    return cell
 
 
 def workbook_bytes(sheets: Mapping[str, Rows]) -> bytes:
-    """An XLSX file with these sheets, each of which starts with its header."""
+    """Return an XLSX file with these sheets, each of which starts with its header."""
     import xlsxwriter
 
     content = io.BytesIO()
@@ -53,7 +58,7 @@ def workbook_bytes(sheets: Mapping[str, Rows]) -> bytes:
 
 
 def _fill_sheet(sheet: Any, rows: Rows, header_format: Any) -> None:
-    """Text is stored as text, whatever it looks like. So is a number that a cell cannot keep."""
+    """Write the rows. Text is stored as text, whatever it looks like. So is a number that a cell cannot keep."""
     sheet.freeze_panes(1, 0)
     sheet.set_row(0, None, header_format)
     for column, cells in enumerate(zip(*rows[:ROWS_MEASURED], strict=True)):
@@ -71,7 +76,7 @@ def _fits_a_cell(number: float) -> bool:
 
 
 def _with_long_texts_continued(rows: Rows) -> Rows:
-    """A text that is too long for a cell goes on in added columns at the right, so that a row stays a row."""
+    """Continue each text that is too long for a cell in added columns, so that a row stays a row."""
     columns = [list(cells) for cells in zip(*rows, strict=True)]
     added: list[list[Any]] = []
     for cells in columns:
@@ -93,5 +98,5 @@ def _pieces(text: str) -> list[str]:
 
 
 def _utf16_length(text: str) -> int:
-    """The length as a spreadsheet counts it: an emoji is two."""
+    """Return the length as a spreadsheet counts it: an emoji is two."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2

@@ -13,12 +13,12 @@ SMALLEST_PAGE_BYTES = 512
 
 
 def connect(path: Path, query: str = "mode=ro", seconds: float = 5) -> sqlite3.Connection:
-    """A connection to an existing file. `seconds` is how long it waits for another program's lock."""
+    """Connect to an existing file. `seconds` is how long to wait for another program's lock."""
     return sqlite3.connect(f"{path.absolute().as_uri()}?{query}", uri=True, timeout=seconds, check_same_thread=False)
 
 
 def is_database(path: Path) -> bool:
-    """Whether SQLite takes the file for a database, even a damaged one. No lock is taken or waited for."""
+    """Tell whether SQLite takes the file for a database, even a damaged one. No lock is taken or waited for."""
     try:
         with closing(connect(path, "mode=ro&immutable=1")) as connection:
             connection.execute("PRAGMA schema_version")
@@ -28,11 +28,16 @@ def is_database(path: Path) -> bool:
 
 
 def side_file(database: Path, ending: str) -> Path:
+    """Return the path of a database's log, index or journal, by one of `SIDE_FILE_ENDINGS`."""
     return Path(f"{database.resolve()}{ending}")
 
 
 def owner_of(path: Path) -> Path | None:
-    """The database whose log, index or journal this is, if any. The side file need not exist."""
+    """Return the database whose log, index or journal this is, if any. The side file need not exist."""
     real = str(path.resolve())
-    owners = (Path(real.removesuffix(ending)) for ending in SIDE_FILE_ENDINGS if real.endswith(ending))
-    return next((owner for owner in owners if owner.is_file() and is_database(owner)), None)
+    for ending in SIDE_FILE_ENDINGS:
+        if real.endswith(ending):
+            owner = Path(real.removesuffix(ending))
+            if owner.is_file() and is_database(owner):
+                return owner
+    return None

@@ -42,65 +42,77 @@ _DROPPED = re.compile("[\u0300-\u036f'’]")
 
 
 def words(text: str) -> list[str]:
-    """The words of `text`, in lower case, with no accents or apostrophes."""
+    """Return the words of `text`, in lower case, with no accents or apostrophes."""
     if text.isascii():
         return _ASCII_WORD.findall(text.lower().replace("'", ""))
     return [_DROPPED.sub("", unicodedata.normalize("NFKD", word)).casefold() for word in WORD.findall(text)]
 
 
 def count_words(text: str) -> int:
+    """Return the length of a text in words."""
     return len(COUNTED_WORD.findall(text))
 
 
 def first_words(text: str, count: int) -> str:
+    """Return the first `count` words of a text, on one line."""
     end = max((word.end() for word in islice(COUNTED_WORD.finditer(text), count)), default=0)
     return one_line(text[:end])
 
 
 def fold(text: str) -> str:
-    """One spelling for all that differ only in case, accents, punctuation or spacing."""
+    """Return one spelling for all texts that differ only in case, accents, punctuation or spacing."""
     return " ".join(words(text))
 
 
 def spelled_words(name: str) -> list[str]:
-    """The words of a name such as `Song_releaseYears`."""
+    """Return the words of a name such as `Song_releaseYears`."""
     return words(_CAMEL_HUMP.sub(" ", name))
 
 
 def name_words(name: str) -> list[str]:
-    """The words of a name, without plural endings."""
-    return [_PLURAL.sub(lambda end: "y" * (end[0] == "ies"), word) for word in spelled_words(name)]
+    """Return the words of a name, without plural endings."""
+    return [_PLURAL.sub(_singular_ending, word) for word in spelled_words(name)]
+
+
+def _singular_ending(plural: re.Match[str]) -> str:
+    return "y" if plural[0] == "ies" else ""
 
 
 def singular_name(name: str) -> str:
-    """A name as a question words it. Words like "status" and "analysis" are singular already."""
-    pairs = zip(spelled_words(name), name_words(name), strict=True)
-    return " ".join(spelled if _SINGULAR.search(spelled) else singular for spelled, singular in pairs) or name
+    """Return a name as a question words it. Words like "status" and "analysis" are singular already."""
+    singular = []
+    for word in spelled_words(name):
+        if not _SINGULAR.search(word):
+            word = _PLURAL.sub(_singular_ending, word)
+        singular.append(word)
+    return " ".join(singular) or name
 
 
 def stems(text: str) -> set[str]:
-    """The first letters of each telling word, so that "directed_by", "directedBy" and "director" meet."""
+    """Return the first letters of each uncommon word, so that "directed_by", "directedBy" and "director" meet."""
     return {word.removesuffix("s")[:4] for word in spelled_words(text) if word not in STOPWORDS}
 
 
 def one_line(text: str) -> str:
+    """Return the text with a single space for each run of white space."""
     return " ".join(text.split())
 
 
 def printable(text: str) -> str:
-    """The text without the control characters that a terminal would obey."""
+    """Return the text without the control characters that a terminal would obey."""
     return _UNPRINTABLE.sub("\ufffd", text)
 
 
 def as_markdown(text: str) -> str:
-    """Markdown that shows `text`, and loads or links to nothing."""
+    """Return Markdown that shows `text`, and loads or links to nothing."""
     return printable(one_line(text)).translate(_MARKUP)
 
 
 def well_formed(text: str) -> str:
-    """The text without the halves of surrogate pairs that JSON can carry, and UTF-8 cannot."""
+    """Return the text without the halves of surrogate pairs that JSON can carry, and UTF-8 cannot."""
     return _HALF_A_PAIR.sub("\ufffd", text)
 
 
 def clip(text: str, length: int) -> str:
+    """Shorten a text to `length` characters, of which the last is then an ellipsis."""
     return text if len(text) <= length else f"{text[: length - 1]}…"

@@ -4,11 +4,18 @@ import contextvars
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class _WorkerEnded:
+    """What a worker reports last, in place of a result."""
+
+    failure: BaseException | None
 
 
 def as_finished(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Iterator[Result]:
@@ -20,33 +27,44 @@ def as_finished(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int
     if threads <= 1:
         yield from map(work, jobs)
         return
-    waiting, stop, drawing = iter(jobs), threading.Event(), threading.Lock()
-    finished: queue.SimpleQueue[tuple[bool, Any]] = queue.SimpleQueue()
+    pending = iter(jobs)
+    pending_lock = threading.Lock()
+    stop = threading.Event()
+    finished: queue.SimpleQueue[Result | _WorkerEnded] = queue.SimpleQueue()
 
-    def draw() -> list[Job]:
-        with drawing:
-            return [] if stop.is_set() else list(islice(waiting, 1))
+    def next_jobs() -> Iterator[Job]:
+        while True:
+            with pending_lock:
+                if stop.is_set():
+                    return
+                try:
+                    job = next(pending)
+                except StopIteration:
+                    return
+            yield job
 
     def worker() -> None:
         failure = None
         try:
-            while drawn := draw():
-                finished.put((False, work(drawn[0])))
+            for job in next_jobs():
+                finished.put(work(job))
         except BaseException as error:
             stop.set()
             failure = error
-        finished.put((True, failure))
+        finished.put(_WorkerEnded(failure))
 
-    running, first_failure = threads, None
+    running = threads
+    first_failure = None
     for _ in range(running):
         threading.Thread(target=contextvars.copy_context().run, args=(worker,), daemon=True).start()
     try:
         while running:
-            has_ended, value = finished.get()
-            if has_ended:
-                running, first_failure = running - 1, first_failure or value
+            report = finished.get()
+            if isinstance(report, _WorkerEnded):
+                running -= 1
+                first_failure = first_failure or report.failure
             else:
-                yield value
+                yield report
     finally:
         stop.set()
     if first_failure:

@@ -9,7 +9,10 @@ UNKNOWN = "unknown"
 
 @dataclass(frozen=True)
 class Usage:
-    """Calls replayed from the cache count at their first cost, so a repeated run does not look free."""
+    """The calls, tokens, time and money that some work took.
+
+    Calls replayed from the cache count at their first cost, so a repeated run does not look free.
+    """
 
     calls: int = 0
     prompt_tokens: int = 0
@@ -25,26 +28,42 @@ class Usage:
         return self.prompt_tokens + self.completion_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        sums: list[Any] = [None if mine is None or theirs is None else mine + theirs for mine, theirs in pairs]
-        return Usage(*sums)
+        cost = None
+        if self.cost is not None and other.cost is not None:
+            cost = self.cost + other.cost
+        return Usage(
+            calls=self.calls + other.calls,
+            prompt_tokens=self.prompt_tokens + other.prompt_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            completion_tokens=self.completion_tokens + other.completion_tokens,
+            seconds=self.seconds + other.seconds,
+            replayed_calls=self.replayed_calls + other.replayed_calls,
+            cost=cost,
+        )
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the usage as it is shown in JSON and stored."""
         cost = UNKNOWN if self.cost is None else round(self.cost, 6)
         return {**vars(self), "seconds": round(self.seconds, 3), "cost": cost}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Usage":
+        """Undo `to_dict`."""
         counts = {field.name: stored[field.name] for field in fields(cls) if field.name != "cost"}
-        return cls(**counts, cost=None if stored.get("cost", UNKNOWN) == UNKNOWN else stored["cost"])
+        cost = stored.get("cost", UNKNOWN)
+        return cls(**counts, cost=None if cost == UNKNOWN else cost)
 
     @property
     def cost_in_words(self) -> str:
-        return f"cost {UNKNOWN}" if self.cost is None else f"${self.cost:,.4f}" if self.cost else "no charge"
+        if self.cost is None:
+            return f"cost {UNKNOWN}"
+        if not self.cost:
+            return "no charge"
+        return f"${self.cost:,.4f}"
 
     def __str__(self) -> str:
-        replayed = f" ({self.replayed_calls:,} replayed from the cache)" if self.replayed_calls else ""
-        return (
-            f"{self.calls:,} model call{'' if self.calls == 1 else 's'}{replayed}, {self.prompt_tokens:,} tokens in, "
-            f"{self.completion_tokens:,} out, {self.seconds:.1f} s, {self.cost_in_words}"
-        )
+        calls = "1 model call" if self.calls == 1 else f"{self.calls:,} model calls"
+        if self.replayed_calls:
+            calls += f" ({self.replayed_calls:,} replayed from the cache)"
+        tokens = f"{self.prompt_tokens:,} tokens in, {self.completion_tokens:,} out"
+        return f"{calls}, {tokens}, {self.seconds:.1f} s, {self.cost_in_words}"

@@ -25,12 +25,20 @@ _BY_TYPE = {
 
 
 def suffix_by_content(path: Path) -> str:
-    """The suffix that the archive's content calls for; or else, as for any other file, its own."""
+    """Return the suffix that an archive's content calls for; or else, as for any other file, its own."""
     with suppress(*DAMAGED, OSError), path.open("rb") as file:
         if file.read(2) == b"PK":
-            archive = zipfile.ZipFile(file)
-            names = set(archive.namelist())
-            declared = archive.open("mimetype").read(100).strip() if "mimetype" in names else b""
-            by_member = (suffix for member, suffix in _BY_MEMBER.items() if member in names)
-            return _BY_TYPE.get(declared) or next(by_member, path.suffix.lower())
+            return _suffix_of_archive(zipfile.ZipFile(file)) or path.suffix.lower()
     return path.suffix.lower()
+
+
+def _suffix_of_archive(archive: zipfile.ZipFile) -> str | None:
+    names = set(archive.namelist())
+    if "mimetype" in names:
+        declared = archive.open("mimetype").read(100).strip()
+        if declared in _BY_TYPE:
+            return _BY_TYPE[declared]
+    for member, suffix in _BY_MEMBER.items():
+        if member in names:
+            return suffix
+    return None

@@ -18,13 +18,15 @@ BLOCK_BYTES = 1 << 20
 
 
 def is_gzip(path: Path) -> bool:
+    """Tell whether a file starts as a gzip file does."""
     with path.open("rb") as file:
         return file.read(3) == b"\x1f\x8b\x08"
 
 
 def open_gzip(path: Path, open_file: Callable[[Path], Source]) -> Source:
-    """The content is unpacked once, beside the imports, under the file's name without `.gz`."""
-    inner = home("imports") / file_digest(path) / (path.stem if path.suffix.lower() in (".gz", ".gzip") else path.name)
+    """Open the file inside a gzip file. It is unpacked once, beside the imports, under its name without `.gz`."""
+    inner_name = path.stem if path.suffix.lower() in (".gz", ".gzip") else path.name
+    inner = home("imports") / file_digest(path) / inner_name
     seal = inner.parent.with_suffix(".unpacked")
     if not is_intact(seal, inner):
         _unpack(path, inner, seal)
@@ -37,12 +39,13 @@ def open_gzip(path: Path, open_file: Callable[[Path], Source]) -> Source:
 
 
 def _unpack(path: Path, inner: Path, seal: Path) -> None:
-    most = min(LARGEST_UNPACKED_BYTES, max(UNPACKED_ANYWAY, MOST_TIMES_LARGER * path.stat().st_size))
+    limit_bytes = min(LARGEST_UNPACKED_BYTES, max(UNPACKED_ANYWAY, MOST_TIMES_LARGER * path.stat().st_size))
     try:
         inner.parent.mkdir(exist_ok=True)
         with gzip.open(path) as packed, replacing(inner) as scratch, scratch.open("wb") as out:
             while block := packed.read(BLOCK_BYTES):
-                if out.tell() + out.write(block) > most:
+                out.write(block)
+                if out.tell() > limit_bytes:
                     raise InputError(
                         f"{path} unpacks past the limit of {LARGEST_UNPACKED_BYTES >> 30} GB, or {MOST_TIMES_LARGER} "
                         "times its size. Unpack it yourself, and name the file inside."

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from sourcewise.core.errors import InputError
-from sourcewise.sources.encoding import LONGEST_LINE, detect_encoding, guess_warnings, lines_of
+from sourcewise.sources.encoding import LONGEST_LINE, guess_warnings, lines_of, stated_or_detected_encoding
 from sourcewise.sources.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
 @dataclass(frozen=True)
 class DelimitedFile:
+    """A file of delimited text, and how to read it."""
+
     path: Path
     encoding: str
     encoding_is_certain: bool
@@ -34,7 +36,7 @@ class DelimitedFile:
     @classmethod
     def sniff(cls, path: Path, options: ReadOptions, *, width: int | None = None) -> "DelimitedFile":
         """Guess what `options` leaves open. Of separators that fit equally, one that gives `width` fields wins."""
-        encoding, certain = (options.encoding, True) if options.encoding else detect_encoding(path)
+        encoding, certain = stated_or_detected_encoding(path, options.encoding)
         sample = list(islice((line for line in lines_of(path, encoding) if line.strip()), SAMPLE_LINES))
         if not sample:
             raise InputError(f"{path} is empty.")
@@ -53,13 +55,14 @@ class DelimitedFile:
         return [] if self.encoding_is_certain else list(guess_warnings(self.encoding))
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row, blank ones too, with the line on which it starts."""
+        """Yield each row, blank ones too, with the line on which it starts."""
         line = 1
         try:
             reader = _reader(lines_of(self.path, self.encoding), self.separator, quoted=self.quoted)
             for cells in reader:
                 is_fence = len(cells) == 1 and cells[0].startswith("```")
-                if not is_fence and (line > 1 or not _EXCEL_HINT.fullmatch(self.separator.join(cells))):
+                is_hint = line == 1 and _EXCEL_HINT.fullmatch(self.separator.join(cells))
+                if not is_fence and not is_hint:
                     yield line, cells
                 line = reader.line_num + 1
         except csv.Error as error:
@@ -99,12 +102,14 @@ def _likeliest_separator(sample: list[str], width: int | None) -> str:
 
 
 def _fit(sample: list[str], separator: str, width: int | None) -> tuple[float, ...]:
-    """How well `separator` explains the sample: by the share of rows that it gives the same width."""
+    """Score how well `separator` explains the sample, first by the share of rows that it gives the same width."""
     records = list(_reader(sample, separator, quoted=True, strict=False))
     if len(sample) == SAMPLE_LINES and len(records) > 1:
         records.pop()  # the sample may end inside a quoted cell
     widths = Counter(map(len, records))
-    rows, usual = max(((rows, size) for size, rows in widths.items() if size > 1), default=(0, 1))
-    share = rows / widths.total()
+    divided = [(row_count, size) for size, row_count in widths.items() if size > 1]
+    row_count, usual_width = max(divided, default=(0, 1))
+    share = row_count / widths.total()
     # A comma is likelier than the others to be part of the text, and is the default where there is no sign of any.
-    return (share, usual == width, (separator == ",") == (rows == 0), usual)
+    wins_a_tie = separator != "," if row_count else separator == ","
+    return (share, usual_width == width, wins_a_tie, usual_width)

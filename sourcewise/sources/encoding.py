@@ -15,13 +15,21 @@ _CONTROLS_AS_SPACES = bytes.maketrans(b"\a\b\v\f\x1a\x1b", b" " * 6)
 """Page breaks, the end of a DOS file and a log's colours are text, though chardet takes them for signs of none."""
 
 
+def stated_or_detected_encoding(path: Path, stated: str | None) -> tuple[str, bool]:
+    """Return the encoding that the user named, or else the one that is detected; and whether it is certain."""
+    if stated:
+        return stated, True
+    return detect_encoding(path)
+
+
 def detect_encoding(path: Path) -> tuple[str, bool]:
     """Return the encoding that chardet finds, and whether it is certain: legacy code pages can only be guessed."""
     import chardet
 
     with path.open("rb") as file:
-        while (sample := file.read(SAMPLE_BYTES)).isascii() and b"\0" not in sample and file.peek(1):
-            pass  # these bytes fit any code page
+        sample = file.read(SAMPLE_BYTES)
+        while sample.isascii() and b"\0" not in sample and file.peek(1):  # these bytes fit any code page
+            sample = file.read(SAMPLE_BYTES)
         sample = (sample + file.read(SAMPLE_BYTES)).translate(_CONTROLS_AS_SPACES)
     guesses = chardet.detect_all(
         sample,
@@ -31,27 +39,33 @@ def detect_encoding(path: Path) -> tuple[str, bool]:
         prefer_superset=False,
         compat_names=False,
     )
-    encoding = max(guesses, key=lambda each: each["confidence"] * PRIORS.get(each["encoding"] or "", 1))["encoding"]
+    best = max(guesses, key=lambda guess: guess["confidence"] * PRIORS.get(guess["encoding"] or "", 1))
+    encoding = best["encoding"]
     if encoding is None:
         raise InputError(
             f"{path} is not a text file, nor a format that Sourcewise reads as this kind of source. "
             "Save it as text, CSV or PDF; or, if it is text, name its --encoding."
         )
-    encoding = "utf-8" if encoding in ("ascii", "utf-8-sig") else encoding
+    if encoding in ("ascii", "utf-8-sig"):
+        encoding = "utf-8"
     return encoding, encoding.startswith("utf") or sample.isascii()
 
 
 def as_browsers_read(declared: str) -> str:
-    """The encoding of a page or a mail that declares this one. Programs put the wider one's letters under its name."""
+    """Return the encoding of a page or a mail that declares this one.
+
+    Programs put a wider one's letters under its name.
+    """
     return _SUPERSETS.get(declared.lower(), declared)
 
 
 def guess_warnings(encoding: str) -> tuple[str, ...]:
+    """Return the warning for a file whose encoding could only be guessed."""
     return (f"The file is not Unicode and was read as {encoding}. If letters look wrong, name its --encoding.",)
 
 
 def lines_of(path: Path, encoding: str) -> Iterator[str]:
-    """The file's lines with their ends, without a byte-order mark, NULs or a DOS end-of-file mark.
+    """Yield the file's lines with their ends, without a byte-order mark, NULs or a DOS end-of-file mark.
 
     Accents are composed, so that a name typed on two systems is one name.
     """

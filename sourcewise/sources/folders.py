@@ -18,6 +18,8 @@ SKIPS_NAMED = 5
 
 
 class Folder(Source, frozen=True):
+    """The handle of a folder, whose `members` are the sources in it."""
+
     members: tuple[Source, ...] = Field(exclude=True, repr=False)
 
     def describe(self, *, dump: bool = False) -> dict[str, Any]:
@@ -31,18 +33,21 @@ class Folder(Source, frozen=True):
 
 
 def open_folder(folder: Path, open_file: Callable[[Path], Source]) -> Folder:
-    """Members are named by their paths within the folder. The first one carries the warnings of skipped files."""
-    members, skipped = [], []
+    """Open each file in a folder, and name it by its path there. The first carries the warnings of skipped files."""
+    members = []
+    skipped = []
     for path in files_in(folder):
         try:
             _check_not_a_picture(path)
             opened = open_file(path)
-            name, paths = path.relative_to(folder).as_posix(), (*opened.paths, folder.absolute())
-            members.append(opened.model_copy(update={"name": name, "paths": paths}))
         except InputError as error:
             skipped.append(f"A file in the folder was skipped. {error}")
-    more = [f"{len(skipped) - SKIPS_NAMED:,} more files were skipped."] if len(skipped) > SKIPS_NAMED else []
-    warnings = (*skipped[:SKIPS_NAMED], *more)
+            continue
+        name = path.relative_to(folder).as_posix()
+        members.append(opened.model_copy(update={"name": name, "paths": (*opened.paths, folder.absolute())}))
+    warnings = skipped[:SKIPS_NAMED]
+    if len(skipped) > SKIPS_NAMED:
+        warnings.append(f"{len(skipped) - SKIPS_NAMED:,} more files were skipped.")
     if not members:
         raise InputError("\n".join([f"The folder {folder} holds no file that can be read.", *warnings]))
     members[0] = members[0].model_copy(update={"warnings": (*members[0].warnings, *warnings)})
@@ -51,7 +56,7 @@ def open_folder(folder: Path, open_file: Callable[[Path], Source]) -> Folder:
 
 
 def _check_not_a_picture(path: Path) -> None:
-    """OCR takes seconds for each, and most pictures in a folder are not pages."""
+    """Refuse a picture. OCR takes seconds for each, and most pictures in a folder are not pages."""
     import filetype
 
     check_present(path)
@@ -60,8 +65,9 @@ def _check_not_a_picture(path: Path) -> None:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Hidden files and folders, Office's lock files and databases' side files are left out."""
-    found, waiting = [], [folder]
+    """Return the files under a folder, but for hidden ones, Office's lock files and databases' side files."""
+    found = []
+    waiting = [folder]
     while waiting:
         try:
             entries = [path for path in waiting.pop().iterdir() if not path.name.startswith((".", "~$"))]

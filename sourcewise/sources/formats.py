@@ -46,9 +46,7 @@ _BY_MEDIUM = {
 
 
 def check_format(path: Path) -> None:
-    """For a file whose content no reader has claimed. Text is read as text, whatever its suffix says."""
-    import filetype
-
+    """Refuse a file in a known format, once no reader has claimed it. Text is read as text, whatever its suffix."""
     with path.open("rb") as file:
         start = file.read(8192)
     if start.startswith(b"PGDMP"):
@@ -56,15 +54,27 @@ def check_format(path: Path) -> None:
             f"{path} is a PostgreSQL dump in pg_dump's own format, which is not read. "
             "Make it plain SQL with `pg_restore --file dump.sql`, or restore it and name the server."
         )
+    is_binary = b"\0" in start or b"\x1a" in start[:8] or start.startswith(b"BZh")
     if start.startswith(b"{\\rtf"):
-        found = ".rtf"
-    elif b"\0" not in start and b"\x1a" not in start[:8] and not start.startswith(b"BZh"):
-        return
-    else:
-        kind = filetype.guess(start)
-        if kind and (medium := _BY_MEDIUM.get(kind.mime.partition("/")[0])):
-            raise InputError(f"{path} is {medium[0]} ({kind.extension.upper()}), which is not read. {medium[1]}")
-        found = path.suffix.lower() if path.suffix.lower() in _BY_SUFFIX or not kind else f".{kind.extension}"
-    if found in _BY_SUFFIX:
-        name, advice = _BY_SUFFIX[found]
-        raise InputError(f"{path} is {name} ({found}), which is not read. {advice}")
+        _check_suffix(path, ".rtf")
+    elif is_binary:
+        _check_binary_format(path, start)
+
+
+def _check_binary_format(path: Path, start: bytes) -> None:
+    import filetype
+
+    guessed = filetype.guess(start)
+    medium = guessed.mime.partition("/")[0] if guessed else None
+    if medium in _BY_MEDIUM:
+        name, advice = _BY_MEDIUM[medium]
+        raise InputError(f"{path} is {name} ({guessed.extension.upper()}), which is not read. {advice}")
+    _check_suffix(path, path.suffix.lower())
+    if guessed:
+        _check_suffix(path, f".{guessed.extension}")
+
+
+def _check_suffix(path: Path, suffix: str) -> None:
+    if suffix in _BY_SUFFIX:
+        name, advice = _BY_SUFFIX[suffix]
+        raise InputError(f"{path} is {name} ({suffix}), which is not read. {advice}")

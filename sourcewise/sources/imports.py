@@ -26,16 +26,18 @@ Database: TypeAlias = "sqlite_utils.Database"
 
 
 def imported(path: Path, kind: str, options: ReadOptions, fill: Callable[[Database], Notes]) -> tuple[Path, Notes]:
-    """The database that `fill` makes of this content, and the notes that `fill` returned."""
+    """Return the database that `fill` makes of a file's content, and the notes that `fill` returned."""
     names = options.names and file_digest(Path(options.names))
     reading = replace(options, kind=kind, names=names, sql_timeout=None)
     return imported_as([file_digest(path), path.name, asdict(reading)], str(path), fill)
 
 
 def imported_as(content: Any, name: str, fill: Callable[[Database], Notes]) -> tuple[Path, Notes]:
-    """The same for content that is not a file of its own."""
+    """Do as `imported` does, for content that is not a file of its own."""
     key = digest([READER_VERSION, content])
-    database, notes, seal = (home("imports") / f"{key}.{suffix}" for suffix in ("db", "json", "seal"))
+    database = home("imports") / f"{key}.db"
+    notes = database.with_suffix(".json")
+    seal = database.with_suffix(".seal")
     try:
         with FileLock(database.with_suffix(".lock")):
             if not is_intact(seal, database, notes):
@@ -55,7 +57,7 @@ def write_seal(seal: Path, *files: Path) -> None:
 
 
 def is_intact(seal: Path, *files: Path) -> bool:
-    """Whether the files hold what they did when they were sealed. A failing disk changes neither size nor time."""
+    """Tell whether the files hold what they did when they were sealed. A failing disk changes neither size nor time."""
     try:
         return seal.read_bytes() == _digests(files)
     except OSError:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +15,22 @@ _CONTENT = re.compile(r"\S")
 
 
 def json_records(path: Path, encoding: str | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each object, with where it stands."""
+    """Yield each object in a file, with where it stands."""
     for place, value in json_values(path, encoding):
-        for number, record in enumerate(value if isinstance(value, list) else [value], 1):
-            where = f"record {number}" if isinstance(value, list) else place
+        placed: Iterable[tuple[str, Any]] = [(place, value)]
+        if isinstance(value, list):
+            placed = ((f"record {number}", record) for number, record in enumerate(value, 1))
+        for where, record in placed:
             if not isinstance(record, dict):
                 raise InputError(f'{path}, {where}: expected an object, such as {{"name": "value"}}.')
             yield where, record
 
 
 def json_values(path: Path, encoding: str | None = None) -> Iterator[tuple[str, Any]]:
-    """Each top-level value, with its line. A file with one value a line is streamed, and so may be of any size."""
+    """Yield each top-level value, with its line.
+
+    A file with one value a line is streamed, and so may be of any size.
+    """
     encoding = encoding or detect_encoding(path)[0]
     line = 0
     try:

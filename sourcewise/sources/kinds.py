@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.sqlite_files import is_database
@@ -21,6 +22,7 @@ from sourcewise.sources.sql.duckdb_files import is_duckdb
 from sourcewise.sources.sql.dumps.opening import is_dump
 from sourcewise.sources.tables.readers import has_own_reader
 
+T = TypeVar("T")
 Engine = Literal["duckdb", "sqlite"]
 
 _ENGINE_BY_SUFFIX: dict[str, Engine] = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
@@ -39,7 +41,10 @@ _PLAINLY_TRIPLES = {"predicate", "relation", "relationship", "rel", "p", "r", "e
 
 
 def engine_of(path: Path) -> Engine | None:
-    """The engine whose database this is: by its content or, if it is damaged, by its suffix. No other may open it."""
+    """Return the engine whose database this is, by its content or, if it is damaged, by its suffix.
+
+    No other may open it.
+    """
     if is_duckdb(path):
         return "duckdb"
     if is_database(path):
@@ -48,7 +53,7 @@ def engine_of(path: Path) -> Engine | None:
 
 
 def kind_of(path: Path, options: ReadOptions) -> str:
-    """The kind of a file that is no engine's own."""
+    """Return the kind of source that a file is, if it is no engine's own."""
     if is_dump(path):
         return "database"
     if has_graph_format(path):
@@ -68,23 +73,34 @@ def kind_of(path: Path, options: ReadOptions) -> str:
 
 
 def _holds_rows(path: Path, options: ReadOptions) -> bool:
-    """Prose has commas too, but an uneven number of them, with a space after each and sentences in between."""
+    """Tell rows from prose, whose commas are uneven in number, with a space after each and sentences in between."""
     file = DelimitedFile.sniff(path, options, width=3)
-    rows = [cells for _, cells in islice(filled_rows(replace(file, quoted=False)), SAMPLE_ROWS)]
+    rows = _sample(replace(file, quoted=False))
     with suppress(InputError):
-        rows = [cells for _, cells in islice(filled_rows(file), SAMPLE_ROWS)]
+        rows = _sample(file)
     divided = [cells for cells in rows if len(cells) > 1]
-    if len(divided) <= len(rows) / 2 or sum(map(_is_turn, rows)) > len(rows) / 2:
+    if len(divided) <= len(rows) / 2 or _is_true_of_most(_is_turn, rows):
         return False
     if file.separator in "\t|":
         return len(divided[0]) > 2 or not _is_prose(divided[0][1])
-    width, count = Counter(map(len, divided)).most_common(1)[0]
-    is_even = count >= 0.8 * len(divided) or sum(len(cells) >= width > 2 for cells in divided) >= 0.9 * len(rows)
-    return is_even and not any(map(_is_prose, next(cells for cells in divided if len(cells) == width)))
+    width = Counter(map(len, divided)).most_common(1)[0][0]
+    usual_rows = [cells for cells in divided if len(cells) == width]
+    full_rows = [cells for cells in divided if len(cells) >= width]
+    is_even = len(usual_rows) >= 0.8 * len(divided) or (width > 2 and len(full_rows) >= 0.9 * len(rows))
+    return is_even and not any(map(_is_prose, usual_rows[0]))
+
+
+def _sample(file: DelimitedFile) -> list[list[str]]:
+    return [cells for _, cells in islice(filled_rows(file), SAMPLE_ROWS)]
+
+
+def _is_true_of_most(test: Callable[[T], bool], items: list[T]) -> bool:
+    passing = [item for item in items if test(item)]
+    return len(passing) > len(items) / 2
 
 
 def _is_turn(cells: list[str]) -> bool:
-    """A speaker's turn, or a line of a log, whose milliseconds follow a comma."""
+    """Tell whether a row is a speaker's turn, or a line of a log, whose milliseconds follow a comma."""
     return bool(cells and (_SPEAKER.match(f"{cells[0]} ") or _LOGGED.match(",".join(cells))))
 
 
@@ -93,27 +109,38 @@ def _is_prose(cell: str) -> bool:
 
 
 def _holds_triples(path: Path, options: ReadOptions) -> bool:
-    """Three columns may be a table too. A table starts with a header, which is unlike the rows under it."""
-    rows = [cells for _, cells in islice(filled_rows(DelimitedFile.sniff(path, options, width=3)), SAMPLE_ROWS)]
+    """Tell triples from a table of three columns, which starts with a header that is unlike the rows under it."""
+    rows = _sample(DelimitedFile.sniff(path, options, width=3))
     triples = [cells for cells in rows if len(cells) == 3 and any(cells[1:])]
-    if len(triples) <= len(rows) / 3 or sum(map(bool, rows[0])) > 3:
+    if len(triples) <= len(rows) / 3 or len([cell for cell in rows[0] if cell]) > 3:
         return False
-    if order := column_order(triples[0]):
-        return triples[0][order[1]].lower() in _PLAINLY_TRIPLES
-    (head, first, tail), relations = triples[0], [cells[1] for cells in triples]
-    named = [bool(_RELATION_NAME.fullmatch(name)) for name in relations]
-    worded = [
-        is_named or bool(_LOWER_CASE_WORDS.fullmatch(name)) for is_named, name in zip(named, relations, strict=True)
-    ]
-    if not worded[0] or sum(worded) <= len(worded) / 2:
+    first = triples[0]
+    order = column_order(first)
+    if order:
+        return first[order[1]].lower() in _PLAINLY_TRIPLES
+    head, relation, tail = first
+    relations = [cells[1] for cells in triples]
+    if not _may_be_a_relation(relation) or not _is_true_of_most(_may_be_a_relation, relations):
         return False
-    recurs = first in relations[1:] or any({head, tail} & {cells[0], cells[2]} for cells in triples[1:])
-    if recurs or (path.suffix.lower() not in (".csv", ".tsv") and not all(map(_is_name_like, triples[0]))):
+    if relation in relations[1:] or any({head, tail} & {cells[0], cells[2]} for cells in triples[1:]):
+        return True  # what a header says does not recur
+    has_a_table_suffix = path.suffix.lower() in (".csv", ".tsv")
+    may_be_a_header = all(map(_is_name_like, first))
+    if not has_a_table_suffix and not may_be_a_header:
         return True
-    is_header = all(map(_is_name_like, triples[0])) and path.suffix.lower() in (".csv", ".tsv")
-    return named[0] and sum(named) > len(named) / 2 and not is_header
+    if has_a_table_suffix and may_be_a_header:
+        return False
+    return _is_a_relation_name(relation) and _is_true_of_most(_is_a_relation_name, relations)
+
+
+def _is_a_relation_name(cell: str) -> bool:
+    return bool(_RELATION_NAME.fullmatch(cell))
+
+
+def _may_be_a_relation(cell: str) -> bool:
+    return _is_a_relation_name(cell) or bool(_LOWER_CASE_WORDS.fullmatch(cell))
 
 
 def _is_name_like(cell: str) -> bool:
-    """As the columns of a table with a lower-case second column would be named."""
+    """Tell whether a cell could name a column, in a table whose second column is in lower case."""
     return bool(re.fullmatch(r"[^\W\dA-Z][\w .()-]*", cell))

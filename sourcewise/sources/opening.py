@@ -26,7 +26,7 @@ from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.databases import open_duckdb, open_server, open_sqlite
 from sourcewise.sources.sql.dumps.opening import open_dump
 from sourcewise.sources.sql.tabular import Tabular
-from sourcewise.sources.tables.combining import combined
+from sourcewise.sources.tables.combining import Combined, combined
 from sourcewise.sources.tables.frames import DataFrame, open_frame
 from sourcewise.sources.tables.importing import open_table
 from sourcewise.sources.tables.readers import is_a_binary_table
@@ -59,7 +59,8 @@ def open_source(source: SourceLike, **options: Any) -> Source:
         return open_frame(source, reading)
     if str(source).lower().startswith(("http://", "https://")):
         raise InputError(f"{redact(str(source))} is a web address. Download the file, and name that.")
-    if (path := _path_of(source)) is None:
+    path = _path_of(source)
+    if path is None:
         return open_server(str(source), reading)
     if _FILE_URL.fullmatch(str(source)):
         reading = replace(reading, kind="database")
@@ -68,89 +69,119 @@ def open_source(source: SourceLike, **options: Any) -> Source:
     check_present(path)
     paths = [path]
     if reading.names:
-        check_readable(names := Path(reading.names))
+        names = Path(reading.names)
+        check_readable(names)
         paths.append(names)
-    return _open(path, reading, tuple(map(Path.absolute, paths)), (*map(_version, paths), home())).current()
+    version = (*map(_version, paths), home())
+    return _open(path, reading, tuple(map(Path.absolute, paths)), version).current()
 
 
 def open_sources(sources: SourceLike | Sequence[SourceLike], **options: Any) -> list[Source]:
     """Open one source or several. Table files become one database, which stands where the first of them did."""
     opened = open_each(sources, **options)
-    tables = [each for each in opened if isinstance(each, Tabular) and each.kind == "table"]
+    tables = [source for source in opened if isinstance(source, Tabular) and source.kind == "table"]
     if len(tables) < 2:
         return opened
-    return [
-        combined(tables) if each is tables[0] else each for each in opened if each.kind != "table" or each is tables[0]
-    ]
+    result: list[Source] = []
+    for source in opened:
+        if source is tables[0]:
+            result.append(combined(tables))
+        elif source.kind != "table":
+            result.append(source)
+    return result
 
 
 def open_each(sources: SourceLike | Sequence[SourceLike], **options: Any) -> list[Source]:
-    """A folder gives its files, and a source named twice is kept once."""
+    """Open each source by itself. A folder gives its files, and a source named twice is kept once."""
     listed = listed_sources(sources)
     if not listed:
         raise InputError("There is no source to answer from. Name a file.")
     found: dict[tuple[str, str], Source] = {}
     for given in listed:
         opened = open_source(given, **options)
-        for member in opened.members if isinstance(opened, Folder) else [opened]:
+        members = opened.members if isinstance(opened, Folder) else (opened,)
+        for member in members:
             found.setdefault((member.name, member.id), member)
     return _named_apart(list(found.values()))
 
 
 def listed_sources(sources: SourceLike | Sequence[SourceLike]) -> list[SourceLike]:
+    """Return one source, several or none as a list."""
     if isinstance(sources, Source | str | PathLike | DataFrame):
         return [sources]
     if hasattr(sources, "to_frame"):  # a Series, which is not a list of sources
         return [sources.to_frame()]
-    return list(sources) if isinstance(sources, Iterable) else [sources] * (sources is not None)
+    if isinstance(sources, Iterable):
+        return list(sources)
+    return [] if sources is None else [sources]
 
 
 def _named_apart(sources: list[Source]) -> list[Source]:
-    """Evidence names its source, so the second report.pdf is called report.pdf (2)."""
-    seen, named = Counter[str](), []
+    """Give each source its own name, since evidence cites it: the second report.pdf is called report.pdf (2)."""
+    seen = Counter[str]()
+    named = []
     for source in sources:
         seen[source.name] += 1
-        named.append(
-            source.model_copy(update={"name": f"{source.name} ({n})"}) if (n := seen[source.name]) > 1 else source
-        )
+        if seen[source.name] > 1:
+            source = source.model_copy(update={"name": f"{source.name} ({seen[source.name]})"})
+        named.append(source)
     return named
 
 
 def is_url(name: str) -> bool:
-    """A mistyped one counts too, so that it is refused as a URL, without its password being repeated as a path."""
+    """Tell whether a name is a URL.
+
+    A mistyped one counts too, so that it is refused as a URL, without its password being repeated as a path.
+    """
     return bool(_URL.match(name) or (_MISTYPED_URL.search(name) and not os.path.lexists(name)))
 
 
 def storable_name(source: Source) -> str:
-    """A server is named by its address, which what we store for sharing must not give away."""
-    return (urlsplit(source.name).path.strip("/") or "a database") if _URL.match(source.name) else source.name
+    """Return a source's name without a server's address, which what we store for sharing must not give away."""
+    if not _URL.match(source.name):
+        return source.name
+    return urlsplit(source.name).path.strip("/") or "a database"
 
 
 def paths_of(sources: Iterable[SourceLike]) -> list[Path]:
-    """The files and folders behind these sources, without reading any."""
-    named = [
-        path
-        for source in sources
-        if not isinstance(source, DataFrame)
-        for each in (source.members if isinstance(source, Folder) else [source])
-        for path in (each.paths if isinstance(each, Source) else [_path_of(each)])
-        if path
-    ]
-    return [*named, *(file for path in dict.fromkeys(named) if path.is_dir() for file in files_in(path))]
+    """Return the files and folders behind these sources, without reading any."""
+    paths: list[Path] = []
+    for source in sources:
+        if isinstance(source, Folder):
+            for member in source.members:
+                paths += member.paths
+        elif isinstance(source, Source):
+            paths += source.paths
+        elif not isinstance(source, DataFrame):
+            path = _path_of(source)
+            if path:
+                paths.append(path)
+    folders = [path for path in dict.fromkeys(paths) if path.is_dir()]
+    for folder in folders:
+        paths += files_in(folder)
+    return paths
 
 
 def files_of(sources: Sequence[Source]) -> list[Path]:
-    """The paths that open these sources again; none if one of them is a server or a DataFrame."""
-    members = (member for each in sources for member in getattr(each, "members", [each]))
-    paths = [path for member in members for path in member.paths[:1]]
-    return paths if all(each.paths for each in sources) else []
+    """Return the paths that open these sources again; none if one of them is a server or a DataFrame."""
+    if not all(source.paths for source in sources):
+        return []
+    paths: list[Path] = []
+    for source in sources:
+        members = source.members if isinstance(source, Folder | Combined) else (source,)
+        for member in members:
+            paths += member.paths[:1]
+    return paths
 
 
 def _path_of(source: str | PathLike[str]) -> Path | None:
-    """None for a server."""
-    if in_file := _FILE_URL.fullmatch(str(source)):
-        return Path(in_file[1]).expanduser()
-    return None if is_url(str(source)) else Path(source).expanduser()
+    """Return the path that a name or a file's URL stands for, or None for a server."""
+    file_url = _FILE_URL.fullmatch(str(source))
+    if file_url:
+        return Path(file_url[1]).expanduser()
+    if is_url(str(source)):
+        return None
+    return Path(source).expanduser()
 
 
 def _version(path: Path) -> object:
@@ -159,7 +190,7 @@ def _version(path: Path) -> object:
 
 @lru_cache(maxsize=4096)
 def _open(path: Path, options: ReadOptions, paths: tuple[Path, ...], version: object) -> Source:
-    """`version` is only part of the cache's key: a changed file is read again."""
+    """Open a file once. `version` is only part of the cache's key: a changed file is read again."""
     if not engine_of(path) and is_gzip(path):
         return open_gzip(path, partial(_read, options=options)).model_copy(update={"paths": paths})
     return _read(path, options).model_copy(update={"paths": paths})

@@ -21,7 +21,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "p
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field is also a command-line flag. `None` leaves the matter to the reader."""
+    """How to read a source. Each field is also a command-line flag. `None` leaves the matter to the reader."""
 
     kind: str | None = None
     encoding: str | None = None

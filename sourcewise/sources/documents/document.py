@@ -53,6 +53,8 @@ class Extracted(NamedTuple):
 
 
 class Document(Source, frozen=True):
+    """The handle of a document: its text, and where its pages, headings and attachments stand in it."""
+
     kind: Literal["document"] = "document"
     text: str = Field(exclude=True, repr=False)
     words: int = Field(exclude=True, repr=False)
@@ -63,6 +65,7 @@ class Document(Source, frozen=True):
     """Those of `warnings` that an answer with evidence does without."""
 
     def whole(self) -> "Passage":
+        """Return all of the text as one passage."""
         return Passage(self, 0, len(self.text))
 
     def describe(self, *, dump: bool = False) -> dict[str, Any]:
@@ -79,7 +82,10 @@ class Document(Source, frozen=True):
         return described
 
     def warnings_for(self, evidence: Sequence[Evidence]) -> list[str]:
-        """A doubt about a page goes with the answers that cite it, and with those that cite nothing."""
+        """Return the warnings that bear on an answer with this evidence.
+
+        A doubt about a page goes with the answers that cite it, and with those that cite nothing.
+        """
         cited: list[Passage] | None
         if evidence:
             own = [each for each in evidence if isinstance(each, PassageEvidence) and each.source == self.name]
@@ -98,12 +104,16 @@ class Document(Source, frozen=True):
 
 
 def pages_in_words(numbers: Sequence[int]) -> str:
-    more = f" and {len(numbers) - PAGES_NAMED:,} more" if len(numbers) > PAGES_NAMED else ""
-    return f"Page{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:PAGES_NAMED]))}{more}"
+    """Name some pages, as in "Pages 1, 2 and 30 more"."""
+    noun = "Pages" if len(numbers) > 1 else "Page"
+    named = ", ".join(map(str, numbers[:PAGES_NAMED]))
+    if len(numbers) > PAGES_NAMED:
+        return f"{noun} {named} and {len(numbers) - PAGES_NAMED:,} more"
+    return f"{noun} {named}"
 
 
 def _doubts(pages: Sequence[FilePage], last_end: int, cited: Sequence["Passage"] | None) -> list[str]:
-    """Each doubt about the cited pages, or about any if `cited` is None, with their numbers."""
+    """Return each doubt about the cited pages, or about any if `cited` is None, with their numbers."""
     numbers = defaultdict[str, list[int]](list)
     ends = [*(page.start for page in pages[1:]), last_end]
     for page, end in zip(pages, ends, strict=False):
@@ -130,7 +140,7 @@ class Passage:
         return count_words(self.text)
 
     def part(self, start: int, end: int) -> "Passage":
-        """A stretch of this passage, by offsets into its own text."""
+        """Return a stretch of this passage, by offsets into its own text."""
         return Passage(self.document, self.start + start, self.start + end)
 
     def overlaps(self, other: "Passage") -> bool:
@@ -140,10 +150,11 @@ class Passage:
         return self.start <= other.start and other.end <= self.end and self._shares_a_file_with(other)
 
     def _shares_a_file_with(self, other: "Passage") -> bool:
-        """Two files may have the same text, and so the same id."""
+        """Compare names too. Two files may have the same text, and so the same id."""
         return self.document.id == other.document.id and self.document.name == other.document.name
 
     def evidence(self) -> PassageEvidence:
+        """Return the passage as evidence: trimmed, and with its page and attachment."""
         text = self.text.strip()
         start = self.end - len(self.text.lstrip())
         evidence = PassageEvidence(self.document.name, text, start, start + len(text))

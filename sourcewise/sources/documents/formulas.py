@@ -1,7 +1,6 @@
 """Formulas as one line of text, in which a fraction, a power or a root keeps its mark: 3/4, x^2, √(a+b)."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from sourcewise.core.text import one_line
@@ -9,44 +8,55 @@ from sourcewise.core.text import one_line
 _SIMPLE = r"(?:\d+(?:\.\d+)?|[^\W\d])"
 _LATEX_FRACTION = re.compile(rf"(\d)? ?\\frac\{{({_SIMPLE})\}}\{{({_SIMPLE})\}}(?=(\w)?)")
 _LATEX_SCRIPT = re.compile(rf"([_^])\{{({_SIMPLE})\}}(?!\w)")
-
-
-def _part(text: str) -> str:
-    return text if re.fullmatch(rf"{_SIMPLE}|\([^()]*\)|\W", text) else f"({text})"
-
-
-def _scripts(*marks: str) -> Callable[[list[str]], str]:
-    return lambda parts: (
-        _part(parts[0]) + "".join(mark + _part(each) for mark, each in zip(marks, parts[1:], strict=False))
-    )
-
-
-_MATHML: dict[str, Callable[[list[str]], str]] = {
-    "mfrac": lambda parts: f" {'/'.join(map(_part, parts))} ",
-    "msqrt": lambda parts: f"√({''.join(parts)})",
-    "mroot": lambda parts: f"{_part(parts[0])}^(1/{_part(parts[-1])})",
-    "mfenced": lambda parts: f"({', '.join(parts)})",
-    "mtr": ", ".join,
-    "mtable": "; ".join,
-    **dict.fromkeys(("msup", "mover"), _scripts("^")),
-    **dict.fromkeys(("msub", "munder"), _scripts("_")),
-    **dict.fromkeys(("msubsup", "munderover"), _scripts("_", "^")),
-}
+_SCRIPT_MARKS = {"msup": "^", "mover": "^", "msub": "_", "munder": "_", "msubsup": "_^", "munderover": "_^"}
+_MATHML_TAGS = ("mfrac", "msqrt", "mroot", "mfenced", "mtr", "mtable", *_SCRIPT_MARKS)
 
 
 def write_out_formulas(tree: Any) -> None:
-    """Replace the MathML of a parsed page, from the inside out."""
-    for node in reversed(tree.css(", ".join(_MATHML))):
-        parts = [text for each in node.iter(include_text=True) if (text := one_line(each.text()))]
-        is_a_script = node.tag.startswith(("msu", "mover", "munder"))
-        node.replace_with(_MATHML[node.tag](parts or [""]) + " " * is_a_script)
+    """Replace the MathML of a parsed page with text, from the inside out."""
+    for node in reversed(tree.css(", ".join(_MATHML_TAGS))):
+        texts = [one_line(child.text()) for child in node.iter(include_text=True)]
+        parts = [text for text in texts if text]
+        node.replace_with(_mathml_text(node.tag, parts or [""]))
+
+
+def _mathml_text(tag: str, parts: list[str]) -> str:
+    if tag == "mfrac":
+        return f" {'/'.join(map(_bracketed, parts))} "
+    if tag == "msqrt":
+        return f"√({''.join(parts)})"
+    if tag == "mroot":
+        return f"{_bracketed(parts[0])}^(1/{_bracketed(parts[-1])})"
+    if tag == "mfenced":
+        return f"({', '.join(parts)})"
+    if tag == "mtr":
+        return ", ".join(parts)
+    if tag == "mtable":
+        return "; ".join(parts)
+    text = _bracketed(parts[0])
+    for mark, script in zip(_SCRIPT_MARKS[tag], parts[1:], strict=False):
+        text += mark + _bracketed(script)
+    return f"{text} "
+
+
+def _bracketed(text: str) -> str:
+    """Put brackets around a part of a formula, unless it is plainly one piece."""
+    if re.fullmatch(rf"{_SIMPLE}|\([^()]*\)|\W", text):
+        return text
+    return f"({text})"
 
 
 def plain_latex(text: str) -> str:
-    """Simple fractions and powers without their braces. Models read the rest as LaTeX."""
+    """Write simple fractions and powers without their braces. Models read the rest as LaTeX."""
+    text = _LATEX_FRACTION.sub(_plain_fraction, text)
+    return _LATEX_SCRIPT.sub(r"\1\2", text)
 
-    def fraction(found: re.Match[str]) -> str:
-        whole, above, below, after = found.groups("")
-        return f"{whole}{' ' * bool(whole or found[0].startswith(' '))}{above}/{below}{' ' * bool(after)}"
 
-    return _LATEX_SCRIPT.sub(r"\1\2", _LATEX_FRACTION.sub(fraction, text))
+def _plain_fraction(found: re.Match[str]) -> str:
+    whole, numerator, denominator, following = found.groups("")
+    text = f"{numerator}/{denominator}"
+    if whole or found[0].startswith(" "):
+        text = f"{whole} {text}"
+    if following:
+        text += " "
+    return text

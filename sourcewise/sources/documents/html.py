@@ -48,13 +48,16 @@ _START = re.compile(r"\s*(?:<\?xml[^>]*>\s*|(?><!--.*?-->)\s*)*<(?:!doctype html
 
 
 def looks_like_html(text: str) -> bool:
+    """Tell whether a text starts as a web page does."""
     return bool(_START.match(text))
 
 
 def read_html(path: Path, options: ReadOptions) -> Extracted:
+    """Read a web page as text."""
     read = read_text(path, options)
     # A declared charset is often stale, so it counts only where the encoding was a guess.
-    if read.minor_warnings and (declared := _CHARSET.search(read.text[:4096])):
+    declared = _CHARSET.search(read.text[:4096])
+    if read.minor_warnings and declared:
         with suppress(InputError):
             read = read_text(path, replace(options, encoding=as_browsers_read(declared[1])))
     text, _, labels = assemble(html_blocks(read.text, str(path)))
@@ -62,10 +65,12 @@ def read_html(path: Path, options: ReadOptions) -> Extracted:
 
 
 def html_text(html: str, name: str = "The page") -> str:
+    """Return the text that a browser shows of some HTML. An error calls it `name`."""
     return BLOCK_BORDER.join(block.text for block in html_blocks(html, name))
 
 
 def html_blocks(html: str, name: str) -> list[Block]:
+    """Return the paragraphs, headings and tables that a browser shows of some HTML."""
     from selectolax.lexbor import LexborHTMLParser
 
     _check_nesting(html, name)
@@ -74,7 +79,8 @@ def html_blocks(html: str, name: str) -> list[Block]:
     write_out_formulas(tree)
     _write_out_controls(tree)
     for node in tree.css("td > img[alt]:only-child"):  # such as a tick
-        node.insert_before("" if node.parent and node.parent.text().strip() else node.attributes["alt"] or "")
+        if not (node.parent and node.parent.text().strip()):
+            node.insert_before(node.attributes["alt"] or "")
     for node in tree.css("sup"):
         node.insert_before(RAISED)
     for node in tree.css("s, strike"):
@@ -101,10 +107,12 @@ def _number_items(listing: Any) -> None:
 
 
 def _write_out_controls(tree: Any) -> None:
-    """A form as it is filled in: the chosen options, what is typed, and each box's state."""
+    """Write a form as it is filled in: the chosen options, what is typed, and each box's state."""
     for node in tree.css("select"):
-        options = node.css("option[selected]") or ([] if "multiple" in node.attributes else node.css("option")[:1])
-        node.replace_with(f" {', '.join(one_line(each.text()) for each in options)} ")
+        chosen = node.css("option[selected]")
+        if not chosen and "multiple" not in node.attributes:
+            chosen = node.css("option")[:1]
+        node.replace_with(f" {', '.join(one_line(option.text()) for option in chosen)} ")
     for node in tree.css("input"):
         kind = (node.attributes.get("type") or "").lower()
         if kind in ("checkbox", "radio"):
@@ -114,21 +122,29 @@ def _write_out_controls(tree: Any) -> None:
 
 
 def row_text(cells: list[str]) -> str:
+    """Return a table's row as one line, without its empty cells at the end."""
     while cells and not cells[-1]:
         cells = cells[:-1]
     return CELL_BORDER.join(cells).strip()
 
 
 def _check_nesting(html: str, name: str) -> None:
-    """The parser's time grows with the square of the depth, so that is estimated from the tags first."""
+    """Refuse a page that nests too deeply.
+
+    The parser's time grows with the square of the depth, so that is estimated from the tags first.
+    """
     stack: list[str] = []
     opened = Counter[str]()
-    for closes, tag in (found.groups() for found in _TAG.finditer(html.lower()) if found[2]):
+    for found in _TAG.finditer(html.lower()):
+        closes, tag = found.groups()
+        if not tag:
+            continue  # a comment or a script
         while tag in ("td", "th", "tr") and opened["table"] and stack[-1] != "table":  # a cell closes all within it
             opened[stack.pop()] -= 1
         while closes and opened[tag]:
-            opened[last := stack.pop()] -= 1
-            if last == tag:
+            innermost = stack.pop()
+            opened[innermost] -= 1
+            if innermost == tag:
                 break
         if not closes and tag not in _NEVER_NESTED:
             stack.append(tag)
@@ -141,7 +157,10 @@ def _check_nesting(html: str, name: str) -> None:
 
 
 def _blocks(root: Any) -> list[Block]:
-    """The paragraphs, headings and tables under a node. It keeps its own stack, as old pages nest thousands deep."""
+    """Return the paragraphs, headings and tables under a node.
+
+    It keeps its own stack, as old pages nest thousands deep.
+    """
     blocks: list[Block] = []
     pieces: list[str] = []
 
@@ -177,18 +196,28 @@ def _blocks(root: Any) -> list[Block]:
 
 
 def _rows(table: Any) -> Iterator[str]:
-    """A cell that spans rows is repeated in each, and one that spans columns leaves the others empty."""
-    yield from (one_line(caption.text()) for caption in table.css("caption"))
-    above: dict[int, tuple[str, int]] = {}
+    """Yield a table's caption and rows.
+
+    A cell that spans rows is repeated in each, and one that spans columns leaves the others empty.
+    """
+    for caption in table.css("caption"):
+        yield one_line(caption.text())
+    spanning: dict[int, tuple[str, int]] = {}  # by column: a cell's text, and how many more rows it fills
     for row in table.css("tr"):
-        cells = {column: text for column, (text, _) in above.items()}
-        above = {column: (text, left - 1) for column, (text, left) in above.items() if left > 1}
-        free = (column for column in count() if column not in cells)
-        for cell in (each for each in row.iter() if each.tag in ("td", "th")):
-            text, height = one_line(" ".join(block.text for block in _blocks(cell))), _whole_number(cell, "rowspan")
-            for column in islice(free, min(_whole_number(cell, "colspan"), WIDEST_CELL) or 1):
-                cells[column], text = text, ""
-                above |= {column: (cells[column], height - 1)} if height > 1 else {}
+        cells = {column: text for column, (text, _) in spanning.items()}
+        spanning = {column: (text, left - 1) for column, (text, left) in spanning.items() if left > 1}
+        free_columns = (column for column in count() if column not in cells)
+        for cell in row.iter():
+            if cell.tag not in ("td", "th"):
+                continue
+            text = one_line(" ".join(block.text for block in _blocks(cell)))
+            height = _whole_number(cell, "rowspan")
+            width = min(_whole_number(cell, "colspan"), WIDEST_CELL) or 1
+            for column in islice(free_columns, width):
+                cells[column] = text
+                if height > 1:
+                    spanning[column] = (text, height - 1)
+                text = ""
         yield row_text([cells.get(column, "") for column in range(max(cells, default=0) + 1)])
 
 

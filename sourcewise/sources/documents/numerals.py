@@ -14,19 +14,23 @@ _AND = re.compile(rf"\b({'|'.join(_SCALES)}) and\b", re.IGNORECASE)
 
 
 def spelled_numbers(text: str) -> set[str]:
-    """In digits: 206 for "two hundred and six", and 21 for "twenty-first" or "21st"."""
-    runs = groupby(words(_AND.sub(r"\1", text)), _VALUES.__contains__)
-    found = {str(_value(list(run)[:LONGEST_RUN])) for is_a_number, run in runs if is_a_number}
-    return found | set(re.findall(r"\b(\d+)(?:st|nd|rd|th)\b", text))
+    """Return a text's spelled numbers in digits: 206 for "two hundred and six", and 21 for "twenty-first" or "21st"."""
+    found = set(re.findall(r"\b(\d+)(?:st|nd|rd|th)\b", text))
+    for is_a_number, run in groupby(words(_AND.sub(r"\1", text)), key=lambda word: word in _VALUES):
+        if is_a_number:
+            found.add(str(_value(list(run)[:LONGEST_RUN])))
+    return found
 
 
 def _value(run: list[str]) -> int:
-    total = group = 0
+    total = 0
+    group = 0
     for word in run:
         if word == "hundred":
             group = max(group, 1) * 100
         elif word in _SCALES:
-            total, group = total + max(group, 1) * _SCALES[word], 0
+            total += max(group, 1) * _SCALES[word]
+            group = 0
         else:
             group += _VALUES[word]
     return total + group

@@ -10,7 +10,7 @@ from typing import Any
 from sourcewise.core.errors import InputError
 from sourcewise.core.text import one_line
 from sourcewise.sources.documents.document import Extracted
-from sourcewise.sources.encoding import detect_encoding, guess_warnings, lines_of
+from sourcewise.sources.encoding import guess_warnings, lines_of, stated_or_detected_encoding
 from sourcewise.sources.json_records import json_values
 from sourcewise.sources.options import ReadOptions
 
@@ -26,58 +26,94 @@ _MARKUP = re.compile(r"</?[\w:.]+[^<>]*>")
 
 
 def read_text(path: Path, options: ReadOptions) -> Extracted:
+    """Read a text file as it is, with a newline for each line end."""
     if path.stat().st_size > LARGEST_TEXT_BYTES:
         raise InputError(f"{path} is past the limit of {LARGEST_TEXT_BYTES >> 20} MB for a text. Divide it.")
-    encoding, certain = (options.encoding, True) if options.encoding else detect_encoding(path)
+    encoding, certain = stated_or_detected_encoding(path, options.encoding)
     text = re.sub(r"\r+\n|\r", "\n", "".join(lines_of(path, encoding)))
     return Extracted(text, encoding=encoding, minor_warnings=() if certain else guess_warnings(encoding))
 
 
 def read_captions(path: Path, options: ReadOptions) -> Extracted:
-    """WebVTT and SubRip, without their timings."""
-    read, turns, speaker = read_text(path, options), [], ""
+    """Read WebVTT or SubRip captions as a transcript, without their timings."""
+    read = read_text(path, options)
+    lines = []
+    speaker = ""
     for cue in _CUE.findall(read.text):
         for line in cue.splitlines():
-            if voice := _VOICE.search(line):
-                speaker, line = voice[1] or voice[2], line[: voice.start()] + line[voice.end() :]
-            turns.append((speaker, unescape(_MARKUP.sub("", line))))
-    spoken = groupby(turns, key=lambda turn: turn[0])
-    return read._replace(text=transcript((name, " ".join(text for _, text in cues)) for name, cues in spoken))
+            voice = _VOICE.search(line)
+            if voice:
+                speaker = voice[1] or voice[2]
+                line = line[: voice.start()] + line[voice.end() :]
+            lines.append((speaker, unescape(_MARKUP.sub("", line))))
+    turns = []
+    for speaker, spoken in groupby(lines, key=lambda line: line[0]):
+        turns.append((speaker, " ".join(text for _, text in spoken)))
+    return read._replace(text=transcript(turns))
 
 
 def read_json_transcript(path: Path, options: ReadOptions) -> Extracted:
-    """Other JSON that is asked for as a document is read as it is written."""
-    turns = [turn for _, value in json_values(path, options.encoding) for turn in _turns(value)]
-    return Extracted(transcript(turns), minor_warnings=(ONLY_TURNS,)) if turns else read_text(path, options)
+    """Read JSON as a transcript. Other JSON that is asked for as a document is read as it is written."""
+    turns = []
+    for _, value in json_values(path, options.encoding):
+        turns += _turns(value)
+    if not turns:
+        return read_text(path, options)
+    return Extracted(transcript(turns), minor_warnings=(ONLY_TURNS,))
 
 
 def is_json_transcript(path: Path, options: ReadOptions) -> bool:
+    """Tell whether a JSON file's first value holds speakers' turns."""
     if path.stat().st_size > LARGEST_SNIFFED_BYTES:
         return False
     return any(_turns(value) for _, value in islice(json_values(path, options.encoding), 1))
 
 
 def transcript(turns: Iterable[tuple[str, str]]) -> str:
-    """One line for each turn, so that a turn's number is its line's."""
-    return "".join(f"{one_line(f'{speaker}: {text}' if speaker else text)}\n" for speaker, text in turns)
+    """Write one line for each speaker's turn, so that a turn's number is its line's."""
+    lines = []
+    for speaker, text in turns:
+        if speaker:
+            text = f"{speaker}: {text}"
+        lines.append(f"{one_line(text)}\n")
+    return "".join(lines)
 
 
 def _turns(value: Any) -> list[tuple[str, str]]:
-    """The turns of a record with a speaker, of a list of such records, or of an object that holds such lists."""
+    """Return the turns of a record with a speaker, of a list of such records, or of an object that holds such lists."""
     if isinstance(value, list):
-        turns = [_turn(item) for item in value]
-        return list(filter(None, turns)) if turns and turns[0] else []
-    if turn := _turn(value):
-        return [turn]
-    lists = [item for item in value.values() if isinstance(item, list)] if isinstance(value, dict) else []
-    return [turn for each in lists for turn in _turns(each)]
+        if not value or not _turn(value[0]):
+            return []
+        return [turn for turn in map(_turn, value) if turn]
+    own = _turn(value)
+    if own:
+        return [own]
+    turns = []
+    if isinstance(value, dict):
+        for item in value.values():
+            if isinstance(item, list):
+                turns += _turns(item)
+    return turns
 
 
 def _turn(record: Any) -> tuple[str, str] | None:
-    fields = {name.lower(): item for name, item in record.items()} if isinstance(record, dict) else {}
-    speaker, speech = (next((key for key in keys if key in fields), "") for keys in (_SPEAKER_KEYS, _SPEECH_KEYS))
-    if not speech or (speaker == "role" and str(fields[speaker]).lower() not in _CHAT_ROLES):
+    """Return a record's speaker and words, if it has both."""
+    if not isinstance(record, dict):
         return None
-    parts = fields[speech] if isinstance(fields[speech], list) else [fields[speech]]
-    said = " ".join(str(part.get("text", "") if isinstance(part, dict) else part or "") for part in parts)
-    return (str(fields[speaker] or ""), said) if speaker else None
+    fields = {name.lower(): item for name, item in record.items()}
+    speaker_key = next((key for key in _SPEAKER_KEYS if key in fields), None)
+    speech_key = next((key for key in _SPEECH_KEYS if key in fields), None)
+    if speaker_key is None or speech_key is None:
+        return None
+    speaker = str(fields[speaker_key] or "")
+    if speaker_key == "role" and speaker.lower() not in _CHAT_ROLES:
+        return None
+    speech = fields[speech_key]
+    parts = speech if isinstance(speech, list) else [speech]
+    return speaker, " ".join(map(_text_of_part, parts))
+
+
+def _text_of_part(part: Any) -> str:
+    if isinstance(part, dict):
+        return str(part.get("text", ""))
+    return str(part or "")

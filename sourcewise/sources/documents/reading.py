@@ -26,6 +26,7 @@ Reader = Callable[[Path, ReadOptions], Extracted]
 
 
 def read_mail(path: Path, options: ReadOptions) -> Extracted:
+    """Read a mail, and each of its attachments with that file's own reader."""
     return attachments.read_mail(path, options, _read_attachment)
 
 
@@ -43,24 +44,29 @@ _SLOW_READERS = (read_pdf, read_picture, read_office)
 
 
 def own_reader(path: Path) -> Reader | None:
-    """The reader that a file's content or suffix calls for. Plain text calls for none: it may be a table too."""
+    """Return the reader that a file's content or suffix calls for. Plain text calls for none: it may be a table too."""
     with path.open("rb") as file:
         start = file.read(1024)
     if start.lstrip().startswith(b"%PDF-"):
         return read_pdf
     if is_picture(start):
         return read_picture
-    is_html = looks_like_html(start.decode("utf-8-sig", "replace"))
-    return read_html if is_html else DOCUMENT_READERS.get(suffix_by_content(path))
+    if looks_like_html(start.decode("utf-8-sig", "replace")):
+        return read_html
+    return DOCUMENT_READERS.get(suffix_by_content(path))
 
 
 def open_document(path: Path, options: ReadOptions) -> Document:
+    """Open a file as a document."""
     reader = own_reader(path) or (read_json_transcript if path.suffix.lower() in JSON_SUFFIXES else read_text)
     return document_of(path.name, _read(reader, path, options))
 
 
 def document_of(name: str, read: Extracted) -> Document:
-    """Accents are composed where no offset depends on their length, so that a search finds either spelling."""
+    """Make a document of what a reader extracted.
+
+    Accents are composed where no offset depends on their length, so that a search finds either spelling.
+    """
     text = read.text.encode(errors="replace").decode()
     if not (read.pages or read.labels):
         text = unicodedata.normalize("NFC", text)
@@ -79,7 +85,7 @@ def document_of(name: str, read: Extracted) -> Document:
 
 
 def _read_attachment(path: Path, options: ReadOptions) -> Extracted:
-    """Any file as text, tables too."""
+    """Read any file as text, tables too."""
     reader = own_reader(path)
     if reader is None and not is_a_binary_table(path):
         check_format(path)
@@ -96,7 +102,7 @@ def _read(reader: Reader, path: Path, options: ReadOptions) -> Extracted:
 
 
 def _read_once(reader: Reader, path: Path, options: ReadOptions) -> Extracted:
-    """Converting a file, or laying out a long PDF, takes seconds, so its text is kept."""
+    """Read a file and keep its text, since converting it, or laying out a long PDF, takes seconds."""
 
     def fill(_: Any) -> dict[str, Any]:
         return reader(path, options)._asdict()

@@ -19,6 +19,7 @@ _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 def passages_of(documents: Sequence[Document], passage_words: int) -> list[Passage]:
+    """Divide the documents into passages of at most `passage_words` words."""
     return [Passage(document, *span) for document in documents for span in _spans(document, passage_words)]
 
 
@@ -28,7 +29,7 @@ def _spans(document: Document, passage_words: int) -> list[tuple[int, int]]:
 
 
 def search(documents: Sequence[Document], question: str, passage_words: int = PASSAGE_WORDS) -> list[Passage]:
-    """The passages that share a word with the question, or whose file, headings or header do; the best first."""
+    """Return the passages that share a word with the question, or whose file, headings or header do; the best first."""
     with_file = len(documents) > 1
 
     def fill(db: Database) -> Notes:
@@ -54,7 +55,10 @@ def search(documents: Sequence[Document], question: str, passage_words: int = PA
 
 
 def telling_terms(text: str) -> list[str]:
-    """Uncommon words. Chinese and Japanese words are mostly two characters, so neighbours count as one term too."""
+    """Return a text's uncommon words.
+
+    Chinese and Japanese words are mostly two characters, so neighbours count as one term too.
+    """
     found = words(text)
     pairs = [" ".join(pair) for pair in pairwise(found) if all(map(_UNSPACED.match, pair))]
     return [*(word for word in found if word not in STOPWORDS), *pairs]

@@ -24,49 +24,64 @@ _WRAP_IN_UNSPACED = re.compile(rf"(?<=[{UNSPACED}，。、])\n(?=[{UNSPACED}])")
 
 
 def paragraphs(passage: Passage) -> list[Passage]:
+    """Divide a passage into its paragraphs."""
     return _cut(passage, _paragraph_starts(passage.text))
 
 
 def sentences(passage: Passage) -> list[Passage]:
-    return [
-        sentence
-        for paragraph in paragraphs(passage)
-        for sentence in _cut(paragraph, (end.end() for end in _SENTENCE_END.finditer(paragraph.text)))
-    ]
+    """Divide a passage into its sentences."""
+    found = []
+    for paragraph in paragraphs(passage):
+        starts = [end.end() for end in _SENTENCE_END.finditer(paragraph.text)]
+        found += _cut(paragraph, starts)
+    return found
 
 
 def pieces(passage: Passage, most_words: int) -> Iterator[Passage]:
-    """Paragraphs; but sentences of one that is too long, and runs of words of a sentence that is."""
+    """Yield a passage's paragraphs; but sentences of one that is too long, and runs of words of a sentence that is."""
     for paragraph in paragraphs(passage):
-        for piece in [paragraph] if paragraph.words <= most_words else sentences(paragraph):
+        parts = [paragraph] if paragraph.words <= most_words else sentences(paragraph)
+        for piece in parts:
             starts = [word.start() for word in COUNTED_WORD.finditer(piece.text)]
             yield from _cut(piece, starts[most_words::most_words])
 
 
 def chunks(passage: Passage, most_words: int) -> Iterator[Passage]:
-    """Runs of whole pieces, each as long as `most_words` allows."""
-    start, words = passage.start, 0
+    """Yield runs of whole pieces, each as long as `most_words` allows."""
+    start = passage.start
+    words = 0
     for piece in pieces(passage, most_words):
         if words + piece.words > most_words:
             yield Passage(passage.document, start, piece.start)
-            start, words = piece.start, 0
+            start = piece.start
+            words = 0
         words += piece.words
     yield Passage(passage.document, start, passage.end)
 
 
 def longest_fitting(most: int, fits: Callable[[int], bool]) -> int:
-    """The greatest size up to `most` that fits, or 0. It tries small sizes first, since measuring them is cheaper."""
-    low, high = 0, 1
-    while low < most and fits(high := min(most, max(high * 4, 1))):
-        low = high
-    while high - low > 1 and low < most:
-        middle = (low + high) // 2
-        low, high = (middle, high) if fits(middle) else (low, middle)
-    return low
+    """Return the greatest size up to `most` that fits, or 0. Small sizes are tried first, as they are cheaper."""
+    fitting = 0
+    tried = 1
+    while fitting < most:
+        tried = min(most, tried * 4)
+        if not fits(tried):
+            break
+        fitting = tried
+    else:
+        return fitting
+    too_large = tried
+    while too_large - fitting > 1:
+        middle = (fitting + too_large) // 2
+        if fits(middle):
+            fitting = middle
+        else:
+            too_large = middle
+    return fitting
 
 
 def shown(passage: Passage) -> str:
-    """The text as a model reads it: a paragraph a line, with no hard wraps or padding."""
+    """Return the text as a model reads it: a paragraph a line, with no hard wraps or padding."""
     lines = (one_line(_WRAP_IN_UNSPACED.sub("", paragraph.text)) for paragraph in paragraphs(passage))
     return "\n".join(filter(None, lines))
 
@@ -77,10 +92,11 @@ def _cut(passage: Passage, starts: Iterable[int]) -> list[Passage]:
 
 
 def _paragraph_starts(text: str) -> Iterator[int]:
-    """A line end starts a paragraph unless it looks like a hard wrap."""
+    """Yield where each paragraph but the first starts: after any line end that does not look like a hard wrap."""
     previous = len(text) - len(text.lstrip())
     for gap in _LINE_END.finditer(text, previous, len(text.rstrip())):
-        line, following = text[previous : gap.start()].rstrip(), text[gap.end() : gap.end() + LONGEST_WRAPPED_LINE]
+        line = text[previous : gap.start()].rstrip()
+        following = text[gap.end() : gap.end() + LONGEST_WRAPPED_LINE]
         previous = gap.end()
         is_full = SHORTEST_WRAPPED_LINE <= len(line.encode(errors="replace")) <= LONGEST_WRAPPED_LINE
         runs_on = following[0].islower() and not _FINISHED.search(line[-8:])

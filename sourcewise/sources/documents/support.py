@@ -23,51 +23,65 @@ _VERDICTS = {"yes", "true", "false"}
 
 
 def terms(text: str) -> set[str]:
-    """Telling words without their endings, so that "forged" meets "forges"."""
+    """Return a text's uncommon words without their endings, so that "forged" meets "forges"."""
     return {_ENDING.sub("", term)[:7] if term.isalpha() else term for term in telling_terms(_in_digits(text))}
 
 
 def answer_terms(answer: str, question: str) -> set[str]:
-    """What an answer adds to its question; or, where it only picks among the question's words, those."""
-    return (terms(answer) - terms(question) or terms(answer)) - _VERDICTS
+    """Return the terms that an answer adds to its question; or, where it only picks among the question's, those."""
+    own = terms(answer)
+    added = own - terms(question)
+    return (added or own) - _VERDICTS
 
 
 def supporting(passages: Sequence[Passage], question: str, answer: str) -> list[Passage]:
-    """Up to three sentences that between them hold the answer's words, the best first. Rare words count for more."""
-    split = (piece for each in passages for part in sentences(each) for piece in pieces(part, LONGEST_SENTENCE_WORDS))
-    held = {sentence: _held_by(sentence.text) for sentence in split}
+    """Return up to three sentences that between them hold the answer's words, the best first. Rare words count more."""
+    held: dict[Passage, set[str]] = {}
+    for passage in passages:
+        for sentence in sentences(passage):
+            for piece in pieces(sentence, LONGEST_SENTENCE_WORDS):
+                held[piece] = _held_by(piece.text)
     frequency = Counter(term for found in held.values() for term in found)
+    asked = terms(question)
+    wanted = answer_terms(answer, question) or set(asked)
 
     def weight(shared: set[str]) -> float:
         return math.fsum(math.log(1 + len(held) / frequency[term]) for term in shared)
 
-    asked = terms(question)
-    wanted, chosen = answer_terms(answer, question) or set(asked), list[Passage]()
+    def score(sentence: Passage) -> float:
+        return weight(held[sentence] & wanted) + QUESTION_WEIGHT * weight(held[sentence] & asked)
+
+    chosen: list[Passage] = []
     while len(chosen) < MOST_SENTENCES:
-        # After the first, one stray word is not worth a sentence.
-        holders = [sentence for sentence, found in held.items() if len(found & wanted) > bool(chosen)]
-        if not holders:
+        fewest_terms = 2 if chosen else 1  # after the first, one stray word is not worth a sentence
+        candidates = [sentence for sentence, found in held.items() if len(found & wanted) >= fewest_terms]
+        if not candidates:
             break
-        best = max(holders, key=lambda each: weight(held[each] & wanted) + QUESTION_WEIGHT * weight(held[each] & asked))
+        best = max(candidates, key=score)
         chosen.append(best)
         wanted -= held[best]
     return chosen
 
 
 def supporting_anywhere(documents: Sequence[Document], question: str, answer: str) -> list[Passage]:
+    """Search whole documents for the sentences that bear an answer out."""
     return supporting(search(documents, f"{answer} {question}")[:PASSAGES_SEARCHED], question, answer)
 
 
 def coverage(passages: Sequence[Passage], question: str, answer: str) -> float:
-    """The share of the answer's own words that these passages hold."""
+    """Return the share of the answer's own words that these passages hold."""
     wanted = answer_terms(answer, question)
-    return len(wanted & _held_by(" ".join(passage.text for passage in passages))) / len(wanted) if wanted else 1.0
+    if not wanted:
+        return 1.0
+    held = _held_by(" ".join(passage.text for passage in passages))
+    return len(wanted & held) / len(wanted)
 
 
 def lacks_a_figure(passages: Sequence[Passage], question: str, answer: str) -> bool:
-    """Whether the answer brings in a number that these passages do not have."""
+    """Tell whether the answer brings in a number that these passages do not have."""
     text = " ".join([question, *(passage.text for passage in passages)])
-    return bool((missing := _figures(answer) - _figures(text)) and missing - spelled_numbers(text))
+    missing = _figures(answer) - _figures(text)
+    return bool(missing) and not missing <= spelled_numbers(text)
 
 
 def _held_by(text: str) -> set[str]:
@@ -79,19 +93,30 @@ def _figures(text: str) -> set[str]:
 
 
 def _in_digits(text: str) -> str:
-    """So that "twenty-five" meets 25, and 1,200 or 1.200 meets 1200. A lone "one" is too often no number."""
+    """Write numbers in plain digits, so that "twenty-five" meets 25, and 1,200 or 1.200 meets 1200.
+
+    A lone "one" is too often no number.
+    """
     plain = re.sub(r"(?<=\d)[,.](?=\d{3})", "", text)
     return _SPELLED.sub(lambda found: str(sum(NUMBER_WORDS.get(word, 0) for word in words(found[0]))), plain)
 
 
 def find_quote(passages: Sequence[Passage], quote: str) -> Passage | None:
-    """Where the quoted words stand, in that order; case, punctuation and spacing aside."""
+    """Return where the quoted words stand, in that order; case, punctuation and spacing aside."""
     wanted = words(quote)
-    for passage in passages if wanted else ():
+    if not wanted:
+        return None
+    for passage in passages:
         if " ".join(wanted) not in " ".join(words(passage.text)):
             continue
-        found = [(word, match) for match in WORD.finditer(passage.text) for word in words(match[0])]
-        for at, (word, match) in enumerate(found):
-            if word == wanted[0] and [each for each, _ in found[at : at + len(wanted)]] == wanted:
-                return passage.part(match.start(), found[at + len(wanted) - 1][1].end())
+        found = []
+        spans = []
+        for match in WORD.finditer(passage.text):
+            for word in words(match[0]):
+                found.append(word)
+                spans.append(match)
+        for first, word in enumerate(found):
+            last = first + len(wanted) - 1
+            if word == wanted[0] and found[first : last + 1] == wanted:
+                return passage.part(spans[first].start(), spans[last].end())
     return None

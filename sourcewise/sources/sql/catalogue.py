@@ -9,11 +9,15 @@ from sourcewise.sources.sql.schema import Column, Join, Table
 
 
 class TableName(NamedTuple):
+    """A table's schema, and its name there."""
+
     schema: str
     name: str
 
 
 class ForeignKey(NamedTuple):
+    """A key as the catalogue lists it: `columns` refer to `other_columns` of `other`."""
+
     columns: tuple[str, ...]
     other: TableName
     other_columns: tuple[str, ...]
@@ -33,7 +37,7 @@ class Listing:
 
 
 def tables_of(listings: Mapping[TableName, Listing], default_schema: str | None) -> list[Table]:
-    """The default schema's tables come first. A key is kept only if both of its ends may be read."""
+    """Return the listed tables, the default schema's first. A key is kept only if both of its ends may be read."""
     readable = [table for table, listing in listings.items() if listing.columns]
     readable.sort(key=lambda table: (table.schema != default_schema, table))
     names = distinct_names(readable, default_schema)
@@ -59,7 +63,7 @@ def tables_of(listings: Mapping[TableName, Listing], default_schema: str | None)
 
 
 def distinct_names(tables: list[TableName], default_schema: str | None) -> dict[TableName, str]:
-    """A table goes by its own name, unless another schema has one of that name too."""
+    """Name each table: by its own name, unless another schema has one of that name too."""
     repeats = Counter(table.name.lower() for table in tables)
     names = {}
     for table in tables:

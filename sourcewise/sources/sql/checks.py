@@ -9,7 +9,7 @@ from sqlglot import exp
 from sourcewise.core.sensitive import is_sensitive, without_secrets
 from sourcewise.sources.sql.fan_out import multiplied_totals
 from sourcewise.sources.sql.guard import QueryError
-from sourcewise.sources.sql.parsing import names_used, parse, table_of
+from sourcewise.sources.sql.parsing import names_used, parse, stored_column, table_of
 from sourcewise.sources.sql.profiles import hidden_columns, profiles_of
 from sourcewise.sources.sql.repair.literals import misspelt_values
 from sourcewise.sources.sql.tabular import Tabular
@@ -50,9 +50,11 @@ def warnings_about(source: Tabular, sql: str) -> list[str]:
 
 def _totals_of_text(source: Tabular, query: exp.Query) -> Iterator[str]:
     for total in query.find_all(exp.Sum, exp.Avg):
-        table = table_of(source, total.this) if isinstance(total.this, exp.Column) else None
-        column = table.column(total.this.name) if table else None
-        if not (table and column) or column.type != "text":
+        stored = stored_column(source, total.this)
+        if stored is None:
+            continue
+        table, column = stored
+        if column.type != "text":
             continue
         profile = profiles_of(source, table, searches=False).get(column.name)
         # A database may well keep plain numbers as text. An imported column is text only if some cell is no number.
@@ -90,12 +92,15 @@ def _matches_anyway(source: Tabular, column: exp.Column, text: str) -> bool:
 
 
 def is_tied(source: Tabular, sql: str, count: int) -> bool:
-    """Whether a tie decides which rows a limit keeps, or the order of a sorted list."""
+    """Tell whether a tie decides which rows a limit keeps, or the order of a sorted list."""
     tree: Any = parse(source, sql)
     if not (tree and tree.args.get("order")):
         return False
     ranked = tree.select(tree.args["order"].expressions[0].this.copy(), append=False).limit(count + 1)
     keys = [key for (key,) in source.guard.run(ranked.sql(source.guard.dialect)).rows]
     is_mixed = len({isinstance(key, str) for key in keys if key is not None}) > 1  # SQLite ranks "n/a" above any number
-    is_open = (len(keys) <= count or keys[-1] == keys[-2]) if tree.args.get("limit") else len(set(keys)) < count
-    return is_open or is_mixed or None in keys[:count]
+    if is_mixed or None in keys[:count]:
+        return True
+    if tree.args.get("limit"):
+        return len(keys) <= count or keys[-1] == keys[-2]
+    return len(set(keys)) < count

@@ -23,20 +23,24 @@ if TYPE_CHECKING:
 
 
 class Database(Tabular, frozen=True):
-    """Tables that other programs may change."""
+    """The handle of a database, whose tables other programs may change."""
 
     place: str = Field(exclude=True, repr=False)
     left_out: tuple[str, ...] = Field(default=(), exclude=True, repr=False)
     """Those of the warnings that name a table or view which cannot be read."""
 
     def warnings_for(self, evidence: Sequence[Evidence]) -> list[str]:
-        """What was left out may be why nothing was found, but has no bearing on rows that were."""
+        """Return the warnings that bear on an answer with this evidence.
+
+        What was left out may be why nothing was found, but has no bearing on rows that were.
+        """
         warnings = super().warnings_for(evidence)
         if any(isinstance(item, QueryEvidence) and item.rows for item in evidence):
             return [warning for warning in warnings if warning not in self.left_out]
         return warnings
 
     def current(self) -> "Database":
+        """Return this handle, or a new one if the database has changed."""
         revision = self.guard.revision()
         if revision == self.revision:
             return self
@@ -47,15 +51,20 @@ class Database(Tabular, frozen=True):
 
 
 def open_sqlite(path: Path, options: ReadOptions) -> Database:
+    """Open a SQLite file."""
     return open_guarded(path.name, str(path.resolve()), SqliteGuard(path, options.sql_timeout))
 
 
 def open_duckdb(path: Path, options: ReadOptions) -> Database:
+    """Open a DuckDB file."""
     return open_guarded(path.name, str(path.resolve()), DuckdbGuard(path, options.sql_timeout))
 
 
 def open_server(address: str, options: ReadOptions) -> Database:
-    """Whichever driver the URL names, ours is used: how values arrive, and how limits hold, depend on it."""
+    """Open a PostgreSQL or MySQL server.
+
+    Whichever driver the URL names, ours is used: how values arrive, and how limits hold, depend on it.
+    """
     from sourcewise.sources.sql.servers.addresses import parse_url
 
     url = parse_url(address)
@@ -77,12 +86,14 @@ def open_server(address: str, options: ReadOptions) -> Database:
 
 
 def open_guarded(name: str, place: str, guard: Guard) -> Database:
+    """Open the database that a guard reads. `place` tells it from any other."""
     return Database(
         name=name, kind="database", place=place, guard=guard, **_state(name, place, guard, guard.revision())
     )
 
 
 def _state(name: str, place: str, guard: Guard, revision: str | None) -> dict[str, Any]:
+    """Return the fields of a `Database` that change with its content."""
     revision = revision or uuid.uuid4().hex
     tables, warnings = _schema(guard, revision)
     if not tables:
@@ -93,6 +104,6 @@ def _state(name: str, place: str, guard: Guard, revision: str | None) -> dict[st
 
 @lru_cache(maxsize=256)
 def _schema(guard: Guard, revision: str) -> tuple[tuple[Table, ...], tuple[str, ...]]:
-    """`revision` is only part of the cache's key."""
+    """Read a schema once. `revision` is only part of the cache's key."""
     tables, warnings = guard.read_schema()
     return tuple(tables), tuple(warnings)

@@ -10,18 +10,22 @@ MOST_TABLES_IN_FOCUS = 3
 
 
 def schema_words(table: Table) -> set[str]:
+    """Return the uncommon words of a table's name and of its columns' names."""
     return set(name_words(" ".join([table.name, *table.column_names]))) - STOPWORDS
 
 
 def tables_in_focus(tables: Sequence[Table], question: str) -> list[Table]:
-    """The fewest tables that account for the question's words: a table must add a word that the others lack."""
-    unexplained, ranked = set(name_words(question)), by_relevance(tables, question)
+    """Return the fewest tables that account for the question's words: each must add a word that the others lack."""
+    unexplained = set(name_words(question))
+    ranked = by_relevance(tables, question)
+
+    def words_explained(table: Table) -> int:
+        """A word of the table's own name counts twice."""
+        return len(unexplained & schema_words(table)) + len(unexplained.intersection(name_words(table.name)))
+
     chosen: list[Table] = []
     while len(chosen) < MOST_TABLES_IN_FOCUS:
-        best = max(
-            ranked,
-            key=lambda table: len(unexplained & schema_words(table)) + len(unexplained & {*name_words(table.name)}),
-        )
+        best = max(ranked, key=words_explained)
         if chosen and not unexplained & schema_words(best):
             break
         chosen.append(best)
@@ -30,12 +34,22 @@ def tables_in_focus(tables: Sequence[Table], question: str) -> list[Table]:
 
 
 def pattern_of(question: str, tables: Sequence[Table]) -> str:
-    """The question without its names and values. Questions of one pattern need queries of one form, in any database."""
-    known = set().union(*map(schema_words, tables))
-    pattern = ["join"] * 2 * (len(tables) > 1)
-    for at, word in enumerate(WORD.findall(question)):
-        is_value = word[0].isdigit() or (at > 0 and word[0].isupper() and word.lower() not in STOPWORDS)
-        token = "value" if is_value else "thing" if known.issuperset(name_words(word)) else word.lower()
-        if token != "".join(pattern[-1:]):
+    """Return the question without its names and values.
+
+    Questions of one pattern need queries of one form, in any database.
+    """
+    known: set[str] = set()
+    for table in tables:
+        known |= schema_words(table)
+    pattern = ["join", "join"] if len(tables) > 1 else []
+    for position, word in enumerate(WORD.findall(question)):
+        is_a_name = position > 0 and word[0].isupper() and word.lower() not in STOPWORDS
+        if word[0].isdigit() or is_a_name:
+            token = "value"
+        elif known.issuperset(name_words(word)):
+            token = "thing"
+        else:
+            token = word.lower()
+        if not pattern or token != pattern[-1]:
             pattern.append(token)
     return " ".join(pattern)

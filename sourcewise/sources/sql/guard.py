@@ -32,16 +32,20 @@ class LimitError(QueryError):
 
 @dataclass(frozen=True)
 class Result:
+    """The columns and rows that a query gave."""
+
     columns: list[str]
     rows: list[tuple[Any, ...]]
 
     @property
     def is_empty(self) -> bool:
-        """No rows, or the lone NULL that an aggregate makes of none."""
+        """Whether there are no rows, or only the lone NULL that an aggregate makes of none."""
         return all(value is None for row in self.rows for value in row)
 
 
 class Guard(ABC):
+    """Runs queries on one database: read-only, and within limits on time, rows and memory."""
+
     dialect: str
 
     def __init__(self, seconds: float | None) -> None:
@@ -57,17 +61,18 @@ class Guard(ABC):
 
     @abstractmethod
     def read_schema(self) -> tuple[list[Table], list[str]]:
-        """The tables and views, and warnings about any that cannot be read."""
+        """Return the tables and views, and warnings about any that cannot be read."""
 
     @abstractmethod
     def revision(self) -> str | None:
-        """A cheap mark that is the same only while no row has changed. None where that cannot be told."""
+        """Return a cheap mark that is the same only while no row has changed; None where that cannot be told."""
 
     @abstractmethod
     def scan(self, tables: Sequence[Table]) -> Generator[Sequence[Any], None, None]:
-        """Every stored row as it is, after its table's position, from one snapshot and within the time limit."""
+        """Yield every stored row as it is, after its table's position, from one snapshot and within the time limit."""
 
     def too_slow(self) -> LimitError:
+        """Return the error for a query that ran past the time limit."""
         return LimitError(f"The query timed out at the limit of {self.seconds:g} seconds; --sql-timeout raises it.")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -75,10 +80,12 @@ class Guard(ABC):
 
 
 def refusal(reason: str) -> QueryError:
+    """Return the error for a query that may not run."""
     return QueryError(f"The query was refused: {reason}. Only a single read-only SELECT may run.")
 
 
 def too_large() -> LimitError:
+    """Return the error for a query that ran past the limit on memory."""
     return LimitError(
         f"The query is past the limit on memory: {MOST_MEMORY_BYTES >> 30} GB in all, "
         f"and {MOST_RESULT_BYTES >> 20} MB for one value."
@@ -86,7 +93,7 @@ def too_large() -> LimitError:
 
 
 def left_out(name: str, reason: object) -> str:
-    """The warning for a table or view that cannot be read."""
+    """Return the warning for a table or view that cannot be read."""
     return f"{name} cannot be read, and was left out: {reason}."
 
 
@@ -122,7 +129,10 @@ def _plain(value: Any) -> Any:
 
 
 def _plain_decimal(value: decimal.Decimal) -> int | float | str:
-    """A number, or text where a double would lose stored digits. A quotient's endless digits are not stored ones."""
+    """Return a number, or text where a double would lose stored digits.
+
+    A quotient's endless digits are not stored ones.
+    """
     if value == value.to_integral_value():
         return int(value)
     rounded = f"{float(value):.15g}"

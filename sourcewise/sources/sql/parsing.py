@@ -9,7 +9,7 @@ from typing import TypeVar
 import sqlglot
 from sqlglot import exp
 
-from sourcewise.sources.sql.schema import Table, in_sql
+from sourcewise.sources.sql.schema import Column, Table, in_sql
 from sourcewise.sources.sql.tabular import Tabular
 
 QueryType = TypeVar("QueryType", bound=exp.Query)
@@ -42,28 +42,64 @@ _NULLS_FIRST = re.compile(r"\bNULLS\s+FIRST\b", re.IGNORECASE)
 
 
 def query_and_prose(reply: str) -> tuple[str, str]:
-    """The SQL in a reply, and the words around it. A second statement stays, for the guard to refuse."""
-    blocks = (each for each in _FENCED.finditer(reply) if re.search(_START, each[1], re.IGNORECASE))
-    block = next(blocks, None) or (None if _STARTS[0].match(reply) else _MARKED.search(reply))
+    """Return the SQL in a reply, and the words around it. A second statement stays, for the guard to refuse."""
+    block = _marked_query(reply)
     text = block[block.lastindex or 1] if block else reply
-    start = next(filter(None, (pattern.search(text) for pattern in _STARTS)), None)
+    start = _start_of_query(text)
     if start is None:
         is_garbled = block or re.search(r"\bFROM\b", text)
-        return (text.strip(), "") if is_garbled else ("", re.sub(r"(?i)\Anone\b\W+", "", reply.strip()))
-    rest = text[start.start() :]
-    end = next((match.start() for match in _QUOTED_OR_END.finditer(rest) if match[1] or match[2]), len(rest))
-    before, after = (
-        (reply[: block.start()], reply[block.end() :]) if block else (text[: start.start()], rest[end + 1 :])
-    )
-    prose = re.sub(_COMMENT, "", f"{_LEAD_IN.sub('', before)} {after}").split()
-    return rest[:end].strip(), " ".join(prose) if len(prose) >= SHORTEST_REMARK_WORDS else ""
+        if is_garbled:
+            return text.strip(), ""
+        return "", re.sub(r"(?i)\Anone\b\W+", "", reply.strip())
+    end = start + _length_of_query(text[start:])
+    if block:
+        remark = _remark(reply[: block.start()], reply[block.end() :])
+    else:
+        remark = _remark(text[:start], text[end + 1 :])
+    return text[start:end].strip(), remark
+
+
+def _marked_query(reply: str) -> re.Match[str] | None:
+    """Find a query in a fence; or else, unless the reply starts with one, in backticks or angle brackets."""
+    for block in _FENCED.finditer(reply):
+        if re.search(_START, block[1], re.IGNORECASE):
+            return block
+    if _STARTS[0].match(reply):
+        return None
+    return _MARKED.search(reply)
+
+
+def _start_of_query(text: str) -> int | None:
+    for pattern in _STARTS:
+        found = pattern.search(text)
+        if found:
+            return found.start()
+    return None
+
+
+def _length_of_query(text: str) -> int:
+    """Measure a query up to its last semicolon, or to a sentence that follows it."""
+    for found in _QUOTED_OR_END.finditer(text):
+        if found[1] or found[2]:
+            return found.start()
+    return len(text)
+
+
+def _remark(before: str, after: str) -> str:
+    """Join the words around a query, without a lead-in such as "Here is the query:"."""
+    words = re.sub(_COMMENT, "", f"{_LEAD_IN.sub('', before)} {after}").split()
+    if len(words) < SHORTEST_REMARK_WORDS:
+        return ""
+    return " ".join(words)
 
 
 def query_in(reply: str) -> str:
+    """Return the SQL in a reply, or the whole reply if it has none."""
     return query_and_prose(reply)[0] or reply.strip()
 
 
 def parse(source: Tabular, sql: str) -> exp.Query | None:
+    """Parse a single query. Return None for anything else."""
     try:
         trees = [tree for tree in sqlglot.parse(sql, source.guard.dialect) if tree]
     except (sqlglot.errors.SqlglotError, RecursionError):
@@ -82,7 +118,7 @@ def to_sql(source: Tabular, query: exp.Expr) -> str:
 
 
 def _keep_numeric(node: exp.Expr) -> exp.Expr:
-    """The parser would write REAL, whereas SQLite's NUMERIC leaves a whole number whole."""
+    """Keep the type NUMERIC, which leaves a whole number whole. The parser would write REAL."""
     if isinstance(node, exp.DataType) and node.is_type(exp.DType.DECIMAL):
         return exp.DataType(this=exp.DType.USERDEFINED, kind="NUMERIC")
     return node
@@ -119,62 +155,81 @@ def on_its_own(select: QueryType) -> QueryType:
 
 
 def identifier(source: Tabular, name: str) -> exp.Identifier:
+    """Return a name as a node of a query, quoted only where that is needed."""
     return exp.Identifier(this=name, quoted=in_sql(name, source.guard.dialect) != name)
 
 
 def table_named(source: Tabular, relation: exp.Table) -> Table | None:
+    """Return the source's table that a query's relation names, if any."""
     return source.table(f"{relation.db}.{relation.name}") or source.table(relation.name)
 
 
 def relations_of(select: exp.Select) -> list[exp.Expr]:
-    """The tables and subqueries in a SELECT's own FROM clause."""
+    """Return the tables and subqueries in a SELECT's own FROM clause."""
     clauses = [select.args.get("from_"), *(select.args.get("joins") or ())]
     return [clause.this for clause in clauses if clause]
 
 
 def columns_of(select: exp.Select) -> list[exp.Column]:
-    """The columns of a SELECT, without those of its subqueries."""
+    """Return the columns of a SELECT, without those of its subqueries."""
     return [column for column in select.find_all(exp.Column, bfs=False) if column.parent_select is select]
 
 
 def tables_in_scope(source: Tabular, node: exp.Expr) -> Iterator[tuple[str, Table]]:
-    """Each alias that `node` can see, with its table: the innermost SELECT's first."""
+    """Yield each alias that `node` can see, with its table: the innermost SELECT's first."""
     select = node if isinstance(node, exp.Select) else node.parent_select
     while select:
         for relation in relations_of(select):
-            if isinstance(relation, exp.Table) and (table := table_named(source, relation)):
+            table = table_named(source, relation) if isinstance(relation, exp.Table) else None
+            if table:
                 yield relation.alias_or_name, table
         select = select.parent_select
 
 
 def table_of(source: Tabular, column: exp.Column) -> Table | None:
-    """The table that a column refers to, if it has such a column."""
+    """Return the table that a column refers to, if it has such a column."""
     for alias, table in tables_in_scope(source, column):
         if column.table.lower() in ("", alias.lower()) and table.column(column.name):
             return table
     return None
 
 
+def stored_column(source: Tabular, reference: exp.Expr) -> tuple[Table, Column] | None:
+    """Return the table and the column that an expression is, if it is a column of the source."""
+    if not isinstance(reference, exp.Column):
+        return None
+    table = table_of(source, reference)
+    if table is None:
+        return None
+    column = table.column(reference.name)
+    assert column is not None
+    return table, column
+
+
 def names_used(source: Tabular, sql: str) -> dict[str, list[str]]:
-    """The tables that a query reads, each with the columns that it names."""
+    """Return the tables that a query reads, each with the columns that it names."""
     tree = parse(source, sql)
     if tree is None:
         return {}
-    used: dict[str, list[str]] = {
-        table.name: [] for node in tree.find_all(exp.Table) if (table := table_named(source, node))
-    }
-    for node in tree.find_all(exp.Column):
-        if (table := table_of(source, node)) and (column := table.column(node.name)):
+    used: dict[str, list[str]] = {}
+    for relation in tree.find_all(exp.Table):
+        table = table_named(source, relation)
+        if table:
+            used[table.name] = []
+    for reference in tree.find_all(exp.Column):
+        stored = stored_column(source, reference)
+        if stored:
+            table, column = stored
             used[table.name].append(column.name)
     return used
 
 
 def reads_only(source: Tabular, tables: Sequence[Table], sql: str) -> bool:
-    """Whether every table and column that a query names is one of these tables', or the query's own alias."""
+    """Tell whether every table and column that a query names is one of these tables', or the query's own alias."""
     tree = parse(source, sql)
     if tree is None:
         return False
-    aliases = {"rowid", "*", *(each.alias for each in tree.find_all(exp.Alias))}
-    return all(table_named(source, each) in tables for each in tree.find_all(exp.Table)) and all(
-        each.name in aliases or table_of(source, each) for each in tree.find_all(exp.Column)
-    )
+    if any(table_named(source, relation) not in tables for relation in tree.find_all(exp.Table)):
+        return False
+    aliases = {"rowid", "*", *(alias.alias for alias in tree.find_all(exp.Alias))}
+    return all(column.name in aliases or table_of(source, column) for column in tree.find_all(exp.Column))

@@ -30,6 +30,8 @@ _DATE = re.compile(r"\d{4}-\d\d")
 
 @dataclass(frozen=True)
 class Profile:
+    """What a column holds: its codes, or an example."""
+
     values: tuple[Any, ...]
     is_coded: bool = False
     """Whether these are all the values that were met, and not an example."""
@@ -62,7 +64,10 @@ def profiles_of(source: Tabular, table: Table, *, searches: bool = True) -> dict
 
 
 def stamp_of(source: Tabular) -> str | int:
-    """Changes when a table should be looked at again. A server is always being written, so there that goes by time."""
+    """Return a mark that changes when a table should be looked at again.
+
+    A server is always being written, so there that goes by time.
+    """
     return source.revision if source.guard.dialect == "sqlite" else int(CLOCK.now() // SECONDS_KEPT)
 
 
@@ -148,7 +153,9 @@ def _profile(column: Column, cells: list[Any]) -> Profile:
     if column.type != "text" or not _could_be_codes(distinct):
         return Profile((cells[0],))
     is_coded = 2 * len(distinct) <= len(cells) or all(len(each) <= LONGEST_ABBREVIATION for each in distinct)
-    return Profile(tuple(sorted(distinct)), is_coded=True) if is_coded else Profile((cells[0],))
+    if is_coded:
+        return Profile(tuple(sorted(distinct)), is_coded=True)
+    return Profile((cells[0],))
 
 
 def _could_be_codes(values: list[Any]) -> bool:
@@ -161,7 +168,10 @@ def _head(guard: Guard, table: Table, column: str) -> str:
 
 
 def _span(guard: Guard, table: Table, column: str) -> tuple[Any, Any] | None:
-    """None for a table that is only seen in part, whose span would be too narrow."""
+    """Return a column's earliest and latest time.
+
+    None for a table that is only seen in part, whose span would be too narrow.
+    """
     ((first, last, count),) = guard.fetch(
         f"SELECT min(cell), max(cell), count(*) FROM {_head(guard, table, column)}"
     ).rows
@@ -169,7 +179,7 @@ def _span(guard: Guard, table: Table, column: str) -> tuple[Any, Any] | None:
 
 
 def _all_codes(guard: Guard, table: Table, column: str) -> Profile:
-    """A rare code lies beyond the sample, so the database looks further for it."""
+    """Profile a column of codes in full. A rare code lies beyond the sample, so the database looks further for it."""
     head = _head(guard, table, column)
     counts = guard.fetch(f"SELECT cell, count(*) FROM {head} GROUP BY 1 LIMIT {MOST_CODES + 3}").rows
     values = _showable(column, [value for value, _ in counts])

@@ -36,6 +36,8 @@ _TYPE_WORDS = {
 
 
 class Column(BaseModel, frozen=True):
+    """A column of a table or view."""
+
     name: str
     type: str
     """`integer`, `real`, `date`, `text` or `blob`."""
@@ -64,6 +66,8 @@ class Join(NamedTuple):
 
 
 class Table(BaseModel, frozen=True):
+    """A table or view, with its columns and foreign keys."""
+
     name: str
     columns: tuple[Column, ...]
     keys: tuple[Join, ...] = ()
@@ -81,6 +85,7 @@ class Table(BaseModel, frozen=True):
         return hash(self.name)  # hashing every column would make each look-up in a cache as slow as the table is wide
 
     def column(self, name: str) -> Column | None:
+        """Return the column of this name, in any case."""
         return next((column for column in self.columns if column.name.lower() == name.lower()), None)
 
     @property
@@ -88,22 +93,24 @@ class Table(BaseModel, frozen=True):
         return [column.name for column in self.columns]
 
     def in_sql(self, dialect: str = "sqlite") -> str:
+        """Return the table's full name as a query must spell it."""
         parts = (self.catalog_name, self.schema_name, self.bare_name or self.name)
         return ".".join(in_sql(part, dialect) for part in parts if part)
 
     def select_all(self, dialect: str = "sqlite") -> str:
-        """The query for every row. It names the columns, since `*` fails for a user who may read only some."""
+        """Return the query for every row. It names the columns, since `*` fails for a user who may read only some."""
         listed = ", ".join(quoted(name, dialect) for name in self.column_names)
         return f"SELECT {listed} FROM {self.in_sql(dialect)}"
 
 
 def quoted(name: str, dialect: str = "sqlite") -> str:
+    """Return a name in the dialect's quotes."""
     mark = "`" if dialect == "mysql" else '"'
     return mark + name.replace(mark, mark * 2) + mark
 
 
 def in_sql(name: str, dialect: str = "sqlite") -> str:
-    """A name as a query must spell it, quoted only where that is needed."""
+    """Return a name as a query must spell it, quoted only where that is needed."""
     folded = name if dialect == "postgres" else name.lower()
     is_plain = re.fullmatch(r"[a-z_][a-z0-9_]*", folded) and folded not in _reserved(dialect)
     may_be_a_charset = dialect == "mysql" and name.startswith("_")  # as in _binary'text'
@@ -114,7 +121,10 @@ def in_sql(name: str, dialect: str = "sqlite") -> str:
 
 @cache
 def _reserved(dialect: str) -> frozenset[str]:
-    """The libraries are slow to import, so each list is fetched only for its own dialect."""
+    """Return a dialect's reserved words.
+
+    The libraries are slow to import, so each list is fetched only for its own dialect.
+    """
     if dialect == "sqlite":
         return _RESERVED
     if dialect == "mysql":
@@ -133,13 +143,20 @@ def _reserved(dialect: str) -> frozenset[str]:
 
 
 def text_literal(text: str, dialect: str = "sqlite") -> str:
+    """Return a text as an SQL literal."""
     if dialect == "mysql":
         text = text.replace("\\", "\\\\")
     return "'" + text.replace("'", "''") + "'"
 
 
+def cast_to_text(column: str, dialect: str) -> str:
+    """Return the SQL that reads a column of any type as text."""
+    text_type = "CHAR" if dialect == "mysql" else "TEXT"
+    return f"CAST({quoted(column, dialect)} AS {text_type})"
+
+
 def simple_type(declared: str) -> str:
-    """One of our five types, from the words of a type's name. An array, or a type that is not known, is text."""
+    """Return one of our five types, from the words of a type's name. An array, or a type that is not known, is text."""
     if declared.endswith("]"):
         return "text"
     words = re.findall(r"[a-z][a-z0-9]*", declared.partition("(")[0].lower())
@@ -150,8 +167,11 @@ def simple_type(declared: str) -> str:
 
 
 def join_path(tables: Sequence[Table], start: Iterable[str], goal: str) -> list[Join] | None:
-    """The fewest joins that lead from any of the tables `start` to `goal`; None if no keys connect them."""
-    joins = [turned for table in tables for key in table.keys for turned in (key, key.reversed())]
+    """Return the fewest joins that lead from any of the tables `start` to `goal`; None if no keys connect them."""
+    joins = []
+    for table in tables:
+        for key in table.keys:
+            joins += [key, key.reversed()]
     paths: dict[str, list[Join]] = {name: [] for name in start}
     waiting = deque(paths)
     while waiting and goal not in paths:
@@ -165,28 +185,33 @@ def join_path(tables: Sequence[Table], start: Iterable[str], goal: str) -> list[
 
 @lru_cache(maxsize=32)
 def with_implied_keys(tables: tuple[Table, ...]) -> list[Table]:
-    """Sheets and many databases declare no keys, so take `customer_id` to mean the first column of `customers`."""
+    """Return the tables with the keys that their names imply: `customer_id` means the first column of `customers`.
+
+    Sheets and many databases declare no keys.
+    """
     targets: dict[tuple[str, ...], Table] = {}
     for table in tables:
-        own, first = name_words(table.name), name_words(table.columns[0].name)
-        if first[-1:] in (["id"], ["code"]) and first[:-1] in ([], own):
-            targets[(*own, first[-1])] = table
+        table_words = name_words(table.name)
+        key_words = name_words(table.columns[0].name)
+        if key_words and key_words[-1] in ("id", "code") and key_words[:-1] in ([], table_words):
+            targets[(*table_words, key_words[-1])] = table
     implied = []
     for table in tables:
         declared = {name.lower() for key in table.keys for name in key.columns}
-        found = (
-            (name, targets.get(tuple(name_words(name)))) for name in table.column_names if name.lower() not in declared
-        )
-        keys = [
-            Join(table.name, (name,), to.name, (to.columns[0].name,)) for name, to in found if to and to is not table
-        ]
-        implied.append(table.model_copy(update={"keys": (*table.keys, *keys)}))
+        keys = list(table.keys)
+        for name in table.column_names:
+            target = targets.get(tuple(name_words(name)))
+            if target and target is not table and name.lower() not in declared:
+                keys.append(Join(table.name, (name,), target.name, (target.columns[0].name,)))
+        implied.append(table.model_copy(update={"keys": tuple(keys)}))
     return implied
 
 
 def with_bridges(tables: Sequence[Table], chosen: Sequence[str]) -> list[Table]:
-    """The chosen tables, and those that lie between them along foreign keys."""
+    """Return the chosen tables, and those that lie between them along foreign keys."""
     names = list(chosen[:1])
     for name in chosen[1:]:
-        names += [*(join.other for join in join_path(tables, names, name) or ()), name]
+        path = join_path(tables, names, name) or []
+        names += [join.other for join in path]
+        names.append(name)
     return [table for table in tables if table.name in names]

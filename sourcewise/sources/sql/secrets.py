@@ -6,7 +6,7 @@ from contextlib import suppress
 from sourcewise.core.sensitive import SHORTEST_SECRET, is_named_as_sensitive
 from sourcewise.core.source import Source
 from sourcewise.sources.sql.guard import QueryError
-from sourcewise.sources.sql.schema import quoted, text_literal
+from sourcewise.sources.sql.schema import cast_to_text, text_literal
 from sourcewise.sources.sql.tabular import Tabular
 
 MOST_TEXTS_LOOKED_UP = 300
@@ -29,7 +29,7 @@ def _stored_in(source: Tabular, texts: Collection[str]) -> Iterator[str]:
             suspects = [text_literal(text, dialect) for text in texts if is_named_as_sensitive(name, text)]
             if not suspects:
                 continue
-            cell = f"CAST({quoted(name, dialect)} AS {'CHAR' if dialect == 'mysql' else 'TEXT'})"
+            cell = cast_to_text(name, dialect)
             sql = f"SELECT DISTINCT {cell} FROM {table.in_sql(dialect)} WHERE {cell} IN ({', '.join(suspects)})"
             with suppress(QueryError):
                 yield from (text for (text,) in source.guard.fetch(sql).rows)

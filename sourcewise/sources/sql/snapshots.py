@@ -15,8 +15,9 @@ COARSEST_FILE_TIME_NS = 2 * 10**9
 
 @contextmanager
 def snapshot(path: Path, seconds: float) -> Iterator[sqlite3.Connection]:
-    """A read-only connection whose statements all see the database as it was at one moment."""
-    before, log = _stamps(path), side_file(path, "-wal")
+    """Yield a read-only connection whose statements all see the database as it was at one moment."""
+    before = _stamps(path)
+    log = side_file(path, "-wal")
     # A reader joins a write-ahead database through side files. Without the right to write, we could not make them,
     # or would leave some behind that shut its owner out.
     is_writable = os.access(path, os.W_OK) and os.access(log.parent, os.W_OK)
@@ -36,7 +37,7 @@ def snapshot(path: Path, seconds: float) -> Iterator[sqlite3.Connection]:
 
 
 def revision(path: Path, log_ending: str = "-wal") -> str | None:
-    """The sizes and times of the database and its log. None while a next write might get the same time."""
+    """Return the sizes and times of the database and its log; None while a next write might get the same time."""
     stamps = _stamps(path, log_ending)
     is_settled = all(time.time_ns() - modified > COARSEST_FILE_TIME_NS for *_, modified in stamps)
     return str(stamps) if is_settled else None
@@ -46,13 +47,17 @@ def _stamps(path: Path, log_ending: str = "-wal") -> list[tuple[int, int, int]]:
     stamps = []
     for file in (path, side_file(path, log_ending)):
         with suppress(FileNotFoundError):
-            if (state := file.stat()).st_size:
+            state = file.stat()
+            if state.st_size:
                 stamps.append((state.st_ino, state.st_size, state.st_mtime_ns))
     return stamps
 
 
 def _is_write_ahead(path: Path) -> bool:
-    """SQLite refuses to open only such a database without locks, and makes no file in trying."""
+    """Tell whether a database keeps a write-ahead log.
+
+    SQLite refuses to open only such a database without locks, and makes no file in trying.
+    """
     try:
         with closing(connect(path, "mode=ro&nolock=1")) as connection:
             connection.execute("PRAGMA schema_version")
@@ -62,7 +67,10 @@ def _is_write_ahead(path: Path) -> bool:
 
 
 def _remove_empty_side_files(path: Path) -> None:
-    """A read-only connection makes them but cannot remove them. SQLite does when the last other connection closes."""
+    """Have SQLite remove the side files of a database whose log is empty.
+
+    A read-only connection makes them but cannot remove them. SQLite does when the last other connection closes.
+    """
     with suppress(OSError, sqlite3.Error):
         if not side_file(path, "-wal").stat().st_size:
             with closing(connect(path, "mode=rw", seconds=0)) as connection:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sourcewise.core.clock import CLOCK
 from sourcewise.core.errors import InputError, OutageError
@@ -43,11 +43,19 @@ _TOKEN = re.compile(
     r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|\w+|\s+|.""",
     re.DOTALL,
 )
+_COMMENT_MARKS = ("--", "/*")
 _BEFORE_A_VALUE = {"=", "<", ">", "like", "glob", "between", "is"}
 
 
 class LongValueError(LimitError):
     """A query met a value past the connection's limit on length."""
+
+
+class _ColumnInfo(NamedTuple):
+    name: str
+    declared: str
+    place_in_primary_key: int
+    """Counts from 1, and is 0 for a column that is no part of it."""
 
 
 class SqliteGuard(Guard):
@@ -60,8 +68,8 @@ class SqliteGuard(Guard):
         self.path = path.absolute()
 
     def run(self, sql: str) -> Result:
-        tokens = [token for token in _TOKEN.findall(sql) if token.strip() and not token.startswith(("--", "/*"))]
-        if ";" in "".join(";" if token == ";" else "x" for token in tokens).rstrip(";"):
+        tokens = [token for token in _TOKEN.findall(sql) if token.strip() and not token.startswith(_COMMENT_MARKS)]
+        if ";" in tokens and any(token != ";" for token in tokens[tokens.index(";") :]):
             raise refusal("it has more than one statement")
         if not tokens or tokens[0].lower() not in ("select", "with", "values", "("):
             raise refusal(f"it starts with {tokens[0] if tokens else 'nothing'}")
@@ -86,13 +94,14 @@ class SqliteGuard(Guard):
         listing = (
             "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!'"
         )
-        described, warnings = {}, []
+        described: dict[str, list[_ColumnInfo]] = {}
+        warnings = []
         try:
             with snapshot(self.path, self.seconds) as connection:
                 for (name,) in connection.execute(listing).fetchall():
                     try:
                         query = "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden != 1"
-                        described[name] = connection.execute(query, [name]).fetchall()
+                        described[name] = [_ColumnInfo(*row) for row in connection.execute(query, [name])]
                     except sqlite3.OperationalError as error:
                         warnings.append(left_out(name, error))
                 return [_table(connection, name, described) for name in described], warnings
@@ -161,7 +170,7 @@ class SqliteGuard(Guard):
             raise QueryError(f"The query failed: {error}.") from None
 
     def _refuse_if_locked(self, error: Exception) -> None:
-        """A lock is no fault of the query's, so it must not be sent for repair."""
+        """Report a lock as an outage. A lock is no fault of the query's, so it must not be sent for repair."""
         if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
             raise OutageError(
                 f"Another program kept {self.path} locked for {self.seconds:g} seconds. "
@@ -178,7 +187,10 @@ def _authorize(action: int, first: str | None, second: str | None, *_: object) -
 
 
 def _with_strict_names(sql: str) -> Iterator[str]:
-    """SQLite takes a misspelt "name" for a string, but not a `name`: use backticks wherever no value is expected."""
+    """Yield a query's tokens, with backticks for double quotes wherever no value is expected.
+
+    SQLite takes a misspelt "name" for a string, but not a `name`.
+    """
     earlier: list[str] = []
     in_list = False
     for token in _TOKEN.findall(sql):
@@ -193,40 +205,71 @@ def _with_strict_names(sql: str) -> Iterator[str]:
             in_list = earlier[-2:] == ["in", "("] or (in_list and earlier[-1] not in (")", "select"))
 
 
-def _table(connection: sqlite3.Connection, name: str, described: dict[str, list[tuple[str, str, int]]]) -> Table:
-    spelled = {other.lower(): other for other in described}
-    keys = []
-    listed = connection.execute('SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?)', [name]).fetchall()
-    for _, group in groupby(listed, key=lambda part: part[0]):
-        parts = list(group)
-        if other := spelled.get(parts[0][1].lower()):
-            primary = [column for column, _, place in sorted(described[other], key=lambda row: row[2]) if place]
-            targets = tuple(part[3] for part in parts) if parts[0][3] else tuple(primary)
-            known = {column.lower() for column, _, _ in described[other]}
-            if len(targets) == len(parts) and known.issuperset(map(str.lower, targets)):
-                keys.append(Join(name, tuple(part[2] for part in parts), other, targets))
-    comments = _comments(*connection.execute("SELECT sql FROM sqlite_master WHERE name = ?", [name]).fetchone())
+def _table(connection: sqlite3.Connection, name: str, described: dict[str, list[_ColumnInfo]]) -> Table:
+    (statement,) = connection.execute("SELECT sql FROM sqlite_master WHERE name = ?", [name]).fetchone()
+    comments = _comments(statement or "")
     columns = tuple(
         Column(name=column, type=simple_type(declared), declared=declared, comment=comments.get(column.lower(), ""))
         for column, declared, _ in described[name]
     )
-    return Table(name=name, columns=columns, keys=tuple(reversed(keys)), comment=comments.get("", ""))
+    keys = _foreign_keys(connection, name, described)
+    return Table(name=name, columns=columns, keys=tuple(keys), comment=comments.get("", ""))
 
 
-def _comments(statement: str | None) -> dict[str, str]:
-    """SQLite keeps comments only in the text of CREATE TABLE. Each is for the column on its line, or else the next."""
-    found, waiting = defaultdict[str, list[str]](list), list[str]()
-    depth, column, starts_a_column, is_new_line = 0, "", False, False
-    for token in _TOKEN.findall(statement) if statement and re.search(r"--|/\*", statement) else ():
-        if token.startswith(("--", "/*")):
+def _foreign_keys(connection: sqlite3.Connection, name: str, described: dict[str, list[_ColumnInfo]]) -> list[Join]:
+    """Return a table's keys in the order of their declaration, but for those whose target does not exist."""
+    spelled = {other.lower(): other for other in described}
+    listed = connection.execute('SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?)', [name]).fetchall()
+    keys = []
+    for _, parts in groupby(listed, key=lambda part: part[0]):
+        _, tables, columns, targets = zip(*parts, strict=True)
+        other = spelled.get(tables[0].lower())
+        if not other:
+            continue
+        if not targets[0]:
+            targets = _primary_key(described[other])
+        known = {column.name.lower() for column in described[other]}
+        if len(targets) == len(columns) and known.issuperset(map(str.lower, targets)):
+            keys.append(Join(name, columns, other, targets))
+    return keys[::-1]
+
+
+def _primary_key(columns: list[_ColumnInfo]) -> tuple[str, ...]:
+    ordered = sorted(columns, key=lambda column: column.place_in_primary_key)
+    return tuple(column.name for column in ordered if column.place_in_primary_key)
+
+
+def _comments(statement: str) -> dict[str, str]:
+    """Return the comments of a CREATE TABLE by column, and the table's own under "". SQLite keeps them only there.
+
+    Each is for the column on its line, or else for the next.
+    """
+    if not any(mark in statement for mark in _COMMENT_MARKS):
+        return {}
+    found = defaultdict[str, list[str]](list)
+    for_next_column: list[str] = []
+    column = ""
+    depth = 0
+    expects_a_column = False
+    is_new_line = False
+    for token in _TOKEN.findall(statement):
+        if token.startswith(_COMMENT_MARKS):
             text = token.removeprefix("--").removeprefix("/*").removesuffix("*/").strip()
-            (waiting if is_new_line and starts_a_column else found[column]).append(text)
+            if is_new_line and expects_a_column:
+                for_next_column.append(text)
+            else:
+                found[column].append(text)
         elif token.strip():
-            if starts_a_column:
+            if expects_a_column:
                 column = token.strip("\"`[]'").lower()
-                found[column], waiting = waiting, []
-            depth += (token == "(") - (token == ")")
-            starts_a_column, is_new_line = depth == 1 and token in "(,", False
-        else:
-            is_new_line |= "\n" in token
+                found[column] = for_next_column
+                for_next_column = []
+            if token == "(":
+                depth += 1
+            elif token == ")":
+                depth -= 1
+            expects_a_column = depth == 1 and token in ("(", ",")
+            is_new_line = False
+        elif "\n" in token:
+            is_new_line = True
     return {name: " ".join(texts) for name, texts in found.items()}

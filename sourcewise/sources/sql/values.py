@@ -13,7 +13,7 @@ from sourcewise.core.sensitive import is_given, is_sensitive
 from sourcewise.core.text import STOPWORDS, WORD, fold, spelled_words, words
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.profiles import hidden_columns
-from sourcewise.sources.sql.schema import Table, quoted, text_literal
+from sourcewise.sources.sql.schema import Table, cast_to_text, text_literal
 from sourcewise.sources.sql.tabular import Tabular
 
 MOST_VALUES_INDEXED = 20_000
@@ -33,6 +33,8 @@ Index = dict[str, list[str]]
 
 @dataclass(frozen=True)
 class Mention:
+    """A stored value, and the words of it that a question has."""
+
     table: Table
     column: str
     value: str
@@ -63,9 +65,8 @@ def mentioned_values(source: Tabular, tables: Sequence[Table], question: str, mo
         if len(kept) == most:
             break
         rivals = [other for other in kept if mention.matched <= other.matched]
-        if len(rivals) < 2 and all(
-            (other.matched, other.share) == (mention.matched, mention.share) for other in rivals
-        ):
+        is_as_good = all(rival.matched == mention.matched and rival.share == mention.share for rival in rivals)
+        if len(rivals) < 2 and is_as_good:
             kept.append(mention)
     return kept
 
@@ -132,13 +133,18 @@ def _singular(word: str) -> str:
 
 
 def stored_spellings(source: Tabular, table: Table, column: str, text: str) -> list[str]:
-    """The column's values that say the same as `text`: itself if it is there, or else all of its other spellings."""
+    """Return the column's values that say the same as `text`: itself if it is there, or else its other spellings."""
     stored = _values_with(source, table, column, _telling_words(text))
-    return [text] if text in stored else [value for value in stored if _sense(value) == _sense(text)]
+    if text in stored:
+        return [text]
+    return [value for value in stored if _sense(value) == _sense(text)]
 
 
 def _sense(text: str) -> tuple[list[str], list[str]]:
-    """Case, accents, spacing and plurals do not change a value. Word order does, and so do signs, as in A+ and A-."""
+    """Return what two spellings of one value share.
+
+    Case, accents, spacing and plurals do not change a value. Word order does, and so do signs, as in A+ and A-.
+    """
     return [_singular(word) for word in words(text)], _SIGN.findall(text)
 
 
@@ -157,18 +163,18 @@ def _candidates(source: Tabular, tables: Sequence[Table], asked: set[str]) -> It
 
 
 def _values_with(source: Tabular, table: Table, column: str, wanted: set[str]) -> list[str]:
-    """Values that hold any of the words, and the labels of totals that do."""
+    """Return the values that hold any of the words, and the labels of totals that do."""
     labels = [label for label in source.total_labels(table, column) if wanted & _telling_words(label)]
     return [*_cells_with(source, table, column, wanted), *labels]
 
 
 def _cells_with(source: Tabular, table: Table, column: str, wanted: set[str]) -> list[str]:
-    """Values that hold any of the words. A column with too many to index is searched by the database."""
+    """Return the values that hold any of the words. A column with too many to index is searched by the database."""
     with suppress(QueryError):
         index = _index(source, table, column)
         if index is not None:
             return list(dict.fromkeys(value for word in sorted(wanted) for value in index.get(word, ())))
-        text = _as_text(source, column)
+        text = cast_to_text(column, source.guard.dialect)
         longest = sorted(wanted, key=lambda word: (-len(word), word))[:MOST_WORDS_SEARCHED]
         hits = " + ".join(
             f"CASE WHEN lower({text}) LIKE {text_literal(f'%{word}%')} THEN 1 ELSE 0 END" for word in longest
@@ -182,10 +188,11 @@ def _cells_with(source: Tabular, table: Table, column: str, wanted: set[str]) ->
 
 
 def _index(source: Tabular, table: Table, column: str) -> Index | None:
-    """None for a column with too many values."""
+    """Return a column's index, or None if it has too many values."""
     indexes = _indexes(source, table)
     if column not in indexes:
-        text, name = _as_text(source, column), table.in_sql(source.guard.dialect)
+        text = cast_to_text(column, source.guard.dialect)
+        name = table.in_sql(source.guard.dialect)
         query = f"SELECT DISTINCT {text} FROM {name} WHERE length({text}) <= {LONGEST_VALUE}"
         rows = source.guard.fetch(f"{query} LIMIT {MOST_VALUES_INDEXED + 1}").rows
         indexes[column] = _by_word(value for (value,) in rows) if len(rows) <= MOST_VALUES_INDEXED else None
@@ -193,11 +200,13 @@ def _index(source: Tabular, table: Table, column: str) -> Index | None:
 
 
 def _indexes(source: Tabular, table: Table) -> dict[str, Index | None]:
-    """A table's indexes so far. Those on earlier rows of a live database are dropped."""
+    """Return a table's indexes so far. Those on earlier rows of a live database are dropped."""
     kept = _by_revision(source.id, table)
-    if (indexes := kept.get(source.revision)) is None:
+    indexes = kept.get(source.revision)
+    if indexes is None:
         kept.clear()
-        indexes = kept[source.revision] = _short_table_indexes(source, table)
+        indexes = _short_table_indexes(source, table)
+        kept[source.revision] = indexes
     return indexes
 
 
@@ -207,9 +216,9 @@ def _by_revision(source_id: str, table: Table) -> dict[str, dict[str, Index | No
 
 
 def _short_table_indexes(source: Tabular, table: Table) -> dict[str, Index | None]:
-    """A short table is read in one query, since each query costs as much as the table is wide."""
+    """Index a short table in one query, since each query costs as much as the table is wide."""
     columns = [column.name for column in table.columns if column.type == "text"]
-    texts = (_as_text(source, column) for column in columns)
+    texts = (cast_to_text(column, source.guard.dialect) for column in columns)
     listed = ", ".join(f"CASE WHEN length({text}) <= {LONGEST_VALUE} THEN {text} END" for text in texts)
     most = min(MOST_CELLS_READ_AT_ONCE // max(len(columns), 1), MOST_VALUES_INDEXED)
     with suppress(QueryError):
@@ -225,8 +234,3 @@ def _by_word(values: Iterable[str | None]) -> Index:
         for word in _telling_words(value):
             index[word].append(value)
     return index
-
-
-def _as_text(source: Tabular, column: str) -> str:
-    dialect = source.guard.dialect
-    return f"CAST({quoted(column, dialect)} AS {'CHAR' if dialect == 'mysql' else 'TEXT'})"

@@ -17,7 +17,10 @@ _BODY_TYPES = ("text/plain", "text/html")
 
 @dataclass(frozen=True)
 class AttachedFile:
-    """`name` is the sender's text, and never a path. `content` is None for a link to a file, or an OLE object."""
+    """A file attached to a mail.
+
+    `name` is the sender's text, and never a path. `content` is None for a link to a file, or an OLE object.
+    """
 
     name: str
     content: bytes | None
@@ -29,13 +32,18 @@ class AttachedFile:
 
 @dataclass(frozen=True)
 class Mail:
+    """A mail, whichever format it was saved in."""
+
     headers: dict[str, str]
     body: list[Block]
     attached: "list[AttachedFile | Mail]"
 
 
 def parse_eml(content: bytes, name: str, encoding: str | None) -> Mail:
-    """The headers as they were sent, and the body that a mail program would show. `encoding` overrules the body's."""
+    """Read the headers as they were sent, and the body that a mail program would show.
+
+    `encoding` overrules the body's.
+    """
     message = email.message_from_bytes(content.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
     try:
         return _mail(message, name, encoding)
@@ -44,6 +52,7 @@ def parse_eml(content: bytes, name: str, encoding: str | None) -> Mail:
 
 
 def body_blocks(text: str, name: str, *, is_html: bool) -> list[Block]:
+    """Return the blocks of a mail's body."""
     text = text.replace("\0", "")
     if is_html:
         return html_blocks(text, name)
@@ -67,7 +76,7 @@ def _mail(message: Any, name: str, encoding: str | None) -> Mail:
 
 
 def _leaves(part: Any) -> Iterator[Any]:
-    """The parts that have content. Of a body in several forms only the last is kept, which is the richest."""
+    """Yield the parts that have content. Of a body in several forms only the last is kept, which is the richest."""
     if part.get_content_maintype() != "multipart" or not part.is_multipart():
         yield part
         return
@@ -80,7 +89,10 @@ def _leaves(part: Any) -> Iterator[Any]:
 
 
 def _is_encoded(part: Any) -> bool:
-    """Some programs encode a forwarded mail, against the standard; the parser then takes the code for its body."""
+    """Tell whether a part is in base64.
+
+    Some programs encode a forwarded mail, against the standard; the parser then takes the code for its body.
+    """
     return str(part["Content-Transfer-Encoding"]).lower() == "base64"
 
 

@@ -13,8 +13,8 @@ UNREAD_SYMBOLS = "Some symbols could not be read, and stand as \ufffd."
 
 
 def extracted_from(document: Any, pictures: int, *, has_slides: bool, tidy: Callable[[str], str]) -> Extracted:
-    """The document's text. `pictures` were taken out before it was converted, and `tidy` rewrites each block."""
-    reader = _Text(document, has_slides)
+    """Return the document's text. `pictures` were taken out before it was converted, and `tidy` rewrites each block."""
+    reader = _BlockReader(document, has_slides)
     blocks: list[Block] = []
     first_blocks: dict[int, int] = {}
     for item in _children(document, document.body):
@@ -38,14 +38,14 @@ def extracted_from(document: Any, pictures: int, *, has_slides: bool, tidy: Call
     return Extracted(text, warnings, pages, labels=labels, minor_warnings=tuple(left_out))
 
 
-class _Text:
+class _BlockReader:
     def __init__(self, document: Any, has_slides: bool) -> None:
         self._document = document
         self._has_slides = has_slides
         self.hidden_slides = set[int]()
 
     def blocks(self, item: Any) -> Iterator[Block]:
-        """A block for each paragraph, heading and table."""
+        """Yield a block for each paragraph, heading and table."""
         children = _children(self._document, item)
         table = item.data if hasattr(item, "data") else _chart_of(item)
         if item.label == "inline":
@@ -69,7 +69,10 @@ class _Text:
         return blocks
 
     def _is_read(self, item: Any) -> bool:
-        """Headers, footers, hidden text and comments are not. Footnotes and a speaker's notes are."""
+        """Tell whether an item is read.
+
+        Headers, footers, hidden text and comments are not; footnotes and a speaker's notes are.
+        """
         if item.content_layer == "invisible" and self._has_slides and getattr(item, "text", "").strip():
             self.hidden_slides.update(each.page_no for each in item.prov)
         if item.content_layer == "body" or item.label == "footnote":
@@ -87,7 +90,10 @@ class _Text:
         return SPEAKER_NOTES + text if self._has_slides and item.content_layer == "notes" else text
 
     def _row(self, cells: list[Any]) -> str:
-        """A cell that spans rows is repeated in each, and one that spans columns leaves the others empty."""
+        """Return a table's row as one line.
+
+        A cell that spans rows is repeated in each, and one that spans columns leaves the others empty.
+        """
         own = (cell if at == cell.start_col_offset_idx else None for at, cell in enumerate(cells[: WIDEST_CELL**2]))
         return row_text([self._cell(cell) if cell else "" for cell in own])
 
@@ -114,6 +120,12 @@ def _chart_of(item: Any) -> Any:
 
 
 def _slide_of(document: Any, item: Any) -> int:
-    places = (each.page_no for each in getattr(item, "prov", ()))
-    below = (_slide_of(document, each) for each in _children(document, item))
-    return int(next(places, 0) or next(filter(None, below), 0))
+    """Return the number of the slide on which an item or its first placed child stands, or 0."""
+    places = getattr(item, "prov", ())
+    if places and places[0].page_no:
+        return int(places[0].page_no)
+    for child in _children(document, item):
+        slide = _slide_of(document, child)
+        if slide:
+            return slide
+    return 0

@@ -22,13 +22,18 @@ class _Slides(MsPowerpointDocumentBackend):  # type: ignore[misc]
         return None
 
     def _iter_shapes_by_position(self, shapes: Iterable[Any]) -> Any:
-        """A layout orders its placeholders for reading. By position, two columns with headings would interleave."""
-        placed = list(super()._iter_shapes_by_position(shapes := list(shapes)))
+        """Order shapes by position, but placeholders as they are listed.
+
+        A layout orders its placeholders for reading. By position, two columns with headings would interleave.
+        """
+        shapes = list(shapes)
+        placed = list(super()._iter_shapes_by_position(shapes))
         in_order = (each for each in shapes if each.is_placeholder)
         return iter([next(in_order) if each.is_placeholder else each for each in placed])
 
 
 def converted(content: bytes, suffix: str) -> Any:
+    """Return docling's document for a file's content."""
     for library in ("docling", "docling_core"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     options = {

@@ -40,6 +40,7 @@ _REPEATS = (rb"number-rows-repeated=.(\d{1,12})", rb"number-columns-repeated=.(\
 
 
 def read_office(path: Path, options: ReadOptions) -> Extracted:
+    """Read a Word file, a presentation or an e-book as text."""
     suffix, name = FORMATS[suffix_by_content(path)]
     if path.stat().st_size > LARGEST_BYTES:
         limit = f"{LARGEST_BYTES >> 20} MB"
@@ -61,15 +62,17 @@ def read_office(path: Path, options: ReadOptions) -> Extracted:
 
 
 def _prepared(content: bytes, path: Path) -> tuple[bytes, int]:
-    """The archive, checked against the limits, as docling is to read it; and how many pictures were taken out."""
+    """Return the archive as docling is to read it, checked against the limits; and how many pictures were taken out."""
     from lxml import etree
 
-    out, pictures = io.BytesIO(), 0
+    out = io.BytesIO()
+    pictures = 0
     with zipfile.ZipFile(io.BytesIO(content)) as archive, zipfile.ZipFile(out, "w") as copy:
         _check_size(archive.infolist(), path)
         numbering = _numbering(archive, path)
         for member in archive.infolist():
-            name, data = member.filename, archive.read(member)
+            name = member.filename
+            data = archive.read(member)
             if name.lower().endswith(_MARKUP):
                 _check_markup(data, path)
             if name.lower().endswith(_CHAPTERS):
@@ -88,7 +91,7 @@ def _prepared(content: bytes, path: Path) -> tuple[bytes, int]:
 
 
 def _numbering(archive: zipfile.ZipFile, path: Path) -> Numbering | None:
-    """None unless it is a Word file that has lists."""
+    """Return the numbering of a Word file that has lists, or else None."""
     names = archive.namelist()
     if NUMBERING_PART not in names:
         return None
@@ -105,7 +108,10 @@ def _parsed(markup: bytes) -> Any:
 
 
 def _as_paragraphs(chapter: bytes, path: Path) -> bytes:
-    """Our own reader keeps formulas, list labels and tables within tables. It takes `<title/>` for an opening tag."""
+    """Rewrite an e-book's chapter as plain headings and paragraphs.
+
+    Our own reader keeps formulas, list labels and tables within tables. It takes `<title/>` for an opening tag.
+    """
     paragraphs = []
     for block in html_blocks(_EMPTY_ELEMENT.sub(r"<\1\2></\1>", chapter.decode(errors="replace")), str(path)):
         if block.heading_level:
@@ -117,16 +123,21 @@ def _as_paragraphs(chapter: bytes, path: Path) -> bytes:
 
 
 def _mark_slide(root: Any) -> None:
+    """Write the marks of raised and struck text into a slide, in place."""
     for style in root.iter("{*}rPr"):
-        if (text := style.getparent().find("{*}t")) is not None and (text.text or "").strip():
-            stroke = STRUCK * (style.get("strike", "noStrike") != "noStrike")
-            is_raised = style.get("baseline", "0")[:1] not in "-0"
-            text.text = stroke + RAISED * is_raised + text.text + stroke
+        element = style.getparent().find("{*}t")
+        if element is None or not (element.text or "").strip():
+            continue
+        if style.get("baseline", "0")[:1] not in "-0":
+            element.text = RAISED + element.text
+        if style.get("strike", "noStrike") != "noStrike":
+            element.text = STRUCK + element.text + STRUCK
 
 
 def _check_size(members: list[zipfile.ZipInfo], path: Path) -> None:
-    markup = sum(each.file_size for each in members if each.filename.lower().endswith(_MARKUP))
-    if markup > LARGEST_TEXT_BYTES or sum(each.file_size for each in members) > LARGEST_BYTES or members[MOST_MEMBERS:]:
+    markup_bytes = sum(member.file_size for member in members if member.filename.lower().endswith(_MARKUP))
+    all_bytes = sum(member.file_size for member in members)
+    if markup_bytes > LARGEST_TEXT_BYTES or all_bytes > LARGEST_BYTES or len(members) > MOST_MEMBERS:
         raise InputError(
             f"{path} unpacks past the limit of {LARGEST_TEXT_BYTES >> 20} MB of XML, {LARGEST_BYTES >> 20} MB in all "
             f"or {MOST_MEMBERS:,} parts. Divide it, or save it as PDF."
@@ -136,7 +147,8 @@ def _check_size(members: list[zipfile.ZipInfo], path: Path) -> None:
 def _check_markup(markup: bytes, path: Path) -> None:
     from lxml import etree
 
-    if math.prod(max(map(int, re.findall(each, markup)), default=1) for each in _REPEATS) > MOST_REPEATED_CELLS:
+    repeats = [max(map(int, re.findall(pattern, markup)), default=1) for pattern in _REPEATS]
+    if math.prod(repeats) > MOST_REPEATED_CELLS:
         raise InputError(f"{path} has a table past the limit of {MOST_REPEATED_CELLS:,} cells. Save it as PDF.")
     try:
         for _, element in etree.iterparse(io.BytesIO(markup), resolve_entities=False):

@@ -41,7 +41,7 @@ def _holds_text(drawing: Any) -> bool:
 
 
 def _is_a_picture(drawing: Any) -> bool:
-    """Not a line or an arrow, nor the second copy that is kept for older programs."""
+    """Tell a picture from a line or an arrow, and from the second copy that is kept for older programs."""
     is_a_copy = next(drawing.iterancestors("{*}Fallback"), None) is not None
     return not is_a_copy and _has(drawing, "pic", "imagedata", "relIds", "OLEObject", "altChunk")
 
@@ -51,17 +51,18 @@ def _has(element: Any, *names: str) -> bool:
 
 
 def value_of(parent: Any, path: str) -> str | None:
-    """None if the element is absent. One with no value is switched on."""
+    """Return an element's value, or None if it is absent. One with no value is switched on."""
     found = parent.find(path)
     return None if found is None else str(found.get(f"{W}val", "1"))
 
 
 def is_switched_on(parent: Any, path: str) -> bool:
+    """Tell whether a setting is there, and not switched off."""
     return value_of(parent, path) not in (None, *_OFF)
 
 
 def text_run(beside: Any, text: str) -> Any:
-    """A new run of text, for the same file as the element `beside`."""
+    """Return a new run of text, for the same file as the element `beside`."""
     run = beside.makeelement(f"{W}r")
     run.append(_text_element(run, text))
     return run
@@ -74,10 +75,16 @@ def _text_element(beside: Any, text: str) -> Any:
 
 
 def _show_state(field: Any) -> None:
-    """A legacy checkbox or drop-down keeps its state in its settings, and has no text."""
-    if (box := field.find(f"{W}checkBox")) is not None:
-        text = BOXES[(value_of(box, f"{W}checked") or value_of(box, f"{W}default") or "0") not in _OFF]
-    elif (listing := field.find(f"{W}ddList")) is not None:
+    """Write a form field's state as text.
+
+    A legacy checkbox or drop-down keeps its state in its settings, and has no text.
+    """
+    box = field.find(f"{W}checkBox")
+    listing = field.find(f"{W}ddList")
+    if box is not None:
+        state = value_of(box, f"{W}checked") or value_of(box, f"{W}default") or "0"
+        text = BOXES[state not in _OFF]
+    elif listing is not None:
         at = value_of(listing, f"{W}result") or value_of(listing, f"{W}default") or "0"
         entries = {str(number): each.get(f"{W}val", "") for number, each in enumerate(listing.iter(f"{W}listEntry"))}
         text = entries.get(at, "")
@@ -87,21 +94,29 @@ def _show_state(field: Any) -> None:
 
 
 def _spell_symbols(run: Any) -> None:
+    """Replace the characters of symbol fonts with those that they show."""
     for symbol in run.findall(f"{W}sym"):
-        if (font := symbol.get(f"{W}font", "")) != "Symbol":
-            code = int(symbol.get(f"{W}char", "0"), 16)
-            other = chr(code) if not 0xF000 <= code <= 0xF0FF and "dings" not in font else "\ufffd"
-            run.replace(symbol, _text_element(run, _SYMBOLS.get(font, {}).get(code & 0xFF, other)))
+        font = symbol.get(f"{W}font", "")
+        if font == "Symbol":
+            continue
+        code = int(symbol.get(f"{W}char", "0"), 16)
+        is_a_pictogram = 0xF000 <= code <= 0xF0FF or "dings" in font
+        fallback = "\ufffd" if is_a_pictogram else chr(code)
+        run.replace(symbol, _text_element(run, _SYMBOLS.get(font, {}).get(code & 0xFF, fallback)))
     fonts = run.find(f"{W}rPr/{W}rFonts")
-    if fonts is not None and (known := _SYMBOLS.get(fonts.get(f"{W}ascii"))):
+    if fonts is not None and fonts.get(f"{W}ascii") in _SYMBOLS:
+        known = _SYMBOLS[fonts.get(f"{W}ascii")]
         for text in run.findall(f"{W}t"):
-            text.text = "".join(known.get(ord(each) & 0xFF, each) for each in text.text or "")
+            text.text = "".join(known.get(ord(character) & 0xFF, character) for character in text.text or "")
 
 
 def _mark(run: Any) -> None:
-    if not any((each.text or "").strip() for each in run.findall(f"{W}t")):
+    """Write the marks of raised and struck text into a run."""
+    texts = run.findall(f"{W}t")
+    if not any((text.text or "").strip() for text in texts):
         return
-    first, last = run.findall(f"{W}t")[0], run.findall(f"{W}t")[-1]
+    first = texts[0]
+    last = texts[-1]
     if value_of(run, f"{W}rPr/{W}vertAlign") == "superscript":
         first.text = RAISED + (first.text or "")
     if any(is_switched_on(run, f"{W}rPr/{W}{name}") for name in ("strike", "dstrike")):

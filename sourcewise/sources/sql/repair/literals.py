@@ -5,10 +5,10 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from sourcewise.core.text import fold, name_words
-from sourcewise.sources.sql.parsing import identifier, parse, table_of, tables_in_scope, to_sql
+from sourcewise.sources.sql.parsing import identifier, parse, stored_column, tables_in_scope, to_sql
 from sourcewise.sources.sql.schema import Column, Table
 from sourcewise.sources.sql.tabular import Tabular
-from sourcewise.sources.sql.values import mentioned_values, stored_spellings
+from sourcewise.sources.sql.values import Mention, mentioned_values, stored_spellings
 from sourcewise.sources.tables.dates import read_date
 from sourcewise.sources.tables.numbers import read_number
 
@@ -27,23 +27,27 @@ class Misspelt(NamedTuple):
 def respell_values(source: Tabular, sql: str) -> str:
     """Change `= 'france'` to `= 'France'`, and `'$1,200'` to 1200. A value that the column has is never changed."""
     tree = parse(source, sql)
-    misspelt = misspelt_values(source, tree) if tree else []
-    for each in misspelt:
-        each.written.replace(each.stored)
-    return to_sql(source, tree) if tree and misspelt else sql
+    if tree is None:
+        return sql
+    misspelt = misspelt_values(source, tree)
+    for value in misspelt:
+        value.written.replace(value.stored)
+    return to_sql(source, tree) if misspelt else sql
 
 
 def misspelt_values(source: Tabular, tree: exp.Query) -> list[Misspelt]:
     """Return each value that a column is tested for and stores in another form."""
     found = []
     for test in tree.find_all(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between):
-        table = table_of(source, test.this) if isinstance(test.this, exp.Column) else None
-        column = table.column(test.this.name) if table else None
-        if not (table and column):
+        tested = stored_column(source, test.this)
+        if tested is None:
             continue
+        table, column = tested
         for value in test.iter_expressions():
-            text = text_of(source, value) if value is not test.this else None
-            stored = _stored(source, table, column, test, text) if text else None
+            text = text_of(source, value)
+            if value is test.this or not text:
+                continue
+            stored = _stored(source, table, column, test, text)
             if stored is not None:
                 is_same = column.type != "text" or stored.name.strip() == value.name.strip()
                 found.append(Misspelt(value, stored, is_same))
@@ -57,30 +61,43 @@ def move_values(source: Tabular, sql: str, question: str) -> str:
     The new column may be of a table that the query has yet to join.
     """
     tree = parse(source, sql)
+    if tree is None:
+        return sql
     changed = False
-    for test in list(tree.find_all(exp.EQ)) if tree else ():
-        column, text = test.this, test.expression.name
-        if not (isinstance(column, exp.Column) and test.expression.is_string and (table := table_of(source, column))):
+    for test in list(tree.find_all(exp.EQ)):
+        holder = _true_holder(source, test, question)
+        if holder is None:
             continue
-        known, parts = table.column(column.name), name_words(column.name)
-        is_key = parts[-1:] in (["id"], ["code"]) and parts[-1] not in name_words(question)
-        if not (is_key or (known and known.is_number)):
-            continue
-        if len(text) < SHORTEST_MOVED_VALUE or read_number(text) or stored_spellings(source, table, column.name, text):
-            continue
-        holders = [each for each in mentioned_values(source, source.tables, text) if fold(each.value) == fold(text)]
-        holders = [each for each in holders if each.table.name == table.name] or holders
-        if len(holders) == 1:
-            aliases = (
-                alias for alias, joined in tables_in_scope(source, column) if joined.name == holders[0].table.name
-            )
-            column.set("table", identifier(source, next(aliases, holders[0].table.name)))
-            column.set("this", identifier(source, holders[0].column))
-            changed = True
-    return tree.sql(source.guard.dialect) if tree and changed else sql
+        column = test.this
+        aliases = [alias for alias, table in tables_in_scope(source, column) if table.name == holder.table.name]
+        column.set("table", identifier(source, aliases[0] if aliases else holder.table.name))
+        column.set("this", identifier(source, holder.column))
+        changed = True
+    return tree.sql(source.guard.dialect) if changed else sql
+
+
+def _true_holder(source: Tabular, test: exp.EQ, question: str) -> Mention | None:
+    """Return the one column that has the name for which an id or a number is tested."""
+    tested = stored_column(source, test.this)
+    if tested is None or not test.expression.is_string:
+        return None
+    table, column = tested
+    written = test.this.name
+    words = name_words(written)
+    is_a_key = bool(words) and words[-1] in ("id", "code") and words[-1] not in name_words(question)
+    if not (is_a_key or column.is_number):
+        return None
+    text = test.expression.name
+    if len(text) < SHORTEST_MOVED_VALUE or read_number(text) or stored_spellings(source, table, written, text):
+        return None
+    holders = [found for found in mentioned_values(source, source.tables, text) if fold(found.value) == fold(text)]
+    in_same_table = [holder for holder in holders if holder.table.name == table.name]
+    holders = in_same_table or holders
+    return holders[0] if len(holders) == 1 else None
 
 
 def text_of(source: Tabular, value: exp.Expr) -> str | None:
+    """Return the text that a value stands for: a string, or a quoted name that is no column's."""
     is_quoted_text = (
         isinstance(value, exp.Column)
         and not value.table
@@ -92,7 +109,7 @@ def text_of(source: Tabular, value: exp.Expr) -> str | None:
 
 
 def _may_be_defined(column: exp.Column) -> bool:
-    """Whether the query itself may define this name, as an alias or through a subquery."""
+    """Tell whether the query itself may define this name, as an alias or through a subquery."""
     query = column.root()
     has_inner_tables = query.find(exp.CTE) or any(
         isinstance(each.parent, exp.From | exp.Join) for each in query.find_all(exp.Subquery)
@@ -101,12 +118,16 @@ def _may_be_defined(column: exp.Column) -> bool:
 
 
 def _stored(source: Tabular, table: Table, column: Column, test: exp.Expr, text: str) -> exp.Expr | None:
-    if source.kind == "table" and column.is_number and (number := read_number(text)):
-        return exp.Literal.number(
-            number.values.get(source.guesses.get("decimal", "."), next(iter(number.values.values())))
-        )
-    if source.kind == "table" and column.type == "date" and len(dates := set(read_date(text).values()) - {text}) == 1:
-        return exp.Literal.string(dates.pop())
+    """Return the literal that a column stores for a text, if that is another."""
+    if source.kind == "table" and column.is_number:
+        number = read_number(text)
+        if number:
+            first_reading = next(iter(number.values.values()))
+            return exp.Literal.number(number.values.get(source.guesses.get("decimal", "."), first_reading))
+    if source.kind == "table" and column.type == "date":
+        dates = set(read_date(text).values()) - {text}
+        if len(dates) == 1:
+            return exp.Literal.string(dates.pop())
     if column.type == "text" and isinstance(test, exp.EQ | exp.NEQ | exp.In):
         spellings = stored_spellings(source, table, column.name, text)
         if len(spellings) == 1 and spellings[0] != text:

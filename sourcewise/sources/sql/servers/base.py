@@ -30,11 +30,16 @@ Rows = Generator[Sequence[Any], None, None]
 
 
 class DatabaseDownError(RunError):
+    """The database's server cannot be reached."""
+
     ends_run = True
 
 
 class ServerGuard(Guard, Generic[Connection]):
-    """Each query runs in a read-only transaction of its own, on a connection of its own."""
+    """The guard of a database server.
+
+    Each query runs in a read-only transaction of its own, on a connection of its own.
+    """
 
     def __init__(self, url: URL, seconds: float | None = None) -> None:
         super().__init__(seconds)
@@ -82,7 +87,7 @@ class ServerGuard(Guard, Generic[Connection]):
         return query
 
     def _milliseconds_until(self, deadline: float) -> int:
-        """The time that is left for a statement, which is never 0: to a server, that means no limit."""
+        """Return the time that is left for a statement, which is never 0: to a server, that means no limit."""
         seconds = deadline - CLOCK.now()
         if seconds <= 0:
             raise self.too_slow()
@@ -95,5 +100,5 @@ class ServerGuard(Guard, Generic[Connection]):
 
 
 def first_line(reason: object) -> str:
-    """What a server or a driver said, without any password or final full stop."""
+    """Return what a server or a driver said, without any password or final full stop."""
     return redact(str(reason).strip().partition("\n")[0].rstrip("."))

@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 
 from sourcewise.sources.sql.guard import QueryError
-from sourcewise.sources.sql.parsing import selected_by, table_of
+from sourcewise.sources.sql.parsing import selected_by, stored_column
 from sourcewise.sources.sql.schema import quoted
 from sourcewise.sources.sql.tabular import Tabular
 
@@ -80,10 +80,10 @@ def _is_a_date_as_a_number(source: Tabular, node: exp.Expr) -> bool:
 
 
 def _holds_dates_as_numbers(source: Tabular, reference: exp.Column) -> bool:
-    table = table_of(source, reference)
-    column = table.column(reference.name) if table else None
-    if not (table and column):
+    stored = stored_column(source, reference)
+    if stored is None:
         return False
+    table, column = stored
     name = quoted(column.name, source.guard.dialect)
     sample = f"SELECT {name} FROM {table.in_sql(source.guard.dialect)} WHERE {name} IS NOT NULL LIMIT {ROWS_SAMPLED}"
     try:

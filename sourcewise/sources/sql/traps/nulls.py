@@ -5,7 +5,7 @@ from functools import lru_cache
 from sqlglot import exp
 
 from sourcewise.sources.sql.guard import Guard, QueryError
-from sourcewise.sources.sql.parsing import NULLS_ARE_PLACED, identifier, sort_key, table_of
+from sourcewise.sources.sql.parsing import NULLS_ARE_PLACED, identifier, sort_key, stored_column
 from sourcewise.sources.sql.schema import Table, quoted
 from sourcewise.sources.sql.tabular import Tabular
 
@@ -55,9 +55,11 @@ def _blanks_come_first(source: Tabular, ordered: exp.Ordered, key: exp.Expr) -> 
     """SQLite lets any column hold '', which sorts above every number and below every date."""
     if source.kind != "database" or source.guard.dialect != "sqlite" or not isinstance(key, exp.Column):
         return False
-    table = table_of(source, key)
-    column = table.column(key.name) if table else None
-    if not (table and column) or column.is_number != bool(ordered.args.get("desc")):
+    stored = stored_column(source, key)
+    if stored is None:
+        return False
+    table, column = stored
+    if column.is_number != bool(ordered.args.get("desc")):
         return False
     return _has_a_row(source.guard, source.revision, table, column.name, "= ''")
 
@@ -68,10 +70,10 @@ def _may_be_null(source: Tabular, key: exp.Expr) -> bool:
         return False
     if not isinstance(key, exp.Column) or any(join.side for join in key.root().find_all(exp.Join)):
         return True
-    table = table_of(source, key)
-    column = table.column(key.name) if table else None
-    if not (table and column):
+    stored = stored_column(source, key)
+    if stored is None:
         return True
+    table, column = stored
     return _has_a_row(source.guard, source.revision, table, column.name, "IS NULL")
 
 

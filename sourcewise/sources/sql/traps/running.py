@@ -18,6 +18,8 @@ from sourcewise.sources.sql.traps.ties import keep_ties
 
 
 class Fix(NamedTuple):
+    """A way to remove one trap, and the step that tells the user of it."""
+
     apply: Callable[[Tabular, exp.Query], bool]
     """Changes the parsed query in place, and tells whether it did."""
     step: str
