@@ -68,16 +68,8 @@ class Answer(dspy.Prediction):
     unsupported = _OptionalField(bool)
     """Whether some of the answer does not occur in the source."""
 
-    _is_free_text = False
-
-    @property
-    def is_free_text(self) -> bool:
-        """Whether a model wrote the answer from documents, and no code computed it. This is not in the JSON."""
-        return self._is_free_text or "measures" in self
-
-    @is_free_text.setter
-    def is_free_text(self, value: bool) -> None:
-        self._is_free_text = value
+    is_free_text: bool = False
+    """Whether a model wrote the answer from documents, and no code computed it. This is not in the JSON."""
 
     @classmethod
     def of(
