@@ -1,4 +1,4 @@
-"""The last stages of any program that reads a document."""
+"""The stages that every program on documents shares: choosing what to read, answering, and quoting evidence."""
 
 from typing import Annotated
 
@@ -8,14 +8,17 @@ from sourcewise.core.source import SourceText
 from sourcewise.lm.fields import DryRunReply, Hidden, NotForSmallModels, OneOf, Prose
 
 NOT_FOUND = "not found"
+# What a demonstration cites, since its excerpt has no numbered passages.
 THE_EXCERPT = "the excerpt"
+# The descriptions of the outputs `cited` and `inferred`.
 THE_PASSAGES = "the numbers of the few passages that show it, as in #3, #7"
 WHETHER_INFERRED = "whether you calculated, translated or inferred it"
+# What a dry run takes an answer to be, to estimate its tokens.
 A_TYPICAL_ANSWER = (
     "The answer takes a sentence or two of plain words, and says what the text gives as the reason for it."
 )
 
-
+# The kinds of question among which `ChooseScope` chooses.
 PART = "something particular: a fact, name, place, event, opinion, aim or reason"
 WHOLE = "an overview of the whole text: its summary, outline, themes or main topics"
 THROUGHOUT = "something gathered from all through the text: a full list, a count, or a change over time"
@@ -57,22 +60,19 @@ class AnswerFromText(dspy.Signature):
 
 
 # Until it is shown answers, a small model gives every form in turn, and goes on to questions of its own.
-FORM_EXAMPLES = tuple(
-    {"excerpt": excerpt, "question": question, "answer": answer}
-    for excerpt, question, answer in (
-        ("Ann Reed had the helm all night.", "Who steers the ship?", "Ann Reed"),
-        (
-            "We took 40 crates of tea and 12 of silk.",
-            "Make a table of the cargo.",
-            "| Cargo | Crates |\n|---|---|\n| Tea | 40 |\n| Silk | 12 |",
-        ),
-        ("The mate said nothing.", "Where was the mate born?", NOT_FOUND),
-        (
-            "The bank had called in his loan. He could not pay, and so he fled.",
-            "Explain why Tom leaves.",
-            "The bank has called in his loan. He cannot pay it, so he flees.",
-        ),
-    )
+FORM_EXAMPLES = (
+    {"excerpt": "Ann Reed had the helm all night.", "question": "Who steers the ship?", "answer": "Ann Reed"},
+    {
+        "excerpt": "We took 40 crates of tea and 12 of silk.",
+        "question": "Make a table of the cargo.",
+        "answer": "| Cargo | Crates |\n|---|---|\n| Tea | 40 |\n| Silk | 12 |",
+    },
+    {"excerpt": "The mate said nothing.", "question": "Where was the mate born?", "answer": NOT_FOUND},
+    {
+        "excerpt": "The bank had called in his loan. He could not pay, and so he fled.",
+        "question": "Explain why Tom leaves.",
+        "answer": "The bank has called in his loan. He cannot pay it, so he flees.",
+    },
 )
 
 
@@ -113,6 +113,7 @@ class ChooseOption(dspy.Signature):
     cited: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=THE_PASSAGES, default="")
 
 
+# The kinds of reply among which `ClassifyReply` chooses.
 GIVES_AN_ANSWER = "It gives an answer."
 FINDS_NO_ANSWER = "It says that the text does not state or mention the answer."
 

@@ -8,6 +8,7 @@ from sourcewise.core.source import SourceText
 from sourcewise.lm.fields import DryRunReply, Hidden, NotForSmallModels, Prose, Shaped, ShapedBy
 from sourcewise.signatures.documents import THE_PASSAGES, WHETHER_INFERRED
 
+# The library before any mining.
 SEED_ACTIONS = (
     "FIND_FACTS(CTX, X) : Gather what the text tells about X.",
     "FIND_CAUSE(CTX, X) : Explain why X happens or is so.",
@@ -17,23 +18,34 @@ SEED_ACTIONS = (
     "SUMMARIZE(CTX) : Retell the whole text briefly.",
     "FIND_THEME(CTX) : State the point that the text makes.",
 )
+# The whole library in the paper's ablation with one free-form action.
 SINGLE_ACTION = "DO(CTX, X) : Do as the instruction says, with regard to X."
 CONCAT_ACTION = "CONCAT(A, B, ...) : Join earlier outputs."
+# The actions of a plan across sources.
 SOURCE_ACTIONS = (
     "ASK(SOURCE, QUESTION) : Put one simple question to one source. {step1} in it stands for that step's output.",
     "CALCULATE(EXPRESSION) : Compute or compare earlier outputs, with + - * / == != < >, sum, count, min, max, round. "
     "Thousands and millions are already multiplied out.",
 )
+
+# The grammars of `ReadQuantity`'s outputs.
 A_NUMBER = Shaped('root ::= "-"? [0-9]{1,18} ("." [0-9]{1,9})?')
 A_UNIT = Shaped('root ::= "none" | [A-Z]{3} | [^\\n A-Z] [^\\n ]?')
+
+# Wording that code fills in and gives to a stage as an input.
 A_MENTION = "{name}, the only source that mentions: {words}"
 A_FINDING = "{asked} -> {found}"
 A_WRONG_PLAN = "{plan}\nThat gave a wrong answer. Try another way."
 AN_INVALID_PLAN = "{plan}\nError: {fault}"
 A_PLAN_TO_FOLLOW = "Follow this plan.\n{plan}"
 SOME_FINDINGS = "These findings may help.\n{findings}\nNow give the answer, with no heading: {question}"
+
+# The plans that a dry run executes, to estimate the calls.
 A_PLAN = DryRunReply(
-    "- LOOK(CTX) : Look.\n" + "".join(f"{at}. step{at} = LOOK(CTX) : What is there?\n" for at in (1, 2, 3))
+    "- LOOK(CTX) : Look.\n"
+    "1. step1 = LOOK(CTX) : What is there?\n"
+    "2. step2 = LOOK(CTX) : What is there?\n"
+    "3. step3 = LOOK(CTX) : What is there?\n"
 )
 A_PLAN_ACROSS_SOURCES = DryRunReply('1. a = ASK({sources[0]}, "Which?")\n2. b = ASK({sources[0]}, "How many?")')
 

@@ -7,7 +7,9 @@ import dspy
 from sourcewise.core.source import SourceText
 from sourcewise.lm.fields import Hidden, OneOf, Prose
 
+# The choice by which a look-up opens no page, or no more.
 NO_PAGE = "none"
+# A line of the input `a_search_found`.
 A_HIT = "{page}: {sentence}"
 
 

@@ -42,7 +42,11 @@ IN_SQL = {
 
 
 def filled(templates, question):
-    return next(each.format(*found.groups()) for cue, each in templates.items() if (found := re.search(cue, question)))
+    for cue, template in templates.items():
+        found = re.search(cue, question)
+        if found:
+            return template.format(*found.groups())
+    raise LookupError(f"No template suits {question!r}.")
 
 
 def faultless(call, plans=PLANS):
@@ -74,7 +78,8 @@ def test_the_examples_plans_give_its_answers_from_two_kinds_of_source(server, mo
 
 
 def test_auto_plans_across_kinds_and_the_planner_sees_a_line_for_each(cli, server):
-    server.script, question = faultless, "Does the revenue in the report match the total in the sheet?"
+    server.script = faultless
+    question = "Does the revenue in the report match the total in the sheet?"
     result = cli("ask", *SOURCES, "-q", question, *server.flags)
     assert result.out.startswith("yes\n")
     assert all(phrase in result.out for phrase in ("report.md, characters", "sales.csv:", "SELECT", "Chose mixed"))
@@ -120,7 +125,8 @@ def test_a_bad_plan_falls_back_to_one_source(server, model, plan, error):
 
 
 def test_every_nested_stage_is_compiled_saved_and_loaded(cli, server, tmp_path):
-    server.script, data = faultless, EXAMPLE / "questions.csv"
+    server.script = faultless
+    data = EXAMPLE / "questions.csv"
     flags = ["--optimizer", "labels,refine,bootstrap", "--no-track", "--out", "m.json", *server.flags]
     assert cli("compile", data, "--program", "mixed", *flags).status == 0
     saved = json.loads((tmp_path / "m.json").read_text())["stages"]

@@ -96,7 +96,8 @@ def test_after_eight_bad_plans_the_fallback_is_recorded(tale, model, server, rep
 
 
 def test_a_new_action_stays_within_its_plan(tale, model, server):
-    program, step = sourcewise.load_program("pearl", attempts=1), "1. a = RANK(CTX) : Rank them"
+    program = sourcewise.load_program("pearl", attempts=1)
+    step = "1. a = RANK(CTX) : Rank them"
     server.script = planner(f"New actions:\n- RANK(CTX) : Put in order.\n\n{step}", step)
     fallbacks = [sourcewise.ask(tale, "Who?", program=program, model=model).fallback for _ in range(2)]
     assert fallbacks == [False, True]
@@ -105,7 +106,9 @@ def test_a_new_action_stays_within_its_plan(tale, model, server):
 
 @pytest.mark.parametrize("shares", [True, False])
 def test_steps_run_together_only_after_the_first_and_where_the_cache_is_shared(tale, model, server, shares):
-    running, most, both = set(), [], threading.Barrier(2, timeout=20)
+    running = set()
+    most = []
+    both = threading.Barrier(2, timeout=20)
 
     def step(call):
         running.add(call.question)
@@ -116,7 +119,8 @@ def test_steps_run_together_only_after_the_first_and_where_the_cache_is_shared(t
         running.discard(call.question)
         return "Done"
 
-    server.script, server.extra = planner(PLAN, otherwise=step), {} if shares else {"timings": {}}
+    server.script = planner(PLAN, otherwise=step)
+    server.extra = {} if shares else {"timings": {}}
     ask(tale, model)
     assert (most[0], max(most), both.broken) == (1, 2 if shares else 1, False)
 
@@ -287,3 +291,19 @@ def test_refining_tries_four_plans_and_keeps_none_that_is_wrong(quiz, model, ser
         "pearl", quiz, optimizer="refine", settings={"refine": False}, model=model, track=False
     )
     assert len(unrefined.stages()["document.plan.write"].demos) == 2
+
+
+def test_plan_and_execute_can_be_called_with_rejected_plans(tale, model, server):
+    server.script = planner(PLAN)
+    rejected = "1. a = SUMMARIZE(CTX) : Retell it"
+    with dspy.context(lm=model):
+        answer = sourcewise.load_program("pearl").document([sourcewise.open_source(tale)], "Why?", [], [rejected])
+    assert answer.plan == PLAN
+    assert f"{rejected}\nThat gave a wrong answer." in server.calls[0].question
+
+
+def test_refining_reports_a_source_that_pearl_does_not_read(write, model):
+    write("ages.csv", "name,age\nMara,30\n")
+    data = write("table.csv", "split,question,answer,source\ntrain,How old is Mara?,30,ages.csv\n")
+    compiled = sourcewise.compile("pearl", data, optimizer="refine", model=model, track=False)
+    assert "does not read" in compiled.provenance["report"][0]

@@ -67,7 +67,8 @@ def test_errors_name_the_step(second, message):
 
 def test_every_recorded_plan_parses_and_all_but_32_are_valid(shared):
     library = Vocabulary(list(actions_in((shared / "recorded/pearl/mined_actions_simplified_example.txt").read_text())))
-    parsed, errors = [parse_plan(row["plan"]) for _, row in recorded(shared, "pearl_out*.csv")], []
+    parsed = [parse_plan(row["plan"]) for _, row in recorded(shared, "pearl_out*.csv")]
+    errors = []
     for plan in parsed:
         try:
             library.check(plan)
@@ -89,11 +90,13 @@ def replay(plan, recorded_outputs):
 
 
 def test_replaying_recorded_steps_rebuilds_the_recorded_answers(shared, model):
-    outputs, same = {}, []
+    outputs = {}
+    same = []
     for path, row in recorded(shared, "pearl_out_1.*.csv"):
         if path not in outputs:
             outputs[path] = json.loads(path.with_suffix(".output_map.json").read_text())
-        if said := outputs[path].get(row["qid"]):
+        said = outputs[path].get(row["qid"])
+        if said:
             with dspy.context(lm=model):
                 answer = replay(parse_plan(row["plan"]), said)
             same.append("".join(answer.answer.split()) == "".join(row["open-answer"].split()))

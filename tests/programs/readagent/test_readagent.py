@@ -27,7 +27,8 @@ def ask(path, model, question=QUESTION, **changed):
 
 def memory_of(path, model, **changed):
     """The memory, as the look-up is handed it."""
-    handed, program = [], sourcewise.load_program("readagent", **{**changed, "look_up": "off"})
+    handed = []
+    program = sourcewise.load_program("readagent", **{**changed, "look_up": "off"})
 
     class Watching(dspy.utils.callback.BaseCallback):
         def on_module_start(self, call_id, instance, inputs):
@@ -120,9 +121,11 @@ replies = st.sampled_from(
     st.sampled_from([{}, {"look_up": "sequential"}, {"merge": True, "expand": "in_place"}, {"recent_pages": 2}]),
 )
 def test_pages_cover_any_text_and_prompts_fit_whatever_the_model_says(write, server, text, said, most, size, changed):
-    turns, server.calls = itertools.cycle(said), []
+    turns = itertools.cycle(said)
+    server.calls = []
     server.script = lambda call: Reply(next(turns) if call.field or is_gisting(call) else "An answer.")
-    document, model = sourcewise.open_source(write("any.md", text)), in_window(server, size)
+    document = sourcewise.open_source(write("any.md", text))
+    model = in_window(server, size)
     assert ask(document, model, max_words=most, **changed).status == "answered"
     pages = memory_of(document, model, max_words=most, **changed).pages()
     assert "".join(page.passage.text for page in pages) == document.text
@@ -152,7 +155,9 @@ def test_the_model_picks_the_pause_unless_pages_are_uniform(book, model, server)
 
 
 def test_a_million_words_are_read_and_a_planted_fact_is_reached(write, server):
-    server.script, model, calls = careful_reader, in_window(server, 8192), {}
+    server.script = careful_reader
+    model = in_window(server, 8192)
+    calls = {}
     for words in (100_000, 1_000_000):
         path = write(f"{words}.txt", story(words, seed=words, fact_at=0.7))
         answer = ask(path, model, pagination="uniform")
@@ -167,7 +172,8 @@ def test_a_million_words_are_read_and_a_planted_fact_is_reached(write, server):
 
 def test_merging_joins_the_pages_of_one_section(write, server):
     server.script = lambda call: False if call.field == "starts" else careful_reader(call)
-    path, model = write("book.txt", story(6000, fact_at=0.3)), in_window(server, 4096)
+    path = write("book.txt", story(6000, fact_at=0.3))
+    model = in_window(server, 4096)
     memory = memory_of(path, model, max_words=100, merge=True)
     assert len(memory.parts) == len(memory.pages()) < 15
     assert ask(path, model, max_words=100, merge=True).evidence[0].text == FACT
@@ -199,7 +205,8 @@ def test_the_memory_is_made_again_only_when_its_recipe_changes(book, model, serv
 
 
 def test_only_appended_text_is_read(write, model, server):
-    server.script, text = careful_reader, story(20_000)
+    server.script = careful_reader
+    text = story(20_000)
     first = ask(write("log.txt", text), model).usage.calls
     answer = ask(write("log.txt", f"{text}\n{story(500, seed=1, fact_at=1)}"), model)
     assert answer.evidence[0].text == FACT
@@ -272,3 +279,25 @@ def test_a_new_command_asks_again_for_a_gist_that_was_refused(cli, book, server)
     assert any("no usable gist" in warning for warning in cli(*command).json["warnings"])
     server.script = careful_reader
     assert cli(*command, "--set", "retry_gists=true").json["warnings"] == []
+
+
+def test_the_reader_returns_the_memory_with_its_pages_opened(book, model, server):
+    reader = sourcewise.load_program("readagent").document.reader
+    with dspy.context(lm=model):
+        reading = reader([sourcewise.open_source(book)], QUESTION, max_tokens=4000)
+    assert reading.pages_opened == 1
+    assert "A zircon is hidden." in reading.text
+    assert FACT in reading.text
+    assert "AnswerFromText" not in {call.stage for call in server.calls}
+
+
+def test_stages_keep_the_names_under_which_dspy_has_saved_users_modules():
+    names = {name for name, _ in sourcewise.load_program("readagent").named_predictors()}
+    assert names >= {
+        "document.paginate.choose",
+        "document.gist.shorten",
+        "document.fold.starts_section",
+        "document.look_up.parallel",
+        "document.look_up.sequential",
+        "document.answer.write",
+    }
