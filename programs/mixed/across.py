@@ -17,7 +17,8 @@ from sourcewise.lm.metering import announcing_to, warn
 from sourcewise.lm.module import Module
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.streaming import without_streaming_the_answer
-from sourcewise.programs.base import Method, in_words
+from sourcewise.programs.base import Method
+from sourcewise.programs.choices import with_yes_and_no
 from sourcewise.programs.mixed.quantities import unfounded_figures
 from sourcewise.programs.mixed.source_names import NamedSources, describe, mentions_in, name_sources, vocabulary_of
 from sourcewise.programs.mixed.steps import StepRunner, ask, first_unanswered
@@ -143,7 +144,7 @@ def _answer_of(execution: Execution, choices: list[str]) -> Answer:
     """Return the last steps' values, with the evidence, warnings and caveats of every step."""
     result = _result(execution)
     outputs = execution.outputs()
-    values = in_words(result.values, choices)
+    values = with_yes_and_no(result.values, choices)
     distinct_evidence = {repr(astuple(item)): item for output in outputs for item in output.evidence}
     distinct_caveats = dict.fromkeys(_caveat_with_its_source(output) for output in outputs if output.caveat)
     return Answer.of(

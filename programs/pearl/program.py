@@ -29,6 +29,7 @@ from sourcewise.programs.pearl.parsing import parse_action
 from sourcewise.programs.pearl.plan import CONCAT, CONTEXT, Action, Plan, PlanError, Variable
 from sourcewise.programs.pearl.planner import LIBRARY, Planner, PlanSettings
 from sourcewise.programs.pearl.vocabulary import Vocabulary
+from sourcewise.programs.places import MINING
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.readagent.program import ReadAndAnswer
 from sourcewise.programs.readagent.settings import ReadAgentSettings
@@ -77,7 +78,7 @@ class PlanAndExecute(Module):
         self.plan = Planner(WritePlan, settings, "document.plan")
         self.execute = Stage(ExecuteStep, "document.execute")
         self.readagent = ReadAndAnswer(settings, "document.readagent", whole_if_it_fits=True)
-        self.mine = ActionMiner("document.mine")
+        self.mine = ActionMiner(f"document.{MINING}")
 
     def forward(
         self,

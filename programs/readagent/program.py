@@ -4,8 +4,9 @@ from typing import Any
 
 from sourcewise.core.answer import Answer
 from sourcewise.lm.module import Module
-from sourcewise.programs.base import MEMORY, Program
+from sourcewise.programs.base import Program
 from sourcewise.programs.documents import TextAnswerer
+from sourcewise.programs.places import MEMORY
 from sourcewise.programs.readagent.gisting import Gister
 from sourcewise.programs.readagent.look_up import PageLookUp
 from sourcewise.programs.readagent.merging import PageMerger
