@@ -17,7 +17,7 @@ from sourcewise.programs.texts import Reading, read_whole
 from sourcewise.sources.documents.document import Document
 
 
-class MemoryReader(Module):
+class GistReader(Module):
     """Reads documents of any length for a question, through their gist memory.
 
     With `whole_if_it_fits`, as other programs use it, a memory is made only of a text that is too long to show whole.
@@ -75,7 +75,7 @@ class ReadAndAnswer(Module):
     ) -> None:
         super().__init__()
         self.settings = settings
-        reader = MemoryReader(settings, place, whole_if_it_fits=whole_if_it_fits)
+        reader = GistReader(settings, place, whole_if_it_fits=whole_if_it_fits)
         # DSPy's `save` names a stage by the first attributes that lead to it. Users' saved modules hold these four.
         self.paginate = reader.paginate
         self.gist = reader.gist
@@ -92,9 +92,6 @@ class ReadAndAnswer(Module):
         if not self.reader.whole_if_it_fits:
             answer.measures["look_ups"] = reading.pages_opened
         return answer
-
-
-GistReader = ReadAndAnswer
 
 
 class ReadAgent(Program):
