@@ -37,18 +37,20 @@ class AutoOnDocument(Module):
 
     def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
         """Read the whole text if it fits. Otherwise search it, unless the question is about all of it."""
-        answer: Answer
         whole = read_whole(documents, self.answer.token_budget(question, choices))
         if whole:
-            answer = self.answer(whole.with_steps("Chose direct, since the text fits the window"), question, choices)
-            return answer
+            reading = whole.with_steps("Chose direct, since the text fits the window")
+            direct_answer: Answer = self.answer(reading, question, choices)
+            return direct_answer
 
+        reader: Module
         if self._is_about_the_whole(question):
             step = announce("Chose readagent for a question on the whole of a long text")
-            answer = self.readagent(documents, question, choices)
+            reader = self.readagent
         else:
             step = "Chose retrieve for a question on part of a long text"
-            answer = self.retrieve(documents, question, choices)
+            reader = self.retrieve
+        answer: Answer = reader(documents, question, choices)
         answer.steps.insert(0, step)
         return answer
 

@@ -58,6 +58,15 @@ class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
         description="The help that the model gets: small, capable, or auto to go by its size.",
     )
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """Refuse a pickle that lacks a setting, and so was written by a release with other classes."""
+        if type(self).model_fields.keys() - state["__dict__"].keys():
+            raise InputError(
+                "This program was pickled by an earlier release of Sourcewise. "
+                'Load it with that release, call `save("program.json")` on it, and load that file instead.'
+            )
+        super().__setstate__(state)
+
 
 class Program(Module):
     """A module that answers a question from sources.

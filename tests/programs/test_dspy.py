@@ -320,6 +320,13 @@ def test_a_model_outlives_a_stock_optimizer_but_no_pickle(server, shop_questions
     assert dspy.load(tmp_path / "whole", allow_pickle=True).database.write.pool() == compiled.database.write.pool()
 
 
+def test_a_pickle_of_an_earlier_release_says_how_to_upgrade():
+    program = sourcewise.load_program("retrieve")
+    del vars(program.settings)["profile"]
+    with pytest.raises(sourcewise.InputError, match=r"earlier release.*program\.json"):
+        pickle.loads(pickle.dumps(program.settings))
+
+
 def test_a_users_module_that_names_the_package_can_be_pickled(tmp_path):
     scope = {"dspy": dspy, "sourcewise": sourcewise, "__name__": "__main__"}  # a script's class is saved by value
     exec("class Mine(dspy.Module):\n def __init__(self): self.qa = sourcewise.load_program('structgpt')", scope)
