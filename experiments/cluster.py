@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dspy
 
@@ -16,7 +16,7 @@ from sourcewise.core.text import clip, one_line
 from sourcewise.experiments.loading import load_dataset
 from sourcewise.experiments.metric_choice import MetricNames, choose_metrics
 from sourcewise.lm.backends.embedded import EmbeddedBackend
-from sourcewise.lm.context import IS_REPEATABLE
+from sourcewise.lm.context import scoring
 from sourcewise.lm.engine import Engine
 from sourcewise.lm.providers import connect, threads_for, using
 from sourcewise.lm.resuming import resumable
@@ -28,7 +28,8 @@ from sourcewise.scoring.loop import Outcome, run_examples, source_key
 
 QUESTIONS_A_SHARD = 16
 RETRIES_OF_A_SHARD = 3
-_examples: dict[str, tuple[QuestionSet, list[Any]]] = {}
+_loaded: dict[str, tuple[QuestionSet, list[Any]]] = {}
+"""On a worker: the questions and examples of the latest run, by its token."""
 
 
 @dataclass(frozen=True)
@@ -52,29 +53,56 @@ class Work:
     def of(
         cls, module: Any, questions: QuestionSet, selection: Mapping[str, Any], lm: Any, rater: Any, metric: MetricNames
     ) -> "Work":
-        if not isinstance(module, Program) or not questions.path or dspy.settings.get("embedder"):
-            raise InputError("--ray takes one of our programs, with no embedder, and questions from a file.")
-        for engine in (lm.engine, rater.engine):
-            if not isinstance(engine, Engine) or isinstance(engine.backend, EmbeddedBackend):
-                raise InputError("--ray needs a model that every worker can reach. Name it with --model.")
-            if engine.budget.max_calls is not None:
-                raise InputError("--max-calls cannot be held across a cluster. Use it without --ray, or use --limit.")
-        place = (program_json(module), str(Path.cwd()), questions.path, dict(questions.options), selection)
-        return cls(*place, lm.engine.options, rater.engine.options, metric, rater is not lm, threads_for(lm))
+        """Describe a run that `check_can_spread` has passed."""
+        return cls(
+            program=program_json(module),
+            folder=str(Path.cwd()),
+            data=questions.path,
+            options=dict(questions.options),
+            selection=selection,
+            model=lm.engine.options,
+            rater=rater.engine.options,
+            metric=metric,
+            is_rated=rater is not lm,
+            threads=threads_for(lm),
+        )
+
+
+class _ShardResult(NamedTuple):
+    """What a worker has done. An error that ends the run travels as data, since not every error can be pickled."""
+
+    outcomes: list[Outcome]
+    error: str | None = None
+    is_bad_input: bool = False
+
+
+def check_can_spread(module: Any, questions: QuestionSet, models: list[Any]) -> None:
+    """Refuse a run that workers on other machines could not rebuild."""
+    if not isinstance(module, Program) or not questions.path or dspy.settings.get("embedder"):
+        raise InputError("--ray takes one of our programs, with no embedder, and questions from a file.")
+    for lm in models:
+        engine = lm.engine
+        if not isinstance(engine, Engine) or isinstance(engine.backend, EmbeddedBackend):
+            raise InputError("--ray needs a model that every worker can reach. Name it with --model.")
+        if engine.budget.max_calls is not None:
+            raise InputError("--max-calls cannot be held across a cluster. Use it without --ray, or use --limit.")
 
 
 def on_cluster(address: str, work: Work, examples: list[Any]) -> Iterator[Outcome]:
     """Yield the outcomes of each shard as it finishes. Ray runs the shard of a dead worker again."""
     ray = _connected(address)
-    task, shared = ray.remote(max_retries=RETRIES_OF_A_SHARD)(_answer), ray.put(work)
+    task = ray.remote(max_retries=RETRIES_OF_A_SHARD)(_answer_shard)
+    shared = ray.put(work)
     pending = [task.remote(shared, ids) for ids in _shards(examples)]
     try:
         while pending:
             (finished,), pending = ray.wait(pending)
-            outcomes, failure = ray.get(finished)
-            yield from outcomes
-            if failure:
-                raise (InputError if failure[0] == InputError.exit_status else RunError)(failure[1])
+            result = ray.get(finished)
+            yield from result.outcomes
+            if result.is_bad_input:
+                raise InputError(result.error)
+            if result.error is not None:
+                raise RunError(result.error)
     except ray.exceptions.RayError as error:
         raise RunError(f"The Ray cluster failed: {clip(one_line(redact(str(error))), 300)}") from None
     finally:
@@ -83,14 +111,20 @@ def on_cluster(address: str, work: Work, examples: list[Any]) -> Iterator[Outcom
 
 
 def _shards(examples: list[Any]) -> Iterator[list[str]]:
-    """A document's questions stay together, so that only one worker reads it. Other sources are cheap to open."""
+    """Yield the ids of each shard's questions.
+
+    A document's questions stay together, so that only one worker reads it. Other sources are cheap to open.
+    """
     for _, group in groupby(examples, key=source_key):
-        same = list(group)
-        size = len(same) if documents_of(same[0]) else QUESTIONS_A_SHARD
-        yield from ([example.id for example in same[at : at + size]] for at in range(0, len(same), size))
+        on_one_source = list(group)
+        ids = [example.id for example in on_one_source]
+        size = len(ids) if documents_of(on_one_source[0]) else QUESTIONS_A_SHARD
+        for start in range(0, len(ids), size):
+            yield ids[start : start + size]
 
 
 def _connected(address: str) -> Any:
+    """Return the module `ray`, connected to the cluster."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
@@ -106,22 +140,22 @@ def _connected(address: str) -> Any:
     return ray
 
 
-def _answer(work: Work, ids: list[str]) -> tuple[list[Outcome], tuple[int, str] | None]:
-    """Runs on a worker. An error that ends the run comes back as its exit status and message, beside what was done."""
+def _answer_shard(work: Work, ids: list[str]) -> _ShardResult:
+    """Answer and score these questions, on a worker."""
     outcomes: list[Outcome] = []
     try:
         if Path(work.folder).is_dir():
             os.chdir(work.folder)
-        if work.token not in _examples:
-            _examples.clear()
+        if work.token not in _loaded:
+            _loaded.clear()
             questions = load_dataset(work.data, **work.options)
-            _examples[work.token] = questions, questions.examples(**work.selection)
-        questions, examples = _examples[work.token]
+            _loaded[work.token] = (questions, questions.examples(**work.selection))
+        questions, examples = _loaded[work.token]
         metrics = choose_metrics(work.metric, questions, examples, connect(**work.rater), rate=work.is_rated)
-        with resumable([work.token, ids]), using(connect(**work.model), work.threads), IS_REPEATABLE.set_to(True):
-            mine = [example for example in examples if example.id in ids]
-            for outcome in run_examples(program_from_json(work.program), mine, metrics, work.threads):
+        with resumable([work.token, ids]), using(connect(**work.model), work.threads), scoring():
+            shard = [example for example in examples if example.id in ids]
+            for outcome in run_examples(program_from_json(work.program), shard, metrics, work.threads):
                 outcomes.append(outcome)
     except SourcewiseError as error:
-        return outcomes, (error.exit_status, str(error))
-    return outcomes, None
+        return _ShardResult(outcomes, str(error), is_bad_input=error.exit_status == InputError.exit_status)
+    return _ShardResult(outcomes)

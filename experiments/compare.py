@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import Any, Literal
 
 from sourcewise.core.errors import InputError
-from sourcewise.experiments import runs
-from sourcewise.experiments.conditions import difference_warnings
+from sourcewise.experiments import run_store
+from sourcewise.experiments.conditions import difference_notes, difference_warnings
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.comparisons import log_comparison
 from sourcewise.questions.leaks import drawn_notes
@@ -40,11 +40,18 @@ class Comparison:
 
     @property
     def has_verdict(self) -> bool:
+        """Whether both runs answered every question, with no outage."""
         return self.verdict != "no verdict"
 
     def to_dict(self) -> dict[str, Any]:
-        sides = {"a": self.a.to_dict(), "b": self.b.to_dict()}
-        return {**vars(self), "metric": self.a.metric, "interval": list(self.interval), **sides}
+        """Return what `--json` prints."""
+        return {
+            **vars(self),
+            "a": self.a.to_dict(),
+            "b": self.b.to_dict(),
+            "interval": list(self.interval),
+            "metric": self.a.metric,
+        }
 
 
 def compare(run_a: Run | str, run_b: Run | str, *, track: bool = True) -> Comparison:
@@ -52,41 +59,49 @@ def compare(run_a: Run | str, run_b: Run | str, *, track: bool = True) -> Compar
 
     There is no verdict while either run has questions that met an outage. MLflow gets the comparison if it has both.
     """
-    a, b = (run if isinstance(run, Run) else runs.find(run) for run in (run_a, run_b))
-    found = _compared(a, b)
+    a = _as_run(run_a)
+    b = _as_run(run_b)
+    comparison = _compared(a, b)
     if track and a.is_tracked and b.is_tracked:
-        log_comparison(found)
-    return found
+        log_comparison(comparison)
+    return comparison
+
+
+def _as_run(run: Run | str) -> Run:
+    if isinstance(run, Run):
+        return run
+    return run_store.find(run)
 
 
 def _compared(a: Run, b: Run) -> Comparison:
     if a.metric != b.metric:
         raise InputError(f"These runs cannot be compared: {a.name} is scored by {a.metric}, {b.name} by {b.metric}.")
     pairs = [(before, after) for before, after in _pairs(a, b) if not (before.met_outage or after.met_outage)]
-    units = a.units() if all(before.source for before, _ in pairs) else b.units()
-    sources = [units[before.id] for before, _ in pairs]
     differences = [after.scores[a.metric] - before.scores[a.metric] for before, after in pairs]
-    interval = paired_interval(differences, sources) if pairs else (-1.0, 1.0)
+    # A run that recorded no contents knows its sources only from its evidence.
+    clusters = a.clusters() if a.contents else b.clusters()
+    sources = [clusters[before.id] for before, _ in pairs]
+
+    difference = 0.0
+    interval = (-1.0, 1.0)
+    if pairs:
+        difference = fmean(differences)
+        interval = paired_interval(differences, sources)
 
     verdict: Verdict = "no verdict"
-    outages = [run.outage_note for run in (a, b) if run.unanswered]
     notes: list[str] = []
+    outages = [run.outage_note for run in (a, b) if run.unanswered]
     if not outages:
         verdict = _verdict(interval)
-        notes += _scope(differences, sources, verdict, is_known=any(each.source for each in pairs[0]))
+        notes += _scope_notes(differences, sources, verdict, knows_sources=bool(a.contents or b.contents))
     notes += drawn_notes(b.outcomes)
-    if bool(a.contents) != bool(b.contents):
-        notes.append("One run is from an earlier release, so the content of their sources was not compared.")
-    warnings = [
-        *outages,
-        *difference_warnings(a, b),
-        *(note for run in (a, b) for note in run.notes if note.startswith("Warning")),
-    ]
+    notes += difference_notes(a, b)
+    warnings = [*outages, *difference_warnings(a, b), *a.doubts, *b.doubts]
     return Comparison(
         a,
         b,
         n=len(pairs),
-        difference=fmean(differences) if pairs else 0.0,
+        difference=difference,
         interval=interval,
         wins=sum(change > 0 for change in differences),
         losses=sum(change < 0 for change in differences),
@@ -98,6 +113,7 @@ def _compared(a: Run, b: Run) -> Comparison:
 
 
 def _pairs(a: Run, b: Run) -> list[Pair]:
+    """Return each question's outcome in `a` and in `b`. The runs must have the same questions."""
     before = _by_question(a)
     after = _by_question(b)
     if before.keys() != after.keys():
@@ -109,7 +125,7 @@ def _pairs(a: Run, b: Run) -> list[Pair]:
 
 
 def _by_question(run: Run) -> dict[tuple[str, ...], Outcome]:
-    return {(each.id, each.question, *each.gold): each for each in run.outcomes}
+    return {(outcome.id, outcome.question, *outcome.gold): outcome for outcome in run.outcomes}
 
 
 def _verdict(interval: tuple[float, float]) -> Verdict:
@@ -121,9 +137,12 @@ def _verdict(interval: tuple[float, float]) -> Verdict:
     return "no clear difference"
 
 
-def _scope(differences: list[float], sources: list[str], verdict: Verdict, *, is_known: bool) -> Iterator[str]:
+def _scope_notes(
+    differences: list[float], sources: list[str], verdict: Verdict, *, knows_sources: bool
+) -> Iterator[str]:
+    """Yield what the verdict covers, given how many sources and questions it rests on."""
     count = len(set(sources))
-    if count == 1 and is_known:
+    if count == 1 and knows_sources:
         yield "The questions share one source, so the verdict is about that source alone."
     elif is_clustered(sources):
         yield f"The questions share {count:,} sources, and the interval treats each source as a unit."

@@ -28,14 +28,18 @@ _DIFFERENCES = {
 
 
 def scoring_conditions(name: str, metric: Metric, examples: Sequence[Any]) -> dict[str, str]:
-    """Digests of how a run is marked by its main metric."""
-    labels = sorted(digest([example.id, *map(example.get, _LABELS)]) for example in examples)
-    return {"metric": digest(identity_of_metric(name, metric)), "labels": digest(labels)}
+    """Return digests of how a run is marked by its main metric."""
+    labels = []
+    for example in examples:
+        values = [example.get(field) for field in _LABELS]
+        labels.append(digest([example.id, *values]))
+    return {"metric": digest(identity_of_metric(name, metric)), "labels": digest(sorted(labels))}
 
 
 def model_conditions(lm: dspy.BaseLM, rater: dspy.BaseLM | None = None) -> dict[str, str]:
-    """Digests of the models that a run uses. They hold no address or key."""
-    sampling = [*map(lm.kwargs.get, _SAMPLING), getattr(lm.engine, "reply_tokens", None)]
+    """Return digests of the models that a run uses. They hold no address or key."""
+    sampling = [lm.kwargs.get(name) for name in _SAMPLING]
+    sampling.append(getattr(lm.engine, "reply_tokens", None))
     conditions = {"model": identity_of(lm), "sampling": sampling, "embedder": embedder_identity()}
     if rater:
         conditions["rater"] = identity_of(rater)
@@ -61,17 +65,27 @@ def difference_warnings(a: Run, b: Run) -> Iterator[str]:
         )
 
 
+def difference_notes(a: Run, b: Run) -> Iterator[str]:
+    """Yield what else a reader should know of two runs. Two profiles may be just what is being compared."""
+    if _differ(a.parameters, b.parameters, "profile"):
+        yield (
+            f"The runs had different profiles, {a.parameters['profile']} for {a.name} and "
+            f"{b.parameters['profile']} for {b.name}. --set profile= chooses one."
+        )
+    if bool(a.contents) != bool(b.contents):
+        yield "One run is from an earlier release, so the content of their sources was not compared."
+
+
 def _differ(one: dict[str, Any], other: dict[str, Any], name: str) -> bool:
-    """A run of `score` has no model, and older runs kept less, so only what both have is compared."""
+    """Return whether both runs recorded this, and differ in it. A run of `score`, for one, has no model."""
     return name in one and name in other and one[name] != other[name]
 
 
 def _data_warnings(a: Run, b: Run) -> Iterator[str]:
     remedy = "so the data could explain the difference. Evaluate both again on the same data."
     if a.contents and b.contents:
-        changed = {
-            key: name for key, name in (a.contents | b.contents).items() if (key in a.contents) != (key in b.contents)
-        }
+        in_only_one = a.contents.keys() ^ b.contents.keys()
+        changed = {key: name for key, name in (a.contents | b.contents).items() if key in in_only_one}
         if changed:
             differ = "may differ (too large to check)" if any(UNCHECKED in key for key in changed) else "differ"
             names = clip(", ".join(dict.fromkeys(changed.values())), LONGEST_LIST_OF_NAMES)

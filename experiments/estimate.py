@@ -17,13 +17,19 @@ _LEAVE_NO_TRACE = {"track": False, "out": None, "chart": None, "ray": None, "on_
 
 
 def estimate(command: Callable[..., Any], /, *arguments: Any, **options: Any) -> Usage:
-    """The usage of `ask`, `ask_all`, `evaluate`, `compile` or `run` with these arguments, as if nothing were cached.
+    """Return what `ask`, `ask_all`, `evaluate`, `compile` or `run` would use with these arguments, and no cache.
 
     The program really runs, on replies that are made up. Tokens are counted by an estimate that errs high.
     """
-    options |= {name: value for name, value in _LEAVE_NO_TRACE.items() if name in inspect.signature(command).parameters}
-    own = (each.own_model() for each in (*arguments, *options.values()) if isinstance(each, Program))
-    options["model"] = dry_twin(resolve_model(options.get("model") or next(own, None)))
+    accepted = inspect.signature(command).parameters
+    for name, value in _LEAVE_NO_TRACE.items():
+        if name in accepted:
+            options[name] = value
+    model = options.get("model")
+    programs = [given for given in (*arguments, *options.values()) if isinstance(given, Program)]
+    if not model and programs:
+        model = programs[0].own_model()
+    options["model"] = dry_twin(resolve_model(model))
     if options.get("teacher"):
         options["teacher"] = dry_twin(resolve_model(options["teacher"]))
     with scratch_home(), STAND_IN.set_to(dry_twin), metered() as meter:

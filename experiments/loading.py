@@ -20,7 +20,7 @@ from sourcewise.sources.opening import listed_sources, open_source, paths_of
 
 PathName: TypeAlias = str | PathLike[str]
 Data: TypeAlias = QuestionSet | PathName | Iterable[Any]
-BENCHMARK = re.compile(r"([A-Za-z][\w-]+):(.*)")
+BENCHMARK = re.compile(r"(?P<name>[A-Za-z][\w-]+):(?P<folder>.*)")
 
 
 def load_dataset(
@@ -38,37 +38,54 @@ def load_dataset(
     """
     if isinstance(data, QuestionSet):
         return data
-    sources, path = source_names(source), ""
-    if isinstance(data, list | tuple) and data and all(isinstance(each, str | PathLike) for each in data):
-        paths = [Path(each).expanduser() for each in data]
-        name = " + ".join(each.name for each in paths)
-        collection = _joined([_own_file(each, sources, columns or {}) for each in paths])
-        collection.open_source = partial(open_source, **reading)
-    elif not isinstance(data, str | PathLike):
-        name, collection = "questions", load_records(data, sources, columns or {})
-        collection.open_source = partial(open_source, **reading)
-    elif (benchmark := BENCHMARK.fullmatch(path := str(data))) and not Path(path).exists():
-        name, collection = benchmark[1].lower(), _benchmark(benchmark[1].lower(), Path(benchmark[2]).expanduser())
+    sources = source_names(source)
+    path = str(data) if isinstance(data, str | PathLike) else ""
+    benchmark = BENCHMARK.fullmatch(path)
+    if benchmark and not Path(path).exists():
+        name = benchmark["name"].lower()
+        collection = _benchmark(name, Path(benchmark["folder"]).expanduser())
     else:
-        name, collection = Path(path).name, _own_file(Path(path).expanduser(), sources, columns or {})
+        name, collection = _own_questions(data, sources, columns or {})
         collection.open_source = partial(open_source, **reading)
     if not any(collection.splits.values()):
         raise InputError(f"{path or 'The data'} holds no questions.")
+
     splits, notes = arrange(collection, resplit=resplit)
+    other_inputs = list(sources)
+    if reading.get("names"):
+        other_inputs.append(reading["names"])
     questions = QuestionSet.of(splits)
-    questions.name, questions.path, questions.notes = name, path, [*collection.notes, *notes]
-    others = [*sources, *filter(None, [reading.get("names")])]
-    questions.own_files = [each.absolute() for each in (*collection.files, *paths_of(others))]
-    questions.metrics, questions.open_source = collection.metrics, collection.open_source
+    questions.name = name
+    questions.path = path
+    questions.notes = [*collection.notes, *notes]
+    questions.own_files = [file.absolute() for file in (*collection.files, *paths_of(other_inputs))]
+    questions.metrics = collection.metrics
+    questions.open_source = collection.open_source
     questions.options = {"source": sources, "resplit": resplit, "columns": columns, **reading}
     return questions
 
 
 def source_names(source: PathName | Sequence[PathName]) -> list[str]:
+    """Return the path or URL of each source. An open source is refused, since a question set holds only text."""
     listed = listed_sources(source)
-    if not all(isinstance(each, str | PathLike) for each in listed):
+    if not _are_paths(listed):
         raise InputError("Name the questions' source by its path or URL.")
-    return list(map(str, listed))
+    return [str(name) for name in listed]
+
+
+def _are_paths(values: Iterable[Any]) -> bool:
+    return all(isinstance(value, str | PathLike) for value in values)
+
+
+def _own_questions(data: Any, sources: list[str], columns: Mapping[str, str]) -> tuple[str, Collection]:
+    """Return the name and the questions of one file, of several files, or of records in memory."""
+    if isinstance(data, str | PathLike):
+        return Path(data).name, _own_file(Path(data).expanduser(), sources, columns)
+    if isinstance(data, list | tuple) and data and _are_paths(data):
+        paths = [Path(name).expanduser() for name in data]
+        files = [_own_file(path, sources, columns) for path in paths]
+        return " + ".join(path.name for path in paths), _joined(files)
+    return "questions", load_records(data, sources, columns)
 
 
 def _benchmark(name: str, folder: Path) -> Collection:
@@ -93,20 +110,24 @@ def _own_file(path: Path, sources: Sequence[str], columns: Mapping[str, str]) ->
 
 
 def _joined(files: list[Collection]) -> Collection:
-    """Each file's splits under their roles. Ids are the files' own only while no two are the same."""
-    splits = defaultdict[str, list[Question]](list)
+    """Join several files' splits, under their roles. Ids are the files' own only while no two are the same."""
+    splits: dict[str, list[Question]] = defaultdict(list)
     for file in files:
         roles = {name: role for role, name in file.roles.items()}
         for name, questions in file.splits.items():
             splits[roles.get(name, name)] += questions
     for name, questions in splits.items():
-        if len({each.id or str(at) for at, each in enumerate(questions)}) < len(questions):
-            splits[name] = [replace(each, id="") for each in questions]
-    notes, paths = [note for file in files for note in file.notes], [path for file in files for path in file.files]
-    notes += [
-        f"All of {path} is in the test split. To compile from it, give it a `split` column that says train."
-        for file in files
-        for path in file.files
-        if set(file.splits) == {"test"} and "test" not in path.stem.lower()
-    ]
+        ids = {question.id or str(position) for position, question in enumerate(questions)}
+        if len(ids) < len(questions):
+            splits[name] = [replace(question, id="") for question in questions]
+
+    notes = [note for file in files for note in file.notes]
+    paths = []
+    for file in files:
+        for path in file.files:
+            paths.append(path)
+            if set(file.splits) == {"test"} and "test" not in path.stem.lower():
+                notes.append(
+                    f"All of {path} is in the test split. To compile from it, give it a `split` column that says train."
+                )
     return Collection(splits, {}, [], notes=notes, files=paths)

@@ -31,40 +31,58 @@ def choose_metrics(
     *,
     rate: bool = False,
 ) -> dict[str, Metric]:
-    """Those asked for, the main one first, and then those that suit the questions. `rate` adds LR for free text."""
+    """Return the metrics asked for, the main one first, and then those that suit the questions.
+
+    `rate` adds the model's ratings, `lr1` and `lr2`, where the answers are free text.
+    """
     usual = list(questions.metrics or metrics_for(examples))
     names = [*_listed(wanted), *usual]
-    names += RATED if rate and "token_f1" in usual else ()
+    if rate and "token_f1" in usual:
+        names += RATED
     if names[0] == "look_up_recall":
         raise InputError("look_up_recall cannot be the main metric: some questions have no known passage.")
-    if any(name in BY_SQL for name in names) and (bare := [each for each in examples if not each.get("sql")]):
-        raise InputError(
-            f"The metric execution needs a gold query, but {len(bare):,} of the questions have no `sql`, such as "
-            f"{bare[0]['question']!r}. Add them, or use --metric accuracy."
-        )
+    if any(name in BY_SQL for name in names):
+        _check_gold_queries(examples)
+
     known = dict(METRICS)
     if rater is not None:
         raters = Raters(rater)
-        known |= dict(zip(RATED, (raters.exact, raters.exact_or_partial), strict=True))
+        known.update(lr1=raters.exact, lr2=raters.exact_or_partial)
     chosen: dict[str, Metric] = {}
     for name in names:
-        if callable(name) or ":" in name:
-            own = name if callable(name) else _imported(name)
-            chosen.setdefault(getattr(own, "__name__", "metric").strip("<>"), _checked(own))
-        else:
+        if isinstance(name, str) and ":" not in name:
             chosen.setdefault(name, look_up(known, name, "metric"))
+            continue
+        function = name if callable(name) else _imported(name)
+        function_name = getattr(function, "__name__", "metric").strip("<>")
+        chosen.setdefault(function_name, _checked(function))
     return chosen
 
 
+def _check_gold_queries(examples: Sequence[Any]) -> None:
+    without_sql = [example for example in examples if not example.get("sql")]
+    if without_sql:
+        raise InputError(
+            f"The metric execution needs a gold query, but {len(without_sql):,} of the questions have no `sql`, "
+            f"such as {without_sql[0]['question']!r}. Add them, or use --metric accuracy."
+        )
+
+
 def metric_files(wanted: MetricNames) -> list[Path]:
-    """The files in the working folder, or named by path, that hold the user's own metrics."""
-    places = [name.rpartition(":")[0] for name in _listed(wanted) if isinstance(name, str) and ":" in name]
-    return [Path(place if place.endswith(".py") else f"{place.replace('.', '/')}.py") for place in places]
+    """Return the files in the working folder, or named by path, that hold the user's own metrics."""
+    files = []
+    for name in _listed(wanted):
+        if isinstance(name, str) and ":" in name:
+            place = name.rpartition(":")[0]
+            if not place.endswith(".py"):
+                place = place.replace(".", "/") + ".py"
+            files.append(Path(place))
+    return files
 
 
 def metric_notes(run: Run) -> list[str]:
     """Point out the answers that `accuracy` takes as wrong only for their form."""
-    count = sum(each.scores.get("answer_match", 0) > each.scores[run.metric] for each in run.outcomes)
+    count = sum(outcome.scores.get("answer_match", 0) > outcome.scores[run.metric] for outcome in run.outcomes)
     if run.metric != "accuracy" or not count:
         return []
     return [
@@ -74,23 +92,28 @@ def metric_notes(run: Run) -> list[str]:
 
 
 def identity_of_metric(name: str, metric: Metric) -> str:
-    """Changes when a user's own metric is edited, so that no score is carried over from the old one."""
-    code = getattr(getattr(metric, "__wrapped__", None), "__code__", None)
-    with suppress(OSError):
-        return name + (inspect.getsource(code) if code else "")
+    """Return a metric's name, and the code of a user's own, so that no score is carried over once it is edited."""
+    users_function = getattr(metric, "__wrapped__", None)
+    code = getattr(users_function, "__code__", None)
+    if code:
+        with suppress(OSError):
+            return name + inspect.getsource(code)
     return name
 
 
 def _listed(wanted: MetricNames) -> list[str | Metric]:
-    return [wanted] if isinstance(wanted, str) or callable(wanted) else list(wanted or ())
+    if isinstance(wanted, str) or callable(wanted):
+        return [wanted]
+    return list(wanted or ())
 
 
 def _imported(path: str) -> Metric:
-    """`package.module:function` or `file.py:function`. The working folder is searched, as `python -m` does."""
+    """Import `package.module:function` or `file.py:function`. The working folder is searched, as by `python -m`."""
     place, _, name = path.rpartition(":")
     sys.path.append(str(Path.cwd()))
     try:
-        function: Metric = (run_path(place) if place.endswith(".py") else vars(import_module(place)))[name]
+        namespace = run_path(place) if place.endswith(".py") else vars(import_module(place))
+        function: Metric = namespace[name]
         inspect.signature(function).bind(None, None)
     except Exception as error:
         raise InputError(
@@ -103,7 +126,7 @@ def _imported(path: str) -> Metric:
 
 
 def _checked(function: Metric) -> Metric:
-    """A broken metric would mark every answer wrong, so it ends the run."""
+    """Wrap a user's metric so that its failure ends the run, which would otherwise mark every answer wrong."""
 
     @wraps(function)
     def metric(example: Any, prediction: Any, trace: Any = None) -> float:

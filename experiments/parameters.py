@@ -15,26 +15,29 @@ LONGEST_SETTING = 500
 
 
 def run_name(module: Any) -> str:
-    return f"{_program(module)}-{_optimizer(module)}"
+    """Return the name of a run that was given none, such as `structgpt-zero-shot`."""
+    return f"{_program_name(module)}-{_optimizer_name(module)}"
 
 
 def describe(
     module: Any, data: QuestionSet, contents: SourceContents, lm: Any, *, split: str, seed: int
 ) -> dict[str, Any]:
-    settings = module.settings.model_dump(mode="json") if isinstance(module, Program) else {}
-    return {
-        "program": _program(module),
-        "optimizer": _optimizer(module),
+    """Return a run's parameters: its program, model and questions, and the program's profile and settings."""
+    parameters = {
+        "program": _program_name(module),
+        "optimizer": _optimizer_name(module),
         "model": lm.model,
         **describe_data(data, contents, split=split, seed=seed),
-        **{
-            f"setting.{name}": clip(value, LONGEST_SETTING) if isinstance(value, str) else value
-            for name, value in settings.items()
-        },
     }
+    if isinstance(module, Program):
+        parameters["profile"] = module.profile_for(lm).name
+        for name, value in module.settings.model_dump(mode="json").items():
+            parameters[f"setting.{name}"] = clip(value, LONGEST_SETTING) if isinstance(value, str) else value
+    return parameters
 
 
 def describe_data(data: QuestionSet, contents: SourceContents, *, split: str, seed: int) -> dict[str, Any]:
+    """Return the parameters that say which questions a run had, and under which versions."""
     return {
         "data": data.name,
         "split": split,
@@ -47,10 +50,16 @@ def describe_data(data: QuestionSet, contents: SourceContents, *, split: str, se
     }
 
 
-def _program(module: Any) -> str:
-    return module.name if isinstance(module, Program) else type(module).__name__
+def _program_name(module: Any) -> str:
+    if isinstance(module, Program):
+        return module.name
+    return type(module).__name__
 
 
-def _optimizer(module: Any) -> str:
-    has_demos = any(predictor.demos for predictor in module.predictors())
-    return str(getattr(module, "provenance", {}).get("optimizer", "few-shot" if has_demos else "zero-shot"))
+def _optimizer_name(module: Any) -> str:
+    provenance = getattr(module, "provenance", {})
+    if "optimizer" in provenance:
+        return str(provenance["optimizer"])
+    if any(predictor.demos for predictor in module.predictors()):
+        return "few-shot"
+    return "zero-shot"

@@ -11,7 +11,7 @@ from sourcewise.core.errors import InputError, OutageError, RunError
 from sourcewise.core.files import check_readable, digest
 from sourcewise.core.nesting import NestingError, check_depth
 from sourcewise.core.outputs import check_output
-from sourcewise.experiments import runs
+from sourcewise.experiments import run_store
 from sourcewise.experiments.conditions import scoring_conditions
 from sourcewise.experiments.loading import Data, load_dataset
 from sourcewise.experiments.metric_choice import MetricNames, choose_metrics, metric_files, metric_notes
@@ -58,14 +58,15 @@ def score(
     records = _read(path)
     examples = questions.examples(split, limit=limit, seed=seed, only=only, per_source=per_source)
     check_gold_sql(examples)
-    strangers = records.keys() - set(questions[split]["id"])
-    if len(strangers) == len(records):
+    unknown_ids = records.keys() - set(questions[split]["id"])
+    if len(unknown_ids) == len(records):
         raise InputError(f"No id in {path} is a question of the {split} split, whose ids are like {examples[0].id!r}.")
     _check_ids(path, records, examples)
+
     name = name or path.stem
     notes = []
-    if strangers:
-        notes.append(f"{len(strangers):,} predictions match no question, and were ignored. {CHECK_THE_IDS}")
+    if unknown_ids:
+        notes.append(f"{len(unknown_ids):,} predictions match no question, and were ignored. {CHECK_THE_IDS}")
     missing = sum(example.id not in records for example in examples)
     if missing:
         notes.append(
@@ -78,11 +79,21 @@ def score(
     parameters = {"program": path.name, **describe_data(questions, contents, split=split, seed=seed)}
 
     with TrackedRun("score", name, parameters, enabled=track) as tracked:
-        run = Run(tracked.run_id, name, main_metric, parameters, notes, [], contents.names(), tracked.is_on, conditions)
-        runs.begin(run, digest(run.run_id))
-        runs.record(run, *(_marked(example, records.get(example.id), metrics) for example in examples))
+        run = Run(
+            tracked.run_id,
+            name,
+            main_metric,
+            parameters,
+            notes,
+            contents=contents.names(),
+            is_tracked=tracked.is_on,
+            conditions=conditions,
+        )
+        run_store.begin(run, digest(run.run_id))
+        outcomes = [_marked(example, records.get(example.id), metrics) for example in examples]
+        run_store.record(run, *outcomes)
         run.notes += [*drawn_notes(examples), *metric_notes(run)]
-        runs.finish(run)
+        run_store.finish(run)
         log_scores(tracked, run)
         tracked.log_part("dataset", log_dataset, parameters, examples, "evaluation")
     if out:
@@ -103,6 +114,7 @@ def _check_ids(path: Path, records: Mapping[str, Record], examples: list[dspy.Ex
 
 
 def _marked(example: dspy.Example, record: Record | None, metrics: Mapping[str, Metric]) -> Outcome:
+    """Score a question's line, as if a module had given that answer."""
     outcome = run_example(lambda **_: _prediction(record), example, metrics)
     if record and "status" in _details(record):
         outcome.details["status"] = _details(record)["status"]
@@ -110,12 +122,14 @@ def _marked(example: dspy.Example, record: Record | None, metrics: Mapping[str, 
 
 
 def _prediction(record: Record | None) -> dspy.Prediction:
-    """What a line says. An `error` is taken for an outage, unless the line is ours and says otherwise."""
+    """Return what a line says. An `error` is taken for an outage, unless the line is ours and says otherwise."""
     if record is None:
         raise RunError("There is no prediction for this question.")
     details = _details(record)
     if record.get("error"):
-        raise (OutageError if details.get("outage", True) else RunError)(str(record["error"]))
+        if details.get("outage", True):
+            raise OutageError(str(record["error"]))
+        raise RunError(str(record["error"]))
     answer = record["answer"]
     if isinstance(answer, str) and answer.strip().lower() == "not found":
         answer = []
@@ -130,9 +144,15 @@ def _prediction(record: Record | None) -> dspy.Prediction:
 
 
 def _is_as_saved(answer: Any, details: Record) -> bool:
-    """`--out` gives an answer flat or as its query, and keeps its rows among the details. A user may have edited it."""
+    """Return whether a line's answer is still the one that its rows gave.
+
+    `--out` gives an answer flat or as its query, and keeps its rows among the details. A user may have edited it.
+    """
     evidence = as_list(details.get("evidence"))
-    queries = [item.get(key) for item in evidence if isinstance(item, dict) for key in ("sql", "written")]
+    queries = []
+    for item in evidence:
+        if isinstance(item, dict):
+            queries += [item.get("sql"), item.get("written")]
     if isinstance(answer, str) and (answer in queries or (not answer and evidence)):
         return True
     return _flat(details["rows"]) == _flat(answer)
@@ -148,6 +168,7 @@ def _flat(answer: Any) -> str:
 
 
 def _read(path: Path) -> dict[str, Record]:
+    """Return a file's predictions by their ids."""
     check_readable(path)
     answers: dict[str, Record] = {}
     for place, record in json_records(path):
@@ -157,6 +178,7 @@ def _read(path: Path) -> dict[str, Record]:
             check_depth(record)
         except NestingError as error:
             raise InputError(f"{path}, {place}: {error}.") from None
-        if answers.setdefault(str(record["id"]), record) is not record:
+        if str(record["id"]) in answers:
             raise InputError(f"{path}, {place}: there is already a prediction for the id {record['id']!r}.")
+        answers[str(record["id"])] = record
     return answers

@@ -21,7 +21,7 @@ from sourcewise.core.outputs import (
 )
 from sourcewise.core.progress import notify, progress
 from sourcewise.core.threads import as_finished
-from sourcewise.lm.context import IS_IN_USE, STEP_LISTENER
+from sourcewise.lm.metering import announcing_to
 from sourcewise.lm.providers import threads_for, using
 from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.history import History
@@ -67,15 +67,17 @@ def ask(
             check_output(path, paths_of([*listed_sources(source), *sources]), programs=[module], models=[lm])
             check_suffix(path, suffixes, flag)
             check_replaceable(path, flag)
-    with using(lm, threads), STEP_LISTENER.set_to(on_step), IS_IN_USE.set_to(True):
-        follow_up = {"history": history} if history else {}
-        answer: Answer = module(source=sources, question=question, choices=choices, **follow_up)
+    inputs: dict[str, Any] = {"source": sources, "question": question, "choices": choices}
+    if history:  # a user's subclass may take no such argument
+        inputs["history"] = history
+    with using(lm, threads), announcing_to(on_step):
+        answer: Answer = module(**inputs)
     _save_answer(answer, out, chart)
     return answer
 
 
 def _save_answer(answer: Answer, out: FileName | None, chart: FileName | None) -> None:
-    """The answer has been paid for, so each file is tried whatever became of the other."""
+    """Save the table and the chart. The answer has been paid for, so each is tried even if the other fails."""
     failures = []
     for path, content_of in ((out, _table_content), (chart, _chart_content)):
         if not path:
@@ -108,7 +110,7 @@ def _chart_content(answer: Answer, path: Path) -> str | bytes:
 
 
 def _note(answer: Answer) -> str:
-    """What a reader of the values alone would miss."""
+    """Return what a reader of the values alone would miss."""
     causes = dict.fromkeys(cause for reading in answer.readings for cause in reading.causes)
     return " ".join([answer.caveat, *causes]).strip()
 
@@ -132,37 +134,32 @@ def ask_all(
     """
     module = load_program(program, **(settings or {}))
     given = listed_sources(source)
-    names = [str(each) if isinstance(each, str | PathLike) else open_source(each).name for each in given]
+    names = [_name_of(one) for one in given]
+    asked = _read_questions(questions, names, columns or {})
+
+    inputs: list[Any] = list(given)
     if isinstance(questions, str | PathLike):
-        path = Path(questions).expanduser()
-        files = [str(path)]
-        splits = load_question_file(path, names, columns or {}, labelled=False).splits
-        asked = [question for split in splits.values() for question in split]
-    else:
-        files = []
-        asked = [Question(text, [], names) for text in questions]
-    if not asked:
-        raise InputError(f"{files[0] if files else 'The list'} holds no questions.")
-    opened = {
-        own: open_sources(given if own == tuple(names) else own, **reading)
-        for own in {tuple(each.source) for each in asked}
-    }
+        inputs.append(str(Path(questions).expanduser()))
+    opened = {}
+    for own_names in {tuple(question.source) for question in asked}:
+        # A row of a sheet may name sources of its own.
+        named = given if own_names == tuple(names) else own_names
+        opened[own_names] = open_sources(named, **reading)
+        inputs += [*named, *opened[own_names]]
     module, lm = with_model(module, model)
     if out:
-        named = [*given, *(each for own in opened if own != tuple(names) for each in own)]
-        read = paths_of([*files, *named, *(each for sources in opened.values() for each in sources)])
-        check_output(out, read, programs=[module], models=[lm])
+        check_output(out, paths_of(inputs), programs=[module], models=[lm])
         check_suffix(out, TABLE_SUFFIXES)
         check_replaceable(out)
-    examples = [
-        dspy.Example(**{**asdict(each), "id": each.id or str(at), "source": opened[tuple(each.source)]}).with_inputs(
-            "source", "question", "choices"
-        )
-        for at, each in enumerate(asked)
-    ]
+
+    examples = []
+    for position, question in enumerate(asked):
+        fields = asdict(question)
+        fields.update(id=question.id or str(position), source=opened[tuple(question.source)])
+        examples.append(dspy.Example(**fields).with_inputs("source", "question", "choices"))
     done: dict[str, Entry] = {}
     try:
-        with using(lm, threads), IS_IN_USE.set_to(True), progress("Answering", len(examples)) as advance:
+        with using(lm, threads), progress("Answering", len(examples)) as advance:
             for entry in as_finished(partial(_answer_one, module), by_source(examples), threads_for(lm)):
                 done[entry.outcome.id] = entry
                 advance()
@@ -176,8 +173,31 @@ def ask_all(
     return [entry.outcome for entry in entries]
 
 
+def _name_of(source: SourceLike) -> str:
+    if isinstance(source, str | PathLike):
+        return str(source)
+    return open_source(source).name
+
+
+def _read_questions(
+    questions: FileName | Sequence[str], source_names: list[str], columns: Mapping[str, str]
+) -> list[Question]:
+    """Return the questions of a file or a list. Those that name no source are about `source_names`."""
+    if isinstance(questions, str | PathLike):
+        path = Path(questions).expanduser()
+        origin = str(path)
+        splits = load_question_file(path, source_names, columns, labelled=False).splits
+        asked = [question for split in splits.values() for question in split]
+    else:
+        origin = "The list"
+        asked = [Question(text, [], source_names) for text in questions]
+    if not asked:
+        raise InputError(f"{origin} holds no questions.")
+    return asked
+
+
 def _answer_one(module: Program, example: dspy.Example) -> Entry:
-    """An outcome holds what a score needs. A file needs the answer itself."""
+    """Ask one question. Keep the answer beside its outcome, which holds only what a score needs."""
     answers: list[Answer] = []
 
     def answer_and_keep(**inputs: Any) -> Answer:
@@ -189,10 +209,10 @@ def _answer_one(module: Program, example: dspy.Example) -> Entry:
 
 
 def _save_batch(out: FileName, entries: list[Entry]) -> None:
-    """After an outage, or with no answer at all, a batch is as unfinished as one that was stopped."""
+    """Save a batch. After an outage, or with no answer at all, it is as unfinished as one that was stopped."""
     outcomes = [entry.outcome for entry in entries]
     unanswered = [outcome for outcome in outcomes if outcome.error]
-    if len(unanswered) < len(outcomes) and not any(outcome.details.get("outage") for outcome in unanswered):
+    if len(unanswered) < len(outcomes) and not any(outcome.met_outage for outcome in unanswered):
         save_output(out, batch_file(entries, Path(out).suffix), result=outcomes)
         return
     place = _save_unfinished_batch(out, entries)
@@ -205,7 +225,7 @@ def _save_batch(out: FileName, entries: list[Entry]) -> None:
 
 
 def _save_stopped_batch(out: FileName, entries: list[Entry]) -> None:
-    """Whatever stopped the batch stays the error to report."""
+    """Save the answers so far. This raises no error, since whatever stopped the batch is the one to report."""
     try:
         notify(f"The answers so far are in {_save_unfinished_batch(out, entries)}.")
     except OutputError as error:

@@ -16,8 +16,9 @@ FOLDER = Path(__file__).parent
 
 
 def run_demo(model: dspy.BaseLM, *, threads: int | None = None, track: bool = True) -> tuple[Comparison, Path]:
-    """The compiled run against the zero-shot one, and where the compiled program was saved."""
-    questions, saved = load_dataset(FOLDER / "questions.csv"), home_file("demo.json")
+    """Compare a compiled program with the zero-shot one. Return that, and where the program was saved."""
+    questions = load_dataset(FOLDER / "questions.csv")
+    saved = home_file("demo.json")
     notify("The demo's graph of books and its questions are fictional and model-written.")
     notify(f"1/3 Answering {len(questions['test'])} held-out questions zero-shot")
     zero_shot = evaluate("structgpt", questions, model=model, threads=threads, name="demo-zero-shot", track=track)

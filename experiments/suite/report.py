@@ -9,80 +9,103 @@ from sourcewise.core.outputs import OutputError, save_output, save_partial_outpu
 from sourcewise.core.spreadsheets import csv_text
 from sourcewise.core.text import as_markdown
 from sourcewise.experiments.compare import Comparison, compare
-from sourcewise.experiments.runs import Run
+from sourcewise.experiments.runs import COUNTED_MEASURES, Run
 from sourcewise.experiments.tracking.charts import scores_chart, tokens_chart
 from sourcewise.experiments.tracking.results import changed_questions
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 
-_HEADER = ("Program", "Optimizer", "Seed", "Score (95% interval)", "Against zero-shot", "Against the baseline")
+_NAMES = ("Program", "Optimizer", "Seed")
+_SCORES = ("Score (95% interval)", "Against zero-shot", "Against the baseline")
 _COSTS = ("Errors", "Tokens a question", "Calls to compile")
 _READ_ONCE = "A document's reading counts in the tokens of the first row that needs it, and in no later row or run."
 WARNINGS_FOR_A_ROW = 2
-MARKDOWN_FILE, CSV_FILE = "results.md", "results.csv"
+MARKDOWN_FILE = "results.md"
+CSV_FILE = "results.csv"
 
 
 @dataclass(frozen=True)
 class Row:
+    """One run of an experiment, with the runs that it is compared against."""
+
     data: str
     program: str
     optimizer: str
-    seed: int | None
     run: Run
-    zero_shot: Run | None
-    baseline: Run | None
-    compile_calls: int
+    seed: int | None = None
+    zero_shot: Run | None = None
+    baseline: Run | None = None
+    compile_calls: int = 0
 
     def against(self) -> dict[str, Comparison | None]:
+        """Compare the run with `zero_shot` and with `baseline`, where it has them."""
         others = {"zero_shot": self.zero_shot, "baseline": self.baseline}
         return {name: compare(other, self.run, track=False) if other else None for name, other in others.items()}
 
     def to_dict(self) -> dict[str, Any]:
-        """The row of the CSV file. A figure that an outage would falsify is None."""
+        """Return the row of the CSV file. A figure that an outage would falsify is None."""
         run = self.run
-        row = {name: getattr(self, name) for name in ("data", "program", "optimizer", "seed")}
-        row |= {"n": run.n, "metric": run.metric}
-        figures = (None, None, None) if run.unanswered else (run.score, *run.interval)
-        row |= zip(("score", "low", "high"), figures, strict=True)
-        for name, found in self.against().items():
-            figures = (found.difference, *found.interval) if found and found.has_verdict else (None, None, None)
-            row |= zip((f"vs_{name}", f"vs_{name}_low", f"vs_{name}_high"), figures, strict=True)
-            row[f"vs_{name}_verdict"] = found.verdict if found else None
-        row |= {
-            "errors": run.errors,
-            "tokens_per_question": run.tokens_per_question,
-            "compile_calls": self.compile_calls,
-        }
-        models = {name: run.parameters.get(name) for name in ("model", "rater")}
-        return {**row, "cost": run.usage.to_dict()["cost"], "run_id": run.run_id, **models, **self.other_measures()}
+        row: dict[str, Any] = {"data": self.data, "program": self.program, "optimizer": self.optimizer}
+        row.update(seed=self.seed, n=run.n, metric=run.metric, score=None, low=None, high=None)
+        if not run.unanswered:
+            row["score"] = run.score
+            row["low"], row["high"] = run.interval
+        for name, comparison in self.against().items():
+            row.update(_comparison_columns(f"vs_{name}", comparison))
+        row.update(
+            errors=run.errors,
+            tokens_per_question=run.tokens_per_question,
+            compile_calls=self.compile_calls,
+            cost=run.usage.to_dict()["cost"],
+            run_id=run.run_id,
+            model=run.parameters.get("model"),
+            rater=run.parameters.get("rater"),
+        )
+        return row | self.other_measures()
 
     def other_measures(self) -> dict[str, float]:
+        """Return every metric but the main one."""
         if self.run.unanswered:
             return {}
         return {name: value for name, value in self.run.metrics.items() if name != self.run.metric}
 
-    def measure_cells(self, names: list[str]) -> list[str]:
-        found = self.other_measures()
-        shown = {name: f"{value:.2f}" if name == "look_ups" else f"{100 * value:.1f}" for name, value in found.items()}
-        return [*self.cells()[:3], *(shown.get(name, "") for name in names)]
-
     def cells(self) -> list[str]:
-        low, high = self.run.interval
-        score = f"{100 * self.run.score:.1f} ({100 * low:.1f} to {100 * high:.1f})"
-        if self.run.unanswered:
-            score = "no score"
+        """Return the row of the main Markdown table."""
+        score = "no score"
+        if not self.run.unanswered:
+            low, high = self.run.interval
+            score = f"{100 * self.run.score:.1f} ({100 * low:.1f} to {100 * high:.1f})"
+        differences = [_difference(comparison) for comparison in self.against().values()]
         costs = [str(self.run.errors), f"{self.run.tokens_per_question:,.0f}", f"{self.compile_calls:,}"]
-        seed = "" if self.seed is None else str(self.seed)
-        return [self.program, self.optimizer, seed, score, *map(_difference, self.against().values()), *costs]
+        return [*self._name_cells(), score, *differences, *costs]
+
+    def measure_cells(self, names: list[str]) -> list[str]:
+        """Return the row of the Markdown table of these other measures."""
+        measures = self.other_measures()
+        cells = self._name_cells()
+        for name in names:
+            if name not in measures:
+                cells.append("")
+            elif name in COUNTED_MEASURES:
+                cells.append(f"{measures[name]:.2f}")
+            else:
+                cells.append(f"{100 * measures[name]:.1f}")
+        return cells
+
+    def _name_cells(self) -> list[str]:
+        return [self.program, self.optimizer, "" if self.seed is None else str(self.seed)]
 
 
 @dataclass
 class Experiment:
+    """The rows of an experiment, and notes on how it went."""
+
     run_id: str
     name: str
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints."""
         return {
             "run_id": self.run_id,
             "name": self.name,
@@ -97,47 +120,43 @@ class Experiment:
         return sum(row.run.unanswered for row in self.rows)
 
     def warnings(self) -> list[str]:
-        """A row whose text was cut, or whose plans failed, is not quite the method that it names."""
-        found = [
-            f"{row.run.name}, {count} of {row.run.n}: {warning}"
-            for row in self.rows
-            for warning, count in list(row.run.warnings.items())[:WARNINGS_FOR_A_ROW]
-        ]
+        """Return the outages, the doubts about comparisons, and each row's commonest warnings.
+
+        A row whose text was cut, or whose plans failed, is not quite the method that it names.
+        """
         outages = [row.run.outage_note for row in self.rows if row.run.unanswered]
-        doubts = (
-            f"{row.run.name} against {compared.a.name}: {warning}"
-            for row in self.rows
-            for compared in filter(None, row.against().values())
-            for warning in compared.warnings
-            if warning not in (*compared.a.notes, *compared.b.notes, *outages)
-        )
-        warnings = [*outages, *dict.fromkeys(doubts), *found]
+        doubts = []
+        of_answers = []
+        for row in self.rows:
+            for comparison in filter(None, row.against().values()):
+                said_already = [*comparison.a.notes, *comparison.b.notes, *outages]
+                pair = f"{row.run.name} against {comparison.a.name}"
+                doubts += [f"{pair}: {warning}" for warning in comparison.warnings if warning not in said_already]
+            for warning, count in list(row.run.warnings.items())[:WARNINGS_FOR_A_ROW]:
+                of_answers.append(f"{row.run.name}, {count} of {row.run.n}: {warning}")
+        warnings = [*outages, *dict.fromkeys(doubts), *of_answers]
         if any("look_ups" in row.run.metrics for row in self.rows):
             warnings.append(_READ_ONCE)
         return warnings
 
     def markdown(self) -> str:
+        """Return the tables of each set of questions, and then the notes and warnings."""
         lines = []
         for data, rows in self._by_data().items():
-            first = rows[0].run
-            models = ", rated by ".join(
-                first.parameters[name] for name in ("model", "rater") if name in first.parameters
-            )
-            lines += [
-                as_markdown(f"{data}: {first.metric}, in percent, on {first.questions_in_words}, with {models}"),
-                "",
-            ]
-            lines += _table([*_HEADER, *_COSTS], [row.cells() for row in rows])
-            if names := sorted({name for row in rows for name in row.other_measures()}):
-                lines += _table([*_HEADER[:3], *names], [row.measure_cells(names) for row in rows])
-        return (
-            "\n".join([*lines, *(f"- {as_markdown(note)}" for note in [*self.notes, *self.warnings()])]).rstrip() + "\n"
-        )
+            lines += [as_markdown(_caption(data, rows[0].run)), ""]
+            lines += _table([*_NAMES, *_SCORES, *_COSTS], [row.cells() for row in rows])
+            measures = sorted({name for row in rows for name in row.other_measures()})
+            if measures:
+                lines += _table([*_NAMES, *measures], [row.measure_cells(measures) for row in rows])
+        lines += [f"- {as_markdown(note)}" for note in [*self.notes, *self.warnings()]]
+        return "\n".join(lines).rstrip() + "\n"
 
     def csv(self) -> str:
+        """Return the table as CSV, with a column for each measure that any row has."""
         rows = [row.to_dict() for row in self.rows]
         names = list(dict.fromkeys(name for row in rows for name in row))
-        return csv_text([names, *([row.get(name) for name in names] for row in rows)])
+        cells = [[row.get(name) for name in names] for row in rows]
+        return csv_text([names, *cells])
 
     def write(self, folder: Path) -> None:
         """Save the table. One with an outage in it replaces no complete one, and says so by an `OutputError`."""
@@ -154,37 +173,52 @@ class Experiment:
             raise OutputError("\n".join(failures), self)
 
     def log(self, tracked: TrackedRun) -> None:
+        """Log a complete experiment's tables and charts in MLflow."""
         if not tracked.is_on:
-            return
-        tracked.describe(self.markdown())
-        if self.unanswered:  # the rest is logged when the experiment is continued
             return
         tracked.log_file(MARKDOWN_FILE, self.markdown())
         tracked.log_file(CSV_FILE, self.csv())
         tracked.log_table("gained_and_lost.json", [change for row in self.rows for change in _changes(row)])
-        faults = [
-            (row.run.name, *name.partition("/")[::2], n) for row in self.rows for name, n in row.run.faults.items()
-        ]
-        tracked.log_table(
-            "faults.json", [dict(zip(("run", "kind", "stage", "count"), each, strict=True)) for each in faults]
-        )
-        for at, rows in enumerate(self._by_data().values(), 1):
-            suffix = f"_{at}" if len(self._by_data()) > 1 else ""
-            tracked.log_chart(f"scores{suffix}.png", scores_chart([row.run for row in rows]))
-            tracked.log_chart(f"score_against_tokens{suffix}.png", tokens_chart([row.run for row in rows]))
+        tracked.log_table("faults.json", [fault for row in self.rows for fault in _faults(row.run)])
+        by_data = self._by_data()
+        for number, rows in enumerate(by_data.values(), 1):
+            suffix = f"_{number}" if len(by_data) > 1 else ""
+            runs = [row.run for row in rows]
+            tracked.log_chart(f"scores{suffix}.png", scores_chart(runs))
+            tracked.log_chart(f"score_against_tokens{suffix}.png", tokens_chart(runs))
 
     def _by_data(self) -> dict[str, list[Row]]:
         return {data: list(rows) for data, rows in groupby(self.rows, key=lambda row: row.data)}
 
 
-def _difference(found: Comparison | None) -> str:
-    if found is None:
+def _comparison_columns(prefix: str, comparison: Comparison | None) -> dict[str, Any]:
+    columns: dict[str, Any] = dict.fromkeys([prefix, f"{prefix}_low", f"{prefix}_high", f"{prefix}_verdict"])
+    if comparison:
+        columns[f"{prefix}_verdict"] = comparison.verdict
+    if comparison and comparison.has_verdict:
+        columns[prefix] = comparison.difference
+        columns[f"{prefix}_low"], columns[f"{prefix}_high"] = comparison.interval
+    return columns
+
+
+def _difference(comparison: Comparison | None) -> str:
+    """Return a cell such as `+12.0 (+3.1 to +20.9), better`."""
+    if comparison is None:
         return ""
-    if not found.has_verdict:
-        return found.verdict
-    low, high = found.interval
-    verdict = "" if found.verdict == "no clear difference" else f", {found.verdict}"
-    return f"{100 * found.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f}){verdict}"
+    if not comparison.has_verdict:
+        return comparison.verdict
+    low, high = comparison.interval
+    figures = f"{100 * comparison.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
+    if comparison.verdict == "no clear difference":
+        return figures
+    return f"{figures}, {comparison.verdict}"
+
+
+def _caption(data: str, run: Run) -> str:
+    caption = f"{data}: {run.metric}, in percent, on {run.questions_in_words}, with {run.parameters['model']}"
+    if "rater" in run.parameters:
+        caption += f", rated by {run.parameters['rater']}"
+    return caption
 
 
 def _table(header: list[str], rows: list[list[str]]) -> list[str]:
@@ -196,5 +230,16 @@ def _line(cells: list[str]) -> str:
 
 
 def _changes(row: Row) -> list[dict[str, Any]]:
-    changed = changed_questions(row.zero_shot, row.run, ("zero-shot", "optimized")) if row.zero_shot else []
-    return [{"run": row.run.name, **each} for each in changed]
+    """Return the questions that compiling gained or lost."""
+    if not row.zero_shot:
+        return []
+    changed = changed_questions(row.zero_shot, row.run, ("zero-shot", "optimized"))
+    return [{"run": row.run.name, **question} for question in changed]
+
+
+def _faults(run: Run) -> list[dict[str, Any]]:
+    rows = []
+    for name, count in run.faults.items():
+        kind, _, stage = name.partition("/")
+        rows.append({"run": run.name, "kind": kind, "stage": stage, "count": count})
+    return rows

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import chain, count, product
+from dataclasses import dataclass, field
+from itertools import count, product
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from sourcewise.core.home import home
 from sourcewise.core.locks import claimed
 from sourcewise.core.outputs import check_output, check_replaceable, save_output
 from sourcewise.core.progress import notify
-from sourcewise.experiments import runs
+from sourcewise.experiments import run_store
 from sourcewise.experiments.compile import check_trainable, compile
 from sourcewise.experiments.conditions import model_conditions
 from sourcewise.experiments.evaluate import evaluate
@@ -62,175 +62,205 @@ def run(
         spec = spec.model_copy(update={"limit": limit})
     if resplit:
         spec = spec.model_copy(update={"resplit": True})
-    lm, stronger = resolve_model(model), teacher and resolve_model(teacher)
+    lm = resolve_model(model)
+    teacher_lm = resolve_model(teacher) if teacher else None
+    models = [lm, teacher_lm] if teacher_lm else [lm]
     sets = spec.question_sets()
-    described = [_checked(spec, questions, lm) for questions in sets]
-    given = [spec.program_of(entry) for entry in spec.entries()]
+    set_names = _set_names(sets)
+    described = [_check_and_describe(spec, questions, lm) for questions in sets]
+    programs = [spec.program_of(entry) for entry in spec.entries()]
     folder = Path(out).expanduser() if out else None
     if folder:
-        read = [Path(experiment).expanduser(), *(file for questions in sets for file in questions.files())]
-        _make(folder, read)
-        for name in _outputs(spec, _names(sets)):
-            check_output(folder / name, [*read, *metric_files(spec.metrics())], programs=given, models=[lm, stronger])
+        inputs = [Path(experiment).expanduser()]
+        for questions in sets:
+            inputs += questions.files()
+        _make_folder(folder, inputs)
+        for name in _output_names(spec, set_names):
+            check_output(folder / name, [*inputs, *metric_files(spec.metrics())], programs=programs, models=models)
             check_replaceable(folder / name)
-    programs = list(map(program_json, given))
-    models = [model_conditions(each) for each in (lm, stronger) if each]
-    key = digest([spec.model_dump(), described, programs, models])
-    parameters = {"model": lm.model, "data": ",".join(each.name for each in sets), "sourcewise_version": __version__}
 
+    states = [program_json(program) for program in programs]
+    key = digest([spec.model_dump(), described, states, [model_conditions(used) for used in models]])
+    data = ",".join(questions.name for questions in sets)
+    parameters = {"model": lm.model, "data": data, "sourcewise_version": __version__}
     with (
-        _progress_of(key) as done,
-        resumable(done.path.stem),
-        TrackedRun("experiment", spec.name, parameters, enabled=track, resume=done.get(f"run {track}")) as tracked,
+        _checkpoint_of(key) as checkpoint,
+        resumable(checkpoint.path.stem),
+        TrackedRun(
+            "experiment", spec.name, parameters, enabled=track, resume=checkpoint.get(f"run {track}")
+        ) as tracked,
     ):
-        done.keep(f"run {track}", tracked.run_id)
+        checkpoint.keep(f"run {track}", tracked.run_id)
         report = Experiment(tracked.run_id, spec.name)
-        common = {"model": lm, "teacher": stronger, "threads": threads, "metric": spec.metrics(), "track": track}
-        compiled: dict[str, Program] = {}
+        options = {"model": lm, "teacher": teacher_lm, "threads": threads, "metric": spec.metrics(), "track": track}
+        runner = _Runner(spec, options, ray, checkpoint, report)
         with tracked.as_parent():
-            for data, questions in zip(_names(sets), sets, strict=True):
-                _Runner(spec, data, questions, common, ray, compiled, done, report).run()
+            for set_name, questions in zip(set_names, sets, strict=True):
+                runner.run(set_name, questions)
+        if tracked.is_on:
+            tracked.describe(report.markdown())
         if folder:
             # Only now, so that a stopped experiment leaves an earlier table beside the programs that earned it.
-            for name, program in compiled.items():
+            for name, program in runner.compiled.items():
                 save_output(folder / _file_name(name), program_json(program), result=report)
             report.write(folder)
-        report.log(tracked)
         if not report.unanswered:
-            done.path.unlink()
+            report.log(tracked)
+            checkpoint.path.unlink()
     return report
 
 
-class _Progress:
+class _Checkpoint:
     """What an unfinished experiment has done, so that it repeats no compiling and makes no second MLflow run."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._done: dict[str, str] = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+        self._done: dict[str, str] = {}
+        if path.exists():
+            self._done = json.loads(path.read_text(encoding="utf-8"))
 
-    def get(self, name: str) -> str | None:
-        return self._done.get(name)
+    def get(self, step: str) -> str | None:
+        """Return what a step gave, if it is done."""
+        return self._done.get(step)
 
-    def keep(self, name: str, value: str) -> str:
-        self._done[name] = value
+    def keep(self, step: str, result: str) -> None:
+        """Save what a step gave."""
+        self._done[step] = result
         write_text(self.path, json.dumps(self._done))
-        return value
 
 
 @contextmanager
-def _progress_of(key: str) -> Iterator[_Progress]:
-    """The first record of this experiment that nobody is working on."""
-    for name in chain([key], (f"{key}-{number}" for number in count(2))):
+def _checkpoint_of(key: str) -> Iterator[_Checkpoint]:
+    """Hold the first checkpoint of this experiment that nobody is working on."""
+    for number in count(1):
+        name = key if number == 1 else f"{key}-{number}"
         with claimed(name) as is_ours:
             if is_ours:
-                yield _Progress(home("experiments") / f"{name}.json")
+                yield _Checkpoint(home("experiments") / f"{name}.json")
                 return
 
 
 @dataclass
 class _Runner:
-    """The experiment on one set of questions. Every run answers the same ones; seeds vary only the compiling."""
+    """Adds an experiment's rows to its report."""
 
     spec: Spec
-    data: str
-    questions: QuestionSet
-    common: dict[str, Any]
+    options: dict[str, Any]
+    """The arguments that `compile` and `evaluate` both take."""
     ray: str | None
-    compiled: dict[str, Program]
-    """The programs compiled so far, by the names of their rows."""
-    done: _Progress
+    checkpoint: _Checkpoint
     report: Experiment
+    compiled: dict[str, Program] = field(default_factory=dict)
+    """The programs compiled so far, by the names of their rows."""
 
-    def run(self) -> None:
-        self.report.notes += [f"{self.data}: {note}" if self.spec.data[1:] else note for note in self.questions.notes]
+    def run(self, set_name: str, questions: QuestionSet) -> None:
+        """Score each program as it is given, and then compiled.
+
+        Every run answers the same questions. Seeds vary only the compiling.
+        """
+        for note in questions.notes:
+            self.report.notes.append(f"{set_name}: {note}" if len(self.spec.data) > 1 else note)
         baseline = None
         for entry in self.spec.entries():
-            given = self.spec.program_of(entry)
-            state = "as saved" if given.provenance else ZERO_SHOT
-            zero_shot = self._evaluated(_name(self.spec, self.data, entry, state, None), given)
-            self.report.rows.append(Row(self.data, entry.label, state, None, zero_shot, None, baseline, 0))
+            program = self.spec.program_of(entry)
+            state = "as saved" if program.provenance else ZERO_SHOT
+            zero_shot = self._evaluate(_row_name(self.spec, set_name, entry, state), program, questions)
+            self.report.rows.append(Row(set_name, entry.label, state, zero_shot, baseline=baseline))
             baseline = baseline or zero_shot
             for optimizer in self.spec.optimizers_of(entry):
                 try:
                     for seed in dict.fromkeys(self.spec.seeds):
-                        name = _name(self.spec, self.data, entry, optimizer, seed)
-                        compiled = self._compiled(name, entry, optimizer, seed)
-                        outcome, calls = self._evaluated(name, compiled), compiled.provenance["usage"]["calls"]
+                        name = _row_name(self.spec, set_name, entry, optimizer, seed)
+                        compiled = self._compile(name, entry, optimizer, seed, questions)
+                        run = self._evaluate(name, compiled, questions)
+                        calls = compiled.provenance["usage"]["calls"]
                         self.report.rows.append(
-                            Row(self.data, entry.label, optimizer, seed, outcome, zero_shot, baseline, calls)
+                            Row(set_name, entry.label, optimizer, run, seed, zero_shot, baseline, calls)
                         )
-                        self.report.notes += [
-                            f"{name}: {note}" for note in outcome.notes if note not in self.questions.notes
-                        ]
+                        self.report.notes += [f"{name}: {note}" for note in run.notes if note not in questions.notes]
                 except UnsuitedError as error:
                     self.report.notes.append(f"{entry.label} was not compiled with {optimizer}. {error}")
 
-    def _compiled(self, name: str, entry: Entry, optimizer: str, seed: int) -> Program:
-        if not (text := self.done.get(f"compile {name}")):
-            options = {**self.spec.train.model_dump(), **self.common, "optimizer_calls": self.spec.optimizer_calls}
-            made = compile(self.spec.program_of(entry), self.questions, optimizer=optimizer, seed=seed, **options)
-            text = self.done.keep(f"compile {name}", program_json(made))
-        compiled = program_from_json(text)
+    def _compile(self, name: str, entry: Entry, optimizer: str, seed: int, questions: QuestionSet) -> Program:
+        saved = self.checkpoint.get(f"compile {name}")
+        if not saved:
+            program = compile(
+                self.spec.program_of(entry),
+                questions,
+                optimizer=optimizer,
+                optimizer_calls=self.spec.optimizer_calls,
+                seed=seed,
+                **self.spec.train.model_dump(),
+                **self.options,
+            )
+            saved = program_json(program)
+            self.checkpoint.keep(f"compile {name}", saved)
+        compiled = program_from_json(saved)
         if not compiled.provenance["learned"]:
             self.report.notes.append(f"{name} learned nothing, so it is the zero-shot program.")
         self.compiled[name] = compiled
         return compiled
 
-    def _evaluated(self, name: str, program: Program) -> Run:
-        if run_id := self.done.get(f"eval {name}"):
-            return runs.find(run_id)
-        outcome = evaluate(program, self.questions, name=name, ray=self.ray, **_selection(self.spec), **self.common)
-        if not outcome.unanswered:
-            self.done.keep(f"eval {name}", outcome.run_id)
-        notify(f"{name}: {outcome.usage.calls:,} calls and {outcome.usage.tokens:,} tokens for {outcome.n:,} questions")
-        return outcome
+    def _evaluate(self, name: str, program: Program, questions: QuestionSet) -> Run:
+        run_id = self.checkpoint.get(f"eval {name}")
+        if run_id:
+            return run_store.find(run_id)
+        run = evaluate(program, questions, name=name, ray=self.ray, **self.spec.selection(), **self.options)
+        if not run.unanswered:
+            self.checkpoint.keep(f"eval {name}", run.run_id)
+        notify(f"{name}: {run.usage.calls:,} calls and {run.usage.tokens:,} tokens for {run.n:,} questions")
+        return run
 
 
-def _name(spec: Spec, data: str, entry: Entry, optimizer: str, seed: int | None) -> str:
-    seeded = [f"seed{seed}"] if spec.seeds[1:] and seed is not None else []
-    return "-".join([*([data] if spec.data[1:] else []), entry.label, optimizer, *seeded])
+def _row_name(spec: Spec, set_name: str, entry: Entry, optimizer: str, seed: int | None = None) -> str:
+    """Return the name of a row's run. It has the set and the seed only if the experiment has several."""
+    parts = [entry.label, optimizer]
+    if len(spec.data) > 1:
+        parts.insert(0, set_name)
+    if len(spec.seeds) > 1 and seed is not None:
+        parts.append(f"seed{seed}")
+    return "-".join(parts)
 
 
 def _file_name(name: str) -> str:
     return re.sub(r"[^\w.=,-]+", "_", name) + ".json"
 
 
-def _outputs(spec: Spec, sets: list[str]) -> list[str]:
-    """The files that the experiment will write, of which no two may share a name on any file system."""
+def _output_names(spec: Spec, set_names: list[str]) -> list[str]:
+    """Return the files that the experiment will write, of which no two may share a name on any file system."""
     files = {MARKDOWN_FILE: MARKDOWN_FILE, CSV_FILE: CSV_FILE}
-    for data, entry, seed in product(sets, spec.entries(), dict.fromkeys(spec.seeds)):
+    for set_name, entry, seed in product(set_names, spec.entries(), dict.fromkeys(spec.seeds)):
         for optimizer in spec.optimizers_of(entry):
-            file = _file_name(_name(spec, data, entry, optimizer, seed))
+            file = _file_name(_row_name(spec, set_name, entry, optimizer, seed))
             if file.casefold() in files:
                 raise InputError(f"Two programs would be saved as {file}. Give {entry.label!r} another `name`.")
             files[file.casefold()] = file
     return list(files.values())
 
 
-def _selection(spec: Spec) -> dict[str, Any]:
-    return spec.model_dump(include={"split", "limit", "only", "per_source"})
-
-
-def _checked(spec: Spec, questions: QuestionSet, lm: dspy.BaseLM) -> list[Any]:
+def _check_and_describe(spec: Spec, questions: QuestionSet, lm: dspy.BaseLM) -> list[Any]:
     """Open everything that the experiment will read, and describe it."""
-    samples = [questions.examples(**_selection(spec))]
-    metrics = choose_metrics(spec.metrics(), questions, samples[0], lm)
-    if any(map(spec.optimizers_of, spec.entries())):
+    scored = questions.examples(**spec.selection())
+    metrics = choose_metrics(spec.metrics(), questions, scored, lm)
+    samples = [scored]
+    if any(spec.optimizers_of(entry) for entry in spec.entries()):
         check_trainable(questions, spec.train.split)
         samples.append(questions.examples(**spec.train.model_dump()))
     described = [describe_data(questions, SourceContents(examples), split="", seed=0) for examples in samples]
-    return [*described, *(identity_of_metric(*each) for each in metrics.items())]
+    identities = [identity_of_metric(name, metric) for name, metric in metrics.items()]
+    return [*described, *identities]
 
 
-def _names(sets: list[QuestionSet]) -> list[str]:
+def _set_names(sets: list[QuestionSet]) -> list[str]:
+    """Return the name of each set, numbered where two are the same."""
     names = [questions.name for questions in sets]
-    return [f"{name}-{at}" if names.count(name) > 1 else name for at, name in enumerate(names, 1)]
+    return [f"{name}-{number}" if names.count(name) > 1 else name for number, name in enumerate(names, 1)]
 
 
-def _make(folder: Path, read: list[Path]) -> None:
+def _make_folder(folder: Path, inputs: list[Path]) -> None:
     if _FILE_SUFFIX.fullmatch(folder.suffix) and not folder.is_dir():
         raise InputError(f"--out takes a folder, for {MARKDOWN_FILE} and {CSV_FILE}, and {folder} is named as a file.")
-    check_outside(folder, read)
+    check_outside(folder, inputs)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

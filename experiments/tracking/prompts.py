@@ -12,8 +12,8 @@ from sourcewise.core.home import home
 from sourcewise.core.text import clip
 from sourcewise.experiments.tracking.tracked_run import Target, as_the_process_store
 from sourcewise.lm.fields import Hidden
-from sourcewise.lm.forms import description_of
-from sourcewise.lm.outputs import rule_in
+from sourcewise.lm.formatting.output_format import description_of
+from sourcewise.lm.formatting.outputs import rule_in
 from sourcewise.lm.pool import ORIGIN
 from sourcewise.lm.private_api import LINKED_PROMPTS_TAG, PROMPT_EXPERIMENTS_TAG
 from sourcewise.lm.stage import Stage

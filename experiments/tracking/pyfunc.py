@@ -13,7 +13,6 @@ from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, SourcewiseError
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip, well_formed
-from sourcewise.lm.context import IS_IN_USE
 from sourcewise.lm.providers import concurrently, connect, resolve_model, using
 from sourcewise.programs.base import LONGEST_QUESTION, checked_question
 from sourcewise.programs.history import turns_of
@@ -26,6 +25,8 @@ MOST_CHOICES = 26
 
 
 class LoadedProgram:
+    """A compiled program with its sources open, which answers requests."""
+
     def __init__(self, file: str, config: Mapping[str, Any]) -> None:
         if not config.get("source"):
             raise InputError('This model has no source of its own. Load it with model_config={"source": ...}.')
@@ -38,16 +39,17 @@ class LoadedProgram:
             self.model = connect(config["model"], base_url=config["base_url"])
 
     def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
-        """An answer for each question. One that fails has the status `failed`, and an `error`."""
+        """Return an answer for each question. One that fails has the status `failed`, and an `error`."""
         try:
-            requests = [_checked(each) for each in records_in(_plain(model_input))]
-            with using(resolve_model(self.model), self.threads), IS_IN_USE.set_to(True):
+            requests = [_checked(record) for record in records_in(_plain(model_input))]
+            with using(resolve_model(self.model), self.threads):
                 return concurrently(self._answer, requests)
         except InputError as error:
             raise MlflowException.invalid_parameter_value(redact(str(error))) from error
+        except SourcewiseError as error:
+            raise MlflowException(redact(str(error)), TEMPORARILY_UNAVAILABLE) from error
         except Exception as error:  # the scoring server would blame the request, and send it a traceback
-            code = TEMPORARILY_UNAVAILABLE if isinstance(error, SourcewiseError) else INTERNAL_ERROR
-            raise MlflowException(redact(str(error)), code) from error
+            raise MlflowException(redact(str(error)), INTERNAL_ERROR) from error
 
     def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -60,21 +62,25 @@ class LoadedProgram:
 
 
 def _load_pyfunc(file: str, config: Mapping[str, Any]) -> LoadedProgram:
+    """Load a logged model. MLflow calls this by its name."""
     return LoadedProgram(file, config)
 
 
 def _plain(given: Any) -> Any:
-    """MLflow turns a request's JSON into frames and arrays."""
+    """Return a request as lists and dicts again, after MLflow has turned its JSON into frames and arrays."""
     if isinstance(given, pd.DataFrame):
         return [_plain(row.dropna().to_dict()) for _, row in given.iterrows()]
     if isinstance(given, np.ndarray | np.generic | pd.Series):
         return _plain(given.tolist())
     if isinstance(given, Mapping):
         return {key: _plain(value) for key, value in given.items()}
-    return list(map(_plain, given)) if isinstance(given, list | tuple) else given
+    if isinstance(given, list | tuple):
+        return [_plain(item) for item in given]
+    return given
 
 
 def records_in(given: Any) -> list[Any]:
+    """Return a record for each question of a request: one text or record, a list of them, or columns."""
     if isinstance(given, dict) and isinstance(given.get("question"), list):
         if any(not isinstance(column, list) or len(column) != len(given["question"]) for column in given.values()):
             raise InputError("Where `question` is a list, every field needs an item for each question.")
@@ -82,24 +88,27 @@ def records_in(given: Any) -> list[Any]:
     records = given if isinstance(given, list) else [given]
     if not 1 <= len(records) <= MOST_QUESTIONS:
         raise InputError(f"A request holds from 1 to {MOST_QUESTIONS} questions, and this has {len(records):,}.")
-    return [each if isinstance(each, dict) else {"question": each} for each in records]
+    return [record if isinstance(record, dict) else {"question": record} for record in records]
 
 
 def _checked(record: dict[str, Any]) -> dict[str, Any]:
-    if others := [name for name in record if name not in FIELDS]:
+    """Return a record as a program's arguments, or refuse it."""
+    others = [name for name in record if name not in FIELDS]
+    if others:
         raise InputError(
             f"A request has only {', '.join(FIELDS)}, and no {clip(str(others[0]), 40)!r}. "
             "The sources and the model are chosen at start-up."
         )
     if not isinstance(record.get("question"), str):
         raise InputError("A request needs a `question`, as text.")
-    choices, history = record.get("choices") or [], record.get("history") or []
-    is_text = isinstance(choices, list) and all(isinstance(each, str) and each.strip() for each in choices)
+    choices = record.get("choices") or []
+    is_text = isinstance(choices, list) and all(isinstance(choice, str) and choice.strip() for choice in choices)
     if not is_text or len(choices) > MOST_CHOICES or len("".join(choices)) > LONGEST_QUESTION:
         raise InputError(
             f"`choices` is a list of up to {MOST_CHOICES} texts, of {LONGEST_QUESTION:,} characters in all."
         )
-    turns_of(history if isinstance(history, list) else [history, None])
+    history = record.get("history") or []
+    turns_of(history if isinstance(history, list) else [history, None])  # raises unless it is a list of turns
     return {
         "question": checked_question(record["question"]),
         "choices": list(map(well_formed, choices)),

@@ -22,7 +22,7 @@ def answer_lines(answer: "Answer") -> list[str]:
     lines = _reading_lines(answer) if answer.readings else _result_lines(answer)
     if answer.caveat:
         lines.append(f"Note: {answer.caveat}")
-    result_is_the_querys = bool(answer.columns) and "plan" not in answer
+    result_is_the_querys = bool(answer.columns) and not answer.plan
     lines += section("Evidence", _evidence_by_source(answer.evidence, shows_rows=not result_is_the_querys))
     lines += section("Steps", answer.steps)
     lines += section("Warnings", answer.warnings)

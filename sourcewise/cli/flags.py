@@ -148,7 +148,7 @@ class ModelFlags:
     @cached_property
     def _budget(self) -> Any:
         """The one count of calls, which the student and the teacher share."""
-        from sourcewise.lm.budget import Budget
+        from sourcewise.lm.calls.limits import Budget
 
         return Budget(self.max_calls)
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import Any
 
 from sourcewise.core.answer import Answer, in_words
@@ -37,16 +37,17 @@ class Outcome:
     id: str
     question: str
     gold: list[str]
+    _: KW_ONLY
     group: str = ""
-    tags: list[str] = field(default_factory=list, kw_only=True)
-    source: str = field(default="", kw_only=True)
-    """The same for the questions of a run that share their sources. Release 0.1 stored none."""
-    secret_gold: list[str] = field(default_factory=list, kw_only=True)
+    tags: list[str] = field(default_factory=list)
+    source: str = ""
+    """The same for the questions of a run that share their sources."""
+    secret_gold: list[str] = field(default_factory=list)
     """The gold values that the source stores as credentials or personal numbers, which no dashboard may show."""
     answer: Any = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
     error: str | None = None
-    fault: dict[str, str] = field(default_factory=dict, kw_only=True)
+    fault: dict[str, str] = field(default_factory=dict)
     """For a wrong answer: its `kind` of failure, and the `stage` at fault where that can be told."""
     details: dict[str, Any] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
@@ -56,11 +57,11 @@ class Outcome:
 
     @property
     def met_outage(self) -> bool:
-        """Whether it failed through no fault of the program's. Release 0.1 told that only by the fault's kind."""
-        return self.error is not None and bool(self.details.get("outage", self.fault.get("kind") != "format"))
+        """Whether it failed through no fault of the program's."""
+        return self.error is not None and bool(self.details.get("outage"))
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the stage calls, which only a trace keeps."""
+        """Return everything but the stage calls, which only a trace keeps."""
         record = {name: value for name, value in vars(self).items() if name != "stages"}
         if not self.secret_gold:
             del record["secret_gold"]
@@ -68,15 +69,17 @@ class Outcome:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Outcome":
+        """Return the outcome that `to_dict` gave this for."""
         return cls(**{**stored, "usage": Usage.from_dict(stored["usage"])})
 
 
 def by_source(examples: Iterable[Any]) -> list[Any]:
-    """One source's questions go together, so that the server reads it once."""
+    """Put each source's questions together, so that the server reads it once."""
     return sorted(examples, key=source_key)
 
 
 def source_key(example: Any) -> list[str]:
+    """Return the ids of a question's sources."""
     return [source.id for source in open_sources(example["source"])]
 
 
@@ -89,12 +92,11 @@ def run_examples(
 
 def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Outcome:
     """Ask one question, and score its answer."""
-    by_sql = is_scored_by_sql(example)
     outcome = Outcome(
         str(example.get("id", "")),
         example["question"],
-        [example["sql"]] if by_sql else gold_of(example),
-        example.get("group") or "",
+        [example["sql"]] if is_scored_by_sql(example) else gold_of(example),
+        group=example.get("group") or "",
         tags=list(example.get("tags", ())),
         source=digest(sorted(source_key(example)))[:SOURCE_DIGITS],
         start_ns=time.time_ns(),
@@ -102,34 +104,51 @@ def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Out
     try:
         outcome.secret_gold = sorted(stored_secrets(open_sources(example["source"]), gold_of(example)))
         prediction = _predict(module, example, outcome)
-        outcome.answer = predicted_by(prediction)
-        if by_sql:
-            outcome.answer = predicted_sql(prediction, as_written=is_official(example))
-        outcome.details = details_of(prediction)
-        values = predicted_values(prediction)
-        if (by_sql and values and "values" in prediction) or any(isinstance(each, list | tuple) for each in values):
-            outcome.details["rows"] = _as_json(values)
-        scores = {name: metric(example, prediction) for name, metric in metrics.items()}
-        outcome.scores = {name: float(score) for name, score in scores.items() if score is not None}
+        _record_answer(outcome, example, prediction)
+        for name, metric in metrics.items():
+            score = metric(example, prediction)
+            if score is not None:
+                outcome.scores[name] = float(score)
     except Exception as error:
         if getattr(error, "ends_run", False):
             raise
-        is_ours = isinstance(error, SourcewiseError)
-        outcome.error = redact(str(error) if is_ours else f"{type(error).__name__}: {error}")
-        outcome.details["outage"] = is_outage(error)
-        if isinstance(error, UNUSABLE_REPLY):
-            outcome.details["unusable_reply"] = True
+        _record_failure(outcome, error)
         outcome.scores = dict.fromkeys(metrics, 0.0)
     return outcome
 
 
+def _record_answer(outcome: Outcome, example: Any, prediction: Any) -> None:
+    """Keep the answer in the gold one's form, which is flat values or a query. Rows go among the details."""
+    by_sql = is_scored_by_sql(example)
+    if by_sql:
+        outcome.answer = predicted_sql(prediction, as_written=is_official(example))
+    else:
+        outcome.answer = predicted_by(prediction)
+    outcome.details = details_of(prediction)
+    values = predicted_values(prediction)
+    has_query_result = by_sql and values and "values" in prediction
+    if has_query_result or any(isinstance(value, list | tuple) for value in values):
+        outcome.details["rows"] = _as_json(values)
+
+
+def _record_failure(outcome: Outcome, error: Exception) -> None:
+    message = str(error)
+    if not isinstance(error, SourcewiseError):
+        message = f"{type(error).__name__}: {error}"
+    outcome.error = redact(message)
+    outcome.details["outage"] = is_outage(error)
+    if isinstance(error, UNUSABLE_REPLY):
+        outcome.details["unusable_reply"] = True
+
+
 def details_of(prediction: Any) -> dict[str, Any]:
-    """What a run keeps of one of our answers besides its values, as JSON data."""
+    """Return what a run keeps of one of our answers besides its values, as JSON data."""
     if not isinstance(prediction, Answer):
         return {}
     details = {name: prediction[name] for name in _KEPT if name in prediction}
-    is_a_list = prediction.answer == in_words(prediction.values)
-    details["text"] = in_words(prediction.values, most=None) if is_a_list else prediction.answer
+    details["text"] = prediction.answer
+    if prediction.answer == in_words(prediction.values):  # which lists only the first values
+        details["text"] = in_words(prediction.values, most=None)
     details["evidence"] = [asdict(item) for item in prediction.evidence]
     if prediction.get("columns"):
         details["columns"] = prediction.columns
@@ -151,5 +170,5 @@ def _predict(module: Any, example: Any, outcome: Outcome) -> Any:
 
 def _as_json(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return [_as_json(each) for each in value]
+        return [_as_json(item) for item in value]
     return value if isinstance(value, str | int | float | None) else str(value)

@@ -14,6 +14,7 @@ from scripted import Reply, by_field, first_option, in_turn
 
 import sourcewise
 from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking.tracked_run import open_experiment
 from sourcewise.scoring.loop import Outcome
 from sourcewise.scoring.statistics import score_interval
 
@@ -201,3 +202,15 @@ def test_a_leak_is_still_found_for_a_released_program(model, questions):
     data = sourcewise.load_dataset(questions)
     run = sourcewise.evaluate(ROOT / "tests/released/0.1/structgpt.json", data, split="train", model=model, track=False)
     assert "compiled on" in run.notes[0]
+
+
+def test_a_run_records_its_profile_and_a_comparison_says_that_two_differ(cli, server, write, shop):
+    data = write("q.csv", "question,answer,source\nHow many customers?,3,shop.db\n")
+    server.script = lambda call: "SELECT count(*) FROM customers"
+    usual = cli("eval", data, "--name", "usual", "--no-track", "--json", *server.flags).json
+    helped = cli("eval", data, "--name", "helped", "--set", "profile=small", "--json", *server.flags).json
+    assert (usual["parameters"]["profile"], helped["parameters"]["profile"]) == ("capable", "small")
+    client, _ = open_experiment()
+    assert client.get_run(helped["run_id"]).data.params["profile"] == "small"
+    assert "different profiles, capable for usual and small for helped" in cli("compare", "usual", "helped").out
+    assert "profile" not in cli("compare", "usual", "usual").out
