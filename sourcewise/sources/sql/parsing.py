@@ -52,11 +52,10 @@ def query_and_prose(reply: str) -> tuple[str, str]:
             return text.strip(), ""
         return "", re.sub(r"(?i)\Anone\b\W+", "", reply.strip())
     end = start + _length_of_query(text[start:])
+    query = text[start:end].strip()
     if block:
-        remark = _remark(reply[: block.start()], reply[block.end() :])
-    else:
-        remark = _remark(text[:start], text[end + 1 :])
-    return text[start:end].strip(), remark
+        return query, _remark(reply[: block.start()], reply[block.end() :])
+    return query, _remark(text[:start], text[end + 1 :])
 
 
 def _marked_query(reply: str) -> re.Match[str] | None:
