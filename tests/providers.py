@@ -59,7 +59,9 @@ class Provider(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url, self.bodies, self.pages = f"http://127.0.0.1:{self.server_port}", [], {}
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.bodies = []
+        self.pages = {}
         self.paths = []
         self.script = lambda body: "directed_by"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

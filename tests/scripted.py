@@ -1,4 +1,7 @@
-"""A loopback server that speaks OpenAI's chat completions, with scripted replies. Its scores are never accuracy."""
+"""A loopback server that speaks OpenAI's chat completions, with scripted replies. Its scores are never accuracy.
+
+With `takes_grammars` it is llama.cpp's server instead, as the `small_model` fixture uses it.
+"""
 
 import json
 import re
@@ -9,7 +12,11 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import dspy
+import gbnf
+import pytest
 
+import sourcewise
+from sourcewise.local.server import Server
 from sourcewise.signatures import (
     baselines,
     conversation,
@@ -81,7 +88,18 @@ class Call:
     @property
     def stage(self):
         """The name of the signature that asks, so that no script depends on a prompt's wording."""
-        return next((name for name, instructions in INSTRUCTIONS.items() if instructions in self.system), None)
+        for name, instructions in INSTRUCTIONS.items():
+            if instructions in self.system:
+                return name
+        return None
+
+    @property
+    def grammar(self):
+        return self.body.get("grammar")
+
+    def allows(self, reply):
+        """Whether a model that is held to this call's grammar could write the reply."""
+        return not self.grammar or gbnf.allows(self.grammar, reply)
 
     @property
     def field(self):
@@ -111,7 +129,9 @@ def first_option(call):
         return True
     if call.schema.get("type") == "array":
         return call.options[:1]
-    return call.options[0] if call.options else "list" if call.stage == "WriteOperations" else "unknown"
+    if call.options:
+        return call.options[0]
+    return "list" if call.stage == "WriteOperations" else "unknown"
 
 
 def copy_nearest_demo(call):
@@ -157,6 +177,8 @@ class ScriptedServer(ThreadingHTTPServer):
         self.extra = {}
         self.authorizations = []
         self.weights = None  # with a name for them, the server says which weights it runs
+        self.takes_grammars = False
+        self.ungrammatical = []  # the stage, the reply and the fault, where a grammar did not allow a reply
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.flags = ["--model", "scripted", "--base-url", self.url]
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -164,6 +186,21 @@ class ScriptedServer(ThreadingHTTPServer):
     def stop(self):
         self.shutdown()
         self.server_close()
+
+
+@pytest.fixture
+def small_model(server, tmp_path, monkeypatch):
+    """An embedded model of the default's size, for which the scripted server stands in for llama.cpp's.
+
+    The test fails if a reply is scripted that the grammar of its request does not allow.
+    """
+    weights = tmp_path / "scripted-2b.gguf"
+    weights.write_bytes(b"GGUF")
+    llama_cpp = Server(server.url.removesuffix("/v1"), "the-key", 16_384, handle=None, model_key="scripted")
+    monkeypatch.setattr("sourcewise.lm.backends.embedded.running", lambda *arguments: llama_cpp)
+    server.takes_grammars = True
+    yield sourcewise.connect(f"local/{weights}", engine="llama.cpp", cache=False)
+    assert not server.ungrammatical
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -179,18 +216,32 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.embedded += call.body["input"]
             self._send(Reply(), {"data": [_embedding(*each) for each in enumerate(call.body["input"])]})
             return
+        if self.path == "/tokenize":
+            self._send(Reply(), {"tokens": [0] * (len(call.body["content"]) // 4)})
+            return
         self.server.calls.append(call)
         reply = self.server.script(call)
-        if isinstance(reply, dict):
-            reply = Reply(json.dumps(reply))
-        elif not isinstance(reply, Reply):
-            reply = Reply(json.dumps({call.field: reply}) if call.field else reply)
+        reply = self._held_to_the_grammar(call, reply) if self.server.takes_grammars else _as_json(call, reply)
         if reply.delay:
             time.sleep(reply.delay)
         if call.body.get("stream") and reply.status == 200 and not reply.is_raw:
             reply = Reply(_events(call, reply), is_raw=True, headers={"Content-Type": "text/event-stream"})
         body = _completion(call, reply) if reply.status == 200 else {"error": {"message": reply.text}}
         self._send(reply, {**body, **self.server.extra})
+
+    def _held_to_the_grammar(self, call, reply):
+        if not isinstance(reply, Reply):
+            reply = Reply(_bare(reply))
+        if reply.status != 200 or reply.finish_reason != "stop":
+            return reply
+        try:
+            if call.allows(reply.text):
+                return reply
+            fault = "the grammar does not allow the reply"
+        except ValueError as error:
+            fault = str(error)
+        self.server.ungrammatical.append((call.stage, reply.text, fault))
+        return Reply(fault, status=400)
 
     def _send(self, reply, body):
         self.server.authorizations.append(self.headers["Authorization"])
@@ -210,6 +261,26 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+def _as_json(call, value):
+    """The reply that gives a script's value, under the call's schema if it has one."""
+    if isinstance(value, Reply):
+        return value
+    if isinstance(value, dict):
+        return Reply(json.dumps(value))
+    return Reply(json.dumps({call.field: value}) if call.field else value)
+
+
+def _bare(value):
+    """A script's value as a model writes it under a grammar: a list a line each, and several outputs with labels."""
+    if isinstance(value, dict):
+        return "\n".join(f"{name.replace('_', ' ').capitalize()}: {_bare(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        return "\n".join(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return value
+
+
 def _embedding(index, text):
     return {"index": index, "embedding": [1.0, *(float(text.count(letter)) * 9 for letter in "zq")]}
 
@@ -226,7 +297,8 @@ def _completion(call, reply):
     read = reply.prompt_tokens or sum(map(len, call.texts)) // 4
     choice = {"index": 0, "finish_reason": reply.finish_reason, "message": {"role": "assistant", "content": reply.text}}
     usage = {"prompt_tokens": read, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 3}}
-    usage |= {"total_tokens": reply.total_tokens} if reply.total_tokens else {}
+    if reply.total_tokens:
+        usage["total_tokens"] = reply.total_tokens
     return {
         "id": "scripted",
         "object": "chat.completion",

@@ -1,69 +1,82 @@
-"""A model that sends nothing: it counts each prompt, and makes up a reply of the right form."""
+"""A model that sends nothing: it counts each prompt, and makes up a reply of the right format."""
+
+from string import ascii_lowercase
 
 import dspy
-from dspy.lm15 import Message, Request, Response
-from dspy.lm15 import Usage as Tokens
+from dspy.lm15 import Message, Request, Response, Usage
 
 from sourcewise.lm.backends.base import Backend
-from sourcewise.lm.backends.catalogue import listed_price
-from sourcewise.lm.backends.routed import endpoint_of
 from sourcewise.lm.calls.engine import Engine
 from sourcewise.lm.calls.limits import Budget
-from sourcewise.lm.context import CONTEXT_WINDOW, FORM
+from sourcewise.lm.calls.model import engine_of
 from sourcewise.lm.fields import DryRunReply
+from sourcewise.lm.formatting.adapter import SourceFirstAdapter
 from sourcewise.lm.formatting.output_format import OutputFormat, label
 from sourcewise.lm.formatting.outputs import Kind, Output, rule_in
 from sourcewise.lm.tokens import estimate_tokens, framing_tokens, texts_of
 
 CHARACTERS_IN_A_WORD = 6
 CHARACTERS_IN_A_MADE_UP_WORD = 9
-
-
-class DryBackend(Backend):
-    place = "no server"
-    is_real = False
-
-    def __init__(self, lm: dspy.BaseLM) -> None:
-        if isinstance(lm.engine, Engine):
-            real = lm.engine.backend
-            super().__init__(lm.model, real.stated_window)
-            self.assumed_window = real.assumed_window
-            self.supports_grammar = real.supports_grammar
-            self.price = real.price
-        else:
-            endpoint = endpoint_of(lm)
-            given = getattr(lm.engine, "window", None) or CONTEXT_WINDOW.get()
-            super().__init__(lm.model, given or endpoint.stated_window)
-            self.assumed_window = endpoint.assumed_window
-            self.price = listed_price(lm.model)
-
-    def send(self, request: Request) -> Response:
-        form, texts = FORM.get(), texts_of(request)
-        reply = _made_up(form) if form else "A reply."
-        read = estimate_tokens("\n".join(texts)) + framing_tokens(texts)
-        usage = Tokens(input_tokens=read, output_tokens=estimate_tokens(reply))
-        return Response(id=None, model=self.model, message=Message.assistant(reply), finish_reason="stop", usage=usage)
+MOST_OPTIONS_CHOSEN = 2
+FEWEST_WORDS = 2
+_EMPTY_VALUES = {"array": "[]", "object": "{}"}
 
 
 def dry_twin(lm: dspy.BaseLM) -> dspy.LM:
-    """A model with the same window and price."""
-    engine = Engine(DryBackend(lm), Budget(), cache=False, reply_tokens=getattr(lm.engine, "reply_tokens", None))
+    """Return a model that sends nothing, with this one's window, size and price."""
+    real = engine_of(lm)
+    engine = Engine(DryBackend(real.backend), Budget(), cache=False, reply_tokens=real.reply_tokens)
     return dspy.LM(lm.model, engine=engine, cache=False, num_retries=0)
 
 
-def _made_up(form: OutputFormat) -> str:
-    values = {
-        each.name: _made_up_value(each, form) for each in form.outputs if each.field.is_required() or each is form.main
-    }
-    return "\n".join(f"{label(name)}: {value}" if form.outputs[1:] else value for name, value in values.items())
+class DryBackend(Backend):
+    """Stands in for a backend, with all that is known of it without a download or a request."""
+
+    place = "no server"
+
+    def __init__(self, real: Backend) -> None:
+        super().__init__(real.model, real.stated_window)
+        self._real = real
+        self.assumed_window = real.assumed_window
+        self.supports_grammar = real.supports_grammar
+        self.price = real.price
+
+    def send(self, request: Request) -> Response:
+        adapter = dspy.settings.adapter
+        reply = "A reply."
+        if isinstance(adapter, SourceFirstAdapter):
+            reply = _made_up_reply(adapter.output_format)
+        texts = texts_of(request)
+        prompt_tokens = estimate_tokens("\n".join(texts)) + framing_tokens(texts)
+        usage = Usage(input_tokens=prompt_tokens, output_tokens=estimate_tokens(reply))
+        return Response(id=None, model=self.model, message=Message.assistant(reply), finish_reason="stop", usage=usage)
+
+    @property
+    def stated_parameters(self) -> int | None:
+        return self._real.stated_parameters
+
+    def notify_assumed_window(self) -> None:
+        """Say nothing, since the real server may well tell its window."""
 
 
-def _made_up_value(output: Output, form: OutputFormat) -> str:
-    if typical := rule_in(output.field, DryRunReply):
-        return typical.reply.format(**form.inputs)
+def _made_up_reply(output_format: OutputFormat) -> str:
+    if not output_format.has_labels:
+        return _made_up_value(output_format.main, output_format)
+    lines = []
+    for output in output_format.outputs:
+        if output.field.is_required() or output is output_format.main:
+            lines.append(f"{label(output.name)}: {_made_up_value(output, output_format)}")
+    return "\n".join(lines)
+
+
+def _made_up_value(output: Output, output_format: OutputFormat) -> str:
+    typical = rule_in(output.field, DryRunReply)
+    if typical:
+        return typical.reply.format(**output_format.inputs)
     if output.replies:
-        return "\n".join(output.replies[: min(output.most_items, 2)])
+        return "\n".join(output.replies[: min(output.max_items, MOST_OPTIONS_CHOSEN)])
     if output.kind is Kind.TYPED:
-        return {"array": "[]", "object": "{}"}.get(output.schema().get("type", ""), "1")
-    words = range(max(output.prose_words * CHARACTERS_IN_A_WORD // CHARACTERS_IN_A_MADE_UP_WORD, 2))
-    return " ".join(chr(ord("a") + at % 26) + chr(ord("a") + at // 26 % 26) for at in words)
+        return _EMPTY_VALUES.get(output.schema().get("type", ""), "1")
+    count = max(output.prose_words * CHARACTERS_IN_A_WORD // CHARACTERS_IN_A_MADE_UP_WORD, FEWEST_WORDS)
+    words = [first + second for second in ascii_lowercase for first in ascii_lowercase]
+    return " ".join(words[:count])

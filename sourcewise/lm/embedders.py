@@ -37,7 +37,7 @@ _loading = threading.Lock()
 
 
 def connect_embedder(model: str, base_url: str | None = None) -> dspy.Embedder:
-    """OpenAI's or Azure's model of that name, or the one that is served at `base_url`."""
+    """Return OpenAI's or Azure's model of that name, or the one that is served at `base_url`."""
     if not base_url:
         return dspy.Embedder(model, caching=False)
     key = key_for_server(base_url, os.environ.get("OPENAI_API_KEY", "")) or "none"
@@ -45,7 +45,7 @@ def connect_embedder(model: str, base_url: str | None = None) -> dspy.Embedder:
 
 
 def encoder(repository: str) -> Encoder | None:
-    """None if it cannot be downloaded, which a process finds out once."""
+    """Return an embedded search model; None if it cannot be downloaded, which a process finds out once."""
     with _loading:
         return _loaded(repository)
 
@@ -57,19 +57,18 @@ def _loaded(repository: str) -> Encoder | None:
 
 
 def embedder_identity() -> str | None:
-    """None for an embedder that is a function, which has no name to keep vectors under."""
+    """Return what the embedder's vectors are kept under; None for a function, which has no name."""
     embedder = dspy.settings.get("embedder")
     if embedder is None:
         return EMBEDDER
     if not isinstance(getattr(embedder, "model", None), str):
         return None
-    return digest(
-        [embedder.model, {name: value for name, value in embedder.default_kwargs.items() if "key" not in name}]
-    )
+    settings = {name: value for name, value in embedder.default_kwargs.items() if "key" not in name}
+    return digest([embedder.model, settings])
 
 
 def most_similar(groups: Sequence[Sequence[str]], question: str) -> list[int] | None:
-    """The positions of all the groups' texts, by cosine similarity; None if there is no embedder.
+    """Return the positions of all the groups' texts, by cosine similarity; None if there is no embedder.
 
     Each group's vectors are kept on their own, so that a changed file of a folder costs only its own.
     """
@@ -87,13 +86,13 @@ def most_similar(groups: Sequence[Sequence[str]], question: str) -> list[int] | 
 
 
 def reranked(texts: Sequence[str], question: str) -> list[int] | None:
-    """The texts' positions, the likeliest to answer first; None if there is no reranker."""
+    """Return the texts' positions, the likeliest to answer first; None if there is no reranker."""
     model = encoder(RERANKER)
     return _descending(model.relevance(question, texts)) if model else None
 
 
 def _descending(scores: Any) -> list[int]:
-    return [int(at) for at in np.argsort(-scores, kind="stable")]
+    return [int(position) for position in np.argsort(-scores, kind="stable")]
 
 
 def _identity_of_weights(name: str | None, probe: Any) -> str:
@@ -109,13 +108,15 @@ def _identity_of_weights(name: str | None, probe: Any) -> str:
 
 
 def _kept_vectors(identity: str | None, texts: list[str], advance: Callable[[int], None]) -> Any:
+    """Return the texts' vectors, which are kept on disk if the embedder has an identity."""
     kept = home("imports") / f"{digest([identity, texts])}.npy"
     with FileLock(kept.with_suffix(".lock")):
         vectors = _load(kept) if identity else None
         if vectors is not None:
             advance(len(texts))
             return vectors
-        step, parts = len(texts) if dspy.settings.get("embedder") else TEXTS_IN_A_STEP, []
+        step = len(texts) if dspy.settings.get("embedder") else TEXTS_IN_A_STEP
+        parts = []
         for start in range(0, len(texts), step):
             parts.append(_unit_vectors(texts[start : start + step]))
             advance(len(parts[-1]))
@@ -167,5 +168,5 @@ def _embed(embedder: Any, texts: list[str]) -> Any:
     vectors = []
     for batch in batches:
         said = client.send(f"{url.rstrip('/')}/embeddings", {**body, "input": batch}, TIMEOUT_SECONDS)
-        vectors += [each["embedding"] for each in sorted(said["data"], key=itemgetter("index"))]
+        vectors += [entry["embedding"] for entry in sorted(said["data"], key=itemgetter("index"))]
     return vectors

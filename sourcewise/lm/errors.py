@@ -82,7 +82,7 @@ UNUSABLE_REPLY = (BadReplyError, CutReplyError)
 
 @contextmanager
 def passing_over_a_failed_call() -> Iterator[None]:
-    """For work that can do without one reply. A dead server or a spent budget is still raised."""
+    """Leave the block quietly if a call fails, for work that can do without it. A fatal error is still raised."""
     try:
         yield
     except RunError as error:

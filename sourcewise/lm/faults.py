@@ -61,6 +61,7 @@ def is_busy(error: lm.LMError) -> bool:
 
 
 def is_unreachable(error: lm.LMError) -> bool:
+    """Whether no connection to the server could be made."""
     return isinstance(error, lm.LMTransportError) and bool(_NO_CONNECTION.search(str(error)))
 
 

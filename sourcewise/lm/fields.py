@@ -32,7 +32,7 @@ class Shaped:
 
 @dataclass(frozen=True)
 class ShapedBy:
-    """The same, with the grammar in this input field, which should be `Hidden`."""
+    """Free text follows the GBNF grammar in this input field, which should be `Hidden`."""
 
     grammar: str
 
@@ -66,5 +66,8 @@ class Hidden:
 
 
 @dataclass(frozen=True)
-class NotForSmallModels:
+class Secondary:
     """This output is not asked of a small model, which does worse at the main one when it has two to give."""
+
+
+NotForSmallModels = Secondary

@@ -13,6 +13,8 @@ from typing import Any
 
 WORDS_TO_END_A_SENTENCE = 34
 MOST_WORDS = 300
+DEEPEST_SCHEMA = 6
+"""Below this depth a typed value may be any JSON, since a schema may refer to itself."""
 _SPACED = r"\u00a0-\u0dff\u10a0-\u177f\u1800-\u2e7f"
 _UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7ff\uf900-\uffef"
 _RULE_NAME = re.compile(r'"(?:\\.|[^"\\])*"|\[(?:\\.|[^\]\\])*\]|([A-Za-z][\w-]*)')
@@ -29,31 +31,54 @@ null ::= "null"
 
 
 def literal(text: str) -> str:
-    """`text` in GBNF. OpenVINO takes hex digits after an escape or an accent for part of it, so they start anew."""
-    pieces = re.split(r"(?<=[^ -~])(?=[0-9A-Fa-f])", re.sub(r'["\\]', r"\\\g<0>", text))
-    strings = ['"' + re.sub(r"[\x00-\x1f]", lambda match: f"\\x{ord(match[0]):02x}", each) + '"' for each in pieces]
-    return f"({' '.join(strings)})" if strings[1:] else strings[0]
+    """Return `text` in GBNF. OpenVINO misreads a hex digit after an escape or an accent, so one starts a new string."""
+    escaped = re.sub(r'["\\]', r"\\\g<0>", text)
+    strings = []
+    for piece in re.split(r"(?<=[^ -~])(?=[0-9A-Fa-f])", escaped):
+        printable = re.sub(r"[\x00-\x1f]", lambda match: f"\\x{ord(match[0]):02x}", piece)
+        strings.append(f'"{printable}"')
+    if len(strings) == 1:
+        return strings[0]
+    return f"({' '.join(strings)})"
 
 
 def one_of(texts: Iterable[str]) -> str:
-    """An expression that matches just these texts, as a tree of their shared starts.
+    """Return an expression that matches just these texts, as a tree of their shared starts.
 
     Given a plain list with repeated parts, OpenVINO's grammar compiler merges states and lets other texts through.
     """
     ordered = sorted(set(texts))
     start = commonprefix(ordered)  # noqa: RUF071  (these are not paths)
-    if not (rests := [text[len(start) :] for text in ordered if text != start]):
+    rests = [text[len(start) :] for text in ordered if text != start]
+    if not rests:
         return literal(start)
-    branches = " | ".join(one_of(group) for _, group in groupby(rests, key=lambda rest: rest[0]))
-    return f"{literal(start) if start else ''} ({branches}){'?' * (start in ordered)}".lstrip()
+    branches = [one_of(group) for _, group in groupby(rests, key=lambda rest: rest[0])]
+    expression = f"({' | '.join(branches)})"
+    if start in ordered:
+        expression += "?"
+    if start:
+        expression = f"{literal(start)} {expression}"
+    return expression
+
+
+def choice(options: Iterable[str], max_items: int) -> str:
+    """Return a grammar for one of these options, or for up to `max_items` of them, a line each."""
+    root = "item"
+    if max_items > 1:
+        root += f' ("\\n" item){{0,{max_items - 1}}}'
+    return f"root ::= {root}\nitem ::= {one_of(options)}"
 
 
 def prose(words: int, *, lines: bool = False) -> str:
-    """A grammar for one paragraph, or for `lines`, that ends with the sentence or line that passes this many words.
+    """Return a grammar for a paragraph, or for `lines`, that ends with the sentence that passes this many words.
 
     Scripts without spaces count two characters as a word. Counting characters would take OpenVINO minutes.
     """
-    space, marks = (r"[ \n]", r"[.!?。\n]") if lines else ('" "', "[.!?。]")  # a table's rows have no full stop
+    space = '" "'
+    marks = "[.!?。]"
+    if lines:
+        space = r"[ \n]"
+        marks = r"[.!?。\n]"  # a table's rows have no full stop
     ending = f"last{{0,{WORDS_TO_END_A_SENTENCE}}} clause {marks}"
     return rf"""root ::= [^\n ] (word{{0,{words}}} run wide? | word{{{words}}} {ending})
 word ::= run ({space} | wide run ({space} | wide))
@@ -64,34 +89,42 @@ wide ::= [{_UNSPACED}]"""
 
 
 def json_value(schema: dict[str, Any]) -> str:
-    """A grammar for one line of JSON with this schema's keys and types. Its other limits are left to code."""
+    """Return a grammar for one line of JSON with this schema's keys and types. Its other limits are left to code."""
 
     def expression(node: dict[str, Any], depth: int) -> str:
-        node = schema["$defs"][node["$ref"].rpartition("/")[2]] if "$ref" in node else node
         if depth == 0:
             return "value"
-        if values := node.get("enum", [node["const"]] if "const" in node else []):
-            return f"({one_of(json.dumps(each, ensure_ascii=False) for each in values)})"
-        if alternatives := node.get("anyOf", node.get("oneOf")):
-            return f"({' | '.join(expression(each, depth - 1) for each in alternatives)})"
+        if "$ref" in node:
+            node = schema["$defs"][node["$ref"].rpartition("/")[2]]
+        values = [node["const"]] if "const" in node else node.get("enum")
+        if values:
+            return f"({one_of(json.dumps(value, ensure_ascii=False) for value in values)})"
+        alternatives = node.get("anyOf") or node.get("oneOf")
+        if alternatives:
+            return f"({' | '.join(expression(alternative, depth - 1) for alternative in alternatives)})"
         if "items" in node:
             item = expression(node["items"], depth - 1)
             return f'("[" ({item} (", " {item})*)? "]")'
-        if members := node.get("properties"):
-            pairs = (
-                f"{literal(f'{json.dumps(key)}: ')} {expression(each, depth - 1)}" for key, each in members.items()
-            )
-            return '("{" ' + ' ", " '.join(pairs) + ' "}")'
+        members = []
+        for key, member in node.get("properties", {}).items():
+            members.append(f"{literal(json.dumps(key) + ': ')} {expression(member, depth - 1)}")
+        if members:
+            return '("{" ' + ' ", " '.join(members) + ' "}")'
         return str(node.get("type", "value"))
 
-    return f"root ::= {expression(schema, depth=6)}\n{_JSON_RULES}"
+    return f"root ::= {expression(schema, DEEPEST_SCHEMA)}\n{_JSON_RULES}"
 
 
 def or_else(grammar: str, text: str) -> str:
-    """A grammar that also matches `text`."""
+    """Return a grammar that also matches `text`."""
     return f"root ::= {literal(text)} | root-or\n{renamed(grammar, 'or')}"
 
 
 def renamed(grammar: str, suffix: str) -> str:
-    """The grammar with `-suffix` after each rule's name, so that it can be part of another."""
-    return _RULE_NAME.sub(lambda found: f"{found[1]}-{suffix}" if found[1] else found[0], grammar)
+    """Return the grammar with `-suffix` after each rule's name, so that it can be part of another."""
+
+    def rename(found: re.Match[str]) -> str:
+        name = found[1]  # None for a string or a class of characters
+        return f"{name}-{suffix}" if name else found[0]
+
+    return _RULE_NAME.sub(rename, grammar)

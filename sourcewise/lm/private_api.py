@@ -8,6 +8,7 @@ from dspy._vendor.lm15.errors import map_http_error
 from dspy._vendor.lm15.registry import lookup
 from dspy._vendor.lm15.serde import request_to_dict, response_from_dict, response_to_dict
 from dspy._vendor.lm15.transports import StdlibTransport, TransportError, TransportRequest, TransportResponse
+from dspy.adapters.utils import parse_value
 from dspy.clients.backend_selection import select_backend
 from dspy.clients.call_result import response_text
 from dspy.clients.engines import LM15Engine
@@ -29,6 +30,7 @@ __all__ = [
     "evict_from_dspy_cache",
     "map_http_error",
     "model_info",
+    "parse_value",
     "request_to_dict",
     "response_from_dict",
     "response_text",
@@ -41,12 +43,14 @@ PROMPT_EXPERIMENTS_TAG = "_mlflow_experiment_ids"
 
 
 def model_info(provider: str, name: str) -> dict[str, Any]:
+    """Return one model's entry in the table that DSPy bundles."""
     from dspy.clients.model_metadata import model_info
 
     return dict(model_info(provider, name) or {})
 
 
 def model_table() -> dict[str, dict[str, Any]]:
+    """Return the whole of the table of models that DSPy bundles."""
     from dspy.clients.model_metadata import _load
 
     table: dict[str, dict[str, Any]] = _load()
@@ -62,12 +66,13 @@ class Route(NamedTuple):
     is_native: bool = False
     """False where LiteLLM or an engine of the user's own sends them."""
     lists_models: bool = False
+    has_custom_engine: bool = False
 
 
 def route_of(lm: Any) -> Route:
     """Find a model's route, without a request or a look at any credential."""
     if not isinstance(lm.engine, str):
-        return Route(None, lm.model, None)
+        return Route(None, lm.model, None, has_custom_engine=True)
     selected = select_backend(lm)
     address = selected.clients.get("api_base") or selected.clients.get("base_url")
     resolution = selected.resolution
@@ -120,6 +125,7 @@ def embedding_request(embedder: Any, texts: list[str]) -> tuple[list[list[str]],
 
 
 def evict_from_dspy_cache(lm: Any, request: Request, rollout_id: Any) -> None:
+    """Drop one call from DSPy's cache, in memory and on disk."""
     key = dspy.cache.cache_key(prepare(lm, request, {}, rollout_id=rollout_id).key(lm), IGNORED_CACHE_KEYS)
     dspy.cache.memory_cache.pop(key, None)
     dspy.cache.disk_cache.pop(key, None)
@@ -130,13 +136,14 @@ class MiproOverCandidates(dspy.MIPROv2):
 
     def __init__(self, demos: list[list[Any]], instructions: list[list[str]], **options: Any) -> None:
         super().__init__(auto=None, **options)
-        self.candidates = dict(enumerate(demos)), dict(enumerate(instructions))
+        self._demo_candidates = dict(enumerate(demos))
+        self._instruction_candidates = dict(enumerate(instructions))
 
     def _bootstrap_fewshot_examples(self, *_: Any, **__: Any) -> dict[int, list[Any]]:
-        return self.candidates[0]
+        return self._demo_candidates
 
     def _propose_instructions(self, *_: Any, **__: Any) -> dict[int, list[str]]:
-        return self.candidates[1]
+        return self._instruction_candidates
 
 
 def store_trace(uri: str, experiment: str, info: Any, spans: list[Any], *, as_file: bool) -> None:

@@ -1,4 +1,4 @@
-"""Choosing a model by name."""
+"""Choosing a model by name, running programs on it, and what programs may ask about any model."""
 
 import math
 import os
@@ -19,13 +19,12 @@ from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, EmbeddedBackend
 from sourcewise.lm.backends.hosted import HostedBackend
 from sourcewise.lm.backends.ollama import OllamaBackend
-from sourcewise.lm.backends.routed import SERVER_WINDOW, endpoint_of
 from sourcewise.lm.backends.served import ServedBackend
-from sourcewise.lm.calls.engine import Engine, server_of
+from sourcewise.lm.calls.engine import Engine
 from sourcewise.lm.calls.limits import MOST_THREADS, Budget
-from sourcewise.lm.context import CONTEXT_WINDOW, THREADS
+from sourcewise.lm.calls.model import engine_of
+from sourcewise.lm.context import CALL_OPTIONS
 from sourcewise.lm.resuming import in_a_run
-from sourcewise.lm.tokens import window_of
 from sourcewise.local.runtime import AUTO, check_engine
 
 Job = TypeVar("Job")
@@ -52,12 +51,11 @@ def connect(
     engine: str = AUTO,
     reply_tokens: int | None = None,
 ) -> dspy.LM:
-    """A `dspy.LM` with the call cache, bounded retries and a cap on calls. Nothing starts until it is used.
+    """Return a `dspy.LM` with the call cache, bounded retries and a cap on calls. Nothing starts until it is used.
 
     `model` defaults to `SOURCEWISE_MODEL`, then to the embedded model. Models given one `Budget` share its cap.
-    `engine` runs a `local/` model. `reply_tokens` is the room for each reply, thinking included.
+    `engine` runs a `local/` model. `reply_tokens` is the limit on each reply, thinking included.
     """
-    name = model or os.environ.get("SOURCEWISE_MODEL") or ""
     if context_window is not None and context_window < SMALLEST_WINDOW:
         raise InputError(f"--context-window must be at least {SMALLEST_WINDOW} tokens, and is {context_window}.")
     if timeout <= 0:
@@ -66,7 +64,7 @@ def connect(
         raise InputError(f"--reply-tokens must be at least 1 and less than the window, and is {reply_tokens}.")
     check_engine(engine)
     options: dict[str, Any] = {
-        "model": name,
+        "model": model or os.environ.get("SOURCEWISE_MODEL") or "",
         "base_url": base_url,
         "context_window": context_window,
         "cache": cache,
@@ -74,20 +72,43 @@ def connect(
         "engine": engine,
         "reply_tokens": reply_tokens,
     }
-    backend, budget = _backend(**options), max_calls if isinstance(max_calls, Budget) else Budget(max_calls)
-    ours = Engine(backend, budget, cache=cache, reply_tokens=reply_tokens)
-    ours.options, ours.reconnect = options, _engine_from
-    sampling = {"temperature": None if _KEEPS_ITS_TEMPERATURE.search(backend.model) else 0.0}
-    # OpenAI would otherwise keep the user's text.
-    privacy = {"store": False} if backend.provider in ("openai", "azure") else {}
-    return dspy.LM(backend.model, engine=ours, cache=False, num_retries=0, **sampling, **privacy)
+    backend = _backend(**options)
+    budget = max_calls if isinstance(max_calls, Budget) else Budget(max_calls)
+    our_engine = Engine(backend, budget, cache=cache, reply_tokens=reply_tokens)
+    our_engine.options = options
+    our_engine.reconnect = _engine_from
+
+    settings: dict[str, Any] = {"temperature": 0.0}
+    if _KEEPS_ITS_TEMPERATURE.search(backend.model):
+        settings["temperature"] = None
+    if backend.provider in ("openai", "azure"):
+        settings["store"] = False  # OpenAI would otherwise keep the user's text
+    return dspy.LM(backend.model, engine=our_engine, cache=False, num_retries=0, **settings)
 
 
 def resolve_model(model: str | dspy.BaseLM | None = None) -> dspy.BaseLM:
-    """The model given or named; else the one configured in DSPy; else the default."""
+    """Return the model given or named; else the one configured in DSPy; else the default."""
     if isinstance(model, str):
         return connect(model)
     return model or dspy.settings.lm or _default_model(os.environ.get("SOURCEWISE_MODEL"))
+
+
+@contextmanager
+def using(lm: dspy.BaseLM, threads: int | None = None) -> Iterator[None]:
+    """Run programs on this model. With `threads`, it gets no more calls at once from all of its callers together."""
+    threads = CALL_OPTIONS.get().threads if threads is None else threads_for(lm, threads)
+    with dspy.context(lm=lm), CALL_OPTIONS.update(threads=threads), in_a_run():
+        yield
+
+
+def window_of(lm: dspy.BaseLM) -> int:
+    """Return how many tokens a model takes. For a user's own, `dspy.configure(context_window=...)` sets that."""
+    return engine_of(lm).window
+
+
+def count_tokens(lm: dspy.BaseLM, text: str) -> int:
+    """Return the number of tokens in a text: by the model's own tokenizer, or else by an estimate that errs high."""
+    return engine_of(lm).count_tokens(text)
 
 
 def parameter_count(lm: dspy.BaseLM) -> int | None:
@@ -95,20 +116,20 @@ def parameter_count(lm: dspy.BaseLM) -> int | None:
 
     None means that nothing tells, as of most hosted models. The answer is found once for each model.
     """
-    return server_of(lm).parameters
+    return engine_of(lm).backend.parameters
 
 
 def identity_of(lm: dspy.BaseLM) -> str:
     """Return what tells this model from any other: its name and place, and what its server says of its weights."""
     weights = _declared_weights(lm)
-    return f"{name_and_place_of(lm)} {weights}" if weights else name_and_place_of(lm)
+    if weights:
+        return f"{name_and_place_of(lm)} {weights}"
+    return name_and_place_of(lm)
 
 
 def name_and_place_of(lm: dspy.BaseLM) -> str:
     """Return a model's identity without its weights."""
-    if isinstance(lm.engine, Engine):
-        return f"{lm.engine.backend.identity} {lm.engine.backend.window}"
-    return redact(f"{lm.model} at {lm.kwargs.get('api_base')}")
+    return engine_of(lm).backend.storage_key
 
 
 def has_known_weights(lm: dspy.BaseLM) -> bool:
@@ -116,50 +137,49 @@ def has_known_weights(lm: dspy.BaseLM) -> bool:
     return _declared_weights(lm) is not None
 
 
-def earlier_selves(lm: dspy.BaseLM) -> list[tuple[str, int]]:
+def legacy_keys(lm: dspy.BaseLM) -> list[tuple[str, int]]:
     """Return what `identity_of` gave for this model in earlier releases, each with the window of the time."""
-    if isinstance(lm.engine, Engine):
-        return lm.engine.backend.legacy_identities()
-    windows = [window_of(lm), CONTEXT_WINDOW.get() or endpoint_of(lm).stated_window, SERVER_WINDOW]
-    return [(name_and_place_of(lm), window) for window in windows if window]
+    return engine_of(lm).backend.legacy_keys()
+
+
+earlier_selves = legacy_keys
 
 
 def threads_for(lm: dspy.BaseLM, wanted: int | None = None) -> int:
-    """How many calls to make at once."""
+    """Return how many calls to make at once."""
     if wanted is not None and not 1 <= wanted <= MOST_THREADS:
         raise InputError(f"--threads must be between 1 and {MOST_THREADS}, and is {wanted}.")
-    return wanted or THREADS.get() or (lm.engine.backend.threads if isinstance(lm.engine, Engine) else 1)
-
-
-def concurrently(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
-    """The result of each job in order, with as many at once as the model takes."""
-    done = dict(as_finished(lambda job: (job[0], work(job[1])), enumerate(jobs), threads_for(resolve_model())))
-    return [done[at] for at in range(len(done))]
+    return wanted or CALL_OPTIONS.get().threads or engine_of(lm).backend.threads
 
 
 def threads_on_one_prefix(lm: dspy.BaseLM, *, is_read: bool = True) -> int:
-    """How many calls to make at once on one text. Only the embedded engine holds calls back until it `is_read`."""
-    backend = lm.engine.backend if isinstance(lm.engine, Engine) else None
-    return (
-        threads_for(lm) if backend and (is_read or isinstance(backend, EmbeddedBackend)) and backend.shares_cache else 1
-    )
+    """Return how many calls to make at once on one text, so that the server reads it only once.
+
+    `is_read` says whether an earlier call has already had it read.
+    """
+    backend = engine_of(lm).backend
+    if backend.shares_cache and (is_read or backend.reads_a_prefix_once):
+        return threads_for(lm)
+    return 1
 
 
-@contextmanager
-def using(lm: dspy.BaseLM, threads: int | None = None) -> Iterator[None]:
-    """Run programs on this model. With `threads`, it gets no more calls at once from all of its callers together."""
-    wanted = THREADS.get() if threads is None else threads_for(lm, threads)
-    with dspy.context(lm=lm), THREADS.set_to(wanted), in_a_run():
-        yield
+def concurrently(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+    """Return the result of each job, in order. As many run at once as the model takes."""
+
+    def numbered_result(numbered_job: tuple[int, Job]) -> tuple[int, Result]:
+        position, job = numbered_job
+        return position, work(job)
+
+    results = dict(as_finished(numbered_result, enumerate(jobs), threads_for(resolve_model())))
+    return [results[position] for position in range(len(results))]
 
 
 def _declared_weights(lm: dspy.BaseLM) -> str | None:
-    return server_of(lm).fingerprint.declared(fresh=True)
+    return engine_of(lm).backend.fingerprint.declared(fresh=True)
 
 
 def _engine_from(options: dict[str, Any]) -> Engine:
-    engine: Engine = connect(**options).engine
-    return engine
+    return engine_of(connect(**options))
 
 
 @cache
@@ -183,7 +203,8 @@ def _backend(
         return ServedBackend(model, context_window, base_url.rstrip("/"), timeout, may_think=bool(reply_tokens))
     if not model:
         notify_once("default-model", SMALL_MODEL_NOTICE)
-    provider, _, name = (model := model or DEFAULT_MODEL).partition("/")
+        model = DEFAULT_MODEL
+    provider, _, name = model.partition("/")
     if provider == "local" and name:
         return EmbeddedBackend(model, context_window, engine, keeps_prompts=cache)
     if provider in ("ollama", "ollama_chat") and name:
@@ -194,10 +215,10 @@ def _backend(
 def _check_url(url: str) -> None:
     try:
         parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.password
+        is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.password
     except ValueError:
-        usable = False
-    if not usable:
+        is_usable = False
+    if not is_usable:
         raise InputError(
             f"--base-url {redact(url)} is not an address like http://127.0.0.1:8000/v1. A key goes in OPENAI_API_KEY."
         )

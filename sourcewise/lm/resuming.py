@@ -33,6 +33,7 @@ class Run:
         return f"run-{self.token or 'unnamed'}-"
 
     def note_keys(self, keys: list[str]) -> None:
+        """Remember which of these cache keys serve only this run."""
         self.used_keys.update(key for key in keys if key.startswith(self.prefix))
 
 

@@ -13,7 +13,7 @@ import openvino as ov
 import openvino_genai as genai
 
 from sourcewise.core.clock import CLOCK
-from sourcewise.lm.errors import CutReplyError, EndpointError, ModelError
+from sourcewise.local.errors import LocalError, OutOfMemoryError, RequestRefusedError, UnavailableError
 
 BLOCK_TOKENS = 32
 """OpenVINO keeps what it has read in blocks of this many tokens."""
@@ -33,16 +33,18 @@ class Generation:
     cached_tokens: int = 0
     seconds: float = 0.0
     """Its share of the engine's time, so that requests which ran together add up to the time that they took."""
-    error: ModelError | None = None
+    error: LocalError | None = None
     is_abandoned: bool = False
     done: threading.Event = field(default_factory=threading.Event)
     handle: Any = None
 
     def __post_init__(self) -> None:
-        starts = range(0, len(self.prompt) - BLOCK_TOKENS + 1, BLOCK_TOKENS)
-        blocks = (tuple(self.prompt[at : at + BLOCK_TOKENS]) for at in starts)
-        self.blocks = list(itertools.accumulate(blocks, lambda before, block: hash((before, block)), initial=0))[1:]
+        self.blocks: list[int] = []
         """A name for each whole block of the prompt, which depends on all that comes before it."""
+        name = 0
+        for start in range(0, len(self.prompt) - BLOCK_TOKENS + 1, BLOCK_TOKENS):
+            name = hash((name, tuple(self.prompt[start : start + BLOCK_TOKENS])))
+            self.blocks.append(name)
 
     @property
     def own_blocks(self) -> int:
@@ -54,26 +56,31 @@ class Batcher:
     """A thread that steps the pipeline. Callers wait for it, and so stay open to Ctrl-C."""
 
     def __init__(self, pipeline: Any, blocks: int) -> None:
-        self._pipeline, self._capacity = pipeline, blocks
+        self._pipeline = pipeline
+        self._capacity = blocks
         self._waiting: list[Generation] = []
         self._running: list[Generation] = []
         self._cached: OrderedDict[int, None] = OrderedDict()
-        self._ids, self._changed = itertools.count(), threading.Condition()
-        self._failure: ModelError | None = None
+        self._ids = itertools.count()
+        self._changed = threading.Condition()
+        self._failure: LocalError | None = None
         self.has_failed = False
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
     def run(self, generation: Generation, on_progress: Callable[[list[int]], None] | None = None) -> Generation:
-        """`on_progress` is given the tokens so far, in the caller's thread."""
+        """Wait for a generation to finish. `on_progress` is given the tokens so far, in the caller's thread."""
         with self._changed:
             if self._failure:
                 raise self._failure
             self._waiting.append(generation)
             self._changed.notify()
         try:
-            while not generation.done.wait(SECONDS_BETWEEN_REPORTS if on_progress else None) and on_progress:
-                on_progress(list(generation.written))
+            if on_progress:
+                while not generation.done.wait(SECONDS_BETWEEN_REPORTS):
+                    on_progress(list(generation.written))
+            else:
+                generation.done.wait()
         finally:
             generation.is_abandoned = True
         if generation.error:
@@ -81,9 +88,9 @@ class Batcher:
         return generation
 
     def stop(self) -> None:
-        """Wait for the step under way: the process would crash if it ended inside one."""
+        """Stop after the step under way: the process would crash if it ended inside one."""
         with self._changed:
-            self._failure = self._failure or EndpointError("The embedded model was stopped.")
+            self._failure = self._failure or UnavailableError("The embedded model was stopped.")
             self._changed.notify()
         self._thread.join()
 
@@ -95,41 +102,59 @@ class Batcher:
                 time.sleep((time.monotonic() - started) * SHARE_LEFT_TO_OTHER_THREADS)
         except Exception as error:
             self.has_failed = True
-            self._failure = EndpointError(f"OpenVINO failed ({_last_line(error)}). Try --engine llama.cpp.")
+            self._failure = UnavailableError(f"OpenVINO failed ({_last_line(error)}). Try --engine llama.cpp.")
         with self._changed:
             for generation in (*self._running, *self._waiting):
                 generation.error = self._failure
                 generation.done.set()
-            self._running, self._waiting, self._pipeline = [], [], None
+            self._running = []
+            self._waiting = []
+            self._pipeline = None
 
     def _admit(self) -> bool:
-        """Start each request that fits the cache, unless another is just now reading the start of its prompt."""
+        """Wait for work, and start each request that fits the cache. Return False once the batcher must stop."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._running or self._failure)
-            self._waiting = [each for each in self._waiting if not each.is_abandoned]
-            for generation in list(self._waiting) if not self._failure else ():
+            if self._failure:
+                return False
+            self._waiting = [generation for generation in self._waiting if not generation.is_abandoned]
+            for generation in list(self._waiting):
                 if self._running and not self._fits(generation):
                     break
-                unread = next((block for block in generation.blocks if block not in self._cached), None)
-                if all(other.written or unread not in other.blocks for other in self._running):
+                if not self._is_being_read(generation):
                     self._waiting.remove(generation)
                     self._start(generation)
-            return not self._failure
+            return True
+
+    def _is_being_read(self, generation: Generation) -> bool:
+        """Whether another request is just now reading the first block of this prompt that is not cached."""
+        cached = self._cached_blocks(generation)
+        if cached == len(generation.blocks):
+            return False
+        return any(not other.written and generation.blocks[cached] in other.blocks for other in self._running)
+
+    def _cached_blocks(self, generation: Generation) -> int:
+        """Return how many of a prompt's first blocks are cached. OpenVINO does not say, so its cache is mirrored."""
+        for position, block in enumerate(generation.blocks):
+            if block not in self._cached:
+                return position
+        return len(generation.blocks)
 
     def _fits(self, generation: Generation) -> bool:
-        together = [*self._running, generation]
-        shared = {block for each in together for block in each.blocks}
-        return len(shared) + sum(each.own_blocks for each in together) <= self._capacity
+        prompt_blocks: set[int] = set()
+        own_blocks = 0
+        for member in (*self._running, generation):
+            prompt_blocks.update(member.blocks)
+            own_blocks += member.own_blocks
+        return len(prompt_blocks) + own_blocks <= self._capacity
 
     def _start(self, generation: Generation) -> None:
-        # OpenVINO does not say how much of a prompt it found, so its cache is mirrored here.
-        found = sum(1 for _ in itertools.takewhile(self._cached.__contains__, generation.blocks))
-        generation.cached_tokens = min(found * BLOCK_TOKENS, len(generation.prompt) - 1)
+        generation.cached_tokens = min(self._cached_blocks(generation) * BLOCK_TOKENS, len(generation.prompt) - 1)
         try:
             prompt = ov.Tensor(np.array([generation.prompt], dtype=np.int64))
             generation.handle = self._pipeline.add_request(next(self._ids), prompt, generation.config)
         except RuntimeError as error:
-            generation.error = ModelError(f"OpenVINO refused the request: {_last_line(error)}.")
+            generation.error = RequestRefusedError(f"OpenVINO refused the request: {_last_line(error)}.")
             generation.done.set()
         else:
             self._running.append(generation)
@@ -148,11 +173,12 @@ class Batcher:
                 generation.handle.cancel()
             elif status != genai.GenerationStatus.RUNNING:
                 if status == genai.GenerationStatus.IGNORED:
-                    generation.error = CutReplyError("The model's reply did not fit its memory, so it was not used.")
+                    generation.error = OutOfMemoryError("The model's reply did not fit its memory, so it was not used.")
                 self._running.remove(generation)
                 generation.done.set()
 
     def _collect(self, generation: Generation) -> None:
+        """Take the tokens that a generation has written. Its first means that its whole prompt is now cached."""
         had_read = bool(generation.written)
         while generation.handle.can_read():
             for output in generation.handle.read().values():

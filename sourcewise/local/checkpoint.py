@@ -20,11 +20,13 @@ ARCHITECTURES = ("llama", "granite")
 
 
 class Checkpoint:
+    """A folder of safetensors. A model that cannot be converted is refused, for which `config.json` is enough."""
+
     def __init__(self, folder: Path, name: str = "") -> None:
-        """Only `config.json` need be there yet. A model that cannot be converted is refused."""
+        config: dict[str, Any] = json.loads((folder / "config.json").read_text(encoding="utf-8"))
         self.folder = folder
-        self.config: dict[str, Any] = json.loads((folder / "config.json").read_text(encoding="utf-8"))
-        config, name = self.config, name or str(folder)
+        self.config = config
+        name = name or str(folder)
         if config.get("model_type") not in ARCHITECTURES:
             raise InputError(
                 f"{name} is a {config.get('model_type')!r} model, and only Llama and Granite models can be converted. "
@@ -42,16 +44,18 @@ class Checkpoint:
         self.rope_base = float(config.get("rope_theta") or self._rope.get("rope_theta", 10_000))
 
     def tensors(self) -> Iterator[tuple[str, Weights]]:
-        """Each tensor under its GGUF name. Granite is Llama with four multipliers, which are folded into these."""
+        """Yield each tensor under its GGUF name. Granite is Llama with four multipliers, which are folded in."""
         names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, self.config["num_hidden_layers"])
-        shards = {path: _keys(path) for path in sorted(self.folder.glob("*.safetensors"))}
-        stored = [(path, key) for path, keys in shards.items() for key in keys if not key.endswith(".inv_freq")]
+        stored: list[tuple[Path, str]] = []
+        for path in sorted(self.folder.glob("*.safetensors")):
+            stored += [(path, key) for key in _keys(path) if not key.endswith(".inv_freq")]
         if not stored:
             raise FileNotFoundError("no .safetensors file")
         is_tied = all(key != "lm_head.weight" for _, key in stored)
         with progress("Converting the model", len(stored)) as advance:
             for path, key in stored:
-                if (name := names.get_name(key, try_suffixes=(".weight", ".bias"))) is None:
+                name = names.get_name(key, try_suffixes=(".weight", ".bias"))
+                if name is None:
                     raise ValueError(f"unexpected tensor {key}")
                 with safe_open(path, framework="numpy") as shard:  # kept open, all that was read would stay in memory
                     weights = shard.get_tensor(key).astype(np.float32)
@@ -61,11 +65,11 @@ class Checkpoint:
                 advance()
 
     def frequencies(self) -> Weights:
-        """The angle by which each pair of a head's values turns from one position to the next, before any scaling."""
+        """Return the angle by which each pair of a head's values turns from one position to the next, unscaled."""
         return np.asarray(self.rope_base ** -(np.arange(0, self.head_size, 2) / self.head_size), dtype=np.float32)
 
     def frequency_divisors(self) -> Weights | None:
-        """Llama 3.1 stretches long wavelengths, keeps short ones, and blends those between."""
+        """Return Llama 3.1's scaling, which stretches long wavelengths, keeps short ones, and blends the rest."""
         if self._scaling != "llama3":
             return None
         rope = self._rope
@@ -74,18 +78,26 @@ class Checkpoint:
         return np.asarray(1 / (kept + (1 - kept) / rope["factor"]), dtype=np.float32)
 
     def _multiplier(self, name: str) -> float:
-        config, usual = self.config, self.head_size**-0.5
-        return {
+        config = self.config
+        usual = self.head_size**-0.5
+        multipliers = {
             "token_embd": float(config.get("embedding_multiplier", 1)),
             "attn_q": float(config.get("attention_multiplier", usual) / usual),
             "attn_output": float(config.get("residual_multiplier", 1)),
             "ffn_down": float(config.get("residual_multiplier", 1)),
             "output_norm": 1 / float(config.get("logits_scaling", 1)),
-        }.get(name.split(".")[-2], 1.0)
+        }
+        return multipliers.get(layer_kind(name), 1.0)
+
+
+def layer_kind(name: str) -> str:
+    """Return the kind of layer in a tensor's GGUF name: `attn_q` of `blk.0.attn_q.weight`."""
+    return name.split(".")[-2]
 
 
 @contextmanager
 def reading(folder: Path) -> Iterator[Checkpoint]:
+    """Yield the checkpoint in a folder. Whatever shows it to be damaged inside the block is an input error."""
     try:
         yield Checkpoint(folder)
     except (FileNotFoundError, KeyError, ValueError, SafetensorError) as error:

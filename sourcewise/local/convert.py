@@ -7,7 +7,7 @@ import gguf
 
 from sourcewise.core.errors import look_up
 from sourcewise.core.files import replacing
-from sourcewise.local.checkpoint import Checkpoint, Weights, reading
+from sourcewise.local.checkpoint import Checkpoint, Weights, layer_kind, reading
 from sourcewise.local.vocabulary import write_vocabulary
 
 Type = gguf.GGMLQuantizationType
@@ -26,6 +26,7 @@ def convert(folder: Path, target: Path, quantisation: str | None) -> None:
 
 
 def write_gguf(checkpoint: Checkpoint, path: Path, tensors: Iterable[tuple[str, Weights]], kind: Type) -> None:
+    """Write a GGUF file with the checkpoint's shape and vocabulary, and these tensors."""
     writer = gguf.GGUFWriter(path, "llama", use_temp_file=True)
     try:
         writer.add_name(checkpoint.config["model_type"])
@@ -59,15 +60,20 @@ def _write_shape(writer: gguf.GGUFWriter, checkpoint: Checkpoint) -> None:
 
 
 def _tensors(checkpoint: Checkpoint) -> Iterator[tuple[str, Weights]]:
+    rotated_heads = {"attn_q": checkpoint.heads, "attn_k": checkpoint.key_heads}
     for name, weights in checkpoint.tensors():
-        heads = {"attn_q": checkpoint.heads, "attn_k": checkpoint.key_heads}.get(name.split(".")[-2])
-        yield name, _interleave_halves(weights, heads) if heads else weights
-    if (divisors := checkpoint.frequency_divisors()) is not None:
+        heads = rotated_heads.get(layer_kind(name))
+        if heads:
+            yield name, _interleave_halves(weights, heads)
+        else:
+            yield name, weights
+    divisors = checkpoint.frequency_divisors()
+    if divisors is not None:
         yield "rope_freqs.weight", divisors
 
 
 def _interleave_halves(weights: Weights, heads: int) -> Weights:
-    """Hugging Face rotates the two halves of a head against each other; llama.cpp rotates neighbouring rows."""
+    """Reorder a head's rows. Hugging Face rotates its halves against each other, and llama.cpp its neighbours."""
     return weights.reshape(heads, 2, -1, *weights.shape[1:]).swapaxes(1, 2).reshape(weights.shape)
 
 
@@ -77,4 +83,6 @@ def _storage_type(name: str, weights: Weights, kind: Type) -> Type:
     if weights.shape[-1] % BLOCK_SIZE:
         return Type.F16
     # The output layer decides every token, so it keeps eight bits.
-    return Type.Q8_0 if kind == Type.Q4_0 and name.startswith(("token_embd", "output")) else kind
+    if kind == Type.Q4_0 and name.startswith(("token_embd", "output")):
+        return Type.Q8_0
+    return kind

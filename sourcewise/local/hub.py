@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.progress import notify
-from sourcewise.lm.errors import EndpointError, UnknownModelError
+from sourcewise.local.errors import NoWeightsError, UnavailableError
 
 PREFERRED_GGUF = ("Q4_K_M", "Q4_0", "Q8_0")
 SECONDS_TO_LIST_FILES = 15
@@ -17,13 +17,19 @@ _CONVERTED = re.compile(r"[^/]+\.safetensors|(config|tokenizer|tokenizer_config)
 
 
 def choose_gguf(files: list[str], quantisation: str | None) -> list[str]:
-    """The file, or all the shards, of one quantisation. F16 is not BF16, and Q4_0 is not Q4_0_4_4."""
+    """Return the file, or all the shards, of one quantisation. F16 is not BF16, and Q4_0 is not Q4_0_4_4."""
     files = sorted(file for file in files if file.endswith(".gguf") and "mmproj" not in file)
     wanted = [quantisation] if quantisation else PREFERRED_GGUF
-    patterns = [rf"(?<![a-z0-9]){re.escape(each)}{end}" for end in (r"(?!\w)", "") for each in wanted]
-    for pattern in patterns if quantisation else [*patterns, ""]:
-        if first := next((file for file in files if re.search(pattern, file, re.IGNORECASE)), None):
-            return [file for file in files if _SHARD.sub("", file) == _SHARD.sub("", first)]
+    starts = [rf"(?<![a-z0-9]){re.escape(name)}" for name in wanted]
+    whole_names = [rf"{start}(?!\w)" for start in starts]
+    patterns = [*whole_names, *starts]
+    if not quantisation:
+        patterns.append(".")  # any file will do
+    for pattern in patterns:
+        matching = [file for file in files if re.search(pattern, file, re.IGNORECASE)]
+        if matching:
+            model = _SHARD.sub("", matching[0])
+            return [file for file in files if _SHARD.sub("", file) == model]
     if files:
         raise InputError(f"No GGUF file matches {quantisation!r}. There are: {', '.join(files)}.")
     return []
@@ -42,11 +48,11 @@ def download(repository: str, quantisation: str | None) -> Path:
         if cached:
             return cached
         if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
-            raise UnknownModelError(
+            raise NoWeightsError(
                 f"Unknown model local/{repository}: Hugging Face has no such public repository. "
                 "Check the name, or set HF_TOKEN if it is gated."
             ) from error
-        raise EndpointError(
+        raise UnavailableError(
             f"Could not download {repository} ({type(error).__name__}). Check the connection to huggingface.co "
             "and the free disk space, or name a model on disk with --model local/PATH."
         ) from error
@@ -61,17 +67,19 @@ def _from_hub(repository: str, quantisation: str | None) -> Path:
     sizes = {file.rfilename: file.size or 0 for file in listed}
     wanted = _files_to_load(list(sizes), quantisation)
     if not wanted:
-        raise UnknownModelError(f"{repository} holds no GGUF or safetensors weights.")
+        raise NoWeightsError(f"{repository} holds no GGUF or safetensors weights.")
     if "config.json" in wanted:
         # This refuses a kind of model that cannot be converted, before its gigabytes are downloaded.
         Checkpoint(Path(hf_hub_download(repository, "config.json")).parent, repository)
     missing = [file for file in wanted if not try_to_load_from_cache(repository, file)]
     if missing:
         size = sum(sizes[file] for file in missing)
-        notify(f"Downloading {repository}{f' ({size / 1e9:.1f} GB)' if size else ''} from Hugging Face, once.")
+        size_note = f" ({size / 1e9:.1f} GB)" if size else ""
+        notify(f"Downloading {repository}{size_note} from Hugging Face, once.")
     for file in wanted:
         downloaded = Path(hf_hub_download(repository, file))
-    return downloaded.parents[file.count("/")]
+    depth = wanted[-1].count("/")
+    return downloaded.parents[depth]
 
 
 def _from_cache(repository: str, quantisation: str | None) -> Path | None:
@@ -79,7 +87,7 @@ def _from_cache(repository: str, quantisation: str | None) -> Path | None:
     from huggingface_hub import constants
 
     revisions = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}").glob("snapshots/*")
-    for folder in sorted(revisions, key=lambda each: each.stat().st_mtime, reverse=True):
+    for folder in sorted(revisions, key=lambda revision: revision.stat().st_mtime, reverse=True):
         files = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
         with suppress(InputError):  # it holds only other quantisations
             if _is_complete(_files_to_load(files, quantisation)):
@@ -106,7 +114,7 @@ def _is_complete(files: list[str]) -> bool:
 
 
 def download_files(repository: str, files: Sequence[str]) -> Path | None:
-    """The folder that holds these files of a small model; None, with a notice, if the hub cannot be reached."""
+    """Return the folder with these files of a small model; None, with a notice, if the hub cannot be reached."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     paths = [try_to_load_from_cache(repository, file) for file in files]

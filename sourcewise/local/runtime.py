@@ -3,6 +3,8 @@
 import atexit
 import platform
 import threading
+from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
@@ -11,38 +13,68 @@ from dspy.lm15 import Request, Response
 
 from sourcewise.core.errors import InputError, look_up
 
-AUTO, OPENVINO, LLAMA_CPP = ENGINES = ("auto", "openvino", "llama.cpp")
+AUTO = "auto"
+OPENVINO = "openvino"
+LLAMA_CPP = "llama.cpp"
+ENGINES = (AUTO, OPENVINO, LLAMA_CPP)
+ENGINE_SECONDS = "engine_seconds"
+"""Where a response's `provider_data` says how long it took."""
 _starting = threading.Lock()
 _running: dict[tuple[str, Path, int, str], "Runtime"] = {}
 
 
+@dataclass(frozen=True)
+class Call:
+    """A request, with what its caller lends the engine."""
+
+    request: Request
+    """Its extensions may hold a GBNF `grammar`."""
+    messages: list[dict[str, str]]
+    """Its turns, as chat templates take them."""
+    post: Callable[[str, str, Request], Response]
+    """For an engine that is a server: sends a request to OpenAI's API at a URL, with a key."""
+    on_text: Callable[[str], None] | None = None
+    """For an engine that is not: takes the reply so far, as it grows."""
+    keeps_prompt: bool = False
+    """Whether the reading of a long prompt is kept for later processes, by an engine that can do that."""
+
+
 class Runtime(Protocol):
-    """A loaded model. It takes a GBNF `grammar` among a request's extensions, and reuses prefixes."""
+    """A loaded model, which follows grammars and reuses prefixes."""
 
     window: int
 
-    def count_tokens(self, text: str) -> int: ...
+    @property
+    def has_failed(self) -> bool:
+        """Whether it must be loaded again."""
 
-    def complete(self, request: Request, *, keeps_prompts: bool) -> Response:
-        """With `keeps_prompts`, its reading of a long prompt is kept for later processes, if it can do that."""
+    def count_tokens(self, text: str) -> int:
+        """Return the number of tokens in a text."""
 
-    def stop(self) -> None: ...
+    def complete(self, call: Call) -> Response:
+        """Return the model's reply."""
+
+    def stop(self) -> None:
+        """Unload the model."""
 
 
 def check_engine(engine: str) -> None:
+    """Refuse an engine that does not exist or is not installed."""
     look_up(dict.fromkeys(ENGINES), engine, "--engine")
     if engine == OPENVINO and not find_spec("openvino_genai"):
         raise InputError("--engine openvino needs the package openvino-genai. Install it, or use --engine llama.cpp.")
 
 
 def fastest_engine() -> str:
-    """For a model that both can run."""
+    """Return the faster engine on this machine, for a model that both can run."""
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return OPENVINO if is_x86 and find_spec("openvino_genai") and not has_a_gpu() else LLAMA_CPP
+    if is_x86 and find_spec("openvino_genai") and not has_a_gpu():
+        return OPENVINO
+    return LLAMA_CPP
 
 
 def has_a_gpu() -> bool:
-    """One that this build of llama.cpp can use."""
+    """Whether there is a GPU that this build of llama.cpp can use."""
     import xllamacpp
 
     kinds = xllamacpp.ggml_backend_dev_type
@@ -54,9 +86,17 @@ def running(engine: str, weights: Path, window: int, version: str = "") -> Runti
     """Return these weights, loaded once for each `version` of their files. The window may be smaller than `window`."""
     key = (engine, weights, window, version)
     with _starting:
-        if key not in _running or getattr(_running[key], "has_failed", False):
+        if key not in _running or _running[key].has_failed:
             _running[key] = _start(engine, weights, window)
         return _running[key]
+
+
+@atexit.register
+def stop_all() -> None:
+    """Unload every model."""
+    while _running:
+        _, runtime = _running.popitem()
+        runtime.stop()
 
 
 def _start(engine: str, weights: Path, window: int) -> Runtime:
@@ -64,12 +104,6 @@ def _start(engine: str, weights: Path, window: int) -> Runtime:
         from sourcewise.local.pipeline import Pipeline
 
         return Pipeline(weights, window)
-    from sourcewise.local.server import server_params, start
+    from sourcewise.local.server import start_server
 
-    return start(server_params(weights, window))
-
-
-@atexit.register
-def stop_all() -> None:
-    while _running:
-        _running.popitem()[1].stop()
+    return start_server(weights, window)

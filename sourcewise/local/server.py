@@ -4,71 +4,94 @@ import json
 import os
 import secrets
 import urllib.request
-from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dspy.lm15 import Request, Response
+from dspy.lm15 import Response
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.files import digest
 from sourcewise.core.home import home
-from sourcewise.lm.http.clients import ChatClient
-from sourcewise.lm.tokens import messages_of
 from sourcewise.local.files import check_gguf, file_stamps
 from sourcewise.local.prompts import KeptPrompts
-from sourcewise.local.runtime import has_a_gpu
+from sourcewise.local.runtime import Call, has_a_gpu
 
 PROMPT_CACHE_MIB = 2048
 LONGEST_WINDOW_FOR_PLAIN_ATTENTION = 16_384
 _ERRORS_ONLY = 1
-# A CPU may take many minutes over a full window, and there is no network that could hang.
-TIMEOUT_SECONDS = 3600
 
 
-@dataclass
 class Server:
-    url: str
-    key: str
-    window: int
-    handle: Any
-    prompts: KeptPrompts = field(init=False)
+    """A running server. `handle` keeps it alive, and `model_key` names the prompts that it keeps on disk."""
+
+    has_failed = False
+
+    def __init__(self, url: str, key: str, window: int, handle: Any, model_key: str) -> None:
+        self.url = url
+        self.key = key
+        self.window = window
+        self._handle = handle
+        self._prompts = KeptPrompts(self.request, home("prompts"), model_key)
 
     def count_tokens(self, text: str) -> int:
+        """Return the number of tokens in a text."""
         return len(self.request("/tokenize", {"content": text})["tokens"])
 
-    def complete(self, request: Request, *, keeps_prompts: bool) -> Response:
-        self.prompts.before(messages_of(request) if keeps_prompts else [])
-        response = self._client.send("embedded", request)
-        self.prompts.after(response.usage.input_tokens or 0, response.usage.cache_read_tokens or 0)
+    def complete(self, call: Call) -> Response:
+        """Return the model's reply."""
+        self._prompts.before_call(call.messages if call.keeps_prompt else [])
+        response = call.post(f"{self.url}/v1", self.key, call.request)
+        self._prompts.after_call(response.usage.input_tokens or 0, response.usage.cache_read_tokens or 0)
         return response
 
     def stop(self) -> None:
-        self.prompts.save()
-        self.handle = None
-
-    @cached_property
-    def _client(self) -> ChatClient:
-        return ChatClient(f"{self.url}/v1", self.key, TIMEOUT_SECONDS)
+        """Save the last long prompt, and unload the model."""
+        self._prompts.save()
+        self._handle = None
 
     def request(self, path: str, body: dict[str, Any] | None = None, timeout: float | None = 60) -> Any:
+        """GET one of llama.cpp's own routes, or POST a `body` to it, past any proxy. Return the reply's JSON."""
         headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
-        request = urllib.request.Request(self.url + path, json.dumps(body).encode() if body else None, headers)
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=timeout) as response:
+        data = json.dumps(body).encode() if body else None
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(urllib.request.Request(self.url + path, data, headers), timeout=timeout) as response:
             return json.load(response)
 
 
-def server_params(weights: Path, window: int) -> Any:
+def start_server(weights: Path, window: int) -> Server:
+    """Load a GGUF file. The server's window may be smaller than `window`."""
+    import xllamacpp
+
+    check_gguf(weights)
+    params = _server_params(weights, window)
+    try:
+        handle = xllamacpp.Server(params)
+    except RuntimeError as error:
+        raise InputError(
+            f"The model {weights} could not be loaded: it is damaged, or too large for this machine."
+        ) from error
+    model_key = digest([file_stamps(weights), window])
+    server = Server(handle.listening_address, params.api_keys[0], window, handle, model_key)
+    server.window = min(window, server.request("/props")["default_generation_settings"]["n_ctx"])
+    return server
+
+
+def _server_params(weights: Path, window: int) -> Any:
     import xllamacpp
 
     params = xllamacpp.CommonParams()
     params.model.path = str(weights)
-    params.hostnames, params.port, params.ui = ["127.0.0.1"], 0, False
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
+    params.ui = False
     # Other users and web pages can reach a loopback port; the key keeps them out.
     params.api_keys = [secrets.token_hex(16)]
-    params.n_ctx, params.n_parallel, params.cache_ram_mib = window, 1, PROMPT_CACHE_MIB
-    params.verbosity, params.warmup, params.fit_params = _ERRORS_ONLY, False, False
+    params.n_ctx = window
+    params.n_parallel = 1
+    params.cache_ram_mib = PROMPT_CACHE_MIB
+    params.verbosity = _ERRORS_ONLY
+    params.warmup = False
+    params.fit_params = False
     # Under a grammar, a template that opens <think> would have the whole reply taken for thinking.
     params.enable_reasoning = 0
     params.slot_save_path = f"{home('prompts')}{os.sep}"
@@ -80,22 +103,6 @@ def server_params(weights: Path, window: int) -> Any:
         # llama.cpp counts the machine's cores, not those that a container may use.
         allowed = len(os.sched_getaffinity(0))
         if allowed < (os.cpu_count() or allowed):
-            params.cpuparams.n_threads = params.cpuparams_batch.n_threads = allowed
+            params.cpuparams.n_threads = allowed
+            params.cpuparams_batch.n_threads = allowed
     return params
-
-
-def start(params: Any) -> Server:
-    import xllamacpp
-
-    weights, window = Path(params.model.path), params.n_ctx
-    check_gguf(weights)
-    try:
-        handle = xllamacpp.Server(params)
-    except RuntimeError as error:
-        raise InputError(
-            f"The model {weights} could not be loaded: it is damaged, or too large for this machine."
-        ) from error
-    server = Server(handle.listening_address, params.api_keys[0], window, handle)
-    server.window = min(window, server.request("/props")["default_generation_settings"]["n_ctx"])
-    server.prompts = KeptPrompts(server, home("prompts"), digest([file_stamps(weights), window]))
-    return server

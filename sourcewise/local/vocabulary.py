@@ -19,6 +19,7 @@ _SPLITTING_RULES = {
 
 
 def write_vocabulary(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+    """Add the tokenizer of the model in `folder` to a GGUF file."""
     tokenizer = json.loads((folder / "tokenizer.json").read_text(encoding="utf-8"))
     if tokenizer["model"]["type"] != "BPE":
         raise InputError(f"The model in {folder} has a tokenizer that cannot be converted. Name a GGUF of it instead.")
@@ -52,7 +53,7 @@ def _tokens(tokenizer: dict[str, Any], size: int) -> tuple[list[str], list[int]]
 
 
 def _splitting_rule(tokenizer: dict[str, Any], folder: Path) -> str:
-    """llama.cpp's name for the way in which this tokenizer splits text before merging."""
+    """Return llama.cpp's name for the way in which this tokenizer splits text before merging."""
     splitter = tokenizer["pre_tokenizer"] or {}
     steps = tuple(map(_step, splitter.get("pretokenizers", [splitter])))
     if steps not in _SPLITTING_RULES:
@@ -63,6 +64,7 @@ def _splitting_rule(tokenizer: dict[str, Any], folder: Path) -> str:
 
 
 def _step(step: dict[str, Any]) -> str:
+    """Return what one step of a tokenizer's splitting sets apart."""
     if step.get("type") == "ByteLevel":
         return "words" if step.get("use_regex", True) else "bytes"
     if step.get("type") == "Digits" and step.get("individual_digits"):
@@ -70,4 +72,6 @@ def _step(step: dict[str, Any]) -> str:
     pattern = step.get("pattern", {}).get("Regex", "")
     # Llama 3's pattern takes up to three digits at a time, and Qwen's one. Others like them also tell capitals apart.
     found = re.search(r"\\p\{L\}\+\|\\p\{N\}(\{1,3\})?\| \?\[", pattern)
-    return "unknown" if not found else "three digits" if found[1] else "one digit"
+    if not found:
+        return "unknown"
+    return "three digits" if found[1] else "one digit"

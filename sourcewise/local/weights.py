@@ -10,70 +10,80 @@ from filelock import FileLock
 from sourcewise.core.files import digest, remove, write_text
 from sourcewise.core.home import models_folder
 from sourcewise.core.progress import notify
-from sourcewise.lm.errors import UnknownModelError
+from sourcewise.local.errors import NoWeightsError
 from sourcewise.local.hub import choose_gguf, download
 from sourcewise.local.runtime import AUTO, LLAMA_CPP, OPENVINO, fastest_engine
 
 _REPOSITORY = re.compile(r"[\w][\w.-]*/[\w][\w.-]*")
+_WITH_QUANTISATION = re.compile(r"(.+):(\w[\w.-]*)")
 _SUFFIXES = {LLAMA_CPP: ".gguf", OPENVINO: ".openvino"}
 _NOTE_SUFFIXES = {LLAMA_CPP: ".path", OPENVINO: ".openvino.path"}
 
 
 class Model(NamedTuple):
-    """`location` is a GGUF file, a folder or a hub repository."""
+    """A model's name, taken apart. `location` is a GGUF file, a folder or a hub repository."""
 
     location: str
     quantisation: str | None
 
     @classmethod
     def named(cls, name: str) -> "Model":
-        if not Path(name).expanduser().exists() and (tagged := re.fullmatch(r"(.+):(\w[\w.-]*)", name)):
-            return cls(*tagged.groups())
+        """Return the model of a name that may end in `:QUANTISATION`."""
+        tagged = _WITH_QUANTISATION.fullmatch(name)
+        if tagged and not Path(name).expanduser().exists():
+            return cls(tagged[1], tagged[2])
         return cls(name, None)
 
     @property
     def path(self) -> Path:
+        """Its location, taken as a path."""
         return Path(self.location).expanduser()
 
     def note(self, engine: str) -> Path:
-        """Where a repository's finished weights are noted, which lets every later start skip the network."""
+        """Return the file that notes a repository's finished weights, which lets later starts skip the network."""
         stem = f"{self.location.replace('/', '--')}-{self.quantisation or 'default'}"
         return models_folder() / f"{stem}{_NOTE_SUFFIXES[engine]}"
 
     def converted(self, engine: str) -> Path | None:
-        """Its weights for this engine, if they are on disk already."""
+        """Return its weights for this engine, if they are on disk already."""
         if self.path.is_dir():
-            return found if (found := _target(self.path, self, engine)).exists() else None
-        note = self.note(engine)
-        if not _REPOSITORY.fullmatch(self.location) or not note.exists():
+            weights = _target(self.path, self, engine)
+        elif _REPOSITORY.fullmatch(self.location) and self.note(engine).exists():
+            weights = Path(self.note(engine).read_text(encoding="utf-8"))
+        else:
             return None
-        return found if (found := Path(note.read_text(encoding="utf-8"))).exists() else None
+        return weights if weights.exists() else None
 
 
 def find_weights(name: str, engine: str = LLAMA_CPP) -> Path:
-    """A GGUF file, or a folder in OpenVINO's format. `name` may end in `:QUANTISATION`."""
-    model, engine = Model.named(name), fastest_engine() if engine == AUTO else engine
+    """Return a GGUF file, or a folder in OpenVINO's format. `name` may end in `:QUANTISATION`."""
+    model = Model.named(name)
+    if engine == AUTO:
+        engine = fastest_engine()
     if model.path.is_file() or model.path.suffix == _SUFFIXES[OPENVINO]:
         return model.path
     if model.path.is_dir():
         return _from_folder(model.path, model, engine)
     if not _REPOSITORY.fullmatch(model.location) or model.location.endswith(".gguf"):
-        raise UnknownModelError(
+        raise NoWeightsError(
             f"Unknown model local/{name}: no such file or folder, and not a hub name like owner/model."
         )
     with FileLock(f"{model.note(engine)}.lock"):
-        if not (found := model.converted(engine)):
-            found = _from_folder(download(model.location, model.quantisation), model, engine)
-            write_text(model.note(engine), str(found))
-        return found
+        weights = model.converted(engine)
+        if not weights:
+            weights = _from_folder(download(model.location, model.quantisation), model, engine)
+            write_text(model.note(engine), str(weights))
+        return weights
 
 
 def _from_folder(folder: Path, model: Model, engine: str) -> Path:
+    """Return the GGUF file in a folder, or else its safetensors, converted."""
     files = [path.relative_to(folder).as_posix() for path in folder.rglob("*.gguf")]
-    if chosen := choose_gguf(files, model.quantisation):
-        return folder / chosen[0]
+    shards = choose_gguf(files, model.quantisation)
+    if shards:
+        return folder / shards[0]
     if not any(folder.glob("*.safetensors")):
-        raise UnknownModelError(f"{model.location} holds no GGUF or safetensors weights.")
+        raise NoWeightsError(f"{model.location} holds no GGUF or safetensors weights.")
     target = _target(folder, model, engine)
     with FileLock(f"{target}.lock"):
         if not target.exists():
@@ -85,9 +95,10 @@ def _from_folder(folder: Path, model: Model, engine: str) -> Path:
 
 
 def _target(folder: Path, model: Model, engine: str) -> Path:
+    """Return where a folder's safetensors are kept once converted. Weights that are written again get a new place."""
     shards = sorted(folder.glob("*.safetensors"))
     version = digest([(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in shards])[:12]
-    name = (model.path.resolve() if model.path.is_dir() else model.path).name
+    name = model.path.resolve().name if model.path.is_dir() else model.path.name
     return models_folder() / f"{name}-{model.quantisation or 'default'}-{version}{_SUFFIXES[engine]}"
 
 

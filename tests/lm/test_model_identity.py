@@ -23,7 +23,7 @@ def vllm(weights):
 
 
 def llama_cpp(weights):
-    entry = {"id": "m", "created": next(_requests), "meta": {"n_params": 135, "size": 99}}
+    entry = {"id": "m", "created": next(_requests), "meta": {"n_params": 8_000_000_000, "size": 99}}
     return {
         "/v1/models": {"data": [entry]},
         "/props": {"model_path": f"{weights}.gguf", "is_sleeping": next(_requests)},

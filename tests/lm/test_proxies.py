@@ -6,12 +6,12 @@ import dspy
 import pytest
 from providers import Provider
 from providers import provider as provider
+from scripted import small_model as small_model
 from stories import story
 
 import sourcewise
 from sourcewise.core.addresses import is_local_url, is_loopback
 from sourcewise.lm.http.transport import exempt_from_proxy
-from sourcewise.local.server import Server
 
 QUESTION = "Who directed Heat?"
 SETTINGS = [("HTTP_PROXY", "http"), ("http_proxy", "http"), ("ALL_PROXY", "http"), ("all_proxy", "socks5h")]
@@ -56,9 +56,8 @@ def test_an_own_model_that_has_been_called_before_is_called_directly(proxy, serv
     assert (proxy.paths, len(lm.history)) == ([], 2)
 
 
-def test_the_embedded_engines_prompt_and_key_go_to_it_directly(behind_a_proxy, server):
-    engine = Server(server.url.removesuffix("/v1"), "the-key", 512, None)
-    engine._client.send("embedded", dspy.lm15.Request(model="m", messages=(dspy.lm15.Message.user("Hello"),)))
+def test_the_embedded_engines_prompt_and_key_go_to_it_directly(behind_a_proxy, server, small_model):
+    small_model("Hello")
     assert server.calls[0].headers["Authorization"] == "Bearer the-key"
 
 

@@ -1,4 +1,4 @@
-"""What a hosted model's name tells, with the help of the table that DSPy bundles."""
+"""What a model's name tells, with the help of the table that DSPy bundles: its provider, size, window and price."""
 
 import re
 from collections import defaultdict
@@ -17,6 +17,7 @@ _FINE_TUNED = re.compile(r"(ft:[^:]+):.*")
 _BEFORE_THE_NAME = re.compile(r"^(.*/)?(ft:|[a-z-]+:(?=[a-z]+[-.]))?([a-z-]+\.(?=[a-z]))*")
 _AFTER_THE_NAME = re.compile(rf"(-{_DATE}|-latest)?(-v\d+(?=[:@]))?([:@].*|\.ft-.*)?$")
 _SIZE = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?)([bB]|(?<=\d{3})[mM])(?![a-zA-Z\d])")
+_LONG_CONTEXT_RATE = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 _SIZE_UNITS = {"m": 10**6, "b": 10**9}
 
 
@@ -27,6 +28,7 @@ def parameters_in_name(model: str) -> int | None:
 
 
 def provider_of(model: str) -> str:
+    """Return DSPy's name for a model's provider."""
     if "/" in model:
         return model.partition("/")[0]
     return "anthropic" if model.startswith("claude") else "openai"
@@ -46,6 +48,7 @@ def listing(model: str) -> dict[str, Any]:
 
 
 def listed_window(model: str) -> int | None:
+    """Return the window that the table gives this very model."""
     window = listing(model).get("max_input_tokens")
     return int(window) if window else None
 
@@ -76,9 +79,6 @@ def _windows_by_name() -> dict[str, list[int]]:
     return windows
 
 
-_LONG_CONTEXT_RATE = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
-
-
 class Tier(NamedTuple):
     """US dollars for one token, in a call whose prompt has more than `above` tokens."""
 
@@ -89,10 +89,13 @@ class Tier(NamedTuple):
 
 
 class Price(NamedTuple):
+    """A model's list price."""
+
     tiers: tuple[Tier, ...]
     """The lowest first. A call is charged at one tier for all of its tokens."""
 
     def of(self, prompt_tokens: int, cached_tokens: int, completion_tokens: int) -> float:
+        """Return the cost of one call, in US dollars."""
         reached = [tier for tier in self.tiers if prompt_tokens > tier.above]
         tier = reached[-1] if reached else self.tiers[0]
         uncached_tokens = prompt_tokens - cached_tokens
@@ -104,6 +107,7 @@ FREE = Price((Tier(0, 0.0, 0.0, 0.0),))
 
 @cache
 def listed_price(model: str) -> Price | None:
+    """Return a hosted model's price, if the table has it."""
     listed = listing(model)
     tiers = [_tier(0, listed)]
     for name in listed:

@@ -1,5 +1,7 @@
-"""A model that runs inside this process."""
+"""A model that runs inside this process, on one of the engines in `sourcewise.local`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -7,12 +9,16 @@ from dspy.lm15 import Request, Response
 
 from sourcewise.core.files import digest
 from sourcewise.core.progress import notify
-from sourcewise.lm.backends.base import Backend
+from sourcewise.lm.backends.base import SERVER_WINDOW, Backend
 from sourcewise.lm.backends.catalogue import FREE
 from sourcewise.lm.backends.probes import LOCAL_WINDOW
-from sourcewise.lm.backends.routed import SERVER_WINDOW
-from sourcewise.local.files import content_digest, count_parameters, file_stamps
-from sourcewise.local.runtime import AUTO, LLAMA_CPP, OPENVINO, Runtime, fastest_engine, running
+from sourcewise.lm.context import LISTENERS
+from sourcewise.lm.errors import CutReplyError, EndpointError, ModelError, UnknownModelError, WindowError
+from sourcewise.lm.http.clients import ChatClient
+from sourcewise.lm.tokens import messages_of
+from sourcewise.local import errors as local
+from sourcewise.local.files import OPENVINO_WEIGHTS_FILE, content_digest, count_parameters, file_stamps
+from sourcewise.local.runtime import AUTO, LLAMA_CPP, OPENVINO, Call, Runtime, fastest_engine, running
 from sourcewise.local.weights import Model, find_weights
 
 DEFAULT_MODEL = "local/ibm-granite/granite-3.3-2b-instruct"
@@ -21,45 +27,72 @@ DEFAULT_MODEL_COST = (
     "8 GB of memory. To use another, press Ctrl-C and name it with --model."
 )
 REQUESTS_AT_ONCE = 8
+TIMEOUT_SECONDS = 3600
+"""A CPU may take many minutes over a full window, and there is no network that could hang."""
+_MODEL_ERRORS: dict[type[local.LocalError], type[ModelError]] = {
+    local.NoWeightsError: UnknownModelError,
+    local.UnavailableError: EndpointError,
+    local.RequestRefusedError: ModelError,
+    local.PromptTooLongError: WindowError,
+    local.OutOfMemoryError: CutReplyError,
+}
 
 
 class EmbeddedBackend(Backend):
+    """A `local/` model. Its weights are found, and its engine started, when they are first needed."""
+
     place = "the embedded engine"
-    supports_grammar = True
     price = FREE
+    supports_grammar = True
+    reads_a_prefix_once = True
+    is_portable = False
 
     def __init__(self, model: str, window: int | None, engine: str = AUTO, *, keeps_prompts: bool) -> None:
         super().__init__(model, window)
-        self._name, self._engine, self._keeps_prompts = model.removeprefix("local/"), engine, keeps_prompts
+        self._name = model.removeprefix("local/")
+        self._wanted_engine = engine
+        self._keeps_prompts = keeps_prompts
+        self._clients: dict[str, ChatClient] = {}
 
     @cached_property
     def weights(self) -> Path:
-        engine = fastest_engine() if self._engine == AUTO else self._engine
+        """The model's file or folder, downloaded and converted if need be."""
+        engine = fastest_engine() if self._wanted_engine == AUTO else self._wanted_engine
         if self.model == DEFAULT_MODEL and not Model.named(self._name).converted(engine):
             notify(DEFAULT_MODEL_COST)
-        return find_weights(self._name, engine)
+        with _as_model_errors():
+            return find_weights(self._name, engine)
 
     @property
     def engine(self) -> str:
-        """A ready-made GGUF file goes to llama.cpp unless the user says otherwise: OpenVINO misreads some."""
-        return OPENVINO if self.weights.is_dir() or self._engine == OPENVINO else LLAMA_CPP
+        """The engine that runs it. OpenVINO misreads some GGUF files, so it gets one only if the user says so."""
+        if self.weights.is_dir() or self._wanted_engine == OPENVINO:
+            return OPENVINO
+        return LLAMA_CPP
 
     @property
     def runtime(self) -> Runtime:
+        """The loaded model."""
         return running(self.engine, self.weights, self.stated_window, self._version)
 
-    @cached_property
-    def _version(self) -> str:
-        return digest(file_stamps(self.weights))
+    def send(self, request: Request) -> Response:
+        forwarder = LISTENERS.get().forwarder
+        call = Call(
+            request,
+            messages_of(request),
+            post=self._post,
+            on_text=forwarder.show if forwarder else None,
+            keeps_prompt=self._keeps_prompts,
+        )
+        with _as_model_errors():
+            return self.runtime.complete(call)
 
-    @cached_property
-    def _content(self) -> str:
-        """The weights are loaded once, so this too is found once."""
-        return content_digest(self.weights)
+    def count_tokens(self, text: str) -> int:
+        return self.runtime.count_tokens(text)
 
     @property
     def stated_window(self) -> int:
-        return self._window or LOCAL_WINDOW
+        return self.given_window or LOCAL_WINDOW
 
     @cached_property
     def known_window(self) -> int:
@@ -67,36 +100,49 @@ class EmbeddedBackend(Backend):
 
     @property
     def stated_parameters(self) -> int | None:
+        """The number of parameters in weights that are on disk already, or else in the model's name."""
         model = Model.named(self._name)
         on_disk = model.converted(OPENVINO) or model.converted(LLAMA_CPP) or model.path
         return count_parameters(on_disk) or super().stated_parameters
 
-    @cached_property
-    def identity(self) -> str:
-        return _identity(self.weights) + f" on {OPENVINO}" * (self.engine == OPENVINO)
-
     @property
-    def threads(self) -> int:
-        """llama.cpp runs one call at a time, since each of its slots would read a shared prefix again."""
+    def threads(self) -> int:  # type: ignore[override]
+        """How many calls to make at once. Each of llama.cpp's slots would read a shared prefix again."""
         return REQUESTS_AT_ONCE if self.engine == OPENVINO else 1
 
     @property
-    def shares_cache(self) -> bool:
+    def shares_cache(self) -> bool:  # type: ignore[override]
+        """Whether calls made at once reuse a prefix."""
         return self.engine == OPENVINO
 
-    def legacy_identities(self) -> list[tuple[str, int]]:
+    @cached_property
+    def identity(self) -> str:
+        if self.engine == OPENVINO:
+            return f"{_identity(self.weights)} on {OPENVINO}"
+        return _identity(self.weights)
+
+    def legacy_keys(self) -> list[tuple[str, int]]:
         on_llama_cpp = Model.named(self._name).converted(LLAMA_CPP) or self.weights
-        earlier_window = min(self._window or SERVER_WINDOW, self.window)
+        earlier_window = min(self.given_window or SERVER_WINDOW, self.window)
         earlier = f"{_identity(on_llama_cpp)} {earlier_window}"
         # What this release read on llama.cpp serves on OpenVINO too.
         current = f"{_identity(on_llama_cpp)} {self.window} {content_digest(on_llama_cpp)}"
-        return [(f"{self.identity} {self.window}", self.window), (earlier, earlier_window), (current, self.window)]
+        return [(self.storage_key, self.window), (earlier, earlier_window), (current, self.window)]
 
-    def count_tokens(self, text: str) -> int:
-        return self.runtime.count_tokens(text)
+    def _post(self, url: str, key: str, request: Request) -> Response:
+        """Send a request to llama.cpp's server as to any other. One that has started anew has another key."""
+        if key not in self._clients:
+            self._clients[key] = ChatClient(url, key, TIMEOUT_SECONDS)
+        return self._clients[key].send("embedded", request)
 
-    def send(self, request: Request) -> Response:
-        return self.runtime.complete(request, keeps_prompts=self._keeps_prompts)
+    @cached_property
+    def _version(self) -> str:
+        return digest(file_stamps(self.weights))
+
+    @cached_property
+    def _content(self) -> str:
+        """The digest of the weights. They are loaded once, so this too is found once."""
+        return content_digest(self.weights)
 
     def _ask_for_parameters(self) -> int | None:
         return count_parameters(self.weights)
@@ -105,6 +151,16 @@ class EmbeddedBackend(Backend):
         return self._content
 
 
+@contextmanager
+def _as_model_errors() -> Iterator[None]:
+    """Raise an engine's failure as that of any model, which DSPy passes on and programs know."""
+    try:
+        yield
+    except local.LocalError as error:
+        raise _MODEL_ERRORS[type(error)](str(error)) from error
+
+
 def _identity(weights: Path) -> str:
-    file = (weights / "openvino_model.bin" if weights.is_dir() else weights).stat()
-    return f"{weights.resolve()} {file.st_size} {file.st_mtime_ns}"
+    file = weights / OPENVINO_WEIGHTS_FILE if weights.is_dir() else weights
+    stat = file.stat()
+    return f"{weights.resolve()} {stat.st_size} {stat.st_mtime_ns}"

@@ -2,26 +2,26 @@
 
 import ipaddress
 import os
-from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 from dspy.lm15 import Message, Request, Response, TextPart, ThinkingPart, Usage
 from dspy.utils.exceptions import LMProviderError
 
-from sourcewise.lm.backends.base import Backend
+from sourcewise.lm.backends.base import OLLAMA_WINDOW, Backend
 from sourcewise.lm.backends.probes import OllamaProbe
-from sourcewise.lm.backends.routed import OLLAMA_WINDOW
 from sourcewise.lm.http.clients import JsonClient
 from sourcewise.lm.tokens import messages_of
 
 PORT = 11434
 HIGHEST_PORT = 65_535
 _PORTS_OF_SCHEMES = {"http": 80, "https": 443}
+_LOOPBACK = {4: "127.0.0.1", 6: "[::1]"}
 ADDRESS_VARIABLES = ("OLLAMA_CHAT_API_BASE", "OLLAMA_CHAT_BASE_URL", "OLLAMA_API_BASE", "OLLAMA_BASE_URL")
 
 
 class OllamaBackend(Backend):
+    """An `ollama/` or `ollama_chat/` model, at the address that the environment gives."""
+
     key_name = "OLLAMA_API_KEY"
     is_self_hosted = True
 
@@ -35,14 +35,13 @@ class OllamaBackend(Backend):
 
     @property
     def stated_window(self) -> int:
-        return self._window or OLLAMA_WINDOW
-
-    @cached_property
-    def known_window(self) -> int:
-        return self._window or self._probe.window() or self.stated_window
+        return self.given_window or OLLAMA_WINDOW
 
     def send(self, request: Request) -> Response:
         return self._client.send(request, self.window)
+
+    def _ask_for_window(self) -> int | None:
+        return self._probe.window()
 
     def _ask_for_parameters(self) -> int | None:
         return self._probe.parameters()
@@ -52,6 +51,8 @@ class OllamaBackend(Backend):
 
 
 class OllamaClient:
+    """Sends requests to Ollama's own chat route."""
+
     def __init__(self, root: str, name: str, key: str, timeout: float, *, may_think: bool) -> None:
         self._root = root
         self._name = name
@@ -60,28 +61,47 @@ class OllamaClient:
         self._http = JsonClient.with_key(key)
 
     def send(self, request: Request, window: int) -> Response:
+        """Send a request, and have the model run with this window."""
+        said = self._http.send(f"{self._root}/api/chat", self._body(request, window), self._timeout)
+        if not isinstance(said, dict) or "message" not in said:
+            raise LMProviderError("Its answer holds no message")
+        parts = [TextPart(said["message"].get("content", ""))]
+        thinking = said["message"].get("thinking")
+        if thinking:
+            parts.insert(0, ThinkingPart(thinking))
+        return Response(
+            id=None,
+            model=self._name,
+            message=Message.assistant(parts),
+            finish_reason="length" if said.get("done_reason") == "length" else "stop",
+            usage=Usage(input_tokens=said.get("prompt_eval_count"), output_tokens=said.get("eval_count")),
+        )
+
+    def _body(self, request: Request, window: int) -> dict[str, Any]:
         config = request.config
-        options = {name: getattr(config, name) for name in ("temperature", "top_p", "top_k", "seed")}
-        options |= {"num_ctx": window, "num_predict": config.max_tokens, "stop": list(config.stop) or None}
-        body: dict[str, Any] = {"model": self._name, "messages": messages_of(request), "stream": False}
-        # Ollama would otherwise drop the start of a prompt that is too long, or of one that its reply outgrows.
-        body |= {"truncate": False, "shift": False}
-        body["options"] = {name: value for name, value in options.items() if value is not None}
+        options = {
+            "temperature": config.temperature,
+            "top_p": config.top_p,
+            "top_k": config.top_k,
+            "seed": config.seed,
+            "num_ctx": window,
+            "num_predict": config.max_tokens,
+            "stop": list(config.stop) or None,
+        }
+        body = {
+            "model": self._name,
+            "messages": messages_of(request),
+            "stream": False,
+            # Ollama would otherwise drop the start of a prompt that is too long, or of one that its reply outgrows.
+            "truncate": False,
+            "shift": False,
+            "options": {name: value for name, value in options.items() if value is not None},
+        }
         if config.response_format:
             body["format"] = config.response_format.get("schema", "json")
         if not self._may_think:
             body["think"] = False
-        said = self._http.send(f"{self._root}/api/chat", body, self._timeout)
-        if not isinstance(said, dict) or "message" not in said:
-            raise LMProviderError("Its answer holds no message")
-        thinking = [ThinkingPart(text)] if (text := said["message"].get("thinking")) else []
-        return Response(
-            id=None,
-            model=self._name,
-            message=Message.assistant([*thinking, TextPart(said["message"].get("content", ""))]),
-            finish_reason="length" if said.get("done_reason") == "length" else "stop",
-            usage=Usage(input_tokens=said.get("prompt_eval_count"), output_tokens=said.get("eval_count")),
-        )
+        return body
 
 
 def ollama_address() -> str:
@@ -111,10 +131,13 @@ def _host_and_port(authority: str) -> tuple[str, str]:
 
 
 def _host_to_call(host: str) -> str:
-    """The variable also tells the server where to listen. No host, or 0.0.0.0, then means this machine."""
-    with suppress(ValueError):
+    """Return the host for a URL. The variable also tells the server where to listen, so 0.0.0.0 means this machine."""
+    try:
         address = ipaddress.ip_address(host or "0.0.0.0")
-        if address.version == 4:
-            return "127.0.0.1" if address.is_unspecified else host
-        return "[::1]" if address.is_unspecified else f"[{host}]"
+    except ValueError:
+        return host
+    if address.is_unspecified:
+        return _LOOPBACK[address.version]
+    if address.version == 6:
+        return f"[{host}]"
     return host

@@ -1,7 +1,6 @@
-"""Asking a model's server how large its window is, which weights it runs, and whether it needs a key."""
+"""Asking a model's server about its window, its weights and their size, and whether it needs a key."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,17 +14,25 @@ from sourcewise.local.files import file_stamps
 
 LOCAL_WINDOW = 16_384
 """For a model on the user's own machine, whose memory grows with it."""
-# As vLLM, LM Studio, OpenRouter, Groq, Anthropic and Gemini name it.
 _WINDOW_FIELDS = (
-    *("max_model_len", "loaded_context_length", "context_length", "context_window"),
-    *("max_input_tokens", "inputTokenLimit"),
+    "max_model_len",  # vLLM
+    "loaded_context_length",  # LM Studio
+    "context_length",  # OpenRouter
+    "context_window",  # Groq
+    "max_input_tokens",  # Anthropic
+    "inputTokenLimit",  # Gemini
 )
 # Only fields that are known to follow the weights. Others, such as `created`, change at every request or restart.
 _WEIGHT_FIELDS = (
-    *("root", "parent"),  # vLLM
-    *("meta", "model_path"),  # llama.cpp
-    *("publisher", "arch", "quantization"),  # LM Studio
-    *("digest", "canonical_slug"),
+    "root",  # vLLM
+    "parent",  # vLLM
+    "meta",  # llama.cpp
+    "model_path",  # llama.cpp
+    "publisher",  # LM Studio
+    "arch",  # LM Studio
+    "quantization",  # LM Studio
+    "digest",
+    "canonical_slug",
 )
 _PATH_FIELDS = ("root", "model_path")
 _KEY_FROM_OPENAI = re.compile(r"sk-(proj-|svcacct-|admin-|[\w-]+T3BlbkFJ)")
@@ -44,10 +51,16 @@ def key_for_server(url: str, key: str) -> str:
 
 def window_in(entry: dict[str, Any]) -> int | None:
     """Return the window that a model's entry in a list of models states."""
-    return _first_window(entry.get(field) for field in _WINDOW_FIELDS)
+    for field in _WINDOW_FIELDS:
+        window = _positive(entry.get(field))
+        if window:
+            return window
+    return None
 
 
 class OllamaProbe:
+    """Asks Ollama about one of its models."""
+
     def __init__(self, root: str, name: str, http: JsonClient) -> None:
         self._root = root
         self._name = name
@@ -80,7 +93,7 @@ class OllamaProbe:
 
 
 class ServerProbe:
-    """For a server that speaks OpenAI's API at `url`."""
+    """Asks a server that speaks OpenAI's API at `url` about one of its models."""
 
     def __init__(self, url: str, name: str, http: JsonClient) -> None:
         self._url = url
@@ -91,7 +104,7 @@ class ServerProbe:
 
     @cached_property
     def is_ollama(self) -> bool:
-        """Other servers answer one of its routes, but not both."""
+        """Whether the server is Ollama. Others answer one of its routes, but not both."""
         return self._http.describe(f"{self._root}/api/version").keys() == {"version"} and bool(self.ollama.window())
 
     def window(self) -> int | None:
@@ -136,7 +149,7 @@ class ServerProbe:
         return digest([said.get("id"), details, files, properties.get("chat_template"), adapters])
 
     def _local_files(self, said: dict[str, Any]) -> list[Any]:
-        """Training again often writes weights of the same size to the same path, which only the files can tell."""
+        """Return the stamps of weights on this machine. Training again often writes the same size to the same path."""
         stamps = []
         for field in _PATH_FIELDS:
             path = Path(str(said.get(field)))
@@ -146,8 +159,8 @@ class ServerProbe:
         return stamps
 
     def _llama_cpp_window(self) -> int | None:
-        settings = self._http.describe(f"{self._root}/props").get("default_generation_settings")
-        return _first_window([settings.get("n_ctx")]) if isinstance(settings, dict) else None
+        properties = self._http.describe(f"{self._root}/props")
+        return _positive(_section(properties, "default_generation_settings").get("n_ctx"))
 
     def _entry_at(self, url: str) -> dict[str, Any]:
         """Return the model's entry in a list. A server of only one model answers to any name."""
@@ -159,7 +172,9 @@ class ServerProbe:
 
 
 def _entries(listed: Any) -> list[dict[str, Any]]:
-    return [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
+    if not isinstance(listed, list):
+        return []
+    return [entry for entry in listed if isinstance(entry, dict)]
 
 
 def _section(said: dict[str, Any], name: str) -> dict[str, Any]:
@@ -169,7 +184,3 @@ def _section(said: dict[str, Any], name: str) -> dict[str, Any]:
 
 def _positive(value: Any) -> int | None:
     return value if isinstance(value, int) and value > 0 else None
-
-
-def _first_window(values: Iterable[Any]) -> int | None:
-    return next((value for value in values if isinstance(value, int) and value > 0), None)

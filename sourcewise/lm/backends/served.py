@@ -16,6 +16,8 @@ _OPENAI_STYLE_PREFIXES = ("openai", "hosted_vllm", "ollama", "ollama_chat")
 
 
 class ServedBackend(Backend):
+    """A model on the server at `--base-url`. If that turns out to be Ollama, its own API is used."""
+
     key_name = "OPENAI_API_KEY"
     is_self_hosted = True
 
@@ -30,7 +32,6 @@ class ServedBackend(Backend):
         self._given_key = os.environ.get(self.key_name, "")
         self._timeout = timeout
         self._may_think = may_think
-        self._shares_cache = False
 
     @cached_property
     def _key(self) -> str:
@@ -49,26 +50,19 @@ class ServedBackend(Backend):
     def _probe(self) -> ServerProbe:
         return ServerProbe(self._url, self._served_name, JsonClient.with_key(self._key))
 
-    @cached_property
-    def known_window(self) -> int | None:
-        if self._window:
-            return self._window
-        if self._probe.is_ollama:
-            return self._probe.ollama.window()
-        return self._probe.window() or self.stated_window
-
-    @property
-    def shares_cache(self) -> bool:
-        return self._shares_cache
-
     def send(self, request: Request) -> Response:
         if self._probe.is_ollama:
             return self._ollama.send(request, self.window)
         response = self._client.send(self._served_name, request)
         # llama.cpp and Ollama keep a prefix in one slot, and each of their other slots would read it again.
         said = response.provider_data or {}
-        self._shares_cache = "timings" not in said and said.get("system_fingerprint") != "fp_ollama"
+        self.shares_cache = "timings" not in said and said.get("system_fingerprint") != "fp_ollama"
         return response
+
+    def _ask_for_window(self) -> int | None:
+        if self._probe.is_ollama:
+            return self._probe.ollama.window()
+        return self._probe.window()
 
     def _ask_for_parameters(self) -> int | None:
         return self._probe.parameters()

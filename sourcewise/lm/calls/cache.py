@@ -29,15 +29,21 @@ class CallCache:
     """Replies in the store, each with the seconds that it took."""
 
     def get(self, key: str) -> tuple[Response, float] | None:
+        """Return the reply under a key and its seconds, if there is one."""
         with store() as db:
             row = db.execute("SELECT response, seconds FROM calls WHERE key = ?", [key]).fetchone()
-        return (response_from_dict(json.loads(row[0])), row[1]) if row else None
+        if not row:
+            return None
+        response, seconds = row
+        return response_from_dict(json.loads(response)), seconds
 
     def put(self, key: str, response: Response, seconds: float) -> None:
+        """Store a reply under a key."""
         with store() as db:
             db.execute("REPLACE INTO calls VALUES (?, ?, ?)", [key, json.dumps(response_to_dict(response)), seconds])
 
     def drop(self, prefix: str) -> None:
+        """Delete every reply whose key starts so."""
         with store() as db:
             db.execute("DELETE FROM calls WHERE key GLOB ?", [f"{prefix}*"])
 
@@ -53,6 +59,7 @@ class ModelCache:
         self._has_warned = False
 
     def call_for(self, request: Request) -> Call:
+        """Return the call that this request is, counting it if it is sampled."""
         name = self._name_of(request)
         if not request.config.temperature:
             return Call(name, 0)
@@ -62,6 +69,7 @@ class ModelCache:
             return Call(name, self._samples[name])
 
     def get(self, call: Call) -> tuple[Response, float] | None:
+        """Return a call's reply and its seconds, if they are cached."""
         with self._despite_an_unusable_store():
             for key in self._keys(call):
                 kept = self._replies.get(key)
@@ -70,6 +78,7 @@ class ModelCache:
         return None
 
     def put(self, call: Call, response: Response, seconds: float) -> None:
+        """Cache a call's reply."""
         self._backend.fingerprint.note_reply(response.model)
         with self._despite_an_unusable_store():
             for key in self._keys(call):
@@ -83,7 +92,7 @@ class ModelCache:
 
     @contextmanager
     def _despite_an_unusable_store(self) -> Iterator[None]:
-        """A question can be answered without the cache, as on a full disk."""
+        """Go on without the cache if the store cannot be used, as on a full disk."""
         try:
             yield
         except HomeError as error:
@@ -102,7 +111,7 @@ class ModelCache:
         return keys
 
     def _prefixes(self, request: str) -> list[str]:
-        """A reply is kept under its weights where those are known, and under its run unless they are known at once."""
+        """Return where a reply is kept: under its weights if known, and under its run unless they are known at once."""
         prefixes = []
         run = RUN.get()
         if run and not self._backend.fingerprint.declared():

@@ -1,4 +1,4 @@
-"""A hard cap on the calls sent, shared by every thread and model of a command."""
+"""Limits on calls: how many are sent in all, and how many at once."""
 
 import threading
 from collections import Counter
@@ -6,12 +6,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sourcewise.core.errors import InputError
-from sourcewise.lm.context import THREADS
+from sourcewise.lm.context import CALL_OPTIONS
 from sourcewise.lm.errors import BudgetError
+
+MOST_THREADS = 256
+_calls_in_flight: Counter[int] = Counter()
+_call_ended = threading.Condition()
 
 
 class Budget:
-    """Every request sent counts, retries included. Replies from the cache are free."""
+    """A hard cap on the calls sent, shared by every thread and model of a command.
+
+    Every request counts, retries included. Replies from the cache are free.
+    """
 
     def __init__(self, max_calls: int | None = None) -> None:
         if max_calls is not None and max_calls < 0:
@@ -21,6 +28,7 @@ class Budget:
         self._lock = threading.Lock()
 
     def spend(self) -> None:
+        """Count one request, or refuse it at the cap."""
         with self._lock:
             if self.max_calls is not None and self.sent >= self.max_calls:
                 raise BudgetError(
@@ -30,15 +38,10 @@ class Budget:
             self.sent += 1
 
 
-MOST_THREADS = 256
-_calls_in_flight: Counter[int] = Counter()
-_call_ended = threading.Condition()
-
-
 @contextmanager
 def call_slot(model: object) -> Iterator[None]:
     """Wait until one more call may be made to this model. Only a number of threads that was asked for is a limit."""
-    limit = THREADS.get() or MOST_THREADS
+    limit = CALL_OPTIONS.get().threads or MOST_THREADS
     with _call_ended:
         _call_ended.wait_for(lambda: _calls_in_flight[id(model)] < limit)
         _calls_in_flight[id(model)] += 1

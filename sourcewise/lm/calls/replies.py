@@ -13,13 +13,15 @@ _THOUGHTS = re.compile(r"\A.*</think>", re.DOTALL)
 
 
 def text_of(response: Response) -> str:
+    """Return a reply's text, thinking and all."""
     return well_formed(response_text(response) or "")
 
 
 def whole_text(response: Response) -> str:
-    """The reply without its thinking. A reply that never reached its end is an error."""
+    """Return the reply without its thinking. A reply that never reached its end is an error."""
     text = _THOUGHTS.sub("", text_of(response)).strip()
-    if refusal := " ".join(part.text for part in response.message.parts if isinstance(part, RefusalPart)):
+    refusal = " ".join(part.text for part in response.message.parts if isinstance(part, RefusalPart))
+    if refusal:
         raise CutReplyError(f"The model declined to answer: {clip(one_line(refusal), 200)}")
     if response.finish_reason == "length":
         raise CutReplyError(CUT_OFF)

@@ -19,256 +19,377 @@ from pydantic.fields import FieldInfo
 from sourcewise.core.text import count_words, fold, one_line, well_formed, words
 from sourcewise.lm import grammars
 from sourcewise.lm.fields import OneOf, Prose, Shaped, ShapedBy
+from sourcewise.lm.formatting.json_replies import json_in
+
+Rule = TypeVar("Rule")
 
 MOST_TOKENS_IN_A_WORD = 3
 WORDS_OF_REASONING = 80
 MOST_WORDS_SPELLED_OUT = 2
+TOKENS_AROUND_AN_OPTION = 4
+TOKENS_AROUND_AN_OBJECT = 8
 NONE = "none"
 """What a model writes for an output that may be `None`."""
+_WORDS_FOR_NONE = (NONE, "null", "n a", "")
+_BOOLEANS = {"yes": True, "true": True, "no": False, "false": False}
 _LETTERED = re.compile(r"(?:(?:option|answer):? )?\W*([A-Z])(?:[.):*]+\s*(.*))?", re.IGNORECASE | re.DOTALL)
-_TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 _BULLET = re.compile(r"\A[-*•]\s+")
-Rule = TypeVar("Rule")
+_ANY = pydantic.TypeAdapter[Any](Any)
 
 
 class Kind(Enum):
+    """The kinds of value that are written and read in different ways."""
+
     TEXT = auto()
     LIST = auto()
-    TRUTH = auto()
+    BOOLEAN = auto()
     TYPED = auto()
     """Any other type. Its value is written as JSON, and pydantic checks it."""
 
 
 @dataclass(frozen=True)
 class Output:
+    """An output field, with the options and limits that one call's inputs give it."""
+
     name: str
     field: FieldInfo
     kind: Kind
     may_be_none: bool
     rule: OneOf | None
-    offered: tuple[str, ...]
-    shape: str
+    candidates: tuple[str, ...]
+    """The values to choose from, with any repeats. Empty if the output is not a choice."""
+    text_grammar: str
+    """The grammar of free text, if it has one."""
     prose_words: int
     is_lettered: bool
     """Whether an option is chosen by its letter. A model that must spell one out commits on its first word."""
 
     @classmethod
     def of(cls, name: str, field: FieldInfo, inputs: Mapping[str, Any]) -> "Output":
+        """Return the output that a signature's field is in a call with these inputs."""
         annotation, may_be_none = _without_none(field.annotation)
         rule = rule_in(field, OneOf)
         if rule and isinstance(rule.max_items, str):
             rule = replace(rule, max_items=inputs.get(rule.max_items))
-        literals = _literals(get_args(annotation)[0] if get_origin(annotation) is list else annotation)
-        offered = tuple(inputs.get(rule.candidates, ())) if rule else literals
-        prose = rule_in(field, Prose) or Prose(WORDS_OF_REASONING * (annotation is Reasoning))
-        count = inputs.get(prose.words, 0) if isinstance(prose.words, str) else prose.words
-        words = min(count, grammars.MOST_WORDS)
-        shape = grammars.prose(words, lines=prose.lines) if words else _shape(field, inputs)
-        is_long = any(count_words(option) > MOST_WORDS_SPELLED_OUT for option in offered)
-        is_lettered = bool(rule and rule.listed) and is_long and len(set(offered)) <= len(ascii_uppercase)
-        return cls(name, field, _kind(annotation), may_be_none, rule, offered, shape, words, is_lettered)
+
+        if rule:
+            candidates = tuple(inputs.get(rule.candidates, ()))
+        elif get_origin(annotation) is list:
+            candidates = _literals(get_args(annotation)[0])
+        else:
+            candidates = _literals(annotation)
+        is_lettered = rule is not None and rule.listed and _are_better_lettered(candidates)
+
+        prose_words, has_lines = _prose_limits(field, annotation, inputs)
+        text_grammar = grammars.prose(prose_words, lines=has_lines) if prose_words else _declared_grammar(field, inputs)
+        kind = _kind_of(annotation)
+        return cls(name, field, kind, may_be_none, rule, candidates, text_grammar, prose_words, is_lettered)
 
     @cached_property
     def options(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.offered))
+        """The distinct candidates, in order."""
+        return tuple(dict.fromkeys(self.candidates))
 
     @property
     def replies(self) -> tuple[str, ...]:
         """What the model writes to choose each option."""
-        if self.kind is Kind.TRUTH:
+        if self.kind is Kind.BOOLEAN:
             return ("yes", "no")
-        return tuple(ascii_uppercase[: len(self.options)]) if self.is_lettered else self.options
+        if self.is_lettered:
+            return tuple(ascii_uppercase[: len(self.options)])
+        return self.options
 
     @property
     def is_reasoning(self) -> bool:
+        """Whether it holds the model's reasoning, on which no program relies."""
         return self.field.annotation is Reasoning or self.name == "reasoning"
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether a reply is usable without it."""
+        return self.is_reasoning or not self.field.is_required()
 
     @property
     def may_be_left_out(self) -> bool:
         """Whether a model that has nothing to say here writes nothing."""
-        return not self.field.is_required() and self.kind is not Kind.TRUTH and self.default in ("", [], None)
+        return not self.field.is_required() and self.kind is not Kind.BOOLEAN and self.default in ("", [], None)
 
     @property
     def default(self) -> Any:
-        return "" if self.field.is_required() else self.field.get_default(call_default_factory=True)
+        """The value of an output that the reply lacks."""
+        if self.field.is_required():
+            return ""
+        return self.field.get_default(call_default_factory=True)
 
     @property
-    def most_items(self) -> int:
-        count = len(self.offered if self.rule and self.rule.repeats else self.options)
-        return min(int((self.rule and self.rule.max_items) or count), count) if self.kind is Kind.LIST else 1
+    def max_items(self) -> int:
+        """How many options one reply may choose."""
+        if self.kind is not Kind.LIST:
+            return 1
+        available = len(self._choosable)
+        if self.rule and self.rule.max_items:
+            return min(int(self.rule.max_items), available)
+        return available
 
     @property
-    def most_tokens(self) -> int:
-        """The longest value, where the form bounds it. A grammar may spell an option a byte at a time."""
-        replies = self.offered if self.rule and self.rule.repeats else self.replies if self.options else ()
-        if longest := sorted(replies, key=len)[-self.most_items :]:
-            return sum(len(option.encode()) + 4 for option in longest) + len(self.name) + 8
-        return (self.prose_words + grammars.WORDS_TO_END_A_SENTENCE) * MOST_TOKENS_IN_A_WORD if self.prose_words else 0
+    def max_tokens(self) -> int:
+        """The length of the longest value; 0 if nothing bounds it. A grammar may spell an option a byte at a time."""
+        if self.options:
+            replies = self.candidates if self._allows_repeats else self.replies
+            longest = sorted(replies, key=len)[-self.max_items :]
+            tokens = sum(len(reply.encode()) + TOKENS_AROUND_AN_OPTION for reply in longest)
+            return tokens + len(self.name) + TOKENS_AROUND_AN_OBJECT
+        if self.prose_words:
+            return (self.prose_words + grammars.WORDS_TO_END_A_SENTENCE) * MOST_TOKENS_IN_A_WORD
+        return 0
 
     def lettered_options(self) -> list[str]:
+        """Return the options as a prompt lists them, each after its letter."""
         return [f"{letter}. {one_line(option)}" for letter, option in zip(self.replies, self.options, strict=True)]
 
     def grammar(self) -> str:
-        """GBNF for the bare value, which costs no tokens for JSON's punctuation. Empty if any text will do."""
-        grammar = self.shape
+        """Return GBNF for the bare value, which costs no tokens for JSON's punctuation. Empty if any text will do."""
+        grammar = self.text_grammar
         if self.replies:
-            more = f' ("\\n" item){{0,{self.most_items - 1}}}' if self.most_items > 1 else ""
-            grammar = f"root ::= item{more}\nitem ::= {grammars.one_of(map(one_line, self.replies))}"
+            grammar = grammars.choice(map(one_line, self.replies), self.max_items)
         elif self.kind is Kind.TYPED and not grammar:
             grammar = grammars.json_value(self._type.json_schema())
-        return grammars.or_else(grammar, NONE) if grammar and self.may_be_none else grammar
+        if grammar and self.may_be_none:
+            return grammars.or_else(grammar, NONE)
+        return grammar
 
     def schema(self, *, with_options: bool = True) -> dict[str, Any]:
-        """Without the options, it is the same for every call of a stage."""
+        """Return the value's JSON schema. Without the options, it is the same for every call of a stage."""
         if self.kind is Kind.TYPED:
             return self._type.json_schema()
-        is_choice = with_options and self.options
-        schema: dict[str, Any] = {"type": "boolean" if self.kind is Kind.TRUTH else "string"}
-        schema |= {"enum": list(self.replies)} if is_choice else {}
+        is_choice = with_options and bool(self.options)
+        schema: dict[str, Any] = {"type": "boolean" if self.kind is Kind.BOOLEAN else "string"}
+        if is_choice:
+            schema["enum"] = list(self.replies)
         if self.kind is Kind.LIST:
             schema = {"type": "array", "items": schema}
-            schema |= {"minItems": 1, "maxItems": self.most_items} if is_choice else {}
-        return {"anyOf": [schema, {"type": "null"}]} if self.may_be_none else schema
+            if is_choice:
+                schema.update(minItems=1, maxItems=self.max_items)
+        if self.may_be_none:
+            return {"anyOf": [schema, {"type": "null"}]}
+        return schema
 
     def to_json(self, value: Any) -> Any:
-        """A demonstration's value, as a model would give it in JSON."""
-        if self.is_lettered:
-            letters = dict(zip(self.options, self.replies, strict=True))
-            return [letters.get(each, each) for each in value] if self.kind is Kind.LIST else letters.get(value, value)
-        return plain(value)
+        """Return a demonstration's value as a model would give it in JSON."""
+        if not self.is_lettered:
+            return plain(value)
+        letters = dict(zip(self.options, self.replies, strict=True))
+        if self.kind is Kind.LIST:
+            return [letters.get(item, item) for item in value]
+        return letters.get(value, value)
 
-    def write(self, value: Any) -> str:
-        """A demonstration's value, as a model would give it bare."""
+    def to_text(self, value: Any) -> str:
+        """Return a demonstration's value as a model would give it bare."""
         value = self.to_json(value)
-        if value is None or self.kind is Kind.TRUTH:
-            return NONE if value is None else "yes" if value else "no"
+        if value is None:
+            return NONE
+        if self.kind is Kind.BOOLEAN:
+            return "yes" if value else "no"
         if self.kind is Kind.TYPED:
             return json.dumps(value, ensure_ascii=False)
-        return "\n".join(map(one_line, value)) if self.kind is Kind.LIST else str(value)
-
-    def read(self, value: Any) -> Any:
-        """The checked value of a piece of text or JSON. Raises `ValueError` with what is wrong."""
-        is_none = value is None or (isinstance(value, str) and fold(value) in (NONE, "null", "n a", ""))
-        if is_none and value not in self.options and (self.may_be_none or self.may_be_left_out):
-            return None if self.may_be_none else self.default
-        if self.kind is Kind.TYPED:
-            return self._typed(value)
-        if self.kind is Kind.TRUTH:
-            verdict = _TRUTH.get(next(iter(words(str(value))), ""))
-            if verdict is None:
-                raise ValueError("it is neither yes nor no")
-            return verdict
         if self.kind is Kind.LIST:
-            return self._items(value if isinstance(value, list) else self._split(str(value)))
-        text = self._checked(value[0] if isinstance(value, list) and len(value) == 1 else value)
-        return self._type.validate_python({"content": text}) if self.field.annotation is Reasoning else text
+            return "\n".join(map(one_line, value))
+        return str(value)
+
+    def parse(self, value: Any) -> Any:
+        """Return the checked value of a piece of text or JSON. Raises `ValueError` with what is wrong."""
+        if self._means_none(value):
+            if self.may_be_none:
+                return None
+            if self.may_be_left_out:
+                return self.default
+        if self.kind is Kind.TYPED:
+            return self._parse_typed(value)
+        if self.kind is Kind.BOOLEAN:
+            return _parse_boolean(value)
+        if self.kind is Kind.LIST:
+            return self._parse_list(value)
+        if isinstance(value, list) and len(value) == 1:
+            value = value[0]
+        text = self._parse_text(value)
+        if self.field.annotation is Reasoning:
+            return self._type.validate_python({"content": text})
+        return text
 
     @cached_property
     def _type(self) -> pydantic.TypeAdapter[Any]:
         annotated: Any = Annotated[(self.field.annotation, *self.field.metadata, None)]
         return pydantic.TypeAdapter(annotated)
 
-    def _typed(self, value: Any) -> Any:
-        with suppress(ValueError):
-            if isinstance(value, str):
-                return self._type.validate_python(json.loads(unfenced(value)))
+    @property
+    def _allows_repeats(self) -> bool:
+        return self.rule is not None and self.rule.repeats
+
+    @property
+    def _choosable(self) -> tuple[str, ...]:
+        """Each option, as often as one list may hold it."""
+        return self.candidates if self._allows_repeats else self.options
+
+    def _means_none(self, value: Any) -> bool:
+        if value is None:
+            return True
+        return isinstance(value, str) and fold(value) in _WORDS_FOR_NONE and value not in self.options
+
+    def _parse_typed(self, value: Any) -> Any:
+        if isinstance(value, str):
+            with suppress(ValueError):
+                return self._type.validate_python(json_in(value))
         try:
             return self._type.validate_python(value)
         except pydantic.ValidationError as error:
             problem = error.errors()[0]
             raise ValueError(" ".join([*map(str, problem["loc"]), problem["msg"].lower()])) from None
 
-    def _items(self, values: list[Any]) -> list[str]:
-        items = list(map(self._checked, values))
+    def _parse_list(self, value: Any) -> list[str]:
+        if not isinstance(value, list):
+            value = self._split(str(value))
+        items = [self._parse_text(item) for item in value]
         if not self.options:
             return items
         if not items:
             raise ValueError("it chooses nothing")
-        allowed, kept = Counter(self.offered if self.rule and self.rule.repeats else self.options), []
+        remaining = Counter(self._choosable)
+        chosen = []
         for item in items:
-            allowed[item] -= 1
-            kept += [item] * (allowed[item] >= 0)
-        return kept[: self.most_items]
+            if remaining[item] > 0:
+                remaining[item] -= 1
+                chosen.append(item)
+        return chosen[: self.max_items]
 
-    def _split(self, text: str) -> list[str]:
+    def _split(self, text: str) -> list[Any]:
+        """Return the items of a list that is written in JSON, a line each, or as options between commas."""
         if text not in self.options:
-            with suppress(ValueError, RecursionError):
-                if isinstance(listed := json.loads(unfenced(text)), list):
-                    return listed
+            with suppress(ValueError):
+                items: list[Any] = json_in(text, opening="[")
+                return items
         lines = [line.strip() for line in text.splitlines() if line.strip()]
-        if self.options and len(lines) == 1 and self._match(_BULLET.sub("", lines[0])) is None:
-            return lines if lines[0] in self.options else lines[0].split(",")
+        if self.options and len(lines) == 1:
+            (line,) = lines
+            if line not in self.options and self._option_named(_BULLET.sub("", line)) is None:
+                return list(line.split(","))
         return [line if line in self.options else _BULLET.sub("", line) for line in lines]
 
-    def _checked(self, value: Any) -> str:
+    def _parse_text(self, value: Any) -> str:
         if value is None or isinstance(value, dict | list) or not str(value).strip():
-            raise ValueError("it is empty" if not value else "it is not text")
+            raise ValueError("it is not text" if value else "it is empty")
         if not self.options:
             return well_formed(str(value)).strip()
-        if (option := self._match(str(value))) is None:
+        option = self._option_named(str(value))
+        if option is None:
             raise ValueError("it is not one of the options")
         return option
 
-    def _match(self, text: str) -> str | None:
-        """The option that the whole of `text` names; never one that merely occurs in it."""
-        if self.is_lettered and (option := self._by_letter(text)):
-            return option
-        for spelling in (str, one_line, _loosely):
-            matches = [option for option in self.options if spelling(option) == spelling(text)]
-            if len(matches) == 1 or (matches and spelling is one_line):
-                return matches[0]
-        return None
+    def _option_named(self, text: str) -> str | None:
+        """Return the option that the whole of `text` names; never one that merely occurs in it."""
+        if self.is_lettered:
+            option = self._option_lettered(text)
+            if option:
+                return option
+        if text in self.options:
+            return text
+        line = one_line(text)
+        for option in self.options:
+            if one_line(option) == line:
+                return option
+        loose = _loosely(text)
+        matches = [option for option in self.options if _loosely(option) == loose]
+        return matches[0] if len(matches) == 1 else None
 
-    def _by_letter(self, text: str) -> str | None:
-        """A letter alone, or before its own option's words."""
+    def _option_lettered(self, text: str) -> str | None:
+        """Return the option whose letter `text` is, alone or before that option's own words."""
         found = _LETTERED.fullmatch(text.strip())
-        option = dict(zip(self.replies, self.options, strict=True)).get(found[1].upper()) if found else None
-        return option if found and option and _loosely(found[2] or "") in ("", _loosely(option)) else None
+        if not found:
+            return None
+        letter, said = found.groups(default="")
+        option = dict(zip(self.replies, self.options, strict=True)).get(letter.upper())
+        if option and _loosely(said) in ("", _loosely(option)):
+            return option
+        return None
 
 
 def rule_in(field: FieldInfo, kind: type[Rule]) -> Rule | None:
-    return next((item for item in field.metadata if isinstance(item, kind)), None)
+    """Return the rule of this kind that a field is annotated with, if it has one."""
+    for item in field.metadata:
+        if isinstance(item, kind):
+            return item
+    return None
 
 
 def plain(value: Any) -> Any:
-    """An output's value as JSON data."""
+    """Return an output's value as JSON data."""
     if isinstance(value, Reasoning):
         return str(value)
-    return value if isinstance(value, str | int | float | None) else _ANY.dump_python(value, mode="json")
-
-
-def unfenced(text: str) -> str:
-    return re.sub(r"\A```\w*\s*(.*?)\s*```\Z", r"\1", text.strip(), flags=re.DOTALL)
-
-
-_ANY = pydantic.TypeAdapter[Any](Any)
+    if isinstance(value, str | int | float | None):
+        return value
+    return _ANY.dump_python(value, mode="json")
 
 
 def _without_none(annotation: Any) -> tuple[Any, bool]:
-    members = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else ()
-    others = [each for each in members if each is not NoneType]
-    return others[0] if len(others) == 1 else annotation, len(others) < len(members)
+    """Return `X` for `X | None`, and whether the annotation allows `None`."""
+    if get_origin(annotation) not in (Union, UnionType):
+        return annotation, False
+    members = get_args(annotation)
+    others = [member for member in members if member is not NoneType]
+    if len(others) == 1:
+        annotation = others[0]
+    return annotation, NoneType in members
 
 
 def _literals(annotation: Any) -> tuple[str, ...]:
-    values = get_args(annotation) if get_origin(annotation) is Literal else ()
-    return values if all(isinstance(each, str) for each in values) else ()
+    """Return the values of a `Literal` of strings; none for any other annotation."""
+    values = get_args(annotation)
+    if get_origin(annotation) is Literal and all(isinstance(value, str) for value in values):
+        return values
+    return ()
 
 
-def _kind(annotation: Any) -> Kind:
+def _kind_of(annotation: Any) -> Kind:
     if annotation in (str, Reasoning) or _literals(annotation):
         return Kind.TEXT
-    if get_origin(annotation) is list and _kind(get_args(annotation)[0]) is Kind.TEXT:
+    if get_origin(annotation) is list and _kind_of(get_args(annotation)[0]) is Kind.TEXT:
         return Kind.LIST
-    return Kind.TRUTH if annotation is bool else Kind.TYPED
+    if annotation is bool:
+        return Kind.BOOLEAN
+    return Kind.TYPED
 
 
-def _shape(field: FieldInfo, inputs: Mapping[str, Any]) -> str:
-    if by := rule_in(field, ShapedBy):
-        return str(inputs.get(by.grammar, ""))
-    shaped = rule_in(field, Shaped) or Shaped("")
-    rules = (f"{each} ::= {grammars.one_of(inputs.get(each, ()))}" for each in shaped.terminals)
+def _are_better_lettered(candidates: tuple[str, ...]) -> bool:
+    has_a_long_one = any(count_words(candidate) > MOST_WORDS_SPELLED_OUT for candidate in candidates)
+    return has_a_long_one and len(set(candidates)) <= len(ascii_uppercase)
+
+
+def _prose_limits(field: FieldInfo, annotation: Any, inputs: Mapping[str, Any]) -> tuple[int, bool]:
+    """Return how many words of prose a field takes, or 0, and whether they may run over several lines."""
+    prose = rule_in(field, Prose)
+    if prose:
+        count = inputs.get(prose.words, 0) if isinstance(prose.words, str) else prose.words
+        return min(count, grammars.MOST_WORDS), prose.lines
+    if annotation is Reasoning:
+        return WORDS_OF_REASONING, False
+    return 0, False
+
+
+def _declared_grammar(field: FieldInfo, inputs: Mapping[str, Any]) -> str:
+    shaped_by = rule_in(field, ShapedBy)
+    if shaped_by:
+        return str(inputs.get(shaped_by.grammar, ""))
+    shaped = rule_in(field, Shaped)
+    if not shaped:
+        return ""
+    rules = [f"{name} ::= {grammars.one_of(inputs.get(name, ()))}" for name in shaped.terminals]
     return "\n".join([shaped.grammar, *rules])
+
+
+def _parse_boolean(value: Any) -> bool:
+    said = words(str(value))
+    if not said or said[0] not in _BOOLEANS:
+        raise ValueError("it is neither yes nor no")
+    return _BOOLEANS[said[0]]
 
 
 def _loosely(text: str) -> str:

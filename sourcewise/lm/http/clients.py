@@ -11,7 +11,7 @@ from dspy.clients.engines import LM15Engine
 from dspy.lm15 import Request, Response, RouterConfig, materialize_response
 from dspy.utils.exceptions import LMError, LMTransportError
 
-from sourcewise.lm.context import RELAY
+from sourcewise.lm.context import LISTENERS
 from sourcewise.lm.http.transport import Transport
 from sourcewise.lm.private_api import TransportError, TransportRequest, error_boundary, map_http_error
 
@@ -21,7 +21,7 @@ _NO_SUCH_ROUTE = (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatu
 
 
 class ChatClient:
-    """OpenAI's chat completions."""
+    """Speaks OpenAI's chat completions."""
 
     def __init__(self, url: str, key: str, timeout: float) -> None:
         transport = Transport(connect_timeout=CONNECT_SECONDS, read_timeout=timeout)
@@ -30,15 +30,17 @@ class ChatClient:
         )
 
     def send(self, served_name: str, request: Request) -> Response:
+        """Send a request to the model of this name, and stream the reply if anyone listens."""
         request = replace(request, model=f"vllm:{served_name}")
+        forwarder = LISTENERS.get().forwarder
         with error_boundary(served_name, unexpected=True):
-            if relay := RELAY.get():
-                return materialize_response(relay.watching(self._engine.stream(request)), request)
+            if forwarder:
+                return materialize_response(forwarder.watching(self._engine.stream(request)), request)
             return self._engine.complete(request)
 
 
 class JsonClient:
-    """The routes of a server that DSPy does not speak. Failures are DSPy's errors."""
+    """Speaks the routes of a server that DSPy does not know. Failures are DSPy's errors."""
 
     def __init__(self, headers: Iterable[tuple[str, str]] = ()) -> None:
         self._transport = Transport()
@@ -47,6 +49,7 @@ class JsonClient:
 
     @classmethod
     def with_key(cls, key: str) -> Self:
+        """Return a client that sends this key, if there is one."""
         return cls([("Authorization", f"Bearer {key}")] if key else [])
 
     def send(self, url: str, body: dict[str, Any] | None, timeout: float) -> Any:

@@ -17,10 +17,8 @@ from sourcewise.lm.private_api import map_http_error
 
 _WHOLE = {"stop", "end", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed", "normal"}
 _TOO_LONG = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
-_FILTERED = {
-    *("content_filter", "content_filtered", "guardrail_intervened", "refusal", "sensitive"),
-    *("safety", "recitation", "blocklist", "prohibited_content", "spii", "language"),
-}
+_BLOCKED = {"content_filter", "content_filtered", "guardrail_intervened", "refusal", "sensitive"}
+_BLOCKED_BY_GEMINI = {"safety", "recitation", "blocklist", "prohibited_content", "spii", "language"}
 # Each API's field, with the reasons that need no help from us.
 _UNDERSTOOD = {
     "finish_reason": {"length", "content_filter", "tool_calls", "function_call"},
@@ -53,7 +51,7 @@ def check_ending(payload: dict[str, Any]) -> None:
             continue
         if reason in _TOO_LONG:
             raise CutReplyError(CUT_OFF)
-        if reason in _FILTERED:
+        if reason in _BLOCKED or reason in _BLOCKED_BY_GEMINI:
             raise ModerationError(f"The provider stopped the reply ({reason}), so it was not used.")
         raise LMServerError(f"The server broke off its reply ({reason}), so it was not used")
 
@@ -75,7 +73,7 @@ def _finish_reasons(payload: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check_error(error: dict[str, Any], http_status: int, retry_after: float | None) -> None:
-    """OpenRouter and Google put the true status in `code`, and the reason or the time to wait beside it."""
+    """Raise a body's error with its true status, reason and time to wait, which OpenRouter and Google put inside it."""
     metadata = _part(error, "metadata")
     delay = _google_retry_delay(error)
     status = http_status
@@ -84,7 +82,7 @@ def _check_error(error: dict[str, Any], http_status: int, retry_after: float | N
     if not 400 <= status < 600 or (status == http_status and not metadata and not delay):
         return
     said = [error.get("message"), _upstream_message(metadata.get("raw")), metadata.get("reasons")]
-    message = " ".join(": ".join(str(each) for each in said if each).split())
+    message = " ".join(": ".join(str(part) for part in said if part).split())
     # A 403 about the key itself names no provider, reason or pattern.
     is_blocked = status == HTTPStatus.FORBIDDEN and bool(metadata.keys() & {"raw", "reasons", "patterns"})
     code = MODERATION_CODE if is_blocked else metadata.get("error_type")

@@ -25,6 +25,7 @@ class Transport:
 
     @contextmanager
     def stream(self, request: Any) -> Iterator[Any]:
+        """Send a request, and yield a response whose body is checked as it is read."""
         with self._open(request) as response:
             yield TransportResponse(
                 status=response.status,
@@ -36,6 +37,7 @@ class Transport:
             )
 
     def close(self) -> None:
+        """Close every connection."""
         self._direct.close()
         self._through_any_proxy.close()
 
