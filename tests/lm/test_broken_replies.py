@@ -21,7 +21,9 @@ from sourcewise.lm.faults import is_outage
 from sourcewise.lm.halting import judging_candidates
 
 QUESTION = "Who directed Heat?"
-CLAUDE, GEMINI, GPT = "anthropic/claude-sonnet-4-5", "gemini/gemini-2.5-flash", "openai/gpt-4.1-mini"
+CLAUDE = "anthropic/claude-sonnet-4-5"
+GEMINI = "gemini/gemini-2.5-flash"
+GPT = "openai/gpt-4.1-mini"
 ROUTED = "openrouter/some/model"
 WRONG = '{"path": "release_year"}'
 

@@ -7,6 +7,7 @@ import pytest
 from providers import provider as provider
 
 import sourcewise
+from sourcewise.lm.dry_run import dry_twin
 from sourcewise.lm.providers import parameter_count
 
 
@@ -69,3 +70,10 @@ def test_ollama_tells_the_size_once(provider, details):
     lm = sourcewise.connect("ollama_chat/llama3.2")
     assert [parameter_count(lm), parameter_count(lm)] == [3_200_000_000] * 2
     assert provider.paths == ["/api/show"]
+
+
+def test_a_dry_run_counts_weights_on_disk_but_asks_no_server(provider, tmp_path):
+    write_gguf(tmp_path / "my.gguf", rows=10)
+    assert parameter_count(dry_twin(sourcewise.connect(f"local/{tmp_path}/my.gguf"))) == 320
+    assert parameter_count(dry_twin(sourcewise.connect("ollama_chat/llama3.2:3b"))) == 3 * 10**9
+    assert not provider.paths

@@ -53,7 +53,8 @@ def test_hidden_thinking_in_a_servers_total_counts_as_written(ask, server):
 
 def test_a_finished_call_is_replayed_with_its_usage(ask, server):
     server.weights = "first"
-    first, second = ask().json["usage"], ask().json["usage"]
+    first = ask().json["usage"]
+    second = ask().json["usage"]
     assert len(server.calls) == 1
     assert second == {**first, "replayed_calls": 1}
     ask("--no-cache")

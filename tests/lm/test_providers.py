@@ -15,7 +15,9 @@ import sourcewise
 from sourcewise.lm.tokens import estimate_tokens
 from sourcewise.local.hub import choose_gguf, download
 
-CLAUDE, GEMINI, GPT = "anthropic/claude-sonnet-4-5", "gemini/gemini-2.5-flash", "openai/gpt-4.1-mini"
+CLAUDE = "anthropic/claude-sonnet-4-5"
+GEMINI = "gemini/gemini-2.5-flash"
+GPT = "openai/gpt-4.1-mini"
 SIZES = "hidden_size intermediate_size max_position_embeddings num_attention_heads num_hidden_layers vocab_size"
 QUESTION = "Who directed Heat?"
 
@@ -46,7 +48,8 @@ def test_a_refused_schema_keyword_is_dropped_once(provider, films, connect):
 
 
 def test_anthropic_caches_the_source_for_every_stage(provider, write):
-    tale, provider.script = write("tale.md", story(900)), lambda body: "rain"
+    tale = write("tale.md", story(900))
+    provider.script = lambda body: "rain"
     sourcewise.ask(tale, "What came?", model=CLAUDE, settings={"quotes": True})
     (block,), (again,) = (body["system"] for body in provider.bodies)
     assert (block, block["cache_control"]) == (again, {"type": "ephemeral"})
@@ -223,7 +226,8 @@ def test_a_memory_made_in_the_assumed_window_is_still_used(provider, write):
         model = sourcewise.connect("m", base_url=f"{provider.url}/v1", cache=False)
         return sourcewise.ask(book, question, program="readagent", settings=settings, model=model).usage.calls
 
-    book, settings = write("book.md", story(1500)), {"pagination": "uniform"}
+    book = write("book.md", story(1500))
+    settings = {"pagination": "uniform"}
     provider.script = lambda body: "page 1" if "response_format" in body else "It rained."
     first = calls("Who came?")
     provider.pages = {"/v1/models": {"data": [{"id": "m", "max_model_len": 40_000}]}}
@@ -300,7 +304,8 @@ def test_the_default_models_cost_is_said_before_any_download(cli, films, monkeyp
 )
 def test_a_long_option_is_chosen_by_its_letter_or_its_words(provider, write, reply):
     provider.script = in_turn(reply)
-    choices, tale = ["A storm was coming", "Because the lamp broke"], write("tale.md", "The lamp broke, so she left.")
+    choices = ["A storm was coming", "Because the lamp broke"]
+    tale = write("tale.md", "The lamp broke, so she left.")
     assert sourcewise.ask(tale, "Why did she leave?", choices=choices, model=GPT).answer == choices[1]
     (body,) = provider.bodies
     assert "B. Because the lamp broke" in json.dumps(body["input"])

@@ -21,6 +21,7 @@ from stories import story
 
 import sourcewise
 from sourcewise.lm.grammars import one_of, prose
+from sourcewise.lm.providers import parameter_count
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.tokens import estimate_tokens
 from sourcewise.local.hub import download
@@ -164,7 +165,8 @@ def test_a_second_command_does_not_read_the_document_again(new_process, write):
 
 
 def test_plans_are_valid_by_construction(write, lm):
-    tale, table = write("tale.md", "Mara left because the lamp broke."), write("t.csv", "name,age\nMara,30\n")
+    tale = write("tale.md", "Mara left because the lamp broke.")
+    table = write("t.csv", "name,age\nMara,30\n")
     asking = {"settings": {"attempts": 1, "answer_words": 5, "max_steps": 3}, "model": lm}
     assert sourcewise.ask(tale, "Why did Mara leave?", program="pearl", **asking).plan.startswith("1. step1 = ")
     planner = sourcewise.load_program("mixed", attempts=1).across.plan
@@ -181,7 +183,8 @@ def test_a_real_reading_is_killed_and_resumed(new_process, write, home):
         while stored(home) < 4 and process.poll() is None:
             time.sleep(0.05)
         process.kill()
-    before, calls = stored(home), new_process(*command).json["usage"]["calls"]
+    before = stored(home)
+    calls = new_process(*command).json["usage"]["calls"]
     assert 4 <= before < stored(home) - 1
     # Each new pause or gist took one call or two, and the question took two.
     assert calls <= 2 * (stored(home) - 1 - before) + 2
@@ -197,7 +200,8 @@ def stored(home, table="memories"):
 
 def test_the_document_is_kept_though_a_short_call_came_last(new_process, write, films):
     stop_all()  # a running server would keep its prompts in another test's folder
-    model, tale = sourcewise.connect(MODEL, engine="llama.cpp"), write("tale.md", story(700))
+    model = sourcewise.connect(MODEL, engine="llama.cpp")
+    tale = write("tale.md", story(700))
     sourcewise.ask(tale, "Who came?", settings={"answer_words": 3}, model=model)
     assert sourcewise.ask(films, "Who directed Heat?", model=model).usage.calls
     stop_all()
@@ -244,7 +248,8 @@ def test_a_cut_reply_is_refused_and_tokens_are_the_models_own(lm):
 
 
 def test_questions_asked_together_read_their_document_once(lm, write):
-    tale, questions = write("tale.md", f"{lm.engine.backend.engine} {story(500)}"), [f"Who came {n}?" for n in range(6)]
+    tale = write("tale.md", f"{lm.engine.backend.engine} {story(500)}")
+    questions = [f"Who came {n}?" for n in range(6)]
     outcomes = sourcewise.ask_all(tale, questions, settings={"answer_words": 3}, model=lm)
     read = sorted(each.usage.prompt_tokens - each.usage.cached_tokens for each in outcomes)
     assert not any(each.error for each in outcomes)
@@ -289,17 +294,16 @@ import sourcewise
 print(sourcewise.ask(sys.argv[1], "Who directed Heat?", model=sys.argv[2]).status, "torch" in sys.modules)
 """
     # OpenVINO keeps quiet by itself under CI, so the child must not look like that.
-    command, environment = [sys.executable, "-c", code, films, f"local/{weights}"], {"HOME": str(tmp_path)}
+    command = [sys.executable, "-c", code, films, f"local/{weights}"]
+    environment = {"HOME": str(tmp_path)}
     lines = subprocess.run(command, capture_output=True, text=True, check=True, env=environment).stdout.splitlines()
     assert set(lines[:-1]) <= {"HOST 127.0.0.1"}
     assert (lines[-1].split()[1], (tmp_path / "intel").exists()) == ("False", False)
 
 
 def test_a_memory_made_on_llama_cpp_serves_on_either_engine(lm, write):
-    book, asking = (
-        write("book.md", story(250)),
-        {"program": "readagent", "settings": {"max_words": 100, "answer_words": 3}},
-    )
+    book = write("book.md", story(250))
+    asking = {"program": "readagent", "settings": {"max_words": 100, "answer_words": 3}}
     first = sourcewise.ask(book, "Who came?", model=sourcewise.connect(MODEL, engine="llama.cpp"), **asking)
     assert sourcewise.ask(book, "Who left?", model=lm, **asking).usage.calls <= 3 < first.usage.calls
 
@@ -325,3 +329,7 @@ def test_granites_multipliers_are_folded_into_the_weights(engine, tmp_path, monk
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
     model = sourcewise.connect(f"local/{folder}", engine=engine)
     assert "Paris" in model("What is the capital of France? Be brief.", max_tokens=400)[0]
+
+
+def test_the_size_is_that_of_the_weights(lm):
+    assert parameter_count(lm) == pytest.approx(134_515_008, rel=0.001)

@@ -102,8 +102,11 @@ class UserBackend(RoutedBackend):
     def _call(self, request: Request) -> Response:
         bare_request, rollout_id = _split_off_the_rollout_id(request)
         forwarder = LISTENERS.get().forwarder
-        can_stream = isinstance(self._lm.engine, str | StreamingEngine)
-        with dspy.context(send_stream=forwarder.restarted() if forwarder and can_stream else None):
+        stream = None
+        if forwarder and isinstance(self._lm.engine, str | StreamingEngine):
+            stream = forwarder.restarted()
+        # DSPy's `DummyLM` writes its reply with the adapter in use, which must be one of DSPy's whose replies we read.
+        with dspy.context(send_stream=stream, adapter=dspy.ChatAdapter()):
             return self._lm(bare_request, rollout_id=rollout_id)
 
     def _check_ending(self, request: Request, response: Response) -> None:
