@@ -71,6 +71,7 @@ __all__ = list(_EXPORTS)
 
 
 def __getattr__(name: str) -> Any:
+    """Import a public name when it is first used, so that importing the package is quick."""
     if name not in _EXPORTS:
         raise AttributeError(f"module 'sourcewise' has no attribute {name!r}")
     return getattr(import_module(f"sourcewise.{_EXPORTS[name]}"), name)
@@ -81,13 +82,15 @@ def __dir__() -> list[str]:
 
 
 class _Package(ModuleType):
+    """The class of this module, which keeps `sourcewise.ask` a function and lets the module be pickled."""
+
     def __setattr__(self, name: str, value: Any) -> None:
-        """Importing the module `ask` would otherwise put it in place of the function."""
+        """Set an attribute, unless importing the module `ask` would put it in place of the function."""
         if not (name in _EXPORTS and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """By name, as cloudpickle saves a plain module that a user's class refers to."""
+        """Pickle by name, as cloudpickle saves a plain module that a user's class refers to."""
         return import_module, (self.__name__,)
 
 

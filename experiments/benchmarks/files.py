@@ -13,7 +13,7 @@ from sourcewise.sources.json_records import json_values
 
 
 def present(folder: Path, files: dict[str, str]) -> dict[str, Path]:
-    """The splits whose files exist. At least one must."""
+    """Return the splits whose files exist. At least one must."""
     found = {split: folder / name for split, name in files.items() if (folder / name).is_file()}
     if not found:
         raise InputError(
@@ -23,21 +23,27 @@ def present(folder: Path, files: dict[str, str]) -> dict[str, Path]:
 
 
 def roles(splits: Any, *, val: str, test: str) -> dict[str, str]:
-    """With no training file, the validation split serves for training."""
-    return {"train": "train", "val": val, "test": test} if "train" in splits else {"train": val, "test": test}
+    """Return which split serves as train, val and test. With no training file, the validation split trains."""
+    if "train" in splits:
+        return {"train": "train", "val": val, "test": test}
+    return {"train": val, "test": test}
 
 
 def read_json(path: Path) -> Any:
+    """Read a file that holds one JSON value."""
     check_readable(path)
-    return next(json_values(path, "utf-8"))[1]
+    _, value = next(json_values(path, "utf-8"))
+    return value
 
 
 def read_rows(path: Path, separator: str) -> list[list[str]]:
-    """Benchmarks' delimited files use no quoting."""
+    """Read a delimited file. Benchmarks' delimited files use no quoting."""
     check_readable(path)
     return [line.rstrip("\r\n").split(separator) for line in lines_of(path, "utf-8") if line.strip("\r\n")]
 
 
 def story(name: str, content: str) -> Document:
-    """Text or HTML that a benchmark holds."""
-    return document_of(name, Extracted(html_text(content, name) if looks_like_html(content) else content))
+    """Return a document of the text or HTML that a benchmark holds."""
+    if looks_like_html(content):
+        content = html_text(content, name)
+    return document_of(name, Extracted(content))

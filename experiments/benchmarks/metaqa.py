@@ -11,13 +11,16 @@ from sourcewise.sources.encoding import lines_of
 
 
 def load_metaqa(folder: Path) -> Collection:
+    """Load the questions of each number of hops, which is their group."""
     graph = folder / "kb.txt"
     check_readable(graph)
     splits = defaultdict(list)
     for hops in ("1-hop", "2-hop", "3-hop"):
         for split in ("train", "dev", "test"):
             path = folder / hops / "vanilla" / f"qa_{split}.txt"
-            for number, line in enumerate(lines_of(path, "utf-8") if path.exists() else (), 1):
+            if not path.exists():
+                continue
+            for number, line in enumerate(lines_of(path, "utf-8"), 1):
                 question, _, answers = line.strip().partition("\t")
                 if question and not answers:
                     raise InputError(f"{path}, line {number}: expected a question, a tab, and answers joined by |.")

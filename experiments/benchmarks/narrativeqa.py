@@ -18,13 +18,13 @@ _GUTENBERG_END = re.compile(r"^(?:\*\*\* ?END OF TH(?:E|IS) |End of (?:the )?)Pr
 
 
 def load_narrativeqa(folder: Path) -> Collection:
-    """Questions whose story has not been downloaded into `tmp` are left out."""
+    """Load the questions on whole stories. Questions whose story has not been downloaded into `tmp` are left out."""
     stories = {path.stem: str(path) for path in folder.glob("tmp/*.content") if path.stat().st_size}
     return _collection(folder, stories, _open_story)
 
 
 def load_narrativeqa_summaries(folder: Path) -> Collection:
-    """The benchmark's shorter task: the same questions, on the plot summaries from which they were written."""
+    """Load the shorter task: the same questions, on the plot summaries from which they were written."""
     file = present(folder, {"summaries": "third_party/wikipedia/summaries.csv"})["summaries"]
     texts = {row["document_id"]: row["summary"].strip() for row in _rows(file)}
     return _collection(folder, {name: name for name in texts}, lambda name: story(name, texts[name]), file)
@@ -34,7 +34,8 @@ def _collection(folder: Path, sources: dict[str, str], opener: Callable[[str], S
     kinds = {row["document_id"]: row["kind"] for row in _rows(folder / "documents.csv")}
     splits: dict[str, list[Question]] = defaultdict(list)
     for row in _rows(present(folder, {"questions": "qaps.csv"})["questions"]):
-        if (name := row["document_id"]) in sources:
+        name = row["document_id"]
+        if name in sources:
             answers = [row[column].strip() for column in ("answer1", "answer2") if row[column].strip()]
             splits[row["set"]].append(Question(row["question"].strip(), answers, [sources[name]], tags=[kinds[name]]))
     read = [folder / "documents.csv", folder / "qaps.csv", *files]
@@ -47,7 +48,9 @@ def _rows(path: Path) -> list[dict[str, str]]:
 
 
 def _open_story(name: str) -> Source:
-    """Without Project Gutenberg's header and licence. A few official downloads hold stray bytes."""
+    """Open a story without Project Gutenberg's header and licence. A few official downloads hold stray bytes."""
     path = Path(name)
     text = path.read_text(encoding=detect_encoding(path)[0], errors="replace")
-    return story(path.name, _GUTENBERG_END.split(_GUTENBERG_START.sub("", text))[0].strip("\ufeff\n "))
+    text = _GUTENBERG_START.sub("", text)
+    text = _GUTENBERG_END.split(text)[0]
+    return story(path.name, text.strip("\ufeff\n "))

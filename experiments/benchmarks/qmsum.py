@@ -16,14 +16,13 @@ METRICS = ["rougeL", "rouge1", "rouge2", "token_f1", "look_up_recall"]
 
 
 def load_qmsum(folder: Path) -> Collection:
-    splits, texts = {}, dict[str, str]()
+    """Load the general and specific queries on every meeting."""
+    splits: dict[str, list[Question]] = {}
+    texts = {}
     for split in ("train", "val", "test"):
-        if meetings := _meetings(folder / "data" / "ALL", split):
-            for name, meeting in meetings.items():
-                texts[name] = transcript((turn["speaker"], turn["content"]) for turn in meeting["meeting_transcripts"])
-            splits[split] = [
-                each for name, meeting in meetings.items() for each in _questions(meeting, name, texts[name])
-            ]
+        for name, meeting in _meetings(folder / "data" / "ALL", split).items():
+            texts[name] = transcript((turn["speaker"], turn["content"]) for turn in meeting["meeting_transcripts"])
+            splits.setdefault(split, []).extend(_questions(meeting, name, texts[name]))
     if not splits:
         raise InputError(f"{folder} is not in the benchmark's official layout: it has no data/ALL/jsonl/test.jsonl.")
     return Collection(
@@ -36,25 +35,35 @@ def load_qmsum(folder: Path) -> Collection:
 
 
 def _meetings(folder: Path, split: str) -> dict[str, Any]:
-    """In the order of the JSON Lines file, and named after their own files where those are present."""
-    named = {path.stem: read_json(path) for path in sorted((folder / split).glob("*.json"))}
-    if not (lines := folder / "jsonl" / f"{split}.jsonl").is_file():
-        return named
-    return {
-        next((name for name, meeting in named.items() if meeting == record), f"{split}-{at}"): record
-        for at, (_, record) in enumerate(json_records(lines, "utf-8"))
-    }
+    """Return a split's meetings in the order of its JSON Lines file, named after their own files if those exist."""
+    own_files = {path.stem: read_json(path) for path in sorted((folder / split).glob("*.json"))}
+    lines = folder / "jsonl" / f"{split}.jsonl"
+    if not lines.is_file():
+        return own_files
+    meetings = {}
+    for position, (_, record) in enumerate(json_records(lines, "utf-8")):
+        names = [name for name, meeting in own_files.items() if meeting == record]
+        name = names[0] if names else f"{split}-{position}"
+        meetings[name] = record
+    return meetings
 
 
 def _questions(meeting: dict[str, Any], name: str, text: str) -> list[Question]:
-    starts = [0, *accumulate(len(line) + 1 for line in text.split("\n")[:-1])]
+    turn_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n")[:-1])]
+    questions = []
+    for kind in ("general", "specific"):
+        for query in meeting[f"{kind}_query_list"]:
+            spans = _spans(query, turn_starts)
+            questions.append(Question(query["query"], [query["answer"]], [name], tags=[kind], spans=spans))
+    return questions
 
-    def spans(query: dict[str, Any]) -> list[list[int]]:
-        turns = [sorted(map(int, pair)) for pair in query.get("relevant_text_span", ())]
-        return [[starts[first], starts[min(last + 1, len(starts) - 1)]] for first, last in turns if first < len(starts)]
 
-    return [
-        Question(query["query"], [query["answer"]], [name], tags=[kind], spans=spans(query))
-        for kind in ("general", "specific")
-        for query in meeting[f"{kind}_query_list"]
-    ]
+def _spans(query: dict[str, Any], turn_starts: list[int]) -> list[list[int]]:
+    """Return where a query's relevant turns start and end in the transcript."""
+    spans = []
+    for pair in query.get("relevant_text_span", ()):
+        first, last = sorted(map(int, pair))
+        if first < len(turn_starts):
+            following = min(last + 1, len(turn_starts) - 1)
+            spans.append([turn_starts[first], turn_starts[following]])
+    return spans

@@ -9,6 +9,7 @@ from sourcewise.sources.tables.importing import open_rows
 
 
 def load_tabfact(folder: Path) -> Collection:
+    """Load each statement as a question whose choices are `true` and `false`."""
     files = present(folder, {split: f"tokenized_data/{split}_examples.json" for split in ("train", "val", "test")})
     splits: dict[str, list[Question]] = {split: [] for split in files}
     captions = {}
@@ -20,9 +21,11 @@ def load_tabfact(folder: Path) -> Collection:
                 splits[split].append(
                     Question(statement, ["true" if label else "false"], [source], choices=["true", "false"])
                 )
-    if (small := folder / "data" / "small_test_id.json").exists():
+    small = folder / "data" / "small_test_id.json"
+    if small.exists():
         tables = set(read_json(small))
-        splits["small_test"] = [each for each in splits.get("test", ()) if Path(each.source[0]).name in tables]
+        test = splits.get("test", ())
+        splits["small_test"] = [question for question in test if Path(question.source[0]).name in tables]
 
     def open_table(name: str) -> Source:
         return open_rows(Path(name).name, read_rows(Path(name), "#"), captions[name])

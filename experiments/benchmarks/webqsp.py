@@ -10,12 +10,12 @@ from sourcewise.sources.opening import open_source
 
 
 def load_webqsp(folder: Path, *, give_entity: bool = True) -> Collection:
-    """The paper gives the program each question's topic entity; without `give_entity`, it has to be linked."""
+    """Load the questions. The paper marks each one's topic entity; without `give_entity`, it has to be linked."""
     graph = str(folder / "freebase" / "triples.tsv")
-    splits = {
-        split: [_question(record, graph, give_entity) for record in read_json(path)["Questions"]]
-        for split, path in present(folder, {split: f"data/WebQSP.{split}.json" for split in ("train", "test")}).items()
-    }
+    files = present(folder, {"train": "data/WebQSP.train.json", "test": "data/WebQSP.test.json"})
+    splits = {}
+    for split, path in files.items():
+        splits[split] = [_question(record, graph, give_entity) for record in read_json(path)["Questions"]]
     opener = partial(open_source, kind="graph", separator="\t", names=str(folder / "freebase" / "names.tsv"))
     return Collection(
         splits,
@@ -27,6 +27,7 @@ def load_webqsp(folder: Path, *, give_entity: bool = True) -> Collection:
 
 
 def _wording(record: dict[str, Any], give_entity: bool) -> str:
+    """Return the question, with its topic entity marked as `[mention](id)` if that is to be given."""
     question: str = record["RawQuestion"]
     parse = next((parse for parse in record["Parses"] if parse.get("TopicEntityMid")), None)
     if parse is None or not give_entity:
@@ -39,9 +40,8 @@ def _wording(record: dict[str, Any], give_entity: bool) -> str:
 
 
 def _question(record: dict[str, Any], graph: str, give_entity: bool) -> Question:
-    parses = [
-        [answer.get("EntityName") or answer["AnswerArgument"] for answer in parse["Answers"]]
-        for parse in record["Parses"]
-    ]
+    parses = []
+    for parse in record["Parses"]:
+        parses.append([answer.get("EntityName") or answer["AnswerArgument"] for answer in parse["Answers"]])
     answers = list(dict.fromkeys(answer for parse in parses for answer in parse))
     return Question(_wording(record, give_entity), answers, [graph], id=record["QuestionId"], alternatives=parses)

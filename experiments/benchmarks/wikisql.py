@@ -1,5 +1,6 @@
 """WikiSQL. It stores no answers, so each gold query is run here, as its authors do: comparing text without case."""
 
+import operator
 import re
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,18 @@ from sourcewise.questions.question import Collection, Question
 from sourcewise.sources.json_records import json_records
 from sourcewise.sources.tables.importing import open_rows
 
+_AGGREGATES = ("", "max", "min", "count", "sum", "avg")
+_COMPARISONS = (operator.eq, operator.gt, operator.lt)
 _NUMBER = re.compile(r"[-+]?(?:\d*\.\d+|\d+)")
 
 
 def load_wikisql(folder: Path) -> Collection:
-    folder = folder / "data" if (folder / "data").is_dir() else folder
-    splits, tables, files = {}, {}, []
+    """Load the questions, with the answers that their gold queries give."""
+    if (folder / "data").is_dir():
+        folder = folder / "data"
+    splits = {}
+    tables = {}
+    files = []
     for split, path in present(folder, {split: f"{split}.jsonl" for split in ("train", "dev", "test")}).items():
         table_file = present(folder, {split: f"{split}.tables.jsonl"})[split]
         files += [path, table_file]
@@ -26,26 +33,37 @@ def load_wikisql(folder: Path) -> Collection:
         ]
 
     def open_table(name: str) -> Source:
-        return open_rows(name, [[str(cell) for cell in row] for row in (tables[name]["header"], *tables[name]["rows"])])
+        rows = [tables[name]["header"], *tables[name]["rows"]]
+        return open_rows(name, [list(map(str, row)) for row in rows])
 
     return Collection(splits, roles(splits, val="dev", test="test"), ["accuracy"], open_table, files=files)
 
 
 def _answers(query: dict[str, Any], table: dict[str, Any]) -> list[str]:
-    cells = [row[query["sel"]] for row in table["rows"] if all(_holds(table, row, *each) for each in query["conds"])]
-    aggregate = ("", "max", "min", "count", "sum", "avg")[query["agg"]]
+    """Run a gold query, which selects one column under some conditions, and may aggregate it."""
+    column = query["sel"]
+    cells = [row[column] for row in table["rows"] if _meets(query["conds"], table, row)]
+    aggregate = _AGGREGATES[query["agg"]]
     if aggregate == "count":
         return [str(len(cells))]
     if not aggregate or not cells:
         return [str(cell) for cell in cells]
-    if aggregate in ("max", "min"):
-        return [str((max if aggregate == "max" else min)(cells, key=lambda cell: _typed(table, query["sel"], cell)))]
-    return [f"{sum(map(_number, cells)) / (len(cells) if aggregate == 'avg' else 1):.15g}"]
+    if aggregate == "max":
+        return [str(max(cells, key=lambda cell: _typed(table, column, cell)))]
+    if aggregate == "min":
+        return [str(min(cells, key=lambda cell: _typed(table, column, cell)))]
+    result = sum(_number(cell) for cell in cells)
+    if aggregate == "avg":
+        result /= len(cells)
+    return [f"{result:.15g}"]
 
 
-def _holds(table: dict[str, Any], row: list[Any], column: int, operator: int, value: Any) -> bool:
-    cell, wanted = _typed(table, column, row[column]), _typed(table, column, value)
-    return bool((cell == wanted, cell > wanted, cell < wanted)[operator])
+def _meets(conditions: list[list[Any]], table: dict[str, Any], row: list[Any]) -> bool:
+    for column, comparison, value in conditions:
+        compare = _COMPARISONS[comparison]
+        if not compare(_typed(table, column, row[column]), _typed(table, column, value)):
+            return False
+    return True
 
 
 def _typed(table: dict[str, Any], column: int, value: Any) -> Any:

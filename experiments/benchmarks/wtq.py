@@ -12,10 +12,10 @@ _ESCAPES = {"n": "\n", "p": "|", "\\": "\\"}
 
 
 def load_wtq(folder: Path) -> Collection:
+    """Load the questions, from the tagged files where those exist, since they have the answers' canonical forms."""
+    split_files = present(folder, {"training": "data/training.tsv", "test": "data/pristine-unseen-tables.tsv"})
     splits = {}
-    for split, path in present(
-        folder, {"training": "data/training.tsv", "test": "data/pristine-unseen-tables.tsv"}
-    ).items():
+    for split, path in split_files.items():
         tagged = folder / "tagged" / "data" / f"{path.stem}.tagged"
         header, *rows = read_rows(tagged if tagged.exists() else path, "\t")
         splits[split] = [_question(folder, dict(zip(header, row, strict=False))) for row in rows]
@@ -34,12 +34,12 @@ def _question(folder: Path, record: dict[str, str]) -> Question:
 
 
 def _open_table(name: str) -> Source:
-    """Each table comes in two forms, and the tab-separated one has the plainer escapes."""
+    """Open a table from its tab-separated form, which has plainer escapes than its CSV."""
     path = Path(name)
-    rows = read_rows(path.with_suffix(".tsv"), "\t")
-    return open_rows(
-        f"{path.parent.name}/{path.name}", [[" ".join(_unescaped(cell).split()) for cell in row] for row in rows]
-    )
+    rows = []
+    for row in read_rows(path.with_suffix(".tsv"), "\t"):
+        rows.append([" ".join(_unescaped(cell).split()) for cell in row])
+    return open_rows(f"{path.parent.name}/{path.name}", rows)
 
 
 def _items(text: str) -> list[str]:

@@ -28,37 +28,51 @@ def log_scores(tracked: TrackedRun, run: Run) -> None:
         log_results(tracked, run)
 
 
-def log_comparison(found: "Comparison") -> None:
+def log_comparison(comparison: "Comparison") -> None:
     """Log a comparison as a run of its own. One with no verdict holds only the reason."""
-    a = found.a
-    b = found.b
-    parameters = {"a": a.run_id, "b": b.run_id, "metric": a.metric, "verdict": found.verdict}
+    a = comparison.a
+    b = comparison.b
+    parameters = {"a": a.run_id, "b": b.run_id, "metric": a.metric, "verdict": comparison.verdict}
     parameters |= {"data": b.parameters["data"], "questions": b.questions_in_words}
     with TrackedRun("compare", f"{b.name} against {a.name}", parameters, enabled=True) as tracked:
-        if not found.has_verdict:
-            tracked.describe(f"**No verdict on {as_markdown(b.name)}.** {as_markdown(' '.join(found.warnings))}")
+        if not comparison.has_verdict:
+            reasons = " ".join(comparison.warnings)
+            tracked.describe(f"**No verdict on {as_markdown(b.name)}.** {as_markdown(reasons)}")
             return
-        low, high = found.interval
-        scores = {"score_a": a.score, "score_b": b.score, "wins": found.wins, "losses": found.losses}
-        tracked.log_metrics({**scores, "difference": found.difference, "difference_low": low, "difference_high": high})
+        low, high = comparison.interval
+        tracked.log_metrics(
+            {
+                "score_a": a.score,
+                "score_b": b.score,
+                "wins": comparison.wins,
+                "losses": comparison.losses,
+                "difference": comparison.difference,
+                "difference_low": low,
+                "difference_high": high,
+            }
+        )
         if tracked.is_on:
             tracked.log_chart("scores.png", scores_chart([a, b]))
         tracked.log_table(CHANGES_FILE, changed_questions(a, b, ("A", "B")))
-        links = " · ".join(tracked.log_part("links", _links, found) or ())
+        links = " · ".join(tracked.log_part("links", _links, comparison) or ())
         # MLflow folds a description after two lines, so the scores, warnings and links come first.
-        tracked.describe("\n\n".join([f"{_verdict(found)} {links}", *_details(found)]))
+        tracked.describe("\n\n".join([f"{_verdict(comparison)} {links}", *_details(comparison)]))
 
 
 def front_page(client: Any, experiment: str) -> str:
-    """The latest comparison; but two later runs on the same questions, side by side; or else the list of runs."""
+    """Return the page that the dashboard opens on.
+
+    That is the latest comparison, or two later runs on the same questions side by side, or else the list of runs.
+    """
     runs = client.search_runs([experiment], "attributes.status = 'FINISHED'", max_results=RUNS_SEARCHED)
-    scored = [each for each in runs if each.data.tags.get("kind") == "eval" and "score" in each.data.metrics]
+    scored = [run for run in runs if run.data.tags.get("kind") == "eval" and "score" in run.data.metrics]
     for run in runs:
         if run.data.tags.get("kind") == "compare":
             return f"#/experiments/{experiment}/runs/{run.info.run_id}"
-        if run in scored:
-            same = (each for each in scored if each.data.params["data_hash"] == run.data.params["data_hash"])
-            if other := next((each for each in same if each is not run), None):
+        if run not in scored:
+            continue
+        for other in scored:
+            if other is not run and other.data.params["data_hash"] == run.data.params["data_hash"]:
                 return _side_by_side(experiment, other.info.run_id, run.info.run_id)
     return f"#/experiments/{experiment}/runs"
 
@@ -67,21 +81,23 @@ def _side_by_side(experiment: str, a: str, b: str) -> str:
     return f"#/experiments/{experiment}/evaluation-runs?{urlencode({'selectedRunUuid': b, 'compareToRunUuid': a})}"
 
 
-def _verdict(found: "Comparison") -> str:
-    a, b = found.a, found.b
+def _verdict(comparison: "Comparison") -> str:
+    a = comparison.a
+    b = comparison.b
     return (
-        f"**Verdict on {as_markdown(b.name)}: {found.verdict}**, with {b.score:.1%} against {a.score:.1%} for "
-        f"{as_markdown(a.name)}, on {b.questions_in_words}. {as_markdown(' '.join(found.warnings))}"
+        f"**Verdict on {as_markdown(b.name)}: {comparison.verdict}**, with {b.score:.1%} against {a.score:.1%} for "
+        f"{as_markdown(a.name)}, on {b.questions_in_words}. {as_markdown(' '.join(comparison.warnings))}"
     )
 
 
-def _details(found: "Comparison") -> Iterator[str]:
-    low, high = (100 * end for end in found.interval)
+def _details(comparison: "Comparison") -> Iterator[str]:
+    """Yield a paragraph on the difference, and one on each run."""
+    low, high = comparison.interval
     yield (
-        f"By {as_markdown(found.a.metric)}, that is {100 * found.difference:+.1f} points (95% interval {low:+.1f} to "
-        f"{high:+.1f}). {as_markdown(' '.join(found.notes))}"
+        f"By {as_markdown(comparison.a.metric)}, that is {100 * comparison.difference:+.1f} points "
+        f"(95% interval {100 * low:+.1f} to {100 * high:+.1f}). {as_markdown(' '.join(comparison.notes))}"
     )
-    for side, run in (("A", found.a), ("B", found.b)):
+    for side, run in (("A", comparison.a), ("B", comparison.b)):
         low, high = run.interval
         yield (
             f"{side} is {as_markdown(run.name)}: {low:.1%} to {high:.1%}, at {run.tokens_per_question:,.0f} tokens "
@@ -89,20 +105,25 @@ def _details(found: "Comparison") -> Iterator[str]:
         )
 
 
-def _links(target: Target, found: "Comparison") -> list[str]:
+def _links(target: Target, comparison: "Comparison") -> list[str]:
+    """Return Markdown links to the questions that changed, the runs side by side, and the prompts that differ."""
     from mlflow import MlflowException
 
-    page, links = f"#/experiments/{target.experiment}", list[str]()
-    if found.wins or found.losses:
+    page = f"#/experiments/{target.experiment}"
+    links = []
+    if comparison.wins or comparison.losses:
         address = f"{page}/runs/{target.run_id}/artifacts/{CHANGES_FILE}"
-        links.append(f"[The {found.wins} questions gained and {found.losses} lost]({address})")
+        links.append(f"[The {comparison.wins} questions gained and {comparison.losses} lost]({address})")
     try:
-        before, after = (linked_versions(target.client.get_run(run.run_id)) for run in (found.a, found.b))
+        before = linked_versions(target.client.get_run(comparison.a.run_id))
+        after = linked_versions(target.client.get_run(comparison.b.run_id))
     except MlflowException:  # they were tracked in another store
         return links
-    address = _side_by_side(target.experiment, found.a.run_id, found.b.run_id)
+    address = _side_by_side(target.experiment, comparison.a.run_id, comparison.b.run_id)
     links.append(f"[All side by side]({address})")
-    for name in sorted(name for name in before.keys() & after.keys() if before[name] != after[name]):
-        change = f"{name.split('.', 2)[2]}, version {before[name]} to {after[name]}"
+    changed = [name for name in before.keys() & after.keys() if before[name] != after[name]]
+    for name in sorted(changed):
+        _package, _program, stage = name.split(".", 2)
+        change = f"{stage}, version {before[name]} to {after[name]}"
         links.append(f"[The prompt of {change}]({page}/prompts/{name}?promptVersion={after[name]})")
     return links

@@ -14,13 +14,14 @@ from sourcewise.core.progress import notify
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip, one_line
 from sourcewise.experiments.tracking.comparisons import front_page
-from sourcewise.experiments.tracking.tracked_run import is_remote, open_experiment, quiet_mlflow, tracking_uri
+from sourcewise.experiments.tracking.connection import is_remote, open_experiment, quiet_mlflow, tracking_uri
 
 HOST = "127.0.0.1"
 LONGEST_REASON = 400
 
 
 def serve_dashboard(port: int) -> None:
+    """Run MLflow's server on our store until Ctrl-C, and print the address of its front page."""
     uri = tracking_uri()
     if is_remote(uri):
         print(f"MLFLOW_TRACKING_URI names a server, which has its own dashboard: {redact(uri)}")

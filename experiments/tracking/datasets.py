@@ -4,11 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from filelock import FileLock
-
-from sourcewise.core.home import home
+from sourcewise.experiments.tracking.connection import as_the_process_store, is_databricks, store_lock, tracking_uri
 from sourcewise.experiments.tracking.results import in_a_cell
-from sourcewise.experiments.tracking.tracked_run import Target, as_the_process_store, is_databricks, tracking_uri
+from sourcewise.experiments.tracking.tracked_run import Target
 from sourcewise.questions.question import MODEL_WRITTEN
 from sourcewise.scoring.examples import gold_of
 from sourcewise.sources.opening import open_sources, storable_name
@@ -18,20 +16,30 @@ MOST_RECORDS = 500
 
 
 def log_dataset(target: Target, parameters: dict[str, Any], examples: Sequence[Any], use: str) -> None:
-    """`use` is `training` or `evaluation`. Runs on the same questions share one dataset."""
+    """Log the questions as an input of the run.
+
+    `use` is `training` or `evaluation`. Runs on the same questions share one dataset.
+    """
     from mlflow.entities import Dataset, DatasetInput, InputTag
 
-    name, digest = f"{parameters['data']} {parameters['split']}", parameters["data_hash"]
-    # Databricks keeps such records in Unity Catalog, under names that only its owner can choose.
-    stored = {} if is_databricks(tracking_uri()) else {"dataset_id": _stored(target, name, digest, examples)}
-    kind, profile = "mlflow_evaluation_dataset" if stored else "code", json.dumps({"num_rows": len(examples)})
-    dataset = Dataset(name, digest, kind, json.dumps(stored), profile=profile)
+    name = f"{parameters['data']} {parameters['split']}"
+    digest = parameters["data_hash"]
+    if is_databricks(tracking_uri()):
+        # It keeps such records in Unity Catalog, under names that only its owner can choose.
+        source_type = "code"
+        source = {}
+    else:
+        source_type = "mlflow_evaluation_dataset"
+        source = {"dataset_id": _dataset_id(target, name, digest, examples)}
+    dataset = Dataset(name, digest, source_type, json.dumps(source), profile=json.dumps({"num_rows": len(examples)}))
     target.client.log_inputs(target.run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", use)])])
 
 
-def _stored(target: Target, name: str, digest: str, examples: Sequence[Any]) -> str:
-    with FileLock(home() / "mlflow.lock"):
-        if found := target.client.search_datasets([target.experiment], f"tags.data_hash = '{digest}'"):
+def _dataset_id(target: Target, name: str, digest: str, examples: Sequence[Any]) -> str:
+    """Return the id of the stored dataset with this digest, which is made if there is none."""
+    with store_lock():
+        found = target.client.search_datasets([target.experiment], f"tags.data_hash = '{digest}'")
+        if found:
             return str(found[0].dataset_id)
         dataset = target.client.create_dataset(name, target.experiment, {"questions": str(len(examples))})
         with as_the_process_store():

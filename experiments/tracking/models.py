@@ -13,7 +13,8 @@ from sourcewise.core.files import digest
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip
 from sourcewise.experiments.runs import Run
-from sourcewise.experiments.tracking.tracked_run import Target, as_the_process_store, prepare_tracking, quiet_mlflow
+from sourcewise.experiments.tracking.connection import as_the_process_store, prepare_tracking, quiet_mlflow
+from sourcewise.experiments.tracking.tracked_run import Target
 from sourcewise.programs.base import Program
 from sourcewise.programs.saved import program_json, save_program
 from sourcewise.sources.opening import files_of, open_sources
@@ -25,7 +26,7 @@ MODEL_SCHEME = "models:/"
 
 
 def save_model(program: Program, folder: Path, sources: Sequence[str] = (), **identity: Any) -> Path:
-    """Write the model into `folder`, and return its own. It names no language model, and so no address or key."""
+    """Write the model into `folder`, and return its path. It names no language model, and so no address or key."""
     mlflow = quiet_mlflow()
     save_program(program, folder / PROGRAM_FILE)
     mlflow.pyfunc.save_model(
@@ -43,9 +44,10 @@ def log_model(target: Target, program: Program, examples: Sequence[Any]) -> str:
     """Log the program as an output of the run, and return its address."""
     from mlflow.entities import LoggedModelOutput
 
-    client, made = target.client, {key: str(program.provenance[key]) for key in ("optimizer", "data")}
+    client = target.client
+    parameters = {key: str(program.provenance[key]) for key in ("optimizer", "data")}
     tags = {"program_digest": digest(program_json(program))}
-    model = client.create_logged_model(target.experiment, program.name, target.run_id, tags, made, "agent")
+    model = client.create_logged_model(target.experiment, program.name, target.run_id, tags, parameters, "agent")
     with TemporaryDirectory() as scratch:
         saved = save_model(
             program, Path(scratch), _shared_files(examples), model_id=model.model_id, run_id=target.run_id
@@ -63,37 +65,42 @@ def log_model_score(target: Target, program: Program, run: Run) -> None:
     wanted = f"tags.program_digest = '{digest(program_json(program))}'"
     for model in target.client.search_logged_models([target.experiment], wanted, max_results=1):
         target.client.log_inputs(target.run_id, models=[LoggedModelInput(model.model_id)])
-        data = {"dataset_name": f"{run.parameters['data']} {run.parameters['split']}"}
         score = Metric(
             "score",
             run.score,
-            int(time.time() * 1000),
-            0,
-            model.model_id,
-            **data,
+            timestamp=int(time.time() * 1000),
+            step=0,
+            model_id=model.model_id,
+            dataset_name=f"{run.parameters['data']} {run.parameters['split']}",
             dataset_digest=run.parameters["data_hash"],
         )
         target.client.log_batch(target.run_id, [score])
 
 
 def download_program(uri: str, folder: Path) -> Path:
-    """The compiled file of a logged or registered model. None of the model's code is run."""
+    """Download a logged or registered model, and return its compiled file. None of its code is run."""
     mlflow = prepare_tracking()
     try:
         with as_the_process_store():
             model = Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(folder)))
     except (mlflow.MlflowException, OSError) as error:
         raise InputError(f"MLflow cannot give {uri}: {clip(redact(str(error)), 200)}") from None
-    if not (file := model / "data" / PROGRAM_FILE).is_file():
+    file = model / "data" / PROGRAM_FILE
+    if not file.is_file():
         raise InputError(f"{uri} is not a model that `sourcewise compile` logged.")
     return file
 
 
 def _shared_files(examples: Sequence[Any]) -> list[str]:
-    """The files that every question is about, if they read the same with no option. A URL may hold a password."""
+    """Return the files that every question is about, if they read the same with no option.
+
+    A URL is never returned, since it may hold a password.
+    """
     sources, *others = {tuple(open_sources(example["source"])) for example in examples}
+    if others:
+        return []
     with suppress(InputError):
-        files = [] if others else files_of(sources)
-        if files and [each.id for each in open_sources(files)] == [each.id for each in sources]:
-            return list(map(str, files))
+        files = files_of(sources)
+        if files and [source.id for source in open_sources(files)] == [source.id for source in sources]:
+            return [str(file) for file in files]
     return []

@@ -5,12 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from filelock import FileLock
-
 from sourcewise.core.files import digest
-from sourcewise.core.home import home
 from sourcewise.core.text import clip
-from sourcewise.experiments.tracking.tracked_run import Target, as_the_process_store
+from sourcewise.experiments.tracking.connection import as_the_process_store, store_lock
+from sourcewise.experiments.tracking.tracked_run import Target
 from sourcewise.lm.fields import Hidden
 from sourcewise.lm.formatting.output_format import description_of
 from sourcewise.lm.formatting.outputs import rule_in
@@ -28,7 +26,7 @@ LONGEST_PROMPT = 90_000
 def log_prompts(target: Target, program: Program, examples: Sequence[Any], *, link: bool = True) -> None:
     """Register the prompts that these questions can reach. A text that has a version already gets no other."""
     note = program.provenance.get("optimizer", "zero-shot")
-    with FileLock(home() / "mlflow.lock"), as_the_process_store():
+    with store_lock(), as_the_process_store():
         for place, stage in _reachable(program, examples).items():
             name = re.sub(r"[^A-Za-z0-9_.-]", "_", f"sourcewise.{program.name}.{place}")
             version = _version(target, name, _template(stage, program.settings.glossary), note)
@@ -37,24 +35,32 @@ def log_prompts(target: Target, program: Program, examples: Sequence[Any], *, li
 
 
 def linked_versions(run: Any) -> dict[str, str]:
-    """The version of each prompt that an MLflow run used."""
-    return {each["name"]: each["version"] for each in json.loads(run.data.tags.get(LINKED_PROMPTS_TAG, "[]"))}
+    """Return the version of each prompt that an MLflow run used."""
+    links = json.loads(run.data.tags.get(LINKED_PROMPTS_TAG, "[]"))
+    return {link["name"]: link["version"] for link in links}
 
 
 def _reachable(program: Program, examples: Sequence[Any]) -> dict[str, Stage]:
+    """Return the stages that these questions can call, and any that has demonstrations."""
     opened = [open_sources(example["source"]) for example in examples]
-    kinds, is_planned = {source.kind for each in opened for source in each}, any(map(needs_a_plan, opened))
-
-    def is_reached(place: str, stage: Stage) -> bool:
-        own = READERS.keys() & place.split(".")[:-1]
-        return bool(own & kinds or stage.demos or (is_planned and not own))
-
-    return {place: stage for place, stage in program.stages().items() if is_reached(place, stage)}
+    kinds = {source.kind for sources in opened for source in sources}
+    is_planned = any(needs_a_plan(sources) for sources in opened)
+    reachable = {}
+    for place, stage in program.stages().items():
+        # A reader's stages lie under its kind of source, as `database.write` does. The others make and run plans.
+        readers = READERS.keys() & place.split(".")[:-1]
+        if readers & kinds or stage.demos or (is_planned and not readers):
+            reachable[place] = stage
+    return reachable
 
 
 def _template(stage: Stage, glossary: str) -> str:
-    """A call shows only the nearest demonstrations, so the pool is given by its size, its digest and its first few."""
-    fields, demos = stage.signature.fields, stage.pool()
+    """Return a stage's prompt as text for the registry.
+
+    A call shows only the nearest demonstrations, so the pool is given by its size, its digest and its first few.
+    """
+    fields = stage.signature.fields
+    demos = stage.pool()
     inputs = [name for name in stage.signature.input_fields if not rule_in(fields[name], Hidden)]
     learned = (f"{name}:\n" + "\n".join(lines) for name, lines in stage.learned.items())
     parts = [
@@ -64,7 +70,7 @@ def _template(stage: Stage, glossary: str) -> str:
     ]
     if demos:
         size = f"Demonstrations: the {stage.k} nearest of {len(demos):,} (digest {digest(demos)[:8]}), such as:"
-        parts += [size, "\n".join(_demo(each, stage) for each in demos[:DEMOS_LISTED])]
+        parts += [size, "\n".join(_demo(demo, stage) for demo in demos[:DEMOS_LISTED])]
     return clip("\n\n".join(filter(None, parts)), LONGEST_PROMPT)
 
 
@@ -75,21 +81,26 @@ def _demo(demo: dict[str, Any], stage: Stage) -> str:
 
 
 def _without_variables(text: str) -> str:
-    """MLflow would take double braces in a user's text for a variable."""
+    """Break up double braces in a user's text, which MLflow would take for a variable."""
     return re.sub(r"\{(?=[{%])", "{ ", text)
 
 
 def _version(target: Target, name: str, template: str, note: str) -> Any:
+    """Return the version of a prompt that has this text, which is registered if there is none."""
     client = target.client
     prompt = client.get_prompt(name) or client.create_prompt(name)
-    if f",{target.experiment}," not in (listed := prompt.tags.get(PROMPT_EXPERIMENTS_TAG, ",")):
-        client.set_prompt_tag(name, PROMPT_EXPERIMENTS_TAG, f"{listed}{target.experiment},")
-    known = (each for each in _versions(client, name) if each.template == template)
-    return next(known, None) or client.create_prompt_version(name, template, description=note)
+    experiments = prompt.tags.get(PROMPT_EXPERIMENTS_TAG, ",")
+    if f",{target.experiment}," not in experiments:
+        client.set_prompt_tag(name, PROMPT_EXPERIMENTS_TAG, f"{experiments}{target.experiment},")
+    for version in _versions(client, name):
+        if version.template == template:
+            return version
+    return client.create_prompt_version(name, template, description=note)
 
 
 def _versions(client: Any, name: str) -> Iterator[Any]:
     page = client.search_prompt_versions(name)
     yield from page
     while page.token:
-        yield from (page := client.search_prompt_versions(name, page_token=page.token))
+        page = client.search_prompt_versions(name, page_token=page.token)
+        yield from page

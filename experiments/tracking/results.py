@@ -3,8 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sourcewise.core.redaction import secrets_behind
-from sourcewise.core.sensitive import without_secrets
+from sourcewise.core.sensitive import secrets_behind, without_secrets
 from sourcewise.core.text import clip
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
@@ -15,6 +14,7 @@ LONGEST_CELL = 300
 
 
 def log_results(tracked: TrackedRun, run: Run) -> None:
+    """Log a run's scores and cost, and a table of its questions."""
     low, high = run.interval
     tracked.log_metrics(
         {
@@ -30,10 +30,11 @@ def log_results(tracked: TrackedRun, run: Run) -> None:
             **run.usage.to_dict(),
         }
     )
-    tracked.log_table("questions.json", [question_row(outcome, run.metric) for outcome in run.outcomes])
+    tracked.log_table("questions.json", [_question_row(outcome, run.metric) for outcome in run.outcomes])
 
 
-def question_row(outcome: Outcome, metric: str) -> dict[str, Any]:
+def _question_row(outcome: Outcome, metric: str) -> dict[str, Any]:
+    """Return one question's row of that table."""
     return {
         "id": outcome.id,
         "question": clip(outcome.question, LONGEST_CELL),
@@ -47,20 +48,26 @@ def question_row(outcome: Outcome, metric: str) -> dict[str, Any]:
 
 
 def changed_questions(a: Run, b: Run, names: tuple[str, str]) -> list[dict[str, Any]]:
-    """The questions that `b` gained or lost, with each run's answer under its name in `names`."""
-    before, metric = {each.id: each for each in a.outcomes}, b.metric
-    return [
-        {
-            "change": "gained" if after.scores[metric] > before[after.id].scores[metric] else "lost",
-            "id": after.id,
-            "question": in_a_cell(after.question),
-            "gold": in_a_cell(after.gold, secrets_of(after)),
-            names[0]: answer_in_a_cell(before[after.id]),
-            names[1]: answer_in_a_cell(after),
-        }
-        for after in b.outcomes
-        if after.scores[metric] != before[after.id].scores[metric]
-    ]
+    """Return the questions that `b` gained or lost, with each run's answer under its name in `names`."""
+    name_a, name_b = names
+    outcomes_a = {outcome.id: outcome for outcome in a.outcomes}
+    rows = []
+    for after in b.outcomes:
+        before = outcomes_a[after.id]
+        change = after.scores[b.metric] - before.scores[b.metric]
+        if not change:
+            continue
+        rows.append(
+            {
+                "change": "gained" if change > 0 else "lost",
+                "id": after.id,
+                "question": in_a_cell(after.question),
+                "gold": in_a_cell(after.gold, secrets_of(after)),
+                name_a: answer_in_a_cell(before),
+                name_b: answer_in_a_cell(after),
+            }
+        )
+    return rows
 
 
 def secrets_of(outcome: Outcome) -> set[str]:
@@ -69,6 +76,7 @@ def secrets_of(outcome: Outcome) -> set[str]:
 
 
 def answer_in_a_cell(outcome: Outcome) -> str:
+    """Return an answer as one short text, without any credential or personal number."""
     return in_a_cell(outcome.answer, secrets_of(outcome))
 
 

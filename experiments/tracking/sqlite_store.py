@@ -93,7 +93,7 @@ def _migrated_copy(store: sqlite3.Connection, revision: str | None) -> sqlite3.C
 
 
 def _rebuilt(store: sqlite3.Connection, revision: str | None) -> sqlite3.Connection:
-    """The store's rows, in the clean schema of the last revision that it reached."""
+    """Return the store's rows, in the clean schema of the last revision that it reached."""
     rebuilt = _temporary_database()
     _upgrade(rebuilt, revision or "base")
     old = Database(store, execute_plugins=False)
@@ -124,13 +124,13 @@ def _back_up(store: sqlite3.Connection, path: Path) -> Path:
 
 
 def _temporary_database() -> sqlite3.Connection:
-    """SQLite keeps a nameless database in a private file, which goes when the process ends in any way."""
+    """Open a nameless database. SQLite keeps it in a private file, which goes however the process ends."""
     return sqlite3.connect("")
 
 
 @cache
 def _revisions() -> list[str]:
-    """The schemas that the installed MLflow knows, the newest first."""
+    """Return the schemas that the installed MLflow knows, the newest first."""
     return [script.revision for script in ScriptDirectory.from_config(_get_alembic_config("")).walk_revisions()]
 
 

@@ -9,8 +9,9 @@ from typing import Any
 
 from sourcewise.core.sensitive import HIDDEN, without_secrets
 from sourcewise.core.text import clip
+from sourcewise.experiments.tracking.connection import is_databricks, tracking_uri
 from sourcewise.experiments.tracking.results import answer_in_a_cell, in_a_cell, secrets_of
-from sourcewise.experiments.tracking.tracked_run import Target, is_databricks, tracking_uri
+from sourcewise.experiments.tracking.tracked_run import Target
 from sourcewise.lm.private_api import store_trace
 from sourcewise.scoring.loop import Outcome
 
@@ -20,6 +21,7 @@ MOST_SPANS = 30
 
 
 def log_trace(target: Target, name: str, outcome: Outcome) -> None:
+    """Log one question as a trace called `name`, with a span for each of its last stage calls."""
     from mlflow.entities import TraceInfo, TraceLocation, TraceState
 
     _, experiment, run_id = target
@@ -32,7 +34,8 @@ def log_trace(target: Target, name: str, outcome: Outcome) -> None:
     spans = [root]
     # Reading a book takes hundreds of calls before those that answer the question.
     for stage in outcome.stages[-MOST_SPANS:]:
-        read, written = stage.usage.prompt_tokens, stage.usage.completion_tokens
+        read = stage.usage.prompt_tokens
+        written = stage.usage.completion_tokens
         tokens = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
         content = {
             "spanType": "LLM",
@@ -41,6 +44,7 @@ def log_trace(target: Target, name: str, outcome: Outcome) -> None:
             "chat.tokenUsage": tokens,
         }
         spans.append(_span(trace, root, stage.name, stage, content))
+    main_score = next(iter(outcome.scores.values()))
     info = TraceInfo(
         trace_id=root.trace_id,
         trace_location=TraceLocation.from_experiment_id(experiment),
@@ -53,7 +57,7 @@ def log_trace(target: Target, name: str, outcome: Outcome) -> None:
         tags={
             "mlflow.traceName": name,
             "question_id": outcome.id,
-            "score": f"{next(iter(outcome.scores.values())):g}",
+            "score": f"{main_score:g}",
         },
         assessments=_assessments(root.trace_id, run_id, outcome),
     )
@@ -61,7 +65,7 @@ def log_trace(target: Target, name: str, outcome: Outcome) -> None:
 
 
 def _assessments(trace_id: str, run_id: str, outcome: Outcome) -> list[Any]:
-    """The gold answer and each score, from which MLflow's evaluation view compares two runs."""
+    """Return the gold answer and each score, from which MLflow's evaluation view compares two runs."""
     from mlflow.entities import AssessmentSource, Expectation, Feedback
 
     source = AssessmentSource("CODE", "sourcewise")
@@ -71,6 +75,7 @@ def _assessments(trace_id: str, run_id: str, outcome: Outcome) -> list[Any]:
 
 
 def _span(trace: int, parent: Any, name: str, call: Any, content: dict[str, Any]) -> Any:
+    """Return the span of a stage's call or, with no `parent`, of a whole question."""
     from mlflow.entities import Span
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import ReadableSpan

@@ -49,7 +49,9 @@ def draw_chart(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str
 
     plot = plot_of(header, rows)
     omissions = _cut_to_fit(plot)
-    heading = "\n".join([_caption(title, TITLE_COLUMNS), *(f"({each})" for each in omissions)])
+    heading = _caption(title, TITLE_COLUMNS)
+    for omission in omissions:
+        heading += f"\n({omission})"
     footer = _caption(note, NOTE_COLUMNS)
     settings = {
         "agg.path.chunksize": 10_000,  # a longer line overflows the renderer
@@ -72,14 +74,14 @@ def _cut_to_fit(plot: Plot) -> list[str]:
     if len(plot.panels) > MOST_PANELS:
         omissions.append(f"only the first {MOST_PANELS} of {len(plot.panels):,} panels are drawn")
         del plot.panels[MOST_PANELS:]
-    series = [each for panel in plot.panels for each in panel.series]
-    most_labels = max(MOST_BARS // len(series), 1)
+    all_series = [series for panel in plot.panels for series in panel.series]
+    most_labels = max(MOST_BARS // len(all_series), 1)
     if not plot.times and len(plot.labels) > most_labels:
         omissions.append(f"only the first {most_labels:,} of {len(plot.labels):,} labels are drawn")
         del plot.labels[most_labels:]
-    for each in series:
-        each.values = {place: value for place, value in each.values.items() if place < len(plot.labels)}
-    if any(math.isinf(value) for each in series for value in each.values.values()):
+    for series in all_series:
+        series.values = {place: value for place, value in series.values.items() if place < len(plot.labels)}
+    if any(math.isinf(value) for series in all_series for value in series.values.values()):
         omissions.append("infinite values are not drawn")
     return omissions
 
@@ -115,7 +117,7 @@ def _figure(plot: Plot, lines_of_text: int) -> Any:
 
 
 def _width(plot: Plot) -> float:
-    """Labels at the left and names at the right take nothing from the room for data."""
+    """Return the picture's width. Labels at the left and names at the right take none of it from the data."""
     characters = max(len(_label(series.name)) for panel in plot.panels for series in panel.series)
     if not plot.times:
         characters += max(len(_label(label)) for label in plot.labels)
@@ -126,10 +128,12 @@ def _height(plot: Plot, panel: Panel) -> float:
     legend = TEXT_HEIGHT * len(panel.series)
     if plot.times:
         return max(LINES_HEIGHT, legend)
-    return max(len(plot.labels) * max(LABEL_HEIGHT, BAR_HEIGHT * len(panel.series)), legend, 2 * LABEL_HEIGHT)
+    height_of_a_label = max(LABEL_HEIGHT, BAR_HEIGHT * len(panel.series))
+    return max(len(plot.labels) * height_of_a_label, legend, 2 * LABEL_HEIGHT)
 
 
 def _lines(axes: Any, plot: Plot, times: list[float], panel: Panel) -> list[Any]:
+    """Draw a panel's series as lines, and return them for the legend."""
     drawn = []
     for number, series in enumerate(panel.series):
         places = sorted(series.values, key=times.__getitem__)
@@ -153,7 +157,7 @@ def _lines(axes: Any, plot: Plot, times: list[float], panel: Panel) -> list[Any]
 
 
 def _spread_out(times: list[float]) -> list[int]:
-    """The places of as many times as can be labelled side by side."""
+    """Return the places of as many times as can be labelled side by side."""
     least_gap = (max(times) - min(times)) / (MOST_TICKS + 1)
     ticks: list[int] = []
     for place in sorted(range(len(times)), key=times.__getitem__):
@@ -163,6 +167,7 @@ def _spread_out(times: list[float]) -> list[int]:
 
 
 def _bars(axes: Any, plot: Plot, panel: Panel) -> list[Any]:
+    """Draw a panel's series as horizontal bars, and return them for the legend."""
     drawn = []
     thickness = 0.8 / len(panel.series)
     for number, series in enumerate(panel.series):
@@ -187,7 +192,7 @@ def _bars(axes: Any, plot: Plot, panel: Panel) -> list[Any]:
 
 
 def _colour(number: int) -> Any:
-    """Ten strong colours, and then ten pale ones."""
+    """Return the colour of a series: one of ten strong ones, and then of ten pale ones."""
     from matplotlib import colormaps
 
     is_pale, hue = divmod(number % 20, 10)
@@ -195,13 +200,13 @@ def _colour(number: int) -> Any:
 
 
 def _number(value: float, digits: int = 12) -> str:
-    """So many digits, but all of the whole part."""
+    """Write a number with so many digits, but all of its whole part."""
     whole_digits = len(f"{abs(value):.0f}")
     return f"{value:,.{min(max(digits, whole_digits), 15)}g}"
 
 
 def _label(text: str) -> str:
-    """A long text loses its middle, since labels often differ only at the end."""
+    """Return a text on one line. A long one loses its middle, since labels often differ only at the end."""
     text = one_line(printable(text))
     if len(text) <= LONGEST_LABEL:
         return text

@@ -18,35 +18,38 @@ class MissingFontError(RunError):
 
 
 def families_for(text: str) -> list[str]:
-    """Matplotlib's own font family, and as many others as it takes to draw every character."""
+    """Return Matplotlib's own font family, and as many others as it takes to draw every character."""
     from matplotlib import font_manager, rcParams
 
     families = list(rcParams["font.family"])
     missing = {character for character in text if _needs_a_glyph(character)}
     missing -= _drawn_by(font_manager.findfont(font_manager.FontProperties()), missing)
-    for font in _installed_fonts() if missing else ():
+    if not missing:
+        return families
+    for font in _installed_fonts():
         # Matplotlib picks a family's file itself, so that is the one to look in.
         if _drawn_by(font.fname, missing):
             drawn = _drawn_by(font_manager.findfont(font_manager.FontProperties(family=[font.name])), missing)
             families.append(font.name)
             missing -= drawn
         if not missing:
-            break
-    if missing:
-        characters = sorted(missing)
-        fonts = " and ".join(dict.fromkeys(map(_font_to_install, characters)))
-        raise MissingFontError(f"no installed font has {' '.join(characters[:MOST_CHARACTERS_NAMED])}. Install {fonts}")
-    return families
+            return families
+    characters = sorted(missing)
+    fonts = " and ".join(dict.fromkeys(map(_font_to_install, characters)))
+    raise MissingFontError(f"no installed font has {' '.join(characters[:MOST_CHARACTERS_NAMED])}. Install {fonts}")
 
 
 def _needs_a_glyph(character: str) -> bool:
-    """Spaces, joiners, marks of direction and variation selectors show nothing of their own."""
+    """Return whether a character shows. Spaces, joiners, marks of direction and variation selectors do not."""
     is_selector = "VARIATION SELECTOR" in unicodedata.name(character, "")
     return not (character.isspace() or unicodedata.category(character) == "Cf" or is_selector)
 
 
 def _installed_fonts() -> list[Any]:
-    """Plain sans-serif fonts come first. Matplotlib's list is made only once, so later fonts are added to it here."""
+    """Return the usable fonts, plain sans-serif ones first.
+
+    Matplotlib's list is made only once, so fonts that were installed later are added to it here.
+    """
     from matplotlib import font_manager
 
     manager = font_manager.fontManager
@@ -58,6 +61,7 @@ def _installed_fonts() -> list[Any]:
 
 
 def _drawn_by(path: str, characters: set[str]) -> set[str]:
+    """Return those of the characters that a font's file has."""
     from matplotlib import ft2font
 
     try:

@@ -24,15 +24,19 @@ class NoChartError(RunError):
 
 @dataclass
 class Column:
+    """One column of the table."""
+
     name: str
     cells: Sequence[Any]
 
     @property
     def types(self) -> set[type]:
+        """The types of its cells that are not empty."""
         return {type(cell) for cell in self.cells if cell is not None}
 
     @property
     def is_numeric(self) -> bool:
+        """Whether it holds nothing but numbers."""
         return self.types <= {int, float}
 
 
@@ -45,6 +49,7 @@ class Series:
 
     @property
     def size(self) -> float:
+        """The largest of its finite values, without its sign."""
         return max((abs(value) for value in self.values.values() if math.isfinite(value)), default=0)
 
 
@@ -58,7 +63,7 @@ class Panel:
 
 @dataclass
 class Plot:
-    """Lines if the labels have `times`, which are their places on the axis, and otherwise bars."""
+    """What is drawn: lines if the labels have `times`, which are their places on the axis, and otherwise bars."""
 
     axis: str
     labels: list[str]
@@ -68,15 +73,17 @@ class Plot:
 
 
 def plot_of(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Plot:
-    """Every cell of the table becomes a label, a series' name or a value."""
+    """Return the plot of a table, in which every cell is a label, a series' name or a value."""
     columns = [Column(name, plainly_written([row[at] for row in rows])) for at, name in enumerate(header)]
     naming, measures = _naming_and_measures([column for column in columns if column.types])
     if len(rows) == 1 and len(measures) > 1:
         values = {at: _number(column.cells[0]) for at, column in enumerate(measures)}
         subject = _label([column.cells[0] for column in naming])
         return Plot("", [column.name for column in measures], [Panel(subject, [Series(subject, values)])])
-    if not naming:
-        naming = [Column("row" if rows[1:] else "", range(1, len(rows) + 1) if rows[1:] else [""])]
+    if not naming and len(rows) > 1:
+        naming = [Column("row", range(1, len(rows) + 1))]
+    elif not naming:
+        naming = [Column("", [""])]
     if _tell_apart(naming):
         plot = _lines(naming, measures) or _grouped_bars(naming, measures)
         if plot:
@@ -85,11 +92,16 @@ def plot_of(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Plot:
 
 
 def _naming_and_measures(columns: list[Column]) -> tuple[list[Column], list[Column]]:
-    """Rows are named by their text and times, and by as many columns of whole numbers as tell them apart."""
+    """Divide the columns into those that name the rows and those that are drawn.
+
+    Rows are named by their text and times, and by as many columns of whole numbers as tell them apart.
+    """
     numeric = [at for at, column in enumerate(columns) if column.is_numeric]
     if not numeric:
         raise NoChartError("the result has no column of numbers")
-    numeric = [at for at in numeric if columns[at].name.lower() not in UNITS] or numeric
+    besides_times = [at for at in numeric if columns[at].name.lower() not in UNITS]
+    if besides_times:
+        numeric = besides_times
     naming = [at for at in range(len(columns)) if at not in numeric]
     while len(numeric) > 1 and columns[numeric[0]].types == {int}:
         is_told_apart = _tell_apart([columns[at] for at in naming]) if naming else len(columns[0].cells) == 1
@@ -101,12 +113,12 @@ def _naming_and_measures(columns: list[Column]) -> tuple[list[Column], list[Colu
 
 
 def _is_key_of(column: Column, names: list[Column]) -> bool:
-    """Whether the column has one value for each of the names, as an id that stands before them has."""
+    """Return whether the column has one value for each of the names, as an id that stands before them has."""
     return bool(names) and len(set(_keys([column, *names]))) == len(set(_keys(names)))
 
 
 def _lines(naming: list[Column], measures: list[Column]) -> Plot | None:
-    """A line for each group, along the column of times that has the most of them."""
+    """Return a line for each group, along the column of times that has the most of them."""
     times = {at: time_positions(column.name, column.cells) for at, column in enumerate(naming)}
     timed = [at for at in times if times[at]]
     if not timed:
@@ -131,7 +143,7 @@ def _is_grouping(column: Column) -> bool:
 
 
 def _grouped_bars(naming: list[Column], measures: list[Column]) -> Plot | None:
-    """A colour for each value of one column, if the rows pair most of its values with most labels."""
+    """Return a colour for each value of one column, if the rows pair most of its values with most labels."""
     for at in reversed(range(len(naming))):
         labelling = naming[:at] + naming[at + 1 :]
         groups = len(set(naming[at].cells))
@@ -144,7 +156,7 @@ def _grouped_bars(naming: list[Column], measures: list[Column]) -> Plot | None:
 
 
 def _pivoted(labelling: list[Column], grouping: list[Column], measures: list[Column]) -> Plot:
-    """With groups, each measure has a panel, and each group a series in it."""
+    """Return a plot with a place for each label. With groups, each measure has a panel, and each group a series."""
     keys = _keys(labelling)
     places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
     labels = [_label(key) for key in places]
@@ -160,21 +172,23 @@ def _pivoted(labelling: list[Column], grouping: list[Column], measures: list[Col
 
 
 def _panels_of_columns(measures: list[Column]) -> list[Panel]:
-    """Columns of like size share a panel. On one scale, a small column would vanish beside a large one."""
-    alike: list[list[Series]] = []
+    """Put columns of like size in one panel. On one scale, a small column would vanish beside a large one."""
+    panels: list[Panel] = []
     for column in measures:
-        series = Series(column.name, dict(enumerate(map(_number, column.cells))))
-        panel = next((each for each in alike if _can_share_a_scale([*each, series])), None)
-        if panel:
-            panel.append(series)
+        series = Series(column.name, {place: _number(cell) for place, cell in enumerate(column.cells)})
+        for panel in panels:
+            if _can_share_a_scale([*panel.series, series]):
+                panel.series.append(series)
+                panel.measure = ""  # no one name fits its scale now
+                break
         else:
-            alike.append([series])
-    return [Panel("" if each[1:] else each[0].name, each) for each in alike]
+            panels.append(Panel(column.name, [series]))
+    return panels
 
 
-def _can_share_a_scale(series: list[Series]) -> bool:
-    sizes = [each.size for each in series if each.size]
-    return len(series) <= MOST_SERIES and max(sizes, default=0) <= MOST_UNLIKE_SIZES * min(sizes, default=0)
+def _can_share_a_scale(group: list[Series]) -> bool:
+    sizes = [series.size for series in group if series.size]
+    return len(group) <= MOST_SERIES and max(sizes, default=0) <= MOST_UNLIKE_SIZES * min(sizes, default=0)
 
 
 def _keys(columns: Sequence[Column]) -> list[Key]:
@@ -182,6 +196,7 @@ def _keys(columns: Sequence[Column]) -> list[Key]:
 
 
 def _tell_apart(columns: Sequence[Column]) -> bool:
+    """Return whether no two rows are the same in these columns."""
     keys = _keys(columns)
     return len(set(keys)) == len(keys)
 

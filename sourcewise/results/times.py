@@ -21,9 +21,9 @@ _YEAR_LAST = re.compile(r"[QH](?P<period>[1-4])(?:[- /](?P<year>[12]\d{3}))?")
 
 
 def time_positions(name: str, cells: Sequence[Any]) -> dict[Any, float]:
-    """Where each of a column's values lies in time. Empty unless all of them are times, written in one way."""
+    """Return where each of a column's values lies in time. Empty unless all are times, written in one way."""
     values = list(dict.fromkeys(cells))
-    counts_time = not UNITS.isdisjoint(spelled_words(name)) and all(str(each).isdecimal() for each in values)
+    counts_time = not UNITS.isdisjoint(spelled_words(name)) and all(str(value).isdecimal() for value in values)
     if counts_time or all(type(value) is int and value in YEARS for value in values):
         return {value: float(value) for value in values}
     if not all(isinstance(value, str) for value in values):
@@ -36,15 +36,19 @@ def time_positions(name: str, cells: Sequence[Any]) -> dict[Any, float]:
 
 
 def plainly_written(cells: list[Any]) -> list[Any]:
-    """The cells, with one spelling for each month or weekday, and with no time of day if that is always midnight."""
+    """Return the cells with one spelling for each month or weekday, and without a time that is always midnight."""
     if not all(isinstance(cell, str) for cell in cells):
         return cells
     if all(map(_MIDNIGHT.search, cells)):
         return [_MIDNIGHT.sub("", cell) for cell in cells]
-    with suppress(ValueError):
-        spellings: dict[float, str] = {}
-        return list(map(spellings.setdefault, _places_in_a_cycle(cells), cells))
-    return cells
+    try:
+        places = _places_in_a_cycle(cells)
+    except ValueError:
+        return cells
+    first_spellings: dict[float, str] = {}
+    for place, cell in zip(places, cells, strict=True):
+        first_spellings.setdefault(place, cell)
+    return [first_spellings[place] for place in places]
 
 
 def _instants(texts: list[str]) -> list[float]:
@@ -59,7 +63,7 @@ def _months(texts: list[str]) -> list[float]:
 
 
 def _periods(texts: list[str]) -> list[float]:
-    """Years, and their halves, quarters or weeks, in order."""
+    """Place years, and their halves, quarters or weeks, in order."""
     periods = []
     for text in texts:
         found = _YEAR_FIRST.fullmatch(text) or _YEAR_LAST.fullmatch(text)
@@ -72,7 +76,7 @@ def _periods(texts: list[str]) -> list[float]:
 
 
 def _places_in_a_cycle(texts: list[str]) -> list[float]:
-    """Names of months or weekdays. Rows that go round in order, as a fiscal year's do, keep their own start."""
+    """Place names of months or weekdays. Rows that go round in order, as a fiscal year's do, keep their start."""
     for names in CYCLES:
         with suppress(KeyError):
             spellings = _spellings(names)
@@ -84,7 +88,7 @@ def _places_in_a_cycle(texts: list[str]) -> list[float]:
 
 
 def _spellings(names: list[str]) -> dict[str, int]:
-    """The place of each name and of its abbreviations, since one sheet may have Jun, June and Sept."""
+    """Return the place of each name and of its abbreviations, since one sheet may have Jun, June and Sept."""
     spellings = {}
     for place, name in enumerate(names):
         for length in range(SHORTEST_ABBREVIATION, len(name) + 1):

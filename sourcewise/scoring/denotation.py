@@ -17,7 +17,7 @@ from sourcewise.sources.tables.numbers import read_number
 
 
 def denotation(example: Any, prediction: Any, trace: Any = None) -> float:
-    """The same rows, in order where that counts. "Not found" matches a gold answer that is empty."""
+    """Score whether the rows are the same, in order where that counts. "Not found" matches an empty gold answer."""
     if is_official(example):
         return float(same_values(gold_values(example), predicted_by(prediction)))
     given = given_table(example, prediction, may_be_sql=is_scored_by_sql(example))
@@ -28,22 +28,23 @@ def denotation(example: Any, prediction: Any, trace: Any = None) -> float:
 
 
 def gives_exactly(golds: Sequence[Table], given: Table) -> bool:
-    """Whether the answer is one of the gold tables, or its text spells one."""
+    """Return whether the answer is one of the gold tables, or its text spells one."""
     if any(same_table(gold, given) for gold in golds):
         return True
     # Cutting up both sides would make "3, 5" the same as "5, 3", so a text is cut only to meet a known structure.
-    structured = [golds[0], *(each for each in golds[1:] if rows_by_kind(each).is_structured)]
+    as_stated, *readings = golds
+    structured = [as_stated] + [reading for reading in readings if rows_by_kind(reading).is_structured]
     return any(same_table(gold, spelled) for spelled in listings(given) for gold in structured)
 
 
 def number(example: Any, prediction: Any, trace: Any = None) -> float:
-    """Whether the one figure in the answer is a gold number, in no other unit. The answer may be a sentence."""
+    """Score whether the one figure in the answer is a gold number, in no other unit. The answer may be a sentence."""
     said = figure_in(" ".join(predicted_by(prediction)))
     return float(said is not None and GoldCells(gold_values(example)).find_figure(said) is not None)
 
 
 def same_values(gold: Sequence[str], given: Iterable[str]) -> bool:
-    """Whether the two are the same set of values, whatever their order, rows and units."""
+    """Return whether the two are the same set of values, whatever their order, rows and units."""
     wanted = meanings(gold)
     found = meanings(given)
     if len(gold) == 1 and len(found) > 1 and not read_number(gold[0]):
@@ -52,11 +53,12 @@ def same_values(gold: Sequence[str], given: Iterable[str]) -> bool:
 
 
 def meanings(texts: Iterable[str]) -> set[str | float]:
+    """Return the `meaning` of each text that is not blank."""
     return {meaning(text) for text in texts if text.strip()}
 
 
 def meaning(text: str) -> str | float:
-    """A text's number without its unit, or else one spelling of it."""
+    """Return a text's number without its unit, or else one spelling of it."""
     read = read_number(one_line(text))
     if read:
         return round(next(iter(read.values.values())), MOST_DECIMALS_COMPARED)
@@ -64,7 +66,7 @@ def meaning(text: str) -> str | float:
 
 
 def _as_rounded(value: str | float, wanted: set[str | float]) -> str | float:
-    """The gold fraction that `value` rounds to, if there is one."""
+    """Return the gold fraction that `value` rounds to, if there is one."""
     if isinstance(value, str) or value in wanted:
         return value
     for decimals in range(FEWEST_DECIMALS_ROUNDED_TO, MOST_DECIMALS_COMPARED):

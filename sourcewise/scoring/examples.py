@@ -32,6 +32,7 @@ class Case:
 
 
 def case_of(example: Any) -> Case:
+    """Return an example with its first source open."""
     return Case(
         open_sources(example["source"])[0],
         example["question"].strip(),
@@ -43,79 +44,87 @@ def case_of(example: Any) -> Case:
 
 
 def gold_of(example: Any) -> list[str]:
+    """Return the gold answer as it is stated, as one flat list of texts."""
     return as_texts(example.get("answer"))
 
 
 def is_official(example: Any) -> bool:
-    """Whether the question is a benchmark's, and so is scored by the published rules."""
+    """Return whether the question is a benchmark's, and so is scored by the published rules."""
     return bool(example.get("official"))
 
 
 def is_ambiguous(prediction: Any) -> bool:
-    """Whether the prediction lists what the answer could be, and so gives none."""
+    """Return whether the prediction lists what the answer could be, and so gives none."""
     return bool(prediction.get("status") == "ambiguous")
 
 
 def predicted_values(prediction: Any) -> list[Any]:
-    """The values or rows of our answers, or the `answer` of any other module's prediction."""
+    """Return the values or rows of our answers, or the `answer` of any other module's prediction."""
     if is_ambiguous(prediction):
         return []
     return as_list(prediction.get("values", prediction.get("answer")))
 
 
 def predicted_by(prediction: Any) -> list[str]:
-    """The prediction's values, as one flat list of texts."""
+    """Return the prediction's values, as one flat list of texts."""
     return as_texts(predicted_values(prediction))
 
 
 def predicted_sql(prediction: Any, *, as_written: bool = False) -> str:
-    """The query behind one of our answers, or the `sql` or `answer` of any other module's prediction."""
+    """Return the query behind one of our answers, or the `sql` or `answer` of any other module's prediction."""
     if "evidence" not in prediction:
         return " ".join(as_texts(prediction.get("sql", prediction.get("answer"))))
-    queries = (item for item in prediction["evidence"] if isinstance(item, QueryEvidence))
-    query = next(queries, None)
-    if query is None:
-        return ""
-    return query.as_written if as_written else query.sql
+    for item in prediction["evidence"]:
+        if isinstance(item, QueryEvidence):
+            return item.as_written if as_written else item.sql
+    return ""
 
 
 def is_scored_by_sql(example: Any) -> bool:
+    """Return whether a gold query is the question's only label."""
     return bool(example.get("sql")) and not gold_of(example)
 
 
 def as_list(value: Any) -> list[Any]:
+    """Return a list or tuple as a list, one value as a list of one, and None as an empty list."""
     if isinstance(value, list | tuple):
         return list(value)
     return [] if value is None else [value]
 
 
 def as_texts(value: Any) -> list[str]:
-    """A value, a list, or a list of rows, as one flat list."""
+    """Return a value, a list, or a list of rows, as one flat list."""
     if isinstance(value, list | tuple):
         return [text for item in value for text in as_texts(item)]
     return [] if value is None else [str(value)]
 
 
 def gold_values(example: Any) -> list[str]:
-    """The gold answers, which a question that has only gold SQL gets by running it."""
-    return as_texts(gold_result(example).rows) if is_scored_by_sql(example) else gold_of(example)
+    """Return the gold answers, which a question that has only gold SQL gets by running it."""
+    if is_scored_by_sql(example):
+        return as_texts(gold_result(example).rows)
+    return gold_of(example)
 
 
 def gold_result(example: Any) -> Result:
-    """The result of the gold query: a benchmark's as it is written, and a user's as the product would run it."""
+    """Return the result of the gold query: a benchmark's as it is written, and a user's as the product would run it."""
     return gold_run(example).result
 
 
 def gold_run(example: Any) -> Run:
+    """Run the gold query, and return the result with the query that gave it."""
     source = tabular_source(example)
     sql = example["sql"]
     try:
-        return Run(sql, sql, source.guard.run(sql)) if is_official(example) else run_without_traps(source, sql)
+        if is_official(example):
+            return Run(sql, sql, source.guard.run(sql))
+        return run_without_traps(source, sql)
     except QueryError as error:
         raise GoldQueryError(f"The gold SQL of {example['question']!r} does not run. {error}") from None
 
 
 def tabular_source(example: Any) -> Tabular:
+    """Return the table or database that a question's gold query runs on."""
     source = open_sources(example["source"])[0]
     if not isinstance(source, Tabular):
         raise InputError(f"{example['question']!r} has gold SQL, but {source.name} is a {source.kind}.")

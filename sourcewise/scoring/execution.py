@@ -14,8 +14,9 @@ _QUOTED_OR_DISTINCT = re.compile(r"""('[^']*'|"[^"]*"|`[^`]*`)|\bdistinct\b(?!\s
 
 
 def execution(example: Any, prediction: Any, trace: Any = None) -> float:
-    """Equal bags of rows, with the columns in any order. Row order counts only if the gold query has ORDER BY.
+    """Score whether the two results are equal bags of rows, with the columns in any order.
 
+    Row order counts only if the gold query has ORDER BY.
     A benchmark scores the query as it was written. On a user's own questions, the answer that they would get is
     scored, and rows that tie may come in any order.
     """
@@ -29,7 +30,7 @@ def execution(example: Any, prediction: Any, trace: Any = None) -> float:
 
 
 def execution_without_distinct(example: Any, prediction: Any, trace: Any = None) -> float:
-    """Spider's official default: `execution` of both queries as written, after every DISTINCT is taken out."""
+    """Score `execution` of both queries as written but without any DISTINCT, which is Spider's official default."""
     sql = predicted_sql(prediction, as_written=True)
     try:
         return _agree({**example, "sql": _without_distinct(example["sql"])}, _without_distinct(sql))
@@ -42,9 +43,11 @@ def _without_distinct(sql: str) -> str:
 
 
 def _agree(example: Any, sql: str) -> float:
+    """Score a query against the gold one, by the benchmark's own rules."""
     gold = gold_result({**example, "official": True}).rows
     try:
         predicted = tabular_source(example).guard.run(sql).rows
     except QueryError:
         return 0.0
-    return float(same_rows(gold, predicted, ordered=bool(re.search(r"order\s+by", example["sql"], re.IGNORECASE))))
+    is_ordered = bool(re.search(r"order\s+by", example["sql"], re.IGNORECASE))
+    return float(same_rows(gold, predicted, ordered=is_ordered))

@@ -4,8 +4,7 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
-from sourcewise.core.stopwords import NUMBER_WORDS, STOPWORDS
-from sourcewise.core.text import words
+from sourcewise.core.text import NUMBER_WORDS, STOPWORDS, words
 from sourcewise.scoring.units import UNIT, Unit, may_be_same, unit_named
 from sourcewise.sources.tables.numbers import read_number
 

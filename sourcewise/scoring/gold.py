@@ -23,7 +23,7 @@ from sourcewise.sources.sql.traps.running import run_without_traps
 
 
 def gold_tables(example: Any) -> list[Table]:
-    """The right answers: first the gold answer as it stands, and then what else its text or its query may mean.
+    """Return the right answers: first the gold answer as it stands, and then what else its text or its query may mean.
 
     The question's `ordered` says whether order counts. Where that is not set, a gold query's ORDER BY says so.
     """
@@ -40,24 +40,28 @@ def gold_tables(example: Any) -> list[Table]:
         for table in stated:
             shaped = _shaped_by(result, table)
             if shaped:
-                return [shaped, *results[at + 1 :], *(each for each in stated if _is_as_strict(each, shaped))]
-    return [_as_ranked(table) for table in stated] if results[0].ranks else stated
+                as_strict = [reading for reading in stated if _is_as_strict(reading, shaped)]
+                return [shaped, *results[at + 1 :], *as_strict]
+    if results[0].ranks:
+        return [_as_ranked(table) for table in stated]
+    return stated
 
 
 def stated_tables(example: Any) -> list[Table]:
-    """The gold `answer` as it stands, and then the rows or rankings that its text may spell."""
+    """Return the gold `answer` as it stands, and then the rows or rankings that its text may spell."""
     answer = Table.of(example.get("rows") or as_list(example.get("answer")))
     return [_as_marked(example, table) for table in (answer, *listings(answer))]
 
 
 def query_tables(example: Any) -> list[Table]:
-    """The result of the gold query without its traps; and as written too, where that only cuts a tie short."""
+    """Return the gold query's result without its traps; and as written too, where that only cuts a tie short."""
     *as_written, meant = _query_results(example)
-    return [meant, *(each for each in as_written if each.rows and set(each.rows) < set(meant.rows))]
+    cut_short = [table for table in as_written if table.rows and set(table.rows) < set(meant.rows)]
+    return [meant, *cut_short]
 
 
 def given_table(example: Any, prediction: Any, *, may_be_sql: bool) -> Table | None:
-    """What the prediction answers. If it `may_be_sql`, another system's query is run; None if that fails."""
+    """Return what the prediction answers. If it `may_be_sql`, another system's query is run; None if that fails."""
     if may_be_sql and not isinstance(prediction, Answer) and "values" not in prediction:
         source = tabular_source(example)
         sql = predicted_sql(prediction)
@@ -69,7 +73,7 @@ def given_table(example: Any, prediction: Any, *, may_be_sql: bool) -> Table | N
 
 
 def _query_results(example: Any) -> list[Table]:
-    """The result of the gold query as it is written, if that has a trap; and last, its result without any."""
+    """Return the result of the gold query as it is written, if that has a trap; and last, its result without any."""
     source = tabular_source(example)
     run = gold_run(example)
     results = {run.sql: run.result}
@@ -83,24 +87,33 @@ def _query_results(example: Any) -> list[Table]:
 
 
 def _as_marked(example: Any, table: Table) -> Table:
-    if example.get("ordered") is None:
+    """Return the table with or without an order, if the question's `ordered` says which."""
+    ordered = example.get("ordered")
+    if ordered is None:
         return table
-    return _as_ranked(table) if example.get("ordered") else table.in_any_order()
+    return _as_ranked(table) if ordered else table.in_any_order()
 
 
 def _as_ranked(table: Table) -> Table:
-    """A ranking that was typed on one line is its cells, one after another."""
-    return (Table.of(table.cells) if len(table.rows) == 1 else table).in_order()
+    """Return the table as a ranking. One that was typed on one line is its cells, one after another."""
+    if len(table.rows) == 1:
+        table = Table.of(table.cells)
+    return table.in_order()
 
 
 def _shaped_by(result: Table, stated: Table) -> Table | None:
-    """The query's rows and ties in the answer's own spelling, if the two agree."""
+    """Return the query's rows and ties in the answer's own spelling, if the two agree."""
     shaped = respelled(result, GoldCells(stated.cells))
     if shaped is None or (stated.ranks and not result.ranks):
         return None
-    return shaped if same_table(shaped if stated.ranks else shaped.in_any_order(), stated) else None
+    expected = shaped if stated.ranks else shaped.in_any_order()
+    if not same_table(expected, stated):
+        return None
+    return shaped
 
 
 def _is_as_strict(stated: Table, shaped: Table) -> bool:
-    """Whether a reading of the answer's text asks for all the pairings and order that its query does."""
-    return (stated.width > 1 or shaped.width == 1) and bool(stated.ranks) >= bool(shaped.ranks)
+    """Return whether a reading of the answer's text asks for all the pairings and order that its query does."""
+    keeps_pairings = stated.width > 1 or shaped.width == 1
+    keeps_order = bool(stated.ranks) or not shaped.ranks
+    return keeps_pairings and keeps_order

@@ -39,15 +39,15 @@ def listings(table: Table) -> Iterator[Table]:
 
 
 def _numbered_rows(table: Table) -> Iterator[Table]:
-    """Rows such as `1. Jane | 21` are a ranking."""
+    """Yield the ranking that rows such as `1. Jane | 21` are."""
     numbered = list(filter(None, (_NUMBERED.fullmatch(row[0]) for row in table.rows)))
-    if len(numbered) == len(table.rows) > 1 and len({each["item"] for each in numbered}) > 1:
-        rows = [(each["item"], *row[1:]) for each, row in zip(numbered, table.rows, strict=True)]
-        yield Table.of(rows, [int(each["rank"]) for each in numbered])
+    if len(numbered) == len(table.rows) > 1 and len({match["item"] for match in numbered}) > 1:
+        rows = [(match["item"], *row[1:]) for match, row in zip(numbered, table.rows, strict=True)]
+        yield Table.of(rows, [int(match["rank"]) for match in numbered])
 
 
 def _is_cut_across_rows(mark: re.Pattern[str], text: str) -> bool:
-    """Commas divide the whole text only where no stronger mark divides it first."""
+    """Return whether this mark is a comma in a text that a stronger mark divides first."""
     return mark.pattern == _COMMA and (";" in text.rstrip(";") or "\n" in text)
 
 
@@ -59,18 +59,18 @@ def _ranked_and_divided(items: Table) -> Iterator[Table]:
 
 
 def _ranking(items: list[str]) -> Table | None:
-    """The items without their numbers, if all have one. Two with the same number tie."""
+    """Return the items without their numbers, if all have one. Two with the same number tie."""
     numbered = list(filter(None, map(_NUMBERED.fullmatch, items)))
     if len(numbered) < len(items):
         return None
-    if len({each["item"] for each in numbered}) == 1:  # in "1. May|2. May", the numbers belong to the values
+    if len({match["item"] for match in numbered}) == 1:  # in "1. May|2. May", the numbers belong to the values
         return None
-    numbered.sort(key=lambda each: int(each["rank"]))
-    return Table.of([each["item"] for each in numbered], [int(each["rank"]) for each in numbered])
+    numbered.sort(key=lambda match: int(match["rank"]))
+    return Table.of([match["item"] for match in numbered], [int(match["rank"]) for match in numbered])
 
 
 def _divided(items: Table) -> Iterator[Table]:
-    """Each item as a row of cells. If their widths differ, they are no rows, but one longer list."""
+    """Yield the items as rows of cells. If their widths differ, they are no rows, but one longer list."""
     rows = [_BETWEEN_CELLS.split(item) for item in items.cells]
     widths = set(map(len, rows))
     if len(widths) > 1 and not items.ranks:
@@ -83,10 +83,12 @@ def _divided(items: Table) -> Iterator[Table]:
 
 
 def _label_and_value(item: str) -> list[str] | None:
-    """The two cells of "Jane 21", "Jane (21)" or "Smith, Jane: 21"."""
+    """Return the two cells of "Jane 21", "Jane (21)" or "Smith, Jane: 21"."""
     aside = _ASIDE.fullmatch(item)
     if aside:
         return list(aside.groups())
     label, _, last = item.rpartition(" ")
     label = label.rstrip(",:-–—= ")
-    return [label, last] if label and figure_of(last) and not figure_of(item) else None
+    if label and figure_of(last) and not figure_of(item):
+        return [label, last]
+    return None

@@ -39,7 +39,9 @@ _OF_ANSWERS: dict[str, Metric] = {
     "f1": set_f1,
     "hits@1": hits_at_1,
     "lenient_hits@1": lenient_hits_at_1,
-    **{kind: partial(rouge, kind) for kind in ("rouge1", "rouge2", "rougeL")},
+    "rouge1": partial(rouge, "rouge1"),
+    "rouge2": partial(rouge, "rouge2"),
+    "rougeL": partial(rouge, "rougeL"),
     "number": number,
     "token_f1": token_f1,
     "wtq_accuracy": wtq_accuracy,
@@ -54,14 +56,16 @@ GOOD_SCORES = {"token_f1": 0.5, "rouge1": 0.4, "rouge2": 0.2, "rougeL": 0.3}
 
 
 def metrics_for(examples: Sequence[Any]) -> list[str]:
-    """The metrics that suit a user's own questions, the main one first."""
+    """Return the metrics that suit a user's own questions, the main one first."""
     if all(map(is_scored_by_sql, examples)):
         return ["execution"]
     kinds = {source.kind for example in examples for source in open_sources(example["source"])}
     is_open = [not example.get("choices") for example in examples]
     if kinds == {"graph"} and all(is_open):
         # The first value alone says nothing of pairings, or of the rest of a ranking.
-        return ["accuracy", "hits@1", "f1"] if any(map(_has_rows_or_order, examples)) else ["hits@1", "f1"]
+        if any(map(_has_rows_or_order, examples)):
+            return ["accuracy", "hits@1", "f1"]
+        return ["hits@1", "f1"]
     if kinds != {"document"}:
         return ["accuracy", "answer_match"] if any(is_open) else ["accuracy"]
     if not any(is_open):
@@ -77,5 +81,5 @@ def _has_rows_or_order(example: Any) -> bool:
 
 
 def _is_one_number(example: Any) -> bool:
-    """Whether the answer is a number, or any one of several."""
+    """Return whether the answer is a number, or any one of several."""
     return bool(gold_of(example)) and all(map(read_number, gold_of(example))) and not _has_rows_or_order(example)

@@ -18,7 +18,7 @@ SHORTEST_STEMMED_WORD = 4
 
 
 def token_f1(example: Any, prediction: Any, trace: Any = None) -> float:
-    """The harmonic mean of precision and recall over words, without case, punctuation or articles.
+    """Return the harmonic mean of precision and recall over words, without case, punctuation or articles.
 
     On a user's own questions a figure is one word, and an answer that gets a figure, a pairing or the order wrong
     scores nothing, however many words it shares.
@@ -37,14 +37,20 @@ def token_f1(example: Any, prediction: Any, trace: Any = None) -> float:
         references = [" ; ".join(answer.cells)]
     else:
         references += [" ; ".join(table.cells) for table in spelled if table.is_structured]
-    stated_truly = [each for each in references if not _misstates(each, said)]
-    return max((_f1(_unsigned_tokens(each), _unsigned_tokens(said)) for each in stated_truly), default=0.0)
+    best = 0.0
+    for reference in references:
+        if not _misstates(reference, said):
+            best = max(best, _f1(_unsigned_tokens(reference), _unsigned_tokens(said)))
+    return best
 
 
 def rouge(kind: str, example: Any, prediction: Any, trace: Any = None) -> float:
-    """The F-measure of `rouge1`, `rouge2` or `rougeL`, over stemmed words."""
-    said, references = " ".join(predicted_by(prediction)), gold_of(example)
-    return float(_scorer(kind).score_multi(references, said)[kind].fmeasure if references else not said)
+    """Return the F-measure of `rouge1`, `rouge2` or `rougeL`, over stemmed words."""
+    said = " ".join(predicted_by(prediction))
+    references = gold_of(example)
+    if not references:
+        return float(not said)
+    return float(_scorer(kind).score_multi(references, said)[kind].fmeasure)
 
 
 def _f1(reference: list[str], said: list[str]) -> float:
@@ -60,7 +66,7 @@ def _without_articles(tokens: list[str]) -> list[str]:
 
 
 def _tokens(text: str) -> list[str]:
-    """The words of a text, with each figure as one word that has its sign."""
+    """Return the words of a text, with each figure as one word that has its sign."""
     tokens = []
     end = 0
     for found in FIGURE.finditer(text):
@@ -72,12 +78,12 @@ def _tokens(text: str) -> list[str]:
 
 
 def _unsigned_tokens(text: str) -> list[str]:
-    """The same without signs, which are checked apart: accountants write one as brackets."""
+    """Return the tokens without signs, which are checked apart: accountants write one as brackets."""
     return [token.removeprefix("-") for token in _tokens(text)]
 
 
 def _misstates(reference: str, said: str) -> bool:
-    """Whether the answer has a reference's figure with another sign or unit, or lacks one that is all of it."""
+    """Return whether the answer gives a reference's figure another sign or unit, or lacks one that is all of it."""
     given = [*figures_in(said), *filter(None, map(figure_of, _BRACKETED.findall(said)))]
     for figure in figures_in(reference):
         if not any(map(figure.equals, given)) and any(map(figure.contradicts, given)):
@@ -85,22 +91,25 @@ def _misstates(reference: str, said: str) -> bool:
     whole = figure_of(reference.strip())
     if whole is None or not given:
         return False
-    return not any(whole.equals(each) or whole.amount == each.amount for each in given)
+    return not any(whole.equals(figure) or whole.amount == figure.amount for figure in given)
 
 
 def _is_misarranged(gold: Table, said: str) -> bool:
-    """Whether the answer mentions just the gold values, but in other pairs or in another order."""
+    """Return whether the answer mentions just the gold values, but in other pairs or in another order."""
     cells = {tuple(_tokens(cell)): cell for cell in gold.cells}
     lengths = sorted(set(map(len, cells)) - {0}, reverse=True)
     tokens = _tokens(said)
     mentioned = []
     at = 0
     while at < len(tokens):
-        phrases = (tuple(tokens[at : at + length]) for length in lengths)
-        phrase = next((each for each in phrases if each in cells), None)
-        if phrase:
-            mentioned.append(cells[phrase])
-        at += len(phrase) if phrase else 1
+        for length in lengths:
+            phrase = tuple(tokens[at : at + length])
+            if phrase in cells:
+                mentioned.append(cells[phrase])
+                at += len(phrase)
+                break
+        else:
+            at += 1
     return Counter(mentioned) == Counter(gold.cells) and not is_told_in_turn(gold, mentioned)
 
 
@@ -112,7 +121,7 @@ def _scorer(kind: str) -> Any:
     stem = cache(PorterStemmer().stem)
 
     def tokenize(text: str) -> list[str]:
-        """The library's own drops every letter outside ASCII. On English the two agree."""
+        """Return stemmed words. The library's tokenizer drops every letter outside ASCII; on English the two agree."""
         found = words(text.replace("'", " ").replace("’", " "))
         return [stem(word) if len(word) >= SHORTEST_STEMMED_WORD else word for word in found]
 

@@ -9,12 +9,12 @@ from sourcewise.sources.sql.tabular import Tabular
 
 
 def is_ranking(source: Tabular, sql: str) -> bool:
-    """Whether the query orders its own result. The ORDER BY of a subquery or a window does not."""
+    """Return whether the query orders its own result. The ORDER BY of a subquery or a window does not."""
     return _ordered_query(source, sql) is not None
 
 
 def ranks_of(source: Tabular, sql: str, result: Result) -> list[int]:
-    """The place of each row of the query's result, the same for rows that tie; empty if the query sets no order.
+    """Return the place of each row of the result, the same for rows that tie; empty if the query sets no order.
 
     The query is run with its ties broken one way and then the other. A tie ends where both have given the same rows.
     """
@@ -44,10 +44,13 @@ def ranks_of(source: Tabular, sql: str, result: Result) -> list[int]:
 
 
 def _ordered_query(source: Tabular, sql: str) -> Any:
+    """Return the parsed query that has the ORDER BY, which may stand in brackets; None if there is none."""
     query: Any = parse(source, sql)
-    if query is not None and not query.args.get("order"):
+    if query is None:
+        return None
+    if not query.args.get("order"):
         query = query.unnest()
-    return query if query is not None and query.args.get("order") else None
+    return query if query.args.get("order") else None
 
 
 def _with_ties_broken(source: Tabular, query: Any, width: int, direction: str) -> list[tuple[Any, ...]]:

@@ -31,6 +31,7 @@ class Table:
 
     @property
     def width(self) -> int:
+        """The number of columns."""
         return len(self.rows[0]) if self.rows else 0
 
     @property
@@ -44,15 +45,17 @@ class Table:
         return len(self.rows) > 1 and (self.width > 1 or bool(self.ranks))
 
     def in_order(self) -> "Table":
-        """The same table, whose rows count in the order in which they stand."""
+        """Return the same table, whose rows count in the order in which they stand."""
         if self.ranks:
             return self
         return replace(self, ranks=list(range(len(self.rows))))
 
     def in_any_order(self) -> "Table":
+        """Return the same table, whose order does not count."""
         return Table(self.rows)
 
     def distinct(self) -> "Table":
+        """Return the table with only the first of rows that are the same."""
         first_places: dict[Row, int] = {}
         for at, row in enumerate(self.rows):
             first_places.setdefault(row, at)
@@ -60,7 +63,7 @@ class Table:
 
 
 def same_table(gold: Table, given: Table, *, counts_repeats: bool = False) -> bool:
-    """Whether `given` has the gold rows, with its columns in any order. Only the gold ranks count.
+    """Return whether `given` has the gold rows, with its columns in any order. Only the gold ranks count.
 
     Unless it `counts_repeats`, a row may stand once for several that are the same.
     """
@@ -78,12 +81,12 @@ def same_table(gold: Table, given: Table, *, counts_repeats: bool = False) -> bo
 
 
 def is_told_in_turn(gold: Table, mentioned: list[str]) -> bool:
-    """Whether these mentions of the gold cells keep their pairs and order. Prose may turn any one row around."""
+    """Return whether these mentions of the gold cells keep their pairs and order. Prose may turn a row around."""
     return same_table(gold, Table.of(mentioned)) or _stand_together(gold, mentioned, is_ordered=bool(gold.ranks))
 
 
 def respelled(table: Table, gold: GoldCells) -> Table | None:
-    """The table with each cell as the gold answer writes it, or None if one is no gold value."""
+    """Return the table with each cell as the gold answer writes it, or None if one is no gold value."""
     spellings = {cell: gold.find(cell) for cell in set(table.cells)}
     if None in spellings.values():
         return None
@@ -91,7 +94,7 @@ def respelled(table: Table, gold: GoldCells) -> Table | None:
 
 
 def same_rows(gold: list[Row], predicted: list[Row], *, ordered: bool) -> bool:
-    """Whether the two are equal bags of rows, or equal lists if `ordered`, under some order of the columns."""
+    """Return whether the two are equal bags of rows, or equal lists if `ordered`, in some order of the columns."""
     if not gold or len(gold) != len(predicted) or len(gold[0]) != len(predicted[0]):
         return not gold and not predicted
     wanted = list(zip(*gold, strict=True))
@@ -103,10 +106,10 @@ def same_rows(gold: list[Row], predicted: list[Row], *, ordered: bool) -> bool:
         """Whether some order of the remaining columns completes the match."""
         if Counter(zip(*placed, strict=True)) != Counter(zip(*wanted[: len(placed)], strict=True)):
             return False
+        if not rest:
+            return True
         distinct = {column: at for at, column in enumerate(rest)}
-        return not rest or any(
-            extends([*placed, column], rest[:at] + rest[at + 1 :]) for column, at in distinct.items()
-        )
+        return any(extends([*placed, column], rest[:at] + rest[at + 1 :]) for column, at in distinct.items())
 
     return extends([], given)
 
@@ -118,7 +121,7 @@ def _texts(value: Any) -> Row:
 
 
 def rows_by_kind(table: Table) -> Table:
-    """A list whose kinds of value repeat, as in `Jane|21|Steve|18`, is rows that were written one after another."""
+    """Return a list as rows, if its kinds of value repeat as in `Jane|21|Steve|18`."""
     kinds = [kind_of(cell) for cell in table.cells]
     if table.width != 1 or table.ranks or len(set(kinds)) < 2:
         return table
@@ -141,6 +144,7 @@ def _keyed(table: Table, bare: set[float]) -> Table:
 
 
 def _agree(gold: Table, given: Table) -> bool:
+    """Return whether two tables of keys are the same, where either may be the other written out as a list."""
     if not gold.rows or not given.rows:
         return gold.rows == given.rows
     if len(gold.rows) == 1:
@@ -175,25 +179,26 @@ def _with_ranks(rows: list[Row], ranks: list[int]) -> list[Row]:
 
 
 def _list_gives(gold: Table, given: Table) -> bool:
-    """Whether the gold answer, a plain list, is the given rows written out."""
+    """Return whether the gold answer, a plain list, is the given rows written out."""
     if not gold.ranks and _has_no_pairings(given):
         return set(gold.cells) == set(given.cells)
     if _has_gaps(given):
         return _stand_together(given, gold.cells, is_ordered=bool(gold.ranks))
     layouts = _layouts(gold.cells, given.width)
-    return any(_same_ranked_rows(each.in_order() if gold.ranks else each, given) for each in layouts)
+    return any(_same_ranked_rows(layout.in_order() if gold.ranks else layout, given) for layout in layouts)
 
 
 def _is_listed(gold: Table, given: Table) -> bool:
-    """Whether the given answer, a plain list, is the gold rows written out."""
+    """Return whether the given answer, a plain list, is the gold rows written out."""
     if not gold.ranks and _has_no_pairings(gold):
         return set(gold.cells) == set(given.cells)
     if _has_gaps(gold):
         return _stand_together(gold, given.cells, is_ordered=bool(gold.ranks))
-    return any(_same_ranked_rows(gold, each) for each in _layouts(given.cells, gold.width))
+    return any(_same_ranked_rows(gold, layout) for layout in _layouts(given.cells, gold.width))
 
 
 def _has_no_pairings(table: Table) -> bool:
+    """Return whether at most one column varies, so that no cell could be paired wrongly."""
     return sum(len(set(column)) > 1 for column in zip(*table.rows, strict=True)) <= 1
 
 
@@ -202,9 +207,9 @@ def _has_gaps(table: Table) -> bool:
 
 
 def _layouts(cells: list[Any], width: int) -> list[Table]:
-    """The tables that a list is, if it was written row by row or column by column."""
-    height, spare = divmod(len(cells), width)
-    if spare:
+    """Return the tables that a list is, if it was written row by row or column by column."""
+    height, left_over = divmod(len(cells), width)
+    if left_over:
         return []
     by_row = [tuple(cells[at * width : (at + 1) * width]) for at in range(height)]
     by_column = [tuple(cells[at::height]) for at in range(height)]
@@ -212,7 +217,7 @@ def _layouts(cells: list[Any], width: int) -> list[Table]:
 
 
 def _stand_together(table: Table, cells: list[Any], *, is_ordered: bool) -> bool:
-    """Whether a list is the table's rows one after another. It has left out empty cells, so their columns are lost."""
+    """Return whether a list is the table's rows one after another. It lacks empty cells, so columns are lost."""
     rows = [frozenset(row) - {EMPTY} for row in table.rows]
     starts: dict[frozenset[Any], int] = {}
     for size in range(1, table.width + 1):

@@ -51,13 +51,16 @@ class Gate:
                 await self._app(scope, receive, send)
         except _RefusalError as refusal:
             headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
-            said = {"error_code": "BAD_REQUEST", "message": str(refusal)}
-            await JSONResponse(said, refusal.status, headers)(scope, receive, send)
+            reason = {"error_code": "BAD_REQUEST", "message": str(refusal)}
+            await JSONResponse(reason, refusal.status, headers)(scope, receive, send)
         except ClientDisconnect:
             pass
 
     def _check_host(self, request: Request) -> None:
-        """A web page can point a name of its own at loopback, and read the answers. It would not have the token."""
+        """Refuse a request that names another host, unless there is a token.
+
+        A web page can point a name of its own at loopback, and read the answers. It would not have the token.
+        """
         host = _HOST.fullmatch(",".join(request.headers.getlist("host")).lower())
         if not host:
             raise _RefusalError(403, "The Host header is missing or malformed.")
@@ -72,6 +75,7 @@ class Gate:
             raise _RefusalError(401, "Send this server's token, with the header Authorization: Bearer TOKEN.")
 
     async def _pass_on(self, body: bytes, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        """Give the application this body in place of the one that was read."""
         if self._under_way >= MOST_REQUESTS:
             raise _RefusalError(503, f"{MOST_REQUESTS} requests are waiting for answers already. Try again later.")
         waiting = [{"type": "http.request", "body": body}]
@@ -87,7 +91,7 @@ class Gate:
 
 
 class Connection(H11Protocol):
-    """When there are too many connections, a new one takes the place of the one that has been silent longest."""
+    """An HTTP connection that, when there are too many, takes the place of the one that has been silent longest."""
 
     last_heard = 0.0
 
@@ -95,8 +99,9 @@ class Connection(H11Protocol):
         super().connection_made(transport)
         self.last_heard = time.monotonic()
         if len(self.connections) > MOST_CONNECTIONS:
-            idle = [each for each in self.connections if isinstance(each, Connection) and each.is_idle]
-            min(idle, key=lambda each: each.last_heard).transport.abort()
+            idle = [other for other in self.connections if isinstance(other, Connection) and other.is_idle]
+            longest_silent = min(idle, key=lambda connection: connection.last_heard)
+            longest_silent.transport.abort()
 
     def data_received(self, data: bytes) -> None:
         self.last_heard = time.monotonic()
@@ -110,6 +115,7 @@ class Connection(H11Protocol):
 
 
 async def _json_body(request: Request) -> bytes:
+    """Read a request's body, and refuse one that is too large or is not sent as JSON."""
     body = bytearray()
     size = 0
     async for chunk in request.stream():  # to the end, or the client would not hear why it was refused
@@ -124,7 +130,10 @@ async def _json_body(request: Request) -> bytes:
 
 
 def _as_records(body: bytes) -> bytes:
-    """MLflow would make arrays of `inputs`, which turns numbers to text and refuses lists of unequal length."""
+    """Return the request with its questions as `dataframe_records`.
+
+    MLflow would make arrays of `inputs`, which turns numbers to text and refuses lists of unequal length.
+    """
     example = '{"inputs": {"question": "..."}}'
     try:
         sent = parse_json(body.decode())

@@ -18,14 +18,14 @@ import dspy
 from sourcewise.core.addresses import is_loopback
 from sourcewise.core.errors import InputError
 from sourcewise.core.source import Source
+from sourcewise.experiments.tracking.connection import quiet_mlflow
 from sourcewise.experiments.tracking.models import save_model
-from sourcewise.experiments.tracking.tracked_run import quiet_mlflow
 from sourcewise.lm.providers import threads_for
 from sourcewise.programs.base import Program
 
 TOKEN_VARIABLE = "SOURCEWISE_TOKEN"
 SECONDS_FOR_A_REQUEST = 600
-SPARE_WORKERS = 4
+EXTRA_WORKERS = 4
 """For requests that are running a query, while others keep the model busy."""
 OPEN_FILES = 4096
 
@@ -45,11 +45,11 @@ def serve(
         if token and token != _given_token():
             print(f"Requests need this header, which is made anew each time: Authorization: Bearer {token}", flush=True)
         with suppress(KeyboardInterrupt):
-            asyncio.run(_run(app, token, listener, threads + SPARE_WORKERS))
+            asyncio.run(_run(app, token, listener, threads + EXTRA_WORKERS))
 
 
 def token_for(address: str) -> str | None:
-    """The token that requests to this address need: the user's own, or else a new one beyond loopback."""
+    """Return the token that requests to this address need: the user's own, or else a new one beyond loopback."""
     given = _given_token()
     if given and not re.fullmatch(r"[!-~]+", given):
         raise InputError(f"{TOKEN_VARIABLE} goes in a header, so it may hold only ASCII letters, digits and symbols.")
@@ -59,7 +59,7 @@ def token_for(address: str) -> str | None:
 
 
 def _given_token() -> str:
-    """It comes from the environment, since a command line is public."""
+    """Return the user's own token. It comes from the environment, since a command line is public."""
     return os.environ.get(TOKEN_VARIABLE, "").strip()
 
 
@@ -73,17 +73,22 @@ def _listening(host: str, port: int) -> socket.socket:
 
 
 def _scoring_app(program: Program, config: dict[str, Any]) -> Any:
+    """Return MLflow's application for the program, which it can load only as a saved model."""
     os.environ.setdefault("MLFLOW_SCORING_SERVER_REQUEST_TIMEOUT", str(SECONDS_FOR_A_REQUEST))
     mlflow = quiet_mlflow()
     from mlflow.pyfunc import scoring_server
 
     with TemporaryDirectory() as scratch:
-        loaded = mlflow.pyfunc.load_model(str(save_model(program, Path(scratch))), True, model_config=config)
+        saved = save_model(program, Path(scratch))
+        loaded = mlflow.pyfunc.load_model(str(saved), suppress_warnings=True, model_config=config)
     return scoring_server.init(loaded)
 
 
 def _allow_open_files() -> None:
-    """Each connection is an open file, and a process may start with a limit as low as 256."""
+    """Raise the limit on open files.
+
+    Each connection is an open file, and a process may start with a limit as low as 256.
+    """
     if sys.platform != "win32":
         import resource
 

@@ -11,7 +11,7 @@ import pytest
 from scripted import Reply, by_stage
 
 import sourcewise
-from sourcewise.experiments.tracking.tracked_run import open_experiment
+from sourcewise.experiments.tracking.connection import open_experiment
 
 DOWN = Reply("down", 500)
 

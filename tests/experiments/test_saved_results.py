@@ -11,7 +11,7 @@ from scripted import by_stage
 from wordings import faithful
 
 import sourcewise
-from sourcewise.experiments.tracking.tracked_run import open_experiment
+from sourcewise.experiments.tracking.connection import open_experiment
 
 MANY = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 450) SELECT {} FROM n"
 

@@ -11,7 +11,7 @@ import pytest
 from scripted import by_field, first_option, in_turn
 from stories import careful_reader, story
 
-from sourcewise.experiments.tracking.tracked_run import open_experiment
+from sourcewise.experiments.tracking.connection import open_experiment
 
 KEY = "sk-very-secret-key"
 

@@ -14,7 +14,7 @@ from scripted import Reply, by_field, first_option, in_turn
 
 import sourcewise
 from sourcewise.experiments.runs import Run
-from sourcewise.experiments.tracking.tracked_run import open_experiment
+from sourcewise.experiments.tracking.connection import open_experiment
 from sourcewise.scoring.loop import Outcome
 from sourcewise.scoring.statistics import score_interval
 
