@@ -95,7 +95,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("SOURCEWISE_HOME", str(tmp_path / "home"))
     for name in ("SOURCEWISE_MODEL", "SOURCEWISE_DEBUG", "MLFLOW_TRACKING_URI", "OPENAI_API_KEY"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr("sourcewise.lm.engine.FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr("sourcewise.lm.calls.engine.FIRST_PAUSE_SECONDS", 0.001)
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"
 
