@@ -14,17 +14,28 @@ LEAST_F1 = 0.5
 
 
 def holds(evidence: str, question: str, gold: str) -> bool:
+    """Tell whether some evidence has enough of a gold answer's words."""
     wanted = answer_terms(gold, question)
-    return len(wanted & terms(evidence)) >= LEAST_COVERAGE * len(wanted) > 0
+    return bool(wanted) and len(wanted & terms(evidence)) >= LEAST_COVERAGE * len(wanted)
+
+
+def main(path: Path) -> None:
+    """Count the right answers in a file of results, those that cite well, and those with a warning."""
+    right = 0
+    held = 0
+    warned = 0
+    for line in path.read_text(encoding="utf-8").splitlines():
+        result = json.loads(line)
+        if result["scores"].get("token_f1", 0) < LEAST_F1:
+            continue
+        right += 1
+        cited = " ".join(item["text"] for item in result["details"]["evidence"])
+        if any(holds(cited, result["question"], gold) for gold in result["gold"]):
+            held += 1
+        if result["details"].get("warnings"):
+            warned += 1
+    print(f"Of {right} right answers, {held} cite a passage that holds a gold answer, and {warned} have a warning")
 
 
 if __name__ == "__main__":
-    results = map(json.loads, Path(sys.argv[1]).read_text(encoding="utf-8").splitlines())
-    right = [each for each in results if each["scores"].get("token_f1", 0) >= LEAST_F1]
-    cited = [" ".join(item["text"] for item in each["details"]["evidence"]) for each in right]
-    held = sum(
-        any(holds(text, each["question"], gold) for gold in each["gold"])
-        for each, text in zip(right, cited, strict=True)
-    )
-    warned = sum(bool(each["details"].get("warnings")) for each in right)
-    print(f"Of {len(right)} right answers, {held} cite a passage that holds a gold answer, and {warned} have a warning")
+    main(Path(sys.argv[1]))

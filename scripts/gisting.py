@@ -11,11 +11,12 @@ import sourcewise
 from sourcewise.core.text import count_words
 from sourcewise.lm.metering import metered
 from sourcewise.optimizers.gist_pages import gist_pages
-from sourcewise.programs.readagent.settings import Room
+from sourcewise.programs.readagent.settings import TokenLimits
 from sourcewise.scoring.statistics import paired_interval
 
 
 def main(data: str, compiled: str, count: str = "20") -> None:
+    """Gist `count` pages with each prompt, and print their scores and the difference."""
     programs = {"zero-shot": sourcewise.load_program("readagent"), "compiled": sourcewise.load_program(compiled)}
     examples = sourcewise.load_dataset(data).examples("test")
     random.Random(0).shuffle(examples)
@@ -24,8 +25,8 @@ def main(data: str, compiled: str, count: str = "20") -> None:
     for page in pages:
         for name, program in programs.items():
             with metered() as meter:
-                gist = program.document.memorise.gist(page.text, Room.of(program.settings)).gist
-            tokens = meter.usage.prompt_tokens + meter.usage.completion_tokens
+                gist = program.document.gist(page.text, TokenLimits.of(program.settings)).gist
+            tokens = meter.usage.tokens
             results[name].append((page.score(gist), page.kept(gist), count_words(gist), tokens))
     for name, rows in results.items():
         score, kept, words, tokens = map(fmean, zip(*rows, strict=True))

@@ -11,6 +11,7 @@ import random
 import resource
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -32,25 +33,34 @@ FORMS = {
 }
 SYLLABLES = ["".join(letters) for letters in itertools.product("bdfgklmnprstvz", "aeiou")]
 
+Edges = dict[tuple[str, str], set[str]]
 Labelled = tuple[str, list[str]]
 
 
-def generated(graph: Path) -> Iterator[Labelled]:
-    chance, edges = random.Random(0), dict[tuple[str, str], set[str]]()
+def write_films(graph: Path, chance: random.Random) -> Edges:
+    """Write a graph of films, and return its edges in both directions."""
+    edges: Edges = defaultdict(set)
     with graph.open("w") as file:
-        for film in (f"Film {number}" for number in range(FILMS)):
-            director, writer, *cast = (f"Person {chance.randrange(FILMS)}" for _ in range(5))
+        for number in range(FILMS):
+            film = f"Film {number}"
+            director, writer, *cast = [f"Person {chance.randrange(FILMS)}" for _ in range(5)]
             facts = [("directed_by", director), ("written_by", chance.choice([director, writer]))]
-            for relation, end in [
-                *facts,
-                *(("starred", each) for each in cast),
-                ("release_year", str(chance.randrange(1950, 2020))),
-            ]:
+            facts += [("starred", actor) for actor in cast]
+            facts.append(("release_year", str(chance.randrange(1950, 2020))))
+            for relation, end in facts:
                 file.write(f"{film}|{relation}|{end}\n")
-                edges.setdefault((film, relation), set()).add(end)
-                edges.setdefault((end, f"~{relation}"), set()).add(film)
+                edges[film, relation].add(end)
+                edges[end, f"~{relation}"].add(film)
+    return edges
+
+
+def generated(graph: Path) -> Iterator[Labelled]:
+    """Write a graph, and yield questions on it without end."""
+    chance = random.Random(0)
+    edges = write_films(graph, chance)
     while True:
-        form, film = chance.choice(list(FORMS)), f"Film {chance.randrange(FILMS)}"
+        form = chance.choice(list(FORMS))
+        film = f"Film {chance.randrange(FILMS)}"
         ends = {film}
         for relation in FORMS[form]:
             ends = {end for start in ends for end in edges[start, relation]} - {film}
@@ -59,12 +69,13 @@ def generated(graph: Path) -> Iterator[Labelled]:
 
 
 def from_metaqa(folder: Path) -> Iterator[Labelled]:
+    """Return MetaQA's training questions, repeated without end."""
     rows = sourcewise.load_dataset(f"metaqa:{folder}")["train"].shuffle(seed=0).to_list()
     return itertools.cycle((row["question"], row["answer"]) for row in rows)
 
 
 def reworded(questions: Iterator[Labelled], count: int) -> Iterator[dict[str, Any]]:
-    """Three made-up words at the start make each wording unlike every other."""
+    """Yield `count` rows of questions. Three made-up words at the start make each wording unlike every other."""
     words = [first + second + "q" for first, second in itertools.product(SYLLABLES[:8], SYLLABLES[-8:])]
     for opening in random.Random(count).sample(list(itertools.permutations(words, 3)), count):
         question, answers = next(questions)
@@ -72,7 +83,7 @@ def reworded(questions: Iterator[Labelled], count: int) -> Iterator[dict[str, An
 
 
 def seconds_a_question(source: Path, questions: list[str], program: Any, model: Any) -> float:
-    """After a first question, which imports the source and indexes it."""
+    """Time the questions after the first, which imports the source and indexes it."""
     sourcewise.ask(source, questions[0], program=program, model=model)
     started = time.perf_counter()
     for question in questions[1:]:
@@ -81,8 +92,14 @@ def seconds_a_question(source: Path, questions: list[str], program: Any, model: 
 
 
 def graphs(folder: Path | None, model: Any) -> None:
-    graph = folder / "kb.txt" if folder else home() / "films.txt"
-    questions, seconds = from_metaqa(folder) if folder else generated(graph), []
+    """Print how compiling and answering on a graph grow with the number of questions."""
+    if folder:
+        graph = folder / "kb.txt"
+        questions = from_metaqa(folder)
+    else:
+        graph = home() / "films.txt"
+        questions = generated(graph)
+    seconds = []
     for size in SIZES:
         rows = list(reworded(questions, size))
         started = time.perf_counter()
@@ -97,12 +114,15 @@ def graphs(folder: Path | None, model: Any) -> None:
 
 
 def wide_tables(model: Any) -> None:
+    """Print how importing, answering and labelling grow with the number of a table's columns."""
     seconds = []
     for width in WIDTHS:
         table = home() / f"wide{width}.csv"
         with table.open("w", newline="") as file:
-            rows = ([f"item{row}x{column}" if column % 2 else row for column in range(width)] for row in range(200))
-            csv.writer(file).writerows([[f"field_{column}" for column in range(width)], *rows])
+            writer = csv.writer(file)
+            writer.writerow(f"field_{column}" for column in range(width))
+            for row in range(200):
+                writer.writerow(f"item{row}x{column}" if column % 2 else row for column in range(width))
         started = time.perf_counter()
         for row in range(3):
             sourcewise.ask(table, f"What is the total of field_2 for item{row}x1?", model=model)

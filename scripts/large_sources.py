@@ -22,7 +22,7 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 
 
 def timed(*arguments: object, checkout: Path = CHECKOUT) -> tuple[float, float]:
-    """A Python command's CPU seconds and peak megabytes, as a whole process."""
+    """Run a Python module as a process, and return its CPU seconds and peak megabytes."""
     command = [sys.executable, "-m", *map(str, arguments)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=checkout)
     _, status, usage = os.wait4(process.pid, 0)
@@ -32,7 +32,7 @@ def timed(*arguments: object, checkout: Path = CHECKOUT) -> tuple[float, float]:
 
 
 def write_sales(path: Path, rows: int, chance: random.Random, *, is_doubtful: bool) -> None:
-    """In a doubtful file, every date could have its day or its month first."""
+    """Write a CSV of sales. In a doubtful file, every date could have its day or its month first."""
     with path.open("w") as file:
         file.write("id,customer,city,day,quantity,amount\n")
         for row in range(rows):
@@ -47,6 +47,7 @@ def write_sales(path: Path, rows: int, chance: random.Random, *, is_doubtful: bo
 
 
 def table(folder: Path, rows: int, chance: random.Random, against: Path | None) -> None:
+    """Print the time to import and query a CSV, with plain dates and with doubtful ones."""
     path = folder / "sales.csv"
     write_sales(path, rows, chance, is_doubtful=False)
     theirs, _ = timed("sqlite_utils", "insert", folder / "peer.db", "sales", path, "--csv", "--silent")
@@ -58,6 +59,7 @@ def table(folder: Path, rows: int, chance: random.Random, against: Path | None) 
 
 
 def import_and_query(title: str, path: Path, against: Path | None) -> float:
+    """Print the time of a first query on a file, and return it."""
     command = ("sourcewise", "inspect", path, "--sql", "SELECT sum(amount) FROM sales WHERE day >= '2020-07-01'")
     seconds, memory = timed(*command)
     print(f"{title}: {seconds:.1f} s in {memory:.0f} MB")
@@ -68,7 +70,9 @@ def import_and_query(title: str, path: Path, against: Path | None) -> float:
 
 
 def graph(folder: Path, triples: int, chance: random.Random) -> None:
-    path, entities = folder / "graph.txt", triples // 5
+    """Print the time to import a graph, and that of a hop in it."""
+    path = folder / "graph.txt"
+    entities = triples // 5
     with path.open("w") as file:
         for _ in range(triples):
             file.write(
@@ -88,6 +92,7 @@ def graph(folder: Path, triples: int, chance: random.Random) -> None:
 
 
 def main() -> None:
+    """Time what the flags ask for, in a home of its own."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--triples", type=int, default=5_000_000)

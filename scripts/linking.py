@@ -15,27 +15,33 @@ from sourcewise.sources.graph.linking import link
 
 
 def report(name: str, graph: object, cases: list[tuple[str, set[str]]]) -> None:
-    """Each case is a question, and the names or ids of its topic entity."""
+    """Print how the cases were linked. Each is a question, and the names or ids of its topic entity."""
     assert isinstance(graph, Graph)
     outcomes: Counter[str] = Counter()
     for question, topics in cases:
         found = link(graph, question)
-        nodes = [graph.index.node(node) for node in found.nodes] if found else []
-        has_topic = any((node.key or node.label) in topics for node in nodes)
-        if found and found.candidates:
-            outcomes["ambiguous, among the candidates" if has_topic else "wrong"] += 1
+        if not found:
+            outcomes["not found"] += 1
+            continue
+        nodes = [graph.index.node(node) for node in found.nodes]
+        if not any((node.key or node.label) in topics for node in nodes):
+            outcomes["wrong"] += 1
+        elif found.candidates:
+            outcomes["ambiguous, among the candidates"] += 1
         else:
-            outcomes["right" if has_topic else "wrong" if found else "not found"] += 1
+            outcomes["right"] += 1
     shares = "; ".join(f"{outcome} {count} ({count / len(cases):.1%})" for outcome, count in outcomes.most_common())
     print(f"{name}, {len(cases):,} questions: {shares}")
 
 
 def main(data: Path) -> None:
-    lines = [
-        line for path in sorted(data.glob("metaqa/*/vanilla/qa_test.txt")) for line in path.read_text().splitlines()
-    ]
-    questions = [line.partition("\t")[0] for line in lines]
-    cases = [(re.sub(r"[\[\]]", "", each), set(re.findall(r"\[(.*)\]", each))) for each in questions]
+    """Report on the test questions of MetaQA and WebQSP."""
+    cases = []
+    for path in sorted(data.glob("metaqa/*/vanilla/qa_test.txt")):
+        for line in path.read_text().splitlines():
+            question = line.partition("\t")[0]
+            topics = set(re.findall(r"\[(.*)\]", question))
+            cases.append((re.sub(r"[\[\]]", "", question), topics))
     report("MetaQA test", sourcewise.open_source(data / "metaqa/kb.txt"), cases)
 
     answerable = set((data / "webqsp/freebase/answerable_ids.txt").read_text().split())

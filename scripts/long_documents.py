@@ -19,6 +19,7 @@ SIZES = (1000, 100_000, 1_000_000)  # the first only warms up
 
 
 def main(folder: Path) -> None:
+    """Ask twice of a story of each size, and print the calls and the time."""
     server = ScriptedServer()
     server.script = careful_reader
     model = sourcewise.connect("scripted", base_url=server.url, context_window=8192, cache=False)
@@ -28,10 +29,12 @@ def main(folder: Path) -> None:
         for asked in ("first", "second"):
             started = time.monotonic()
             answer = sourcewise.ask(path, QUESTION, program="readagent", model=model)
-            seconds, found = time.monotonic() - started, answer.evidence[0].text == FACT
+            seconds = time.monotonic() - started
+            found = answer.evidence[0].text == FACT
             print(f"{words:,} words, {asked} question: {answer.usage.calls:,} calls, {seconds:.1f} s, found: {found}")
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as os.environ["SOURCEWISE_HOME"]:
-        main(Path(os.environ["SOURCEWISE_HOME"]))
+    with TemporaryDirectory() as home:
+        os.environ["SOURCEWISE_HOME"] = home
+        main(Path(home))

@@ -18,7 +18,7 @@ WORDS = ["harbour", "the", "budget", "of", "1,204", "survey", "and", "berths", "
 
 
 def write_report(path: Path) -> None:
-    """Each page has a running header, prose, a ruled table and its number."""
+    """Write the PDF. Each page has a running header, prose, a ruled table and its number."""
     canvas = Canvas(str(path), pagesize=(612, 792))
     chance = random.Random(0)
     for page in range(1, PAGES + 1):

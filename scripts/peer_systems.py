@@ -16,10 +16,10 @@ from llama_index.core.llms import ChatMessage, ChatResponse, CompletionResponse,
 from llama_index.core.query_engine import NLSQLTableQueryEngine
 
 from sourcewise.lm.backends.base import Backend
-from sourcewise.lm.engine import Engine
+from sourcewise.lm.backends.probes import LOCAL_WINDOW
+from sourcewise.lm.calls.engine import Engine
+from sourcewise.lm.calls.replies import text_of
 from sourcewise.lm.metering import record_call
-from sourcewise.lm.probes import LOCAL_WINDOW
-from sourcewise.lm.replies import text_of
 from sourcewise.sources.documents.splitting import shown
 from sourcewise.sources.sql.linearise import definition
 from sourcewise.sources.sql.parsing import query_in
@@ -31,7 +31,8 @@ LETTERS = "ABCD"
 class BareEngine:
     """A backend whose calls are counted, and nothing else: our own engine would refuse a peer's cut-off reply."""
 
-    supports_response_schema, supported_params = Engine.supports_response_schema, Engine.supported_params
+    supports_response_schema = Engine.supports_response_schema
+    supported_params = Engine.supported_params
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
@@ -56,6 +57,7 @@ class Peer(dspy.Module):
             return dspy.Prediction(answer=self.answer(**inputs))
 
 
+# A docstring would become its instructions, and the peer is measured with DSPy's default ones.
 class ChooseLetter(dspy.Signature):
     story: str = dspy.InputField()
     question: str = dspy.InputField()
@@ -64,7 +66,9 @@ class ChooseLetter(dspy.Signature):
 
 
 def stock_dspy() -> Peer:
-    choose, write = dspy.Predict(ChooseLetter), dspy.Predict("sqlite_schema, question -> sql")
+    """Return one `dspy.Predict` for choosing an option, and one for writing SQL."""
+    choose = dspy.Predict(ChooseLetter)
+    write = dspy.Predict("sqlite_schema, question -> sql")
 
     def answer(source: Any, question: str, choices: list[str] | None = None) -> str:
         if choices:
@@ -84,7 +88,8 @@ class ConfiguredModel(CustomLLM):
         return LLMMetadata(context_window=LOCAL_WINDOW, num_output=REPLY_TOKENS, is_chat_model=True)
 
     def chat(self, messages: Sequence[ChatMessage], **_: Any) -> ChatResponse:
-        lm, config = dspy.settings.lm, Config(max_tokens=REPLY_TOKENS, temperature=0)
+        lm = dspy.settings.lm
+        config = Config(max_tokens=REPLY_TOKENS, temperature=0)
         system = "\n".join(each.content for each in messages if each.role == "system")
         turns = tuple(getattr(Message, each.role.value)(each.content) for each in messages if each.role != "system")
         reply = lm(Request(lm.model, turns, system=system or None, config=config))
@@ -98,8 +103,10 @@ class ConfiguredModel(CustomLLM):
 
 
 def llama_index(databases: Path) -> Peer:
+    """Return LlamaIndex's query engines for a story and for a database."""
     Settings.embed_model = MockEmbedding(embed_dim=1)  # neither engine embeds anything, but both ask for a model
-    Settings.llm, building = ConfiguredModel(), threading.Lock()
+    Settings.llm = ConfiguredModel()
+    building = threading.Lock()
 
     SummaryIndex.from_documents([Document(text="Its splitter is loaded before the clock starts.")])
 
@@ -122,11 +129,15 @@ def llama_index(databases: Path) -> Peer:
 
 
 def lettered(choices: list[str]) -> str:
+    """List the options, each after its letter."""
     return "\n".join(f"{letter}. {choice}" for letter, choice in zip(LETTERS, choices, strict=True))
 
 
 def chosen(reply: str, choices: list[str]) -> str:
-    """Read kindly: the letter that leads or is called the answer, the one option that is quoted, or any letter."""
+    """Return the option that a reply chooses.
+
+    It is read kindly: the letter that leads or is called the answer, the one option that is quoted, or any letter.
+    """
     quoted = [choice for choice in choices if choice.casefold().rstrip(".") in reply.casefold()]
     leading = re.match(rf"\W*([{LETTERS}])(?:[^\w ]|$| because)", reply)
     named = leading or re.search(rf"(?i:answer|option)(?: is)?\W+([{LETTERS}])\b", reply)

@@ -22,7 +22,7 @@ from peer_systems import llama_index, stock_dspy
 
 import sourcewise
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, REQUESTS_AT_ONCE
-from sourcewise.lm.probes import LOCAL_WINDOW
+from sourcewise.lm.backends.probes import LOCAL_WINDOW
 from sourcewise.local.runtime import LLAMA_CPP, stop_all
 
 TASKS: dict[str, dict[str, Any]] = {
@@ -49,7 +49,7 @@ GRANITES_TEMPLATE = (
 
 @contextmanager
 def embedded() -> Iterator[Any]:
-    """The engine, started anew, so that no system finds a prompt that another had it read."""
+    """Yield the engine, started anew, so that no system finds a prompt that another had it read."""
     try:
         yield sourcewise.connect(DEFAULT_MODEL, cache=False)
     finally:
@@ -58,7 +58,7 @@ def embedded() -> Iterator[Any]:
 
 @contextmanager
 def on_ollama() -> Iterator[Any]:
-    """The embedded model's weights at Ollama's usual four bits, in a server of our own with Ollama's defaults."""
+    """Yield the embedded model's weights at Ollama's usual four bits, in a server of our own with its defaults."""
     weights = sourcewise.connect(DEFAULT_MODEL, engine=LLAMA_CPP).engine.backend.weights
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -68,8 +68,12 @@ def on_ollama() -> Iterator[Any]:
         own = {name: value for name, value in os.environ.items() if not name.startswith("OLLAMA_")}
         held.enter_context(patch.dict(os.environ, own, clear=True, OLLAMA_HOST=host, OLLAMA_NO_CLOUD="1"))
         Path(folder, "Modelfile").write_text(f'FROM {weights}\nTEMPLATE """{GRANITES_TEMPLATE}"""\n', encoding="utf-8")
-        quietly: dict[str, Any] = {"env": {**os.environ, "HOME": folder}, "cwd": folder}
-        quietly |= dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+        quietly: dict[str, Any] = {
+            "env": {**os.environ, "HOME": folder},
+            "cwd": folder,
+            "stdout": subprocess.DEVNULL,
+            "stderr": subprocess.DEVNULL,
+        }
         server = held.enter_context(subprocess.Popen(["ollama", "serve"], **quietly))
         held.callback(server.terminate)
         while subprocess.run(["ollama", "list"], check=False, **quietly).returncode and server.poll() is None:
@@ -81,7 +85,7 @@ def on_ollama() -> Iterator[Any]:
 
 
 def systems(task: str, data: Any, folder: Path) -> Iterator[tuple[str, Any, Any]]:
-    """Each system's name, its module, and what starts its model."""
+    """Yield each system's name, its module, and what starts its model."""
     databases = folder / "spider" / "database"
     yield "Sourcewise", sourcewise.load_program(), embedded
     if task.endswith("-ollama"):
@@ -94,21 +98,26 @@ def systems(task: str, data: Any, folder: Path) -> Iterator[tuple[str, Any, Any]
 
 
 def measure(name: str, module: Any, model: Any, data: Any, sample: dict[str, Any]) -> tuple[Any, float]:
-    """The run, and its seconds for a question. Loading the model is not timed."""
+    """Return the run, and its seconds for a question. Loading the model is not timed."""
     model("Say yes.", max_tokens=64)
     started = time.monotonic()
     run = sourcewise.evaluate(module, data, **sample, model=model, threads=REQUESTS_AT_ONCE, name=name, track=False)
-    if failure := next((outcome.error for outcome in run.outcomes if outcome.error), None):
-        print(f"{name}, first failure: {failure}", file=sys.stderr)
+    failures = [outcome.error for outcome in run.outcomes if outcome.error]
+    if failures:
+        print(f"{name}, first failure: {failures[0]}", file=sys.stderr)
     if not run.usage.calls:
         sys.exit(f"{name} never reached the model.")
     return run, (time.monotonic() - started) / run.n
 
 
 def cells(run: Any, seconds: float, first: Any, first_seconds: float) -> list[str]:
-    usage, (low, high), paired = run.usage, run.interval, sourcewise.compare(first, run, track=False)
+    """Return a run's cells under `COLUMNS`."""
+    usage = run.usage
+    low, high = run.interval
+    paired = sourcewise.compare(first, run, track=False)
+    least, most = paired.interval
     tokens = (usage.prompt_tokens, usage.prompt_tokens - usage.cached_tokens, usage.completion_tokens)
-    difference = "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * each for each in (paired.difference, *paired.interval)))
+    difference = f"{100 * paired.difference:+.1f} ({100 * least:+.1f} to {100 * most:+.1f})"
     return [
         f"{100 * run.score:.1f} ({100 * low:.1f}–{100 * high:.1f})",
         "" if run is first else f"{difference}, {paired.verdict}",
@@ -120,13 +129,16 @@ def cells(run: Any, seconds: float, first: Any, first_seconds: float) -> list[st
 
 
 def main(folder: str, *tasks: str) -> None:
-    if unknown := set(tasks) - TASKS.keys():
+    """Print a Markdown table for each task."""
+    unknown = set(tasks) - TASKS.keys()
+    if unknown:
         sys.exit(f"There is no task {min(unknown)}. Choose from {', '.join(TASKS)}.")
     for task in tasks or TASKS:
         if task.endswith("-ollama") and not shutil.which("ollama"):
             print(f"{task} is left out: ollama is not on the path.", file=sys.stderr)
             continue
-        benchmark, measured = task.removesuffix("-ollama"), []
+        benchmark = task.removesuffix("-ollama")
+        measured = []
         data = sourcewise.load_dataset(f"{benchmark}:{folder}/{benchmark}")
         print(f"\n| {task} | {' | '.join(COLUMNS)} |\n{'|---' * (1 + len(COLUMNS))}|")
         for name, module, start in systems(task, data, Path(folder)):
@@ -136,5 +148,6 @@ def main(folder: str, *tasks: str) -> None:
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as os.environ["SOURCEWISE_HOME"]:
+    with TemporaryDirectory() as home:
+        os.environ["SOURCEWISE_HOME"] = home
         main(*sys.argv[1:])

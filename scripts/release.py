@@ -20,6 +20,7 @@ RELEASE_0_2 = "760e0c82434b13912b8a52a902c709d54916902c"
 
 @contextmanager
 def released_tree(commit: str) -> Iterator[Path]:
+    """Yield a temporary folder that holds the project as it was at a commit."""
     with TemporaryDirectory() as folder:
         archive = subprocess.run(["git", "archive", commit], cwd=ROOT, check=True, capture_output=True).stdout
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
@@ -27,7 +28,7 @@ def released_tree(commit: str) -> Iterator[Path]:
 
 
 def seconds(name: str, tree: Path, story: Path) -> float:
-    """The whole command's time, start-up included. The model is downloaded and converted beforehand."""
+    """Return the whole command's time, start-up included. The model is downloaded and converted beforehand."""
     with TemporaryDirectory() as home:
 
         def python(*arguments: str) -> str:
@@ -50,5 +51,6 @@ def seconds(name: str, tree: Path, story: Path) -> float:
 if __name__ == "__main__":
     story = Path(sys.argv[1]).resolve() / "quality" / "breakaway.jsonl"
     with released_tree(RELEASE_0_1) as released:
-        now, before = seconds("This checkout", ROOT, story), seconds("Release 0.1", released, story)
+        now = seconds("This checkout", ROOT, story)
+        before = seconds("Release 0.1", released, story)
     print(f"This checkout takes {now / before:.2f} of the release's time")

@@ -19,22 +19,22 @@ SEARCHES = {"words": {"search": "bm25"}, "hybrid, without the reranker": {"reran
 
 
 def shares(gold: list[Passage], read: list[Passage]) -> list[tuple[bool, float]]:
-    """For each gold span, whether what was read touches it, and the share of its characters that were read."""
-    return [
-        (
-            any(map(span.overlaps, read)),
-            sum(max(0, min(span.end, each.end) - max(span.start, each.start)) for each in read)
-            / (span.end - span.start),
-        )
-        for span in gold
-    ]
+    """Return for each gold span whether what was read touches it, and the share of its characters that were read."""
+    found = []
+    for span in gold:
+        is_touched = any(map(span.overlaps, read))
+        characters = sum(max(0, min(span.end, passage.end) - max(span.start, passage.start)) for passage in read)
+        found.append((is_touched, characters / (span.end - span.start)))
+    return found
 
 
 def main(folder: str, split: str = "test") -> None:
+    """Print what each search finds, after what reading the opening would."""
     examples = [each for each in sourcewise.load_dataset(f"qmsum:{folder}").examples(split) if each.spans]
     print(f"{sum(len(each.spans) for each in examples)} spans of {len(examples)} queries")
     for name, settings in {"the opening": None, **SEARCHES}.items():
-        retriever, spans = sourcewise.load_program("retrieve", **settings or {}).document, []
+        retriever = sourcewise.load_program("retrieve", **(settings or {})).document
+        spans = []
         for example in examples:
             documents = [example.source]
             if settings is None:

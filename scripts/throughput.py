@@ -23,11 +23,13 @@ _REPLY = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 
 
 
 async def main(count: int) -> None:
+    """Serve a fixed reply, evaluate `count` questions against it, and print the throughput."""
     arrivals: list[float] = []
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
-            while head := await reader.readuntil(b"\r\n\r\n"):
+            while True:
+                head = await reader.readuntil(b"\r\n\r\n")
                 await reader.readexactly(int(re.findall(rb"(?i)content-length: (\d+)", head)[0]))
                 arrivals.append(time.monotonic())
                 await asyncio.sleep(LATENCY)
@@ -49,8 +51,11 @@ async def main(count: int) -> None:
             env={**os.environ, "SOURCEWISE_HOME": f"{folder}/home"},
             stdout=subprocess.PIPE,
         )
-        run, whole = json.loads((await process.communicate())[0]), time.monotonic() - started
-    ideal, busy = len(arrivals) * LATENCY / THREADS, arrivals[-1] + LATENCY - arrivals[0]
+        printed, _ = await process.communicate()
+        whole = time.monotonic() - started
+    run = json.loads(printed)
+    ideal = len(arrivals) * LATENCY / THREADS
+    busy = arrivals[-1] + LATENCY - arrivals[0]
     print(f"{run['n']} questions, {len(arrivals)} calls, {run['errors']} errors")
     print(f"From the first call to the last reply: {busy:.1f} s, {ideal / busy:.0%} of the ideal throughput")
     print(f"The whole command, with starting up and storing traces in a new MLflow store: {whole:.1f} s")

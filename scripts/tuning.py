@@ -17,7 +17,7 @@ from typing import Any
 from dspy.lm15 import Config, Message, Request
 
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, REQUESTS_AT_ONCE
-from sourcewise.lm.probes import LOCAL_WINDOW
+from sourcewise.lm.backends.probes import LOCAL_WINDOW
 from sourcewise.local.pipeline import Pipeline
 from sourcewise.local.runtime import LLAMA_CPP, OPENVINO, running, stop_all
 from sourcewise.local.weights import find_weights
@@ -42,23 +42,24 @@ QUERIES = [
 
 
 def openvino_rates(quantisation: str = "", **properties: Any) -> list[float]:
+    """Return OpenVINO's tokens a second: in reading, in writing one reply, and in writing eight."""
     from openvino_genai import GenerationConfig
 
     pipeline = Pipeline(find_weights(MODEL + quantisation, OPENVINO), LOCAL_WINDOW, **properties)
     tokens = pipeline.encode(TEXT.read_text(encoding="utf-8") * 2)
 
     def seconds(prompts: list[list[int]], written: int) -> float:
-        config, started = GenerationConfig(max_new_tokens=written, ignore_eos=True), time.perf_counter()
+        config = GenerationConfig(max_new_tokens=written, ignore_eos=True)
+        started = time.perf_counter()
         with ThreadPoolExecutor(len(prompts)) as pool:
             list(pool.map(lambda prompt: pipeline.generate(prompt, config), prompts))
         return time.perf_counter() - started
 
     def writing(count: int) -> float:
         """The time to start the replies is taken off, as llama.cpp's own timing does."""
-        opening, whole = (
-            seconds([[*text, first + at] for at in range(count)], written)
-            for first, written in ((1000 * count, 1), (1000 * count + 100, 1 + REPLY_TOKENS))
-        )
+        # Each prompt ends in a token of its own, so that none is found whole in the cache.
+        opening = seconds([[*text, 1000 * count + at] for at in range(count)], 1)
+        whole = seconds([[*text, 1000 * count + 100 + at] for at in range(count)], 1 + REPLY_TOKENS)
         return count * REPLY_TOKENS / (whole - opening)
 
     seconds([tokens[-8:]], 2)  # the first call also pages the weights in
@@ -69,6 +70,7 @@ def openvino_rates(quantisation: str = "", **properties: Any) -> list[float]:
 
 
 def llama_cpp_rates() -> list[float]:
+    """Return llama.cpp's tokens a second: in reading, and in writing one reply."""
     server: Any = running(LLAMA_CPP, find_weights(MODEL, LLAMA_CPP), LOCAL_WINDOW)
     tokens = server.request("/tokenize", {"content": TEXT.read_text(encoding="utf-8") * 2})["tokens"]
     for prompt, written in ((tokens[-8:], 2), (tokens[:TEXT_TOKENS], REPLY_TOKENS)):
@@ -79,20 +81,22 @@ def llama_cpp_rates() -> list[float]:
 
 
 def show(name: str, rates: list[float]) -> list[float]:
+    """Print rates as a row of the table, and return them."""
     print(f"| {name} | {' | '.join(f'{rate:.1f}' for rate in rates)} |", flush=True)
     return rates
 
 
 def engines() -> None:
+    """Compare the two engines."""
     print(HEADER)
-    theirs, ours = show("llama.cpp, Q4_0", llama_cpp_rates()), show("OpenVINO, eight bits", openvino_rates())
-    show(
-        "Ratio to llama.cpp's reading, and to its one reply",
-        [ours[0] / theirs[0], *(each / theirs[1] for each in ours[1:])],
-    )
+    their_reading, their_writing = show("llama.cpp, Q4_0", llama_cpp_rates())
+    reading, writing_one, writing_eight = show("OpenVINO, eight bits", openvino_rates())
+    ratios = [reading / their_reading, writing_one / their_writing, writing_eight / their_writing]
+    show("Ratio to llama.cpp's reading, and to its one reply", ratios)
 
 
 def settings() -> None:
+    """Compare OpenVINO's settings with its defaults."""
     variants: dict[str, dict[str, Any]] = {
         "Four bits": {"quantisation": ":Q4_0"},
         "Activations in groups of 32": {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "32"},
@@ -108,46 +112,54 @@ def settings() -> None:
 class LookingUp(Pipeline):
     """Guesses the next tokens from where the last ones stand in the prompt."""
 
-    def _config(self, request: Request, room: int) -> Any:
-        config = super()._config(request, room)
-        config.num_assistant_tokens, config.max_ngram_size = 4, 3
+    def _config(self, request: Request, max_tokens: int) -> Any:
+        config = super()._config(request, max_tokens)
+        config.num_assistant_tokens = 4
+        config.max_ngram_size = 3
         return config
 
 
 def prompt_lookup() -> None:
+    """Compare writing with and without guessing the next tokens from the prompt."""
+    weights = find_weights(MODEL, OPENVINO)
+    time_replies(Pipeline(weights, LOCAL_WINDOW), "without look-up")
+    time_replies(LookingUp(weights, LOCAL_WINDOW, prompt_lookup=True), "with look-up")
+
+
+def time_replies(pipeline: Pipeline, label: str) -> None:
+    """Print how fast a pipeline writes under a grammar and freely, and then stop it."""
     quoted = " ".join(TEXT.read_text(encoding="utf-8").split()[:120])
-    tasks = {
+    constrained = {
         "SQL": (SCHEMA, "Write SQL: the name and song release year of each singer in concert 3.", A_QUERY.grammar),
         "a quote": (quoted, "Copy, word for word, the first two sentences above.", r"root ::= [^\n]+"),
     }
-    for kind, properties in ((Pipeline, {}), (LookingUp, {"prompt_lookup": True})):
-        pipeline = kind(find_weights(MODEL, OPENVINO), LOCAL_WINDOW, **properties)
-        for name, (system, question, grammar) in tasks.items():
-            for most in (1, 48):  # the first call reads the prompt
-                config, started = Config(max_tokens=most, extensions={"grammar": grammar}), time.perf_counter()
-                reply = pipeline.complete(Request(MODEL, (Message.user(question),), system=system, config=config))
-            rate = reply.usage.output_tokens / (time.perf_counter() - started)
-            print(
-                f"{name}, {'with' if properties else 'without'} look-up: {rate:.1f} tokens a second: {reply.text}",
-                flush=True,
-            )
-        for name, questions in (("Prose", ["Summarise this in your own words."]), ("Eight queries", QUERIES)):
-            system, config = quoted if name == "Prose" else SCHEMA, Config(max_tokens=REPLY_TOKENS)
-            requests = [Request(MODEL, (Message.user(each),), system=system, config=config) for each in questions]
+    for name, (system, question, grammar) in constrained.items():
+        for max_tokens in (1, REPLY_TOKENS):  # the first call reads the prompt
+            config = Config(max_tokens=max_tokens, extensions={"grammar": grammar})
             started = time.perf_counter()
-            with ThreadPoolExecutor(len(requests)) as pool:
-                list(pool.map(pipeline.complete, requests))
-            print(f"{name}, {'with' if properties else 'without'} look-up: {time.perf_counter() - started:.1f} s")
-        pipeline.stop()
+            reply = pipeline.complete(Request(MODEL, (Message.user(question),), system=system, config=config))
+        rate = reply.usage.output_tokens / (time.perf_counter() - started)
+        print(f"{name}, {label}: {rate:.1f} tokens a second: {reply.text}", flush=True)
+    free = {"Prose": (quoted, ["Summarise this in your own words."]), "Eight queries": (SCHEMA, QUERIES)}
+    for name, (system, questions) in free.items():
+        config = Config(max_tokens=REPLY_TOKENS)
+        requests = [Request(MODEL, (Message.user(text),), system=system, config=config) for text in questions]
+        started = time.perf_counter()
+        with ThreadPoolExecutor(len(requests)) as pool:
+            list(pool.map(pipeline.complete, requests))
+        print(f"{name}, {label}: {time.perf_counter() - started:.1f} s")
+    pipeline.stop()
 
 
 def timed(*command: str) -> tuple[float, str]:
+    """Run a command, and return its seconds and what it printed."""
     started = time.monotonic()
     printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     return time.monotonic() - started, printed
 
 
 def second_ask() -> None:
+    """Show how much of a prompt a second command has to read again."""
     for question in ("Which formats are read?", "What is the default strategy?"):
         seconds, printed = timed(
             *SOURCEWISE, "ask", str(TEXT), "-q", question, "--program", "direct", "--engine", LLAMA_CPP, "--json"
@@ -158,10 +170,9 @@ def second_ask() -> None:
 
 
 def start_up() -> None:
-    ours, mlflow = (
-        median(timed(*command)[0] for _ in range(START_UP_RUNS))
-        for command in ((*SOURCEWISE, "--help"), (sys.executable, "-c", "import mlflow"))
-    )
+    """Compare the time of `--help` with that of importing MLflow."""
+    ours = median(timed(*SOURCEWISE, "--help")[0] for _ in range(START_UP_RUNS))
+    mlflow = median(timed(sys.executable, "-c", "import mlflow")[0] for _ in range(START_UP_RUNS))
     print(f"sourcewise --help: {ours:.2f} s, {ours / mlflow:.2f} of the time of `import mlflow`")
 
 
@@ -173,6 +184,7 @@ if __name__ == "__main__":
         "second-ask": second_ask,
         "start-up": start_up,
     }
-    with TemporaryDirectory() as os.environ["SOURCEWISE_HOME"]:
+    with TemporaryDirectory() as home:
+        os.environ["SOURCEWISE_HOME"] = home
         for part in sys.argv[1:] or parts:
             parts[part]()

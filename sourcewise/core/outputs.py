@@ -123,7 +123,7 @@ def save_partial_output(out: str | PathLike[str], content: str | bytes, results:
 
 
 def _save(path: Path, content: str | bytes, receipt: str, result: Any, like: Path) -> None:
-    """The file is as private as `like`, which is the one that the user named."""
+    """Write a file with its receipt. The file is as private as `like`, which is the one that the user named."""
     if isinstance(content, str):
         content = content.encode(errors="backslashreplace")
     try:
@@ -139,7 +139,10 @@ def _save(path: Path, content: str | bytes, receipt: str, result: Any, like: Pat
 
 
 def _keep_receipt(path: Path, receipt: str) -> None:
-    """A home that cannot be written is no reason to lose the output, which then counts as the user's own."""
+    """Note what was saved.
+
+    A home that cannot be written is no reason to lose the output, which then counts as the user's own.
+    """
     with suppress(OSError, InputError), replacing(_receipt_path(path)) as scratch:
         scratch.write_text(receipt, encoding="utf-8")
 
@@ -162,7 +165,7 @@ def _was_edited(path: Path) -> bool:
 
 
 def _receipt_of(path: Path) -> str | None:
-    """What was noted when this content was saved, or None if it never was."""
+    """Return what was noted when this content was saved, or None if it never was."""
     if not path.is_file() or is_database(path):  # only SQLite may open a database
         return None
     try:

@@ -198,7 +198,7 @@ class Placeholders:
         return self._by_value[value]
 
     def _asks_about_its_digits(self, name: str, value: Any) -> bool:
-        """As in "Whose phone starts with 212?", which cannot be answered from a stand-in."""
+        """Recognise a question such as "Whose phone starts with 212?", which cannot be answered from a stand-in."""
         names_the_column = set(name_words(name)) & set(name_words(self._question))
         runs = re.findall(r"\d{3,}", self._question)
         return bool(names_the_column) and any(run in _without_punctuation(_as_text(value)) for run in runs)
@@ -269,7 +269,7 @@ def holds_values(name: str) -> bool:
 
 
 def _longest_first(secrets: Iterable[str]) -> list[str]:
-    """One secret may be part of another."""
+    """Sort secrets, the longest first, since one may be part of another."""
     return sorted(set(secrets), key=lambda secret: (-len(secret), secret))
 
 

@@ -30,9 +30,9 @@ def remove_unseen(tree: Any) -> None:
 
 
 def _hidden_by_styles(tree: Any) -> set[int]:
-    """The nodes that their own style hides, or that a rule hides and no rule shows. Linked sheets are not fetched.
+    """Return the nodes that their own style hides, or that a rule hides and none shows.
 
-    On a page with scripts, rules hide tabs and folded answers that a click would show, so they do not count.
+    Linked sheets are not fetched.
     """
     sheets = [] if tree.css_first("script") else tree.css("style")
     rules = [rule for sheet in sheets for rule in _rules(sheet)][:MOST_RULES]
@@ -54,7 +54,10 @@ def _hidden_by_styles(tree: Any) -> set[int]:
 
 
 def _rules(sheet: Any) -> Iterator[tuple[str, bool]]:
-    """The selector of each rule that hides or shows, and whether it hides. One for only some screens never does."""
+    """Yield the selector of each rule that hides or shows, and whether it hides.
+
+    One for only some screens never does.
+    """
     is_for_all = (sheet.attributes.get("media") or "all") in ("all", "screen")
     selectors = []
     for text, brace in _BRACE.findall(_COMMENT.sub("", sheet.text())):
@@ -68,7 +71,7 @@ def _rules(sheet: Any) -> Iterator[tuple[str, bool]]:
 
 
 def _hides(declarations: str) -> bool | None:
-    """None if they say nothing on it."""
+    """Tell whether some declarations hide or show; None if they say nothing on it."""
     last_values = {name.lower(): value.lower() for name, value in _DECLARATION.findall(declarations)}
     if not last_values:
         return None

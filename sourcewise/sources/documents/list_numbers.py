@@ -17,7 +17,7 @@ _CHINESE_STYLES = ("chineseCounting", "chineseCountingThousand", "japaneseCounti
 
 
 def list_number(number: int, style: str) -> str:
-    """The number in this style, or in digits if the style is unknown or has no such number."""
+    """Return the number in this style, or in digits if the style is unknown or has no such number."""
     if style == "none":
         return ""
     if style == "decimalZero":

@@ -37,7 +37,7 @@ class _File(NamedTuple):
 
 
 def labels_of(passage: Passage) -> list[Passage]:
-    """The headings and the table's header that the passage stands under, and does not itself hold."""
+    """Return the headings and the table's header that the passage stands under, and does not itself hold."""
     outline = _outline(passage.document)
     at = bisect_left(outline.starts, passage.start)
     if not at:
@@ -47,14 +47,14 @@ def labels_of(passage: Passage) -> list[Passage]:
 
 
 def _whole_words(label: Passage) -> Passage:
-    """A long label is cut, and half of a figure would be another figure."""
+    """Shorten a long label between words, since half of a figure would be another figure."""
     if label.text[-1:].isspace():
         return label
     return label.part(0, label.text.rfind(" ") + 1 or len(label.text))
 
 
 def origin_words(passage: Passage, *, with_file: bool) -> str:
-    """What a search should know of a passage besides its text."""
+    """Return what a search should know of a passage besides its text."""
     parts = [first_words(label.text.replace("|", " "), MOST_WORDS_OF_A_LABEL) for label in labels_of(passage)]
     if with_file:
         parts.insert(0, " ".join(_words(_without_suffix(passage.document.name))))
@@ -73,7 +73,7 @@ def _outline(document: Document) -> _Outline:
 
 
 def named_files(documents: Sequence[Document], question: str) -> list[Passage]:
-    """The whole text of each file or attachment whose name the question gives, in full or by a part that few share."""
+    """Return the whole text of each file or attachment that the question names, in full or by a part that few share."""
     files = _files(documents)
     asked = _words(question)
     wording = f" {' '.join(asked)} "
@@ -102,13 +102,16 @@ def _files(documents: Sequence[Document]) -> list[_File]:
 
 
 def _is_spelled(file: _File, wording: str) -> bool:
-    """A name such as "a.txt" or "2.txt" needs its suffix, or any question might give it."""
+    """Tell whether the question gives a file's name in full.
+
+    A name such as "a.txt" or "2.txt" needs its suffix, or any question might give it.
+    """
     is_telling = len(file.stem) >= SHORTEST_TELLING_WORD and not STOPWORDS.issuperset(file.stem.split())
     return f" {file.stem if is_telling else file.name} " in wording
 
 
 def _named_in_part(files: list[_File], asked: frozenset[str]) -> list[_File]:
-    """The files that share words with the question, unless another shares those and more. Many are no choice."""
+    """Return the files that share words with the question, unless another shares those and more. Many are no choice."""
     holders = Counter(file.path & asked for file in files)
     shared = list(filter(_is_telling, holders))
     best = {words for words in shared if not any(words < others for others in shared)}
@@ -127,6 +130,6 @@ def _without_suffix(path: str) -> str:
 
 
 def _words(text: str) -> list[str]:
-    """So that "Chapter03_AcmeCorp" meets "chapter 3 of Acme Corp's"."""
+    """Return a name's words, so that "Chapter03_AcmeCorp" meets "chapter 3 of Acme Corp's"."""
     parts = (part for word in name_words(text) for part in _LETTERS_OR_DIGITS.findall(word))
     return [part.lstrip("0") or "0" for part in parts]

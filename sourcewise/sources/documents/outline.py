@@ -77,6 +77,7 @@ class _Heading(NamedTuple):
 
 
 def table_block(rows: Iterable[str]) -> Block:
+    """Return a table's rows as one block."""
     return Block(BLOCK_BORDER.join(filter(None, rows)), is_table=True)
 
 
@@ -103,7 +104,7 @@ def assemble(blocks: Iterable[Block]) -> tuple[str, list[int], tuple[Label, ...]
 
 
 def find_labels(text: str) -> tuple[Label, ...]:
-    """The labels of a text that has only its own lines to go by: Markdown, plain text or a PDF's."""
+    """Return the labels of a text that has only its own lines to go by: Markdown, plain text or a PDF's."""
     lines = list(_outside_code(_lines(text)))
     headings = list(_markdown_headings(lines))
     return _labels(lines, headings, list(_tables_in(lines, headings)))
@@ -173,7 +174,7 @@ def _guessed_headings(lines: list[_Line], taken: set[int]) -> Iterator[_Heading]
 
 
 def _runs_on(line: _Line, following: _Line | None) -> bool:
-    """Whether the line seems to be wrapped into the next."""
+    """Tell whether the line seems to be wrapped into the next."""
     if following is None or line.ends_paragraph or _is_row(following):
         return False
     is_full = len(line.text) >= SHORTEST_WRAPPED_LINE
@@ -181,7 +182,7 @@ def _runs_on(line: _Line, following: _Line | None) -> bool:
 
 
 def _title_level(line: _Line) -> int:
-    """The level of a line that looks like a heading, or else 0."""
+    """Return the level of a line that looks like a heading, or else 0."""
     text = line.text.strip("*_")
     if not SHORTEST_TITLE <= len(text) <= LONGEST_TITLE:
         return 0
@@ -196,7 +197,7 @@ def _title_level(line: _Line) -> int:
 
 
 def _heading_labels(headings: Sequence[_Heading], text_end: int) -> Iterator[Label]:
-    """A heading labels the text up to the next one of its level or above."""
+    """Make a label of each heading, for the text up to the next one of its level or above."""
     open_headings: list[_Heading] = []
     for heading in [*headings, _Heading(text_end, text_end, 0)]:
         while open_headings and open_headings[-1].level >= heading.level:
@@ -206,7 +207,7 @@ def _heading_labels(headings: Sequence[_Heading], text_end: int) -> Iterator[Lab
 
 
 def _tables_in(lines: list[_Line], headings: list[_Heading]) -> Iterator[list[_Line]]:
-    """Runs of rows, with the short lines that divide them into groups, such as "Current assets"."""
+    """Yield runs of rows, with the short lines that divide them into groups, such as "Current assets"."""
     heading_starts = {heading.start for heading in headings}
     table: list[_Line] = []
     between: list[_Line] = []
@@ -237,7 +238,7 @@ def _goes_on(table: list[_Line], between: list[_Line], row: _Line) -> bool:
 
 
 def _table_labels(rows: list[_Line]) -> Iterator[Label]:
-    """The header; and each later row that opens a group of rows, or is the header of more."""
+    """Yield the header; and each later row that opens a group of rows, or is the header of more."""
     until = rows[-1].end
     size = _header_size(rows)
     yield Label(rows[0].start, min(rows[size - 1].end, rows[0].start + LONGEST_HEADER), until)
@@ -257,7 +258,7 @@ def _table_labels(rows: list[_Line]) -> Iterator[Label]:
 
 
 def _header_size(rows: list[_Line]) -> int:
-    """The rows above the first figures, if those come soon; or else down to the first row with several cells."""
+    """Return the rows above the first figures, if those come soon; or else down to the first row with several cells."""
     top = rows[: MOST_HEADER_ROWS + 1]
     for at, row in enumerate(top):
         if _TABLE_RULE.fullmatch(row.text):
@@ -270,7 +271,7 @@ def _header_size(rows: list[_Line]) -> int:
 
 
 def _is_a_later_header(row: _Line, following: _Line) -> bool:
-    """Whether the row has words, or years, in every place where the next one has figures."""
+    """Tell whether the row has words, or years, in every place where the next one has figures."""
     pairs = list(zip(_cells(row)[1:], _cells(following)[1:], strict=False))
     above_amounts = [above for above, below in pairs if _is_amount(below)]
     are_names = all(len(cell) > 1 and not _is_amount(cell) for cell in above_amounts)

@@ -44,6 +44,7 @@ FROM duckdb_constraints() WHERE constraint_type = 'FOREIGN KEY' ORDER BY constra
 
 
 def query(path: Path, sql: str) -> Result:
+    """Run one reading statement on a DuckDB file."""
     with _connected(path) as connection:
         sql.encode()  # half an emoji is a UnicodeError here, and a TypeError in DuckDB
         statements = connection.extract_statements(sql)
@@ -57,6 +58,7 @@ def query(path: Path, sql: str) -> Result:
 
 
 def read_schema(path: Path) -> tuple[list[Table], list[str]]:
+    """Return a DuckDB file's tables and views, and warnings about any that cannot be read."""
     listings = {}
     warnings = []
     with _connected(path) as connection:
@@ -83,7 +85,10 @@ def read_schema(path: Path) -> tuple[list[Table], list[str]]:
 
 
 def _unambiguous(table: Table, catalog: str) -> Table:
-    """DuckDB names the catalog after the file, and refuses `sales.orders` in sales.duckdb."""
+    """Name the catalog where that is needed.
+
+    DuckDB names the catalog after the file, and refuses `sales.orders` in sales.duckdb.
+    """
     if table.schema_name and table.schema_name.lower() == catalog.lower():
         return table.model_copy(update={"catalog_name": catalog})
     return table
@@ -114,7 +119,7 @@ def _connected(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def _without_semicolons(statement: str) -> str:
-    """A relation is made part of a larger query, where they cannot stand."""
+    """Drop a query's semicolons. A relation is made part of a larger query, where they cannot stand."""
     encoded = statement.encode()
     for offset, _ in reversed(duckdb.tokenize(statement)):
         if encoded.startswith(b";", offset):
@@ -123,7 +128,7 @@ def _without_semicolons(statement: str) -> str:
 
 
 def _reason(error: Exception) -> str:
-    """DuckDB's message with its suggestions, but without its class or its copy of the query."""
+    """Return DuckDB's message with its suggestions, but without its class or its copy of the query."""
     message = re.sub(r"^[\w ]+ Error: ", "", str(error)).partition("\n\n")[0]
     return " ".join(message.split()).rstrip(".!?")
 

@@ -36,6 +36,7 @@ def is_duckdb(path: Path) -> bool:
 
 
 def is_duckdb_log(path: Path) -> bool:
+    """Tell whether a file is the write-ahead log of a DuckDB database."""
     owner = path.with_suffix("")
     return path.suffix == LOG_ENDING and owner.is_file() and is_duckdb(owner)
 
@@ -71,7 +72,7 @@ class DuckdbGuard(Guard):
         return revision(self.path, LOG_ENDING)
 
     def scan(self, tables: Sequence[Table]) -> Generator[Sequence[Any], None, None]:
-        """One row stands for each table's, so that they need not leave the worker."""
+        """Yield one row that stands for each table's, so that they need not leave the worker."""
         digests = [
             f"SELECT {position}, count(*), sum(md5_number_lower(CAST(row(*COLUMNS(*)) AS VARCHAR))) "
             f"FROM {table.in_sql(self.dialect)}"

@@ -102,7 +102,7 @@ def _is_unique(source: Tabular, named: exp.Column) -> bool:
 
 @lru_cache(maxsize=1024)
 def _has_no_repeats(guard: Guard, revision: str, table: Table, column: str) -> bool:
-    """`revision` is only part of the cache's key."""
+    """Tell whether these columns' values are unique. `revision` is only part of the cache's key."""
     name = quoted(column, guard.dialect)
     filled = f"{table.in_sql(guard.dialect)} WHERE {name} IS NOT NULL"
     try:

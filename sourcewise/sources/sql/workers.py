@@ -76,6 +76,8 @@ class Worker:
 
 
 class Pool:
+    """The workers, which are started as calls need them and kept for later ones."""
+
     def __init__(self) -> None:
         self.reset()
 

@@ -19,10 +19,12 @@ LONGEST_NAME = 120
 
 
 class Combined(TableFile, frozen=True):
+    """The handle of several table files, which are its `members`."""
+
     members: tuple[TableFile, ...] = Field(exclude=True, repr=False)
 
     def named_warnings(self, evidence: Sequence[Evidence]) -> list[str]:
-        """Those on the files that the answer does not read are left out."""
+        """Return the warnings on the files that the answer reads, each after its file's name."""
         used = self.tables_used(evidence)
         owners = [member for member in self.members for _ in member.tables]
         read = {owner.name: owner for owner, table in zip(owners, self.tables, strict=True) if table in used}
@@ -35,7 +37,10 @@ class Combined(TableFile, frozen=True):
 
 
 def combined(sources: Sequence[Tabular]) -> Combined:
-    """A table keeps its name, unless another has it too: then its file's or its folder's comes first."""
+    """Make one database of several table files.
+
+    A table keeps its name, unless another has it too: then its file's or its folder's comes first.
+    """
     return _combined(tuple(member for each in sources for member in getattr(each, "members", [each])))
 
 

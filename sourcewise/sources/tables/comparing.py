@@ -22,6 +22,8 @@ Flipped = frozenset[str]
 
 @dataclass(frozen=True)
 class Outcome:
+    """A result, and the reading that gives it."""
+
     options: dict[str, str]
     """The options that give this result. Those that make no difference are left out."""
     causes: list[str]
@@ -41,7 +43,7 @@ def outcomes(
     *,
     is_ordered: bool = False,
 ) -> list[Outcome]:
-    """One outcome if the readings agree; else one for each combination of the options that matter.
+    """Return one outcome if the readings agree; else one for each combination of the options that matter.
 
     `first` is the result under the first reading, and `work_out` gives it under any other.
     """
@@ -75,7 +77,7 @@ def _other_readings(options: list[str]) -> Iterator[Flipped]:
 
 
 def _deciding_options(results: dict[Flipped, Result], is_ordered: bool) -> set[str]:
-    """The options that change the result by themselves, under some setting of the others."""
+    """Return the options that change the result by themselves, under some setting of the others."""
     if len(results) == 1:
         return set()
     contents = {flipped: _content(result, is_ordered) for flipped, result in results.items()}
@@ -83,7 +85,7 @@ def _deciding_options(results: dict[Flipped, Result], is_ordered: bool) -> set[s
 
 
 def _content(result: Result, is_ordered: bool) -> Any:
-    """What two results must share. The version 1.2 is the number 1.2, and 5.0 is 5."""
+    """Return what two results must share. The version 1.2 is the number 1.2, and 5.0 is 5."""
     rows = [] if result.is_empty else [tuple(map(_comparable, row)) for row in result.rows]
     return rows if is_ordered else Counter(rows)
 
@@ -93,7 +95,7 @@ def _comparable(value: Any) -> str | None:
 
 
 def _quoting_dates(source: TableFile, doubts: Sequence[Doubt], result: Result) -> Result:
-    """The result with each doubtful date as its cell was written."""
+    """Return the result with each doubtful date as its cell was written."""
     dates = {cell for row in result.rows for cell in row if isinstance(cell, str) and _ISO_DATE.match(cell)}
     if not dates:
         return result

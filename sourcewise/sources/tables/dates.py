@@ -7,11 +7,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {form: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for form in (name, name[:3])} | {
-    "sept": 9
-}
+_FULL_MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES.split(), 1)}
+_MONTHS = {**_FULL_MONTHS, **{name[:3]: number for name, number in _FULL_MONTHS.items()}, "sept": 9}
 _TIME = r"(?:[T ,]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?\s?(?P<half>[AP]M)?)?"
-_DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[a-z]{3,9})\.?", r"(?P<year>\d{4})"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_MONTH = r"(?P<month>[a-z]{3,9})\.?"
+_YEAR = r"(?P<year>\d{4})"
 _FORMS = [
     re.compile(form + _TIME, re.IGNORECASE | re.ASCII)
     for form in (
@@ -46,13 +47,17 @@ class Moment(NamedTuple):
 
 
 def read_date(text: str, first_year: int = FIRST_TWO_DIGIT_YEAR) -> dict[str, str]:
-    """The ISO date that `text` means under each order of day and month that it allows; empty if it is no date.
+    """Return the ISO date that `text` means under each order of day and month that it allows; empty if it is no date.
 
     A two-digit year is one of the hundred from `first_year` on.
     """
-    text = _MIDNIGHT_IN_FULL.sub("", text) if "00:00:00" in text else text
-    match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
-    if match is None:
+    if "00:00:00" in text:
+        text = _MIDNIGHT_IN_FULL.sub("", text)
+    for form in _FORMS:
+        match = form.fullmatch(text)
+        if match:
+            break
+    else:
         return {}
     parts = match.groupdict()
     if "first" not in parts:
@@ -88,17 +93,19 @@ def read_moment(text: str, first_year: int = FIRST_TWO_DIGIT_YEAR) -> Moment | N
 
 
 def in_utc(local: str, offset_minutes: int) -> str:
-    """An ISO time, moved from its own zone to UTC. One at the very edge of the calendar stays as it is."""
+    """Return an ISO time, moved from its own zone to UTC. One at the very edge of the calendar stays as it is."""
     with suppress(OverflowError):
         return str(datetime.datetime.fromisoformat(local) - datetime.timedelta(minutes=offset_minutes))
     return local
 
 
 def zone_name(offset_minutes: int) -> str:
+    """Return the name of a time zone, such as UTC+02:00."""
     return str(datetime.timezone(datetime.timedelta(minutes=offset_minutes)))
 
 
 def has_short_year(text: str) -> bool:
+    """Tell whether a date gives its year in two digits."""
     return not re.search(r"\d{4}", text.partition(":")[0])
 
 
@@ -108,5 +115,9 @@ def _iso(parts: dict[str, str], month: int, day: int, first_year: int) -> str:
         year = first_year + (year - first_year) % 100
     if parts["hour"] is None:
         return datetime.date(year, month, day).isoformat()
-    hour = int(parts["hour"]) % 12 + 12 * (parts["half"].upper() == "PM") if parts["half"] else int(parts["hour"])
+    hour = int(parts["hour"])
+    if parts["half"]:
+        hour %= 12
+        if parts["half"].upper() == "PM":
+            hour += 12
     return str(datetime.datetime(year, month, day, hour, int(parts["minute"]), int(parts["second"] or 0)))

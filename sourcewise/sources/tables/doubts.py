@@ -35,12 +35,14 @@ class Total(NamedTuple):
     """Whether its parts may be only some of those rows, as where several series alternate."""
 
     def holds(self, other: "Total") -> bool:
-        """Whether the other is one of its parts."""
+        """Tell whether the other is one of its parts."""
         is_wider = self.last - self.first > other.last - other.first
         return not self.is_scattered and is_wider and self.first <= other.first and other.last <= self.last
 
 
 class TableNotes(BaseModel, frozen=True):
+    """What an import knows of one table, beyond its schema."""
+
     formats: dict[str, CellFormat]
     doubts: tuple[Doubt, ...] = ()
     totals: tuple[Total, ...] = ()

@@ -21,7 +21,10 @@ class DataFrame(Protocol):
 
 
 def open_frame(frame: Any, options: ReadOptions) -> Tabular:
-    """One table, named by `frame.attrs["name"]`. An index that holds more than row numbers becomes columns."""
+    """Open a DataFrame as one table, named by `frame.attrs["name"]`.
+
+    An index that holds more than row numbers becomes columns.
+    """
     name = str(frame.attrs.get("name", DEFAULT_NAME))
     if any(frame.index.names) or frame.index.dtype.kind != "i":
         frame = frame.reset_index(allow_duplicates=True)
@@ -30,9 +33,9 @@ def open_frame(frame: Any, options: ReadOptions) -> Tabular:
 
     def rows() -> Iterator[Row]:
         yield 1, list(header)
-        yield from enumerate((list(map(cell_of, row)) for row in cells.itertuples(index=False, name=None)), 2)
+        for number, row in enumerate(cells.itertuples(index=False, name=None), 2):
+            yield number, list(map(cell_of, row))
 
     content = [name, rows_digest((number, *row) for number, row in rows())]
-    return open_grid(
-        name, Grid(name, rows, "The DataFrame", header_is_first=True), content, replace(options, kind=None)
-    )
+    grid = Grid(name, rows, "The DataFrame", header_is_first=True)
+    return open_grid(name, grid, content, replace(options, kind=None))

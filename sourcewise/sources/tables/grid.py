@@ -62,6 +62,8 @@ class Line(NamedTuple):
 
 @dataclass
 class Grid:
+    """The cells of one file or sheet, and what its format says about them."""
+
     name: str
     rows: Callable[[], Iterator[Row]]
     """Can be called again: a large file is streamed each time, and never held."""

@@ -35,18 +35,19 @@ LONGEST_LABEL_SHOWN = 60
 
 
 def open_table(path: Path, options: ReadOptions) -> Tabular:
+    """Open a table file, and import it if that has not been done."""
     database, stored = imported(path, "table", options, lambda db: _import(db, read_grids(path, options), options))
     return TableFile(name=path.name, **handle_fields(database, options.sql_timeout, stored))
 
 
 def open_grid(name: str, grid: Grid, content: list[Any], options: ReadOptions) -> Tabular:
-    """A table that is not a file of its own. `content` tells it from any other."""
+    """Open a table that is not a file of its own. `content` tells it from any other."""
     database, stored = imported_as([*content, asdict(options)], name, lambda db: _import(db, [grid], options))
     return TableFile(name=name, **handle_fields(database, options.sql_timeout, stored))
 
 
 def open_rows(name: str, rows: list[list[str]], caption: str = "") -> Tabular:
-    """A table named `t` from a header and rows that are already split, as benchmarks hold them.
+    """Open a table named `t` from a header and rows that are already split, as benchmarks hold them.
 
     Gold answers were worked out on the cells as they stand. So there is one reading, in which totals, blanks, units and
     marks stay, and a query runs as it is written.
@@ -88,7 +89,7 @@ def _import(db: Database, grids: list[Grid], options: ReadOptions, *, is_verbati
 
 
 def unique_names(names: Iterable[str], blank: str) -> list[str]:
-    """SQL needs names that differ in more than case. Those that are already unique stay as they are."""
+    """Make names differ in more than case, as SQL needs. Those that are already unique stay as they are."""
     listed = [name.replace("\0", "") for name in names]
     original = {name.casefold() for name in listed}
     taken = {"_rowid_"}
@@ -146,7 +147,7 @@ class _Importer:
         return table, notes
 
     def _chunks(self) -> Iterator[list[Sequence[str]]]:
-        """The body, a few thousand rows at a time, as a sequence of cells for each column."""
+        """Yield the body, a few thousand rows at a time, as a sequence of cells for each column."""
         rows = self.layout.body()
         size = CELLS_IN_A_CHUNK // len(self.layout.header)
         while True:
@@ -173,7 +174,7 @@ class _Importer:
         return Table(name=name, columns=columns, row_count=row_count, comment=self.layout.comment)
 
     def _described(self, at: int, column: TypedColumn) -> Column:
-        """A model must know that a word such as TBD is now NULL."""
+        """Describe a column. A model must know that a word such as TBD is now NULL."""
         comments = [self.layout.column_comments.get(at, "")]
         words = [each for each in column.format.missing if each not in BLANK_MARKERS and any(map(str.isalpha, each))]
         if words:
@@ -198,7 +199,10 @@ class _Importer:
             self.remarks.append(f"Blanks in the column {name!r} were given the label above them; see --blanks keep.")
 
     def _doubt_blanks(self, table: Table) -> None:
-        """This follows the search for totals, since one with no label may have been the only blank."""
+        """Note a doubt on blanks that may be labels.
+
+        This follows the search for totals, since one with no label may have been the only blank.
+        """
         for name in self.unfilled:
             if judge_blanks(self.connection, table, table.column_names.index(name)) is Blanks.EMPTY:
                 return
@@ -206,7 +210,7 @@ class _Importer:
             self.doubts.append(Doubt(option="blanks", first="keep", second="fill", cause=cause, column=name))
 
     def _find_totals(self, table: Table) -> tuple[list[Total], list[Total]]:
-        """The rows to set apart, and those that are rows in the first reading and totals in the second."""
+        """Return the rows to set apart, and those that are rows in the first reading and totals in the second."""
         if self.options.totals == "keep":
             return [], []
         labels = {name: profile.total_labels for name, profile in self.profiles.items()}
@@ -238,7 +242,7 @@ class _Importer:
         return ", ".join(listed)
 
     def _with_totals_named(self, table: Table, totals: Sequence[Total]) -> Table:
-        """The table with its totals' labels in their columns' comments, so that a model can ask for them."""
+        """Return the table with its totals' labels in their columns' comments, so that a model can ask for them."""
         labels = defaultdict[str, dict[str, None]](dict)
         for total in totals[:MOST_LABELS_OFFERED]:
             for name in total.label_columns:

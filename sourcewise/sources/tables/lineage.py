@@ -13,6 +13,8 @@ MOST_CTES_INLINED = 12
 
 
 class Origin(NamedTuple):
+    """The stored column that a query's column stands for."""
+
     reference: exp.Table
     """The place where the query names the table."""
     table: Table
@@ -33,7 +35,10 @@ def inline_ctes(query: exp.Query) -> None:
 
 
 def origins(source: Tabular, column: exp.Column) -> list[Origin]:
-    """Where a column's values come from unchanged. There are several for a UNION, and none for a computed one."""
+    """Return where a column's values come from unchanged.
+
+    There are several for a UNION, and none for a computed one.
+    """
     select = column.parent_select
     while select:
         found = list(origins_in(source, select, column.table, column.name))
@@ -44,7 +49,7 @@ def origins(source: Tabular, column: exp.Column) -> list[Origin]:
 
 
 def origins_in(source: Tabular, select: exp.Select, qualifier: str, name: str) -> Iterator[Origin]:
-    """The same for a name among the relations of one SELECT."""
+    """Do as `origins` does, for a name among the relations of one SELECT."""
     for relation in relations_of(select):
         if qualifier.lower() not in ("", relation.alias_or_name.lower()):
             continue

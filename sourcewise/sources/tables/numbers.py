@@ -24,13 +24,18 @@ _BY_DECIMAL_MARK = {
 
 
 class Number(NamedTuple):
+    """A number as it was written, with its currency or percent sign as its `unit`."""
+
     values: dict[str, int | float]
     """What the text means under each decimal mark that it allows: `1,200` has two meanings."""
     unit: str
 
 
 def read_number(text: str) -> Number | None:
-    """None for anything else, including codes that only look like numbers: leading zeros, phone numbers, long ids."""
+    """Read a number. Return None for anything else, including codes that only look like numbers.
+
+    Those are numbers with leading zeros, phone numbers and long ids.
+    """
     parts = _WRITTEN.fullmatch(text if text.isascii() else text.translate(_FULL_WIDTH))
     if not parts:
         return None
@@ -44,12 +49,17 @@ def read_number(text: str) -> Number | None:
     negative = bracketed or parts["inner"] or parts["trailing"] or (parts["sign"] or "+") != "+"
     values: dict[str, int | float] = {}
     for mark, pattern in _BY_DECIMAL_MARK.items():
-        if digits := pattern.fullmatch(parts["digits"]):
-            whole, fraction = re.sub(r"\D", "", digits[1] or "0"), digits[2]
-            is_whole = fraction is None and not parts["exponent"]
-            if len(whole) > MOST_DIGITS and is_whole:
-                return None
-            value = int(whole) if is_whole else float(f"{whole}.{fraction or 0}{parts['exponent'] or ''}")
-            if math.isfinite(value):
-                values[mark] = -value if negative else value
-    return Number(values, parts["before"] or parts["after"] or "") if values else None
+        digits = pattern.fullmatch(parts["digits"])
+        if not digits:
+            continue
+        whole = re.sub(r"\D", "", digits[1] or "0")
+        fraction = digits[2]
+        is_whole = fraction is None and not parts["exponent"]
+        if len(whole) > MOST_DIGITS and is_whole:
+            return None
+        value = int(whole) if is_whole else float(f"{whole}.{fraction or 0}{parts['exponent'] or ''}")
+        if math.isfinite(value):
+            values[mark] = -value if negative else value
+    if not values:
+        return None
+    return Number(values, parts["before"] or parts["after"] or "")

@@ -18,7 +18,7 @@ _PASSING_A_VALUE_ON = (exp.Paren, exp.Cast, exp.Distinct, exp.Coalesce, exp.Null
 
 
 def for_stored_tables(source: Tabular, notes: dict[str, TableNotes], sql: str) -> str:
-    """The query to run. One that needs no change, or cannot be parsed, is returned as it is."""
+    """Return the query to run. One that needs no change, or cannot be parsed, is returned as it is."""
     query = _parsed(source, sql)
     if query is None:
         return sql
@@ -36,7 +36,7 @@ def for_stored_tables(source: Tabular, notes: dict[str, TableNotes], sql: str) -
 
 
 def columns_read(source: Tabular, sql: str) -> dict[str, list[str]]:
-    """The tables that a query may read, each with the columns that it may. It errs on the side of more."""
+    """Return the tables that a query may read, each with the columns that it may. It errs on the side of more."""
     query = parse(source, sql)
     if query is None:
         return {table.name: table.column_names for table in source.tables}
@@ -48,13 +48,13 @@ def columns_read(source: Tabular, sql: str) -> dict[str, list[str]]:
 
 
 def columns_calculated_with(source: Tabular, sql: str) -> set[tuple[str, str]]:
-    """The table and name of each column that a query sorts, compares by size or does arithmetic on."""
+    """Return the table and name of each column that a query sorts, compares by size or does arithmetic on."""
     query = _parsed(source, sql)
     return {(origin.table.name, origin.column) for _, origin, _ in _calculations(source, query)} if query else set()
 
 
 def unit_of_result(source: Tabular, notes: dict[str, TableNotes], sql: str) -> str:
-    """The unit that was written in the cells, if the query gives one of them, or their sum, mean or extreme."""
+    """Return the unit that was written in the cells, if the query gives one of them, or their sum, mean or extreme."""
     query = _parsed(source, sql)
     if query is None or len(query.selects) != 1:
         return ""
@@ -67,7 +67,7 @@ def unit_of_result(source: Tabular, notes: dict[str, TableNotes], sql: str) -> s
 
 
 def _parsed(source: Tabular, sql: str) -> exp.Query | None:
-    """The query with its common table expressions in place, and its sort keys spelled out."""
+    """Return the query with its common table expressions in place, and its sort keys spelled out."""
     query = parse(source, sql)
     if query is None:
         return None
@@ -89,7 +89,7 @@ def _calculations(source: Tabular, query: exp.Query) -> Iterator[tuple[exp.Colum
 
 
 def _use_of(node: exp.Expr) -> exp.Expr | None:
-    """The expression that takes the node's value."""
+    """Return the expression that takes the node's value."""
     parent = node.parent
     is_a_branch = node.arg_key in ("true", "false", "default", "ifs")
     if parent and (is_a_branch or isinstance(parent, _PASSING_A_VALUE_ON)):

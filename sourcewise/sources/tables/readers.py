@@ -20,19 +20,25 @@ _NOT_WORKBOOKS = (".doc", ".dot", ".ppt", ".pps")
 
 
 def has_own_reader(path: Path) -> bool:
+    """Tell whether a file is a table in a format other than delimited text."""
     return _reader(path) is not delimited_grids
 
 
 def is_a_binary_table(path: Path) -> bool:
+    """Tell whether a file is a workbook or a Parquet file."""
     return _reader(path) in (workbook_grids, parquet_grids)
 
 
 def read_grids(path: Path, options: ReadOptions) -> list[Grid]:
+    """Return a table file's grids: one for each sheet."""
     return _reader(path)(path, options)
 
 
 def _reader(path: Path) -> Callable[[Path, ReadOptions], list[Grid]]:
-    """Content goes before the suffix: many an .xls is tab-separated text, and some a .csv is a workbook."""
+    """Choose a file's reader.
+
+    Content goes before the suffix: many an .xls is tab-separated text, and some a .csv is a workbook.
+    """
     with path.open("rb") as file:
         start = file.read(len(PARQUET_SIGNATURE))
     if start.startswith(OLE_SIGNATURE) and path.suffix.lower() not in _NOT_WORKBOOKS:

@@ -20,28 +20,36 @@ _DECLARED = {"integer": "INTEGER", "real": "REAL", "date": "TEXT COLLATE NOCASE"
 
 
 def totals_table(name: str) -> str:
+    """Return the name of the table that holds a table's totals."""
     return f"sourcewise_totals_{name}"
 
 
 def written_table(name: str) -> str:
+    """Return the name of the table that holds a table's doubtful cells as they were written."""
     return f"sourcewise_written_{name}"
 
 
 def create_table(connection: sqlite3.Connection, name: str, columns: Iterable[Column]) -> None:
+    """Create an empty table, whose text compares without regard to case."""
     declared = ", ".join(f"{quoted(column.name)} {_DECLARED[column.type]}" for column in columns)
     connection.execute(f"CREATE TABLE main.{quoted(name)} ({declared})")
 
 
 def create_written_table(connection: sqlite3.Connection, name: str, columns: Sequence[str]) -> None:
-    """Its columns have no type, so that a cell which the file stored as a number stays one."""
+    """Create the table of written cells.
+
+    Its columns have no type, so that a cell which the file stored as a number stays one.
+    """
     connection.execute(f"CREATE TABLE main.{quoted(written_table(name))} ({', '.join(map(quoted, columns))})")
 
 
 def as_written(cell: str) -> str | float:
+    """Return a cell as the table of written cells keeps it."""
     return float(cell) if isinstance(cell, Stored) else cell
 
 
 def insert_columns(connection: sqlite3.Connection, name: str, columns: Sequence[Iterable[Any]]) -> None:
+    """Add rows to a table, given as the cells of each column."""
     marks = ", ".join("?" * len(columns))
     connection.executemany(f"INSERT INTO {quoted(name)} VALUES ({marks})", zip(*columns, strict=True))
 

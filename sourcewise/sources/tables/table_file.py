@@ -15,6 +15,7 @@ from sourcewise.sources.sql.guard import MOST_ROWS, Result
 from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.sqlite import SqliteGuard
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.tables.columns.cell_formats import CellFormat
 from sourcewise.sources.tables.columns.ordering import BY_PARTS, compare_by_parts
 from sourcewise.sources.tables.doubts import Doubt, TableNotes
 from sourcewise.sources.tables.storage import copy_table, fill_down, put_totals_back, set_totals_apart, totals_table
@@ -50,7 +51,7 @@ class TableFile(Tabular, frozen=True):
     guard: SqliteGuard = Field(exclude=True, repr=False)
 
     def rows(self, table: Table, columns: list[str], most: int = MOST_ROWS) -> dict[int, tuple[Any, ...]]:
-        """The rows as the file has them, with its totals in their places."""
+        """Return the rows as the file has them, with its totals in their places."""
         rows = super().rows(table, columns, most) | self.totals(table, columns, most)
         return dict(sorted(rows.items())[:most])
 
@@ -74,7 +75,7 @@ class TableFile(Tabular, frozen=True):
         return [doubt for name, columns in read.items() for doubt in self.doubts_in(name, columns)]
 
     def doubts_in(self, table: str, columns: Collection[str]) -> list[Doubt]:
-        """The doubts about these columns of a table, and about its rows."""
+        """Return the doubts about these columns of a table, and about its rows."""
         doubts = [doubt for doubt in self.notes[table].doubts if doubt.column is None or doubt.column in columns]
         if not any(notes.totals for notes in self.notes.values()):
             return doubts
@@ -82,11 +83,14 @@ class TableFile(Tabular, frozen=True):
         return [each.model_copy(update={"first": "checked"}) if each.option == "totals" else each for each in doubts]
 
     def read_otherwise(self, options: Collection[str]) -> "TableFile":
-        """These tables under the second reading of each doubt that these options settle."""
+        """Return these tables under the second reading of each doubt that these options settle."""
         return _read_otherwise(self, tuple(sorted(options))) if options else self
 
     def warnings_for(self, evidence: Sequence[Evidence]) -> list[str]:
-        """One on a column is left out unless a query calculates with that column."""
+        """Return the warnings that bear on this evidence.
+
+        One on a column is left out unless a query calculates with that column.
+        """
         unrelated = self.unrelated_warnings(evidence)
         return [warning for warning in super().warnings_for(evidence) if not warning.endswith(unrelated)]
 
@@ -123,7 +127,7 @@ class TableFile(Tabular, frozen=True):
 
 
 def handle_fields(database: Path, seconds: float | None, stored: Notes) -> dict[str, Any]:
-    """The fields of a `TableFile`, from an import's database and notes."""
+    """Return the fields of a `TableFile`, from an import's database and notes."""
     tables = tuple(map(Table.model_validate, stored["tables"]))
     notes = {name: TableNotes.model_validate(each) for name, each in stored["notes"].items()}
     guard = TableGuard(database, seconds, tables, notes)
@@ -131,6 +135,7 @@ def handle_fields(database: Path, seconds: float | None, stored: Notes) -> dict[
 
 
 def as_stored(tables: Sequence[Table], notes: Sequence[TableNotes]) -> Notes:
+    """Return tables and their notes as JSON data, which `handle_fields` reads."""
     return {
         "tables": [table.model_dump() for table in tables],
         "notes": {
@@ -152,33 +157,29 @@ def _read_otherwise(source: TableFile, options: tuple[str, ...]) -> TableFile:
 def _copy_as_read(
     connection: sqlite3.Connection, source: TableFile, table: Table, options: Collection[str]
 ) -> tuple[Table, TableNotes]:
+    """Copy one table under the second reading of each doubt that these options settle."""
     notes = source.notes[table.name]
     settled = [doubt for doubt in notes.doubts if doubt.option in options]
     formats = dict(notes.formats)
     for doubt in settled:
         if doubt.column:
-            formats[doubt.column] = formats[doubt.column].model_validate(
-                {**dict(formats[doubt.column]), **doubt.changes}
-            )
+            formats[doubt.column] = CellFormat.model_validate({**dict(formats[doubt.column]), **doubt.changes})
     changed = {name: each for name, each in formats.items() if each != notes.formats[name]}
     columns = tuple(column.model_copy(update={"type": formats[column.name].type}) for column in table.columns)
     copy = table.model_copy(update={"columns": columns})
     copy_table(connection, source.guard.path, table.name, notes, copy, changed)
-    totals = notes.totals
-    drops_doubtful_totals = notes.totals_option == "drop" or any(doubt.option == "totals" for doubt in settled)
-    has_other_numbers = any(column.is_number and column.name in changed for column in columns)
     with connection:
-        copy = put_totals_back(connection, copy, totals)
-        doubtful = notes.doubtful_totals
+        copy = put_totals_back(connection, copy, notes.totals)
+        totals = list(notes.totals)
+        doubtful = list(notes.doubtful_totals)
+        has_other_numbers = any(column.is_number and column.name in changed for column in columns)
         if has_other_numbers and notes.totals_option != "keep":
             # Which rows add up depends on how their numbers are read.
-            sure, unsure = find_totals(connection, copy, stored_total_labels(connection, copy))
-            totals = tuple(sure)
-            doubtful = tuple(unsure)
-        if drops_doubtful_totals:
-            totals = tuple(sorted(totals + doubtful))
+            totals, doubtful = find_totals(connection, copy, stored_total_labels(connection, copy))
+        if notes.totals_option == "drop" or any(doubt.option == "totals" for doubt in settled):
+            totals = sorted(totals + doubtful)
         copy = set_totals_apart(connection, copy, totals)
         for doubt in settled:
             if doubt.option == "blanks" and doubt.column:
                 fill_down(connection, copy, doubt.column, is_also_written=doubt.column in notes.rereadable_columns)
-    return copy, notes.model_copy(update={"formats": formats, "totals": totals})
+    return copy, notes.model_copy(update={"formats": formats, "totals": tuple(totals)})

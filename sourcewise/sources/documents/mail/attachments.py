@@ -57,7 +57,7 @@ def read_mail(path: Path, options: ReadOptions, read_file: FileReader) -> Extrac
 
 
 def read_sheets(path: Path, options: ReadOptions) -> Extracted:
-    """A workbook's or a CSV file's cells as they lie, a row to a line."""
+    """Return a workbook's or a CSV file's cells as they lie, a row to a line."""
     grids = read_grids(path, options)
     blocks = []
     length = 0
@@ -93,7 +93,7 @@ class _Limits:
         self._unpacked_bytes = 0
 
     def opened(self, mail: Mail, depth: int) -> Mail:
-        """The mail without its logos and signatures, and with every forwarded mail parsed."""
+        """Return the mail without its logos and signatures, and with every forwarded mail parsed."""
         self._check(depth <= DEEPEST, f"{DEEPEST} mails inside one another")
         attached: list[AttachedFile | Mail] = []
         for part in mail.attached:
@@ -189,7 +189,10 @@ class _Writer:
 
 
 def _read_attached(file: AttachedFile, read_file: FileReader) -> Extracted:
-    """Readers take a path, so the content is written to one that is ours. Raises `InputError`, which names the file."""
+    """Read an attached file, or raise an `InputError` that names it.
+
+    Readers take a path, so the content is written to one that is ours.
+    """
     name = _name(file)
     if _is_a_picture(file):
         raise InputError(f"{name} is a picture. Save it, and name it too.")
@@ -213,7 +216,7 @@ def _name(file: AttachedFile) -> str:
 
 
 def _suffix(file: AttachedFile) -> str:
-    """Only letters and digits of the sender's name are ever used for a file."""
+    """Return an attached file's suffix. Only letters and digits of the sender's name are ever used for a file."""
     own = _SUFFIX.search(file.name.strip().lower())
     return own[0] if own else mimetypes.guess_extension(file.media_type) or ""
 
@@ -223,7 +226,7 @@ def _is_a_picture(file: AttachedFile) -> bool:
 
 
 def _is_decoration(file: AttachedFile) -> bool:
-    """Whether it is a small picture in the body, such as a logo, or a cryptographic signature."""
+    """Tell whether it is a small picture in the body, such as a logo, or a cryptographic signature."""
     is_small = len(file.content or b"") <= LARGEST_LOGO_BYTES
     return (file.is_embedded and is_small and _is_a_picture(file)) or file.media_type in _SIGNATURE_TYPES
 

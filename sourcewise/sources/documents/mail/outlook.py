@@ -29,6 +29,7 @@ _ROOT_HEADER_BYTES = 32
 
 
 def parse_msg(content: bytes, name: str) -> Mail:
+    """Read the content of an MSG file. An error calls it `name`."""
     from olefile import OleFileIO  # type: ignore[import-untyped]
     from oxmsg.storage import Storage
 
@@ -63,14 +64,14 @@ def _headers(message: Any) -> dict[str, str]:
 
 
 def _mailbox(name: str, address: str) -> str:
-    """An Exchange server's own addresses, which have no @, say nothing to a reader."""
+    """Write a name with its address. An Exchange server's own addresses, which have no @, say nothing to a reader."""
     if "@" not in address or address == name:
         return name
     return f"{name} <{address}>".strip()
 
 
 def _body(message: Any, storage: Any, name: str) -> list[Block]:
-    """The HTML, which keeps tables, or else the plain text."""
+    """Return the HTML, which keeps tables, or else the plain text."""
     with suppress(LookupError, UnicodeError):
         if message.html_body:
             return body_blocks(message.html_body, name, is_html=True)
@@ -97,7 +98,10 @@ def _attached(storage: Any, name: str) -> AttachedFile | Mail:
 
 
 def _as_a_root(storage: Any) -> Any:
-    """A forwarded mail's properties have a shorter header than a file's, which is the only one that oxmsg reads."""
+    """Give a forwarded mail the header of a file of its own.
+
+    A forwarded mail's properties have a shorter header than a file's, which is the only one that oxmsg reads.
+    """
     streams = []
     for stream in storage.streams:
         data = stream.bytes_

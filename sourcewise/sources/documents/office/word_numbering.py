@@ -64,7 +64,7 @@ class Numbering:
                 paragraph.insert(1, text_run(paragraph, f"{number} "))
 
     def _place(self, paragraph: Any) -> tuple[str | None, int]:
-        """The paragraph's list and level: its own, or else those of its style or of a style that that is based on."""
+        """Return the paragraph's list and level: its own, or else its style's, or those of that style's base."""
         owners = [paragraph, *self._style_chain(value_of(paragraph, f"{W}pPr/{W}pStyle"))]
         identifier = next(filter(None, (value_of(each, f"{W}pPr/{W}numPr/{W}numId") for each in owners)), None)
         levels = self._lists[identifier].levels if identifier in self._lists else []
@@ -149,7 +149,10 @@ def _number(parent: Any, path: str, default: int) -> int:
 
 
 def _is_counted(paragraph: Any) -> bool:
-    """A deleted or hidden paragraph has no number, nor has an empty one that only ends a section, nor a second copy."""
+    """Tell whether a paragraph takes a number.
+
+    A deleted or hidden paragraph has no number, nor has an empty one that only ends a section, nor a second copy.
+    """
     is_gone = any(is_switched_on(paragraph, f"{W}pPr/{W}rPr/{W}{mark}") for mark in ("del", "moveFrom", "vanish"))
     ends_section = paragraph.find(f"{W}pPr/{W}sectPr") is not None
     if (is_gone or ends_section) and not _has_content(paragraph):
@@ -159,7 +162,7 @@ def _is_counted(paragraph: Any) -> bool:
 
 
 def _has_content(paragraph: Any) -> bool:
-    """Whether it shows any text. In a table's cell the number may be all that there is to show."""
+    """Tell whether it shows any text. In a table's cell the number may be all that there is to show."""
     for text in paragraph.iter("{*}t"):
         is_moved = next(text.iterancestors(f"{W}moveFrom"), None) is not None
         if (text.text or "").strip() and not is_moved and not is_switched_on(text.getparent(), f"{W}rPr/{W}vanish"):

@@ -129,6 +129,8 @@ class Side:
 
 
 class Relation(Enum):
+    """How the two sides of a gutter belong together."""
+
     APART = auto()
     ROWS = auto()
     UNKNOWN = auto()
@@ -234,7 +236,7 @@ class Band:
         return Relation.ROWS
 
     def _are_paired_entries(self) -> bool:
-        """Whether each line is an entry of its own with one beside it, as in a table that is drawn column by column."""
+        """Tell whether each line is an entry with one beside it, as in a table that is drawn column by column."""
         count = len(self.left.lines)
         if count != len(self.right.lines) or count > MOST_PAIRED_ENTRIES or self.shared_baselines < 1:
             return False

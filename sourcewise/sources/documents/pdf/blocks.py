@@ -96,7 +96,7 @@ def _divisions(lines: list[Line], start: int, end: int, gutter: float, rules: Ru
 
 
 def _heads_a_table(band: Band, lines: list[Line], gutter: float) -> bool:
-    """Whether a few lines are the names of the columns of figures just below them."""
+    """Tell whether a few lines are the names of the columns of figures just below them."""
     if band.end - band.start > MOST_LINES_IN_A_CELL:
         return False
     if any(side.is_labelled or side.is_headed or side.has_a_paragraph for side in (band.left, band.right)):
@@ -123,7 +123,7 @@ def _cut(lines: list[Line], start: int, end: int, rules: list[Box], space: float
 
 
 def _is_a_ruled_row(lines: list[Line], gutter: float, across: list[Box], rules: Rules) -> bool:
-    """Whether these lines lie between two of a table's rules."""
+    """Tell whether these lines lie between two of a table's rules."""
     top = lines[0][0].middle
     bottom = lines[-1][0].middle
     above = [rule for rule in across if rule.middle > top]
@@ -176,7 +176,7 @@ def _up_to_a_wide_space(bands: Sequence[Band]) -> list[Band]:
 
 
 def _are_rows_of_wrapped_cells(upper: Band, lower: Band) -> bool:
-    """Whether the page draws a few lines on the left and those beside them, before the next few in the same columns."""
+    """Tell whether the page draws a few lines on the left, then those beside them, and only then the next few."""
     for band in (upper, lower):
         if not band.has_two_sides or band.end - band.start > MOST_LINES_IN_A_CELL or band.is_one_text:
             return False
@@ -208,7 +208,7 @@ def _without_strays(bands: list[Band], lines: list[Line]) -> list[Band]:
 
 
 def _ends_what_is_above(band: Band, lines: list[Line]) -> bool:
-    """Whether a band is only short lines that are nearer to the text above them than to the columns below."""
+    """Tell whether a band is only short lines that are nearer to the text above them than to the columns below."""
     if band.start == 0 or band.right.runs:
         return False
     space_above = space_between(lines[band.start - 1], lines[band.start])

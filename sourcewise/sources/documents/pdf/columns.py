@@ -19,6 +19,8 @@ LARGEST_SHIFT = 3
 
 @dataclass(slots=True, eq=False)
 class Column(Box):
+    """The place of one of a table's columns."""
+
     lines: set[int] = field(default_factory=set)
     """The lines of the table in which it has a cell."""
     has_words: bool = False
@@ -114,7 +116,7 @@ def _distance(left: Column, right: Column, header: int) -> float:
 
 
 def are_among(columns: list[Column], others: list[Column]) -> bool:
-    """Whether each column stands just where one of the others does, as when a table goes on overleaf."""
+    """Tell whether each column stands just where one of the others does, as when a table goes on overleaf."""
     matched = set()
     for column in columns:
         for other in others:

@@ -16,7 +16,7 @@ _ALEFS = "اأإآ"
 
 
 def is_right_to_left(text: str) -> bool:
-    """Whether most of the letters are of a script that is read from the right."""
+    """Tell whether most of the letters are of a script that is read from the right."""
     return 2 * len(RIGHT_TO_LEFT.findall(text)) > sum(map(str.isalpha, text))
 
 
@@ -100,7 +100,10 @@ def in_reading_order(words: list[str], on_a_right_to_left_page: bool) -> list[st
 
 
 def _word_directions(words: list[str]) -> str:
-    """A number is read from the left only as part of a Latin phrase: two numbers alone follow the line."""
+    """Decide each word's direction.
+
+    A number is read from the left only as part of a Latin phrase: two numbers alone follow the line.
+    """
     directions = ""
     for word in words:
         direction = _direction(word)
@@ -110,7 +113,10 @@ def _word_directions(words: list[str]) -> str:
 
 
 def _stop_last(word: str) -> str:
-    """In a right-to-left line, the stop after a Latin word or a number is printed on its left."""
+    """Move a stop to the end of its word.
+
+    In a right-to-left line, the stop after a Latin word or a number is printed on its left.
+    """
     if word[0] in ".,:;!?،؛؟" and _direction(word) == "L":
         return word[1:] + word[0]
     return word

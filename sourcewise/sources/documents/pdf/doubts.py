@@ -10,4 +10,5 @@ _UNREADABLE = re.compile(r"[\w\ue000-\uf8ff\ufffd][\ue000-\uf8ff\ufffd]\S*")
 
 
 def has_unreadable_words(text: str) -> bool:
+    """Tell whether a text has several words with characters that stand for no letter."""
     return not text.isascii() and len(_UNREADABLE.findall(text)) > 1

@@ -30,6 +30,8 @@ class _Path(NamedTuple):
 
 
 class Drawings:
+    """What is drawn on one page."""
+
     def __init__(self, page: Any, view: View) -> None:
         from pypdfium2 import PdfMatrix, raw
 
@@ -76,7 +78,7 @@ class Drawings:
         return PdfMatrix.from_raw(matrix)
 
     def _is_white(self, path: _Path) -> bool:
-        """Whether a path is filled with white, as the background of a single space may be."""
+        """Tell whether a path is filled with white, as the background of a single space may be."""
         red, green, blue, opacity = (ctypes.c_uint() for _ in range(4))
         self._raw.FPDFPageObj_GetFillColor(path.handle, red, green, blue, opacity)
         return red.value == green.value == blue.value == 255 and not self._is_stroked(path)
@@ -162,7 +164,7 @@ class Drawings:
         return signs if any(sign.text == BOXES[True] for sign in signs) else []
 
     def _ticks(self, mark: _Path, box: Box) -> bool:
-        """Whether the mark is a dot inside the box, or slanting strokes across it; but not its own filling."""
+        """Tell whether the mark is a dot inside the box, or slanting strokes across it; but not its own filling."""
         is_a_dot = box.width / 4 < mark.box.width < 0.75 * box.width
         return _is_over(mark.box, box) and (is_a_dot or self._slants(mark))
 

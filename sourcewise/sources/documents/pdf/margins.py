@@ -85,7 +85,7 @@ def _set_apart(lines: list[Line], sheet: Sheet) -> list[Line]:
 
 
 def _are_rows(outer: Line, inner: Line) -> bool:
-    """Whether the outer line is a table's header or total, which is needed on every page that repeats it."""
+    """Tell whether the outer line is a table's header or total, which is needed on every page that repeats it."""
     has_amounts = any(is_amount(run.text) and not run.text.isdecimal() for run in (*outer[1:], *inner[1:]))
     in_line = sum(any(run.overlap(other) > 0 for other in inner) for run in outer)
     is_near = abs(outer[0].top - inner[0].top) < 3 * outer[0].height

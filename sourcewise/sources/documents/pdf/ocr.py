@@ -133,7 +133,10 @@ def _read(pixels: np.ndarray) -> tuple[str, float]:
 
 
 def _is_legible(text: str, confidence: float, piece: Box) -> bool:
-    """Letters of a script that the model lacks are left out, so the text is too short for its place."""
+    """Tell whether OCR read a line in full.
+
+    Letters of a script that the model lacks are left out, so the text is too short for its place.
+    """
     has_leader = "..." in text or "…" in text
     return has_leader or (confidence >= LEAST_CONFIDENCE and len(text) * WIDEST_LETTER * piece.height > piece.width)
 

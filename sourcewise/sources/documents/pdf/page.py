@@ -37,6 +37,7 @@ class Content(Enum):
 
 
 def read_page(pdf: Any, index: int) -> tuple[Sheet, Content]:
+    """Read the page at `index` of an open PDF."""
     with closing(pdf[index]) as page:
         text = _upright_text(page)
         is_garbled = len(_UNMAPPED.findall(text.text)) > len(text.text) / 3
@@ -95,7 +96,7 @@ def _sideways_tables(text: PageText) -> dict[int, Sheet]:
 
 
 def _is_a_stamp(words: list[Run], paper: Box) -> bool:
-    """Whether this is no more text than a scan may bear, such as its number or a court's line across the top."""
+    """Tell whether this is no more text than a scan may bear, such as its number or a court's line across the top."""
     if len(words) > MOST_WORDS_IN_THE_MARGINS:
         return False
     margin = MARGIN_SHARE * paper.height

@@ -81,7 +81,7 @@ class _Borders:
         self._places = [rule.centre for rule in self._rules]
 
     def part(self, before: Run, after: Run) -> bool:
-        """Whether a rule stands between two runs of a line."""
+        """Tell whether a rule stands between two runs of a line."""
         start = bisect_left(self._places, before.right - 1)
         end = bisect_left(self._places, after.left + 1)
         return start < end and any(
@@ -143,12 +143,12 @@ def _follows(before: Run, word: Run, widest_space: float) -> bool:
 
 
 def _ends_a_figure(piece: Run) -> bool:
-    """A comma says that more follows, as in June 30, 2031."""
+    """Tell whether a figure ends here. A comma says that more follows, as in June 30, 2031."""
     return is_figure(piece.text) and not piece.text.endswith(",")
 
 
 def _are_two_figures(before: Run, after: Run) -> bool:
-    """Whether one amount ends and another starts. Groups of digits may be one number: 98 452, or 020 7946."""
+    """Tell whether one amount ends and another starts. Groups of digits may be one number: 98 452, or 020 7946."""
     if _CURRENCY.match(after.text):
         return _ends_a_figure(before)
     return all(is_figure(run.text) and _SEPARATOR.search(run.text) for run in (before, after))
@@ -202,12 +202,12 @@ def _gap(before: Run, after: Run) -> float:
 
 
 def _part_figures(before: Run, after: Run, nearby: _Nearby) -> bool:
-    """Whether a plain space between two figures parts columns, as in a table that is set tight."""
+    """Tell whether a plain space between two figures parts columns, as in a table that is set tight."""
     return _are_two_figures(before, after) and any(_lines_left_white(before, after, lines) > 0 for lines in nearby)
 
 
 def _currency_signs_lead(line: Line) -> bool:
-    """Whether the line's amounts are written $ 5, as opposed to 5 $."""
+    """Tell whether the line's amounts are written $ 5, as opposed to 5 $."""
     if _CURRENCY.fullmatch(line[-1].text):
         return False
     for before, after in pairwise(line):
@@ -219,7 +219,7 @@ def _currency_signs_lead(line: Line) -> bool:
 
 
 def _is_a_column_gap(line: Line, position: int, nearby: _Nearby, widest_space: float) -> bool:
-    """Whether the gap before a piece parts columns. Unless it is very wide, the lines around it decide."""
+    """Tell whether the gap before a piece parts columns. Unless it is very wide, the lines around it decide."""
     before = line[position - 1]
     after = line[position]
     gap = _gap(before, after)
@@ -246,7 +246,7 @@ def _is_a_column_gap(line: Line, position: int, nearby: _Nearby, widest_space: f
 
 
 def _is_in_a_sentence(line: Line, position: int) -> bool:
-    """Whether the words around a gap read as prose, whose spaces may be stretched to justify it."""
+    """Tell whether the words around a gap read as prose, whose spaces may be stretched to justify it."""
     following = line[position].text
     if is_figure(following) or (is_figure(line[position - 1].text) and not following[0].islower()):
         return False
@@ -262,7 +262,7 @@ def _is_in_a_sentence(line: Line, position: int) -> bool:
 
 
 def _is_evenly_spaced(line: Line, position: int) -> bool:
-    """Whether the gap before a piece of one word is as wide as one beside it, as in a justified line."""
+    """Tell whether the gap before a piece of one word is as wide as one beside it, as in a justified line."""
     if " " in line[position].text:
         return False
     gap = line[position].left - line[position - 1].right
@@ -329,7 +329,7 @@ def _is_a_marker(text: str) -> bool:
 
 
 def _has_a_header(marker: Run, item: Run, lines: list[Line]) -> bool:
-    """Whether the markers are a table's column, with a name of its own above them."""
+    """Tell whether the markers are a table's column, with a name of its own above them."""
     nearest_first = (line for line in reversed(lines) if line[0].middle > marker.top)
     for line in nearest_first:
         above = next((run for run in line if run.overlap(marker) > 0), None)

@@ -39,6 +39,7 @@ _pdfium_is_not_thread_safe = threading.Lock()
 
 
 def read_pdf(path: Path, options: ReadOptions) -> Extracted:
+    """Read a PDF as text, page by page."""
     import pypdfium2
 
     try:
@@ -97,7 +98,7 @@ def _better_of(own: Sheet, scanned: Sheet, content: Content) -> Sheet:
 
 
 def is_picture(start: bytes) -> bool:
-    """Whether a file that starts with these bytes is a PNG, JPEG or TIFF."""
+    """Tell whether a file that starts with these bytes is a PNG, JPEG or TIFF."""
     return start.startswith(_PICTURE_SIGNATURES)
 
 

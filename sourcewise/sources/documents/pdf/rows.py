@@ -20,6 +20,8 @@ LARGEST_STAGGER = 0.75
 
 @dataclass(eq=False)
 class Row:
+    """One row of a table, which may take several lines."""
+
     cells: dict[int, list[Run]]
     """The lines of each cell that is not empty, by the number of its column."""
 
@@ -98,7 +100,7 @@ class _Table:
         return self.joined_where(rows, lambda upper, lower: True)
 
     def _is_one_row(self, rows: list[Row]) -> bool:
-        """Whether nothing forbids joining all of these."""
+        """Tell whether nothing forbids joining all of these."""
         if len(rows) > MOST_LINES_IN_A_ROW:
             return False
         return all(self._may_join(upper, lower) for index, upper in enumerate(rows) for lower in rows[index + 1 :])
@@ -118,7 +120,7 @@ class _Table:
         return joined
 
     def runs_on(self, upper: Row, lower: Row) -> bool:
-        """Whether the lower row's words go on from cells that had no room for them."""
+        """Tell whether the lower row's words go on from cells that had no room for them."""
         shared = sorted(upper.cells.keys() & lower.cells.keys())
         if not shared:
             return False
@@ -137,7 +139,7 @@ class _Table:
         return all(self._is_full(upper.cells[number][-1], lower.cells[number][0], number) for number in shared)
 
     def _is_full(self, line: Run, following: Run, number: int) -> bool:
-        """Whether the next word would not have fitted on this line of a cell."""
+        """Tell whether the next word would not have fitted on this line of a cell."""
         if " " not in line.text or line.text.endswith(":"):
             return False
         first_word = following.text.partition(" ")[0]
@@ -163,7 +165,7 @@ class _Table:
         return joined
 
     def _keeps_to_its_columns(self, upper: Row, lower: Row) -> bool:
-        """Whether neither row holds a title across columns."""
+        """Tell whether neither row holds a title across columns."""
         spans = (sum(_covers(run, column) for column in self._columns) for run in (*upper.runs, *lower.runs))
         return max(spans) <= 1
 
@@ -203,20 +205,20 @@ def _underlines_words(rule: Box, rows: list[Row]) -> bool:
 
 
 def _is_stacked(upper: list[Run], lower: list[Run]) -> bool:
-    """Whether joining would put an amount under another. Figures do not wrap."""
+    """Tell whether joining would put an amount under another. Figures do not wrap."""
     texts = (upper[-1].text, lower[0].text)
     return all(map(is_figure, texts)) and any(map(is_amount, texts))
 
 
 def _is_staggered(upper: Row, lower: Row) -> bool:
-    """Whether the lines stand half a line apart, as where figures are centred beside a label of two lines."""
+    """Tell whether the lines stand half a line apart, as where figures are centred beside a label of two lines."""
     return upper.bottom - lower.top < LARGEST_STAGGER * min(run.height for run in lower.runs) and not any(
         cell[-1].middle == upper.bottom and number in lower.cells for number, cell in upper.cells.items()
     )
 
 
 def _are_plainly_rows(rows: list[Row]) -> bool:
-    """Whether several of these have cells of their own, none of which reads as the rest of the cell above."""
+    """Tell whether several of these have cells of their own, none of which reads as the rest of the cell above."""
     starts: dict[int, str] = {}
     own_rows = 0
     for row in rows:

@@ -18,6 +18,8 @@ _YEAR = re.compile(r"(?:19|20)\d\d(?:[-–/]\d{2,4})?(?:\W{0,2}\d?\)?)")
 
 @dataclass(slots=True, eq=False)
 class Box:
+    """A place on a page."""
+
     left: float
     bottom: float
     right: float
@@ -44,7 +46,7 @@ class Box:
         return 2 * shared > min(self.top - self.bottom, other.top - other.bottom)
 
     def overlap(self, other: "Box") -> float:
-        """The width that the two have in common. If it is negative, it is the gap between them."""
+        """Return the width that the two have in common. If it is negative, it is the gap between them."""
         return min(self.right, other.right) - max(self.left, other.left)
 
     def mirror(self) -> None:
@@ -157,6 +159,7 @@ def lines_of_runs(runs: Iterable[Run]) -> list[Line]:
 
 
 def runs_in(lines: Iterable[Line]) -> list[Run]:
+    """Return all the runs of these lines."""
     return [run for line in lines for run in line]
 
 
@@ -189,10 +192,10 @@ def is_bullet(text: str) -> bool:
 
 
 def is_figure(text: str) -> bool:
-    """Whether this is a number with its signs, a date in digits, or the dash that stands for none."""
+    """Tell whether this is a number with its signs, a date in digits, or the dash that stands for none."""
     return bool(_FIGURE.fullmatch(text) or _NIL.fullmatch(text))
 
 
 def is_amount(text: str) -> bool:
-    """Whether this is a figure that would not head a column, as a year does."""
+    """Tell whether this is a figure that would not head a column, as a year does."""
     return is_figure(text) and not _YEAR.fullmatch(text)

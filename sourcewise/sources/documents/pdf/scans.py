@@ -39,6 +39,8 @@ _one_page_at_a_time = threading.Lock()
 
 
 class Look(Enum):
+    """What a page looks like, which decides whether it needs OCR."""
+
     BLANK = auto()
     PRINT = auto()
     PHOTOGRAPH = auto()
@@ -55,6 +57,7 @@ def look_of(picture: "Image") -> Look:
 
 
 def check_page_count(path: Path, count: int) -> None:
+    """Refuse a file with more scanned pages than the limit."""
     if count > MOST_SCANNED_PAGES:
         raise InputError(
             f"{path} has {count:,} pages that need OCR, past the limit of {MOST_SCANNED_PAGES:,}. Divide it."
@@ -62,6 +65,7 @@ def check_page_count(path: Path, count: int) -> None:
 
 
 def check_size(name: str, width: int, height: int) -> None:
+    """Refuse a picture with more pixels than the limit."""
     if width * height > MOST_PIXELS:
         raise InputError(
             f"{name} has a picture of {width:,} by {height:,} pixels, past the limit of {MOST_PIXELS:,} for OCR. "
@@ -70,6 +74,7 @@ def check_size(name: str, width: int, height: int) -> None:
 
 
 def check_pictures(pdf: Any, index: int, path: Path) -> None:
+    """Refuse a page that holds a picture past the limit."""
     from pypdfium2 import raw
 
     with closing(pdf[index]) as page:
@@ -78,6 +83,7 @@ def check_pictures(pdf: Any, index: int, path: Path) -> None:
 
 
 def rendered(pdf: Any, index: int) -> "Image":
+    """Draw a page as a picture for OCR."""
     with closing(pdf[index]) as page:
         bitmap = page.render(scale=LONGEST_SIDE / max(page.get_size()), grayscale=True)
         picture: Image = bitmap.to_pil().convert("L")

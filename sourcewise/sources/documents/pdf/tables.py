@@ -130,7 +130,7 @@ def _crosses(run: Run, row: Line) -> bool:
 
 
 def _starts_another_table(lines: list[Line], part: range, index: int) -> bool:
-    """Whether a line is a new header, set apart from rows of amounts above it."""
+    """Tell whether a line is a new header, set apart from rows of amounts above it."""
     is_set_apart = index > part.stop or space_between(lines[index - 1], lines[index]) > WIDEST_SPACE_IN_A_ROW
     return (
         is_set_apart and _has_amounts([lines[part.stop - 1]]) and _is_headed(lines[index : index + MOST_HEADER_LINES])
@@ -138,7 +138,7 @@ def _starts_another_table(lines: list[Line], part: range, index: int) -> bool:
 
 
 def _is_headed(lines: list[Line]) -> bool:
-    """Whether the first line has no amount, and names a column that has some."""
+    """Tell whether the first line has no amount, and names a column that has some."""
     if any(is_amount(run.text) for run in lines[0]):
         return False
     amounts = [run for line in lines[1:] for run in line[1:] if is_amount(run.text)]
@@ -152,7 +152,7 @@ def _has_amounts(lines: list[Line]) -> bool:
 
 
 def _is_continued(table: range, part: range, lines: list[Line], rules: Rules) -> bool:
-    """Whether a part holds more rows of the table above it."""
+    """Tell whether a part holds more rows of the table above it."""
     between = lines[table.stop : part.start]
     upper = lines[table.start : table.stop]
     lower = lines[part.start : part.stop]
@@ -230,7 +230,7 @@ def _end(table: range, lines: list[Line], latest: int, rules: Rules) -> int:
 
 
 def _is_walled_in(run: Run, row: Line, rules: Rules) -> bool:
-    """Whether an upright rule that parts a row's cells, or those from an empty first cell, goes on past this run."""
+    """Tell whether an upright rule that parts a row's cells, or those from an empty first cell, passes this run."""
     bottom = min(run.middle, row[0].middle)
     top = max(run.middle, row[0].middle)
     left = min(run.right, row[0].right)

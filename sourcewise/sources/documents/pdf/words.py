@@ -78,7 +78,10 @@ class PageText:
         return matrix
 
     def _is_mirrored(self, index: int) -> bool:
-        """A font of bitmaps may be drawn upside down and mirrored back, so the lines must also climb the page."""
+        """Tell whether the text is mirrored.
+
+        A font of bitmaps may be drawn upside down and mirrored back, so the lines must also climb the page.
+        """
         matrix = self._matrix(index)
         if matrix.a * matrix.d >= matrix.b * matrix.c:
             return False

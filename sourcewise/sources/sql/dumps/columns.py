@@ -22,6 +22,8 @@ _DOLLARS = re.compile(r"-?\$[\d,]+\.\d\d")
 
 @dataclass
 class DumpColumn:
+    """A column as a dump declares it."""
+
     name: str
     declared: str
     """Its type in SQLite."""
@@ -38,7 +40,10 @@ class DumpColumn:
 def column_of(
     definition: exp.ColumnDef, dialect: str, domains: Mapping[str, exp.ColumnDef], ignores_case: bool
 ) -> DumpColumn:
-    """`ignores_case` is whether the table's text compares so, unless the column has a collation of its own."""
+    """Read a column's declaration.
+
+    `ignores_case` is whether the table's text compares so, unless the column has a collation of its own.
+    """
     collation = definition.find(exp.CollateColumnConstraint)
     if collation:
         ignores_case = collation.this.name.lower().endswith("_ci")
@@ -61,7 +66,7 @@ def column_of(
 
 
 def _type_of(definition: exp.ColumnDef, domains: Mapping[str, exp.ColumnDef]) -> exp.DataType:
-    """A domain stands for the type under it."""
+    """Return a column's type. A domain stands for the type under it."""
     kind = definition.kind
     if kind is None or not isinstance(kind.this, Type):
         return exp.DataType.build("text")
@@ -104,7 +109,7 @@ def _text(value: str | bytes | int) -> str:
 
 
 def _unpadded(value: str | bytes | int) -> str:
-    """A server ignores the padding of a CHAR when it compares, and SQLite does not."""
+    """Drop a text's padding. A server ignores the padding of a CHAR when it compares, and SQLite does not."""
     return _text(value).rstrip(" ")
 
 

@@ -29,7 +29,7 @@ _TARGET = rf"(?P<table>{_NAME})\s*(?:\((?P<columns>(?:{_PART}|[\s,])*+)\))?"
 
 
 def _pattern(expression: str) -> re.Pattern[str]:
-    """A space stands for any white space."""
+    """Compile a pattern in which a space stands for any white space."""
     return re.compile(expression.replace(" ", r"\s+"), re.DOTALL | re.IGNORECASE)
 
 
@@ -62,6 +62,8 @@ _HARMLESS_CHANGE = _pattern(
 
 @dataclass
 class DumpTable:
+    """A table as a dump declares it."""
+
     columns: dict[str, DumpColumn]
     """By name, in lower case."""
     comment: str = ""
@@ -224,7 +226,7 @@ class Dump:
         ]
 
     def _name(self, parts: list[str]) -> TableName:
-        """A table's name as it was first spelled."""
+        """Return a table's name as it was first spelled."""
         name = TableName(parts[-2] if len(parts) > 1 else self._schema, parts[-1])
         if name in self._tables:
             return name
@@ -241,7 +243,10 @@ class Dump:
         return self._root(parent) if parent else name
 
     def _definition(self, table: DumpTable, name: str, names: dict[TableName, str]) -> str:
-        """SQLite keeps the comments, which is where our reader of its schema looks for them."""
+        """Write a table's CREATE TABLE.
+
+        SQLite keeps the comments, which is where our reader of its schema looks for them.
+        """
         lines = [(f"{quoted(column.name)} {column.declared}", column.comment) for column in table.columns.values()]
         if table.primary_key and all(name.lower() in table.columns for name in table.primary_key):
             lines.append((f"PRIMARY KEY ({_listed(table.primary_key)})", ""))
@@ -291,7 +296,7 @@ def _start(statement: Statement) -> re.Match[str]:
 
 
 def _uncomputed(table: DumpTable, data: list[Statement]) -> list[DumpColumn]:
-    """The generated columns whose values the dump omits."""
+    """Return the generated columns whose values the dump omits."""
     computed = [column for column in table.columns.values() if column.is_computed]
     if not (computed and data and _start(data[0])["columns"]):
         return []
@@ -300,7 +305,7 @@ def _uncomputed(table: DumpTable, data: list[Statement]) -> list[DumpColumn]:
 
 
 def _changes(listed: str) -> list[str]:
-    """The changes in one ALTER TABLE, which commas outside any brackets divide."""
+    """Return the changes in one ALTER TABLE, which commas outside any brackets divide."""
     changes = [""]
     depth = 0
     for token in re.findall(rf"'[^']*'|{_PART}|.", listed, re.DOTALL):
@@ -322,7 +327,7 @@ def _column(table: DumpTable, name: str) -> DumpColumn:
 
 
 def _parts(names: str) -> list[str]:
-    """The names in a dotted name or in a list, without their quotes."""
+    """Return the names in a dotted name or in a list, without their quotes."""
     parts = []
     for part in re.findall(_PART, names):
         if part[0] in '`"':

@@ -39,6 +39,8 @@ _ESCAPED_CHARACTER = re.compile(r"\\u([0-9a-fA-F]{4})|\\(\\)")
 
 
 class DumpGuard(SqliteGuard):
+    """The guard of a loaded dump."""
+
     def __init__(self, path: Path, seconds: float | None, left_out: list[str]) -> None:
         super().__init__(path, seconds)
         self._left_out = left_out
@@ -52,7 +54,7 @@ class DumpGuard(SqliteGuard):
 
 
 def is_dump(path: Path) -> bool:
-    """Whether a file is SQL that holds rows, or that a dumping program wrote. Other SQL is a document."""
+    """Tell whether a file is SQL that holds rows, or that a dumping program wrote. Other SQL is a document."""
     if path.suffix.lower() != ".sql" and not _OPENING.match(_start(path, OPENING_BYTES)):
         return False
     sample = _start(path, SAMPLE_BYTES)
@@ -60,6 +62,7 @@ def is_dump(path: Path) -> bool:
 
 
 def open_dump(path: Path, options: ReadOptions) -> Database:
+    """Open a SQL dump, and load it if that has not been done."""
     if not is_dump(path):
         raise InputError(f"{path} cannot be read as a SQLite database, a DuckDB database or a SQL dump with rows.")
     if path.stat().st_size > LARGEST_DUMP_BYTES:
@@ -83,7 +86,7 @@ def _with_line_feeds(text: str) -> str:
 
 
 def _fill(path: Path, options: ReadOptions, empty: Import) -> Notes:
-    """A script may compute without end, so a worker runs it."""
+    """Load a dump. A script may compute without end, so a worker runs it."""
     encoding, is_certain = _encoding(path, options)
     (target,) = empty.execute("SELECT file FROM pragma_database_list WHERE name = 'main'").fetchone()
     seconds = min(SECONDS_FOR_ANY_DUMP + path.stat().st_size // SLOWEST_BYTES_A_SECOND, MOST_SECONDS)

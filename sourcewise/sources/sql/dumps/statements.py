@@ -57,6 +57,8 @@ class DumpError(Exception):
 
 @dataclass(frozen=True)
 class Statement:
+    """One statement of a dump."""
+
     sql: str
     line: int
     copied: str = ""
@@ -64,11 +66,12 @@ class Statement:
 
 
 def writer_of(text: str) -> str | None:
-    """The dialect of the program that signed the start of a dump, if any did."""
+    """Return the dialect of the program that signed the start of a dump, if any did."""
     return next((dialect for dialect, header in _WRITERS.items() if header.search(text[:HEADER_CHARACTERS])), None)
 
 
 def is_cut_short(text: str) -> bool:
+    """Tell whether a dump lacks the ending that its program writes."""
     writer = writer_of(text)
     return writer is not None and _LAST_LINES[writer] not in text[-FOOTER_CHARACTERS:]
 
@@ -86,7 +89,7 @@ def dialect_of(text: str) -> str:
 
 
 def statements(text: str, dialect: str) -> Iterator[Statement]:
-    """Each statement, without the comments before it or its semicolon. psql's `\\connect` counts as one."""
+    r"""Yield each statement, without the comments before it or its semicolon. psql's `\connect` counts as one."""
     flags = re.DOTALL | re.IGNORECASE
     gap = re.compile(rf"(?:[\s;]++|{_COMMENTS[dialect]}|{_CLIENT_COMMANDS[dialect]})*+", flags)
     body = re.compile(rf"(?:{_QUOTED[dialect]}|{_COMMENTS[dialect]}|{_ORDINARY[dialect]})*+", flags)
@@ -116,7 +119,7 @@ def statements(text: str, dialect: str) -> Iterator[Statement]:
 
 
 def inserted_rows(sql: str, position: int, dialect: str) -> Iterator[list[Value]]:
-    """The rows of the VALUES that start at `position`. Only constants are read."""
+    """Yield the rows of the VALUES that start at `position`. Only constants are read."""
     value = re.compile(
         rf"\s*(?:{_LITERALS[dialect]}|(?P<number>{_NUMBER})|(?P<word>null|true|false))\s*(?P<next>[,)])",
         re.DOTALL | re.IGNORECASE,
@@ -132,7 +135,7 @@ def inserted_rows(sql: str, position: int, dialect: str) -> Iterator[list[Value]
 
 
 def copied_rows(lines: str) -> Iterator[list[Value]]:
-    """The rows of COPY's text format."""
+    """Yield the rows of COPY's text format."""
     for line in lines.split("\n")[:-1]:
         cells = line.removesuffix("\r").split("\t")
         yield [None if cell == "\\N" else _unescaped(cell, "postgres") for cell in cells]

@@ -26,6 +26,7 @@ IGNORED_OPTIONS = frozenset(_OTHER_DRIVERS_OPTIONS.split())
 
 
 def parse_url(address: str) -> sqlalchemy.URL:
+    """Parse a server's URL, or refuse it without repeating its password."""
     try:
         url = sqlalchemy.make_url(re.sub(r"^postgres\b", "postgresql", address))
     except (ArgumentError, ValueError):
@@ -36,14 +37,18 @@ def parse_url(address: str) -> sqlalchemy.URL:
 
 
 def plain_spelling(word: str) -> str:
-    """One spelling for `ssl-mode`, `ssl_mode` and `sslMode`."""
+    """Return one spelling for `ssl-mode`, `ssl_mode` and `sslMode`."""
     return re.sub(r"[-_\s]", "", word.lower())
 
 
 def unknown_option(name: str) -> InputError:
-    """An option that is not understood may be one that asks for security, so it is never passed over."""
+    """Return the error for an unknown option.
+
+    An option that is not understood may be one that asks for security, so it is never passed over.
+    """
     return InputError(f"The database URL has the option {name!r}, which is not supported. Remove it, or correct it.")
 
 
 def unknown_value(name: str) -> InputError:
+    """Return the error for a URL's option whose value is not known."""
     return InputError(f"The database URL's option {name!r} has a value that is not known. Correct it.")

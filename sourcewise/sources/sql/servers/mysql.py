@@ -79,6 +79,8 @@ WHERE table_schema = DATABASE() AND referenced_table_schema = DATABASE() ORDER B
 
 
 class MysqlGuard(ServerGuard[Connection]):
+    """The guard of a MySQL or MariaDB server."""
+
     dialect = "mysql"
 
     def __init__(self, url: URL, seconds: float | None = None) -> None:
@@ -116,7 +118,10 @@ class MysqlGuard(ServerGuard[Connection]):
         return tables_of({TableName("", table): listing for table, listing in listings.items()}, ""), warnings
 
     def _why_unreadable(self, connection: Connection, view: str) -> str | None:
-        """A view stays in the catalogue when a table under it is dropped, or its definer is."""
+        """Return why a view cannot be read.
+
+        A view stays in the catalogue when a table under it is dropped, or its definer is.
+        """
         try:
             _all_rows(connection, f"SELECT 1 FROM {quoted(view, self.dialect)} LIMIT 0")
         except pymysql.MySQLError as error:
@@ -130,7 +135,7 @@ class MysqlGuard(ServerGuard[Connection]):
         return [column[0] for column in cursor.description or ()], self._rows(connection, cursor, deadline)
 
     def _rows(self, connection: Connection, cursor: Any, deadline: float) -> Rows:
-        """The rows, and then an error if the server only warned that they are not whole."""
+        """Yield the rows, and then an error if the server only warned that they are not whole."""
         bit_fields = {at: field for at, field in enumerate(cursor.fields) if field.type_code == FIELD_TYPE.BIT}
         for row in cursor.fetchall_unbuffered():
             values = list(row)
@@ -205,7 +210,10 @@ def _all_rows(connection: Connection, sql: str) -> Any:
 
 
 def _bits_as_number(sent: bytes | None, field: Any) -> int | None:
-    """A stored BIT arrives as its bytes, but one from a function such as MAX or IFNULL may arrive as digits."""
+    """Read a BIT as a number.
+
+    A stored BIT arrives as its bytes, but one from a function such as MAX or IFNULL may arrive as digits.
+    """
     if sent is None:
         return None
     number = int.from_bytes(sent)
@@ -216,7 +224,10 @@ def _bits_as_number(sent: bytes | None, field: Any) -> int | None:
 
 
 def _without_comment(match: re.Match[str]) -> str:
-    """The server acts on comments: a hint such as MAX_EXECUTION_TIME or SET_VAR would overrule the guard's limits."""
+    """Drop a comment.
+
+    The server acts on comments: a hint such as MAX_EXECUTION_TIME or SET_VAR would overrule the guard's limits.
+    """
     text = match[0]
     if text.startswith(("/*!", "/*M!")):
         raise refusal("it has a comment that the server would run")

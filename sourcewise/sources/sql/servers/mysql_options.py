@@ -90,6 +90,7 @@ _PASSED_ON = {
 
 
 def connection_arguments(url: URL) -> dict[str, Any]:
+    """Return PyMySQL's arguments for a URL."""
     arguments: dict[str, Any] = {"connect_timeout": CONNECT_SECONDS, **url.translate_connect_args(username="user")}
     modes: list[Tls | None] = []
     tls_settings: dict[str, str] = {}

@@ -85,6 +85,8 @@ ORDER BY conname
 
 
 class PostgresGuard(ServerGuard[Connection]):
+    """The guard of a PostgreSQL server."""
+
     dialect = "postgres"
 
     def __init__(self, url: URL, seconds: float | None = None) -> None:
@@ -132,7 +134,7 @@ class PostgresGuard(ServerGuard[Connection]):
         return bool(self.fetch(f"SELECT 1 FROM pg_proc WHERE lower(proname) = {text_literal(name)}").rows)
 
     def _execute(self, connection: Connection, sql: str, deadline: float) -> tuple[list[str], Rows]:
-        """A cursor on the server keeps a huge result there, and takes nothing but one query."""
+        """Start a query. A cursor on the server keeps a huge result there, and takes nothing but one query."""
         self._limit_time(connection, deadline)
         cursor = connection.cursor("result")
         try:
@@ -143,7 +145,7 @@ class PostgresGuard(ServerGuard[Connection]):
             raise
 
     def _rows(self, connection: Connection, cursor: psycopg.ServerCursor[Any], deadline: float) -> Rows:
-        """Rows arrive one at a time, so that a batch of long ones is never held whole."""
+        """Yield rows one at a time, so that a batch of long ones is never held whole."""
         with cursor:
             count = ROWS_IN_A_BATCH
             while count == ROWS_IN_A_BATCH:
@@ -156,7 +158,7 @@ class PostgresGuard(ServerGuard[Connection]):
                         yield row
 
     def _limit_time(self, connection: Connection, deadline: float) -> None:
-        """The server times each statement by itself, so each is given only the time that is left."""
+        """Give the next statement only the time that is left, since the server times each by itself."""
         connection.execute(f"SET LOCAL statement_timeout = {self._milliseconds_until(deadline)}")
 
     @contextmanager
@@ -200,7 +202,7 @@ def _short_type_name(declared: str) -> str:
 
 
 def _connection_arguments(url: URL) -> dict[str, Any]:
-    """The URL as libpq's parameters, with `search_path` if it names schemas."""
+    """Return the URL as libpq's parameters, with `search_path` if it names schemas."""
     dialect = url.set(drivername="postgresql+psycopg").get_dialect()
     try:
         _, given = dialect().create_connect_args(url)

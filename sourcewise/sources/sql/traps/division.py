@@ -113,7 +113,7 @@ def _user_of(node: exp.Expr, through: tuple[type[exp.Expr], ...] = (exp.Paren,))
 
 
 def _rounds_to_a_multiple(division: exp.Div) -> bool:
-    """As in `year / 10 * 10` and `(age / 10 + 1) * 10`."""
+    """Recognise `year / 10 * 10` and `(age / 10 + 1) * 10`."""
     user = _user_of(division, (exp.Paren, exp.Add, exp.Sub))
     if not isinstance(user, exp.Mul):
         return False
@@ -121,7 +121,7 @@ def _rounds_to_a_multiple(division: exp.Div) -> bool:
 
 
 def _rounds_up(division: exp.Div) -> bool:
-    """As in `(n + 11) / 12` and `(n + size - 1) / size`."""
+    """Recognise `(n + 11) / 12` and `(n + size - 1) / size`."""
     dividend = division.this.unnest()
     divisor = division.expression.unnest()
     if isinstance(dividend, exp.Add) and divisor.is_int and dividend.expression.is_int:
@@ -132,7 +132,7 @@ def _rounds_up(division: exp.Div) -> bool:
 
 
 def _has_its_remainder(division: exp.Div) -> bool:
-    """As in `minutes / 60, minutes % 60`."""
+    """Recognise `minutes / 60, minutes % 60`."""
     dividend = division.this.unnest()
     if isinstance(dividend, exp.Mod):
         return True
@@ -141,7 +141,7 @@ def _has_its_remainder(division: exp.Div) -> bool:
 
 
 def _numbers_from_one(division: exp.Div) -> bool:
-    """As in `(month - 1) / 3 + 1` and `year / 100 + 1`, but not in `price * (1 + percent / 100)`."""
+    """Recognise `(month - 1) / 3 + 1` and `year / 100 + 1`, but not `price * (1 + percent / 100)`."""
     user = _user_of(division)
     if not (isinstance(user, exp.Add) and "1" in (user.this.name, user.expression.name)):
         return False
@@ -150,7 +150,7 @@ def _numbers_from_one(division: exp.Div) -> bool:
 
 
 def _labels_a_row(division: exp.Div) -> bool:
-    """As in `year / 10 || '0s'`; a total that is given its unit, as in `sum(g) / 1000 || ' kg'`, is no label."""
+    """Recognise `year / 10 || '0s'`. A total with its unit, as in `sum(g) / 1000 || ' kg'`, is no label."""
     return isinstance(_user_of(division), exp.DPipe) and not division.find(exp.AggFunc)
 
 

@@ -52,7 +52,10 @@ def sort_empty_values_last(source: Tabular, query: exp.Query) -> bool:
 
 
 def _blanks_come_first(source: Tabular, ordered: exp.Ordered, key: exp.Expr) -> bool:
-    """SQLite lets any column hold '', which sorts above every number and below every date."""
+    """Tell whether empty texts lead this order.
+
+    SQLite lets any column hold '', which sorts above every number and below every date.
+    """
     if source.kind != "database" or source.guard.dialect != "sqlite" or not isinstance(key, exp.Column):
         return False
     stored = stored_column(source, key)
@@ -79,7 +82,7 @@ def _may_be_null(source: Tabular, key: exp.Expr) -> bool:
 
 @lru_cache(maxsize=1024)
 def _has_a_row(guard: Guard, revision: str, table: Table, column: str, test: str) -> bool:
-    """`revision` is only part of the cache's key."""
+    """Tell whether any cell of a column passes a test. `revision` is only part of the cache's key."""
     name = quoted(column, guard.dialect)
     try:
         return bool(guard.fetch(f"SELECT 1 FROM {table.in_sql(guard.dialect)} WHERE {name} {test} LIMIT 1").rows)

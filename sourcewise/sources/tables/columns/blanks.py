@@ -37,7 +37,7 @@ class _Group:
 
 
 def label_columns(table: Table) -> list[str]:
-    """The columns that could hold such labels, from the outermost. Each needs one further in."""
+    """Return the columns that could hold such labels, from the outermost. Each needs one further in."""
     return table.column_names[:-1][:MOST_LEVELS]
 
 
@@ -71,14 +71,14 @@ def judge_blanks(connection: sqlite3.Connection, table: Table, level: int) -> Bl
 
 
 def _is_a_member(table: Table, level: int) -> str:
-    """SQL for whether a row has a label further in. One with none, such as a total, belongs to no group."""
+    """Return SQL for whether a row has a label further in. One with none, such as a total, belongs to no group."""
     beside, *others = table.columns[level + 1 : level + MOST_LEVELS]
     inner = [beside, *takewhile(lambda column: not column.is_number, others)]
     return " OR ".join(f"{quoted(column.name)} IS NOT NULL" for column in inner)
 
 
 def _groups(rows: list[tuple[Any, ...]], level: int) -> list[_Group]:
-    """The groups that have members, as a total has not. There are none if rows come before the first label."""
+    """Return the groups that have members, as a total has not. There are none if rows come before the first label."""
     groups: list[_Group] = []
     for *cells, is_a_member in rows:
         label = cells[level]
@@ -95,7 +95,7 @@ def _groups(rows: list[tuple[Any, ...]], level: int) -> list[_Group]:
 
 
 def _members_recur(groups: list[_Group]) -> bool:
-    """Whether most groups start alike, and none repeats its start: Q1 to Q4 under each year."""
+    """Tell whether most groups start alike, and none repeats its start: Q1 to Q4 under each year."""
     starts = Counter(group.members[0] for group in groups)
     if any(group.members.count(group.members[0]) > 1 for group in groups):
         return False
@@ -104,7 +104,7 @@ def _members_recur(groups: list[_Group]) -> bool:
 
 
 def runs_to_fill(connection: sqlite3.Connection, table: Table, column: str) -> list[tuple[int, int, int]]:
-    """For each run of blanks: the id of the row with its label, and those of its first and last rows."""
+    """Return for each run of blanks the id of the row with its label, and those of its first and last rows."""
     level = table.column_names.index(column)
     outer = ", ".join(["NULL", *map(quoted, table.column_names[:level])])
     tests = f"{quoted(column)} IS NULL, {_is_a_member(table, level)}"

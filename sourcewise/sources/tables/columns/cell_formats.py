@@ -79,7 +79,7 @@ class CellFormat(BaseModel, frozen=True):
         return "text" if self.written_as == "text" else "date"
 
     def converter(self) -> Callable[[str], Any]:
-        """A function from a cell to its value. A cell that does not fit the format is kept as it is."""
+        """Return a function from a cell to its value. A cell that does not fit the format is kept as it is."""
         if self.written_as == "text":
             return _as_text
         missing = {"", *self.missing}
@@ -122,7 +122,7 @@ class CellFormat(BaseModel, frozen=True):
         return date + moment.fraction if self.has_times else date.removesuffix(MIDNIGHT)
 
     def _counted_time(self, cell: str) -> str | None:
-        """The time that a spreadsheet counts in days, or Unix in seconds or milliseconds."""
+        """Return the time that a spreadsheet counts in days, or Unix in seconds or milliseconds."""
         if not cell[0].isdigit():
             return None
         count = float(cell.replace(",", "."))
@@ -136,7 +136,10 @@ class CellFormat(BaseModel, frozen=True):
 
 
 def _reader_of_grouped_numbers(decimal: str, missing: set[str]) -> Callable[[str], Any]:
-    """These need no parsing: SQLite reads them once their mark is a point, or gone."""
+    """Return a quick converter for numbers with grouped digits.
+
+    These need no parsing: SQLite reads them once their mark is a point, or gone.
+    """
     thousands = "," if decimal == "." else "."
 
     def convert(cell: str) -> str | None:
@@ -148,6 +151,7 @@ def _reader_of_grouped_numbers(decimal: str, missing: set[str]) -> Callable[[str
 
 
 def quantity_in(cell: str, *, is_verbatim: bool) -> Quantity | None:
+    """Return the number in a cell, with what follows it; None if there is none."""
     if not is_verbatim:
         return read_quantity(cell)
     number = read_number(cell)
@@ -155,13 +159,14 @@ def quantity_in(cell: str, *, is_verbatim: bool) -> Quantity | None:
 
 
 def moment_in(cell: str, first_year: int = FIRST_TWO_DIGIT_YEAR, *, is_verbatim: bool) -> Moment | None:
+    """Return the date or time in a cell; None if there is none."""
     if is_verbatim and not read_date(cell):
         return None
     return read_moment(cell, first_year)
 
 
 def _meaning(meanings: dict[str, Any], convention: str) -> Any:
-    """A cell that only the other convention allows has that one meaning."""
+    """Choose a cell's value under one convention. A cell that only the other convention allows has that one meaning."""
     return meanings[convention] if convention in meanings else next(iter(meanings.values()))
 
 

@@ -48,6 +48,8 @@ _ORDER_IN_A_NAME = {"dmy": re.compile(r"(?i)\bdd?\Wmm?\Wyy"), "mdy": re.compile(
 
 @dataclass
 class TypedColumn:
+    """A column's format, with the doubts and remarks that choosing it left."""
+
     name: str
     format: CellFormat = field(default_factory=CellFormat)
     doubts: list[Doubt] = field(default_factory=list)
@@ -92,13 +94,14 @@ def _plain_name(name: str) -> str:
 
 
 def _is_version(name: str, profile: Profile) -> bool:
-    """Whether the column's name says so, and it has a cell such as 3.10 that a number would misplace."""
+    """Tell whether the column's name says so, and it has a cell such as 3.10 that a number would misplace."""
     if profile.is_verbatim or "parts" not in profile.shapes or not _A_VERSION.fullmatch(_plain_name(name)):
         return False
     return any(type(cell) is str and re.search(r"\.[0-9]{2}", cell) for cell in profile.kept)
 
 
 def is_named_as_a_code(name: str) -> bool:
+    """Tell whether a column's name says that it holds ids or codes."""
     return bool(_A_CODE.fullmatch(_plain_name(name)))
 
 
@@ -163,7 +166,10 @@ class _Chooser:
             self._either("sentinels", cause, readings)
 
     def _keep_words(self, example: str) -> None:
-        """A cell such as `absent` is no value. One such as `<5` is, so a result that leaves it out needs a warning."""
+        """Keep the words among a column's values.
+
+        A cell such as `absent` is no value. One such as `<5` is, so a result that leaves it out needs a warning.
+        """
         self._set(has_words=True)
         said = f"also holds text such as {_quoted(example)}, which sums, means, comparisons and rankings leave out."
         if has_digits(example):
@@ -172,7 +178,7 @@ class _Chooser:
             self._remark(said)
 
     def _holds_codes(self) -> bool:
-        """Whether the digits are names: versions, or codes whose leading zeros matter."""
+        """Tell whether the digits are names: versions, or codes whose leading zeros matter."""
         profile = self.profile
         if _is_version(self.column.name, profile):
             return self.options.dotted != "numbers"
@@ -243,7 +249,7 @@ class _Chooser:
         self._set(**read_with("."))
 
     def _likely_decimal_mark(self) -> str | None:
-        """The mark on which the evidence agrees, where no cell of the column itself proves one."""
+        """Return the mark on which the evidence agrees, where no cell of the column itself proves one."""
         profile = self.profile
         if not profile.numbers.allowed:
             return None
@@ -259,7 +265,10 @@ class _Chooser:
         return signs.pop() if len(signs) == 1 else None
 
     def _counted_times(self) -> None:
-        """Only its name tells a column of date serials or Unix times from one of amounts."""
+        """Recognise times that are stored as counts.
+
+        Only its name tells a column of date serials or Unix times from one of amounts.
+        """
         profile = self.profile
         is_a_date = bool(_A_DATE.fullmatch(self.plain_name)) or self.column.name.lower() in _NEVER_AMOUNTS
         may_be_a_date = _MAYBE_A_DATE.fullmatch(self.plain_name)
@@ -281,7 +290,10 @@ class _Chooser:
             self._either("serials", cause, {"dates": dates, "numbers": {name: numbers[name] for name in dates}})
 
     def _versions(self) -> None:
-        """With no name to tell by, 1.1 beside 1.10 may be two versions, or one number."""
+        """Note a doubt between versions and numbers.
+
+        With no name to tell by, 1.1 beside 1.10 may be two versions, or one number.
+        """
         cells = self.profile.kept
         if self.profile.is_verbatim or _AN_AMOUNT.fullmatch(self.plain_name):
             return
@@ -334,7 +346,10 @@ class _Chooser:
         return None if self.profile.is_verbatim else _order_of_monthly_dates(self.profile.kept)
 
     def _century(self) -> None:
-        """Two-digit years belong together, and with the column's four-digit years."""
+        """Choose the century of short years.
+
+        Two-digit years belong together, and with the column's four-digit years.
+        """
         profile = self.profile
         start = _start_of_run(profile.short_years)
         end = start + max((year - start) % 100 for year in profile.short_years)
@@ -360,7 +375,7 @@ class _Chooser:
 
 
 def _start_of_run(years: set[int]) -> int:
-    """The two-digit year after the longest gap, where 00 follows 99."""
+    """Return the two-digit year after the longest gap, where 00 follows 99."""
     ordered = sorted(years)
     gaps = {year: (year - ordered[at - 1]) % 100 for at, year in enumerate(ordered)}
     return max(ordered, key=gaps.__getitem__)

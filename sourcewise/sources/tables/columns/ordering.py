@@ -7,7 +7,7 @@ BY_PARTS = "by_parts"
 
 
 def compare_by_parts(left: str, right: str) -> int:
-    """A collation for SQLite, in which 1.10 follows 1.9."""
+    """Compare two texts so that 1.10 follows 1.9, as a collation for SQLite."""
     return (_key(left) > _key(right)) - (_key(left) < _key(right))
 
 

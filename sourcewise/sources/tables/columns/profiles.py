@@ -24,7 +24,7 @@ SENTINELS = frozenset(
 
 
 def _every_line(pattern: str) -> re.Pattern[str]:
-    """A pattern that checks a whole chunk at once, if each cell ends with a line break."""
+    """Return a pattern that checks a whole chunk at once, if each cell ends with a line break."""
     return re.compile(rf"(?:(?:{pattern})\n)*+")
 
 
@@ -152,7 +152,7 @@ class Profile:
             self._add_cell(cell)
 
     def _add_grouped_numbers(self, count: int, lines: str) -> None:
-        """One cell of each form says all that the others would."""
+        """Profile numbers with grouped digits. One cell of each form says all that the others would."""
         examples = {found[0] for found in (form.search(lines) for form in _GROUPED_EXAMPLES) if found}
         for cell in sorted(examples, key=lines.index):
             self._add_cell(cell)
@@ -249,4 +249,5 @@ class Profile:
 
 
 def has_digits(text: str) -> bool:
+    """Tell whether a text has any digit."""
     return any(map(str.isdigit, text))

@@ -38,6 +38,8 @@ LONGEST_QUANTITY = 48
 
 
 class Quantity(NamedTuple):
+    """A number in a cell, and what is written beside it."""
+
     values: dict[str, int | float]
     """What it means under each decimal mark that it allows."""
     unit: str = ""
@@ -47,6 +49,8 @@ class Quantity(NamedTuple):
 
 @dataclass(frozen=True)
 class CommonUnit:
+    """The one unit in which a column's quantities are stored."""
+
     name: str
     factors: dict[str, float]
     """What a value in each unit is multiplied by. A cell in any other unit is not one of the column's numbers."""
@@ -84,7 +88,7 @@ def _with_suffix(text: str) -> Quantity | None:
 
 
 def _unit_named(suffix: str, *, is_spaced: bool) -> str:
-    """The unit's usual spelling; empty if the suffix is none, as in the seat 12L or the address 3 Main."""
+    """Return the unit's usual spelling; empty if the suffix is none, as in the seat 12L or the address 3 Main."""
     if suffix in _MAGNITUDE_LETTERS:
         return suffix
     if len(suffix) == 1 and suffix.isupper() and not is_spaced:
@@ -97,13 +101,13 @@ def _unit_named(suffix: str, *, is_spaced: bool) -> str:
 
 
 def scaled(value: float, factor: float) -> int | float:
-    """The product, without binary rounding, and whole if it can be."""
+    """Return the product, without binary rounding, and whole if it can be."""
     product = float(f"{value * factor:.15g}")
     return int(product) if product.is_integer() and abs(product) < 2**53 else product
 
 
 def common_unit(counts: Counter[str]) -> CommonUnit | None:
-    """The unit in which a column's numbers can all be given, from how many have each. None if they cannot be."""
+    """Return the unit in which a column's numbers can all be given, from how many have each. None if they cannot be."""
     units = {unit for unit in counts if unit}
     words = {unit for unit in units if unit.islower() and unit.isalpha() and not _is_known(unit)}
     if words and len({unit.removesuffix("s") for unit in counts}) == 1:

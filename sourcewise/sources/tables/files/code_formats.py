@@ -12,6 +12,7 @@ _CODE_MASK = re.compile(rf"(?:[^\W_]+[-_/ #]*|[#(])?{_PLACE}[-./ ){_PLACE}]*{_PL
 
 
 def is_code_format(number_format: str) -> bool:
+    """Tell whether a number format makes a code of its number."""
     return bool(_mask(number_format.split(";")[0]))
 
 

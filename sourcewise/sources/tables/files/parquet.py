@@ -13,6 +13,7 @@ ROWS_IN_A_BATCH = 2000
 
 
 def parquet_grids(path: Path, options: ReadOptions) -> list[Grid]:
+    """Return the one grid of a Parquet file."""
     return [Grid(path.stem, lambda: _rows(path), str(path), header_is_first=True)]
 
 

@@ -16,6 +16,8 @@ class Run(NamedTuple):
 
 @dataclass
 class SheetDetails:
+    """What a sheet's formatting says of its cells."""
+
     rich_texts: dict[Position, list[Run]] = field(default_factory=dict)
     """The cells that hold a superscript."""
     codes: dict[Position, str] = field(default_factory=dict)

@@ -16,12 +16,13 @@ from sourcewise.sources.tables.grid import Grid, Row, Stored
 
 
 def delimited_grids(path: Path, options: ReadOptions) -> list[Grid]:
+    """Return the one grid of a file of delimited text."""
     file = DelimitedFile.sniff(path, options)
     return [Grid(path.stem, file.rows, str(path), file.separator, warnings=file.warnings, guesses=file.guesses)]
 
 
 def json_grids(path: Path, options: ReadOptions) -> list[Grid]:
-    """Records one a line or in a list, rows in a list, columns in an object, or an object of such lists."""
+    """Read records one a line or in a list, rows in a list, columns in an object, or an object of such lists."""
     values = [value for _, value in islice(json_values(path, options.encoding), 2)]
     if not values:
         raise InputError(f"{path} is empty.")

@@ -12,6 +12,7 @@ CELLS_NAMED = 5
 
 
 def check_unpacked_size(path: Path, archive: zipfile.ZipFile) -> None:
+    """Refuse a workbook that unpacks past the limit."""
     unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > LARGEST_UNPACKED_BYTES:
         raise InputError(

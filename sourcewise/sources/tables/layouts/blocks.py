@@ -10,6 +10,8 @@ MOST_LABELS = 300
 
 @dataclass
 class Block:
+    """One table's head, and the rows of the grid over which its body lies."""
+
     head: Head
     last_row: int = 0
     skipped: set[int] = field(default_factory=set)

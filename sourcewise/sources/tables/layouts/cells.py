@@ -57,20 +57,24 @@ _COLUMN_WORD = re.compile(rf"(?<![a-z])(?:{'|'.join(_COLUMN_WORDS.split())})s?(?
 
 @lru_cache(maxsize=4096)
 def value_kind(cell: str) -> ValueKind | None:
+    """Return whether a cell is a number or a date; None if it is neither."""
     if read_number(cell):
         return "number"
     return "date" if read_date(cell) else None
 
 
 def is_value(cell: str) -> bool:
+    """Tell whether a cell is a number or a date."""
     return value_kind(cell) is not None
 
 
 def is_year(cell: str) -> bool:
+    """Tell whether a cell could be a year."""
     return bool(_YEAR.fullmatch(cell))
 
 
 def mentions_a_year(text: str) -> bool:
+    """Tell whether a text has a year in it."""
     return bool(_YEAR.search(text))
 
 
@@ -85,6 +89,7 @@ def is_placeholder(cell: str) -> bool:
 
 
 def is_symbol_unit(cell: str) -> bool:
+    """Tell whether a text is a unit's short symbol, such as `%` or `(kg)`."""
     return bool(_SYMBOL_UNIT.fullmatch(cell))
 
 
@@ -94,10 +99,12 @@ def is_scale(cell: str) -> bool:
 
 
 def is_unit(cell: str) -> bool:
+    """Tell whether a text gives a unit or a scale."""
     return is_scale(cell) or bool(_UNIT.fullmatch(cell))
 
 
 def is_sentence(text: str) -> bool:
+    """Tell whether a text is a sentence, rather than a label."""
     words = len(text.split())
     return words >= FEWEST_WORDS_WITHOUT_A_FULL_STOP or (words >= FEWEST_WORDS_OF_A_SENTENCE and text.endswith("."))
 
@@ -113,6 +120,7 @@ def is_figure(cell: str) -> bool:
 
 
 def has_figures(line: Line) -> bool:
+    """Tell whether a row holds any figure."""
     return any(map(is_figure, line.texts))
 
 

@@ -70,7 +70,10 @@ def _spread(grid: Grid, head: Head, at: int, below: list[Levels]) -> list[str]:
 
 
 def _blocks_of(loose: list[int], merged: dict[int, range], below: list[Levels]) -> dict[int, range]:
-    """Where the same names come again, a label belongs to its whole block, over whichever column it stands."""
+    """Find the blocks of columns that repeat the same names.
+
+    Where the same names come again, a label belongs to its whole block, over whichever column it stands.
+    """
     counts = Counter(filter(None, below))
     blocks: list[range] = []
     for column, levels in enumerate(below):

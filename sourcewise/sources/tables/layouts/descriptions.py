@@ -28,6 +28,7 @@ _DESCRIPTION_LABEL = re.compile(
 
 
 def announces_a_description(label: str) -> bool:
+    """Tell whether a row's label, such as Unit or Code, says that it describes the columns."""
     return bool(UNITS_LABEL.fullmatch(label) or _DESCRIPTION_LABEL.fullmatch(label))
 
 
@@ -112,4 +113,5 @@ def _numbers_columns(head: Head, line: Line) -> bool:
 
 
 def count_from_one(cells: list[str]) -> bool:
+    """Tell whether the cells are 1, 2, 3 and so on."""
     return len(cells) >= FEWEST_NUMBERED_COLUMNS and cells == [str(number) for number in range(1, len(cells) + 1)]

@@ -27,6 +27,8 @@ LONGEST_QUOTE = 120
 
 @dataclass
 class FoundTables:
+    """The layouts of a file's tables, and remarks on how they were found."""
+
     layouts: list[Layout]
     remarks: list[str]
     """What is certain about the file, such as a sheet that was skipped. `inspect` shows these; answers do not."""

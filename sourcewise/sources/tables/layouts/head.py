@@ -23,6 +23,8 @@ BODY_ROWS_SAMPLED = 30
 
 @dataclass(frozen=True)
 class Head:
+    """A table's titles, header and descriptions, and its first rows of data."""
+
     titles: Sequence[Line]
     header: Sequence[Line]
     """Empty if the table has no header."""

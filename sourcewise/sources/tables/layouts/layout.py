@@ -12,6 +12,8 @@ MOST_COLUMNS = 2000
 
 @dataclass
 class Layout:
+    """One table of a grid, ready to be imported."""
+
     grid: Grid
     name: str
     header: list[str]

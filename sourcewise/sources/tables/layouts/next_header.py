@@ -21,6 +21,8 @@ LEAST_SHARE_OF_A_STYLE = 0.8
 
 
 class Verdict(Enum):
+    """Whether a row starts another table."""
+
     DATA = auto()
     HEADER = auto()
     LIKELY_HEADER = auto()

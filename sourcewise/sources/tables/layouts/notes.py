@@ -57,6 +57,7 @@ def repeats_a_title(line: Line, head: Head) -> bool:
 
 
 def without_page_words(text: str) -> str:
+    """Return a text without the words that only mark a printed page."""
     return _PAGE_WORDS.sub(" ", text).strip()
 
 

@@ -52,6 +52,7 @@ def find_blocks(grid: Grid, header_row: int | None) -> list[Block]:
 
 
 def check_table_count(grid: Grid, count: int, limit: int) -> None:
+    """Refuse a grid that holds more tables than the limit."""
     if count > limit:
         raise InputError(
             f"{grid.place} seems to hold more tables than the limit of {limit:,}. "

@@ -15,6 +15,8 @@ _NO_CAPTION = re.compile(r"(source|notes?|units?)\b", re.IGNORECASE)
 
 
 class Placed(NamedTuple):
+    """A table's layout, with the block in which it was found."""
+
     layout: Layout
     block: Block
 

@@ -37,6 +37,8 @@ WORTH_OF_A_SIGN = 0.5
 
 
 class Verdict(IntEnum):
+    """Whether a row is a total. A later member overrules an earlier one."""
+
     ROW = 0
     DOUBTFUL = 1
     TOTAL = 2
@@ -44,6 +46,8 @@ class Verdict(IntEnum):
 
 @dataclass(frozen=True)
 class Finding:
+    """The verdict on a row, and the ids of the rows between which its parts lie."""
+
     verdict: Verdict
     first: int
     last: int
@@ -65,7 +69,7 @@ class _Match:
 
 
 def judge(lines: Sequence[Line], steps: Sequence[float]) -> dict[int, Finding]:
-    """The findings on these lines, by row id. `steps` holds the last decimal place of each column."""
+    """Return the findings on these lines, by row id. `steps` holds the last decimal place of each column."""
     # A row such as "of which Spain" is counted in another, so like a total it is kept out of sums.
     shares = [line.first for line in lines[1:] if line.label is Label.OF_WHICH and line.has_numbers]
     findings = {row: Finding(Verdict.TOTAL, row, row, is_checked=True) for row in shares}
@@ -157,7 +161,7 @@ def _verdict_without_arithmetic(lines: Sequence[Line], at: int) -> Verdict:
 
 
 def _add_closing_statistics(lines: Sequence[Line], findings: dict[int, Finding]) -> None:
-    """Rows such as Median and Max are summaries where they close a table together with a proven one."""
+    """Take rows such as Median and Max for summaries, where they close a table together with a proven one."""
     closing = []
     for line in reversed(lines):
         if line.label not in (Label.MEAN, Label.STATISTIC) and _verdict(findings, line.first) < Verdict.TOTAL:
@@ -210,7 +214,7 @@ class _Pass:
         return best
 
     def _candidates(self, line: Line, *, is_last: bool) -> Iterator[tuple[int, list[Span]]]:
-        """Each number of lines that could be the parts, with their numbers."""
+        """Yield each number of lines that could be the parts, with their numbers."""
         if line.label is Label.ORDINARY:
             sizes = self._sizes_for_an_ordinary_row(line) if self.is_searched else set()
         else:
@@ -229,7 +233,10 @@ class _Pass:
                 yield size, spans
 
     def _sizes_for_an_ordinary_row(self, line: Line) -> set[int]:
-        """Most rows are no totals, so only their largest number is tried at first."""
+        """Return how many parts an ordinary row may have.
+
+        Most rows are no totals, so only their largest number is tried at first.
+        """
         column = max(range(len(self.steps)), key=lambda at: abs(line.spans[at].sum))
         sizes = set()
         total = 0.0
@@ -247,7 +254,7 @@ class _Pass:
         return _Match(evidence, size, found.addends, found.columns, found.is_exact, spans)
 
     def _signs(self, line: Line, size: int, addends: int, *, is_last: bool) -> float:
-        """The evidence in a line's place and label."""
+        """Return the evidence in a line's place and label."""
         is_whole = size == len(self.stack)
         if line.label is Label.ORDINARY:
             tries = len(self.lines) * min(len(self.lines), MOST_PARTS_OF_AN_ORDINARY_ROW)
@@ -292,7 +299,10 @@ class _Pass:
         return Verdict.DOUBTFUL if match.evidence >= suspect else Verdict.ROW
 
     def _suspicion(self, line: Line, *, is_last: bool) -> Verdict:
-        """A named total that does not add up may still be one of more rows than the table lists."""
+        """Judge a line that does not add up.
+
+        A named total that does not add up may still be one of more rows than the table lists.
+        """
         if line.label is not Label.NAMED or line.has_own_details or len(self.stack) < 2:
             return Verdict.ROW
         if not (is_last or self.labelled > 1) or line.prior <= 0:
@@ -309,7 +319,7 @@ class _Pass:
 
 
 def _standing_for(own: Span, parts: Span) -> Span:
-    """A total as a part of a larger one: its own number, and the range and count of the rows under it."""
+    """Return a total as a part of a larger one: its own number, and the range and count of the rows under it."""
     if not own.size:
         return parts
     return parts._replace(sum=own.sum, addends=own.addends, divisor=own.divisor, size=max(parts.size, 1))

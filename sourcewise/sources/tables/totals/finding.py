@@ -53,7 +53,7 @@ class _Row:
 def find_totals(
     connection: sqlite3.Connection, table: Table, labels: dict[str, set[str]]
 ) -> tuple[list[Total], list[Total]]:
-    """The rows that are surely totals, and those that may be. `labels` has each column's cells that sound so."""
+    """Return the rows that are surely totals, and those that may be. `labels` has each column's cells that sound so."""
     finder = _Finder(connection, table, labels)
     if finder.measures and finder.row_count > 1:
         finder.judge_whole_table()
@@ -104,7 +104,10 @@ class _Finder:
         self.all_rows = self._select("1") if self.is_small else []
 
     def _is_constant(self, name: str) -> bool:
-        """An extract in which every row's sex is Total holds no totals of its own rows."""
+        """Tell whether a column has one value throughout.
+
+        An extract in which every row's sex is Total holds no totals of its own rows.
+        """
         column = quoted(name)
         return not self._ids(f"{column} IS NOT (SELECT {column} FROM {self.table} LIMIT 1) LIMIT 1", [])
 
@@ -118,7 +121,7 @@ class _Finder:
         return totals
 
     def _naming_keys(self, row_id: int) -> list[int]:
-        """For a total that does not sound like one: the first key in which it differs from the rows around it."""
+        """Return the first key in which a total that does not sound like one differs from the rows around it."""
         rows = self._select("_rowid_ BETWEEN ? AND ?", [row_id - 1, row_id + 1])
         (own,) = (row for row in rows if row.id == row_id)
         for key, cell in enumerate(own.keys[: self.leading_keys]):
@@ -144,13 +147,16 @@ class _Finder:
                 self._extend_to_unjudged_labels(key, labelled)
 
     def _stands_by_a_part(self, rows: list[_Row], at: int, key: int) -> bool:
-        """Whether the row above or below differs from this one only in its label."""
+        """Tell whether the row above or below differs from this one only in its label."""
         own = rows[at]
         others = (row for row in _neighbours(rows, at) if row.keys[key] != own.keys[key])
         return any(not self._has_own_details(own, [row], key) for row in others)
 
     def _extend_to_unjudged_labels(self, key: int, judged: list[_Row]) -> None:
-        """Where nearly all of the first labelled rows are totals, as with a subtotal for each customer, all are."""
+        """Extend a verdict to the rows that were not judged.
+
+        Where nearly all of the first labelled rows are totals, as with a subtotal for each customer, all are.
+        """
         proven = _count((self.findings[row.id] for row in judged if row.id in self.findings), Verdict.TOTAL)
         if proven >= LEAST_SHARE_TO_EXTEND * max(len(judged), MOST_LABELLED_ROWS_JUDGED):
             for row_id in self._labelled_ids(key, self.row_count):
@@ -159,7 +165,10 @@ class _Finder:
                 self.label_columns[row_id].add(key)
 
     def judge_series(self, key: int) -> None:
-        """In a long table, the parts of Total are the rows that differ from it in that one column."""
+        """Judge each series along one key.
+
+        In a long table, the parts of Total are the rows that differ from it in that one column.
+        """
         if len(self.keys) < 2 or not (self.is_small or self.labels[key]):
             return
         rows = self.all_rows or self._select(f"_rowid_ <= {MOST_ROWS_JUDGED_ONE_BY_ONE}")
@@ -181,7 +190,10 @@ class _Finder:
         self._record(key, judged, findings, is_in_series=True)
 
     def _record(self, key: int | None, rows: list[_Row], findings: dict[int, Finding], *, is_in_series: bool) -> None:
-        """Rows with the same label share the verdict on most of them: one may add up, or fail to, by chance."""
+        """Keep the findings on these rows.
+
+        Rows with the same label share the verdict on most of them: one may add up, or fail to, by chance.
+        """
         by_label = defaultdict(list)
         for row in rows:
             by_label[None if key is None else row.keys[key]].append(row)
@@ -237,7 +249,10 @@ class _Finder:
         return line
 
     def _kind_of_label(self, label: str, key: int) -> Label:
-        """Under the heading Region, neither All regions nor Total can be anything else."""
+        """Return a label's kind in its column.
+
+        Under the heading Region, neither All regions nor Total can be anything else.
+        """
         kind = kind_of_label(label)
         heading = " ".join(name_words(self.keys[key]))
         if kind is Label.BARE and _A_DIMENSION.fullmatch(heading):
@@ -288,7 +303,7 @@ class _Finder:
         return self._ids(condition, [json.dumps(sorted(self.labels[key]))])
 
     def _rows_worth_judging(self) -> list[_Row]:
-        """In a large table: those at each end, and the first with a label, each with its neighbours."""
+        """Return a large table's rows at each end, and the first with a label, each with its neighbours."""
         ids = {*range(1, ROWS_JUDGED_AT_EACH_END + 1), *range(self.row_count, 0, -1)[:ROWS_JUDGED_AT_EACH_END]}
         for key in range(len(self.keys)):
             for row in self._labelled_ids(key, MOST_LABELLED_ROWS_JUDGED):
@@ -296,7 +311,7 @@ class _Finder:
         return self._select("_rowid_ IN (SELECT value FROM json_each(?)) ORDER BY _rowid_", [json.dumps(sorted(ids))])
 
     def _with_runs_between(self, lines: list[Line]) -> list[Line]:
-        """The lines, and one for each run of rows that lies between two of them."""
+        """Return the lines, and one for each run of rows that lies between two of them."""
         listed = ", ".join(f"total({name}), count({name}), min({name}), max({name})" for name in self._numbers())
         query = f"SELECT {listed} FROM {self.table} WHERE _rowid_ BETWEEN ? AND ?"
         whole = lines[:1]
@@ -328,7 +343,7 @@ def _neighbours(rows: list[_Row], at: int) -> list[_Row]:
 
 
 def _own_keys(row: _Row, neighbours: list[_Row]) -> int:
-    """In how many of its keys a row differs from both neighbours."""
+    """Count the keys in which a row differs from both neighbours."""
     return sum(all(cell not in (None, other.keys[at]) for other in neighbours) for at, cell in enumerate(row.keys))
 
 
@@ -337,7 +352,7 @@ def _count(findings: Iterable[Finding], verdict: Verdict) -> int:
 
 
 def _is_a_position(name: str, cells: list[Any], *, is_first: bool) -> bool:
-    """Whether a column of numbers holds years, ranks or ids, which nobody adds up."""
+    """Tell whether a column of numbers holds years, ranks or ids, which nobody adds up."""
     numbers = [cell for cell in cells if isinstance(cell, int | float)]
     if not all(isinstance(number, int) for number in numbers):
         return False
@@ -352,12 +367,12 @@ def _sounds_like_one(name: str) -> bool:
 
 
 def _goes_with(rows: list[_Row], other: int, key: int) -> bool:
-    """Whether one key says no more than another does, as a country's code and its name."""
+    """Tell whether one key says no more than another does, as a country's code and its name."""
     return len({(row.keys[key], row.keys[other]) for row in rows}) == len({row.keys[key] for row in rows})
 
 
 def _step(cells: Iterable[Any]) -> float:
-    """The last decimal place that a column uses."""
+    """Return the last decimal place that a column uses."""
     fractional = (cell for cell in cells if isinstance(cell, float) and not cell.is_integer())
     decimals = max(
         (-int(Decimal(repr(cell)).as_tuple().exponent) for cell in fractional if abs(cell) < 1e16), default=0

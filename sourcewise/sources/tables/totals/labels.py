@@ -43,6 +43,8 @@ margin result net ebit income earnings balance gewinn rohertrag which o/w thereo
 
 
 class Label(Enum):
+    """The kinds of label, by what each says of its row."""
+
     UNMISTAKABLE = auto()
     """Grand total, Subtotal, Insgesamt."""
     BARE = auto()
@@ -69,6 +71,7 @@ _LABEL = re.compile(
 
 
 def kind_of_label(cell: str) -> Label:
+    """Return the kind of label that a cell is."""
     match = _LABEL.fullmatch(cell) if len(cell) <= LONGEST_LABEL else None
     return next((Label[name] for name in _PATTERNS if match and match[name]), Label.ORDINARY)
 
@@ -79,13 +82,13 @@ def is_a_top_line(label: str) -> bool:
 
 
 def subject_of(label: str) -> str:
-    """What a named total is the total of: North, for North total."""
+    """Return what a named total is the total of: North, for North total."""
     match = _LABEL.fullmatch(label)
     return (match["after"] or match["before"] or match["whole"] or "").strip(" :)") if match else ""
 
 
 def total_labels_among(cells: Collection[str]) -> list[str]:
-    """The cells that could be the label of a total, or of another summary."""
+    """Return the cells that could be the label of a total, or of another summary."""
     text = "\n".join(cells).lower()
     stems = [stem for stem in _STEMS if stem in text]
     if not stems:
@@ -95,7 +98,7 @@ def total_labels_among(cells: Collection[str]) -> list[str]:
 
 
 def total_label_at(cells: list[str]) -> int | None:
-    """The column in which this row calls itself a total, if it does."""
+    """Return the column in which this row calls itself a total, if it does."""
     for column, cell in enumerate(cells[:LABEL_COLUMNS]):
         if cell:
             if kind_of_label(cell) in _CALLING_ITSELF_A_TOTAL:
@@ -106,5 +109,5 @@ def total_label_at(cells: list[str]) -> int | None:
 
 
 def is_closing_total(cells: list[str]) -> bool:
-    """Whether the row calls itself the total of everything, and not of a part."""
+    """Tell whether the row calls itself the total of everything, and not of a part."""
     return bool(re.fullmatch(r"(grand )?totals?:?", next(filter(None, cells), ""), re.IGNORECASE))

@@ -62,7 +62,7 @@ def _tests(source: Tabular, query: exp.Query) -> Iterator[_Test]:
 
 
 def _comparisons(query: exp.Query) -> Iterator[tuple[exp.Expr, list[exp.Expr], list[exp.Expr]]]:
-    """Each node that looks for values, with its operands and one comparison for each value."""
+    """Yield each node that looks for values, with its operands and one comparison for each value."""
     for node in query.walk():
         if isinstance(node, exp.In):
             yield node, [node], [node.this.eq(value) for value in node.expressions]
@@ -76,7 +76,7 @@ def _comparisons(query: exp.Query) -> Iterator[tuple[exp.Expr, list[exp.Expr], l
 
 
 def _selects_rows(node: exp.Expr) -> bool:
-    """Whether a test asks for the rows that pass it: it is not negated, and does more than word a listed value."""
+    """Tell whether a test asks for the rows that pass it: it is not negated, and does more than word a listed value."""
     is_negated = False
     while node.parent and not isinstance(node.parent, exp.Select):
         is_negated ^= isinstance(node.parent, exp.Not)
@@ -90,7 +90,7 @@ def _on_stored_column(comparison: exp.Expr, column: exp.Column, name: str) -> st
 
 
 def _with_joined(source: Tabular, query: exp.Query, tested: list[Origin]) -> list[Origin]:
-    """A test on one side of a join names the same rows on the other."""
+    """Follow a column across joins. A test on one side of a join names the same rows on the other."""
     links = []
     for equality in query.find_all(exp.EQ):
         if isinstance(equality.this, exp.Column) and isinstance(equality.expression, exp.Column):
@@ -119,7 +119,10 @@ class _Use:
         self.named = self._named(tests)
 
     def _totals_named_by(self, test: _Test) -> set[int]:
-        """The totals that pass the test while none of their parts does: 'North%' asks for rows, not for North total."""
+        """Return the totals that pass the test while none of their parts does.
+
+        'North%' asks for rows, not for North total.
+        """
         try:
             found = self._ids(f"FROM {quoted(totals_table(self.table.name))} WHERE {test.sql}")
         except LimitError:
@@ -140,7 +143,10 @@ class _Use:
         return bool(self._ids(f"FROM {quoted(self.table.name)} WHERE {within} AND ({test.sql}) LIMIT 1"))
 
     def _named(self, tests: list[_Test]) -> set[int]:
-        """Of a total by sex and by age, naming the sex alone asks for the rows of each age, if there are any."""
+        """Return the totals that are named.
+
+        Of a total by sex and by age, naming the sex alone asks for the rows of each age, if there are any.
+        """
         columns = defaultdict(set)
         for test in tests:
             for row in self.named_by[test.sql]:
@@ -150,7 +156,10 @@ class _Use:
         return (columns.keys() - in_several_ways) or set(columns)
 
     def keep_totals_out_of_other_aggregates(self) -> None:
-        """An aggregate takes the totals that it names itself, or else those that the SELECT's conditions name."""
+        """Hide totals from the aggregates that do not name them.
+
+        An aggregate takes the totals that it names itself, or else those that the SELECT's conditions name.
+        """
         aggregates = _aggregates(self.select)
         conditions = [test for test in self.tests if not any(_holds(each, test) for each in aggregates)]
         for aggregate in aggregates:
@@ -168,7 +177,10 @@ class _Use:
         return any(test.origin.column.lower() in keys for test in self.tests if self.named_by[test.sql])
 
     def _without_overlaps(self, rows: set[int], tests: list[_Test]) -> set[int]:
-        """A sum takes no total whose parts it names too, and of two nested totals only the outer."""
+        """Drop totals that would be counted twice.
+
+        A sum takes no total whose parts it names too, and of two nested totals only the outer.
+        """
         if len(rows) > MOST_SPANS_CHECKED:
             return rows
         labels = {test.origin.column for test in tests if self.named_by[test.sql]}
@@ -182,7 +194,10 @@ class _Use:
         return exp.func("coalesce", row_id, exp.Literal.number(0)).isin(*sorted(rows)).not_()
 
     def keep_totals_out_of_outer_aggregates(self) -> None:
-        """Rows have no ids outside their subquery, so there the test that names a total hides it too."""
+        """Hide totals from the aggregates of an outer query.
+
+        Rows have no ids outside their subquery, so there the test that names a total hides it too.
+        """
         for test in self.tests:
             select = test.node.parent_select
             is_inside_one = test.node.find_ancestor(exp.AggFunc, exp.Filter) and isinstance(
@@ -208,7 +223,7 @@ class _Use:
 
 
 def _aggregates(select: exp.Select) -> list[exp.Expr]:
-    """A SELECT's own aggregates, each with its FILTER if it has one. `max(a, b)` is none."""
+    """Return a SELECT's own aggregates, each with its FILTER if it has one. `max(a, b)` is none."""
     own = [each for each in select.find_all(exp.AggFunc) if each.parent_select is select and not each.expressions]
     return [each.parent if isinstance(each.parent, exp.Filter) else each for each in own]
 

@@ -13,6 +13,8 @@ WORTH_OF_A_THIRD_MEMBER = 0.5
 
 @dataclass(frozen=True)
 class Outline:
+    """The rows that head a table's groups, and the evidence for them."""
+
     heads: dict[int, tuple[int, int]]
     """For the row id of each head, those of the first and last rows under it."""
     evidence: float
@@ -21,7 +23,7 @@ class Outline:
 
 
 def find_outline(lines: Sequence[Line], steps: Sequence[float]) -> Outline | None:
-    """The outline of two or more groups that these lines make, with its heads over their groups or under them."""
+    """Return the outline of two or more groups that these lines make, with its heads over or under their groups."""
     body = [line for line in lines if line.has_numbers]
     ends = [line for line in body[:1] + body[-1:] if line.label in (Label.UNMISTAKABLE, Label.BARE)]
     body = [line for line in body if not any(line is each for each in ends)]
@@ -40,7 +42,10 @@ class _Parser:
         self.groups: dict[tuple[int, int], Outline | None] = {}
 
     def whole(self, grand_totals: Sequence[Line]) -> Outline | None:
-        """A grand total that sums up the outermost heads adds its evidence to theirs."""
+        """Return the outline of all the lines.
+
+        A grand total that sums up the outermost heads adds its evidence to theirs.
+        """
         heads: dict[int, tuple[int, int]] = {}
         evidence = 0.0
         spans = [NO_NUMBERS] * len(self.steps)
@@ -59,7 +64,7 @@ class _Parser:
         return Outline(heads, evidence, at)
 
     def _group(self, head: int, levels: int) -> Outline | None:
-        """The group that a line heads: one of other groups if it can be, else one of plain rows."""
+        """Return the group that a line heads: one of other groups if it can be, else one of plain rows."""
         if (head, levels) not in self.groups:
             nested = self._members(head, levels) if levels > 1 else None
             self.groups[head, levels] = nested or self._members(head, 1)

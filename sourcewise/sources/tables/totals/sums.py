@@ -62,6 +62,8 @@ class Line:
 
 
 class Agreement(NamedTuple):
+    """How well a line's numbers match the sums of other rows."""
+
     evidence: float
     addends: int
     columns: int
@@ -85,17 +87,20 @@ class _Column(NamedTuple):
 
 
 def added(spans: Sequence[Span], others: Sequence[Span]) -> list[Span]:
+    """Add two rows' spans, column by column."""
     return [span.plus(other) for span, other in zip(spans, others, strict=True)]
 
 
 def subtracted(spans: Sequence[Span], others: Sequence[Span]) -> list[Span]:
+    """Take the sums of `others` from `spans`, column by column."""
     return added(spans, [other._replace(sum=-other.sum) for other in others])
 
 
 def compare(line: Line, spans: Sequence[Span], steps: Sequence[float]) -> Agreement | None:
-    """How well a line sums these numbers up; None if it does not. `steps` holds each column's last decimal place.
+    """Return how well a line sums these numbers up; None if it does not.
 
-    A number between its parts may be their mean or a rate, and counts neither way.
+    `steps` holds each column's last decimal place. A number between its parts may be their mean or a rate, and counts
+    neither way.
     """
     evidence: dict[float, float] = {}  # by number, since a repeated one proves nothing more
     addends = matching = against = compared = 0
@@ -122,7 +127,7 @@ def compare(line: Line, spans: Sequence[Span], steps: Sequence[float]) -> Agreem
 
 
 def _error(label: Label, number: float, parts: Span, step: float) -> float | None:
-    """How far a number is from the sum or mean of its parts. None if rounding does not explain it."""
+    """Return how far a number is from the sum or mean of its parts. None if rounding does not explain it."""
     if label is Label.MEAN:
         error = abs(number - parts.sum / parts.size)
         allowed = max(step / 2, abs(number) * SHARE_A_LABELLED_TOTAL_MAY_BE_OFF)
@@ -135,7 +140,7 @@ def _error(label: Label, number: float, parts: Span, step: float) -> float | Non
 
 
 def _evidence(line: Line, own: Span, parts: Span, step: float, error: float) -> float:
-    """How many digits of a number its parts account for. A row that looks ordinary gets none for being round."""
+    """Return how many digits of a number its parts account for. A row that looks ordinary gets none for being round."""
     grain = step + 2 * error
     looks_ordinary = line.label is Label.ORDINARY or line.has_own_details
     if parts.addends < 2 and (looks_ordinary or line.label is Label.BLANK):
