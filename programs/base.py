@@ -37,7 +37,6 @@ LONGEST_GLOSSARY = 20_000
 Method = Callable[[list[Source], str, list[str]], Answer]
 """A way to answer from sources, a question and its choices."""
 
-MEMORY = places.MEMORY  # OLD
 TRUTH_WORDS = _old.TRUTH_WORDS  # OLD
 truth_values = _old.truth_values  # OLD
 in_words = _old.with_yes_and_no  # OLD

@@ -9,8 +9,7 @@ from sourcewise.core.answer import Answer
 from sourcewise.core.text import clip, fold
 from sourcewise.lm.metering import warn
 from sourcewise.lm.module import token_budget
-from sourcewise.lm.providers import resolve_model
-from sourcewise.lm.tokens import count_tokens
+from sourcewise.lm.providers import count_tokens, resolve_model
 from sourcewise.programs.readings import reworded
 
 TRUTH_WORDS = {"true": True, "yes": True, "entailed": True, "false": False, "no": False, "refuted": False}

@@ -1,6 +1,6 @@
 """Every value that travels in DSPy's context, which worker threads inherit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
@@ -9,7 +9,6 @@ import dspy
 
 if TYPE_CHECKING:
     from sourcewise.lm.call_limit import CallLimit
-    from sourcewise.lm.formatting.output_format import OutputFormat
     from sourcewise.lm.metering import Meter
     from sourcewise.lm.resuming import Run
     from sourcewise.lm.streaming import StreamForwarder
@@ -146,14 +145,5 @@ ALLOWANCES = CALL_LIMITS
 GLOSSARY = _Field[str](STAGE_SETTINGS, "glossary")
 IS_JUDGING = _Field[bool](EXPERIMENT, "is_judging")
 IS_REPEATABLE = _Field[bool](EXPERIMENT, "is_scored")
-STEP_LISTENER = _Field[Callable[[str], None] | None](LISTENERS, "on_step")
-STREAMED_ANSWER = _Field[list[str] | None](LISTENERS, "streamed_answer")
-IS_IN_USE = Key[bool]("sourcewise_is_in_use", False)
-BYPASS_CACHE = _Field[bool](CALL_OPTIONS, "bypass_cache")
-FORM: "Key[OutputFormat | None]" = Key("sourcewise_form", None)
-ONLY_EXECUTES = Key[bool]("sourcewise_only_executes", False)
 ONLY_LOOKS_UP = Key[bool]("sourcewise_only_looks_up", False)
 READS_WHOLE = _Field[bool](CALL_OPTIONS, "reads_whole")
-RELAY: "_Field[StreamForwarder | None]" = _Field(LISTENERS, "forwarder")
-THREADS = _Field[int | None](CALL_OPTIONS, "threads")
-WRONG_PLANS = Key[Sequence[str]]("sourcewise_wrong_plans", ())

@@ -15,9 +15,6 @@ from sourcewise.core.usage import Usage
 from sourcewise.lm.backends.catalogue import Price
 from sourcewise.lm.context import LISTENERS, METERS
 
-SECONDS = "engine_seconds"
-"""Where a response's `provider_data` says how long it took."""
-
 
 @dataclass(frozen=True)
 class StageCall:

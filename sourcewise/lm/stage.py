@@ -9,7 +9,7 @@ from typing import Any
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.context import CALL_LIMITS, FORM, LISTENERS, QUESTION, STAGE_SETTINGS, STAND_IN, CurrentQuestion
+from sourcewise.lm.context import CALL_LIMITS, LISTENERS, QUESTION, STAGE_SETTINGS, STAND_IN, CurrentQuestion
 from sourcewise.lm.formatting.adapter import SourceFirstAdapter
 from sourcewise.lm.formatting.output_format import OutputFormat
 from sourcewise.lm.formatting.outputs import plain
@@ -86,7 +86,6 @@ class Stage(dspy.Predict):
         with (
             self._recorded(inputs, demos) as outputs,
             dspy.context(adapter=adapter),
-            FORM.set_to(output_format),
             LISTENERS.update(forwarder=forwarder),
         ):
             prediction = super().forward(lm=lm, demos=demos, **inputs)
@@ -106,8 +105,8 @@ class Stage(dspy.Predict):
         demos = [*examples, *self.nearest(**inputs)]
         adapter = SourceFirstAdapter(resolve_model(self.lm), self._output_format(inputs), self.reply_tokens)
         signature = inputs.get("signature", self.signature)
-        with_demos = adapter.spare_tokens(signature, demos)
-        without_demos = adapter.spare_tokens(signature, [])
+        with_demos = adapter.tokens_left(signature, demos)
+        without_demos = adapter.tokens_left(signature, [])
         # In a small window the source matters more than the demonstrations, which the adapter drops as needed.
         return max(with_demos, without_demos // 2)
 
@@ -217,7 +216,7 @@ class Stage(dspy.Predict):
         given = dict(inputs)
         signature = given.pop("signature", self.signature)
         defaults = {name: field.default for name, field in signature.input_fields.items() if not field.is_required()}
-        return OutputFormat.of(signature, {**defaults, **given}, small=main_only)
+        return OutputFormat.of(signature, {**defaults, **given}, main_only=main_only)
 
     def _pool(self) -> Pool:
         main = self.main_output

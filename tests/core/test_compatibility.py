@@ -18,7 +18,7 @@ from stories import QUESTION, careful_reader, is_reading, story
 import sourcewise
 from sourcewise.cli.main import app
 from sourcewise.experiments.benchmarks import BENCHMARKS
-from sourcewise.experiments.tracking.tracked_run import quiet_mlflow
+from sourcewise.experiments.tracking.connection import quiet_mlflow
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.calls.cache import CallCache
 from sourcewise.optimizers.registry import OPTIMIZERS
