@@ -214,12 +214,12 @@ def without_privileges():
     )
 
 
-def test_a_read_only_home_is_named_as_the_cause(without_privileges, home, shop, server):
+def test_a_read_only_home_is_named_once_and_stays_read_only(without_privileges, home, shop, server):
     home.mkdir(mode=0o555)
     done = without_privileges("ask", shop, "-q", "How many customers?", *server.flags)
-    assert (done.returncode, done.stderr.count("Error: "), server.calls) == (1, 1, [])
-    assert "SOURCEWISE_HOME" in done.stderr
-    assert "scripted" not in done.stderr
+    assert (done.returncode, done.stderr.count("SOURCEWISE_HOME")) == (0, 1)
+    assert "Error: " not in done.stderr
+    assert (home.stat().st_mode & 0o777, list(home.iterdir())) == (0o500, [])
 
 
 @pytest.mark.parametrize("read_only", ["data", "data/shop.dat"])

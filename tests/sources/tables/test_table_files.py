@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from conftest import CASES, ROOT
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sourcewise
@@ -302,7 +302,8 @@ def test_parquet_and_gzip_give_the_plain_files_table(write, tmp_path):
         ("t.parquet", b"PAR1\0\0 and no more", "damaged"),
         ("t.sav", b"$FL2\0\0\0", "an SPSS file (.sav), which is not read. Export"),
         ("t.zip", b"PK\x05\x06" + bytes(18), "Unpack it"),
-        ("scan", b"\x89PNG\r\n\x1a\n" + bytes(40), "a picture (PNG)"),
+        ("scan", b"\x89PNG\r\n\x1a\n" + bytes(40), "a damaged picture"),
+        ("photo", b"GIF89a" + bytes(40), "a picture (GIF)"),
     ],
     ids=lambda value: "" if isinstance(value, bytes) else None,
 )
@@ -360,3 +361,21 @@ def test_long_quoted_cells_do_not_decide_the_separator(write):
     listing = "\n".join(["a | b"] * 70)
     rows = "".join(f'r{number},"{listing}",{number}\n' for number in range(4))
     assert read(write("t.csv", f"key,text,n\n{rows}"), kind="table")[0] == ["key", "text", "n"]
+
+
+RAGGED_CELLS = st.sampled_from(
+    ["", "", "Al", "name", "age", "Total", "-", "1", "200", "2021", "kg", "Note: new", "(1)"]
+)
+
+
+@settings(max_examples=150)
+@given(st.lists(st.lists(RAGGED_CELLS, min_size=1, max_size=5), min_size=1, max_size=7), st.booleans())
+def test_ragged_rows_in_any_place_are_read_or_refused_by_name(write, rows, has_header):
+    lines = [",".join(row) for row in rows]
+    if has_header:
+        lines.insert(0, "name,amount")
+    path = write("ragged.csv", "\n".join(lines) + "\n")
+    try:
+        assert sourcewise.open_source(path, kind="table").tables
+    except sourcewise.InputError as error:
+        assert "ragged.csv" in str(error)

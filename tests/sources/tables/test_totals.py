@@ -347,3 +347,11 @@ def test_a_row_of_units_that_has_only_dashes_is_no_row(query, units):
 
 def test_a_first_row_whose_figures_are_missing_is_still_a_row(query):
     assert query("site,ph,ratio / C,-,- / A,7,0.5 / B,6,0.25", "SELECT count(*) FROM t") == 3
+
+
+def test_a_column_of_shares_does_not_put_a_subtotal_in_doubt(query):
+    table = (
+        "area,a,b,c,share / West,5668,6352,6677,57.5 / Ash,1048,854,747,6.4 / Elm,4620,5498,5930,51.1"
+        " / Isles,8882,3245,4926,42.5 / Total,14550,9597,11603,100"
+    )
+    assert query(table, "SELECT area FROM t") == ["Ash", "Elm", "Isles"]

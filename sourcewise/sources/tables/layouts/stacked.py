@@ -119,8 +119,10 @@ class _BodyReader:
         first = head.first_column
         last, last_name = max(head.names.items(), default=(first, None))
         first_cells = {line.cell(first) for line in [*head.titles, *head.header]} - {""}
-        figure = max(head.figure_columns, default=first)
-        other_names = PLAIN_COLUMN_NAMES if head.figure_columns else frozenset()
+        # A ragged row may have figures beyond the header.
+        figure_columns = [column for column in head.figure_columns if column < width]
+        figure = max(figure_columns, default=first)
+        other_names = PLAIN_COLUMN_NAMES if figure_columns else frozenset()
         most_blanks = width - 1 if head.is_one_column else width - 2
         for line in self.lines:
             number, cells, gap = line

@@ -67,7 +67,7 @@ class Agreement(NamedTuple):
     evidence: float
     addends: int
     columns: int
-    """How many columns agree, of those that are not multiples of one another."""
+    """How many different numbers agree. One if they are all multiples of one column, and so prove no more."""
     is_exact: bool
 
 
@@ -123,7 +123,8 @@ def compare(line: Line, spans: Sequence[Span], steps: Sequence[float]) -> Agreem
         evidence[own.sum] = _evidence(line, own, parts, step, error)
     if matching < max(against, 1) or (line.label is Label.ORDINARY and (against or 3 * matching < compared)):
         return None
-    return Agreement(sum(evidence.values()), addends, len(independent), is_exact)
+    columns = len(evidence) if len(independent) > 1 else 1
+    return Agreement(sum(evidence.values()), addends, columns, is_exact)
 
 
 def _error(label: Label, number: float, parts: Span, step: float) -> float | None:
