@@ -22,6 +22,7 @@ DOCS = ROOT / "docs"
 PAGES = [README, *sorted(DOCS.glob("*.md"))]
 RELEASE_0_2 = ROOT / "tests" / "manuals" / "0.2"
 SERVERS = ("dashboard", "serve")
+FOLDERS = ("sourcewise", "experiments", "optimizers", "programs", "signatures", "scripts", "tests", ".ci")
 COUNT = "SELECT count(*) FROM customers"
 
 
@@ -162,6 +163,24 @@ def test_the_readme_of_release_0_2_runs(workspace, run, write, capsys):
             run([*command, "--source", "shop.sqlite"])
     run_python(page)
     assert "SELECT 1" in capsys.readouterr().out
+
+
+def test_the_architectures_example_runs(workspace):
+    assert run_python(DOCS / "architecture.md")["answer"].answer == "45 days"
+
+
+@each_page(DOCS / "architecture.md", DOCS / "results.md")
+def test_the_paths_on_a_page_exist(page):
+    paths = re.findall(rf"`((?:{'|'.join(FOLDERS)})/[\w/.-]*)`", page.read_text())
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_each_papers_steps_are_where_the_architecture_says():
+    places = re.findall(r"\| `(\w+)(?:\.forward)?` \| `([\w/]+\.py)` \|", (DOCS / "architecture.md").read_text())
+    assert len(places) > 8
+    for name, path in places:
+        assert re.search(rf"^(class|def) {name}\(", (ROOT / path).read_text(), re.MULTILINE), (name, path)
 
 
 @each_page(DOCS / "python.md", RELEASE_0_2 / "asking.md")
