@@ -15,9 +15,8 @@ from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip, one_line
 from sourcewise.experiments.loading import load_dataset
 from sourcewise.experiments.metric_choice import MetricNames, choose_metrics
-from sourcewise.lm.backends.embedded import EmbeddedBackend
+from sourcewise.lm.calls.model import engine_of
 from sourcewise.lm.context import scoring
-from sourcewise.lm.engine import Engine
 from sourcewise.lm.providers import connect, threads_for, using
 from sourcewise.lm.resuming import resumable
 from sourcewise.programs.base import Program
@@ -60,8 +59,8 @@ class Work:
             data=questions.path,
             options=dict(questions.options),
             selection=selection,
-            model=lm.engine.options,
-            rater=rater.engine.options,
+            model=engine_of(lm).options,
+            rater=engine_of(rater).options,
             metric=metric,
             is_rated=rater is not lm,
             threads=threads_for(lm),
@@ -81,8 +80,8 @@ def check_can_spread(module: Any, questions: QuestionSet, models: list[Any]) -> 
     if not isinstance(module, Program) or not questions.path or dspy.settings.get("embedder"):
         raise InputError("--ray takes one of our programs, with no embedder, and questions from a file.")
     for lm in models:
-        engine = lm.engine
-        if not isinstance(engine, Engine) or isinstance(engine.backend, EmbeddedBackend):
+        engine = engine_of(lm)
+        if not engine.backend.is_portable:
             raise InputError("--ray needs a model that every worker can reach. Name it with --model.")
         if engine.budget.max_calls is not None:
             raise InputError("--max-calls cannot be held across a cluster. Use it without --ray, or use --limit.")

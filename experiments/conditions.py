@@ -10,6 +10,7 @@ from sourcewise.core.source import UNCHECKED
 from sourcewise.core.text import clip
 from sourcewise.experiments.metric_choice import identity_of_metric
 from sourcewise.experiments.runs import Run
+from sourcewise.lm.calls.model import engine_of
 from sourcewise.lm.embedders import embedder_identity
 from sourcewise.lm.providers import identity_of
 from sourcewise.scoring.metrics import Metric
@@ -39,7 +40,7 @@ def scoring_conditions(name: str, metric: Metric, examples: Sequence[Any]) -> di
 def model_conditions(lm: dspy.BaseLM, rater: dspy.BaseLM | None = None) -> dict[str, str]:
     """Return digests of the models that a run uses. They hold no address or key."""
     sampling = [lm.kwargs.get(name) for name in _SAMPLING]
-    sampling.append(getattr(lm.engine, "reply_tokens", None))
+    sampling.append(engine_of(lm).reply_tokens)
     conditions = {"model": identity_of(lm), "sampling": sampling, "embedder": embedder_identity()}
     if rater:
         conditions["rater"] = identity_of(rater)

@@ -17,7 +17,7 @@ _DOTTED = re.compile(r"\d+(?:\.\d+)*")
 
 
 def mistakes_a_version(example: Any, gold: Table, given: Table) -> bool:
-    """Whether the answer has 1.1 for 1.10, or the reverse, where a text column of the source holds both."""
+    """Return whether the answer has 1.1 for 1.10, or the reverse, where a text column of the source holds both."""
     wanted = _versions_in(gold)
     found = _versions_in(given)
     spellings = defaultdict(set)
@@ -35,7 +35,7 @@ def _versions_in(table: Table) -> set[str]:
 
 
 def _keeps_apart(source: Tabular, mistaken: list[set[str]]) -> bool:
-    """Whether one text column holds two spellings of the same number, among these."""
+    """Return whether one text column holds two spellings of the same number, among these."""
     dialect = source.guard.dialect
     literals = ", ".join(text_literal(version, dialect) for twins in mistaken for version in sorted(twins))
     for table in source.tables:
