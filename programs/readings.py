@@ -11,6 +11,7 @@ from sourcewise.core.readings import Reading
 from sourcewise.core.source import Source
 from sourcewise.core.text import fold
 from sourcewise.lm.errors import UNUSABLE_REPLY
+from sourcewise.programs.queries import result_of, values_of
 from sourcewise.sources.sql.guard import Result
 from sourcewise.sources.sql.linearise import cell_text
 from sourcewise.sources.sql.schema import Table
@@ -20,11 +21,12 @@ from sourcewise.sources.tables.doubts import Doubt
 from sourcewise.sources.tables.table_file import TableFile
 
 
-def query_outcomes(source: TableFile, answer: Answer) -> list[Outcome]:
-    """Run the answer's query under each reading. No model is asked."""
-    query: QueryEvidence = answer.evidence[0]
+def query_outcomes(source: TableFile, answer: Answer, query: QueryEvidence) -> list[Outcome]:
+    """Run the query that gave this answer under each other reading. No model is asked."""
     sql = query.as_written
-    first = result_of(answer) if answer.values else Result(query.columns, list(map(tuple, query.rows)))
+    first = result_of(answer)
+    if not answer.values:  # the rows may be NULLs, which only the evidence keeps
+        first = Result(query.columns, [tuple(row) for row in query.rows])
     return outcomes_of_query(source, sql, first, lambda other: run_without_traps(other, sql).result)
 
 
@@ -35,7 +37,7 @@ def under_each_reading(source: TableFile, doubts: Sequence[Doubt], read: Callabl
     def read_again(other: TableFile) -> Result:
         with suppress(*UNUSABLE_REPLY):
             again = read(other)
-            if not again.get("unsupported") or answer.get("unsupported"):
+            if answer.unsupported or not again.unsupported:
                 return result_of(again)
         return _same_cells(answer, other)
 
@@ -43,40 +45,44 @@ def under_each_reading(source: TableFile, doubts: Sequence[Doubt], read: Callabl
 
 
 def doubts_about_cells(source: TableFile, tables: Sequence[Table]) -> list[Doubt]:
-    """The doubts that change what a model sees of whole tables. It sees a total in its place under either reading."""
-    return [doubt for table in tables for doubt in source.doubts_in(table.name, table.column_names) if doubt.column]
+    """Return the doubts that change what a model sees of whole tables. It sees a total under either reading."""
+    doubts = []
+    for table in tables:
+        doubts += [doubt for doubt in source.doubts_in(table.name, table.column_names) if doubt.column]
+    return doubts
 
 
 def with_each_reading(sources: list[Source], read: Callable[[list[Source]], Answer]) -> Answer:
     """Answer where a model reads several sources whole. The table files among them are one source."""
-    tables = next((source for source in sources if isinstance(source, TableFile)), None)
-    if tables is None:
+    table_files = [source for source in sources if isinstance(source, TableFile)]
+    if not table_files:
         return read(sources)
+    table_file = table_files[0]
 
     def read_with(reading: TableFile) -> Answer:
-        return read([reading if source is tables else source for source in sources])
+        return read([reading if source is table_file else source for source in sources])
 
-    return under_each_reading(tables, doubts_about_cells(tables, tables.tables), read_with)
+    return under_each_reading(table_file, doubts_about_cells(table_file, table_file.tables), read_with)
 
 
 def from_outcomes(answer: Answer, found: Sequence[Outcome]) -> Answer:
-    """The answer if the readings agree on it, and else one that gives each."""
+    """Return the answer if the readings agree on it, and else one that gives each."""
     if len(found) == 1:
-        values = _values_of(found[0].result)
+        values = values_of(found[0].result)
         if values != answer.values:
-            answer["values"] = values
+            answer.values = values
             answer.answer = in_words(values)
             answer.steps.append("Gave dates as the file writes them, since every reading finds the same cells")
         return answer
     readings = []
     for outcome in found:
-        values = _values_of(outcome.result)
+        values = values_of(outcome.result)
         readings.append(Reading(outcome.options, outcome.causes, in_words(values), values, outcome.result.columns))
     return depending_on(readings, answer)
 
 
 def depending_on(readings: Sequence[Reading], first: Answer) -> Answer:
-    """An ambiguous answer, with all else that is known of the answer under the first reading."""
+    """Return an ambiguous answer, with all else that is known of the answer under the first reading."""
     steps = [*first.steps, f"Compared {len(readings)} readings; the evidence is that of {readings[0].flags}"]
     ambiguous = Answer.depending_on(readings, evidence=first.evidence, steps=steps)
     ambiguous.warnings = first.warnings
@@ -86,8 +92,8 @@ def depending_on(readings: Sequence[Reading], first: Answer) -> Answer:
 
 
 def narrowed(answer: Answer, options: dict[str, str]) -> Answer:
-    """The answer once these options are settled. It stays ambiguous if it depends on others too."""
-    fitting = [each for each in answer.readings if each.agrees_with(options)]
+    """Return the answer once these options are settled. It stays ambiguous if it depends on others too."""
+    fitting = [reading for reading in answer.readings if reading.agrees_with(options)]
     if len(fitting) == len(answer.readings):
         return answer
     if len(fitting) > 1:
@@ -99,33 +105,37 @@ def narrowed(answer: Answer, options: dict[str, str]) -> Answer:
 
 
 def reworded(answer: Answer, reword: Callable[[list[Any]], list[Any]]) -> Answer:
-    """An ambiguous answer with other words for each reading's values."""
-    values = [reword(reading.values) for reading in answer.readings]
-    readings = [
-        replace(each, values=own, answer=in_words(own)) for each, own in zip(answer.readings, values, strict=True)
-    ]
+    """Return an ambiguous answer with other words for each reading's values."""
+    readings = []
+    for reading in answer.readings:
+        values = reword(reading.values)
+        readings.append(replace(reading, values=values, answer=in_words(values)))
     wording = Answer.depending_on(readings)
     changed: Answer = answer.copy(values=wording.values, answer=wording.answer, readings=readings)
     return changed
 
 
-def result_of(answer: Answer) -> Result:
-    return Result(answer.columns, [tuple(value) if isinstance(value, list) else (value,) for value in answer.values])
-
-
-def _values_of(result: Result) -> list[Any]:
-    return [] if result.is_empty else [row[0] if len(row) == 1 else list(row) for row in result.rows]
-
-
 def _same_cells(answer: Answer, other: TableFile) -> Result:
-    """What the cells that the answer gives hold under another reading."""
+    """Return what the cells that the answer gives hold under another reading."""
     changes: dict[str, Any] = {}
     for item in answer.evidence:
-        table = other.table(item.table) if isinstance(item, CellsEvidence) else None
-        rows = other.rows(table, item.columns) if table else {}
-        for row_id, row in zip(item.row_ids, item.rows, strict=True) if rows else ():
-            changes |= {fold(cell_text(old)): new for old, new in zip(row, rows[row_id], strict=True) if old != new}
-    rows_given = result_of(answer).rows
-    return Result(
-        answer.columns, [tuple(changes.get(fold(cell_text(cell)), cell) for cell in row) for row in rows_given]
-    )
+        if isinstance(item, CellsEvidence):
+            changes |= _changed_cells(item, other)
+    rows = []
+    for row in result_of(answer).rows:
+        rows.append(tuple(changes.get(fold(cell_text(cell)), cell) for cell in row))
+    return Result(answer.columns, rows)
+
+
+def _changed_cells(evidence: CellsEvidence, other: TableFile) -> dict[str, Any]:
+    """Return the new value of each cell that another reading changes, by the folded text of its old one."""
+    table = other.table(evidence.table)
+    other_rows = other.rows(table, evidence.columns) if table else {}
+    if not other_rows:
+        return {}
+    changes = {}
+    for row_id, row in zip(evidence.row_ids, evidence.rows, strict=True):
+        for old, new in zip(row, other_rows[row_id], strict=True):
+            if old != new:
+                changes[fold(cell_text(old))] = new
+    return changes

@@ -1,34 +1,27 @@
-"""Showing a database to a stage within its window, and turning a query's result into an answer."""
+"""Showing a database to a stage: its schema within the window, the values that a question mentions, and the date."""
 
 from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any
 
-import dspy
-
-from sourcewise.core.answer import Answer
-from sourcewise.core.errors import RunError
-from sourcewise.core.evidence import QueryEvidence, RewrittenQueryEvidence
 from sourcewise.core.sensitive import HIDDEN, is_sensitive, without_secrets
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip, one_line
-from sourcewise.lm.context import IS_REPEATABLE
+from sourcewise.lm.context import is_scoring
 from sourcewise.lm.metering import warn
+from sourcewise.lm.tokens import estimate_tokens
+from sourcewise.programs.queries import NoQueryError as NoQueryError
 from sourcewise.signatures.structgpt import A_SPAN, AN_EXAMPLE, ROW_ORDER
-from sourcewise.sources.sql.checks import warnings_about
-from sourcewise.sources.sql.linearise import cell_text, definition, likeliest_columns
-from sourcewise.sources.sql.parsing import query_and_prose
+from sourcewise.sources.sql.linearise import cell_text, definition, likeliest_columns, outline
 from sourcewise.sources.sql.profiles import Profile, hidden_columns, profiles_of
-from sourcewise.sources.sql.schema import Column, Table, quoted, text_literal
+from sourcewise.sources.sql.schema import Column, Table, in_sql, quoted, text_literal
 from sourcewise.sources.sql.tabular import Tabular
-from sourcewise.sources.sql.traps import Run
+from sourcewise.sources.sql.values import mentioned_values
 
-SQL_TOKENS = 300
 SAMPLE_ROWS = 3
 LONGEST_SAMPLE_CELL = 30
-MOST_EVIDENCE_ROWS = 200
-LONGEST_CAVEAT = 600
 FEWEST_COLUMNS_SHOWN = 8
+MOST_COLUMNS_IN_AN_OUTLINE = 10
 LONGEST_COMMENT = 300
 LONGEST_NOTES = 3300
 _DIALECT_NAMES = {"sqlite": "SQLite", "postgres": "PostgreSQL", "mysql": "MySQL", "duckdb": "DuckDB"}
@@ -37,44 +30,100 @@ _DIALECT_NAMES = {"sqlite": "SQLite", "postgres": "PostgreSQL", "mysql": "MySQL"
 def schema_text(
     source: Tabular, tables: Sequence[Table], question: str, fits: Callable[[SourceText], bool], *, values: bool = True
 ) -> SourceText:
-    """The tables' definitions. If they do not fit, `values` go, then the least likely columns, then the last tables."""
-    all_columns = most = max(len(table.columns) for table in tables)
-    kept = len(tables)
+    """Write the tables' definitions, with examples of their `values`.
+
+    Until the text fits, the values go, then the columns least like the question, and then the last tables.
+    """
+    widest = max(len(table.columns) for table in tables)
+    column_limit = widest
+    table_limit = len(tables)
     while True:
-        lines = [f"-- {one_line(name)}" for name in (_DIALECT_NAMES[source.guard.dialect], source.caption) if name]
-        for table in tables[:kept]:
-            lines += _table_lines(source, table, likeliest_columns(table, question, most), values)
-        text = SourceText(name=source.name, text="\n".join([*lines, *[f"-- {ROW_ORDER}"] * (source.kind == "table")]))
-        if fits(text) or (most == kept == 1 and not values):
+        text = _definitions(source, tables[:table_limit], question, column_limit, values)
+        is_least = column_limit == table_limit == 1 and not values
+        if is_least or fits(text):
             break
         if values:
             values = False
-        elif most > FEWEST_COLUMNS_SHOWN or kept == 1:
-            most = max(1, most * 2 // 3)
+        elif column_limit > FEWEST_COLUMNS_SHOWN or table_limit == 1:
+            column_limit = max(1, column_limit * 2 // 3)
         else:
-            kept = kept * 2 // 3
-    if most < all_columns or kept < len(tables):
-        warn(f"To fit the window, the model saw {kept} of {len(tables)} tables, with up to {most} columns of each.")
+            table_limit = table_limit * 2 // 3
+    if column_limit < widest or table_limit < len(tables):
+        warn(
+            f"To fit the window, the model saw {table_limit} of {len(tables)} tables, "
+            f"with up to {column_limit} columns of each."
+        )
     return text
 
 
+def schema_tokens(source: Tabular) -> int:
+    """Estimate the tokens of all the source's definitions, without values."""
+    return sum(estimate_tokens(definition(table, source.guard.dialect)) for table in source.tables)
+
+
+def outlines_text(source: Tabular, tables: Sequence[Table], question: str) -> SourceText:
+    """Write each table's name on a line, with the names of the columns that are most like the question."""
+    lines = [outline(table, likeliest_columns(table, question, MOST_COLUMNS_IN_AN_OUTLINE)) for table in tables]
+    return SourceText(name=source.name, text="\n".join(lines))
+
+
+def stored_values(source: Tabular, tables: list[Table], question: str) -> str:
+    """Write the values that the question mentions as SQL conditions, spelled as they are stored."""
+    dialect = source.guard.dialect
+    conditions = []
+    for mention in mentioned_values(source, tables, question):
+        column = in_sql(mention.column, dialect)
+        if len(source.tables) > 1:
+            column = f"{in_sql(mention.table.name, dialect)}.{column}"
+        conditions.append(f"{column} = {text_literal(mention.value, dialect)}")
+    return ", ".join(conditions)
+
+
 def today_for(source: Tabular, tables: Sequence[Table], setting: date | None) -> str:
-    """Today's date, if these tables hold times. A run that must repeat is told only the date that its settings give."""
-    if setting or IS_REPEATABLE.get():
-        return str(setting or "")
-    has_dates = any(column.type == "date" for table in tables for column in table.columns)
-    profiles = (each for table in tables for each in profiles_of(source, table, searches=False).values())
-    return str(date.today()) if has_dates or any(each.is_a_time for each in profiles) else ""
+    """Return the date to tell the model: the setting, or else today's if these tables hold times.
+
+    A run that is scored must send the same prompts on any day, so it is told only the setting.
+    """
+    if setting:
+        return str(setting)
+    if is_scoring() or not _hold_times(source, tables):
+        return ""
+    return str(date.today())
+
+
+def _hold_times(source: Tabular, tables: Sequence[Table]) -> bool:
+    """Return whether any column holds times, by its type or else by its values."""
+    if any(column.type == "date" for table in tables for column in table.columns):
+        return True
+    for table in tables:
+        profiles = profiles_of(source, table, searches=False)
+        if any(profile.is_a_time for profile in profiles.values()):
+            return True
+    return False
+
+
+def _definitions(
+    source: Tabular, tables: Sequence[Table], question: str, column_limit: int, values: bool
+) -> SourceText:
+    lines = [f"-- {_DIALECT_NAMES[source.guard.dialect]}"]
+    if source.caption:
+        lines.append(f"-- {one_line(source.caption)}")
+    for table in tables:
+        lines += _table_lines(source, table, likeliest_columns(table, question, column_limit), values)
+    if source.kind == "table":
+        lines.append(f"-- {ROW_ORDER}")
+    return SourceText(name=source.name, text="\n".join(lines))
 
 
 def _table_lines(source: Tabular, table: Table, columns: list[str], values: bool) -> list[str]:
     # A spreadsheet's headers say less about their cells than a database's names do, so it gets whole rows.
     is_sheet = source.kind == "table"
-    profiles = profiles_of(source, table) if values else {}
     dialect = source.guard.dialect
-    notes = {
-        each.name: _note(each, profiles.get(each.name), dialect, with_example=not is_sheet) for each in table.columns
-    }
+    profiles = profiles_of(source, table) if values else {}
+    notes = {}
+    for column in table.columns:
+        notes[column.name] = _note(column, profiles.get(column.name), dialect, with_example=not is_sheet)
+
     lines = []
     if table.comment:
         longest = LONGEST_NOTES if is_sheet and values else LONGEST_COMMENT
@@ -102,52 +151,32 @@ def _sample_lines(source: Tabular, table: Table, columns: list[str]) -> list[str
 
 
 def _note(column: Column, profile: Profile | None, dialect: str, *, with_example: bool) -> str:
-    values = ""
-    if column.labels or (profile and profile.is_coded):
-        more = ["…"] if profile and profile.may_have_others and not column.labels else []
-        codes = column.labels or (profile.values if profile else ())
-        values = ", ".join([*(text_literal(code, dialect) for code in codes), *more])
-    elif profile and profile.span:
-        values = A_SPAN.format(*(_example(end, dialect) for end in profile.span))
-    elif profile and with_example and isinstance(example := profile.values[0], str):
-        values = AN_EXAMPLE.format(_example(example, dialect))
-    return one_line("; ".join(filter(None, [clip(column.comment, LONGEST_COMMENT), column.unit, values])))
+    """Write the comment beside a column: its own, its unit, and what it holds."""
+    values = _values_note(column, profile, dialect, with_example=with_example)
+    parts = [clip(column.comment, LONGEST_COMMENT), column.unit, values]
+    return one_line("; ".join(part for part in parts if part))
+
+
+def _values_note(column: Column, profile: Profile | None, dialect: str, *, with_example: bool) -> str:
+    """Write a column's codes, or else its range, or else one of its texts."""
+    if column.labels:
+        return ", ".join(text_literal(label, dialect) for label in column.labels)
+    if profile is None:
+        return ""
+    if profile.is_coded:
+        codes = [text_literal(code, dialect) for code in profile.values]
+        if profile.may_have_others:
+            codes.append("…")
+        return ", ".join(codes)
+    if profile.span:
+        least, greatest = profile.span
+        return A_SPAN.format(_example(least, dialect), _example(greatest, dialect))
+    if with_example and isinstance(profile.values[0], str):
+        return AN_EXAMPLE.format(_example(profile.values[0], dialect))
+    return ""
 
 
 def _example(value: Any, dialect: str) -> str:
-    return text_literal(clip(value, LONGEST_SAMPLE_CELL), dialect) if isinstance(value, str) else str(value)
-
-
-def query_and_caveat(reply: dspy.Prediction) -> tuple[str, str]:
-    """What a stage that writes SQL said. With no query, the caveat is its reason for declining."""
-    sql, prose = query_and_prose(reply.sql or "")
-    return sql, clip(reply.get("caveat") or prose, LONGEST_CAVEAT)
-
-
-def query_answer(source: Tabular, run: Run, steps: Sequence[str], caveat: str = "") -> Answer:
-    """Turn a query's result into an answer. No model rewords the values. Several columns give a list for each row."""
-    result = run.result
-    values: list[Any] = []
-    if not result.is_empty:
-        values = [row[0] if len(row) == 1 else list(row) for row in result.rows]
-    rows = [list(row) for row in result.rows[:MOST_EVIDENCE_ROWS]]
-    evidence = QueryEvidence(source.name, run.sql, result.columns, rows)
-    steps = [*steps, *run.steps]
-    if run.sql != run.written:
-        evidence = RewrittenQueryEvidence(source.name, run.sql, result.columns, rows, run.written)
-        steps.append(f"The query as written: {run.written}")
-    if len(result.rows) > MOST_EVIDENCE_ROWS:
-        steps.append(f"Kept the first {MOST_EVIDENCE_ROWS} of {len(result.rows):,} rows as evidence; `values` has all")
-    for warning in warnings_about(source, run.sql):
-        warn(warning)
-    return Answer.of(values, evidence=[evidence], steps=steps, caveat=caveat, columns=result.columns)
-
-
-class NoQueryError(RunError):
-    """The model wrote no query that runs."""
-
-    def __init__(self, sql: str, error: str) -> None:
-        super().__init__(
-            f"The model wrote no query that runs. {error} The query: {clip(sql, 400)}\n"
-            "Narrow the question, reword it with the source's own names, or use a stronger --model."
-        )
+    if isinstance(value, str):
+        return text_literal(clip(value, LONGEST_SAMPLE_CELL), dialect)
+    return str(value)

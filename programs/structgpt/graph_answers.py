@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sourcewise.core.answer import Answer
-from sourcewise.programs.base import in_words
+from sourcewise.programs.choices import with_yes_and_no
 from sourcewise.programs.structgpt.navigators import NoRoute, Route
 from sourcewise.programs.structgpt.near_names import missing_name_answer
 from sourcewise.sources.graph.computing import MOST_NODES_WITH_EVIDENCE, Computed
@@ -41,7 +41,7 @@ def graph_answer(
     if count > MOST_NODES_WITH_EVIDENCE:
         warnings.append(f"The evidence is cut to the first {MOST_NODES_WITH_EVIDENCE} of {count:,} entities.")
     return Answer.of(
-        in_words(result.values, choices),
+        with_yes_and_no(result.values, choices),
         evidence=result.evidence(),
         steps=steps,
         warnings=warnings,

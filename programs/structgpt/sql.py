@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dspy
@@ -12,215 +12,195 @@ from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
 from sourcewise.lm.errors import CutReplyError, WindowError
 from sourcewise.lm.metering import warn
-from sourcewise.lm.parts import Part, runs_on_a_small_model, spare_tokens, stage_in, with_examples
+from sourcewise.lm.module import Module, token_budget
 from sourcewise.lm.stage import Stage
-from sourcewise.lm.tokens import estimate_tokens
-from sourcewise.programs.schemas import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer, schema_text, today_for
+from sourcewise.programs.queries import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer
+from sourcewise.programs.schemas import outlines_text, schema_text, schema_tokens, stored_values, today_for
 from sourcewise.programs.structgpt.settings import StructGPTSettings
-from sourcewise.programs.structgpt.worked_examples import worked_examples
+from sourcewise.programs.structgpt.sql_demonstrations import demonstration_arguments, focus_inputs
 from sourcewise.signatures.structgpt import RepairSql, ReviewSql, SelectTables, WriteSql
 from sourcewise.sources.sql.checks import error_text, findings_about
-from sourcewise.sources.sql.focus import pattern_of, tables_in_focus
 from sourcewise.sources.sql.guard import LimitError, QueryError
-from sourcewise.sources.sql.linearise import by_relevance, definition, likeliest_columns, outline
-from sourcewise.sources.sql.parsing import names_used, reads_only
+from sourcewise.sources.sql.linearise import by_relevance
 from sourcewise.sources.sql.repair.mending import mend
-from sourcewise.sources.sql.schema import Table, in_sql, text_literal, with_bridges, with_implied_keys
+from sourcewise.sources.sql.schema import Table, with_bridges, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.traps import Run, run_without_traps
-from sourcewise.sources.sql.values import mentioned_values
 
-ROOM_FOR_A_REPAIR = 150
+__all__ = ["SqlWriter", "stored_values"]
+
+TOKENS_KEPT_FOR_A_REPAIR = 150
 MOST_TABLES_OFFERED = 40
-MOST_COLUMNS_IN_AN_OUTLINE = 10
-MOST_COLUMNS_IN_FOCUS = 6
+MOST_FAILURES_SHOWN = 2
+LONGEST_FAILED_QUERY = 400
+LONGEST_ERROR = 100
+
+Inputs = dict[str, Any]
+"""What `write`, `repair` and `review` are all given: `database`, `question`, `stored_values` and `today`."""
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """A query as the model wrote it, and its run; or why it did not run. With neither, the model declined."""
+    """A query as the model wrote it, and its run or its error. With no query and no error, the model declined."""
 
-    written: str
+    sql: str
     caveat: str = ""
     run: Run | None = None
     is_mended: bool = False
     error: str = ""
 
 
-class SqlWriter(Part):
-    """Select tables, write SQL, run it, and have the model repair it or look at it again if code finds a fault."""
+class SqlWriter(Module):
+    """Answers with one query's result. The paper stops once the query is written; this also runs and checks it."""
 
     def __init__(self, settings: StructGPTSettings, place: str = "database") -> None:
         super().__init__()
-        self.settings, k = settings, (settings.demos + 1) // 2
-        self.select_tables = Stage(SelectTables, f"{place}.select_tables", shows=("question", "excerpt"), k=k)
+        self.settings = settings
+        half = settings.half_demos
+        self.select_tables = Stage(SelectTables, f"{place}.select_tables", shows=("question", "excerpt"), k=half)
         self.write = Stage(
             WriteSql,
             f"{place}.write",
             shows=("question", "excerpt", "stored_values", "pattern"),
             matches=("pattern", "question"),
-            k=k,
+            k=half,
             reply_tokens=SQL_TOKENS,
         )
         self.repair = Stage(RepairSql, f"{place}.repair", reply_tokens=SQL_TOKENS)
         self.review = Stage(ReviewSql, f"{place}.review", reply_tokens=SQL_TOKENS)
 
     def forward(self, sources: Sequence[Tabular], question: str, choices: Sequence[str] = ()) -> Answer:
+        """Select tables, write SQL, run it, repair it if it fails, and review it if code finds a fault."""
         (source,) = sources
-        tables, steps = list(source.tables), []
-        if len(tables) > 1 and _schema_tokens(source) > self.settings.max_schema_tokens:
-            tables = with_bridges(with_implied_keys(source.tables), self.choose_tables(source, question))
+        steps = []
+
+        # Select tables by their names and columns, and add those that join them. A short schema is shown whole.
+        tables = list(source.tables)
+        if len(tables) > 1 and schema_tokens(source) > self.settings.max_schema_tokens:
+            selected = self.choose_tables(source, question)
+            tables = with_bridges(with_implied_keys(source.tables), selected)
             steps.append(f"Selected the tables {', '.join(table.name for table in tables)}")
 
-        asked, focus = self.inputs(source, tables, question)
-        attempt = self._attempt(source, self.write, **asked, **self._teaching(source, tables, asked, focus))
-        attempt = self._repaired(source, attempt, asked, steps)
-        attempt = self._reviewed(source, attempt, asked, steps)
+        # Write SQL, from the columns and foreign keys of those tables.
+        focus = focus_inputs(self.write, tables, question)
+        inputs = self._inputs(source, tables, question, focus)
+        demonstrations = demonstration_arguments(self.write, self.settings, source, tables, inputs, focus)
+        attempt = _ask_for_query(self.write, **inputs, **demonstrations)
+
+        # Run it, read-only and under a time limit.
+        attempt = self._run(source, question, attempt)
+
+        # Repair it until it runs.
+        attempt = self._repair_until_it_runs(source, attempt, inputs, steps)
+
+        # Review it, if a check of the data finds something.
+        attempt = self._review_once(source, attempt, inputs, steps)
         return _answer(source, attempt, steps)
 
-    def _repaired(self, source: Tabular, attempt: Attempt, asked: dict[str, Any], steps: list[str]) -> Attempt:
-        """Show the model its failed queries until one runs, up to `repairs` times."""
-        failures: list[str] = []
-        while attempt.error:
-            if len(failures) == self.settings.repairs:
-                raise NoQueryError(attempt.written, attempt.error)
-            steps.append(f"Set aside {attempt.written}: {attempt.error}")
-            failures.append(f"{clip(attempt.written, 400)} -- {clip(attempt.error, 100)}")
-            attempt = self._attempt(source, self.repair, failures=failures[-2:], **asked)
-        return attempt
-
-    def _reviewed(self, source: Tabular, attempt: Attempt, asked: dict[str, Any], steps: list[str]) -> Attempt:
-        """Show the model what code found in a query that ran, once. It may keep the query, since that can be right."""
-        findings = findings_about(source, attempt.run.sql) if attempt.run else []
-        if not (attempt.run and findings):
-            return attempt
-        second = None
-        if self.settings.repairs:
-            with suppress(WindowError, NoQueryError):
-                reply = self._attempt(source, self.review, query=attempt.run.written, findings=findings, **asked)
-                second = self._repaired(source, reply, asked, steps)
-        if second is None or second.run is None:
-            for finding in findings:
-                warn(finding)
-            return attempt
-        if second.run.result.rows == attempt.run.result.rows:
-            steps.append(f"Told the model, which kept its result: {' '.join(findings)}")
-            return attempt
-        steps.append(f"Set aside {attempt.written}: {' '.join(findings)}")
-        return second
-
-    def inputs(self, source: Tabular, tables: list[Table], question: str) -> tuple[dict[str, Any], dict[str, str]]:
-        """What every attempt is given, and what one with demonstrations is given besides."""
-        asked = {"question": question, "stored_values": stored_values(source, tables, question)}
-        asked["today"] = today_for(source, tables, self.settings.today)
-        focus = self._focus(tables, question)
-
-        def fits(schema: SourceText) -> bool:
-            return spare_tokens(self.write, database=schema, **asked, **focus) >= ROOM_FOR_A_REPAIR
-
-        return {
-            "database": schema_text(source, tables, question, fits, values=self.settings.show_values),
-            **asked,
-        }, focus
-
     def choose_tables(self, source: Tabular, question: str) -> list[str]:
-        """A large schema is first narrowed by code, to the tables that share words with the question."""
-        offered = list(source.tables)
+        """Have the model name the tables needed. Of very many, it is offered those most like the question."""
         count = MOST_TABLES_OFFERED
         while True:
-            if count < len(source.tables):
+            offered = list(source.tables)
+            if count < len(offered):
                 offered = by_relevance(source.tables, question)[:count]
-            lines = [
-                outline(table, likeliest_columns(table, question, MOST_COLUMNS_IN_AN_OUTLINE)) for table in offered
-            ]
-            inputs = {"question": question, "candidates": [table.name for table in offered]}
-            database = SourceText(name=source.name, text="\n".join(lines))
-            if count == 1 or spare_tokens(self.select_tables, database=database, **inputs) >= 0:
+            inputs = {
+                "database": outlines_text(source, offered, question),
+                "question": question,
+                "candidates": [table.name for table in offered],
+            }
+            if count == 1 or token_budget(self.select_tables, **inputs) >= 0:
                 break
             count = max(1, count * 2 // 3)
         if len(offered) < len(source.tables):
             warn(f"The model was offered the {len(offered)} of {len(source.tables):,} tables most like the question.")
-        return list(self.select_tables(database=database, **inputs).tables)
+        return list(self.select_tables(**inputs).tables)
 
-    def _teaching(
-        self, source: Tabular, tables: list[Table], asked: dict[str, Any], focus: dict[str, str]
-    ) -> dict[str, Any]:
-        """Demonstrations on these very tables need no excerpts, nor the question a guess at its tables.
+    def whole_schema(self, source: Tabular, question: str) -> SourceText:
+        """Return the text that `write` is shown of the source when no tables are selected."""
+        tables = list(source.tables)
+        focus = focus_inputs(self.write, tables, question)
+        schema: SourceText = self._inputs(source, tables, question, focus)["database"]
+        return schema
 
-        A small model is slow to read those on other databases, and they add little to its worked examples.
-        A user's module may have several predictors, so it is not handed the demonstrations of one.
-        """
-        examples, stage = self._examples(source, tables, asked["today"]), stage_in(self.write)
-        nearest = stage.nearest(**asked, **focus) if len(tables) > 1 and not stage.wrapper else []
-        if nearest and all(reads_only(source, tables, demo["sql"]) for demo in nearest):
-            bare = ({name: value for name, value in demo.items() if name != "excerpt"} for demo in nearest)
-            return {**focus, "excerpt": "", "demos": [*examples, *bare]}
-        if nearest and examples and not any(names_used(source, demo["sql"]) for demo in nearest):
-            return {**focus, "excerpt": "", "demos": examples}
-        return {**focus, **(with_examples(self.write, examples) if examples else {})}
+    def _inputs(self, source: Tabular, tables: list[Table], question: str, focus: dict[str, str]) -> Inputs:
+        """Return the inputs of every attempt, with as much of the schema as leaves room for a repair."""
+        inputs = {
+            "question": question,
+            "stored_values": stored_values(source, tables, question),
+            "today": today_for(source, tables, self.settings.today),
+        }
 
-    def _examples(self, source: Tabular, tables: list[Table], today: str) -> list[dict[str, Any]]:
-        """A small model copies the plain form of queries on these very tables. A capable one needs none.
+        def fits(schema: SourceText) -> bool:
+            return token_budget(self.write, database=schema, **inputs, **focus) >= TOKENS_KEPT_FOR_A_REPAIR
 
-        If only the question came with today's date, it would filter on that.
-        """
-        if not (self.settings.worked_examples and runs_on_a_small_model(self.write)):
-            return []
-        return [
-            {"stored_values": stored_values(source, tables, question), "today": today, "question": question, "sql": sql}
-            for question, sql in worked_examples(source, tables, values=self.settings.show_values)
-        ]
+        schema = schema_text(source, tables, question, fits, values=self.settings.show_values)
+        return {"database": schema, **inputs}
 
-    def _focus(self, tables: list[Table], question: str) -> dict[str, str]:
-        """Without an excerpt of its own, a small model takes the last demonstration's for the schema.
-
-        It is a guess from the question's words, which would only mislead a capable one.
-        """
-        stage = stage_in(self.write)
-        if not (stage.demos and stage.k):
-            return {}
-        likely = tables_in_focus(tables, question)
-        outlined = likely if runs_on_a_small_model(self.write) else []
-        excerpt = " ".join(
-            outline(table, likeliest_columns(table, question, MOST_COLUMNS_IN_FOCUS)) for table in outlined
-        )
-        return {"excerpt": excerpt, "pattern": pattern_of(question, likely)}
-
-    def _attempt(self, source: Tabular, stage: dspy.Module, **inputs: Any) -> Attempt:
-        """Have a stage write a query, and run it. Code mends one that fails before the model is asked to."""
+    def _run(self, source: Tabular, question: str, attempt: Attempt) -> Attempt:
+        """Run the attempt's query, if it has one. Code tries to mend one that fails before the model is asked to."""
+        if not attempt.sql:
+            return attempt
         try:
-            written, caveat = query_and_caveat(stage(**inputs))
-        except CutReplyError as error:
-            return Attempt("", error=str(error))
-        if not written:
-            return Attempt("", caveat)
-        try:
-            return Attempt(written, caveat, run_without_traps(source, written))
+            return replace(attempt, run=run_without_traps(source, attempt.sql))
         except QueryError as error:
             if self.settings.mend and not isinstance(error, LimitError):
                 with suppress(QueryError):
-                    mended = mend(source, written, inputs["question"])
-                    return Attempt(written, caveat, run_without_traps(source, mended), is_mended=True)
-            return Attempt(written, error=error_text(source, written, error))
+                    mended = mend(source, attempt.sql, question)
+                    return replace(attempt, run=run_without_traps(source, mended), is_mended=True)
+            return Attempt(attempt.sql, error=error_text(source, attempt.sql, error))
+
+    def _repair_until_it_runs(self, source: Tabular, attempt: Attempt, inputs: Inputs, steps: list[str]) -> Attempt:
+        """Show the model its failed queries until one runs. Raise `NoQueryError` after `repairs` more."""
+        failures: list[str] = []
+        while attempt.error:
+            if len(failures) == self.settings.repairs:
+                raise NoQueryError(attempt.sql, attempt.error)
+            steps.append(f"Set aside {attempt.sql}: {attempt.error}")
+            failures.append(f"{clip(attempt.sql, LONGEST_FAILED_QUERY)} -- {clip(attempt.error, LONGEST_ERROR)}")
+            attempt = _ask_for_query(self.repair, failures=failures[-MOST_FAILURES_SHOWN:], **inputs)
+            attempt = self._run(source, inputs["question"], attempt)
+        return attempt
+
+    def _review_once(self, source: Tabular, attempt: Attempt, inputs: Inputs, steps: list[str]) -> Attempt:
+        """Show the model what code found in a query that ran. It may keep the query, since that can be right."""
+        if attempt.run is None:
+            return attempt
+        findings = findings_about(source, attempt.run.sql)
+        if not findings:
+            return attempt
+
+        reviewed = None
+        if self.settings.repairs:
+            with suppress(WindowError, NoQueryError):
+                second = _ask_for_query(self.review, query=attempt.run.written, findings=findings, **inputs)
+                second = self._run(source, inputs["question"], second)
+                reviewed = self._repair_until_it_runs(source, second, inputs, steps)
+
+        if reviewed is None or reviewed.run is None:
+            for finding in findings:
+                warn(finding)
+            return attempt
+        if reviewed.run.result.rows == attempt.run.result.rows:
+            steps.append(f"Told the model, which kept its result: {' '.join(findings)}")
+            return attempt
+        steps.append(f"Set aside {attempt.sql}: {' '.join(findings)}")
+        return reviewed
 
 
-def stored_values(source: Tabular, tables: list[Table], question: str) -> str:
-    """The values that the question mentions, spelled as they are stored."""
-    dialect, described = source.guard.dialect, []
-    for mention in mentioned_values(source, tables, question):
-        owner = f"{in_sql(mention.table.name, dialect)}." if len(source.tables) > 1 else ""
-        described.append(f"{owner}{in_sql(mention.column, dialect)} = {text_literal(mention.value, dialect)}")
-    return ", ".join(described)
+def _ask_for_query(stage: dspy.Module, **inputs: Any) -> Attempt:
+    """Have a stage write a query. A reply that was cut off is an error that a repair may put right."""
+    try:
+        sql, caveat = query_and_caveat(stage(**inputs))
+    except CutReplyError as error:
+        return Attempt("", error=str(error))
+    return Attempt(sql, caveat)
 
 
 def _answer(source: Tabular, attempt: Attempt, steps: list[str]) -> Answer:
     if attempt.run is None:
         return Answer.of(steps=[*steps, "The model wrote no query"], caveat=attempt.caveat)
     if attempt.is_mended:
-        steps.append(f"Mended this query of the model's against the schema: {attempt.written}")
+        steps.append(f"Mended this query of the model's against the schema: {attempt.sql}")
         warn("Code mended the model's query. Check that the query in the evidence asks what you meant.")
     return query_answer(source, attempt.run, [*steps, "Ran the query"], attempt.caveat)
-
-
-def _schema_tokens(source: Tabular) -> int:
-    return sum(estimate_tokens(definition(table, source.guard.dialect)) for table in source.tables)

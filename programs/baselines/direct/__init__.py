@@ -5,7 +5,7 @@ from typing import Any
 from sourcewise.core.answer import Answer
 from sourcewise.core.sensitive import Placeholders
 from sourcewise.core.source import Source
-from sourcewise.lm.context import READS_WHOLE
+from sourcewise.lm.context import CALL_OPTIONS
 from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.programs.baselines.direct.document import DirectOnDocument
 from sourcewise.programs.baselines.direct.graph import DirectOnGraph
@@ -16,6 +16,8 @@ from sourcewise.programs.readings import with_each_reading
 
 
 class Direct(Program):
+    """Answers in one call from as much of the source as fits. The other programs are measured against it."""
+
     name = "direct"
     settings_type = DirectSettings
 
@@ -27,10 +29,11 @@ class Direct(Program):
         self.database = DirectOnDatabase(self.settings)
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
+        """Answer by the reader of the sources' kind, or from their text if they are of several kinds."""
         # A window that is only assumed is no reason to cut: the server refuses what it cannot take.
-        with READS_WHOLE.set_to(True):
+        with CALL_OPTIONS.update(reads_whole=True):
             if needs_a_plan(sources):
-                return with_each_reading(sources, lambda read: self._answer_from_text(read, question, choices))
+                return with_each_reading(sources, lambda reading: self._answer_from_text(reading, question, choices))
             return self.read(sources, question, choices)
 
     def _answer_from_text(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
@@ -38,7 +41,7 @@ class Direct(Program):
         placeholders = Placeholders(question)
         answer: Answer = self.document([as_document(source, placeholders) for source in sources], question, choices)
         answer.answer = str(placeholders.reveal(answer.answer))
-        answer["values"] = placeholders.reveal(answer.values)
+        answer.values = placeholders.reveal(answer.values)
         # Offsets into text that was made up for the prompt would lead nowhere.
         documents = {source.name for source in sources if source.kind == "document"}
         answer.evidence = [item for item in answer.evidence if item.source in documents]

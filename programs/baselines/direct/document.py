@@ -2,8 +2,8 @@
 
 from sourcewise.core.answer import Answer
 from sourcewise.lm.metering import warn
-from sourcewise.lm.outputs import MOST_TOKENS_IN_A_WORD
-from sourcewise.lm.parts import Part
+from sourcewise.lm.formatting.outputs import MOST_TOKENS_IN_A_WORD
+from sourcewise.lm.module import Module
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.baselines.direct.settings import WholeTextSettings
 from sourcewise.programs.documents import TextAnswerer
@@ -28,7 +28,9 @@ WORDS_OF_REASONING = 100
 TOKENS_OF_REASONING = 500
 
 
-class DirectOnDocument(Part):
+class DirectOnDocument(Module):
+    """Shows the model the whole text, or as much of its start or end as fits, and asks once."""
+
     def __init__(self, settings: WholeTextSettings) -> None:
         super().__init__()
         self.settings = settings
@@ -36,29 +38,40 @@ class DirectOnDocument(Part):
         self.answer = TextAnswerer(settings)
 
     def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
-        room = self.answer.last_step(
-            question, choices, "word " * TOKENS_OF_REASONING * self.settings.chain_of_thought
-        ).room
-        # Most questions get the same cut, so a server reads it once.
-        usual = window() * 7 // 8 - answer_words(self.settings) * MOST_TOKENS_IN_A_WORD
-        reading = read_whole(documents, room) or self._cut(documents, question, min(room, max(usual, window() // 2)))
-        notes, steps = "", ["Answered in one call"]
+        """Read the text, reason about it if `chain_of_thought` is set, and answer."""
+        reading = self._read(documents, question, choices)
+        notes = ""
+        step = "Answered in one call"
         if self.settings.chain_of_thought:
-            asked = "\n".join([question, *(choices if self.settings.show_options else ())])
-            text = source_text(documents, reading.text)
-            notes = self.reason(text=text, question=asked, most_words=WORDS_OF_REASONING).thoughts
-            notes = cut_to(notes, TOKENS_OF_REASONING)
-            steps = [f"Reasoned: {notes}"]
-        answer: Answer = self.answer(reading, steps, question, choices, notes)
+            reply = self.reason(
+                text=source_text(documents, reading.text),
+                question=self.settings.with_options(question, choices),
+                most_words=WORDS_OF_REASONING,
+            )
+            notes = cut_to(reply.thoughts, TOKENS_OF_REASONING)
+            step = f"Reasoned: {notes}"
+        answer: Answer = self.answer(reading.with_steps(step), question, choices, notes)
         return answer
 
-    def _cut(self, documents: list[Document], question: str, room: int) -> Reading:
-        """The first or last part of the text that fits. Files that the question names go before the others."""
+    def _read(self, documents: list[Document], question: str, choices: list[str]) -> Reading:
+        """Return the whole text if it fits beside the question and any reasoning, and else a part."""
+        longest_notes = "word " * TOKENS_OF_REASONING if self.settings.chain_of_thought else ""
+        token_budget = self.answer.token_budget(question, choices, longest_notes)
+        whole = read_whole(documents, token_budget)
+        if whole:
+            return whole
+        # Most questions get the same cut, so a server reads it once.
+        answer_tokens = answer_words(self.settings) * MOST_TOKENS_IN_A_WORD
+        usual_budget = max(window() * 7 // 8 - answer_tokens, window() // 2)
+        return self._cut(documents, question, min(token_budget, usual_budget))
+
+    def _cut(self, documents: list[Document], question: str, token_budget: int) -> Reading:
+        """Return the first or last part of the text that fits. Files that the question names go before the others."""
         passages = passages_of(documents, WORDS_BETWEEN_CUTS)
         if self.settings.keep == "last":
             passages.reverse()
         named = named_files(documents, question)
-        kept = first_that_fit(documents, [*each_in_turn(named, passages), *passages], room)
+        kept = first_that_fit(documents, [*each_in_turn(named, passages), *passages], token_budget)
         seen = sum(passage.words for passage in kept)
         words = sum(document.words for document in documents)
         part = f"only the {self.settings.keep} {seen:,} of its {words:,} words"

@@ -1,5 +1,6 @@
 """`direct` on a graph."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -9,16 +10,18 @@ from sourcewise.core.evidence import TripleEvidence
 from sourcewise.core.sensitive import Placeholders
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import fold
-from sourcewise.lm.parts import Part, spare_tokens
+from sourcewise.lm.module import Module, token_budget
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.baselines.direct.settings import DirectSettings
 from sourcewise.programs.structgpt.near_names import NameMatcher, missing_name_answer
 from sourcewise.signatures.baselines import AnswerFromData
-from sourcewise.sources.graph.graph import Graph
+from sourcewise.sources.graph.graph import Edge, Graph
 from sourcewise.sources.graph.linking import Link, link
 
 
-class DirectOnGraph(Part):
+class DirectOnGraph(Module):
+    """Shows the model a small graph whole, or the triples nearest to the question's entity, and asks once."""
+
     def __init__(self, settings: DirectSettings) -> None:
         super().__init__()
         self.settings = settings
@@ -26,48 +29,77 @@ class DirectOnGraph(Part):
         self.means = NameMatcher()
 
     def forward(self, sources: Sequence[Graph], question: str, choices: Sequence[str] = ()) -> Answer:
+        """Answer from the triples. Those that hold a value of the answer are its evidence."""
         (graph,) = sources
         entity = link(graph, question)
         if entity and entity.is_sure and entity.near and not self.means(question, entity.near):
             return missing_name_answer(entity.near)
-        most = self.settings.max_triples
-        triples = list(graph.triples() if graph.triple_count <= most else islice(_nearest_triples(graph, entity), most))
+
+        triples = self._triples_to_show(graph, entity)
         placeholders = Placeholders(question)
-        while triples and spare_tokens(self.read, data=_text(graph, triples, placeholders), question=question) < 0:
+        while triples and token_budget(self.read, data=_text(graph, triples, placeholders), question=question) < 0:
             triples = triples[: len(triples) * 3 // 4]
         if not triples:
             return Answer.of(steps=[f"{graph.name} is too large to show, and the question names none of its entities"])
         reply = self.read(data=_text(graph, triples, placeholders), question=question)
-        values = placeholders.reveal(reply.answers or [])
 
-        named = set(map(fold, values))
-        evidence = [triple for triple in triples if named & {fold(triple.head), fold(triple.tail)}]
-        warnings = []
+        answer = _answer_with_evidence(placeholders.reveal(reply.answers or []), triples)
         if len(triples) < graph.triple_count:
-            warnings.append(f"The model saw only {len(triples)} of the graph's {graph.triple_count:,} triples.")
-        answer = Answer.of(values, evidence=evidence, steps=["Answered in one call"], warnings=warnings)
-        if named - {fold(end) for triple in evidence for end in (triple.head, triple.tail)}:
-            answer.mark_unsupported()
+            answer.warnings.insert(
+                0, f"The model saw only {len(triples)} of the graph's {graph.triple_count:,} triples."
+            )
         return answer
+
+    def _triples_to_show(self, graph: Graph, entity: Link | None) -> list[TripleEvidence]:
+        if graph.triple_count <= self.settings.max_triples:
+            return list(graph.triples())
+        if entity is None:
+            return []
+        return list(islice(_nearest_triples(graph, entity), self.settings.max_triples))
+
+
+def triple_line(triple: TripleEvidence, placeholders: Placeholders) -> str:
+    """Write a triple, with a stand-in for its tail if that is a credential or a personal number."""
+    return str(replace(triple, tail=placeholders.hide(triple.relation, triple.tail)))
 
 
 def _text(graph: Graph, triples: list[TripleEvidence], placeholders: Placeholders) -> SourceText:
-    shown = (replace(triple, tail=placeholders.hide(triple.relation, triple.tail)) for triple in triples)
-    return SourceText(name=graph.name, text="\n".join(map(str, shown)))
+    return SourceText(name=graph.name, text="\n".join(triple_line(triple, placeholders) for triple in triples))
 
 
-def _nearest_triples(graph: Graph, entity: Link | None) -> Iterator[TripleEvidence]:
-    """Breadth first from the question's entity."""
-    queue = list(entity.nodes if entity else ())
-    queued = set(queue)
-    given = set[TripleEvidence]()
-    for node in queue:
+def _answer_with_evidence(values: list[str], triples: list[TripleEvidence]) -> Answer:
+    wanted = {fold(value) for value in values}
+    found = set[str]()
+    evidence = []
+    for triple in triples:
+        matches = wanted & {fold(triple.head), fold(triple.tail)}
+        if matches:
+            found |= matches
+            evidence.append(triple)
+    answer = Answer.of(values, evidence=evidence, steps=["Answered in one call"])
+    if found != wanted:
+        answer.mark_unsupported()
+    return answer
+
+
+def _nearest_triples(graph: Graph, entity: Link) -> Iterator[TripleEvidence]:
+    """Yield each triple once, the nearest to the entity first."""
+    seen = set[TripleEvidence]()
+    for edge in _breadth_first_edges(graph, entity.nodes):
+        for triple in graph.evidence_for([edge]):
+            if triple not in seen:
+                seen.add(triple)
+                yield triple
+
+
+def _breadth_first_edges(graph: Graph, origin: Sequence[int]) -> Iterator[Edge]:
+    waiting = deque(origin)
+    reached = set(origin)
+    while waiting:
+        node = waiting.popleft()
         for step in graph.index.steps_at(node):
             for other in graph.index.neighbours(node, step):
-                for triple in graph.evidence_for([(node, step, other)]):
-                    if triple not in given:
-                        given.add(triple)
-                        yield triple
-                if other not in queued:
-                    queued.add(other)
-                    queue.append(other)
+                yield node, step, other
+                if other not in reached:
+                    reached.add(other)
+                    waiting.append(other)
