@@ -74,13 +74,14 @@ class TableReader(Module):
         is_claim = bool(truth_values(choices))
 
         # Beyond the paper: a large table, and any arithmetic, go to SQL.
-        should_query = self._should_query(source, question)
-        if should_query:
+        query_failed = False
+        if self._should_query(source, question):
             try:
                 return self._answer_by_query(source, question, is_claim)
             except NoQueryError:
                 if not self._may_use_either_method(source):
                     raise
+                query_failed = True
 
         # 1. Select columns, by their names.
         table = self._choose_table(source, question)
@@ -88,7 +89,7 @@ class TableReader(Module):
         columns = self._choose_columns(source, table, question, placeholders)
         sub_table = SubTable(source, table, columns)
 
-        # The other steps run for each way to read the file, as of its dates. Equal rows are asked about once.
+        # Steps 2 and 3 run for each way to read the file, such as day or month first. Equal rows are asked about once.
         select_rows = once_for_equal_rows(lambda rows: self._choose_rows(sub_table, rows, question))
         generate_answer = once_for_equal_rows(lambda rows: self._generate_answer(sub_table, rows, question, is_claim))
 
@@ -114,7 +115,7 @@ class TableReader(Module):
             )
 
         answer = under_each_reading(source, source.doubts_in(table.name, columns), read)
-        if should_query:
+        if query_failed:
             answer.fallback = True
             answer.warnings.append("No query ran, so the table was read instead; no arithmetic was done on its cells.")
         return answer

@@ -1,8 +1,8 @@
 """`direct` on documents."""
 
 from sourcewise.core.answer import Answer
-from sourcewise.lm.metering import warn
 from sourcewise.lm.formatting.outputs import MOST_TOKENS_IN_A_WORD
+from sourcewise.lm.metering import warn
 from sourcewise.lm.module import Module
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.baselines.direct.settings import WholeTextSettings
