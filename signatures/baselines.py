@@ -1,4 +1,4 @@
-"""The stages of the plain baselines, and the one that maps any program's answer to a multiple-choice option."""
+"""The stage of the plain baseline on data, and the one that maps any answer to a multiple-choice option."""
 
 from typing import Annotated
 

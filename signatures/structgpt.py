@@ -1,25 +1,32 @@
-"""StructGPT's stages."""
+"""StructGPT's stages: those for graphs, then tables, then databases. A class's docstring is its prompt."""
 
 from typing import Annotated, Literal
 
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import DryRunReply, Hidden, NotForSmallModels, OneOf, Prose, Shaped, ShapedBy
+from sourcewise.lm.fields import DryRunReply, Hidden, OneOf, Prose, Secondary, Shaped, ShapedBy
 
+# What a dry run replies for a query, and the grammar that holds a local model to one
 A_TYPICAL_QUERY = DryRunReply("SELECT count(*) AS matching_rows WHERE 1 = 1 AND 2 = 2 ORDER BY 1 DESC LIMIT 1")
 A_QUERY = Shaped(
     r"""root ::= ("SELECT" | "WITH") "\n"? line ("\n" line)* ";"?
 line ::= ([^;\n'"] | quoted) [^;\n'"]* (quoted [^;\n'"]*)*
 quoted ::= "'" [^'\n]* "'" | "\"" [^"\n]* "\"" """
 )
+
+# Descriptions of output fields
 THE_QUERY = "the query, or none if the tables do not hold what is asked"
 THE_CAVEAT = "why there is no query, what you had to assume, or the unit of a scaled amount; otherwise leave this out"
 AN_ASSUMPTION = "what you had to assume, such as a unit; otherwise leave this out"
 WHY_NO_PATH = "if no chain fits, the path is none and this says why; otherwise leave this out"
 THE_AIM = "the kind of question; look up if all that is reached is the answer"
 CAVEAT_WORDS = 20
+
 Aim = Literal["look up", "count", "filter", "superlative", "sum or average", "yes or no", "comparison"]
+"""The type of a question on a graph. Stages give it in the output `aim` or `then`."""
+
+# Wording that code puts into inputs
 AN_EXAMPLE = "e.g. {}"
 A_SPAN = "from {} to {}"
 ROW_ORDER = "rowid numbers the rows as the file orders them, from 1"
@@ -31,6 +38,9 @@ NOT_FOUND = "not found"
 NOTHING_FOLLOWED = "nothing yet"
 
 
+# Graphs
+
+
 class SelectPath(dspy.Signature):
     """Give the shortest chain of relations that leads from X to the answer. ~ follows a relation backwards."""
 
@@ -38,8 +48,8 @@ class SelectPath(dspy.Signature):
     question: str = dspy.InputField()
     paths: list[str] = dspy.InputField()
     path: Annotated[str, OneOf("paths")] = dspy.OutputField()
-    then: Annotated[Aim, NotForSmallModels()] = dspy.OutputField(desc=THE_AIM, default="look up")
-    caveat: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=WHY_NO_PATH, default="")
+    then: Annotated[Aim, Secondary()] = dspy.OutputField(desc=THE_AIM, default="look up")
+    caveat: Annotated[str, Secondary()] = dspy.OutputField(desc=WHY_NO_PATH, default="")
 
 
 class SelectRelations(dspy.Signature):
@@ -116,7 +126,7 @@ class SelectSet(dspy.Signature):
     question: str = dspy.InputField()
     sets: list[str] = dspy.InputField()
     chosen_set: Annotated[str, OneOf("sets")] = dspy.OutputField()
-    then: Annotated[Aim, NotForSmallModels()] = dspy.OutputField(desc=THE_AIM, default="")
+    then: Annotated[Aim, Secondary()] = dspy.OutputField(desc=THE_AIM, default="")
 
 
 class WriteOperations(dspy.Signature):
@@ -150,7 +160,7 @@ class WriteOperations(dspy.Signature):
     failed: str = dspy.InputField(default="")
     grammar: Annotated[str, Hidden()] = dspy.InputField(default="")
     operations: Annotated[str, ShapedBy("grammar"), DryRunReply("count")] = dspy.OutputField()
-    caveat: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=AN_ASSUMPTION, default="")
+    caveat: Annotated[str, Secondary()] = dspy.OutputField(desc=AN_ASSUMPTION, default="")
 
 
 class SelectConstraint(dspy.Signature):
@@ -160,6 +170,9 @@ class SelectConstraint(dspy.Signature):
     followed: str = dspy.InputField()
     conditions: list[str] = dspy.InputField()
     condition: Annotated[str, OneOf("conditions", listed=True)] = dspy.OutputField()
+
+
+# Tables
 
 
 class ChooseMethod(dspy.Signature):
@@ -216,6 +229,9 @@ class VerifyClaim(dspy.Signature):
     excerpt: str = dspy.InputField(default="")
     question: str = dspy.InputField()
     holds: bool = dspy.OutputField()
+
+
+# Databases
 
 
 class SelectTables(dspy.Signature):
