@@ -10,8 +10,7 @@ from pydantic import Field
 from sourcewise.core.source import GAP, SourceText
 from sourcewise.core.text import clip
 from sourcewise.lm.module import token_budget
-from sourcewise.lm.providers import resolve_model
-from sourcewise.lm.tokens import count_tokens, window_of
+from sourcewise.lm.providers import count_tokens, resolve_model, window_of
 from sourcewise.programs.base import Settings
 from sourcewise.programs.profile import profile_of
 from sourcewise.sources.documents.document import Document, Passage

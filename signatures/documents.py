@@ -5,7 +5,7 @@ from typing import Annotated
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import DryRunReply, Hidden, NotForSmallModels, OneOf, Prose
+from sourcewise.lm.fields import DryRunReply, Hidden, OneOf, Prose, Secondary
 
 NOT_FOUND = "not found"
 # What a demonstration cites, since its excerpt has no numbered passages.
@@ -52,11 +52,11 @@ class AnswerFromText(dspy.Signature):
     notes: str = dspy.InputField(default="")
     most_words: Annotated[int, Hidden()] = dspy.InputField()
     answer: Annotated[str, Prose("most_words", lines=True), DryRunReply(A_TYPICAL_ANSWER)] = dspy.OutputField()
-    found: Annotated[bool, NotForSmallModels()] = dspy.OutputField(
+    found: Annotated[bool, Secondary()] = dspy.OutputField(
         desc="whether the text answers the question, or a part of it", default=True
     )
-    cited: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=THE_PASSAGES, default="")
-    inferred: Annotated[bool, NotForSmallModels()] = dspy.OutputField(desc=WHETHER_INFERRED, default=False)
+    cited: Annotated[str, Secondary()] = dspy.OutputField(desc=THE_PASSAGES, default="")
+    inferred: Annotated[bool, Secondary()] = dspy.OutputField(desc=WHETHER_INFERRED, default=False)
 
 
 # Until it is shown answers, a small model gives every form in turn, and goes on to questions of its own.
@@ -110,7 +110,7 @@ class ChooseOption(dspy.Signature):
     notes: str = dspy.InputField(default="")
     options: list[str] = dspy.InputField()
     option: Annotated[str, OneOf("options", listed=True)] = dspy.OutputField()
-    cited: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=THE_PASSAGES, default="")
+    cited: Annotated[str, Secondary()] = dspy.OutputField(desc=THE_PASSAGES, default="")
 
 
 # The kinds of reply among which `ClassifyReply` chooses.

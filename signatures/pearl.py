@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.fields import DryRunReply, Hidden, NotForSmallModels, Prose, Shaped, ShapedBy
+from sourcewise.lm.fields import DryRunReply, Hidden, Prose, Secondary, Shaped, ShapedBy
 from sourcewise.signatures.documents import THE_PASSAGES, WHETHER_INFERRED
 
 # The library before any mining.
@@ -144,8 +144,8 @@ class ExecuteStep(dspy.Signature):
     instruction: str = dspy.InputField()
     most_words: Annotated[int, Hidden()] = dspy.InputField()
     result: Annotated[str | None, Prose("most_words")] = dspy.OutputField()
-    cited: Annotated[str, NotForSmallModels()] = dspy.OutputField(desc=THE_PASSAGES, default="")
-    inferred: Annotated[bool, NotForSmallModels()] = dspy.OutputField(desc=WHETHER_INFERRED, default=False)
+    cited: Annotated[str, Secondary()] = dspy.OutputField(desc=THE_PASSAGES, default="")
+    inferred: Annotated[bool, Secondary()] = dspy.OutputField(desc=WHETHER_INFERRED, default=False)
 
 
 class MineActions(dspy.Signature):

@@ -269,13 +269,13 @@ def _arithmetic(op: ast.operator, left: Quantity, right: Quantity) -> Quantity:
 
 def _common_unit(quantities: Sequence[Quantity]) -> str:
     """Return the unit that those with one share, or raise `CalculationError`. EUR and euros are one unit."""
-    units = sorted({quantity.unit for quantity in quantities if quantity.unit}, key=len)
+    units = sorted({quantity.unit for quantity in quantities if quantity.unit})
     if not units:
         return ""
-    shortest = units[0]
-    for unit in sorted(units[1:]):
+    shortest = min(units, key=len)
+    for unit in units:
         spells_it_out = _CURRENCY.fullmatch(shortest) and unit.upper().startswith(shortest)
-        if not spells_it_out:
+        if unit != shortest and not spells_it_out:
             raise CalculationError(f"its amounts are in different units, {shortest} and {unit}")
     return shortest
 

@@ -66,6 +66,3 @@ class TokenLimits:
         """Return the limits for a window of this size."""
         tokens = settings.within_budget(window_tokens)
         return cls(memory=tokens // 2, page=tokens // 4, gist=tokens // 16)
-
-
-Room = TokenLimits

@@ -16,7 +16,7 @@ from sourcewise.core.files import digest
 from sourcewise.core.home import home
 from sourcewise.core.store import store
 from sourcewise.lm.module import stages_in
-from sourcewise.lm.providers import earlier_selves, identity_of, name_and_place_of, resolve_model
+from sourcewise.lm.providers import identity_of, legacy_keys, name_and_place_of, resolve_model
 from sourcewise.lm.saved_fields import fields_of
 from sourcewise.lm.stage import Stage, apart_from_any_question
 from sourcewise.programs.readagent.memory import Memory
@@ -135,7 +135,7 @@ def _legacy_memory_keys(
     modules: Sequence[dspy.Module], documents: list[Document], settings: ReadAgentSettings
 ) -> Iterator[str]:
     """Yield the keys of memories that earlier releases made with this model, on any engine, that fit today's window."""
-    for identity, old_window in earlier_selves(resolve_model()):
+    for identity, old_window in legacy_keys(resolve_model()):
         if old_window <= window():
             limits = TokenLimits.for_window(old_window, settings)
             yield _memory_key(prompt_fingerprint(modules, identity), documents, settings, limits)
@@ -143,7 +143,7 @@ def _legacy_memory_keys(
 
 def _legacy_reply_keys(stage: dspy.Module, inputs: list[Any]) -> Iterator[str]:
     """Yield the keys under which earlier releases stored this reply of this model."""
-    identities = [identity for identity, _ in earlier_selves(resolve_model())]
+    identities = [identity for identity, _ in legacy_keys(resolve_model())]
     for identity in dict.fromkeys(identities):
         yield digest([prompt_fingerprint([stage], identity), *inputs])
 
