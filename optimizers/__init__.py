@@ -1,4 +1,4 @@
-"""Compiling programs: a DSPy teleprompter in each file, and what they share."""
+"""Our optimizers: a DSPy teleprompter in each file, whose one entry point is `compile`."""
 
 from sourcewise.optimizers.bootstrap import Bootstrap
 from sourcewise.optimizers.gepa import Gepa

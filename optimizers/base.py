@@ -7,12 +7,13 @@ import dspy
 from dspy.teleprompt import Teleprompter
 
 from sourcewise.core.errors import InputError
-from sourcewise.lm.allowance import allowing
-from sourcewise.lm.context import IS_REPEATABLE
+from sourcewise.lm.call_limit import limit_calls
+from sourcewise.lm.context import scoring
 from sourcewise.lm.halting import halting_on_fatal_errors
 from sourcewise.lm.providers import using
 from sourcewise.optimizers.job import DEFAULT_CALLS, Job, Trial
 from sourcewise.programs.base import Program, with_model
+from sourcewise.programs.profile import using_profile
 from sourcewise.scoring.metrics import Metric
 
 
@@ -80,17 +81,19 @@ class Optimizer(Teleprompter):
         )
         own_lm = student.own_model()
         program, lm = with_model(student, own_lm)
-        with using(lm), IS_REPEATABLE.set_to(True), halting_on_fatal_errors(), allowing(self.calls):
+        with (
+            using(lm),
+            using_profile(student.settings.profile),
+            scoring(),
+            halting_on_fatal_errors(),
+            limit_calls(self.calls),
+        ):
             compiled, self.summary = self._optimize(program, job)
-        self.trials = job.trials
         return restore_lm(compiled, own_lm)
 
     def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
         """Return a compiled copy of the program, and a line on how it went."""
-        return self(program, job)
-
-    def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
-        return self._optimize(program, job)
+        raise NotImplementedError
 
 
 def restore_lm(program: Program, lm: dspy.BaseLM | None) -> Program:
@@ -98,9 +101,6 @@ def restore_lm(program: Program, lm: dspy.BaseLM | None) -> Program:
     for stage in program.stages().values():
         stage.lm = stage.lm or lm
     return program
-
-
-given_back = restore_lm
 
 
 def _no_metric(example: Any, prediction: Any, trace: Any = None) -> float:

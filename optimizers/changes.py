@@ -1,52 +1,61 @@
 """What compiling changed in a program's prompts and settings."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from sourcewise.core.stopwords import STOPWORDS
-from sourcewise.core.text import clip, fold, one_line
+import dspy
+
+from sourcewise.core.text import STOPWORDS, clip, fold, one_line
 from sourcewise.lm.stage import Stage
-from sourcewise.programs.base import TRUTH_WORDS, Program
+from sourcewise.programs.base import Program
+from sourcewise.programs.choices import TRUTH_WORDS
 from sourcewise.scoring.examples import gold_of
 
-SHORTEST_TELLING_ANSWER = 3
+SHORTEST_DISTINCTIVE_ANSWER = 3
 
 
-def changes(before: Program, after: Program, examples: Sequence[Any]) -> list[str]:
-    old, earlier = before.settings.model_dump(), before.stages()
-    lines = [
-        f"setting {key}: {old[key]} -> {value}"
-        for key, value in after.settings.model_dump().items()
-        if value != old[key]
-    ]
-    return [
-        *lines,
-        *(
-            f"{name}: {line}"
-            for name, stage in after.stages().items()
-            for line in _of_stage(earlier.get(name, stage), stage, examples)
-        ),
-    ]
+def changes(before: Program, after: Program, examples: Sequence[dspy.Example]) -> list[str]:
+    """Return a line for each difference between two programs. `examples` are those that the second learned from."""
+    lines = []
+    for name, new in after.settings:
+        old = getattr(before.settings, name)
+        if new != old:
+            lines.append(f"setting {name}: {old} -> {new}")
+    old_stages = before.stages()
+    for place, stage in after.stages().items():
+        for line in _stage_changes(old_stages.get(place, stage), stage, examples):
+            lines.append(f"{place}: {line}")
+    return lines
 
 
-def _of_stage(before: Stage, after: Stage, examples: Sequence[Any]) -> Iterator[str]:
-    old, new = before.signature.instructions, after.signature.instructions
+def _stage_changes(before: Stage, after: Stage, examples: Sequence[dspy.Example]) -> list[str]:
+    lines = []
+    old = before.signature.instructions
+    new = after.signature.instructions
     if new != old:
-        yield f"new instructions\n  - {one_line(old)}\n  + {one_line(new)}"
-        if quoted := _quoted_answer(old, new, examples):
-            yield f"Warning: its instructions now quote the training answer {clip(quoted, 80)!r}."
-    for what, items in after.learned.items():
-        if items != before.learned.get(what):
-            yield f"{len(items)} {what}"
-    if count := len(after.pool()) - len(before.pool()):
-        yield f"{abs(count):,} {'new' if count > 0 else 'fewer'} demonstration{'s' * (abs(count) > 1)}"
+        lines.append(f"new instructions\n  - {one_line(old)}\n  + {one_line(new)}")
+        leaked = _leaked_answer(old, new, examples)
+        if leaked:
+            lines.append(f"Warning: its instructions now quote the training answer {clip(leaked, 80)!r}.")
+    for name, items in after.learned.items():
+        if items != before.learned.get(name):
+            lines.append(f"{len(items)} {name}")
+    added = len(after.pool()) - len(before.pool())
+    if added:
+        direction = "new" if added > 0 else "fewer"
+        noun = "demonstration" if abs(added) == 1 else "demonstrations"
+        lines.append(f"{abs(added):,} {direction} {noun}")
+    return lines
 
 
-def _quoted_answer(old: str, new: str, examples: Sequence[Any]) -> str | None:
-    old, new = f" {fold(old)} ", f" {fold(new)} "
-    for answer in (answer for example in examples for answer in gold_of(example)):
-        words = fold(answer)
-        is_telling = len(words) >= SHORTEST_TELLING_ANSWER and words not in STOPWORDS and words not in TRUTH_WORDS
-        if is_telling and f" {words} " in new and f" {words} " not in old:
-            return answer
+def _leaked_answer(old: str, new: str, examples: Sequence[dspy.Example]) -> str | None:
+    """Return a training answer that the new instructions quote and the old did not, unless it is a common word."""
+    old_words = f" {fold(old)} "
+    new_words = f" {fold(new)} "
+    for example in examples:
+        for answer in gold_of(example):
+            words = fold(answer)
+            if len(words) < SHORTEST_DISTINCTIVE_ANSWER or words in STOPWORDS or words in TRUTH_WORDS:
+                continue
+            if f" {words} " in new_words and f" {words} " not in old_words:
+                return answer
     return None

@@ -6,8 +6,9 @@ from typing import Any
 
 import dspy
 
+from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError
-from sourcewise.lm.outages import escalating_outages
+from sourcewise.lm.halting import escalating_outages
 from sourcewise.lm.providers import resolve_model
 from sourcewise.scoring.finding import look_up_recall
 from sourcewise.scoring.metrics import Metric
@@ -28,11 +29,15 @@ class Trial:
     choices: dict[str, Any]
     score: float
     tokens: float
+    """The mean for a question."""
     is_on_front: bool
+    """Whether it is on the Pareto front of score against tokens."""
 
 
 @dataclass(frozen=True)
 class Job:
+    """The questions, metric, teacher and limits of one `compile`."""
+
     trainset: list[dspy.Example]
     metric: Metric
     teacher: dspy.BaseLM | None = None
@@ -45,19 +50,24 @@ class Job:
     seed: int = 0
     key: str = ""
     """Differs between any two jobs with other data, metric or models."""
-    trials: list[Trial] = field(default_factory=list)
 
     @escalating_outages()
     def is_right(self, example: dspy.Example, prediction: dspy.Prediction) -> bool:
+        """Tell whether the prediction scores well enough to count as right."""
         return float(self.metric(example, prediction)) >= self.good_score
 
     @escalating_outages()
     def objective(self, example: dspy.Example, prediction: dspy.Prediction, trace: Any = None) -> float:
-        """The metric. A program that looks pages up earns part of its score by opening the right ones."""
+        """Return the score that a search maximises: the metric, mixed with page recall if pages were looked up."""
         score = float(self.metric(example, prediction))
-        recall = look_up_recall(example, prediction) if "look_ups" in prediction.get("measures", ()) else None
-        return score if recall is None else (1 - LOOK_UP_SHARE) * score + LOOK_UP_SHARE * recall
+        if not isinstance(prediction, Answer) or prediction.measures.get("look_ups") is None:
+            return score
+        recall = look_up_recall(example, prediction)
+        if recall is None:
+            return score
+        return (1 - LOOK_UP_SHARE) * score + LOOK_UP_SHARE * recall
 
-    def teaching(self) -> AbstractContextManager[Any]:
-        """Inside this block, the teacher answers if there is one."""
-        return dspy.context(lm=self.teacher or resolve_model())  # type: ignore[no-any-return]
+    def teaching(self) -> AbstractContextManager[None]:
+        """Have the teacher, if there is one, answer the calls inside the `with` block."""
+        block: AbstractContextManager[None] = dspy.context(lm=self.teacher or resolve_model())
+        return block

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import dspy
+
 from sourcewise.lm.halting import judging_candidates
 from sourcewise.lm.private_api import MiproOverCandidates
 from sourcewise.lm.providers import resolve_model, threads_for
@@ -10,8 +12,8 @@ from sourcewise.lm.stage import Stage
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.bootstrap import Bootstrap
 from sourcewise.optimizers.job import Job
-from sourcewise.optimizers.proposing import call_in_words, propose
-from sourcewise.optimizers.search import Search, calls_left, prepare_search
+from sourcewise.optimizers.proposing import describe_call, propose_instruction
+from sourcewise.optimizers.search import calls_left, prepare_search
 from sourcewise.programs.base import Program
 from sourcewise.signatures.optimizing import STYLES, ProposeInstruction
 
@@ -20,23 +22,36 @@ SHARE_FOR_PROPOSING = 0.15
 EXAMPLES_SHOWN = 3
 MOST_TRIALS = 60
 
+Pool = list[dict[str, Any]]
+
 
 class Mipro(Optimizer):
-    """MIPROv2's search over our candidates: its own would discard the pools, and overflow a small window."""
+    """Runs MIPROv2's search over our candidates. Its own would discard the pools, and overflow a small window."""
 
     @judging_candidates()
-    def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
+    def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
         search = prepare_search(program, job)
-        bootstrapping = replace(job, trainset=search.trainset, calls=int(job.calls * SHARE_FOR_BOOTSTRAPPING) or 1)
-        taught, stages = Bootstrap()(program, bootstrapping)[0].stages(), search.focused.predictors()
+        stages = search.focused.predictors()
+
+        # 1. Bootstrap demonstrations.
+        bootstrap = Bootstrap.for_job(replace(job, calls=max(int(job.calls * SHARE_FOR_BOOTSTRAPPING), 1)))
+        taught = bootstrap.compile(program, trainset=search.trainset).stages()
         pools = [taught[stage.place].pool() for stage in stages]
-        # The program as it is gets the first turn.
-        trials = int(calls_left(job) / search.calls_a_question / len(search.valset)) - 1
-        count = max(int(job.calls * SHARE_FOR_PROPOSING / len(stages)), 1)
+        # Validating the program as it is takes the calls of one trial.
+        affordable_trials = int(calls_left(job) / search.calls_a_question / len(search.valset)) - 1
+
+        # 2. Propose instructions.
+        proposals = max(int(job.calls * SHARE_FOR_PROPOSING / len(stages)), 1)
+        demo_sets = []
+        instructions = []
         with job.teaching():
-            instructions = [_instructions(*each, search, count) for each in zip(stages, pools, strict=True)]
+            for stage, pool in zip(stages, pools, strict=True):
+                demo_sets.append(_demo_sets(stage.pool(), pool))
+                instructions.append(_instructions(stage, pool, search.trainset, proposals))
+
+        # 3. Search their combinations.
         optimizer = MiproOverCandidates(
-            list(map(_demo_sets, stages, pools)),
+            demo_sets,
             instructions,
             metric=job.objective,
             num_candidates=len(STYLES),
@@ -47,23 +62,35 @@ class Mipro(Optimizer):
             search.focused,
             trainset=search.trainset,
             valset=search.valset,
-            num_trials=min(max(trials, 1), MOST_TRIALS),
+            num_trials=min(max(affordable_trials, 1), MOST_TRIALS),
             minibatch=False,
             seed=job.seed,
         )
-        before = best.trial_logs[1]["full_eval_score"]
-        return search.prompts_of(best), search.summary(len(best.trial_logs), before / 100, best.score / 100)
+        # MIPROv2's scores are percentages, and its first trial is the program as it is.
+        before = best.trial_logs[1]["full_eval_score"] / 100
+        return search.with_prompts_of(best), search.summary(len(best.trial_logs), before, best.score / 100)
 
 
-def _demo_sets(stage: Stage, pool: list[dict[str, Any]]) -> list[Any]:
-    """The stage's pool as it is; then with all, and with each half, of the bootstrapped demonstrations."""
-    kept = stage.pool()
-    new = pool[len(kept) :]
-    return [kept, *([*kept, *added] for added in (new, *([new[::2], new[1::2]] if new[1:] else ())) if added)]
+def _demo_sets(original: Pool, bootstrapped: Pool) -> list[Pool]:
+    """Return a stage's pool as it is; then with all, and with each half, of what bootstrapping added to it."""
+    added = bootstrapped[len(original) :]
+    sets = [original]
+    if added:
+        sets.append(original + added)
+    if len(added) > 1:
+        sets.append(original + added[::2])
+        sets.append(original + added[1::2])
+    return sets
 
 
-def _instructions(stage: Stage, pool: list[dict[str, Any]], search: Search, count: int) -> list[str]:
-    demos = pool or [{"question": example.question} for example in search.trainset]
-    examples, current = [call_in_words(stage, demo) for demo in demos[:EXAMPLES_SHOWN]], stage.signature.instructions
-    proposed = (propose(ProposeInstruction, current, "examples", examples, style=each) for each in STYLES[:count])
-    return list(dict.fromkeys([current, *proposed]))
+def _instructions(stage: Stage, pool: Pool, trainset: list[dspy.Example], proposals: int) -> list[str]:
+    """Return a stage's instruction, and after it the different ones that are proposed, each in its own style."""
+    demos = pool or [{"question": example.question} for example in trainset]
+    examples = [describe_call(stage, demo) for demo in demos[:EXAMPLES_SHOWN]]
+    current = stage.signature.instructions
+    instructions = [current]
+    for style in STYLES[:proposals]:
+        proposed = propose_instruction(ProposeInstruction, current, "examples", examples, style=style)
+        if proposed not in instructions:
+            instructions.append(proposed)
+    return instructions

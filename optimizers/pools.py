@@ -10,42 +10,51 @@ from sourcewise.lm.pool import ORIGIN
 from sourcewise.lm.stage import Stage
 
 MOST_DEMOS = 4000
-Demos = dict[str, list[dict[str, Any]]]
+Demo = dict[str, Any]
+Demos = dict[str, list[Demo]]
 """Demonstrations by the attribute path of their stage."""
 
 
-def add_to_pool(stage: Stage, demos: Iterable[dict[str, Any]]) -> None:
-    """Keep each demonstration once. One that several questions gave is no single question's own.
+def add_to_pool(stage: Stage, demos: Iterable[Demo]) -> None:
+    """Add demonstrations to a stage's pool, each once, and none that holds a secret.
 
     What the pool holds stays, and so does one demonstration of every reply. Others are added up to `MOST_DEMOS`.
     """
-    pool: dict[str, dict[str, Any]] = {}
-
-    def add(given: Iterable[dict[str, Any]]) -> None:
-        for demo in given:
-            content = {name: value for name, value in demo.items() if name != ORIGIN}
-            key = digest(content)
-            pool[key] = demo if pool.get(key, demo) == demo else content
-
-    add(stage.pool())
-    held = len(pool)
-    add(demo for demo in demos if not _holds_a_secret(demo))
-    stage.demos = _bounded(list(pool.values()), held, stage.main_output)
+    pool: dict[str, Demo] = {}
+    for demo in stage.pool():
+        _add_once(pool, demo)
+    already_held = len(pool)
+    for demo in demos:
+        if not _holds_a_secret(demo):
+            _add_once(pool, demo)
+    stage.demos = _bounded(list(pool.values()), already_held, stage.main_output)
 
 
-def _holds_a_secret(demo: dict[str, Any]) -> bool:
+def _add_once(pool: dict[str, Demo], demo: Demo) -> None:
+    """Add a demonstration under the digest of its content. One that several questions gave loses its origin."""
+    content = {name: value for name, value in demo.items() if name != ORIGIN}
+    key = digest(content)
+    if key in pool and pool[key] != demo:
+        pool[key] = content
+    else:
+        pool[key] = demo
+
+
+def _holds_a_secret(demo: Demo) -> bool:
     """Tell whether it has a credential or a personal number that its question does not give. Pools are shared."""
     question = str(demo.get("question", ""))
-    secrets = (secret for value in demo.values() for secret in secrets_in(str(value)))
+    secrets = [secret for value in demo.values() for secret in secrets_in(str(value))]
     return not all(is_given(secret, question) for secret in secrets)
 
 
-def _bounded(demos: list[dict[str, Any]], held: int, output: str) -> list[dict[str, Any]]:
-    """Replies take turns, so that a common one does not crowd out a rare one."""
-    seen, turns = Counter[str](), []
+def _bounded(demos: list[Demo], already_held: int, output_field: str) -> list[Demo]:
+    """Return the demonstrations that fit, in their order. Replies take turns, so that none crowds out a rare one."""
+    times_seen: Counter[str] = Counter()
+    turns = []
     for position, demo in enumerate(demos):
-        reply = repr(demo.get(output))
-        turns.append(0 if position < held else seen[reply])
-        seen[reply] += 1
-    kept = sorted(range(len(demos)), key=turns.__getitem__)[: max(MOST_DEMOS, turns.count(0))]
-    return [demos[position] for position in sorted(kept)]
+        reply = repr(demo.get(output_field))
+        turns.append(0 if position < already_held else times_seen[reply])
+        times_seen[reply] += 1
+    size = max(MOST_DEMOS, turns.count(0))
+    by_turn = sorted(range(len(demos)), key=lambda position: turns[position])
+    return [demos[position] for position in sorted(by_turn[:size])]

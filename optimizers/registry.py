@@ -1,7 +1,6 @@
 """Our optimizers by name, and the chain of them that `compile` is asked for."""
 
 import copy
-from collections.abc import Callable
 
 from dspy.teleprompt import Teleprompter
 
@@ -20,19 +19,17 @@ from sourcewise.optimizers import (
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.job import Job
 from sourcewise.optimizers.stock import Stock
-from sourcewise.programs.base import Program
 
-Step = Callable[[Program, Job], tuple[Program, str]]
-OPTIMIZERS: dict[str, Optimizer] = {
-    "labels": Labels(),
-    "gist": TuneGists(),
-    "lookup": TuneLookUp(),
-    "mine": MineLibrary(),
-    "refine": RefinePlans(),
-    "bootstrap": Bootstrap(),
-    "mipro": Mipro(),
-    "gepa": Gepa(),
-    "optuna": SearchSettings(),
+OPTIMIZERS: dict[str, type[Optimizer]] = {
+    "labels": Labels,
+    "gist": TuneGists,
+    "lookup": TuneLookUp,
+    "mine": MineLibrary,
+    "refine": RefinePlans,
+    "bootstrap": Bootstrap,
+    "mipro": Mipro,
+    "gepa": Gepa,
+    "optuna": SearchSettings,
 }
 
 
@@ -46,7 +43,7 @@ def optimizer_names(chain: str | Teleprompter) -> list[str]:
     if isinstance(chain, type) or not callable(getattr(chain, "compile", None)):
         raise InputError(f"An optimizer is a name, or an object such as dspy.BootstrapFewShot(metric), not {chain!r}.")
     for name, optimizer_class in OPTIMIZERS.items():
-        if type(chain) is type(optimizer_class):
+        if type(chain) is optimizer_class:
             return [name]
     return [type(chain).__name__]
 

@@ -6,13 +6,12 @@ from typing import Any
 import dspy
 
 from sourcewise.core.errors import InputError, RunError
-from sourcewise.lm.allowance import allowing
-from sourcewise.lm.context import ALLOWANCES
-from sourcewise.lm.providers import resolve_model, threads_for
+from sourcewise.lm.call_limit import limit_calls
+from sourcewise.lm.context import CALL_LIMITS
 from sourcewise.optimizers.job import Job
 from sourcewise.optimizers.misses import miss, with_misses
 from sourcewise.programs.base import Program
-from sourcewise.scoring.loop import Outcome, by_source, run_example, run_examples
+from sourcewise.scoring.loop import Outcome, by_source, run_example
 
 QUESTIONS_PROBED = 4
 CANDIDATES_AIMED_AT = 8
@@ -23,6 +22,8 @@ VAL_SHARE = 0.4
 
 @dataclass(frozen=True)
 class Search:
+    """The stages and questions of a search over candidates, sized to the calls that it may make."""
+
     program: Program
     focused: Program
     """A copy that shows an optimizer only the stages that the questions reach."""
@@ -30,52 +31,71 @@ class Search:
     valset: list[dspy.Example]
     calls_a_question: float
     misses: list[str]
+    """The first training questions with their answers, to show if no candidate scores at all."""
 
-    def prompts_of(self, best: Program) -> Program:
-        """A copy of the program with the prompts that won, and none of the records that DSPy leaves on a winner."""
+    def with_prompts_of(self, best: Program) -> Program:
+        """Return a copy of the program with the winner's prompts, and none of the records that DSPy leaves on it."""
         compiled: Program = self.program.deepcopy()
         stages = compiled.stages()
-        for won in best.predictors():
-            stages[won.place].signature, stages[won.place].demos = won.signature, won.demos
+        for winner in best.predictors():
+            stages[winner.place].signature = winner.signature
+            stages[winner.place].demos = winner.demos
         return compiled
 
     def summary(self, candidates: int, before: float, after: float) -> str:
-        summary = f"the best of {candidates} candidates scores {after:.1%} on {len(self.valset)} validation questions"
-        summary += f", against {before:.1%} before"
-        return summary if after else with_misses(summary, self.misses)
+        """Return the line that says how the search went."""
+        summary = (
+            f"the best of {candidates} candidates scores {after:.1%} on {len(self.valset)} validation questions, "
+            f"against {before:.1%} before"
+        )
+        if not after:
+            return with_misses(summary, self.misses)
+        return summary
 
 
 def prepare_search(program: Program, job: Job) -> Search:
-    """A few training questions show which stages run, and so how many validation questions the calls allow."""
-    trainset, valset = job.trainset, job.valset
-    if not valset:
-        held = round(len(trainset) * VAL_SHARE)
-        trainset, valset = trainset[: len(trainset) - held], trainset[len(trainset) - held :]
-    if not (trainset and valset):
-        raise InputError("This optimizer chooses on validation questions, so it needs at least two to train on.")
+    """Run a few training questions, to see which stages they reach and how many validation questions are affordable."""
+    trainset, valset = _train_and_val(job)
+    probes = trainset[:QUESTIONS_PROBED]
     trace: list[Any] = []
-    with dspy.context(trace=trace), allowing(job.calls) as probing:
-        probed = [run_example(program, example, {}) for example in trainset[:QUESTIONS_PROBED]]
+    with dspy.context(trace=trace), limit_calls(job.calls) as probing:
+        outcomes = [run_example(program, example, {}) for example in probes]
+
     called = {id(stage) for stage, _, _ in trace}
-    names = [stage.place for stage in program.predictors() if id(stage) in called]
-    if not names:
-        cause = next((outcome.error for outcome in probed if outcome.error), "They were answered without the model.")
+    places = frozenset(stage.place for stage in program.predictors() if id(stage) in called)
+    if not places:
+        errors = [outcome.error for outcome in outcomes if outcome.error]
+        cause = errors[0] if errors else "They were answered without the model."
         raise RunError(f"No stage ran on the first training questions, so there is nothing to improve. {cause}")
-    calls = max(probing.spent / len(probed), 1)
-    size = min(max(int(calls_left(job) / calls / CANDIDATES_AIMED_AT), FEWEST_VAL), MOST_VAL)
-    misses = [miss(example, _said(outcome)) for example, outcome in zip(trainset, probed, strict=False)]
     focused = program.deepcopy()
-    focused.in_focus = frozenset(names)
-    return Search(program, focused, trainset, by_source(valset[:size]), calls, misses)
+    focused.in_focus = places
+
+    calls_a_question = max(probing.spent / len(probes), 1)
+    affordable = int(calls_left(job) / calls_a_question / CANDIDATES_AIMED_AT)
+    val_size = min(max(affordable, FEWEST_VAL), MOST_VAL)
+    misses = [_miss_of(example, outcome) for example, outcome in zip(probes, outcomes, strict=True)]
+    return Search(program, focused, trainset, by_source(valset[:val_size]), calls_a_question, misses)
 
 
 def calls_left(job: Job) -> int:
-    return min([job.calls, *(allowance.left for allowance in ALLOWANCES.get())])
+    """Return how many more calls the optimizer may make, under the tightest limit in force."""
+    return min([job.calls, *(limit.left for limit in CALL_LIMITS.get())])
 
 
-def validate(program: Program, valset: list[dspy.Example], job: Job) -> list[Outcome]:
-    return list(run_examples(program, valset, {"score": job.objective}, threads_for(resolve_model())))
+def _train_and_val(job: Job) -> tuple[list[dspy.Example], list[dspy.Example]]:
+    """Return the job's two splits. Without a validation split, the last training questions serve as one."""
+    trainset = job.trainset
+    valset = job.valset
+    if not valset:
+        kept = len(trainset) - round(len(trainset) * VAL_SHARE)
+        valset = trainset[kept:]
+        trainset = trainset[:kept]
+    if not trainset or not valset:
+        raise InputError("This optimizer chooses on validation questions, so it needs at least two to train on.")
+    return trainset, valset
 
 
-def _said(outcome: Outcome) -> Any:
-    return RunError(outcome.error) if outcome.error else dspy.Prediction(answer=outcome.answer)
+def _miss_of(example: dspy.Example, outcome: Outcome) -> str:
+    if outcome.error:
+        return miss(example, RunError(outcome.error))
+    return miss(example, dspy.Prediction(answer=outcome.answer))

@@ -7,7 +7,7 @@ import dspy
 from dspy.teleprompt import Teleprompter
 
 from sourcewise.core.errors import InputError
-from sourcewise.lm.context import ALLOWANCES
+from sourcewise.lm.context import CALL_LIMITS
 from sourcewise.lm.halting import judging_candidates
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.job import Job
@@ -27,7 +27,7 @@ class Stock(Optimizer):
     @judging_candidates()
     def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
         focused = _focused(program, job.trainset)
-        with ALLOWANCES.set_to(()):
+        with CALL_LIMITS.set_to(()):
             compiled = self.teleprompter.compile(focused, trainset=job.trainset, **self._options(job))
         if not isinstance(compiled, Program):
             name = type(self.teleprompter).__name__
@@ -61,7 +61,3 @@ def _focused(program: Program, trainset: list[dspy.Example]) -> Program:
             needed.add("plan")
     known = {name for place in program.stages() for name in place.split(".")}
     return program.focus(*(needed & known))
-
-
-def run_stock(optimizer: Any, program: Program, job: Job) -> tuple[Program, str]:
-    return Stock(teleprompter=optimizer)(program, job)

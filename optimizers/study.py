@@ -10,25 +10,36 @@ from filelock import FileLock
 
 from sourcewise.core.files import digest
 from sourcewise.core.home import home
-from sourcewise.lm.allowance import allowing
-from sourcewise.lm.context import ALLOWANCES
+from sourcewise.lm.call_limit import limit_calls
+from sourcewise.lm.context import CALL_LIMITS
 from sourcewise.lm.halting import judging_candidates
+from sourcewise.lm.providers import resolve_model, threads_for
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.bootstrap import Bootstrap
 from sourcewise.optimizers.job import Job, Trial, UnsuitedError
 from sourcewise.optimizers.labels import Labels
-from sourcewise.optimizers.search import Search, calls_left, prepare_search, validate
+from sourcewise.optimizers.search import Search, calls_left, prepare_search
 from sourcewise.programs.base import Program
 from sourcewise.programs.saved import load_program, program_json
+from sourcewise.scoring.loop import run_examples
 
 DEMONSTRATIONS = "demonstrations"
+"""The one parameter that is no setting: which set of demonstrations a candidate has."""
 AS_GIVEN = "as given"
+A_SAMPLE = "a sample"
+ALL = "all"
 SHARE_FOR_BOOTSTRAPPING = 0.25
 SAMPLE_SIZE = 64
 MOST_TRIALS = 60
 RANDOM_TRIALS = 4
-_SPACES: dict[str, dict[str, list[Any]]] = {
-    # The values to try, for a program in which a stage of this name runs.
+
+Choices = dict[str, Any]
+"""A value for each parameter."""
+Space = dict[str, list[Any]]
+"""The values to try for each parameter."""
+
+_COMMON_SPACE: Space = {"demos": [1, 2, 4, 8]}
+_SPACES_BY_STAGE: dict[str, Space] = {
     "select_path": {"max_hops": [1, 2, 3]},
     "select_relations": {"max_hops": [1, 2, 3]},
     "select_rows": {"method": ["auto", "read", "sql"]},
@@ -40,112 +51,150 @@ _SPACES: dict[str, dict[str, list[Any]]] = {
     "answer.choose": {"passage_words": [65, 130, 260]},
     "plan.write": {"max_steps": [2, 4]},
 }
+"""The settings to try if a stage runs whose place ends with these names."""
 
 
 class SearchSettings(Optimizer):
-    """Keeps the most accurate trial, and of equals the cheapest."""
+    """Searches settings and demonstrations with Optuna, for the most accurate trial and of equals the cheapest."""
 
     @judging_candidates()
-    def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
+    def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
+        search = prepare_search(program, job)
+        study = _Study(search, job)
+        self.trials = study.run()
+        if not self.trials:
+            return program.deepcopy(), "there were too few calls for one trial"
+        first = self.trials[0]
+        best = first
+        if any(trial.score for trial in self.trials):
+            best = max(self.trials, key=lambda trial: (round(trial.score, 9), -trial.tokens))
+        summary = search.summary(len(self.trials), first.score, best.score)
+        return study.candidate(best.choices), f"at {best.tokens:,.0f} tokens a question, {summary}"
+
+
+class _Study:
+    """An Optuna study that is kept on disk, so that the same command takes it up where it stopped."""
+
+    def __init__(self, search: Search, job: Job) -> None:
+        self._search = search
+        self._job = job
+        places = search.focused.in_focus or frozenset()
+        self._programs = _demonstration_sets(search.program, places, replace(job, trainset=search.trainset))
+        self._space = {DEMONSTRATIONS: list(self._programs)} | _settings_space(search.program, places)
+
+    def candidate(self, choices: Choices) -> Program:
+        """Return the program with these demonstrations and settings."""
+        settings = {name: value for name, value in choices.items() if name != DEMONSTRATIONS}
+        return load_program(self._programs[choices[DEMONSTRATIONS]], **settings)
+
+    def run(self) -> list[Trial]:
+        """Run trials while calls are left. Return all that have finished, in this command or an earlier one."""
         import optuna
 
-        search = prepare_search(program, job)
-        sets = _demonstration_sets(program, search.focused.in_focus or (), replace(job, trainset=search.trainset))
-        given = {**program.settings.model_dump(mode="json"), DEMONSTRATIONS: AS_GIVEN}
-        space = {
-            name: list(dict.fromkeys([given[name], *values]))
-            for name, values in _space(search, sets).items()
-            if name in given
-        }
-
-        def candidate(choices: dict[str, Any]) -> Program:
-            return load_program(
-                sets[choices[DEMONSTRATIONS]], **{k: v for k, v in choices.items() if k != DEMONSTRATIONS}
-            )
-
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        name = digest(
-            [program_json(program), job.key, job.seed, space, [example.question for example in search.valset]]
-        )
+        questions = [example.question for example in self._search.valset]
+        name = digest([program_json(self._search.program), self._job.key, self._job.seed, self._space, questions])
         with FileLock(home("studies") / f"{name}.lock"):
-            found = optuna.create_study(
+            study = optuna.create_study(
                 study_name=name,
                 storage=f"sqlite:///{home('studies') / name}.db",
                 directions=["maximize", "minimize"],
                 load_if_exists=True,
             )
-            start = {name: given[name] for name in space}
-            _run_trials(
-                found, space, [start, {**start, DEMONSTRATIONS: space[DEMONSTRATIONS][-1]}], candidate, search, job
-            )
-            front = {trial.number for trial in found.best_trials}
-            finished = [trial for trial in found.trials if trial.values]
-        trials = [
-            Trial(each.number, each.params, each.values[0], each.values[1], each.number in front) for each in finished
-        ]
-        if not trials:
-            return program.deepcopy(), "there were too few calls for one trial"
-        job.trials.extend(trials)
-        best = (
-            max(trials, key=lambda trial: (round(trial.score, 9), -trial.tokens))
-            if any(t.score for t in trials)
-            else trials[0]
-        )
-        summary = search.summary(len(trials), trials[0].score, best.score)
-        return candidate(best.choices), f"at {best.tokens:,.0f} tokens a question, {summary}"
+            self._run_trials(study, first=self._resume(study))
+            front = {trial.number for trial in study.best_trials}
+            finished = []
+            for trial in study.trials:
+                if trial.values:
+                    score, tokens = trial.values
+                    finished.append(Trial(trial.number, trial.params, score, tokens, trial.number in front))
+        return finished
+
+    def _resume(self, study: Any) -> list[Choices]:
+        """Account for what earlier commands did, and return the choices to try before any that the sampler makes.
+
+        A trial that was left unfinished comes first, since its calls are cached. Then come the program as it is, and
+        that with all the demonstrations.
+        """
+        from optuna.trial import TrialState
+
+        spent_earlier = sum(trial.user_attrs.get("calls", 0) for trial in study.trials)
+        for limit in CALL_LIMITS.get():
+            limit.spent += spent_earlier
+        first = []
+        for trial in study.trials:
+            if trial.state == TrialState.RUNNING:
+                study.tell(trial.number, state=TrialState.FAIL)
+                if trial.params.keys() == self._space.keys():
+                    first.append(trial.params)
+        as_given = {name: values[0] for name, values in self._space.items()}
+        return [*first, as_given, as_given | {DEMONSTRATIONS: ALL}]
+
+    def _run_trials(self, study: Any, first: list[Choices]) -> None:
+        from optuna.distributions import CategoricalDistribution
+        from optuna.samplers import TPESampler
+        from optuna.trial import TrialState
+
+        distributions = {name: CategoricalDistribution(values) for name, values in self._space.items()}
+        calls_a_trial = len(self._search.valset) * self._search.calls_a_question
+        tried = [trial.params for trial in study.trials if trial.values]
+        while calls_left(self._job) >= calls_a_trial and len(study.trials) < MOST_TRIALS:
+            waiting = [choices for choices in first if choices not in tried]
+            if waiting:
+                study.enqueue_trial(waiting[0])
+            # Seeded anew for each trial, so that a resumed study chooses as an unbroken one would.
+            study.sampler = TPESampler(n_startup_trials=RANDOM_TRIALS, seed=self._job.seed + len(study.trials))
+            trial = study.ask(distributions)
+            result = None
+            if trial.params not in tried:
+                tried.append(trial.params)
+                result = self._validate(trial)
+            if result:
+                study.tell(trial, result)
+            else:
+                study.tell(trial, state=TrialState.PRUNED)
+
+    def _validate(self, trial: Any) -> tuple[float, float] | None:
+        """Return a trial's mean score and tokens on the validation questions, or None if it ran out of calls."""
+        metrics = {"score": self._job.objective}
+        with limit_calls(self._job.calls) as limit:
+            candidate = self.candidate(trial.params)
+            outcomes = list(run_examples(candidate, self._search.valset, metrics, threads_for(resolve_model())))
+        trial.set_user_attr("calls", limit.spent)
+        if not limit.left and any(outcome.error for outcome in outcomes):
+            return None
+        return fmean(outcome.scores["score"] for outcome in outcomes), limit.tokens / len(outcomes)
 
 
-def _run_trials(
-    found: Any, space: dict[str, list[Any]], first: list[Any], candidate: Any, search: Search, job: Job
-) -> None:
-    import optuna
-
-    # What earlier commands spent stays spent. A trial that one left unfinished is taken up first, from the call cache.
-    for allowance in ALLOWANCES.get():
-        allowance.spent += sum(trial.user_attrs.get("calls", 0) for trial in found.trials)
-    unfinished = [trial for trial in found.trials if trial.state == optuna.trial.TrialState.RUNNING]
-    tried = [trial.params for trial in found.trials if trial.values]
-    waiting = [each for each in [*(trial.params for trial in unfinished), *first] if each.keys() == space.keys()]
-    for trial in unfinished:
-        found.tell(trial.number, state=optuna.trial.TrialState.FAIL)
-    while calls_left(job) >= len(search.valset) * search.calls_a_question and len(found.trials) < MOST_TRIALS:
-        if waiting := [each for each in waiting if each not in tried]:
-            found.enqueue_trial(waiting[0])
-        found.sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=job.seed + len(found.trials))
-        trial = found.ask(
-            {name: optuna.distributions.CategoricalDistribution(values) for name, values in space.items()}
-        )
-        if trial.params in tried:
-            found.tell(trial, state=optuna.trial.TrialState.PRUNED)
-            continue
-        tried.append(trial.params)
-        with allowing(job.calls) as spending:
-            outcomes = validate(candidate(trial.params), search.valset, job)
-        trial.set_user_attr("calls", spending.spent)
-        if not spending.left and any(outcome.error for outcome in outcomes):
-            found.tell(trial, state=optuna.trial.TrialState.PRUNED)  # it ran out of calls halfway
-        else:
-            found.tell(trial, [fmean(each.scores["score"] for each in outcomes), spending.tokens / len(outcomes)])
-
-
-def _space(search: Search, sets: dict[str, Program]) -> dict[str, list[Any]]:
-    space: dict[str, list[Any]] = {DEMONSTRATIONS: list(sets), "demos": [1, 2, 4, 8]}
-    for ending, values in _SPACES.items():
-        if any(f".{name}".endswith(f".{ending}") for name in search.focused.in_focus or ()):
-            space |= values
+def _settings_space(program: Program, places: Collection[str]) -> Space:
+    """Return the values to try for each setting that bears on these stages. The program's own comes first."""
+    wanted = dict(_COMMON_SPACE)
+    for ending, stage_space in _SPACES_BY_STAGE.items():
+        if any(f".{place}".endswith(f".{ending}") for place in places):
+            wanted |= stage_space
+    current = program.settings.model_dump(mode="json")
+    space = {}
+    for name, values in wanted.items():
+        if name in current:
+            space[name] = list(dict.fromkeys([current[name], *values]))
     return space
 
 
-def _demonstration_sets(program: Program, reached: Collection[str], job: Job) -> dict[str, Program]:
-    """The pools as they are; and with labelled or else bootstrapped demonstrations, all of them or a sample."""
+def _demonstration_sets(program: Program, places: Collection[str], job: Job) -> dict[str, Program]:
+    """Return the program as it is; and with labelled or else bootstrapped demonstrations, a sample or all of them."""
     try:
-        taught, _ = Labels()(program, job)
+        taught = Labels().compile(program, trainset=job.trainset)
     except UnsuitedError:
         taught = program
-    if any(stage.shows and not stage.demos for name, stage in taught.stages().items() if name in reached):
-        taught, _ = Bootstrap()(taught, replace(job, calls=int(job.calls * SHARE_FOR_BOOTSTRAPPING) or 1))
-    sampled = taught.deepcopy()
-    for stage in sampled.predictors():
-        stage.demos = random.Random(job.seed).sample(stage.demos, min(len(stage.demos), SAMPLE_SIZE))
-    is_large = any(len(stage.demos) > SAMPLE_SIZE for stage in taught.predictors())
-    return {AS_GIVEN: program, **({"a sample": sampled} if is_large else {}), "all": taught}
+    reached = [stage for place, stage in taught.stages().items() if place in places]
+    if any(stage.shows and not stage.demos for stage in reached):
+        bootstrap = Bootstrap.for_job(replace(job, calls=max(int(job.calls * SHARE_FOR_BOOTSTRAPPING), 1)))
+        taught = bootstrap.compile(taught, trainset=job.trainset)
+
+    programs = {AS_GIVEN: program}
+    if any(len(stage.demos) > SAMPLE_SIZE for stage in taught.predictors()):
+        programs[A_SAMPLE] = taught.deepcopy()
+        for stage in programs[A_SAMPLE].predictors():
+            stage.demos = random.Random(job.seed).sample(stage.demos, min(len(stage.demos), SAMPLE_SIZE))
+    programs[ALL] = taught
+    return programs

@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
 import dspy
 
 from sourcewise.core.text import clip
-from sourcewise.lm.parts import stage_in
+from sourcewise.lm.module import stage_in
 from sourcewise.optimizers.base import Optimizer
-from sourcewise.optimizers.job import Job, UnsuitedError
+from sourcewise.optimizers.job import UnsuitedError
 from sourcewise.optimizers.labels.database import label_sql_stages
 from sourcewise.optimizers.labels.document import label_answer_stage
 from sourcewise.optimizers.labels.graph import label_graph_stages
@@ -22,6 +23,7 @@ from sourcewise.programs.documents import TextAnswerer
 from sourcewise.programs.structgpt import GraphReader, SqlWriter, TableReader
 from sourcewise.scoring.examples import Case, case_of
 from sourcewise.sources.opening import open_sources
+from sourcewise.sources.tables.combining import Combined
 
 MISSES_NAMED = 3
 
@@ -37,66 +39,92 @@ LABELLERS: dict[str, Labeller] = {
 
 
 class Labels(Optimizer):
-    """Compiles any module that contains our programs. Examples need `source`, `question` and `answer`."""
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.labelled = 0
-        self.without_a_query: list[str] = []
+    """Fills each stage's pool of demonstrations. It needs no metric, and takes any module that holds our programs."""
 
     def compile(self, student: dspy.Module, *, trainset: Sequence[dspy.Example], **_: Any) -> dspy.Module:
-        if (
-            isinstance(student, Program)
-            and trainset
-            and not any(readers_of(student, case_of(example).source.kind) for example in trainset)
-        ):
-            raise UnsuitedError(
-                f"The {student.name} program has no stage that `labels` can teach. Use --optimizer bootstrap."
-            )
+        """Return a copy of the student with its demonstrations. Examples need `source`, `question` and `answer`."""
+        if isinstance(student, Program) and trainset:
+            _check_suited(student, trainset)
         program = student.deepcopy()
-        by_kind: dict[str, list[Case]] = defaultdict(list)
-        for example in trainset:
-            # An answer drawn from several kinds of source says nothing of what any one of them should have said.
-            sources = open_sources(example["source"])
-            if not needs_a_plan(sources) and (hasattr(sources[0], "members") or not example.get("plan")):
-                by_kind[case_of(example).source.kind].append(case_of(example))
         label_planners(program, trainset)
-        guessed: set[str] = set()
-        self.labelled, self.without_a_query = sum(bool(example.get("plan")) for example in trainset), []
-        for kind, cases in by_kind.items():
+        report = _Report(total=len(trainset), planned=len([example for example in trainset if example.get("plan")]))
+        for kind, cases in _cases_by_kind(trainset).items():
             for reader in readers_of(program, kind):
                 demos, labelled = LABELLERS[kind](reader, cases)
-                self.labelled += labelled
+                for path, stage_demos in demos.items():
+                    add_to_pool(stage_in(attrgetter(path)(reader)), stage_demos)
+                report.labelled += labelled
                 if kind in ("table", "database"):
-                    taught = {demo["question"] for found in demos.values() for demo in found}
-                    queried = {demo["question"] for found in demos.values() for demo in found if "sql" in demo}
-                    guessed |= queried & {case.question for case in cases if not case.sql}
-                    self.without_a_query += [
-                        case.question
-                        for case in cases
-                        if not (case.sql or case.choices) and case.question not in taught
-                    ]
-                for path, found in demos.items():
-                    add_to_pool(stage_in(attrgetter(path)(reader)), found)
-        self.summary = self._summary(trainset, len(guessed))
+                    report.note_queries(cases, demos)
+        self.summary = report.summary()
         return program
-
-    def __call__(self, program: Program, job: Job) -> tuple[Program, str]:
-        return self.compile(program, trainset=job.trainset), self.summary
-
-    def _summary(self, trainset: Sequence[dspy.Example], guessed: int) -> str:
-        how = "come with a plan" if any(example.get("plan") for example in trainset) else "were found in their source"
-        said = f"{min(self.labelled, len(trainset)):,} of {len(trainset):,} training answers {how}"
-        if missed := [repr(clip(each, 80)) for each in list(dict.fromkeys(self.without_a_query))[:MISSES_NAMED]]:
-            said += f". A `sql` column would teach the rest, such as {', '.join(missed)}"
-        if guessed:
-            said += f". Queries guessed from an answer alone: {guessed:,}; check them in the compiled file"
-        return said
 
 
 def readers_of(program: dspy.Module, kind: str) -> list[dspy.Module]:
-    """The modules in `program` whose stages can be labelled for this kind of source."""
+    """Return the modules in `program` whose stages can be labelled for this kind of source."""
     if kind == "document":
         return [module for _, module in program.named_sub_modules(TextAnswerer)]
-    readers = (getattr(module, kind, None) for _, module in program.named_sub_modules(Program))
-    return [each for each in readers if isinstance(each, GraphReader | TableReader | SqlWriter)]
+    readers = [getattr(module, kind, None) for _, module in program.named_sub_modules(Program)]
+    return [reader for reader in readers if isinstance(reader, GraphReader | TableReader | SqlWriter)]
+
+
+def _check_suited(program: Program, trainset: Sequence[dspy.Example]) -> None:
+    if not any(readers_of(program, case_of(example).source.kind) for example in trainset):
+        raise UnsuitedError(
+            f"The {program.name} program has no stage that `labels` can teach. Use --optimizer bootstrap."
+        )
+
+
+def _cases_by_kind(trainset: Sequence[dspy.Example]) -> dict[str, list[Case]]:
+    """Group by their kind of source the examples that a single reader answers."""
+    cases: dict[str, list[Case]] = defaultdict(list)
+    for example in trainset:
+        sources = open_sources(example["source"])
+        # An answer drawn from several kinds of source says nothing of what any one of them should have said.
+        if needs_a_plan(sources):
+            continue
+        # Several table files are one source, so a query can answer what comes with a plan across them.
+        if example.get("plan") and not isinstance(sources[0], Combined):
+            continue
+        case = case_of(example)
+        cases[case.source.kind].append(case)
+    return cases
+
+
+@dataclass
+class _Report:
+    """Counts of training questions, by what came of them."""
+
+    total: int
+    planned: int
+    labelled: int = 0
+    guessed: set[str] = field(default_factory=set)
+    """The questions whose query was found from their answer alone."""
+    untaught: list[str] = field(default_factory=list)
+    """The questions that a gold query would have let teach."""
+
+    def note_queries(self, cases: list[Case], demos: Demos) -> None:
+        """Record which of the cases that have no gold query got one, and which taught nothing."""
+        all_demos = [demo for stage_demos in demos.values() for demo in stage_demos]
+        taught = {demo["question"] for demo in all_demos}
+        with_a_query = {demo["question"] for demo in all_demos if "sql" in demo}
+        for case in cases:
+            if case.sql:
+                continue
+            if case.question in with_a_query:
+                self.guessed.add(case.question)
+            elif case.question not in taught and not case.choices:
+                self.untaught.append(case.question)
+
+    def summary(self) -> str:
+        """Return the line that says how it went."""
+        used = min(self.planned + self.labelled, self.total)
+        how = "come with a plan" if self.planned else "were found in their source"
+        summary = f"{used:,} of {self.total:,} training answers {how}"
+        if self.untaught:
+            named = list(dict.fromkeys(self.untaught))[:MISSES_NAMED]
+            quoted = ", ".join(repr(clip(question, 80)) for question in named)
+            summary += f". A `sql` column would teach the rest, such as {quoted}"
+        if self.guessed:
+            summary += f". Queries guessed from an answer alone: {len(self.guessed):,}; check them in the compiled file"
+        return summary

@@ -1,6 +1,7 @@
 """Labels for SQL stages: the gold query or one that reproduces the answer, and the tables that it reads."""
 
 from collections import defaultdict
+from typing import Any
 
 from sqlglot import exp
 
@@ -15,20 +16,24 @@ from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.linearise import by_relevance, likeliest_columns, outline
 from sourcewise.sources.sql.parsing import identifier, names_used, parse, table_of
 from sourcewise.sources.sql.repair.literals import text_of
+from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.secrets import stored_secrets
 from sourcewise.sources.sql.tabular import Tabular
 
 LONGEST_QUERY = 400
 OTHER_COLUMNS_SHOWN = 2
 OTHER_TABLES_SHOWN = 2
+COLUMNS_SHOWN_TO_SELECT_TABLES = 3
 
 
 def label_sql_stages(writer: SqlWriter, cases: list[Case]) -> tuple[Demos, int]:
+    """Return demonstrations for the stages that choose tables and write SQL, and how many cases gave any."""
     demos: Demos = defaultdict(list)
     with progress("Finding a query for each question", len(cases)) as advance:
         for case in cases:
             assert isinstance(case.source, Tabular)
-            if sql := query_for(case.source, case):
+            sql = query_for(case.source, case)
+            if sql:
                 for stage, demo in sql_demos(case.source, case.question, sql).items():
                     demos[stage].append(demo)
             advance()
@@ -36,7 +41,10 @@ def label_sql_stages(writer: SqlWriter, cases: list[Case]) -> tuple[Demos, int]:
 
 
 def query_for(source: Tabular, case: Case) -> str | None:
-    """A gold query must pass the guard before it may teach, and hold no secret that its question does not give."""
+    """Return the query to teach for a case: its gold query, or without one a query that reproduces its answer.
+
+    A gold query must pass the guard before it may teach, and hold no secret that its question does not give.
+    """
     if not case.sql:
         return find_query(source, case.question, case.answers)
     try:
@@ -46,42 +54,62 @@ def query_for(source: Tabular, case: Case) -> str | None:
     tree = parse(source, case.sql)
     if tree is None or len(case.sql) > LONGEST_QUERY:
         return None
-    # A demonstration should show names being copied exactly from the schema.
-    for node in list(tree.find_all(exp.Column)):
-        if (table := table_of(source, node)) and (column := table.column(node.name)):
-            node.set("this", identifier(source, column.name))
-        elif text := text_of(source, node):  # in double quotes, which only SQLite accepts
-            node.replace(exp.Literal.string(text))
-    for relation in tree.find_all(exp.Table):
-        if table := source.table(relation.name):
-            relation.set("this", identifier(source, table.name))
+    _spell_as_the_schema_does(source, tree)
     literals = [literal.name for literal in tree.find_all(exp.Literal)]
-    if stored_secrets([source], (text for text in literals if not is_given(text, case.question))):
+    not_given = [text for text in literals if not is_given(text, case.question)]
+    if stored_secrets([source], not_given):
         return None
     return tree.sql(source.guard.dialect)
 
 
-def sql_demos(source: Tabular, question: str, sql: str) -> dict[str, dict[str, object]]:
-    """A demonstration carries an excerpt of its schema: what the query uses, and a little that it does not."""
+def sql_demos(source: Tabular, question: str, sql: str) -> dict[str, dict[str, Any]]:
+    """Return a query's demonstration for each SQL stage.
+
+    Each carries an excerpt of the schema: what the query uses, and a little that it does not.
+    """
     used = names_used(source, sql)
     tables = [table for table in source.tables if table.name in used]
-    lines = []
+    outlines = []
     for table in tables:
         shown = {*used[table.name], *likeliest_columns(table, question, OTHER_COLUMNS_SHOWN)}
-        lines.append(outline(table, [name for name in table.column_names if name in shown]))
-    values = stored_values(source, tables, question)
-    demos: dict[str, dict[str, object]] = {
-        "write": {
-            "excerpt": " ".join(lines),
-            "stored_values": values,
-            "question": question,
-            "pattern": pattern_of(question, tables),
-            "sql": sql,
-        }
+        outlines.append(outline(table, [name for name in table.column_names if name in shown]))
+    demos: dict[str, dict[str, Any]] = {}
+    demos["write"] = {
+        "excerpt": " ".join(outlines),
+        "stored_values": stored_values(source, tables, question),
+        "question": question,
+        "pattern": pattern_of(question, tables),
+        "sql": sql,
     }
     if tables and len(source.tables) > 1:
-        others = [table for table in by_relevance(source.tables, question) if table not in tables][:OTHER_TABLES_SHOWN]
-        shown_tables = (table for table in source.tables if table in tables or table in others)
-        excerpt = " ".join(outline(table, likeliest_columns(table, question, 3)) for table in shown_tables)
+        excerpt = _tables_to_choose_from(source, tables, question)
         demos["select_tables"] = {"excerpt": excerpt, "question": question, "tables": list(used)}
     return demos
+
+
+def _spell_as_the_schema_does(source: Tabular, tree: exp.Expr) -> None:
+    """Respell the query's names in place, since a demonstration should show them copied exactly from the schema."""
+    for node in list(tree.find_all(exp.Column)):
+        table = table_of(source, node)
+        column = table.column(node.name) if table else None
+        if column:
+            node.set("this", identifier(source, column.name))
+            continue
+        text = text_of(source, node)
+        if text:  # a string in double quotes, which only SQLite accepts
+            node.replace(exp.Literal.string(text))
+    for relation in tree.find_all(exp.Table):
+        table = source.table(relation.name)
+        if table:
+            relation.set("this", identifier(source, table.name))
+
+
+def _tables_to_choose_from(source: Tabular, needed: list[Table], question: str) -> str:
+    """Return an outline of the needed tables among the likeliest others, in the schema's order."""
+    others = [table for table in by_relevance(source.tables, question) if table not in needed]
+    shown = [*needed, *others[:OTHER_TABLES_SHOWN]]
+    outlines = []
+    for table in source.tables:
+        if table in shown:
+            outlines.append(outline(table, likeliest_columns(table, question, COLUMNS_SHOWN_TO_SELECT_TABLES)))
+    return " ".join(outlines)

@@ -1,84 +1,135 @@
 """Labels for graph stages: the path from a question's entity to its answers, and any operations at its end."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from itertools import islice
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from sourcewise.core.progress import progress
 from sourcewise.core.text import fold, stems
 from sourcewise.lm.pool import ORIGIN
-from sourcewise.optimizers.labels.operations import aim_of, operations_for
-from sourcewise.optimizers.labels.voting import agree
+from sourcewise.optimizers.labels.voting import vote_on_paths
 from sourcewise.optimizers.pools import Demos
-from sourcewise.programs.structgpt.graph import LIST, RANK, GraphReader, followed
+from sourcewise.programs.structgpt.graph import GraphReader
+from sourcewise.programs.structgpt.graph_prompts import path_followed
 from sourcewise.programs.structgpt.operating import attributes_of, described
+from sourcewise.programs.structgpt.question_types import LOOK_UP, SUPERLATIVE
+from sourcewise.questions.derivations import (
+    MOST_WALKS_OPERATED_ON,
+    Derivation,
+    aim_of,
+    find_derivations,
+    find_operations,
+    without_nodes,
+)
 from sourcewise.scoring.examples import Case
 from sourcewise.signatures.structgpt import NONE
 from sourcewise.sources.graph.computing import Computed
 from sourcewise.sources.graph.constraints import Kept, conditions
 from sourcewise.sources.graph.graph import Graph
-from sourcewise.sources.graph.linking import Link, link, plain_names
+from sourcewise.sources.graph.linking import link
 from sourcewise.sources.graph.operations import Operation, written
 from sourcewise.sources.graph.sets import is_a_type, whole_sets
 from sourcewise.sources.graph.walk import Walk
 
-MOST_PATHS_SEARCHED = 5000
-MOST_WALKS_OPERATED_ON = 40
-LEAST_OVERLAP = 0.5
+
+class _Derived(NamedTuple):
+    """A training question whose answers can be derived from its entity."""
+
+    case: Case
+    wording: str
+    """The question with its entity masked."""
+    derivations: dict[str, Derivation]
 
 
 def label_graph_stages(reader: GraphReader, cases: list[Case]) -> tuple[Demos, int]:
+    """Return demonstrations for the graph stages, and how many cases gave any."""
     demos: Demos = defaultdict(list)
-    found: list[tuple[Case, str, dict[str, Walk], dict[str, list[Operation]]]] = []
+    derived = []
     with progress("Searching the graph for each answer", len(cases)) as advance:
         for case in cases:
-            assert isinstance(case.source, Graph)
-            entity, walks = link(case.source, case.question), dict[str, Walk]()
-            if entity and not is_a_type(case.source, entity.nodes):
-                walks, operations = ways_to(case.source, entity, case.answers, reader.settings.max_hops)
-                found += [(case, entity.masked, walks, operations)] * bool(walks)
-            if not walks and not (entity and entity.is_sure and not is_a_type(case.source, entity.nodes)):
-                _label_a_whole_set(case.source, case, demos)
+            graph = case.source
+            assert isinstance(graph, Graph)
+            entity = link(graph, case.question)
+            if not entity or is_a_type(graph, entity.nodes):
+                _label_a_whole_set(graph, case, demos)
+            else:
+                derivations = find_derivations(graph, entity, case.answers, reader.settings.max_hops)
+                if derivations:
+                    derived.append(_Derived(case, entity.masked, derivations))
+                elif not entity.is_sure:
+                    _label_a_whole_set(graph, case, demos)
             advance()
 
-    agreed = agree([(wording, walks) for _, wording, walks, _ in found])
-    for (case, wording, _, operations), walk in zip(found, agreed, strict=True):
-        _label_a_walk(case, wording, walk, operations.get(walk.path, []), demos)
-    return demos, len(found) + len(demos.get("select_set", ()))
+    paths = vote_on_paths([(question.wording, question.derivations) for question in derived])
+    for question, path in zip(derived, paths, strict=True):
+        _label_a_derivation(question.case, question.wording, question.derivations[path], demos)
+    return demos, len(derived) + len(demos.get("select_set", ()))
 
 
-def _label_a_walk(case: Case, wording: str, walk: Walk, operations: list[Operation], demos: Demos) -> None:
-    asked, then = {"question": wording, ORIGIN: case.question}, aim_of(operations)
+def _label_a_derivation(case: Case, wording: str, derivation: Derivation, demos: Demos) -> None:
+    """Add what each stage should say to reach the answers this way, whichever strategy is in use."""
+    walk, operations = derivation
+    asked = {"question": wording, ORIGIN: case.question}
+    aim = aim_of(operations)
     if operations:
-        demos["operate.write"].append(_operations_demo(_without_nodes(walk), case.question, operations))
-    elif possible := conditions(_without_nodes(walk), wording, by_date=walk.graph.has_mediators):
-        condition, plain = (
-            _condition(_without_nodes(walk), possible, case.answers),
-            conditions(_without_nodes(walk), wording),
-        )
-        then = LIST if condition in (NONE, *plain) else RANK
-        if offered := possible if then == RANK else plain:
-            demo = {"followed": walk.path, "conditions": [*offered, NONE], "condition": condition}
-            demos["select_constraint"].append({**asked, **demo})
-    demos["select_path"].append({**asked, "path": walk.path, "then": then})
-    demos["choose_aim"].append({**asked, "aim": then})
-    part: Walk = walk
-    while part.previous:
-        chosen = [str(step) for step in part.last_hop]
-        demos["select_relations"].append({**asked, "followed": followed(part.previous), "chosen": chosen})
-        demos["judge"].append({**asked, "followed": followed(part), "suffices": part is walk})
-        part = part.previous
+        demos["operate.write"].append(_operations_demo(without_nodes(walk), case.question, operations))
+    else:
+        aim, constraint = _constraint_demo(without_nodes(walk), wording, case.answers)
+        if constraint:
+            demos["select_constraint"].append(asked | constraint)
+    demos["select_path"].append(asked | {"path": walk.path, "then": aim})
+    demos["choose_aim"].append(asked | {"aim": aim})
+
+    so_far = walk
+    while so_far.previous:
+        chosen = [str(step) for step in so_far.last_hop]
+        demos["select_relations"].append({**asked, "followed": path_followed(so_far.previous), "chosen": chosen})
+        demos["judge"].append({**asked, "followed": path_followed(so_far), "suffices": so_far is walk})
+        so_far = so_far.previous
+
+
+def _constraint_demo(walk: Walk, wording: str, answers: list[str]) -> tuple[str, dict[str, Any]]:
+    """Return the aim of a walk with no operations, and the choice of a condition on its ends if any is offered."""
+    possible = conditions(walk, wording, by_date=walk.graph.has_mediators)
+    if not possible:
+        return LOOK_UP, {}
+    condition = _best_condition(walk, possible, answers)
+    # Conditions by date, such as the latest, are offered only to a question that ranks.
+    aim = LOOK_UP
+    offered = conditions(walk, wording)
+    if condition != NONE and condition not in offered:
+        aim = SUPERLATIVE
+        offered = possible
+    if not offered:
+        return aim, {}
+    return aim, {"followed": walk.path, "conditions": [*offered, NONE], "condition": condition}
+
+
+def _best_condition(walk: Walk, possible: dict[str, Kept], answers: list[str]) -> str:
+    """Return the condition that leaves the ends most like the answers."""
+    wanted = {fold(answer) for answer in answers}
+    ends_by_condition: dict[str, Iterable[int]] = {NONE: walk.nodes, **possible}
+
+    def jaccard(condition: str) -> float:
+        left = {fold(walk.graph.index.label(end)) for end in ends_by_condition[condition]}
+        return len(left & wanted) / len(left | wanted)
+
+    return max(ends_by_condition, key=jaccard)
 
 
 def _label_a_whole_set(graph: Graph, case: Case, demos: Demos) -> None:
-    asked, sets = stems(case.question), whole_sets(graph)
+    """Add demonstrations for a question about all things of a type or a relation, if operations give its answers."""
+    asked = stems(case.question)
     numbers = [word for word in fold(case.question).split() if word.isdecimal()]
-    for name in [name for name in sets if stems(name) & asked][:MOST_WALKS_OPERATED_ON]:
+    sets = whole_sets(graph)
+    mentioned = [name for name in sets if stems(name) & asked]
+    for name in mentioned[:MOST_WALKS_OPERATED_ON]:
         walk = sets[name]()
-        if operations := next(operations_for(walk, numbers, case.answers), None):
-            demos["select_set"].append({"question": case.question, "chosen_set": name, "then": aim_of(operations)})
-            demos["choose_aim"].append({"question": case.question, "aim": aim_of(operations)})
+        operations = find_operations(walk, numbers, case.answers)
+        if operations:
+            aim = aim_of(operations)
+            demos["select_set"].append({"question": case.question, "chosen_set": name, "then": aim})
+            demos["choose_aim"].append({"question": case.question, "aim": aim})
             demos["operate.write"].append(_operations_demo(walk, case.question, operations))
             return
 
@@ -86,64 +137,3 @@ def _label_a_whole_set(graph: Graph, case: Case, demos: Demos) -> None:
 def _operations_demo(walk: Walk, question: str, operations: list[Operation]) -> dict[str, Any]:
     start = Computed.of(walk)
     return {"question": question, **described(start, attributes_of(start)), "operations": written(operations)}
-
-
-def ways_to(
-    graph: Graph, entity: Link, answers: list[str], max_hops: int
-) -> tuple[dict[str, Walk], dict[str, list[Operation]]]:
-    """The walks that lead to the answers; and for each its operations, unless its ends are the answers themselves."""
-    walks, overlap = _walks_to(graph, entity, answers, max_hops)
-    if overlap == 1:
-        return walks, {}
-    operated, operations = dict[str, Walk](), dict[str, list[Operation]]()
-    plain = [] if entity.unused else plain_names(graph, entity)
-    for walk in islice(Walk(graph, entity.nodes).onward(min(max_hops, 2)), MOST_WALKS_OPERATED_ON):
-        if operated and len(walk.hops) > len(next(iter(operated.values())).hops):
-            break
-        if found := next(operations_for(walk, entity.unused, answers, plain), None):
-            operated[walk.path], operations[walk.path] = _without_nodes(walk), found
-    return (operated, operations) if operated else (walks, {})
-
-
-def _walks_to(graph: Graph, entity: Link, answers: list[str], max_hops: int) -> tuple[dict[str, Walk], float]:
-    """The walks whose ends match the answers best, and how well."""
-    index, start = graph.index, Walk(graph, entity.nodes)
-    wanted = {fold(answer) or answer for answer in answers}
-    targets = {name.node: name.folded for name in index.named(wanted)}
-    last_steps = {step.reverse for node in targets for step in index.steps_at(node)}
-
-    def overlap_of(ends: Collection[int]) -> float:
-        return 2 * len({targets[node] for node in targets.keys() & ends}) / (len(ends) + len(wanted))
-
-    best, walks = LEAST_OVERLAP, dict[str, Walk]()
-    for walk in islice(start.onward(max_hops, targets), MOST_PATHS_SEARCHED):
-        if walk.last_hop[0].last in last_steps:
-            overlap = overlap_of(walk.nodes)
-            if 0 < overlap < 1 and (graph.has_mediators or entity.unused):  # a condition may make up the difference
-                overlap = max(
-                    [overlap, *map(overlap_of, conditions(walk, entity.masked, by_date=graph.has_mediators).values())]
-                )
-        else:
-            continue
-        if overlap > best:
-            best, walks = overlap, {}
-        if overlap == best:
-            walks[walk.path] = _without_nodes(walk)
-    return walks, best
-
-
-def _condition(walk: Walk, possible: dict[str, Kept], answers: list[str]) -> str:
-    """The condition that leaves the ends most like the answers."""
-    wanted = set(map(fold, answers))
-
-    def likeness(ends: Iterable[int]) -> float:
-        left = {fold(walk.graph.index.label(end)) for end in ends}
-        return len(left & wanted) / len(left | wanted)
-
-    choices: dict[str, Iterable[int]] = {NONE: walk.nodes, **possible}
-    return max(choices, key=lambda wording: likeness(choices[wording]))
-
-
-def _without_nodes(walk: Walk) -> Walk:
-    """The same walk without the nodes that it has gathered, which thousands of questions would pile up."""
-    return walk.restarted(walk.origin)

@@ -7,7 +7,7 @@ from typing import Any
 import dspy
 
 from sourcewise.core.errors import InputError
-from sourcewise.lm.parts import stage_in
+from sourcewise.lm.module import stage_in
 from sourcewise.optimizers.pools import add_to_pool
 from sourcewise.programs.mixed.across import AcrossSources
 from sourcewise.programs.mixed.source_names import name_sources, vocabulary_of
@@ -16,19 +16,26 @@ from sourcewise.programs.pearl.plan import PlanError
 from sourcewise.programs.pearl.program import PlanAndExecute
 from sourcewise.sources.opening import open_sources
 
+_NUMBERED_TABLE = re.compile(r"(?<=ASK\()table\d+\b")
 
-def label_planners(program: dspy.Module, examples: Sequence[Any]) -> None:
+
+def label_planners(program: dspy.Module, examples: Sequence[dspy.Example]) -> None:
+    """Add the examples' own plans to the demonstrations of each planner in the program."""
     for _, module in program.named_sub_modules((AcrossSources, PlanAndExecute)):
         demos = [_demo(module, example) for example in examples if example.get("plan")]
         add_to_pool(stage_in(module.plan.write), demos)
 
 
-def _demo(module: Any, example: Any) -> dict[str, Any]:
-    is_across = isinstance(module, AcrossSources)
-    vocabulary = vocabulary_of(name_sources(open_sources(example["source"]))) if is_across else module.vocabulary()
+def _demo(module: AcrossSources | PlanAndExecute, example: dspy.Example) -> dict[str, Any]:
+    """Return an example's plan as a demonstration, once it is checked against the actions that the module has."""
+    if isinstance(module, AcrossSources):
+        vocabulary = vocabulary_of(name_sources(open_sources(example["source"])))
+    else:
+        vocabulary = module.vocabulary()
+    # Table files are one source, though a plan may number them.
+    text = _NUMBERED_TABLE.sub("table", example["plan"])
     try:
-        # Table files are one source, though a plan may number them.
-        plan = vocabulary.check(parse_plan(re.sub(r"(?<=ASK\()table\d+\b", "table", example["plan"])))
+        plan = vocabulary.check(parse_plan(text))
     except PlanError as error:
         raise InputError(f"The plan for {example['question']!r} is not valid. {error}") from None
     return {"question": example["question"], "plan": str(plan.with_numbered_outputs())}

@@ -1,10 +1,9 @@
 """Searching for a query that reproduces a training answer."""
 
-from contextlib import suppress
 from functools import cache
 from itertools import islice
 
-from sourcewise.optimizers.labels.drafts import Drafts
+from sourcewise.optimizers.labels.candidates import CandidateQueries
 from sourcewise.scoring.denotation import meanings, same_values
 from sourcewise.scoring.examples import as_texts
 from sourcewise.sources.sql.checks import is_tied
@@ -14,24 +13,41 @@ from sourcewise.sources.sql.tabular import Tabular
 
 MOST_TABLES_SEARCHED = 3
 MOST_QUERIES_TRIED = 300
+MOST_ROWS_COMPARED = 1000
 
 
 def find_query(source: Tabular, question: str, answers: list[str]) -> str | None:
-    """None if the match may be luck: a tie decides it, or the question names no measure and several would do."""
+    """Return a query that gives the answers, or None if there is none or the match may be luck.
+
+    It may be luck if a tie decides it, or if the question names no measure and several would do.
+    """
     wanted = meanings(answers)
-    wants_number = len(wanted) == 1 and not isinstance(next(iter(wanted)), str)
+    if not wanted:
+        return None
+    wants_number = len(wanted) == 1 and not any(isinstance(value, str) for value in wanted)
 
     @cache
     def reproduces(sql: str) -> bool:
-        with suppress(QueryError):
-            return same_values(answers, as_texts(source.guard.fetch(sql).rows[:1000]))
-        return False
+        try:
+            rows = source.guard.fetch(sql).rows
+        except QueryError:
+            return False
+        return same_values(answers, as_texts(rows[:MOST_ROWS_COMPARED]))
 
-    for table in by_relevance(source.tables, question)[:MOST_TABLES_SEARCHED] if wanted else ():
-        readings = Drafts(source, table, question, wants_number=wants_number).readings()
-        firsts = (next(filter(reproduces, islice(each, MOST_QUERIES_TRIED)), None) for each in readings)
-        if found := set(filter(None, firsts)):
-            with suppress(QueryError):
-                sql = found.pop()
-                return None if found or is_tied(source, sql, 1) else sql
+    for table in by_relevance(source.tables, question)[:MOST_TABLES_SEARCHED]:
+        matches = set()
+        for queries in CandidateQueries(source, table, question, wants_number=wants_number).readings():
+            for sql in islice(queries, MOST_QUERIES_TRIED):
+                if reproduces(sql):
+                    matches.add(sql)
+                    break
+        if not matches:
+            continue
+        if len(matches) > 1:
+            return None
+        (sql,) = matches
+        try:
+            return None if is_tied(source, sql, 1) else sql
+        except QueryError:
+            continue
     return None

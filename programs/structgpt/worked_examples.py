@@ -2,119 +2,145 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache, partial
-from string import Formatter
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
-from sourcewise.core.sensitive import is_sensitive
 from sourcewise.core.text import name_words, singular_name
-from sourcewise.signatures.sql_examples import FOR_A_DATABASE, FOR_A_SHEET
-from sourcewise.sources.sql.guard import QueryError
-from sourcewise.sources.sql.profiles import ISO_DAY, hidden_columns
-from sourcewise.sources.sql.schema import Column, Table, in_sql, quoted, text_literal, with_implied_keys
+from sourcewise.sources.sql.profiles import ISO_DAY
+from sourcewise.sources.sql.schema import Column, Table, in_sql, text_literal, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.sql.templates.catalogue import DATABASE_EXAMPLES, SHEET_EXAMPLES
+from sourcewise.sources.sql.templates.slots import (
+    LONGEST_VALUE,
+    SHARE_DISTINCT_IN_A_NAME,
+    Samples,
+    descriptive_columns,
+    is_short_text,
+    sample_cells,
+    table_slot,
+)
+from sourcewise.sources.sql.templates.template import Filled, Slot
 
 MOST_TABLES = 6
-MOST_COLUMNS = 30
-ROWS_SAMPLED = 50
-LONGEST_VALUE = 30
-MOSTLY = 0.9
+LONGEST_TEXT = 3 * LONGEST_VALUE
+"""A column with a longer cell holds prose, and serves neither as a name nor as a kind."""
+RAREST_NAMES = 4
 
 
-class Slot(NamedTuple):
-    words: str
-    sql: str
-
-
-def worked_examples(source: Tabular, tables: Sequence[Table], *, values: bool) -> list[tuple[str, str]]:
-    """Questions and their queries, on the tables in turn. Without `values`, none shows anything from a row."""
-    return _worked(source, source.revision, tuple(tables[:MOST_TABLES]), values)
+def worked_examples(source: Tabular, tables: Sequence[Table], *, values: bool) -> list[Filled]:
+    """Return questions with their queries, on the tables in turn. Without `values`, none shows anything from a row."""
+    return _cached_examples(source, source.revision, tuple(tables[:MOST_TABLES]), values)
 
 
 @lru_cache(maxsize=64)
-def _worked(source: Tabular, revision: str, tables: tuple[Table, ...], values: bool) -> list[tuple[str, str]]:
-    """`revision` is only part of the cache's key."""
-    waiting, examples = [_slots(source, table, tables, values) for table in tables], []
-    for question, sql in FOR_A_SHEET if source.kind == "table" and len(tables) == 1 else FOR_A_DATABASE:
-        needed = {name for _, name, _, _ in Formatter().parse(question + sql) if name}
-        if slots := next((each for each in waiting if needed <= each.keys()), None):
-            words, names = ({name: slot[at] for name, slot in slots.items()} for at in range(2))
-            examples.append((question.format(**words), sql.format(**names)))
-            waiting.append(waiting.pop(waiting.index(slots)))
+def _cached_examples(source: Tabular, revision: str, tables: tuple[Table, ...], values: bool) -> list[Filled]:
+    """Fill each template from the table that has waited longest. `revision` is only part of the cache's key."""
+    is_sheet = source.kind == "table" and len(tables) == 1
+    templates = SHEET_EXAMPLES if is_sheet else DATABASE_EXAMPLES
+    keyed_tables = with_implied_keys(tables)
+    waiting = [_slots(source, table, keyed_tables, values) for table in tables]
+    examples = []
+    for template in templates:
+        for slots in waiting:
+            if template.fits(slots):
+                examples.append(template.fill(slots))
+                waiting.remove(slots)
+                waiting.append(slots)
+                break
     return examples
 
 
-def _slots(source: Tabular, table: Table, tables: Sequence[Table], values: bool) -> dict[str, Slot]:
+def _slots(source: Tabular, table: Table, keyed_tables: Sequence[Table], values: bool) -> dict[str, Slot]:
+    """Return the slots that a table can fill, each from the column that suits it best."""
     dialect = source.guard.dialect
-    named = partial(named_slot, dialect=dialect)
-    slots = {"table": named(table.name)._replace(sql=table.in_sql(dialect))}
-    keys = [(each, key) for each in with_implied_keys(tables) for key in each.keys if len(key.columns) == 1]
-    for child, key in reversed(keys):
-        if key.other == table.name != child.name:
-            slots |= {"key": named(key.other_columns[0]), "child_key": named(key.columns[0])}
-            slots["child"] = named(child.name)._replace(sql=child.in_sql(dialect))
-    keyed = next(each for each in with_implied_keys(tables) if each.name == table.name)
-    cells = sample_cells(source, table, telling_columns(keyed)[:MOST_COLUMNS])
-    texts = [
-        each for each in cells if each.type == "text" and all(len(str(x)) <= 3 * LONGEST_VALUE for x in cells[each])
+    keyed = next(other for other in keyed_tables if other.name == table.name)
+    samples = sample_cells(source, table, descriptive_columns(keyed))
+    columns = _chosen_columns(samples, dialect)
+
+    slots = {"table": table_slot(table, dialect)}
+    slots |= _child_slots(table, keyed_tables, dialect)
+    for role, column in columns.items():
+        slots[role] = _column_slot(column.name, dialect)
+    if "name" in columns and "amount" in columns:
+        amount = slots["amount"].sql
+        has_one_row_a_name = _share_distinct(samples[columns["name"]]) > 1 / 2
+        slots["of_one"] = Slot("", amount if has_one_row_a_name else f"sum({amount})")
+    if values:
+        cells = {role: samples[column] for role, column in columns.items()}
+        slots |= _value_slots(cells, dialect)
+    return slots
+
+
+def _child_slots(table: Table, keyed_tables: Sequence[Table], dialect: str) -> dict[str, Slot]:
+    """Return the slots for the first other table that refers to this one by a single column."""
+    for child in keyed_tables:
+        for key in child.keys:
+            if len(key.columns) == 1 and key.other == table.name and child.name != table.name:
+                return {
+                    "key": _column_slot(key.other_columns[0], dialect),
+                    "child_key": _column_slot(key.columns[0], dialect),
+                    "child": table_slot(child, dialect),
+                }
+    return {}
+
+
+def _chosen_columns(samples: Samples, dialect: str) -> dict[str, Column]:
+    """Return the column for each of the slots `name`, `kind`, `amount` and `iso_date`, where one suits."""
+    variety = {column: _share_distinct(cells) for column, cells in samples.items()}
+    texts = []
+    amounts = []
+    dates = []
+    for column, cells in samples.items():
+        if column.type == "text" and all(len(str(cell)) <= LONGEST_TEXT for cell in cells):
+            texts.append(column)
+        if column.is_number and len(set(cells)) > 2:
+            amounts.append(column)
+        if all(ISO_DAY.match(str(cell)) for cell in cells):
+            dates.append(column)
+
+    def fitness_as_name(column: Column) -> tuple[bool, float]:
+        return "name" in name_words(column.name), min(variety[column], SHARE_DISTINCT_IN_A_NAME)
+
+    chosen = {}
+    if texts:
+        chosen["name"] = max(texts, key=fitness_as_name)
+    kinds = [
+        column
+        for column in texts
+        if column != chosen["name"] and variety[column] < SHARE_DISTINCT_IN_A_NAME and len(set(samples[column])) > 1
     ]
-    variety = {each: len(set(cells[each])) / len(cells[each]) for each in cells}
-    name = max(texts, key=lambda each: ("name" in name_words(each.name), min(variety[each], MOSTLY)), default=None)
-    repeating = (each for each in texts if each != name and variety[each] < MOSTLY and len(set(cells[each])) > 1)
-    kind = min(repeating, key=variety.__getitem__, default=None)
-    amount = next((each for each in reversed(cells) if each.is_number and len(set(cells[each])) > 2), None)
-    days = (each for each in cells if all(ISO_DAY.match(str(cell)) for cell in cells[each]))
-    if dialect == "sqlite" and (day := next(days, None)):
-        slots["day"] = named(day.name)
-    chosen = {"name": name, "kind": kind, "amount": amount}
-    slots |= {slot: named(column.name) for slot, column in chosen.items() if column}
-    if name and amount:
-        own = slots["amount"].sql
-        slots["of_one"] = Slot("", own if variety[name] > 1 / 2 else f"sum({own})")
-    return slots | (
-        _values(dialect, *(cells[column] if column else [] for column in chosen.values())) if values else {}
-    )
+    if kinds:
+        chosen["kind"] = min(kinds, key=lambda column: variety[column])
+    if amounts:
+        chosen["amount"] = amounts[-1]
+    if dates and dialect == "sqlite":
+        chosen["iso_date"] = dates[0]
+    return chosen
 
 
-def named_slot(name: str, dialect: str) -> Slot:
+def _value_slots(cells: dict[str, list[Any]], dialect: str) -> dict[str, Slot]:
+    """Return two rare names, the commonest kind and the median amount, from the cells of each slot's column."""
+    names = _texts_by_frequency(cells.get("name", []), dialect)[-RAREST_NAMES:]
+    slots = dict(zip(("one", "two"), names, strict=False))
+    kinds = _texts_by_frequency(cells.get("kind", []), dialect)
+    if kinds:
+        slots["common"] = kinds[0]
+    numbers = sorted(cell for cell in cells.get("amount", []) if isinstance(cell, int | float))
+    if numbers:
+        median = str(numbers[len(numbers) // 2])
+        slots["middle"] = Slot(median, median)
+    return slots
+
+
+def _texts_by_frequency(cells: list[Any], dialect: str) -> list[Slot]:
+    """Return a slot for each short text among the cells, the commonest first."""
+    texts = [cell for cell, _ in Counter(cells).most_common() if isinstance(cell, str)]
+    return [Slot(text, text_literal(text, dialect)) for text in texts if is_short_text(text)]
+
+
+def _column_slot(name: str, dialect: str) -> Slot:
     return Slot(singular_name(name), in_sql(name, dialect))
 
 
-def telling_columns(table: Table) -> list[Column]:
-    """Those that are neither ids nor keys."""
-    joining = {key.columns[0] for key in table.keys if len(key.columns) == 1}
-    return [each for each in table.columns if each.name not in joining and name_words(each.name)[-1:] != ["id"]]
-
-
-def sample_cells(source: Tabular, table: Table, columns: list[Column]) -> dict[Column, list[Any]]:
-    """Return the first filled cells of each column. A column with any credential or personal number is left out."""
-    dialect = source.guard.dialect
-    hidden = hidden_columns(source, table)
-    columns = [column for column in columns if column.name not in hidden]
-    listed = ", ".join(quoted(column.name, dialect) for column in columns)
-    try:
-        rows = source.guard.fetch(f"SELECT {listed} FROM {table.in_sql(dialect)} LIMIT {ROWS_SAMPLED}").rows
-    except QueryError:
-        return {}
-    sampled = {}
-    for column, cells in zip(columns, zip(*rows, strict=True), strict=False):
-        filled = [cell for cell in cells if cell not in (None, "")]
-        if filled and not any(is_sensitive(column.name, cell) for cell in filled):
-            sampled[column] = filled
-    return sampled
-
-
-def _values(dialect: str, names: list[Any], kinds: list[Any], amounts: list[Any]) -> dict[str, Slot]:
-    def short(cells: list[Any]) -> list[Slot]:
-        texts = (cell for cell, _ in Counter(cells).most_common() if isinstance(cell, str))
-        return [
-            Slot(text, text_literal(text, dialect))
-            for text in texts
-            if len(text) <= LONGEST_VALUE and text.isprintable()
-        ]
-
-    numbers = sorted(each for each in amounts if isinstance(each, int | float))
-    found = dict(zip(("one", "two"), short(names)[-4:], strict=False)) | dict(
-        zip(["common"], short(kinds), strict=False)
-    )
-    return found | ({"middle": Slot(*[str(numbers[len(numbers) // 2])] * 2)} if numbers else {})
+def _share_distinct(cells: list[Any]) -> float:
+    return len(set(cells)) / len(cells)

@@ -15,10 +15,12 @@ SHARING_A_SUBJECT = (
 )
 ALL_OF_A_TYPE = "the {} entries"
 ANY_SUBJECTS = "things"
-ONE, SEVERAL = "What is {}?", "What are {}?"
+ONE = "What is {}?"
+SEVERAL = "What are {}?"
 LINKED_TO_WHAT = "What is {start} {linked}?"
 A_FACT = "{} | {} | {}"
 
+# Questions with an operation
 COUNT = "How many of {things} are there?"
 EXTREME = "Which of {things} has the {extreme} {role}?"
 TOTAL = "What is the {total} {role} of {things}?"
@@ -29,6 +31,7 @@ INCLUDES = "Is {value} one of {things}?"
 EXCEEDS = "Is {things} {test} {value}?"
 COMPARED = "Which has the {extreme} {role}, {start} or {value}?"
 
+# The words for each sign or verb, by whether the attribute holds numbers or dates
 TESTS = {"number": {"<": "below", ">": "above"}, "date": {"<": "before", ">": "after"}}
 EXTREMES = {"number": {"highest": "greatest", "lowest": "least"}, "date": {"highest": "latest", "lowest": "earliest"}}
 COMPARATIVES = {"number": {"higher": "greater", "lower": "lesser"}, "date": {"higher": "later", "lower": "earlier"}}
