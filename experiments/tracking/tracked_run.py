@@ -14,7 +14,6 @@ from sourcewise.core.progress import notify
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip, one_line
 from sourcewise.experiments.tracking.connection import open_experiment
-from sourcewise.experiments.tracking.connection import quiet_mlflow as quiet_mlflow
 
 Result = TypeVar("Result")
 LONGEST_TAG = 5000
