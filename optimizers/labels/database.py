@@ -9,7 +9,8 @@ from sourcewise.core.progress import progress
 from sourcewise.core.sensitive import is_given
 from sourcewise.optimizers.labels.queries import find_query
 from sourcewise.optimizers.pools import Demos
-from sourcewise.programs.structgpt.sql import SqlWriter, stored_values
+from sourcewise.programs.schemas import stored_values
+from sourcewise.programs.structgpt.sql import SqlWriter
 from sourcewise.scoring.examples import Case
 from sourcewise.sources.sql.focus import pattern_of
 from sourcewise.sources.sql.guard import QueryError
