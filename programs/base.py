@@ -22,7 +22,6 @@ from sourcewise.lm.module import Module, add_reasoning, holders_in, stages_in
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.streaming import streaming_the_answer, without_streaming_the_answer
-from sourcewise.programs import choices as _old
 from sourcewise.programs import places, state
 from sourcewise.programs.choices import as_a_choice
 from sourcewise.programs.dspy_callers import is_scored_by_dspy, state_being_loaded
@@ -36,10 +35,6 @@ LONGEST_QUESTION = 4000
 LONGEST_GLOSSARY = 20_000
 Method = Callable[[list[Source], str, list[str]], Answer]
 """A way to answer from sources, a question and its choices."""
-
-TRUTH_WORDS = _old.TRUTH_WORDS  # OLD
-truth_values = _old.truth_values  # OLD
-in_words = _old.with_yes_and_no  # OLD
 
 
 class Settings(pydantic.BaseModel, extra="forbid", frozen=True):

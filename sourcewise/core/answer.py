@@ -42,7 +42,7 @@ class Answer(dspy.Prediction):
     """The answer in words. `values` has it as data."""
     columns: list[str]
     """The names of a query's columns."""
-    evidence: list[Any]
+    evidence: list[Evidence]
     steps: list[str]
     fallback: bool
     """Whether the method gave way to a simpler one."""

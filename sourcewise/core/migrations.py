@@ -5,6 +5,9 @@ from typing import Any
 
 from sqlite_utils import Database, Migrations
 
+from sourcewise.core.files import digest
+from sourcewise.core.text import fold
+
 # The store. It records each of these functions by its name, which therefore must not change.
 
 store_migrations = Migrations("sourcewise")
@@ -72,6 +75,11 @@ def migrate_settings(settings: dict[str, Any], format_version: int, known_names:
     if format_version == 1 and "answer_length" in known_names:
         return {"answer_length": "brief", **settings}
     return settings
+
+
+def question_digest_of_0_1(question: str, source_names: list[str]) -> str:
+    """Return the digest by which a program compiled with release 0.1 remembers a training question."""
+    return digest([fold(question), source_names])[:10]
 
 
 def is_dspy_state(data: Any) -> bool:

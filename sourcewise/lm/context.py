@@ -123,27 +123,3 @@ def is_scoring() -> bool:
 def is_dry_run() -> bool:
     """Return whether replies are made up, in order to estimate a command's cost."""
     return STAND_IN.get() is not None
-
-
-# OLD FORMS
-
-
-@dataclass(frozen=True)
-class _Field(Generic[Value]):
-    key: Key[Any]
-    name: str
-
-    def get(self) -> Value:
-        value: Value = getattr(self.key.get(), self.name)
-        return value
-
-    def set_to(self, value: Value) -> AbstractContextManager[None]:
-        return self.key.update(**{self.name: value})
-
-
-ALLOWANCES = CALL_LIMITS
-GLOSSARY = _Field[str](STAGE_SETTINGS, "glossary")
-IS_JUDGING = _Field[bool](EXPERIMENT, "is_judging")
-IS_REPEATABLE = _Field[bool](EXPERIMENT, "is_scored")
-ONLY_LOOKS_UP = Key[bool]("sourcewise_only_looks_up", False)
-READS_WHOLE = _Field[bool](CALL_OPTIONS, "reads_whole")

@@ -96,9 +96,6 @@ class Stage(dspy.Predict):
         _note_origin_in_trace(prediction)
         return prediction
 
-    def spare_tokens(self, **inputs: Any) -> int:
-        return self.token_budget(**inputs)
-
     def token_budget(self, **inputs: Any) -> int:
         """Return how many more tokens of input would fit the window, beside these inputs and their demonstrations."""
         examples = inputs.pop("fixed_demos", self.examples)

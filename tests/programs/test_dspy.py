@@ -453,7 +453,7 @@ def test_stock_mipro_is_not_shown_our_source_code(server, model, shop_questions)
 
 
 def test_our_optimizers_are_teleprompters(server, structgpt, shop_questions):
-    assert all(isinstance(each, dspy.teleprompt.Teleprompter) for each in OPTIMIZERS.values())
+    assert all(issubclass(each, dspy.teleprompt.Teleprompter) for each in OPTIMIZERS.values())
     server.script = in_turn(COUNT)
     optimizer = optimizers.Bootstrap(is_three, calls=2)
     compiled = optimizer.compile(structgpt, trainset=shop_questions.examples("train"))
