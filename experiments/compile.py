@@ -113,6 +113,7 @@ def compile(
                     count=count,
                     seed=seed,
                     glossary=student.settings.glossary,
+                    profile=student.settings.profile,
                     hold_out=False,
                     model=teacher_lm or lm,
                     threads=threads,

@@ -1,12 +1,24 @@
 """The command `questions`."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 from typer import Option
 
 import sourcewise
-from sourcewise.cli.flags import Count, DryRun, Glossary, Json, ModelFlags, ReadFlags, Sources, Teacher, read_glossary
+from sourcewise.cli.flags import (
+    Count,
+    DryRun,
+    Glossary,
+    Json,
+    ModelFlags,
+    ReadFlags,
+    Sources,
+    Teacher,
+    pairs,
+    read_glossary,
+)
 from sourcewise.cli.printing import show, show_json
+from sourcewise.core.errors import InputError
 
 
 def command(
@@ -18,6 +30,10 @@ def command(
     count: Count = None,
     seed: Annotated[int, Option(help="Another seed draws other questions.")] = 0,
     glossary: Glossary = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="profile=NAME", help="The help that the model gets: auto, small or capable."),
+    ] = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
@@ -36,6 +52,7 @@ def command(
             out=out,
             seed=seed,
             glossary=glossary_text,
+            profile=_profile_in(settings),
             dry_run=dry_run,
             as_json=as_json,
         )
@@ -47,3 +64,14 @@ def command(
     else:
         written = f"Wrote {out}: {train:,} to train on, and {test:,} to test. Read it, and mend or delete any row."
         show([*drawn.notes, f"Cost: {meter.usage}", written])
+
+
+def _profile_in(settings: list[str] | None) -> str:
+    """Parse --set. Of a program's settings, it takes only the profile here."""
+    from sourcewise.lm.context import ProfileSetting
+
+    given = pairs(settings, "--set")
+    profile = given.pop("profile", "auto")
+    if given or profile not in get_args(ProfileSetting):
+        raise InputError("With `questions`, --set takes only profile=auto, profile=small or profile=capable.")
+    return profile

@@ -88,6 +88,17 @@ def test_an_outage_survives_saving_and_scoring_and_replaces_no_complete_file(cli
     assert cli("compare", "a", "scored", "--json").json["verdict"] == "no verdict"
 
 
+def test_an_experiment_fails_if_an_outage_leaves_its_earlier_table_in_place(cli, server, sums, write):
+    study = write("study.toml", f'data = "{sums.name}"\nprograms = "direct"')
+    arguments = ["run", study, "--out", "out", "--no-cache", "--no-track", *server.flags]
+    server.script = lambda call: "1"
+    assert cli(*arguments).status == 0
+    complete = Path("out/results.csv").read_text()
+    server.script = failing_on_a_third
+    assert cli(*arguments).refused(1, "results.partial.csv")
+    assert Path("out/results.csv").read_text() == complete
+
+
 @pytest.mark.parametrize("is_edited", [False, True])
 def test_a_partial_file_goes_once_the_repeat_is_complete_unless_it_was_edited(evaluate, is_edited):
     evaluate("a", "--out", "r.jsonl")

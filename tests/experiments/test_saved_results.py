@@ -179,3 +179,12 @@ def test_the_dashboard_gets_no_secret_that_the_users_own_file_does(server, model
     run = sourcewise.evaluate("structgpt", data, model=model, out="r.jsonl")
     shared = Path(open_experiment()[0].download_artifacts(run.run_id, "predictions.jsonl"))
     assert (bool(SECRET.search(Path("r.jsonl").read_text())), bool(SECRET.search(shared.read_text()))) == (True, False)
+
+
+def test_questions_are_drawn_under_the_profile_that_is_set(cli, server, commands):
+    arguments, _ = commands["questions"]
+    usual = cli(*arguments, "--json").json
+    helped = cli(*arguments, "--set", "profile=small", "--json").json
+    assert ["--teacher" in " ".join(drawn["notes"]) for drawn in (usual, helped)] == [False, True]
+    assert cli(*arguments, "--set", "profile=tiny").refused(2, "profile=small")
+    assert cli(*arguments, "--set", "demos=2").refused(2, "only profile")
