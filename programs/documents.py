@@ -1,8 +1,8 @@
 """The last step of every program on documents: answer from what was read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.text import fold
@@ -34,13 +34,6 @@ LEARNED_BREVITY = {"rule that keeps a small model brief": ["The training answers
 _SIGNATURES = {"auto": AnswerFromText, "brief": AnswerBriefly, "full": AnswerInFull}
 
 
-# TRANSITION
-class LastStep(NamedTuple):
-    room: int
-    answer: Callable[[Reading, list[str]], Answer]
-
-
-# END TRANSITION
 class AnswerStage(Stage):
     """The stage that writes an answer. Besides its prompt, it can learn to be brief."""
 
@@ -63,19 +56,6 @@ class TextAnswerer(Module):
         self.quote = Stage(QuoteSupport, f"{place}.quote")
         self.classify = Stage(ClassifyReply, f"{place}.classify")
 
-    # TRANSITION
-    def last_step(self, question: str, choices: Sequence[str], notes: str = "") -> "LastStep":
-        def answer(reading: Reading, steps: list[str]) -> Any:
-            return self(reading, steps, question, choices, notes)
-
-        return LastStep(room=self.token_budget(question, choices, notes), answer=answer)
-
-    def __call__(self, reading: Reading, *rest: Any, **named: Any) -> Any:
-        if rest and isinstance(rest[0], list):
-            return super().__call__(reading.with_steps(*rest[0]), *rest[1:], **named)
-        return super().__call__(reading, *rest, **named)
-
-    # END TRANSITION
     def forward(self, reading: Reading, question: str, choices: Sequence[str], notes: str = "") -> Answer:
         """Choose an option, or write an answer, from the text that was read."""
         text = source_text(reading.documents, reading.text)

@@ -25,8 +25,8 @@ from sourcewise.programs.mixed.steps import StepRunner, ask, first_unanswered
 from sourcewise.programs.pearl.executor import Execution, run_together
 from sourcewise.programs.pearl.plan import Plan, PlanError, Step, plain_text
 from sourcewise.programs.pearl.planner import Planner, PlanSettings
+from sourcewise.programs.queries import NoQueryError
 from sourcewise.programs.readings import depending_on
-from sourcewise.programs.schemas import NoQueryError
 from sourcewise.signatures.pearl import (
     A_FINDING,
     QUANTITY_EXAMPLES,

@@ -10,7 +10,8 @@ from stories import story
 
 import sourcewise
 
-RENT, DEPOSIT = "The rent is 900 euros a month.", "A physician must certify any illness."
+RENT = "The rent is 900 euros a month."
+DEPOSIT = "A physician must certify any illness."
 NOTICE = "The notice period is 45 days."
 
 
@@ -197,7 +198,8 @@ def test_brief_training_answers_make_only_a_small_model_brief(server, compiled_o
 
 
 def test_learned_brevity_leaves_a_users_own_instructions(server, compiled_on):
-    stage = (program := sourcewise.load_program("direct")).stages()["document.answer.write"]
+    program = sourcewise.load_program("direct")
+    stage = program.stages()["document.answer.write"]
     stage.signature = stage.signature.with_instructions("Answer in French.")
     prompt = prompt_of(server, compiled_on(["ten,"] * 10, program))
     assert ("Answer in French." in prompt, "a few words only" in prompt) == (True, True)

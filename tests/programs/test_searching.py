@@ -8,7 +8,8 @@ from stories import FACT, QUESTION, careful_reader, story
 import sourcewise
 from sourcewise.lm import embedders
 
-LINK, PLACE = "The ledger was taken by Orsolya.", "Orsolya lives above the bakery."
+LINK = "The ledger was taken by Orsolya."
+PLACE = "Orsolya lives above the bakery."
 
 
 def test_the_budget_follows_the_window(write, server):
@@ -47,7 +48,8 @@ def test_the_passage_beside_a_match_is_read(write, server, model):
 
 
 def test_a_match_of_words_outlasts_an_embedder_that_knows_nothing(write, server, model):
-    server.script, book = careful_reader, write("book.txt", story(9000, fact_at=0.9))
+    server.script = careful_reader
+    book = write("book.txt", story(9000, fact_at=0.9))
     embedder = dspy.Embedder(lambda texts: [[1.0, 9.0 * (FACT in text)] for text in texts], caching=False)
     with dspy.context(embedder=embedder):
         answer = sourcewise.ask(book, QUESTION, program="retrieve", settings={"budget": 600}, model=model)
