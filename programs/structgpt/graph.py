@@ -11,7 +11,7 @@ from sourcewise.lm.module import Module
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.structgpt.graph_answers import describe_route, graph_answer, no_route_answer
-from sourcewise.programs.structgpt.graph_prompts import LONGEST_TRIPLE, path_followed, relations_text, triples_text
+from sourcewise.programs.structgpt.graph_prompts import LONGEST_TRIPLE, relations_text, triples_text
 from sourcewise.programs.structgpt.navigators import (
     GuidedNavigator,
     NearestNavigator,
@@ -55,9 +55,6 @@ from sourcewise.sources.graph.secrets import is_secret
 from sourcewise.sources.graph.walk import Walk
 
 MOST_ANSWERS_TO_CHOOSE_FROM = 12
-LIST = LOOK_UP
-RANK = SUPERLATIVE
-followed = path_followed
 
 
 class GraphReader(Module):
@@ -92,7 +89,8 @@ class GraphReader(Module):
         # Link the question to its topic entity.
         linked = link(graph, question)
 
-        # Walk. A navigator selects relations and fetches their triples, hop by hop or as a whole path.
+        # Walk. `StepwiseNavigator` selects a relation, fetches its triples, judges whether they suffice, and repeats
+        # from the tail entities. Where all paths can be listed, another navigator selects a whole one instead.
         route = self._find_route(graph, question, linked)
         if isinstance(route, NoRoute):
             return no_route_answer(graph, linked, route)
@@ -100,15 +98,16 @@ class GraphReader(Module):
         names = names_beside(route.entity) if route.entity else names_about_a_set(question, linked)
         question_type = route.question_type or self._classify(route, question, names)
 
-        # Filter the ends by an attribute and value, their own or their mediators'.
+        # Filter the ends by an attribute and value: their own, or those of the mediators (CVT nodes) before them.
         reached = self._constrain(route, question_type, steps)
 
-        # Compute: count, rank, add up or compare them.
+        # Beyond the paper: count, rank, add up or compare them, by code.
         result, operations = self._operate(route, reached, question, question_type, names, steps)
         missing_name = self._first_missing_name(graph, question, operations)
         if missing_name:
             return missing_name_answer(missing_name)
-        if route.entity and operations and len(reached.nodes) == len(route.walk.nodes):
+        was_filtered = len(reached.nodes) < len(route.walk.nodes)
+        if route.entity and operations and not was_filtered:
             result = self._with_or_without_entity(route.entity, result, operations, steps)
 
         # Select the answer entities. A whole path needs no such call, since it was chosen to end at them.

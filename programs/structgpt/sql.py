@@ -27,8 +27,6 @@ from sourcewise.sources.sql.schema import Table, with_bridges, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.traps import Run, run_without_traps
 
-__all__ = ["SqlWriter", "stored_values"]
-
 TOKENS_KEPT_FOR_A_REPAIR = 150
 MOST_TABLES_OFFERED = 40
 MOST_FAILURES_SHOWN = 2

@@ -55,7 +55,9 @@ class DirectOnDocument(Module):
 
     def _read(self, documents: list[Document], question: str, choices: list[str]) -> Reading:
         """Return the whole text if it fits beside the question and any reasoning, and else a part."""
-        longest_notes = "word " * TOKENS_OF_REASONING if self.settings.chain_of_thought else ""
+        longest_notes = ""
+        if self.settings.chain_of_thought:
+            longest_notes = "word " * TOKENS_OF_REASONING
         token_budget = self.answer.token_budget(question, choices, longest_notes)
         whole = read_whole(documents, token_budget)
         if whole:

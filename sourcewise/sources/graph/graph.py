@@ -41,10 +41,6 @@ class Step(NamedTuple):
         return text
 
     @property
-    def then(self) -> "Step | None":
-        return self.second
-
-    @property
     def first(self) -> "Step":
         """The step without what follows its mediators."""
         return Step(self.relation, self.backwards)
