@@ -26,25 +26,31 @@ class NameRelation(dspy.Signature):
     linked: Annotated[str, Prose(3)] = dspy.OutputField(desc='a participle that fits "a subject is ... its object"')
 
 
-NAMING_EXAMPLES = tuple(
+NAMING_EXAMPLES = (
     {
-        "relation": relation,
-        "facts": [f"{subject} | {relation} | {thing}" for subject, thing in facts],
-        **dict(zip(("subjects", "role", "roles", "linked"), nouns, strict=True)),
-    }
-    for relation, facts, nouns in (
-        (
-            "built_by",
-            [("Titanic", "Harland & Wolff"), ("Cutty Sark", "Scott & Linton")],
-            ("ships", "builder", "builders", "built by"),
-        ),
-        ("flowsThrough", [("Danube", "Vienna"), ("Nile", "Cairo")], ("rivers", "city", "cities", "flowing through")),
-        (
-            "has_born_date",
-            [("Marie Curie", "1867"), ("Alan Turing", "1912")],
-            ("people", "birth year", "birth years", "born in"),
-        ),
-    )
+        "relation": "built_by",
+        "facts": ["Titanic | built_by | Harland & Wolff", "Cutty Sark | built_by | Scott & Linton"],
+        "subjects": "ships",
+        "role": "builder",
+        "roles": "builders",
+        "linked": "built by",
+    },
+    {
+        "relation": "flowsThrough",
+        "facts": ["Danube | flowsThrough | Vienna", "Nile | flowsThrough | Cairo"],
+        "subjects": "rivers",
+        "role": "city",
+        "roles": "cities",
+        "linked": "flowing through",
+    },
+    {
+        "relation": "has_born_date",
+        "facts": ["Marie Curie | has_born_date | 1867", "Alan Turing | has_born_date | 1912"],
+        "subjects": "people",
+        "role": "birth year",
+        "roles": "birth years",
+        "linked": "born in",
+    },
 )
 
 
@@ -59,27 +65,37 @@ class WordQuestion(dspy.Signature):
     question: Annotated[str, Prose(QUESTION_WORDS), DryRunReply("{draft}")] = dspy.OutputField()
 
 
-WORDING_EXAMPLES = tuple(
-    {"draft": draft, "style": STYLES[at % len(STYLES)], "question": question}
-    for at, (draft, question) in enumerate(
-        (
-            ("What are the ships whose builder is Ann Reed?", "Which ships did Ann Reed build?"),
-            (
-                "What are the flags of the ships that share captains with Argo?",
-                "What colours do the vessels with the same skipper as Argo fly?",
-            ),
-            ("What is the launch year of the ships whose owner is Ann Reed?", "when were Ann Reed's ships launched"),
-            (
-                "What are the builders of the ships that share owners with Argo?",
-                "Who built the ships owned by the owner of Argo?",
-            ),
-            (
-                "Which of the ships whose port is Leith has the greatest weight?",
-                "What is the heaviest vessel from Leith?",
-            ),
-            ("How many voyage entries have a cost above 500?", "how many voyages cost over 500"),
-        )
-    )
+WORDING_EXAMPLES = (
+    {
+        "draft": "What are the ships whose builder is Ann Reed?",
+        "style": STYLES[0],
+        "question": "Which ships did Ann Reed build?",
+    },
+    {
+        "draft": "What are the flags of the ships that share captains with Argo?",
+        "style": STYLES[1],
+        "question": "What colours do the vessels with the same skipper as Argo fly?",
+    },
+    {
+        "draft": "What is the launch year of the ships whose owner is Ann Reed?",
+        "style": STYLES[2],
+        "question": "when were Ann Reed's ships launched",
+    },
+    {
+        "draft": "What are the builders of the ships that share owners with Argo?",
+        "style": STYLES[0],
+        "question": "Who built the ships owned by the owner of Argo?",
+    },
+    {
+        "draft": "Which of the ships whose port is Leith has the greatest weight?",
+        "style": STYLES[1],
+        "question": "What is the heaviest vessel from Leith?",
+    },
+    {
+        "draft": "How many voyage entries have a cost above 500?",
+        "style": STYLES[2],
+        "question": "how many voyages cost over 500",
+    },
 )
 
 

@@ -1,1 +1,1 @@
-"""A user's questions, and the files that hold them."""
+"""Questions: their files and splits, leaks between those, a user's feedback, and drawing them from a source."""

@@ -17,30 +17,36 @@ Rows = list[list[str]]
 
 
 def read_answer(cell: Any) -> tuple[list[str], Rows]:
-    """The values in a cell or a JSON field; and their rows, if there are several of more than one value."""
+    """Return the values in a cell or a JSON field; and their rows, if there are several of more than one value."""
     value = _parsed(cell)
     if not isinstance(value, str):
-        return several(value), rows_in(as_list(check_depth(value)))
+        return read_list(value), rows_in(as_list(check_depth(value)))
     lines = [well_formed(line).split("|") for line in value.splitlines() if line.strip()]
-    rows = rows_in(lines) if len(set(map(len, lines))) == 1 else []
-    return (several(rows), rows) if rows else (several(value), [])
+    widths = {len(line) for line in lines}
+    if len(widths) == 1:
+        rows = rows_in(lines)
+        if rows:
+            return read_list(rows), rows
+    return read_list(value), []
 
 
 def rows_in(values: Sequence[Any]) -> Rows:
-    """The values as rows of text, if they are several rows of more than one cell."""
+    """Return the values as rows of text if they are several rows of more than one cell, and otherwise []."""
     table = Table.of(values)
     if not table.is_structured:
         return []
-    return [list(map(well_formed, row)) for row in table.rows]
+    return [[well_formed(cell) for cell in row] for row in table.rows]
 
 
 def order_mark(source: Tabular, sql: str, rows: Sequence[Any]) -> bool | None:
-    """A question's `ordered`: true where its query ranks several rows, and otherwise not set."""
-    return True if len(rows) > 1 and is_ranking(source, sql) else None
+    """Return a question's `ordered`: true where its query ranks several rows, and otherwise not set."""
+    if len(rows) > 1 and is_ranking(source, sql):
+        return True
+    return None
 
 
-def several(cell: Any) -> list[str]:
-    """The items of a list, of a JSON list in a cell, or of text joined by `|`."""
+def read_list(cell: Any) -> list[str]:
+    """Return the items of a list, of a JSON list in a cell, or of text joined by `|`."""
     value = _parsed(cell)
     items = value.split("|") if isinstance(value, str) else as_texts(check_depth(value))
     return [well_formed(item).strip() for item in items if item.strip()]
@@ -49,12 +55,16 @@ def several(cell: Any) -> list[str]:
 def answer_cell(values: Sequence[str], rows: Rows) -> str:
     """Write an answer so that it reads back the same. JSON holds any value, and no sheet takes it for a formula."""
     if not rows:
-        return joined(values)
+        return list_cell(values)
     text = "\n".join(" | ".join(row) for row in rows).strip()
-    return text if _is_plain(text) and read_answer(text)[1] == rows else json.dumps(rows, ensure_ascii=False)
+    if _is_plain(text):
+        _, rows_read_back = read_answer(text)
+        if rows_read_back == rows:
+            return text
+    return json.dumps(rows, ensure_ascii=False)
 
 
-def joined(values: Sequence[str]) -> str:
+def list_cell(values: Sequence[str]) -> str:
     """Write a list so that it reads back the same."""
     text = "|".join(values)
     if not values or (_is_plain(text) and read_answer(text) == (list(values), [])):
@@ -63,10 +73,12 @@ def joined(values: Sequence[str]) -> str:
 
 
 def _is_plain(text: str) -> bool:
+    """Tell whether the text would be taken neither for JSON nor for a formula."""
     return not text.startswith("[") and as_text(text) == text
 
 
 def _parsed(cell: Any) -> Any:
+    """Return the list that a cell holds as JSON, or else the cell as it is."""
     if isinstance(cell, str) and cell.lstrip().startswith("["):
         with suppress(json.JSONDecodeError):
             return parse_json(cell)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,10 +15,10 @@ from sourcewise.core.home import home
 from sourcewise.core.outputs import OutputError, check_output
 from sourcewise.core.source import Source
 from sourcewise.core.text import one_line
-from sourcewise.questions.answers import order_mark, read_answer, rows_in, several
-from sourcewise.questions.files import column_names, implied_split
+from sourcewise.questions.answers import order_mark, read_answer, read_list, rows_in
+from sourcewise.questions.files import column_names, implied_split, is_header
 from sourcewise.questions.question import MODEL_WRITTEN, Question
-from sourcewise.questions.writing import check_question_file, read_cells, row_of, text_of_cells, text_of_rows
+from sourcewise.questions.writing import Row, check_question_file, read_cells, row_of, text_of_cells, text_of_rows
 from sourcewise.scoring.examples import as_list, as_texts, predicted_sql
 from sourcewise.scoring.tables import Table
 from sourcewise.sources.opening import SourceLike, listed_sources, open_sources, paths_of
@@ -37,7 +36,7 @@ def confirm(answer: Answer, source: Sources, out: str | PathLike[str]) -> None:
         raise InputError("That is a list of what the answer could be, and no answer. Ask it again, or correct it.")
     sources = open_sources(source)
     question = _labelled(answer.question, answer.values)
-    if "plan" in answer and any(each.kind != "document" for each in sources):
+    if answer.plan and any(opened.kind != "document" for opened in sources):
         question.plan = answer.plan
     else:
         question.sql = predicted_sql(answer)
@@ -59,11 +58,15 @@ def correct(
 
     `right` is a value, a list, a list of rows, or [] for "not found". `ordered` says whether its order counts.
     """
+    gives_both_or_neither = (right is None) == (sql is None)
     is_blank = bool(as_list(right)) and not "".join(as_texts(right)).strip()
-    if (right is None) == (sql is None) or is_blank:
+    if gives_both_or_neither or is_blank:
         raise InputError("A correction needs either the right answer or the right query.")
     asked = answer if isinstance(answer, str) else answer.question
-    question = _labelled(asked, as_list(right)) if sql is None else _labelled_by_query(asked, sql, open_sources(source))
+    if sql is None:
+        question = _labelled(asked, as_list(right))
+    else:
+        question = _labelled_by_query(asked, sql, open_sources(source))
     if ordered is not None:
         question.ordered = ordered
     _add(question, source, out)
@@ -76,10 +79,12 @@ def correct_as_typed(question: str, source: Sources, out: str | PathLike[str], t
 
 
 def _labelled(asked: str, values: list[Any]) -> Question:
+    """Return the question with these values or rows as its answer."""
     return Question(asked, Table.of(values).cells, [], rows=rows_in(values))
 
 
 def _labelled_by_query(asked: str, sql: str, sources: list[Source]) -> Question:
+    """Return the question with this query, and the query's rows as its answer."""
     source, *others = sources
     if others or not isinstance(source, Tabular):
         raise InputError("A query corrects an answer from tables or a database alone. Give the right answer instead.")
@@ -91,6 +96,7 @@ def _labelled_by_query(asked: str, sql: str, sources: list[Source]) -> Question:
 
 
 def _add(question: Question, source: Sources, out: str | PathLike[str]) -> None:
+    """Write the question to the file. Of an answer that is too long for a cell, only its query is kept."""
     path = Path(out).expanduser()
     sources = open_sources(source)
     check_question_file(path)
@@ -101,7 +107,8 @@ def _add(question: Question, source: Sources, out: str | PathLike[str]) -> None:
         question = replace(question, answer=[], rows=[])
     row = row_of(question, sources, path, "train")
     with FileLock(home("locks") / "question-files.lock"):
-        text = _merged(row, path) if path.exists() and path.stat().st_size else text_of_rows([row])
+        has_rows = path.exists() and path.stat().st_size > 0
+        text = _merged(row, path) if has_rows else text_of_rows([row])
         try:
             # With no receipt, so that `questions` never replaces a file that holds feedback.
             write_text(path, text)
@@ -109,39 +116,64 @@ def _add(question: Question, source: Sources, out: str | PathLike[str]) -> None:
             raise OutputError(f"Could not write {path}: {error.strerror or error}. It is as it was.") from error
 
 
-def _merged(row: dict[str, str], path: Path) -> str:
-    """The file keeps its columns and other rows. A row that asks the same of the same source is brought up to date."""
+def _merged(row: Row, path: Path) -> str:
+    """Return the file's text with the row added, or with a row that asks the same brought up to date.
+
+    The file keeps its own columns and its other rows.
+    """
     titles, rows, separator = read_cells(path)
-    header = list(map(column_names({}), titles))
-    if "question" not in header or not {"answer", "sql"} & set(header) or any(each[len(header) :] for each in rows):
+    name_of = column_names({})
+    header = [name_of(title) for title in titles]
+    if not is_header(header, labelled=True) or any(len(cells) > len(header) for cells in rows):
         raise InputError(f"{path} does not start with a header of `question` and `answer`. Name another file.")
+
+    # A column is added only if the new row needs it. The old rows then get what its absence meant.
     implied = {"split": implied_split(path)}
     added = [name for name in row if name not in header and row[name] != implied.get(name, "")]
-    rows = [[*cells, *[""] * (len(header) - len(cells)), *(implied.get(name, "") for name in added)] for cells in rows]
+    for cells in rows:
+        cells += [""] * (len(header) - len(cells))
+        cells += [implied.get(name, "") for name in added]
     header += added
-    records = [dict(zip(header, cells, strict=True)) for cells in rows]
-    if (at := next((at for at, old in enumerate(records) if _asks_the_same(old, row, path)), None)) is None:
-        taken = {old.get("id") for old in records}
-        new = row | {"id": next(free for number in count(1) if (free := f"feedback-{number}") not in taken)}
-        rows.append([new.get(name, "") for name in header])
+
+    old_rows = [dict(zip(header, cells, strict=True)) for cells in rows]
+    for position, old_row in enumerate(old_rows):
+        if _asks_the_same(old_row, row, path.parent):
+            changes = _changes(old_row, row)
+            rows[position] = [changes.get(name, cell) for name, cell in zip(header, rows[position], strict=True)]
+            break
     else:
-        new = _changes(records[at], row)
-        rows[at] = [new.get(name, old) for name, old in zip(header, rows[at], strict=True)]
+        new_row = row | {"id": _unused_id(old_rows)}
+        rows.append([new_row.get(name, "") for name in header])
     return text_of_cells([titles + added, *rows], separator)
 
 
-def _asks_the_same(old: dict[str, str], row: dict[str, str], path: Path) -> bool:
-    """Symbols count: "over > 5" and "over < 5" are two questions."""
-    asked = {one_line(each["question"]).casefold().rstrip("?. ") for each in (old, row)}
-    theirs, ours = ({(path.parent / name).resolve() for name in several(each.get("source"))} for each in (old, row))
-    return len(asked) == 1 and theirs in (set(), ours)
+def _unused_id(rows: list[Row]) -> str:
+    taken = {row.get("id") for row in rows}
+    number = 1
+    while f"feedback-{number}" in taken:
+        number += 1
+    return f"feedback-{number}"
 
 
-def _changes(old: dict[str, str], row: dict[str, str]) -> dict[str, str]:
-    """A test question stays one. Choices that do not offer the new answer would make the file unreadable."""
-    changes = {name: row[name] for name in ("answer", "ordered", "sql", "plan", "source")}
+def _asks_the_same(old: Row, new: Row, folder: Path) -> bool:
+    """Tell whether two rows ask the same of the same sources. An old row that names none is about any."""
+
+    def wording(row: Row) -> str:
+        # Symbols count: "over > 5" and "over < 5" are two questions.
+        return one_line(row["question"]).casefold().rstrip("?. ")
+
+    def sources(row: Row) -> set[Path]:
+        return {(folder / name).resolve() for name in read_list(row.get("source"))}
+
+    return wording(old) == wording(new) and sources(old) in (set(), sources(new))
+
+
+def _changes(old: Row, new: Row) -> Row:
+    """Return the cells that feedback replaces in a row. Its split stays, so that a test question remains one."""
+    changes = {name: new[name] for name in ("answer", "ordered", "sql", "plan", "source")}
     if old.get("origin", "").lower() == MODEL_WRITTEN:
         changes["origin"] = ""
-    if not set(several(row["answer"])) <= set(several(old.get("choices"))):
+    # Choices that do not offer the new answer would make the file unreadable.
+    if not set(read_list(new["answer"])) <= set(read_list(old.get("choices"))):
         changes["choices"] = ""
     return changes

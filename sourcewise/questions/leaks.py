@@ -16,15 +16,23 @@ TRAINED_ON = "question_digests"
 DIGITS = 10
 
 
-def training_digests(earlier: Mapping[str, Any], examples: Sequence[Any]) -> str:
-    """What a program's provenance keeps of its training questions, with those of any earlier compiling."""
-    found = (":".join(_digests(example)) for example in examples)
-    return " ".join(sorted({*earlier.get(TRAINED_ON, "").split(), *found}))
+def training_digests(provenance: Mapping[str, Any], examples: Sequence[Any]) -> str:
+    """Return what a program keeps of its training questions, together with those already in its provenance."""
+    entries = set(provenance.get(TRAINED_ON, "").split())
+    for example in examples:
+        entries.add(":".join(_digests(example)))
+    return " ".join(sorted(entries))
 
 
 def leak_warnings(provenance: Mapping[str, Any], examples: Sequence[Any]) -> list[str]:
+    """Return a warning if the program with this provenance was compiled on any of the examples."""
     trained = set(provenance.get(TRAINED_ON, "").replace(":", " ").split())
-    seen = trained and sum(not trained.isdisjoint([*_digests(each), _by_name(each)]) for each in examples)
+    if not trained:
+        return []
+    seen = 0
+    for example in examples:
+        if trained.intersection([*_digests(example), _by_name(example)]):
+            seen += 1
     if not seen:
         return []
     return [
@@ -35,10 +43,11 @@ def leak_warnings(provenance: Mapping[str, Any], examples: Sequence[Any]) -> lis
 
 
 def drawn_notes(questions: Sequence[Any]) -> list[str]:
-    """For examples, or for their outcomes."""
-    if not (drawn := sum(MODEL_WRITTEN in getattr(each, "tags", ()) for each in questions)):
+    """Return a note if any of these examples, or outcomes of examples, were drawn from their source."""
+    drawn = [question for question in questions if MODEL_WRITTEN in getattr(question, "tags", ())]
+    if not drawn:
         return []
-    share = "All" if drawn == len(questions) else f"{drawn:,} of the"
+    share = "All" if len(drawn) == len(questions) else f"{len(drawn):,} of the"
     return [
         f"{share} {len(questions):,} questions are model-written, drawn from the source. "
         "A score on those says little of the questions that people ask."
@@ -46,20 +55,25 @@ def drawn_notes(questions: Sequence[Any]) -> list[str]:
 
 
 def unseen_in_test(questions: Mapping[str, Any], examples: Sequence[Any]) -> list[Any]:
-    tested = set(map(fold, questions["test"]["question"])) if "test" in questions else set()
+    """Return the examples whose wording is not that of any question in the set's test split."""
+    if "test" not in questions:
+        return list(examples)
+    tested = {fold(question) for question in questions["test"]["question"]}
     return [example for example in examples if fold(example.question) not in tested]
 
 
 def _digests(example: Any) -> list[str]:
-    """One that survives copying the source under another name, and one that survives editing it."""
-    question, sources = fold(example.question), open_sources(example.source)
+    """Return two digests: one survives copying the source under another name, and the other survives editing it."""
+    question = fold(example.question)
+    sources = open_sources(example.source)
+    contents = sorted(_content_id(source) for source in sources)
+    names = [source.name for source in sources]
     gold = [gold_of(example), example.get("sql") or ""]
-    forms = [sorted(map(_content, sources)), [gold, [source.name for source in sources]]]
-    return [digest([question, form])[:DIGITS] for form in forms]
+    return [digest([question, contents])[:DIGITS], digest([question, [gold, names]])[:DIGITS]]
 
 
-def _content(source: Source) -> str:
-    """A query that was learned on a database fits it whatever rows it now holds."""
+def _content_id(source: Source) -> str:
+    """Return the id of a source's content. A database's is its schema: a learned query fits it whatever its rows."""
     if isinstance(source, Database):
         return _schema_id(source)
     return source.content_id()
@@ -71,5 +85,5 @@ def _schema_id(source: Database) -> str:
 
 
 def _by_name(example: Any) -> str:
-    """The digest that release 0.1 kept."""
+    """Return the digest that release 0.1 kept."""
     return digest([fold(example.question), [source.name for source in open_sources(example.source)]])[:DIGITS]

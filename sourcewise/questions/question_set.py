@@ -16,6 +16,8 @@ from sourcewise.core.source import Source
 from sourcewise.questions.question import Question
 from sourcewise.sources.opening import open_source, paths_of
 
+MOST_SOURCES_NAMED = 20
+_Row = dict[str, Any]
 _TEXT = datasets.Value("string")
 # Stated, so that `datasets` guesses no types: it would turn "2020-01-01" into a date.
 FEATURES = datasets.Features(
@@ -57,12 +59,20 @@ class QuestionSet(datasets.DatasetDict):
 
     @classmethod
     def of(cls, splits: Mapping[str, list[Question]]) -> "QuestionSet":
-        rows = {name: [vars(question) for question in questions] for name, questions in splits.items() if questions}
-        return cls({name: datasets.Dataset.from_list(listed, features=FEATURES) for name, listed in rows.items()})
+        """Return a set of these splits, without any that is empty."""
+        question_set = cls()
+        for name, questions in splits.items():
+            if questions:
+                rows = [vars(question) for question in questions]
+                question_set[name] = datasets.Dataset.from_list(rows, features=FEATURES)
+        return question_set
 
     def files(self) -> list[Path]:
-        """What the set reads, and so what no output may replace."""
-        sources = {source for split in self.values() for sources in split["source"] for source in sources}
+        """Return the files that the set reads, and so that no output may replace."""
+        sources: set[str] = set()
+        for split in self.values():
+            for row_sources in split["source"]:
+                sources.update(row_sources)
         return [*self.own_files, *paths_of(sorted(sources))]
 
     def examples(
@@ -74,7 +84,7 @@ class QuestionSet(datasets.DatasetDict):
         only: str | None = None,
         per_source: int | None = None,
     ) -> list[dspy.Example]:
-        """A split as examples for any DSPy optimizer or evaluator, with their sources open.
+        """Return a split as examples for any DSPy optimizer or evaluator, with their sources open.
 
         `limit` takes a seeded sample, and a smaller one is part of a larger. `only` keeps one source's questions,
         or those of several, joined by commas.
@@ -86,46 +96,69 @@ class QuestionSet(datasets.DatasetDict):
             raise InputError(f"--limit must be at least 1, and is {limit}.")
         rows = self[split].to_list()
         if only is not None:
-            names = sorted({Path(source).stem for row in rows for source in row["source"]})
-            wanted = [only, *map(str.strip, only.split(","))]
-            rows = [row for row in rows if any(_is_named(each, name) for each in row["source"] for name in wanted)]
-            if not rows:
-                raise InputError(f"No {split} question is about {only!r}. Sources include: {', '.join(names[:20])}.")
+            rows = _rows_about(only, rows, split)
         if per_source is not None:
             rows = _sample_by_source(rows, per_source, seed)[:limit]
         rows = _sample(rows, limit, seed)
-        opened = {
-            path: self.open_source(path) for path in dict.fromkeys(path for row in rows for path in row["source"])
-        }
+        opened = {path: self.open_source(path) for path in _sources_of(rows)}
         return [_example(row, [opened[path] for path in row["source"]]) for row in rows]
 
 
+def _rows_about(only: str, rows: list[_Row], split: str) -> list[_Row]:
+    """Return the rows about the source that `only` names, or about any of several that it joins by commas."""
+    names = [only, *(name.strip() for name in only.split(","))]
+    sources = _sources_of(rows)
+    wanted = {source for source in sources if any(_is_named(source, name) for name in names)}
+    if not wanted:
+        stems = sorted({Path(source).stem for source in sources})[:MOST_SOURCES_NAMED]
+        raise InputError(f"No {split} question is about {only!r}. Sources include: {', '.join(stems)}.")
+    return [row for row in rows if wanted.intersection(row["source"])]
+
+
+def _sources_of(rows: list[_Row]) -> list[str]:
+    """Return each source that the rows name, once, in order."""
+    return list(dict.fromkeys(source for row in rows for source in row["source"]))
+
+
 def _is_named(source: str, name: str) -> bool:
-    return name == Path(source).stem or Path(source).parts[-len(Path(name).parts) :] == Path(name).parts
+    """Tell whether the name is the source's file name without its suffix, or the end of its path."""
+    parts = Path(name).parts
+    return name == Path(source).stem or Path(source).parts[-len(parts) :] == parts
 
 
-def _sample(rows: list[dict[str, Any]], limit: int | None, seed: int) -> list[dict[str, Any]]:
+def _sample(rows: list[_Row], limit: int | None, seed: int) -> list[_Row]:
+    """Return a seeded sample of the rows in their own order, taken from each `group` in turn."""
     if limit is None or limit >= len(rows):
         return rows
     groups = defaultdict(list)
     for position in random.Random(seed).sample(range(len(rows)), len(rows)):
         groups[rows[position]["group"]].append(position)
-    in_turn = [position for turn in zip_longest(*groups.values()) for position in turn if position is not None]
-    return [rows[position] for position in sorted(in_turn[:limit])]
+    positions = []
+    for turn in zip_longest(*groups.values()):
+        positions += [position for position in turn if position is not None]
+    return [rows[position] for position in sorted(positions[:limit])]
 
 
-def _sample_by_source(rows: list[dict[str, Any]], size: int, seed: int) -> list[dict[str, Any]]:
-    by_source, chance = defaultdict(list), random.Random(seed)
+def _sample_by_source(rows: list[_Row], size: int, seed: int) -> list[_Row]:
+    """Return `size` rows of each source that has as many, source after source in a seeded order."""
+    by_source = defaultdict(list)
     for row in rows:
         by_source[tuple(row["source"])].append(row)
-    groups = [group for group in by_source.values() if len(group) >= size > 0]
-    if not groups:
-        raise InputError(
-            f"--per-source must be from 1 to {max(map(len, by_source.values()))}, the most that a source has."
-        )
-    return [row for group in chance.sample(groups, len(groups)) for row in chance.sample(group, size)]
+    most = max(len(group) for group in by_source.values())
+    if not 1 <= size <= most:
+        raise InputError(f"--per-source must be from 1 to {most}, the most that a source has.")
+    groups = [group for group in by_source.values() if len(group) >= size]
+    rng = random.Random(seed)
+    sampled = []
+    for group in rng.sample(groups, len(groups)):
+        sampled += rng.sample(group, size)
+    return sampled
 
 
-def _example(row: dict[str, Any], sources: list[Source]) -> dspy.Example:
-    example = dspy.Example(**{**row, "source": sources[0] if len(sources) == 1 else sources})
-    return example.with_inputs("source", "question", *(["choices"] if row["choices"] else []))
+def _example(row: _Row, sources: list[Source]) -> dspy.Example:
+    example = dspy.Example(**row)
+    example["source"] = sources[0] if len(sources) == 1 else sources
+    inputs = ["source", "question"]
+    if row["choices"]:
+        inputs.append("choices")
+    return example.with_inputs(*inputs)

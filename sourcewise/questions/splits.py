@@ -16,53 +16,77 @@ FEWEST_SOURCES_TO_SPLIT_BY = 4
 
 
 def arrange(collection: Collection, *, resplit: bool) -> tuple[dict[str, list[Question]], list[str]]:
-    """The splits under their roles and their own names, and notes on what was done. No seed changes them."""
+    """Return the splits under their own names and their roles, and notes on what was done. No seed changes them."""
     own = {name: _numbered(questions) for name, questions in collection.splits.items() if questions}
-    roles = {role: name for role, name in collection.roles.items() if name in own}
-    notes = [f"The {name} split serves as {role}." for role, name in roles.items() if role != name and len(own) > 1]
-    splits = {**own, **{role: own[name] for role, name in roles.items()}}
+    splits = dict(own)
+    notes = []
+    for role, name in collection.roles.items():
+        if name in own:
+            splits[role] = own[name]
+            if role != name and len(own) > 1:
+                notes.append(f"The {name} split serves as {role}.")
+
     if resplit and len(own) > 1:
         if "train" not in splits:
             raise InputError(f"--resplit is for a set with one split, and this one has {', '.join(own)}.")
         # No error, since an experiment's other sets may need the flag.
         notes.append("This set has training questions of its own, so it was not divided again.")
     elif resplit:
-        train, test, how = _divide(next(iter(own.values())), TEST_SHARE)
+        (questions,) = own.values()
+        train, test = _divide(questions, TEST_SHARE)
         if not train or not test:
             raise InputError("There are too few different questions to divide. Add more.")
         splits = {"train": train, "test": test}
+        how = "by source" if _is_divided_by_source(questions) else "by question"
         notes.append(f"The only split was divided {how}: {len(train):,} questions to train on, {len(test):,} to test.")
+
     train = splits.get("train", [])
     if "val" not in splits and len(train) >= FEWEST_TO_CARVE_VAL_FROM:
-        splits["train"], splits["val"], _ = _divide(train, min(CARVED_VAL_SHARE, MOST_CARVED_VAL / len(train)))
+        val_share = min(CARVED_VAL_SHARE, MOST_CARVED_VAL / len(train))
+        splits["train"], splits["val"] = _divide(train, val_share)
         notes.append(f"{len(splits['val']):,} training questions are set aside as val.")
-    return splits, notes + _overlap(splits.get("train", []), splits.get("test", []))
+    notes += _overlap_warnings(splits.get("train", []), splits.get("test", []))
+    return splits, notes
 
 
 def _numbered(questions: list[Question]) -> list[Question]:
-    return [question if question.id else replace(question, id=str(at)) for at, question in enumerate(questions)]
+    """Return the questions, with its position as the id of each that has none."""
+    numbered = list(questions)
+    for position, question in enumerate(questions):
+        if not question.id:
+            numbered[position] = replace(question, id=str(position))
+    return numbered
 
 
 def _identity(question: Question) -> tuple[str, ...]:
     return (fold(question.question), *question.source)
 
 
-def _divide(questions: list[Question], share: float) -> tuple[list[Question], list[Question], str]:
-    """Hold out about `share`. Where there are enough sources, each stays on one side."""
-    by_source = len({tuple(question.source) for question in questions}) >= FEWEST_SOURCES_TO_SPLIT_BY
+def _is_divided_by_source(questions: list[Question]) -> bool:
+    return len({tuple(question.source) for question in questions}) >= FEWEST_SOURCES_TO_SPLIT_BY
+
+
+def _divide(questions: list[Question], share: float) -> tuple[list[Question], list[Question]]:
+    """Return the questions to keep, and about `share` of them to hold out.
+
+    The repeats of a question stay on one side; and where there are enough sources, so do all of a source's.
+    """
+    by_source = _is_divided_by_source(questions)
     blocks = defaultdict(list)
-    for at, question in enumerate(questions):
-        blocks[tuple(question.source) if by_source else _identity(question)].append(at)
-    held: set[int] = set()
-    for block in random.Random(0).sample(list(blocks.values()), len(blocks))[1:]:
-        if len(held) < share * len(questions):
-            held.update(block)
-    kept = [question for at, question in enumerate(questions) if at not in held]
-    return kept, [questions[at] for at in sorted(held)], "by source" if by_source else "by question"
+    for position, question in enumerate(questions):
+        key = tuple(question.source) if by_source else _identity(question)
+        blocks[key].append(position)
+    shuffled = random.Random(0).sample(list(blocks.values()), len(blocks))
+    held_out: set[int] = set()
+    for block in shuffled[1:]:  # the first is always kept, so that something is
+        if len(held_out) < share * len(questions):
+            held_out.update(block)
+    kept = [question for position, question in enumerate(questions) if position not in held_out]
+    return kept, [questions[position] for position in sorted(held_out)]
 
 
-def _overlap(train: list[Question], test: list[Question]) -> list[str]:
-    seen = set(map(_identity, train))
+def _overlap_warnings(train: list[Question], test: list[Question]) -> list[str]:
+    seen = {_identity(question) for question in train}
     repeated = [question.question for question in test if _identity(question) in seen]
     if not repeated:
         return []
