@@ -66,7 +66,8 @@ def correct(
     if sql is None:
         question = _labelled(asked, as_list(right))
     else:
-        question = _labelled_by_query(asked, sql, open_sources(source))
+        sources = open_sources(source)
+        question = _labelled_by_query(asked, sql, sources)
     if ordered is not None:
         question.ordered = ordered
     _add(question, source, out)

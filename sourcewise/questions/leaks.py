@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from sourcewise.core.files import digest
+from sourcewise.core.migrations import question_digest_of_0_1
 from sourcewise.core.source import Source
 from sourcewise.core.text import fold
 from sourcewise.questions.question import MODEL_WRITTEN
@@ -31,7 +32,8 @@ def leak_warnings(provenance: Mapping[str, Any], examples: Sequence[Any]) -> lis
         return []
     seen = 0
     for example in examples:
-        if trained.intersection([*_digests(example), _by_name(example)]):
+        names = [source.name for source in open_sources(example.source)]
+        if trained.intersection([*_digests(example), question_digest_of_0_1(example.question, names)]):
             seen += 1
     if not seen:
         return []
@@ -82,8 +84,3 @@ def _content_id(source: Source) -> str:
 @lru_cache(maxsize=256)
 def _schema_id(source: Database) -> str:
     return digest([(table.name, table.column_names) for table in source.tables])
-
-
-def _by_name(example: Any) -> str:
-    """Return the digest that release 0.1 kept."""
-    return digest([fold(example.question), [source.name for source in open_sources(example.source)]])[:DIGITS]
