@@ -68,6 +68,3 @@ class Hidden:
 @dataclass(frozen=True)
 class Secondary:
     """This output is not asked of a small model, which does worse at the main one when it has two to give."""
-
-
-NotForSmallModels = Secondary

@@ -142,9 +142,6 @@ def legacy_keys(lm: dspy.BaseLM) -> list[tuple[str, int]]:
     return engine_of(lm).backend.legacy_keys()
 
 
-earlier_selves = legacy_keys
-
-
 def threads_for(lm: dspy.BaseLM, wanted: int | None = None) -> int:
     """Return how many calls to make at once."""
     if wanted is not None and not 1 <= wanted <= MOST_THREADS:

@@ -43,24 +43,3 @@ def messages_of(prompt: Request | Prompt) -> list[dict[str, str]]:
 def texts_of(prompt: Request | Prompt) -> list[str]:
     """Return the text of each of a prompt's turns."""
     return [message["content"] for message in messages_of(prompt)]
-
-
-def count_tokens(lm: object, text: str) -> int:
-    """Moved to `providers`."""
-    from sourcewise.lm import providers
-
-    return providers.count_tokens(lm, text)
-
-
-def window_of(lm: object) -> int:
-    """Moved to `providers`."""
-    from sourcewise.lm import providers
-
-    return providers.window_of(lm)
-
-
-def is_small(lm: object) -> bool:
-    """Replaced by the profile."""
-    from sourcewise.lm import providers
-
-    return (providers.parameter_count(lm) or 4e9) < 4e9

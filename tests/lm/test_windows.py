@@ -12,7 +12,7 @@ from stories import story
 import sourcewise
 from sourcewise.lm.backends.catalogue import inferred_window, listed_price, listed_window
 from sourcewise.lm.backends.ollama import ollama_address
-from sourcewise.lm.tokens import window_of
+from sourcewise.lm.providers import window_of
 from sourcewise.local.weights import find_weights
 
 

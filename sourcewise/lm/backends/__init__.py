@@ -1,1 +1,1 @@
-"""The places where a model runs: in this process, on a server that the user names, or at a provider."""
+"""The places where a model runs: in this process, on a server, at a provider, or behind the user's own LM."""

@@ -81,8 +81,6 @@ class SourceFirstAdapter(dspy.Adapter):
         prompt_tokens = self._engine.prompt_tokens(self._prompt(signature, demos))
         return self._engine.window - prompt_tokens - self._tokens_kept_for_the_reply()
 
-    spare_tokens = tokens_left
-
     def _prompt(self, signature: Any, demos: list[Any]) -> Prompt:
         """Build the prompt. Measuring one does not go through `format`, which DSPy reports to callbacks."""
         lists_options = self._as_json and self._constraint is not Constraint.OPTIONS

@@ -31,14 +31,12 @@ class OutputFormat:
     """The input fields that are left out of the prompt."""
 
     @classmethod
-    def of(
-        cls, signature: Any, inputs: Mapping[str, Any], *, main_only: bool = False, small: bool = False
-    ) -> "OutputFormat":
+    def of(cls, signature: Any, inputs: Mapping[str, Any], *, main_only: bool = False) -> "OutputFormat":
         """Return the format of a call with these inputs. `main_only` leaves out the `Secondary` outputs."""
         outputs = []
         for name, field in signature.output_fields.items():
             is_secondary = rule_in(field, Secondary) is not None
-            if not ((main_only or small) and is_secondary):
+            if not (main_only and is_secondary):
                 outputs.append(Output.of(name, field, inputs))
 
         hidden = {name for name, field in signature.input_fields.items() if rule_in(field, Hidden)}
