@@ -27,10 +27,12 @@ COUNT = "SELECT count(*) FROM customers"
 
 
 def each_page(*pages):
+    """Run a test once for each of these pages."""
     return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def blocks(page, language):
+    """Return the page's fenced blocks in this language."""
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
@@ -56,6 +58,7 @@ def run_python(page, replacements=None):
 
 
 def reply_to_examples(call):
+    """Give every stage a reply that it can use."""
     if call.stage == "WriteSql":
         return "SELECT 1"
     if call.stage == "WordQuestion":
