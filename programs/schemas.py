@@ -10,7 +10,6 @@ from sourcewise.core.text import clip, one_line
 from sourcewise.lm.context import is_scoring
 from sourcewise.lm.metering import warn
 from sourcewise.lm.tokens import estimate_tokens
-from sourcewise.programs.queries import NoQueryError as NoQueryError
 from sourcewise.signatures.structgpt import A_SPAN, AN_EXAMPLE, ROW_ORDER
 from sourcewise.sources.sql.linearise import cell_text, definition, likeliest_columns, outline
 from sourcewise.sources.sql.profiles import Profile, hidden_columns, profiles_of
