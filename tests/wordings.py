@@ -14,7 +14,8 @@ def naming(call):
 
 def asking_back(call):
     """Picks the reading that the question repeats, or the fact of the relation that it names."""
-    question, readings = field_of(call, "Question"), re.findall(r"^\W*([A-Z])[.)] (.*)", call.question, re.MULTILINE)
+    question = field_of(call, "Question")
+    readings = re.findall(r"^\W*([A-Z])[.)] (.*)", call.question, re.MULTILINE)
     named = [f"| {name} |" for name, role in ROLES.items() if f"the {role} of" in question]
     fitting = (at for at, text in readings if question.endswith(text) or any(each in text for each in named))
     return next(fitting, readings[-1][0])

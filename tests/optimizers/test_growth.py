@@ -21,13 +21,16 @@ def compiled(films, model):
 def test_a_pool_is_bounded_and_loses_no_distinct_label(films, model, server, monkeypatch):
     monkeypatch.setattr("sourcewise.optimizers.pools.MOST_DEMOS", 10)
     monkeypatch.setattr("sourcewise.optimizers.labels.voting.MOST_VOTING_WORDINGS", 10)
-    program, server.script = compiled(films, model), copy_nearest_demo
+    program = compiled(films, model)
+    server.script = copy_nearest_demo
     assert sorted(demo["path"] for demo in program.graph.select_path.pool()) == ["directed_by"] * 9 + ["release_year"]
     assert sourcewise.ask(films, "When did Jaws come out?", program=program, model=model).values == ["1975"]
 
 
 def test_a_pool_is_indexed_once_until_it_changes(films, model, server, monkeypatch):
-    program, built, build = compiled(films, model), [], SimilarityIndex.__init__
+    program = compiled(films, model)
+    built = []
+    build = SimilarityIndex.__init__
     monkeypatch.setattr(SimilarityIndex, "__init__", lambda *arguments: built.append(1) or build(*arguments))
     for film in ("Jaws", "Alien", "Duel"):
         sourcewise.ask(films, f"Who made {film}?", program=program, model=model)
@@ -38,7 +41,9 @@ def test_a_pool_is_indexed_once_until_it_changes(films, model, server, monkeypat
 
 
 def test_a_wide_table_takes_no_more_queries_than_a_narrow_one(write, model, server, monkeypatch):
-    queries, fetch, counts = [], SqliteGuard.fetch, []
+    queries = []
+    fetch = SqliteGuard.fetch
+    counts = []
     monkeypatch.setattr(SqliteGuard, "fetch", lambda *arguments: queries.append(1) or fetch(*arguments))
     server.script = by_field(text="SELECT c0 FROM wide WHERE c1 = 'r2x1'")
     for width in (6, 60):

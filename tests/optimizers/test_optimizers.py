@@ -36,7 +36,8 @@ def teachable(call):
     if call.stage == "MineActions" or call.stage == "ReduceActions":
         return "LOCATE(CTX, X) : Find where X is."
     gem = (re.findall(r"gem([a-l])\b", call.question) or [""])[0]
-    place, is_taught = PLACES[ord(gem or "a") - ord("a")], gem in ("a", "b", "c") or call.demos or MAGIC in call.system
+    place = PLACES[ord(gem or "a") - ord("a")]
+    is_taught = gem in ("a", "b", "c") or call.demos or MAGIC in call.system
     if is_gisting(call):
         return " ".join(re.findall(r"The gem. lies in the \w+", call.system)[:2]) if MAGIC in call.system else "Little."
     if call.stage == "WritePlan":
@@ -57,7 +58,8 @@ def source_for(program):
 @pytest.fixture
 def gems(write, server):
     """Twelve questions, on a document or on a graph."""
-    server.script, keys = teachable, "abcdefghijkl"
+    server.script = teachable
+    keys = "abcdefghijkl"
 
     def questions(program, words=50):
         source = source_for(program)
@@ -69,10 +71,11 @@ def gems(write, server):
             ),
         )
         write("gems.txt", "".join(f"{gem}|lies_in|the {place}\n{gem}|cut_by|Ann {gem[-1]}\n" for gem, place in facts))
-        rows = (
-            f"{'test' if at == 11 else 'train'},Where is {gem}{' kept' * (at > 2)}?,the {place},{source}\n"
-            for at, (gem, place) in enumerate(facts)
-        )
+        rows = []
+        for at, (gem, place) in enumerate(facts):
+            split = "test" if at == 11 else "train"
+            question = f"Where is {gem} kept?" if at > 2 else f"Where is {gem}?"
+            rows.append(f"{split},{question},the {place},{source}\n")
         return write("gems.csv", "split,question,answer,source\n" + "".join(rows))
 
     return questions
@@ -84,7 +87,8 @@ def compiled(program, data, optimizer, model, **options):
 
 @pytest.mark.parametrize("program", SUITED)
 def test_every_suited_optimizer_changes_the_prompts_of_a_saved_program(program, gems, model, server, tmp_path):
-    data, settings = gems(program), {"max_words": 70} if program == "readagent" else {}
+    data = gems(program)
+    settings = {"max_words": 70} if program == "readagent" else {}
     for optimizer in SUITED[program]:
         compiled(program, data, optimizer, model, optimizer_calls=120, settings=settings, out=f"{optimizer}.json")
     source = source_for(program)

@@ -178,7 +178,9 @@ def test_a_relations_own_name_keeps_the_ending_of_a_singular_word(server, model,
 def test_a_servers_address_is_not_stored(model, store):
     source = sourcewise.open_source(store).model_copy(update={"name": "postgresql://ann:***@db.example:5432/store"})
     sourcewise.compile("auto", source=source, count=5, model=model, out="p.json", track=False)
-    assert ("drawn from store" in (saved := Path("p.json").read_text()), "db.example" in saved) == (True, False)
+    saved = Path("p.json").read_text()
+    assert "drawn from store" in saved
+    assert "db.example" not in saved
 
 
 @pytest.mark.parametrize(
@@ -292,7 +294,8 @@ def test_a_small_model_rewords_few_questions_and_the_others_vary(server, films):
         fact = re.search(r"([A-Z])[.)] .*\| directed_by \|", call.question)
         return fact[1] if fact and "tied to" in call.question else asking_back(call)
 
-    model, server.script = sourcewise.connect("tiny-2b", base_url=server.url), faithful(AskBack=knowing_its_verb)
+    model = sourcewise.connect("tiny-2b", base_url=server.url)
+    server.script = faithful(AskBack=knowing_its_verb)
     asked = sourcewise.draw_questions(films, count=80, model=model, hold_out=False)["train"]["question"]
     assert 0 < sum(each.startswith("Tell me") for each in asked) < len(asked) / 3
     assert all(any(form in each for each in asked) for form in ("films tied to", "with the same", "that share"))
@@ -351,3 +354,20 @@ def test_no_query_is_drawn_whose_result_depends_on_how_a_sheet_is_read(model, wr
     sheet = write("visits.csv", "name,day,guests\nAda,01/02/2024,3\nBen,03/01/2024,5\nCy,02/04/2024,9\n")
     queries = " ".join(sourcewise.draw_questions(sheet, model=model, hold_out=False)["train"]["sql"])
     assert ("guests" in queries, "day" in queries) == (True, False)
+
+
+def test_the_profile_and_not_the_models_name_decides_how_many_drafts_are_reworded(model, store):
+    def reworded(profile):
+        drawn = sourcewise.draw_questions(store, count=20, model=model, hold_out=False, profile=profile)
+        return [question for question in drawn["train"]["question"] if question.startswith("Tell me: ")]
+
+    assert len(reworded("capable")) == 20
+    assert len(reworded("small")) < 10
+
+
+def test_a_value_that_looks_like_a_slot_stays_text_in_a_drawn_query(model, write):
+    table = write("parts.csv", "name,weight\n{table},3\n{where},5\n{amount},8\n")
+    drawn = sourcewise.draw_questions(table, model=model, hold_out=False)["train"]
+    answers = {row["sql"].partition(" WHERE ")[2]: row["answer"] for row in drawn}
+    assert answers["name = '{table}'"] == ["3"]
+    assert answers["name = '{where}'"] == ["5"]

@@ -88,7 +88,8 @@ def test_a_file_with_ids_choices_and_no_split_still_loads(shop, write):
 def test_a_linked_private_file_stays_so(shop, write):
     own = write("train.csv", f'question,sql\nHow many?,"{COUNT}"\n')
     own.chmod(0o600)
-    (link := Path("link-train.csv")).symlink_to(own)
+    link = Path("link-train.csv")
+    link.symlink_to(own)
     sourcewise.correct("Who?", shop, link, right="Ada")
     assert (link.is_symlink(), own.stat().st_mode & 0o777, len(labelled(own, source=shop))) == (True, 0o600, 2)
 

@@ -51,7 +51,8 @@ def test_bad_rows_are_refused_by_line_before_any_call(cli, server, write, films,
 
 
 def test_a_set_with_training_questions_is_not_divided_again(questions):
-    plain, again = sourcewise.load_dataset(questions), sourcewise.load_dataset(questions, resplit=True)
+    plain = sourcewise.load_dataset(questions)
+    again = sourcewise.load_dataset(questions, resplit=True)
     assert (again["test"]["question"], "not divided again" in str(again.notes)) == (plain["test"]["question"], True)
 
 
@@ -79,7 +80,8 @@ def test_a_question_in_both_train_and_test_is_flagged(write, questions):
 def test_metaqa_is_sampled_evenly_with_no_entity_given(shared):
     data = sourcewise.load_dataset(f"metaqa:{shared / 'metaqa'}")
     assert (len(data["test"]), len(data["train"]) + len(data["val"])) == (8372, 8427)
-    sample, smaller = data.examples(limit=150), data.examples(limit=60)
+    sample = data.examples(limit=150)
+    smaller = data.examples(limit=60)
     assert Counter(example.group for example in sample) == {"1-hop": 50, "2-hop": 50, "3-hop": 50}
     assert {example.id for example in smaller} < {example.id for example in sample}
     assert not any("[" in example.question for example in sample)
