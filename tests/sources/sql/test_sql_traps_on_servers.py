@@ -39,6 +39,7 @@ def url(request):
     [
         ("SELECT count(fee) / count(*) * 100 FROM pupils", [75]),
         ("SELECT name FROM pupils ORDER BY fee LIMIT 1", ["Cy"]),
+        ("WITH a AS (SELECT pupil FROM loans) SELECT count(*) FROM pupils WHERE id NOT IN (SELECT * FROM a)", [2]),
         ("SELECT name, fee AS paid FROM pupils ORDER BY 2 LIMIT 1", [["Cy", 7]]),
         ("SELECT name FROM pupils ORDER BY fee DESC LIMIT 1", ["Ada"]),
         ("SELECT name FROM pupils GROUP BY name ORDER BY sum(fee) DESC LIMIT 1", ["Ada"]),

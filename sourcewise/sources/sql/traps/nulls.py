@@ -134,11 +134,17 @@ def _leave_out_nulls(source: Tabular, listed: exp.Expr) -> bool:
 
 
 def _leave_out_null_rows(source: Tabular, listed: exp.Select) -> bool:
-    """Filter a `SELECT *` of one column. A common table expression names it, whatever the star stands for."""
+    """Filter a `SELECT *` of one column, by giving that column a name, whatever the star stands for."""
     name = identifier(source, "listed_rows")
     column = identifier(source, "listed_value")
-    named = exp.CTE(this=listed.copy(), alias=exp.TableAlias(this=name, columns=[column]))
-    filtered = exp.select(exp.column(column)).from_(exp.table_(name)).where(exp.column(column).is_(exp.null()).not_())
-    filtered.set("with_", exp.With(expressions=[named]))
+    filtered = exp.select(exp.column(column)).where(exp.column(column).is_(exp.null()).not_())
+    if source.guard.dialect == "mysql":
+        # In MariaDB, a WITH inside a subquery cannot see the outer one.
+        named = exp.select(exp.null().as_(column)).union(listed.copy(), distinct=False)
+        filtered = filtered.from_(named.subquery(name))
+    else:
+        filtered = filtered.from_(exp.table_(name))
+        alias = exp.TableAlias(this=name, columns=[column])
+        filtered.set("with_", exp.With(expressions=[exp.CTE(this=listed.copy(), alias=alias)]))
     listed.replace(filtered)
     return True
