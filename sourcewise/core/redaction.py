@@ -1,3 +1,0 @@
-"""Moved to `sourcewise.core.sensitive`."""
-
-from sourcewise.core.sensitive import secrets_behind as secrets_behind
