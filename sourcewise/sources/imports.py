@@ -18,7 +18,7 @@ from sourcewise.sources.options import ReadOptions
 if TYPE_CHECKING:
     import sqlite_utils
 
-READER_VERSION = 6
+READER_VERSION = 7
 """Raise this when a reader's output changes: imports are only copies, and are made again."""
 
 Notes = dict[str, Any]
