@@ -160,7 +160,7 @@ def timed(*command: str) -> tuple[float, str]:
 
 def second_ask() -> None:
     """Show how much of a prompt a second command has to read again."""
-    for question in ("Which formats are read?", "What is the default strategy?"):
+    for question in ("Which formats are read?", "Which separators may a line of triples have?"):
         seconds, printed = timed(
             *SOURCEWISE, "ask", str(TEXT), "-q", question, "--program", "direct", "--engine", LLAMA_CPP, "--json"
         )

@@ -175,15 +175,17 @@ class SqlWriter(Module):
                 second = self._run(source, inputs["question"], second)
                 reviewed = self._repair_until_it_runs(source, second, inputs, steps)
 
-        if reviewed is None or reviewed.run is None:
-            for finding in findings:
-                warn(finding)
-            return attempt
-        if reviewed.run.result.rows == attempt.run.result.rows:
-            steps.append(f"Told the model, which kept its result: {' '.join(findings)}")
-            return attempt
-        steps.append(f"Set aside {attempt.sql}: {' '.join(findings)}")
-        return reviewed
+        if reviewed and reviewed.run:
+            if reviewed.run.result.rows == attempt.run.result.rows:
+                steps.append(f"Told the model, which kept its result: {' '.join(findings)}")
+                return attempt
+            # The first query may be right, so it gives way only to one that runs as written and settles a finding.
+            if not reviewed.is_mended and len(findings_about(source, reviewed.run.sql)) < len(findings):
+                steps.append(f"Set aside {attempt.sql}: {' '.join(findings)}")
+                return reviewed
+        for finding in findings:
+            warn(finding)
+        return attempt
 
 
 def _ask_for_query(stage: dspy.Module, **inputs: Any) -> Attempt:

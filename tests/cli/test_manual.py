@@ -114,7 +114,7 @@ def test_the_command_reference_is_current():
     assert (DOCS / "commands.md").read_text() == reference(), "run `make reference`"
 
 
-@each_page(*PAGES)
+@each_page(*PAGES, ROOT / "CHANGELOG.md")
 def test_links_lead_somewhere(page):
     prose = re.sub(r"`[^`\n]*`", "", page.read_text())
     for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):

@@ -268,6 +268,19 @@ def test_an_error_that_quotes_a_secret_is_repaired_without_it(ask, server, datab
     assert secret not in server.calls[-1].question + str(answer.steps)
 
 
+@pytest.mark.parametrize(
+    "second",
+    [
+        "SELECT sum(score) FROM pupils JOIN loans ON pupil = id GROUP BY id",
+        "SELECT sum(scores) FROM pupils",
+    ],
+)
+def test_a_second_query_that_settles_nothing_or_needs_mending_does_not_replace_the_first(ask, school, second):
+    answer = ask(school, "SELECT sum(score) FROM pupils JOIN loans ON pupil = id", second)
+    assert answer.values == [270]
+    assert answer.warnings == ["The join repeats rows of pupils, so SUM(score) counts the same row up to 2 times."]
+
+
 def test_a_number_written_as_the_sheet_shows_it_is_matched(ask, write):
     table = write("t.csv", 'name,fee\nAnn,"$1,200"\nBo,$7\n')
     assert ask(table, "SELECT name FROM t WHERE fee > '$1,000'").values == ["Ann"]
