@@ -31,7 +31,7 @@ def _demo(module: AcrossSources | PlanAndExecute, example: dspy.Example) -> dict
     if isinstance(module, AcrossSources):
         vocabulary = vocabulary_of(name_sources(open_sources(example["source"])))
     else:
-        vocabulary = module.vocabulary()
+        vocabulary = module.action_library()
     # Table files are one source, though a plan may number them.
     text = _NUMBERED_TABLE.sub("table", example["plan"])
     try:

@@ -92,9 +92,11 @@ class PlanAndExecute(Module):
         """Write a plan from the question alone, then run its steps on the documents.
 
         The planner is told to find another way than `rejected_plans`, which gave wrong answers.
-        With `may_conclude` false, the answer is the plan's own outputs whatever the model, so that it judges the plan.
+        `may_conclude=False` skips a small model's concluding call, so that a score reflects the plan alone.
         """
-        library = self.vocabulary()
+        # 1. Mine and 2. reduce: `self.mine` made this library of actions when the program was compiled.
+        # 3. Refine: the optimizer `refine` gave the planner its demonstrations, plans that reached the gold answer.
+        library = self.action_library()
         try:
             # 4. Plan, from the library, the demonstrations and the question, without the document.
             # 5. Check and repair: the planner sends a bad plan back with its errors, up to `attempts` times.
@@ -126,10 +128,10 @@ class PlanAndExecute(Module):
             answer = self.readagent(documents, question, choices)
             answer.fallback = True
 
-        # 7. Map: no step has seen the choices. `Program` now maps this answer to one, with its stage `map_to_option`.
+        # 7. Map: no step has seen the choices. Every program's answer is mapped to one by `choices.as_a_choice`.
         return answer
 
-    def vocabulary(self) -> Vocabulary:
+    def action_library(self) -> Vocabulary:
         """Return the library of actions, mined or seed, as far as the settings and the window allow."""
         library = [SINGLE_ACTION]
         if self.settings.library_size > 1:

@@ -47,9 +47,9 @@ class GistReader(Module):
             if memory is None:
                 # 1. Paginate: end each page at a natural pause.
                 passages = self.paginate(documents, limits)
-                # 2. Gist: shorten each page on its own.
+                # 2. Gist: shorten each page on its own. The paper's wording is `gist_style=shortened`.
                 pages = self.gist.pages(documents, passages, limits)
-                # 3. Merge: if the gists overflow the window, join pages and gist them again.
+                # 3. Merge: if the gists overflow the window, gist them again. `merge=true` first joins pages.
                 memory = self.merge(documents, pages, limits, self.gist)
                 stored.save(memory)
         memory.warn_of_stand_ins()
@@ -57,7 +57,8 @@ class GistReader(Module):
         # 4. Look up: choose the pages to read in full, all at once (ReadAgent-P) or one by one (ReadAgent-S).
         opened = self.look_up(memory, question, max_tokens)
 
-        # 5. Answer: put those pages into the memory. The caller answers from it, as `ReadAndAnswer` does below.
+        # 5. Answer: the opened pages join the gists (with `expand=in_place`, the paper's way, they replace them).
+        # One call then answers from this text: `ReadAndAnswer.forward`, below, or a step of a plan.
         reading: Reading = memory.expand(opened, self.settings.expand)
         return reading
 
@@ -76,7 +77,8 @@ class ReadAndAnswer(Module):
         super().__init__()
         self.settings = settings
         reader = GistReader(settings, place, whole_if_it_fits=whole_if_it_fits)
-        # DSPy's `save` names a stage by the first attributes that lead to it. Users' saved modules hold these four.
+        # DSPy's `save` names a stage by the first attributes that lead to it. Users' saved modules hold these four,
+        # so they keep their names: `fold` is the reader's `merge`.
         self.paginate = reader.paginate
         self.gist = reader.gist
         self.fold = reader.merge

@@ -1,6 +1,7 @@
 """StructGPT: read structured data through fixed interfaces, and let the model only choose among what they return.
 
-Each kind of source has a reader, whose `forward` holds the paper's steps: `graph.py`, `table.py` and `sql.py`.
+Each kind of source has a reader, whose `forward` holds the paper's steps: `table.py`, `sql.py` and `graph.py`.
+On a graph, the paper's loop over hops is one of several ways to walk, in `navigators/stepwise.py`.
 """
 
 from typing import Any, ClassVar

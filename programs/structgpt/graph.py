@@ -89,8 +89,9 @@ class GraphReader(Module):
         # Link the question to its topic entity.
         linked = link(graph, question)
 
-        # Walk. `StepwiseNavigator` selects a relation, fetches its triples, judges whether they suffice, and repeats
-        # from the tail entities. Where all paths can be listed, another navigator selects a whole one instead.
+        # Walk to the answers. By default the model selects one whole path. The paper's loop (select a relation, fetch
+        # its triples, judge whether they suffice, repeat) is `StepwiseNavigator.forward`: it runs with
+        # `strategy=stepwise`, and wherever there are more than `max_paths` paths.
         route = self._find_route(graph, question, linked)
         if isinstance(route, NoRoute):
             return no_route_answer(graph, linked, route)

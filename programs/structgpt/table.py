@@ -93,15 +93,15 @@ class TableReader(Module):
         select_rows = once_for_equal_rows(lambda rows: self._choose_rows(sub_table, rows, question))
         generate_answer = once_for_equal_rows(lambda rows: self._generate_answer(sub_table, rows, question, is_claim))
 
-        def read(reading: TableFile) -> Answer:
+        def answer_from(file_as_read: TableFile) -> Answer:
             # 2. Select rows, from the cells of those columns.
-            stored = reading.rows(table, columns)
+            stored = file_as_read.rows(table, columns)
             rows = placeholders.hide_rows(columns, stored)
             selected = select_rows(rows)
             if is_claim:
                 needed = selected or rows
             else:
-                needed = without_redundant_totals(selected, rows, reading.notes[table.name].totals)
+                needed = without_redundant_totals(selected, rows, file_as_read.notes[table.name].totals)
 
             # 3. Answer from the sub-table: a list of values, or true or false for a claim.
             values, row_ids = generate_answer(needed)
@@ -114,7 +114,7 @@ class TableReader(Module):
                 ],
             )
 
-        answer = under_each_reading(source, source.doubts_in(table.name, columns), read)
+        answer = under_each_reading(source, source.doubts_in(table.name, columns), answer_from)
         if query_failed:
             answer.fallback = True
             answer.warnings.append("No query ran, so the table was read instead; no arithmetic was done on its cells.")

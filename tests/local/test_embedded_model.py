@@ -146,7 +146,7 @@ def test_the_grammar_of_sql_allows_a_common_table_expression(lm):
 @pytest.mark.parametrize("instruction", ["Retell the story.", "Retell the story", "What does Mr. Gray do?"])
 def test_the_grammar_of_a_plan_lets_an_order_end_as_well_as_a_question(lm, instruction):
     plan = f"1. step1 = SUMMARIZE(CTX) : {instruction}"
-    assert copied(lm, plan, sourcewise.load_program("pearl").document.vocabulary().grammar(2)) == plan
+    assert copied(lm, plan, sourcewise.load_program("pearl").document.action_library().grammar(2)) == plan
 
 
 def test_a_second_command_does_not_read_the_document_again(new_process, write):
