@@ -12,6 +12,7 @@ from sourcewise.experiments.metric_choice import identity_of_metric
 from sourcewise.experiments.runs import Run
 from sourcewise.lm.calls.model import engine_of
 from sourcewise.lm.embedders import embedder_identity
+from sourcewise.lm.module import stages_in
 from sourcewise.lm.providers import identity_of
 from sourcewise.scoring.metrics import Metric
 
@@ -47,6 +48,12 @@ def model_conditions(lm: dspy.BaseLM, rater: dspy.BaseLM | None = None) -> dict[
     return {name: digest(value) for name, value in conditions.items()}
 
 
+def stage_conditions(module: dspy.Module, lm: dspy.BaseLM) -> dict[str, str]:
+    """Return a digest of the models that single stages have in place of the run's. It is empty if none has."""
+    own = {stage.place: identity_of(stage.lm) for stage in stages_in(module) if stage.lm and stage.lm is not lm}
+    return {"stages": digest(own)} if own else {}
+
+
 def difference_warnings(a: Run, b: Run) -> Iterator[str]:
     """Yield a warning for each thing besides the program in which two runs differ."""
     yield from _data_warnings(a, b)
@@ -59,6 +66,8 @@ def difference_warnings(a: Run, b: Run) -> Iterator[str]:
         differing = [name for name in differing if name not in ("model", "sampling")]
     for name in differing:
         yield f"Warning: the runs differ in {_DIFFERENCES[name]}, which could explain the difference."
+    if a.conditions.get("stages") != b.conditions.get("stages"):
+        yield "Warning: the runs differ in the model of a single stage, which could explain the difference."
     if _differ(a.parameters, b.parameters, "sourcewise_version") or bool(a.conditions) != bool(b.conditions):
         yield (
             "Warning: the runs are from different releases of Sourcewise, whose prompts and scoring could explain "

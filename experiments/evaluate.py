@@ -14,7 +14,7 @@ from sourcewise.core.outputs import check_output
 from sourcewise.core.progress import notify, progress
 from sourcewise.experiments import run_store
 from sourcewise.experiments.cluster import Work, check_can_spread, on_cluster
-from sourcewise.experiments.conditions import model_conditions, scoring_conditions
+from sourcewise.experiments.conditions import model_conditions, scoring_conditions, stage_conditions
 from sourcewise.experiments.loading import Data, load_dataset
 from sourcewise.experiments.metric_choice import (
     RATED,
@@ -103,6 +103,7 @@ def evaluate(
         parameters["rater"] = rater.model
     conditions = scoring_conditions(main_metric, metrics[main_metric], examples)
     conditions |= model_conditions(lm, rater if is_rated else None)
+    conditions |= stage_conditions(module, lm)
     key = _run_key(module, parameters, conditions, metrics)
     notes = [*questions.notes, *drawn_notes(examples), *leak_warnings(provenance, examples)]
 

@@ -139,7 +139,8 @@ def restored(like: AnyProgram, saved: SavedProgram, settings: dict[str, Any], or
             stage.config = lenders[place].config
             stage.callbacks = lenders[place].callbacks
 
-    for place, saved_stage in saved.stages.items():
+    # Sorted, so that a missing module is named by its own place, and not by that of a predictor inside it.
+    for place, saved_stage in sorted(saved.stages.items()):
         if saved_stage.module and (place not in stages or stages[place].wrapper != saved_stage.module):
             raise InputError(
                 f"{origin} was saved with your module {saved_stage.module} in place of the stage {place}, "

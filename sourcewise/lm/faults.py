@@ -84,7 +84,8 @@ def explain(error: lm.LMError, model: str, place: str, key_name: str, key: str =
         return EndpointError(f"Cannot use {model}: {said}.")
     if isinstance(error, lm.LMUnsupportedModelError) or error.status == HTTPStatus.NOT_FOUND:
         return UnknownModelError(
-            f"Unknown model {model!r} at {place} ({said}). Check the name, and that any --base-url ends in /v1."
+            f"Unknown model {model!r} at {place} ({said}). Check the name, and that any --base-url ends in /v1. "
+            'A dspy.LM on a server with no /responses needs model_type="chat".'
         )
     if isinstance(error, lm.ContextWindowExceededError) or _is_too_large(error) or _OVERFLOW.search(said):
         limit = _TOKEN_LIMIT.search(first_paragraph)

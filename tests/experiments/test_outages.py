@@ -238,3 +238,11 @@ def test_a_locked_database_chooses_no_candidate(cli, server, sums, shop, optimiz
         result = cli(*command, "--sql-timeout", 0.2, "--threads", 1, "--no-track", *server.flags)
     assert result.refused(1, "locked", "Repeat the command")
     assert not Path("p.json").exists()
+
+
+def test_a_comparison_says_when_one_stage_had_another_model(server, model, questions):
+    program = sourcewise.load_program("structgpt")
+    sourcewise.evaluate(program, questions, model=model, name="a", track=False)
+    program.stages()["graph.select_path"].lm = sourcewise.connect("larger", base_url=server.url)
+    sourcewise.evaluate(program, questions, model=model, name="b", track=False)
+    assert "differ in the model of a single stage" in str(sourcewise.compare("a", "b", track=False).to_dict())
