@@ -116,7 +116,7 @@ class Program(Module):
         asked = checked_question(question)
         sources = [opened.current() for opened in open_sources(source)]
         choices = list(choices or ())
-        with self.answering(), metered() as meter:
+        with self._answering(), metered() as meter:
             question = whole_question(asked, history, sources, self.rewrite)
             with QUESTION.update(text=question), streaming_the_answer() as final:
                 if choices:
@@ -134,12 +134,12 @@ class Program(Module):
         return answer
 
     @contextmanager
-    def answering(self, question: str | None = None) -> Iterator[None]:
-        """Put the program's model, glossary and profile in force, as for an optimizer that calls one of its parts."""
+    def _answering(self) -> Iterator[None]:
+        """Put the program's model, glossary and profile in force, and say whether the answer will be scored."""
         self.check_settings()
         lm = self.own_model() or dspy.settings.lm
         settings = StageSettings(glossary_text(self.settings.glossary), self.settings.profile)
-        current = CurrentQuestion(question, is_scored=is_scoring() or is_scored_by_dspy())
+        current = CurrentQuestion(is_scored=is_scoring() or is_scored_by_dspy())
         with dspy.context(lm=lm), STAGE_SETTINGS.set_to(settings), QUESTION.set_to(current):
             yield
 

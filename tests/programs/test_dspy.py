@@ -183,6 +183,44 @@ def test_a_direct_call_sees_a_correction_and_a_scored_one_never_does(server, mod
     assert not any(call.demos for call in server.calls)
 
 
+@pytest.mark.parametrize("way", ["batch", "await"])
+def test_a_scored_question_sees_no_correction_on_another_thread(server, model, shop, way):
+    question = "What is our reach?"
+    sourcewise.correct(question, shop, "own.csv", sql="SELECT count(DISTINCT country) FROM customers")
+    program = sourcewise.compile("auto", "own.csv", model=model, track=False)
+    program.set_lm(model)
+    example = dspy.Example(source=shop, question=question).with_inputs("source", "question")
+
+    class Mine(dspy.Module):
+        def forward(self, **inputs):
+            if way == "batch":
+                return program.batch([example, example], num_threads=2)[0]
+            return asyncio.run(program.acall(**inputs))
+
+    server.script = in_turn(COUNT)
+    Mine()(**example.inputs())
+    assert server.calls[-1].demos
+
+    server.calls.clear()
+    dspy.Evaluate(devset=[example], metric=is_three, num_threads=1)(Mine())
+    assert server.calls
+    assert not any(call.demos for call in server.calls)
+
+
+def test_a_predictor_of_the_users_own_class_is_copied_and_pickled_in_its_place(structgpt, server, model, shop):
+    class Polite(dspy.Predict):
+        def forward(self, question, **inputs):
+            return super().forward(question=f"Please: {question}", **inputs)
+
+    structgpt.database.write = Polite(WriteSql)
+    structgpt.save("whole", save_program=True)
+    server.script = in_turn(COUNT)
+    for program in (structgpt.deepcopy(), dspy.load("whole", allow_pickle=True)):
+        server.calls.clear()
+        assert sourcewise.ask(shop, "How many?", program=program, model=model).values == [3]
+        assert "Please: How many?" in json.dumps(server.calls[0].body)
+
+
 def test_an_answers_unset_fields_read_as_empty_and_stay_out_of_its_json(structgpt, model, films, tale):
     computed = structgpt(source=films, question="Who directed Heat?")
     assert (computed.plan, computed.read, computed.is_free_text) == ("", None, False)
