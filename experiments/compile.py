@@ -43,7 +43,7 @@ from sourcewise.questions.drawing import draw_questions
 from sourcewise.questions.leaks import TRAINED_ON, drawn_notes, training_digests, unseen_in_test
 from sourcewise.questions.question_set import QuestionSet
 from sourcewise.scoring.examples import check_gold_sql
-from sourcewise.scoring.metrics import GOOD_SCORES
+from sourcewise.scoring.metrics import GOOD_SCORES, Metric
 from sourcewise.sources.opening import listed_sources, open_sources, paths_of
 
 NOTHING_LEARNED = "Nothing was learned: the compiled program sends the same prompts as before."
@@ -90,14 +90,7 @@ def compile(
     student, lm = with_model(student, model or own_lm)
     models = [lm, teacher_lm] if teacher_lm else [lm]
 
-    if data is None:
-        questions = None
-        inputs = paths_of(listed_sources(source))
-    elif count is None:
-        questions = load_dataset(data, source=source)
-        inputs = questions.files()
-    else:
-        raise InputError("--count is for questions that are drawn from --source. For a sample of DATA, use --limit.")
+    questions, inputs = _given_questions(data, source, count)
     if out:
         _check_out(out, [*inputs, *metric_files(metric)], student, models)
 
@@ -133,22 +126,7 @@ def compile(
         parameters.update(optimizer=",".join(names), optimizer_calls=optimizer_calls, metric=metric_name)
         if teacher_lm:
             parameters["teacher"] = teacher_lm.model
-        judging = [
-            SourceContents(valset).digest(),
-            identity_of_metric(metric_name, metrics[metric_name]),
-            optimizer_calls,
-        ]
-        job = Job(
-            # Optimizers that stop early would otherwise see only the start of the file.
-            trainset=_shuffled(examples, seed),
-            valset=valset,
-            metric=metrics[metric_name],
-            good_score=GOOD_SCORES.get(metric_name, 1.0),
-            teacher=teacher_lm,
-            calls=optimizer_calls,
-            seed=seed,
-            key=digest([parameters["data_hash"], judging, [_weights(used) for used in models]]),
-        )
+        job = _job(parameters, examples, valset, metrics[metric_name], lm, teacher_lm)
 
         with TrackedRun("compile", f"compile-{student.name}-{','.join(names)}", parameters, enabled=track) as tracked:
             with using(lm, threads), scoring(), metered() as meter:
@@ -159,10 +137,7 @@ def compile(
             outcome = changed or [NOTHING_LEARNED]
             warnings = [f"While compiling: {warning}" for warning in meter.warnings[:MOST_WARNINGS]]
             compiled.provenance = {
-                **{name: parameters[name] for name in _PROVENANCE_PARAMETERS},
-                "student": _model_name(lm),
-                "teacher": _model_name(teacher_lm) if teacher_lm else None,
-                "kinds": _kinds_of_source(examples),
+                **_how_compiled(parameters, examples, lm, teacher_lm),
                 "learned": bool(changed),
                 "report": [*questions.notes, *drawn_notes(seen), *result.summaries, *outcome, *warnings],
                 "usage": (drawing_meter.usage + meter.usage).to_dict(),
@@ -185,6 +160,54 @@ def check_trainable(questions: QuestionSet, split: str) -> None:
             "Add training questions, or name the column that marks them (--column split=NAME; in an experiment file, "
             "under `columns`). A set with one split can be divided by --resplit, in `run` or both `compile` and `eval`."
         )
+
+
+def _given_questions(data: Data | None, source: Any, count: int | None) -> tuple[QuestionSet | None, list[Path]]:
+    """Return the user's questions, or None if they are to be drawn, and the files that no output may replace."""
+    if data is None:
+        return None, paths_of(listed_sources(source))
+    if count is not None:
+        raise InputError("--count is for questions that are drawn from --source. For a sample of DATA, use --limit.")
+    questions = load_dataset(data, source=source)
+    return questions, questions.files()
+
+
+def _job(
+    parameters: dict[str, Any],
+    examples: list[dspy.Example],
+    valset: list[dspy.Example],
+    metric: Metric,
+    lm: dspy.BaseLM,
+    teacher: dspy.BaseLM | None,
+) -> Job:
+    """Return what the optimizers are given, with the key under which a search resumes."""
+    seed = parameters["seed"]
+    calls = parameters["optimizer_calls"]
+    judging = [SourceContents(valset).digest(), identity_of_metric(parameters["metric"], metric), calls]
+    weights = [_weights(used) for used in (lm, teacher) if used]
+    return Job(
+        # Optimizers that stop early would otherwise see only the start of the file.
+        trainset=_shuffled(examples, seed),
+        valset=valset,
+        metric=metric,
+        good_score=GOOD_SCORES.get(parameters["metric"], 1.0),
+        teacher=teacher,
+        calls=calls,
+        seed=seed,
+        key=digest([parameters["data_hash"], judging, weights]),
+    )
+
+
+def _how_compiled(
+    parameters: dict[str, Any], examples: list[dspy.Example], lm: dspy.BaseLM, teacher: dspy.BaseLM | None
+) -> dict[str, Any]:
+    """Return the part of a provenance that says what went in: the optimizer, the questions and the models."""
+    return {
+        **{name: parameters[name] for name in _PROVENANCE_PARAMETERS},
+        "student": _model_name(lm),
+        "teacher": _model_name(teacher) if teacher else None,
+        "kinds": _kinds_of_source(examples),
+    }
 
 
 @dataclass
