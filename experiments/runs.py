@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from sourcewise.core.text import clip, one_line
+from sourcewise.core.text import WARNING, clip, one_line
 from sourcewise.core.usage import Usage
 from sourcewise.questions.question import MODEL_WRITTEN
 from sourcewise.scoring.loop import Outcome
@@ -98,7 +98,7 @@ class Run:
     @property
     def doubts(self) -> list[str]:
         """The notes that give a reason to doubt the score, which a comparison repeats."""
-        return [note for note in self.notes if note.startswith("Warning")]
+        return [note for note in self.notes if note.startswith(WARNING)]
 
     @property
     def score_in_words(self) -> str:

@@ -11,6 +11,7 @@ from sourcewise.core.errors import InputError, OutageError, RunError
 from sourcewise.core.files import check_readable, digest
 from sourcewise.core.nesting import NestingError, check_depth
 from sourcewise.core.outputs import check_output
+from sourcewise.core.text import WARNING
 from sourcewise.experiments import run_store
 from sourcewise.experiments.conditions import scoring_conditions
 from sourcewise.experiments.loading import Data, load_dataset
@@ -70,7 +71,7 @@ def score(
     missing = sum(example.id not in records for example in examples)
     if missing:
         notes.append(
-            f"Warning: {name} has no line for {missing:,} of {len(examples):,} questions, which count as wrong."
+            f"{WARNING} {name} has no line for {missing:,} of {len(examples):,} questions, which count as wrong."
         )
     metrics = choose_metrics(metric, questions, examples, None)
     main_metric = next(iter(metrics))

@@ -34,10 +34,12 @@ def command(
 
 
 def _show_sources(sources: list[Any], *, dump: bool, as_json: bool) -> None:
+    from sourcewise.sources.tables.combining import Combined
+
     files = []
     joined_tables = []
     for source in sources:
-        if hasattr(source, "members"):  # several table files, which are queried as one database
+        if isinstance(source, Combined):
             files += [member.describe(dump=dump) for member in source.members]
             joined_tables += [joined.name for joined in source.tables]
         else:

@@ -31,6 +31,9 @@ WORD = re.compile(rf"[{UNSPACED}]|{_LETTER}+(?:['’]{_LETTER}+)*")
 COUNTED_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]{{1,40}}")
 """What a length in words counts. A long run with no space counts as several, so that any text can be divided."""
 
+WARNING = "Warning:"
+"""Starts each note of a run that is a reason to doubt its score. Stored runs hold it, so it must not change."""
+
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PLURAL = re.compile(r"(?<=\w\w)ies$|(?<=ss|ch|sh)es$|(?<=\w\w[^s])s$")

@@ -4,6 +4,7 @@ from typing import Any
 
 from sourcewise.core.files import digest
 from sourcewise.core.source import UNCHECKED, Source
+from sourcewise.core.text import WARNING
 from sourcewise.sources.opening import open_sources
 
 DIGEST_LENGTH = 16
@@ -41,5 +42,7 @@ class SourceContents:
             before = self._contents[source_id]
             now = source.content_id()
             if before != now and UNCHECKED not in before and UNCHECKED not in now:
-                warnings.append(f"Warning: {source.name} changed during this run, so its questions saw different rows.")
+                warnings.append(
+                    f"{WARNING} {source.name} changed during this run, so its questions saw different rows."
+                )
         return warnings

@@ -7,7 +7,7 @@ from typing import Any
 from sourcewise.core.files import digest
 from sourcewise.core.migrations import question_digest_of_0_1
 from sourcewise.core.source import Source
-from sourcewise.core.text import fold
+from sourcewise.core.text import WARNING, fold
 from sourcewise.questions.question import MODEL_WRITTEN
 from sourcewise.scoring.examples import gold_of
 from sourcewise.sources.opening import open_sources
@@ -38,7 +38,7 @@ def leak_warnings(provenance: Mapping[str, Any], examples: Sequence[Any]) -> lis
     if not seen:
         return []
     return [
-        f"Warning: the program was compiled on {seen:,} of these {len(examples):,} questions, so its score is too "
+        f"{WARNING} the program was compiled on {seen:,} of these {len(examples):,} questions, so its score is too "
         "kind. If it was compiled with --resplit, evaluate it with --resplit too. Editing the file changes that "
         "division: compile again, or add a `split` column."
     ]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from sourcewise.core.errors import InputError
-from sourcewise.core.text import clip, fold
+from sourcewise.core.text import WARNING, clip, fold
 from sourcewise.questions.question import Collection, Question
 
 TEST_SHARE = 0.3
@@ -91,6 +91,6 @@ def _overlap_warnings(train: list[Question], test: list[Question]) -> list[str]:
     if not repeated:
         return []
     return [
-        f"Warning: train and test overlap in {len(repeated):,} of {len(test):,} test questions, such as "
+        f"{WARNING} train and test overlap in {len(repeated):,} of {len(test):,} test questions, such as "
         f"{clip(repeated[0], 80)!r}. A compiled program's score on those says little."
     ]

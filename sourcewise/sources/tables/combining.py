@@ -41,7 +41,10 @@ def combined(sources: Sequence[Tabular]) -> Combined:
 
     A table keeps its name, unless another has it too: then its file's or its folder's comes first.
     """
-    return _combined(tuple(member for each in sources for member in getattr(each, "members", [each])))
+    members: list[Tabular] = []
+    for source in sources:
+        members += source.members if isinstance(source, Combined) else [source]
+    return _combined(tuple(members))
 
 
 @lru_cache(maxsize=64)
