@@ -340,7 +340,7 @@ def test_a_row_that_matches_a_sum_in_several_columns_may_still_be_real(query, ta
     assert query(table, "SELECT count(*) FROM t") == {"--totals keep": rows, "--totals drop": rows - 1}
 
 
-@pytest.mark.parametrize("units", ["-,-,-", ",-,-", "[-],[-],[-]", "Unit,-,-", "----,---,---"])
+@pytest.mark.parametrize("units", ["-,-,-", ",,-", ",-,-", "[-],[-],[-]", "Unit,-,-", "----,---,---"])
 def test_a_row_of_units_that_has_only_dashes_is_no_row(query, units):
     assert query(f"site,ph,ratio / {units} / A,7,0.5 / B,6,0.25", "SELECT count(*), sum(ph) FROM t") == [2, 13]
 

@@ -36,7 +36,7 @@ def describes_columns(head: Head, line: Line) -> bool:
     """Tell whether a row under the header gives the columns' units, numbers, codes or meanings."""
     if _numbers_columns(head, line):
         return True
-    if _has_only_dashes(line):
+    if _has_only_dashes(head, line):
         return True
     if not head.figure_columns:
         return False
@@ -60,9 +60,10 @@ def describes_columns(head: Head, line: Line) -> bool:
     return is_complete and _is_unlike_data(head, line, said)
 
 
-def _has_only_dashes(line: Line) -> bool:
+def _has_only_dashes(head: Head, line: Line) -> bool:
     """Tell whether a row says that no column has a unit, or only draws a rule under the header."""
-    return not line.is_lone and all(_DASHES.fullmatch(cell) for cell in line.texts)
+    may_be_a_missing_value = line.is_lone and line.filled[0] == head.first_column
+    return not may_be_a_missing_value and all(_DASHES.fullmatch(cell) for cell in line.texts)
 
 
 def _is_unlike_data(head: Head, line: Line, said: list[str]) -> bool:
