@@ -15,7 +15,7 @@ from sourcewise.scoring.examples import Case
 from sourcewise.sources.sql.focus import pattern_of
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.linearise import by_relevance, likeliest_columns, outline
-from sourcewise.sources.sql.parsing import identifier, names_used, parse, table_of
+from sourcewise.sources.sql.parsing import identifier, names_used, parse, stored_column
 from sourcewise.sources.sql.repair.literals import text_of
 from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.secrets import stored_secrets
@@ -91,9 +91,9 @@ def sql_demos(source: Tabular, question: str, sql: str) -> dict[str, dict[str, A
 def _spell_as_the_schema_does(source: Tabular, tree: exp.Expr) -> None:
     """Respell the query's names in place, since a demonstration should show them copied exactly from the schema."""
     for node in list(tree.find_all(exp.Column)):
-        table = table_of(source, node)
-        column = table.column(node.name) if table else None
-        if column:
+        stored = stored_column(source, node)
+        if stored:
+            _, column = stored
             node.set("this", identifier(source, column.name))
             continue
         text = text_of(source, node)

@@ -6,7 +6,14 @@ from functools import lru_cache
 from sqlglot import exp
 
 from sourcewise.sources.sql.guard import Guard, QueryError
-from sourcewise.sources.sql.parsing import on_its_own, relations_of, selected_by, table_named, table_of, to_sql
+from sourcewise.sources.sql.parsing import (
+    on_its_own,
+    relations_of,
+    selected_by,
+    stored_column,
+    table_named,
+    to_sql,
+)
 from sourcewise.sources.sql.schema import Table, quoted
 from sourcewise.sources.sql.tabular import Tabular
 
@@ -95,9 +102,11 @@ def _joins_only_look_up(source: Tabular, select: exp.Select, owners: frozenset[s
 
 
 def _is_unique(source: Tabular, named: exp.Column) -> bool:
-    table = table_of(source, named)
-    column = table.column(named.name) if table else None
-    return bool(table and column and _has_no_repeats(source.guard, source.revision, table, column.name))
+    stored = stored_column(source, named)
+    if stored is None:
+        return False
+    table, column = stored
+    return _has_no_repeats(source.guard, source.revision, table, column.name)
 
 
 @lru_cache(maxsize=1024)

@@ -3,7 +3,7 @@
 import sqlglot
 from sqlglot import exp
 
-from sourcewise.sources.sql.parsing import table_of
+from sourcewise.sources.sql.parsing import stored_column
 from sourcewise.sources.sql.profiles import ISO_DAY, profiles_of
 from sourcewise.sources.sql.tabular import Tabular
 
@@ -75,9 +75,9 @@ def _is_a_date(source: Tabular, node: exp.Expr) -> bool:
         return _is_a_date(source, node.this)
     if node.is_string:
         return bool(ISO_DAY.match(node.name))
-    table = table_of(source, node) if isinstance(node, exp.Column) else None
-    column = table.column(node.name) if table else None
-    if not (table and column):
+    stored = stored_column(source, node)
+    if stored is None:
         return False
+    table, column = stored
     profile = profiles_of(source, table, searches=False).get(column.name)
     return bool(profile and profile.is_a_date)

@@ -6,7 +6,7 @@ import sqlglot
 from sqlglot import exp
 
 from sourcewise.sources.sql.guard import QueryError
-from sourcewise.sources.sql.parsing import parse, table_of, to_sql
+from sourcewise.sources.sql.parsing import parse, stored_column, to_sql
 from sourcewise.sources.sql.profiles import profiles_of
 from sourcewise.sources.sql.tabular import Tabular
 
@@ -156,10 +156,10 @@ def _check_is_iso(source: Tabular, date: exp.Expr) -> None:
     example = None
     if isinstance(date, exp.Literal):
         example = date.name
-    elif isinstance(date, exp.Column):
-        table = table_of(source, date)
-        column = table.column(date.name) if table else None
-        profile = profiles_of(source, table, searches=False).get(column.name) if table and column else None
+    stored = stored_column(source, date)
+    if stored:
+        table, column = stored
+        profile = profiles_of(source, table, searches=False).get(column.name)
         example = profile.values[0] if profile else None
     if example is not None and example != "now" and not _ISO_TIME.match(str(example)):
         raise QueryError(f"The query takes {date.name} for a date, but SQLite reads only dates like '2024-01-31'.")
