@@ -3,6 +3,7 @@
 from collections import Counter, UserDict, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -27,12 +28,14 @@ from sourcewise.programs.choices import as_a_choice
 from sourcewise.programs.dspy_callers import is_scored_by_dspy, state_being_loaded
 from sourcewise.programs.history import History, whole_question
 from sourcewise.programs.profile import Profile, profile_of, using_profile
+from sourcewise.programs.voting import weighed
 from sourcewise.signatures.baselines import MapToOption
 from sourcewise.signatures.conversation import A_GLOSSARY, RewriteQuestion
 from sourcewise.sources.opening import SourceLike, open_sources
 
 LONGEST_QUESTION = 4000
 LONGEST_GLOSSARY = 20_000
+MOST_SAMPLES = 32
 Method = Callable[[list[Source], str, list[str]], Answer]
 """A way to answer from sources, a question and its choices."""
 
@@ -50,6 +53,13 @@ class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
         "auto",
         exclude_if=lambda value: value == "auto",
         description="The help that the model gets: small, capable, or auto to go by its size.",
+    )
+    samples: int | None = pydantic.Field(
+        None,
+        ge=0,
+        le=MOST_SAMPLES,
+        exclude_if=lambda value: value is None,
+        description="Further samples that vote in doubt. By default 5 on the embedded model, and 0 on others.",
     )
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
@@ -119,12 +129,7 @@ class Program(Module):
         with self._answering(), metered() as meter:
             question = whole_question(asked, history, sources, self.rewrite)
             with QUESTION.update(text=question), streaming_the_answer() as final:
-                if choices:
-                    with without_streaming_the_answer():
-                        answer = method(sources, question, choices)
-                    answer = as_a_choice(answer, question, choices, self.map_to_option)
-                else:
-                    answer = method(sources, question, choices)
+                answer = self._attempt(method, sources, question, choices)
                 final["answer"] = answer.answer
 
         answer.question = question
@@ -133,12 +138,25 @@ class Program(Module):
         _complete(answer, sources, meter)
         return answer
 
+    def _attempt(self, method: Method, sources: list[Source], question: str, choices: list[str]) -> Answer:
+        """Answer with the model in use, and say which that is and how likely it is to be right."""
+        attempt = partial(method, sources, question, choices)
+        if choices:
+            with without_streaming_the_answer():
+                answer = weighed(attempt)
+            answer = as_a_choice(answer, question, choices, self.map_to_option)
+        else:
+            answer = weighed(attempt)
+        answer.model = resolve_model().model
+        answer.probability = answer.certainty.probability
+        return answer
+
     @contextmanager
     def _answering(self) -> Iterator[None]:
         """Put the program's model, glossary and profile in force, and say whether the answer will be scored."""
         self.check_settings()
         lm = self.own_model() or dspy.settings.lm
-        settings = StageSettings(glossary_text(self.settings.glossary), self.settings.profile)
+        settings = StageSettings(glossary_text(self.settings.glossary), self.settings.profile, self.settings.samples)
         current = CurrentQuestion(is_scored=is_scoring() or is_scored_by_dspy())
         with dspy.context(lm=lm), STAGE_SETTINGS.set_to(settings), QUESTION.set_to(current):
             yield
@@ -331,11 +349,7 @@ def checked_question(question: str) -> str:
 
 def _complete(answer: Answer, sources: list[Source], meter: Meter) -> None:
     """Give the answer its cost, its warnings, and the last value of each output that a user has added to a stage."""
-    added_outputs = {}
-    for call in meter.stages:
-        for name in call.added:
-            added_outputs[name] = call.outputs[name]
-    for name, value in added_outputs.items():
+    for name, value in meter.added_outputs.items():
         if name not in answer:
             answer[name] = value
 

@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 import dspy
 
+from sourcewise.core.certainty import Certainty
 from sourcewise.core.evidence import Evidence
 from sourcewise.core.readings import DEPENDS, Reading
 from sourcewise.core.usage import Usage
@@ -53,6 +54,10 @@ class Answer(dspy.Prediction):
     """The answer under each way to read a table, if they differ. The status is then `ambiguous`."""
     usage: Usage
 
+    probability = _OptionalField[float | None](lambda: None)
+    """The chance that the answer is right; None if the model gives no sign of that. A program always sets it."""
+    model = _OptionalField(str)
+    """The name of the model that gave the answer. A program always sets it."""
     question = _OptionalField(str)
     """The question that was answered: for a follow-up, the whole one."""
     plan = _OptionalField(str)
@@ -70,6 +75,8 @@ class Answer(dspy.Prediction):
 
     is_free_text: bool = False
     """Whether a model wrote the answer from documents, and no code computed it. This is not in the JSON."""
+    certainty: Certainty = Certainty()
+    """What `probability` is made from. This is not in the JSON."""
 
     @classmethod
     def of(
@@ -133,6 +140,7 @@ class Answer(dspy.Prediction):
         """Return a shallow copy, with these fields changed."""
         copied: Answer = super().copy(**fields)
         copied.is_free_text = self.is_free_text
+        copied.certainty = self.certainty
         return copied
 
     def mark_unsupported(self) -> None:

@@ -56,6 +56,8 @@ class StageSettings:
     glossary: str = ""
     """The user's own definitions, which every prompt shows after the source."""
     profile: ProfileSetting = "auto"
+    samples: int | None = None
+    """How many further samples are drawn in doubt, if the user has said."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,10 @@ class CallOptions:
     """Whether the model is asked again, even for a reply that is cached."""
     reads_whole: bool = False
     """Whether a window that is only assumed is left for the server to judge, so that no source is cut to it."""
+    sample: int = 0
+    """Which further sample stages draw. At 0 they give their usual reply."""
+    wants_log_probabilities: bool = False
+    """Whether the server is asked for them. They are no part of a call's key in the cache."""
 
 
 CALL_LIMITS: "Key[tuple[CallLimit, ...]]" = Key("sourcewise_call_limits", ())
@@ -113,6 +119,11 @@ STAND_IN = Key[Callable[[Any], Any] | None]("sourcewise_stand_in", None)
 def scoring() -> AbstractContextManager[None]:
     """Mark the `with` block as work that is scored: prompts hold no date, and no question sees its own label."""
     return EXPERIMENT.update(is_scored=True)
+
+
+def sampling(number: int) -> AbstractContextManager[None]:
+    """Have stages draw their sample of this number, from 1, inside the `with` block. A number always gives the same."""
+    return CALL_OPTIONS.update(sample=number)
 
 
 def is_scoring() -> bool:

@@ -11,9 +11,24 @@ from typing import Any
 
 from dspy.lm15 import Response
 
+from sourcewise.core.certainty import Certainty
 from sourcewise.core.usage import Usage
 from sourcewise.lm.backends.catalogue import Price
 from sourcewise.lm.context import LISTENERS, METERS
+
+
+@dataclass
+class Exchange:
+    """What a stage last sent to a model, and what came back. The adapter fills it in as the call goes on."""
+
+    model: str = ""
+    messages: list[dict[str, str]] = field(default_factory=list, repr=False)
+    """The `role` and `content` of each turn, the system's first."""
+    source: str = field(default="", repr=False)
+    """The source's text, with which the first message starts."""
+    reply: str = ""
+    """The reply as it was written, even if it could not be used."""
+    certainty: Certainty = field(default_factory=Certainty)
 
 
 @dataclass(frozen=True)
@@ -29,6 +44,24 @@ class StageCall:
     end_ns: int
     added: tuple[str, ...] = ()
     """The outputs that the program does not rely on: reasoning, and the user's own."""
+    place: str = ""
+    """The stage's name in a compiled file."""
+    exchange: Exchange = field(default_factory=Exchange)
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        """The prompt, as it was sent."""
+        return self.exchange.messages
+
+    @property
+    def reply(self) -> str:
+        """The reply, as it was written."""
+        return self.exchange.reply
+
+    @property
+    def log_probability(self) -> float | None:
+        """The sum over the tokens of the main output, if the model gives them."""
+        return self.exchange.certainty.log_probability
 
 
 @dataclass
@@ -38,6 +71,23 @@ class Meter:
     usage: Usage = field(default_factory=Usage)
     stages: list[StageCall] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def certainty(self) -> Certainty:
+        """How sure the model was in the last call that succeeded."""
+        for call in reversed(self.stages):
+            if call.error is None:
+                return call.exchange.certainty
+        return Certainty()
+
+    @property
+    def added_outputs(self) -> dict[str, Any]:
+        """The last value of each output that a user has added to a stage."""
+        outputs = {}
+        for call in self.stages:
+            for name in call.added:
+                outputs[name] = call.outputs[name]
+        return outputs
 
 
 _usage_lock = threading.Lock()

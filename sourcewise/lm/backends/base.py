@@ -10,7 +10,7 @@ from dspy.utils.exceptions import LMError
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.files import digest
 from sourcewise.core.progress import notify_once
-from sourcewise.lm.backends.catalogue import Price, listed_window, parameters_in_name
+from sourcewise.lm.backends.catalogue import FREE, Price, listed_window, parameters_in_name
 from sourcewise.lm.backends.fingerprints import Fingerprint
 from sourcewise.lm.faults import explain
 from sourcewise.lm.tokens import estimate_tokens
@@ -45,6 +45,8 @@ class Backend(ABC):
     reads_a_prefix_once = False
     """Whether calls made at once wait for one of them to read the prefix that they share."""
     supports_grammar = False
+    offers_log_probabilities = True
+    """Whether it is worth asking for them. A server may still ignore or refuse that."""
     reasons = False
     """Whether the model is known to think before it replies."""
     is_self_hosted = False
@@ -80,6 +82,11 @@ class Backend(ABC):
     def count_tokens(self, text: str) -> int:
         """Return the number of tokens in a text, or else an estimate that errs high."""
         return estimate_tokens(text)
+
+    @property
+    def is_free(self) -> bool:
+        """Whether calls are known to cost no money. A server at an address may well be a paid one."""
+        return self.price is FREE
 
     @property
     def given_window(self) -> int | None:

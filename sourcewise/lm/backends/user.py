@@ -31,6 +31,7 @@ class UserBackend(RoutedBackend):
     window_setting = "dspy.configure(context_window=N)"
     threads = 1
     is_portable = False
+    offers_log_probabilities = False
     has_own_settings = True
 
     def __init__(self, lm: Any) -> None:

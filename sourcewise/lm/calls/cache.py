@@ -59,9 +59,9 @@ class ModelCache:
         self._has_warned = False
 
     def call_for(self, request: Request) -> Call:
-        """Return the call that this request is, counting it if it is sampled."""
+        """Return the call that this request is, counting it if it is sampled without a seed."""
         name = self._name_of(request)
-        if not request.config.temperature:
+        if not request.config.temperature or request.config.seed is not None:
             return Call(name, 0)
         # Repeating a sampled request asks for another sample; a new process replays them in the same order.
         with self._lock:

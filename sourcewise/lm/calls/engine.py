@@ -120,7 +120,7 @@ class Engine:
         attempt = 0
         while True:
             try:
-                response = self.quirks.send(request, self._send_once, most_reply_tokens)
+                response = self.quirks.send(self._with_log_probabilities(request), self._send_once, most_reply_tokens)
             except SourcewiseError:
                 raise
             except LMError as error:
@@ -131,6 +131,13 @@ class Engine:
             else:
                 self._failures_in_a_row = 0
                 return response
+
+    def _with_log_probabilities(self, request: Request) -> Request:
+        """Return a stage's request with a wish for log-probabilities, which its key in the cache leaves out."""
+        is_wanted = CALL_OPTIONS.get().wants_log_probabilities and self.backend.offers_log_probabilities
+        if not is_wanted or request.config.logprobs is not None:
+            return request
+        return replace(request, config=replace(request.config, logprobs=0))
 
     def _send_once(self, request: Request) -> Response:
         self.budget.spend()

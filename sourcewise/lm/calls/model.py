@@ -76,7 +76,7 @@ class Sender:
             if CALL_OPTIONS.get().bypass_cache:
                 self.engine.forget(request)
             # Backends forward a stream themselves.
-            with dspy.context(send_stream=None):
+            with dspy.context(send_stream=None), CALL_OPTIONS.update(wants_log_probabilities=True):
                 return self._complete(request)
         except SourcewiseError as error:
             raise escalated(error) from None

@@ -69,6 +69,7 @@ _REMEDIES = (
     Remedy(_MAX_TOKENS, _with_max_completion_tokens, is_sign_of_thinking=True),
     Remedy(rf"{_OF_A_PARAMETER}.*\btemperature\b", partial(_with_config, temperature=None), is_sign_of_thinking=True),
     Remedy(rf"{_OF_A_PARAMETER}.*\bstore\b", partial(_with_config, store=None)),
+    Remedy(r"log_?probs", partial(_with_config, logprobs=None)),
     Remedy(r"\bmax_?Items\b", partial(_without_keyword, "maxItems")),
     Remedy(r"\bmin_?Items\b", partial(_without_keyword, "minItems")),
     Remedy(_SYSTEM_ROLE, _without_system_role),

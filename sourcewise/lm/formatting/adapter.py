@@ -11,18 +11,21 @@ from dspy.lm15 import Response
 from sourcewise.lm.backends.catalogue import listing
 from sourcewise.lm.calls.model import Sender
 from sourcewise.lm.calls.quirks import TOKENS_FOR_THINKING
-from sourcewise.lm.calls.replies import whole_text
+from sourcewise.lm.calls.replies import text_of, whole_text
+from sourcewise.lm.context import CALL_OPTIONS
 from sourcewise.lm.errors import UNUSABLE_REPLY, BadReplyError, RefusedError, WindowError
+from sourcewise.lm.formatting.deciding_tokens import certainty_of
 from sourcewise.lm.formatting.output_format import OutputFormat
 from sourcewise.lm.formatting.prompts import prompt_for, source_in
-from sourcewise.lm.metering import warn
-from sourcewise.lm.tokens import texts_of
+from sourcewise.lm.metering import Exchange, warn
+from sourcewise.lm.tokens import messages_of, texts_of
 
 CHARACTERS_NO_TOKENIZER_PACKS = 7
 SHORTEST_PROMPT_A_SERVER_CUTS = 4000
 FEWEST_TOKENS_A_SERVER_CUTS_TO = 1024
 TOKENS_FOR_A_WORDY_REPLY = 2000
 """What a model that does not think may write beyond the reply's usual length, where no grammar holds it to that."""
+SAMPLE_TEMPERATURE = 1.0
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -53,6 +56,7 @@ class SourceFirstAdapter(dspy.Adapter):
         self._source = source_in(output_format.inputs)
         self._as_json = output_format.needs_schema and not self._backend.supports_grammar
         self._constraint = self._first_constraint()
+        self.exchange = Exchange(lm.model, source=self._source)
 
     def __call__(
         self, lm: Any, lm_kwargs: dict[str, Any], signature: Any, demos: list[Any], inputs: dict[str, Any]
@@ -102,10 +106,17 @@ class SourceFirstAdapter(dspy.Adapter):
         if not self.lm.kwargs.get("max_tokens") and not self.lm.kwargs.get("max_completion_tokens"):
             options["max_tokens"] = self._max_tokens(tokens_left)
         options.update(config)
+        options.update(self._sample_options())
         options.update(self._constraint_options())
+
+        self.exchange.messages = messages_of(prompt)
         response = self._sender.send(prompt, self._source, options)
+        self.exchange.reply = text_of(response)
         self._check_prompt_was_read(prompt, response)
-        return self.parse(signature, whole_text(response))
+        reply = whole_text(response)
+        outputs = self.parse(signature, reply)
+        self.exchange.certainty = certainty_of(response, reply, self.output_format)
+        return outputs
 
     def _ask_for_json(self, config: dict[str, Any], signature: Any, demos: list[Any]) -> dict[str, Any]:
         """Ask under a schema.
@@ -145,6 +156,15 @@ class SourceFirstAdapter(dspy.Adapter):
         if self._constraint is Constraint.OPTIONS and has_options:
             return Constraint.SHAPE
         return Constraint.NONE
+
+    def _sample_options(self) -> dict[str, Any]:
+        """Return what makes the request a further sample, if it is one. A model with no temperature samples anyway."""
+        seed = CALL_OPTIONS.get().sample
+        if not seed:
+            return {}
+        if self.lm.kwargs.get("temperature") is None:
+            return {"seed": seed}
+        return {"seed": seed, "temperature": SAMPLE_TEMPERATURE}
 
     def _constraint_options(self) -> dict[str, Any]:
         """Return the request's grammar or schema, if it has one."""

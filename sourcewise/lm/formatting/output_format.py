@@ -176,6 +176,13 @@ class OutputFormat:
             return ""
         return self._values_in_lines(text).get(name, "")
 
+    def span_of(self, reply: str, name: str) -> tuple[int, int]:
+        """Return where an output's value starts and ends in a reply that is not JSON."""
+        value = self._values_in_lines(reply, is_finished=True).get(name, "")
+        label_ends = [end for _, end, labelled in self._labels_in(reply) if labelled == name]
+        start = reply.find(value, max(label_ends, default=0))
+        return start, start + len(value)
+
     def _parse_output(self, output: Output, given: Mapping[str, Any]) -> Any:
         is_main = output is self.main
         if is_main and given.get(output.name) in (None, "") and self._says_there_is_no_answer(given):
@@ -222,15 +229,9 @@ class OutputFormat:
     def _values_in_lines(self, reply: str, *, is_finished: bool = False) -> dict[str, str]:
         """Return the text after each label. Text before the first label is the main output's."""
         reply = reply.removesuffix("[[ ## completed ## ]]")
-        labels = []
-        for output in self.outputs:
-            matches = list(re.finditer(self._label_pattern(output), reply, re.IGNORECASE | re.MULTILINE))
-            if matches:  # of a label that comes twice, the last counts
-                labels.append((matches[-1].start(), matches[-1].end(), output.name))
-
         values = {}
         value_end = len(reply)
-        for label_start, label_end, name in sorted(labels, reverse=True):
+        for label_start, label_end, name in sorted(self._labels_in(reply), reverse=True):
             values[name] = reply[label_end:value_end].strip()
             value_end = label_start
 
@@ -240,6 +241,15 @@ class OutputFormat:
             unlabelled = reply
         values.setdefault(self.main.name, unlabelled)
         return values
+
+    def _labels_in(self, reply: str) -> list[tuple[int, int, str]]:
+        """Return the start, the end and the output's name of each label. Of one that comes twice, the last counts."""
+        labels = []
+        for output in self.outputs:
+            matches = list(re.finditer(self._label_pattern(output), reply, re.IGNORECASE | re.MULTILINE))
+            if matches:
+                labels.append((matches[-1].start(), matches[-1].end(), output.name))
+        return labels
 
     def _label_pattern(self, output: Output) -> str:
         """Return a pattern for our own label, and for the one of DSPy's chat adapter, which its `DummyLM` writes."""

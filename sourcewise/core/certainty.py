@@ -1,0 +1,59 @@
+"""The signs of how sure a model was of an answer, from which its probability is made."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Certainty:
+    """How likely the model found its own reply, and how many of its samples agree. What is not known is None."""
+
+    log_probability: float | None = None
+    """The sum over the reply's tokens, so the log of the chance that a sample is the very same reply."""
+    token_probability: float | None = None
+    """That of the least likely token, or in prose that of the average one. Unlike the sum, it ignores length."""
+    votes: int = 0
+    """How many attempts gave this result."""
+    voters: int = 0
+    """How many attempts there were; 0 if there was no vote."""
+
+    @classmethod
+    def of_tokens(cls, log_probabilities: Sequence[float], *, is_prose: bool = False) -> "Certainty":
+        """Return the certainty of a reply. Any prose has unlikely tokens, where other words would have done too."""
+        if not log_probabilities:
+            return cls()
+        total = sum(log_probabilities)
+        if is_prose:
+            return cls(total, math.exp(total / len(log_probabilities)))
+        return cls(total, math.exp(min(log_probabilities)))
+
+    @classmethod
+    def of_all(cls, parts: Iterable["Certainty"]) -> "Certainty":
+        """Return the certainty of a result that is right only if each of its parts is. Unknown parts are left out."""
+        parts = list(parts)
+        if not parts:
+            return cls()
+        contested = min(parts, key=lambda part: part.agreement or math.inf)
+        sums = [part.log_probability for part in parts if part.log_probability is not None]
+        tokens = [part.token_probability for part in parts if part.token_probability is not None]
+        if not sums:
+            return contested
+        return cls(sum(sums), min(tokens), contested.votes, contested.voters)
+
+    @property
+    def agreement(self) -> float | None:
+        """The share of the votes, as if one more had been against, so that a few votes are no proof."""
+        if not self.voters:
+            return None
+        return self.votes / (self.voters + 1)
+
+    @property
+    def probability(self) -> float | None:
+        """The chance of being right, as far as it can be told without a calibration."""
+        return self.agreement or self.token_probability
+
+    @property
+    def is_known(self) -> bool:
+        """Whether there is any sign at all."""
+        return self.probability is not None

@@ -1,0 +1,52 @@
+"""Finding how sure a model was of what it decided, apart from its thinking, labels, JSON and remarks."""
+
+import json
+import re
+from contextlib import suppress
+
+from dspy.lm15 import Response
+
+from sourcewise.core.certainty import Certainty
+from sourcewise.lm.formatting.output_format import OutputFormat
+
+LOWEST_LOG_PROBABILITY = -30.0
+"""Servers write -9999, or minus infinity, for a token that they give no chance."""
+_FENCED = re.compile(r"```\w*\n(.+?)```", re.DOTALL)
+
+
+def certainty_of(response: Response, reply: str, output_format: OutputFormat) -> Certainty:
+    """Return the certainty of the tokens of the main output. `reply` is the response's text without its thinking."""
+    tokens = response.logprobs or ()
+    written = "".join(token.token for token in tokens)
+    start, end = _main_span(written, reply, output_format)
+
+    log_probabilities = []
+    position = 0
+    for token in tokens:
+        token_end = position + len(token.token)
+        # The token after the value counts too: with it, the model chose to write no more.
+        if token_end > start and position <= end:
+            log_probabilities.append(min(max(LOWEST_LOG_PROBABILITY, token.logprob), 0.0))
+        position = token_end
+    return Certainty.of_tokens(log_probabilities, is_prose=bool(output_format.main.prose_words))
+
+
+def _main_span(written: str, reply: str, output_format: OutputFormat) -> tuple[int, int]:
+    """Return where the main output's value lies in the tokens' text, or else the span of all that text."""
+    name = output_format.main.name
+    reply_start = max(written.rfind(reply), 0)
+    key = re.compile(rf'"{re.escape(name)}"\s*:\s*').search(written, reply_start)
+    if key:
+        with suppress(ValueError, RecursionError):
+            _, end = json.JSONDecoder().raw_decode(written, key.end())
+            return key.end(), end
+
+    value_start, value_end = output_format.span_of(written[reply_start:], name)
+    start = reply_start + value_start
+    end = reply_start + value_end
+    fenced = _FENCED.search(written, start, end)
+    if fenced and not output_format.main.prose_words:
+        return fenced.span(1)
+    if start >= end:
+        return -1, len(written)
+    return start, end
