@@ -15,6 +15,7 @@ from sourcewise.programs.queries import result_of, values_of
 from sourcewise.sources.sql.guard import Result
 from sourcewise.sources.sql.linearise import cell_text
 from sourcewise.sources.sql.schema import Table
+from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.traps import run_without_traps
 from sourcewise.sources.tables.comparing import Outcome, outcomes, outcomes_of_query
 from sourcewise.sources.tables.doubts import Doubt
@@ -28,6 +29,14 @@ def query_outcomes(source: TableFile, answer: Answer, query: QueryEvidence) -> l
     if not answer.values:  # the rows may be NULLs, which only the evidence keeps
         first = Result(query.columns, [tuple(row) for row in query.rows])
     return outcomes_of_query(source, sql, first, lambda other: run_without_traps(other, sql).result)
+
+
+def with_other_readings(source: Tabular, answer: Answer) -> Answer:
+    """Return one query's answer, or an ambiguous one if it depends on how a file beside the database is read."""
+    query = answer.evidence[0] if answer.evidence else None
+    if not isinstance(source, TableFile) or not isinstance(query, QueryEvidence):
+        return answer
+    return from_outcomes(answer, query_outcomes(source, answer, query))
 
 
 def under_each_reading(source: TableFile, doubts: Sequence[Doubt], read: Callable[[TableFile], Answer]) -> Answer:

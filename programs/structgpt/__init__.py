@@ -7,12 +7,13 @@ On a graph, the paper's loop over hops is one of several ways to walk, in `navig
 from typing import Any, ClassVar
 
 from sourcewise.programs.base import Program, Settings
+from sourcewise.programs.structgpt.database import DatabaseReader
 from sourcewise.programs.structgpt.graph import GraphReader
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.programs.structgpt.sql import SqlWriter
 from sourcewise.programs.structgpt.table import TableReader
 
-__all__ = ["GraphReader", "SqlWriter", "StructGPT", "TableReader", "readers"]
+__all__ = ["DatabaseReader", "GraphReader", "SqlWriter", "StructGPT", "TableReader", "readers"]
 
 
 class StructGPT(Program):
@@ -27,6 +28,6 @@ class StructGPT(Program):
         self.graph, self.table, self.database = readers(self.settings)
 
 
-def readers(settings: StructGPTSettings) -> tuple[GraphReader, TableReader, SqlWriter]:
+def readers(settings: StructGPTSettings) -> tuple[GraphReader, TableReader, DatabaseReader]:
     """Return new readers for graphs, tables and databases."""
-    return GraphReader(settings), TableReader(settings), SqlWriter(settings)
+    return GraphReader(settings), TableReader(settings), DatabaseReader(settings)

@@ -52,7 +52,7 @@ def _show_sources(sources: list[Any], *, dump: bool, as_json: bool) -> None:
         return
     lines = [line for file in files for line in _source_lines(file)]
     if joined_tables:
-        lines.append(f"The table files are one database, with the tables: {', '.join(joined_tables)}")
+        lines.append(f"The files are one database, with the tables: {', '.join(joined_tables)}")
     show(lines)
 
 

@@ -26,6 +26,7 @@ from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.databases import open_duckdb, open_server, open_sqlite
 from sourcewise.sources.sql.dumps.opening import open_dump
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.tables.attaching import takes_files, with_files
 from sourcewise.sources.tables.combining import Combined, combined
 from sourcewise.sources.tables.frames import DataFrame, open_frame
 from sourcewise.sources.tables.importing import open_table
@@ -77,9 +78,15 @@ def open_source(source: SourceLike, **options: Any) -> Source:
 
 
 def open_sources(sources: SourceLike | Sequence[SourceLike], **options: Any) -> list[Source]:
-    """Open one source or several. Table files become one database, which stands where the first of them did."""
+    """Open one source or several. Table files become one database, which stands where the first of them did.
+
+    If the only other source is a SQLite database, that is part of it too.
+    """
     opened = open_each(sources, **options)
     tables = [source for source in opened if isinstance(source, Tabular) and source.kind == "table"]
+    others = [source for source in opened if source.kind != "table"]
+    if tables and len(others) == 1 and takes_files(others[0]):
+        return [with_files(others[0], tables)]
     if len(tables) < 2:
         return opened
     result: list[Source] = []

@@ -12,7 +12,7 @@ from sourcewise.programs.baselines.direct.settings import DirectSettings
 from sourcewise.programs.choices import truth_values
 from sourcewise.programs.paging import MOST_ROWS_ON_A_PAGE, Rows, SubTable, first_page
 from sourcewise.programs.queries import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer
-from sourcewise.programs.readings import doubts_about_cells, under_each_reading
+from sourcewise.programs.readings import doubts_about_cells, under_each_reading, with_other_readings
 from sourcewise.programs.schemas import schema_text
 from sourcewise.signatures.baselines import AnswerFromData
 from sourcewise.signatures.structgpt import VerifyClaim, WriteSql
@@ -95,7 +95,7 @@ class DirectOnDatabase(Module):
             raise NoQueryError(sql, str(error)) from None
         answer = query_answer(source, run, ["Wrote one query, and ran it"], caveat)
         answer.warnings.extend(findings_about(source, run.sql))
-        return answer
+        return with_other_readings(source, answer)
 
 
 def _rows_holding(values: list[str], rows: Rows) -> tuple[Rows, bool]:

@@ -58,7 +58,7 @@ def _totals_of_text(source: Tabular, query: exp.Query) -> Iterator[str]:
             continue
         profile = profiles_of(source, table, searches=False).get(column.name)
         # A database may well keep plain numbers as text. An imported column is text only if some cell is no number.
-        if source.kind == "table" or (profile and not any(map(_is_a_number, profile.values))):
+        if source.is_sheet(table) or (profile and not any(map(_is_a_number, profile.values))):
             yield f"The query calculates with {column.name!r}, which holds text and not plain numbers."
 
 

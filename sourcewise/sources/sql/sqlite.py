@@ -59,13 +59,17 @@ class _ColumnInfo(NamedTuple):
 
 
 class SqliteGuard(Guard):
-    """A read-only connection, with an authorizer that allows nothing but reading."""
+    """A read-only connection, with an authorizer that allows nothing but reading.
+
+    Queries also see the tables of `attached`, another SQLite file, where `path` has none of the same name.
+    """
 
     dialect = "sqlite"
 
-    def __init__(self, path: Path, seconds: float | None = None) -> None:
+    def __init__(self, path: Path, seconds: float | None = None, attached: Path | None = None) -> None:
         super().__init__(seconds)
         self.path = path.absolute()
+        self.attached = attached
 
     def run(self, sql: str) -> Result:
         tokens = [token for token in _TOKEN.findall(sql) if token.strip() and not token.startswith(_COMMENT_MARKS)]
@@ -148,6 +152,8 @@ class SqliteGuard(Guard):
         deadline = CLOCK.now() + self.seconds
         try:
             with snapshot(self.path, self.seconds) as connection:
+                if self.attached:
+                    connection.execute("ATTACH ? AS sourcewise_files", [f"{self.attached.absolute().as_uri()}?mode=ro"])
                 self.prepare(connection)
                 connection.execute("PRAGMA query_only = ON")
                 connection.execute(f"PRAGMA hard_heap_limit = {MOST_MEMORY_BYTES}")

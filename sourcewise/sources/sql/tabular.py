@@ -37,6 +37,10 @@ class Tabular(Source, frozen=True, arbitrary_types_allowed=True):
         """Return the table of this name, in any case."""
         return next((table for table in self.tables if table.name.lower() == name.lower()), None)
 
+    def is_sheet(self, table: Table) -> bool:
+        """Tell whether the table was imported from a table file, so that its columns' types are ours."""
+        return self.kind == "table"
+
     def rows(self, table: Table, columns: list[str], most: int = MOST_ROWS) -> dict[int, tuple[Any, ...]]:
         """Return an imported table's cells by row id. Ids count from 1, and no selection changes them."""
         query = f"SELECT _rowid_, {', '.join(map(quoted, columns))} FROM {table.in_sql()} LIMIT {most}"

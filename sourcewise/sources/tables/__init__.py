@@ -5,6 +5,7 @@
 3. `columns` decides what each column holds, with `numbers` and `dates`.
 4. `storage` writes the rows into SQLite, and `totals` finds those that sum others up.
 
-The result is a `table_file`, and `combining` makes one of several. It keeps its `doubts`, and `comparing` works a
-result out under each reading of them. `queries`, with `lineage`, fits a query to the way in which tables are stored.
+The result is a `table_file`. `combining` makes one of several, and `attaching` adds them to a SQLite database. It keeps
+its `doubts`, and `comparing` works a result out under each reading of them. `queries`, with `lineage`, fits a query to
+the way in which tables are stored.
 """

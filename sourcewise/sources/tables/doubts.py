@@ -44,6 +44,7 @@ class TableNotes(BaseModel, frozen=True):
     """What an import knows of one table, beyond its schema."""
 
     formats: dict[str, CellFormat]
+    """By column. A database's own table, beside imported ones, has none."""
     doubts: tuple[Doubt, ...] = ()
     totals: tuple[Total, ...] = ()
     """These rows are kept apart from the others."""

@@ -27,7 +27,8 @@ def for_stored_tables(source: Tabular, notes: dict[str, TableNotes], sql: str) -
             output.replace(output.as_(to_sql(source, output), quoted=True))
     is_changed = False
     for column, origin, use in list(_calculations(source, query)):
-        fitted = _fitted(column, notes[origin.table.name].formats[origin.column], use)
+        cell_format = notes[origin.table.name].formats.get(origin.column)
+        fitted = cell_format and _fitted(column, cell_format, use)
         if fitted:
             column.replace(fitted)
             is_changed = True
@@ -62,7 +63,8 @@ def unit_of_result(source: Tabular, notes: dict[str, TableNotes], sql: str) -> s
     while isinstance(value, exp.Sum | exp.Avg | exp.Min | exp.Max | exp.Round):
         value = value.this
     found = origins(source, value) if isinstance(value, exp.Column) else []
-    units = {notes[origin.table.name].formats[origin.column].unit for origin in found}
+    formats = [notes[origin.table.name].formats.get(origin.column) for origin in found]
+    units = {cell_format.unit if cell_format else "" for cell_format in formats}
     return units.pop() if len(units) == 1 else ""
 
 

@@ -26,11 +26,17 @@ class TableGuard(SqliteGuard):
     """Runs a query with the totals that it names, and keeps a column's stray words out of its calculations."""
 
     def __init__(
-        self, path: Path, seconds: float | None, tables: tuple[Table, ...], notes: dict[str, TableNotes]
+        self,
+        path: Path,
+        seconds: float | None,
+        tables: tuple[Table, ...],
+        notes: dict[str, TableNotes],
+        attached: Path | None = None,
     ) -> None:
-        super().__init__(path, seconds)
+        super().__init__(path, seconds, attached)
         self.notes = notes
-        self.as_stored = Tabular(name="", kind="table", id=path.stem, tables=tables, guard=SqliteGuard(path, seconds))
+        plain_guard = SqliteGuard(path, seconds, attached)
+        self.as_stored = Tabular(name="", kind="table", id=path.stem, tables=tables, guard=plain_guard)
         self.rewrites = any(each.needs_rewriting for each in notes.values())
 
     def run(self, sql: str) -> Result:

@@ -119,12 +119,12 @@ def _may_be_defined(column: exp.Column) -> bool:
 
 def _stored(source: Tabular, table: Table, column: Column, test: exp.Expr, text: str) -> exp.Expr | None:
     """Return the literal that a column stores for a text, if that is another."""
-    if source.kind == "table" and column.is_number:
+    if source.is_sheet(table) and column.is_number:
         number = read_number(text)
         if number:
             first_reading = next(iter(number.values.values()))
             return exp.Literal.number(number.values.get(source.guesses.get("decimal", "."), first_reading))
-    if source.kind == "table" and column.type == "date":
+    if source.is_sheet(table) and column.type == "date":
         dates = set(read_date(text).values()) - {text}
         if len(dates) == 1:
             return exp.Literal.string(dates.pop())

@@ -56,13 +56,13 @@ def _blanks_come_first(source: Tabular, ordered: exp.Ordered, key: exp.Expr) -> 
 
     SQLite lets any column hold '', which sorts above every number and below every date.
     """
-    if source.kind != "database" or source.guard.dialect != "sqlite" or not isinstance(key, exp.Column):
+    if source.guard.dialect != "sqlite" or not isinstance(key, exp.Column):
         return False
     stored = stored_column(source, key)
     if stored is None:
         return False
     table, column = stored
-    if column.is_number != bool(ordered.args.get("desc")):
+    if source.is_sheet(table) or column.is_number != bool(ordered.args.get("desc")):
         return False
     return _has_a_row(source.guard, source.revision, table, column.name, "= ''")
 
