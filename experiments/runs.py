@@ -2,12 +2,13 @@
 
 import json
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
 from sourcewise.core.text import WARNING, clip, one_line
 from sourcewise.core.usage import Usage
+from sourcewise.experiments.confidence import Confidence
 from sourcewise.questions.question import MODEL_WRITTEN
 from sourcewise.scoring.loop import Outcome
 from sourcewise.scoring.statistics import score_interval
@@ -137,6 +138,16 @@ class Run:
         return sum((outcome.usage for outcome in self.outcomes), Usage())
 
     @property
+    def reading(self) -> Usage:
+        """The part of that which read documents into memories. Only the first run that needs one pays for it."""
+        return sum((outcome.reading for outcome in self.outcomes), Usage())
+
+    @property
+    def answering(self) -> Usage:
+        """The rest, of which every figure for one question is made."""
+        return self.usage - self.reading
+
+    @property
     def seconds_per_question(self) -> float:
         """The model's time, with replayed calls at their first cost; or the time by the clock, if that is more."""
         busy_ns = 0
@@ -145,12 +156,33 @@ class Run:
             if end > counted_until:
                 busy_ns += max(end - max(start, counted_until), 0)
                 counted_until = end
-        return max(busy_ns / 1e9, self.usage.seconds) / self.n
+        return max(busy_ns / 1e9 - self.reading.seconds, self.answering.seconds) / self.n
 
     @property
     def tokens_per_question(self) -> float:
         """The mean number of tokens, read and written."""
-        return self.usage.tokens / self.n
+        return self.answering.tokens / self.n
+
+    @property
+    def cost_per_question(self) -> float | None:
+        """The mean price in US dollars, or None if it is not known."""
+        cost = self.answering.cost
+        return None if cost is None else cost / self.n
+
+    @property
+    def confidence(self) -> Confidence | None:
+        """What the answers' probabilities are worth. None if they have none, or some questions met an outage."""
+        if self.unanswered:
+            return None
+        return Confidence.of(self.outcomes, self.metric)
+
+    def by_model(self) -> dict[str, "Run"]:
+        """Return the part of the run that each model answered."""
+        answered = defaultdict(list)
+        for outcome in self.outcomes:
+            if outcome.model:
+                answered[outcome.model].append(outcome)
+        return {model: replace(self, outcomes=outcomes) for model, outcomes in sorted(answered.items())}
 
     @property
     def faults(self) -> dict[str, int]:
@@ -173,6 +205,7 @@ class Run:
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
+        confidence = self.confidence
         return {
             "run_id": self.run_id,
             "name": self.name,
@@ -184,11 +217,23 @@ class Run:
             "unanswered": self.unanswered,
             "interval": list(self.interval),
             "usage": self.usage.to_dict(),
+            "reading": self.reading.to_dict(),
+            "tokens_per_question": self.tokens_per_question,
             "seconds_per_question": round(self.seconds_per_question, 3),
+            "confidence": confidence.to_dict() if confidence else None,
+            "by_model": {model: part._score_and_cost() for model, part in self.by_model().items()},
             "failed": {outcome.id: outcome.error for outcome in self.outcomes if outcome.error is not None},
             "wrong": [outcome.id for outcome in self.wrong_outcomes],
             "faults": self.faults,
             "parameters": self.parameters,
             "notes": self.notes,
             "warnings": self.warnings,
+        }
+
+    def _score_and_cost(self) -> dict[str, Any]:
+        return {
+            "n": self.n,
+            "score": self.score,
+            "tokens_per_question": self.tokens_per_question,
+            "cost_per_question": self.cost_per_question,
         }

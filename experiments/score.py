@@ -119,6 +119,8 @@ def _marked(example: dspy.Example, record: Record | None, metrics: Mapping[str, 
     outcome = run_example(lambda **_: _prediction(record), example, metrics)
     if record and "status" in _details(record):
         outcome.details["status"] = _details(record)["status"]
+    if record and outcome.error is None:
+        outcome.probability = record.get("probability")
     return outcome
 
 
@@ -164,6 +166,10 @@ def _details(record: Record) -> Record:
     return details if isinstance(details, dict) else {}
 
 
+def _is_a_probability(value: Any) -> bool:
+    return isinstance(value, int | float) and 0 <= value <= 1
+
+
 def _flat(answer: Any) -> str:
     return " ".join(as_texts(answer))
 
@@ -179,6 +185,8 @@ def _read(path: Path) -> dict[str, Record]:
             check_depth(record)
         except NestingError as error:
             raise InputError(f"{path}, {place}: {error}.") from None
+        if not _is_a_probability(record.get("probability")):
+            record["probability"] = None  # another system may mean something else by that name
         if str(record["id"]) in answers:
             raise InputError(f"{path}, {place}: there is already a prediction for the id {record['id']!r}.")
         answers[str(record["id"])] = record

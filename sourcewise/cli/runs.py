@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sourcewise.experiments.runs import Run
 
 WRONG_ANSWERS_SHOWN = 3
+SHARES_SHOWN = (0.2, 0.5, 0.8, 1.0)
 
 
 def show_run(run: "Run", *, as_json: bool) -> None:
@@ -61,8 +62,10 @@ def _run_lines(run: "Run") -> list[str]:
     return [
         str(run),
         *_score_lines(run),
-        f"Cost: {run.usage}; {run.seconds_per_question:.1f} s a question",
+        *_cost_lines(run),
         f"Run id: {run.run_id}",
+        *section("If only the surest answers are used", _confidence_lines(run)),
+        *section("By the model that answered", _model_lines(run)),
         *section(f"{len(failed)} failed, and count as wrong", first_few(failures, MOST_FAILURES_SHOWN)),
         *section("Wrong answers, by the stage at fault", _fault_lines(run.faults)),
         *section("Some wrong answers (--out writes all)", _wrong_answer_lines(run)),
@@ -80,6 +83,42 @@ def _score_lines(run: "Run") -> list[str]:
     for name, value in run.metrics.items():
         rows.append((name, f"{value:.2f}" if name in COUNTED_MEASURES else f"{value:.1%}"))
     return [f"  {line}" for line in table(rows)]
+
+
+def _cost_lines(run: "Run") -> list[str]:
+    each = f"{run.seconds_per_question:.1f} s a question"
+    if not run.reading.calls:
+        return [f"Cost: {run.usage}; {each}"]
+    return [f"Cost: {run.usage}; {each}, after reading", f"Of that, to read the documents once: {run.reading}"]
+
+
+def _confidence_lines(run: "Run") -> list[str]:
+    """Return the score and cost of the surest answers, for a few shares of the questions."""
+    confidence = run.confidence
+    if not confidence:
+        return []
+    rows: list[Sequence[Any]] = [("share", "questions", "probability from", run.metric, "tokens a question")]
+    for part in confidence.shares:
+        if part.share in SHARES_SHOWN:
+            least = "none" if part.least_probability is None else f"{part.least_probability:.2f}"
+            tokens = f"{part.tokens_per_question:,.0f}"
+            rows.append((f"{part.share:.0%}", part.questions, least, f"{part.score:.1%}", tokens))
+    lines = [*table(rows), f"Expected calibration error: {confidence.calibration_error:.3f}"]
+    if confidence.without_probability:
+        lines.append(f"With no probability, and so counted as the least sure: {confidence.without_probability:,}")
+    return lines
+
+
+def _model_lines(run: "Run") -> list[str]:
+    """Return each model's questions, score and cost, if more than one gave answers."""
+    parts = run.by_model()
+    if len(parts) < 2 or run.unanswered:
+        return []
+    rows: list[Sequence[Any]] = [("model", "questions", run.metric, "tokens a question", "in all")]
+    for model, part in parts.items():
+        tokens = f"{part.tokens_per_question:,.0f}"
+        rows.append((model, part.n, part.score_in_words, tokens, part.answering.cost_in_words))
+    return table(rows)
 
 
 def _fault_lines(faults: dict[str, int]) -> list[str]:

@@ -1,7 +1,7 @@
 """What model calls cost."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 UNKNOWN = "unknown"
@@ -40,6 +40,11 @@ class Usage:
             replayed_calls=self.replayed_calls + other.replayed_calls,
             cost=cost,
         )
+
+    def __sub__(self, part: "Usage") -> "Usage":
+        """Return what is left without a part of this work."""
+        negated = {name: -value for name, value in vars(part).items() if value is not None}
+        return self + replace(part, **negated)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the usage as it is shown in JSON and stored."""

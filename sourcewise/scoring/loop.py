@@ -22,7 +22,7 @@ from sourcewise.scoring.examples import (
     predicted_sql,
     predicted_values,
 )
-from sourcewise.scoring.metrics import Metric
+from sourcewise.scoring.metrics import GOOD_SCORES, Metric
 from sourcewise.sources.opening import open_sources
 from sourcewise.sources.sql.secrets import stored_secrets
 
@@ -45,12 +45,18 @@ class Outcome:
     secret_gold: list[str] = field(default_factory=list)
     """The gold values that the source stores as credentials or personal numbers, which no dashboard may show."""
     answer: Any = field(default_factory=list)
+    probability: float | None = None
+    """The program's own estimate of the chance that the answer is right."""
+    model: str | None = None
+    """The model that gave the answer."""
     scores: dict[str, float] = field(default_factory=dict)
     error: str | None = None
     fault: dict[str, str] = field(default_factory=dict)
-    """For a wrong answer: its `kind` of failure, and the `stage` at fault where that can be told."""
+    """For a wrong answer: its `kind` of failure, and where that can be told, the `stage` at fault and `why`."""
     details: dict[str, Any] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
+    reading: Usage = field(default_factory=Usage)
+    """The part of `usage` that read documents into a memory, which serves every later question too."""
     start_ns: int = 0
     end_ns: int = 0
     stages: list[StageCall] = field(default_factory=list, repr=False)
@@ -60,17 +66,27 @@ class Outcome:
         """Whether it failed through no fault of the program's."""
         return self.error is not None and bool(self.details.get("outage"))
 
+    @property
+    def answering(self) -> Usage:
+        """What the question cost by itself."""
+        return self.usage - self.reading
+
+    def is_right(self, metric: str) -> bool:
+        """Return whether its score by this metric is good enough to count as right."""
+        return self.scores[metric] >= GOOD_SCORES.get(metric, 1.0)
+
     def to_dict(self) -> dict[str, Any]:
         """Return everything but the stage calls, which only a trace keeps."""
         record = {name: value for name, value in vars(self).items() if name != "stages"}
         if not self.secret_gold:
             del record["secret_gold"]
-        return {**record, "usage": self.usage.to_dict()}
+        return {**record, "usage": self.usage.to_dict(), "reading": self.reading.to_dict()}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Outcome":
         """Return the outcome that `to_dict` gave this for."""
-        return cls(**{**stored, "usage": Usage.from_dict(stored["usage"])})
+        costs = {name: Usage.from_dict(stored[name]) for name in ("usage", "reading") if name in stored}
+        return cls(**{**stored, **costs})
 
 
 def by_source(examples: Iterable[Any]) -> list[Any]:
@@ -125,6 +141,9 @@ def _record_answer(outcome: Outcome, example: Any, prediction: Any) -> None:
     else:
         outcome.answer = predicted_by(prediction)
     outcome.details = details_of(prediction)
+    if isinstance(prediction, Answer):
+        outcome.probability = prediction.get("probability")
+        outcome.model = prediction.get("model")
     values = predicted_values(prediction)
     has_query_result = by_sql and values and "values" in prediction
     if has_query_result or any(isinstance(value, list | tuple) for value in values):
