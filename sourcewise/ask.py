@@ -20,6 +20,7 @@ from sourcewise.core.outputs import (
     save_partial_output,
 )
 from sourcewise.core.progress import notify, progress
+from sourcewise.core.source import Source
 from sourcewise.core.threads import as_finished
 from sourcewise.lm.metering import announcing_to
 from sourcewise.lm.providers import threads_for, using
@@ -28,11 +29,11 @@ from sourcewise.programs.history import History
 from sourcewise.programs.saved import load_program
 from sourcewise.questions.files import load_question_file
 from sourcewise.questions.question import Question
-from sourcewise.results.batches import Entry, batch_file
 from sourcewise.results.charts import CHART_SUFFIXES, draw_chart
+from sourcewise.results.files import ANSWER_SUFFIXES, REPORT_SUFFIX, Entry, answer_file, batch_file
 from sourcewise.results.fonts import MissingFontError
 from sourcewise.results.series import NoChartError
-from sourcewise.results.tables import TABLE_SUFFIXES, result_of, table_file
+from sourcewise.results.tables import note_on, result_of
 from sourcewise.scoring.loop import Outcome, by_source, run_example
 from sourcewise.sources.opening import SourceLike, listed_sources, open_source, open_sources, paths_of
 
@@ -62,7 +63,7 @@ def ask(
     module = load_program(program, **(settings or {}))
     sources = open_sources(source)
     module, lm = with_model(module, model)
-    for path, flag, suffixes in ((out, "--out", TABLE_SUFFIXES), (chart, "--chart", CHART_SUFFIXES)):
+    for path, flag, suffixes in ((out, "--out", ANSWER_SUFFIXES), (chart, "--chart", CHART_SUFFIXES)):
         if path:
             check_output(path, paths_of([*listed_sources(source), *sources]), programs=[module], models=[lm])
             check_suffix(path, suffixes, flag)
@@ -72,17 +73,18 @@ def ask(
         inputs["history"] = history
     with using(lm, threads), announcing_to(on_step):
         answer: Answer = module(**inputs)
-    _save_answer(answer, out, chart)
+    _save_answer(answer, sources, out, chart)
     return answer
 
 
-def _save_answer(answer: Answer, out: FileName | None, chart: FileName | None) -> None:
+def _save_answer(answer: Answer, sources: list[Source], out: FileName | None, chart: FileName | None) -> None:
     """Save the table and the chart. The answer has been paid for, so each is tried even if the other fails."""
+    has_result = answer.status == "answered" or answer.columns or answer.readings
     failures = []
-    for path, content_of in ((out, _table_content), (chart, _chart_content)):
+    for path, content_of in ((out, partial(_result_content, sources)), (chart, _chart_content)):
         if not path:
             continue
-        if answer.status != "answered" and not answer.columns and not answer.readings:
+        if not has_result and Path(path).suffix.lower() != REPORT_SUFFIX:
             answer.warnings.append(f"{path} was not written, since there is no result.")
             continue
         try:
@@ -99,20 +101,14 @@ def _save_answer(answer: Answer, out: FileName | None, chart: FileName | None) -
         raise OutputError("\n".join(failures), answer)
 
 
-def _table_content(answer: Answer, path: Path) -> str | bytes:
-    return table_file(*result_of(answer), path.suffix, _note(answer))
+def _result_content(sources: list[Source], answer: Answer, path: Path) -> str | bytes:
+    return answer_file(answer, sources, path.suffix)
 
 
 def _chart_content(answer: Answer, path: Path) -> str | bytes:
-    chart = draw_chart(*result_of(answer), path.suffix, answer.question, _note(answer))
+    chart = draw_chart(*result_of(answer), path.suffix, answer.question, note_on(answer))
     answer.warnings += [f"In {path}, {omission}. --out writes every value." for omission in chart.omissions]
     return chart.content
-
-
-def _note(answer: Answer) -> str:
-    """Return what a reader of the values alone would miss."""
-    causes = dict.fromkeys(cause for reading in answer.readings for cause in reading.causes)
-    return " ".join([answer.caveat, *causes]).strip()
 
 
 def ask_all(
@@ -127,7 +123,7 @@ def ask_all(
     threads: int | None = None,
     **reading: Any,
 ) -> list[Outcome]:
-    """Answer each question of a list, a sheet or a text file, in their order. `out` receives a CSV or XLSX file.
+    """Answer each question of a list, a sheet or a text file, in their order. `out` is a CSV, XLSX or HTML file.
 
     One failed question never ends the batch. If the batch is stopped, or a question meets an outage, the answers so far
     go to `out`, or beside it if that holds more. An `OutputError` has the outcomes as its `result`.
@@ -149,7 +145,7 @@ def ask_all(
     module, lm = with_model(module, model)
     if out:
         check_output(out, paths_of(inputs), programs=[module], models=[lm])
-        check_suffix(out, TABLE_SUFFIXES)
+        check_suffix(out, ANSWER_SUFFIXES)
         check_replaceable(out)
 
     examples = []
@@ -205,7 +201,7 @@ def _answer_one(module: Program, example: dspy.Example) -> Entry:
         return answers[0]
 
     outcome = run_example(answer_and_keep, example, {})
-    return Entry(outcome, None if outcome.error else answers[0])
+    return Entry(outcome, example.source, None if outcome.error else answers[0])
 
 
 def _save_batch(out: FileName, entries: list[Entry]) -> None:

@@ -1,11 +1,10 @@
 """One answer as text for people."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from sourcewise.cli.printing import WIDEST_CELL, first_few, section, table
 from sourcewise.core.evidence import CellsEvidence, Evidence, PassageEvidence, QueryEvidence
-from sourcewise.core.readings import DEPENDS
+from sourcewise.core.readings import DEPENDS, Reading
 from sourcewise.core.text import one_line
 
 if TYPE_CHECKING:
@@ -14,7 +13,6 @@ if TYPE_CHECKING:
 MOST_EVIDENCE_SHOWN = 14
 MOST_ROWS_SHOWN = 40
 FEW_ROWS = 5
-LONGEST_LIST_IN_A_LINE = 100
 
 
 def answer_lines(answer: "Answer") -> list[str]:
@@ -31,12 +29,11 @@ def answer_lines(answer: "Answer") -> list[str]:
 
 def _reading_lines(answer: "Answer") -> list[str]:
     """Return the causes, then each flag with its result: on the flag's line, or under it if it is a table."""
-    from sourcewise.core.answer import Answer
+    from sourcewise.results.tables import causes_of
 
-    causes = dict.fromkeys(cause for reading in answer.readings for cause in reading.causes)
-    lines = [DEPENDS, *causes]
+    lines = [DEPENDS, *causes_of(answer)]
     for reading in answer.readings:
-        result = _result_lines(Answer.of(reading.values, text=reading.answer, columns=reading.columns))
+        result = _result_lines(reading)
         if len(result) == 1:
             lines.append(f"With {reading.flags}: {result[0]}")
         else:
@@ -44,59 +41,31 @@ def _reading_lines(answer: "Answer") -> list[str]:
     return lines
 
 
-def _result_lines(answer: "Answer") -> list[str]:
+def _result_lines(answer: "Answer | Reading") -> list[str]:
     """Return a few values on a line, or rows as a table. A sentence that a model has added follows."""
-    from sourcewise.core.answer import in_words
-    from sourcewise.results.tables import table_of
+    from sourcewise.results.layout import layout_of
 
-    header, rows = table_of(answer)
-    listed = in_words(answer.values)
-    first_line, _, sentence = answer.answer.partition("\n")
-    if not rows or listed not in (answer.answer, first_line):
-        return [answer.answer]
-
-    fits_a_line = len(header) == 1 and (len(listed) <= LONGEST_LIST_IN_A_LINE or len(rows) < 2)
-    if not fits_a_line:
+    layout = layout_of(answer)
+    if layout.table:
+        header, rows = layout.table
         lines = _table(header, rows[:MOST_ROWS_SHOWN])
         if len(rows) > MOST_ROWS_SHOWN:
             lines.append(f"and {len(rows) - MOST_ROWS_SHOWN:,} more rows; --out writes all")
-    elif any(isinstance(value, float) for value in answer.values):
-        lines = [", ".join(_rounded(answer.values))]
     else:
-        lines = [listed]
-    if listed != answer.answer:
-        lines.append(sentence)
+        lines = [layout.text]
+    if layout.remark:
+        lines.append(layout.remark)
     return lines
 
 
 def _table(header: list[str], rows: list[list[Any]]) -> list[str]:
+    from sourcewise.results.layout import is_numeric, rounded
+
     columns = list(zip(*rows, strict=True))
-    numeric = {index for index, cells in enumerate(columns) if _is_numeric(cells)}
-    rounded_rows = zip(*map(_rounded, columns), strict=True)
+    numeric = {index for index, cells in enumerate(columns) if is_numeric(cells)}
+    rounded_rows = zip(*map(rounded, columns), strict=True)
     widest = None if len(rows) <= FEW_ROWS or len(header) == 1 else WIDEST_CELL
     return table([header, *rounded_rows], widest, right_aligned=numeric)
-
-
-def _is_numeric(cells: Sequence[Any]) -> bool:
-    return all(isinstance(cell, int | float | None) for cell in cells)
-
-
-def _rounded(cells: Sequence[Any]) -> list[str]:
-    """Write a column's fractions to two decimals, or three digits if small. `--json` and `--out` keep them all."""
-    has_fractions = any(isinstance(cell, float) and not cell.is_integer() for cell in cells)
-
-    def shown(cell: Any) -> str:
-        if cell is None:
-            return ""
-        if isinstance(cell, bool) or not isinstance(cell, int | float):
-            return str(cell)
-        if not has_fractions:
-            return str(int(cell))
-        if 0 < abs(cell) < 1:
-            return f"{cell:.3g}"
-        return f"{cell:,.2f}"
-
-    return [shown(cell) for cell in cells]
 
 
 def _evidence_by_source(evidence: list[Evidence], *, shows_rows: bool) -> list[str]:
@@ -117,8 +86,10 @@ def _evidence_by_source(evidence: list[Evidence], *, shows_rows: bool) -> list[s
 
 
 def _evidence_lines(item: Evidence, *, shows_rows: bool) -> list[str]:
+    from sourcewise.results.layout import place_of
+
     if isinstance(item, PassageEvidence):
-        return [f"{_place_of(item)}:", f"  {one_line(item.text)}"]
+        return [f"{place_of(item)}:", f"  {one_line(item.text)}"]
     if isinstance(item, QueryEvidence):
         if not shows_rows:
             return [item.sql]
@@ -127,16 +98,3 @@ def _evidence_lines(item: Evidence, *, shows_rows: bool) -> list[str]:
         numbered = [[number, *row] for number, row in zip(item.row_ids, item.rows, strict=True)]
         return table([["row", *item.columns], *numbered])
     return [str(item)]
-
-
-def _place_of(passage: PassageEvidence) -> str:
-    """Return where a reader finds a passage, as in `offer.eml, attachment terms.pdf, page 2`."""
-    file = passage.source
-    if passage.attachment:
-        file += f", attachment {passage.attachment}"
-    if not passage.page:
-        return f"{file}, characters {passage.start} to {passage.end}"
-    place = f"{file}, {'slide' if passage.slide else 'page'} {passage.page}"
-    if passage.printed_page not in (None, str(passage.page)):
-        place += f" (printed {passage.printed_page})"
-    return place

@@ -24,7 +24,7 @@ def command(
     column: Columns = None,
     out: Annotated[
         str | None,
-        Option(metavar="FILE", help="A .csv or .xlsx file for the whole result, or for the answers to --questions."),
+        Option(metavar="FILE", help="A .csv, .xlsx or .html file for the result, or the answers to --questions."),
     ] = None,
     chart: Annotated[str | None, Option(metavar="FILE.png", help="Draw the result of -q here.")] = None,
     programs: ProgramFlags,

@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from sourcewise.core.text import clip, well_formed
@@ -13,10 +14,20 @@ LONGEST_CELL = 32_767
 LARGEST_WHOLE_NUMBER = 10**15
 WIDEST_COLUMN = 60
 ROWS_MEASURED = 100
+NOTES_SHEET = "Note"
+NOTES_WIDTH = 100
 _FORMULA = re.compile(r"\s*[=+\-@＝]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d[\d,]*(\.\d+)?")
 
 Rows = Sequence[Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What a workbook says of its data: named facts, of which the empty ones are left out, and a PNG picture."""
+
+    facts: Sequence[tuple[str, Any]]
+    picture: bytes | None = None
 
 
 def csv_text(rows: Iterable[Sequence[Any]]) -> str:
@@ -45,16 +56,27 @@ def without_apostrophe(cell: str) -> str:
     return cell
 
 
-def workbook_bytes(sheets: Mapping[str, Rows]) -> bytes:
-    """Return an XLSX file with these sheets, each of which starts with its header."""
+def workbook_bytes(sheets: Mapping[str, Rows], notes: Notes | None = None) -> bytes:
+    """Return an XLSX file with these sheets, each of which starts with its header. `notes` are its second sheet."""
     import xlsxwriter
 
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
         bold = workbook.add_format({"bold": True})
-        for name, rows in sheets.items():
+        for position, (name, rows) in enumerate(sheets.items()):
             _fill_sheet(workbook.add_worksheet(name), _with_long_texts_continued(rows), bold)
+            if notes and position == 0:
+                _add_notes(workbook, notes, bold)
     return content.getvalue()
+
+
+def _add_notes(workbook: Any, notes: Notes, header_format: Any) -> None:
+    rows = [("item", "note"), *((name, fact) for name, fact in notes.facts if fact not in (None, ""))]
+    sheet = workbook.add_worksheet(NOTES_SHEET)
+    _fill_sheet(sheet, _with_long_texts_continued(rows), header_format)
+    sheet.set_column(1, 1, NOTES_WIDTH, workbook.add_format({"text_wrap": True, "align": "left"}))
+    if notes.picture:
+        sheet.insert_image(len(rows) + 1, 1, "chart.png", {"image_data": io.BytesIO(notes.picture)})
 
 
 def _fill_sheet(sheet: Any, rows: Rows, header_format: Any) -> None:

@@ -1,1 +1,1 @@
-"""An answer as a table: in a file, or as a picture."""
+"""An answer for people: as a table, a picture, a workbook or a report."""

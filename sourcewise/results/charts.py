@@ -3,18 +3,22 @@
 import io
 import math
 import textwrap
+import threading
 import unicodedata
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from sourcewise.core.answer import Answer
 from sourcewise.core.text import clip, one_line, printable
-from sourcewise.results.fonts import families_for
-from sourcewise.results.series import MOST_SERIES, Panel, Plot, plot_of
+from sourcewise.results.fonts import MissingFontError, families_for
+from sourcewise.results.series import MOST_SERIES, NoChartError, Panel, Plot, plot_of
+from sourcewise.results.tables import table_of
 
 CHART_SUFFIXES = (".png", ".svg", ".pdf")
 MOST_BARS = 500
+MOST_BARS_AT_A_GLANCE = 60
 MOST_PANELS = 24
 MOST_TICKS = 12
 MOST_MARKED_POINTS = 40
@@ -34,6 +38,9 @@ LABEL_HEIGHT = 0.28
 BAR_HEIGHT = 0.17
 TEXT_HEIGHT = 0.2
 
+_drawing = threading.Lock()
+"""Matplotlib's settings are global, and a server draws on several threads."""
+
 
 @dataclass
 class Chart:
@@ -45,9 +52,27 @@ class Chart:
 
 def draw_chart(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str, title: str, note: str) -> Chart:
     """Draw a table in the format of this suffix. What does not fit is named in the picture too."""
+    return _draw(plot_of(header, rows), suffix, title, note)
+
+
+def illustration_of(answer: Answer, suffix: str) -> bytes | None:
+    """Return a picture to stand beside an answer's table, or None if none can be drawn that says more than it."""
+    header, rows = table_of(answer)
+    if answer.readings or len(header) < 2 or len(rows) < 2:
+        return None
+    try:
+        plot = plot_of(header, rows)
+        bars = sum(len(series.values) for panel in plot.panels for series in panel.series)
+        if not plot.times and bars > MOST_BARS_AT_A_GLANCE:
+            return None
+        return _draw(plot, suffix, title="", note="").content
+    except (NoChartError, MissingFontError):
+        return None
+
+
+def _draw(plot: Plot, suffix: str, title: str, note: str) -> Chart:
     import matplotlib
 
-    plot = plot_of(header, rows)
     omissions = _cut_to_fit(plot)
     heading = _caption(title, TITLE_COLUMNS)
     for omission in omissions:
@@ -60,7 +85,7 @@ def draw_chart(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str
         "font.family": families_for(heading + footer + _text_of(plot)),
     }
     content = io.BytesIO()
-    with matplotlib.rc_context(settings), warnings.catch_warnings(action="ignore"):
+    with _drawing, matplotlib.rc_context(settings), warnings.catch_warnings(action="ignore"):
         figure = _figure(plot, lines_of_text=len(f"{heading}\n{footer}".splitlines()))
         figure.suptitle(heading, fontsize=11)
         figure.supxlabel(footer, fontsize=8)

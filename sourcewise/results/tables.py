@@ -39,14 +39,21 @@ def result_of(answer: Answer) -> Table:
     return ["reading", *header], _padded(rows, len(header) + 1)
 
 
-def table_file(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str, note: str = "") -> str | bytes:
-    """Return the content of a file with this suffix. Only a workbook holds the `note`, which may give the unit."""
+def table_file(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str) -> str | bytes:
+    """Return the content of a file with this suffix."""
     if suffix.lower() != ".xlsx":
         return csv_text([header, *rows])
-    sheets = {"Result": [header, *rows]}
-    if note:
-        sheets["Note"] = [["note"], [note]]
-    return workbook_bytes(sheets)
+    return workbook_bytes({"Result": [header, *rows]})
+
+
+def causes_of(answer: Answer) -> list[str]:
+    """Return what in the files leaves an ambiguous answer open, each cause once."""
+    return list(dict.fromkeys(cause for reading in answer.readings for cause in reading.causes))
+
+
+def note_on(answer: Answer) -> str:
+    """Return what a reader of the values alone would miss."""
+    return " ".join([answer.caveat, *causes_of(answer)]).strip()
 
 
 def _padded(rows: list[list[Any]], width: int) -> list[list[Any]]:

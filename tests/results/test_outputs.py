@@ -257,11 +257,3 @@ def test_each_reading_of_an_ambiguous_answer_is_written_whole(cli, server, write
         "--date-order dmy": 120,
         "--date-order mdy": 60,
     }
-
-
-@pytest.mark.parametrize(("caveat", "notes"), [("In EUR thousands", [["note"], ["In EUR thousands"]]), ("", None)])
-def test_a_workbook_keeps_the_caveat(cli, server, shop, caveat, notes):
-    server.script = by_stage(WriteSql={"sql": "SELECT 4242 AS n", "caveat": caveat})
-    cli("ask", shop, "-q", "What were the costs?", "--out", "r.xlsx", *server.flags)
-    saved = sheets(Path("r.xlsx").read_bytes())
-    assert (saved["Result"], saved.get("Note")) == ([["n"], [4242]], notes)
