@@ -6,8 +6,9 @@ from typing import Any
 import dspy
 
 from sourcewise.core.answer import Answer
+from sourcewise.core.certainty import Certainty
 from sourcewise.core.text import clip, fold
-from sourcewise.lm.metering import warn
+from sourcewise.lm.metering import metered, warn
 from sourcewise.lm.module import token_budget
 from sourcewise.lm.providers import count_tokens, resolve_model
 from sourcewise.programs.readings import reworded
@@ -59,7 +60,9 @@ def _choose(answer: Answer, question: str, choices: list[str], map_to_option: ds
     if len(named) == 1:
         choice = named[0]
     else:
-        choice = _mapped(str(answer.answer), question, named or choices, map_to_option)
+        with metered() as meter:
+            choice = _mapped(str(answer.answer), question, named or choices, map_to_option)
+        answer.certainty = Certainty.of_all([answer.certainty, meter.certainty])
         answer.free_form = answer.answer
         answer.steps.append(f"Mapped the answer {clip(answer.answer, LONGEST_ANSWER_IN_A_STEP)!r} to an option")
         # Free text is never an option word for word, so only a computed answer can be at odds with the choice.

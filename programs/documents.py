@@ -8,6 +8,7 @@ from sourcewise.core.answer import Answer
 from sourcewise.core.text import fold
 from sourcewise.lm.context import is_dry_run
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
+from sourcewise.lm.metering import metered
 from sourcewise.lm.module import Module, stage_in, with_examples
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.citing import Claim, cited_answer, quotations_in
@@ -59,12 +60,21 @@ class TextAnswerer(Module):
     def forward(self, reading: Reading, question: str, choices: Sequence[str], notes: str = "") -> Answer:
         """Choose an option, or write an answer, from the text that was read."""
         text = source_text(reading.documents, reading.text)
+        with metered() as meter:
+            if self._shows_options(choices):
+                reply = self.choose(text=text, **_choose_inputs(question, choices, notes))
+            else:
+                reply = self.write(text=text, **self._write_inputs(question, notes))
+        answer = self._with_evidence(reply, reading, question, choices)
+        answer.certainty = meter.certainty
+        return answer
+
+    def _with_evidence(self, reply: Any, reading: Reading, question: str, choices: Sequence[str]) -> Answer:
+        """Return the answer that a reply gives, with the passages that bear it out."""
         if self._shows_options(choices):
-            reply = self.choose(text=text, **_choose_inputs(question, choices, notes))
             citation = Claim.of("", reply.get("cited", ""), reading)
             claim = replace(citation, text=reply.option, is_inferred=True)
         else:
-            reply = self.write(text=text, **self._write_inputs(question, notes))
             if not _has_an_answer(reply):
                 return _not_found(reply.answer, reading, question)
             claim = Claim.of(reply.answer, reply.get("cited", ""), reading)

@@ -9,11 +9,24 @@ from typing import Any
 import dspy
 from dspy.primitives.base_module import BaseModule
 
-_SCORING_PACKAGES = ("dspy.evaluate.", "dspy.teleprompt.")
+from sourcewise.lm.context import EXPERIMENT
+
+_EVALUATION = "dspy.evaluate."
+_OPTIMIZERS = "dspy.teleprompt."
 
 
 def is_scored_by_dspy() -> bool:
-    """Return whether `dspy.Evaluate` or one of DSPy's optimizers is among the callers.
+    """Return whether `dspy.Evaluate` or one of DSPy's optimizers is among the callers."""
+    return _is_called_from(_EVALUATION, _OPTIMIZERS)
+
+
+def is_being_optimized() -> bool:
+    """Return whether one of our optimizers or of DSPy's is at work, and may learn from every call that is made."""
+    return EXPERIMENT.get().is_optimizing or _is_called_from(_OPTIMIZERS)
+
+
+def _is_called_from(*packages: str) -> bool:
+    """Return whether code of these packages is among the callers.
 
     A user's module may have passed the call to another thread, by `batch` or `acall`. Which thread it came from is
     not known, so all are looked at: a correction that goes unused does less harm than a score that is too kind.
@@ -24,7 +37,7 @@ def is_scored_by_dspy() -> bool:
         innermost_frames = list(sys._current_frames().values())
     for innermost in innermost_frames:
         for frame in _stack(innermost):
-            if frame.f_globals.get("__name__", "").startswith(_SCORING_PACKAGES):
+            if frame.f_globals.get("__name__", "").startswith(packages):
                 return True
     return False
 

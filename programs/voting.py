@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 from sourcewise.core.answer import Answer
-from sourcewise.core.text import fold
 from sourcewise.lm.calls.model import engine_of
 from sourcewise.lm.context import STAGE_SETTINGS, sampling
 from sourcewise.lm.errors import passing_over_a_failed_call
@@ -23,7 +22,7 @@ Attempt = Callable[[], Answer]
 
 def result_of(answer: Answer) -> Hashable:
     """Return what two answers must share to agree: their values, in any order."""
-    return frozenset(Counter(fold(str(value)) or str(value) for value in answer.values).items())
+    return frozenset(Counter(str(value).strip().casefold() for value in answer.values).items())
 
 
 def by_vote(attempt: Attempt, *, sure_above: float = SURE_ABOVE) -> Answer:
@@ -37,12 +36,14 @@ def by_vote(attempt: Attempt, *, sure_above: float = SURE_ABOVE) -> Answer:
 def weighed(attempt: Attempt) -> Answer:
     """Make the attempt. An answer that brings no certainty gets that of the last call, which gave it.
 
-    It also gets the last value of each output that a user has added to a stage.
+    Since another attempt may win, the answer carries its own warnings, and the outputs that a user has added.
     """
-    with metered() as meter:
+    with metered(holds_warnings=sample_count() > 0) as meter:
         answer = attempt()
     if not answer.certainty.is_known:
         answer.certainty = meter.certainty
+    if meter.holds_warnings:
+        answer.warnings += meter.warnings
     for name, value in meter.added_outputs.items():
         if name not in answer:
             answer[name] = value
@@ -83,9 +84,12 @@ def further_samples(attempt: Attempt, count: int | None = None) -> list[Answer]:
 def majority(answers: Sequence[Answer], key: Callable[[Answer], Hashable] = result_of) -> Answer:
     """Return the earliest answer with the commonest result, and put the votes in its certainty.
 
-    An attempt that found nothing votes for no result, but counts among the voters.
+    An attempt that found nothing may have failed, so it votes for no result. But where the first found nothing, that
+    is a result like any other: one stray sample must not answer a question that has no answer.
     """
-    found = [answer for answer in answers if answer.status != "not_found"] or answers
+    found = list(answers)
+    if answers[0].status != "not_found":
+        found = [answer for answer in answers if answer.status != "not_found"]
     results = [key(answer) for answer in found]
     result, votes = Counter(results).most_common(1)[0]
     winner = found[results.index(result)]

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sourcewise.core.answer import Answer
+from sourcewise.core.certainty import Certainty
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
-from sourcewise.lm.metering import warn
+from sourcewise.lm.metering import metered, warn
 from sourcewise.lm.module import Module
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.profile import profile_of
@@ -35,6 +36,7 @@ from sourcewise.programs.structgpt.question_types import (
 )
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.programs.structgpt.starts import WholeSet, from_one_candidate, is_hopelessly_ambiguous, starting_points
+from sourcewise.programs.voting import by_vote
 from sourcewise.signatures.structgpt import (
     AIM_EXAMPLES,
     NONE,
@@ -55,6 +57,8 @@ from sourcewise.sources.graph.secrets import is_secret
 from sourcewise.sources.graph.walk import Walk
 
 MOST_ANSWERS_TO_CHOOSE_FROM = 12
+SURE_ABOVE = 0.6
+"""Choices that the model would all make again so often are not put to a vote."""
 
 
 class GraphReader(Module):
@@ -89,6 +93,17 @@ class GraphReader(Module):
         # Link the question to its topic entity.
         linked = link(graph, question)
 
+        def attempt() -> Answer:
+            with metered() as meter:
+                answer = self._walk_and_compute(graph, linked, question, choices)
+            answer.certainty = Certainty.of_all(call.exchange.certainty for call in meter.stages)
+            return answer
+
+        # Beyond the paper: in doubt, several paths vote by where they lead.
+        return by_vote(attempt, sure_above=SURE_ABOVE)
+
+    def _walk_and_compute(self, graph: Graph, linked: Link | None, question: str, choices: Sequence[str]) -> Answer:
+        """Make one attempt at the answer, which rests on every choice that the model makes on the way."""
         # Walk to the answers. By default the model selects one whole path. The paper's loop (select a relation, fetch
         # its triples, judge whether they suffice, repeat) is `StepwiseNavigator.forward`: it runs with
         # `strategy=stepwise`, and wherever there are more than `max_paths` paths.

@@ -51,6 +51,11 @@ def is_transient(error: lm.LMError) -> bool:
     return is_garbled or is_busy(error) or isinstance(error, kinds)
 
 
+def is_crash(error: lm.LMError) -> bool:
+    """Whether the server broke down over this request, or its reply could not be read."""
+    return is_transient(error) and not is_busy(error) and not isinstance(error, lm.LMTimeoutError | lm.LMTransportError)
+
+
 def is_busy(error: lm.LMError) -> bool:
     """Whether it is a rate limit or an overload, which waiting cures."""
     if _is_too_large(error) or _is_out_of_credit(error):

@@ -71,6 +71,8 @@ class Meter:
     usage: Usage = field(default_factory=Usage)
     stages: list[StageCall] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    holds_warnings: bool = False
+    """Whether outer meters are not told of its warnings, which are about an answer that may be set aside."""
 
     @property
     def certainty(self) -> Certainty:
@@ -94,9 +96,9 @@ _usage_lock = threading.Lock()
 
 
 @contextmanager
-def metered() -> Iterator[Meter]:
+def metered(*, holds_warnings: bool = False) -> Iterator[Meter]:
     """Record everything inside the block. Meters nest: the outer ones see it too."""
-    meter = Meter()
+    meter = Meter(holds_warnings=holds_warnings)
     with METERS.set_to((*METERS.get(), meter)):
         yield meter
 
@@ -135,9 +137,11 @@ def record_stage(call: StageCall) -> None:
 
 def warn(message: str) -> None:
     """Attach a warning to the answer being worked on."""
-    for meter in METERS.get():
+    for meter in reversed(METERS.get()):
         if message not in meter.warnings:
             meter.warnings.append(message)
+        if meter.holds_warnings:
+            return
 
 
 def announcing_to(on_step: Callable[[str], None] | None) -> AbstractContextManager[None]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import dspy
 from dspy._vendor.lm15.errors import map_http_error
+from dspy._vendor.lm15.providers.common import openai_token_logprobs
 from dspy._vendor.lm15.registry import lookup
 from dspy._vendor.lm15.serde import request_to_dict, response_from_dict, response_to_dict
 from dspy._vendor.lm15.transports import StdlibTransport, TransportError, TransportRequest, TransportResponse
@@ -30,6 +31,7 @@ __all__ = [
     "evict_from_dspy_cache",
     "map_http_error",
     "model_info",
+    "openai_token_logprobs",
     "parse_value",
     "request_to_dict",
     "response_from_dict",
@@ -126,9 +128,18 @@ def embedding_request(embedder: Any, texts: list[str]) -> tuple[list[list[str]],
 
 def evict_from_dspy_cache(lm: Any, request: Request, rollout_id: Any) -> None:
     """Drop one call from DSPy's cache, in memory and on disk."""
-    key = dspy.cache.cache_key(prepare(lm, request, {}, rollout_id=rollout_id).key(lm), IGNORED_CACHE_KEYS)
+    key = _key_in_dspy_cache(lm, request, rollout_id)
     dspy.cache.memory_cache.pop(key, None)
     dspy.cache.disk_cache.pop(key, None)
+
+
+def is_in_dspy_cache(lm: Any, request: Request, rollout_id: Any) -> bool:
+    """Return whether DSPy's cache holds one call."""
+    return _key_in_dspy_cache(lm, request, rollout_id) in dspy.cache
+
+
+def _key_in_dspy_cache(lm: Any, request: Request, rollout_id: Any) -> Any:
+    return dspy.cache.cache_key(prepare(lm, request, {}, rollout_id=rollout_id).key(lm), IGNORED_CACHE_KEYS)
 
 
 class MiproOverCandidates(dspy.MIPROv2):

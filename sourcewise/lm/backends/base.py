@@ -73,6 +73,10 @@ class Backend(ABC):
         """Drop a reply from the backend's own cache. Most have none."""
         return
 
+    def has_cached(self, request: Request) -> bool:
+        """Whether the backend's own cache holds a reply to this very request."""
+        return False
+
     def explain(self, error: LMError) -> SourcewiseError:
         """Return our own error for one of DSPy's, which may just be wrapped around ours."""
         if isinstance(error.__cause__, SourcewiseError):

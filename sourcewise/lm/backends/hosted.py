@@ -37,6 +37,11 @@ class RoutedBackend(Backend):
         if not self.is_self_hosted and not self._route.has_custom_engine:
             self.assumed_window = PROVIDER_WINDOW
 
+    @cached_property
+    def offers_log_probabilities(self) -> bool:  # type: ignore[override]
+        """Whether DSPy knows the provider to take that parameter. Providers refuse it of a model that thinks."""
+        return "logprobs" in self._lm.supported_params and (self.is_self_hosted or not self.reasons)
+
     @property
     def stated_window(self) -> int | None:
         if self.given_window:

@@ -10,6 +10,7 @@ from dspy.utils.exceptions import LMProviderError
 from sourcewise.lm.backends.base import OLLAMA_WINDOW, Backend
 from sourcewise.lm.backends.probes import OllamaProbe
 from sourcewise.lm.http.clients import JsonClient
+from sourcewise.lm.private_api import openai_token_logprobs
 from sourcewise.lm.tokens import messages_of
 
 PORT = 11434
@@ -75,6 +76,7 @@ class OllamaClient:
             message=Message.assistant(parts),
             finish_reason="length" if said.get("done_reason") == "length" else "stop",
             usage=Usage(input_tokens=said.get("prompt_eval_count"), output_tokens=said.get("eval_count")),
+            logprobs=openai_token_logprobs(said.get("logprobs")) or None,
         )
 
     def _body(self, request: Request, window: int) -> dict[str, Any]:
@@ -99,6 +101,8 @@ class OllamaClient:
         }
         if config.response_format:
             body["format"] = config.response_format.get("schema", "json")
+        if config.logprobs is not None:
+            body["logprobs"] = True
         if not self._may_think:
             body["think"] = False
         return body

@@ -16,7 +16,7 @@ from sourcewise.lm.backends.catalogue import listed_price
 from sourcewise.lm.backends.hosted import OPENAI_ROUTES, RoutedBackend
 from sourcewise.lm.context import CALL_OPTIONS, CONTEXT_WINDOW, LISTENERS, RUN
 from sourcewise.lm.http.payloads import check_ending
-from sourcewise.lm.private_api import evict_from_dspy_cache
+from sourcewise.lm.private_api import evict_from_dspy_cache, is_in_dspy_cache
 
 _ROUTES_THAT_STORE_REQUESTS = (*OPENAI_ROUTES, "azure", "azure-chat")
 _ROLLOUT_ID = "rollout_id"
@@ -31,7 +31,6 @@ class UserBackend(RoutedBackend):
     window_setting = "dspy.configure(context_window=N)"
     threads = 1
     is_portable = False
-    offers_log_probabilities = False
     has_own_settings = True
 
     def __init__(self, lm: Any) -> None:
@@ -66,6 +65,11 @@ class UserBackend(RoutedBackend):
         if self._lm.cache:
             bare_request, rollout_id = _split_off_the_rollout_id(request)
             evict_from_dspy_cache(self._lm, bare_request, rollout_id)
+
+    def has_cached(self, request: Request) -> bool:
+        if not self._lm.cache or CALL_OPTIONS.get().bypass_cache:
+            return False
+        return is_in_dspy_cache(self._lm, *_split_off_the_rollout_id(request))
 
     def count_tokens(self, text: str) -> int:
         return int(self._count_tokens(text))

@@ -25,6 +25,11 @@ def with_opening(request: Request, text: str) -> Request:
     return replace(request, messages=(Message.user(f"{text}\n\n{said}"), *rest))
 
 
+def with_log_probabilities(request: Request) -> Request:
+    """Return the request with a wish for log-probabilities. Some servers give none unless one alternative is asked."""
+    return _with_config(request, logprobs=1)
+
+
 def _with_config(request: Request, **changes: Any) -> Request:
     return replace(request, config=replace(request.config, **changes))
 
@@ -69,7 +74,7 @@ _REMEDIES = (
     Remedy(_MAX_TOKENS, _with_max_completion_tokens, is_sign_of_thinking=True),
     Remedy(rf"{_OF_A_PARAMETER}.*\btemperature\b", partial(_with_config, temperature=None), is_sign_of_thinking=True),
     Remedy(rf"{_OF_A_PARAMETER}.*\bstore\b", partial(_with_config, store=None)),
-    Remedy(r"log_?probs", partial(_with_config, logprobs=None)),
+    Remedy(rf"{_OF_A_PARAMETER}.*\bseed\b", partial(_with_config, seed=None)),
     Remedy(r"\bmax_?Items\b", partial(_without_keyword, "maxItems")),
     Remedy(r"\bmin_?Items\b", partial(_without_keyword, "minItems")),
     Remedy(_SYSTEM_ROLE, _without_system_role),
@@ -81,6 +86,8 @@ class Quirks:
 
     def __init__(self) -> None:
         self.refuses_schemas = False
+        self.takes_log_probabilities: bool | None = None
+        """Whether a request may ask for them; None until one has shown that."""
         self._remedies: set[Remedy] = set()
         self._thinks = False
 

@@ -1,0 +1,160 @@
+"""Fitting a program's probabilities to its validation questions, and choosing below which to escalate."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise
+
+import dspy
+import numpy as np
+
+from sourcewise.core.certainty import Certainty
+from sourcewise.core.errors import SourcewiseError
+from sourcewise.core.progress import progress
+from sourcewise.lm.call_limit import limit_calls
+from sourcewise.lm.calls.model import engine_of
+from sourcewise.lm.context import is_dry_run, scoring
+from sourcewise.lm.halting import judging_candidates
+from sourcewise.lm.providers import concurrently, resolve_model
+from sourcewise.optimizers.job import Job
+from sourcewise.programs.base import Program
+from sourcewise.programs.calibration import DIGITS, Calibration, features, model_label, question_kind
+from sourcewise.programs.escalation import escalating_to
+from sourcewise.programs.saved import load_program
+from sourcewise.sources.opening import open_sources
+
+FEWEST_QUESTIONS = 10
+TOO_SURE_TO_ESCALATE = 0.9
+PRICE_OF_AN_ESCALATION = 0.2
+"""In right answers: the stronger model is worth asking where it gains at least one for every five questions."""
+_ANCHORS = ((Certainty.of_tokens([-10.0]), False), (Certainty.of_tokens([0.0]), True))
+"""A hopeless answer that is wrong and a certain one that is right, so that any questions give a fit that rises."""
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A validation question, with how sure the model was of its answer and whether that was right."""
+
+    example: dspy.Example
+    certainty: Certainty
+    is_right: bool
+
+
+def calibrate(program: Program, job: Job, stronger: dspy.BaseLM | None = None) -> list[str]:
+    """Give the program a calibration for each kind of validation question, and return lines on how that went.
+
+    It runs on the model in use, in at most `job.calls` calls. With a `stronger` model it also chooses the probability
+    below which to escalate, in as many again.
+    """
+    lm = resolve_model()
+    by_kind: dict[str, list[Judged]] = defaultdict(list)
+    if len(job.valset) >= FEWEST_QUESTIONS and engine_of(lm).backend.offers_log_probabilities:
+        with scoring(), judging_candidates(), limit_calls(job.calls):
+            for judged in _judge_all(program, job):
+                kind = question_kind(open_sources(judged.example.source), judged.example.get("choices") or ())
+                by_kind[kind].append(judged)
+
+    report = []
+    calibrations = dict(program.calibrations)
+    for kind, answers in by_kind.items():
+        if len(answers) < FEWEST_QUESTIONS:
+            continue
+        calibration = fit(answers, model_label(lm.model))
+        right = sum(judged.is_right for judged in answers)
+        report.append(f"Calibrated on {len(answers):,} validation questions ({kind}), of which {right:,} were right")
+        if stronger:
+            with scoring(), judging_candidates(), escalating_to(stronger), limit_calls(job.calls):
+                threshold = _best_threshold(program, job, answers, calibration)
+            calibration = calibration.model_copy(update={"escalate_below": threshold})
+            escalated = sum(calibration.probability(judged.certainty) < threshold for judged in answers)
+            report.append(f"Chose escalate_below={threshold:g}, which passes {escalated:,} of them to {stronger.model}")
+        calibrations[kind] = calibration
+    program.calibrations = calibrations
+
+    if stronger and not report:
+        report.append(
+            f"No threshold for --escalate was chosen. That takes {FEWEST_QUESTIONS} validation questions of one kind, "
+            "and a model that gives probabilities."
+        )
+    return report
+
+
+def fit(answers: Sequence[Judged], model: str) -> Calibration:
+    """Return the logistic regression of rightness on certainty. A sign that would count the wrong way is left out."""
+    from sklearn.linear_model import LogisticRegression
+
+    points = [*_ANCHORS, *((judged.certainty, judged.is_right) for judged in answers)]
+    signs = np.array([features(certainty) for certainty, _ in points])
+    labels = [is_right for _, is_right in points]
+    while True:
+        regression = LogisticRegression().fit(signs, labels)
+        (weights,) = regression.coef_
+        if weights.min() >= 0:
+            break
+        signs[:, weights.argmin()] = 0
+    return Calibration(
+        model=model,
+        intercept=regression.intercept_[0].round(DIGITS),
+        weights=tuple(weights.round(DIGITS)),
+        questions=len(answers),
+    )
+
+
+def _judge_all(program: Program, job: Job) -> list[Judged]:
+    """Return the answers that have a certainty. A model that gives none is found out at its first answer."""
+    answers = []
+    waiting = list(job.valset)
+    with progress("Calibrating", len(waiting)) as advance:
+
+        def judge(example: dspy.Example) -> Judged | None:
+            judged = _judge(program, job, example)
+            advance()
+            return judged
+
+        while waiting and not answers:
+            first = judge(waiting.pop(0))
+            if first and not first.certainty.is_known and not is_dry_run():
+                return []
+            if first:
+                answers.append(first)
+        answers += [judged for judged in concurrently(judge, waiting) if judged]
+    return [judged for judged in answers if judged.certainty.is_known or is_dry_run()]
+
+
+def _judge(program: Program, job: Job, example: dspy.Example) -> Judged | None:
+    """Answer a question, and score it. Return None if it failed, or if no model had a part in it."""
+    try:
+        answer = program(**example.inputs())
+        is_right = job.is_right(example, answer)
+    except SourcewiseError as error:
+        if error.ends_run:
+            raise
+        return None
+    if not answer.usage.calls:
+        return None
+    return Judged(example, answer.certainty, is_right)
+
+
+def _best_threshold(program: Program, job: Job, answers: Sequence[Judged], calibration: Calibration) -> float:
+    """Escalate the less sure questions, and return the probability below which that gains most over its price."""
+
+    def probability(judged: Judged) -> float:
+        return calibration.probability(judged.certainty)
+
+    doubtful = sorted((judged for judged in answers if probability(judged) < TOO_SURE_TO_ESCALATE), key=probability)
+    gains = concurrently(partial(_gain, load_program(program, escalate_below=1), job), doubtful)
+
+    # A threshold lies halfway between two questions' probabilities, so those that tie stay together.
+    totals = {0.0: 0.0}
+    neighbours = pairwise([*map(probability, doubtful), TOO_SURE_TO_ESCALATE])
+    for (lower, upper), total in zip(neighbours, accumulate(gains), strict=True):
+        if lower < upper:
+            totals[round((lower + upper) / 2, DIGITS)] = total
+    return max(totals, key=totals.__getitem__)
+
+
+def _gain(always_escalating: Program, job: Job, first: Judged) -> float:
+    """Return the right answers that escalating this question wins, less its price."""
+    second = _judge(always_escalating, job, first.example) or first
+    return second.is_right - first.is_right - PRICE_OF_AN_ESCALATION

@@ -1,0 +1,83 @@
+"""Turning a model's certainty into the chance that its answer is right."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
+
+import dspy
+import pydantic
+
+from sourcewise.core.certainty import Certainty
+from sourcewise.core.source import Source
+from sourcewise.lm.backends.embedded import DEFAULT_MODEL
+
+LEAST_DOUBT = 1e-4
+"""No sign counts as surer than this, since the last digits of a log-probability are noise."""
+DIGITS = 4
+
+
+class Calibration(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
+    """A logistic regression on the signs of `features`, for one model on one kind of question."""
+
+    model: str
+    intercept: float
+    weights: tuple[float, float]
+    questions: int
+    """How many validation questions it was fitted to."""
+    escalate_below: float | None = pydantic.Field(None, ge=0, le=1)
+    """The probability under which a stronger model did better on those questions, if one was tried."""
+
+    def probability(self, certainty: Certainty) -> float:
+        """Return the chance that an answer of this certainty is right."""
+        terms = [weight * value for weight, value in zip(self.weights, features(certainty), strict=True)]
+        log_odds = self.intercept + sum(terms)
+        # This is the logistic function, in a form that cannot overflow.
+        return (1 + math.tanh(log_odds / 2)) / 2
+
+
+def model_label(name: str) -> str:
+    """Return a model's name without the folders of its weights, which differ between machines."""
+    if name.startswith("local/"):
+        return f"local/{PurePath(name).name}"
+    return name
+
+
+SHIPPED: dict[str, Calibration] = {}
+"""The default model's calibrations, by `question_kind`. Each is copied from a file that `compile` wrote."""
+
+
+def question_kind(sources: Sequence[Source], choices: Sequence[str]) -> str:
+    """Return the name under which a question is calibrated, such as `database`, `mixed` or `document choice`."""
+    kinds = {source.kind for source in sources}
+    kind = kinds.pop() if len(kinds) == 1 else "mixed"
+    if choices:
+        return f"{kind} choice"
+    return kind
+
+
+def features(certainty: Certainty) -> tuple[float, float]:
+    """Return the log-odds of the uncalibrated probability, and how little doubt the whole reply holds."""
+    probability = min(max(certainty.probability or 0.0, LEAST_DOUBT), 1 - LEAST_DOUBT)
+    log_probability = certainty.log_probability
+    if log_probability is None:
+        log_probability = math.log(probability)
+    return math.log(probability / (1 - probability)), -math.log(LEAST_DOUBT - log_probability)
+
+
+def calibration_for(compiled: Mapping[str, Calibration], kind: str, lm: dspy.BaseLM) -> Calibration | None:
+    """Return a program's own calibration, or else the shipped one. Neither says anything of another model."""
+    own = compiled.get(kind)
+    if own and own.model == model_label(lm.model):
+        return own
+    if lm.model == DEFAULT_MODEL:
+        return SHIPPED.get(kind)
+    return None
+
+
+def probability_of(certainty: Certainty, calibration: Calibration | None) -> float | None:
+    """Return the chance that an answer is right, or None if there is no sign of it."""
+    if certainty.probability is None:
+        return None
+    if calibration is None:
+        return round(certainty.probability, DIGITS)
+    return round(calibration.probability(certainty), DIGITS)
