@@ -13,6 +13,7 @@ from sourcewise.programs.baselines.retrieve import Retriever, RetrieveSettings
 from sourcewise.programs.documents import TextAnswerer
 from sourcewise.programs.mixed.across import AcrossSources
 from sourcewise.programs.mixed.program import MixedSettings
+from sourcewise.programs.pearl.table_steps import TableSteps
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.readagent.program import ReadAndAnswer
 from sourcewise.programs.structgpt import readers
@@ -76,7 +77,7 @@ class Auto(Program):
         super().__init__(**settings)
         self.graph, self.table, self.database = readers(self.settings)
         self.document = AutoOnDocument(self.settings)
-        self.across = AcrossSources(self.settings)
+        self.across = AcrossSources(self.settings, TableSteps(self.database))
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
         """Plan across sources of several kinds, and otherwise use the reader of their one kind."""

@@ -23,9 +23,14 @@ SINGLE_ACTION = "DO(CTX, X) : Do as the instruction says, with regard to X."
 CONCAT_ACTION = "CONCAT(A, B, ...) : Join earlier outputs."
 # The actions of a plan across sources.
 SOURCE_ACTIONS = (
-    "ASK(SOURCE, QUESTION) : Put one simple question to one source. {step1} in it stands for that step's output.",
-    "CALCULATE(EXPRESSION) : Compute or compare earlier outputs, with + - * / == != < >, sum, count, min, max, round. "
+    "ASK(SOURCE, QUESTION) : Put one simple question to one source. The output may be a table of any size. "
+    "{step1} in the question stands for that step's output, if that is one value or a few.",
+    "CALCULATE(EXPRESSION) : Compute or compare single outputs, with + - * / == != < >, sum, count, min, max, round. "
     "Thousands and millions are already multiplied out.",
+)
+QUERY_ACTION = (
+    "QUERY(A, ..., QUESTION) : Answer a question in words from earlier outputs, as tables: join, filter, count, rank "
+    'or total their rows. As in QUERY(step1, step2, "What are the cargo and the quota of each ship?")'
 )
 
 # The grammars of `ReadQuantity`'s outputs.
@@ -35,8 +40,9 @@ A_UNIT = Shaped('root ::= "none" | [A-Z]{3} | [^\\n A-Z] [^\\n ]?')
 # Wording that code fills in and gives to a stage as an input.
 A_MENTION = "{name}, the only source that mentions: {words}"
 A_FINDING = "{asked} -> {found}"
-A_WRONG_PLAN = "{plan}\nThat gave a wrong answer. Try another way."
+A_LONG_TABLE = "a table of {count} rows, with the columns {columns}"
 AN_INVALID_PLAN = "{plan}\nError: {fault}"
+A_TEXT_OUTPUT = "{name} says: {text}"
 A_PLAN_TO_FOLLOW = "Follow this plan.\n{plan}"
 SOME_FINDINGS = "These findings may help.\n{findings}\nNow give the answer, with no heading: {question}"
 
@@ -54,8 +60,9 @@ class WritePlan(dspy.Signature):
     """Write a short plan that answers the question about a text, CTX, with the actions above. One step a line, like:
     1. step1 = FIND_FACTS(CTX, "the storm") : What does the storm do?
     2. step2 = INFER(CTX, "why the ship is late", step1) : Why is the ship late?
-    The answer is made of the outputs that no later step uses. If no action fits, first
-    declare one on a line like: - NAME(CTX, X) : what it does"""
+    An action takes CTX and then its arguments, each a quoted string or an earlier output. The answer is made of the
+    outputs that no later step uses. If no action fits, first declare one on a line like:
+    - NAME(CTX, X) : what it does"""
 
     actions: SourceText = dspy.InputField()
     question: str = dspy.InputField()
@@ -135,8 +142,8 @@ class AnswerFromFindings(dspy.Signature):
 
 
 class ExecuteStep(dspy.Signature):
-    """Carry out this action on the text above, which is CTX. Reply with the result alone, in a few sentences. If the
-    text says nothing on it, reply: none"""
+    """Carry out this action on the text above, which is CTX. Reply with the result alone, in a few sentences, and in
+    the text's own words where they say it. If the text says nothing on it, reply: none"""
 
     text: SourceText = dspy.InputField()
     action: str = dspy.InputField()
@@ -149,8 +156,10 @@ class ExecuteStep(dspy.Signature):
 
 
 class MineActions(dspy.Signature):
-    """The actions above help to answer questions about a text, CTX. In the same form, write one or two new actions
-    that this question needs. Keep them general, with X and Y in place of its names and details."""
+    """The actions above are the steps of plans that answer questions about a long text, CTX. Think what steps this
+    question takes, and write one or two new actions for those that no action above does well. Each must serve many
+    questions on other texts, so put X and Y in place of this one's names and details. Write one a line, and nothing
+    else, as: NAME(CTX, X) : one sentence that says what to find or work out. If none is needed, reply: none"""
 
     actions: SourceText = dspy.InputField()
     question: str = dspy.InputField()
@@ -159,10 +168,12 @@ class MineActions(dspy.Signature):
 
 
 class ReduceActions(dspy.Signature):
-    """Shorten the list of actions above: merge those that mean the same, and make narrow ones general. Keep the form,
-    one action a line. You are told the most actions that may be left."""
+    """The actions above are the steps of plans that answer questions about a long text, CTX. Shorten the list: merge
+    those that mean the same, and make narrow ones general, but keep each distinct kind of reasoning. Put the most
+    widely useful first. Write one a line, and nothing else, as: NAME(CTX, X) : one sentence that says what to find or
+    work out."""
 
     actions: SourceText = dspy.InputField()
-    most_actions: int = dspy.InputField()
+    most_actions: str = dspy.InputField()
     grammar: Annotated[str, Hidden()] = dspy.InputField()
     reduced: Annotated[str, ShapedBy("grammar")] = dspy.OutputField()

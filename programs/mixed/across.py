@@ -1,13 +1,12 @@
-"""One plan over several kinds of source. Its steps each ask one of them, or calculate."""
+"""One plan over several kinds of source. Its steps each ask one of them, or work on earlier outputs."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import astuple
 from functools import partial
 from typing import NamedTuple
 
-from sourcewise.core.answer import Answer
+from sourcewise.core.answer import Answer, in_words
 from sourcewise.core.readings import Reading
 from sourcewise.core.sensitive import Placeholders, secrets_behind
 from sourcewise.core.source import Source
@@ -21,14 +20,16 @@ from sourcewise.programs.base import Method
 from sourcewise.programs.choices import with_yes_and_no
 from sourcewise.programs.mixed.quantities import unfounded_figures
 from sourcewise.programs.mixed.source_names import NamedSources, describe, mentions_in, name_sources, vocabulary_of
-from sourcewise.programs.mixed.steps import StepRunner, ask, first_unanswered
-from sourcewise.programs.pearl.executor import Execution, run_together
+from sourcewise.programs.mixed.steps import StepRunner, ask
+from sourcewise.programs.pearl.executor import Execution, execute, execute_until_one_runs, is_a_table
 from sourcewise.programs.pearl.plan import Plan, PlanError, Step, plain_text
 from sourcewise.programs.pearl.planner import Planner, PlanSettings
+from sourcewise.programs.pearl.table_steps import TableSteps
 from sourcewise.programs.queries import NoQueryError
 from sourcewise.programs.readings import depending_on
 from sourcewise.signatures.pearl import (
     A_FINDING,
+    A_LONG_TABLE,
     QUANTITY_EXAMPLES,
     AnswerFromFindings,
     ReadQuantity,
@@ -49,9 +50,10 @@ class Branch(NamedTuple):
 class AcrossSources(Module):
     """Answers a question from several sources, with a plan that asks each a simple question."""
 
-    def __init__(self, settings: PlanSettings) -> None:
+    def __init__(self, settings: PlanSettings, tables: TableSteps) -> None:
         super().__init__()
         self.plan = Planner(WritePlanAcrossSources, settings, "plan")
+        self.tables = tables
         self.read_quantity = Stage(ReadQuantity, "plan.read_quantity", examples=QUANTITY_EXAMPLES)
         self.conclude = Stage(AnswerFromFindings, "plan.conclude")
 
@@ -61,23 +63,32 @@ class AcrossSources(Module):
         """Write a plan, execute it, and put its result in a sentence.
 
         `read` answers one question from documents, or from one source of another kind, as `Program.read` does.
-        The planner is told to find another way than `rejected_plans`, which gave wrong answers.
+        The planner is shown `rejected_plans`: each is a plan, and the wrong answer that it gave.
         """
         named = name_sources(sources)
+        vocabulary = vocabulary_of(named)
+        mentions = mentions_in(named, question)
+        runner = StepRunner(named, read, self.read_quantity, self.tables)
+
+        def write_plan(failed_runs: list[str]) -> Plan:
+            plan: Plan = self.plan(question, vocabulary, [*rejected_plans, *failed_runs], worth_asking=mentions)
+            return plan
+
+        run_plan = partial(execute, run_step=partial(runner.run, options={}))
         try:
-            plan = self.plan(question, vocabulary_of(named), rejected_plans, worth_asking=mentions_in(named, question))
-            runner = StepRunner(sources, named, read, self.read_quantity)
             with without_streaming_the_answer():
-                branches = _execute_under_each_reading(plan, runner, options={}, causes=[])
+                execution = execute_until_one_runs(write_plan, run_plan, self.plan.settings.attempts)
+                branches = _under_each_reading(Branch({}, [], execution), runner)
         except PlanError as error:
             warn(f"The question was put to one source at a time, with no plan, so it combines none. {error}")
             return _ask_each_source(read, named, question)
 
         answer = _answer_of_all_branches(branches, choices)
-        answer.plan = str(plan)
+        answer.plan = str(execution.plan)
         # With several branches, a sentence could quote a step whose value holds under one reading only.
-        if answer.status == "answered" and len(plan.steps) > 1 and not choices and len(branches) == 1:
-            self._add_conclusion(answer, question, branches[0].execution)
+        is_one_result = answer.status == "answered" and len(branches) == 1
+        if is_one_result and len(execution.plan.steps) > 1 and not choices and not is_a_table(answer):
+            self._add_conclusion(answer, question, execution)
         return answer
 
     def _add_conclusion(self, answer: Answer, question: str, execution: Execution) -> None:
@@ -104,28 +115,18 @@ class AcrossSources(Module):
             answer.answer = f"{answer.answer}\n{conclusion}"
 
 
-def _execute_under_each_reading(
-    plan: Plan, runner: StepRunner, options: dict[str, str], causes: list[str]
-) -> list[Branch]:
-    """Execute the plan. Where its result depends on how a table is read, execute it again for each way."""
-    execution = Execution(plan)
-    for wave in execution.waves():
-        for task, output in run_together(partial(runner.run, options=options), wave):
-            execution.record(task, output)
-
-    readings = _result(execution).readings
+def _under_each_reading(branch: Branch, runner: StepRunner) -> list[Branch]:
+    """Return the branch; or, if its result depends on how a table is read, an execution of its plan for each way."""
+    readings = branch.execution.result().readings
     if not readings:
-        return [Branch(options, causes, execution)]
+        return [branch]
     branches = []
     with announcing_to(None):
         for reading in readings:
-            branches += _execute_under_each_reading(plan, runner, options | reading.options, causes + reading.causes)
+            options = branch.options | reading.options
+            execution = execute(branch.execution.plan, partial(runner.run, options=options))
+            branches += _under_each_reading(Branch(options, branch.causes + reading.causes, execution), runner)
     return branches
-
-
-def _result(execution: Execution) -> Answer:
-    """Return the final outputs joined, unless one has no answer: this plan needs every step."""
-    return first_unanswered(execution.final_outputs()) or execution.answer()
 
 
 def _answer_of_all_branches(branches: list[Branch], choices: list[str]) -> Answer:
@@ -141,30 +142,16 @@ def _answer_of_all_branches(branches: list[Branch], choices: list[str]) -> Answe
 
 
 def _answer_of(execution: Execution, choices: list[str]) -> Answer:
-    """Return the last steps' values, with the evidence, warnings and caveats of every step."""
-    result = _result(execution)
-    outputs = execution.outputs()
-    values = with_yes_and_no(result.values, choices)
-    distinct_evidence = {repr(astuple(item)): item for output in outputs for item in output.evidence}
-    distinct_caveats = dict.fromkeys(_caveat_with_its_source(output) for output in outputs if output.caveat)
-    return Answer.of(
-        values,
-        status=result.status,
-        text=result.answer if values == result.values else None,
-        evidence=distinct_evidence.values(),
-        steps=execution.log(),
-        warnings=[warning for output in outputs for warning in output.warnings],
-        fallback=any(output.fallback for output in outputs),
-        caveat=" ".join(distinct_caveats),
-        columns=result.columns,
-    )
-
-
-def _caveat_with_its_source(output: Answer) -> str:
-    """Name the source of a step's note on a unit or an assumption, which does not hold for the whole answer."""
-    if output.evidence:
-        return f"{output.evidence[0].source}: {output.caveat}"
-    return output.caveat
+    """Return the execution's answer, with truth values in words. If a step found nothing, say which."""
+    answer = execution.full_answer()
+    values = with_yes_and_no(answer.values, choices)
+    if values != answer.values:
+        answer.values = values
+        answer.answer = in_words(values)
+    result = execution.result()
+    if result.status == "not_found" and result.question and len(execution.plan.steps) > 1:
+        answer.warnings.append(f"A step found no answer to {clip(result.question, LONGEST_FINDING)!r}.")
+    return answer
 
 
 def _finding(step: Step, output: Answer, placeholders: Placeholders) -> str:
@@ -174,6 +161,9 @@ def _finding(step: Step, output: Answer, placeholders: Placeholders) -> str:
     if output.question:
         asked = f"{arguments[0]}: {output.question}"
     found = placeholders.hide_text(output.answer, secrets_behind(output.evidence))
+    if is_a_table(output) and len(found) > LONGEST_FINDING:
+        # From some of a table's rows, a sentence would draw conclusions about all.
+        found = A_LONG_TABLE.format(count=len(output.values), columns=", ".join(output.columns))
     found = f"{clip(one_line(found), LONGEST_FINDING)} {output.caveat}".strip()
     return A_FINDING.format(asked=f"{step.output}, {asked}", found=found)
 

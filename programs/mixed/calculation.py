@@ -244,7 +244,9 @@ class _Calculation:
 
 def _single(items: list[_Item]) -> _Item:
     if len(items) != 1:
-        raise CalculationError(f"an output has {len(items)} values where one is needed; use sum, count, min or max")
+        raise CalculationError(
+            f"an output has {len(items):,} values where one is needed; use QUERY, or sum, count, min or max"
+        )
     return items[0]
 
 

@@ -11,7 +11,7 @@ from sourcewise.core.source import Source
 from sourcewise.core.text import clip, one_line
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.programs.mixed.quantities import Quantity
-from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.programs.pearl.tables import notes_on_tables
 
 LONGEST_NOTES = 600
 
@@ -56,7 +56,7 @@ class QuantityReader:
             return None
         unit = amount.unit
         # With nothing but bare columns to go by, a unit is the model's guess.
-        if not self._table_notes(output) and unit.casefold() not in self._notes(output).casefold():
+        if not notes_on_tables(output, self.sources) and unit.casefold() not in self._notes(output).casefold():
             unit = ""
         return Quantity.stored(Decimal(str(value)), sample, amount.number, amount.scale, unit)
 
@@ -81,19 +81,9 @@ class QuantityReader:
 
     def _notes(self, output: Answer) -> str:
         """Return what stands around a figure: its sentence; or what its tables say of themselves, and its query."""
-        notes = [self._table_notes(output)]
+        notes = [notes_on_tables(output, self.sources)]
         if output.evidence:
             first = output.evidence[0]
             notes.append(getattr(first, "sql", None) or getattr(first, "text", ""))
         notes.append(output.caveat)
         return "; ".join(clip(one_line(note), LONGEST_NOTES) for note in notes if note)
-
-    def _table_notes(self, output: Answer) -> str:
-        """Return the titles, units and comments of the tables behind an output."""
-        notes = []
-        for source in self.sources:
-            if isinstance(source, Tabular) and any(item.source == source.name for item in output.evidence):
-                for table in source.tables_used(output.evidence):
-                    notes.append((table.name, table.comment))
-                    notes += [(column.name, column.unit or column.comment) for column in table.columns]
-        return "; ".join(f"{name}: {note}" for name, note in notes if note)

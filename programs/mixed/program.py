@@ -7,6 +7,7 @@ from sourcewise.core.source import Source
 from sourcewise.programs.base import Program
 from sourcewise.programs.mixed.across import AcrossSources
 from sourcewise.programs.pearl.planner import PlanSettings
+from sourcewise.programs.pearl.table_steps import TableSteps
 from sourcewise.programs.readagent.program import ReadAndAnswer
 from sourcewise.programs.readagent.settings import ReadAgentSettings
 from sourcewise.programs.structgpt import readers
@@ -28,7 +29,7 @@ class Mixed(Program):
         super().__init__(**settings)
         self.graph, self.table, self.database = readers(self.settings)
         self.document = ReadAndAnswer(self.settings, whole_if_it_fits=True)
-        self.across = AcrossSources(self.settings)
+        self.across = AcrossSources(self.settings, TableSteps(self.database))
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
         """Answer with a plan, even from one source."""

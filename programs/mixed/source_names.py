@@ -5,7 +5,7 @@ from collections import Counter
 from sourcewise.core.source import Source
 from sourcewise.core.text import STOPWORDS, clip, first_words, one_line, stems, words
 from sourcewise.programs.pearl.parsing import parse_action
-from sourcewise.programs.pearl.vocabulary import Vocabulary
+from sourcewise.programs.pearl.vocabulary import QUERY_TABLES, Vocabulary
 from sourcewise.signatures.pearl import A_MENTION, SOURCE_ACTIONS
 from sourcewise.sources.documents.document import Document
 from sourcewise.sources.documents.search import search
@@ -13,6 +13,7 @@ from sourcewise.sources.graph.graph import Graph
 from sourcewise.sources.graph.linking import link
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.values import mentioned_values
+from sourcewise.sources.tables.attaching import DatabaseWithFiles
 
 MOST_DOCUMENTS_NAMED = 6
 LONGEST_DESCRIPTION = 400
@@ -26,6 +27,8 @@ NamedSources = dict[str, list[Source]]
 def name_sources(sources: list[Source]) -> NamedSources:
     """Name each source after its kind, so that a demonstration's plan also reads well beside other files."""
     named: NamedSources = {}
+    # A plan may ask the table files by themselves, as well as the database that they are attached to.
+    sources = [*sources, *(source.files for source in sources if isinstance(source, DatabaseWithFiles))]
     documents = [source for source in sources if source.kind == "document"]
     if len(documents) > MOST_DOCUMENTS_NAMED:
         named["document"] = documents
@@ -43,6 +46,7 @@ def name_sources(sources: list[Source]) -> NamedSources:
 def vocabulary_of(named: NamedSources) -> Vocabulary:
     """Return what a plan across these sources may use."""
     actions = [parse_action(line) for line in SOURCE_ACTIONS]
+    actions.append(QUERY_TABLES)
     return Vocabulary(actions, [(name, describe(sources)) for name, sources in named.items()])
 
 

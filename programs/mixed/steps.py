@@ -1,4 +1,4 @@
-"""Carrying out the steps of a plan across sources: `ASK`, `CALCULATE` and `CONCAT`."""
+"""Carrying out the steps of a plan across sources."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,45 +6,62 @@ from typing import Any
 import dspy
 
 from sourcewise.core.answer import Answer
+from sourcewise.core.certainty import Certainty
 from sourcewise.core.source import Source
-from sourcewise.lm.metering import warn
-from sourcewise.programs.base import Method
+from sourcewise.lm.providers import concurrently
+from sourcewise.programs.base import LONGEST_QUESTION, Method
 from sourcewise.programs.mixed.calculation import CalculationError, calculate
 from sourcewise.programs.mixed.measuring import QuantityReader
 from sourcewise.programs.mixed.quantities import Quantity
 from sourcewise.programs.mixed.source_names import NamedSources
-from sourcewise.programs.pearl.executor import Task, concatenate, text_of_argument
-from sourcewise.programs.pearl.plan import CALCULATE, CONCAT, plain_text
+from sourcewise.programs.pearl.executor import Task, concatenate, first_unanswered, text_of_argument
+from sourcewise.programs.pearl.plan import ASK, CALCULATE, CONCAT, QUERY, StepError, plain_text
+from sourcewise.programs.pearl.tables import OutputTable, TableAnswer, type_of
 from sourcewise.programs.readings import narrowed
+from sourcewise.programs.voting import weighed
 from sourcewise.scoring.examples import as_texts
 from sourcewise.sources.graph.measures import as_number
+from sourcewise.sources.sql.schema import Column
 
-MOST_ASKED_OF_A_LIST = 20
+MOST_ASKED_OF_A_GRAPH = 500
 
 
 class StepRunner:
-    """Runs one plan's steps. A step is carried out again only for a reading of the tables that changes its inputs."""
+    """Runs a question's steps. A step is carried out again only if a reading or a new plan changes its inputs."""
 
-    def __init__(self, sources: list[Source], named: NamedSources, read: Method, read_quantity: dspy.Module) -> None:
-        self.sources = sources
+    def __init__(self, named: NamedSources, read: Method, read_quantity: dspy.Module, tables: dspy.Module) -> None:
         self.named = named
+        self.sources = [source for sources in named.values() for source in sources]
         self.read = read
         self.read_quantity = read_quantity
-        self._outputs: dict[tuple[int, str], Answer] = {}
+        self.tables = tables
+        self._outputs: dict[tuple[Any, ...], Answer] = {}
 
     def run(self, task: Task, options: dict[str, str]) -> Answer:
         """Return a step's output, with its tables read as `options` say. An input with no answer is passed on."""
-        unanswered = first_unanswered(task.inputs.values())
+        needed: Iterable[Answer] = task.inputs.values()
+        if task.step.action == QUERY:
+            # A table with no rows is still a table: every customer is missing from an empty list of refunds.
+            needed = [output for output in needed if output.values or not output.columns]
+        unanswered = first_unanswered(needed)
         if unanswered is not None:
             return unanswered
         if task.step.action == CONCAT:
             return concatenate(task)
 
-        inputs = [(name, output.values, output.answer) for name, output in task.inputs.items()]
-        key = (task.position, repr(inputs))
+        inputs = [(name, each.question, each.columns, each.values, each.answer) for name, each in task.inputs.items()]
+        key = (task.step.action, task.step.arguments, repr(inputs))
         if key not in self._outputs:
-            self._outputs[key] = self._calculate(task) if task.step.action == CALCULATE else self._ask(task)
+            self._outputs[key] = self._carry_out(task)
         return narrowed(self._outputs[key], options)
+
+    def _carry_out(self, task: Task) -> Answer:
+        if task.step.action == ASK:
+            return self._ask(task)
+        if task.step.action == CALCULATE:
+            return self._calculate(task)
+        output: Answer = self.tables(task, self.sources)
+        return output
 
     def _calculate(self, task: Task) -> Answer:
         expression = plain_text(task.step.arguments[0])
@@ -53,7 +70,7 @@ class StepRunner:
         try:
             result, notes = calculate(expression, values, reader.measure)
         except CalculationError as error:
-            return Answer.of(warnings=[f"{task.step.output} could not be calculated: {error}."])
+            raise StepError(task.step, f"could not be calculated: {error}.") from None
         caveat = " ".join(notes)
         if not isinstance(result, Quantity):
             return Answer.of([result], caveat=caveat)
@@ -63,42 +80,53 @@ class StepRunner:
         return answer
 
     def _ask(self, task: Task) -> Answer:
-        source_name, question = task.step.arguments
+        source_name, template = task.step.arguments
         sources = self.named[plain_text(source_name)]
         lists = [name for name, output in task.inputs.items() if len(output.values) > 1]
-        if sources[0].kind != "graph" or len(lists) != 1:
-            return ask(self.read, sources, text_of_argument(question, task.inputs))
+        if sources[0].kind == "graph" and len(lists) == 1:
+            return self._ask_about_each_value(task, sources, lists[0])
 
-        # A question to a graph names one entity, so a list of them is asked one at a time.
-        name = lists[0]
-        values = task.inputs[name].values
-        if len(values) > MOST_ASKED_OF_A_LIST:
-            warn(f"Only the first {MOST_ASKED_OF_A_LIST} of the {len(values):,} values of {name} were looked up.")
-        answers = []
-        for value in values[:MOST_ASKED_OF_A_LIST]:
+        question = text_of_argument(template, task.inputs)
+        if lists and len(question) > LONGEST_QUESTION:
+            name = max(lists, key=lambda name: len(task.inputs[name].values))
+            raise StepError(
+                task.step,
+                f"cannot hold the {len(task.inputs[name].values):,} rows of {name} in a question. "
+                f"ASK for a table without {{{name}}}, and QUERY the two.",
+            )
+        answer = ask(self.read, sources, question)
+        # A note on a unit or an assumption holds for this source, and not for the whole answer.
+        if answer.caveat and len(sources) == 1:
+            answer.caveat = f"{sources[0].name}: {answer.caveat}"
+        return answer
+
+    def _ask_about_each_value(self, task: Task, graph: list[Source], name: str) -> Answer:
+        """Ask about one value of a list at a time, since a question to a graph names one entity."""
+        values = list(dict.fromkeys(_flattened(task.inputs[name].values)))
+        if len(values) > MOST_ASKED_OF_A_GRAPH:
+            raise StepError(
+                task.step,
+                f"would ask about each of the {len(values):,} values of {name}; the limit is {MOST_ASKED_OF_A_GRAPH}.",
+            )
+
+        def ask_about(value: Any) -> Answer:
             inputs = {**task.inputs, name: Answer.of([value])}
-            answers.append(ask(self.read, sources, text_of_argument(question, inputs)))
-        return _union(answers)
+            return ask(self.read, graph, text_of_argument(task.step.arguments[1], inputs))
+
+        answers = concurrently(ask_about, values)
+        union = _union(answers, graph)
+        union.table = _pairs(name, values, answers, plain_text(task.step.arguments[1]))
+        return union
 
 
 def ask(read: Method, sources: list[Source], question: str) -> Answer:
-    """Put one question to one source, and warn if it finds nothing."""
-    answer = read(sources, question, [])
+    """Put one question to one source."""
+    answer = weighed(lambda: read(sources, question, []))
     answer.question = question
-    if answer.status == "not_found":
-        answer.warnings.append(f"{sources[0].name} gave no answer to {question!r}.")
     return answer
 
 
-def first_unanswered(outputs: Iterable[Answer]) -> Answer | None:
-    """Return the first output that found nothing or is ambiguous, if there is one."""
-    for output in outputs:
-        if output.status != "answered":
-            return output
-    return None
-
-
-def _union(answers: list[Answer]) -> Answer:
+def _union(answers: list[Answer], graph: list[Source]) -> TableAnswer:
     """Return every value that was found, each once, with all the evidence and warnings."""
     values = []
     evidence = []
@@ -106,9 +134,27 @@ def _union(answers: list[Answer]) -> Answer:
     for answer in answers:
         if answer.status == "answered":
             values += answer.values
+        else:
+            warnings.append(f"{graph[0].name} gave no answer to {answer.question!r}.")
         evidence += answer.evidence
         warnings += answer.warnings
-    return Answer.of(dict.fromkeys(values), evidence=evidence, warnings=warnings)
+    union = TableAnswer.of(dict.fromkeys(values), evidence=evidence, warnings=warnings)
+    assert isinstance(union, TableAnswer)
+    union.certainty = Certainty.of_all(answer.certainty for answer in answers)
+    return union
+
+
+def _pairs(name: str, subjects: list[Any], answers: list[Answer], question: str) -> OutputTable:
+    """Return a row for each thing that was found of each subject, so that a query can join them to their list."""
+    rows = []
+    for subject, answer in zip(subjects, answers, strict=True):
+        found = answer.values if answer.status == "answered" else [None]
+        rows += [(subject, value) for value in found]
+    columns = [
+        Column(name="asked_about", type=type_of(subjects), comment=f"a value of {name}"),
+        Column(name="answer", type=type_of([value for _, value in rows])),
+    ]
+    return OutputTable(columns, rows, comment=question)
 
 
 def _flattened(values: list[Any]) -> list[Any]:

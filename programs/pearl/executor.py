@@ -1,32 +1,38 @@
 """Executing a plan: which steps are ready, what each is given, and which outputs make the answer.
 
-The caller carries out the steps:
+The caller says how a step is carried out, and how a plan is written:
 
-    execution = Execution(plan)
-    for wave in execution.waves():
-        for task, output in run_together(run_step, wave):
-            execution.record(task, output)
+    execution = execute_until_one_runs(write_plan, lambda plan: execute(plan, run_step), attempts)
     answer = execution.answer()
 """
 
+import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import astuple, dataclass
+from typing import Any
 
-from sourcewise.core.answer import Answer
+from sourcewise.core.answer import MOST_VALUES_IN_TEXT, Answer, in_words
+from sourcewise.core.certainty import Certainty
+from sourcewise.core.errors import RunError
+from sourcewise.core.sensitive import secrets_behind, without_secrets
 from sourcewise.core.text import clip, one_line
 from sourcewise.core.threads import as_finished
+from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import announce
 from sourcewise.lm.providers import resolve_model, threads_for, threads_on_one_prefix
-from sourcewise.programs.pearl.plan import PLACEHOLDER, Plan, PlanError, Step, Variable
+from sourcewise.programs.pearl.plan import PLACEHOLDER, Plan, PlanError, Step, StepError, Variable
+from sourcewise.programs.queries import NoQueryError
+from sourcewise.signatures.pearl import AN_INVALID_PLAN
 
 LONGEST_OUTPUT = 200_000
 LONGEST_OUTPUT_SHOWN = 300
+MOST_PLANS_RUN = 3
+_FAILURES_OF_A_STEP = (StepError, NoQueryError, WindowError, *UNUSABLE_REPLY)
+"""Those that another plan may avoid, unlike an outage."""
 
 Outputs = Mapping[str, Answer]
 """Steps' outputs, by the names that a plan gives them."""
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,10 @@ class Execution:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        self.failure: RunError | None = None
+        """Why it stopped before its end."""
+        self.set_aside: list[Execution] = []
+        """The runs of earlier plans for the same question, which failed."""
         self._dependencies = plan.dependencies()
         self._outputs: dict[int, Answer] = {}
 
@@ -65,22 +75,62 @@ class Execution:
         announce(self._output_in_words(task.position))
 
     def outputs(self) -> list[Answer]:
-        """Return every step's output, in the plan's order."""
-        return [self._outputs[position] for position in range(len(self.plan.steps))]
+        """Return the output of every step that has run, in the plan's order."""
+        return [self._outputs[position] for position in sorted(self._outputs)]
 
     def final_outputs(self) -> list[Answer]:
         """Return the outputs that no later step used, in the plan's order."""
         used = {position for needed in self._dependencies for position in needed.values()}
-        return [output for position, output in enumerate(self.outputs()) if position not in used]
+        return [self._outputs[position] for position in sorted(self._outputs) if position not in used]
 
     def answer(self) -> Answer:
-        """Return the final outputs, joined."""
+        """Return the final outputs that found something, joined."""
         return _join(self.final_outputs())
 
+    def result(self) -> Answer:
+        """Return the final outputs joined, for a plan that needs every step: if one has no answer, neither has it."""
+        if isinstance(self.failure, StepError):
+            return Answer.of(warnings=[str(self.failure)])
+        if self.failure:
+            raise self.failure
+        return first_unanswered(self.final_outputs()) or self.answer()
+
+    def full_answer(self) -> Answer:
+        """Return the result, with the plan, and with the evidence, warnings and caveats of every step."""
+        result = self.result()
+        outputs = self.outputs()
+        # A query that gave the result comes before all that it read.
+        queried = [output for output in self.final_outputs() if output.columns]
+        evidence = {}
+        for output in [*queried, *outputs]:
+            evidence.update({repr(astuple(item)): item for item in output.evidence})
+        warnings = [warning for output in [result, *outputs] for warning in output.warnings]
+        answer = Answer.of(
+            result.values,
+            status=result.status,
+            text=result.answer,
+            evidence=evidence.values(),
+            steps=self.log(),
+            warnings=dict.fromkeys(warnings),
+            fallback=any(output.fallback for output in outputs),
+            caveat=" ".join(dict.fromkeys(output.caveat for output in outputs if output.caveat)),
+            columns=result.columns,
+        )
+        answer.plan = str(self.plan)
+        answer.certainty = Certainty.of_all(output.certainty for output in outputs)
+        return answer
+
     def log(self) -> list[str]:
-        """Return the plan and each step's output in words, for an answer's `steps`."""
-        outputs = [self._output_in_words(position) for position in range(len(self.plan.steps))]
-        return [self._plan_in_words(), *outputs]
+        """Return the plans and each step's output in words, for an answer's `steps`."""
+        lines = [f"Set aside a plan that failed:\n{failed.plan}\n{failed.failure}" for failed in self.set_aside]
+        lines.append(self._plan_in_words())
+        return lines + [self._output_in_words(position) for position in sorted(self._outputs)]
+
+    def failure_for_the_planner(self) -> str:
+        """Return the plan and its error, without any secret that the error quotes."""
+        evidence = [item for output in self.outputs() for item in output.evidence]
+        fault = without_secrets(str(self.failure), secrets_behind(evidence))
+        return AN_INVALID_PLAN.format(plan=self.plan, fault=fault)
 
     def _ready_tasks(self) -> list[Task]:
         tasks = []
@@ -94,14 +144,47 @@ class Execution:
         return "Plan:\n" + "\n".join(f"  {line}" for line in str(self.plan).splitlines())
 
     def _output_in_words(self, position: int) -> str:
-        output = clip(one_line(self._outputs[position].answer), LONGEST_OUTPUT_SHOWN)
-        return f"{self.plan.steps[position].output} = {output}"
+        output = self._outputs[position]
+        text = clip(one_line(output.answer), LONGEST_OUTPUT_SHOWN)
+        if is_a_table(output):
+            text = f"{len(output.values):,} rows of {', '.join(output.columns)}: {text}"
+        return f"{self.plan.steps[position].output} = {text}"
 
 
-def run_together(run_step: Callable[[Task], Result], wave: list[Task]) -> Iterator[tuple[Task, Result]]:
-    """Run a wave's steps, as many at once as the model takes, and yield each with its result as it finishes."""
-    threads = min(len(wave), threads_for(resolve_model()))
-    return as_finished(lambda task: (task, run_step(task)), wave, threads)
+def execute(plan: Plan, run_step: Callable[[Task], Answer]) -> Execution:
+    """Run a plan's steps, as many at once as the model takes, until all have run or one fails."""
+    execution = Execution(plan)
+    try:
+        for wave in execution.waves():
+            threads = min(len(wave), threads_for(resolve_model()))
+            for task, output in as_finished(lambda task: (task, run_step(task)), wave, threads):
+                execution.record(task, output)
+    except _FAILURES_OF_A_STEP as error:
+        execution.failure = error
+    return execution
+
+
+def execute_until_one_runs(
+    write_plan: Callable[[list[str]], Plan], run_plan: Callable[[Plan], Execution], attempts: int
+) -> Execution:
+    """Write a plan and run it. If it fails, write another, given each failed plan with its error.
+
+    Return the last execution, which has a `failure` if no plan ran to its end.
+    """
+    execution = run_plan(write_plan([]))
+    for _ in range(1, min(attempts, MOST_PLANS_RUN)):
+        if not execution.failure:
+            break
+        failed = [*execution.set_aside, execution]
+        try:
+            plan = write_plan([each.failure_for_the_planner() for each in failed])
+        except PlanError:
+            break
+        if any(plan == each.plan for each in failed):
+            break
+        execution = run_plan(plan)
+        execution.set_aside = failed
+    return execution
 
 
 def concatenate(task: Task) -> Answer:
@@ -115,20 +198,53 @@ def concatenate(task: Task) -> Answer:
     return _join(parts)
 
 
+def first_unanswered(outputs: Iterable[Answer]) -> Answer | None:
+    """Return the first output that found nothing or is ambiguous, if there is one."""
+    for output in outputs:
+        if output.status != "answered":
+            return output
+    return None
+
+
+def is_a_table(output: Answer) -> bool:
+    """Tell whether an output has several rows of several named columns."""
+    return len(output.columns) > 1 and len(output.values) > 1
+
+
 def text_of_argument(argument: Variable | str, inputs: Outputs) -> str:
     """Return an argument's value: an earlier output, or a string with outputs in place of its `{names}`."""
     if isinstance(argument, Variable):
         if argument.name in inputs:
-            return str(inputs[argument.name].answer)
+            return _whole_text(inputs[argument.name])
         return argument.name
 
     def fill(placeholder: re.Match[str]) -> str:
         name = placeholder[1]
         if name in inputs:
-            return str(inputs[name].answer).rstrip(".")
+            return _whole_text(inputs[name]).rstrip(".")
         return placeholder[0]
 
     return PLACEHOLDER.sub(fill, argument)
+
+
+def _whole_text(output: Answer) -> str:
+    """Return an output in words, with every one of its values. An answer's own text ends a long list early."""
+    is_a_list = bool(output.columns) and len(output.values) > 1
+    if not is_a_list and len(output.values) <= MOST_VALUES_IN_TEXT:
+        return str(output.answer)
+    text = in_words(_unmistakable(output.values), most=None)
+    if is_a_table(output):
+        return f"({', '.join(output.columns)}) {text}"
+    return text
+
+
+def _unmistakable(value: Any) -> Any:
+    """Put in quotes each text that would read as several values of a list."""
+    if isinstance(value, list):
+        return [_unmistakable(each) for each in value]
+    if isinstance(value, str) and ("," in value or ";" in value):
+        return json.dumps(value, ensure_ascii=False)
+    return value
 
 
 def _join(parts: list[Answer]) -> Answer:
@@ -139,5 +255,7 @@ def _join(parts: list[Answer]) -> Answer:
     if sum(len(part.answer) for part in found) > LONGEST_OUTPUT:
         raise PlanError(f"The plan joins more than {LONGEST_OUTPUT:,} characters.")
     values = [value for part in found for value in part.values]
-    columns = found[0].columns if len(found) == 1 else ()
-    return Answer.of(values, text="\n".join(part.answer for part in found), columns=columns)
+    text = "\n".join(part.answer for part in found)
+    if all(part.columns == found[0].columns for part in found):
+        return Answer.of(values, text=text, columns=found[0].columns)
+    return Answer.of(values, text=text)

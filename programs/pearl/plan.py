@@ -9,7 +9,10 @@ from sourcewise.core.errors import RunError
 CONTEXT = "CTX"
 """What a plan calls the document."""
 CONCAT = "CONCAT"
+ASK = "ASK"
 CALCULATE = "CALCULATE"
+EACH = "EACH"
+QUERY = "QUERY"
 ANY_NUMBER = "..."
 """The last parameter of an action that takes any number of arguments."""
 PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
@@ -20,6 +23,13 @@ _NAME_IN_AN_EXPRESSION = re.compile(r"'[^']*'|\"[^\"]*\"|(?<![\w.])([^\W\d]\w*+)
 
 class PlanError(RunError, ValueError):
     """A plan or an action cannot be read, or breaks a rule. The message names the step."""
+
+
+class StepError(RunError):
+    """A step of a valid plan cannot be carried out on the inputs that it got. Another plan may do better."""
+
+    def __init__(self, step: "Step", problem: str) -> None:
+        super().__init__(f"{step.output} {problem}".strip())
 
 
 @dataclass(frozen=True)

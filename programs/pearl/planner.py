@@ -14,7 +14,7 @@ from sourcewise.programs.base import Settings
 from sourcewise.programs.pearl.parsing import parse_action, parse_plan
 from sourcewise.programs.pearl.plan import CONTEXT, Plan, PlanError
 from sourcewise.programs.pearl.vocabulary import MOST_STEPS, Vocabulary
-from sourcewise.signatures.pearl import A_WRONG_PLAN, AN_INVALID_PLAN
+from sourcewise.signatures.pearl import AN_INVALID_PLAN
 
 LIBRARY = "actions"
 """The key of the mined library in the planning stage's `learned`."""
@@ -65,7 +65,8 @@ class Planner(Module):
     ) -> Plan:
         """Return a valid plan, or raise `PlanError` with the last attempt's fault.
 
-        `rejected_plans` were valid, but gave a wrong answer. `further_inputs` go to the stage as they are.
+        Each of `rejected_plans` is a valid plan, followed by what came of it: an error, or a wrong answer.
+        `further_inputs` go to the stage as they are.
         """
         inputs = {
             "actions": SourceText(name="actions", text=str(vocabulary)),
@@ -76,7 +77,7 @@ class Planner(Module):
         if vocabulary.sources:
             inputs["sources"] = vocabulary.source_names()
 
-        failures = [A_WRONG_PLAN.format(plan=plan) for plan in rejected_plans]
+        failures = list(rejected_plans)
         fault = ""
         for _ in range(self.settings.attempts):
             written = ""

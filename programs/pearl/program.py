@@ -10,7 +10,7 @@ Steps 4 to 7 run for each question, and are `PlanAndExecute.forward`.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,8 +22,16 @@ from sourcewise.lm.metering import warn
 from sourcewise.lm.module import Module, stage_in, with_examples
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import Program
-from sourcewise.programs.citing import Claim, cited_answer
-from sourcewise.programs.pearl.executor import Execution, Task, concatenate, run_together, text_of_argument
+from sourcewise.programs.citing import Claim
+from sourcewise.programs.pearl.executor import (
+    Execution,
+    Task,
+    concatenate,
+    execute,
+    execute_until_one_runs,
+    text_of_argument,
+)
+from sourcewise.programs.pearl.findings import Finding, cited_findings, in_words_of_the_text
 from sourcewise.programs.pearl.miner import ActionMiner
 from sourcewise.programs.pearl.parsing import parse_action
 from sourcewise.programs.pearl.plan import CONCAT, CONTEXT, Action, Plan, PlanError, Variable
@@ -33,7 +41,7 @@ from sourcewise.programs.places import MINING
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.readagent.program import ReadAndAnswer
 from sourcewise.programs.readagent.settings import ReadAgentSettings
-from sourcewise.programs.texts import Reading, cut_to, in_order, source_text, text_budget, tokens_in, window
+from sourcewise.programs.texts import cut_to, source_text, text_budget, tokens_in, window
 from sourcewise.signatures.pearl import (
     A_FINDING,
     A_PLAN_TO_FOLLOW,
@@ -50,6 +58,7 @@ from sourcewise.sources.documents.splitting import longest_fitting
 LIBRARY_SHARE_OF_WINDOW = 0.4
 WORDS_OF_A_STEP = 60
 FINDINGS_SHARE_OF_WINDOW = 0.125
+UNNAMED_PARAMETER = "X"
 
 
 class PearlSettings(PlanSettings, ReadAgentSettings, frozen=True):
@@ -58,15 +67,6 @@ class PearlSettings(PlanSettings, ReadAgentSettings, frozen=True):
     show_options: bool = Field(False, description="Whether a call that answers sees the choices. No step does.")
     execute: bool = Field(True, description="Whether the plan is executed, or only shown to one call that answers.")
     library_size: int = Field(80, ge=1, le=1000, description="The most actions; 1 is a single free-form action.")
-
-
-@dataclass(frozen=True)
-class StepResult:
-    """A step's output, with the text that it read and what it cites there. `CONCAT` has neither."""
-
-    output: Answer
-    reading: Reading | None = None
-    claim: Claim | None = None
 
 
 class PlanAndExecute(Module):
@@ -91,27 +91,31 @@ class PlanAndExecute(Module):
     ) -> Answer:
         """Write a plan from the question alone, then run its steps on the documents.
 
-        The planner is told to find another way than `rejected_plans`, which gave wrong answers.
+        The planner is shown `rejected_plans`: each is a plan, and the wrong answer that it gave.
         `may_conclude=False` skips a small model's concluding call, so that a score reflects the plan alone.
         """
         # 1. Mine and 2. reduce: `self.mine` made this library of actions when the program was compiled.
         # 3. Refine: the optimizer `refine` gave the planner its demonstrations, plans that reached the gold answer.
         library = self.action_library()
-        try:
+        findings: list[Finding] = []
+
+        def write_plan(failed_runs: list[str]) -> Plan:
             # 4. Plan, from the library, the demonstrations and the question, without the document.
             # 5. Check and repair: the planner sends a bad plan back with its errors, up to `attempts` times.
-            plan = self.plan(question, library, rejected_plans, **self._help_in_planning())
-            if not self.settings.execute:
-                return self._answer_without_executing(plan, documents, question, choices)
+            plan: Plan = self.plan(question, library, [*rejected_plans, *failed_runs], **self._help_in_planning())
+            return plan
 
+        def run_plan(plan: Plan) -> Execution:
             # 6. Execute: each step is one call on the document, made once its inputs are ready.
-            run_step = partial(self._run_step, documents, library.actions_for(plan))
-            execution = Execution(plan)
-            results = []
-            for wave in execution.waves():
-                for task, result in run_together(run_step, wave):
-                    execution.record(task, result.output)
-                    results.append(result)
+            findings.clear()
+            return execute(plan, partial(self._run_step, documents, library.actions_for(plan), findings))
+
+        try:
+            if not self.settings.execute:
+                return self._answer_without_executing(write_plan([]), documents, question, choices)
+            execution = execute_until_one_runs(write_plan, run_plan, self.settings.attempts)
+            if execution.failure:
+                raise execution.failure
 
             # The answer is every output that no later step used. A small model needs one more call to conclude.
             joined_outputs = execution.answer()
@@ -119,11 +123,11 @@ class PlanAndExecute(Module):
             if may_conclude and profile_of(self.plan.write).concludes_from_findings:
                 answer = self._conclude(execution, documents, question, choices)
             if answer is None:
-                answer = _with_evidence(joined_outputs, results, documents, question, choices)
+                answer = cited_findings(joined_outputs, findings, documents, question, choices)
             answer.steps = [*execution.log(), *answer.steps]
-            answer.plan = str(plan)
+            answer.plan = str(execution.plan)
         except (PlanError, WindowError, *UNUSABLE_REPLY) as error:
-            # With no valid plan, fall back to a direct answer, and record that.
+            # With no plan that runs, fall back to a direct answer, and record that.
             warn(f"The question was answered directly, with no plan. {error}")
             answer = self.readagent(documents, question, choices)
             answer.fallback = True
@@ -144,11 +148,16 @@ class PlanAndExecute(Module):
             warn(f"Only the first {count} of the library's {len(library)} actions fit the window.")
         return Vocabulary([parse_action(line) for line in library[:count]])
 
-    def _run_step(self, documents: list[Document], actions: dict[str, Action], task: Task) -> StepResult:
-        """Carry out one step, on the whole text if that fits, and else on the pages that the step needs."""
+    def _run_step(
+        self, documents: list[Document], actions: dict[str, Action], findings: list[Finding], task: Task
+    ) -> Answer:
+        """Carry out one step, on the whole text if that fits, and else on the pages that the step needs.
+
+        What it read and cited is added to `findings`.
+        """
         step = task.step
         if step.action == CONCAT:
-            return StepResult(concatenate(task))
+            return concatenate(task)
 
         action = actions[step.action]
         arguments = _bind_arguments(action, task)
@@ -162,15 +171,24 @@ class PlanAndExecute(Module):
         reading = self.readagent.reader(documents, query, text_budget(self.execute, inputs, self.settings))
         reply = self.execute(text=source_text(documents, reading.text), **inputs)
         if not reply.result:
-            return StepResult(Answer.of(), reading)
+            findings.append(Finding(query, reading))
+            return Answer.of()
         claim = Claim.of(reply.result, reply.get("cited", ""), reading)
         claim = replace(claim, is_inferred=bool(reply.get("inferred")))
+        if profile_of(self.execute).concludes_from_findings:
+            # The call that concludes would repeat a misreading, where it can read the text's own words aright.
+            claim = in_words_of_the_text(claim, reading, step.instruction or query)
+        findings.append(Finding(query, reading, claim))
         output = Answer.of([claim.text])
-        return StepResult(output, reading, claim)
+        output.is_free_text = True
+        return output
 
     def _help_in_planning(self) -> dict[str, Any]:
-        """Return the planner's arguments for a small model, which fills every step that it may, and strays."""
-        if not profile_of(self.plan.write).short_plans:
+        """Return the planner's arguments for a small model, which fills every step that it may, and strays.
+
+        Once it is compiled, its demonstrations show it how long a plan should be.
+        """
+        if not profile_of(self.plan.write).short_plans or stage_in(self.plan.write).demos:
             return {}
         # The example plans use the seed actions.
         examples = PLAN_EXAMPLES if self.settings.library_size >= len(SEED_ACTIONS) else ()
@@ -212,38 +230,13 @@ class PlanAndExecute(Module):
 
 def _bind_arguments(action: Action, task: Task) -> list[str]:
     """Return `parameter = value` for each argument but the document. Extra arguments take the last parameter."""
-    if not action.parameters:
-        return []
+    parameters = [parameter for parameter in action.parameters if parameter != CONTEXT] or [UNNAMED_PARAMETER]
+    arguments = [argument for argument in task.step.arguments if argument != Variable(CONTEXT)]
     bound = []
-    for position, argument in enumerate(task.step.arguments):
-        if argument != Variable(CONTEXT):
-            parameter = action.parameters[min(position, len(action.parameters) - 1)]
-            bound.append(f"{parameter} = {text_of_argument(argument, task.inputs)}")
+    for position, argument in enumerate(arguments):
+        parameter = parameters[min(position, len(parameters) - 1)]
+        bound.append(f"{parameter} = {text_of_argument(argument, task.inputs)}")
     return bound
-
-
-def _with_evidence(
-    joined_outputs: Answer, results: list[StepResult], documents: list[Document], question: str, choices: list[str]
-) -> Answer:
-    """Return the plan's answer, with all that its steps read and cited."""
-    readings = [result.reading for result in results if result.reading]
-    passages = in_order(documents, [passage for reading in readings for passage in reading.passages])
-    longest_text = max((reading.text for reading in readings), key=len, default="")
-    all_read = Reading(documents, longest_text, passages)
-    if not joined_outputs.values:
-        return cited_answer(None, all_read, question)
-
-    claims = [result.claim for result in results if result.claim]
-    cited = {passage for claim in claims for passage in claim.cited}
-    cites_an_inference = bool(cited) and any(claim.is_inferred for claim in claims)
-    joined_claim = Claim(
-        joined_outputs.answer,
-        # Steps finish in any order.
-        cited=sorted(cited, key=lambda passage: (documents.index(passage.document), passage.start)),
-        is_inferred=bool(choices) or cites_an_inference,
-        cites_a_gist=any(claim.cites_a_gist for claim in claims),
-    )
-    return cited_answer(joined_claim, all_read, question)
 
 
 class Pearl(Program):

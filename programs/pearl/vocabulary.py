@@ -20,16 +20,18 @@ from sourcewise.programs.pearl.plan import (
     Variable,
     plain_text,
 )
-from sourcewise.signatures.pearl import CONCAT_ACTION
+from sourcewise.signatures.pearl import CONCAT_ACTION, QUERY_ACTION
 
 MOST_STEPS = 24
 SOURCE = "SOURCE"
 """The parameter of an action that takes one of several sources."""
 _BARE_OUTPUT = re.compile(r"(?<!\{)\bstep\d+\b")
 _JOIN = parse_action(CONCAT_ACTION)
+QUERY_TABLES = parse_action(QUERY_ACTION)
 # Nothing follows a question mark, where a small model would write its guess at the answer.
 _TEXT_RULES = r"""text ::= "\"" [^"\\\n{} ] (word " "){0,14} word "\""
 instruction ::= " : " [^\n?？ ] ([^\n?？ ]* " "){0,22} [^\n?？ ]* [?？]?
+question ::= "\"" [^"\\\n{} ] (word " "){0,40} word "\""
 words ::= (word " "){0,22} word
 word ::= [^"\\\n{} ]*
 number ::= [0-9]{1,12} ("." [0-9]{1,6})?
@@ -104,7 +106,9 @@ class Vocabulary:
         if step.action not in actions:
             return f"uses the undeclared action {clip(step.action, 40)}"
         parameters = actions[step.action].parameters
-        if ANY_NUMBER not in parameters and len(step.arguments) != len(parameters):
+        # A model reads a document's step, and can use an argument more. Code reads the others.
+        has_too_many = len(step.arguments) > len(parameters) and bool(self.sources)
+        if ANY_NUMBER not in parameters and (has_too_many or len(step.arguments) < len(parameters)):
             return f"gives {len(step.arguments)} argument(s) to {step.action}({', '.join(parameters)})"
         sources = self.source_names()
         if step.output in sources:
@@ -126,6 +130,8 @@ class Vocabulary:
             misplaced = [name for name in values if name in sources]
             if misplaced:
                 return f"uses the source {misplaced[0]} as a value; ASK it a question instead"
+        if actions[step.action] == QUERY_TABLES:
+            return _query_problem(step, outputs)
         if step.action == CONCAT and not step.arguments:
             return "joins nothing"
         return ""
@@ -150,6 +156,11 @@ class Vocabulary:
                 return ""
             return f'{output} (", " {output}){{1,{number - 2}}}'
 
+        if action == QUERY_TABLES:
+            if number == 1:
+                return ""
+            return f'({output} ", "){{1,{number - 1}}} question'
+
         if not self.sources:
             value = "text" if number == 1 else f"(text | {output})"
             arguments = [literal(CONTEXT) if parameter == CONTEXT else value for parameter in action.parameters]
@@ -167,6 +178,13 @@ class Vocabulary:
         if number > 1:
             placeholders = f'("{{" {output} "}}" words){{0,2}}'
         return f'({sources}) ", \\"" [^ "\\\\\\n{{}}] words {placeholders} "\\""'
+
+
+def _query_problem(step: Step, outputs: set[str]) -> str:
+    are_outputs = all(isinstance(table, Variable) and table.name in outputs for table in step.arguments[:-1])
+    if outputs.isdisjoint(step.uses()) or not are_outputs or not isinstance(step.arguments[-1], str):
+        return f"must give {step.action} earlier outputs, and then one question in quotes"
+    return ""
 
 
 def _expression_problem(expression: Variable | str, outputs: set[str]) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 import time
 
@@ -295,11 +296,11 @@ def test_refining_tries_four_plans_and_keeps_none_that_is_wrong(quiz, model, ser
 
 def test_plan_and_execute_can_be_called_with_rejected_plans(tale, model, server):
     server.script = planner(PLAN)
-    rejected = "1. a = SUMMARIZE(CTX) : Retell it"
+    rejected = "1. a = SUMMARIZE(CTX) : Retell it\nThat gave a wrong answer."
     with dspy.context(lm=model):
         answer = sourcewise.load_program("pearl").document([sourcewise.open_source(tale)], "Why?", [], [rejected])
     assert answer.plan == PLAN
-    assert f"{rejected}\nThat gave a wrong answer." in server.calls[0].question
+    assert rejected in server.calls[0].question
 
 
 def test_refining_reports_a_source_that_pearl_does_not_read(write, model):
@@ -307,3 +308,45 @@ def test_refining_reports_a_source_that_pearl_does_not_read(write, model):
     data = write("table.csv", "split,question,answer,source\ntrain,How old is Mara?,30,ages.csv\n")
     compiled = sourcewise.compile("pearl", data, optimizer="refine", model=model, track=False)
     assert "does not read" in compiled.provenance["report"][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "finding"),
+    [
+        ("tiny-2b", "She broke the lamp.", "She left because the lamp broke."),
+        ("tiny-2b", "the lamp broke", "the lamp broke"),
+        ("tiny-2b", "She feels guilty and lonely.", "She feels guilty and lonely."),
+        ("tiny-2b", "The lamp broke 12 times.", "The lamp broke 12 times."),
+        ("tiny-2b", "Yes.", "Yes."),
+        ("large", "Her lamp broke.", "Her lamp broke."),
+    ],
+)
+def test_a_small_models_finding_is_the_texts_words_where_it_retells_them(tale, server, name, said, finding):
+    server.script = by_stage(WritePlan=PLAN, ExecuteStep=said, AnswerFromText="The lamp broke.")
+    answer = ask(tale, sourcewise.connect(name, base_url=server.url, cache=False))
+    assert f"who = {finding}" in answer.steps
+    assert any(f"X = {finding}\n" in call.question for call in server.calls)
+
+
+@pytest.mark.parametrize("call", ['INFER(CTX, "her reason", a, a)', "SUMMARIZE(CTX, a)"])
+def test_a_step_on_a_document_may_have_an_argument_more(tale, model, server, call):
+    server.script = planner(f"1. a = SUMMARIZE(CTX) : Retell\n2. b = {call} : Why")
+    assert (ask(tale, model).fallback, len(server.calls)) == (False, 3)
+    assert re.search("[XY] = RETELL", server.calls[-1].question)
+
+
+def test_a_plan_whose_step_fails_is_written_again_with_the_error(tale, model, server):
+    cut = Reply("It", finish_reason="length")
+    plans = ("1. a = SUMMARIZE(CTX) : Retell it all", '1. a = FIND_CAUSE(CTX, "she left") : Why?')
+    server.script = planner(*plans, otherwise=lambda call: "The lamp" if "Why?" in call.question else cut)
+    answer = ask(tale, model)
+    assert (answer.answer, answer.fallback, answer.plan) == ("The lamp", False, plans[1])
+    assert "Retell it all\nError: " in server.calls[-2].question
+
+
+def test_a_compiled_small_planner_may_follow_its_longer_demonstrations(tale, server, small):
+    server.script = by_stage(WritePlan=PLAN, ExecuteStep="It broke.", AnswerFromText="The lamp broke.")
+    program = sourcewise.load_program("pearl")
+    program.document.plan.write.demos = [{"question": "Why did Tom go?", "plan": PLAN}]
+    sourcewise.ask(tale, "Why did Mara go?", program=program, model=small)
+    assert [reply for _, reply in server.calls[0].demos] == [PLAN]
