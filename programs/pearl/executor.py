@@ -23,6 +23,7 @@ from sourcewise.lm.metering import announce
 from sourcewise.lm.providers import resolve_model, threads_for, threads_on_one_prefix
 from sourcewise.programs.pearl.plan import PLACEHOLDER, Plan, PlanError, Step, StepError, Variable
 from sourcewise.programs.queries import NoQueryError
+from sourcewise.programs.voting import weighed
 from sourcewise.signatures.pearl import AN_INVALID_PLAN
 
 LONGEST_OUTPUT = 200_000
@@ -87,6 +88,10 @@ class Execution:
         """Return the final outputs that found something, joined."""
         return _join(self.final_outputs())
 
+    def certainty(self) -> Certainty:
+        """Return the certainty of a result that is right only if every step is."""
+        return Certainty.of_all(output.certainty for output in self.outputs())
+
     def result(self) -> Answer:
         """Return the final outputs joined, for a plan that needs every step: if one has no answer, neither has it."""
         if isinstance(self.failure, StepError):
@@ -117,7 +122,7 @@ class Execution:
             columns=result.columns,
         )
         answer.plan = str(self.plan)
-        answer.certainty = Certainty.of_all(output.certainty for output in outputs)
+        answer.certainty = self.certainty()
         return answer
 
     def log(self) -> list[str]:
@@ -153,11 +158,15 @@ class Execution:
 
 def execute(plan: Plan, run_step: Callable[[Task], Answer]) -> Execution:
     """Run a plan's steps, as many at once as the model takes, until all have run or one fails."""
+
+    def run(task: Task) -> tuple[Task, Answer]:
+        return task, weighed(lambda: run_step(task))
+
     execution = Execution(plan)
     try:
         for wave in execution.waves():
             threads = min(len(wave), threads_for(resolve_model()))
-            for task, output in as_finished(lambda task: (task, run_step(task)), wave, threads):
+            for task, output in as_finished(run, wave, threads):
                 execution.record(task, output)
     except _FAILURES_OF_A_STEP as error:
         execution.failure = error

@@ -124,6 +124,7 @@ class PlanAndExecute(Module):
                 answer = self._conclude(execution, documents, question, choices)
             if answer is None:
                 answer = cited_findings(joined_outputs, findings, documents, question, choices)
+                answer.certainty = execution.certainty()
             answer.steps = [*execution.log(), *answer.steps]
             answer.plan = str(execution.plan)
         except (PlanError, WindowError, *UNUSABLE_REPLY) as error:

@@ -11,7 +11,6 @@ from sourcewise.lm.module import Module
 from sourcewise.programs.pearl.executor import Task, text_of_argument
 from sourcewise.programs.pearl.plan import PLACEHOLDER, StepError, Variable, plain_text
 from sourcewise.programs.pearl.tables import as_database, table_of
-from sourcewise.programs.voting import weighed
 from sourcewise.signatures.pearl import A_TEXT_OUTPUT
 from sourcewise.sources.sql.tabular import Tabular
 
@@ -33,7 +32,7 @@ class TableSteps(Module):
         tables = {name: table_of(output, sources) for name, output in task.inputs.items()}
         seconds = max((source.guard.seconds for source in sources if isinstance(source, Tabular)), default=None)
         with as_database(tables, seconds) as database:
-            answer = weighed(lambda: self.sql([database], question, []))
+            answer: Answer = self.sql([database], question, [])
         if not answer.columns:
             raise StepError(task.step, f"cannot be answered from {database.name}. {answer.caveat}")
 

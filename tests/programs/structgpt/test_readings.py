@@ -201,7 +201,7 @@ def test_a_reply_that_fits_one_reading_only_stands_for_its_cells(server, model, 
 def test_a_plan_goes_on_under_each_reading(server, model, write, shop, expression, status, values):
     plan = f'1. sold = ASK(table, "What is the sum?")\n2. ans = CALCULATE("{expression}")'
     server.script = querying("SELECT sum(n) FROM t", WritePlanAcrossSources=plan, ReadQuantity=quantity_found)
-    answer = sourcewise.ask([write("t.csv", csv_of(FIRMS)), shop], "Well?", model=model)
+    answer = sourcewise.ask([write("t.csv", csv_of(FIRMS)), shop], "Well?", program="mixed", model=model)
     assert (answer.status, answer.values) == (status, values)
     assert [call.stage for call in server.calls].count("WriteSql") == 1
 
