@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from sourcewise.cli.flags import ModelFlags, ProgramFlags, ReadFlags, Sources
+from sourcewise.core.outputs import check_suffix
 
 
 def command(
@@ -17,13 +18,15 @@ def command(
     reading: ReadFlags,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")] = 8000,
+    out: Annotated[str, Option(metavar="FILE.csv", help="Where feedback from the page goes.")] = "feedback.csv",
 ) -> None:
-    """Answer over HTTP, on MLflow's scoring server. --program may also be a logged model, as models:/ID."""
+    """Answer on a page and over HTTP. --program may also be a logged model, as models:/ID."""
     from sourcewise.experiments.tracking.models import MODEL_SCHEME, download_program
     from sourcewise.serving.server import serve
 
+    check_suffix(out, (".csv",))
     with TemporaryDirectory() as scratch:
         if programs.program.startswith(MODEL_SCHEME):
             programs = replace(programs, program=str(download_program(programs.program, Path(scratch))))
         program = programs.load()
-    models.call(serve, reading.open(sources), program, host=host, port=port)
+    models.call(serve, reading.open(sources), program, host=host, port=port, out=Path(out))

@@ -31,6 +31,7 @@ LINE_STYLES = ("solid", "dashed")
 DOTS_PER_INCH = 110
 # In inches:
 WIDTH = 8
+ILLUSTRATION_WIDTH = 3.8  # its text can still be read on a phone
 CHARACTER_WIDTH = 0.08
 MARGINS = 1.0
 LINES_HEIGHT = 3.5
@@ -52,7 +53,7 @@ class Chart:
 
 def draw_chart(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str, title: str, note: str) -> Chart:
     """Draw a table in the format of this suffix. What does not fit is named in the picture too."""
-    return _draw(plot_of(header, rows), suffix, title, note)
+    return _draw(plot_of(header, rows), suffix, title, note, WIDTH)
 
 
 def illustration_of(answer: Answer, suffix: str) -> bytes | None:
@@ -65,12 +66,12 @@ def illustration_of(answer: Answer, suffix: str) -> bytes | None:
         bars = sum(len(series.values) for panel in plot.panels for series in panel.series)
         if not plot.times and bars > MOST_BARS_AT_A_GLANCE:
             return None
-        return _draw(plot, suffix, title="", note="").content
+        return _draw(plot, suffix, title="", note="", width=ILLUSTRATION_WIDTH).content
     except (NoChartError, MissingFontError):
         return None
 
 
-def _draw(plot: Plot, suffix: str, title: str, note: str) -> Chart:
+def _draw(plot: Plot, suffix: str, title: str, note: str, width: float) -> Chart:
     import matplotlib
 
     omissions = _cut_to_fit(plot)
@@ -86,7 +87,7 @@ def _draw(plot: Plot, suffix: str, title: str, note: str) -> Chart:
     }
     content = io.BytesIO()
     with _drawing, matplotlib.rc_context(settings), warnings.catch_warnings(action="ignore"):
-        figure = _figure(plot, lines_of_text=len(f"{heading}\n{footer}".splitlines()))
+        figure = _figure(plot, width, lines_of_text=len(f"{heading}\n{footer}".splitlines()))
         figure.suptitle(heading, fontsize=11)
         figure.supxlabel(footer, fontsize=8)
         figure.savefig(content, format=suffix.lower().removeprefix("."), dpi=DOTS_PER_INCH)
@@ -118,12 +119,12 @@ def _text_of(plot: Plot) -> str:
     return "".join(map(_label, texts))
 
 
-def _figure(plot: Plot, lines_of_text: int) -> Any:
+def _figure(plot: Plot, width: float, lines_of_text: int) -> Any:
     from matplotlib.figure import Figure
 
     heights = [_height(plot, panel) for panel in plot.panels]
     height = sum(heights) + MARGINS * len(heights) + TEXT_HEIGHT * lines_of_text
-    figure = Figure(figsize=(_width(plot), height), layout="constrained")
+    figure = Figure(figsize=(width + _width_of_names(plot), height), layout="constrained")
     all_axes = figure.subplots(len(heights), squeeze=False, height_ratios=heights).flat
     for axes, panel in zip(all_axes, plot.panels, strict=True):
         drawn = _lines(axes, plot, plot.times, panel) if plot.times else _bars(axes, plot, panel)
@@ -141,12 +142,12 @@ def _figure(plot: Plot, lines_of_text: int) -> Any:
     return figure
 
 
-def _width(plot: Plot) -> float:
-    """Return the picture's width. Labels at the left and names at the right take none of it from the data."""
+def _width_of_names(plot: Plot) -> float:
+    """Return the width of the labels at the left and the names at the right, which take none from the data."""
     characters = max(len(_label(series.name)) for panel in plot.panels for series in panel.series)
     if not plot.times:
         characters += max(len(_label(label)) for label in plot.labels)
-    return WIDTH + CHARACTER_WIDTH * characters
+    return CHARACTER_WIDTH * characters
 
 
 def _height(plot: Plot, panel: Panel) -> float:

@@ -1,1 +1,1 @@
-"""Answering questions over HTTP."""
+"""Answering for others: on a page, over HTTP, and as an MCP server."""

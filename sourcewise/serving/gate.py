@@ -1,4 +1,4 @@
-"""What stands before the scoring server: who may ask, what may be sent, and how many connections are kept."""
+"""What stands before the server: who may ask, what may be sent, and how many connections are kept."""
 
 import hmac
 import json
@@ -7,18 +7,22 @@ import time
 from typing import Any
 
 from fastapi import Request
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, Response
 from starlette.requests import ClientDisconnect
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.nesting import parse_json
+from sourcewise.core.secrets import redact
+from sourcewise.core.text import well_formed
 from sourcewise.experiments.tracking.pyfunc import records_in
+from sourcewise.serving.page import blank_page
 
 MOST_BYTES = 1_000_000
 MOST_REQUESTS = 512
 MOST_CONNECTIONS = 1000
 FORMATS = {"inputs", "instances", "dataframe_records", "dataframe_split"}
+INVOCATIONS = "/invocations"
 HEALTH_PATHS = ("/ping", "/health")
 _HOST = re.compile(r"(?:\[(?P<address>[0-9a-f.]*:[0-9a-f:.]+)\]|(?P<name>[a-z0-9_][a-z0-9_.-]*))(?::[0-9]{1,5})?")
 
@@ -27,6 +31,12 @@ class _RefusalError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+def refusal(status: int, message: str) -> JSONResponse:
+    """Return an error in the form of MLflow's own."""
+    code = "BAD_REQUEST" if status < 500 else "TEMPORARILY_UNAVAILABLE"
+    return JSONResponse({"error_code": code, "message": well_formed(redact(message))}, status)
 
 
 class Gate:
@@ -44,15 +54,14 @@ class Gate:
         request = Request(scope, receive)
         try:
             self._check_host(request)
+            self._check_origin(request)
             self._check_token(request)
             if request.method == "POST":
-                await self._pass_on(_as_records(await _json_body(request)), scope, receive, send)
+                await self._pass_on(await _checked_body(request), scope, receive, send)
             else:
                 await self._app(scope, receive, send)
-        except _RefusalError as refusal:
-            headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
-            reason = {"error_code": "BAD_REQUEST", "message": str(refusal)}
-            await JSONResponse(reason, refusal.status, headers)(scope, receive, send)
+        except _RefusalError as error:
+            await _response_to(error, request)(scope, receive, send)
         except ClientDisconnect:
             pass
 
@@ -66,6 +75,14 @@ class Gate:
             raise _RefusalError(403, "The Host header is missing or malformed.")
         if not self._token and (host["address"] or host["name"]) not in ("localhost", request.scope["server"][0]):
             raise _RefusalError(403, "This server answers only under its own address, or localhost.")
+
+    def _check_origin(self, request: Request) -> None:
+        """Refuse a request from another site's page, unless there is a token, which a browser never adds by itself."""
+        origin = request.headers.get("origin")
+        if self._token or origin is None or request.headers.get("sec-fetch-site") == "same-origin":
+            return
+        if origin.partition("://")[2] != request.headers["host"]:
+            raise _RefusalError(403, "This server takes no requests from other sites' pages.")
 
     def _check_token(self, request: Request) -> None:
         if not self._token or (request.method == "GET" and request.scope["path"] in HEALTH_PATHS):
@@ -114,6 +131,28 @@ class Connection(H11Protocol):
         return not is_waiting and not self.transport.is_closing()
 
 
+def _response_to(error: _RefusalError, request: Request) -> Response:
+    """Return the refusal. Someone who opens the page without the token gets a page that asks for it."""
+    response: Response = refusal(error.status, str(error))
+    if error.status == 401:
+        if request.method == "GET" and request.scope["path"] == "/":
+            response = blank_page(error.status)
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+async def _checked_body(request: Request) -> bytes:
+    """Return a request's body as the application takes it, or refuse it."""
+    body = await _json_body(request)
+    try:
+        sent = parse_json(body.decode())
+    except ValueError as error:
+        raise _RefusalError(400, f"The request is not usable JSON ({error}). See /openapi.json.") from None
+    if request.scope["path"] == INVOCATIONS:
+        return json.dumps(_as_records(sent)).encode()
+    return body
+
+
 async def _json_body(request: Request) -> bytes:
     """Read a request's body, and refuse one that is too large or is not sent as JSON."""
     body = bytearray()
@@ -129,24 +168,20 @@ async def _json_body(request: Request) -> bytes:
     return bytes(body)
 
 
-def _as_records(body: bytes) -> bytes:
+def _as_records(sent: Any) -> dict[str, Any]:
     """Return the request with its questions as `dataframe_records`.
 
     MLflow would make arrays of `inputs`, which turns numbers to text and refuses lists of unequal length.
     """
     example = '{"inputs": {"question": "..."}}'
-    try:
-        sent = parse_json(body.decode())
-    except ValueError as error:
-        raise _RefusalError(400, f"The request is not usable JSON ({error}). Send {example}.") from None
     if not (isinstance(sent, dict) and len(sent) == 1 and sent.keys() <= FORMATS):
         raise _RefusalError(
             400, f"Send {example}, and nothing beside it. The sources and the model are chosen at start-up."
         )
     ((form, given),) = sent.items()
     if form == "dataframe_split":
-        return body
+        return sent
     try:
-        return json.dumps({"dataframe_records": records_in(given)}).encode()
+        return {"dataframe_records": records_in(given)}
     except InputError as error:
         raise _RefusalError(400, str(error)) from None

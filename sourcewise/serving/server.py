@@ -1,4 +1,4 @@
-"""Serving a program on MLflow's scoring server."""
+"""Serving a program over HTTP: a page for people, and MLflow's scoring server for programs."""
 
 import asyncio
 import os
@@ -22,6 +22,8 @@ from sourcewise.experiments.tracking.connection import quiet_mlflow
 from sourcewise.experiments.tracking.models import save_model
 from sourcewise.lm.providers import threads_for
 from sourcewise.programs.base import Program
+from sourcewise.serving.page import Page
+from sourcewise.serving.service import Service
 
 TOKEN_VARIABLE = "SOURCEWISE_TOKEN"
 SECONDS_FOR_A_REQUEST = 600
@@ -31,19 +33,28 @@ OPEN_FILES = 4096
 
 
 def serve(
-    sources: Sequence[Source], program: Program, *, host: str, port: int, model: dspy.BaseLM, threads: int | None
+    sources: Sequence[Source],
+    program: Program,
+    *,
+    host: str,
+    port: int,
+    model: dspy.BaseLM,
+    threads: int | None,
+    out: Path,
 ) -> None:
-    """Answer at /invocations until Ctrl-C, with at most `threads` calls to the model at once."""
+    """Answer until Ctrl-C, with at most `threads` calls to the model at once. Feedback from the page goes to `out`."""
     threads = threads_for(model, threads)
     with _listening(host, port) as listener:
         address, port = listener.getsockname()[:2]
         token = token_for(address)
-        app = _scoring_app(program, {"source": sources, "model": model, "threads": threads})
+        app = _application(Service(sources, program, model, threads), out)
         _allow_open_files()
         shown = f"[{address}]" if ":" in address else address
-        print(f"Answering at http://{shown}:{port}/invocations (Ctrl-C stops it)", flush=True)
+        url = f"http://{shown}:{port}/"
+        print(f"Answering at {url}invocations (Ctrl-C stops it)", flush=True)
         if token and token != _given_token():
             print(f"Requests need this header, which is made anew each time: Authorization: Bearer {token}", flush=True)
+        print(f"The page for questions is at {url}", flush=True)
         with suppress(KeyboardInterrupt):
             asyncio.run(_run(app, token, listener, threads + EXTRA_WORKERS))
 
@@ -70,6 +81,14 @@ def _listening(host: str, port: int) -> socket.socket:
         raise InputError(
             f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port or --host."
         ) from None
+
+
+def _application(service: Service, out: Path) -> Any:
+    config = {"source": service.sources, "model": service.model, "threads": service.threads}
+    scoring_app = _scoring_app(service.program, config)
+    from sourcewise.serving.application import application  # it imports MLflow, which is now set up
+
+    return application(Page(service, out), scoring_app)
 
 
 def _scoring_app(program: Program, config: dict[str, Any]) -> Any:

@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+import jsonschema
 import pytest
 from scripted import ScriptedServer, by_stage
 
@@ -50,8 +51,14 @@ def shared_model():
 
 
 @pytest.fixture(scope="module")
-def port(shared_model, tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("served"), "--threads", str(THREADS), *shared_model.flags) as (port, _):
+def feedback_file(tmp_path_factory):
+    return tmp_path_factory.mktemp("feedback") / "checked.csv"
+
+
+@pytest.fixture(scope="module")
+def port(shared_model, feedback_file, tmp_path_factory):
+    flags = ["--threads", str(THREADS), "--out", feedback_file, *shared_model.flags]
+    with serving(tmp_path_factory.mktemp("served"), *flags) as (port, _):
         yield port
 
 
@@ -145,6 +152,43 @@ def test_every_value_and_reading_and_both_queries_are_sent(port, shared_model):
     readings = answer("SELECT n FROM t WHERE day >= '2024-02-01'")["readings"]
     assert sorted(len(each["values"]) for each in readings) == [750, 1500]
     assert answer("SELECT max(n) / 2 FROM t")["evidence"][0]["written"] == "SELECT max(n) / 2 FROM t"
+
+
+def test_the_openapi_document_describes_what_is_sent_and_returned(port, shared_model):
+    with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+        connection.request("GET", "/openapi.json")
+        document = json.load(connection.getresponse())
+    route = document["paths"]["/invocations"]["post"]
+
+    def fits(data, part):
+        schema = {**part["content"]["application/json"]["schema"], "components": document["components"]}
+        return jsonschema.Draft202012Validator(schema).is_valid(data)
+
+    for at, sql in enumerate(["SELECT max(n) / 2 FROM t", "SELECT n FROM t WHERE day >= '2024-02-01'", "none"]):
+        shared_model.script = by_stage(WriteSql=sql, RewriteQuestion=f"What is number {at}?")
+        questions = [{"question": "And now?", "history": [[f"What was {at}?", "7"]]}]
+        assert fits({"inputs": questions}, route["requestBody"])
+        _, reply = request(port, questions)
+        assert fits(reply, route["responses"]["200"])
+    del reply["predictions"][0]["values"]
+    assert not fits(reply, route["responses"]["200"])
+
+    refused = {"question": "Who?", "source": "other.csv"}
+    assert not fits({"inputs": refused}, route["requestBody"])
+    assert fits(request(port, refused)[1], route["responses"]["4XX"])
+    assert "requestBody" in document["paths"]["/answers"]["post"]
+
+
+def test_the_pages_feedback_goes_to_the_named_file(port, shared_model, feedback_file):
+    def post(path, body):
+        with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+            connection.request("POST", path, json.dumps(body), {"Content-Type": "application/json"})
+            return json.loads(connection.getresponse().read().splitlines()[-1])
+
+    shared_model.script = by_stage(WriteSql="SELECT 7")
+    answer = post("/answers", {"question": "How many days has a week?"})
+    post(f"/answers/{answer['id']}/feedback", {"kind": "right"})
+    assert "How many days has a week?,7,SELECT 7" in feedback_file.read_text()
 
 
 def test_only_loopback_goes_without_a_token(monkeypatch):

@@ -1,0 +1,88 @@
+"""A program as an MCP server, whose tools reach only the sources that were named at start-up."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated
+
+import dspy
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import BaseModel, Field
+
+from sourcewise import __version__
+from sourcewise.core.answer import Answer
+from sourcewise.core.errors import SourcewiseError
+from sourcewise.core.secrets import redact
+from sourcewise.core.source import Kind, Source
+from sourcewise.core.text import clip
+from sourcewise.lm.providers import threads_for
+from sourcewise.programs.base import Program
+from sourcewise.serving.schemas import AnswerJson
+from sourcewise.serving.service import Service
+
+LONGEST_LIST_OF_SOURCES = 1000
+READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+
+
+class SourceJson(BaseModel, extra="allow"):
+    """A source. A document also has `words`, a table or database `tables`, and a graph `relations`."""
+
+    name: str
+    kind: Kind
+    warnings: list[str]
+
+
+class Sources(BaseModel):
+    """The sources that this server answers from."""
+
+    sources: list[SourceJson]
+
+
+def serve_mcp(sources: Sequence[Source], program: Program, *, model: dspy.BaseLM, threads: int | None) -> None:
+    """Answer on standard input and output, until the client closes them."""
+    mcp_server(Service(sources, program, model, threads_for(model, threads))).run()
+
+
+def mcp_server(service: Service) -> MCPServer:
+    """Return a server with the tools. Their docstrings are what an agent reads."""
+    names = clip(", ".join(source.name for source in service.sources), LONGEST_LIST_OF_SOURCES)
+    instructions = f"Answers questions, with evidence, from: {names}"
+    server = MCPServer("sourcewise", version=__version__, instructions=instructions, log_level=None)
+
+    @server.tool(annotations=READ_ONLY)
+    async def ask(
+        question: Annotated[str, Field(description="A question in plain words.")],
+        context: Context,
+        choices: Annotated[list[str] | None, Field(description="The options of a multiple-choice question.")] = None,
+        history: Annotated[
+            list[tuple[str, str]] | None, Field(description="For a follow-up: earlier questions with their answers.")
+        ] = None,
+    ) -> AnswerJson:
+        """Answer a question from the sources, with evidence. Check `status`, `caveat` and `warnings` before use."""
+        steps_taken = 0
+        with _as_tool_errors():
+            async for item in service.steps_and_answer(question, history, choices):
+                if isinstance(item, Answer):
+                    answer = item
+                else:
+                    steps_taken += 1
+                    await context.report_progress(steps_taken, message=item)
+        return AnswerJson.model_validate(answer.to_dict())
+
+    @server.tool(annotations=READ_ONLY)
+    def describe_sources() -> Sources:
+        """List the sources: each document's length, each table's columns and each graph's relations."""
+        with _as_tool_errors():
+            return Sources.model_validate({"sources": [source.current().describe() for source in service.sources]})
+
+    return server
+
+
+@contextmanager
+def _as_tool_errors() -> Iterator[None]:
+    """Pass our errors' messages to the client. The SDK withholds that of any other exception."""
+    try:
+        yield
+    except SourcewiseError as error:
+        raise ToolError(redact(str(error))) from error

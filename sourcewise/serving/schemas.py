@@ -1,0 +1,91 @@
+"""The JSON that callers send and get, as types. The OpenAPI document and the MCP tools' schemas are made from them."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, RootModel
+
+from sourcewise.core.answer import Status
+from sourcewise.core.evidence import Evidence, RewrittenQueryEvidence
+
+
+class Question(BaseModel, extra="forbid"):
+    """One question of the sources."""
+
+    question: str
+    choices: list[str] | None = Field(None, description="The options of a multiple-choice question.")
+    history: list[tuple[str, Any] | dict[str, Any]] | None = Field(
+        None, description="Earlier turns: pairs of a question and its answer, or earlier answers."
+    )
+
+
+class Invocation(BaseModel, extra="forbid"):
+    """One question, or several."""
+
+    inputs: Question | str | list[Question | str]
+
+
+class EvidenceJson(RootModel[RewrittenQueryEvidence | Evidence]):
+    """A passage, a query, some cells or a triple."""
+
+
+class ReadingJson(BaseModel):
+    """The result under one way to read a table."""
+
+    flags: str = Field(description="The flags that choose this way at start-up.")
+    options: dict[str, str]
+    causes: list[str]
+    answer: str
+    values: list[Any]
+    columns: list[str]
+
+
+class UsageJson(BaseModel, extra="allow"):
+    """What the model's calls took."""
+
+    calls: int
+    replayed_calls: int
+    prompt_tokens: int
+    cached_tokens: int
+    completion_tokens: int
+    seconds: float
+    cost: float | Literal["unknown"] = Field(description="In US dollars.")
+
+
+class AnswerJson(BaseModel, extra="allow"):
+    """An answer with its evidence. A program may add fields of its own."""
+
+    status: Status = Field(description="If it is `ambiguous`, `values` are only candidates: see `readings`.")
+    question: str = Field(description="The question as it was answered: for a follow-up, the whole one.")
+    answer: str = Field(description="The answer as text, with its first values.")
+    values: list[Any] = Field(description="Every value; a list for each row, if there are several columns.")
+    columns: list[str]
+    probability: float | None = Field(description="The chance that the answer is right, or null if unknown.")
+    caveat: str = Field(description="What the model assumed, or why it found nothing.")
+    warnings: list[str]
+    evidence: list[EvidenceJson]
+    readings: list[ReadingJson]
+    steps: list[str]
+    fallback: bool = Field(description="Whether the method gave way to a simpler one.")
+    model: str
+    usage: UsageJson
+
+
+class Failure(BaseModel):
+    """A question that could not be answered."""
+
+    status: Literal["failed"]
+    question: str
+    error: str
+
+
+class Predictions(BaseModel):
+    """An answer or a failure for each question, in their order."""
+
+    predictions: list[AnswerJson | Failure]
+
+
+class Refusal(BaseModel):
+    """Why a request was not served."""
+
+    error_code: str
+    message: str
