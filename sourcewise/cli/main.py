@@ -8,7 +8,21 @@ from typing import Annotated
 import typer
 
 from sourcewise import __version__
-from sourcewise.cli import ask, chat, compare, compile, dashboard, demo, evaluate, inspect, questions, run, score, serve
+from sourcewise.cli import (
+    ask,
+    chat,
+    compare,
+    compile,
+    dashboard,
+    demo,
+    evaluate,
+    inspect,
+    mcp,
+    questions,
+    run,
+    score,
+    serve,
+)
 from sourcewise.cli.flags import with_flag_groups
 from sourcewise.cli.panels import PanelledCommand
 from sourcewise.core.errors import SourcewiseError
@@ -28,6 +42,7 @@ COMMANDS = {
     "score": score,
     "run": run,
     "serve": serve,
+    "mcp": mcp,
     "demo": demo,
     "dashboard": dashboard,
 }

@@ -1,7 +1,7 @@
 """Evidence: pieces of a source that code, not the model, put behind an answer."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class TripleEvidence:
     head: str
     relation: str
     tail: str
-    kind: str = field(default="triple", init=False)
+    kind: Literal["triple"] = field(default="triple", init=False)
 
     def __str__(self) -> str:
         return f"({self.head}, {self.relation}, {self.tail})"
@@ -26,7 +26,7 @@ class QueryEvidence:
     sql: str
     columns: list[str]
     rows: list[list[Any]]
-    kind: str = field(default="query", init=False)
+    kind: Literal["query"] = field(default="query", init=False)
 
     @property
     def as_written(self) -> str:
@@ -55,7 +55,7 @@ class CellsEvidence:
     columns: list[str]
     row_ids: list[int]
     rows: list[list[Any]]
-    kind: str = field(default="cells", init=False)
+    kind: Literal["cells"] = field(default="cells", init=False)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class PassageEvidence:
     slide: int | None = None
     attachment: str | None = None
     """The file in a mail that the passage is from."""
-    kind: str = field(default="passage", init=False)
+    kind: Literal["passage"] = field(default="passage", init=False)
 
 
 Evidence: TypeAlias = TripleEvidence | QueryEvidence | CellsEvidence | PassageEvidence

@@ -21,7 +21,7 @@ README = ROOT / "README.md"
 DOCS = ROOT / "docs"
 PAGES = [README, *sorted(DOCS.glob("*.md"))]
 RELEASE_0_2 = ROOT / "tests" / "manuals" / "0.2"
-SERVERS = ("dashboard", "serve")
+SERVERS = ("dashboard", "serve", "mcp")
 FOLDERS = ("sourcewise", "experiments", "optimizers", "programs", "signatures", "scripts", "tests", ".ci")
 COUNT = "SELECT count(*) FROM customers"
 

@@ -1,0 +1,81 @@
+"""`sourcewise mcp`, driven by the SDK's own client, which checks each result against its tool's schema."""
+
+import os
+import sys
+
+import anyio
+import pytest
+from mcp import Client, StdioServerParameters
+from scripted import Reply, by_stage
+
+import sourcewise
+from sourcewise.serving.mcp import mcp_server
+from sourcewise.serving.service import Service
+from sourcewise.sources.opening import open_sources
+
+IN_PERU = "SELECT name FROM customers WHERE country = 'Peru'"
+
+
+@pytest.fixture
+def call(model):
+    """Call a tool of a server in this process."""
+
+    async def calling(sources, tool, arguments):
+        service = Service(open_sources(sources), sourcewise.load_program("auto"), model, threads=2)
+        async with Client(mcp_server(service)) as client:
+            return await client.call_tool(tool, arguments)
+
+    return lambda sources, tool, **arguments: anyio.run(calling, sources, tool, arguments)
+
+
+def test_the_command_describes_its_sources_and_answers_with_progress(server, shop):
+    server.script = by_stage(WriteSql=IN_PERU, RewriteQuestion="Who lives in Peru?")
+    arguments = ["-m", "sourcewise", "mcp", str(shop), *server.flags]
+    steps = []
+
+    async def note_step(progress, total, message):
+        steps.append(message)
+
+    async def converse():
+        async with Client(
+            StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
+        ) as client:
+            listed = await client.list_tools()
+            described = await client.call_tool("describe_sources")
+            follow_up = {"question": "And in Peru?", "history": [["Who lives in France?", "Ada, Cy"]]}
+            answered = await client.call_tool("ask", follow_up, progress_callback=note_step)
+        return {tool.name: tool for tool in listed.tools}, described.structured_content, answered.structured_content
+
+    tools, described, answer = anyio.run(converse)
+    assert {name: list(tool.input_schema["properties"]) for name, tool in tools.items()} == {
+        "ask": ["question", "choices", "history"],
+        "describe_sources": [],
+    }
+    assert {"status", "values", "probability", "evidence"} <= set(tools["ask"].output_schema["required"])
+    assert [table["name"] for table in described["sources"][0]["tables"]] == ["customers", "products", "purchases"]
+    assert (answer["question"], answer["values"]) == ("Who lives in Peru?", ["Ben"])
+    assert steps == ["Rewrite question", "Write SQL"]
+
+
+def test_an_answer_is_the_one_that_ask_gives(call, server, model, shop, films, write):
+    lease = write("lease.txt", "The notice period is 45 days.")
+    days = write("t.csv", "day,n\n01/03/2024,5\n02/03/2024,7\n")
+    for source, question, sql in (
+        (shop, "Half of the highest id?", "SELECT max(id) / 2 FROM customers"),
+        (days, "How many since February?", "SELECT sum(n) FROM t WHERE day >= '2024-02-01'"),
+        (films, "Who directed Heat?", None),
+        (lease, "What is the notice period?", None),
+    ):
+        server.script = by_stage(WriteSql=sql, AnswerFromText="45 days")
+        expected = sourcewise.ask(source, question, model=model).to_dict()
+        answer = call(source, "ask", question=question).structured_content
+        assert answer["evidence"]
+        assert answer | {"usage": None} == expected | {"usage": None}
+
+
+def test_a_failure_is_an_error_with_its_reason_and_no_key(call, server, shop, monkeypatch):
+    monkeypatch.setenv("OTHER_API_KEY", "sk-not-to-be-shown")
+    server.script = lambda call: Reply("refused: sk-not-to-be-shown", status=400)
+    for question, phrase in ((" ", "The question is empty"), ("Who?", "refused: ***")):
+        result = call(shop, "ask", question=question)
+        assert (result.is_error, phrase in result.content[0].text) == (True, True)
