@@ -1,6 +1,7 @@
 """Our optimizers: a DSPy teleprompter in each file, whose one entry point is `compile`."""
 
 from sourcewise.optimizers.bootstrap import Bootstrap
+from sourcewise.optimizers.finetune import Finetune
 from sourcewise.optimizers.gepa import Gepa
 from sourcewise.optimizers.gist import TuneGists
 from sourcewise.optimizers.labels import Labels
@@ -12,6 +13,7 @@ from sourcewise.optimizers.study import SearchSettings
 
 __all__ = [
     "Bootstrap",
+    "Finetune",
     "Gepa",
     "Labels",
     "MineLibrary",

@@ -46,6 +46,8 @@ class Optimizer(Teleprompter):
         """How the last `compile` went."""
         self.trials: list[Trial] = []
         """The candidates that the last `compile` scored, if it is a search that reports them."""
+        self.losses: list[float] = []
+        """The loss at each step of the last `compile`, if it trained weights."""
 
     @classmethod
     def for_job(cls, job: Job, **options: Any) -> Self:

@@ -7,6 +7,7 @@ from dspy.teleprompt import Teleprompter
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.optimizers import (
     Bootstrap,
+    Finetune,
     Gepa,
     Labels,
     MineLibrary,
@@ -30,6 +31,7 @@ OPTIMIZERS: dict[str, type[Optimizer]] = {
     "mipro": Mipro,
     "gepa": Gepa,
     "optuna": SearchSettings,
+    "finetune": Finetune,
 }
 
 

@@ -42,8 +42,10 @@ def load_program(program: str | PathLike[str] | Program = "auto", /, **settings:
 
 
 def save_program(program: Program, path: str | PathLike[str]) -> None:
-    """Write a program's settings, instructions and demonstrations. No model, address or key is written."""
-    write_text(Path(path).expanduser(), program_json(program))
+    """Write a program's settings and prompts, and its adapter beside them. No model, address or key is written."""
+    file = Path(path).expanduser()
+    write_text(file, program_json(program))
+    state.save_adapters(program, file.parent)
 
 
 def program_json(program: Program) -> str:

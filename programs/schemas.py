@@ -116,7 +116,7 @@ def _definitions(
 
 def _table_lines(source: Tabular, table: Table, columns: list[str], values: bool) -> list[str]:
     # A spreadsheet's headers say less about their cells than a database's names do, so it gets whole rows.
-    is_sheet = source.kind == "table"
+    is_sheet = source.is_sheet(table)
     dialect = source.guard.dialect
     profiles = profiles_of(source, table) if values else {}
     notes = {}

@@ -16,12 +16,13 @@ from sourcewise.lm.module import Module
 from sourcewise.lm.pool import ORIGIN
 from sourcewise.lm.saved_fields import SavedField, fields_of, with_fields
 from sourcewise.lm.stage import Stage
+from sourcewise.local.lora import Lora
 from sourcewise.programs.places import is_for_kind
 
 if TYPE_CHECKING:
     from sourcewise.programs.base import Program
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FINGERPRINT_DIGITS = 12
 AnyProgram = TypeVar("AnyProgram", bound="Program")
 
@@ -37,6 +38,8 @@ class SavedStage(pydantic.BaseModel, extra="forbid"):
     """All of its fields, if the user has changed any."""
     module: str | None = pydantic.Field(default=None, exclude_if=not_)
     """The class of the user's module that calls it."""
+    adapter: str | None = pydantic.Field(default=None, exclude_if=not_)
+    """The name of its adapter's file, which lies beside the compiled file."""
 
 
 class SavedProgram(pydantic.BaseModel, extra="forbid"):
@@ -75,8 +78,18 @@ def snapshot(program: "Program") -> SavedProgram:
 
 
 def read(path: Path, program: "Program | None" = None) -> SavedProgram:
-    """Read and check a compiled file. See `parsed` for `program`."""
-    return parsed(read_json(path), str(path), program)
+    """Read and check a compiled file. See `parsed` for `program`. The adapters beside it are opened."""
+    saved = parsed(read_json(path), str(path), program)
+    for name in {stage.adapter for stage in saved.stages.values() if stage.adapter}:
+        Lora.named(name, path.parent)
+    return saved
+
+
+def save_adapters(program: "Program", folder: Path) -> None:
+    """Put the files of the program's adapters in the folder of its compiled file."""
+    loras = {stage.lora.name: stage.lora for stage in program.stages().values() if stage.lora}
+    for lora in loras.values():
+        lora.copy_to(folder)
 
 
 def read_json(path: Path) -> Any:
@@ -175,6 +188,7 @@ def _saved_stage(stage: Stage, fresh: Stage | None) -> SavedStage:
         demos=stage.pool(),
         learned=stage.learned,
         module=stage.wrapper or None,
+        adapter=stage.lora.name if stage.lora else None,
     )
     usual_signature = fresh.signature if fresh else stage.declared
     fields = fields_of(stage.signature)
@@ -238,6 +252,7 @@ def _restore_learning(stage: Stage, saved: SavedStage, origin: str) -> None:
         raise InputError(f"{origin} is damaged at demonstration {number} of the stage {stage.place}. Compile it again.")
     stage.demos = saved.demos
     stage.learned = saved.learned
+    stage.lora = Lora.named(saved.adapter) if saved.adapter else None
     try:
         stage.check_learned()
     except ValueError as error:

@@ -46,18 +46,33 @@ class Labels(Optimizer):
         if isinstance(student, Program) and trainset:
             _check_suited(student, trainset)
         program = student.deepcopy()
-        label_planners(program, trainset)
-        report = _Report(total=len(trainset), planned=len([example for example in trainset if example.get("plan")]))
-        for kind, cases in _cases_by_kind(trainset).items():
-            for reader in readers_of(program, kind):
-                demos, labelled = LABELLERS[kind](reader, cases)
-                for path, stage_demos in demos.items():
-                    add_to_pool(stage_in(attrgetter(path)(reader)), stage_demos)
-                report.labelled += labelled
-                if kind in ("table", "database"):
-                    report.note_queries(cases, demos)
-        self.summary = report.summary()
+        self.summary = _label(program, trainset).summary()
         return program
+
+
+def demos_by_stage(program: Program, examples: Sequence[dspy.Example]) -> Demos:
+    """Return what each stage should have said about these examples, by its place. The program is left as it is."""
+    labelled: Program = program.deepcopy()
+    stages = labelled.stages()
+    for stage in stages.values():
+        stage.demos = []
+    _label(labelled, examples)
+    return {place: stage.pool() for place, stage in stages.items() if stage.demos}
+
+
+def _label(program: dspy.Module, trainset: Sequence[dspy.Example]) -> "_Report":
+    """Add to the pools of the program's stages, and return how that went."""
+    label_planners(program, trainset)
+    report = _Report(total=len(trainset), planned=len([example for example in trainset if example.get("plan")]))
+    for kind, cases in _cases_by_kind(trainset).items():
+        for reader in readers_of(program, kind):
+            demos, labelled = LABELLERS[kind](reader, cases)
+            for path, stage_demos in demos.items():
+                add_to_pool(stage_in(attrgetter(path)(reader)), stage_demos)
+            report.labelled += labelled
+            if kind in ("table", "database"):
+                report.note_queries(cases, demos)
+    return report
 
 
 def readers_of(program: dspy.Module, kind: str) -> list[dspy.Module]:

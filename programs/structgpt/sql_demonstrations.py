@@ -46,21 +46,22 @@ def demonstration_arguments(
     focus: dict[str, str],
 ) -> dict[str, Any]:
     """Return the arguments, besides `inputs`, that give one call of `write` its examples and demonstrations."""
+    stage = stage_in(write)
+    is_tuned = stage.is_tuned()
     examples = []
-    if settings.worked_examples and profile_of(write).worked_examples:
+    if settings.worked_examples and profile_of(write).worked_examples and not is_tuned:
         examples = _worked_examples(source, tables, inputs["today"], show_values=settings.show_values)
 
-    stage = stage_in(write)
     nearest = []
     # A user's module may have several predictors, so it is not handed the demonstrations of one.
-    if len(tables) > 1 and not stage.wrapper:
+    if (len(tables) > 1 or is_tuned) and not stage.wrapper:
         nearest = stage.nearest(**inputs, **focus)
 
     if nearest and all(reads_only(source, tables, demo["sql"]) for demo in nearest):
         # Demonstrations on these very tables need no excerpts, nor the question a guess at its tables.
         return {**focus, "excerpt": "", "demos": [*examples, *map(_without_excerpt, nearest)]}
-    if nearest and examples and not any(names_used(source, demo["sql"]) for demo in nearest):
-        # Those on other databases are slow to read, and add little to worked examples.
+    if nearest and (examples or is_tuned) and not any(names_used(source, demo["sql"]) for demo in nearest):
+        # Those on other databases are slow to read, and add little to worked examples or to an adapter.
         return {**focus, "excerpt": "", "demos": examples}
     # Otherwise the stage picks its own demonstrations, and shows them after any worked examples.
     if examples:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
 
 import dspy
 
@@ -60,9 +60,19 @@ class StageSettings:
     """How many further samples are drawn in doubt, if the user has said."""
 
 
+class Tutor(Protocol):
+    """Stands between the stages and their model, while calls to learn from are collected."""
+
+    trains: bool
+    """Whether the stages will have an adapter, and so do without the help that one replaces."""
+
+    def reply(self, stage: Any, inputs: dict[str, Any]) -> dspy.Prediction:
+        """Return the outputs of one call."""
+
+
 @dataclass(frozen=True)
 class Experiment:
-    """What kind of measured work is under way. Outside of any, every field is false."""
+    """What kind of measured work is under way. Outside of any, every field is false or None."""
 
     is_scored: bool = False
     """Whether a program is being scored or compiled, so that prompts must be the same on any day."""
@@ -70,6 +80,7 @@ class Experiment:
     """Whether an optimizer is choosing between candidates, so that an outage must not count as a wrong answer."""
     is_optimizing: bool = False
     """Whether a fatal error has to pass one of DSPy's optimizers, which catch every `Exception`."""
+    tutor: Tutor | None = None
 
 
 @dataclass(frozen=True)

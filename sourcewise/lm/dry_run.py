@@ -14,6 +14,7 @@ from sourcewise.lm.formatting.adapter import SourceFirstAdapter
 from sourcewise.lm.formatting.output_format import OutputFormat, label
 from sourcewise.lm.formatting.outputs import Kind, Output, rule_in
 from sourcewise.lm.tokens import estimate_tokens, framing_tokens, texts_of
+from sourcewise.local.lora import Lora
 
 CHARACTERS_IN_A_WORD = 6
 CHARACTERS_IN_A_MADE_UP_WORD = 9
@@ -50,6 +51,9 @@ class DryBackend(Backend):
         prompt_tokens = estimate_tokens("\n".join(texts)) + framing_tokens(texts)
         usage = Usage(input_tokens=prompt_tokens, output_tokens=estimate_tokens(reply))
         return Response(id=None, model=self.model, message=Message.assistant(reply), finish_reason="stop", usage=usage)
+
+    def lora_for(self, signature: str, own: Lora | None) -> Lora | None:
+        return self._real.lora_for(signature, own)
 
     @property
     def stated_parameters(self) -> int | None:

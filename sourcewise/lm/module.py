@@ -10,7 +10,18 @@ from sourcewise.core.errors import InputError
 from sourcewise.lm.formatting.output_format import description_of
 from sourcewise.lm.stage import Stage, in_a_thread
 
-_STAGE_ATTRIBUTES = ("declared", "name", "place", "shows", "matches", "k", "examples", "reply_tokens", "learned")
+_STAGE_ATTRIBUTES = (
+    "declared",
+    "name",
+    "place",
+    "shows",
+    "matches",
+    "k",
+    "examples",
+    "reply_tokens",
+    "learned",
+    "lora",
+)
 """What a stage has beyond a `dspy.Predict`, and passes on to the one that replaces it."""
 
 

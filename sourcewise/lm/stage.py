@@ -2,23 +2,35 @@
 
 import copy
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import dspy
 
 from sourcewise.core.source import SourceText
-from sourcewise.lm.context import CALL_LIMITS, LISTENERS, QUESTION, STAGE_SETTINGS, STAND_IN, CurrentQuestion
+from sourcewise.lm.backends.embedded import LORA_OPTION
+from sourcewise.lm.calls.model import engine_of
+from sourcewise.lm.context import (
+    CALL_LIMITS,
+    EXPERIMENT,
+    LISTENERS,
+    QUESTION,
+    STAGE_SETTINGS,
+    STAND_IN,
+    CurrentQuestion,
+)
 from sourcewise.lm.formatting.adapter import SourceFirstAdapter
 from sourcewise.lm.formatting.output_format import OutputFormat
 from sourcewise.lm.formatting.outputs import plain
-from sourcewise.lm.metering import StageCall, metered, record_stage
+from sourcewise.lm.metering import Exchange, StageCall, metered, record_stage
 from sourcewise.lm.pool import ORIGIN, Pool
 from sourcewise.lm.profile import stage_profile
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.saved_fields import SavedField, fields_of, with_fields
 from sourcewise.lm.streaming import forwarder_for
+from sourcewise.local.lora import Lora
+from sourcewise.local.training import Lesson
 
 RETRY_TEMPERATURE = 0.7
 
@@ -68,33 +80,53 @@ class Stage(dspy.Predict):
         self.reply_tokens = reply_tokens
         self.learned: dict[str, list[str]] = {}
         """What compiling taught the stage besides its prompt."""
+        self.lora: Lora | None = None
+        """The adapter that fine-tuning gave the stage."""
         self.wrapper = ""
         """The class of the user's module that calls the stage, if a compiled file cannot rebuild it."""
 
     def forward(self, **inputs: Any) -> dspy.Prediction:
         """Ask the model, with the demonstrations that suit these inputs."""
-        own_lm = inputs.pop("lm", None) or self.lm
-        lm = _model_to_ask(own_lm)
-        examples = inputs.pop("fixed_demos", self.examples)
-        demos = inputs.pop("demos", None)
-        if demos is None:
-            demos = [*examples, *self.nearest(**inputs)]
+        tutor = EXPERIMENT.get().tutor
+        if tutor:
+            return tutor.reply(self, inputs)
 
-        output_format = self._output_format(inputs, main_only=stage_profile(own_lm).one_output_at_a_time)
-        adapter = SourceFirstAdapter(lm, output_format, self.reply_tokens)
-        forwarder = forwarder_for(self, output_format)
+        adapter, demos = self._prepare(inputs)
+        lora = self.lora_in_use(adapter.lm)
+        config = inputs.pop("config", {})
+        if lora:
+            config = {**config, LORA_OPTION: lora.name}
+        forwarder = forwarder_for(self, adapter.output_format)
         with (
-            self._recorded(inputs, demos) as outputs,
+            self._recorded(inputs, demos, adapter.exchange) as outputs,
             dspy.context(adapter=adapter),
             LISTENERS.update(forwarder=forwarder),
         ):
-            prediction = super().forward(lm=lm, demos=demos, **inputs)
+            prediction = super().forward(lm=adapter.lm, demos=demos, config=config, **inputs)
             outputs.update({name: plain(value) for name, value in prediction.items()})
 
         if forwarder:
             forwarder.finish(outputs)
         _note_origin_in_trace(prediction)
         return prediction
+
+    def lesson(self, outputs: Mapping[str, Any], /, **inputs: Any) -> tuple[Lesson, dspy.Prediction]:
+        """Return this call as it would be sent, with the reply that gives these outputs, and that reply as parsed.
+
+        Raises `ValueError` if the call does not allow such a reply.
+        """
+        adapter, demos = self._prepare(inputs)
+        prompt, reply = adapter.conversation(inputs.get("signature", self.signature), demos, outputs)
+        return Lesson(self.place, self.name, prompt, reply), dspy.Prediction(**adapter.output_format.parse(reply))
+
+    def lora_in_use(self, lm: dspy.BaseLM | None = None) -> Lora | None:
+        """Return the adapter that the stage runs with on this model, or on its usual one."""
+        return engine_of(resolve_model(lm or self.lm)).backend.lora_for(self.name, self.lora)
+
+    def is_tuned(self) -> bool:
+        """Return whether the stage runs with an adapter, or is about to be given one."""
+        tutor = EXPERIMENT.get().tutor
+        return bool(tutor and tutor.trains) or self.lora_in_use() is not None
 
     def token_budget(self, **inputs: Any) -> int:
         """Return how many more tokens of input would fit the window, beside these inputs and their demonstrations."""
@@ -153,6 +185,7 @@ class Stage(dspy.Predict):
             "signature": self.signature.dump_state(),
             "demos": self.pool(),
             "learned": self.learned,
+            "adapter": self.lora.name if self.lora else None,
             "named_fields": [field.model_dump() for field in fields_of(self.signature)],
         }
 
@@ -164,6 +197,7 @@ class Stage(dspy.Predict):
         self.signature = self.signature.with_instructions(state["signature"]["instructions"])
         self.demos = state["demos"]
         self.learned = state.get("learned", {})
+        self.lora = Lora.named(state["adapter"]) if state.get("adapter") else None
         return self
 
     def reset(self) -> None:
@@ -184,8 +218,18 @@ class Stage(dspy.Predict):
         copied.lm = self.lm
         return copied
 
+    def _prepare(self, inputs: dict[str, Any]) -> tuple[SourceFirstAdapter, list[Any]]:
+        """Return a call's adapter and demonstrations, and take the arguments that set them out of `inputs`."""
+        own_lm = inputs.pop("lm", None) or self.lm
+        examples = inputs.pop("fixed_demos", self.examples)
+        demos = inputs.pop("demos", None)
+        if demos is None:
+            demos = [*examples, *self.nearest(**inputs)]
+        output_format = self._output_format(inputs, main_only=stage_profile(own_lm).one_output_at_a_time)
+        return SourceFirstAdapter(_model_to_ask(own_lm), output_format, self.reply_tokens), demos
+
     @contextmanager
-    def _recorded(self, inputs: dict[str, Any], demos: Sequence[Any]) -> Iterator[dict[str, Any]]:
+    def _recorded(self, inputs: dict[str, Any], demos: Sequence[Any], exchange: Exchange) -> Iterator[dict[str, Any]]:
         """Count the block as one call, and record it with the outputs that are put in the yielded dict."""
         limits = CALL_LIMITS.get()
         for limit in limits:
@@ -204,8 +248,11 @@ class Stage(dspy.Predict):
                     limit.add_tokens(meter.usage.tokens)
                 added = tuple(name for name in outputs if name not in self.declared.output_fields)
                 shown = _inputs_for_a_trace(inputs, demos)
+                end_ns = time.time_ns()
                 record_stage(
-                    StageCall(self.name, shown, outputs, failure, meter.usage, start_ns, time.time_ns(), added)
+                    StageCall(
+                        self.name, shown, outputs, failure, meter.usage, start_ns, end_ns, added, self.place, exchange
+                    )
                 )
 
     def _output_format(self, inputs: dict[str, Any], *, main_only: bool = False) -> OutputFormat:

@@ -29,6 +29,7 @@ class Generation:
     prompt: list[int]
     config: Any
     written: list[int] = field(default_factory=list)
+    log_probabilities: list[float] = field(default_factory=list)
     is_cut: bool = False
     cached_tokens: int = 0
     seconds: float = 0.0
@@ -183,6 +184,7 @@ class Batcher:
         while generation.handle.can_read():
             for output in generation.handle.read().values():
                 generation.written += output.generated_ids
+                generation.log_probabilities += output.generated_log_probs
                 generation.is_cut = output.finish_reason == genai.GenerationFinishReason.LENGTH
         if generation.written and not had_read:
             for block in reversed(generation.blocks):

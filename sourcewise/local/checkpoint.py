@@ -59,9 +59,9 @@ class Checkpoint:
                     raise ValueError(f"unexpected tensor {key}")
                 with safe_open(path, framework="numpy") as shard:  # kept open, all that was read would stay in memory
                     weights = shard.get_tensor(key).astype(np.float32)
-                if name == "token_embd.weight" and is_tied and self._multiplier(name) != 1:
+                if name == "token_embd.weight" and is_tied and self.multiplier(layer_kind(name)) != 1:
                     yield "output.weight", weights
-                yield name, weights * np.float32(self._multiplier(name))
+                yield name, weights * np.float32(self.multiplier(layer_kind(name)))
                 advance()
 
     def frequencies(self) -> Weights:
@@ -77,7 +77,8 @@ class Checkpoint:
         kept = np.clip((turns - rope["low_freq_factor"]) / (rope["high_freq_factor"] - rope["low_freq_factor"]), 0, 1)
         return np.asarray(1 / (kept + (1 - kept) / rope["factor"]), dtype=np.float32)
 
-    def _multiplier(self, name: str) -> float:
+    def multiplier(self, kind: str) -> float:
+        """Return what is folded into the weights of this kind of layer."""
         config = self.config
         usual = self.head_size**-0.5
         multipliers = {
@@ -87,7 +88,7 @@ class Checkpoint:
             "ffn_down": float(config.get("residual_multiplier", 1)),
             "output_norm": 1 / float(config.get("logits_scaling", 1)),
         }
-        return multipliers.get(layer_kind(name), 1.0)
+        return multipliers.get(kind, 1.0)
 
 
 def layer_kind(name: str) -> str:

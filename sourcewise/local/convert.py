@@ -1,6 +1,7 @@
 """Converting a checkpoint to one quantised GGUF file, for llama.cpp."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 import gguf
@@ -8,6 +9,7 @@ import gguf
 from sourcewise.core.errors import look_up
 from sourcewise.core.files import replacing
 from sourcewise.local.checkpoint import Checkpoint, Weights, layer_kind, reading
+from sourcewise.local.lora import PROJECTIONS, Lora
 from sourcewise.local.vocabulary import write_vocabulary
 
 Type = gguf.GGMLQuantizationType
@@ -25,6 +27,26 @@ def convert(folder: Path, target: Path, quantisation: str | None) -> None:
         write_gguf(checkpoint, scratch, _tensors(checkpoint), kind)
 
 
+def convert_lora(lora: Lora, target: Path) -> None:
+    """Write an adapter to `target`, for a model that `convert` wrote."""
+    with replacing(target) as scratch, closing(gguf.GGUFWriter(scratch, "llama")) as writer:
+        writer.add_type(gguf.GGUFType.ADAPTER)
+        writer.add_string(gguf.Keys.Adapter.TYPE, "lora")
+        for layer, projection, down, up in lora.updates():
+            kind = PROJECTIONS[projection]
+            if kind in ("attn_q", "attn_k"):
+                up = _interleave_halves(up, len(up) // lora.card.head_size)
+            writer.add_tensor(f"blk.{layer}.{kind}.weight.lora_a", down)
+            writer.add_tensor(f"blk.{layer}.{kind}.weight.lora_b", up)
+        _finish(writer)
+
+
+def _finish(writer: gguf.GGUFWriter) -> None:
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+
+
 def write_gguf(checkpoint: Checkpoint, path: Path, tensors: Iterable[tuple[str, Weights]], kind: Type) -> None:
     """Write a GGUF file with the checkpoint's shape and vocabulary, and these tensors."""
     writer = gguf.GGUFWriter(path, "llama", use_temp_file=True)
@@ -36,9 +58,7 @@ def write_gguf(checkpoint: Checkpoint, path: Path, tensors: Iterable[tuple[str, 
         for name, weights in tensors:
             stored = _storage_type(name, weights, kind)
             writer.add_tensor(name, gguf.quants.quantize(weights, stored), raw_dtype=stored)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
+        _finish(writer)
     finally:
         writer.close()
 

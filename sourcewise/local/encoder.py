@@ -37,7 +37,7 @@ class Encoder:
         spec = json.loads((folder / TOKENIZER_FILE).read_text(encoding="utf-8"))
         self._first = spec["model"]["vocab"]["[CLS]"]
         self._separator = spec["model"]["vocab"]["[SEP]"]
-        self._tokenizer = Tokenizer.from_str(json.dumps({**spec, "padding": None, "truncation": None})).compile()
+        self._tokenizer = Tokenizer.from_str(json.dumps({**spec, "padding": None, "truncation": None}))
         tensors = load_file(folder / WEIGHTS_FILE)
         self._weights = {name.removeprefix("bert."): tensor for name, tensor in tensors.items()}
 

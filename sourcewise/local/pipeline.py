@@ -3,19 +3,24 @@
 import json
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
+import numpy as np
 import openvino as ov
 import openvino_genai as genai
-from dspy.lm15 import Config, Message, Response, Usage
+from dspy.lm15 import Config, Message, Response, TokenLogprob, Usage
+from safetensors.numpy import save
 from tokenizers import Tokenizer
 
 from sourcewise.core.errors import InputError
 from sourcewise.local.batching import BLOCK_TOKENS, Batcher, Generation
 from sourcewise.local.errors import PromptTooLongError
-from sourcewise.local.files import check_gguf
+from sourcewise.local.files import OPENVINO_NETWORK_FILE, check_gguf
+from sourcewise.local.lora import PROJECTIONS, Lora
 from sourcewise.local.runtime import ENGINE_SECONDS, Call
 
 TOKENIZER_FILE = "tokenizer.json"
@@ -30,35 +35,31 @@ _NO_TOKEN = -1
 
 
 class Pipeline:
-    """A model that `export` wrote, or a GGUF file that OpenVINO can load."""
+    """A model that `export` wrote, or a GGUF file that OpenVINO can load.
 
-    def __init__(self, weights: Path, window: int, **properties: Any) -> None:
+    Its network is loaded by the first call, so one that only counts tokens takes no memory for it.
+    """
+
+    def __init__(self, weights: Path, window: int, lora: Lora | None = None, **properties: Any) -> None:
         longest_window, end_tokens = _limits(weights)
         self.window = min(window, longest_window)
-        scheduler = genai.SchedulerConfig()
-        scheduler.enable_prefix_caching = True
-        scheduler.max_num_batched_tokens = TOKENS_IN_A_STEP
-        scheduler.num_kv_blocks = int(self.window * WINDOWS_CACHED) // BLOCK_TOKENS + 2
-        properties = {**PROPERTIES, **_precision(), **properties}
-        try:
+        self._weights = weights
+        self._lora = lora
+        self._properties = properties
+        with self._loading():
             self._openvino_tokenizer = genai.Tokenizer(weights)
-            pipeline = genai.ContinuousBatchingPipeline(
-                weights, self._openvino_tokenizer, scheduler, "CPU", **properties
-            )
-        except (RuntimeError, IndexError) as error:
-            remedy = "Delete it, to have it made again" if weights.is_dir() else "Try --engine llama.cpp"
-            raise InputError(f"OpenVINO cannot load the model {weights}. {remedy}.") from error
         self._model_tokenizer = None
         if weights.is_dir():
-            self._model_tokenizer = Tokenizer.from_file(weights / TOKENIZER_FILE).compile()
+            self._model_tokenizer = Tokenizer.from_file(str(weights / TOKENIZER_FILE))
         self._end_tokens = {*end_tokens, self._openvino_tokenizer.get_eos_token_id()} - {_NO_TOKEN}
         self._templating = threading.Lock()
-        self._batcher = Batcher(pipeline, scheduler.num_kv_blocks)
+        self._starting = threading.Lock()
+        self._batcher: Batcher | None = None
 
     @property
     def has_failed(self) -> bool:
         """Whether it must be loaded again."""
-        return self._batcher.has_failed
+        return self._batcher is not None and self._batcher.has_failed
 
     def count_tokens(self, text: str) -> int:
         """Return the number of tokens in a text."""
@@ -91,6 +92,7 @@ class Pipeline:
             usage=Usage(
                 input_tokens=len(prompt), output_tokens=len(written), cache_read_tokens=generation.cached_tokens
             ),
+            logprobs=self._log_probabilities(generation) if config.logprobs else None,
             provider_data={ENGINE_SECONDS: generation.seconds},
         )
 
@@ -98,13 +100,44 @@ class Pipeline:
         """Continue these tokens. `on_text` is given the text so far, as it grows."""
         generation = Generation(prompt, config)
         if on_text is None:
-            return self._batcher.run(generation)
+            return self.load().run(generation)
         # A character of several tokens decodes as a replacement mark until its last one comes.
-        return self._batcher.run(generation, lambda written: on_text(self._decode(written).rstrip("\ufffd")))
+        return self.load().run(generation, lambda written: on_text(self._decode(written).rstrip("\ufffd")))
 
     def stop(self) -> None:
         """Unload the model."""
-        self._batcher.stop()
+        if self._batcher:
+            self._batcher.stop()
+
+    def load(self) -> Batcher:
+        """Load the network, unless that is done, and return what runs it."""
+        with self._starting:
+            if self._batcher is None:
+                scheduler = genai.SchedulerConfig()
+                scheduler.enable_prefix_caching = True
+                scheduler.max_num_batched_tokens = TOKENS_IN_A_STEP
+                scheduler.num_kv_blocks = int(self.window * WINDOWS_CACHED) // BLOCK_TOKENS + 2
+                properties = {**PROPERTIES, **_precision(), **self._properties}
+                if self._lora:
+                    properties["adapters"] = _adapter_config(self._lora, self._weights)
+                with self._loading():
+                    pipeline = genai.ContinuousBatchingPipeline(
+                        self._weights, self._openvino_tokenizer, scheduler, "CPU", **properties
+                    )
+                self._batcher = Batcher(pipeline, scheduler.num_kv_blocks)
+            return self._batcher
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        try:
+            yield
+        except (RuntimeError, IndexError) as error:
+            remedy = "Delete it, to have it made again" if self._weights.is_dir() else "Try --engine llama.cpp"
+            raise InputError(f"OpenVINO cannot load the model {self._weights}. {remedy}.") from error
+
+    def _log_probabilities(self, generation: Generation) -> tuple[TokenLogprob, ...]:
+        scored = zip(generation.written, generation.log_probabilities, strict=True)
+        return tuple(TokenLogprob(self._decode([token]), min(value, 0.0)) for token, value in scored)
 
     def _decode(self, tokens: list[int]) -> str:
         tokenizer = self._model_tokenizer or self._openvino_tokenizer
@@ -115,6 +148,8 @@ class Pipeline:
         config.max_new_tokens = min(asked.max_tokens or tokens_left, tokens_left)
         config.stop_token_ids = self._end_tokens
         config.stop_strings = set(asked.stop)
+        if asked.logprobs is not None:
+            config.logprobs = 1
         if asked.temperature:
             config.do_sample = True
             config.temperature = asked.temperature
@@ -128,6 +163,22 @@ class Pipeline:
             schema = asked.response_format.get("schema", {"type": "object"})
             config.structured_output_config = genai.StructuredOutputConfig(json_schema=json.dumps(schema))
         return config
+
+
+def _adapter_config(lora: Lora, weights: Path) -> Any:
+    """Return the adapter as OpenVINO takes it: each update under the name of the product that it adds to."""
+    network = ElementTree.parse(weights / OPENVINO_NETWORK_FILE)
+    names = [product.attrib["name"] for product in network.iterfind("layers/layer[@type='MatMul']")]
+    # A node's name ends in a number that counts up as `export` builds the network.
+    names.sort(key=lambda name: int(name.rpartition("_")[2]))
+    order = list(PROJECTIONS)
+    tensors = {}
+    for layer, projection, down, up in lora.updates():
+        name = names[layer * len(order) + order.index(projection)]
+        tensors[f"base_model.model.{name}.lora_A.weight"] = down
+        tensors[f"base_model.model.{name}.lora_B.weight"] = up
+    content = ov.Tensor(np.frombuffer(save(tensors), dtype=np.uint8).copy())
+    return genai.AdapterConfig(genai.Adapter(content), 1.0, genai.AdapterConfig.Mode.MODE_STATIC)
 
 
 def _precision() -> dict[str, str]:

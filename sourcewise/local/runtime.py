@@ -12,6 +12,7 @@ from typing import Protocol
 from dspy.lm15 import Request, Response
 
 from sourcewise.core.errors import InputError, look_up
+from sourcewise.local.lora import Lora
 
 AUTO = "auto"
 OPENVINO = "openvino"
@@ -20,7 +21,7 @@ ENGINES = (AUTO, OPENVINO, LLAMA_CPP)
 ENGINE_SECONDS = "engine_seconds"
 """Where a response's `provider_data` says how long it took."""
 _starting = threading.Lock()
-_running: dict[tuple[str, Path, int, str], "Runtime"] = {}
+_running: dict[tuple[str, Path, int, str, str], "Runtime"] = {}
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,15 @@ def has_a_gpu() -> bool:
     return any(device["type"] not in others for device in xllamacpp.get_device_info())
 
 
-def running(engine: str, weights: Path, window: int, version: str = "") -> Runtime:
-    """Return these weights, loaded once for each `version` of their files. The window may be smaller than `window`."""
-    key = (engine, weights, window, version)
+def running(engine: str, weights: Path, window: int, version: str = "", lora: Lora | None = None) -> Runtime:
+    """Return these weights, loaded once for each `version` of their files. The window may be smaller than `window`.
+
+    Each adapter has a runtime of its own, since what one has read is of no use to another.
+    """
+    key = (engine, weights, window, version, lora.name if lora else "")
     with _starting:
         if key not in _running or _running[key].has_failed:
-            _running[key] = _start(engine, weights, window)
+            _running[key] = _start(engine, weights, window, lora)
         return _running[key]
 
 
@@ -99,11 +103,11 @@ def stop_all() -> None:
         runtime.stop()
 
 
-def _start(engine: str, weights: Path, window: int) -> Runtime:
+def _start(engine: str, weights: Path, window: int, lora: Lora | None) -> Runtime:
     if engine == OPENVINO:
         from sourcewise.local.pipeline import Pipeline
 
-        return Pipeline(weights, window)
+        return Pipeline(weights, window, lora)
     from sourcewise.local.server import start_server
 
-    return start_server(weights, window)
+    return start_server(weights, window, lora)

@@ -11,8 +11,9 @@ from dspy.lm15 import Response
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.files import digest
-from sourcewise.core.home import home
+from sourcewise.core.home import home, models_folder
 from sourcewise.local.files import check_gguf, file_stamps
+from sourcewise.local.lora import Lora
 from sourcewise.local.prompts import KeptPrompts
 from sourcewise.local.runtime import Call, has_a_gpu
 
@@ -58,22 +59,36 @@ class Server:
             return json.load(response)
 
 
-def start_server(weights: Path, window: int) -> Server:
+def start_server(weights: Path, window: int, lora: Lora | None = None) -> Server:
     """Load a GGUF file. The server's window may be smaller than `window`."""
     import xllamacpp
 
     check_gguf(weights)
     params = _server_params(weights, window)
+    identity = [file_stamps(weights), window]
+    if lora:
+        params.lora_adapters = [xllamacpp.CommonAdapterLoraInfo(str(_as_gguf(lora)), 1.0)]
+        identity.append(lora.name)
     try:
         handle = xllamacpp.Server(params)
     except RuntimeError as error:
         raise InputError(
             f"The model {weights} could not be loaded: it is damaged, or too large for this machine."
         ) from error
-    model_key = digest([file_stamps(weights), window])
+    model_key = digest(identity)
     server = Server(handle.listening_address, params.api_keys[0], window, handle, model_key)
     server.window = min(window, server.request("/props")["default_generation_settings"]["n_ctx"])
     return server
+
+
+def _as_gguf(lora: Lora) -> Path:
+    """Return the adapter in llama.cpp's format, converted once."""
+    from sourcewise.local.convert import convert_lora
+
+    target = (models_folder() / lora.name).with_suffix(".gguf")
+    if not target.exists():
+        convert_lora(lora, target)
+    return target
 
 
 def _server_params(weights: Path, window: int) -> Any:

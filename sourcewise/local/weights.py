@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
+from sourcewise.core.errors import InputError
 from sourcewise.core.files import digest, remove, write_text
 from sourcewise.core.home import models_folder
 from sourcewise.core.progress import notify
 from sourcewise.local.errors import NoWeightsError
+from sourcewise.local.files import content_digest
 from sourcewise.local.hub import choose_gguf, download
 from sourcewise.local.runtime import AUTO, LLAMA_CPP, OPENVINO, fastest_engine
 
@@ -53,6 +55,22 @@ class Model(NamedTuple):
         else:
             return None
         return weights if weights.exists() else None
+
+    def checkpoint(self) -> Path:
+        """Return the folder of its safetensors, which training needs, downloaded if need be."""
+        folder = self.path
+        if not folder.exists() and _REPOSITORY.fullmatch(self.location):
+            folder = download(self.location, None)
+        if not (folder.is_dir() and any(folder.glob("*.safetensors"))):
+            raise InputError(f"local/{self.location} has no safetensors, and only a model that has can be fine-tuned.")
+        return folder
+
+    def lineage(self) -> str:
+        """Return what an adapter knows this model by, on any machine and engine and at any quantisation."""
+        if not self.path.exists():
+            return self.location.lower()
+        shards = sorted(self.path.glob("*.safetensors"))
+        return f"the weights {digest([content_digest(shard) for shard in shards])[:12]}"
 
 
 def find_weights(name: str, engine: str = LLAMA_CPP) -> Path:

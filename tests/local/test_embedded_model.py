@@ -244,7 +244,7 @@ def test_a_cut_reply_is_refused_and_tokens_are_the_models_own(lm):
     with pytest.raises(sourcewise.RunError, match="cut off"):
         lm("Count from one to a hundred.", max_tokens=3)
     text = "Row  12: 1,980.28\n\n\tZoë's 名前"
-    assert lm.engine.count_tokens(text) == len(Tokenizer.from_pretrained(REPOSITORY).compile().encode(text).ids)
+    assert lm.engine.count_tokens(text) == len(Tokenizer.from_pretrained(REPOSITORY).encode(text).ids)
 
 
 def test_questions_asked_together_read_their_document_once(lm, write):

@@ -14,6 +14,7 @@ from sourcewise.lm.backends.catalogue import FREE, Price, listed_window, paramet
 from sourcewise.lm.backends.fingerprints import Fingerprint
 from sourcewise.lm.faults import explain
 from sourcewise.lm.tokens import estimate_tokens
+from sourcewise.local.lora import Lora
 
 SERVER_WINDOW = 8192
 """Assumed of a server that does not say. Some cut a longer prompt without a word."""
@@ -68,6 +69,15 @@ class Backend(ABC):
     def prepare(self, request: Request, rollout_id: Any) -> Request:
         """Return a stage's request with whatever else this backend needs in it."""
         return request
+
+    def lora_for(self, signature: str, own: Lora | None) -> Lora | None:
+        """Return the adapter that a stage with this signature runs with. `own` is the one that compiling gave it."""
+        if own:
+            notify_once(
+                f"adapter-{digest([own.name, self.model])}",
+                f"This program's adapter was trained on {own.card.model}. On {self.model}, only its prompts are used.",
+            )
+        return None
 
     def forget(self, request: Request) -> None:
         """Drop a reply from the backend's own cache. Most have none."""

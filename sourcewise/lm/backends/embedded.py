@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from dspy.lm15 import Request, Response
 from sourcewise.core.files import digest
 from sourcewise.core.progress import notify
 from sourcewise.lm.backends.base import SERVER_WINDOW, Backend
-from sourcewise.lm.backends.catalogue import FREE
+from sourcewise.lm.backends.catalogue import FREE, parameters_in_name
 from sourcewise.lm.backends.probes import LOCAL_WINDOW
 from sourcewise.lm.context import LISTENERS
 from sourcewise.lm.errors import CutReplyError, EndpointError, ModelError, UnknownModelError, WindowError
@@ -18,10 +19,15 @@ from sourcewise.lm.http.clients import ChatClient
 from sourcewise.lm.tokens import messages_of
 from sourcewise.local import errors as local
 from sourcewise.local.files import OPENVINO_WEIGHTS_FILE, content_digest, count_parameters, file_stamps
+from sourcewise.local.lora import Lora, shipped_lora
 from sourcewise.local.runtime import AUTO, LLAMA_CPP, OPENVINO, Call, Runtime, fastest_engine, running
 from sourcewise.local.weights import Model, find_weights
 
-DEFAULT_MODEL = "local/ibm-granite/granite-3.3-2b-instruct"
+PLAIN_MODEL = "local/ibm-granite/granite-3.3-2b-instruct"
+DEFAULT_MODEL = "local/default"
+"""The plain model, with the shipped adapter for the stages that this was trained for."""
+LORA_OPTION = "sourcewise_adapter"
+"""The option of a request that names its adapter. The cache then tells tuned replies from plain ones."""
 DEFAULT_MODEL_COST = (
     "The default model, Granite 3.3 2B, is a download of 5.1 GB, takes up to 2.7 GB more once converted, and runs in "
     "8 GB of memory. To use another, press Ctrl-C and name it with --model."
@@ -49,16 +55,26 @@ class EmbeddedBackend(Backend):
 
     def __init__(self, model: str, window: int | None, engine: str = AUTO, *, keeps_prompts: bool) -> None:
         super().__init__(model, window)
-        self._name = model.removeprefix("local/")
+        self._name = (PLAIN_MODEL if model == DEFAULT_MODEL else model).removeprefix("local/")
         self._wanted_engine = engine
         self._keeps_prompts = keeps_prompts
         self._clients: dict[str, ChatClient] = {}
+
+    @property
+    def base(self) -> Model:
+        """The model without any adapter."""
+        return Model.named(self._name)
+
+    @property
+    def shipped(self) -> Lora | None:
+        """The adapter that comes with the model's name."""
+        return shipped_lora() if self.model == DEFAULT_MODEL else None
 
     @cached_property
     def weights(self) -> Path:
         """The model's file or folder, downloaded and converted if need be."""
         engine = fastest_engine() if self._wanted_engine == AUTO else self._wanted_engine
-        if self.model == DEFAULT_MODEL and not Model.named(self._name).converted(engine):
+        if self.model in (DEFAULT_MODEL, PLAIN_MODEL) and not self.base.converted(engine):
             notify(DEFAULT_MODEL_COST)
         with _as_model_errors():
             return find_weights(self._name, engine)
@@ -72,10 +88,21 @@ class EmbeddedBackend(Backend):
 
     @property
     def runtime(self) -> Runtime:
-        """The loaded model."""
+        """The model without an adapter."""
         return running(self.engine, self.weights, self.stated_window, self._version)
 
+    def lora_for(self, signature: str, own: Lora | None) -> Lora | None:
+        if own and own.card.model == self._lineage:
+            return own
+        super().lora_for(signature, own)
+        if self.shipped and signature in self.shipped.card.signatures:
+            return self.shipped
+        return None
+
     def send(self, request: Request) -> Response:
+        extensions = dict(request.config.extensions or {})
+        lora = Lora.named(extensions.pop(LORA_OPTION)) if LORA_OPTION in extensions else None
+        request = replace(request, config=replace(request.config, extensions=extensions or None))
         forwarder = LISTENERS.get().forwarder
         call = Call(
             request,
@@ -85,7 +112,7 @@ class EmbeddedBackend(Backend):
             keeps_prompt=self._keeps_prompts,
         )
         with _as_model_errors():
-            return self.runtime.complete(call)
+            return running(self.engine, self.weights, self.stated_window, self._version, lora).complete(call)
 
     def count_tokens(self, text: str) -> int:
         return self.runtime.count_tokens(text)
@@ -101,9 +128,8 @@ class EmbeddedBackend(Backend):
     @property
     def stated_parameters(self) -> int | None:
         """The number of parameters in weights that are on disk already, or else in the model's name."""
-        model = Model.named(self._name)
-        on_disk = model.converted(OPENVINO) or model.converted(LLAMA_CPP) or model.path
-        return count_parameters(on_disk) or super().stated_parameters
+        on_disk = self.base.converted(OPENVINO) or self.base.converted(LLAMA_CPP) or self.base.path
+        return count_parameters(on_disk) or parameters_in_name(self._name)
 
     @property
     def threads(self) -> int:  # type: ignore[override]
@@ -122,7 +148,7 @@ class EmbeddedBackend(Backend):
         return _identity(self.weights)
 
     def legacy_keys(self) -> list[tuple[str, int]]:
-        on_llama_cpp = Model.named(self._name).converted(LLAMA_CPP) or self.weights
+        on_llama_cpp = self.base.converted(LLAMA_CPP) or self.weights
         earlier_window = min(self.given_window or SERVER_WINDOW, self.window)
         earlier = f"{_identity(on_llama_cpp)} {earlier_window}"
         # What this release read on llama.cpp serves on OpenVINO too.
@@ -134,6 +160,10 @@ class EmbeddedBackend(Backend):
         if key not in self._clients:
             self._clients[key] = ChatClient(url, key, TIMEOUT_SECONDS)
         return self._clients[key].send("embedded", request)
+
+    @cached_property
+    def _lineage(self) -> str:
+        return self.base.lineage()
 
     @cached_property
     def _version(self) -> str:

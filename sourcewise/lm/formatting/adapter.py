@@ -1,6 +1,7 @@
 """The one adapter: the source first, as little framing as possible, and choices constrained to their candidates."""
 
 import re
+from collections.abc import Mapping
 from enum import Enum, auto
 from typing import Any
 
@@ -26,6 +27,7 @@ FEWEST_TOKENS_A_SERVER_CUTS_TO = 1024
 TOKENS_FOR_A_WORDY_REPLY = 2000
 """What a model that does not think may write beyond the reply's usual length, where no grammar holds it to that."""
 SAMPLE_TEMPERATURE = 1.0
+Messages = list[dict[str, str]]
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -85,13 +87,14 @@ class SourceFirstAdapter(dspy.Adapter):
         prompt_tokens = self._engine.prompt_tokens(self._prompt(signature, demos))
         return self._engine.window - prompt_tokens - self._tokens_kept_for_the_reply()
 
-    def _prompt(self, signature: Any, demos: list[Any]) -> Prompt:
-        """Build the prompt. Measuring one does not go through `format`, which DSPy reports to callbacks."""
-        lists_options = self._as_json and self._constraint is not Constraint.OPTIONS
-        return prompt_for(signature, self.output_format, demos, as_json=self._as_json, lists_options=lists_options)
+    def conversation(self, signature: Any, demos: list[Any], outputs: Mapping[str, Any]) -> tuple[Messages, str]:
+        """Return the messages that this call would send, and the reply that would give these outputs."""
+        demos, _ = self._demos_that_fit(signature, demos)
+        reply = self.output_format.reply_of(outputs, as_json=self._as_json)
+        return messages_of(self._prompt(signature, demos)), reply
 
-    def _ask(self, config: dict[str, Any], signature: Any, demos: list[Any]) -> dict[str, Any]:
-        """Send the prompt, with as many demonstrations as fit, and parse the reply."""
+    def _demos_that_fit(self, signature: Any, demos: list[Any]) -> tuple[list[Any], int]:
+        """Return as many demonstrations as fit the window, and the tokens that are then left."""
         tokens_left = self.tokens_left(signature, demos)
         while tokens_left < 0 and demos:
             demos = demos[1:]  # the least similar comes first
@@ -101,6 +104,16 @@ class SourceFirstAdapter(dspy.Adapter):
                 f"The prompt is about {-tokens_left:,} tokens too long for a window of {self._engine.window:,}. "
                 "If the model takes more, say so with --context-window."
             )
+        return demos, tokens_left
+
+    def _prompt(self, signature: Any, demos: list[Any]) -> Prompt:
+        """Build the prompt. Measuring one does not go through `format`, which DSPy reports to callbacks."""
+        lists_options = self._as_json and self._constraint is not Constraint.OPTIONS
+        return prompt_for(signature, self.output_format, demos, as_json=self._as_json, lists_options=lists_options)
+
+    def _ask(self, config: dict[str, Any], signature: Any, demos: list[Any]) -> dict[str, Any]:
+        """Send the prompt, with as many demonstrations as fit, and parse the reply."""
+        demos, tokens_left = self._demos_that_fit(signature, demos)
         prompt = self.format(signature, demos, dict(self.output_format.inputs))
         options: dict[str, Any] = {}
         if not self.lm.kwargs.get("max_tokens") and not self.lm.kwargs.get("max_completion_tokens"):

@@ -1,0 +1,106 @@
+"""`finetune`: train a LoRA adapter on the calls that labels, a teacher or the model's own right answers give."""
+
+from collections import Counter
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+from sourcewise.core.errors import InputError
+from sourcewise.core.progress import progress
+from sourcewise.lm.backends.embedded import EmbeddedBackend
+from sourcewise.lm.calls.model import engine_of
+from sourcewise.lm.context import CALL_LIMITS
+from sourcewise.lm.halting import judging_candidates
+from sourcewise.lm.providers import resolve_model, threads_for
+from sourcewise.local.lora import Lora
+from sourcewise.local.training import check_installed, train
+from sourcewise.optimizers.base import Optimizer
+from sourcewise.optimizers.finetune.lessons import find_lessons
+from sourcewise.optimizers.job import Job, UnsuitedError
+from sourcewise.programs.base import Program
+from sourcewise.scoring.loop import by_source, run_examples
+
+FEWEST_LESSONS = 4
+"""A stage with fewer has learned too little to be given the adapter."""
+SHARE_HELD_OUT = 0.2
+MOST_HELD_OUT = 100
+
+
+class Finetune(Optimizer):
+    """Compiles into weights. Only the stages that had lessons use the adapter, and only if validation does not fall."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        check_installed()
+
+    def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
+        backend = _trainable_backend()
+        job = _with_validation(job)
+
+        found = find_lessons(program, job, trains=True)
+        counts = Counter(lesson.place for lesson in found.lessons)
+        places = [place for place, count in counts.items() if count >= FEWEST_LESSONS]
+        lessons = [lesson for lesson in found.lessons if lesson.place in places]
+        asked = "the teacher" if job.teacher else "the model"
+        summary = f"of {len(job.trainset):,} questions, {found.labelled:,} had labels"
+        summary += f" and {asked} answered {found.answered:,} right"
+        if not lessons:
+            return program.deepcopy(), f"{summary}, which gives no stage {FEWEST_LESSONS} calls to learn from"
+
+        start = _adapter_in_use(program, places)
+        lora, self.losses = train(backend.base, lessons, start=start, seed=job.seed)
+        tuned: Program = program.deepcopy()
+        for place in places:
+            tuned.stages()[place].lora = lora
+
+        before = _score(program, job, "Scoring without the new adapter")
+        after = _score(tuned, job, "Scoring with the new adapter")
+        summary += f". Trained on {len(lessons):,} calls in {len(self.losses):,} steps, it scores {after:.1%}"
+        summary += f" on {len(job.valset):,} validation questions, against {before:.1%} before"
+        if after < before:
+            return program.deepcopy(), f"{summary}, so the adapter was not kept"
+        return tuned, summary
+
+
+def _trainable_backend() -> EmbeddedBackend:
+    lm = resolve_model()
+    backend = engine_of(lm).backend
+    if not isinstance(backend, EmbeddedBackend):
+        raise UnsuitedError(
+            f"`finetune` trains a local/ model, and {lm.model} is not one. "
+            "For a provider's own fine-tuning, write the examples with --examples-out."
+        )
+    backend.base.checkpoint()  # which refuses a model that cannot be trained, before any call is paid for
+    return backend
+
+
+def _with_validation(job: Job) -> Job:
+    """Return a job that has validation questions: its own, or else the last of its training questions."""
+    if job.valset:
+        return job
+    if len(job.trainset) < 2:
+        raise InputError("`finetune` is judged on validation questions, so it needs at least two to train on.")
+    held_out = min(max(round(len(job.trainset) * SHARE_HELD_OUT), 1), MOST_HELD_OUT)
+    return replace(job, trainset=job.trainset[:-held_out], valset=job.trainset[-held_out:])
+
+
+def _adapter_in_use(program: Program, places: list[str]) -> Lora | None:
+    """Return the adapter that one of these stages runs with already, so that training adds to what it knows."""
+    stages = program.stages()
+    for place in places:
+        lora = stages[place].lora_in_use()
+        if lora:
+            return lora
+    return None
+
+
+@judging_candidates()
+def _score(program: Program, job: Job, title: str) -> float:
+    """Return the mean score on the validation questions. These calls come on top of the job's."""
+    scores = []
+    threads = threads_for(resolve_model())
+    with CALL_LIMITS.set_to(()), progress(title, len(job.valset)) as advance:
+        for outcome in run_examples(program, by_source(job.valset), {"score": job.metric}, threads):
+            scores.append(outcome.scores.get("score", 0.0))
+            advance()
+    return fmean(scores)

@@ -1,0 +1,196 @@
+"""Finding the calls to learn from, by running the program with a tutor in the place of its model.
+
+The tutor replies with a label where `labels` found one. For other calls it asks the teacher, or else the model itself,
+and keeps those replies only if the answer is right. So every prompt is the one that the program really sends.
+"""
+
+import random
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import dspy
+
+from sourcewise.core.errors import SourcewiseError
+from sourcewise.core.progress import progress
+from sourcewise.core.threads import as_finished
+from sourcewise.lm.context import EXPERIMENT
+from sourcewise.lm.providers import resolve_model, threads_for
+from sourcewise.lm.stage import Stage
+from sourcewise.local.training import Lesson
+from sourcewise.optimizers.finetune.mistakes import SHARES_SPOILT, mistake_in
+from sourcewise.optimizers.finetune.targets import as_people_write, without_aliases
+from sourcewise.optimizers.job import Job
+from sourcewise.optimizers.labels import demos_by_stage
+from sourcewise.optimizers.pools import Demo
+from sourcewise.optimizers.search import calls_left
+from sourcewise.programs.base import Program
+from sourcewise.programs.structgpt import SqlWriter
+from sourcewise.scoring.examples import case_of
+from sourcewise.scoring.loop import by_source, source_key
+from sourcewise.sources.sql.tabular import Tabular
+
+Labels = dict[str, list[Demo]]
+"""What the stages should say about one source's questions, by place."""
+
+
+class _NoReplyError(Exception):
+    """The tutor has no label for a call, and may ask no model."""
+
+
+@dataclass
+class Tutor:
+    """Answers the stages' calls for one question, and notes each as a lesson."""
+
+    labels: Labels
+    trains: bool
+    """Whether the stages will have an adapter, and so do without the help that one replaces."""
+    lm: dspy.BaseLM | None = None
+    """The model that is asked where there is no label."""
+    mistakes: Mapping[str, Demo] = field(default_factory=dict)
+    """Replies to give at these places, and not to learn."""
+    labelled: list[Lesson] = field(default_factory=list)
+    asked: list[Lesson] = field(default_factory=list)
+
+    def reply(self, stage: Stage, inputs: dict[str, Any]) -> dspy.Prediction:
+        """Return the outputs of one call."""
+        if stage.place in self.mistakes:
+            return stage.lesson(self.mistakes[stage.place], **inputs)[1]
+        for label in self._labels_for(stage, inputs):
+            try:
+                lesson, prediction = stage.lesson(label, **inputs)
+            except ValueError:  # it is not among this call's options
+                continue
+            self.labelled.append(lesson)
+            return prediction
+        if self.lm is None:
+            raise _NoReplyError
+        with EXPERIMENT.update(tutor=None):
+            prediction = Stage.forward(stage, **{**inputs, "lm": self.lm})
+        self.asked.append(stage.lesson(dict(prediction.items()), **inputs)[0])
+        return prediction
+
+    def _labels_for(self, stage: Stage, inputs: dict[str, Any]) -> list[Demo]:
+        """Return the labels for this question. A stage that is called repeatedly has several: the likest is first."""
+        labels = self.labels.get(stage.place, [])
+        own = [label for label in labels if label.get("question") == inputs.get("question")]
+        return sorted(own, key=lambda label: sum(label[name] != inputs[name] for name in inputs.keys() & label.keys()))
+
+
+@dataclass
+class Found:
+    """The lessons of a training set, and how many questions gave theirs in each way."""
+
+    lessons: list[Lesson] = field(default_factory=list)
+    labelled: int = 0
+    answered: int = 0
+    """The questions for which a model was asked, and was right."""
+
+
+def find_lessons(program: Program, job: Job, *, trains: bool) -> Found:
+    """Return the lessons of the job's training questions. See `Tutor` for `trains`."""
+    labels = _labels_by_source(program, job.trainset)
+    generator = random.Random(job.seed)
+    found = Found()
+    unfinished = []
+    with progress("Writing out the labelled calls", len(job.trainset)) as advance:
+        for example in by_source(job.trainset):
+            own_labels = labels[tuple(source_key(example))]
+            tutor = Tutor(own_labels, trains)
+            if tutored(program, example, tutor) is None:
+                unfinished.append((example, len(tutor.labelled)))
+            if tutor.labelled:
+                found.labelled += 1
+                found.lessons += tutor.labelled
+                found.lessons += corrections(program, example, own_labels, generator, trains=trains)
+            advance()
+
+    def lessons_from_a_model(example: dspy.Example) -> list[Lesson]:
+        if calls_left(job) <= 0:
+            return []
+        tutor = Tutor(labels[tuple(source_key(example))], trains, lm=job.teacher or resolve_model())
+        answer = tutored(program, example, tutor)
+        return tutor.asked if answer is not None and job.is_right(example, answer) else []
+
+    # A question with no label at all has the most to add.
+    unlabelled = [example for example, labelled in unfinished if not labelled]
+    partly_labelled = [example for example, labelled in unfinished if labelled]
+    threads = threads_for(job.teacher or resolve_model())
+    for lessons in as_finished(lessons_from_a_model, unlabelled + partly_labelled, threads):
+        found.answered += bool(lessons)
+        found.lessons += lessons
+    return found
+
+
+def tutored(program: Program, example: dspy.Example, tutor: Tutor) -> dspy.Prediction | None:
+    """Return the program's answer under this tutor, or None if it came to none."""
+    try:
+        with EXPERIMENT.update(tutor=tutor):
+            answer: dspy.Prediction = program(**example.inputs())
+            return answer
+    except _NoReplyError:
+        return None
+    except SourcewiseError as error:
+        if error.ends_run:
+            raise
+        return None
+
+
+def corrections(
+    program: Program, example: dspy.Example, labels: Labels, generator: random.Random, *, trains: bool
+) -> list[Lesson]:
+    """Return lessons in repairing and reviewing, from a few mistakes that are made in the question's query."""
+    case = case_of(example)
+    if not isinstance(case.source, Tabular):
+        return []
+    lessons = []
+    for place in _places_that_write_sql(program):
+        for label in labels.get(place, []):
+            if label["question"] != case.question:
+                continue
+            for spoiler, share in SHARES_SPOILT.items():
+                mistake = generator.random() < share and mistake_in(case.source, label["sql"], spoiler, generator)
+                if mistake:
+                    tutor = Tutor(labels, trains, mistakes={place: {"sql": mistake}})
+                    tutored(_without_mending(program), example, tutor)
+                    lessons += tutor.labelled[-1:]
+    return lessons
+
+
+def labels_for(program: Program, examples: Sequence[dspy.Example]) -> Labels:
+    """Return the labels of one source's questions. A right query is also the reply to a repair and to a review."""
+    labels: Labels = demos_by_stage(program, examples)
+    source = case_of(examples[0]).source
+    for place in _places_that_write_sql(program):
+        for label in labels.get(place, []):
+            assert isinstance(source, Tabular)
+            label["sql"] = as_people_write(source, without_aliases(source, label["sql"]))
+        writer, _, _ = place.rpartition(".")
+        labels[f"{writer}.repair"] = labels.get(place, [])
+        labels[f"{writer}.review"] = labels.get(place, [])
+    return labels
+
+
+def _labels_by_source(program: Program, trainset: Sequence[dspy.Example]) -> dict[tuple[str, ...], Labels]:
+    examples_by_source = defaultdict(list)
+    for example in trainset:
+        examples_by_source[tuple(source_key(example))].append(example)
+    labels = {}
+    with progress("Finding labels", len(trainset)) as advance:
+        for key, examples in examples_by_source.items():
+            labels[key] = labels_for(program, examples)
+            advance(len(examples))
+    return labels
+
+
+def _places_that_write_sql(program: Program) -> list[str]:
+    return [place for place, stage in program.stages().items() if stage.name == "WriteSql"]
+
+
+def _without_mending(program: Program) -> Program:
+    """Return a copy in which every failed query reaches the model."""
+    copied: Program = program.deepcopy()
+    for _, writer in copied.named_sub_modules(SqlWriter):
+        writer.settings = writer.settings.model_copy(update={"mend": False})
+    return copied
