@@ -1,0 +1,118 @@
+"""Making a cell of a reply: its typed value, and the passage that bears that out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sourcewise.core.text import clip, fold, one_line
+from sourcewise.programs.extract.fields import Field
+from sourcewise.programs.extract.table import Cell, Value
+from sourcewise.programs.extract.values import Conventions, NoValueError, dates_in, numbers_in, ungrouped, value_of
+from sourcewise.sources.documents.document import Passage
+from sourcewise.sources.documents.splitting import paragraphs, pieces, sentences
+from sourcewise.sources.documents.support import LONGEST_SENTENCE_WORDS, coverage, find_quote, supporting, terms
+
+LONGEST_REPLY_SHOWN = 80
+_NO_VALUE = {"not found", "not given", "not mentioned", "not provided", "not specified", "not stated", "unknown"}
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What the model said of one field."""
+
+    text: str | None
+    cited: Sequence[Passage] = ()
+    is_copied: bool = False
+    """Whether the model was asked to copy, so that a value which is not in the text can only be made up."""
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it says that the text has no value."""
+        return self.text is None or fold(self.text) in _NO_VALUE
+
+
+def checked_cell(reply: Reply, field: Field, read: Sequence[Passage], conventions: Conventions) -> Cell:
+    """Return the cell for a reply about the passages that were `read`."""
+    if reply.text is None or reply.is_empty:
+        return Cell()
+    said = f"The model gave {clip(one_line(reply.text), LONGEST_REPLY_SHOWN)!r}"
+    try:
+        value = value_of(reply.text, field, conventions)
+    except NoValueError as problem:
+        return Cell("withheld", note=f"{said}, which {problem}.")
+
+    if field.type == "boolean":
+        passage = _passage_of_a_verdict(reply, field, read)
+    else:
+        passage = passage_stating(value, field, reply.cited) or passage_stating(value, field, read)
+    if passage:
+        cell = Cell("stated", value, passage.evidence())
+        return _in_the_texts_order(cell, reply, conventions) if field.type == "date" else cell
+
+    if reply.is_copied:
+        return Cell("withheld", note=f"{said}, which the text does not bear out.")
+    if reply.cited:
+        return Cell("inferred", value, reply.cited[0].evidence(), "The model inferred it from the passage.")
+    if value is False:
+        return Cell("inferred", value, note="The model inferred it from the text's silence.")
+    return Cell("unsupported", value, note=f"{said}, which was not found in the text. Check it.")
+
+
+def passage_stating(value: Value, field: Field, passages: Sequence[Passage]) -> Passage | None:
+    """Return the sentence that holds a number, date or text. Of several, it is the one most about the field."""
+    # The full stop of an abbreviation can divide a name or a date between two sentences.
+    for divide in (sentences, paragraphs):
+        parts = []
+        for passage in passages:
+            for part in divide(passage):
+                parts += pieces(part, LONGEST_SENTENCE_WORDS)
+        holding = [part for part in parts if wording_in(part, value, field)]
+        if holding:
+            return max(holding, key=lambda part: len(terms(part.text) & terms(field.words)))
+    if field.type == "text":
+        return passage_with_words(str(value), passages)
+    return None
+
+
+def passage_with_words(text: str, passages: Sequence[Passage], least_share: float = 1.0) -> Passage | None:
+    """Return the best of the few sentences that between them hold this share of a text's uncommon words."""
+    found = supporting(passages, "", text)
+    if found and coverage(found, "", text) >= least_share:
+        return found[0]
+    return None
+
+
+def passage_about(field: Field, passages: Sequence[Passage]) -> Passage | None:
+    """Return the sentence that shares most with a field's name and description, if any shares a word."""
+    return passage_with_words(field.words, passages, least_share=0)
+
+
+def wording_in(passage: Passage, value: Value, field: Field) -> str | None:
+    """Return how a passage writes a number, date or text, or None if it does not have it."""
+    if field.type == "number":
+        numbers = [*numbers_in(ungrouped(passage.text)), *numbers_in(passage.text)]
+        return next((number.written for number in numbers if number.may_be(value, field)), None)
+    if field.type == "date":
+        return next((date.written for date in dates_in(passage.text) if value in date.days.values()), None)
+    return str(value) if find_quote([passage], str(value)) else None
+
+
+def _passage_of_a_verdict(reply: Reply, field: Field, read: Sequence[Passage]) -> Passage | None:
+    """Return the passage behind a yes or no. No words can prove one, so the model's own choice comes first."""
+    if reply.cited:
+        return passage_about(field, reply.cited) or reply.cited[0]
+    if reply.is_copied:
+        return None
+    return passage_about(field, read)
+
+
+def _in_the_texts_order(cell: Cell, reply: Reply, conventions: Conventions) -> Cell:
+    """Return a date's cell, unless the model has put a date such as 03/04/2025 in an order of its own."""
+    dates = dates_in(cell.passage.text if cell.passage else "")
+    date = next(date for date in dates if cell.value in date.days.values())
+    day = conventions.day_of(date)
+    if day:
+        return replace(cell, value=day)
+    note = f"{date.written} may be {' or '.join(date.days.values())}. Say which with --date-order."
+    if reply.is_copied:
+        return Cell("withheld", passage=cell.passage, note=note)
+    return replace(cell, status="inferred", note=note)

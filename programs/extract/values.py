@@ -1,0 +1,217 @@
+"""The numbers and dates in a text, and the typed value that a reply stands for."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property, lru_cache
+
+from sourcewise.core.text import NUMBER_WORDS, one_line, words
+from sourcewise.programs.extract.fields import Field
+from sourcewise.programs.extract.table import Value
+from sourcewise.scoring.figures import FIGURE, figure_at
+from sourcewise.sources.documents.numerals import ORDINALS, spelled_numbers
+from sourcewise.sources.tables.dates import read_date
+from sourcewise.sources.tables.numbers import read_number
+
+TEXTS_REMEMBERED = 4096
+_BOOLEANS = {"yes": True, "true": True, "no": False, "false": False}
+_DURATIONS = {"day": ("day", 1), "week": ("day", 7), "month": ("month", 1), "year": ("month", 12)}
+"""Each unit of time, as so many of the smallest one that it is an exact multiple of."""
+
+_SMALL_NUMBER = "|".join(NUMBER_WORDS)
+_SCALE = "hundred|thousand|million|billion"
+_SPELLED = re.compile(
+    rf"\b(?:{_SMALL_NUMBER})\b(?:[ -](?:(?:{_SCALE})(?:(?: and|,) (?:{_SMALL_NUMBER}))?|{_SMALL_NUMBER})\b)*",
+    re.IGNORECASE,
+)
+_SPELLED_DAY = re.compile(rf"\b(?:(?:twenty|thirty)[ -])?(?:{'|'.join(ORDINALS)})\b", re.IGNORECASE)
+_REPEATED = re.compile(r"\b(\d+) \(\1\)")
+_AND_A_HALF = re.compile(r"(?<=\d) and (?:a|1) half\b")
+_HYPHEN_IN_A_PHRASE = re.compile(r"(?<=\d)[-–](?=[^\W_])")
+_GROUPING_SPACE = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
+_DAY_OF = re.compile(r"(?<=\d)(?:st|nd|rd|th)?(?: day)? of (?=[a-z])", re.IGNORECASE)
+_DATE = re.compile(
+    r"(?<![\d/])(?=(\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
+    r"|\d\d?(?:st|nd|rd|th|\.)?[- ][a-z]{3,9}\.?[-, ]+(?:\d{4}|\d\d)|\b[a-z]{3,9}\.? \d\d?(?:st|nd|rd|th)?,? \d{4})(?!\d))",
+    re.IGNORECASE,
+)
+_WRAPPED = re.compile(r"\A(?:\*\*(.+)\*\*|\"([^\"]+)\"|“([^”]+)”|`([^`]+)`)\Z")
+_CLOSING_STOP = re.compile(r"(?<=\w{5})\.\Z")  # after a shorter word, it may be an abbreviation's own
+
+
+class NoValueError(ValueError):
+    """A reply stands for no one value of its field's type. The message completes "The model gave X, which"."""
+
+
+@dataclass(frozen=True)
+class Number:
+    """A figure in a text."""
+
+    written: str
+    amounts: dict[str, Decimal]
+    """What its digits mean under each decimal mark that they allow."""
+    scale: int
+    unit: frozenset[str]
+
+    def in_unit_of(self, field: Field, amount: Decimal) -> Decimal | None:
+        """Return an amount times its scale, in the unit of time that the field names. None if that is not exact."""
+        amount = amount.scaleb(self.scale)
+        wanted = [unit for unit in _DURATIONS if f"{unit}s" in words(field.words)]
+        given = [unit for unit in _DURATIONS if unit in self.unit]
+        if len(wanted) != 1 or not given:
+            return amount
+        base, size = _DURATIONS[given[0]]
+        wanted_base, wanted_size = _DURATIONS[wanted[0]]
+        if base != wanted_base:
+            return None
+        return amount * size / wanted_size
+
+    def may_be(self, value: Value, field: Field) -> bool:
+        """Tell whether it gives this value of the field, under any reading. Brackets may or may not be a sign."""
+        size = abs(Decimal(str(value)))
+        return any(size in (abs(amount), abs(self.in_unit_of(field, amount) or amount)) for amount in self.amounts.values())
+
+
+@dataclass(frozen=True)
+class Date:
+    """A date in a text."""
+
+    written: str
+    days: dict[str, str]
+    """The ISO date that it is under each order of day and month that it allows."""
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How a text writes numbers and dates: as the user has said, or else as those in it show."""
+
+    text: str
+    given_decimal: str | None = None
+    given_date_order: str | None = None
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """Its decimal mark, if that can be told."""
+        return self.given_decimal or _the_only_key(number.amounts for number in numbers_in(self.text))
+
+    @cached_property
+    def date_order(self) -> str | None:
+        """Its order of day and month, if that can be told."""
+        return self.given_date_order or _the_only_key(date.days for date in dates_in(self.text))
+
+    def day_of(self, date: Date) -> str | None:
+        """Return the ISO date, or None if it may be either of two."""
+        days = set(date.days.values())
+        if len(days) == 1:
+            return days.pop()
+        return date.days.get(self.date_order or "")
+
+    def amount_of(self, number: Number) -> Decimal | None:
+        """Return a figure's amount, or None if it may be either of two."""
+        amounts = set(number.amounts.values())
+        if len(amounts) == 1:
+            return amounts.pop()
+        if self.decimal:
+            return number.amounts[self.decimal]
+        # Where nothing else shows the mark, 1,200 and 1.25 are read as in English. 1.200 is as often not English.
+        return number.amounts["."] if "," in number.written else None
+
+
+def value_of(reply: str, field: Field, conventions: Conventions) -> Value:
+    """Return the value of the field's type that a reply stands for. Raises `NoValueError` if there is not just one."""
+    reply = _WRAPPED.sub(lambda match: match[match.lastindex or 0], reply.strip())
+    if field.type == "number":
+        return _number_of(reply, field, conventions)
+    if field.type == "date":
+        return _date_of(reply, conventions)
+    if field.type == "boolean":
+        return _boolean_of(reply)
+    return _CLOSING_STOP.sub("", reply)
+
+
+@lru_cache(maxsize=TEXTS_REMEMBERED)
+def dates_in(text: str) -> list[Date]:
+    """Return the dates in a text."""
+    plain = _DAY_OF.sub(" ", _SPELLED_DAY.sub(_in_digits, one_line(text)))
+    dates = [Date(written, read_date(written)) for written in _DATE.findall(plain)]
+    return [date for date in dates if date.days]
+
+
+@lru_cache(maxsize=TEXTS_REMEMBERED)
+def numbers_in(text: str) -> list[Number]:
+    """Return the figures in a text, in digits or in words. Of a date, only the year is one."""
+    plain = one_line(text)
+    for date in dates_in(text):
+        year = next(iter(date.days.values()))[:4]
+        plain = plain.replace(date.written, year)
+    plain = _SPELLED.sub(_in_digits, plain)
+    plain = _AND_A_HALF.sub(".5", _REPEATED.sub(r"\1", plain))
+    plain = _HYPHEN_IN_A_PHRASE.sub(" ", plain)
+
+    numbers = []
+    for match in FIGURE.finditer(plain):
+        figure = figure_at(match)
+        digits = read_number(match["digits"])
+        if not figure or not digits:
+            continue
+        sign = -1 if figure.amount < 0 else 1
+        amounts = {mark: sign * Decimal(str(amount)) for mark, amount in digits.values.items()}
+        is_in_metres = match["scale"] == "m" and not figure.unit
+        numbers.append(Number(match[0], amounts, 0 if is_in_metres else figure.scale, figure.unit))
+    return numbers
+
+
+def ungrouped(text: str) -> str:
+    """Return the text with 1 200 and 1'200 written as 1200. In a row of a table, those may also be two figures."""
+    return _GROUPING_SPACE.sub("", one_line(text))
+
+
+def _number_of(reply: str, field: Field, conventions: Conventions) -> int | float:
+    is_bracketed = reply.startswith("(") and reply.endswith(")")
+    amounts = set()
+    for number in numbers_in(ungrouped(reply)):
+        # Digits that the text does not have in this form are the model's own, which it was asked to write plainly.
+        is_copied = not re.fullmatch(r"-?\d+\.\d+", reply) or reply in conventions.text
+        amount = conventions.amount_of(number) if is_copied else number.amounts["."]
+        if amount is None:
+            readings = " or ".join(f"{reading:f}" for reading in number.amounts.values())
+            raise NoValueError(f"may be {readings}. Say which with --decimal")
+        converted = number.in_unit_of(field, amount)
+        if converted is None:
+            raise NoValueError("has no exact value in the field's unit")
+        amounts.add(-abs(converted) if is_bracketed else converted)
+    if len(amounts) != 1:
+        raise NoValueError("is not one number")
+    (amount,) = amounts
+    return int(amount) if amount == amount.to_integral_value() else float(amount)
+
+
+def _date_of(reply: str, conventions: Conventions) -> str:
+    days = set()
+    for date in dates_in(reply):
+        day = conventions.day_of(date)
+        if day is None:
+            raise NoValueError(f"may be {' or '.join(date.days.values())}. Say which with --date-order")
+        days.add(day)
+    if len(days) != 1:
+        raise NoValueError("is not one whole date")
+    return days.pop()
+
+
+def _boolean_of(reply: str) -> bool:
+    said = words(reply)
+    if not said or said[0] not in _BOOLEANS:
+        raise NoValueError("is neither yes nor no")
+    return _BOOLEANS[said[0]]
+
+
+def _in_digits(spelled: re.Match[str]) -> str:
+    (digits,) = spelled_numbers(spelled[0])
+    return digits
+
+
+def _the_only_key(readings: Iterable[Mapping[str, object]]) -> str | None:
+    """Return the convention under which every figure or date that allows only one is written, if they agree."""
+    keys = {next(iter(allowed)) for allowed in readings if len(allowed) == 1}
+    return keys.pop() if len(keys) == 1 else None
