@@ -20,7 +20,7 @@ CHART_SUFFIXES = (".png", ".svg", ".pdf")
 MOST_BARS = 500
 MOST_BARS_AT_A_GLANCE = 60
 MOST_PANELS = 24
-MOST_TICKS = 12
+TICKS_PER_INCH = 1.5
 MOST_MARKED_POINTS = 40
 LONGEST_LABEL = 120
 LONGEST_TICK = 40
@@ -127,7 +127,7 @@ def _figure(plot: Plot, width: float, lines_of_text: int) -> Any:
     figure = Figure(figsize=(width + _width_of_names(plot), height), layout="constrained")
     all_axes = figure.subplots(len(heights), squeeze=False, height_ratios=heights).flat
     for axes, panel in zip(all_axes, plot.panels, strict=True):
-        drawn = _lines(axes, plot, plot.times, panel) if plot.times else _bars(axes, plot, panel)
+        drawn = _lines(axes, plot, plot.times, panel, width) if plot.times else _bars(axes, plot, panel)
         axes.spines[["top", "right"]].set_visible(False)
         if plot.legend or len(panel.series) > 1:
             axes.legend(
@@ -158,7 +158,7 @@ def _height(plot: Plot, panel: Panel) -> float:
     return max(len(plot.labels) * height_of_a_label, legend, 2 * LABEL_HEIGHT)
 
 
-def _lines(axes: Any, plot: Plot, times: list[float], panel: Panel) -> list[Any]:
+def _lines(axes: Any, plot: Plot, times: list[float], panel: Panel, width: float) -> list[Any]:
     """Draw a panel's series as lines, and return them for the legend."""
     drawn = []
     for number, series in enumerate(panel.series):
@@ -174,7 +174,7 @@ def _lines(axes: Any, plot: Plot, times: list[float], panel: Panel) -> list[Any]
             marker="o" if is_marked else None,
             markersize=4,
         )
-    ticks = _spread_out(times)
+    ticks = _spread_out(times, width)
     labels = [clip(_label(plot.labels[place]), LONGEST_TICK) for place in ticks]
     axes.set_xticks([times[place] for place in ticks], labels, rotation=30, horizontalalignment="right")
     axes.set(xlabel=_label(plot.axis), ylabel=_label(panel.measure))
@@ -182,9 +182,9 @@ def _lines(axes: Any, plot: Plot, times: list[float], panel: Panel) -> list[Any]
     return drawn
 
 
-def _spread_out(times: list[float]) -> list[int]:
+def _spread_out(times: list[float], width: float) -> list[int]:
     """Return the places of as many times as can be labelled side by side."""
-    least_gap = (max(times) - min(times)) / (MOST_TICKS + 1)
+    least_gap = (max(times) - min(times)) / (TICKS_PER_INCH * width + 1)
     ticks: list[int] = []
     for place in sorted(range(len(times)), key=times.__getitem__):
         if not ticks or times[place] - times[ticks[-1]] >= least_gap:

@@ -24,6 +24,7 @@ from sourcewise.serving.service import Service
 
 TEMPLATES = Path(__file__).with_name("templates")
 MOST_ANSWERS_KEPT = 500
+MOST_ROWS_KEPT = 500_000
 MOST_ROWS_SHOWN = 200
 MEDIA_TYPES = {"xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "html": "text/html"}
 CONTENT_POLICY = (
@@ -166,12 +167,15 @@ class Page:
         return feedback.text
 
     def _keep(self, answer: Answer) -> str:
-        """Keep an answer, if need be in place of the oldest, and return its id."""
-        if len(self._turns) >= MOST_ANSWERS_KEPT:
-            del self._turns[next(iter(self._turns))]
+        """Keep an answer, if need be in place of the oldest ones, and return its id."""
         id = secrets.token_urlsafe()
         self._turns[id] = _Turn(answer)
+        while len(self._turns) > MOST_ANSWERS_KEPT or self._rows_kept() > MOST_ROWS_KEPT:
+            del self._turns[next(iter(self._turns))]
         return id
+
+    def _rows_kept(self) -> int:
+        return sum(len(turn.answer.values) for turn in self._turns.values())
 
     def _turn(self, id: str) -> _Turn:
         turn = self._turns.get(id)

@@ -286,8 +286,9 @@ def test_a_visitor_names_no_file_address_or_model(serve, server, shop):
     assert (len(server.calls), sorted(path.name for path in Path().iterdir())) == (1, ["home", "shop.db"])
 
 
-def test_bad_requests_get_a_clear_message(serve, server, shop, monkeypatch):
-    monkeypatch.setattr("sourcewise.serving.page.MOST_ANSWERS_KEPT", 1)
+@pytest.mark.parametrize("limit", ["MOST_ANSWERS_KEPT", "MOST_ROWS_KEPT"])
+def test_bad_requests_get_a_clear_message(serve, server, shop, monkeypatch, limit):
+    monkeypatch.setattr(f"sourcewise.serving.page.{limit}", 1)
     server.script = by_stage(WriteSql=IN_PERU)
     url = serve(shop)
     forgotten, kept = (send(url, "/answers", {"question": question})[1]["id"] for question in ("Who?", "Who else?"))
