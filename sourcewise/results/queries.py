@@ -29,13 +29,13 @@ class QueryReport:
 def run_query(sources: Sequence[Any], sql: str) -> QueryReport:
     """Run one read-only query on table files or a database."""
     if len(sources) > 1 or sources[0].kind not in ("table", "database"):
-        raise InputError("--sql takes table files, or one database. If a file is a table, add --kind table.")
+        raise InputError(
+            "--sql takes table files, or one database; a SQLite database may have table files beside it. "
+            "If a file is a table, add --kind table."
+        )
     (source,) = sources
     result = source.guard.run(sql)
-    if source.kind == "database":
-        outcomes = [Outcome({}, [], result)]
-    else:
-        outcomes = outcomes_of_query(source, sql, result, lambda other: other.guard.run(sql))
+    outcomes = outcomes_of_query(source, sql, result, lambda other: other.guard.run(sql))
     return QueryReport(outcomes, source.warnings_for([QueryEvidence(source.name, sql, [], [])]))
 
 

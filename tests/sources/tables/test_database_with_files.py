@@ -91,8 +91,11 @@ def test_an_answer_that_depends_on_a_sheets_reading_gives_each(ask, orders, writ
     assert ask("SELECT count(*) FROM orders, promotions", orders, promotions, program=program).values == [10]
 
 
-def test_a_flag_settles_the_reading(rows, orders, write):
-    assert rows(orders, write("promotions.csv", csv_of(PROMOTIONS)), "--date-order", "mdy", sql=AFTER_SPRING) == [[60]]
+def test_a_users_own_query_gives_each_reading_until_a_flag_settles_it(cli, rows, orders, write):
+    promotions = write("promotions.csv", csv_of(PROMOTIONS))
+    report = cli("inspect", orders, promotions, "--sql", AFTER_SPRING, "--json").json
+    assert sorted(reading["rows"] for reading in report["readings"]) == [[[60]], [[160]]]
+    assert rows(orders, promotions, "--date-order", "mdy", sql=AFTER_SPRING) == [[60]]
 
 
 @pytest.mark.parametrize(
