@@ -68,13 +68,39 @@ def digits_in(text: str) -> list[str]:
 
 
 def unfounded_figures(text: str, sources: Iterable[str]) -> list[str]:
-    """Return the figures in `text` that no source gives, at any scale or rounding."""
+    """Return the figures in `text` that no source gives: as they are, rounded, in thousands, or as a percentage."""
     known = []
     for source in sources:
         for figure in _FIGURE.findall(source):
             # "12 345" may be one figure or two.
             known += [figure, *re.split(r",? ", figure)]
-    return [figure for figure in _FIGURE.findall(text) if not any(_rounds_to(exact, figure) for exact in known)]
+    unfounded = []
+    for found in _FIGURE.finditer(text):
+        figure = found[0]
+        is_percentage = text[found.end() :].lstrip().startswith("%")
+        if not any(_rounds_to(exact, figure) and _is_to_scale(exact, figure, is_percentage) for exact in known):
+            unfounded.append(figure)
+    return unfounded
+
+
+def _is_to_scale(exact: str, figure: str, is_percentage: bool) -> bool:
+    """Tell whether two figures with the same digits are one amount: 1,200 may be 1.2 thousand, but is never 12."""
+    digits = _significant(figure)
+    if not digits:
+        return True
+    shift = _magnitude(figure, is_percentage) - _magnitude(exact, is_percentage)
+    if is_percentage:
+        return shift in (0, 2)
+    # Nearly any result holds a lone digit, as in a date, and that is no ground for so many thousands.
+    return shift % 3 == 0 and (shift <= 0 or len(digits) > 1)
+
+
+def _magnitude(figure: str, is_share: bool) -> int:
+    """Return the power of ten of a figure's first digit. 1.200 is taken for twelve hundred, unless it is a share."""
+    *groups, last = re.split(r"\D", figure)
+    has_decimals = bool(groups) and (is_share or len(last) != 3 or len(groups[0]) > 3 or not int(groups[0]))
+    decimals = len(last) if has_decimals else 0
+    return len(re.sub(r"\D", "", figure).lstrip("0")) - 1 - decimals
 
 
 def _significant(figure: str) -> str:
