@@ -18,6 +18,7 @@ import pytest
 import sourcewise
 from sourcewise.local.server import Server
 from sourcewise.signatures import (
+    analysis,
     baselines,
     conversation,
     documents,
@@ -33,6 +34,7 @@ from sourcewise.signatures import (
 INSTRUCTIONS = {
     name: found.instructions
     for module in (
+        analysis,
         baselines,
         conversation,
         documents,

@@ -7,6 +7,8 @@ from pydantic import Field
 
 from sourcewise.programs.base import Settings
 
+DEFAULT_DRILL_DOWNS = 5
+
 
 class StructGPTSettings(Settings, frozen=True):
     """The settings of the readers of graphs, tables and databases."""
@@ -34,6 +36,13 @@ class StructGPTSettings(Settings, frozen=True):
     today: date | None = Field(None, description="SQL: the date that the model is told it is.")
     repairs: int = Field(2, ge=0, le=8, description="SQL: how many times the model may rewrite a query that fails.")
     mend: bool = Field(True, description="SQL: whether code mends the names and joins of a query that fails.")
+    drill_downs: int = Field(
+        DEFAULT_DRILL_DOWNS,
+        ge=0,
+        le=20,
+        exclude_if=lambda value: value == DEFAULT_DRILL_DOWNS,  # so that the keys of stored runs do not change
+        description="SQL: the most further queries for a question that asks for an explanation.",
+    )
 
     @property
     def half_demos(self) -> int:

@@ -115,9 +115,26 @@ def migrate_dspy_state(
     }
 
 
+# Compiled files of format 2, which release 0.2 wrote
+
+FORMAT_2_FINGERPRINTS = {"RewriteQuestion": "2cbd1e551cd7", "WriteSql": "91b3a9507970"}
+"""By signature. They have only gained outputs that a reply may leave out."""
+
+
+def earlier_fingerprints(signature: str) -> list[str]:
+    """Return the fingerprints that earlier releases gave a signature, whose saved prompts still serve."""
+    return [known[signature] for known in (FORMAT_1_FINGERPRINTS, FORMAT_2_FINGERPRINTS) if signature in known]
+
+
 # The saved state of a user's module that holds a program. DSPy keys it by each stage's attribute path.
 
-PATHS_ADDED_SINCE_0_2 = ("database.review", "graph.means.match", "table.sql.review")
+PATHS_ADDED_SINCE_0_2 = (
+    "database.investigate",
+    "database.review",
+    "graph.means.match",
+    "table.investigate",
+    "table.sql.review",
+)
 
 
 def predates_stage(module_state: Collection[str], path: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -205,6 +205,24 @@ def with_implied_keys(tables: tuple[Table, ...]) -> list[Table]:
                 keys.append(Join(table.name, (name,), target.name, (target.columns[0].name,)))
         implied.append(table.model_copy(update={"keys": tuple(keys)}))
     return implied
+
+
+def tables_around(tables: Sequence[Table], start: Iterable[str]) -> list[Table]:
+    """Return the tables `start`, and then those that keys lead to, the nearest first."""
+    neighbours = defaultdict(list)
+    for table in tables:
+        for key in table.keys:
+            neighbours[key.table].append(key.other)
+            neighbours[key.other].append(key.table)
+    unvisited = {table.name: table for table in tables}
+    found = []
+    waiting = deque(start)
+    while waiting:
+        name = waiting.popleft()
+        if name in unvisited:
+            found.append(unvisited.pop(name))
+            waiting.extend(neighbours[name])
+    return found
 
 
 def with_bridges(tables: Sequence[Table], chosen: Sequence[str]) -> list[Table]:

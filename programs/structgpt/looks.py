@@ -1,0 +1,119 @@
+"""The queries of one investigation, with their results: as the model sees them, and as an answer."""
+
+from dataclasses import dataclass, field
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.evidence import QueryEvidence
+from sourcewise.core.sensitive import Placeholders
+from sourcewise.core.text import one_line
+from sourcewise.programs.queries import query_answer, result_of
+from sourcewise.programs.readings import with_other_readings
+from sourcewise.signatures.analysis import A_CHECK, A_LOOK, A_QUERY_NAME, NO_ROWS, ROWS_LEFT_OUT
+from sourcewise.sources.sql.checks import error_text, findings_about
+from sourcewise.sources.sql.guard import QueryError
+from sourcewise.sources.sql.linearise import cell_text
+from sourcewise.sources.sql.secrets import stored_secrets
+from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.sql.traps import run_without_traps
+
+MOST_ROWS_SHOWN = 60
+
+
+@dataclass(frozen=True)
+class Look:
+    """One query, and its result or its error."""
+
+    sql: str
+    answer: Answer | None = None
+    rows: list[str] = field(default_factory=list)
+    """The first rows as the model may see them."""
+    findings: list[str] = field(default_factory=list)
+    error: str = ""
+
+    def outcome(self, most_rows: int) -> str:
+        """Write the result under its header, with what a check found in it."""
+        if self.answer is None:
+            return self.error
+        lines = [" | ".join(self.answer.columns), *(self.rows[:most_rows] or [NO_ROWS])]
+        left_out = len(self.answer.values) - most_rows
+        if left_out > 0:
+            lines.append(ROWS_LEFT_OUT.format(left_out))
+        lines += [A_CHECK.format(finding) for finding in self.findings]
+        return "\n".join(lines)
+
+
+class Notebook:
+    """The looks that have been taken at a source, starting with the query behind `first`."""
+
+    def __init__(self, source: Tabular, placeholders: Placeholders, first: Answer) -> None:
+        self.source = source
+        self.placeholders = placeholders
+        self.steps = list(first.steps)
+        self._first = first
+        self._looks: dict[str, Look] = {}
+        query = first.evidence[0]
+        assert isinstance(query, QueryEvidence)
+        self._add(self._look_at(query.as_written, query.sql, first))
+
+    def has_run(self, sql: str) -> bool:
+        return any(one_line(look.sql) == one_line(sql) for look in self._looks.values())
+
+    def run(self, sql: str) -> Look:
+        """Run a query under the guard, and under each way to read the source. One that fails is kept with its error."""
+        try:
+            run = run_without_traps(self.source, sql)
+            answer = with_other_readings(self.source, query_answer(self.source, run, []))
+        except QueryError as error:
+            look = Look(sql, error=error_text(self.source, sql, error))
+            self.steps.append(f"Set aside {sql}: {look.error}")
+        else:
+            look = self._look_at(sql, run.sql, answer)
+            self.steps += answer.steps
+            self.steps += [f"Told the model: {finding}" for finding in look.findings]
+        self._add(look)
+        return look
+
+    def texts(self, most_rows: int) -> list[str]:
+        """Write each look for the model."""
+        return [
+            A_LOOK.format(name=name, sql=look.sql, outcome=look.outcome(most_rows))
+            for name, look in self._looks.items()
+        ]
+
+    def looks_with_a_result(self) -> dict[str, Look]:
+        """Return by their names the looks that found rows; the first one if none did."""
+        found = {name: look for name, look in self._looks.items() if look.rows}
+        return found or dict(list(self._looks.items())[:1])
+
+    def facts(self) -> list[str]:
+        """Return the texts from which a conclusion may take its figures: the queries that ran, and their results."""
+        facts = []
+        for look in self._looks.values():
+            if look.answer is not None:
+                facts += [look.sql, *look.answer.columns, *look.rows, str(len(look.answer.values))]
+        return facts
+
+    def answer_from(self, shown: Look) -> Answer:
+        """Return one look's result, with every query as evidence. Its own comes first."""
+        assert shown.answer is not None
+        evidence = list(shown.answer.evidence)
+        for look in self._looks.values():
+            if look is not shown and look.answer is not None:
+                evidence += look.answer.evidence
+        first = self._first
+        return shown.answer.copy(evidence=evidence, steps=self.steps, caveat=first.caveat, warnings=first.warnings)
+
+    def _add(self, look: Look) -> None:
+        self._looks[A_QUERY_NAME.format(len(self._looks) + 1)] = look
+
+    def _look_at(self, written: str, ran: str, answer: Answer) -> Look:
+        """Return the look at a result, with stand-ins for its secrets, even those that an alias disguises."""
+        rows = dict(enumerate(result_of(answer).rows[:MOST_ROWS_SHOWN]))
+        hidden = self.placeholders.hide_rows(answer.columns, rows) if not answer.readings else {}
+        texts = [str(cell) for row in hidden.values() for cell in row if cell is not None]
+        secrets = stored_secrets([self.source], texts)
+        lines = []
+        for row in hidden.values():
+            cells = [self.placeholders.hide_text(cell_text(cell), secrets) for cell in row]
+            lines.append(" | ".join(cells))
+        return Look(written, answer, lines, findings_about(self.source, ran))
