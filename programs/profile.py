@@ -45,6 +45,8 @@ class Profile(StageProfile):
     """It sees questions with their queries, which code writes on the source's own tables."""
     outlines_likely_tables: bool = False
     """Beside demonstrations it sees an outline of the tables that the question is likely to need."""
+    sees_only_whole_questions: bool = False
+    """A follow-up reaches it as a whole question, without the earlier query, so its prompts stay as it learned them."""
     always_queries_tables: bool = False
     """It is not asked whether to read a table. It would nearly always read, and then cannot count or compare."""
 
