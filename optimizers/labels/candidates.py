@@ -1,244 +1,278 @@
 """Candidate queries for the common forms of English question, among which `labels` looks for a training answer.
 
-Many queries give a short answer by chance, so each template is tried only when the question is worded for it, and must
-use the values that the question mentions.
+Many queries give a short answer by chance, so each form is tried only when the question is worded for it, and each
+candidate has a score: how much of the question it accounts for, less the liberties that it takes.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
-from sourcewise.core.text import stems
-from sourcewise.sources.sql.schema import Table, in_sql, text_literal
+from sourcewise.optimizers.labels.columns import GUESSED, SLIGHT, UNUSUAL, Field, Part, fields_of, guessed_measures
+from sourcewise.optimizers.labels.orders import ASCENDING, DESCENDING, ROW_ORDER, Order, Orders
+from sourcewise.optimizers.labels.selections import Selection, Selections
+from sourcewise.optimizers.labels.targets import Target
+from sourcewise.optimizers.labels.wording import ORDINALS, Number, Wording, Words
+from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.templates import catalogue
 from sourcewise.sources.sql.templates.template import Template
-from sourcewise.sources.sql.values import mentioned_values
 
-MOST_COLUMNS_TRIED = 12
-MOST_MEASURES_GUESSED = 5
-MOST_VALUES = 3
-MOST_NUMBERS = 2
-MOST_OPERATORS = 2
-MOST_COLUMNS_FOR_A_YEAR = 3
-MOST_COLUMNS_FOR_A_NUMBER = 2
-MOST_PAIRS_OF_CONDITIONS = 4
-YEAR_DIGITS = 4
-_NUMBER = re.compile(r"\b\d+(?:,\d{3})*(?:\.\d+)?\b")
-_CUES = {
-    "count": r"how many|number of|total|count|how often",
-    "sum": r"total|sum|combined|altogether|how many|how much",
-    "total": r"total|sum|combined|altogether|overall",
-    "time": r"latest|last|newest|earliest|first|oldest|youngest|recent\w*",
-    "avg": r"average|mean",
-    "high": r"most|highest|largest|biggest|greatest|longest|tallest|top|max\w*|latest|last|newest|best"
-    r"|more|higher|larger|longer",
-    "low": r"least|lowest|smallest|fewest|shortest|min\w*|earliest|first|oldest|best|less|fewer|lower|cheapest|fastest",
-    "first": r"first|top",
-    "last": r"last|bottom|final",
-    "next": r"next|after|below|following",
-    "previous": r"previous|before|above|prior|preceding",
-    "difference": r"difference|how (many|much) (more|less|fewer|\w+er)",
-    "same": r"same",
-    "different": r"different|distinct|unique",
-}
-_COMPARISONS = {
-    ">=": r"at least|or (more|higher|greater|above|later)|no less",
-    "<=": r"at most|or (less|fewer|lower|below|earlier)|no more",
-    ">": r"more|over|above|greater|higher|larger|longer|after",
-    "<": r"less|fewer|under|below|lower|smaller|shorter|before",
-}
-# What each cue puts in a template's slot
-_AGGREGATES = {"sum": "SUM", "avg": "AVG", "high": "MAX", "low": "MIN"}
-_DIRECTIONS = {"high": "DESC", "low": ""}
-_ROW_OFFSETS = {"next": "+", "previous": "-"}
+_RANKINGS = (catalogue.TOP_ROW, catalogue.NTH_ROW, catalogue.TOP_KIND, catalogue.COMMONEST_KIND)
 
 
 @dataclass(frozen=True)
-class _Condition:
-    """A test of a column against a value that the question mentions, each part written as SQL."""
+class Candidate:
+    """A template, what fills it, and how well that accounts for the question."""
 
-    column: str
-    operator: str
-    value: str
+    template: Template
+    parts: dict[str, Part]
+    words: Words
+    score: float
 
-    def __str__(self) -> str:
-        return f"{self.column} {self.operator} {self.value}"
+    @property
+    def sql(self) -> str:
+        return self.template.in_capitals.query(**{slot: part.sql for slot, part in self.parts.items()})
+
+    @property
+    def is_ranking(self) -> bool:
+        """Whether it keeps the top of an order in which there can be ties."""
+        return self.template in _RANKINGS and self.parts.get("amount") != ROW_ORDER
+
+    @property
+    def guessed_measure(self) -> str:
+        """The column that it measures by, if the question does not name it."""
+        amount = self.parts.get("amount")
+        return amount.sql if amount and amount.doubt >= GUESSED else ""
 
 
 class CandidateQueries:
-    """The queries on one table that a question may mean. Every list of columns holds their names as SQL."""
+    """The queries on one table that a question may mean, and that could give an answer like the target."""
 
-    def __init__(self, source: Tabular, table: Table, question: str, *, wants_number: bool) -> None:
-        dialect = source.guard.dialect
-        self._question = question
-        self._wants_number = wants_number
-        self._table = table.in_sql(dialect)
+    def __init__(self, source: Tabular, table: Table, question: str, target: Target) -> None:
+        self._wording = Wording(question)
+        self._cue = self._wording.cue
+        self._target = target
+        self._table = Part(table.in_sql(source.guard.dialect))
         self._has_row_order = source.kind == "table"
-        self._cues = {cue for cue, pattern in _CUES.items() if self._says(pattern)}
+        self._fields = fields_of(source, table, self._wording)
+        self._selections = Selections(source, table, self._wording, self._fields, question)
+        self._shown = [field for field in self._fields if target.may_be_in(field)]
+        self._measures = [field.amount for field in self._fields if field.amount and field.is_named]
+        self._guesses = [field.name for field in guessed_measures(self._fields)]
+        self._labels = [field.amount for field in self._fields if field.holds_years or field.is_rank]
+        self._quantities = [measure for measure in self._measures if measure not in self._labels]
+        self._orders = self._cued_orders(is_choice=False)
+        self._orders_in_a_choice = self._cued_orders(is_choice=True)
 
-        asked = stems(question)
-        by_relevance = sorted(table.columns, key=lambda column: -len(asked & stems(column.name)))
-        self._columns: list[str] = []
-        self._named: list[str] = []
-        self._numeric: list[str] = []
-        self._dates: list[str] = []
-        for column in by_relevance[:MOST_COLUMNS_TRIED]:
-            name = in_sql(column.name, dialect)
-            is_named = bool(asked & stems(column.name))
-            self._columns.append(name)
-            if is_named:
-                self._named.append(name)
-            if column.is_number:
-                self._numeric.append(name)
-            if column.type == "date" and (is_named or "time" in self._cues):
-                self._dates.append(name)
-
-        self._value_conditions = [
-            _Condition(in_sql(mention.column, dialect), "=", text_literal(mention.value, dialect))
-            for mention in mentioned_values(source, [table], question, most=MOST_VALUES)
-        ]
-
-    def readings(self) -> list[Iterator[str]]:
-        """Return the queries for the measures that the question names; or, if it names none, for each in turn."""
-        named_measures = [name for name in self._numeric if name in self._named]
-        if named_measures or not self._numeric:
-            return [self._queries(named_measures)]
-        return [self._queries([guess]) for guess in self._numeric[:MOST_MEASURES_GUESSED]]
-
-    def _queries(self, measures: list[str]) -> Iterator[str]:
-        """Yield the candidates with these numeric columns as measures, the most specific first."""
-        conditions = [*self._value_conditions, *self._number_conditions(measures)]
-        yield from self._about_two_rows(conditions, measures)
-        yield from self._about_related_rows()
-        pairs = [
-            [first, second]
-            for first, second in combinations(conditions, 2)
-            if first.value != second.value and first.column != second.column
-        ]
-        for pair in pairs[:MOST_PAIRS_OF_CONDITIONS]:
-            yield from self._about_rows(pair, measures)
-        for condition in conditions:
-            yield from self._about_rows([condition], measures)
-        if not self._value_conditions:
-            yield from self._about_rows([], measures)
-
-    def _about_two_rows(self, conditions: list[_Condition], measures: list[str]) -> Iterator[str]:
-        """Yield queries that compare or add the rows of two values of one column."""
-        equalities = [condition for condition in conditions if condition.operator == "="]
-        for first, second in combinations(equalities, 2):
-            if first.column != second.column or first.value == second.value:
+    def ranked(self) -> list[Candidate]:
+        """Return the candidates, the best first."""
+        candidates: list[Candidate] = []
+        if self._cue("no_form"):
+            return candidates
+        for rows in self._selections:
+            if self._target.is_one_of(self._wording.alternatives):
+                candidates += self._which_way(rows)
                 continue
-            where = f"WHERE {first.column} IN ({first.value}, {second.value})"
-            for amount in [*measures, *self._dates]:
-                if amount == first.column:
-                    continue
-                if "difference" in self._cues:
-                    yield self._query(catalogue.DIFFERENCE, where=where, amount=amount)
-                if "sum" in self._cues:
-                    yield self._query(catalogue.TOTAL, where=where, total="SUM", amount=amount)
-                for direction in self._cued(_DIRECTIONS):
-                    yield self._query(catalogue.TOP_ROW, where=where, name=first.column, amount=amount, top=direction)
+            if self._target.is_yes_or_no and self._wording.asks_yes_or_no:
+                candidates += self._whether(rows)
+                continue
+            if self._target.is_number:
+                candidates += self._counts(rows)
+            if self._target.is_number and rows.size:
+                candidates += [*self._totals(rows), *self._differences(rows)]
+            if rows.size:
+                for field in self._shown:
+                    candidates += self._cells(rows, field)
+        needed = self._needed_words()
+        complete = [candidate for candidate in candidates if needed <= candidate.words]
+        return sorted(complete, key=lambda candidate: -candidate.score)
 
-    def _about_related_rows(self) -> Iterator[str]:
-        """Yield queries for the rows that share a value with a mentioned row, or that stand next to it."""
-        for row in self._value_conditions:
-            if "same" in self._cues:
-                for shared in self._named:
-                    yield self._query(catalogue.SAME_AS, name=row.column, one=row.value, amount=shared)
-            if self._has_row_order:
-                for sign in self._cued(_ROW_OFFSETS):
-                    for shown in [row.column, *self._named]:
-                        yield self._query(catalogue.NEIGHBOUR, name=row.column, one=row.value, column=shown, sign=sign)
+    def _needed_words(self) -> Words:
+        """Return the words that no query may leave out. An answer that is easy to hit by luck needs more of them."""
+        needed = self._wording.words & {"same", "average"}
+        if self._target.is_common:
+            compared = [number.words for number in self._wording.numbers if number.operator != "="]
+            needed = needed.union(*compared, self._wording.words & {"difference"})
+        if self._target.is_yes_or_no:
+            needed |= self._cue("high", "low", "more", "less", "first", "last")
+        return needed
 
-    def _about_rows(self, conditions: list[_Condition], measures: list[str]) -> Iterator[str]:
-        """Yield queries that count, list, total or rank the rows that meet all the conditions."""
-        where = ""
-        if conditions:
-            where = "WHERE " + " AND ".join(str(condition) for condition in conditions)
-        fixed = {condition.column for condition in conditions if condition.operator == "="}
-        columns = [name for name in self._columns if name not in fixed]
-        asks_for_a_count = self._wants_number and "count" in self._cues
+    def _which_way(self, rows: Selection) -> Iterator[Candidate]:
+        """Yield queries that answer with a word of the question: whether one row is above another, or a number."""
+        greater, lesser = self._wording.alternatives
+        said = self._cue("more", "less", "after", "before", "either")
+        outcomes = {"greater": Part(f"'{greater}'"), "lesser": Part(f"'{lesser}'")}
+        amounts = self._measures
+        if greater in self._cue("after") and self._has_row_order:
+            amounts = [*amounts, ROW_ORDER]
+        for amount in amounts:
+            bounds = []
+            if rows.is_pair:
+                first, second = rows.conditions
+                bounds.append((first, Part(f"(SELECT {amount.sql} FROM {self._table.sql} WHERE {second.sql})")))
+            elif len(rows.conditions) == rows.size == 1:
+                bounds += [(rows.conditions[0], Part(str(number), number.words)) for number in self._unused(rows)]
+            for test, bound in bounds:
+                parts = {"amount": amount, "bound": bound, "test": Part(test.sql), **outcomes}
+                yield self._query(catalogue.WHICH_WAY, rows, said, 0, **parts)
 
-        if self._wants_number and "different" in self._cues:
-            for name in self._named:
-                yield self._query(catalogue.COUNT_DISTINCT, where=where, kind=name)
-        if asks_for_a_count:
-            yield self._query(catalogue.COUNT, where=where)
-        if conditions:
-            for name in columns:
-                if name in self._named or not asks_for_a_count:
-                    yield self._query(catalogue.LOOK_UP, where=where, name=name)
-        if self._wants_number:
-            for aggregate in self._cued(_AGGREGATES):
-                for amount in measures:
-                    if amount in columns:
-                        yield self._query(catalogue.TOTAL, where=where, total=aggregate, amount=amount)
-        if self._has_row_order:
-            for cue, template in (("first", catalogue.FIRST_ROW), ("last", catalogue.LAST_ROW)):
-                if cue in self._cues:
-                    for name in columns:
-                        yield self._query(template, where=where, name=name)
-        for direction in self._cued(_DIRECTIONS):
-            yield from self._rankings(where, columns, measures, direction)
+    def _whether(self, rows: Selection) -> Iterator[Candidate]:
+        """Yield queries for whether any row meets the conditions, or as many as the question says."""
+        if rows.conditions and not rows.is_choice:
+            yield self._query(catalogue.WHETHER_COUNT, rows, threshold=Part("> 0"))
+        for threshold in self._thresholds(rows):
+            yield self._query(catalogue.WHETHER_COUNT, rows, self._wording.counted, threshold=threshold)
 
-    def _rankings(self, where: str, columns: list[str], measures: list[str], direction: str) -> list[str]:
-        """Return queries for the top of each column: by one row's measure, by a group's total, or by its size.
+    def _counts(self, rows: Selection) -> Iterator[Candidate]:
+        if not self._cue("count"):
+            return
+        counted = self._wording.counted
+        said = self._cue("count") | counted
+        if not any(quantity.words & counted for quantity in self._quantities):
+            yield self._query(catalogue.COUNT, rows, said, SLIGHT)
+        elif rows.size > 1 or any(test.words & counted or not test.picks_rows for test in rows.conditions):
+            yield self._query(catalogue.COUNT, rows, said, UNUSUAL)
+        for field in self._fields:
+            if field.name.words & counted and field.repeats and not rows.fixes(field):
+                distinct = said | self._cue("different")
+                yield self._query(catalogue.COUNT_DISTINCT, rows, distinct, UNUSUAL + SLIGHT, kind=field.name)
 
-        Among few names any of these may win by chance, so the question's wording sets their order.
-        """
-        by_row = []
-        for amount in [*measures, *self._dates]:
-            for name in columns:
-                by_row.append(self._query(catalogue.TOP_ROW, where=where, name=name, amount=amount, top=direction))
-        by_total = []
-        for amount in measures:
-            for kind in self._groupings(columns):
-                by_total.append(self._query(catalogue.TOP_KIND, where=where, kind=kind, amount=amount, top=direction))
-        by_count = []
-        if direction == "DESC":
-            for kind in columns:
-                by_count.append(self._query(catalogue.COMMONEST_KIND, where=where, kind=kind, most=direction))
+    def _totals(self, rows: Selection) -> Iterator[Candidate]:
+        """Yield the sums, averages and extremes of the measures that the question names, or else of any."""
+        counted = self._wording.counted
+        asked = self._cue("count") | counted
+        summing = self._cue("sum", "count")
+        for amount in self._measures or self._guesses:
+            totals = [Part("AVG", self._cue("average"))]
+            if amount not in self._labels and (amount.words & counted or not counted):
+                totals.append(Part("SUM", summing))
+            for total in totals:
+                if total.words and rows.size > 1:
+                    yield self._query(catalogue.TOTAL, rows, asked, 2 * SLIGHT, total=total, amount=amount)
+        for amount, top in self._orders:
+            if amount in self._measures and rows.size > 1:
+                extreme = top._replace(sql="MAX" if top.sql == DESCENDING else "MIN")
+                yield self._query(catalogue.TOTAL, rows, asked, total=extreme, amount=amount)
+        if summing:
+            for first, second in self._pairs_of_measures():
+                said = summing | self._cue("either")
+                yield self._query(catalogue.SUM_OF_COLUMNS, rows, said, UNUSUAL, amount=first, other_amount=second)
 
-        if not set(measures) & set(self._named):
-            return by_row + by_count + by_total
-        asks_for_a_total = "total" in self._cues and not any("total" in name.lower() for name in self._named)
-        if asks_for_a_total and by_total:
-            return by_total
-        return by_row + by_total + by_count
+    def _differences(self, rows: Selection) -> Iterator[Candidate]:
+        """Yield the differences between two rows, two counts, two columns, or a column's extremes."""
+        if not self._cue("difference", "span"):
+            return
+        said = self._cue("difference", "span", "count")
+        if rows.is_pair:
+            said |= self._cue("more", "less", "after", "before")
+            first, second = (Part(test.sql) for test in rows.conditions)
+            counted = said | self._wording.counted
+            yield self._query(catalogue.DIFFERENCE_OF_COUNTS, rows, counted, UNUSUAL, test=first, other_test=second)
+        extremes = self._cue("high", "low", "first", "last", "best", "worst")
+        for field in self._fields:
+            if field.amount and rows.is_pair:
+                yield self._query(catalogue.DIFFERENCE, rows, said, amount=field.amount)
+            elif field.amount and rows.size > 1 and (field.holds_years or (field.is_named and extremes)):
+                yield self._query(catalogue.DIFFERENCE, rows, said | extremes, UNUSUAL, amount=field.amount)
+        if not rows.is_choice:
+            template = catalogue.DIFFERENCE_OF_COLUMNS if rows.size == 1 else catalogue.DIFFERENCE_OF_TOTALS
+            for first, second in self._pairs_of_measures():
+                yield self._query(template, rows, said, amount=first, other_amount=second)
 
-    def _groupings(self, columns: list[str]) -> list[str]:
-        """Return the text columns to total by: those that the question names, or any if it asks for a total."""
-        if self._wants_number:
-            return []
-        texts = [name for name in columns if name not in self._numeric]
-        named = [name for name in texts if name in self._named]
-        if not named and "total" in self._cues:
-            return texts
-        return named
+    def _cells(self, rows: Selection, field: Field) -> Iterator[Candidate]:
+        """Yield the queries whose answer is among a column's cells."""
+        yield from self._neighbours(rows, field)
+        if rows.fixes(field):
+            return
+        if rows.conditions:
+            yield self._query(catalogue.LOOK_UP, rows, self._cue("only"), name=self._as_answer(field))
+        yield from self._top_rows(rows, field)
+        if rows.size > 1 and field.repeats:
+            yield from self._groups(rows, field)
 
-    def _number_conditions(self, measures: list[str]) -> list[_Condition]:
-        """Return tests of the measures against the numbers in the question."""
-        operators = [operator for operator, pattern in _COMPARISONS.items() if self._says(pattern)]
-        operators.append("=")
-        conditions = []
-        for written in _NUMBER.findall(self._question)[:MOST_NUMBERS]:
-            number = written.replace(",", "")
-            if len(number) == YEAR_DIGITS:  # a year needs no column's name beside it
-                columns = self._numeric[:MOST_COLUMNS_FOR_A_YEAR]
-            else:
-                columns = measures[:MOST_COLUMNS_FOR_A_NUMBER]
-            for column in columns:
-                conditions += [_Condition(column, operator, number) for operator in operators[:MOST_OPERATORS]]
-        return conditions
+    def _neighbours(self, rows: Selection, field: Field) -> Iterator[Candidate]:
+        """Yield queries for a column's cell in the row just after or before."""
+        if not self._has_row_order or rows.is_choice or not rows.conditions:
+            return
+        if self._cue("how_many") or not all(test.picks_rows for test in rows.conditions):
+            return
+        name = self._as_answer(field)
+        if rows.fixes(field):  # the row next to a name is most often asked for by its name
+            name = name._replace(doubt=0)
+        for cue, sign, opposite in (("after", "+", "-"), ("before", "-", "+")):
+            if self._cue(cue):
+                yield self._query(catalogue.BESIDE, rows, column=name, sign=Part(sign, self._cue(cue)))
+                # Some tables run from the latest to the earliest.
+                yield self._query(catalogue.BESIDE, rows, column=name, sign=Part(opposite, self._cue(cue), GUESSED))
 
-    def _query(self, template: Template, **parts: str) -> str:
-        return template.in_capitals.query(table=self._table, **parts)
+    def _top_rows(self, rows: Selection, field: Field) -> Iterator[Candidate]:
+        """Yield queries for a column's cell in the first row of some order, or in a later one."""
+        name = self._as_answer(field)
+        orders = self._orders_in_a_choice if rows.is_choice else self._orders
+        if rows.size == 1:
+            orders = [order for order in orders if order.amount == ROW_ORDER]
+        said = self._cue("count") - self._cue("sum")
+        places = [word for word in sorted(self._wording.words - rows.where.words) if ORDINALS.get(word, 0) > 1]
+        for amount, top in orders:
+            yield self._query(catalogue.TOP_ROW, rows, said, SLIGHT, name=name, amount=amount, top=top)
+        for place in places:
+            skipped = Part(str(ORDINALS[place] - 1), frozenset([place]), UNUSUAL)
+            in_file = [Order(ROW_ORDER, Part(ASCENDING))] if self._has_row_order else []
+            for amount, top in orders or in_file:
+                yield self._query(catalogue.NTH_ROW, rows, name=name, amount=amount, top=top, skipped=skipped)
 
-    def _cued(self, parts_by_cue: dict[str, str]) -> list[str]:
-        """Return the parts whose cues the question has."""
-        return [part for cue, part in parts_by_cue.items() if cue in self._cues]
+    def _groups(self, rows: Selection, field: Field) -> Iterator[Candidate]:
+        """Yield queries for a column's values by how many rows have them, or by those rows' total."""
+        kind = self._as_answer(field)
+        sides = {DESCENDING: self._cue("high", "best"), ASCENDING: self._cue("low")}
+        if rows.is_choice:
+            sides = {DESCENDING: self._cue("high", "more"), ASCENDING: self._cue("low", "less")}
+        for direction, said in sides.items():
+            if not said:
+                continue
+            top = Part(direction, said | self._cue("count"))
+            yield self._query(catalogue.COMMONEST_KIND, rows, self._wording.counted, UNUSUAL, kind=kind, most=top)
+            for amount in self._quantities:
+                if not field.column.is_number:
+                    parts = {"kind": kind, "amount": amount, "top": top}
+                    yield self._query(catalogue.TOP_KIND, rows, self._cue("sum"), 3 * SLIGHT, **parts)
+        if not rows.conditions:
+            for threshold in self._thresholds(rows):
+                yield self._query(catalogue.COMMON_KINDS, rows, doubt=UNUSUAL, kind=kind, threshold=threshold)
 
-    def _says(self, pattern: str) -> bool:
-        return bool(re.search(rf"\b({pattern})\b", self._question, re.IGNORECASE))
+    def _cued_orders(self, *, is_choice: bool) -> list[Order]:
+        """Return the orders to try. A measure is guessed only if the question names none to rank by."""
+        finder = Orders(self._wording, is_choice=is_choice)
+        shown = [field.amount for field in self._shown]
+        names_one = any(quantity.doubt < UNUSUAL and quantity not in shown for quantity in self._quantities)
+        orders = list(finder.by_place()) if self._has_row_order else []
+        return [*orders, *finder.by_value(self._fields, may_guess=not names_one)]
+
+    def _thresholds(self, rows: Selection) -> list[Part]:
+        """Return the comparisons with each number that the rows' conditions do not use."""
+        return [Part(f"{number.operator} {number}", number.words | self._cue("only")) for number in self._unused(rows)]
+
+    def _unused(self, rows: Selection) -> list[Number]:
+        return [number for number in self._wording.numbers if not number.words & rows.where.words]
+
+    def _pairs_of_measures(self) -> Iterator[tuple[Part, Part]]:
+        for first, second in combinations(self._quantities, 2):
+            if first.words - second.words and second.words - first.words:
+                yield first, second
+
+    def _as_answer(self, field: Field) -> Part:
+        """Return a column as what is asked for. Its cell may be a count, but only if the question names it."""
+        if not (self._target.is_number and self._cue("count")):
+            return field.name
+        if not field.is_named and self._cue("how_many"):
+            return field.name._replace(doubt=2 * GUESSED)
+        return field.name._replace(words=field.name.words | self._cue("count") | self._wording.counted)
+
+    def _query(
+        self, template: Template, rows: Selection, said: Words = frozenset(), doubt: float = 0, **parts: Part
+    ) -> Candidate:
+        parts = {**parts, "table": self._table, "where": rows.where}
+        said = said.union(*(part.words for part in parts.values()))
+        doubt += sum(part.doubt for part in parts.values())
+        return Candidate(template, parts, said, round(self._selections.weight(said) - doubt, 3))

@@ -53,13 +53,18 @@ COUNT_DISTINCT = Template("SELECT count(DISTINCT {kind}) FROM {table} {where}")
 TOTAL = Template("SELECT {total}({amount}) FROM {table} {where}")
 TWO_TOTALS = Template("SELECT {total}({amount}), {maximum}({amount}) FROM {table}")
 DIFFERENCE = Template("SELECT max({amount}) - min({amount}) FROM {table} {where}")
+DIFFERENCE_OF_COLUMNS = Template("SELECT abs({amount} - {other_amount}) FROM {table} {where}")
+DIFFERENCE_OF_TOTALS = DIFFERENCE_OF_COLUMNS.given(amount="sum({amount})", other_amount="sum({other_amount})")
+DIFFERENCE_OF_COUNTS = Template("SELECT abs(sum({test}) - sum({other_test})) FROM {table}")
+SUM_OF_COLUMNS = Template("SELECT sum({amount} + {other_amount}) FROM {table} {where}")
+WHETHER_COUNT = Template("SELECT CASE WHEN count(*) {threshold} THEN 'yes' ELSE 'no' END FROM {table} {where}")
+WHICH_WAY = Template("SELECT CASE WHEN {amount} > {bound} THEN {greater} ELSE {lesser} END FROM {table} WHERE {test}")
 IN_ORDER = Template("SELECT {name} FROM {table} ORDER BY {amount} {descending}")
 TOP_ROW = Template("SELECT {name} FROM {table} {where} ORDER BY {amount} {top} LIMIT 1")
-FIRST_ROW = Template("SELECT {name} FROM {table} {where} LIMIT 1")
+NTH_ROW = Template(TOP_ROW.sql + " OFFSET {skipped}")
 LAST_ROW = TOP_ROW.given(amount="rowid", top="DESC")
-NEIGHBOUR = Template(
-    "SELECT {column} FROM {table} WHERE rowid = (SELECT rowid {sign} 1 FROM {table} WHERE {name} = {one})"
-)
+BESIDE = Template("SELECT {column} FROM {table} WHERE rowid = (SELECT rowid {sign} 1 FROM {table} {where})")
+NEIGHBOUR = BESIDE.where(_IS_ONE)
 SAME_AS = Template(
     "SELECT {name} FROM {table} WHERE {amount} = (SELECT {amount} FROM {table} WHERE {name} = {one}) "
     "AND {name} != {one}"

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 _SLOT = re.compile(r"(?P<space> ?)\{(?P<name>\w+)\}")
-_AGGREGATE = re.compile(r"\b(?:count|sum|avg|min|max)\(")
+_AGGREGATE = re.compile(r"\b(?:count|sum|avg|min|max|abs)\(")
 
 
 class Slot(NamedTuple):
