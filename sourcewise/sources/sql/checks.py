@@ -7,12 +7,13 @@ from typing import Any
 from sqlglot import exp
 
 from sourcewise.core.sensitive import is_sensitive, without_secrets
-from sourcewise.sources.sql.fan_out import multiplied_totals
+from sourcewise.sources.sql.fan_out import multiplied_counts, multiplied_totals
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.parsing import names_used, parse, stored_column, table_of
 from sourcewise.sources.sql.profiles import hidden_columns, profiles_of
 from sourcewise.sources.sql.repair.literals import misspelt_values
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.sql.traps.hidden_ties import hidden_ties_left_to_chance
 from sourcewise.sources.sql.traps.ties import ties_left_to_chance
 
 _QUOTED = re.compile(r"""(?<!\w)(['"])(.+?)\1(?!\w)""", re.DOTALL)
@@ -34,7 +35,9 @@ def findings_about(source: Tabular, sql: str) -> list[str]:
     if query is None:
         return []
     findings = [*multiplied_totals(source, query), *_totals_of_text(source, query), *_other_spellings(source, query)]
+    findings.extend(multiplied_counts(source, query))
     findings.extend(ties_left_to_chance(source, query))
+    findings.extend(hidden_ties_left_to_chance(source, query))
     return list(dict.fromkeys(findings))
 
 

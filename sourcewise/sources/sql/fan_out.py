@@ -45,6 +45,33 @@ def multiplied_totals(source: Tabular, query: exp.Query) -> Iterator[str]:
                 )
 
 
+def multiplied_counts(source: Tabular, query: exp.Query) -> Iterator[str]:
+    """Describe each count that is the number of no table's rows, since a join repeats those of every one.
+
+    Where some table's rows come once each, the count is theirs, and only the model can say if it meant another's.
+    """
+    for select in query.find_all(exp.Select):
+        relations = relations_of(select)
+        counts = [each for each in select.find_all(exp.Count) if each.parent_select is select and _counts_rows(each)]
+        names = [each.name or each.alias for each in relations]
+        joins_a_table_to_itself = len({name.lower() for name in names}) < len(names)  # it means to count pairs
+        if not counts or len(relations) < 2 or joins_a_table_to_itself:
+            continue
+        tables = [frozenset([each.alias_or_name.lower()]) for each in relations]
+        if any(_joins_only_look_up(source, select, table) for table in tables):
+            continue
+        if all(_most_repeats(source, select, table, None) > 1 for table in tables):
+            yield (
+                f"The join repeats rows of each of {' and '.join(names)}, so {counts[0].sql(source.guard.dialect)} "
+                "counts their combinations, and the rows of none of them."
+            )
+
+
+def _counts_rows(count: exp.Count) -> bool:
+    """Tell whether a count takes in each row of the join. One with DISTINCT or a condition may leave repeats out."""
+    return isinstance(count.this, exp.Star | exp.Column | exp.Literal) and not isinstance(count.parent, exp.Filter)
+
+
 def _relations(select: exp.Select, aliases: frozenset[str]) -> list[exp.Expr]:
     return [each for each in relations_of(select) if each.alias_or_name.lower() in aliases]
 

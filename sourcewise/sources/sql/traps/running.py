@@ -12,6 +12,7 @@ from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.traps.dates import add_days_to_dates, compare_date_parts_as_numbers, subtract_dates_in_days
 from sourcewise.sources.sql.traps.division import divide_exactly
 from sourcewise.sources.sql.traps.foreign_dates import translate_dates
+from sourcewise.sources.sql.traps.hidden_ties import keep_numbered_ties, keep_ties_at_extremes
 from sourcewise.sources.sql.traps.letter_case import join_sheets_in_any_case
 from sourcewise.sources.sql.traps.literals import match_stored_forms, name_numbered_columns
 from sourcewise.sources.sql.traps.nulls import ignore_nulls_in_not_in, sort_empty_values_as_zero, sort_empty_values_last
@@ -39,6 +40,8 @@ FIXES = (
     Fix(sort_empty_values_as_zero, "Sorted empty values as 0"),
     Fix(sort_empty_values_last, "Sorted empty values last"),
     Fix(join_sheets_in_any_case, "Joined the database's text to the file's without regard to case"),
+    Fix(keep_numbered_ties, "Kept the rows that tie under row_number()"),
+    Fix(keep_ties_at_extremes, "Kept the rows that tie at the largest or smallest value"),
     Fix(keep_ties, "Kept the rows that tie at the limit"),
 )
 

@@ -37,7 +37,7 @@ def ties_left_to_chance(source: Tabular, query: exp.Query) -> Iterator[str]:
                 copy = query.copy()
                 columns = [f"{number + 1} {direction}" for number in range(width)]
                 _rankings(copy)[position].order_by(*columns, dialect=source.guard.dialect, copy=False)
-                results.append(_counted_rows(source, copy))
+                results.append(counted_rows(source, copy))
             if results[0] != results[1]:
                 order = to_sql(source, ranking.args["order"]).strip()
                 yield f"Rows tie at {order} LIMIT {_limit_of(ranking)}, and the result depends on which is kept."
@@ -112,14 +112,15 @@ def _only_adds_rows(source: Tabular, query: exp.Query, position: int, tied: int)
     wider = query.copy()
     _raise_limit(_rankings(wider)[position], tied)
     try:
-        before = _counted_rows(source, query)
-        after = _counted_rows(source, wider)
+        before = counted_rows(source, query)
+        after = counted_rows(source, wider)
     except QueryError:
         return False
     return before <= after and len(before) < len(after)
 
 
-def _counted_rows(source: Tabular, query: exp.Query) -> Counter[tuple[Any, ...]]:
+def counted_rows(source: Tabular, query: exp.Query) -> Counter[tuple[Any, ...]]:
+    """Run a query, and return how often it gives each row."""
     return Counter(source.guard.run(to_sql(source, query)).rows)
 
 
