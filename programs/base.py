@@ -26,7 +26,7 @@ from sourcewise.lm.streaming import streaming_the_answer, without_streaming_the_
 from sourcewise.programs import places, state
 from sourcewise.programs.choices import as_a_choice
 from sourcewise.programs.dspy_callers import is_scored_by_dspy, state_being_loaded
-from sourcewise.programs.history import History, whole_question
+from sourcewise.programs.history import History, read_follow_up
 from sourcewise.programs.profile import Profile, profile_of, using_profile
 from sourcewise.programs.voting import weighed
 from sourcewise.signatures.baselines import MapToOption
@@ -127,7 +127,9 @@ class Program(Module):
         sources = [opened.current() for opened in open_sources(source)]
         choices = list(choices or ())
         with self._answering(), metered() as meter:
-            question = whole_question(asked, history, sources, self.rewrite)
+            follow_up = read_follow_up(asked, history, sources, self.rewrite)
+            question = follow_up.question
+            method = partial(follow_up.answer_by, method)
             with QUESTION.update(text=question), streaming_the_answer() as final:
                 answer = self._attempt(method, sources, question, choices)
                 final["answer"] = answer.answer

@@ -1,42 +1,90 @@
 """Follow-up questions: the earlier turns of a conversation, and the whole question that a follow-up stands for."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any, TypeAlias
 
 import dspy
 
+from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError
+from sourcewise.core.evidence import Evidence
 from sourcewise.core.sensitive import Placeholders, secrets_behind
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, one_line, well_formed
-from sourcewise.signatures.conversation import A_TURN
+from sourcewise.lm.context import STAGE_SETTINGS
+from sourcewise.programs.profile import profile_of
+from sourcewise.signatures.conversation import A_TURN, AN_EARLIER_TURN, ITS_CAVEAT, ITS_QUERY
 from sourcewise.sources.sql.secrets import stored_secrets
 
 MOST_TURNS = 6
+MOST_QUERIES = 3
 LONGEST_TEXT = 400
+LONGEST_QUERY = 1500
 _BETWEEN_VALUES = re.compile(r"[,;|\n]")
 History: TypeAlias = Sequence[Any] | dspy.History | None
 """Earlier answers, pairs of a question and its answer, or mappings with those two keys."""
 
 
-def whole_question(question: str, history: History, sources: Sequence[Source], rewrite: dspy.Module) -> str:
-    """Return the question in words that need no earlier turn. With no history it is that already."""
-    placeholders = Placeholders(question)
+@dataclass(frozen=True)
+class FollowUp:
+    """What the user's words mean, in the light of the earlier turns."""
+
+    question: str
+    """The question in words that need no earlier turn."""
+    earlier_turn: str = ""
+    """The turn that it builds on, with its queries and caveat."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The `chart` and `out` files that it asks for."""
+    repeated: Answer | None = None
+    """The last answer, if all that is asked for is a file of it."""
+
+    def answer_by(
+        self, method: Callable[..., Answer], sources: list[Source], question: str, choices: list[str]
+    ) -> Answer:
+        """Answer by this method, whose stages see the earlier turn beside the user's own definitions."""
+        if self.repeated is not None:
+            answer = self.repeated.copy(steps=list(self.repeated.steps), warnings=list(self.repeated.warnings))
+        else:
+            definitions = "\n\n".join(filter(None, [STAGE_SETTINGS.get().glossary, self.earlier_turn]))
+            with STAGE_SETTINGS.update(glossary=definitions):
+                answer = method(sources, question, choices)
+        if self.files:
+            answer.requested_files = self.files
+        return answer
+
+
+def read_follow_up(asked: str, history: History, sources: Sequence[Source], rewrite: dspy.Module) -> FollowUp:
+    """Have the model say what a follow-up asks. With no history, the question is whole already."""
+    placeholders = Placeholders(asked)
     turns = turns_of(history, placeholders, sources)
     if not turns:
-        return question
-    rewritten: str = placeholders.reveal(rewrite(earlier_turns=turns, follow_up=question).whole_question)
-    return rewritten
+        return FollowUp(asked)
+    reply = rewrite(earlier_turns=turns, follow_up=asked)
+    named = {"chart": reply.get("chart"), "out": reply.get("save")}
+    files = {kind: name for kind, name in named.items() if name}
+    last = _last_turns(history)[-1]
+    if files and reply.get("same_result") and isinstance(last, Answer):
+        return FollowUp(last.question, files=files, repeated=last)
+
+    question: str = placeholders.reveal(reply.whole_question)
+    earlier_turn = ""
+    if question != asked and _workings(last) and not profile_of().sees_only_whole_questions:
+        earlier_turn = AN_EARLIER_TURN.format(turns[-1])
+    return FollowUp(question, earlier_turn, files)
 
 
 def turns_of(history: History, placeholders: Placeholders | None = None, sources: Sequence[Source] = ()) -> list[str]:
     """Return the last few turns, the oldest first, with stand-ins for the secrets in their answers."""
     placeholders = placeholders or Placeholders("")
+    return [_in_words(turn, placeholders, sources) for turn in _last_turns(history)]
+
+
+def _last_turns(history: History) -> list[Any]:
     if isinstance(history, dspy.History):
         history = history.messages
-    last_turns = list(history or ())[-MOST_TURNS:]
-    return [_in_words(turn, placeholders, sources) for turn in last_turns]
+    return list(history or ())[-MOST_TURNS:]
 
 
 def _in_words(turn: Any, placeholders: Placeholders, sources: Sequence[Source]) -> str:
@@ -47,8 +95,27 @@ def _in_words(turn: Any, placeholders: Placeholders, sources: Sequence[Source]) 
         answer = answer.get("answer", answer)
     values = [value.strip() for value in _BETWEEN_VALUES.split(str(answer))]
     secrets |= stored_secrets(sources, values)
-    safe_answer = placeholders.hide_text(str(answer), secrets)
-    return well_formed(A_TURN.format(question=_shortened(str(question)), answer=_shortened(safe_answer)))
+    # A conclusion follows the values on a line of its own, and must outlast a long list of them.
+    listed, _, conclusion = placeholders.hide_text(str(answer), secrets).partition("\n")
+    safe_answer = f"{_shortened(listed)} {_shortened(conclusion)}".strip()
+    lines = [A_TURN.format(question=_shortened(str(question)), answer=safe_answer)]
+    lines += [clip(one_line(placeholders.hide_text(line, secrets)), LONGEST_QUERY) for line in _workings(turn)]
+    return well_formed("\n".join(lines))
+
+
+def _workings(turn: Any) -> list[str]:
+    """Return a line for each query behind an answer, and one for its caveat. A bare pair has neither."""
+    if not isinstance(turn, Mapping | dspy.Example):
+        return []
+    queries = []
+    for item in turn.get("evidence") or ():
+        fields = asdict(item) if isinstance(item, Evidence) else item
+        if isinstance(fields, Mapping) and fields.get("kind") == "query":
+            queries.append(fields.get("sql"))
+    lines = [ITS_QUERY.format(sql) for sql in queries[:MOST_QUERIES]]
+    if turn.get("caveat"):
+        lines.append(ITS_CAVEAT.format(turn["caveat"]))
+    return lines
 
 
 def _question_and_answer(turn: Any) -> tuple[Any, Any]:

@@ -73,11 +73,11 @@ def ask(
         inputs["history"] = history
     with using(lm, threads), announcing_to(on_step):
         answer: Answer = module(**inputs)
-    _save_answer(answer, sources, out, chart)
+    save_answer(answer, sources, out, chart)
     return answer
 
 
-def _save_answer(answer: Answer, sources: list[Source], out: FileName | None, chart: FileName | None) -> None:
+def save_answer(answer: Answer, sources: list[Source], out: FileName | None, chart: FileName | None) -> None:
     """Save the table and the chart. The answer has been paid for, so each is tried even if the other fails."""
     has_result = answer.status == "answered" or answer.columns or answer.readings
     failures = []

@@ -60,6 +60,8 @@ class Answer(dspy.Prediction):
     """The name of the model that gave the answer. A program always sets it."""
     question = _OptionalField(str)
     """The question that was answered: for a follow-up, the whole one."""
+    requested_files = _OptionalField[dict[str, str]](dict)
+    """The `chart` and `out` files that a follow-up asked for, as the model named them. Only `chat` writes them."""
     plan = _OptionalField(str)
     """The plan that was run, if any."""
     read = _OptionalField[list[dict[str, Any]] | None](lambda: None)
