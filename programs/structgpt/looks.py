@@ -1,6 +1,7 @@
 """The queries of one investigation, with their results: as the model sees them, and as an answer."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.evidence import QueryEvidence
@@ -12,7 +13,7 @@ from sourcewise.signatures.analysis import A_CHECK, A_LOOK, A_QUERY_NAME, NO_ROW
 from sourcewise.sources.sql.checks import error_text, findings_about
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.linearise import cell_text
-from sourcewise.sources.sql.secrets import stored_secrets
+from sourcewise.sources.sql.secrets import MOST_TEXTS_LOOKED_UP, stored_secrets
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.traps import run_without_traps
 
@@ -107,13 +108,19 @@ class Notebook:
         self._looks[A_QUERY_NAME.format(len(self._looks) + 1)] = look
 
     def _look_at(self, written: str, ran: str, answer: Answer) -> Look:
-        """Return the look at a result, with stand-ins for its secrets, even those that an alias disguises."""
-        rows = dict(enumerate(result_of(answer).rows[:MOST_ROWS_SHOWN]))
-        hidden = self.placeholders.hide_rows(answer.columns, rows) if not answer.readings else {}
-        texts = [str(cell) for row in hidden.values() for cell in row if cell is not None]
-        secrets = stored_secrets([self.source], texts)
-        lines = []
-        for row in hidden.values():
-            cells = [self.placeholders.hide_text(cell_text(cell), secrets) for cell in row]
-            lines.append(" | ".join(cells))
-        return Look(written, answer, lines, findings_about(self.source, ran))
+        rows = [] if answer.readings else result_of(answer).rows[:MOST_ROWS_SHOWN]
+        return Look(written, answer, self._lines(answer.columns, rows), findings_about(self.source, ran))
+
+    def _lines(self, columns: list[str], rows: list[tuple[Any, ...]]) -> list[str]:
+        """Write rows with stand-ins for their secrets. The source is asked too, since an alias may disguise one."""
+        hidden = self.placeholders.hide_rows(columns, dict(enumerate(rows))).values()
+        texts = [str(cell) for row in hidden for cell in row]
+        secrets: set[str] = set()
+        for start in range(0, len(texts), MOST_TEXTS_LOOKED_UP):
+            secrets |= stored_secrets([self.source], texts[start : start + MOST_TEXTS_LOOKED_UP])
+
+        def shown(cell: Any) -> str:
+            text = self.placeholders.hide_text(str(cell), secrets)
+            return cell_text(cell if text == str(cell) else text)
+
+        return [" | ".join(map(shown, row)) for row in hidden]

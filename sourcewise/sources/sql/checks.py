@@ -30,7 +30,7 @@ def error_text(source: Tabular, sql: str, error: QueryError) -> str:
 
 
 def findings_about(source: Tabular, sql: str) -> list[str]:
-    """Describe totals that a join multiplies or that add up text, deciding ties, and values stored otherwise."""
+    """Describe totals and counts that a join multiplies, totals of text, deciding ties, and misspelt values."""
     query = parse(source, sql)
     if query is None:
         return []
