@@ -20,6 +20,7 @@ def estimate(command: Callable[..., Any], /, *arguments: Any, **options: Any) ->
     """Return what `ask`, `ask_all`, `evaluate`, `compile` or `run` would use with these arguments, and no cache.
 
     The program really runs, on replies that are made up. Tokens are counted by an estimate that errs high.
+    With `escalate`, every question is counted for both models.
     """
     accepted = inspect.signature(command).parameters
     for name, value in _LEAVE_NO_TRACE.items():
@@ -29,9 +30,13 @@ def estimate(command: Callable[..., Any], /, *arguments: Any, **options: Any) ->
     programs = [given for given in (*arguments, *options.values()) if isinstance(given, Program)]
     if not model and programs:
         model = programs[0].own_model()
-    options["model"] = dry_twin(resolve_model(model))
-    if options.get("teacher"):
-        options["teacher"] = dry_twin(resolve_model(options["teacher"]))
+    if isinstance(model, list | tuple):
+        options["model"] = [dry_twin(resolve_model(each)) for each in model]
+    else:
+        options["model"] = dry_twin(resolve_model(model))
+    for role in ("teacher", "escalate"):
+        if options.get(role):
+            options[role] = dry_twin(resolve_model(options[role]))
     with scratch_home(), STAND_IN.set_to(dry_twin), metered() as meter:
         command(*arguments, **options)
     return replace(meter.usage, seconds=0.0)

@@ -45,7 +45,7 @@ def calibrate(program: Program, job: Job, stronger: dspy.BaseLM | None = None) -
     """Give the program a calibration for each kind of validation question, and return lines on how that went.
 
     It runs on the model in use, in at most `job.calls` calls. With a `stronger` model it also chooses the probability
-    below which to escalate, in as many again.
+    below which to escalate, for which that model answers the less sure of those questions.
     """
     lm = resolve_model()
     by_kind: dict[str, list[Judged]] = defaultdict(list)
@@ -64,7 +64,7 @@ def calibrate(program: Program, job: Job, stronger: dspy.BaseLM | None = None) -
         right = sum(judged.is_right for judged in answers)
         report.append(f"Calibrated on {len(answers):,} validation questions ({kind}), of which {right:,} were right")
         if stronger:
-            with scoring(), judging_candidates(), escalating_to(stronger), limit_calls(job.calls):
+            with scoring(), judging_candidates(), escalating_to(stronger):
                 threshold = _best_threshold(program, job, answers, calibration)
             calibration = calibration.model_copy(update={"escalate_below": threshold})
             escalated = sum(calibration.probability(judged.certainty) < threshold for judged in answers)

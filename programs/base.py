@@ -1,11 +1,12 @@
 """`Program` and its `Settings`: what every program does around its own method."""
 
 from collections import Counter, UserDict, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import dspy
@@ -16,7 +17,15 @@ from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.migrations import predates_stage
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip
-from sourcewise.lm.context import QUESTION, STAGE_SETTINGS, CurrentQuestion, ProfileSetting, StageSettings, is_scoring
+from sourcewise.lm.context import (
+    CALL_OPTIONS,
+    QUESTION,
+    STAGE_SETTINGS,
+    CurrentQuestion,
+    ProfileSetting,
+    StageSettings,
+    is_scoring,
+)
 from sourcewise.lm.halting import escalating_outages
 from sourcewise.lm.metering import Meter, metered
 from sourcewise.lm.module import Module, add_reasoning, holders_in, stages_in
@@ -24,8 +33,10 @@ from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.streaming import streaming_the_answer, without_streaming_the_answer
 from sourcewise.programs import places, state
+from sourcewise.programs.calibration import Calibration, calibration_for, probability_of, question_kind
 from sourcewise.programs.choices import as_a_choice
-from sourcewise.programs.dspy_callers import is_scored_by_dspy, state_being_loaded
+from sourcewise.programs.dspy_callers import is_being_optimized, is_scored_by_dspy, state_being_loaded
+from sourcewise.programs.escalation import with_escalation
 from sourcewise.programs.history import History, read_follow_up
 from sourcewise.programs.profile import Profile, profile_of, using_profile
 from sourcewise.programs.voting import weighed
@@ -61,15 +72,23 @@ class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
         exclude_if=lambda value: value is None,
         description="Further samples that vote in doubt. By default 5 on the embedded model, and 0 on others.",
     )
+    escalate_below: float | None = pydantic.Field(
+        None,
+        ge=0,
+        le=1,
+        exclude_if=lambda value: value is None,
+        description="The probability under which --escalate is asked: by default what compiling chose, or 0.5.",
+    )
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
-        """Refuse a pickle that lacks a setting, and so was written by a release with other classes."""
-        if type(self).model_fields.keys() - state["__dict__"].keys():
+        """Give a pickle the settings that are newer than it. One without a profile also has other classes."""
+        if "profile" not in state["__dict__"]:
             raise InputError(
                 "This program was pickled by an earlier release of Sourcewise. "
                 'Load it with that release, call `save("program.json")` on it, and load that file instead.'
             )
-        super().__setstate__(state)
+        defaults = dict(self.model_construct())
+        super().__setstate__({**state, "__dict__": defaults | state["__dict__"]})
 
 
 class Program(Module):
@@ -81,6 +100,8 @@ class Program(Module):
 
     name: ClassVar[str]
     settings_type: ClassVar[type[Settings]]
+    calibrations: Mapping[str, Calibration] = MappingProxyType({})
+    """What compiling found of its probabilities, for each kind of question."""
     default_optimizer: ClassVar[str] = "bootstrap"
 
     def __init__(self, **settings: Any) -> None:
@@ -111,7 +132,14 @@ class Program(Module):
         history: History = None,
     ) -> Answer:
         """Answer a question from its sources. `history` holds the earlier answers of a conversation."""
-        return self.run(self.answer, source, question, choices, history)
+        own_lm = self.own_model() if CALL_OPTIONS.get().stronger_model else None
+        if own_lm is None:
+            return self.run(self.answer, source, question, choices, history)
+        # Stages that hold their own model would ask it even for an escalated question.
+        program, _ = with_model(self, own_lm)
+        with dspy.context(lm=own_lm):
+            answer: Answer = program.run(program.answer, source, question, choices, history)
+        return answer
 
     @escalating_outages()
     def run(
@@ -131,7 +159,8 @@ class Program(Module):
             question = follow_up.question
             method = partial(follow_up.answer_by, method)
             with QUESTION.update(text=question), streaming_the_answer() as final:
-                answer = self._attempt(method, sources, question, choices)
+                answer_with = partial(self._answer_with, method, sources, question, choices)
+                answer = with_escalation(answer_with, self._escalate_below(sources, choices))
                 final["answer"] = answer.answer
 
         answer.question = question
@@ -140,25 +169,40 @@ class Program(Module):
         _complete(answer, sources, meter)
         return answer
 
-    def _attempt(self, method: Method, sources: list[Source], question: str, choices: list[str]) -> Answer:
-        """Answer with the model in use, and say which that is and how likely it is to be right."""
+    def _answer_with(
+        self, method: Method, sources: list[Source], question: str, choices: list[str], model: dspy.BaseLM | None
+    ) -> Answer:
+        """Answer with this model, or with the one in use. Say which it was, and how likely it is to be right."""
+        lm = resolve_model(model)
         attempt = partial(method, sources, question, choices)
-        if choices:
-            with without_streaming_the_answer():
+        with dspy.context(lm=lm):
+            if choices:
+                with without_streaming_the_answer():
+                    answer = weighed(attempt)
+                answer = as_a_choice(answer, question, choices, self.map_to_option)
+            else:
                 answer = weighed(attempt)
-            answer = as_a_choice(answer, question, choices, self.map_to_option)
-        else:
-            answer = weighed(attempt)
-        answer.model = resolve_model().model
-        answer.probability = answer.certainty.probability
+        calibration = calibration_for(self.calibrations, question_kind(sources, choices), lm)
+        answer.probability = probability_of(answer.certainty, calibration)
+        answer.model = lm.model
         return answer
+
+    def _escalate_below(self, sources: list[Source], choices: list[str]) -> float | None:
+        """Return the threshold that the user has set, or else the one that compiling chose, if any."""
+        setting: float | None = self.settings.escalate_below
+        calibration = calibration_for(self.calibrations, question_kind(sources, choices), resolve_model())
+        if setting is None and calibration:
+            return calibration.escalate_below
+        return setting
 
     @contextmanager
     def _answering(self) -> Iterator[None]:
         """Put the program's model, glossary and profile in force, and say whether the answer will be scored."""
         self.check_settings()
         lm = self.own_model() or dspy.settings.lm
-        settings = StageSettings(glossary_text(self.settings.glossary), self.settings.profile, self.settings.samples)
+        # An optimizer would take the calls of a sample that lost the vote for examples of a right answer.
+        samples = 0 if is_being_optimized() else self.settings.samples
+        settings = StageSettings(glossary_text(self.settings.glossary), self.settings.profile, samples)
         current = CurrentQuestion(is_scored=is_scoring() or is_scored_by_dspy())
         with dspy.context(lm=lm), STAGE_SETTINGS.set_to(settings), QUESTION.set_to(current):
             yield
@@ -296,6 +340,12 @@ class Program(Module):
         origin = "The saved state"
         self._restore(state.parsed(saved, origin, self), origin)
         return self
+
+    def save(self, path: str | PathLike[str], *arguments: Any, **options: Any) -> None:
+        """Save as DSPy does, and put the files of any adapters beside what it wrote."""
+        super().save(path, *arguments, **options)
+        saved = Path(path)
+        state.save_adapters(self, saved if saved.is_dir() else saved.parent)
 
     def load(self, path: str | PathLike[str], *arguments: Any, **options: Any) -> None:
         """Take the prompts and settings of a file that `save`, `save_program` or `compile` wrote."""

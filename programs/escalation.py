@@ -1,7 +1,7 @@
 """Passing a doubtful question to a stronger model."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 import dspy
 
@@ -19,9 +19,14 @@ AnswerWith = Callable[[dspy.BaseLM | None], Answer]
 """Answers the question with the given model, or with the one in use."""
 
 
-def escalating_to(stronger: dspy.BaseLM | None) -> AbstractContextManager[None]:
-    """Have programs pass their doubtful questions to this model, or to none, inside the `with` block."""
-    return CALL_OPTIONS.update(stronger_model=stronger)
+@contextmanager
+def escalating_to(model: str | dspy.BaseLM | None) -> Iterator[None]:
+    """Have programs pass the questions that the model in use doubts to this one, if any, inside the `with` block."""
+    stronger = CALL_OPTIONS.get().stronger_model
+    if model:
+        stronger = resolve_model(model)
+    with CALL_OPTIONS.update(stronger_model=stronger):
+        yield
 
 
 def with_escalation(answer_with: AnswerWith, below: float | None) -> Answer:
@@ -39,11 +44,11 @@ def with_escalation(answer_with: AnswerWith, below: float | None) -> Answer:
             raise
         failed = Answer.of(text=redact(str(error)))
         failed.model = resolve_model().model
-        return escalate(answer_with, stronger, failed)
+        return _escalate(answer_with, stronger, failed)
 
     # A dry run cannot tell which answers will be doubtful, so it counts them all.
     if is_dry_run() and threshold > 0:
-        return escalate(answer_with, stronger, first)
+        return _escalate(answer_with, stronger, first)
     if first.probability is None:
         if first.usage.calls:
             first.warnings.append(f"{first.model} gave no probability, so the question was not escalated.")
@@ -52,7 +57,7 @@ def with_escalation(answer_with: AnswerWith, below: float | None) -> Answer:
         return first
 
     try:
-        return escalate(answer_with, stronger, first)
+        return _escalate(answer_with, stronger, first)
     except RunError as error:
         # A score must not count an outage as the stronger model's work.
         if isinstance(error, BudgetError) or (error.is_outage and is_scoring()):
@@ -61,25 +66,19 @@ def with_escalation(answer_with: AnswerWith, below: float | None) -> Answer:
         return first
 
 
-def escalate(answer_with: AnswerWith, stronger: dspy.BaseLM, first: Answer) -> Answer:
+def _escalate(answer_with: AnswerWith, stronger: dspy.BaseLM, first: Answer) -> Answer:
     """Return the stronger model's answer, which keeps the first one in `escalated_from`."""
     if first.probability is None:
         reason = f"{first.model} gave no usable answer"
     else:
         reason = f"{first.model} gave {first.probability:.0%} to its own answer"
     step = announce(f"Asked {stronger.model}, since {reason}")
-    with as_the_stronger_model():
+    # The settings `profile` and `samples` speak of the first model.
+    with QUESTION.update(first_model=resolve_model()), STAGE_SETTINGS.update(profile="auto", samples=0):
         answer = _set_apart(answer_with, stronger)
     answer.steps.insert(0, step)
     answer.escalated_from = {"model": first.model, "answer": first.answer, "probability": first.probability}
     return answer
-
-
-@contextmanager
-def as_the_stronger_model() -> Iterator[None]:
-    """Leave behind the settings that speak of the first model, and note which model that is."""
-    with QUESTION.update(first_model=resolve_model()), STAGE_SETTINGS.update(profile="auto", samples=0):
-        yield
 
 
 @contextmanager
@@ -91,7 +90,7 @@ def on_the_first_model() -> Iterator[None]:
 
 def _set_apart(answer_with: AnswerWith, lm: dspy.BaseLM | None) -> Answer:
     """Return one model's answer with its own warnings and cost, since the other's may be given in its place."""
-    with escalating_to(None), metered(holds_warnings=True) as meter:
+    with CALL_OPTIONS.update(stronger_model=None), metered(holds_warnings=True) as meter:
         answer = answer_with(lm)
     answer.warnings += meter.warnings
     answer.usage = meter.usage

@@ -17,6 +17,7 @@ from sourcewise.lm.pool import ORIGIN
 from sourcewise.lm.saved_fields import SavedField, fields_of, with_fields
 from sourcewise.lm.stage import Stage
 from sourcewise.local.lora import Lora
+from sourcewise.programs.calibration import Calibration
 from sourcewise.programs.places import is_for_kind
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class SavedProgram(pydantic.BaseModel, extra="forbid"):
     settings: dict[str, Any]
     provenance: dict[str, Any]
     stages: dict[str, SavedStage]
+    calibrations: dict[str, Calibration] = pydantic.Field(default={}, exclude_if=not_)
     metadata: Any = pydantic.Field(default=None, exclude=True)
     """DSPy's `save` adds this."""
 
@@ -74,6 +76,7 @@ def snapshot(program: "Program") -> SavedProgram:
         settings=settings,
         provenance=program.provenance,
         stages=saved_stages,
+        calibrations=dict(program.calibrations),
     )
 
 
@@ -136,6 +139,7 @@ def restored(like: AnyProgram, saved: SavedProgram, settings: dict[str, Any], or
     program = type(like)(**{**saved_settings, **settings})
     program.check_settings()
     program.provenance = saved.provenance
+    program.calibrations = saved.calibrations
     _copy_users_modules(like, program)
     program.in_focus = like.in_focus
 

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from sourcewise.core.source import GAP, SourceText
 from sourcewise.core.text import clip
+from sourcewise.lm.context import QUESTION
 from sourcewise.lm.module import token_budget
 from sourcewise.lm.providers import count_tokens, resolve_model, window_of
 from sourcewise.programs.base import Settings
@@ -25,6 +26,8 @@ MOST_WORDS_CITED = 80
 WORDS_OF_A_SHORT_ANSWER = 60
 WORDS_OF_A_LONG_ANSWER = 200
 WINDOW_TOKENS_FOR_A_WORD = 40
+WINDOWS_SENT_ON_ESCALATING = 2
+"""In windows of the first model. One would not do, since another model's tokens are only estimated, and high."""
 
 
 class TextSettings(Settings, frozen=True):
@@ -57,6 +60,8 @@ class Reading:
     """How the text was chosen, for the answer's `steps`."""
     pages_opened: int = 0
     """How many pages of a gist memory it holds in full."""
+    can_grow: bool = False
+    """Whether its reader may offer more of the text, if this leaves the model unsure."""
 
     def with_steps(self, *steps: str) -> "Reading":
         """Return a copy with these steps after its own."""
@@ -97,8 +102,15 @@ def answer_words(settings: TextSettings, length: str | None = None) -> int:
 
 
 def text_budget(stage: dspy.Module, inputs: dict[str, Any], settings: TextSettings) -> int:
-    """Return how many tokens of text a call of this stage can take beside these inputs."""
-    return settings.within_budget(token_budget(stage, **inputs) - TOKENS_AFTER_THE_TEXT)
+    """Return how many tokens of text a call of this stage can take beside these inputs.
+
+    A model that one question is escalated to gets what that question needs, and not all that its window would hold.
+    """
+    tokens = token_budget(stage, **inputs) - TOKENS_AFTER_THE_TEXT
+    first_model = QUESTION.get().first_model
+    if first_model:
+        tokens = min(tokens, WINDOWS_SENT_ON_ESCALATING * window_of(first_model))
+    return settings.within_budget(tokens)
 
 
 def title(first: Document, *others: Document) -> str:

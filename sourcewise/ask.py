@@ -25,6 +25,7 @@ from sourcewise.core.threads import as_finished
 from sourcewise.lm.metering import announcing_to
 from sourcewise.lm.providers import threads_for, using
 from sourcewise.programs.base import Program, with_model
+from sourcewise.programs.escalation import escalating_to
 from sourcewise.programs.history import History
 from sourcewise.programs.saved import load_program
 from sourcewise.questions.files import load_question_file
@@ -48,6 +49,7 @@ def ask(
     program: str | PathLike[str] | Program = "auto",
     settings: Mapping[str, Any] | None = None,
     model: str | dspy.BaseLM | None = None,
+    escalate: str | dspy.BaseLM | None = None,
     threads: int | None = None,
     on_step: Callable[[str], None] | None = None,
     history: History = None,
@@ -56,6 +58,7 @@ def ask(
 ) -> Answer:
     """Answer a question from its sources, with evidence. `program` is a name, a compiled file or a program.
 
+    `escalate` is a stronger model, which is asked only if `model` doubts its answer.
     `on_step` is called with a plan when it is made, and with each of its steps as that finishes.
     `history` holds the earlier answers of a conversation. `out` receives the whole result, and `chart` a picture of it.
     If one of them cannot be written, the `OutputError` has the answer as its `result`.
@@ -71,7 +74,7 @@ def ask(
     inputs: dict[str, Any] = {"source": sources, "question": question, "choices": choices}
     if history:  # a user's subclass may take no such argument
         inputs["history"] = history
-    with using(lm, threads), announcing_to(on_step):
+    with using(lm, threads), escalating_to(escalate), announcing_to(on_step):
         answer: Answer = module(**inputs)
     save_answer(answer, sources, out, chart)
     return answer
@@ -120,6 +123,7 @@ def ask_all(
     program: str | PathLike[str] | Program = "auto",
     settings: Mapping[str, Any] | None = None,
     model: str | dspy.BaseLM | None = None,
+    escalate: str | dspy.BaseLM | None = None,
     threads: int | None = None,
     **reading: Any,
 ) -> list[Outcome]:
@@ -155,7 +159,7 @@ def ask_all(
         examples.append(dspy.Example(**fields).with_inputs("source", "question", "choices"))
     done: dict[str, Entry] = {}
     try:
-        with using(lm, threads), progress("Answering", len(examples)) as advance:
+        with using(lm, threads), escalating_to(escalate), progress("Answering", len(examples)) as advance:
             for entry in as_finished(partial(_answer_one, module), by_source(examples), threads_for(lm)):
                 done[entry.outcome.id] = entry
                 advance()

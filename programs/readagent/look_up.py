@@ -1,21 +1,23 @@
 """ReadAgent's look-up: choosing the pages of a gist memory to open for a question."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import dspy
 
 from sourcewise.core.text import first_words, one_line
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
-from sourcewise.lm.metering import warn
+from sourcewise.lm.metering import metered, warn
 from sourcewise.lm.module import Module
 from sourcewise.lm.stage import Stage
+from sourcewise.programs.dspy_callers import is_being_optimized
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.readagent.memory import Entry, Memory, Page, Section
 from sourcewise.programs.readagent.settings import Expansion, ReadAgentSettings
 from sourcewise.programs.searching import ranked
-from sourcewise.programs.texts import source_text, text_budget, tokens_in
+from sourcewise.programs.texts import Reading, source_text, text_budget, tokens_in
 from sourcewise.signatures.readagent import A_HIT, NO_PAGE, LookUpNextPage, LookUpPages
 from sourcewise.sources.documents.document import Passage
 from sourcewise.sources.documents.origins import named_files
@@ -25,6 +27,9 @@ WINDOW_WAS_FULL = "The window or the budget was full, so the look-up opened less
 PASSAGES_CONSIDERED = 10
 MOST_HINTS = 3
 WORDS_IN_A_HINT = 30
+FIRST_PAGES = 2
+"""How many pages a search makes up before the first answer, if more can follow."""
+PAGES_IN_A_ROUND = 2
 
 
 @dataclass(frozen=True)
@@ -83,9 +88,14 @@ class PageLookUp(Module):
         self.parallel = Stage(LookUpPages, f"{place}.look_up")
         self.sequential = Stage(LookUpNextPage, f"{place}.look_up_next")
 
-    def forward(self, memory: Memory, question: str, max_tokens: int) -> list[Page]:
-        """Return the pages to open for this question. With the gists, they take at most `max_tokens` tokens."""
-        query = Query(question, self._search(memory, question))
+    def forward(self, memory: Memory, question: str, max_tokens: int, hits: list[Passage] | None = None) -> list[Page]:
+        """Return the pages to open for this question. With the gists, they take at most `max_tokens` tokens.
+
+        `hits` is what a search found, if the caller has made one already.
+        """
+        if hits is None:
+            hits = self._search(memory, question)
+        query = Query(question, hits)
         opened = OpenPages(memory, max_tokens, self.settings.expand)
         try:
             if self.settings.look_up == "parallel":
@@ -94,7 +104,7 @@ class PageLookUp(Module):
                     opened.add(page)
             elif self.settings.look_up == "sequential":
                 # ReadAgent-S: each call names one page, and sees those that are already open.
-                while len(opened.pages) < self.settings.max_pages:
+                while len(opened.pages) < self.settings.pages_at_once:
                     next_page = self._choose_next_page(memory, query, opened.pages)
                     if next_page is None or not opened.add(next_page):
                         break
@@ -105,9 +115,51 @@ class PageLookUp(Module):
         if query.hits:
             self._open_named_files(memory, query, opened)
         chose_no_page = not opened.pages and self.settings.min_pages == 0
-        if self.settings.look_up == "parallel" and self._leans_on_search(query) and not chose_no_page:
+        if self._is_filled_by_search(query) and not chose_no_page:
             self._open_search_hits(memory, query, opened)
         return opened.pages
+
+    def readings(self, memory: Memory, question: str, max_tokens: int) -> Iterator[Reading]:
+        """Yield the memory with a few pages opened, and then with more each time, until no more can be.
+
+        A model that gives no probabilities cannot say when to stop, so it gets one reading with the pages of `forward`.
+        """
+        query = Query(question, self._search(memory, question))
+        with metered() as meter:
+            pages = self(memory, question, max_tokens, hits=query.hits)
+        if not meter.certainty.is_known or self.settings.sure_above == 0 or is_being_optimized():
+            yield memory.expand(pages, self.settings.expand)
+            return
+
+        if self._is_filled_by_search(query):
+            # The model's own page and those of named files come first. The search's can wait for doubt.
+            pages = pages[: max(FIRST_PAGES, 1 + len(named_files(memory.documents, question)))]
+        opened = OpenPages(memory, max_tokens, self.settings.expand, pages)
+        while True:
+            yield replace(memory.expand(opened.pages, self.settings.expand), can_grow=True)
+            if not self._open_more(memory, query, opened):
+                return
+
+    def _open_more(self, memory: Memory, query: Query, opened: OpenPages) -> bool:
+        """Open a round of further pages. Return whether there was any to open, and room for it."""
+        before = len(opened.pages)
+        while len(opened.pages) < min(before + PAGES_IN_A_ROUND, self.settings.pages_in_doubt):
+            page = self._further_page(memory, query, opened.pages)
+            if page is None or not opened.can_fit(page):
+                break
+            opened.pages.append(page)
+        return len(opened.pages) > before
+
+    def _further_page(self, memory: Memory, query: Query, opened: list[Page]) -> Page | None:
+        """Return the model's next page, or the search's if that chooses better or the model names none."""
+        unread_hits = (page for page in query.pages_hit(memory.pages()) if page not in opened)
+        hit = next(unread_hits, None)
+        if hit and self._leans_on_search(query):
+            return hit
+        # The usual pages have been read, so it is no cause for a warning if the window has no room for more.
+        with metered(holds_warnings=True), suppress(*UNUSABLE_REPLY, WindowError):
+            return self._choose_next_page(memory, query, opened) or hit
+        return hit
 
     def _choose_pages(self, memory: Memory, query: Query) -> list[Page]:
         """Choose from the top level. Where sections were chosen, choose again among their parts, level by level."""
@@ -149,7 +201,7 @@ class PageLookUp(Module):
 
     def _parallel_inputs(self, memory: Memory, query: Query, within: Sequence[Entry] | None) -> dict[str, Any]:
         inputs = self._inputs(memory, query, within, opened=[])
-        inputs["most_pages"] = 1 if self._leans_on_search(query) else self.settings.max_pages
+        inputs["most_pages"] = 1 if self._leans_on_search(query) else self.settings.pages_at_once
         return inputs
 
     def _inputs(
@@ -192,6 +244,9 @@ class PageLookUp(Module):
         """Tell whether the search chooses all pages but the first, after which a small model chooses worse than it."""
         return bool(query.hits) and profile_of(self.parallel).pages_from_search
 
+    def _is_filled_by_search(self, query: Query) -> bool:
+        return self.settings.look_up == "parallel" and self._leans_on_search(query)
+
     def _open_named_files(self, memory: Memory, query: Query, opened: OpenPages) -> None:
         """Open the best page of each file that the question names and the model passed over, even past `max_pages`."""
         files = named_files(memory.documents, query.question)
@@ -208,7 +263,7 @@ class PageLookUp(Module):
 
     def _open_search_hits(self, memory: Memory, query: Query, opened: OpenPages) -> None:
         for page in query.pages_hit(memory.pages()):
-            if len(opened.pages) >= self.settings.max_pages:
+            if len(opened.pages) >= self.settings.pages_at_once:
                 return
             if page not in opened.pages and opened.can_fit(page):
                 opened.pages.append(page)

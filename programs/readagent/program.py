@@ -1,14 +1,20 @@
 """ReadAgent (Lee et al. 2024): read a long text once into gists, then open the pages that each question needs."""
 
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from sourcewise.core.answer import Answer
+from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.module import Module
+from sourcewise.lm.streaming import without_streaming_the_answer
 from sourcewise.programs.base import Program
 from sourcewise.programs.documents import TextAnswerer
+from sourcewise.programs.escalation import on_the_first_model
 from sourcewise.programs.places import MEMORY
 from sourcewise.programs.readagent.gisting import Gister
 from sourcewise.programs.readagent.look_up import PageLookUp
+from sourcewise.programs.readagent.memory import Memory
 from sourcewise.programs.readagent.merging import PageMerger
 from sourcewise.programs.readagent.pagination import Paginator
 from sourcewise.programs.readagent.settings import ReadAgentSettings, TokenLimits
@@ -34,12 +40,30 @@ class GistReader(Module):
 
     def forward(self, documents: list[Document], question: str, max_tokens: int) -> Reading:
         """Return the gist memory with the pages that this question needs opened, in at most `max_tokens` tokens."""
-        if self.whole_if_it_fits:
-            whole = read_whole(documents, max_tokens)
-            if whole:
-                return whole.with_steps("Read the whole text")
+        whole = self._whole_text(documents, max_tokens)
+        if whole:
+            return whole
 
-        # The memory is built once, and serves every later question.
+        # 1 to 3. Paginate, gist and merge. The memory is built once, and serves every later question.
+        memory = self.memory_of(documents)
+
+        # 4. Look up: choose the pages to read in full, all at once (ReadAgent-P) or one by one (ReadAgent-S).
+        opened = self.look_up(memory, question, max_tokens)
+
+        # 5. Answer: the opened pages join the gists (with `expand=in_place`, the paper's way, they replace them).
+        # A call then answers from this text: a step of a plan, or `ReadAndAnswer.forward`, below.
+        return memory.expand(opened, self.settings.expand)
+
+    def readings(self, documents: list[Document], question: str, max_tokens: int) -> Iterator[Reading]:
+        """Return readings like that of `forward`, each with more pages, for a caller that stops once it is sure."""
+        whole = self._whole_text(documents, max_tokens)
+        if whole:
+            return iter([whole])
+        return self.look_up.readings(self.memory_of(documents), question, max_tokens)
+
+    @on_the_first_model()
+    def memory_of(self, documents: list[Document]) -> Memory:
+        """Return the stored gist memory of the documents, or read them into one."""
         limits = TokenLimits.of(self.settings)
         reading_stages = [self.paginate, self.gist, self.merge]
         with stored_memory(documents, self.settings, limits, reading_stages) as stored:
@@ -53,18 +77,17 @@ class GistReader(Module):
                 memory = self.merge(documents, pages, limits, self.gist)
                 stored.save(memory)
         memory.warn_of_stand_ins()
+        return memory
 
-        # 4. Look up: choose the pages to read in full, all at once (ReadAgent-P) or one by one (ReadAgent-S).
-        opened = self.look_up(memory, question, max_tokens)
-
-        # 5. Answer: the opened pages join the gists (with `expand=in_place`, the paper's way, they replace them).
-        # One call then answers from this text: `ReadAndAnswer.forward`, below, or a step of a plan.
-        reading: Reading = memory.expand(opened, self.settings.expand)
-        return reading
+    def _whole_text(self, documents: list[Document], max_tokens: int) -> Reading | None:
+        if not self.whole_if_it_fits:
+            return None
+        whole = read_whole(documents, max_tokens)
+        return whole and whole.with_steps("Read the whole text")
 
 
 class ReadAndAnswer(Module):
-    """Answers a question, in one call, from what a `GistReader` reads."""
+    """Answers a question from what a `GistReader` reads, and has it read more while the model is unsure."""
 
     def __init__(
         self,
@@ -89,11 +112,33 @@ class ReadAndAnswer(Module):
     def forward(self, documents: list[Document], question: str, choices: list[str], notes: str = "") -> Answer:
         """Read the documents for the question, and answer it. Only the call that answers sees the `notes`."""
         max_tokens = self.answer.token_budget(question, choices, notes)
-        reading = self.reader(documents, self.settings.with_options(question, choices), max_tokens)
-        answer: Answer = self.answer(reading, question, choices, notes)
+        readings = self.reader.readings(documents, self.settings.with_options(question, choices), max_tokens)
+        answer = self._answer_from(next(readings), question, choices, notes)
+
+        # Beyond the paper: open more pages while the model is unsure. If it then fails, the last answer stands.
+        with suppress(*UNUSABLE_REPLY, WindowError):
+            while not _is_sure(answer, self.settings.sure_enough(choices)):
+                longer = next(readings, None)
+                if longer is None:
+                    break
+                answer = self._answer_from(longer, question, choices, notes)
+        return answer
+
+    def _answer_from(self, reading: Reading, question: str, choices: list[str], notes: str) -> Answer:
+        """Answer from one reading. An answer that a later one may replace is not streamed."""
+        with without_streaming_the_answer() if reading.can_grow else nullcontext():
+            answer: Answer = self.answer(reading, question, choices, notes)
         if not self.reader.whole_if_it_fits:
             answer.measures["look_ups"] = reading.pages_opened
         return answer
+
+
+def _is_sure(answer: Answer, sure_above: float) -> bool:
+    """Whether to stop reading. However sure the model is that it found nothing, another page may hold the answer."""
+    if answer.status == "not_found" or answer.unsupported:
+        return False
+    probability = answer.certainty.probability
+    return probability is None or probability >= sure_above
 
 
 class ReadAgent(Program):

@@ -16,10 +16,14 @@ FEW_ROWS = 5
 
 
 def answer_lines(answer: "Answer") -> list[str]:
-    """Return the result, and then its caveat, evidence, steps, warnings and cost."""
+    """Return the result, and then its caveat, any doubt, its evidence, steps, warnings and cost."""
     lines = _reading_lines(answer) if answer.readings else _result_lines(answer)
     if answer.caveat:
         lines.append(f"Note: {answer.caveat}")
+    if answer.doubt:
+        lines.append(answer.doubt)
+    if answer.escalated_from:
+        lines.append(f"Answered by {answer.model}")
     result_is_the_querys = bool(answer.columns) and not answer.plan
     lines += section("Evidence", _evidence_by_source(answer.evidence, shows_rows=not result_is_the_querys))
     lines += section("Steps", answer.steps)

@@ -1,12 +1,13 @@
 """What every program returns."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from typing import Any, Generic, Literal, TypeVar
 
 import dspy
 
-from sourcewise.core.certainty import Certainty
+from sourcewise.core.certainty import DOUBTFUL_BELOW, Certainty
 from sourcewise.core.evidence import Evidence
 from sourcewise.core.readings import DEPENDS, Reading
 from sourcewise.core.usage import Usage
@@ -58,6 +59,8 @@ class Answer(dspy.Prediction):
     """The chance that the answer is right; None if the model gives no sign of that. A program always sets it."""
     model = _OptionalField(str)
     """The name of the model that gave the answer. A program always sets it."""
+    escalated_from = _OptionalField[dict[str, Any] | None](lambda: None)
+    """The `model`, `answer` and `probability` of the first attempt, if a stronger model was then asked."""
     question = _OptionalField(str)
     """The question that was answered: for a follow-up, the whole one."""
     requested_files = _OptionalField[dict[str, str]](dict)
@@ -137,6 +140,14 @@ class Answer(dspy.Prediction):
     @values.setter
     def values(self, values: list[Any]) -> None:
         self["values"] = values
+
+    @property
+    def doubt(self) -> str:
+        """A sentence that says that the answer is doubtful; empty if it is not, or if that is not known."""
+        if self.probability is None or self.probability >= DOUBTFUL_BELOW:
+            return ""
+        percent = max(math.floor(self.probability * 100), 1)
+        return f"This answer is doubtful: the chance that it is right is about {percent}%. Check it before you use it."
 
     def copy(self, **fields: Any) -> "Answer":
         """Return a shallow copy, with these fields changed."""

@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+DOUBTFUL_BELOW = 0.5
+"""An answer that is more likely wrong than right is called doubtful, and by default is escalated."""
+
 
 @dataclass(frozen=True)
 class Certainty:

@@ -47,6 +47,8 @@ class CurrentQuestion:
     text: str | None = None
     is_scored: bool = True
     """Whether its answer will be judged. No stage is then shown a demonstration that came from this question."""
+    first_model: dspy.BaseLM | None = None
+    """The model that doubted its answer, while a stronger one is asked. That one is sent no other question's text."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,8 @@ class CallOptions:
     """Which further sample stages draw. At 0 they give their usual reply."""
     wants_log_probabilities: bool = False
     """Whether the server is asked for them. They are no part of a call's key in the cache."""
+    stronger_model: dspy.BaseLM | None = None
+    """Where a program sends a question if it doubts its own answer."""
 
 
 CALL_LIMITS: "Key[tuple[CallLimit, ...]]" = Key("sourcewise_call_limits", ())

@@ -40,6 +40,7 @@ class DryBackend(Backend):
         self._real = real
         self.assumed_window = real.assumed_window
         self.supports_grammar = real.supports_grammar
+        self.offers_log_probabilities = real.offers_log_probabilities
         self.price = real.price
 
     def send(self, request: Request) -> Response:

@@ -141,13 +141,14 @@ class Stage(dspy.Predict):
 
     def nearest(self, **inputs: Any) -> list[dict[str, Any]]:
         """Return the demonstrations for one call, the most similar last. A scored question never sees its own."""
-        if not (self.shows and self.demos and self.k):
+        question = QUESTION.get()
+        # Demonstrations hold other questions, which an escalated one must not take to the stronger model.
+        if not (self.shows and self.demos and self.k) or question.first_model:
             return []
         position = list(self.signature.output_fields).index(self.main_output)
         main = self._output_format(inputs).outputs[position]
         candidates_field = main.rule.candidates if main.rule else ""
 
-        question = QUESTION.get()
         hidden_origin = None
         if question.is_scored:
             hidden_origin = question.text or inputs.get("question")
