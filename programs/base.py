@@ -3,6 +3,7 @@
 from collections import Counter, UserDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -37,7 +38,7 @@ from sourcewise.programs.calibration import Calibration, calibration_for, probab
 from sourcewise.programs.choices import as_a_choice
 from sourcewise.programs.dspy_callers import is_being_optimized, is_scored_by_dspy, state_being_loaded
 from sourcewise.programs.escalation import with_escalation
-from sourcewise.programs.history import History, read_follow_up
+from sourcewise.programs.history import FollowUp, History, read_follow_up
 from sourcewise.programs.profile import Profile, profile_of, using_profile
 from sourcewise.programs.voting import weighed
 from sourcewise.signatures.baselines import MapToOption
@@ -157,10 +158,12 @@ class Program(Module):
         with self._answering(), metered() as meter:
             follow_up = read_follow_up(asked, history, sources, self.rewrite)
             question = follow_up.question
-            method = partial(follow_up.answer_by, method)
             with QUESTION.update(text=question), streaming_the_answer() as final:
-                answer_with = partial(self._answer_with, method, sources, question, choices)
-                answer = with_escalation(answer_with, self._escalate_below(sources, choices))
+                if follow_up.repeated is None:
+                    answer_with = partial(self._answer_with, method, sources, follow_up, choices)
+                    answer = with_escalation(answer_with, self._escalate_below(sources, choices))
+                else:
+                    answer = follow_up.answer_by(method, sources, question, choices)
                 final["answer"] = answer.answer
 
         answer.question = question
@@ -170,16 +173,18 @@ class Program(Module):
         return answer
 
     def _answer_with(
-        self, method: Method, sources: list[Source], question: str, choices: list[str], model: dspy.BaseLM | None
+        self, method: Method, sources: list[Source], follow_up: FollowUp, choices: list[str], model: dspy.BaseLM | None
     ) -> Answer:
         """Answer with this model, or with the one in use. Say which it was, and how likely it is to be right."""
         lm = resolve_model(model)
-        attempt = partial(method, sources, question, choices)
+        if model:  # a stronger one, which is sent only the whole question
+            follow_up = replace(follow_up, earlier_turn="")
+        attempt = partial(follow_up.answer_by, method, sources, follow_up.question, choices)
         with dspy.context(lm=lm):
             if choices:
                 with without_streaming_the_answer():
                     answer = weighed(attempt)
-                answer = as_a_choice(answer, question, choices, self.map_to_option)
+                answer = as_a_choice(answer, follow_up.question, choices, self.map_to_option)
             else:
                 answer = weighed(attempt)
         calibration = calibration_for(self.calibrations, question_kind(sources, choices), lm)

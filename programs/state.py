@@ -225,7 +225,7 @@ def _restore_signature(
 ) -> None:
     """Give the stage its saved fields and instructions. `default` is the stage as the saved settings build it."""
     place = stage.place
-    if saved.fingerprint not in (fingerprint(stage), migrations.FORMAT_1_FINGERPRINTS.get(stage.name)):
+    if saved.fingerprint not in (fingerprint(stage), *migrations.earlier_fingerprints(stage.name)):
         raise InputError(
             f"{origin} was compiled for other fields of the stage {place} "
             f"(fingerprint {saved.fingerprint}, now {fingerprint(stage)}). Compile it again."

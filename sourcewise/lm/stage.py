@@ -132,7 +132,8 @@ class Stage(dspy.Predict):
         """Return how many more tokens of input would fit the window, beside these inputs and their demonstrations."""
         examples = inputs.pop("fixed_demos", self.examples)
         demos = [*examples, *self.nearest(**inputs)]
-        adapter = SourceFirstAdapter(resolve_model(self.lm), self._output_format(inputs), self.reply_tokens)
+        output_format = self._output_format(inputs, main_only=stage_profile(self.lm).one_output_at_a_time)
+        adapter = SourceFirstAdapter(resolve_model(self.lm), output_format, self.reply_tokens)
         signature = inputs.get("signature", self.signature)
         with_demos = adapter.tokens_left(signature, demos)
         without_demos = adapter.tokens_left(signature, [])

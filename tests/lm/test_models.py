@@ -26,7 +26,8 @@ def test_the_request_is_plain_chat_with_a_schema_and_little_framing(ask, server,
     ask("--set", "max_hops=1")
     (call,) = server.calls
     assert (call.path, call.headers["Authorization"]) == ("/v1/chat/completions", f"Bearer {KEY}")
-    assert set(call.body) == {"model", "messages", "max_tokens", "temperature", "response_format"}
+    logprobs = {"logprobs", "top_logprobs"}
+    assert set(call.body) == {"model", "messages", "max_tokens", "temperature", "response_format", *logprobs}
     assert (call.body["model"], call.body["temperature"]) == ("scripted", 0)
     assert [message["role"] for message in call.body["messages"]] == ["system", "user"]
     assert call.system.startswith("Relations: directed_by, release_year, starred\n\n")

@@ -40,7 +40,7 @@ def test_a_call_is_reported_once(server, model, kind):
 
 
 def test_an_own_model_keeps_its_settings(server):
-    answer_of(own_model(server, temperature=0.3, max_tokens=77, seed=5), rollout_id=2)
+    answer_of(own_model(server, temperature=0.3, max_tokens=77, seed=5, logprobs=False), rollout_id=2)
     (call,) = server.calls
     settings = {name: value for name, value in call.body.items() if name != "messages"}
     assert settings == {"model": "mine", "temperature": 0.3, "max_tokens": 77, "seed": 5}

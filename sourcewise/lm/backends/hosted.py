@@ -40,6 +40,8 @@ class RoutedBackend(Backend):
     @cached_property
     def offers_log_probabilities(self) -> bool:  # type: ignore[override]
         """Whether DSPy knows the provider to take that parameter. Providers refuse it of a model that thinks."""
+        if self._lm.kwargs.get("logprobs") is False:
+            return False
         return "logprobs" in self._lm.supported_params and (self.is_self_hosted or not self.reasons)
 
     @property

@@ -34,6 +34,7 @@ FAILURES_OF_A_DEAD_SERVER = 8
 NO_WINDOW = 100_000_000
 """More tokens than any model takes."""
 _LOG_PROBABILITIES = re.compile(r"log[ _-]?prob", re.IGNORECASE)
+_CONSTRAINTS = re.compile(r"schema|response_format|grammar", re.IGNORECASE)
 
 
 class Engine:
@@ -137,6 +138,8 @@ class Engine:
                 elif retries_left > 0:
                     time.sleep(min(error.retry_after or FIRST_PAUSE_SECONDS * 2**attempt, LONGEST_PAUSE_SECONDS))
                 else:
+                    if sent is not request and is_crash(error) and not self.quirks.takes_log_probabilities:
+                        self.quirks.takes_log_probabilities = False  # the user's own retries left no try without them
                     raise self._give_up(error, request) from None  # the cause may quote the key
                 if is_transient(error):
                     attempt += 1
@@ -156,9 +159,11 @@ class Engine:
 
     def _may_be_due_to_log_probabilities(self, error: LMError, retries_left: int) -> bool:
         """Whether to send a failed request again without them. Some servers crash on them, so the last try has none."""
-        if _LOG_PROBABILITIES.search(str(error)) or isinstance(self.backend.explain(error), RefusedError):
+        if _LOG_PROBABILITIES.search(str(error)):
             return True
-        return retries_left <= 1 and is_crash(error)
+        if isinstance(self.backend.explain(error), RefusedError):
+            return not _CONSTRAINTS.search(str(error))
+        return retries_left == 1 and is_crash(error)
 
     def _send_once(self, request: Request) -> Response:
         self.budget.spend()
