@@ -1,4 +1,4 @@
-"""Evaluation and extraction on a Ray cluster. Workers answer; the driver stores and tracks, as it does on one machine."""
+"""Evaluation and extraction on a Ray cluster. Workers answer; the driver stores and tracks, as on one machine."""
 
 import os
 import uuid

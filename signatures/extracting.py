@@ -52,7 +52,7 @@ TO_WORK_OUT = {
 }
 TO_COPY = {
     "text": "{name}: {description}\nCopy only its name or words from the text. If the text does not say, reply: none",
-    "number": "{name}: {description}\nCopy the figure and its unit from the text. If the text does not say, reply: none",
+    "number": "{name}: {description}\nCopy the figure, with its unit. If the text does not say, reply: none",
     "date": "{name}: {description}\nCopy the date from the text. If the text does not say, reply: none",
     "boolean": "{name}: {description}\nReply yes or no. If the text does not say, reply: none",
 }

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from sourcewise.experiments.loading import load_dataset as load_dataset
     from sourcewise.experiments.score import score as score
     from sourcewise.experiments.suite.runner import run as run
+    from sourcewise.extract import extract as extract
     from sourcewise.lm.providers import connect as connect
     from sourcewise.programs.saved import load_into as load_into
     from sourcewise.programs.saved import load_program as load_program
@@ -57,6 +58,7 @@ _EXPORTS = {
     "connect": "lm.providers",
     "draw_questions": "questions.drawing",
     "evaluate": "experiments.evaluate",
+    "extract": "extract",
     "load_dataset": "experiments.loading",
     "load_into": "programs.saved",
     "load_program": "programs.saved",
@@ -85,7 +87,7 @@ class _Package(ModuleType):
     """The class of this module, which keeps `sourcewise.ask` a function and lets the module be pickled."""
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Set an attribute, unless importing the module `ask` would put it in place of the function."""
+        """Set an attribute, unless importing a module such as `ask` would put it in place of the function."""
         if not (name in _EXPORTS and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 

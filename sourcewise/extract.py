@@ -9,10 +9,10 @@ from typing import Any
 
 import dspy
 
-from sourcewise.ask import FileName, check_outputs, save_answer
+from sourcewise.ask import FileName, save_answer
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, RunError
-from sourcewise.core.outputs import OutputError, save_partial_output
+from sourcewise.core.outputs import OutputError, check_output, check_replaceable, check_suffix, save_partial_output
 from sourcewise.core.progress import notify, progress
 from sourcewise.core.threads import as_finished
 from sourcewise.experiments.cluster import rows_on_cluster
@@ -21,7 +21,8 @@ from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.extract import Extract, Extraction, Row, fields_of
 from sourcewise.programs.extract.fields import FieldsLike
 from sourcewise.programs.saved import load_program
-from sourcewise.results.files import REPORT_SUFFIX, answer_file
+from sourcewise.results.charts import CHART_SUFFIXES
+from sourcewise.results.files import ANSWER_SUFFIXES, REPORT_SUFFIX, answer_file
 from sourcewise.sources.documents.collection import Unreadable, open_collection
 from sourcewise.sources.documents.document import Document
 from sourcewise.sources.opening import SourceLike, listed_sources, paths_of
@@ -45,15 +46,21 @@ def extract(
     """Return a table with a row for each file, and a column for each field, as in "fee:number=the monthly fee".
 
     The answer's `cells` have the passage behind each value, and `failed` the error of each file that was not read.
-    `out` receives the table with its passages, and `chart` a picture of its numbers. If the run is stopped, or meets an
-    outage, the rows so far go to `out`, or beside it if that holds more. An `OutputError` has the answer as its `result`.
+    `out` receives the table with its passages, and `chart` a picture of its numbers.
+    If the run is stopped, or meets an outage, the rows so far go to `out`, or beside it if that holds more.
+    An `OutputError` has the answer as its `result`.
     """
     wanted = fields_of(fields)
     conventions = {name: reading[name] for name in ("decimal", "date_order") if reading.get(name)}
     module, lm = with_model(_loaded(program, {**conventions, **(settings or {})}), model)
     if chart and not any(field.type == "number" for field in wanted):
         raise InputError("--chart draws the fields of the type number, and there is none. Write NAME:number=...")
-    check_outputs(out, chart, paths_of(listed_sources(source)), module, lm)
+    inputs = paths_of(listed_sources(source))
+    for path, flag, suffixes in ((out, "--out", ANSWER_SUFFIXES), (chart, "--chart", CHART_SUFFIXES)):
+        if path:
+            check_output(path, inputs, programs=[module], models=[lm])
+            check_suffix(path, suffixes, flag)
+            check_replaceable(path, flag)
 
     files = open_collection(source, **reading)
     documents = [file for file in files if isinstance(file, Document)]

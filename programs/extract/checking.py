@@ -27,7 +27,9 @@ class Reply:
     @property
     def is_empty(self) -> bool:
         """Whether it says that the text has no value."""
-        return self.text is None or fold(self.text) in _NO_VALUE
+        if self.text is None:
+            return True
+        return fold(self.text) in _NO_VALUE and not find_quote(self.cited, self.text)
 
 
 def checked_cell(reply: Reply, field: Field, read: Sequence[Passage], conventions: Conventions) -> Cell:
@@ -36,7 +38,7 @@ def checked_cell(reply: Reply, field: Field, read: Sequence[Passage], convention
         return Cell()
     said = f"The model gave {clip(one_line(reply.text), LONGEST_REPLY_SHOWN)!r}"
     try:
-        value = value_of(reply.text, field, conventions)
+        value = value_of(reply.text, field, conventions, is_copied=reply.is_copied)
     except NoValueError as problem:
         return Cell("withheld", note=f"{said}, which {problem}.")
 

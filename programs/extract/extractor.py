@@ -96,7 +96,9 @@ class Extractor(Module):
 
     def cells(self, document: Document, fields: Sequence[Field]) -> dict[str, Cell]:
         """Read a document whole if it fits. Otherwise read its likeliest parts, until every field has a value."""
-        max_tokens = min(text_budget(self.extract, {"field": _lines(group)}, self.settings) for group in self._groups(fields))
+        max_tokens = min(
+            text_budget(self.extract, {"field": _lines(group)}, self.settings) for group in self._groups(fields)
+        )
         # A demonstration names the document that it came from, so that it is hidden while that one is scored.
         with QUESTION.update(text=document.id), _keeping_replies(), without_streaming_the_answer():
             whole = read_whole([document], max_tokens)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property, lru_cache
 
@@ -33,9 +33,11 @@ _GROUPING_SPACE = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 _DAY_OF = re.compile(r"(?<=\d)(?:st|nd|rd|th)?(?: day)? of (?=[a-z])", re.IGNORECASE)
 _DATE = re.compile(
     r"(?<![\d/])(?=(\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
-    r"|\d\d?(?:st|nd|rd|th|\.)?[- ][a-z]{3,9}\.?[-, ]+(?:\d{4}|\d\d)|\b[a-z]{3,9}\.? \d\d?(?:st|nd|rd|th)?,? \d{4})(?!\d))",
+    r"|\d\d?(?:st|nd|rd|th|\.)?[- ][a-z]{3,9}\.?[-, ]+(?:\d{4}|\d\d)"
+    r"|\b[a-z]{3,9}\.? \d\d?(?:st|nd|rd|th)?,? \d{4})(?!\d))",
     re.IGNORECASE,
 )
+_PLAIN_DIGITS = re.compile(r"-?\d+\.\d+")
 _WRAPPED = re.compile(r"\A(?:\*\*(.+)\*\*|\"([^\"]+)\"|“([^”]+)”|`([^`]+)`)\Z")
 _CLOSING_STOP = re.compile(r"(?<=\w{5})\.\Z")  # after a shorter word, it may be an abbreviation's own
 
@@ -70,7 +72,9 @@ class Number:
     def may_be(self, value: Value, field: Field) -> bool:
         """Tell whether it gives this value of the field, under any reading. Brackets may or may not be a sign."""
         size = abs(Decimal(str(value)))
-        return any(size in (abs(amount), abs(self.in_unit_of(field, amount) or amount)) for amount in self.amounts.values())
+        return any(
+            size in (abs(amount), abs(self.in_unit_of(field, amount) or amount)) for amount in self.amounts.values()
+        )
 
 
 @dataclass(frozen=True)
@@ -118,10 +122,15 @@ class Conventions:
         return number.amounts["."] if "," in number.written else None
 
 
-def value_of(reply: str, field: Field, conventions: Conventions) -> Value:
-    """Return the value of the field's type that a reply stands for. Raises `NoValueError` if there is not just one."""
+def value_of(reply: str, field: Field, conventions: Conventions, *, is_copied: bool = False) -> Value:
+    """Return the value of the field's type that a reply stands for. Raises `NoValueError` if there is not just one.
+
+    In plain digits a point is the decimal mark, unless they are copied from a text that may use another.
+    """
     reply = _WRAPPED.sub(lambda match: match[match.lastindex or 0], reply.strip())
     if field.type == "number":
+        if not is_copied and _PLAIN_DIGITS.fullmatch(reply):
+            conventions = replace(conventions, given_decimal=".")
         return _number_of(reply, field, conventions)
     if field.type == "date":
         return _date_of(reply, conventions)
@@ -171,9 +180,7 @@ def _number_of(reply: str, field: Field, conventions: Conventions) -> int | floa
     is_bracketed = reply.startswith("(") and reply.endswith(")")
     amounts = set()
     for number in numbers_in(ungrouped(reply)):
-        # Digits that the text does not have in this form are the model's own, which it was asked to write plainly.
-        is_copied = not re.fullmatch(r"-?\d+\.\d+", reply) or reply in conventions.text
-        amount = conventions.amount_of(number) if is_copied else number.amounts["."]
+        amount = conventions.amount_of(number)
         if amount is None:
             readings = " or ".join(f"{reading:f}" for reading in number.amounts.values())
             raise NoValueError(f"may be {readings}. Say which with --decimal")

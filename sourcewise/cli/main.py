@@ -16,6 +16,7 @@ from sourcewise.cli import (
     dashboard,
     demo,
     evaluate,
+    extract,
     inspect,
     mcp,
     questions,
@@ -34,6 +35,7 @@ INTERRUPTED = 130
 COMMANDS = {
     "ask": ask,
     "chat": chat,
+    "extract": extract,
     "inspect": inspect,
     "questions": questions,
     "eval": evaluate,

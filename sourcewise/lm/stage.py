@@ -248,7 +248,8 @@ class Stage(dspy.Predict):
             finally:
                 for limit in limits:
                     limit.add_tokens(meter.usage.tokens)
-                added = tuple(name for name in outputs if name not in self.declared.output_fields)
+                users_own = self.signature.output_fields.keys() - self.declared.output_fields.keys()
+                added = tuple(name for name in outputs if name in users_own)
                 shown = _inputs_for_a_trace(inputs, demos)
                 end_ns = time.time_ns()
                 record_stage(

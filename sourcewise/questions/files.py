@@ -10,6 +10,7 @@ from typing import Any
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import check_readable
 from sourcewise.core.text import clip, fold
+from sourcewise.questions.cells import cell_questions, is_header_of_cells
 from sourcewise.questions.question import Collection, Question
 from sourcewise.questions.rows import question_of, text_in
 from sourcewise.sources.documents.reading import JSON_SUFFIXES
@@ -50,6 +51,25 @@ def load_question_file(
     else:
         records = _table_records(path, name_of, labelled=labelled)
     return _collect(records, str(path), path.parent, sources, implied_split(path), labelled=labelled)
+
+
+def load_sheet_of_cells(
+    path: Path, sources: Sequence[str], columns: Mapping[str, str], fields: Sequence[str]
+) -> Collection | None:
+    """Read a sheet of right cells: a row for each file, and a column for each field. None for any other file."""
+    check_readable(path)
+    if path.suffix.lower() in JSON_SUFFIXES or "question" in columns:
+        return None
+    for grid in read_grids(path, ReadOptions()):
+        rows = ((f"{grid.row_word} {line}", cells) for line, cells in grid.rows() if _has_text(cells))
+        for _, titles in islice(rows, MOST_TITLE_ROWS):
+            if "question" in map(column_names(columns), titles):
+                return None
+            if is_header_of_cells(titles):
+                splits = cell_questions(path, titles, list(rows), sources, fields)
+                named = {split or implied_split(path): questions for split, questions in splits.items()}
+                return Collection(named, _roles_of(list(named)), ["accuracy"], files=[path])
+    return None
 
 
 def load_records(data: Any, sources: Sequence[str], columns: Mapping[str, str]) -> Collection:

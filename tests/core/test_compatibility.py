@@ -29,6 +29,7 @@ from sourcewise.scoring.metrics import METRICS
 RELEASES = sorted((ROOT / "tests" / "released").iterdir())
 FIRST = RELEASES[0]
 SAVED_MODULES = ROOT / "tests" / "core" / "saved_by_0_2"
+RELEASED_PROGRAMS = [name for name in PROGRAMS if name != "extract"]
 NOT_PROMISED = {
     # These flags were ignored or refused.
     "command ask --teacher",
@@ -92,7 +93,7 @@ def test_every_released_name_and_flag_is_still_there(release):
 @for_each_release
 def test_released_compiled_files_load_whole(release):
     files = sorted(release.glob("*.json"))
-    assert {file.stem for file in files} == set(PROGRAMS)
+    assert {file.stem for file in files} == set(RELEASED_PROGRAMS)
     for file in files:
         stages = sourcewise.load_program(file).stages()
         for name, saved in json.loads(file.read_text())["stages"].items():
@@ -167,7 +168,7 @@ def test_what_dspys_own_save_wrote_in_a_release_still_loads(tmp_path):
 
 
 @for_each_release
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", RELEASED_PROGRAMS)
 def test_a_released_file_answers_and_loses_nothing_when_it_is_saved_again(release, name, server, model, shop, write):
     server.script = by_stage(WriteSql="SELECT 1 FROM customers", WritePlan="1. a = SUMMARIZE(CTX) : What?")
     source = shop if name == "structgpt" else write("a.md", "The key is in the garden.")

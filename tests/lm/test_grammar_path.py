@@ -56,7 +56,7 @@ DOCUMENT_PROGRAMS = ["auto", "direct", "retrieve", "readagent", "pearl"]
 
 
 def test_every_program_is_taken_through_it():
-    assert {*DOCUMENT_PROGRAMS, "structgpt", "mixed"} == set(PROGRAMS)
+    assert {*DOCUMENT_PROGRAMS, "structgpt", "mixed", "extract"} == set(PROGRAMS)
 
 
 @pytest.mark.parametrize("program", DOCUMENT_PROGRAMS)

@@ -52,10 +52,7 @@ def open_collection(sources: SourceLike | Sequence[SourceLike], **options: Any) 
 
 def open_as_document(source: str | Path | Source, **options: Any) -> Document:
     """Open a file as text, whatever it looks like. A workbook gives its rows as lines."""
-    if isinstance(source, Source):
-        opened = source
-    else:
-        opened = _open_file(Path(source).expanduser(), options)
+    opened = source if isinstance(source, Source) else _open_file(Path(source).expanduser(), options)
     if not isinstance(opened, Document):
         raise InputError(f"{opened.name} is a {opened.kind}, and not a document.")
     return opened

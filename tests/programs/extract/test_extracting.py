@@ -1,0 +1,308 @@
+import csv
+import json
+import re
+from pathlib import Path
+
+import dspy
+import openpyxl
+import pytest
+from scripted import Reply
+from scripted import small_model as small_model
+
+import sourcewise
+
+FIELDS = [
+    "supplier=the company that supplies",
+    "fee:number=the monthly fee",
+    "start:date=the day on which the service starts",
+    "notice_days:number=the notice period, in days",
+    "renews:boolean=whether it renews by itself",
+]
+FLAGS = [part for field in FIELDS for part in ("--field", field)]
+NAMES = ["Amber", "Birch", "Cedar", "Delta", "Ember", "Fjord", "Garnet", "Hazel"]
+
+
+def contract(number):
+    notice = f"Either side may end it on {10 * number} days' notice.\n\n" if number else ""
+    return (
+        f"{NAMES[number]} Ltd supplies the service.\n\nSetting up costs $99. The monthly fee is ${number + 1},200.\n\n"
+        f"Signed on 2 January 2025. The service starts on March {number + 1}, 2025.\n\n{notice}"
+        f"It {'renews' if number % 2 else 'never renews'} by itself."
+    )
+
+
+def right_row(number):
+    values = [f"{NAMES[number]} Ltd", 1000 * number + 1200, f"2025-03-0{number + 1}", 10 * number or None]
+    return [f"{NAMES[number].lower()}.txt", *values, bool(number % 2)]
+
+
+def number_in(call):
+    return next(number for number, name in enumerate(NAMES) if f"{name} Ltd supplies" in call.system.split("Give")[0])
+
+
+def perfect(call):
+    names = ["supplier", "fee", "start", "notice_days", "renews"]
+    return dict(zip(names, right_row(number_in(call))[1:], strict=True))
+
+
+def copying(call):
+    number = number_in(call)
+    if call.stage == "QuoteSupport":
+        return "It renews by itself." if number % 2 else "It never renews by itself."
+    return {
+        "Supplier": f"{NAMES[number]} Ltd",
+        "Fee": f"${number + 1},200",
+        "Start": f"March {number + 1}, 2025",
+        "Notice days": f"{10 * number} days" if number else "none",
+        "Renews": "yes" if number % 2 else "no",
+    }[re.match(r"Field:\s(.*?):", call.question)[1]]
+
+
+def sheet(name):
+    with Path(name).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def contracts(write, server):
+    server.script = perfect
+    for number, name in enumerate(NAMES):
+        write(f"contracts/{name.lower()}.txt", contract(number))
+    return "contracts"
+
+
+@pytest.fixture
+def cell(write, server, model):
+    """The cell that a reply gives for one field of one text."""
+
+    def extract(text, field, reply, cited="", on=model, **options):
+        name = re.split("[:=]", field)[0]
+        server.script = lambda call: reply if server.takes_grammars else {name: reply, f"{name}_passage": cited}
+        answer = sourcewise.extract(write("one.txt", text), [field], model=on, **options)
+        (found,) = answer.cells
+        assert answer.values == [["one.txt", found["value"]]]
+        assert bool(answer.warnings) == (found["status"] in ("unsupported", "withheld"))
+        return found
+
+    return extract
+
+
+def test_five_terms_of_eight_contracts_are_a_typed_table_with_a_citation_for_each_cell(cli, server, contracts):
+    result = cli("extract", contracts, *FLAGS, "--out", "terms.xlsx", "--chart", "terms.svg", *server.flags, "--json")
+    assert result.json["values"] == [right_row(number) for number in range(8)]
+    assert (result.json["warnings"], len(server.calls)) == ([], 8)
+    header, *rows = openpyxl.load_workbook("terms.xlsx")["Result"].values
+    assert header[:7] == ("file", "supplier", "fee", "start", "notice_days", "renews", "supplier passage")
+    assert [rows[1][at] for at in (0, 2, 4, 5)] == ["birch.txt", 2200, 10, True]
+    assert rows[1][6:] == (
+        "Birch Ltd supplies the service.",
+        "The monthly fee is $2,200.",
+        "The service starts on March 2, 2025.",
+        "Either side may end it on 10 days' notice.",
+        "It renews by itself.",
+        None,
+    )
+    assert (rows[0][4], rows[0][9]) == (None, None)
+    assert "hazel.txt" in Path("terms.svg").read_text()
+
+
+def test_a_small_model_copies_one_field_at_a_time_after_the_same_opening(server, small_model, contracts):
+    server.script = copying
+    answer = sourcewise.extract(contracts, FIELDS, model=small_model, out="terms.html")
+    assert (answer.values, answer.warnings) == ([right_row(number) for number in range(8)], [])
+    calls = [call for call in server.calls if number_in(call) == 1 and call.stage != "QuoteSupport"]
+    assert len(calls) == 5
+    assert len({tuple(call.texts[:-1]) for call in calls}) == 1
+    assert calls[0].system.startswith("Birch Ltd")
+    assert not calls[1].allows("The fee is $2,200")
+    assert "The monthly fee is $2,200." in Path("terms.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "field", "reply", "value"),
+    [
+        ("The fee is $1.2 million.", "fee:number", "$1.2 million", 1_200_000),
+        ("Die Miete ist 1.200 €, plus 80,50 €.", "fee:number", "1.200 €", 1200),
+        ("Le loyer est de 1 200,50 €.", "fee:number", "1 200,50 €", 1200.5),
+        ("Interest is 1.5% a month.", "rate:number", "1.5%", 1.5),
+        ("Give forty-five (45) days' notice.", "notice:number", "forty-five (45) days", 45),
+        ("It is one thousand two hundred and fifty dollars.", "fee:number", "1250", 1250),
+        ("There is a 30-day notice period.", "notice_days:number", "30 days", 30),
+        ("The term is two years.", "term:number=the term in months", "two years", 24),
+        ("The term is two and a half years.", "term_months:number", "30", 30),
+        ("Staff get 25 days.", "leave:number=the leave per year", "25 days", 25),
+        ("The result was (1,200).", "profit:number", "(1,200)", -1200),
+        ("The mast is 30m tall.", "height:number", "30m", 30),
+        ("Made on the 3rd day of March, 2025.", "day:date", "3rd day of March, 2025", "2025-03-03"),
+        ("Made on the twenty-first of May 2025.", "day:date", "21 May 2025", "2025-05-21"),
+        ("It starts on Jan. 5, 2025 at noon.", "day:date", "Jan. 5, 2025", "2025-01-05"),
+        ("From 03/04/2025 to 25/12/2025.", "day:date", "03/04/2025", "2025-04-03"),
+        ("From 03/04/2025 to 12/25/2025.", "day:date", "03/04/2025", "2025-03-04"),
+        ("The law is that of Ontario.", "law", "Ontario.", "Ontario"),
+        ("Sold by Acme Inc. Holdings today.", "seller", "Acme Inc. Holdings", "Acme Inc. Holdings"),
+    ],
+)
+def test_code_converts_what_is_copied(cell, small_model, text, field, reply, value):
+    found = cell(f"An opening line.\n\n{text}", field, reply, on=small_model)
+    assert (found["value"], found["status"], found["passage"]["text"]) == (value, "stated", text)
+
+
+@pytest.mark.parametrize(
+    ("text", "field", "reply", "cause"),
+    [
+        ("The fee is $1,200.", "fee:number", "$1,300", "does not bear out"),
+        ("Signed on 30 June 2025.", "notice:number", "30 days", "does not bear out"),
+        ("Give three months' notice.", "notice_days:number", "three months", "no exact value"),
+        ("It takes 10-20 days.", "days:number", "10-20 days", "not one number"),
+        ("The price is 1.200 €.", "fee:number", "1.200 €", "--decimal"),
+        ("It starts on 03/04/2025.", "day:date", "03/04/2025", "--date-order"),
+        ("It starts on 03/04/2025.", "day:date", "2025-03-04", "--date-order"),
+        ("It starts in March 2025.", "day:date", "March 2025", "not one whole date"),
+        ("It starts in March 2025.", "day:date", "1 March 2025", "does not bear out"),
+        ("Disputes go to a court.", "law", "Delaware", "does not bear out"),
+        ("Disputes go to a court.", "renews:boolean", "yes", "does not bear out"),
+    ],
+)
+def test_a_copy_that_the_text_does_not_bear_out_is_withheld(cell, small_model, text, field, reply, cause):
+    found = cell(text, field, reply, on=small_model)
+    assert (found["value"], found["status"]) == (None, "withheld")
+    assert cause in found["note"]
+
+
+def test_a_flag_settles_what_a_text_leaves_open(cell):
+    assert cell("It starts on 03/04/2025.", "day:date", "2025-03-04", date_order="dmy")["value"] == "2025-04-03"
+    assert cell("The price is 1.200 €.", "fee:number", "1.200 €", decimal="comma")["value"] == 1200
+
+
+@pytest.mark.parametrize(
+    ("text", "field", "reply", "value", "status"),
+    [
+        ("The fee is $14,400 a year.", "monthly:number", 1200, 1200, "inferred"),
+        ("The price is 1.200 €.", "fee:number", 1200, 1200, "stated"),
+        ("Der Satz ist 1,125 %, nicht 2,5 %.", "rate:number", 1.125, 1.125, "stated"),
+        ("The rod is 1.125 inches long.", "length:number", 1.125, 1.125, "stated"),
+        ("Beginn ist der 1. März 2025.", "day:date", "2025-03-01", "2025-03-01", "inferred"),
+        ("In Leeds, from 03/04/2025.", "day:date", "2025-04-03", "2025-04-03", "inferred"),
+        ("It rolls over each year.", "renews:boolean", True, True, "stated"),
+        ("The tenant rents the flat.", "kind", "lease", "lease", "inferred"),
+        ("The sender is Unknown.", "sender", "Unknown", "Unknown", "stated"),
+        ("The tenant rents the flat.", "law", "Not stated", None, "missing"),
+    ],
+)
+def test_a_capable_models_right_reply_survives(cell, text, field, reply, value, status):
+    found = cell(text, field, reply, cited="#1")
+    assert (found["value"], found["status"]) == (value, status)
+
+
+def test_a_value_with_no_passage_is_marked_in_the_file_too(cell):
+    assert cell("The fee is $1,200.", "fee:number", 1300, out="out.csv")["status"] == "unsupported"
+    assert "fee: The model gave '1300', which was not found in the text" in sheet("out.csv")[0]["doubts"]
+
+
+@pytest.mark.parametrize("name", ["text", "field", "value", "unit", "answer", "items", "Größe (m²)", "2024", "_id"])
+def test_any_name_is_a_columns(write, server, model, name):
+    def script(call):
+        label = re.search(r"Reply in this form.\n(.*?):", call.system)[1]
+        return Reply(f"{label}: =SUM(A1)")
+
+    server.script = script
+    source = write("a.txt", "It says =SUM(A1) here.")
+    assert sourcewise.extract(source, {name: "it"}, model=model, out="o.csv").values == [["a.txt", "=SUM(A1)"]]
+    assert sheet("o.csv")[0][name] == "'=SUM(A1)"
+    assert sourcewise.ask(source, f"{name}=it", program="extract", model=model).unit == ""
+
+
+def test_files_that_fail_lose_no_other(cli, server, contracts, write):
+    write("contracts/broken.pdf", b"%PDF-1.4 and no more")
+    write("contracts/empty.txt", "")
+    faults = {2: Reply("busy", status=500), 3: Reply("I cannot help with that.")}
+    server.script = lambda call: faults.get(number_in(call)) or perfect(call)
+    result = cli("extract", contracts, *FLAGS, "--out", "terms.csv", *server.flags, "--json").json
+    assert list(result["failed"]) == ["broken.pdf", "cedar.txt", "delta.txt", "empty.txt"]
+    assert (result["caveat"], len(result["warnings"])) == ("Read 6 of 10 files.", 4)
+    rows = sheet("terms.csv")
+    assert [row["fee"] for row in rows] == ["1200", "2200", "", "", "", "5200", "", "6200", "7200", "8200"]
+    assert rows[2]["doubts"].startswith("Not read.")
+
+    server.script = perfect
+    server.calls.clear()
+    assert cli("extract", contracts, *FLAGS, "--out", "terms.csv", *server.flags).status == 0
+    assert (len(server.calls), sheet("terms.csv")[3]["fee"]) == (2, "3200")
+
+
+def test_a_repeat_is_free_and_a_new_file_costs_one_call(cli, server, contracts, write):
+    command = ["extract", contracts, *FLAGS, *server.flags, "--json"]
+    assert cli(*command, "--dry-run", "--out", "o.csv").json["usage"]["calls"] == 8
+    assert not server.calls and not Path("o.csv").exists()
+    first = cli(*command).json
+    assert (cli(*command).json["cells"], len(server.calls)) == (first["cells"], 8)
+    write("contracts/new.txt", contract(1) + " It is new.")
+    assert (len(cli(*command).json["values"]), len(server.calls)) == (9, 9)
+    cli(*command, "--no-cache")
+    assert len(server.calls) == 18
+
+
+def test_a_stopped_run_keeps_its_rows_and_replaces_no_complete_file(cli, server, contracts):
+    command = ["extract", contracts, *FLAGS, *server.flags, "--out", "terms.csv", "--threads", 1]
+    assert cli(*command, "--max-calls", 3).refused(1, "cap of 3")
+    assert [bool(row["fee"]) for row in sheet("terms.csv")] == [True] * 3 + [False] * 5
+    assert cli(*command, "--max-calls", 5).status == 0
+    complete = sheet("terms.csv")
+    assert cli(*command, "--max-calls", 2, "--no-cache").refused(1, "terms.partial.csv")
+    server.script = lambda call: Reply("busy", status=500) if number_in(call) == 2 else perfect(call)
+    assert cli(*command, "--no-cache").refused(1, "left as it was")
+    assert sheet("terms.csv") == complete
+
+
+def test_a_long_file_is_searched_and_says_how_much_was_read(write, server):
+    filler = [f"Clause {number} is about the weather in the valley, which changes often." for number in range(900)]
+    source = write("long.txt", "\n\n".join([*filler[:700], "The monthly fee is $4,321.", *filler[700:]]))
+    server.script = lambda call: {"fee": 4321 if "$4,321" in call.system else None, "law": None}
+    model = sourcewise.connect("scripted", base_url=server.url, context_window=2048)
+    answer = sourcewise.extract(source, [FIELDS[1], "law=the governing law"], model=model)
+    assert (answer.values, len(server.calls)) == ([["long.txt", 4321, None]], 3)
+    assert [item.text for item in answer.evidence] == ["The monthly fee is $4,321."]
+    assert "law: Not in the likeliest" in answer.warnings[0]
+    assert not sourcewise.extract(source, ["law"], model=model, settings={"searches": 100}).warnings
+
+
+def test_any_file_is_read_as_text_and_has_a_name_of_its_own(write, server, model, shop):
+    book = openpyxl.Workbook()
+    book.active.append(["Fee", 5])
+    book.save("bill.xlsx")
+    files = [write("a/bill.txt", "item,cost\nFee,5\n"), write("b/bill.txt", "Fee: 5"), "bill.xlsx", "bill.xlsx", shop]
+    server.script = lambda call: {"fee": 5}
+    answer = sourcewise.extract(files, ["fee:number"], model=model)
+    assert answer.values == [[str(files[0]), 5], [str(files[1]), 5], ["bill.xlsx", 5], ["shop.db", None]]
+    assert "is a database" in answer.failed["shop.db"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "phrase"),
+    [
+        ([], "Add --field"),
+        (["--field", "fee:money=x"], "text, number, date, boolean"),
+        (["--field", "=x"], "cannot name a field"),
+        (["--field", "fee=x", "--field", "Fee=y"], "two columns"),
+        (["--field", "file=x"], "two columns"),
+        (["--field", "a=x", "--chart", "c.png"], "number"),
+        (["--field", "a=x", "--out", "t.docx"], ".csv"),
+        (["--field", "a=x", "--out", "contracts/t.csv"], "reads it"),
+        (["--field", "a=x", "--program", "pearl"], "not pearl"),
+        (["--field", "a=x", "absent.txt"], "does not exist"),
+        (["--field", "a=x", "--date-order", "ymd"], "dmy"),
+        (["--field", "a=x", "--ray", "auto", "--max-calls", "3"], "--max-calls"),
+    ],
+)
+def test_bad_input_is_refused_before_any_call(cli, server, contracts, arguments, phrase):
+    assert cli("extract", contracts, *arguments, *server.flags).refused(2, phrase)
+    assert not server.calls
+
+
+def test_the_stage_can_reason_first(server, model, contracts):
+    program = sourcewise.load_program("extract")
+    stage = program.stages()["document.extract.fields"]
+    program.set_stage("document.extract.fields", dspy.ChainOfThought(stage.signature))
+    server.script = lambda call: Reply(json.dumps({"reasoning": "It says so.", **perfect(call)}))
+    assert sourcewise.extract("contracts/birch.txt", FIELDS, program=program, model=model).values == [right_row(1)]
+    assert "Reasoning:" in server.calls[0].system
