@@ -9,10 +9,17 @@ from typing import Any
 
 import dspy
 
-from sourcewise.ask import FileName, save_answer
+from sourcewise.ask import FileName
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, RunError
-from sourcewise.core.outputs import OutputError, check_output, check_replaceable, check_suffix, save_partial_output
+from sourcewise.core.outputs import (
+    OutputError,
+    check_output,
+    check_replaceable,
+    check_suffix,
+    save_output,
+    save_partial_output,
+)
 from sourcewise.core.progress import notify, progress
 from sourcewise.core.threads import as_finished
 from sourcewise.experiments.cluster import rows_on_cluster
@@ -21,8 +28,10 @@ from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.extract import Extract, Extraction, Row, fields_of
 from sourcewise.programs.extract.fields import FieldsLike
 from sourcewise.programs.saved import load_program
-from sourcewise.results.charts import CHART_SUFFIXES
+from sourcewise.results.charts import CHART_SUFFIXES, draw_chart
 from sourcewise.results.files import ANSWER_SUFFIXES, REPORT_SUFFIX, answer_file
+from sourcewise.results.fonts import MissingFontError
+from sourcewise.results.series import NoChartError
 from sourcewise.sources.documents.collection import Unreadable, open_collection
 from sourcewise.sources.documents.document import Document
 from sourcewise.sources.opening import SourceLike, listed_sources, paths_of
@@ -77,13 +86,20 @@ def extract(
                 rows[row.file] = row
                 advance()
     except BaseException:
-        _save_stopped_run(Extraction(wanted, list(rows.values())), documents, lm, out)
+        table = Extraction(wanted, list(rows.values()))
+        if out and table.files_read:
+            _save_rows_so_far(table, _content(table, documents, lm, out), out)
         raise
 
     table = Extraction(wanted, list(rows.values()))
-    if len(table.failed) == len(table.rows):
+    if not table.files_read:
         raise RunError(f"Every file failed. {rows[documents[0].name].error}")
-    return _saved(table, documents, lm, out, chart)
+    answer = _answer(table, lm)
+    if out:
+        _save_table(table, _content(table, documents, lm, out), out, answer)
+    if chart:
+        _save_chart(table, chart, answer)
+    return answer
 
 
 def _loaded(program: str | PathLike[str] | Program, settings: dict[str, Any]) -> Program:
@@ -99,33 +115,6 @@ def _row_before_reading(file: Document | Unreadable) -> Row:
     return Row(file.name, error=STOPPED)
 
 
-def _saved(
-    table: Extraction, documents: list[Document], lm: dspy.BaseLM, out: FileName | None, chart: FileName | None
-) -> Answer:
-    """Save the table and the chart, and return the answer. Each is tried even if the other fails."""
-    answer = _answer(table, lm)
-    failures = []
-    try:
-        if out and any(row.met_outage for row in table.rows):
-            _save_after_an_outage(table, documents, lm, out)
-        elif out:
-            save_answer(_as_saved(table, lm, out), documents, out, None)
-    except OutputError as error:
-        failures.append(str(error))
-
-    if chart:
-        drawn = _answer(replace(table, fields=[field for field in table.fields if field.type == "number"]), lm)
-        drawn.warnings = []
-        try:
-            save_answer(drawn, documents, None, chart)
-        except OutputError as error:
-            failures.append(str(error))
-        answer.warnings += drawn.warnings
-    if failures:
-        raise OutputError("\n".join(failures), answer)
-    return answer
-
-
 def _answer(table: Extraction, lm: dspy.BaseLM) -> Answer:
     answer = table.to_answer()
     answer.question = f"For each file: {', '.join(field.name for field in table.fields)}"
@@ -133,33 +122,45 @@ def _answer(table: Extraction, lm: dspy.BaseLM) -> Answer:
     return answer
 
 
-def _as_saved(table: Extraction, lm: dspy.BaseLM, out: FileName) -> Answer:
-    """Return the answer that `out` holds. A sheet has its passages beside the values, and a report under them."""
+def _content(table: Extraction, documents: list[Document], lm: dspy.BaseLM, out: FileName) -> str | bytes:
+    """Return what `out` holds. A sheet has the passages beside the values, and a report under them."""
     answer = _answer(table, lm)
     if Path(out).suffix.lower() != REPORT_SUFFIX:
         answer.columns, answer.values = table.cited_table()
         answer.answer = table.coverage
         answer.evidence = []
-    return answer
+    return answer_file(answer, documents, Path(out).suffix)
 
 
-def _save_after_an_outage(table: Extraction, documents: list[Document], lm: dspy.BaseLM, out: FileName) -> None:
-    place = _save_unfinished(table, documents, lm, out)
+def _save_table(table: Extraction, content: str | bytes, out: FileName, answer: Answer) -> None:
+    """Save a finished run's table. After an outage, it is as unfinished as that of a run that was stopped."""
+    if not any(row.met_outage for row in table.rows):
+        save_output(out, content, result=answer)
+        notify(f"Saved {out}")
+        return
+    place = save_partial_output(out, content, table.files_read, result=answer)
     if place != Path(out).expanduser():
-        raise OutputError(f"{table.coverage} So {out} is left as it was, and this run's rows are in {place}.")
+        raise OutputError(f"{table.coverage} So {out} is left as it was, and this run's rows are in {place}.", answer)
     notify(f"Saved {out}. Repeat the command to ask again for the files that failed.")
 
 
-def _save_stopped_run(table: Extraction, documents: list[Document], lm: dspy.BaseLM, out: FileName | None) -> None:
-    """Save the rows so far. This raises no error, since whatever stopped the run is the one to report."""
-    if not out or len(table.failed) == len(table.rows):
-        return
+def _save_rows_so_far(table: Extraction, content: str | bytes, out: FileName) -> None:
+    """Save a stopped run's table. This raises no error, since whatever stopped the run is the one to report."""
     try:
-        notify(f"The rows so far are in {_save_unfinished(table, documents, lm, out)}.")
+        notify(f"The rows so far are in {save_partial_output(out, content, table.files_read)}.")
     except OutputError as error:
         notify(str(error))
 
 
-def _save_unfinished(table: Extraction, documents: list[Document], lm: dspy.BaseLM, out: FileName) -> Path:
-    content = answer_file(_as_saved(table, lm, out), documents, Path(out).suffix)
-    return save_partial_output(out, content, len(table.rows) - len(table.failed))
+def _save_chart(table: Extraction, chart: FileName, answer: Answer) -> None:
+    numbers = replace(table, fields=[field for field in table.fields if field.type == "number"])
+    try:
+        drawn = draw_chart(numbers.columns, numbers.values, Path(chart).suffix, answer.question, answer.caveat)
+    except NoChartError as error:
+        answer.warnings.append(f"{chart} was not written: {error}.")
+        return
+    except MissingFontError as error:
+        raise OutputError(f"{chart} was not written: {error}.", answer) from None
+    answer.warnings += [f"In {chart}, {omission}." for omission in drawn.omissions]
+    save_output(chart, drawn.content, result=answer)
+    notify(f"Saved {chart}")

@@ -86,11 +86,16 @@ class Extraction:
         return [row for row in self.rows if row.error]
 
     @property
+    def files_read(self) -> int:
+        """How many files did not fail."""
+        return len(self.rows) - len(self.failed)
+
+    @property
     def coverage(self) -> str:
         """A sentence that says how many files were read."""
         files = counted(len(self.rows), "file")
         if self.failed:
-            return f"Read {len(self.rows) - len(self.failed):,} of {files}."
+            return f"Read {self.files_read:,} of {files}."
         return f"Read {files}."
 
     @property
@@ -116,19 +121,19 @@ class Extraction:
         """Return the table as an answer, whose `cells` say what stands behind each value."""
         records = []
         evidence = []
-        notes = 0
+        inferred = 0
         for row in self.rows:
             for name, cell in row.cells.items():
                 records.append({"file": row.file, "field": name, **asdict(cell)})
                 if cell.passage:
                     evidence.append(cell.passage)
                 if cell.status == "inferred":
-                    notes += 1
+                    inferred += 1
 
         answer = Answer.of(self.values, columns=self.columns, evidence=dict.fromkeys(evidence), warnings=self.warnings)
         answer.caveat = self.coverage
-        if notes:
-            answer.caveat += f" The model inferred {counted(notes, 'value')} that the text does not give as such."
+        if inferred:
+            answer.caveat += f" The model inferred {counted(inferred, 'value')} that the text does not give as such."
         answer.usage = sum((row.usage for row in self.rows), Usage())
         answer["cells"] = records
         answer["failed"] = {row.file: row.error for row in self.failed}
