@@ -1,6 +1,8 @@
 """All that is used of DSPy and MLflow beyond their public API. Check this file when upgrading either."""
 
 import os
+import sys
+from functools import cache
 from typing import Any, NamedTuple
 
 import dspy
@@ -29,6 +31,7 @@ __all__ = [
     "build_request",
     "error_boundary",
     "evict_from_dspy_cache",
+    "keep_for_finetuning",
     "map_http_error",
     "model_info",
     "openai_token_logprobs",
@@ -168,3 +171,26 @@ def store_trace(uri: str, experiment: str, info: Any, spans: list[Any], *, as_fi
     stored = client.start_trace(info)
     if as_file:
         client._upload_trace_data(stored, TraceData(spans=spans))
+
+
+def keep_for_finetuning(prediction: dspy.Prediction, messages: list[dict[str, str]], reply: str) -> None:
+    """Have `dspy.BootstrapFinetune` train on this call as it was sent.
+
+    Left alone it formats each call again with DSPy's own adapter, into a prompt that no stage ever sends.
+    """
+    prediction._sourcewise_chat = [*messages, {"role": "assistant", "content": reply}]
+    module = sys.modules.get("dspy.teleprompt.bootstrap_finetune")
+    if module:
+        _prefer_calls_as_sent(module)
+
+
+@cache
+def _prefer_calls_as_sent(module: Any) -> None:
+    format_again = module.build_call_data_from_trace
+
+    def call_data(trace: list[Any], pred_ind: int, **options: Any) -> Any:
+        _, _, prediction = trace[pred_ind]
+        messages = getattr(prediction, "_sourcewise_chat", None)
+        return {"messages": messages} if messages else format_again(trace, pred_ind, **options)
+
+    module.build_call_data_from_trace = call_data

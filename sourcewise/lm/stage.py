@@ -25,6 +25,7 @@ from sourcewise.lm.formatting.output_format import OutputFormat
 from sourcewise.lm.formatting.outputs import plain
 from sourcewise.lm.metering import Exchange, StageCall, metered, record_stage
 from sourcewise.lm.pool import ORIGIN, Pool
+from sourcewise.lm.private_api import keep_for_finetuning
 from sourcewise.lm.profile import stage_profile
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.saved_fields import SavedField, fields_of, with_fields
@@ -108,6 +109,7 @@ class Stage(dspy.Predict):
         if forwarder:
             forwarder.finish(outputs)
         _note_origin_in_trace(prediction)
+        keep_for_finetuning(prediction, adapter.exchange.messages, adapter.exchange.reply)
         return prediction
 
     def lesson(self, outputs: Mapping[str, Any], /, **inputs: Any) -> tuple[Lesson, dspy.Prediction]:
