@@ -8,7 +8,7 @@ install = $(BIN)/uv pip install --python $(BIN)/python $(PINNED) --editable "$(1
 
 DATA ?= ../shared/data
 
-.PHONY: demo test lint bench reference
+.PHONY: demo test lint bench reference finetune adapter
 
 demo: $(VENV)/.installed
 	$(BIN)/sourcewise demo
@@ -22,6 +22,14 @@ bench: export UV_LINK_MODE := copy
 bench: $(VENV)/.installed
 	$(call install,.[bench])
 	.ci/with-ollama $(BIN)/python scripts/peers.py $(DATA)
+
+# With pip, which keeps a CPU build of PyTorch that is installed or at hand. Without this, the tests that train are skipped.
+finetune: $(VENV)/.installed
+	$(PIP) torch
+	$(call install,.[finetune])
+
+adapter: finetune
+	$(BIN)/python scripts/adapter.py $(DATA)
 
 reference: $(VENV)/.installed
 	$(BIN)/python -m sourcewise.cli.reference > docs/commands.md

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from statistics import fmean
-from typing import Any
+from typing import Any, Self
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.progress import progress
@@ -32,6 +32,13 @@ class Finetune(Optimizer):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         check_installed()
+
+    @classmethod
+    def for_job(cls, job: Job, **options: Any) -> Self:
+        """Refuse a model that cannot be trained, before an earlier optimizer of the chain is paid for."""
+        optimizer = super().for_job(job, **options)
+        _trainable_backend()
+        return optimizer
 
     def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
         backend = _trainable_backend()
@@ -70,7 +77,7 @@ def _trainable_backend() -> EmbeddedBackend:
             f"`finetune` trains a local/ model, and {lm.model} is not one. "
             "For a provider's own fine-tuning, write the examples with --examples-out."
         )
-    backend.base.checkpoint()  # which refuses a model that cannot be trained, before any call is paid for
+    backend.base.checkpoint()  # which refuses a model without safetensors
     return backend
 
 

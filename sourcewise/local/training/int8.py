@@ -24,7 +24,7 @@ class Int8Linear(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Return the layer's outputs."""
-        product: Tensor = _Product.apply(inputs.flatten(0, -2), self)  # type: ignore[no-untyped-call]
+        product: Tensor = _Product.apply(inputs.flatten(0, -2), self)
         outputs = product.view(*inputs.shape[:-1], -1)
         return outputs if self.bias is None else outputs + self.bias
 
@@ -40,7 +40,7 @@ class _Product(torch.autograd.Function):
         return outputs.mul_(layer.scale.T.to(inputs.dtype))
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         layer = context.layer
         return _times(gradient * layer.scale.T.to(gradient.dtype), layer.by_output), None
 

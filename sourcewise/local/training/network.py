@@ -76,8 +76,8 @@ class Network:
                     use_cache=False,
                 ).logits[0]
             loss = nn.functional.cross_entropy(logits.float(), self._tensor(step.targets))
-            loss.backward()  # type: ignore[no-untyped-call]
-        return loss.item()
+            loss.backward()
+        return float(loss.item())
 
     def adapter_tensors(self) -> dict[str, Any]:
         """Return the adapter as arrays of 16 bits, under the names that peft saves."""
