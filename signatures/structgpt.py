@@ -18,6 +18,10 @@ quoted ::= "'" [^'\n]* "'" | "\"" [^"\n]* "\"" """
 # Descriptions of output fields
 THE_QUERY = "the query, or none if the tables do not hold what is asked"
 THE_CAVEAT = "why there is no query, what you had to assume, or the unit of a scaled amount; otherwise leave this out"
+THE_NEXT_STEP = (
+    "only if the answer is an explanation that no one query gives, such as why a figure moved: your query is then a "
+    "first look, and this says what you will look at once you see its result; otherwise leave this out"
+)
 AN_ASSUMPTION = "what you had to assume, such as a unit; otherwise leave this out"
 WHY_NO_PATH = "if no chain fits, the path is none and this says why; otherwise leave this out"
 THE_AIM = "the kind of question; look up if all that is reached is the answer"
@@ -255,6 +259,7 @@ class WriteSql(dspy.Signature):
     question: str = dspy.InputField()
     sql: Annotated[str | None, A_QUERY, A_TYPICAL_QUERY] = dspy.OutputField(desc=THE_QUERY)
     caveat: Annotated[str, Prose(CAVEAT_WORDS)] = dspy.OutputField(desc=THE_CAVEAT, default="")
+    next_step: Annotated[str, Secondary(), Prose(CAVEAT_WORDS)] = dspy.OutputField(desc=THE_NEXT_STEP, default="")
 
 
 class ReviewSql(dspy.Signature):

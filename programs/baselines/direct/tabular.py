@@ -77,6 +77,7 @@ class DirectOnDatabase(Module):
     def __init__(self, settings: DirectSettings) -> None:
         super().__init__()
         self.write = Stage(WriteSql, "database.write", shows=("question",), k=settings.demos, reply_tokens=SQL_TOKENS)
+        self.write.signature = WriteSql.delete("next_step")  # this program takes no second step
 
     def forward(self, sources: Sequence[Tabular], question: str, choices: Sequence[str] = ()) -> Answer:
         """Answer with the query's result. There is no second call, so what a check finds is only a warning."""
