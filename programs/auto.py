@@ -4,6 +4,7 @@ from typing import Any
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.source import Source
+from sourcewise.lm.context import is_dry_run
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.metering import announce
 from sourcewise.lm.module import Module
@@ -13,6 +14,8 @@ from sourcewise.programs.baselines.retrieve import Retriever, RetrieveSettings
 from sourcewise.programs.documents import TextAnswerer
 from sourcewise.programs.mixed.across import AcrossSources
 from sourcewise.programs.mixed.program import MixedSettings
+from sourcewise.programs.pearl.each_file import EachFile
+from sourcewise.programs.pearl.planner import say_that_a_dry_run_reads_all
 from sourcewise.programs.pearl.table_steps import TableSteps
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.readagent.program import ReadAndAnswer
@@ -27,17 +30,24 @@ class AutoSettings(RetrieveSettings, MixedSettings, frozen=True):
 
 
 class AutoOnDocument(Module):
-    """Three ways to decide what the model reads, and one stage that answers from it."""
+    """Chooses how documents are read: each by itself, or as one text that is shown whole, searched or gisted."""
 
-    def __init__(self, settings: AutoSettings) -> None:
+    def __init__(self, settings: AutoSettings, tables: TableSteps) -> None:
         super().__init__()
         self.choose_scope = Stage(ChooseScope, "document.choose_scope", shows=("question", "kinds"), k=settings.demos)
         self.answer = TextAnswerer(settings)
         self.readagent = ReadAndAnswer(settings, "document.readagent", answer=self.answer)
         self.retrieve = Retriever(settings, self.answer)
+        self.each_file = EachFile(settings, tables)
 
     def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
-        """Read the whole text if it fits. Otherwise search it, unless the question is about all of it."""
+        """Read each file, if the question needs them all. Else read the whole text if it fits, or search it."""
+        if self.each_file.suits(documents, question):
+            step = announce(f"Chose a plan for a question on each of {len(documents):,} files")
+            planned_answer: Answer = self.each_file(documents, question, choices)
+            planned_answer.steps.insert(0, step)
+            return planned_answer
+
         whole = read_whole(documents, self.answer.token_budget(question, choices))
         if whole:
             reading = whole.with_steps("Chose direct, since the text fits the window")
@@ -53,6 +63,9 @@ class AutoOnDocument(Module):
             reader = self.retrieve
         answer: Answer = reader(documents, question, choices)
         answer.steps.insert(0, step)
+        if len(documents) > 1:
+            files_read = {passage["source"] for passage in answer.read or ()}
+            answer.steps.append(f"Read passages of {len(files_read):,} of the {len(documents):,} files")
         return answer
 
     def _is_about_the_whole(self, question: str) -> bool:
@@ -63,7 +76,8 @@ class AutoOnDocument(Module):
             scope: str = self.choose_scope(question=question, kinds=scopes).asks_for
         except UNUSABLE_REPLY:
             return False
-        return scope != PART
+        say_that_a_dry_run_reads_all()
+        return scope != PART or is_dry_run()
 
 
 class Auto(Program):
@@ -76,8 +90,9 @@ class Auto(Program):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.graph, self.table, self.database = readers(self.settings)
-        self.document = AutoOnDocument(self.settings)
-        self.across = AcrossSources(self.settings, TableSteps(self.database))
+        tables = TableSteps(self.settings, self.database)
+        self.document = AutoOnDocument(self.settings, tables)
+        self.across = AcrossSources(self.settings, tables)
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
         """Plan across sources of several kinds, and otherwise use the reader of their one kind."""

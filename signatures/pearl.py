@@ -28,6 +28,12 @@ SOURCE_ACTIONS = (
     "CALCULATE(EXPRESSION) : Compute or compare single outputs, with + - * / == != < >, sum, count, min, max, round. "
     "Thousands and millions are already multiplied out.",
 )
+# The actions on tables, in either kind of plan. A plan is offered `EACH` only with several documents.
+EACH_ACTION = (
+    "EACH(FIELD, ...) : Read every document, and give a table with a row for each: its file's name, and these fields. "
+    "Use it to list, filter, count, rank or total across the files. A field is a plain value that a file gives, of "
+    'the type text, number, date or boolean. As in EACH("ship:text=its name", "crates:number=how many it carried")'
+)
 QUERY_ACTION = (
     "QUERY(A, ..., QUESTION) : Answer a question in words from earlier outputs, as tables: join, filter, count, rank "
     'or total their rows. As in QUERY(step1, step2, "What are the cargo and the quota of each ship?")'
@@ -47,13 +53,15 @@ A_PLAN_TO_FOLLOW = "Follow this plan.\n{plan}"
 SOME_FINDINGS = "These findings may help.\n{findings}\nNow give the answer, with no heading: {question}"
 
 # The plans that a dry run executes, to estimate the calls.
-A_PLAN = DryRunReply(
+A_PLAN_ON_A_TEXT = (
     "- LOOK(CTX) : Look.\n"
     "1. step1 = LOOK(CTX) : What is there?\n"
     "2. step2 = LOOK(CTX) : What is there?\n"
     "3. step3 = LOOK(CTX) : What is there?\n"
 )
-A_PLAN_ACROSS_SOURCES = DryRunReply('1. a = ASK({sources[0]}, "Which?")\n2. b = ASK({sources[0]}, "How many?")')
+A_PLAN_ACROSS_SOURCES = '1. a = ASK({source}, "Which?")\n2. b = ASK({source}, "How many?")'
+A_PLAN_ON_EACH_FILE = '1. a = EACH({fields})\n2. b = QUERY(a, "How many?")'
+A_TYPICAL_PLAN = DryRunReply("{actions.typical_plan}")
 
 
 class WritePlan(dspy.Signature):
@@ -68,7 +76,7 @@ class WritePlan(dspy.Signature):
     question: str = dspy.InputField()
     plans_that_failed: str = dspy.InputField()
     grammar: Annotated[str, Hidden()] = dspy.InputField()
-    plan: Annotated[str, ShapedBy("grammar"), A_PLAN] = dspy.OutputField()
+    plan: Annotated[str, ShapedBy("grammar"), A_TYPICAL_PLAN] = dspy.OutputField()
 
 
 # Until it is shown plans, a small model writes its guess where a step's question belongs.
@@ -101,7 +109,7 @@ class WritePlanAcrossSources(dspy.Signature):
     plans_that_failed: str = dspy.InputField()
     sources: Annotated[list[str], Hidden()] = dspy.InputField()
     grammar: Annotated[str, Hidden()] = dspy.InputField()
-    plan: Annotated[str, ShapedBy("grammar"), A_PLAN_ACROSS_SOURCES] = dspy.OutputField()
+    plan: Annotated[str, ShapedBy("grammar"), A_TYPICAL_PLAN] = dspy.OutputField()
 
 
 class ReadQuantity(dspy.Signature):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from sourcewise.core.answer import Answer, in_words
+from sourcewise.core.answer import Answer
 from sourcewise.core.readings import Reading
 from sourcewise.core.sensitive import Placeholders, secrets_behind
 from sourcewise.core.source import Source
@@ -17,7 +17,6 @@ from sourcewise.lm.module import Module
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.streaming import without_streaming_the_answer
 from sourcewise.programs.base import Method
-from sourcewise.programs.choices import with_yes_and_no
 from sourcewise.programs.mixed.quantities import unfounded_figures
 from sourcewise.programs.mixed.source_names import NamedSources, describe, mentions_in, name_sources, vocabulary_of
 from sourcewise.programs.mixed.steps import StepRunner, ask
@@ -142,12 +141,8 @@ def _answer_of_all_branches(branches: list[Branch], choices: list[str]) -> Answe
 
 
 def _answer_of(execution: Execution, choices: list[str]) -> Answer:
-    """Return the execution's answer, with truth values in words. If a step found nothing, say which."""
-    answer = execution.full_answer()
-    values = with_yes_and_no(answer.values, choices)
-    if values != answer.values:
-        answer.values = values
-        answer.answer = in_words(values)
+    """Return the execution's answer. If a step found nothing, say which."""
+    answer = execution.full_answer(choices)
     result = execution.result()
     if result.status == "not_found" and result.question and len(execution.plan.steps) > 1:
         answer.warnings.append(f"A step found no answer to {clip(result.question, LONGEST_FINDING)!r}.")

@@ -5,6 +5,7 @@ from typing import Any
 from sourcewise.core.answer import Answer
 from sourcewise.core.source import Source
 from sourcewise.programs.base import Program
+from sourcewise.programs.extract import ExtractSettings
 from sourcewise.programs.mixed.across import AcrossSources
 from sourcewise.programs.pearl.planner import PlanSettings
 from sourcewise.programs.pearl.table_steps import TableSteps
@@ -14,7 +15,7 @@ from sourcewise.programs.structgpt import readers
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 
 
-class MixedSettings(PlanSettings, ReadAgentSettings, StructGPTSettings, frozen=True):
+class MixedSettings(PlanSettings, ReadAgentSettings, ExtractSettings, StructGPTSettings, frozen=True):
     """The settings of the planner, and of the programs that its steps ask."""
 
 
@@ -29,7 +30,7 @@ class Mixed(Program):
         super().__init__(**settings)
         self.graph, self.table, self.database = readers(self.settings)
         self.document = ReadAndAnswer(self.settings, whole_if_it_fits=True)
-        self.across = AcrossSources(self.settings, TableSteps(self.database))
+        self.across = AcrossSources(self.settings, TableSteps(self.settings, self.database))
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
         """Answer with a plan, even from one source."""

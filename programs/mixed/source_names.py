@@ -5,7 +5,7 @@ from collections import Counter
 from sourcewise.core.source import Source
 from sourcewise.core.text import STOPWORDS, clip, first_words, one_line, stems, words
 from sourcewise.programs.pearl.parsing import parse_action
-from sourcewise.programs.pearl.vocabulary import QUERY_TABLES, Vocabulary
+from sourcewise.programs.pearl.vocabulary import EACH_FILE, QUERY_TABLES, Vocabulary
 from sourcewise.signatures.pearl import A_MENTION, SOURCE_ACTIONS
 from sourcewise.sources.documents.document import Document
 from sourcewise.sources.documents.search import search
@@ -46,6 +46,9 @@ def name_sources(sources: list[Source]) -> NamedSources:
 def vocabulary_of(named: NamedSources) -> Vocabulary:
     """Return what a plan across these sources may use."""
     actions = [parse_action(line) for line in SOURCE_ACTIONS]
+    documents = [source for sources in named.values() for source in sources if source.kind == "document"]
+    if len(documents) > 1:
+        actions.append(EACH_FILE)
     actions.append(QUERY_TABLES)
     return Vocabulary(actions, [(name, describe(sources)) for name, sources in named.items()])
 

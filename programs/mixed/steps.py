@@ -1,6 +1,5 @@
 """Carrying out the steps of a plan across sources."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import dspy
@@ -14,8 +13,8 @@ from sourcewise.programs.mixed.calculation import CalculationError, calculate
 from sourcewise.programs.mixed.measuring import QuantityReader
 from sourcewise.programs.mixed.quantities import Quantity
 from sourcewise.programs.mixed.source_names import NamedSources
-from sourcewise.programs.pearl.executor import Task, concatenate, first_unanswered, text_of_argument
-from sourcewise.programs.pearl.plan import ASK, CALCULATE, CONCAT, QUERY, StepError, plain_text
+from sourcewise.programs.pearl.executor import Task, concatenate, text_of_argument
+from sourcewise.programs.pearl.plan import ASK, CALCULATE, CONCAT, StepError, plain_text
 from sourcewise.programs.pearl.tables import OutputTable, TableAnswer, type_of
 from sourcewise.programs.readings import narrowed
 from sourcewise.programs.voting import weighed
@@ -39,11 +38,7 @@ class StepRunner:
 
     def run(self, task: Task, options: dict[str, str]) -> Answer:
         """Return a step's output, with its tables read as `options` say. An input with no answer is passed on."""
-        needed: Iterable[Answer] = task.inputs.values()
-        if task.step.action == QUERY:
-            # A table with no rows is still a table: every customer is missing from an empty list of refunds.
-            needed = [output for output in needed if output.values or not output.columns]
-        unanswered = first_unanswered(needed)
+        unanswered = task.unanswered_input()
         if unanswered is not None:
             return unanswered
         if task.step.action == CONCAT:

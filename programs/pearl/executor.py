@@ -8,7 +8,7 @@ The caller says how a step is carried out, and how a plan is written:
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
 
@@ -21,7 +21,8 @@ from sourcewise.core.threads import as_finished
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import announce
 from sourcewise.lm.providers import resolve_model, threads_for, threads_on_one_prefix
-from sourcewise.programs.pearl.plan import PLACEHOLDER, Plan, PlanError, Step, StepError, Variable
+from sourcewise.programs.choices import with_yes_and_no
+from sourcewise.programs.pearl.plan import PLACEHOLDER, QUERY, Plan, PlanError, Step, StepError, Variable
 from sourcewise.programs.queries import NoQueryError
 from sourcewise.programs.voting import weighed
 from sourcewise.signatures.pearl import AN_INVALID_PLAN
@@ -43,6 +44,14 @@ class Task:
     position: int
     step: Step
     inputs: Outputs
+
+    def unanswered_input(self) -> Answer | None:
+        """Return the first input that found nothing or is ambiguous, if there is one."""
+        needed: Iterable[Answer] = self.inputs.values()
+        if self.step.action == QUERY:
+            # A table with no rows is still a table: every customer is missing from an empty list of refunds.
+            needed = [output for output in needed if output.values or not output.columns]
+        return _first_unanswered(needed)
 
 
 class Execution:
@@ -98,9 +107,9 @@ class Execution:
             return Answer.of(warnings=[str(self.failure)])
         if self.failure:
             raise self.failure
-        return first_unanswered(self.final_outputs()) or self.answer()
+        return _first_unanswered(self.final_outputs()) or self.answer()
 
-    def full_answer(self) -> Answer:
+    def full_answer(self, choices: Sequence[str]) -> Answer:
         """Return the result, with the plan, and with the evidence, warnings and caveats of every step."""
         result = self.result()
         outputs = self.outputs()
@@ -110,10 +119,11 @@ class Execution:
         for output in [*queried, *outputs]:
             evidence.update({repr(astuple(item)): item for item in output.evidence})
         warnings = [warning for output in [result, *outputs] for warning in output.warnings]
+        values = with_yes_and_no(result.values, choices)
         answer = Answer.of(
-            result.values,
+            values,
             status=result.status,
-            text=result.answer,
+            text=result.answer if values == result.values else None,
             evidence=evidence.values(),
             steps=self.log(),
             warnings=dict.fromkeys(warnings),
@@ -123,6 +133,9 @@ class Execution:
         )
         answer.plan = str(self.plan)
         answer.certainty = self.certainty()
+        cells = [cell for output in outputs for cell in output.get("cells", ())]
+        if cells:
+            answer["cells"] = cells
         return answer
 
     def log(self) -> list[str]:
@@ -207,8 +220,7 @@ def concatenate(task: Task) -> Answer:
     return _join(parts)
 
 
-def first_unanswered(outputs: Iterable[Answer]) -> Answer | None:
-    """Return the first output that found nothing or is ambiguous, if there is one."""
+def _first_unanswered(outputs: Iterable[Answer]) -> Answer | None:
     for output in outputs:
         if output.status != "answered":
             return output

@@ -57,3 +57,15 @@ def cited_findings(
         cites_a_gist=any(claim.cites_a_gist for claim in claims),
     )
     return cited_answer(joined_claim, all_read, question)
+
+
+def with_cited_findings(answer: Answer, findings: Sequence[Finding]) -> Answer:
+    """Return the answer of a plan with tables, with the evidence of those steps that read the text itself.
+
+    Each is checked against what it was asked too, since that holds the rows that it was given.
+    """
+    for finding in findings:
+        cited = cited_answer(finding.claim, finding.reading, finding.asked)
+        answer.evidence += [item for item in cited.evidence if item not in answer.evidence]
+        answer.warnings += cited.warnings
+    return answer

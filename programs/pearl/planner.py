@@ -5,15 +5,17 @@ from typing import Any
 
 from pydantic import Field
 
+from sourcewise.core.progress import notify_once
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
+from sourcewise.lm.context import is_dry_run
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.module import Module, token_budget
 from sourcewise.lm.stage import Stage, retry_config
 from sourcewise.programs.base import Settings
 from sourcewise.programs.pearl.parsing import parse_action, parse_plan
 from sourcewise.programs.pearl.plan import CONTEXT, Plan, PlanError
-from sourcewise.programs.pearl.vocabulary import MOST_STEPS, Vocabulary
+from sourcewise.programs.pearl.vocabulary import EACH_FILE, MOST_STEPS, Vocabulary
 from sourcewise.signatures.pearl import AN_INVALID_PLAN
 
 LIBRARY = "actions"
@@ -28,6 +30,13 @@ class PlanSettings(Settings, frozen=True):
     attempts: int = Field(8, ge=1, le=16, description="Plans: how many may be written before falling back.")
     max_steps: int = Field(4, ge=1, le=MOST_STEPS, description="Plans: the most steps, where a grammar shapes them.")
     refine: bool = Field(True, description="Plans: whether `refine` keeps only those that reach the gold answer.")
+
+
+class ActionsText(SourceText, frozen=True):
+    """What a planner reads of its vocabulary."""
+
+    typical_plan: str = Field(default="", repr=False)
+    """What a dry run takes its reply to be."""
 
 
 class PlanStage(Stage):
@@ -69,11 +78,13 @@ class Planner(Module):
         `further_inputs` go to the stage as they are.
         """
         inputs = {
-            "actions": SourceText(name="actions", text=str(vocabulary)),
+            "actions": ActionsText(name="actions", text=str(vocabulary), typical_plan=vocabulary.typical_plan()),
             "question": question,
             **further_inputs,
             "grammar": vocabulary.grammar(most_steps or self.settings.max_steps),
         }
+        if EACH_FILE in vocabulary.actions:
+            say_that_a_dry_run_reads_all()
         if vocabulary.sources:
             inputs["sources"] = vocabulary.source_names()
 
@@ -100,3 +111,13 @@ class Planner(Module):
             if token_budget(self.write, **inputs, plans_that_failed=shown) >= 0:
                 return shown
         return ""
+
+
+def say_that_a_dry_run_reads_all() -> None:
+    """Tell the user of a dry run that it takes the dearer way, where only the model can say which a question needs."""
+    if is_dry_run():
+        notify_once(
+            "reads-all",
+            "The model decides whether a question needs all of the text, and this estimate assumes so. "
+            "A question on one part takes a few calls.",
+        )

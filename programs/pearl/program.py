@@ -23,6 +23,8 @@ from sourcewise.lm.module import Module, stage_in, with_examples
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import Program
 from sourcewise.programs.citing import Claim
+from sourcewise.programs.extract import ExtractSettings
+from sourcewise.programs.pearl.each_file import EachFile
 from sourcewise.programs.pearl.executor import (
     Execution,
     Task,
@@ -31,16 +33,19 @@ from sourcewise.programs.pearl.executor import (
     execute_until_one_runs,
     text_of_argument,
 )
-from sourcewise.programs.pearl.findings import Finding, cited_findings, in_words_of_the_text
+from sourcewise.programs.pearl.findings import Finding, cited_findings, in_words_of_the_text, with_cited_findings
 from sourcewise.programs.pearl.miner import ActionMiner
 from sourcewise.programs.pearl.parsing import parse_action
-from sourcewise.programs.pearl.plan import CONCAT, CONTEXT, Action, Plan, PlanError, Variable
+from sourcewise.programs.pearl.plan import CONCAT, CONTEXT, Action, Plan, PlanError, StepError, Variable
 from sourcewise.programs.pearl.planner import LIBRARY, Planner, PlanSettings
-from sourcewise.programs.pearl.vocabulary import Vocabulary
+from sourcewise.programs.pearl.table_steps import TableSteps
+from sourcewise.programs.pearl.vocabulary import TABLE_ACTIONS, Vocabulary
 from sourcewise.programs.places import MINING
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.readagent.program import ReadAndAnswer
 from sourcewise.programs.readagent.settings import ReadAgentSettings
+from sourcewise.programs.structgpt.settings import StructGPTSettings
+from sourcewise.programs.structgpt.sql import SqlWriter
 from sourcewise.programs.texts import cut_to, source_text, text_budget, tokens_in, window
 from sourcewise.signatures.pearl import (
     A_FINDING,
@@ -61,8 +66,8 @@ FINDINGS_SHARE_OF_WINDOW = 0.125
 UNNAMED_PARAMETER = "X"
 
 
-class PearlSettings(PlanSettings, ReadAgentSettings, frozen=True):
-    """The planner's settings, those of the reader that its steps use, and the paper's ablations."""
+class PearlSettings(PlanSettings, ReadAgentSettings, ExtractSettings, StructGPTSettings, frozen=True):
+    """The planner's settings, those of the readers that its steps use, and the paper's ablations."""
 
     show_options: bool = Field(False, description="Whether a call that answers sees the choices. No step does.")
     execute: bool = Field(True, description="Whether the plan is executed, or only shown to one call that answers.")
@@ -78,6 +83,7 @@ class PlanAndExecute(Module):
         self.plan = Planner(WritePlan, settings, "document.plan")
         self.execute = Stage(ExecuteStep, "document.execute")
         self.readagent = ReadAndAnswer(settings, "document.readagent", whole_if_it_fits=True)
+        self.each_file = EachFile(settings, TableSteps(settings, SqlWriter(settings)))
         self.mine = ActionMiner(f"document.{MINING}")
 
     def forward(
@@ -99,6 +105,14 @@ class PlanAndExecute(Module):
         library = self.action_library()
         findings: list[Finding] = []
 
+        # Beyond the paper: a plan may make a table of several documents, and query it. A small model only names fields.
+        if len(documents) > 1 and self.settings.execute:
+            if not profile_of(self.plan.write).short_plans:
+                library = library.with_table_actions()
+            elif self.each_file.suits(documents, question):
+                answer: Answer = self.each_file(documents, question, choices, rejected_plans)
+                return answer
+
         def write_plan(failed_runs: list[str]) -> Plan:
             # 4. Plan, from the library, the demonstrations and the question, without the document.
             # 5. Check and repair: the planner sends a bad plan back with its errors, up to `attempts` times.
@@ -114,19 +128,12 @@ class PlanAndExecute(Module):
             if not self.settings.execute:
                 return self._answer_without_executing(write_plan([]), documents, question, choices)
             execution = execute_until_one_runs(write_plan, run_plan, self.settings.attempts)
-            if execution.failure:
-                raise execution.failure
 
             # The answer is every output that no later step used. A small model needs one more call to conclude.
-            joined_outputs = execution.answer()
-            answer = None
-            if may_conclude and profile_of(self.plan.write).concludes_from_findings:
-                answer = self._conclude(execution, documents, question, choices)
-            if answer is None:
-                answer = cited_findings(joined_outputs, findings, documents, question, choices)
-                answer.certainty = execution.certainty()
-            answer.steps = [*execution.log(), *answer.steps]
-            answer.plan = str(execution.plan)
+            if library.uses_tables(execution.plan):
+                answer = with_cited_findings(execution.full_answer(choices), findings)
+            else:
+                answer = self._answer_in_words(execution, findings, documents, question, choices, may_conclude)
         except (PlanError, WindowError, *UNUSABLE_REPLY) as error:
             # With no plan that runs, fall back to a direct answer, and record that.
             warn(f"The question was answered directly, with no plan. {error}")
@@ -157,10 +164,13 @@ class PlanAndExecute(Module):
         What it read and cited is added to `findings`.
         """
         step = task.step
+        action = actions[step.action]
         if step.action == CONCAT:
             return concatenate(task)
+        if action in TABLE_ACTIONS:
+            table: Answer = self.each_file.tables(task, documents)
+            return table
 
-        action = actions[step.action]
         arguments = _bind_arguments(action, task)
         inputs = {
             "action": str(action),
@@ -169,7 +179,10 @@ class PlanAndExecute(Module):
             "most_words": self.settings.answer_words or WORDS_OF_A_STEP,
         }
         query = "\n".join([step.instruction or str(action), *arguments])
-        reading = self.readagent.reader(documents, query, text_budget(self.execute, inputs, self.settings))
+        max_tokens = text_budget(self.execute, inputs, self.settings)
+        if max_tokens < 0 and any(output.columns for output in task.inputs.values()):
+            raise StepError(step, "is given more rows than fit a prompt. QUERY them down to those that it needs.")
+        reading = self.readagent.reader(documents, query, max_tokens)
         reply = self.execute(text=source_text(documents, reading.text), **inputs)
         if not reply.result:
             findings.append(Finding(query, reading))
@@ -183,6 +196,29 @@ class PlanAndExecute(Module):
         output = Answer.of([claim.text])
         output.is_free_text = True
         return output
+
+    def _answer_in_words(
+        self,
+        execution: Execution,
+        findings: list[Finding],
+        documents: list[Document],
+        question: str,
+        choices: list[str],
+        may_conclude: bool,
+    ) -> Answer:
+        """Return the answer of a plan whose steps all read the text, or raise the error that stopped it."""
+        if execution.failure:
+            raise execution.failure
+        joined_outputs = execution.answer()
+        answer = None
+        if may_conclude and profile_of(self.plan.write).concludes_from_findings:
+            answer = self._conclude(execution, documents, question, choices)
+        if answer is None:
+            answer = cited_findings(joined_outputs, findings, documents, question, choices)
+            answer.certainty = execution.certainty()
+        answer.steps = [*execution.log(), *answer.steps]
+        answer.plan = str(execution.plan)
+        return answer
 
     def _help_in_planning(self) -> dict[str, Any]:
         """Return the planner's arguments for a small model, which fills every step that it may, and strays.

@@ -1,4 +1,4 @@
-"""The steps that work on tables, in a plan of any program: `QUERY` answers from earlier outputs with SQL."""
+"""The steps that work on tables, in any program's plan: `EACH` makes one of documents, and `QUERY` runs SQL on some."""
 
 import re
 from collections.abc import Sequence
@@ -6,25 +6,70 @@ from collections.abc import Sequence
 import dspy
 
 from sourcewise.core.answer import Answer
+from sourcewise.core.errors import InputError, OutageError
+from sourcewise.core.evidence import Evidence
 from sourcewise.core.source import Source
+from sourcewise.lm.metering import announce
 from sourcewise.lm.module import Module
+from sourcewise.programs.extract import Extraction, Extractor, ExtractSettings, Field, fields_of
+from sourcewise.programs.extract.fields import FILE_COLUMN
 from sourcewise.programs.pearl.executor import Task, text_of_argument
-from sourcewise.programs.pearl.plan import PLACEHOLDER, StepError, Variable, plain_text
-from sourcewise.programs.pearl.tables import as_database, table_of
+from sourcewise.programs.pearl.plan import CONTEXT, EACH, PLACEHOLDER, StepError, Variable, plain_text
+from sourcewise.programs.pearl.tables import (
+    BOOLEAN,
+    OutputTable,
+    TableAnswer,
+    as_database,
+    table_of,
+    type_of,
+    with_truth_values,
+)
+from sourcewise.programs.queries import result_of
+from sourcewise.signatures.each_file import A_ROW_FOR_EACH_FILE, A_TRUTH_VALUE, THE_FILE
 from sourcewise.signatures.pearl import A_TEXT_OUTPUT
+from sourcewise.sources.documents.document import Document
+from sourcewise.sources.sql.schema import Column
 from sourcewise.sources.sql.tabular import Tabular
 
 
 class TableSteps(Module):
     """Carries out the steps whose inputs or outputs are tables. No prompt holds their rows."""
 
-    def __init__(self, sql: dspy.Module) -> None:
+    def __init__(self, settings: ExtractSettings, sql: dspy.Module) -> None:
         super().__init__()
+        self.extractor = Extractor(settings)
         self.sql = sql
 
     def forward(self, task: Task, sources: Sequence[Source]) -> Answer:
-        """Carry out a `QUERY` step."""
+        """Carry out an `EACH` or a `QUERY` step. An input with no answer is passed on."""
+        unanswered = task.unanswered_input()
+        if unanswered is not None:
+            return unanswered
+        if task.step.action == EACH:
+            return self._extract(task, [source for source in sources if isinstance(source, Document)])
         return self._query(task, sources)
+
+    def _extract(self, task: Task, documents: list[Document]) -> Answer:
+        """Return a table with a row for each document, and a column for each of the step's fields."""
+        arguments = [argument for argument in task.step.arguments if argument != Variable(CONTEXT)]
+        try:
+            fields = fields_of([text_of_argument(argument, task.inputs) for argument in arguments])
+        except InputError as error:
+            raise StepError(task.step, f"has no usable fields. {error}") from None
+        announce(f"Reading each of {len(documents):,} files")
+        extraction: Extraction = self.extractor(documents, fields)
+
+        # A count or a total of the other files would pass for that of all.
+        for row in extraction.failed:
+            if row.met_outage:
+                raise OutageError(f"{row.file} was not read. {row.error} Ask again: what the other files gave is kept.")
+        if len(extraction.failed) == len(documents):
+            raise StepError(task.step, f"could read no file. {extraction.failed[0].error}")
+
+        answer = TableAnswer(**extraction.to_answer())
+        answer.table = _table_of_files(extraction)
+        answer.caveat = " ".join([answer.caveat, *_empty_cells_in_words(extraction)])
+        return answer
 
     def _query(self, task: Task, sources: Sequence[Source]) -> Answer:
         """Put the step's question to a database whose tables are its inputs."""
@@ -36,11 +81,47 @@ class TableSteps(Module):
         if not answer.columns:
             raise StepError(task.step, f"cannot be answered from {database.name}. {answer.caveat}")
 
+        answer = with_truth_values(answer, database)
         answer.question = question
         # A later step needs to know where these values are from: for their units, and to keep secrets hidden.
         for output in task.inputs.values():
-            answer.evidence += output.evidence
+            answer.evidence += _files_in_the_result_first(output, answer)
         return answer
+
+
+def _table_of_files(extraction: Extraction) -> OutputTable:
+    columns = [Column(name=FILE_COLUMN, type="text", comment=THE_FILE)]
+    for field in extraction.fields:
+        columns.append(_column_of(field, [row.cell(field.name).value for row in extraction.rows]))
+    return OutputTable(columns, extraction.values, A_ROW_FOR_EACH_FILE)
+
+
+def _column_of(field: Field, cells: Sequence[object]) -> Column:
+    if field.type == "boolean":
+        comment = f"{field.description}; {A_TRUTH_VALUE}"
+        return Column(name=field.name, type="integer", declared=BOOLEAN, comment=comment)
+    if field.type == "number":
+        return Column(name=field.name, type=type_of([0, *cells]), comment=field.description)
+    return Column(name=field.name, type=field.type, comment=field.description)
+
+
+def _empty_cells_in_words(extraction: Extraction) -> list[str]:
+    """Return a sentence for each field that some files have no value of, since a query passes over those."""
+    sentences = []
+    for field in extraction.fields:
+        empty = sum(row.cell(field.name).value is None for row in extraction.rows)
+        if empty:
+            sentences.append(f"{field.name} is empty for {empty:,} of them.")
+    return sentences
+
+
+def _files_in_the_result_first(output: Answer, result: Answer) -> list[Evidence]:
+    """Return an output's evidence, starting with that of the files which the result names, or quotes a text of."""
+    texts = set()
+    for row in result_of(result).rows:
+        texts.update(cell for cell in row if isinstance(cell, str))
+    named = {cell["file"] for cell in output.get("cells", ()) if not texts.isdisjoint([cell["file"], cell["value"]])}
+    return sorted(output.evidence, key=lambda item: item.source not in named)
 
 
 def _question_on_tables(task: Task) -> str:

@@ -10,16 +10,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sourcewise.core.answer import Answer
-from sourcewise.core.evidence import CellsEvidence
+from sourcewise.core.answer import Answer, in_words
+from sourcewise.core.evidence import CellsEvidence, QueryEvidence
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, one_line
+from sourcewise.programs.queries import result_of, values_of
+from sourcewise.sources.sql.guard import Result
+from sourcewise.sources.sql.parsing import parse, stored_column
 from sourcewise.sources.sql.schema import Column, Table, quoted
 from sourcewise.sources.sql.sqlite import SqliteGuard
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.tables.importing import unique_names
 
 LONGEST_QUESTION_IN_A_COMMENT = 150
+BOOLEAN = "boolean"
+"""The declared type of a column of truth values, which SQLite keeps as 1 and 0."""
 SQLITE_INTEGERS = range(-(2**63), 2**63)
 _AFFINITIES = {"integer": "INTEGER", "real": "REAL", "date": "TEXT", "text": "TEXT"}
 
@@ -45,7 +50,7 @@ def table_of(output: Answer, sources: Sequence[Source]) -> OutputTable:
     """Return an output as a table. Its comment says what was asked, and gives the units of the tables behind it."""
     if isinstance(output, TableAnswer):
         return output.table
-    rows = [value if isinstance(value, list) else [value] for value in output.values]
+    rows = result_of(output).rows
     width = max(map(len, rows), default=len(output.columns))
     columns = []
     for position, cells in enumerate(_cells_by_column(rows, width)):
@@ -90,6 +95,41 @@ def as_database(tables: Mapping[str, OutputTable], seconds: float | None) -> Ite
             stored = [_store(connection, *named, cased) for named in zip(names, tables.values(), strict=True)]
         guard = SqliteGuard(path, seconds)
         yield Tabular(name=", ".join(names), kind="database", id=uuid.uuid4().hex, tables=tuple(stored), guard=guard)
+
+
+def with_truth_values(answer: Answer, database: Tabular) -> Answer:
+    """Return a query's answer with true and false again in the columns of them that it selects as they are."""
+    positions = _boolean_positions(answer, database)
+    if not positions or not answer.values:
+        return answer
+    rows = []
+    for row in result_of(answer).rows:
+        cells = list(row)
+        for position in positions:
+            if cells[position] in (0, 1):
+                cells[position] = bool(cells[position])
+        rows.append(tuple(cells))
+    values = values_of(Result(answer.columns, rows))
+    text = answer.answer.replace(in_words(answer.values), in_words(values), 1)
+    converted: Answer = answer.copy(values=values, answer=text)
+    return converted
+
+
+def _boolean_positions(answer: Answer, database: Tabular) -> list[int]:
+    """Return the places of a result's columns that are stored truth values. A sum of those is a number."""
+    queries = [item for item in answer.evidence if isinstance(item, QueryEvidence) and item.columns == answer.columns]
+    query = parse(database, queries[0].sql) if queries else None
+    if query is None:
+        return []
+    if query.is_star:
+        booleans = {column.name for table in database.tables for column in table.columns if column.declared == BOOLEAN}
+        return [position for position, name in enumerate(answer.columns) if name in booleans]
+    positions = []
+    for position, selected in enumerate(query.selects):
+        stored = stored_column(database, selected.unalias())
+        if stored and stored[1].declared == BOOLEAN:
+            positions.append(position)
+    return positions
 
 
 def _store(connection: sqlite3.Connection, name: str, table: OutputTable, cased: set[str]) -> Table:

@@ -1,8 +1,9 @@
 """What a plan may say. The same rules are checked in code and, where a server takes one, given as a grammar."""
 
+import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sourcewise.core.text import clip
 from sourcewise.lm.grammars import literal
@@ -20,14 +21,25 @@ from sourcewise.programs.pearl.plan import (
     Variable,
     plain_text,
 )
-from sourcewise.signatures.pearl import CONCAT_ACTION, QUERY_ACTION
+from sourcewise.signatures.each_file import FIELD_RULES, MOST_FIELDS_IN_A_GRAMMAR, TYPICAL_FIELDS
+from sourcewise.signatures.pearl import (
+    A_PLAN_ACROSS_SOURCES,
+    A_PLAN_ON_A_TEXT,
+    A_PLAN_ON_EACH_FILE,
+    CONCAT_ACTION,
+    EACH_ACTION,
+    QUERY_ACTION,
+)
 
 MOST_STEPS = 24
 SOURCE = "SOURCE"
 """The parameter of an action that takes one of several sources."""
 _BARE_OUTPUT = re.compile(r"(?<!\{)\bstep\d+\b")
 _JOIN = parse_action(CONCAT_ACTION)
+EACH_FILE = parse_action(EACH_ACTION)
 QUERY_TABLES = parse_action(QUERY_ACTION)
+TABLE_ACTIONS = (EACH_FILE, QUERY_TABLES)
+"""A library or a plan may have actions of its own with these names, so a name alone does not tell them."""
 # Nothing follows a question mark, where a small model would write its guess at the answer.
 _TEXT_RULES = r"""text ::= "\"" [^"\\\n{} ] (word " "){0,14} word "\""
 instruction ::= " : " [^\n?？ ] ([^\n?？ ]* " "){0,22} [^\n?？ ]* [?？]?
@@ -60,6 +72,21 @@ class Vocabulary:
         """Return the variables that stand for sources."""
         return [name for name, _ in self.sources] or [CONTEXT]
 
+    def with_table_actions(self) -> "Vocabulary":
+        """Return the vocabulary with `EACH` and `QUERY`, unless it has an action of its own by either name."""
+        names = {action.name for action in self.actions}
+        if any(action.name in names for action in TABLE_ACTIONS):
+            return self
+        return replace(self, actions=[*self.actions, *TABLE_ACTIONS])
+
+    def typical_plan(self) -> str:
+        """Return a plan of the dearest usual kind, for a dry run."""
+        if EACH_FILE in self.actions:
+            return A_PLAN_ON_EACH_FILE.format(fields=", ".join(map(json.dumps, TYPICAL_FIELDS)))
+        if self.sources:
+            return A_PLAN_ACROSS_SOURCES.format(source=self.source_names()[0])
+        return A_PLAN_ON_A_TEXT
+
     def actions_for(self, plan: Plan) -> dict[str, Action]:
         """Return the actions that this plan may use, by name. Those that it declares never join the library."""
         actions = list(self.actions)
@@ -67,6 +94,11 @@ class Vocabulary:
             actions += plan.new_actions
         actions.append(_JOIN)
         return {action.name: action for action in actions}
+
+    def uses_tables(self, plan: Plan) -> bool:
+        """Tell whether any step of a valid plan makes or queries a table."""
+        actions = self.actions_for(plan)
+        return any(actions[step.action] in TABLE_ACTIONS for step in plan.steps)
 
     def check(self, plan: Plan) -> Plan:
         """Return the plan if it keeps every rule, and else raise `PlanError` for the first step that does not."""
@@ -83,7 +115,7 @@ class Vocabulary:
 
     def grammar(self, most_steps: int) -> str:
         """Return the grammar of valid plans. Each step has its own rules, so that it can name only earlier outputs."""
-        rules = ["root ::= step1", _TEXT_RULES]
+        rules = ["root ::= step1", _TEXT_RULES, FIELD_RULES]
         for number in range(1, most_steps + 1):
             calls = []
             for action in (*self.actions, _JOIN):
@@ -128,8 +160,12 @@ class Vocabulary:
             if SOURCE in parameters:
                 values = values[1:]
             misplaced = [name for name in values if name in sources]
+            if misplaced and actions[step.action] == EACH_FILE:
+                return f"must give {step.action} only fields, and no source: it reads every document"
             if misplaced:
                 return f"uses the source {misplaced[0]} as a value; ASK it a question instead"
+        if actions[step.action] == EACH_FILE and any(Variable(name) in step.arguments for name in outputs):
+            return f'must give {step.action} only fields in quotes, as "name:type=what to find"'
         if actions[step.action] == QUERY_TABLES:
             return _query_problem(step, outputs)
         if step.action == CONCAT and not step.arguments:
@@ -156,6 +192,8 @@ class Vocabulary:
                 return ""
             return f'{output} (", " {output}){{1,{number - 2}}}'
 
+        if action == EACH_FILE:
+            return f'"\\"" field ("\\", \\"" field){{0,{MOST_FIELDS_IN_A_GRAMMAR - 1}}} "\\""'
         if action == QUERY_TABLES:
             if number == 1:
                 return ""

@@ -129,8 +129,10 @@ def earlier_fingerprints(signature: str) -> list[str]:
 # The saved state of a user's module that holds a program. DSPy keys it by each stage's attribute path.
 
 PATHS_ADDED_SINCE_0_2 = (
+    "across.tables",
     "database.investigate",
     "database.review",
+    "document.each_file",
     "graph.means.match",
     "table.investigate",
     "table.sql.review",

@@ -1,0 +1,106 @@
+"""Questions on all of a collection, by the shortest plan: the same fields from each file, and then one query."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.source import SourceText
+from sourcewise.core.text import clip, first_words
+from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
+from sourcewise.lm.module import Module
+from sourcewise.lm.stage import Stage
+from sourcewise.programs.pearl.executor import execute, execute_until_one_runs
+from sourcewise.programs.pearl.plan import EACH, QUERY, Plan, Step, Variable, plain_text
+from sourcewise.programs.pearl.planner import PlanSettings, say_that_a_dry_run_reads_all
+from sourcewise.programs.pearl.table_steps import TableSteps
+from sourcewise.signatures.each_file import (
+    A_COLLECTION,
+    AIM_EXAMPLES,
+    AIMS_AT_A_PART,
+    FIELD_EXAMPLES,
+    ChooseFileAim,
+    NameFields,
+)
+from sourcewise.sources.documents.document import Document
+
+TABLE = "documents"
+"""The table's name, which the stage that writes SQL sees."""
+FILES_NAMED = 5
+LONGEST_LIST_OF_FILES = 300
+OPENING_WORDS = 40
+TOKENS_FOR_FIELDS = 400
+# A field on a line of its own, with any marks of a list or of code around it.
+_FIELD = re.compile(r"^[-*•\d.) \t]*[`\"]?(\w[\w ]*?)[ \t]*(:[ \t]*\w+)?[ \t]*=[ \t]*(.*?)[`\"]?[ \t]*$", re.MULTILINE)
+
+
+class EachFile(Module):
+    """Answers a question that needs every file, as a count, a ranking or a total does."""
+
+    def __init__(self, settings: PlanSettings, tables: TableSteps, place: str = "document.each_file") -> None:
+        super().__init__()
+        self.settings = settings
+        self.choose_aim = Stage(
+            ChooseFileAim, f"{place}.choose_aim", shows=("question",), k=settings.demos, examples=AIM_EXAMPLES
+        )
+        self.name_fields = Stage(
+            NameFields,
+            f"{place}.name_fields",
+            shows=("question",),
+            k=settings.demos,
+            reply_tokens=TOKENS_FOR_FIELDS,
+            examples=FIELD_EXAMPLES,
+        )
+        self.tables = tables
+
+    def forward(
+        self, documents: list[Document], question: str, choices: list[str], rejected_plans: Sequence[str] = ()
+    ) -> Answer:
+        """Name the fields that the question needs, extract them from each document, and query that table."""
+
+        def write_plan(failed_runs: list[str]) -> Plan:
+            failures = "\n\n".join([*rejected_plans, *failed_runs])
+            reply = self.name_fields(files=_described(documents), question=question, plans_that_failed=failures)
+            return _plan_for(_fields_in(reply.needed_fields), question)
+
+        run_plan = partial(execute, run_step=partial(self.tables, sources=documents))
+        return execute_until_one_runs(write_plan, run_plan, self.settings.attempts).full_answer(choices)
+
+    def suits(self, documents: list[Document], question: str) -> bool:
+        """Ask the model whether the question needs something from every one of several files."""
+        if len(documents) < 2:
+            return False
+        try:
+            aim = self.choose_aim(files=_described(documents), question=question).aim
+        except (*UNUSABLE_REPLY, WindowError):
+            return False
+        say_that_a_dry_run_reads_all()
+        return aim not in AIMS_AT_A_PART
+
+
+def fields_behind(plan: Plan) -> str:
+    """Return the reply of `NameFields` that makes this plan; or nothing, if it has other steps."""
+    if [step.action for step in plan.steps] not in ([EACH], [EACH, QUERY]) or plan.new_actions:
+        return ""
+    return "\n".join(plain_text(field) for field in plan.steps[0].arguments if isinstance(field, str))
+
+
+def _plan_for(fields: list[str], question: str) -> Plan:
+    extract = Step(TABLE, EACH, tuple(fields))
+    query = Step("answer", QUERY, (Variable(TABLE), question))
+    return Plan((extract, query))
+
+
+def _fields_in(reply: str) -> list[str]:
+    """Return the fields in a reply. Of a name that comes twice, the first counts."""
+    fields: dict[str, str] = {}
+    for name, typed, description in _FIELD.findall(reply):
+        fields.setdefault(name.casefold(), f"{name}{typed}={description}")
+    return list(fields.values())
+
+
+def _described(documents: list[Document]) -> SourceText:
+    """Return how many files there are, some of their names, and how the first begins."""
+    names = clip(", ".join(document.name for document in documents[:FILES_NAMED]), LONGEST_LIST_OF_FILES)
+    opening = first_words(documents[0].text, OPENING_WORDS)
+    return SourceText(name="files", text=A_COLLECTION.format(count=len(documents), names=names, opening=opening))

@@ -1,0 +1,209 @@
+"""Questions on all of a collection: the same fields from each file, and then a query."""
+
+import re
+
+import pytest
+from scripted import Reply, by_stage, in_turn
+from scripted import small_model as small_model
+
+import sourcewise
+
+FILLER = "Each party shall keep the other's affairs in confidence, and act in good faith. "
+FEE = "fee:number=the monthly fee"
+TERMS = [
+    "supplier:text=who supplies",
+    FEE,
+    "start:date=when it starts",
+    "notice:number=days of notice",
+    "renews:boolean=whether it renews",
+]
+PATTERNS = {
+    "supplier": r"supplier is (\w+ Ltd)",
+    "fee": r"fee is \$(\d+)",
+    "start": r"starts on ([\d-]+)",
+    "notice": r"notice is (\d+) days",
+    "renews": r"renews: (yes|no)",
+}
+TOTAL = "SELECT sum(fee) FROM documents"
+
+
+@pytest.fixture
+def contracts(write):
+    """Contract n has a fee of 100 n, and renews if n is even."""
+
+    def folder_of(count, filler=0):
+        for n in range(1, count + 1):
+            text = (
+                f"The supplier is Firm{n} Ltd. The monthly fee is ${100 * n}. It starts on 2024-03-{n:02}. "
+                f"The notice is {30 + n} days. It renews: {'no' if n % 2 else 'yes'}."
+            )
+            path = write(f"contracts/c{n:02}.md", f"{text}\n\n{FILLER * filler}")
+        return path.parent
+
+    return folder_of
+
+
+def read_fields(call):
+    """Replies as a faultless model would: with each field that is asked for, or with the bare value of the only one."""
+    found = {}
+    for name, pattern in PATTERNS.items():
+        if re.search(rf"^(Field: )?{name}:", call.question, re.MULTILINE | re.IGNORECASE):
+            match = re.search(pattern, call.system)
+            found[name] = match[1] if match else "none"
+    if call.grammar:
+        return next(iter(found.values()))
+    return Reply("\n".join(f"{name}: {value}\n{name} passage: #1" for name, value in found.items()))
+
+
+def script(sql=TOTAL, fields=(FEE,), **replies):
+    quoted = ", ".join(f'"{field}"' for field in fields)
+    plan = f'1. documents = EACH({quoted})\n2. it = QUERY(documents, "Well?")'
+    usual = {
+        "ChooseFileAim": "total",
+        "NameFields": "\n".join(fields),
+        "WritePlan": plan,
+        "WritePlanAcrossSources": plan,
+        "WriteSql": {"sql": sql},
+        "AnswerFromFindings": "So it is.",
+    }
+    by_its_stage = by_stage(**usual | replies)
+    extract = replies.get("ExtractFields", read_fields)
+    return lambda call: extract(call) if is_extracting(call) else by_its_stage(call)
+
+
+def is_extracting(call):
+    return "Give the value of each field" in call.system
+
+
+@pytest.mark.parametrize("program", ["auto", "pearl", "mixed"])
+def test_every_file_is_read_past_the_window_and_a_dry_run_knows_it(cli, server, contracts, program):
+    server.script = script()
+    command = ["ask", contracts(11, filler=70), "-q", "What do we pay in all?", "--program", program, "--json"]
+    estimate = cli(*command, "--dry-run", *server.flags)
+    answer = cli(*command, *server.flags).json
+    assert (answer["values"], answer["caveat"], answer["warnings"]) == ([6600], "Read 11 files.", [])
+    assert sum(map(is_extracting, server.calls)) == 11
+    assert abs(estimate.json["usage"]["calls"] - len(server.calls)) <= 1
+    assert "this estimate assumes so" in estimate.err
+    assert answer["evidence"][0]["sql"] == TOTAL
+
+
+@pytest.mark.parametrize("program", ["auto", "pearl"])
+def test_a_small_model_only_names_fields_and_writes_one_query(server, small_model, contracts, program):
+    sql = "SELECT supplier FROM documents ORDER BY fee DESC LIMIT 1"
+    server.script = script(sql, [TERMS[0], FEE, FEE], ChooseFileAim="rank")
+    question = "Who charges most?"
+    answer = sourcewise.ask(contracts(5), question, program=program, model=small_model)
+    assert (answer.values, answer.warnings) == (["Firm5 Ltd"], [])
+    others = [call for call in server.calls if not is_extracting(call)]
+    assert [call.stage for call in others] == ["ChooseFileAim", "NameFields", "WriteSql"]
+    assert others[-1].question.endswith(question)
+    assert answer.evidence[1].source.endswith("c05.md")
+
+
+def test_the_grammar_of_a_plan_across_sources_allows_each(server, small_model, contracts):
+    plan = f'1. step1 = EACH("{TERMS[0]}", "{FEE}")\n2. step2 = QUERY(step1, "What is the total fee?")'
+    server.script = script("SELECT sum(fee) FROM step1", WritePlanAcrossSources=plan)
+    assert sourcewise.ask(contracts(2), "In all?", program="mixed", model=small_model).values == [300]
+
+
+def test_five_terms_of_eight_contracts_are_a_typed_table_with_a_passage_for_each_cell(cli, server, contracts, tmp_path):
+    server.script = script("SELECT * FROM documents", TERMS, ChooseFileAim="each")
+    flags = ["--out", "terms.csv", "--chart", "terms.png", "--json", *server.flags]
+    answer = cli("ask", contracts(8), "-q", "Five terms of each?", *flags).json
+    assert answer["columns"] == ["file", "supplier", "fee", "start", "notice", "renews"]
+    assert answer["values"][1][1:] == ["Firm2 Ltd", 200, "2024-03-02", 32, True]
+    assert answer["values"][0][-1] is False
+    assert (len(answer["cells"]), answer["warnings"]) == (40, [])
+    assert all(cell["passage"]["source"] == cell["file"] for cell in answer["cells"])
+    assert len((tmp_path / "terms.csv").read_text().splitlines()) == 9
+    assert (tmp_path / "terms.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("sql", "shown"),
+    [
+        ("SELECT sum(renews) AS renews FROM documents", "1"),
+        ("SELECT renews AS it FROM documents WHERE fee = 200", "yes"),
+        ("SELECT count(*) FROM documents WHERE renews = false", "2"),
+    ],
+)
+def test_only_a_stored_truth_value_is_given_as_one(server, model, contracts, sql, shown):
+    server.script = script(sql, [FEE, TERMS[-1]])
+    assert sourcewise.ask(contracts(3), "Well?", model=model).answer == shown
+
+
+def test_the_answer_says_how_many_files_have_no_value(server, model, contracts, write):
+    write("contracts/letter.md", "Thank you for your letter.")
+    server.script = script()
+    answer = sourcewise.ask(contracts(2), "In all?", model=model)
+    assert (answer.values, answer.caveat) == ([300], "Read 3 files. fee is empty for 1 of them.")
+
+
+def test_a_file_that_met_an_outage_gives_no_total_of_the_others(server, model, contracts):
+    server.script = script(
+        ExtractFields=lambda call: Reply(status=500) if "Firm2" in call.system else read_fields(call)
+    )
+    with pytest.raises(sourcewise.RunError, match=r"c02\.md was not read"):
+        sourcewise.ask(contracts(3), "In all?", model=model)
+
+
+@pytest.mark.parametrize(
+    ("first", "error"), [("fee:money=the fee", "type of the field fee"), ("The fee.", "no field"), (TERMS[0], "no fee")]
+)
+def test_fields_that_do_not_serve_are_named_again(server, model, contracts, first, error):
+    def write_sql(call):
+        return TOTAL if "fee integer" in call.system else {"sql": "none", "caveat": "There is no fee."}
+
+    server.script = script(NameFields=in_turn(first, f"Fields:\n- `{FEE}`"), WriteSql=write_sql)
+    assert sourcewise.ask(contracts(2), "In all?", model=model).values == [300]
+    assert error in [call for call in server.calls if call.stage == "NameFields"][1].question
+
+
+def test_a_question_on_one_file_is_searched_and_says_how_many_it_read(server, model, contracts):
+    server.script = script(ChooseFileAim="fact", ChooseScope="A", AnswerFromText="$300")
+    answer = sourcewise.ask(contracts(11, filler=70), "What does Firm3 charge?", model=model)
+    assert not any(map(is_extracting, server.calls))
+    assert re.fullmatch(r"Read passages of \d+ of the 11 files", answer.steps[-1])
+
+
+def test_a_pearl_step_reads_the_text_with_a_querys_rows(server, model, contracts):
+    plan = f"""1. documents = EACH(CTX, "{TERMS[0]}", "{FEE}") : Take the fees
+2. top = QUERY(documents, "Which two charge most?") : Rank them
+3. why = FIND_FACTS(CTX, top) : What notice do they need?"""
+    sql = "SELECT supplier, fee FROM documents ORDER BY fee DESC LIMIT 2"
+    server.script = script(sql, WritePlan=plan, ExecuteStep="Result: 33 days and 32 days\nCited: #2, #3")
+    answer = sourcewise.ask(contracts(3), "What notice do the dearest need?", program="pearl", model=model)
+    assert (answer.answer, answer.warnings) == ("33 days and 32 days", [])
+    assert "X = (supplier, fee) Firm3 Ltd, 300; Firm2 Ltd, 200" in server.calls[-1].question
+    assert any("notice is 33 days" in getattr(item, "text", "") for item in answer.evidence)
+
+
+def test_a_plans_own_action_called_query_reads_the_text(server, model, contracts):
+    plan = '- QUERY(CTX, X) : Look X up.\n1. a = QUERY(CTX, "the supplier") : Who?'
+    server.script = script(WritePlan=plan, ExecuteStep="Firm1 Ltd")
+    assert sourcewise.ask(contracts(2), "Who?", program="pearl", model=model).answer == "Firm1 Ltd"
+
+
+def test_documents_are_joined_to_a_sheet(server, model, contracts, write):
+    paid = write("paid.csv", "firm,paid\nFIRM1 LTD,100\nFirm2 Ltd,250\n")
+    plan = f"""1. agreed = EACH("{TERMS[0]}", "{FEE}")
+2. bills = ASK(table, "What was each firm paid?")
+3. over = QUERY(agreed, bills, "Who was paid the agreed fee?")"""
+
+    def write_sql(call):
+        if "agreed" in call.system:
+            return "SELECT supplier FROM agreed JOIN bills ON firm = supplier WHERE paid = fee"
+        return "SELECT * FROM paid"
+
+    server.script = script(WritePlanAcrossSources=plan, ChooseMethod="query", WriteSql=write_sql)
+    assert sourcewise.ask([contracts(2), paid], "Who is paid rightly?", model=model).values == ["Firm1 Ltd"]
+
+
+def test_a_plan_column_teaches_the_stage_that_names_fields(server, model, contracts, write):
+    plan = f'1. a = EACH(""{FEE}"")\n2. b = QUERY(a, ""In all?"")'
+    data = write("train.csv", f'question,answer,plan,source\nIn all?,300,"{plan}",{contracts(2)}\n')
+    sourcewise.compile("pearl", data, optimizer="labels", model=model, out="p.json", track=False)
+    stages = sourcewise.load_program("p.json").stages()
+    assert stages["document.each_file.name_fields"].demos == [{"question": "In all?", "needed_fields": FEE}]
+    assert not stages["document.plan.write"].demos
