@@ -1,5 +1,6 @@
 """`auto`: the cheapest program that suits the sources."""
 
+import re
 from typing import Any
 
 from sourcewise.core.answer import Answer
@@ -20,9 +21,13 @@ from sourcewise.programs.pearl.table_steps import TableSteps
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.readagent.program import ReadAndAnswer
 from sourcewise.programs.structgpt import readers
-from sourcewise.programs.texts import read_whole
+from sourcewise.programs.texts import Reading, read_whole
 from sourcewise.signatures.documents import PART, THROUGHOUT, WHOLE, ChooseScope
 from sourcewise.sources.documents.document import Document
+
+MOST_FILES_READ_AS_ONE = 3
+"""So few files take no table to count or rank, and one call answers if they fit the window."""
+_MARKDOWN_TABLE = re.compile(r"^[ |:]*-{3,}[ :]*\|[ :]*-{3}", re.MULTILINE)
 
 
 class AutoSettings(RetrieveSettings, MixedSettings, frozen=True):
@@ -41,18 +46,18 @@ class AutoOnDocument(Module):
         self.each_file = EachFile(settings, tables)
 
     def forward(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
-        """Read each file, if the question needs them all. Else read the whole text if it fits, or search it."""
-        if self.each_file.suits(documents, question):
-            step = announce(f"Chose a plan for a question on each of {len(documents):,} files")
-            planned_answer: Answer = self.each_file(documents, question, choices)
-            planned_answer.steps.insert(0, step)
-            return planned_answer
-
+        """Read each file by itself, if the question needs them all. Else read the whole text, or search it."""
         whole = read_whole(documents, self.answer.token_budget(question, choices))
-        if whole:
-            reading = whole.with_steps("Chose direct, since the text fits the window")
-            direct_answer: Answer = self.answer(reading, question, choices)
+        if whole and len(documents) <= MOST_FILES_READ_AS_ONE:
+            direct_answer = self._answer_directly(whole, question, choices)
+            # A table in words has no types, and can be neither saved nor charted.
+            if _MARKDOWN_TABLE.search(direct_answer.answer) and self.each_file.suits(documents, question):
+                return self._answer_from_each_file(documents, question, choices)
             return direct_answer
+        if self.each_file.suits(documents, question):
+            return self._answer_from_each_file(documents, question, choices)
+        if whole:
+            return self._answer_directly(whole, question, choices)
 
         reader: Module
         if self._is_about_the_whole(question):
@@ -66,6 +71,18 @@ class AutoOnDocument(Module):
         if len(documents) > 1:
             files_read = {passage["source"] for passage in answer.read or ()}
             answer.steps.append(f"Read passages of {len(files_read):,} of the {len(documents):,} files")
+        return answer
+
+    def _answer_directly(self, whole: Reading, question: str, choices: list[str]) -> Answer:
+        answer: Answer = self.answer(
+            whole.with_steps("Chose direct, since the text fits the window"), question, choices
+        )
+        return answer
+
+    def _answer_from_each_file(self, documents: list[Document], question: str, choices: list[str]) -> Answer:
+        step = announce(f"Chose a plan for a question on each of {len(documents):,} files")
+        answer: Answer = self.each_file(documents, question, choices)
+        answer.steps.insert(0, step)
         return answer
 
     def _is_about_the_whole(self, question: str) -> bool:

@@ -130,14 +130,14 @@ def test_five_terms_of_eight_contracts_are_a_typed_table_with_a_passage_for_each
 )
 def test_only_a_stored_truth_value_is_given_as_one(server, model, contracts, sql, shown):
     server.script = script(sql, [FEE, TERMS[-1]])
-    assert sourcewise.ask(contracts(3), "Well?", model=model).answer == shown
+    assert sourcewise.ask(contracts(3), "Well?", program="pearl", model=model).answer == shown
 
 
 def test_the_answer_says_how_many_files_have_no_value(server, model, contracts, write):
     write("contracts/letter.md", "Thank you for your letter.")
     server.script = script()
-    answer = sourcewise.ask(contracts(2), "In all?", model=model)
-    assert (answer.values, answer.caveat) == ([300], "Read 3 files. fee is empty for 1 of them.")
+    answer = sourcewise.ask(contracts(3), "In all?", model=model)
+    assert (answer.values, answer.caveat) == ([600], "Read 4 files. fee is empty for 1 of them.")
 
 
 def test_a_file_that_met_an_outage_gives_no_total_of_the_others(server, model, contracts):
@@ -145,7 +145,7 @@ def test_a_file_that_met_an_outage_gives_no_total_of_the_others(server, model, c
         ExtractFields=lambda call: Reply(status=500) if "Firm2" in call.system else read_fields(call)
     )
     with pytest.raises(sourcewise.RunError, match=r"c02\.md was not read"):
-        sourcewise.ask(contracts(3), "In all?", model=model)
+        sourcewise.ask(contracts(4), "In all?", model=model)
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_fields_that_do_not_serve_are_named_again(server, model, contracts, firs
         return TOTAL if "fee integer" in call.system else {"sql": "none", "caveat": "There is no fee."}
 
     server.script = script(NameFields=in_turn(first, f"Fields:\n- `{FEE}`"), WriteSql=write_sql)
-    assert sourcewise.ask(contracts(2), "In all?", model=model).values == [300]
+    assert sourcewise.ask(contracts(4), "In all?", model=model).values == [1000]
     assert error in [call for call in server.calls if call.stage == "NameFields"][1].question
 
 
@@ -165,6 +165,12 @@ def test_a_question_on_one_file_is_searched_and_says_how_many_it_read(server, mo
     answer = sourcewise.ask(contracts(11, filler=70), "What does Firm3 charge?", model=model)
     assert not any(map(is_extracting, server.calls))
     assert re.fullmatch(r"Read passages of \d+ of the 11 files", answer.steps[-1])
+
+
+@pytest.mark.parametrize(("said", "values"), [("$300", ["$300"]), ("| Fee | Firm |\n|:---|---|\n| 100 | 1 |", [300])])
+def test_two_short_files_take_one_call_unless_it_gives_a_table(server, model, contracts, said, values):
+    server.script = script(AnswerFromText=said)
+    assert sourcewise.ask(contracts(2), "The fees?", model=model).values == values
 
 
 def test_a_pearl_step_reads_the_text_with_a_querys_rows(server, model, contracts):
