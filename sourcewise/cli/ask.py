@@ -8,8 +8,10 @@ from typer import Option
 
 import sourcewise
 from sourcewise.cli.answers import answer_lines
+from sourcewise.cli.escalation import EscalationFlags
 from sourcewise.cli.flags import Columns, DryRun, Json, ModelFlags, ProgramFlags, ReadFlags, Sources, pairs
 from sourcewise.cli.printing import MOST_FAILURES_SHOWN, first_few, section, show, show_json, showing_an_unsaved_result
+from sourcewise.core.certainty import DOUBTFUL_BELOW
 from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.progress import notify
 from sourcewise.core.usage import Usage
@@ -29,6 +31,7 @@ def command(
     chart: Annotated[str | None, Option(metavar="FILE.png", help="Draw the result of -q here.")] = None,
     programs: ProgramFlags,
     models: ModelFlags,
+    escalation: EscalationFlags,
     reading: ReadFlags,
     dry_run: DryRun = False,
     as_json: Json = False,
@@ -46,6 +49,7 @@ def command(
                 question[0],
                 choices=choice,
                 program=program,
+                escalate=escalation.connect(models),
                 on_step=notify,
                 out=out,
                 chart=chart,
@@ -60,6 +64,7 @@ def command(
                 sources,
                 questions,
                 program=programs.load(),
+                escalate=escalation.connect(models),
                 out=out,
                 columns=pairs(column, "--column"),
                 dry_run=dry_run,
@@ -87,9 +92,19 @@ def _show_batch(outcomes: list[Any], out: str | None, *, as_json: bool) -> None:
     else:
         failures = first_few([f"{name}: {error}" for name, error in failed.items()], MOST_FAILURES_SHOWN)
         written = f"Wrote {len(outcomes):,} answers to {out}"
-        show([written, str(_usage(outcomes)), *section(f"{len(failed)} failed", failures)])
+        show([written, *_doubt_lines(outcomes), str(_usage(outcomes)), *section(f"{len(failed)} failed", failures)])
     if len(failed) == len(outcomes):
         raise RunError(f"Every question failed. {outcomes[0].error}")
+
+
+def _doubt_lines(outcomes: list[Any]) -> list[str]:
+    probabilities = [outcome.probability for outcome in outcomes if outcome.probability is not None]
+    doubtful = sum(probability < DOUBTFUL_BELOW for probability in probabilities)
+    if not doubtful:
+        return []
+    return [
+        f"Doubtful: {doubtful:,} of them, with a probability under {DOUBTFUL_BELOW}. Check those before you use them."
+    ]
 
 
 def _show_unsaved_batch(outcomes: list[Any], *, as_json: bool) -> None:

@@ -15,6 +15,7 @@ from typer import Option
 
 import sourcewise
 from sourcewise.cli.answers import answer_lines
+from sourcewise.cli.escalation import EscalationFlags
 from sourcewise.cli.flags import ModelFlags, ProgramFlags, ReadFlags, Sources
 from sourcewise.cli.printing import show
 from sourcewise.core.errors import InputError, RunError, SourcewiseError
@@ -35,13 +36,14 @@ def command(
     sources: Sources,
     programs: ProgramFlags,
     models: ModelFlags,
+    escalation: EscalationFlags,
     reading: ReadFlags,
     out: Annotated[str, Option(metavar="FILE.csv", help="Where confirmed and corrected answers go.")] = "feedback.csv",
     as_json: Annotated[bool, Option("--json", help="Print one line of JSON for each answer.")] = False,
 ) -> None:
     """Ask questions and follow them up, with the model and the sources kept loaded."""
     check_suffix(out, (".csv",))
-    chat = _Chat(programs.load(), reading.open(sources), models, out, as_json)
+    chat = _Chat(programs.load(), reading.open(sources), models, escalation.connect(models), out, as_json)
     notify(HELP)
     for line in _lines():
         try:
@@ -61,6 +63,7 @@ class _Chat:
     program: Any
     sources: list[Any]
     models: ModelFlags
+    stronger: Any
     out: str
     as_json: bool
     history: list[Any] = field(default_factory=list)
@@ -94,7 +97,13 @@ class _Chat:
         self.last_question = None if self.history else question  # a follow-up that fails is no whole question
         self.last_answer = None
         answer = self.models.call(
-            sourcewise.ask, self.sources, question, program=self.program, history=self.history, on_step=notify
+            sourcewise.ask,
+            self.sources,
+            question,
+            program=self.program,
+            escalate=self.stronger,
+            history=self.history,
+            on_step=notify,
         )
         earlier = self._last_result()
         is_shown_already = answer.requested_files and earlier is not None and answer.question == earlier.question

@@ -1,6 +1,5 @@
 """What every call to a model goes through: the cache, the window check, the budget and retries."""
 
-import re
 import time
 import uuid
 from collections.abc import Callable
@@ -15,11 +14,12 @@ from sourcewise.core.errors import SourcewiseError
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.calls.cache import ModelCache
 from sourcewise.lm.calls.limits import Budget, call_slot
-from sourcewise.lm.calls.quirks import Quirks, with_log_probabilities
+from sourcewise.lm.calls.log_probabilities import LogProbabilityTries, with_log_probabilities
+from sourcewise.lm.calls.quirks import Quirks
 from sourcewise.lm.calls.replies import whole_text
 from sourcewise.lm.context import CALL_OPTIONS, LISTENERS, RUN
 from sourcewise.lm.errors import EndpointError, RefusedError, UnavailableError, WindowError
-from sourcewise.lm.faults import is_busy, is_crash, is_transient, is_unreachable
+from sourcewise.lm.faults import is_busy, is_transient, is_unreachable
 from sourcewise.lm.halting import escalated, under_way
 from sourcewise.lm.metering import record_call
 from sourcewise.lm.tokens import framing_tokens, texts_of
@@ -33,8 +33,6 @@ LONGEST_PAUSE_SECONDS = 60
 FAILURES_OF_A_DEAD_SERVER = 8
 NO_WINDOW = 100_000_000
 """More tokens than any model takes."""
-_LOG_PROBABILITIES = re.compile(r"log[ _-]?prob", re.IGNORECASE)
-_CONSTRAINTS = re.compile(r"schema|response_format|grammar", re.IGNORECASE)
 
 
 class Engine:
@@ -121,49 +119,25 @@ class Engine:
     def _send_with_retries(self, request: Request, tokens_left: int) -> Response:
         is_limit_the_users = self.reply_tokens or self.backend.has_own_settings
         most_reply_tokens = None if is_limit_the_users else tokens_left
-        usual = request
-        if self._asks_for_log_probabilities(request):
-            usual = with_log_probabilities(request)
-        sent = usual
+        tries = LogProbabilityTries(request, self.backend, self.quirks)
         attempt = 0
         while True:
             try:
-                response = self.quirks.send(sent, self._send_once, most_reply_tokens)
+                response = self.quirks.send(tries.request, self._send_once, most_reply_tokens)
             except SourcewiseError:
                 raise
             except LMError as error:
                 retries_left = 0 if self.backend.has_own_settings else _retries_for(error) - attempt
-                if sent is not request and self._may_be_due_to_log_probabilities(error, retries_left):
-                    sent = request
-                elif retries_left > 0:
+                if not tries.drops_them_after(error, retries_left):
+                    if retries_left <= 0:
+                        raise self._give_up(error, request) from None  # the cause may quote the key
                     time.sleep(min(error.retry_after or FIRST_PAUSE_SECONDS * 2**attempt, LONGEST_PAUSE_SECONDS))
-                else:
-                    if sent is not request and is_crash(error) and not self.quirks.takes_log_probabilities:
-                        self.quirks.takes_log_probabilities = False  # the user's own retries left no try without them
-                    raise self._give_up(error, request) from None  # the cause may quote the key
                 if is_transient(error):
                     attempt += 1
             else:
                 self._failures_in_a_row = 0
-                if usual is not request and not self.quirks.takes_log_probabilities:
-                    self.quirks.takes_log_probabilities = sent is usual
+                tries.succeeded()
                 return response
-
-    def _asks_for_log_probabilities(self, request: Request) -> bool:
-        """Whether to add that wish to a request. It is added below the cache, so that older replies still replay."""
-        if not CALL_OPTIONS.get().wants_log_probabilities or request.config.logprobs is not None:
-            return False
-        if not self.backend.offers_log_probabilities or self.quirks.takes_log_probabilities is False:
-            return False
-        return not self.backend.has_cached(self.quirks.adapted(request))
-
-    def _may_be_due_to_log_probabilities(self, error: LMError, retries_left: int) -> bool:
-        """Whether to send a failed request again without them. Some servers crash on them, so the last try has none."""
-        if _LOG_PROBABILITIES.search(str(error)):
-            return True
-        if isinstance(self.backend.explain(error), RefusedError):
-            return not _CONSTRAINTS.search(str(error))
-        return retries_left == 1 and is_crash(error)
 
     def _send_once(self, request: Request) -> Response:
         self.budget.spend()

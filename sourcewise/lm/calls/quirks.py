@@ -25,11 +25,6 @@ def with_opening(request: Request, text: str) -> Request:
     return replace(request, messages=(Message.user(f"{text}\n\n{said}"), *rest))
 
 
-def with_log_probabilities(request: Request) -> Request:
-    """Return the request with a wish for log-probabilities. Some servers give none unless one alternative is asked."""
-    return _with_config(request, logprobs=1)
-
-
 def _with_config(request: Request, **changes: Any) -> Request:
     return replace(request, config=replace(request.config, **changes))
 
