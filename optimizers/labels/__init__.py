@@ -12,6 +12,7 @@ from sourcewise.core.text import clip
 from sourcewise.lm.module import stage_in
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.job import UnsuitedError
+from sourcewise.optimizers.labels.cells import label_cells
 from sourcewise.optimizers.labels.database import label_sql_stages
 from sourcewise.optimizers.labels.document import label_answer_stage
 from sourcewise.optimizers.labels.graph import label_graph_stages
@@ -20,6 +21,7 @@ from sourcewise.optimizers.labels.table import label_table_stages
 from sourcewise.optimizers.pools import Demos, add_to_pool
 from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.programs.documents import TextAnswerer
+from sourcewise.programs.extract import Extract
 from sourcewise.programs.structgpt import GraphReader, SqlWriter, TableReader
 from sourcewise.scoring.examples import Case, case_of
 from sourcewise.sources.opening import open_sources
@@ -64,6 +66,7 @@ def _label(program: dspy.Module, trainset: Sequence[dspy.Example]) -> "_Report":
     """Add to the pools of the program's stages, and return how that went."""
     label_planners(program, trainset)
     report = _Report(total=len(trainset), planned=len([example for example in trainset if example.get("plan")]))
+    report.labelled += label_cells(program, trainset)
     for kind, cases in _cases_by_kind(trainset).items():
         for reader in readers_of(program, kind):
             demos, labelled = LABELLERS[kind](reader, cases)
@@ -84,6 +87,8 @@ def readers_of(program: dspy.Module, kind: str) -> list[dspy.Module]:
 
 
 def _check_suited(program: Program, trainset: Sequence[dspy.Example]) -> None:
+    if isinstance(program, Extract):
+        return
     if not any(readers_of(program, case_of(example).source.kind) for example in trainset):
         raise UnsuitedError(
             f"The {program.name} program has no stage that `labels` can teach. Use --optimizer bootstrap."

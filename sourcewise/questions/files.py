@@ -35,13 +35,18 @@ Record = tuple[str, dict[str, Any]]
 
 
 def load_question_file(
-    path: Path, sources: Sequence[str], columns: Mapping[str, str], *, labelled: bool = True
+    path: Path, sources: Sequence[str], columns: Mapping[str, str], *, labelled: bool = True, fields: Sequence[str] = ()
 ) -> Collection:
     """Read a table or a JSON file of questions; or, if they need no answers, a text file with one on each line.
 
     `sources` serve the rows that name none. `columns` says which of the user's columns serves as which of ours.
+    A sheet of right cells gives a question for each cell, and `fields` describes its columns.
     """
     check_readable(path)
+    if labelled:
+        cells = _sheet_of_cells(path, sources, columns, fields)
+        if cells:
+            return cells
     name_of = column_names(columns)
     records: Iterable[Record]
     if path.suffix.lower() in JSON_SUFFIXES:
@@ -51,25 +56,6 @@ def load_question_file(
     else:
         records = _table_records(path, name_of, labelled=labelled)
     return _collect(records, str(path), path.parent, sources, implied_split(path), labelled=labelled)
-
-
-def load_sheet_of_cells(
-    path: Path, sources: Sequence[str], columns: Mapping[str, str], fields: Sequence[str]
-) -> Collection | None:
-    """Read a sheet of right cells: a row for each file, and a column for each field. None for any other file."""
-    check_readable(path)
-    if path.suffix.lower() in JSON_SUFFIXES or "question" in columns:
-        return None
-    for grid in read_grids(path, ReadOptions()):
-        rows = ((f"{grid.row_word} {line}", cells) for line, cells in grid.rows() if _has_text(cells))
-        for _, titles in islice(rows, MOST_TITLE_ROWS):
-            if "question" in map(column_names(columns), titles):
-                return None
-            if is_header_of_cells(titles):
-                splits = cell_questions(path, titles, list(rows), sources, fields)
-                named = {split or implied_split(path): questions for split, questions in splits.items()}
-                return Collection(named, _roles_of(list(named)), ["accuracy"], files=[path])
-    return None
 
 
 def load_records(data: Any, sources: Sequence[str], columns: Mapping[str, str]) -> Collection:
@@ -109,6 +95,24 @@ def column_names(columns: Mapping[str, str]) -> ColumnNamer:
         return usual
 
     return name_of
+
+
+def _sheet_of_cells(
+    path: Path, sources: Sequence[str], columns: Mapping[str, str], fields: Sequence[str]
+) -> Collection | None:
+    """Read a sheet of right cells: a row for each file, and a column for each field. None for any other file."""
+    if path.suffix.lower() in JSON_SUFFIXES or "question" in columns:
+        return None
+    for grid in read_grids(path, ReadOptions()):
+        rows = ((f"{grid.row_word} {line}", cells) for line, cells in grid.rows() if _has_text(cells))
+        for _, titles in islice(rows, MOST_TITLE_ROWS):
+            if "question" in map(column_names(columns), titles):
+                return None
+            if is_header_of_cells(titles):
+                splits = cell_questions(path, titles, list(rows), sources, fields)
+                named = {split or implied_split(path): questions for split, questions in splits.items()}
+                return Collection(named, _roles_of(list(named)), ["accuracy"], files=[path])
+    return None
 
 
 def _collect(

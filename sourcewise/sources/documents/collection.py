@@ -44,15 +44,15 @@ def open_collection(sources: SourceLike | Sequence[SourceLike], **options: Any) 
         if times_named[name] > 1:
             name = str(member) if isinstance(member, Path) else f"{name} ({position})"
         try:
-            opened.append(open_as_document(member, **options).model_copy(update={"name": name}))
+            opened.append(_open_as_document(member, **options).model_copy(update={"name": name}))
         except InputError as error:
             opened.append(Unreadable(name, str(error)))
     return opened
 
 
-def open_as_document(source: str | Path | Source, **options: Any) -> Document:
+def _open_as_document(source: Path | Source, **options: Any) -> Document:
     """Open a file as text, whatever it looks like. A workbook gives its rows as lines."""
-    opened = source if isinstance(source, Source) else _open_file(Path(source).expanduser(), options)
+    opened = source if isinstance(source, Source) else _open_file(source, options)
     if not isinstance(opened, Document):
         raise InputError(f"{opened.name} is a {opened.kind}, and not a document.")
     return opened
