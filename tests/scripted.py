@@ -65,6 +65,7 @@ class Reply:
     prompt_tokens: int | None = None
     total_tokens: int | None = None
     headers: dict = field(default_factory=dict)
+    logprobs: list | None = None
 
 
 @dataclass
@@ -300,6 +301,8 @@ def _events(call, reply):
 def _completion(call, reply):
     read = reply.prompt_tokens or sum(map(len, call.texts)) // 4
     choice = {"index": 0, "finish_reason": reply.finish_reason, "message": {"role": "assistant", "content": reply.text}}
+    if reply.logprobs is not None:
+        choice["logprobs"] = {"content": reply.logprobs}
     usage = {"prompt_tokens": read, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 3}}
     if reply.total_tokens:
         usage["total_tokens"] = reply.total_tokens
