@@ -16,7 +16,7 @@ from sourcewise.cli.flags import (
     Ray,
     ReadFlags,
     RunName,
-    Teacher,
+    TeacherFlags,
     Track,
 )
 from sourcewise.cli.printing import showing_an_unsaved_result
@@ -28,23 +28,24 @@ def command(
     questions: DataFlags,
     programs: ProgramFlags,
     models: ModelFlags,
+    teacher: TeacherFlags,
     reading: ReadFlags,
     split: Annotated[str, Option(help="The split to score.")] = "test",
     out: Annotated[str | None, Option(metavar="PREDICTIONS.jsonl", help="Write each question's result here.")] = None,
     name: RunName = None,
     metric: Metrics = None,
-    teacher: Teacher = None,
     ray: Ray = None,
     track: Track = True,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Score a program on labelled questions. After an interruption or an outage, repeat the command to continue it."""
+    program = programs.load()
     with showing_an_unsaved_result(partial(show_run, as_json=as_json)):
         run = models.call(
             sourcewise.evaluate,
-            programs.load(),
-            questions.load(reading),
+            program,
+            questions.load(reading, program),
             split=split,
             teacher=models.connect_teacher(teacher),
             metric=metric,

@@ -37,11 +37,19 @@ Count = Annotated[
     Option(help="How many questions to draw. Default: 400 of a graph, 240 a database, 40 a table, 30 a text."),
 ]
 RunName = Annotated[str | None, Option(help="A name for the run, which `compare` accepts.")]
-Teacher = Annotated[str | None, Option(help="A stronger model, to compile with or to rate answers.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Estimate calls, tokens and price; send nothing.")]
 
 OWN_SERVERS = ("local/", "anthropic/", "gemini/")
 """How the names of models start that never run at --base-url."""
+PROVIDERS = (
+    *OWN_SERVERS,
+    *("openai/", "azure/", "bedrock/", "vertex_ai/", "openrouter/", "ollama/", "ollama_chat/"),
+    *("deepseek/", "fireworks_ai/", "groq/", "mistral/", "together_ai/", "xai/"),
+)
+"""How the names of second models start that run at their own provider. Any other may be a name on a server."""
+OPENAI_KEY = "OPENAI_API_KEY"
+STUDENT_KEY = "SOURCEWISE_STUDENT_API_KEY"
+TEACHER_KEY = "SOURCEWISE_TEACHER_API_KEY"
 
 
 def pairs(given: list[str] | None, flag: str) -> dict[str, str]:
@@ -87,6 +95,19 @@ class ProgramFlags:
 
 
 @dataclass
+class TeacherFlags:
+    """Which model teaches, and where it is."""
+
+    teacher: Annotated[
+        str | None, Option(help="A stronger model, to compile with, rate answers and find their faults.")
+    ] = None
+    teacher_url: Annotated[
+        str | None, ModelOption(metavar="URL", help=f"The teacher's own server; its key is {TEACHER_KEY}.")
+    ] = None
+    teacher_window: Annotated[int | None, ModelOption(help="The teacher's window in tokens.")] = None
+
+
+@dataclass
 class ModelFlags:
     """Which model is asked, and how."""
 
@@ -108,6 +129,10 @@ class ModelFlags:
     timeout: Annotated[float, ModelOption(help="Seconds to wait for a server's reply.")] = 600
     cache: Annotated[bool, ModelOption(help="Replay finished calls instead of paying again.")] = True
 
+    def __post_init__(self) -> None:
+        self._key_variable = OPENAI_KEY
+        """The variable with the key of the server at --base-url."""
+
     def call(
         self,
         function: Callable[..., Any],
@@ -124,20 +149,39 @@ class ModelFlags:
         with self._using_embedder():
             return function(*arguments, **options)
 
-    def connect_teacher(self, name: str | None) -> Any:
-        """Return the teacher, if one is named. It is on the student's server, unless its name says where it runs."""
-        if not name:
-            return None
-        if name.startswith(OWN_SERVERS) or not self.base_url:
-            return self._connect(name, None, None)
-        return self._connect(name, self.base_url, self.context_window)
+    def connect_teacher(self, flags: TeacherFlags) -> Any:
+        """Return the teacher, if one is named."""
+        if flags.teacher:
+            return self.connect_second(
+                flags.teacher, flags.teacher_url, flags.teacher_window, "--teacher-url", TEACHER_KEY
+            )
+        if flags.teacher_url or flags.teacher_window:
+            raise InputError("--teacher-url and --teacher-window need --teacher: the name of that model.")
+        return None
+
+    def connect_second(self, name: str, url: str | None, window: int | None, url_flag: str, key_variable: str) -> Any:
+        """Return a model beside the student: at its own `url`, else its own provider, else the student's server.
+
+        Neither model's key goes to the other's server. Call this before `call`, which connects the student.
+        """
+        from sourcewise.lm.providers import check_url
+
+        is_students_url = (url or "").rstrip("/") == (self.base_url or "").rstrip("/")
+        if url and not is_students_url:
+            check_url(url, url_flag, key_variable=key_variable)
+            return self._connect(name, url, window, key_variable)
+        if self.base_url and (url or not name.startswith(PROVIDERS)):
+            return self._connect(name, self.base_url, window or self.context_window)
+        if name.startswith("openai/") and not (self.base_url or "").startswith("https://api.openai.com/"):
+            self._key_variable = STUDENT_KEY  # since OPENAI_API_KEY is now the second model's
+        return self._connect(name, None, window)
 
     def _using_embedder(self) -> AbstractContextManager[Any]:
         import dspy
 
         from sourcewise.lm.embedders import connect_embedder
 
-        embedder = connect_embedder(self.embedder, self.base_url) if self.embedder else None
+        embedder = connect_embedder(self.embedder, self.base_url, self._key_variable) if self.embedder else None
         context: AbstractContextManager[Any] = dspy.context(embedder=embedder)
         return context
 
@@ -152,7 +196,7 @@ class ModelFlags:
 
         return Budget(self.max_calls)
 
-    def _connect(self, name: str | None, url: str | None, window: int | None) -> Any:
+    def _connect(self, name: str | None, url: str | None, window: int | None, key_variable: str = "") -> Any:
         return sourcewise.connect(
             name,
             base_url=url,
@@ -162,6 +206,7 @@ class ModelFlags:
             timeout=self.timeout,
             engine=self.engine,
             reply_tokens=self.reply_tokens,
+            key_variable=key_variable or self._key_variable,
         )
 
 
@@ -214,8 +259,8 @@ class DataFlags:
         False
     )
 
-    def load(self, reading: ReadFlags) -> "QuestionSet":
-        """Load the questions."""
+    def load(self, reading: ReadFlags, program: "Program | None" = None) -> "QuestionSet":
+        """Load the questions, as they were split and mapped if the program was compiled on them."""
         if not self.data:
             raise InputError(
                 "Name DATA: a question file, or NAME:FOLDER for a benchmark. With no questions of your own, "
@@ -226,6 +271,7 @@ class DataFlags:
             source=self.source or (),
             resplit=self.resplit,
             columns=pairs(self.column, "--column"),
+            compiled=program,
             **asdict(reading),
         )
 

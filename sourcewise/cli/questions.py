@@ -13,7 +13,7 @@ from sourcewise.cli.flags import (
     ModelFlags,
     ReadFlags,
     Sources,
-    Teacher,
+    TeacherFlags,
     pairs,
     read_glossary,
 )
@@ -25,8 +25,8 @@ def command(
     sources: Sources,
     out: Annotated[str, Option(metavar="FILE.csv", help="Where to write the questions.")],
     models: ModelFlags,
+    teacher: TeacherFlags,
     reading: ReadFlags,
-    teacher: Teacher = None,
     count: Count = None,
     seed: Annotated[int, Option(help="Another seed draws other questions.")] = 0,
     glossary: Glossary = None,

@@ -7,19 +7,19 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import sourcewise
-from sourcewise.cli.flags import DryRun, Json, ModelFlags, Ray, Teacher, Track
+from sourcewise.cli.flags import DryRun, Json, ModelFlags, Ray, TeacherFlags, Track
 from sourcewise.cli.printing import show, show_json, showing_an_unsaved_result
 
 
 def command(
     experiment: Annotated[str, Argument(metavar="EXPERIMENT.toml", help="The experiment file.")],
     models: ModelFlags,
+    teacher: TeacherFlags,
     out: Annotated[str | None, Option(metavar="FOLDER", help="For tables and programs. Default: NAME-results.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Score this many questions, whatever the file says.")] = None,
     resplit: Annotated[
         bool, Option("--resplit", help="Divide each set that has one split into train and test.")
     ] = False,
-    teacher: Teacher = None,
     ray: Ray = None,
     track: Track = True,
     dry_run: DryRun = False,

@@ -19,6 +19,7 @@ from sourcewise.core.progress import progress
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip, one_line
 from sourcewise.lm.backends.probes import key_for_server
+from sourcewise.lm.backends.served import OPENAI_KEY
 from sourcewise.lm.errors import EndpointError
 from sourcewise.lm.http.clients import JsonClient
 from sourcewise.lm.http.transport import exempt_from_proxy
@@ -36,11 +37,11 @@ LEAST_SIMILARITY_OF_ONE_MODEL = 0.999
 _loading = threading.Lock()
 
 
-def connect_embedder(model: str, base_url: str | None = None) -> dspy.Embedder:
+def connect_embedder(model: str, base_url: str | None = None, key_variable: str = OPENAI_KEY) -> dspy.Embedder:
     """Return OpenAI's or Azure's model of that name, or the one that is served at `base_url`."""
     if not base_url:
         return dspy.Embedder(model, caching=False)
-    key = key_for_server(base_url, os.environ.get("OPENAI_API_KEY", "")) or "none"
+    key = key_for_server(base_url, os.environ.get(key_variable, "")) or "none"
     return dspy.Embedder(f"openai/{model.removeprefix('openai/')}", caching=False, api_base=base_url, api_key=key)
 
 

@@ -19,7 +19,7 @@ from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, EmbeddedBackend
 from sourcewise.lm.backends.hosted import HostedBackend
 from sourcewise.lm.backends.ollama import OllamaBackend
-from sourcewise.lm.backends.served import ServedBackend
+from sourcewise.lm.backends.served import OPENAI_KEY, ServedBackend
 from sourcewise.lm.calls.engine import Engine
 from sourcewise.lm.calls.limits import MOST_THREADS, Budget
 from sourcewise.lm.calls.model import engine_of
@@ -50,11 +50,13 @@ def connect(
     timeout: float = 600,
     engine: str = AUTO,
     reply_tokens: int | None = None,
+    key_variable: str = OPENAI_KEY,
 ) -> dspy.LM:
     """Return a `dspy.LM` with the call cache, bounded retries and a cap on calls. Nothing starts until it is used.
 
     `model` defaults to `SOURCEWISE_MODEL`, then to the embedded model. Models given one `Budget` share its cap.
     `engine` runs a `local/` model. `reply_tokens` is the limit on each reply, thinking included.
+    `key_variable` names the environment variable that holds the key of the server at `base_url`.
     """
     if context_window is not None and context_window < SMALLEST_WINDOW:
         raise InputError(f"--context-window must be at least {SMALLEST_WINDOW} tokens, and is {context_window}.")
@@ -71,6 +73,7 @@ def connect(
         "timeout": timeout,
         "engine": engine,
         "reply_tokens": reply_tokens,
+        "key_variable": key_variable,
     }
     backend = _backend(**options)
     budget = max_calls if isinstance(max_calls, Budget) else Budget(max_calls)
@@ -192,12 +195,16 @@ def _backend(
     timeout: float,
     engine: str,
     reply_tokens: int | None,
+    key_variable: str,
 ) -> Backend:
     if base_url:
-        _check_url(base_url)
+        check_url(base_url, key_variable=key_variable)
         if not model:
             raise InputError("--base-url needs --model: the name under which that server serves the model.")
-        return ServedBackend(model, context_window, base_url.rstrip("/"), timeout, may_think=bool(reply_tokens))
+        url = base_url.rstrip("/")
+        return ServedBackend(
+            model, context_window, url, timeout, may_think=bool(reply_tokens), key_variable=key_variable
+        )
     if not model:
         notify_once("default-model", SMALL_MODEL_NOTICE)
         model = DEFAULT_MODEL
@@ -209,7 +216,8 @@ def _backend(
     return HostedBackend(model, context_window, timeout)
 
 
-def _check_url(url: str) -> None:
+def check_url(url: str, flag: str = "--base-url", *, key_variable: str) -> None:
+    """Refuse an address that is no server's, or that holds a password."""
     try:
         parts = urlsplit(url)
         is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.password
@@ -217,5 +225,5 @@ def _check_url(url: str) -> None:
         is_usable = False
     if not is_usable:
         raise InputError(
-            f"--base-url {redact(url)} is not an address like http://127.0.0.1:8000/v1. A key goes in OPENAI_API_KEY."
+            f"{flag} {redact(url)} is not an address like http://127.0.0.1:8000/v1. A key goes in {key_variable}."
         )

@@ -12,17 +12,27 @@ from sourcewise.lm.backends.ollama import OllamaClient
 from sourcewise.lm.backends.probes import ServerProbe, key_for_server
 from sourcewise.lm.http.clients import ChatClient, JsonClient
 
+OPENAI_KEY = "OPENAI_API_KEY"
 _OPENAI_STYLE_PREFIXES = ("openai", "hosted_vllm", "ollama", "ollama_chat")
 
 
 class ServedBackend(Backend):
     """A model on the server at `--base-url`. If that turns out to be Ollama, its own API is used."""
 
-    key_name = "OPENAI_API_KEY"
     is_self_hosted = True
 
-    def __init__(self, model: str, window: int | None, url: str, timeout: float, *, may_think: bool = False) -> None:
+    def __init__(
+        self,
+        model: str,
+        window: int | None,
+        url: str,
+        timeout: float,
+        *,
+        may_think: bool = False,
+        key_variable: str = OPENAI_KEY,
+    ) -> None:
         super().__init__(model, window)
+        self.key_name = key_variable
         self.place = redact(url)
         if urlsplit(url).hostname == "api.openai.com":
             self.provider = "openai"
