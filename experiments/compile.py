@@ -1,6 +1,7 @@
 """Compiling a program against a training split."""
 
 import io
+import json
 import logging
 import random
 from collections.abc import Iterator, Mapping
@@ -17,12 +18,13 @@ from sourcewise.core.errors import InputError
 from sourcewise.core.files import digest
 from sourcewise.core.outputs import check_output, check_replaceable, check_suffix, save_output
 from sourcewise.core.progress import kept_visible, progress
-from sourcewise.experiments.loading import Data, load_dataset
+from sourcewise.experiments.loading import Data, how_split, load_dataset
 from sourcewise.experiments.metric_choice import MetricNames, choose_metrics, identity_of_metric, metric_files
 from sourcewise.experiments.parameters import describe
 from sourcewise.experiments.runs import MOST_WARNINGS
 from sourcewise.experiments.tracking.compiling import log_program, log_trials
 from sourcewise.experiments.tracking.datasets import log_dataset
+from sourcewise.experiments.tracking.losses import log_losses
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.lm.call_limit import limit_calls
 from sourcewise.lm.context import RUN, scoring
@@ -32,12 +34,15 @@ from sourcewise.lm.providers import has_known_weights, identity_of, resolve_mode
 from sourcewise.lm.resuming import resumable
 from sourcewise.optimizers.base import restore_lm
 from sourcewise.optimizers.changes import changes
+from sourcewise.optimizers.defaults import default_chain
+from sourcewise.optimizers.finetune.lessons import find_lessons
 from sourcewise.optimizers.job import DEFAULT_CALLS, Job, Trial
 from sourcewise.optimizers.registry import optimizer_names, optimizers_for
 from sourcewise.optimizers.search import MOST_VAL
 from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.profile import using_profile
 from sourcewise.programs.saved import load_program, program_json
+from sourcewise.programs.state import save_adapters
 from sourcewise.questions.contents import SourceContents
 from sourcewise.questions.drawing import draw_questions
 from sourcewise.questions.leaks import TRAINED_ON, drawn_notes, training_digests, unseen_in_test
@@ -71,18 +76,20 @@ def compile(
     metric: MetricNames = None,
     threads: int | None = None,
     out: str | PathLike[str] | None = None,
+    examples_out: str | PathLike[str] | None = None,
     track: bool = True,
 ) -> Program:
     """Return a compiled copy of the program, saved to `out` if that is given. Its `provenance` says how it went.
 
     With no `data`, it learns from `count` questions that are drawn from `source`, as by `draw_questions`.
     `optimizer` is a name, or several joined by commas, which run in order; each makes at most `optimizer_calls` calls.
-    It may also be a DSPy optimizer object, which keeps its own metric and budget.
+    It may also be a DSPy optimizer object, which keeps its own metric and budget. With none, a chain is chosen that
+    suits the sources, the labels and the teacher.
     `teacher` writes demonstrations and instructions, and candidates are judged on `model`.
+    `examples_out` receives the accepted calls as chat rows, for a provider's fine-tuning.
     """
     student = load_program(program, **(settings or {}))
-    chain = optimizer or student.default_optimizer
-    names = optimizer_names(chain)
+    names = optimizer_names(optimizer) if optimizer else []
     if optimizer_calls < 1:
         raise InputError(f"--optimizer-calls must be at least 1, and is {optimizer_calls}.")
     own_lm = student.own_model()
@@ -90,9 +97,14 @@ def compile(
     student, lm = with_model(student, model or own_lm)
     models = [lm, teacher_lm] if teacher_lm else [lm]
 
-    questions, inputs = _given_questions(data, source, count)
+    questions, inputs = _given_questions(student, data, source, count)
+    inputs += metric_files(metric)
     if out:
-        _check_out(out, [*inputs, *metric_files(metric)], student, models)
+        _check_out(out, inputs, student, models)
+    if examples_out:
+        check_suffix(examples_out, (".jsonl",), "--examples-out")
+        check_output(examples_out, inputs, programs=[student], models=models)
+        check_replaceable(examples_out, "--examples-out")
 
     selection: dict[str, Any] = {"limit": limit, "seed": seed, "only": only, "per_source": per_source}
     identities = [identity_of(used) for used in models]
@@ -114,6 +126,12 @@ def compile(
 
         check_trainable(questions, split)
         examples = questions.examples(split, **selection)
+        notes = list(questions.notes)
+        chain = optimizer
+        if not chain:
+            chain, choice = default_chain(student, examples, has_teacher=teacher_lm is not None)
+            notes.append(choice)
+        names = optimizer_names(chain)
         valset = []
         if split == "train" and not only and not NOT_VALIDATING.issuperset(names):
             valset = _validation(questions, seed)
@@ -131,6 +149,9 @@ def compile(
         with TrackedRun("compile", f"compile-{student.name}-{','.join(names)}", parameters, enabled=track) as tracked:
             with using(lm, threads), scoring(), metered() as meter:
                 result = _optimize(student, chain, job)
+                chats = _accepted_calls(result.program, job) if examples_out else []
+            if examples_out:
+                result.summaries.append(f"{len(chats):,} accepted calls are in {Path(examples_out).name}")
             compiled = result.program
             seen = [*examples, *valset]
             changed = changes(student, compiled, seen)
@@ -138,17 +159,22 @@ def compile(
             warnings = [f"While compiling: {warning}" for warning in meter.warnings[:MOST_WARNINGS]]
             compiled.provenance = {
                 **_how_compiled(parameters, examples, lm, teacher_lm),
+                **how_split(questions),
                 "learned": bool(changed),
-                "report": [*questions.notes, *drawn_notes(seen), *result.summaries, *outcome, *warnings],
+                "report": [*notes, *drawn_notes(seen), *result.summaries, *outcome, *warnings],
                 "usage": (drawing_meter.usage + meter.usage).to_dict(),
                 TRAINED_ON: training_digests(student.provenance, seen),
             }
             if out:
                 save_output(out, program_json(compiled), result=compiled)
+                save_adapters(compiled, Path(out).expanduser().parent)
+            if examples_out:
+                save_output(examples_out, "".join(chats), result=compiled)
             tracked.log_file("prompt_diff.txt", "\n".join(outcome))
             tracked.log_part("dataset", log_dataset, parameters, examples, "training")
             compiled.model_uri = log_program(tracked, student, compiled, examples)
             log_trials(tracked, result.trials)
+            tracked.log_part("losses", log_losses, result.losses)
     return restore_lm(compiled, None if model else own_lm)
 
 
@@ -162,13 +188,15 @@ def check_trainable(questions: QuestionSet, split: str) -> None:
         )
 
 
-def _given_questions(data: Data | None, source: Any, count: int | None) -> tuple[QuestionSet | None, list[Path]]:
+def _given_questions(
+    student: Program, data: Data | None, source: Any, count: int | None
+) -> tuple[QuestionSet | None, list[Path]]:
     """Return the user's questions, or None if they are to be drawn, and the files that no output may replace."""
     if data is None:
         return None, paths_of(listed_sources(source))
     if count is not None:
         raise InputError("--count is for questions that are drawn from --source. For a sample of DATA, use --limit.")
-    questions = load_dataset(data, source=source)
+    questions = load_dataset(data, source=source, compiled=student)
     return questions, questions.files()
 
 
@@ -217,6 +245,7 @@ class _Optimized:
     program: Program
     summaries: list[str] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
+    losses: list[float] = field(default_factory=list)
 
 
 def _optimize(student: Program, chain: str | Teleprompter, job: Job) -> _Optimized:
@@ -231,12 +260,20 @@ def _optimize(student: Program, chain: str | Teleprompter, job: Job) -> _Optimiz
         ):
             result.program = optimizer.compile(result.program, trainset=job.trainset, valset=job.valset)
         result.trials += optimizer.trials
+        result.losses += optimizer.losses
         result.summaries.append(f"{name}: {optimizer.summary}")
         if limit.spent:
             result.summaries.append(
                 f"{name} made {limit.spent:,} of the {job.calls:,} calls that --optimizer-calls allows"
             )
     return result
+
+
+def _accepted_calls(compiled: Program, job: Job) -> list[str]:
+    """Return a line of JSON for each call that a label or a right answer bears out, as the program would send it."""
+    with limit_calls(job.calls):
+        found = find_lessons(compiled, job, trains=False)
+    return [json.dumps(lesson.as_chat(), ensure_ascii=False) + "\n" for lesson in found.lessons]
 
 
 @contextmanager

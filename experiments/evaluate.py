@@ -80,7 +80,7 @@ def evaluate(
     module: Any = program
     if isinstance(program, Program) or not isinstance(program, dspy.Module):
         module = load_program(program, **(settings or {}))
-    questions = load_dataset(data)
+    questions = load_dataset(data, compiled=module)
     module, lm = with_model(module, model)
     rater = resolve_model(teacher) if teacher else lm
     if out:
@@ -221,7 +221,6 @@ def _diagnose(run: Run, module: Any, examples: Mapping[str, Any]) -> None:
     wrong = [outcome for outcome in answered if outcome.scores[run.metric] < good_score]
     for outcome in wrong:
         if not outcome.fault:
-            calls = [(call.name, call.outputs) for call in outcome.stages]
-            fault = diagnose(module, examples[outcome.id], calls, outcome.details, outcome.error)
+            fault = diagnose(module, examples[outcome.id], outcome)
             outcome.fault = {"kind": fault.kind, "stage": fault.stage}
     run_store.save(run, wrong)

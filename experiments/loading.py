@@ -15,12 +15,14 @@ from sourcewise.experiments.benchmarks import BENCHMARKS
 from sourcewise.questions.files import load_question_file, load_records
 from sourcewise.questions.question import Collection, Question
 from sourcewise.questions.question_set import QuestionSet
-from sourcewise.questions.splits import arrange
+from sourcewise.questions.splits import arrange, side_of
 from sourcewise.sources.opening import listed_sources, open_source, paths_of
 
 PathName: TypeAlias = str | PathLike[str]
 Data: TypeAlias = QuestionSet | PathName | Iterable[Any]
 BENCHMARK = re.compile(r"(?P<name>[A-Za-z][\w-]+):(?P<folder>.*)")
+TRAINING_SIDE = "training_side"
+COLUMNS = "columns"
 
 
 def load_dataset(
@@ -29,17 +31,25 @@ def load_dataset(
     source: PathName | Sequence[PathName] = (),
     resplit: bool = False,
     columns: Mapping[str, str] | None = None,
+    compiled: Any = None,
+    training_side: str = "",
     **reading: Any,
 ) -> QuestionSet:
     """Load `NAME:FOLDER`; or files, a `Dataset` or a `DatasetDict` with `question` and `answer` columns.
 
     `columns` maps those names to your own. `source` serves the rows that name none, and `reading` overrules guesses
     about the sources, as in `open_source`. `resplit` divides a set that has only one split.
+    If the program `compiled` was compiled on these questions, they are mapped and divided as they were then.
+    `training_side` is that division alone.
     """
+    provenance = getattr(compiled, "provenance", {})
+    training_side = training_side or provenance.get(TRAINING_SIDE, "")
     if isinstance(data, QuestionSet):
-        return data
+        return _divided_again(data, training_side)
     sources = source_names(source)
     path = str(data) if isinstance(data, str | PathLike) else ""
+    if not columns and path and Path(path).name == provenance.get("data"):
+        columns = provenance.get(COLUMNS)
     benchmark = BENCHMARK.fullmatch(path)
     if benchmark and not Path(path).exists():
         name = benchmark["name"].lower()
@@ -50,7 +60,7 @@ def load_dataset(
     if not any(collection.splits.values()):
         raise InputError(f"{path or 'The data'} holds no questions.")
 
-    splits, notes = arrange(collection, resplit=resplit)
+    splits, notes = arrange(collection, resplit=resplit, training_side=training_side)
     other_inputs = list(sources)
     if reading.get("names"):
         other_inputs.append(reading["names"])
@@ -62,7 +72,30 @@ def load_dataset(
     questions.metrics = collection.metrics
     questions.open_source = collection.open_source
     questions.options = {"source": sources, "resplit": resplit, "columns": columns, **reading}
+    if training_side:
+        questions.options = {**questions.options, TRAINING_SIDE: training_side}
     return questions
+
+
+def how_split(questions: QuestionSet) -> dict[str, Any]:
+    """Return what a compiled program keeps, so that its questions can be loaded in the same way again."""
+    kept: dict[str, Any] = {}
+    if questions.options.get(COLUMNS):
+        kept[COLUMNS] = dict(questions.options[COLUMNS])
+    if questions.options.get("resplit") or questions.options.get(TRAINING_SIDE):
+        rows = []
+        for split in {"train", "val"} & questions.keys():
+            rows += questions[split].to_list()
+        kept[TRAINING_SIDE] = side_of(rows)
+    return kept
+
+
+def _divided_again(questions: QuestionSet, training_side: str) -> QuestionSet:
+    """Return a set that was loaded undivided from a path, as it was divided for a compiled program."""
+    is_undivided = "train" not in questions and TRAINING_SIDE not in questions.options
+    if not (training_side and is_undivided and questions.path):
+        return questions
+    return load_dataset(questions.path, training_side=training_side, **questions.options)
 
 
 def source_names(source: PathName | Sequence[PathName]) -> list[str]:

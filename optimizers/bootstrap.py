@@ -5,7 +5,7 @@ from typing import Any
 import dspy
 
 from sourcewise.core.errors import RunError
-from sourcewise.lm.metering import metered
+from sourcewise.lm.metering import StageCall, metered
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.job import Job
 from sourcewise.optimizers.misses import miss, with_misses
@@ -54,4 +54,23 @@ class Bootstrap(Optimizer):
             summary += f", and {len(failures)} calls failed"
         if not right:
             summary = with_misses(summary, misses)
+        elif _pools(compiled) == _pools(program):
+            summary += f". {_why_no_demonstrations(program, meter.stages)}"
         return compiled, summary
+
+
+def _pools(program: Program) -> list[Any]:
+    return [stage.pool() for stage in program.predictors()]
+
+
+def _why_no_demonstrations(program: Program, calls: list[StageCall]) -> str:
+    """Return why right answers added nothing to any pool."""
+    places = {call.place for call in calls}
+    stages = [stage for stage in program.predictors() if stage.place in places]
+    if any(stage.shows for stage in stages):
+        return "Their demonstrations are there already, or hold a credential or a personal number"
+    names = ", ".join(stage.place for stage in stages)
+    return (
+        f"But the stages that ran take no demonstrations, since a reply means nothing without its source: {names}. "
+        "--optimizer gepa or mipro can teach them an instruction"
+    )

@@ -39,6 +39,8 @@ def _stage_changes(before: Stage, after: Stage, examples: Sequence[dspy.Example]
     for name, items in after.learned.items():
         if items != before.learned.get(name):
             lines.append(f"{len(items)} {name}")
+    if after.lora and after.lora != before.lora:
+        lines.append(f"an adapter, {after.lora.name}")
     added = len(after.pool()) - len(before.pool())
     if added:
         direction = "new" if added > 0 else "fewer"

@@ -1,36 +1,35 @@
-"""`gepa`: DSPy's GEPA, which rewrites one stage's instruction at a time from feedback on its mistakes."""
+"""`gepa`: GEPA, which rewrites the instruction of the stage at fault, from feedback on its mistakes."""
 
+import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import dspy
+from dspy.teleprompt.gepa import InstructionProposer
+from gepa.api import optimize
+from gepa.core.adapter import EvaluationBatch
 
-from sourcewise.core.answer import Answer
-from sourcewise.core.sensitive import secrets_behind, without_secrets
-from sourcewise.core.text import clip, count_words, one_line
 from sourcewise.lm.halting import judging_candidates
-from sourcewise.lm.providers import resolve_model, threads_for
-from sourcewise.lm.stage import Stage
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.diagnosis import diagnose
-from sourcewise.optimizers.job import Job
-from sourcewise.optimizers.misses import miss
-from sourcewise.optimizers.proposing import describe_call, propose_instruction
-from sourcewise.optimizers.search import calls_left, prepare_search
+from sourcewise.optimizers.feedback import Rollout, feedback_on
+from sourcewise.optimizers.job import METRIC, Job, objective_of
+from sourcewise.optimizers.proposing import Proposer
+from sourcewise.optimizers.search import Search, prepare_search
+from sourcewise.optimizers.transcripts import Case
 from sourcewise.programs.base import Program
-from sourcewise.scoring.examples import gold_of
-from sourcewise.scoring.loop import details_of
-from sourcewise.signatures.optimizing import ReflectOnInstruction
+from sourcewise.programs.places import MEMORY
+from sourcewise.signatures.optimizing import AN_EXAMPLE, ReflectOnInstruction
 
 MINIBATCH_SIZE = 3
-EVIDENCE_QUOTED = 2
-LONGEST_EVIDENCE = 240
-LONGEST_FEEDBACK = 900
-LENGTH_RATIO_NOTED = 2
+NO_BETTER = "no better on the questions that they were written for"
+
+Candidate = Mapping[str, str]
+"""An instruction for each stage, by its place."""
 
 
 class Gepa(Optimizer):
-    """Runs `dspy.GEPA` with feedback that names the stage at fault, in a prompt that fits a small window.
+    """Runs the search behind `dspy.GEPA`, on whole calls with their sources, and with a diagnosis of each mistake.
 
     Set `judges_answers` to false if the metric scores only what was read. The feedback then leaves the answer out.
     """
@@ -42,90 +41,122 @@ class Gepa(Optimizer):
     @judging_candidates()
     def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
         search = prepare_search(program, job)
-        stages = dict(program.named_predictors())
+        adapter: Any = _Adapter(search, judges_answers=self.judges_answers)
         # A round runs its minibatch before and after one reflection, and then validates.
         calls_a_round = (len(search.valset) + 2 * MINIBATCH_SIZE) * search.calls_a_question + 1
-
-        def metric(example: Any, prediction: Any, trace: Any = None, stage: str | None = None, _: Any = None) -> Any:
-            score = job.objective(example, prediction)
-            feedback = None
-            if stage:  # GEPA names one only when it is about to reflect
-                feedback = self._feedback(program, job, example, prediction, trace)
-            return dspy.Prediction(score=score, feedback=feedback)
-
-        def reflect(
-            candidate: Mapping[str, str],
-            reflective_dataset: Mapping[str, Sequence[Any]],
-            components_to_update: list[str],
-        ) -> dict[str, str]:
-            instructions = {}
-            for name in components_to_update:
-                cases = [_describe_case(stages[name], record) for record in reflective_dataset.get(name, ())]
-                with job.teaching():
-                    instructions[name] = propose_instruction(ReflectOnInstruction, candidate[name], "cases", cases)
-            return instructions
-
-        def cannot_finish_a_round(state: Any) -> bool:
-            return calls_left(job) < calls_a_round
-
-        optimizer = dspy.GEPA(
-            metric,
-            max_metric_calls=job.calls,
-            instruction_proposer=reflect,
+        result: Any = optimize(
+            seed_candidate=adapter.first_candidate(),
+            trainset=search.trainset,
+            valset=search.valset,
+            adapter=adapter,
+            module_selector=adapter.stage_to_rewrite,
             reflection_minibatch_size=MINIBATCH_SIZE,
-            num_threads=threads_for(resolve_model()),
-            use_merge=False,
-            track_stats=True,
-            warn_on_score_mismatch=False,
+            max_metric_calls=job.calls,
+            stop_callbacks=lambda _: search.calls_for_candidates() < calls_a_round,
+            logger=adapter,
             seed=job.seed,
-            gepa_kwargs={"stop_callbacks": [cannot_finish_a_round]},
         )
-        best = optimizer.compile(search.focused, trainset=search.trainset, valset=search.valset)
-        scores = best.detailed_results.val_aggregate_scores
-        return search.with_prompts_of(best), search.summary(len(scores), before=scores[0], after=max(scores))
 
-    def _feedback(self, program: Program, job: Job, example: Any, prediction: Any, trace: Any) -> str:
-        """Return what went wrong and where, with the evidence, since the reflecting model never sees the source."""
-        if job.is_right(example, prediction):
-            return f"The answer was right. {_note_on_length(job, example, prediction)}".strip()
-        calls = [(stage.name, dict(outputs.items())) for stage, _, outputs in trace or ()]
-        fault = diagnose(program, example, calls, details_of(prediction))
-        sentences = ["Wrong."]
-        if fault.stage:
-            sentences.append(f"The stage at fault is {fault.stage} ({fault.kind}).")
-        sentences.append(fault.why)
-        if self.judges_answers:
-            sentences.append(_note_on_length(job, example, prediction))
-            sentences.append(f"{miss(example, prediction)}.")
-        if prediction.evidence:
-            sentences.append(f"The evidence given was: {_quoted_evidence(prediction.evidence, example.question)}")
-        return clip(one_line(" ".join(sentences)), LONGEST_FEEDBACK)
+        proposer = adapter.proposer
+        proposer.discard(NO_BETTER, proposer.kept - (len(result.candidates) - 1))
+        scores = [[by_question[position] for position in sorted(by_question)] for by_question in result.val_subscores]
+        winner = adapter.program_with(result.best_candidate)
+        return search.conclude(winner, scores, result.best_idx, proposer.summary(), seen=adapter.reflected_on)
 
 
-def _describe_case(stage: Stage, record: Mapping[str, Any]) -> str:
-    """Return a record of GEPA's reflective dataset as one line."""
-    call = describe_call(stage, {**record["Inputs"], **record["Generated Outputs"]})
-    return f"- {call}. Feedback: {record['Feedback']}"
+class _Adapter:
+    """What GEPA's engine asks of a system: to run a candidate, say what went wrong, and propose another."""
 
+    def __init__(self, search: Search, *, judges_answers: bool) -> None:
+        self._search = search
+        self._judges_answers = judges_answers
+        self._times_rewritten: Counter[str] = Counter()
+        self.proposer = Proposer(search, ReflectOnInstruction, InstructionProposer().propose.signature.instructions)
+        self.reflected_on: set[str] = set()
+        """The questions that a proposal may have been written for."""
 
-def _quoted_evidence(evidence: list[Any], question: str) -> str:
-    """Return the first passages, queries or other pieces of evidence, without any secret that they hold."""
-    quotes = []
-    for item in evidence[:EVIDENCE_QUOTED]:
-        quotes.append(getattr(item, "text", None) or getattr(item, "sql", None) or str(item))
-    return clip(without_secrets("; ".join(quotes), secrets_behind(evidence, question)), LONGEST_EVIDENCE)
+    def first_candidate(self) -> dict[str, str]:
+        """Return the instructions there are, but for those of a stored memory, which `gist` compiles."""
+        stages = [stage for stage in self._search.program.predictors() if MEMORY not in stage.place.split(".")]
+        return {stage.place: stage.signature.instructions for stage in stages}
 
+    def program_with(self, candidate: Candidate) -> Program:
+        """Return a copy of the program with these instructions."""
+        program: Program = self._search.program.deepcopy()
+        stages = program.stages()
+        for place, instruction in candidate.items():
+            if instruction != stages[place].signature.instructions:
+                stages[place].signature = stages[place].signature.with_instructions(instruction)
+        return program
 
-def _note_on_length(job: Job, example: Any, prediction: Any) -> str:
-    """Return a sentence on a free answer that is far longer or shorter than its reference, or else "".
+    def evaluate(self, batch: list[Any], candidate: Candidate, capture_traces: bool = False) -> Any:
+        """Run a candidate on some questions."""
+        outcomes = self._search.run(self.program_with(candidate), batch)
+        rollouts = []
+        for example, outcome in zip(batch, outcomes, strict=True):
+            rollouts.append(Rollout(example, outcome, outcome.scores[METRIC] >= self._search.job.good_score))
+        return EvaluationBatch(
+            outputs=[outcome.answer for outcome in outcomes],
+            scores=[objective_of(outcome.scores) for outcome in outcomes],
+            trajectories=rollouts,
+        )
 
-    A metric of shared words punishes a right answer of the wrong length, which no example of it makes plain.
-    """
-    is_free_text = isinstance(prediction, Answer) and prediction.is_free_text and prediction.values
-    if not is_free_text or float(job.metric(example, prediction)) >= 1 or example.get("choices"):
-        return ""
-    said = count_words(prediction.answer)
-    wanted = max((count_words(answer) for answer in gold_of(example)), default=0)
-    if max(said, wanted) <= LENGTH_RATIO_NOTED * min(said, wanted):
-        return ""
-    return f"It has {said} words, and the reference {wanted}."
+    def stage_to_rewrite(
+        self, state: Any, rollouts: list[Rollout], scores: list[float], index: int, candidate: Candidate
+    ) -> list[str]:
+        """Diagnose the wrong answers, and return the stage that most of them are due to.
+
+        Where no fault is known, the stages that ran take turns, from the last.
+        """
+        blamed: Counter[str] = Counter()
+        suspected = []
+        for rollout, score in zip(rollouts, scores, strict=True):
+            if not rollout.is_right:
+                teacher = self._search.job.teacher
+                rollout.fault = diagnose(self._search.program, rollout.example, rollout.outcome, teacher)
+            if rollout.fault and rollout.fault.kind != "unknown":
+                blamed[rollout.fault.place] += 1
+            elif score < 1:
+                suspected += [call.place for call in reversed(rollout.outcome.stages)]
+
+        places = [place for place in blamed if place in candidate]
+        places = places or [place for place in suspected if place in candidate]
+        if not places:
+            return []
+        place = min(places, key=lambda place: (-blamed[place], self._times_rewritten[place]))
+        self._times_rewritten[place] += 1
+        return [place]
+
+    def make_reflective_dataset(
+        self, candidate: Candidate, eval_batch: Any, components_to_update: list[str]
+    ) -> dict[str, list[dict[str, Case]]]:
+        """Return each stage's calls, with feedback on them."""
+        dataset: dict[str, list[dict[str, Case]]] = {place: [] for place in components_to_update}
+        for place, records in dataset.items():
+            for rollout in eval_batch.trajectories:
+                call = rollout.call_at(place)
+                if call:
+                    feedback = feedback_on(rollout, place, judges_answers=self._judges_answers)
+                    records.append({"case": Case(AN_EXAMPLE.format(number=len(records) + 1), call, feedback)})
+                    self.reflected_on.add(rollout.outcome.question)
+        return dataset
+
+    def propose_new_texts(
+        self,
+        candidate: Candidate,
+        reflective_dataset: Mapping[str, Sequence[Mapping[str, Any]]],
+        components_to_update: list[str],
+    ) -> dict[str, str]:
+        """Return the new instructions that can be tried."""
+        stages = self._search.program.stages()
+        proposals = {}
+        for place in components_to_update:
+            cases = [record["case"] for record in reflective_dataset[place]]
+            proposal = cases and self.proposer.propose(stages[place], candidate[place], cases)
+            if proposal:
+                proposals[place] = proposal
+        return proposals
+
+    def log(self, message: str) -> None:
+        """Take a line of the engine's log, which it would otherwise print."""
+        logging.getLogger(__name__).debug(message)

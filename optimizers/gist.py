@@ -17,8 +17,9 @@ from sourcewise.lm.stage import Stage
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.gist_pages import GistPage, gist_pages
 from sourcewise.optimizers.job import Job, UnsuitedError
+from sourcewise.optimizers.locating import with_passages
+from sourcewise.optimizers.noise import is_clear_gain
 from sourcewise.programs.base import Program
-from sourcewise.programs.profile import using_profile
 from sourcewise.programs.readagent.gisting import Gister
 from sourcewise.programs.readagent.settings import TokenLimits
 from sourcewise.scoring.finding import documents_of
@@ -26,12 +27,15 @@ from sourcewise.signatures.readagent import ProposeGisting
 from sourcewise.sources.documents.splitting import chunks
 
 PAGES_JUDGED = 10
+FEWEST_PAGES_JUDGED = 3
+"""On fewer, no gain could be more than noise."""
 PAGES_FOR_DEMOS = 4
 MOST_CALLS_A_PAGE = 6
 EXCERPT_WORDS = 90
 MISSES_SHOWN = 4
 LONGEST_MISS = 200
 INSTRUCTION_WORDS = 50
+AS_IT_WAS = "the prompt as it was"
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Sample:
 
 
 class TuneGists(Optimizer):
-    """Keeps the best of three gisting prompts: the one there is, that with demonstrations, and a new instruction."""
+    """Tries the gisting prompt with demonstrations, and a new instruction. It keeps one that is clearly better."""
 
     needs_a_metric = False
 
@@ -59,27 +63,33 @@ class TuneGists(Optimizer):
         page_words = min(gister.settings.max_words, limits.page // 2)
         most_pages = min(PAGES_JUDGED + PAGES_FOR_DEMOS, job.calls // MOST_CALLS_A_PAGE)
         pages = gist_pages(job.trainset, page_words, most_pages)
-        if len(pages) < 2:
+        if len(pages) < most_pages:
+            pages = gist_pages(with_passages(job.trainset, job, most_pages), page_words, most_pages)
+        if len(pages) <= FEWEST_PAGES_JUDGED:
             return compiled, "too few pages hold a training answer, or too few calls are allowed, to judge gisting"
-        demo_count = min(PAGES_FOR_DEMOS, len(pages) // 2)
+        demo_count = min(PAGES_FOR_DEMOS, len(pages) // 2, len(pages) - FEWEST_PAGES_JUDGED)
         demo_pages = pages[:demo_count]
         judged_pages = pages[demo_count:]
 
-        with using_profile(program.settings.profile):
-            with job.teaching():
-                samples = [_sample(gister, limits, page) for page in demo_pages]
-                samples.sort(key=lambda sample: -sample.score)
-                instruction = _propose_instruction(gister, samples)
-            candidates = _candidates(gister, samples, instruction)
-            scores = _score_candidates(candidates, limits, judged_pages)
+        with job.teaching():
+            samples = [_sample(gister, limits, page) for page in demo_pages]
+            samples.sort(key=lambda sample: -sample.score)
+            instruction = _propose_instruction(gister, samples)
+        candidates = _candidates(gister, samples, instruction)
+        scores = _score_candidates(candidates, limits, judged_pages)
 
-        best = max(scores, key=lambda name: scores[name])
+        tried = ", ".join(f"{name} {fmean(page_scores):.1%}" for name, page_scores in scores.items())
+        summary = f"on {len(judged_pages)} pages, answers kept times brevity: {tried}."
+        if not instruction:
+            summary += " The proposed instruction was discarded, as cut off or unusable."
+        best = max(scores, key=lambda name: fmean(scores[name]))
+        if not is_clear_gain(scores[AS_IT_WAS], scores[best]):
+            return compiled, f"{summary} No gain is more than noise, so nothing was changed"
         winner = stage_in(candidates[best].shorten)
         stage = stage_in(gister.shorten)
         stage.signature = winner.signature
         stage.demos = winner.demos
-        tried = ", ".join(f"{name} {score:.1%}" for name, score in scores.items())
-        return compiled, f"on {len(judged_pages)} pages, answers kept times brevity: {tried}. Chose {best}"
+        return compiled, f"{summary} Chose {best}"
 
 
 def _sample(gister: Gister, limits: TokenLimits, page: GistPage) -> Sample:
@@ -109,7 +119,7 @@ def _propose_instruction(gister: Gister, samples: list[Sample]) -> str:
 
 def _candidates(gister: Gister, samples: list[Sample], instruction: str) -> dict[str, Gister]:
     """Return the gister and its changed copies, by the names that the summary gives them."""
-    candidates = {"the prompt as it was": gister}
+    candidates = {AS_IT_WAS: gister}
     demos = [sample.demo for sample in samples if sample.score][: stage_in(gister.shorten).k]
     if demos:
         with_demos = gister.deepcopy()
@@ -123,8 +133,10 @@ def _candidates(gister: Gister, samples: list[Sample], instruction: str) -> dict
     return candidates
 
 
-def _score_candidates(candidates: dict[str, Gister], limits: TokenLimits, pages: list[GistPage]) -> dict[str, float]:
-    """Return each one's mean score. One that fails on most pages scores 0: the words that stand in are not its work."""
+def _score_candidates(
+    candidates: dict[str, Gister], limits: TokenLimits, pages: list[GistPage]
+) -> dict[str, list[float]]:
+    """Return each one's scores. One that fails on most pages scores 0: the words that stand in are not its work."""
     page_scores: dict[str, list[float]] = {name: [] for name in candidates}
     failures = dict.fromkeys(candidates, 0)
     with progress("Trying gisting prompts", len(pages)) as advance:
@@ -136,4 +148,7 @@ def _score_candidates(candidates: dict[str, Gister], limits: TokenLimits, pages:
                 if is_stand_in:
                     failures[name] += 1
             advance()
-    return {name: 0.0 if failures[name] > len(pages) / 2 else fmean(page_scores[name]) for name in candidates}
+    for name in candidates:
+        if failures[name] > len(pages) / 2:
+            page_scores[name] = [0.0] * len(pages)
+    return page_scores

@@ -8,11 +8,15 @@ from sourcewise.lm.module import Module
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.gepa import Gepa
 from sourcewise.optimizers.job import Job, UnsuitedError
+from sourcewise.optimizers.locating import with_passages
 from sourcewise.programs.base import Program
 from sourcewise.programs.citing import cited_answer
 from sourcewise.programs.readagent.program import ReadAgent, ReadAndAnswer
-from sourcewise.scoring.finding import gold_passages, look_up_recall
+from sourcewise.scoring.finding import look_up_recall
 from sourcewise.sources.documents.document import Document
+
+SHARE_FOR_LOCATING = 0.125
+"""Of the calls allowed, for each of the two splits."""
 
 
 class ReaderAlone(Module):
@@ -38,10 +42,14 @@ class TuneLookUp(Optimizer):
     def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
         if not isinstance(program, ReadAgent) or program.settings.look_up == "off":
             raise UnsuitedError("`lookup` is for readagent, with its look-up on.")
-        trainset = [example for example in job.trainset if gold_passages(example)]
-        valset = [example for example in job.valset if gold_passages(example)]
-        if not trainset:
-            return program.deepcopy(), "no training answer was found in its document, so no page is known to be right"
+        calls_to_locate = int(job.calls * SHARE_FOR_LOCATING)
+        trainset = with_passages(job.trainset, job, calls_to_locate)
+        valset = with_passages(job.valset, job, calls_to_locate)
+        if len(trainset) + len(valset) < 2 or not trainset:
+            summary = "too few training answers were found in their document to know which pages are right"
+            if not job.teacher:
+                summary += ". A --teacher would find those that are in other words"
+            return program.deepcopy(), summary
 
         student = program.deepcopy()
         student.document = ReaderAlone(student.document)

@@ -7,7 +7,6 @@ from sourcewise.programs.base import Program
 from sourcewise.programs.pearl.parsing import parse_action
 from sourcewise.programs.pearl.planner import LIBRARY
 from sourcewise.programs.pearl.program import PlanAndExecute
-from sourcewise.programs.profile import using_profile
 from sourcewise.signatures.pearl import SEED_ACTIONS
 
 SHARE_FOR_MINING = 0.8
@@ -29,7 +28,7 @@ class MineLibrary(Optimizer):
         library = [parse_action(line) for line in planning_stage.learned.get(LIBRARY, SEED_ACTIONS)]
         questions = [example.question for example in job.trainset[: int(job.calls * SHARE_FOR_MINING)]]
 
-        with job.teaching(), using_profile(program.settings.profile):
+        with job.teaching():
             mined = pearl.mine(questions, library, pearl.settings.library_size)
         if mined.reduced:
             planning_stage.learned = {LIBRARY: [str(action) for action in [*library, *mined.reduced]]}

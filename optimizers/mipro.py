@@ -4,6 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 import dspy
+from dspy.propose.grounded_proposer import TIPS, generate_instruction_class
+from dspy.utils.callback import BaseCallback
 
 from sourcewise.lm.halting import judging_candidates
 from sourcewise.lm.private_api import MiproOverCandidates
@@ -12,44 +14,42 @@ from sourcewise.lm.stage import Stage
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.bootstrap import Bootstrap
 from sourcewise.optimizers.job import Job
-from sourcewise.optimizers.proposing import describe_call, propose_instruction
-from sourcewise.optimizers.search import calls_left, prepare_search
+from sourcewise.optimizers.misses import gold_text, predicted_text
+from sourcewise.optimizers.proposing import UNCHANGED, Proposer
+from sourcewise.optimizers.search import Search, prepare_search
+from sourcewise.optimizers.transcripts import Case
 from sourcewise.programs.base import Program
-from sourcewise.signatures.optimizing import STYLES, ProposeInstruction
+from sourcewise.signatures.optimizing import AN_EXAMPLE, STYLES, THE_RESULT, ProposeInstruction
 
 SHARE_FOR_BOOTSTRAPPING = 0.25
 SHARE_FOR_PROPOSING = 0.15
-EXAMPLES_SHOWN = 3
 MOST_TRIALS = 60
 
 Pool = list[dict[str, Any]]
 
 
 class Mipro(Optimizer):
-    """Runs MIPROv2's search over our candidates. Its own would discard the pools, and overflow a small window."""
+    """Runs MIPROv2's search over our candidates. Its own would discard the pools, and show the proposer no source."""
 
     @judging_candidates()
     def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
         search = prepare_search(program, job)
-        stages = search.focused.predictors()
+        focused = program.deepcopy()
+        focused.in_focus = frozenset(search.places)
+        stages = focused.predictors()
 
         # 1. Bootstrap demonstrations.
         bootstrap = Bootstrap.for_job(replace(job, calls=max(int(job.calls * SHARE_FOR_BOOTSTRAPPING), 1)))
         taught = bootstrap.compile(program, trainset=search.trainset).stages()
-        pools = [taught[stage.place].pool() for stage in stages]
-        # Validating the program as it is takes the calls of one trial.
-        affordable_trials = int(calls_left(job) / search.calls_a_question / len(search.valset)) - 1
+        demo_sets = [_demo_sets(stage.pool(), taught[stage.place].pool()) for stage in stages]
 
         # 2. Propose instructions.
-        proposals = max(int(job.calls * SHARE_FOR_PROPOSING / len(stages)), 1)
-        demo_sets = []
-        instructions = []
-        with job.teaching():
-            for stage, pool in zip(stages, pools, strict=True):
-                demo_sets.append(_demo_sets(stage.pool(), pool))
-                instructions.append(_instructions(stage, pool, search.trainset, proposals))
+        proposer = Proposer(search, ProposeInstruction, generate_instruction_class().signature.instructions)
+        count = max(int(job.calls * SHARE_FOR_PROPOSING / len(stages)), 1)
+        instructions = [_instructions(stage, search, proposer, count) for stage in stages]
 
-        # 3. Search their combinations.
+        # 3. Search their combinations. Validating the program as it is takes the calls of one trial.
+        affordable_trials = int(search.calls_for_candidates() / search.calls_a_question / len(search.valset)) - 1
         optimizer = MiproOverCandidates(
             demo_sets,
             instructions,
@@ -58,17 +58,31 @@ class Mipro(Optimizer):
             num_threads=threads_for(resolve_model()),
             max_errors=len(search.valset) + 1,
         )
-        best = optimizer.compile(
-            search.focused,
-            trainset=search.trainset,
-            valset=search.valset,
-            num_trials=min(max(affordable_trials, 1), MOST_TRIALS),
-            minibatch=False,
-            seed=job.seed,
-        )
-        # MIPROv2's scores are percentages, and its first trial is the program as it is.
-        before = best.trial_logs[1]["full_eval_score"] / 100
-        return search.with_prompts_of(best), search.summary(len(best.trial_logs), before, best.score / 100)
+        trials = _TrialScores()
+        with dspy.context(callbacks=[*dspy.settings.callbacks, trials]):
+            best = optimizer.compile(
+                focused,
+                trainset=search.trainset,
+                valset=search.valset,
+                num_trials=min(max(affordable_trials, 1), MOST_TRIALS),
+                minibatch=False,
+                seed=job.seed,
+            )
+        best_trial = trials.totals.index(max(trials.totals))
+        return search.conclude(_with_prompts_of(best, program), trials.scores, best_trial, proposer.summary())
+
+
+class _TrialScores(BaseCallback):
+    """Keeps the score of each question in each trial, of which MIPROv2 keeps only the total."""
+
+    def __init__(self) -> None:
+        self.scores: list[list[float]] = []
+        self.totals: list[float] = []
+
+    def on_evaluate_end(self, call_id: str, outputs: Any, exception: BaseException | None = None) -> None:
+        if outputs is not None:
+            self.scores.append([float(score) for _, _, score in outputs.results])
+            self.totals.append(outputs.score)
 
 
 def _demo_sets(original: Pool, bootstrapped: Pool) -> list[Pool]:
@@ -83,14 +97,34 @@ def _demo_sets(original: Pool, bootstrapped: Pool) -> list[Pool]:
     return sets
 
 
-def _instructions(stage: Stage, pool: Pool, trainset: list[dspy.Example], proposals: int) -> list[str]:
+def _instructions(stage: Stage, search: Search, proposer: Proposer, count: int) -> list[str]:
     """Return a stage's instruction, and after it the different ones that are proposed, each in its own style."""
-    demos = pool or [{"question": example.question} for example in trainset]
-    examples = [describe_call(stage, demo) for demo in demos[:EXAMPLES_SHOWN]]
+    cases: list[Case] = []
+    for outcome in search.probes:
+        calls = [call for call in outcome.stages if call.place == stage.place]
+        if calls:
+            result = THE_RESULT.format(predicted=predicted_text(outcome), gold=gold_text(outcome))
+            cases.append(Case(AN_EXAMPLE.format(number=len(cases) + 1), calls[-1], result))
+
+    styles = list(STYLES)
+    if proposer.is_capable:
+        styles = [TIPS["simple"], TIPS["description"], *STYLES[1:3]]
     current = stage.signature.instructions
     instructions = [current]
-    for style in STYLES[:proposals]:
-        proposed = propose_instruction(ProposeInstruction, current, "examples", examples, style=style)
-        if proposed not in instructions:
-            instructions.append(proposed)
+    for style in styles[:count]:
+        proposal = proposer.propose(stage, current, cases, style=style)
+        if proposal in instructions:
+            proposer.discard(UNCHANGED)
+        elif proposal:
+            instructions.append(proposal)
     return instructions
+
+
+def _with_prompts_of(best: Program, program: Program) -> Program:
+    """Return a copy of the program with the winner's prompts, and none of the records that DSPy leaves on it."""
+    compiled: Program = program.deepcopy()
+    stages = compiled.stages()
+    for winner in best.predictors():
+        stages[winner.place].signature = winner.signature
+        stages[winner.place].demos = winner.demos
+    return compiled

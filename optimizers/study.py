@@ -13,25 +13,27 @@ from sourcewise.core.home import home
 from sourcewise.lm.call_limit import limit_calls
 from sourcewise.lm.context import CALL_LIMITS
 from sourcewise.lm.halting import judging_candidates
-from sourcewise.lm.providers import resolve_model, threads_for
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.bootstrap import Bootstrap
-from sourcewise.optimizers.job import Job, Trial, UnsuitedError
+from sourcewise.optimizers.job import Job, Trial, UnsuitedError, objective_of
 from sourcewise.optimizers.labels import Labels
-from sourcewise.optimizers.search import Search, calls_left, prepare_search
+from sourcewise.optimizers.search import Search, prepare_search
 from sourcewise.programs.base import Program
 from sourcewise.programs.saved import load_program, program_json
-from sourcewise.scoring.loop import run_examples
 
 DEMONSTRATIONS = "demonstrations"
 """The one parameter that is no setting: which set of demonstrations a candidate has."""
 AS_GIVEN = "as given"
 A_SAMPLE = "a sample"
 ALL = "all"
+STUDY_FORMAT = 2
+"""Raised when trials record something new, so that no older study is taken up."""
 SHARE_FOR_BOOTSTRAPPING = 0.25
 SAMPLE_SIZE = 64
 MOST_TRIALS = 60
 RANDOM_TRIALS = 4
+FEWEST_QUESTIONS_FOR_A_TIE = 30
+"""On fewer, an equal score is no evidence that a cheaper candidate is as good."""
 
 Choices = dict[str, Any]
 """A value for each parameter."""
@@ -65,11 +67,14 @@ class SearchSettings(Optimizer):
         if not self.trials:
             return program.deepcopy(), "there were too few calls for one trial"
         first = self.trials[0]
-        best = first
-        if any(trial.score for trial in self.trials):
-            best = max(self.trials, key=lambda trial: (round(trial.score, 9), -trial.tokens))
-        summary = search.summary(len(self.trials), first.score, best.score)
-        return study.candidate(best.choices), f"at {best.tokens:,.0f} tokens a question, {summary}"
+        best = max(self.trials, key=lambda trial: (round(trial.score, 9), -trial.tokens))
+        winner = study.candidate(best.choices)
+        scores = [trial.scores for trial in self.trials]
+        cost = f"It takes {best.tokens:,.0f} tokens a question, against {first.tokens:,.0f}"
+        compiled, summary = search.conclude(winner, scores, self.trials.index(best), cost)
+        if best.scores == first.scores and best.score and len(best.scores) >= FEWEST_QUESTIONS_FOR_A_TIE:
+            compiled = winner
+        return compiled, summary
 
 
 class _Study:
@@ -78,7 +83,7 @@ class _Study:
     def __init__(self, search: Search, job: Job) -> None:
         self._search = search
         self._job = job
-        places = search.focused.in_focus or frozenset()
+        places = search.places
         self._programs = _demonstration_sets(search.program, places, replace(job, trainset=search.trainset))
         self._space = {DEMONSTRATIONS: list(self._programs)} | _settings_space(search.program, places)
 
@@ -93,7 +98,8 @@ class _Study:
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         questions = [example.question for example in self._search.valset]
-        name = digest([program_json(self._search.program), self._job.key, self._job.seed, self._space, questions])
+        job = [STUDY_FORMAT, self._job.key, self._job.seed]
+        name = digest([program_json(self._search.program), job, self._space, questions])
         with FileLock(home("studies") / f"{name}.lock"):
             study = optuna.create_study(
                 study_name=name,
@@ -107,7 +113,8 @@ class _Study:
             for trial in study.trials:
                 if trial.values:
                     score, tokens = trial.values
-                    finished.append(Trial(trial.number, trial.params, score, tokens, trial.number in front))
+                    scores = tuple(trial.user_attrs["scores"])
+                    finished.append(Trial(trial.number, trial.params, score, tokens, trial.number in front, scores))
         return finished
 
     def _resume(self, study: Any) -> list[Choices]:
@@ -138,7 +145,7 @@ class _Study:
         distributions = {name: CategoricalDistribution(values) for name, values in self._space.items()}
         calls_a_trial = len(self._search.valset) * self._search.calls_a_question
         tried = [trial.params for trial in study.trials if trial.values]
-        while calls_left(self._job) >= calls_a_trial and len(study.trials) < MOST_TRIALS:
+        while self._search.calls_for_candidates() >= calls_a_trial and len(study.trials) < MOST_TRIALS:
             waiting = [choices for choices in first if choices not in tried]
             if waiting:
                 study.enqueue_trial(waiting[0])
@@ -156,14 +163,14 @@ class _Study:
 
     def _validate(self, trial: Any) -> tuple[float, float] | None:
         """Return a trial's mean score and tokens on the validation questions, or None if it ran out of calls."""
-        metrics = {"score": self._job.objective}
         with limit_calls(self._job.calls) as limit:
-            candidate = self.candidate(trial.params)
-            outcomes = list(run_examples(candidate, self._search.valset, metrics, threads_for(resolve_model())))
+            outcomes = self._search.run(self.candidate(trial.params), self._search.valset)
         trial.set_user_attr("calls", limit.spent)
         if not limit.left and any(outcome.error for outcome in outcomes):
             return None
-        return fmean(outcome.scores["score"] for outcome in outcomes), limit.tokens / len(outcomes)
+        scores = [objective_of(outcome.scores) for outcome in outcomes]
+        trial.set_user_attr("scores", scores)
+        return fmean(scores), limit.tokens / len(outcomes)
 
 
 def _settings_space(program: Program, places: Collection[str]) -> Space:

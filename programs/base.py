@@ -103,7 +103,6 @@ class Program(Module):
     settings_type: ClassVar[type[Settings]]
     calibrations: Mapping[str, Calibration] = MappingProxyType({})
     """What compiling found of its probabilities, for each kind of question."""
-    default_optimizer: ClassVar[str] = "bootstrap"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__()

@@ -127,7 +127,6 @@ class Retrieve(Program):
 
     name = "retrieve"
     settings_type = RetrieveSettings
-    default_optimizer = "labels"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)

@@ -16,6 +16,7 @@ from sourcewise.programs.pearl.parsing import actions_in
 from sourcewise.programs.pearl.plan import CALCULATE, CONCAT, CONTEXT, Action
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.texts import tokens_in, window
+from sourcewise.signatures.optimizing import MOST_ACTIONS
 from sourcewise.signatures.pearl import SEED_ACTIONS, MineActions, ReduceActions
 from sourcewise.sources.documents.splitting import longest_fitting
 
@@ -96,7 +97,8 @@ class ActionMiner(Module):
         stage_in(reduce).reply_tokens = most_actions * TOKENS_IN_AN_ACTION
         listed = SourceText(name="actions", text=_listed(shard))
         with passing_over_a_failed_call():
-            reply = reduce(actions=listed, most_actions=most_actions, grammar=_grammar(most_actions))
+            limit = MOST_ACTIONS.format(count=most_actions)
+            reply = reduce(actions=listed, most_actions=limit, grammar=_grammar(most_actions))
             return self._usable(actions_in(reply.reduced), [], names) or shard
         return shard
 

@@ -146,7 +146,6 @@ class ReadAgent(Program):
 
     name = "readagent"
     settings_type = ReadAgentSettings
-    default_optimizer = "gist,labels"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)

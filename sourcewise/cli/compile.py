@@ -14,11 +14,13 @@ from sourcewise.cli.flags import (
     ModelFlags,
     ProgramFlags,
     ReadFlags,
-    Teacher,
+    TeacherFlags,
     Track,
 )
 from sourcewise.cli.printing import show, show_json
 from sourcewise.core.usage import Usage
+
+_DIGESTS = ("question_digests", "training_side")
 
 
 def command(
@@ -26,14 +28,20 @@ def command(
     out: Annotated[str, Option(metavar="FILE.json", help="Where to save the compiled program.")],
     programs: ProgramFlags,
     models: ModelFlags,
+    teacher: TeacherFlags,
     reading: ReadFlags,
-    teacher: Teacher = None,
     optimizer: Annotated[
         str | None,
-        Option(help="labels, gist, lookup, mine, refine, bootstrap, mipro, gepa or optuna; or a,b in order."),
+        Option(
+            help="labels, gist, lookup, mine, refine, bootstrap, mipro, gepa, optuna or finetune; or a,b in order. "
+            "Default: those that suit the questions."
+        ),
     ] = None,
     optimizer_calls: Annotated[int, Option(help="The most model calls that each optimizer makes.")] = 300,
     split: Annotated[str, Option(help="The split to learn from.")] = "train",
+    examples_out: Annotated[
+        str | None, Option(metavar="FILE.jsonl", help="Also save the accepted calls, for a provider's fine-tuning.")
+    ] = None,
     count: Count = None,
     metric: Metrics = None,
     track: Track = True,
@@ -47,7 +55,7 @@ def command(
     if questions.source and not questions.data:
         sources = reading.open(questions.source)
     else:
-        data = questions.load(reading)
+        data = questions.load(reading, program)
     compiled = models.call(
         sourcewise.compile,
         program,
@@ -60,12 +68,13 @@ def command(
         split=split,
         metric=metric,
         out=out,
+        examples_out=None if dry_run else examples_out,
         track=track,
         dry_run=dry_run,
         as_json=as_json,
         **questions.sample,
     )
-    provenance = {key: value for key, value in compiled.provenance.items() if key != "question_digests"}
+    provenance = {key: value for key, value in compiled.provenance.items() if key not in _DIGESTS}
     if as_json:
         show_json({"out": out, "program": compiled.name, "model_uri": compiled.model_uri, **provenance})
         return

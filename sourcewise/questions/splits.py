@@ -2,9 +2,13 @@
 
 import random
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from sourcewise.core.errors import InputError
+from sourcewise.core.files import digest
 from sourcewise.core.text import WARNING, clip, fold
 from sourcewise.questions.question import Collection, Question
 
@@ -13,10 +17,17 @@ CARVED_VAL_SHARE = 0.1
 MOST_CARVED_VAL = 200
 FEWEST_TO_CARVE_VAL_FROM = 50
 FEWEST_SOURCES_TO_SPLIT_BY = 4
+DIGITS = 12
 
 
-def arrange(collection: Collection, *, resplit: bool) -> tuple[dict[str, list[Question]], list[str]]:
-    """Return the splits under their own names and their roles, and notes on what was done. No seed changes them."""
+def arrange(
+    collection: Collection, *, resplit: bool, training_side: str = ""
+) -> tuple[dict[str, list[Question]], list[str]]:
+    """Return the splits under their own names and their roles, and notes on what was done. No seed changes them.
+
+    `training_side` is what `side_of` gave for an earlier division. A set of one split is divided so again, if it has
+    questions on both sides.
+    """
     own = {name: _numbered(questions) for name, questions in collection.splits.items() if questions}
     splits = dict(own)
     notes = []
@@ -26,7 +37,12 @@ def arrange(collection: Collection, *, resplit: bool) -> tuple[dict[str, list[Qu
             if role != name and len(own) > 1:
                 notes.append(f"The {name} split serves as {role}.")
 
-    if resplit and len(own) > 1:
+    remembered = _divided_as_before(own, training_side)
+    if remembered:
+        splits = remembered
+        counts = f"{len(splits['train']):,} questions to train on, {len(splits['test']):,} to test"
+        notes.append(f"The only split was divided as when the program was compiled: {counts}.")
+    elif resplit and len(own) > 1:
         if "train" not in splits:
             raise InputError(f"--resplit is for a set with one split, and this one has {', '.join(own)}.")
         # No error, since an experiment's other sets may need the flag.
@@ -47,6 +63,28 @@ def arrange(collection: Collection, *, resplit: bool) -> tuple[dict[str, list[Qu
         notes.append(f"{len(splits['val']):,} training questions are set aside as val.")
     notes += _overlap_warnings(splits.get("train", []), splits.get("test", []))
     return splits, notes
+
+
+def side_of(rows: Sequence[dict[str, Any]]) -> str:
+    """Return digests of these questions, by which they are known in a file that has been moved, sorted or added to."""
+    return " ".join(sorted({_digest(row["question"], row["source"]) for row in rows}))
+
+
+def _digest(question: str, sources: Sequence[str]) -> str:
+    return digest([fold(question), [Path(source).name for source in sources]])[:DIGITS]
+
+
+def _divided_as_before(own: dict[str, list[Question]], training_side: str) -> dict[str, list[Question]]:
+    """Return `train` and `test`; or nothing, if the set has splits of its own or lies all on one side."""
+    if len(own) > 1 or not training_side:
+        return {}
+    trained = set(training_side.split())
+    splits: dict[str, list[Question]] = {"train": [], "test": []}
+    (questions,) = own.values()
+    for question in questions:
+        side = "train" if _digest(question.question, question.source) in trained else "test"
+        splits[side].append(question)
+    return splits if all(splits.values()) else {}
 
 
 def _numbered(questions: list[Question]) -> list[Question]:

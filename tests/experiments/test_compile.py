@@ -135,15 +135,15 @@ def test_dspys_own_optimizer_and_saving_work_on_a_program(model, questions, tmp_
     [
         (lambda text: text[:200], "damaged"),
         (lambda text: "[]", "not a compiled program"),
-        (lambda text: text.replace('"format_version": 2', '"format_version": 99'), "format version 99"),
+        (lambda text: text.replace('"format_version": ', '"format_version": 99'), "format version 99"),
         (lambda text: text.replace('"fingerprint": "', '"fingerprint": "0', 1), "fingerprint"),
         (lambda text: text.replace('"path": "starred"', '"path": 7'), "demonstration"),
         (lambda text: text.replace("graph.judge", "graph.jury"), "graph.jury"),
     ],
 )
-def test_a_damaged_or_newer_program_is_refused(cli, compiled, films, damage, phrase):
+def test_a_damaged_or_newer_program_is_refused(cli, compiled, server, films, damage, phrase):
     compiled.write_text(damage(compiled.read_text()))
-    assert cli("ask", films, "-q", "Who?", "--program", compiled).refused(2, "p.json", phrase)
+    assert cli("ask", films, "-q", "Who?", "--program", compiled, *server.flags).refused(2, "p.json", phrase)
 
 
 def test_unsuitable_requests_are_refused_before_any_work(compile_):

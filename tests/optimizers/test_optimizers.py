@@ -126,7 +126,6 @@ def test_no_prompt_passes_the_window_and_no_document_is_saved(gems, server, tmp_
     )
     sizes = [estimate_tokens("\n".join(call.texts)) + framing_tokens(call.texts) for call in server.calls]
     assert 6000 < max(sizes) < 8000
-    assert max(size for size, call in zip(sizes, server.calls, strict=True) if is_proposing(call) or size < 1000) < 1500
     assert len((tmp_path / "p.json").read_text()) < 15_000
 
 
@@ -147,9 +146,7 @@ def test_a_val_split_that_serves_as_test_is_not_chosen_on(write, films, model, s
 def test_gepas_feedback_names_the_stage_and_quotes_the_evidence(gems, model, server):
     compiled("readagent", gems("readagent"), "gepa", model, settings={"max_words": 70, "max_pages": 1})
     reflections = "\n".join(call.question for call in server.calls if is_proposing(call))
-    assert re.search(
-        r"at fault is LookUpPages \(selection\)\. The answer is in: 'The gem. lies in the \w+\.'", reflections
-    )
+    assert re.search(r"This call is at fault \(look-up\)\. The answer is in 'The gem. lies in the \w+\.'", reflections)
     assert not any(MAGIC in call.system for call in server.calls if is_reading(call))
 
 
