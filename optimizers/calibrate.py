@@ -103,7 +103,7 @@ def fit(answers: Sequence[Judged], model: str) -> Calibration:
 
 def _judge_all(program: Program, job: Job) -> list[Judged]:
     """Return the answers that have a certainty. A model that gives none is found out at its first answer."""
-    answers = []
+    answers: list[Judged] = []
     waiting = list(job.valset)
     with progress("Calibrating", len(waiting)) as advance:
 

@@ -24,7 +24,7 @@ class Calibration(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan
     weights: tuple[float, float]
     questions: int
     """How many validation questions it was fitted to."""
-    escalate_below: float | None = pydantic.Field(None, ge=0, le=1)
+    escalate_below: float | None = pydantic.Field(default=None, ge=0, le=1)
     """The probability under which a stronger model did better on those questions, if one was tried."""
 
     def probability(self, certainty: Certainty) -> float:

@@ -42,7 +42,9 @@ class RoutedBackend(Backend):
         """Whether DSPy knows the provider to take that parameter. Providers refuse it of a model that thinks."""
         if self._lm.kwargs.get("logprobs") is False:
             return False
-        return "logprobs" in self._lm.supported_params and (self.is_self_hosted or not self.reasons)
+        if self.reasons and self._route.provider not in _SERVER_ROUTES:
+            return False
+        return "logprobs" in self._lm.supported_params
 
     @property
     def stated_window(self) -> int | None:
