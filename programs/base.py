@@ -15,6 +15,7 @@ import pydantic
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, look_up
+from sourcewise.core.evidence import Evidence
 from sourcewise.core.migrations import predates_stage
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip
@@ -410,10 +411,21 @@ def _complete(answer: Answer, sources: list[Source], meter: Meter) -> None:
             answer[name] = value
 
     answer.usage = meter.usage
-    warnings = answer.warnings + meter.warnings
-    for source in sources:
-        warnings += source.named_warnings(answer.evidence)
+    warnings = [*answer.warnings, *meter.warnings, *_warnings_on(sources, answer.evidence)]
     answer.warnings = list(dict.fromkeys(warnings))
+
+
+def _warnings_on(sources: list[Source], evidence: list[Evidence]) -> Iterator[str]:
+    """Yield the sources' warnings that bear on this evidence."""
+    by_source = defaultdict(list)
+    for item in evidence:
+        by_source[item.source].append(item)
+    for source in sources:
+        # A folder has thousands of documents, and each needs only its own evidence, or to know that there is some.
+        if source.kind == "document":
+            yield from source.named_warnings(by_source[source.name] or evidence[:1])
+        else:
+            yield from source.named_warnings(evidence)
 
 
 def _validated(settings_type: type[Settings], given: dict[str, Any]) -> Settings:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sourcewise.core.answer import Answer
 
 MOST_EVIDENCE_SHOWN = 14
+MOST_SOURCES_SHOWN = 12
 MOST_ROWS_SHOWN = 40
 FEW_ROWS = 5
 
@@ -78,7 +79,7 @@ def _evidence_by_source(evidence: list[Evidence], *, shows_rows: bool) -> list[s
     for item in evidence:
         by_source.setdefault(item.source, []).append(item)
     lines = []
-    for source, items in by_source.items():
+    for source, items in list(by_source.items())[:MOST_SOURCES_SHOWN]:
         all_lines = [line for item in items for line in _evidence_lines(item, shows_rows=shows_rows)]
         shown = first_few(all_lines, MOST_EVIDENCE_SHOWN)
         if len(by_source) == 1 or isinstance(items[0], PassageEvidence):  # a passage names its source itself
@@ -86,6 +87,8 @@ def _evidence_by_source(evidence: list[Evidence], *, shows_rows: bool) -> list[s
         else:
             lines.append(f"{source}:")
             lines += [f"  {line}" for line in shown]
+    if len(by_source) > MOST_SOURCES_SHOWN:
+        lines.append(f"and {len(by_source) - MOST_SOURCES_SHOWN:,} more files; --json lists them")
     return lines
 
 

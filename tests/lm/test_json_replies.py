@@ -57,3 +57,9 @@ def test_a_reply_that_is_cut_garbled_or_off_the_options_is_refused(server, model
 def test_text_that_only_looks_like_json_stays_text(server, model, reply):
     server.script = lambda call: Reply(reply)
     assert Stage("question -> answer")(lm=model, question="Which?").answer == reply
+
+
+@pytest.mark.parametrize(("reply", "expected"), [("€", "€"), ("%", "%"), ("None.", None), ("N/A", None), ("—", None)])
+def test_a_symbol_is_a_value_and_a_dash_is_none(server, model, reply, expected):
+    server.script = lambda call: reply
+    assert Stage("question -> unit: str | None")(question="In what?", lm=model).unit == expected

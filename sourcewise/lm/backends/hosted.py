@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
+from urllib.parse import urlsplit
 
 import dspy
 from dspy.lm15 import Request, Response
@@ -20,6 +21,7 @@ from sourcewise.lm.http.payloads import check_ending
 from sourcewise.lm.http.transport import Transport, exempt_from_proxy
 from sourcewise.lm.private_api import error_boundary, models_request, native_client, route_of, set_transport
 
+OPENAI_URL = "https://api.openai.com/v1"
 OPENAI_ROUTES = ("openai", "openai-chat")
 _SERVER_ROUTES = ("vllm", "sglang", "ollama", "lmstudio")
 
@@ -45,6 +47,12 @@ class RoutedBackend(Backend):
         if self.reasons and self._route.provider not in _SERVER_ROUTES:
             return False
         return "logprobs" in self._lm.supported_params
+
+    @property
+    def host_given_the_openai_key(self) -> str | None:
+        if self._route.provider in OPENAI_ROUTES and not self._lm.kwargs.get("api_key"):
+            return urlsplit(self._route.address or OPENAI_URL).netloc
+        return None
 
     @property
     def stated_window(self) -> int | None:

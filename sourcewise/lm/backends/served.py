@@ -60,6 +60,12 @@ class ServedBackend(Backend):
     def _probe(self) -> ServerProbe:
         return ServerProbe(self._url, self._served_name, JsonClient.with_key(self._key))
 
+    @property
+    def host_given_the_openai_key(self) -> str | None:
+        if self.key_name == OPENAI_KEY and self._key:
+            return urlsplit(self._url).netloc
+        return None
+
     def send(self, request: Request) -> Response:
         if self._probe.is_ollama:
             return self._ollama.send(request, self.window)

@@ -30,7 +30,9 @@ TOKENS_AROUND_AN_OPTION = 4
 TOKENS_AROUND_AN_OBJECT = 8
 NONE = "none"
 """What a model writes for an output that may be `None`."""
-_WORDS_FOR_NONE = (NONE, "null", "n a", "")
+_WORDS_FOR_NONE = (NONE, "null", "n a")
+_BLANKS = " \t\r\n-–—_.*?\"'`[]()"
+"""The marks of a value that was left empty. Any other, such as € or %, may be the value itself."""
 _BOOLEANS = {"yes": True, "true": True, "no": False, "false": False}
 _LETTERED = re.compile(r"(?:(?:option|answer):? )?\W*([A-Z])(?:[.):*]+\s*(.*))?", re.IGNORECASE | re.DOTALL)
 _BULLET = re.compile(r"\A[-*•]\s+")
@@ -233,7 +235,9 @@ class Output:
     def _means_none(self, value: Any) -> bool:
         if value is None:
             return True
-        return isinstance(value, str) and fold(value) in _WORDS_FOR_NONE and value not in self.options
+        if not isinstance(value, str) or value in self.options:
+            return False
+        return fold(value) in _WORDS_FOR_NONE or not value.strip(_BLANKS)
 
     def _parse_typed(self, value: Any) -> Any:
         if isinstance(value, str):
