@@ -14,11 +14,11 @@ from sourcewise.core.spreadsheets import Notes, Rows, as_text, csv_text, workboo
 from sourcewise.core.text import clip, one_line
 from sourcewise.results.charts import illustration_of
 from sourcewise.results.markup import TEMPLATES, render
-from sourcewise.results.tables import TABLE_SUFFIXES, note_on, result_of
+from sourcewise.results.tables import note_on, result_of
 from sourcewise.scoring.loop import Outcome
 
 REPORT_SUFFIX = ".html"
-ANSWER_SUFFIXES = (*TABLE_SUFFIXES, REPORT_SUFFIX)
+ANSWER_SUFFIXES = (".csv", ".xlsx", REPORT_SUFFIX)
 HEADER = ("id", "question", "answer", "status", "evidence", "warnings", "error", "table", "probability")
 LONGEST_LIST_OF_SOURCES = 300
 

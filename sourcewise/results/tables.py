@@ -1,13 +1,9 @@
 """An answer's whole result, under its header."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.readings import Reading
-from sourcewise.core.spreadsheets import csv_text, workbook_bytes
-
-TABLE_SUFFIXES = (".csv", ".xlsx")
 
 Table = tuple[list[str], list[list[Any]]]
 """A header, and rows as wide as it."""
@@ -37,13 +33,6 @@ def result_of(answer: Answer) -> Table:
         header = max(header, own_header, key=len)
         rows += [[f"With {reading.flags}", *row] for row in own_rows or [[]]]
     return ["reading", *header], _padded(rows, len(header) + 1)
-
-
-def table_file(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str) -> str | bytes:
-    """Return the content of a file with this suffix."""
-    if suffix.lower() != ".xlsx":
-        return csv_text([header, *rows])
-    return workbook_bytes({"Result": [header, *rows]})
 
 
 def causes_of(answer: Answer) -> list[str]:

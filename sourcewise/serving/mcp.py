@@ -2,53 +2,44 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Any
 
 import dspy
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from sourcewise import __version__
+import sourcewise
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.secrets import redact
-from sourcewise.core.source import Kind, Source
+from sourcewise.core.source import Source
 from sourcewise.core.text import clip
 from sourcewise.lm.providers import threads_for
 from sourcewise.programs.base import Program
-from sourcewise.serving.schemas import AnswerJson
+from sourcewise.programs.extract import Extract
+from sourcewise.programs.extract.fields import TYPES
+from sourcewise.serving.schemas import AnswerJson, ExtractionJson, SourcesJson
 from sourcewise.serving.service import Service
 
 LONGEST_LIST_OF_SOURCES = 1000
+FORM_OF_FIELDS = f'Each as NAME[:TYPE]=DESCRIPTION, as in "fee:number=the monthly fee". Types: {", ".join(TYPES)}.'
 READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 
-class SourceJson(BaseModel, extra="allow"):
-    """A source. A document also has `words`, a table or database `tables`, and a graph `relations`."""
-
-    name: str
-    kind: Kind
-    warnings: list[str]
-
-
-class Sources(BaseModel):
-    """The sources that this server answers from."""
-
-    sources: list[SourceJson]
-
-
-def serve_mcp(sources: Sequence[Source], program: Program, *, model: dspy.BaseLM, threads: int | None) -> None:
+def serve_mcp(
+    sources: Sequence[Source], program: Program, *, model: dspy.BaseLM, threads: int | None, **reading: Any
+) -> None:
     """Answer on standard input and output, until the client closes them."""
-    mcp_server(Service(sources, program, model, threads_for(model, threads))).run()
+    mcp_server(Service(sources, program, model, threads_for(model, threads)), **reading).run()
 
 
-def mcp_server(service: Service) -> MCPServer:
-    """Return a server with the tools. Their docstrings are what an agent reads."""
+def mcp_server(service: Service, **reading: Any) -> MCPServer:
+    """Return a server with the tools. Their docstrings are what an agent reads. `reading` is for `extract`."""
     names = clip(", ".join(source.name for source in service.sources), LONGEST_LIST_OF_SOURCES)
     instructions = f"Answers questions, with evidence, from: {names}"
-    server = MCPServer("sourcewise", version=__version__, instructions=instructions, log_level=None)
+    server = MCPServer("sourcewise", version=sourcewise.__version__, instructions=instructions, log_level=None)
 
     @server.tool(annotations=READ_ONLY)
     async def ask(
@@ -71,12 +62,30 @@ def mcp_server(service: Service) -> MCPServer:
         return AnswerJson.model_validate(answer.to_dict())
 
     @server.tool(annotations=READ_ONLY)
-    def describe_sources() -> Sources:
+    def extract(fields: Annotated[list[str], Field(description=FORM_OF_FIELDS)]) -> ExtractionJson:
+        """Read the same fields from every document: a row for each file, with the passage behind each value."""
+        with _as_tool_errors():
+            program = _extractor_like(service.program)
+            table = sourcewise.extract(
+                service.sources, fields, program=program, model=service.model, threads=service.threads, **reading
+            )
+        return ExtractionJson.model_validate(table.to_dict())
+
+    @server.tool(annotations=READ_ONLY)
+    def describe_sources() -> SourcesJson:
         """List the sources: each document's length, each table's columns and each graph's relations."""
         with _as_tool_errors():
-            return Sources.model_validate({"sources": [source.current().describe() for source in service.sources]})
+            described = [source.current().describe() for source in service.sources]
+        return SourcesJson.model_validate({"sources": described})
 
     return server
+
+
+def _extractor_like(program: Program) -> Extract:
+    """Return the program if it extracts, and otherwise one that does, with its glossary and profile."""
+    if isinstance(program, Extract):
+        return program
+    return Extract(glossary=program.settings.glossary, profile=program.settings.profile)
 
 
 @contextmanager

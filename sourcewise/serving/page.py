@@ -5,7 +5,7 @@ import secrets
 from collections.abc import AsyncIterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import HTMLResponse, Response
@@ -45,7 +45,7 @@ class Event(BaseModel):
 
     kind: Literal["step", "answer", "error"]
     text: str = Field(description="Plain text; for an answer, HTML.")
-    id: str | None = Field(None, description="An answer's id.")
+    id: str | None = Field(default=None, description="An answer's id.")
 
 
 class Feedback(BaseModel, extra="forbid"):
@@ -98,7 +98,7 @@ class Page:
         router.get("/sources", response_class=HTMLResponse)(self.sources)
         router.post("/answers")(self.ask)
         router.post("/answers/{id}/feedback")(self.feedback)
-        files = {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}
+        files: dict[str, Any] = {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}
         router.get("/answers/{id}.{format}", response_class=Response, responses={200: files})(self.download)
         return router
 

@@ -5,7 +5,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, RootModel
 
 from sourcewise.core.answer import Status
-from sourcewise.core.evidence import Evidence, RewrittenQueryEvidence
+from sourcewise.core.evidence import Evidence, PassageEvidence, RewrittenQueryEvidence
+from sourcewise.core.source import Kind
+from sourcewise.programs.extract.table import CellStatus, Value
 
 
 class Question(BaseModel, extra="forbid"):
@@ -68,6 +70,44 @@ class AnswerJson(BaseModel, extra="allow"):
     fallback: bool = Field(description="Whether the method gave way to a simpler one.")
     model: str
     usage: UsageJson
+
+
+class CellJson(BaseModel):
+    """One field of one file, with the passage behind it."""
+
+    file: str
+    field: str
+    status: CellStatus = Field(description="If it is `unsupported` or `withheld`, someone should look at the file.")
+    value: Value | None
+    passage: PassageEvidence | None
+    note: str
+
+
+class ExtractionJson(BaseModel):
+    """A table with a row for each file."""
+
+    columns: list[str]
+    values: list[list[Value | None]]
+    cells: list[CellJson]
+    failed: dict[str, str] = Field(description="Each file that was not read, and why.")
+    caveat: str
+    warnings: list[str]
+    model: str
+    usage: UsageJson
+
+
+class SourceJson(BaseModel, extra="allow"):
+    """A source. A document also has `words`, a table or database `tables`, and a graph `relations`."""
+
+    name: str
+    kind: Kind
+    warnings: list[str]
+
+
+class SourcesJson(BaseModel):
+    """The sources that the server answers from."""
+
+    sources: list[SourceJson]
 
 
 class Failure(BaseModel):

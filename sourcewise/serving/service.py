@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import dspy
@@ -33,7 +32,11 @@ class Service:
     ) -> AsyncIterator[str | Answer]:
         """Ask on another thread. Yield each step as it comes, and last the answer."""
         steps: asyncio.Queue[str | None] = asyncio.Queue()
-        on_step = partial(asyncio.get_running_loop().call_soon_threadsafe, steps.put_nowait)
+        loop = asyncio.get_running_loop()
+
+        def on_step(step: str) -> None:
+            loop.call_soon_threadsafe(steps.put_nowait, step)
+
         answering = asyncio.create_task(asyncio.to_thread(self._ask, question, history, choices, on_step))
         answering.add_done_callback(lambda _: steps.put_nowait(None))
         try:
@@ -46,7 +49,7 @@ class Service:
             answering.cancel()  # if the caller has left, a question that still waits for a thread is never asked
 
     def _ask(
-        self, question: str, history: History, choices: Sequence[str] | None, on_step: Callable[[str], Any]
+        self, question: str, history: History, choices: Sequence[str] | None, on_step: Callable[[str], None]
     ) -> Answer:
         with dspy.context(callbacks=[*dspy.settings.callbacks, _StageAnnouncer()]):
             return ask(

@@ -49,6 +49,7 @@ def test_the_command_describes_its_sources_and_answers_with_progress(server, sho
     tools, described, answer = anyio.run(converse)
     assert {name: list(tool.input_schema["properties"]) for name, tool in tools.items()} == {
         "ask": ["question", "choices", "history"],
+        "extract": ["fields"],
         "describe_sources": [],
     }
     assert {"status", "values", "probability", "evidence"} <= set(tools["ask"].output_schema["required"])
