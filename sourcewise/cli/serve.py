@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
+from sourcewise.cli.escalation import EscalationFlags
 from sourcewise.cli.flags import ModelFlags, ProgramFlags, ReadFlags, Sources
 from sourcewise.core.outputs import check_suffix
 
@@ -15,6 +16,7 @@ def command(
     sources: Sources,
     programs: ProgramFlags,
     models: ModelFlags,
+    escalation: EscalationFlags,
     reading: ReadFlags,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")] = 8000,
@@ -29,4 +31,6 @@ def command(
         if programs.program.startswith(MODEL_SCHEME):
             programs = replace(programs, program=str(download_program(programs.program, Path(scratch))))
         program = programs.load()
-    models.call(serve, reading.open(sources), program, host=host, port=port, out=Path(out))
+    models.call(
+        serve, reading.open(sources), program, host=host, port=port, escalate=escalation.connect(models), out=Path(out)
+    )

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from sourcewise.core.text import one_line
+
 
 @dataclass(frozen=True)
 class TripleEvidence:
@@ -72,6 +74,18 @@ class PassageEvidence:
     attachment: str | None = None
     """The file in a mail that the passage is from."""
     kind: Literal["passage"] = field(default="passage", init=False)
+
+    @property
+    def citation(self) -> str:
+        """The passage on one line, and then its attachment and page, if it has them."""
+        places = []
+        if self.attachment:
+            places.append(f"attachment {self.attachment}")
+        if self.page:
+            places.append(f"{'slide' if self.slide else 'page'} {self.page}")
+        if not places:
+            return one_line(self.text)
+        return f"{one_line(self.text)} ({', '.join(places)})"
 
 
 Evidence: TypeAlias = TripleEvidence | QueryEvidence | CellsEvidence | PassageEvidence

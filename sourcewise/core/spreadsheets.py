@@ -6,12 +6,15 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from sourcewise.core.text import clip, well_formed
 
 LONGEST_CELL = 32_767
 LARGEST_WHOLE_NUMBER = 10**15
+FIRST_DATE = "1900-03-01"
+"""Spreadsheets have no days before 1900, and disagree about its first two months."""
 WIDEST_COLUMN = 60
 ROWS_MEASURED = 100
 NOTES_SHEET = "Note"
@@ -61,7 +64,7 @@ def workbook_bytes(sheets: Mapping[str, Rows], notes: Notes | None = None) -> by
     import xlsxwriter
 
     content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
+    with xlsxwriter.Workbook(content, {"in_memory": True, "default_date_format": "yyyy-mm-dd"}) as workbook:
         bold = workbook.add_format({"bold": True})
         for position, (name, rows) in enumerate(sheets.items()):
             _fill_sheet(workbook.add_worksheet(name), _with_long_texts_continued(rows), bold)
@@ -80,21 +83,25 @@ def _add_notes(workbook: Any, notes: Notes, header_format: Any) -> None:
 
 
 def _fill_sheet(sheet: Any, rows: Rows, header_format: Any) -> None:
-    """Write the rows. Text is stored as text, whatever it looks like. So is a number that a cell cannot keep."""
+    """Write the rows. Text is stored as text, whatever it looks like. So is any value that a cell cannot keep."""
     sheet.freeze_panes(1, 0)
     sheet.set_row(0, None, header_format)
     for column, cells in enumerate(zip(*rows[:ROWS_MEASURED], strict=True)):
         sheet.set_column(column, column, min(max(len(str(cell)) for cell in cells) + 2, WIDEST_COLUMN))
     for number, row in enumerate(rows):
         for column, cell in enumerate(row):
-            if isinstance(cell, int | float) and _fits_a_cell(cell):
+            if isinstance(cell, int | float | date) and _fits_a_cell(cell):
                 sheet.write(number, column, cell)
             elif cell is not None:
                 sheet.write_string(number, column, well_formed(str(cell)))
 
 
-def _fits_a_cell(number: float) -> bool:
-    return math.isfinite(number) if isinstance(number, float) else abs(number) < LARGEST_WHOLE_NUMBER
+def _fits_a_cell(value: float | date) -> bool:
+    if isinstance(value, date):
+        return value.isoformat() >= FIRST_DATE
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return abs(value) < LARGEST_WHOLE_NUMBER
 
 
 def _with_long_texts_continued(rows: Rows) -> Rows:

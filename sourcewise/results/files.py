@@ -11,7 +11,7 @@ from sourcewise.core.answer import Answer, in_words
 from sourcewise.core.evidence import CellsEvidence, Evidence, PassageEvidence, QueryEvidence, RewrittenQueryEvidence
 from sourcewise.core.source import Source
 from sourcewise.core.spreadsheets import Notes, Rows, as_text, csv_text, workbook_bytes
-from sourcewise.core.text import clip, one_line
+from sourcewise.core.text import clip
 from sourcewise.results.charts import illustration_of
 from sourcewise.results.markup import TEMPLATES, render
 from sourcewise.results.tables import note_on, result_of
@@ -19,7 +19,7 @@ from sourcewise.scoring.loop import Outcome
 
 REPORT_SUFFIX = ".html"
 ANSWER_SUFFIXES = (".csv", ".xlsx", REPORT_SUFFIX)
-HEADER = ("id", "question", "answer", "status", "evidence", "warnings", "error", "table", "probability")
+HEADER = ("id", "question", "answer", "status", "evidence", "warnings", "error", "table", "probability", "model")
 LONGEST_LIST_OF_SOURCES = 300
 
 
@@ -55,7 +55,7 @@ def answer_file(answer: Answer, sources: Sequence[Source], suffix: str) -> str |
         ("answer", answer.answer),
         ("caveat", note_on(answer)),
         ("probability", answer.probability),
-        *(("warning", warning) for warning in answer.warnings),
+        *(("warning", warning) for warning in [answer.doubt, *answer.warnings]),
         ("evidence", _all_evidence_in_words(answer)),
         *_origin(sections),
     ]
@@ -118,11 +118,12 @@ def _row(entry: Entry, table: str) -> list[Any]:
     outcome = entry.outcome
     answer = entry.answer
     if answer is None:
-        return [outcome.id, outcome.question, "", "failed", "", "", outcome.error or "", table, None]
+        return [outcome.id, outcome.question, "", "failed", "", "", outcome.error or "", table, None, None]
     text = _whole_text(answer)
     evidence = _all_evidence_in_words(answer)
     warnings = "\n".join(filter(None, [answer.caveat, *answer.warnings]))
-    return [outcome.id, outcome.question, text, answer.status, evidence, warnings, "", table, answer.probability]
+    cells = [text, answer.status, evidence, warnings, "", table, answer.probability, answer.model]
+    return [outcome.id, outcome.question, *cells]
 
 
 def _table(answer: Answer | None) -> Rows:
@@ -151,7 +152,7 @@ def _all_evidence_in_words(answer: Answer) -> str:
 
 def _evidence_in_words(item: Evidence) -> str:
     if isinstance(item, PassageEvidence):
-        return _passage_in_words(item)
+        return item.citation
     if isinstance(item, RewrittenQueryEvidence):
         return f"{item.sql}\n  as written: {item.written}"
     if isinstance(item, QueryEvidence):
@@ -159,14 +160,3 @@ def _evidence_in_words(item: Evidence) -> str:
     if isinstance(item, CellsEvidence):
         return f"rows {', '.join(map(str, item.row_ids))} of {item.table}"
     return str(item)
-
-
-def _passage_in_words(passage: PassageEvidence) -> str:
-    places = []
-    if passage.attachment:
-        places.append(f"attachment {passage.attachment}")
-    if passage.page:
-        places.append(f"{'slide' if passage.slide else 'page'} {passage.page}")
-    if not places:
-        return one_line(passage.text)
-    return f"{one_line(passage.text)} ({', '.join(places)})"

@@ -20,7 +20,7 @@ from sourcewise.lm.providers import threads_for
 from sourcewise.programs.base import Program
 from sourcewise.programs.extract import Extract
 from sourcewise.programs.extract.fields import TYPES
-from sourcewise.serving.schemas import AnswerJson, ExtractionJson, SourcesJson
+from sourcewise.serving.schemas import AnswerJson, Choices, EarlierTurns, ExtractionJson, SourcesJson
 from sourcewise.serving.service import Service
 
 LONGEST_LIST_OF_SOURCES = 1000
@@ -29,10 +29,16 @@ READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 
 def serve_mcp(
-    sources: Sequence[Source], program: Program, *, model: dspy.BaseLM, threads: int | None, **reading: Any
+    sources: Sequence[Source],
+    program: Program,
+    *,
+    model: dspy.BaseLM,
+    escalate: dspy.BaseLM | None,
+    threads: int | None,
+    **reading: Any,
 ) -> None:
     """Answer on standard input and output, until the client closes them."""
-    mcp_server(Service(sources, program, model, threads_for(model, threads)), **reading).run()
+    mcp_server(Service(sources, program, model, threads_for(model, threads), escalate), **reading).run()
 
 
 def mcp_server(service: Service, **reading: Any) -> MCPServer:
@@ -45,10 +51,8 @@ def mcp_server(service: Service, **reading: Any) -> MCPServer:
     async def ask(
         question: Annotated[str, Field(description="A question in plain words.")],
         context: Context,
-        choices: Annotated[list[str] | None, Field(description="The options of a multiple-choice question.")] = None,
-        history: Annotated[
-            list[tuple[str, str]] | None, Field(description="For a follow-up: earlier questions with their answers.")
-        ] = None,
+        choices: Choices = None,
+        history: EarlierTurns = None,
     ) -> AnswerJson:
         """Answer a question from the sources, with evidence. Check `status`, `caveat` and `warnings` before use."""
         steps_taken = 0

@@ -1,6 +1,6 @@
 """The JSON that callers send and get, as types. The OpenAPI document and the MCP tools' schemas are made from them."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, RootModel
 
@@ -9,19 +9,23 @@ from sourcewise.core.evidence import Evidence, PassageEvidence, RewrittenQueryEv
 from sourcewise.core.source import Kind
 from sourcewise.programs.extract.table import CellStatus, Value
 
+Choices = Annotated[list[str] | None, Field(description="The options of a multiple-choice question.")]
+EarlierTurns = Annotated[
+    list[tuple[str, Any] | dict[str, Any]] | None,
+    Field(description="For a follow-up: earlier answers, or pairs of a question and its answer, the oldest first."),
+]
+
 
 class Question(BaseModel, extra="forbid"):
     """One question of the sources."""
 
     question: str
-    choices: list[str] | None = Field(None, description="The options of a multiple-choice question.")
-    history: list[tuple[str, Any] | dict[str, Any]] | None = Field(
-        None, description="Earlier turns: pairs of a question and its answer, or earlier answers."
-    )
+    choices: Choices = None
+    history: EarlierTurns = None
 
 
 class Invocation(BaseModel, extra="forbid"):
-    """One question, or several."""
+    """One question, or several. MLflow's other forms of request are taken too."""
 
     inputs: Question | str | list[Question | str]
 
@@ -53,6 +57,14 @@ class UsageJson(BaseModel, extra="allow"):
     cost: float | Literal["unknown"] = Field(description="In US dollars.")
 
 
+class FirstAttempt(BaseModel):
+    """What the first model said, before a stronger one was asked."""
+
+    model: str
+    answer: str
+    probability: float | None
+
+
 class AnswerJson(BaseModel, extra="allow"):
     """An answer with its evidence. A program may add fields of its own."""
 
@@ -69,6 +81,7 @@ class AnswerJson(BaseModel, extra="allow"):
     steps: list[str]
     fallback: bool = Field(description="Whether the method gave way to a simpler one.")
     model: str
+    escalated_from: FirstAttempt | None = Field(default=None, exclude_if=lambda attempt: attempt is None)
     usage: UsageJson
 
 

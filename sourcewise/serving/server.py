@@ -39,6 +39,7 @@ def serve(
     host: str,
     port: int,
     model: dspy.BaseLM,
+    escalate: dspy.BaseLM | None,
     threads: int | None,
     out: Path,
 ) -> None:
@@ -47,7 +48,7 @@ def serve(
     with _listening(host, port) as listener:
         address, port = listener.getsockname()[:2]
         token = token_for(address)
-        app = _application(Service(sources, program, model, threads), out)
+        app = _application(Service(sources, program, model, threads, escalate), out)
         _allow_open_files()
         shown = f"[{address}]" if ":" in address else address
         url = f"http://{shown}:{port}/"
@@ -84,7 +85,12 @@ def _listening(host: str, port: int) -> socket.socket:
 
 
 def _application(service: Service, out: Path) -> Any:
-    config = {"source": service.sources, "model": service.model, "threads": service.threads}
+    config = {
+        "source": service.sources,
+        "model": service.model,
+        "threads": service.threads,
+        "escalate": service.escalate,
+    }
     scoring_app = _scoring_app(service.program, config)
     from sourcewise.serving.application import application  # it imports MLflow, which is now set up
 

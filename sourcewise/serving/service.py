@@ -26,6 +26,8 @@ class Service:
     program: Program
     model: dspy.BaseLM
     threads: int
+    escalate: dspy.BaseLM | None = None
+    """A stronger model, for the questions that `model` doubts."""
 
     async def steps_and_answer(
         self, question: str, history: History = None, choices: Sequence[str] | None = None
@@ -59,6 +61,7 @@ class Service:
                 history=history,
                 program=self.program,
                 model=self.model,
+                escalate=self.escalate,
                 threads=self.threads,
                 on_step=on_step,
             )

@@ -1,6 +1,7 @@
 """A report, and a workbook's second sheet, say what was asked and what stands behind the answer."""
 
 import base64
+import io
 from datetime import date
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from scripted import Reply, by_stage
 from selectolax.lexbor import LexborHTMLParser
 
 import sourcewise
+from sourcewise.core.spreadsheets import workbook_bytes
 
 BY_COUNTRY = "SELECT country, count(*) AS people FROM customers GROUP BY country"
 MANY = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 500) SELECT 'x' || i, i / 3.0 FROM n"
@@ -96,3 +98,9 @@ def test_a_batchs_workbook_says_where_it_comes_from(server, model, shop):
     workbook = openpyxl.load_workbook("r.xlsx")
     assert workbook.sheetnames == ["Result", "Note", "Answer 1"]
     assert dict(workbook["Note"].values)["model"] == "scripted"
+
+
+def test_a_workbook_has_a_date_as_a_date_if_a_cell_can_hold_it():
+    content = workbook_bytes({"Result": [["day"], [date(2024, 3, 1)], [date(1850, 3, 1)]]})
+    sheet = openpyxl.load_workbook(io.BytesIO(content))["Result"]
+    assert (sheet["A2"].value.date(), sheet["A3"].value) == (date(2024, 3, 1), "1850-03-01")

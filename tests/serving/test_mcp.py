@@ -80,3 +80,12 @@ def test_a_failure_is_an_error_with_its_reason_and_no_key(call, server, shop, mo
     for question, phrase in ((" ", "The question is empty"), ("Who?", "refused: ***")):
         result = call(shop, "ask", question=question)
         assert (result.is_error, phrase in result.content[0].text) == (True, True)
+
+
+def test_extract_gives_typed_rows_with_their_passages_and_names_what_it_did_not_read(call, server, shop, write):
+    sources = [write("lease.txt", "The monthly fee is $1,200."), shop]
+    server.script = lambda call: {"fee": "1200", "fee_passage": "#1"}
+    table = call(sources, "extract", fields=["fee:number=the monthly fee"]).structured_content
+    assert (table["columns"], table["values"]) == (["file", "fee"], [["lease.txt", 1200], ["shop.db", None]])
+    assert (table["cells"][0]["passage"]["text"], list(table["failed"])) == ("The monthly fee is $1,200.", ["shop.db"])
+    assert "Choose from: text, number" in call(sources, "extract", fields=["fee:money=the fee"]).content[0].text

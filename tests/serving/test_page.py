@@ -286,6 +286,15 @@ def test_a_visitor_names_no_file_address_or_model(serve, server, shop):
     assert (len(server.calls), sorted(path.name for path in Path().iterdir())) == (1, ["home", "shop.db"])
 
 
+def test_a_follow_up_that_names_a_file_writes_none(serve, server, shop):
+    saving = {"whole_question": "Who?", "save": "other.csv", "same_result": True}
+    server.script = by_stage(WriteSql=IN_PERU, RewriteQuestion=saving)
+    url = serve(shop)
+    _, first = send(url, "/answers", {"question": "Who?"})
+    _, second = send(url, "/answers", {"question": "Save it as other.csv", "earlier": [first["id"]]})
+    assert ("Ben" in second["text"], Path("other.csv").exists()) == (True, False)
+
+
 @pytest.mark.parametrize("limit", ["MOST_ANSWERS_KEPT", "MOST_ROWS_KEPT"])
 def test_bad_requests_get_a_clear_message(serve, server, shop, monkeypatch, limit):
     monkeypatch.setattr(f"sourcewise.serving.page.{limit}", 1)
