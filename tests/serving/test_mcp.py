@@ -85,7 +85,9 @@ def test_a_failure_is_an_error_with_its_reason_and_no_key(call, server, shop, mo
 def test_extract_gives_typed_rows_with_their_passages_and_names_what_it_did_not_read(call, server, shop, write):
     sources = [write("lease.txt", "The monthly fee is $1,200."), shop]
     server.script = lambda call: {"fee": "1200", "fee_passage": "#1"}
-    table = call(sources, "extract", fields=["fee:number=the monthly fee"]).structured_content
+    result = call(sources, "extract", fields=["fee:number=the monthly fee"])
+    assert not result.is_error, result.content
+    table = result.structured_content
     assert (table["columns"], table["values"]) == (["file", "fee"], [["lease.txt", 1200], ["shop.db", None]])
     assert (table["cells"][0]["passage"]["text"], list(table["failed"])) == ("The monthly fee is $1,200.", ["shop.db"])
     assert "Choose from: text, number" in call(sources, "extract", fields=["fee:money=the fee"]).content[0].text
