@@ -12,6 +12,4 @@ def command(
     """Answer an agent's questions, as an MCP server on standard input and output."""
     from sourcewise.serving.mcp import serve_mcp
 
-    models.call(
-        serve_mcp, reading.open(sources), programs.load(), escalate=escalation.connect(models), **asdict(reading)
-    )
+    models.call(serve_mcp, sources, programs.load(), escalate=escalation.connect(models), **asdict(reading))

@@ -14,7 +14,6 @@ import sourcewise
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.secrets import redact
-from sourcewise.core.source import Source
 from sourcewise.core.text import clip
 from sourcewise.lm.providers import threads_for
 from sourcewise.programs.base import Program
@@ -22,6 +21,7 @@ from sourcewise.programs.extract import Extract
 from sourcewise.programs.extract.fields import TYPES
 from sourcewise.serving.schemas import AnswerJson, Choices, EarlierTurns, ExtractionJson, SourcesJson
 from sourcewise.serving.service import Service
+from sourcewise.sources.opening import is_url, open_sources
 
 LONGEST_LIST_OF_SOURCES = 1000
 FORM_OF_FIELDS = f'Each as NAME[:TYPE]=DESCRIPTION, as in "fee:number=the monthly fee". Types: {", ".join(TYPES)}.'
@@ -29,7 +29,7 @@ READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 
 def serve_mcp(
-    sources: Sequence[Source],
+    sources: Sequence[str],
     program: Program,
     *,
     model: dspy.BaseLM,
@@ -38,11 +38,15 @@ def serve_mcp(
     **reading: Any,
 ) -> None:
     """Answer on standard input and output, until the client closes them."""
-    mcp_server(Service(sources, program, model, threads_for(model, threads), escalate), **reading).run()
+    service = Service(open_sources(sources, **reading), program, model, threads_for(model, threads), escalate)
+    mcp_server(service, [source for source in sources if not is_url(source)], **reading).run()
 
 
-def mcp_server(service: Service, **reading: Any) -> MCPServer:
-    """Return a server with the tools. Their docstrings are what an agent reads. `reading` is for `extract`."""
+def mcp_server(service: Service, files: Sequence[str], **reading: Any) -> MCPServer:
+    """Return a server with the tools, whose docstrings are what an agent reads.
+
+    `extract` opens the `files` itself, since it reads each as a document, whatever it looks like.
+    """
     names = clip(", ".join(source.name for source in service.sources), LONGEST_LIST_OF_SOURCES)
     instructions = f"Answers questions, with evidence, from: {names}"
     server = MCPServer("sourcewise", version=sourcewise.__version__, instructions=instructions, log_level=None)
@@ -67,11 +71,11 @@ def mcp_server(service: Service, **reading: Any) -> MCPServer:
 
     @server.tool(annotations=READ_ONLY)
     def extract(fields: Annotated[list[str], Field(description=FORM_OF_FIELDS)]) -> ExtractionJson:
-        """Read the same fields from every document: a row for each file, with the passage behind each value."""
+        """Read the same fields from every file: a row for each file, with the passage behind each value."""
         with _as_tool_errors():
             program = _extractor_like(service.program)
             table = sourcewise.extract(
-                service.sources, fields, program=program, model=service.model, threads=service.threads, **reading
+                files, fields, program=program, model=service.model, threads=service.threads, **reading
             )
         return ExtractionJson.model_validate(table.to_dict())
 

@@ -22,7 +22,7 @@ def call(model):
 
     async def calling(sources, tool, arguments):
         service = Service(open_sources(sources), sourcewise.load_program("auto"), model, threads=2)
-        async with Client(mcp_server(service)) as client:
+        async with Client(mcp_server(service, sources)) as client:
             return await client.call_tool(tool, arguments)
 
     return lambda sources, tool, **arguments: anyio.run(calling, sources, tool, arguments)
