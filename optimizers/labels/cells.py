@@ -40,7 +40,7 @@ def label_cells(program: dspy.Module, trainset: Sequence[dspy.Example]) -> int:
             kind = str(cell.value) if fields[0].type == "boolean" else cell.status
             by_kind[fields[0].name, kind].append({**demo, ORIGIN: documents[0].id})
 
-    demos = []
+    demos: list[Demo] = []
     for turn in zip_longest(*by_kind.values()):
         demos += filter(None, turn)
     for module in extracting:

@@ -42,18 +42,22 @@ def checked_cell(reply: Reply, field: Field, read: Sequence[Passage], convention
     except NoValueError as problem:
         return Cell("withheld", note=f"{said}, which {problem}.")
 
-    if field.type == "boolean":
-        passage = _passage_of_a_verdict(reply, field, read)
-    else:
+    passage = None
+    if field.type != "boolean":
         passage = passage_stating(value, field, reply.cited) or passage_stating(value, field, read)
+    elif reply.cited:  # no words can prove a yes or no, so the model's own choice of passage stands
+        passage = passage_about(field, reply.cited) or reply.cited[0]
     if passage:
         cell = Cell("stated", value, passage.evidence())
         return _in_the_texts_order(cell, reply, conventions) if field.type == "date" else cell
 
     if reply.is_copied:
         return Cell("withheld", note=f"{said}, which the text does not bear out.")
-    if reply.cited:
-        return Cell("inferred", value, reply.cited[0].evidence(), "The model inferred it from the passage.")
+    basis = reply.cited[0] if reply.cited else None
+    if field.type == "boolean":
+        basis = passage_about(field, read)
+    if basis:
+        return Cell("inferred", value, basis.evidence(), "The model inferred it from the passage.")
     if value is False:
         return Cell("inferred", value, note="The model inferred it from the text's silence.")
     return Cell("unsupported", value, note=f"{said}, which was not found in the text. Check it.")
@@ -63,7 +67,7 @@ def passage_stating(value: Value, field: Field, passages: Sequence[Passage]) -> 
     """Return the sentence that holds a number, date or text. Of several, it is the one most about the field."""
     # The full stop of an abbreviation can divide a name or a date between two sentences.
     for divide in (sentences, paragraphs):
-        parts = []
+        parts: list[Passage] = []
         for passage in passages:
             for part in divide(passage):
                 parts += pieces(part, LONGEST_SENTENCE_WORDS)
@@ -95,16 +99,9 @@ def wording_in(passage: Passage, value: Value, field: Field) -> str | None:
         return next((number.written for number in numbers if number.may_be(value, field)), None)
     if field.type == "date":
         return next((date.written for date in dates_in(passage.text) if value in date.days.values()), None)
-    return str(value) if find_quote([passage], str(value)) else None
-
-
-def _passage_of_a_verdict(reply: Reply, field: Field, read: Sequence[Passage]) -> Passage | None:
-    """Return the passage behind a yes or no. No words can prove one, so the model's own choice comes first."""
-    if reply.cited:
-        return passage_about(field, reply.cited) or reply.cited[0]
-    if reply.is_copied:
-        return None
-    return passage_about(field, read)
+    text = str(value)
+    is_there = find_quote([passage], text) if fold(text) else text in passage.text  # a sign, such as €, has no words
+    return text if is_there else None
 
 
 def _in_the_texts_order(cell: Cell, reply: Reply, conventions: Conventions) -> Cell:

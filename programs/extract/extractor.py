@@ -60,7 +60,7 @@ class Extractor(Module):
 
     def __init__(self, settings: ExtractSettings | None = None, place: str = "document.extract") -> None:
         super().__init__()
-        self.settings = settings or ExtractSettings()
+        self.settings = settings or ExtractSettings.model_construct()
         self.extract = FieldStage(
             ExtractFields,
             f"{place}.fields",
@@ -118,14 +118,16 @@ class Extractor(Module):
             found = self._read(reading, wanted)
             cells.update({name: cell for name, cell in found.items() if cell.status != "missing"})
 
-            wanted = [field for field in wanted if cells[field.name].value is None]
+            wanted = [field for field in wanted if not cells[field.name].is_settled]
             unread = [passage for passage in unread if not any(read.holds(passage) for read in passages)]
             if not wanted or not unread:
                 return cells
 
         share = 1 - sum(passage.words for passage in unread) / document.words
         note = f"Not in the likeliest {share:.0%} of the file. To read more of it, raise --set searches."
-        cells.update({field.name: Cell("withheld", note=note) for field in wanted if not cells[field.name].note})
+        for field in wanted:
+            if not cells[field.name].is_doubtful:
+                cells[field.name] = Cell("withheld", note=note)
         return cells
 
     def _likeliest_first(self, passages: list[Passage], fields: Sequence[Field]) -> list[Passage]:

@@ -23,7 +23,7 @@ class Cell:
     """One field of one file.
 
     Its value is `stated` in its passage, `inferred` from it by the model, or `unsupported` by any.
-    It has no value if that is `missing` from the text, or if the model's reply was `withheld`.
+    It has no value if that is `missing` from the text, or `withheld` for the reason in its note.
     """
 
     status: CellStatus = "missing"
@@ -31,6 +31,11 @@ class Cell:
     passage: PassageEvidence | None = None
     note: str = ""
     """What a reader of the value alone would miss."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it has a value with a passage, so that no more of the file need be read for it."""
+        return self.value is not None and self.passage is not None
 
     @property
     def is_doubtful(self) -> bool:

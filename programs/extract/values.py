@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
 
@@ -37,7 +37,7 @@ _DATE = re.compile(
     r"|\b[a-z]{3,9}\.? \d\d?(?:st|nd|rd|th)?,? \d{4})(?!\d))",
     re.IGNORECASE,
 )
-_PLAIN_DIGITS = re.compile(r"-?\d+\.\d+")
+_PLAIN_DIGITS = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?")
 _WRAPPED = re.compile(r"\A(?:\*\*(.+)\*\*|\"([^\"]+)\"|“([^”]+)”|`([^`]+)`)\Z")
 _CLOSING_STOP = re.compile(r"(?<=\w{5})\.\Z")  # after a shorter word, it may be an abbreviation's own
 
@@ -129,9 +129,9 @@ def value_of(reply: str, field: Field, conventions: Conventions, *, is_copied: b
     """
     reply = _WRAPPED.sub(lambda match: match[match.lastindex or 0], reply.strip())
     if field.type == "number":
-        if not is_copied and _PLAIN_DIGITS.fullmatch(reply):
-            conventions = replace(conventions, given_decimal=".")
-        return _number_of(reply, field, conventions)
+        is_plain = not is_copied and _PLAIN_DIGITS.fullmatch(reply)
+        amount = Decimal(reply) if is_plain else _amount_of(reply, field, conventions)
+        return int(amount) if amount == amount.to_integral_value() else float(amount)
     if field.type == "date":
         return _date_of(reply, conventions)
     if field.type == "boolean":
@@ -176,7 +176,7 @@ def ungrouped(text: str) -> str:
     return _GROUPING_SPACE.sub("", one_line(text))
 
 
-def _number_of(reply: str, field: Field, conventions: Conventions) -> int | float:
+def _amount_of(reply: str, field: Field, conventions: Conventions) -> Decimal:
     is_bracketed = reply.startswith("(") and reply.endswith(")")
     amounts = set()
     for number in numbers_in(ungrouped(reply)):
@@ -190,8 +190,7 @@ def _number_of(reply: str, field: Field, conventions: Conventions) -> int | floa
         amounts.add(-abs(converted) if is_bracketed else converted)
     if len(amounts) != 1:
         raise NoValueError("is not one number")
-    (amount,) = amounts
-    return int(amount) if amount == amount.to_integral_value() else float(amount)
+    return amounts.pop()
 
 
 def _date_of(reply: str, conventions: Conventions) -> str:
@@ -214,8 +213,7 @@ def _boolean_of(reply: str) -> bool:
 
 
 def _in_digits(spelled: re.Match[str]) -> str:
-    (digits,) = spelled_numbers(spelled[0])
-    return digits
+    return min(spelled_numbers(spelled[0]), default=spelled[0])
 
 
 def _the_only_key(readings: Iterable[Mapping[str, object]]) -> str | None:

@@ -54,3 +54,13 @@ def test_a_cluster_gives_one_processs_results_even_if_a_worker_is_killed(cluster
 def test_what_cannot_be_spread_is_refused(cli, questions, server):
     command = ["eval", questions, "--no-track", "--ray", "127.0.0.1:1"]
     assert cli(*command, "--max-calls", 5, *server.flags).refused(2, "--max-calls")
+
+
+def test_a_cluster_extracts_the_same_cells(cluster, write, server, model):
+    for number in range(10):
+        write(f"bills/{number}.txt", f"The fee is ${number}00.")
+    server.script = lambda call: {"fee": int(call.system.split("$")[1][0]) * 100}
+    alone = sourcewise.extract("bills", ["fee:number"], model=model)
+    spread = sourcewise.extract("bills", ["fee:number"], model=model, ray=cluster)
+    assert spread.values == [[f"{number}.txt", number * 100] for number in range(10)]
+    assert (spread.cells, spread.usage.calls) == (alone.cells, 10)

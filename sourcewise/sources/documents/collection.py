@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sourcewise.core.errors import InputError
+from sourcewise.core.errors import InputError, SourcewiseError
 from sourcewise.core.secrets import redact
 from sourcewise.core.source import Source
 from sourcewise.sources.documents.document import Document
@@ -45,7 +45,9 @@ def open_collection(sources: SourceLike | Sequence[SourceLike], **options: Any) 
             name = str(member) if isinstance(member, Path) else f"{name} ({position})"
         try:
             opened.append(_open_as_document(member, **options).model_copy(update={"name": name}))
-        except InputError as error:
+        except SourcewiseError as error:
+            if error.ends_run:
+                raise
             opened.append(Unreadable(name, str(error)))
     return opened
 

@@ -180,6 +180,7 @@ def test_a_flag_settles_what_a_text_leaves_open(cell):
         ("The fee is $14,400 a year.", "monthly:number", 1200, 1200, "inferred"),
         ("The price is 1.200 €.", "fee:number", 1200, 1200, "stated"),
         ("Der Satz ist 1,125 %, nicht 2,5 %.", "rate:number", 1.125, 1.125, "stated"),
+        ("The dose is 0.00001 g.", "dose:number", 0.00001, 0.00001, "stated"),
         ("The rod is 1.125 inches long.", "length:number", 1.125, 1.125, "stated"),
         ("Beginn ist der 1. März 2025.", "day:date", "2025-03-01", "2025-03-01", "inferred"),
         ("In Leeds, from 03/04/2025.", "day:date", "2025-04-03", "2025-04-03", "inferred"),
