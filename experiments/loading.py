@@ -31,12 +31,14 @@ def load_dataset(
     source: PathName | Sequence[PathName] = (),
     resplit: bool = False,
     columns: Mapping[str, str] | None = None,
+    fields: Sequence[str] = (),
     compiled: Any = None,
     training_side: str = "",
     **reading: Any,
 ) -> QuestionSet:
     """Load `NAME:FOLDER`; or files, a `Dataset` or a `DatasetDict` with `question` and `answer` columns.
 
+    A file may also be a sheet of right cells for `extract`, whose columns `fields` describes.
     `columns` maps those names to your own. `source` serves the rows that name none, and `reading` overrules guesses
     about the sources, as in `open_source`. `resplit` divides a set that has only one split.
     If the program `compiled` was compiled on these questions, they are mapped and divided as they were then.
@@ -55,7 +57,7 @@ def load_dataset(
         name = benchmark["name"].lower()
         collection = _benchmark(name, Path(benchmark["folder"]).expanduser())
     else:
-        name, collection = _own_questions(data, sources, columns or {})
+        name, collection = _own_questions(data, sources, columns or {}, fields)
         collection.open_source = partial(open_source, **reading)
     if not any(collection.splits.values()):
         raise InputError(f"{path or 'The data'} holds no questions.")
@@ -71,7 +73,7 @@ def load_dataset(
     questions.own_files = [file.absolute() for file in (*collection.files, *paths_of(other_inputs))]
     questions.metrics = collection.metrics
     questions.open_source = collection.open_source
-    questions.options = {"source": sources, "resplit": resplit, "columns": columns, **reading}
+    questions.options = {"source": sources, "resplit": resplit, "columns": columns, "fields": list(fields), **reading}
     if training_side:
         questions.options = {**questions.options, TRAINING_SIDE: training_side}
     return questions
@@ -110,13 +112,15 @@ def _are_paths(values: Iterable[Any]) -> bool:
     return all(isinstance(value, str | PathLike) for value in values)
 
 
-def _own_questions(data: Any, sources: list[str], columns: Mapping[str, str]) -> tuple[str, Collection]:
+def _own_questions(
+    data: Any, sources: list[str], columns: Mapping[str, str], fields: Sequence[str]
+) -> tuple[str, Collection]:
     """Return the name and the questions of one file, of several files, or of records in memory."""
     if isinstance(data, str | PathLike):
-        return Path(data).name, _own_file(Path(data).expanduser(), sources, columns)
+        return Path(data).name, _own_file(Path(data).expanduser(), sources, columns, fields)
     if isinstance(data, list | tuple) and data and _are_paths(data):
         paths = [Path(name).expanduser() for name in data]
-        files = [_own_file(path, sources, columns) for path in paths]
+        files = [_own_file(path, sources, columns, fields) for path in paths]
         return " + ".join(path.name for path in paths), _joined(files)
     return "questions", load_records(data, sources, columns)
 
@@ -134,12 +138,12 @@ def _benchmark(name: str, folder: Path) -> Collection:
     return collection
 
 
-def _own_file(path: Path, sources: Sequence[str], columns: Mapping[str, str]) -> Collection:
+def _own_file(path: Path, sources: Sequence[str], columns: Mapping[str, str], fields: Sequence[str]) -> Collection:
     if path.is_dir():
         raise InputError(
             f"{path} is a folder. For a benchmark write NAME:{path}, with one of: {', '.join(BENCHMARKS)}."
         )
-    return replace(load_question_file(path, sources, columns), files=[path])
+    return replace(load_question_file(path, sources, columns, fields=fields), files=[path])
 
 
 def _joined(files: list[Collection]) -> Collection:

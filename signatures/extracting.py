@@ -30,7 +30,7 @@ _CURRENCIES = one_of(["$", "€", "£", "¥", "₹", "US$", "USD", "EUR", "GBP",
 _MONTHS = one_of(["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"])
 # A reply starts with its value and ends a few words later. A model that has begun "None" must be able to end it.
 _NUMBER = rf"""root ::= "None" | start [^ \n]* (" " [^ \n]*){{0,4}}
-start ::= [-(]? ({_CURRENCIES} " "?)? [0-9] | {_or_capitalised(list(NUMBER_WORDS))}"""
+start ::= ("-" | "(")? ({_CURRENCIES} " "?)? [0-9] | {_or_capitalised(list(NUMBER_WORDS))}"""
 _DATE = rf"""root ::= "None" | ([0-9] | {_MONTHS}) [^ \n]* (" " [^ \n]*){{0,5}}"""
 _BOOLEAN = f'root ::= "None" | {_or_capitalised(["yes", "no"])}'
 

@@ -111,7 +111,7 @@ def _in_the_texts_order(cell: Cell, reply: Reply, conventions: Conventions) -> C
     day = conventions.day_of(date)
     if day:
         return replace(cell, value=day)
-    note = f"{date.written} may be {' or '.join(date.days.values())}. Say which with --date-order."
+    note = f"{date.written} may be {' or '.join(date.days.values())}. Say which with --set date_order=dmy or mdy."
     if reply.is_copied:
         return Cell("withheld", passage=cell.passage, note=note)
     return replace(cell, status="inferred", note=note)

@@ -43,7 +43,6 @@ class Extract(Program):
 
     name = "extract"
     settings_type = ExtractSettings
-    default_optimizer = "labels"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)

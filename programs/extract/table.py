@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from datetime import date
 from typing import Any, Literal, TypeAlias
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.evidence import PassageEvidence
-from sourcewise.core.text import one_line
 from sourcewise.core.usage import Usage
 from sourcewise.programs.extract.fields import DOUBTS_COLUMN, FILE_COLUMN, Field
 from sourcewise.programs.texts import counted
@@ -114,12 +114,18 @@ class Extraction:
         return doubts
 
     def cited_table(self) -> tuple[list[str], list[list[Any]]]:
-        """Return a header and rows that have the values, then the passage behind each, and then any doubts."""
+        """Return a header and rows for a sheet: the values, then the passage behind each, and then any doubts."""
         header = [*self.columns, *(field.passage_column for field in self.fields), DOUBTS_COLUMN]
         table = []
-        for row, values in zip(self.rows, self.values, strict=True):
-            passages = [_citation(row.cell(field.name).passage) for field in self.fields]
-            table.append([*values, *passages, " ".join(row.doubts(with_notes=True)) or None])
+        for row in self.rows:
+            values: list[Value | date | None] = []
+            passages = []
+            for column in self.fields:
+                cell = row.cell(column.name)
+                is_date = column.type == "date" and cell.value is not None
+                values.append(date.fromisoformat(str(cell.value)) if is_date else cell.value)
+                passages.append(cell.passage.citation if cell.passage else None)
+            table.append([row.file, *values, *passages, " ".join(row.doubts(with_notes=True)) or None])
         return header, table
 
     def to_answer(self) -> Answer:
@@ -143,11 +149,3 @@ class Extraction:
         answer["cells"] = records
         answer["failed"] = {row.file: row.error for row in self.failed}
         return answer
-
-
-def _citation(passage: PassageEvidence | None) -> str | None:
-    if passage is None:
-        return None
-    if passage.page:
-        return f"{one_line(passage.text)} ({'slide' if passage.slide else 'page'} {passage.page})"
-    return one_line(passage.text)

@@ -129,6 +129,7 @@ def value_of(reply: str, field: Field, conventions: Conventions, *, is_copied: b
     """
     reply = _WRAPPED.sub(lambda match: match[match.lastindex or 0], reply.strip())
     if field.type == "number":
+        is_copied = is_copied or (reply in conventions.text and conventions.decimal == ",")
         is_plain = not is_copied and _PLAIN_DIGITS.fullmatch(reply)
         amount = Decimal(reply) if is_plain else _amount_of(reply, field, conventions)
         return int(amount) if amount == amount.to_integral_value() else float(amount)
@@ -183,7 +184,7 @@ def _amount_of(reply: str, field: Field, conventions: Conventions) -> Decimal:
         amount = conventions.amount_of(number)
         if amount is None:
             readings = " or ".join(f"{reading:f}" for reading in number.amounts.values())
-            raise NoValueError(f"may be {readings}. Say which with --decimal")
+            raise NoValueError(f"may be {readings}. Say which with --set decimal=point or comma")
         converted = number.in_unit_of(field, amount)
         if converted is None:
             raise NoValueError("has no exact value in the field's unit")
@@ -198,7 +199,7 @@ def _date_of(reply: str, conventions: Conventions) -> str:
     for date in dates_in(reply):
         day = conventions.day_of(date)
         if day is None:
-            raise NoValueError(f"may be {' or '.join(date.days.values())}. Say which with --date-order")
+            raise NoValueError(f"may be {' or '.join(date.days.values())}. Say which with --set date_order=dmy or mdy")
         days.add(day)
     if len(days) != 1:
         raise NoValueError("is not one whole date")

@@ -251,6 +251,12 @@ class DataFlags:
     ] = None
     source: Annotated[list[str] | None, Option(help="The source of questions that name none.")] = None
     column: Columns = None
+    field: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME[:TYPE]=DESCRIPTION", help="A column of a sheet of right cells, as `extract` was given it."
+        ),
+    ] = None
     limit: Annotated[int | None, SampleOption(help="Use a seeded sample of this many questions.")] = None
     seed: Annotated[int, SampleOption(help="The seed of the sample.")] = 0
     only: Annotated[str | None, SampleOption(metavar="NAME", help="Keep these sources' questions: a,b.")] = None
@@ -271,6 +277,7 @@ class DataFlags:
             source=self.source or (),
             resplit=self.resplit,
             columns=pairs(self.column, "--column"),
+            fields=self.field or (),
             compiled=program,
             **asdict(reading),
         )

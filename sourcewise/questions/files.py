@@ -111,7 +111,10 @@ def _sheet_of_cells(
             if is_header_of_cells(titles):
                 splits = cell_questions(path, titles, list(rows), sources, fields)
                 named = {split or implied_split(path): questions for split, questions in splits.items()}
-                return Collection(named, _roles_of(list(named)), ["accuracy"], files=[path])
+                roles = _roles_of(list(named))
+                unused = [split for split in named if split not in SPLITS and split not in roles.values()]
+                notes = [_note_on_unused_split(split, len(named[split]), str(path)) for split in unused]
+                return Collection(named, roles, ["accuracy"], notes=notes[:MOST_PROBLEMS_SHOWN])
     return None
 
 

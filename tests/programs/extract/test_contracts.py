@@ -55,7 +55,7 @@ def test_each_answer_follows_from_the_sheet():
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(f"CREATE TABLE contracts (file, {', '.join(field.name for field in FIELDS)})")
         db.executemany("INSERT INTO contracts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", RIGHT)
-        for _, question, answer, _, _, query in questions:
+        for _, question, answer, _, _, query, _ in questions:
             found = [
                 f"{round(value, 2):g}" if isinstance(value, float) else str(value) for (value,) in db.execute(query)
             ]
@@ -63,6 +63,14 @@ def test_each_answer_follows_from_the_sheet():
             with_ties_reversed = query.replace(" LIMIT", ", file DESC LIMIT")
             assert db.execute(with_ties_reversed).fetchall() == db.execute(query).fetchall(), question
     assert len(sourcewise.load_dataset(FOLDER / "questions.csv")["test"]) == 40
+
+
+def test_the_training_plans_teach_the_fields_that_a_question_needs(model):
+    compiled = sourcewise.compile(
+        "pearl", FOLDER / "questions.csv", optimizer="labels", model=model, limit=3, track=False
+    )
+    demos = [demo for stage in compiled.stages().values() for demo in stage.pool() if "needed_fields" in demo]
+    assert len(demos) == 3
 
 
 def test_a_perfect_model_gets_every_cell_and_code_finds_it_in_the_text(server, model):

@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+from datetime import datetime
 from pathlib import Path
 
 import dspy
@@ -42,7 +43,7 @@ def number_in(call):
 
 def perfect(call):
     names = ["supplier", "fee", "start", "notice_days", "renews"]
-    return dict(zip(names, right_row(number_in(call))[1:], strict=True))
+    return dict(zip(names, right_row(number_in(call))[1:], strict=True)) | {"renews_passage": "#1, #2"}
 
 
 def copying(call):
@@ -93,7 +94,7 @@ def test_five_terms_of_eight_contracts_are_a_typed_table_with_a_citation_for_eac
     assert (result.json["warnings"], len(server.calls)) == ([], 8)
     header, *rows = openpyxl.load_workbook("terms.xlsx")["Result"].values
     assert header[:7] == ("file", "supplier", "fee", "start", "notice_days", "renews", "supplier passage")
-    assert [rows[1][at] for at in (0, 2, 4, 5)] == ["birch.txt", 2200, 10, True]
+    assert rows[1][:6] == ("birch.txt", "Birch Ltd", 2200, datetime(2025, 3, 2), 10, True)
     assert rows[1][6:] == (
         "Birch Ltd supplies the service.",
         "The monthly fee is $2,200.",
@@ -154,9 +155,9 @@ def test_code_converts_what_is_copied(cell, small_model, text, field, reply, val
         ("Signed on 30 June 2025.", "notice:number", "30 days", "does not bear out"),
         ("Give three months' notice.", "notice_days:number", "three months", "no exact value"),
         ("It takes 10-20 days.", "days:number", "10-20 days", "not one number"),
-        ("The price is 1.200 €.", "fee:number", "1.200 €", "--decimal"),
-        ("It starts on 03/04/2025.", "day:date", "03/04/2025", "--date-order"),
-        ("It starts on 03/04/2025.", "day:date", "2025-03-04", "--date-order"),
+        ("The price is 1.200 €.", "fee:number", "1.200 €", "decimal="),
+        ("It starts on 03/04/2025.", "day:date", "03/04/2025", "date_order="),
+        ("It starts on 03/04/2025.", "day:date", "2025-03-04", "date_order="),
         ("It starts in March 2025.", "day:date", "March 2025", "not one whole date"),
         ("It starts in March 2025.", "day:date", "1 March 2025", "does not bear out"),
         ("Disputes go to a court.", "law", "Delaware", "does not bear out"),
@@ -181,6 +182,8 @@ def test_a_flag_settles_what_a_text_leaves_open(cell):
         ("The price is 1.200 €.", "fee:number", 1200, 1200, "stated"),
         ("Der Satz ist 1,125 %, nicht 2,5 %.", "rate:number", 1.125, 1.125, "stated"),
         ("The dose is 0.00001 g.", "dose:number", 0.00001, 0.00001, "stated"),
+        ("Die Miete ist 1.200 €, plus 80,50 €.", "fee:number", "1.200", 1200, "stated"),
+        ("The fee is 80 €.", "currency", "€", "€", "stated"),
         ("The rod is 1.125 inches long.", "length:number", 1.125, 1.125, "stated"),
         ("Beginn ist der 1. März 2025.", "day:date", "2025-03-01", "2025-03-01", "inferred"),
         ("In Leeds, from 03/04/2025.", "day:date", "2025-04-03", "2025-04-03", "inferred"),
@@ -307,3 +310,13 @@ def test_the_stage_can_reason_first(server, model, contracts):
     server.script = lambda call: Reply(json.dumps({"reasoning": "It says so.", **perfect(call)}))
     assert sourcewise.extract("contracts/birch.txt", FIELDS, program=program, model=model).values == [right_row(1)]
     assert "Reasoning:" in server.calls[0].system
+
+
+def test_a_corrected_table_is_a_sheet_of_right_cells(cli, server, contracts):
+    assert cli("extract", contracts, *FLAGS, "--out", "terms.xlsx", *server.flags).status == 0
+    book = openpyxl.load_workbook("terms.xlsx")
+    book["Result"]["C2"] = 1250
+    book.save("right.xlsx")
+    flags = ["--source", contracts, "--program", "extract", "--no-track", "--json", *server.flags]
+    run = cli("eval", "right.xlsx", *FLAGS, *flags).json
+    assert (run["n"], run["score"]) == (40, pytest.approx(39 / 40))
