@@ -42,17 +42,19 @@ def outcomes(
     work_out: Callable[[TableFile], Result],
     *,
     is_ordered: bool = False,
+    quotes_dates: bool = True,
 ) -> list[Outcome]:
     """Return one outcome if the readings agree; else one for each combination of the options that matter.
 
     `first` is the result under the first reading, and `work_out` gives it under any other.
+    With `quotes_dates`, readings that find the same cells agree, and give each date as its cell has it.
     """
     by_option = {doubt.option: doubt for doubt in doubts}
     results = {Flipped(): first}
     for flipped in _other_readings(list(by_option)):
         results[flipped] = work_out(source.read_otherwise(flipped))
     deciding = _deciding_options(results, is_ordered)
-    if deciding:
+    if deciding and quotes_dates:
         # The same cell is the same answer, whichever day it stands for.
         quoting = {key: _quoting_dates(source.read_otherwise(key), doubts, each) for key, each in results.items()}
         still_deciding = _deciding_options(quoting, is_ordered)
