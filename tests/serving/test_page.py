@@ -18,6 +18,7 @@ from fastapi import FastAPI
 from pdfs import lines, write_pdf
 from playwright.sync_api import expect, sync_playwright
 from scripted import Reply, by_stage
+from unsure import always, giving
 
 import sourcewise
 from sourcewise.serving.application import application
@@ -66,8 +67,8 @@ def serve(model, tmp_path):
     """Serve the page on a thread, without MLflow's routes, which take seconds to start. Returns its address."""
     running = []
 
-    def start(*sources, token=None):
-        service = Service(open_sources(sources), sourcewise.load_program("auto"), model, threads=2)
+    def start(*sources, token=None, escalate=None):
+        service = Service(open_sources(sources), sourcewise.load_program("auto"), model, 2, escalate)
         app = application(Page(service, tmp_path / "feedback.csv"), scoring_app=FastAPI())
         listener = socket.create_server(("127.0.0.1", 0))
         server = uvicorn.Server(uvicorn.Config(Gate(app, token), ws="none", lifespan="off", log_config=None))
@@ -190,17 +191,35 @@ def test_a_correction_that_cannot_be_used_says_why_and_stays_in_its_box(tab, ser
 
 def test_a_document_shows_its_passage_and_a_graph_its_triples(tab, serve, server, films, tmp_path):
     write_pdf(tmp_path / "lease.pdf", lines("The rent is due monthly."), lines("The notice period is 45 days."))
-    server.script = by_stage(AnswerFromText="45 days")
+    giving(server, by_stage(AnswerFromText="45 days"), always(0.935))
     tab.goto(serve("lease.pdf"))
     turn = ask(tab, "What is the notice period?")
     turn.get_by_text("Evidence").click()
     expect(turn.get_by_text("lease.pdf, page 2")).to_be_visible()
     expect(turn.locator("blockquote")).to_have_text("The rent is due monthly. The notice period is 45 days.")
+    expect(turn).to_contain_text("93% likely to be right")
     expect(turn.locator("mark")).to_have_text("The notice period is 45 days.")
 
     tab.goto(serve(films))
     turn = ask(tab, "Who directed Heat?")
     expect(turn.locator(".triples li")).to_have_text(["Heat directed_by → Michael Mann"])
+
+
+def test_a_doubtful_answer_says_so_and_an_escalated_one_names_its_model(tab, serve, server, write):
+    lease = write("lease.txt", "The notice period is 45 days.")
+    giving(server, by_stage(AnswerFromText="45 days"), always(0.2))
+    tab.goto(serve(lease))
+    expect(ask(tab, "What is the notice period?")).to_contain_text("This answer is doubtful")
+    tab.goto(serve(lease, escalate=sourcewise.connect("stronger", base_url=server.url)))
+    expect(ask(tab, "What is the notice period?")).to_contain_text("Answered by stronger, since scripted was not sure")
+
+
+def test_a_long_result_is_cut_on_the_page_and_whole_in_its_workbook(tab, serve, server, write):
+    server.script = by_stage(WriteSql="SELECT name FROM t")
+    tab.goto(serve(write("t.csv", "name,n\n" + "".join(f"item {at},{at}\n" for at in range(1200)))))
+    turn = ask(tab, "Which items are there?")
+    expect(turn).to_contain_text("The first 200 of 1,200 rows.")
+    assert openpyxl.load_workbook(download(turn, "workbook"))["Result"].max_row == 1201
 
 
 def test_an_ambiguous_answer_offers_its_readings_and_follow_ups_build_on_the_chosen_one(tab, serve, server, write):
