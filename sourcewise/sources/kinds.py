@@ -83,6 +83,8 @@ def _holds_rows(path: Path, options: ReadOptions) -> bool:
         return False
     if file.separator in "\t|":
         return len(divided[0]) > 2 or not _is_prose(divided[0][1])
+    if len(rows) == 1:  # a header has rows under it, so this is a sentence such as "The fee is $1,200."
+        return False
     width = Counter(map(len, divided)).most_common(1)[0][0]
     usual_rows = [cells for cells in divided if len(cells) == width]
     full_rows = [cells for cells in divided if len(cells) >= width]

@@ -166,3 +166,9 @@ def test_they_are_compiled_and_scored_by_gold_queries(cli, server, orders, targe
     assert cli("compile", data, "--out", "p.json", "--no-track", *server.flags).status == 0
     assert len(sourcewise.load_program("p.json").stages()["database.write"].demos) == 1
     assert cli("eval", data, "--program", "p.json", "--json", "--no-track", *server.flags).json["score"] == 1
+
+
+@pytest.mark.parametrize("text", ["The monthly fee is $1,200.", "Fees: $1,200 and $3,400.\n"])
+def test_a_one_line_note_beside_the_database_stays_a_document(cli, orders, write, text):
+    report = cli("inspect", orders, write("lease.txt", text), "--json").json
+    assert [source["kind"] for source in report["sources"]] == ["database", "document"]
