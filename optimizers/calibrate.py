@@ -10,7 +10,6 @@ import dspy
 import numpy as np
 
 from sourcewise.core.certainty import Certainty
-from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.progress import progress
 from sourcewise.lm.call_limit import limit_calls
 from sourcewise.lm.calls.model import engine_of
@@ -127,8 +126,8 @@ def _judge(program: Program, job: Job, example: dspy.Example) -> Judged | None:
     try:
         answer = program(**example.inputs())
         is_right = job.is_right(example, answer)
-    except SourcewiseError as error:
-        if error.ends_run:
+    except Exception as error:  # a user's metric may raise anything, which must not cost what was compiled
+        if getattr(error, "ends_run", False):
             raise
         return None
     if not answer.usage.calls:

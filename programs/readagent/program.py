@@ -83,7 +83,9 @@ class GistReader(Module):
         if not self.whole_if_it_fits:
             return None
         whole = read_whole(documents, max_tokens)
-        return whole and whole.with_steps("Read the whole text")
+        if whole is None:
+            return None
+        return whole.with_steps("Read the whole text")
 
 
 class ReadAndAnswer(Module):
