@@ -172,7 +172,7 @@ def compile(
                 save_output(examples_out, "".join(chats), result=compiled)
             tracked.log_file("prompt_diff.txt", "\n".join(outcome))
             tracked.log_part("dataset", log_dataset, parameters, examples, "training")
-            compiled.model_uri = log_program(tracked, student, compiled, examples)
+            compiled.model_uri = log_program(tracked, student, compiled, examples, lm)
             log_trials(tracked, result.trials)
             tracked.log_part("losses", log_losses, result.losses)
     return restore_lm(compiled, None if model else own_lm)

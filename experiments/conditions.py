@@ -10,6 +10,7 @@ from sourcewise.core.source import UNCHECKED
 from sourcewise.core.text import clip
 from sourcewise.experiments.metric_choice import identity_of_metric
 from sourcewise.experiments.runs import Run
+from sourcewise.lm.backends.embedded import EmbeddedBackend
 from sourcewise.lm.calls.model import engine_of
 from sourcewise.lm.embedders import embedder_identity
 from sourcewise.lm.module import stages_in
@@ -42,10 +43,18 @@ def model_conditions(lm: dspy.BaseLM, rater: dspy.BaseLM | None = None) -> dict[
     """Return digests of the models that a run uses. They hold no address or key."""
     sampling = [lm.kwargs.get(name) for name in _SAMPLING]
     sampling.append(engine_of(lm).reply_tokens)
-    conditions = {"model": identity_of(lm), "sampling": sampling, "embedder": embedder_identity()}
+    conditions = {"model": _with_shipped_adapter(lm), "sampling": sampling, "embedder": embedder_identity()}
     if rater:
         conditions["rater"] = identity_of(rater)
     return {name: digest(value) for name, value in conditions.items()}
+
+
+def _with_shipped_adapter(lm: dspy.BaseLM) -> str:
+    """Return a model's identity, and the adapter that comes with its name. Its identity alone is the plain model's."""
+    backend = engine_of(lm).backend
+    if isinstance(backend, EmbeddedBackend) and backend.shipped:
+        return f"{identity_of(lm)} {backend.shipped.name}"
+    return identity_of(lm)
 
 
 def stage_conditions(module: dspy.Module, lm: dspy.BaseLM) -> dict[str, str]:

@@ -63,6 +63,10 @@ class Confidence:
         """The score on the half of the questions with the highest probabilities."""
         return next(part.score for part in self.shares if part.share == HALF)
 
+    def measures(self) -> dict[str, float]:
+        """Return the two figures that stand beside a run's metrics."""
+        return {"surest_half": self.surest_half, "calibration_error": self.calibration_error}
+
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
-        return {"surest_half": self.surest_half, **asdict(self)}
+        return self.measures() | asdict(self)

@@ -1,7 +1,7 @@
 """Evaluating a program on a split."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from os import PathLike
 from typing import Any
@@ -11,7 +11,7 @@ import dspy
 from sourcewise.core.files import digest
 from sourcewise.core.locks import claimed
 from sourcewise.core.outputs import check_output
-from sourcewise.core.progress import notify, progress
+from sourcewise.core.progress import notify
 from sourcewise.experiments import run_store
 from sourcewise.experiments.cluster import Work, check_can_spread, on_cluster
 from sourcewise.experiments.conditions import model_conditions, scoring_conditions, stage_conditions
@@ -25,29 +25,24 @@ from sourcewise.experiments.metric_choice import (
     metric_notes,
 )
 from sourcewise.experiments.parameters import describe, run_name
+from sourcewise.experiments.recording import Recorder
 from sourcewise.experiments.results_file import check_results_file, save_results, shareable_lines
 from sourcewise.experiments.run_store import Status
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.comparisons import log_scores
 from sourcewise.experiments.tracking.datasets import log_dataset
 from sourcewise.experiments.tracking.models import log_model_score
-from sourcewise.experiments.tracking.prompts import log_prompts
-from sourcewise.experiments.tracking.traces import log_trace
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.lm.context import scoring
 from sourcewise.lm.providers import resolve_model, threads_for, using
 from sourcewise.lm.resuming import resumable
-from sourcewise.optimizers.diagnosis import diagnose
 from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.saved import load_program, program_json
 from sourcewise.questions.contents import SourceContents
 from sourcewise.questions.leaks import drawn_notes, leak_warnings
 from sourcewise.scoring.examples import check_gold_sql
 from sourcewise.scoring.loop import Outcome, by_source, run_examples
-from sourcewise.scoring.metrics import GOOD_SCORES, Metric
-
-MOST_TRACES = 200
-"""A trace takes a twentieth of a second to store. In a larger run, the worst answers get them."""
+from sourcewise.scoring.metrics import Metric
 
 
 def evaluate(
@@ -74,7 +69,8 @@ def evaluate(
     A run that was interrupted, or met an outage, continues when the same call is made again, unless a source or the
     model has changed.
     `out` receives the predictions.
-    `metric` names the main metric, or several. `teacher` rates free-text answers, for `lr1` and `lr2`.
+    `metric` names the main metric, or several. `teacher` rates free-text answers, for `lr1` and `lr2`, and finds
+    the stage at fault where code cannot.
     `ray` is the address of a Ray cluster to spread the questions over.
     """
     module: Any = program
@@ -139,7 +135,8 @@ def evaluate(
                 outcomes = on_cluster(ray, Work.of(module, questions, selection, lm, rater, metric), waiting)
             else:
                 outcomes = run_examples(module, waiting, metrics, threads_for(lm))
-            _record(run, tracked, module, examples, outcomes)
+            recorder = Recorder(run, tracked, module, lm, {example.id: example for example in examples})
+            recorder.record(outcomes, rater if teacher else None)
         run.notes += [*sources.changes(), *metric_notes(run)]
         _finish(run, tracked, module, examples, out)
     return run
@@ -170,7 +167,6 @@ def _finish(run: Run, tracked: TrackedRun, module: Any, examples: list[Any], out
     tracked.log_part("dataset", log_dataset, run.parameters, examples, "evaluation")
     if isinstance(module, Program):
         tracked.log_file("program.json", program_json(module))
-        tracked.log_part("prompts", log_prompts, module, examples)
         tracked.log_part("model", log_model_score, module, run)
 
 
@@ -189,38 +185,3 @@ def _waiting(examples: list[Any], run: Run, resumed: Run | None) -> list[Any]:
         tried = {outcome.id for outcome in resumed.outcomes}
         waiting.sort(key=lambda example: example.id in tried)
     return waiting
-
-
-def _record(run: Run, tracked: TrackedRun, module: Any, examples: list[Any], outcomes: Iterator[Outcome]) -> None:
-    """Store each outcome as it comes, and then trace and diagnose them.
-
-    Only what a crash would lose is done while answers come in: the rest would hold up a fast server.
-    """
-    by_id = {example.id: example for example in examples}
-    fresh = []
-    try:
-        with progress(run.name, len(examples), run.n) as advance:
-            for outcome in outcomes:
-                run_store.record(run, outcome)
-                if not outcome.met_outage:  # its trace would show a score, and it is asked again
-                    fresh.append(outcome)
-                advance()
-    finally:
-        worst_first = sorted(fresh, key=lambda outcome: outcome.scores[run.metric])
-        for outcome in worst_first[:MOST_TRACES]:
-            tracked.log_part("traces", log_trace, run.parameters["program"], outcome)
-        _diagnose(run, module, by_id)
-    order = {name: position for position, name in enumerate(by_id)}
-    run.outcomes.sort(key=lambda outcome: order[outcome.id])
-
-
-def _diagnose(run: Run, module: Any, examples: Mapping[str, Any]) -> None:
-    """Find the fault behind each wrong answer. After a crash, earlier ones are here without their stage calls."""
-    good_score = GOOD_SCORES.get(run.metric, 1.0)
-    answered = [outcome for outcome in run.outcomes if not outcome.met_outage]
-    wrong = [outcome for outcome in answered if outcome.scores[run.metric] < good_score]
-    for outcome in wrong:
-        if not outcome.fault:
-            fault = diagnose(module, examples[outcome.id], outcome)
-            outcome.fault = {"kind": fault.kind, "stage": fault.stage}
-    run_store.save(run, wrong)

@@ -43,8 +43,9 @@ def shareable_lines(run: Run) -> str:
         record = outcome.to_dict()
         if secrets_of(outcome):  # the evidence holds only the first rows, so it does not show every secret
             record |= {"gold": [HIDDEN], "answer": [HIDDEN], "details": {}}
+            record["fault"] = {name: value for name, value in outcome.fault.items() if name != "why"}
         record.pop("secret_gold", None)
-        for key in ("gold", "answer", "details"):
+        for key in ("gold", "answer", "details", "fault", "error"):
             record[key] = _without_secrets(record[key])
         lines.append(json.dumps(record, ensure_ascii=False) + "\n")
     return "".join(lines)

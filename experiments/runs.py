@@ -221,7 +221,7 @@ class Run:
             "tokens_per_question": self.tokens_per_question,
             "seconds_per_question": round(self.seconds_per_question, 3),
             "confidence": confidence.to_dict() if confidence else None,
-            "by_model": {model: part._score_and_cost() for model, part in self.by_model().items()},
+            "by_model": {model: part.score_and_cost() for model, part in self.by_model().items()},
             "failed": {outcome.id: outcome.error for outcome in self.outcomes if outcome.error is not None},
             "wrong": [outcome.id for outcome in self.wrong_outcomes],
             "faults": self.faults,
@@ -230,7 +230,8 @@ class Run:
             "warnings": self.warnings,
         }
 
-    def _score_and_cost(self) -> dict[str, Any]:
+    def score_and_cost(self) -> dict[str, Any]:
+        """Return the few figures by which the parts of a run are set side by side."""
         return {
             "n": self.n,
             "score": self.score,

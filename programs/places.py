@@ -36,3 +36,8 @@ def is_for_kind(place: str, kind: str) -> bool:
     """Return whether a source of this kind can reach the stage at this place."""
     *modules, _ = place.split(".")
     return kind in modules
+
+
+def is_for_memory(place: str) -> bool:
+    """Return whether the stage at this place reads a document once, for all questions."""
+    return MEMORY in place.split(".")

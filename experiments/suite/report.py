@@ -1,98 +1,30 @@
-"""An experiment's results, as a table and in MLflow."""
+"""An experiment's results, as files and in MLflow."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from sourcewise.core.files import digest
 from sourcewise.core.outputs import OutputError, save_output, save_partial_output
 from sourcewise.core.spreadsheets import csv_text
 from sourcewise.core.text import as_markdown
-from sourcewise.experiments.compare import Comparison, compare
-from sourcewise.experiments.runs import COUNTED_MEASURES, Run
-from sourcewise.experiments.tracking.charts import scores_chart, tokens_chart
+from sourcewise.experiments.runs import Run
+from sourcewise.experiments.suite.rows import PooledRow, Row, pool_seeds
+from sourcewise.experiments.suite.tables import tables_of
+from sourcewise.experiments.tracking.charts import CHART_FILES, as_png, charts_of
 from sourcewise.experiments.tracking.results import changed_questions
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 
-_NAMES = ("Program", "Optimizer", "Seed")
-_SCORES = ("Score (95% interval)", "Against zero-shot", "Against the baseline")
-_COSTS = ("Errors", "Tokens a question", "Calls to compile")
-_READ_ONCE = "A document's reading counts in the tokens of the first row that needs it, and in no later row or run."
 WARNINGS_FOR_A_ROW = 2
+MOST_BYTES_IN_A_NAME = 200
 MARKDOWN_FILE = "results.md"
 CSV_FILE = "results.csv"
-
-
-@dataclass(frozen=True)
-class Row:
-    """One run of an experiment, with the runs that it is compared against."""
-
-    data: str
-    program: str
-    optimizer: str
-    run: Run
-    seed: int | None = None
-    zero_shot: Run | None = None
-    baseline: Run | None = None
-    compile_calls: int = 0
-
-    def against(self) -> dict[str, Comparison | None]:
-        """Compare the run with `zero_shot` and with `baseline`, where it has them."""
-        others = {"zero_shot": self.zero_shot, "baseline": self.baseline}
-        return {name: compare(other, self.run, track=False) if other else None for name, other in others.items()}
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the row of the CSV file. A figure that an outage would falsify is None."""
-        run = self.run
-        row: dict[str, Any] = {"data": self.data, "program": self.program, "optimizer": self.optimizer}
-        row.update(seed=self.seed, n=run.n, metric=run.metric, score=None, low=None, high=None)
-        if not run.unanswered:
-            row["score"] = run.score
-            row["low"], row["high"] = run.interval
-        for name, comparison in self.against().items():
-            row.update(_comparison_columns(f"vs_{name}", comparison))
-        row.update(
-            errors=run.errors,
-            tokens_per_question=run.tokens_per_question,
-            compile_calls=self.compile_calls,
-            cost=run.usage.to_dict()["cost"],
-            run_id=run.run_id,
-            model=run.parameters.get("model"),
-            rater=run.parameters.get("rater"),
-        )
-        return row | self.other_measures()
-
-    def other_measures(self) -> dict[str, float]:
-        """Return every metric but the main one."""
-        if self.run.unanswered:
-            return {}
-        return {name: value for name, value in self.run.metrics.items() if name != self.run.metric}
-
-    def cells(self) -> list[str]:
-        """Return the row of the main Markdown table."""
-        score = "no score"
-        if not self.run.unanswered:
-            low, high = self.run.interval
-            score = f"{100 * self.run.score:.1f} ({100 * low:.1f} to {100 * high:.1f})"
-        differences = [_difference(comparison) for comparison in self.against().values()]
-        costs = [str(self.run.errors), f"{self.run.tokens_per_question:,.0f}", f"{self.compile_calls:,}"]
-        return [*self._name_cells(), score, *differences, *costs]
-
-    def measure_cells(self, names: list[str]) -> list[str]:
-        """Return the row of the Markdown table of these other measures."""
-        measures = self.other_measures()
-        cells = self._name_cells()
-        for name in names:
-            if name not in measures:
-                cells.append("")
-            elif name in COUNTED_MEASURES:
-                cells.append(f"{measures[name]:.2f}")
-            else:
-                cells.append(f"{100 * measures[name]:.1f}")
-        return cells
-
-    def _name_cells(self) -> list[str]:
-        return [self.program, self.optimizer, "" if self.seed is None else str(self.seed)]
+POOLED_FILE = "results_pooled.csv"
+_READ_ONCE = "Tokens to read are spent once, by the first row or run that needs a document. No other figure has them."
+_POOLED = "A row with several seeds is their mean. Its spread is their standard deviation, which no interval includes."
 
 
 @dataclass
@@ -110,6 +42,7 @@ class Experiment:
             "run_id": self.run_id,
             "name": self.name,
             "rows": [row.to_dict() for row in self.rows],
+            "pooled": [row.to_dict() for row in pool_seeds(self.rows)],
             "notes": self.notes,
             "warnings": self.warnings(),
         }
@@ -128,105 +61,114 @@ class Experiment:
         doubts = []
         of_answers = []
         for row in self.rows:
-            for comparison in filter(None, row.against().values()):
+            for comparison in filter(None, row.against.values()):
                 said_already = [*comparison.a.notes, *comparison.b.notes, *outages]
                 pair = f"{row.run.name} against {comparison.a.name}"
                 doubts += [f"{pair}: {warning}" for warning in comparison.warnings if warning not in said_already]
             for warning, count in list(row.run.warnings.items())[:WARNINGS_FOR_A_ROW]:
                 of_answers.append(f"{row.run.name}, {count} of {row.run.n}: {warning}")
-        warnings = [*outages, *dict.fromkeys(doubts), *of_answers]
-        if any("look_ups" in row.run.metrics for row in self.rows):
-            warnings.append(_READ_ONCE)
-        return warnings
+        return [*outages, *dict.fromkeys(doubts), *of_answers]
 
     def markdown(self) -> str:
         """Return the tables of each set of questions, and then the notes and warnings."""
-        lines = []
+        paragraphs = []
         for data, rows in self._by_data().items():
-            lines += [as_markdown(_caption(data, rows[0].run)), ""]
-            lines += _table([*_NAMES, *_SCORES, *_COSTS], [row.cells() for row in rows])
-            measures = sorted({name for row in rows for name in row.other_measures()})
-            if measures:
-                lines += _table([*_NAMES, *measures], [row.measure_cells(measures) for row in rows])
-        lines += [f"- {as_markdown(note)}" for note in [*self.notes, *self.warnings()]]
-        return "\n".join(lines).rstrip() + "\n"
+            paragraphs += tables_of(data, rows)
+        notes = [*self._footnotes(), *self.notes, *self.warnings()]
+        paragraphs.append("\n".join(f"- {as_markdown(note)}" for note in notes))
+        return "\n\n".join(paragraphs).rstrip() + "\n"
 
     def csv(self) -> str:
-        """Return the table as CSV, with a column for each measure that any row has."""
-        rows = [row.to_dict() for row in self.rows]
-        names = list(dict.fromkeys(name for row in rows for name in row))
-        cells = [[row.get(name) for name in names] for row in rows]
-        return csv_text([names, *cells])
+        """Return a line of CSV for each run."""
+        return _csv_of(self.rows)
 
     def write(self, folder: Path) -> None:
-        """Save the table. One with an outage in it replaces no complete one, and says so by an `OutputError`."""
+        """Save the tables, each run's results by question, and the charts. After an outage, save only the table."""
+        if self.unanswered:
+            self._write_partial(folder)
+            return
+        for name, text in self._tables().items():
+            save_output(folder / name, text, result=self)
+        for row in self.rows:
+            save_output(folder / file_name(row.run.name, ".jsonl"), row.run.json_lines(), result=self)
+        for name, chart in self._charts():
+            save_output(folder / name, as_png(chart), result=self)
+
+    def log(self, tracked: TrackedRun) -> None:
+        """Log a complete experiment's tables and charts in MLflow."""
+        if not tracked.is_on:
+            return
+        for name, text in self._tables().items():
+            tracked.log_file(name, text)
+        tracked.log_table("gained_and_lost.json", [change for row in self.rows for change in _changes(row)])
+        tracked.log_table("faults.json", [fault for row in self.rows for fault in _faults(row.run)])
+        for name, chart in self._charts():
+            tracked.log_chart(name, chart)
+
+    def _write_partial(self, folder: Path) -> None:
+        """Save a table with an outage in it. It replaces no complete one, and says so by an `OutputError`."""
         answered = sum(row.run.n for row in self.rows) - self.unanswered
         failures = []
         for name, text in ((MARKDOWN_FILE, self.markdown()), (CSV_FILE, self.csv())):
-            if not self.unanswered:
-                save_output(folder / name, text, result=self)
-                continue
             place = save_partial_output(folder / name, text, answered, result=self)
             if place.name != name:
                 failures.append(f"{folder / name} is left as it was. This table is incomplete, so it is in {place}.")
         if failures:
             raise OutputError("\n".join(failures), self)
 
-    def log(self, tracked: TrackedRun) -> None:
-        """Log a complete experiment's tables and charts in MLflow."""
-        if not tracked.is_on:
-            return
-        tracked.log_file(MARKDOWN_FILE, self.markdown())
-        tracked.log_file(CSV_FILE, self.csv())
-        tracked.log_table("gained_and_lost.json", [change for row in self.rows for change in _changes(row)])
-        tracked.log_table("faults.json", [fault for row in self.rows for fault in _faults(row.run)])
-        by_data = self._by_data()
-        for number, rows in enumerate(by_data.values(), 1):
-            suffix = f"_{number}" if len(by_data) > 1 else ""
-            runs = [row.run for row in rows]
-            tracked.log_chart(f"scores{suffix}.png", scores_chart(runs))
-            tracked.log_chart(f"score_against_tokens{suffix}.png", tokens_chart(runs))
+    def _tables(self) -> dict[str, str]:
+        return {MARKDOWN_FILE: self.markdown(), CSV_FILE: self.csv(), POOLED_FILE: _csv_of(pool_seeds(self.rows))}
 
-    def _by_data(self) -> dict[str, list[Row]]:
-        return {data: list(rows) for data, rows in groupby(self.rows, key=lambda row: row.data)}
+    def _charts(self) -> Iterator[tuple[str, Any]]:
+        """Yield each set's charts, with their files' names."""
+        sets = list(self._by_data().values())
+        for number, rows in enumerate(sets, 1):
+            charts = charts_of([row.result() for row in rows], rows[0].mean.run.metric)
+            for name, chart in charts.items():
+                yield _chart_file(name, number, len(sets)), chart
 
+    def _footnotes(self) -> Iterator[str]:
+        if any(len(row.rows) > 1 for row in pool_seeds(self.rows)):
+            yield _POOLED
+        if any(row.run.reading.calls or "look_ups" in row.run.metrics for row in self.rows):
+            yield _READ_ONCE
 
-def _comparison_columns(prefix: str, comparison: Comparison | None) -> dict[str, Any]:
-    columns: dict[str, Any] = dict.fromkeys([prefix, f"{prefix}_low", f"{prefix}_high", f"{prefix}_verdict"])
-    if comparison:
-        columns[f"{prefix}_verdict"] = comparison.verdict
-    if comparison and comparison.has_verdict:
-        columns[prefix] = comparison.difference
-        columns[f"{prefix}_low"], columns[f"{prefix}_high"] = comparison.interval
-    return columns
+    def _by_data(self) -> dict[str, list[PooledRow]]:
+        by_data = defaultdict(list)
+        for row in pool_seeds(self.rows):
+            by_data[row.rows[0].data].append(row)
+        return by_data
 
 
-def _difference(comparison: Comparison | None) -> str:
-    """Return a cell such as `+12.0 (+3.1 to +20.9), better`."""
-    if comparison is None:
-        return ""
-    if not comparison.has_verdict:
-        return comparison.verdict
-    low, high = comparison.interval
-    figures = f"{100 * comparison.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
-    if comparison.verdict == "no clear difference":
-        return figures
-    return f"{figures}, {comparison.verdict}"
+def report_files(sets: int) -> list[str]:
+    """Return the tables and charts that an experiment on so many sets of questions may write."""
+    names = [MARKDOWN_FILE, CSV_FILE, POOLED_FILE]
+    for number in range(1, sets + 1):
+        names += [_chart_file(name, number, sets) for name in CHART_FILES]
+    return names
 
 
-def _caption(data: str, run: Run) -> str:
-    caption = f"{data}: {run.metric}, in percent, on {run.questions_in_words}, with {run.parameters['model']}"
-    if "rater" in run.parameters:
-        caption += f", rated by {run.parameters['rater']}"
-    return caption
+def file_name(run_name: str, suffix: str) -> str:
+    """Return the name of a run's file. A run may be named after long settings, which no file system would take."""
+    stem = re.sub(r"[^\w.=,-]+", "_", run_name)
+    if len(stem.encode()) > MOST_BYTES_IN_A_NAME:
+        start = stem.encode()[: MOST_BYTES_IN_A_NAME // 2].decode(errors="ignore")
+        stem = f"{start}-{digest(run_name)}"
+    return stem + suffix
 
 
-def _table(header: list[str], rows: list[list[str]]) -> list[str]:
-    return [*map(_line, [header, ["---"] * len(header), *rows]), ""]
+def _chart_file(name: str, number: int, sets: int) -> str:
+    if sets == 1:
+        return name
+    return name.replace(".png", f"_{number}.png")
 
 
-def _line(cells: list[str]) -> str:
-    return f"| {' | '.join(map(as_markdown, cells))} |"
+def _csv_of(rows: Sequence[Row | PooledRow]) -> str:
+    """Return rows as CSV, with a column for each measure that any of them has."""
+    records = [row.to_dict() for row in rows]
+    names = list(dict.fromkeys(name for record in records for name in record))
+    cells = [[record.get(name) for name in names] for record in records]
+    return csv_text([names, *cells])
 
 
 def _changes(row: Row) -> list[dict[str, Any]]:

@@ -1,14 +1,14 @@
-"""Running an experiment file: programs, times optimizers, times seeds."""
+"""Running an experiment file: models, times programs, times optimizers, times seeds."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, product
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import dspy
 
@@ -26,7 +26,8 @@ from sourcewise.experiments.evaluate import evaluate
 from sourcewise.experiments.metric_choice import choose_metrics, identity_of_metric, metric_files
 from sourcewise.experiments.parameters import describe_data
 from sourcewise.experiments.runs import Run
-from sourcewise.experiments.suite.report import CSV_FILE, MARKDOWN_FILE, Experiment, Row
+from sourcewise.experiments.suite.report import CSV_FILE, MARKDOWN_FILE, Experiment, file_name, report_files
+from sourcewise.experiments.suite.rows import Row
 from sourcewise.experiments.suite.spec import ZERO_SHOT, Entry, Spec, read_spec
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.lm.providers import resolve_model
@@ -34,9 +35,11 @@ from sourcewise.lm.resuming import resumable
 from sourcewise.optimizers.job import UnsuitedError
 from sourcewise.programs.base import Program
 from sourcewise.programs.saved import program_from_json, program_json
+from sourcewise.programs.state import save_adapters
 from sourcewise.questions.contents import SourceContents
 from sourcewise.questions.question_set import QuestionSet
 
+Model: TypeAlias = str | dspy.BaseLM
 _FILE_SUFFIX = re.compile(r"\.(?:[A-Za-z]{2,4}|jsonl|parquet)")
 
 
@@ -46,28 +49,28 @@ def run(
     out: str | PathLike[str] | None = None,
     limit: int | None = None,
     resplit: bool = False,
-    model: str | dspy.BaseLM | None = None,
-    teacher: str | dspy.BaseLM | None = None,
+    model: Model | Sequence[Model] | None = None,
+    teacher: Model | None = None,
     threads: int | None = None,
     ray: str | None = None,
     track: bool = True,
 ) -> Experiment:
-    """Run an experiment file. The folder `out` receives the table, as Markdown and CSV, and the compiled programs.
+    """Run an experiment file on a model, or on each of a list. `limit` and `resplit` overrule the file.
 
-    `limit` and `resplit` overrule the file. An experiment that was interrupted, or met an outage, continues when the
-    same call is made again.
+    The folder `out` receives the tables, the charts, each run's results by question, and the compiled programs.
+    An experiment that was interrupted, or met an outage, continues when the same call is made again.
     """
     spec = read_spec(Path(experiment).expanduser())
     if limit is not None:
         spec = spec.model_copy(update={"limit": limit})
     if resplit:
         spec = spec.model_copy(update={"resplit": True})
-    lm = resolve_model(model)
+    lms = _models(model)
     teacher_lm = resolve_model(teacher) if teacher else None
-    models = [lm, teacher_lm] if teacher_lm else [lm]
+    models = [*lms, teacher_lm] if teacher_lm else lms
     sets = spec.question_sets()
-    set_names = _set_names(sets)
-    described = [_check_and_describe(spec, questions, lm) for questions in sets]
+    blocks = _blocks(sets, lms)
+    described = [_check_and_describe(spec, questions, lms[0]) for questions in sets]
     programs = [spec.program_of(entry) for entry in spec.entries()]
     folder = Path(out).expanduser() if out else None
     if folder:
@@ -75,14 +78,14 @@ def run(
         for questions in sets:
             inputs += questions.files()
         _make_folder(folder, inputs)
-        for name in _output_names(spec, set_names):
+        for name in _output_names(spec, blocks, programs):
             check_output(folder / name, [*inputs, *metric_files(spec.metrics())], programs=programs, models=models)
             check_replaceable(folder / name)
 
     states = [program_json(program) for program in programs]
     key = digest([spec.model_dump(), described, states, [model_conditions(used) for used in models]])
     data = ",".join(questions.name for questions in sets)
-    parameters = {"model": lm.model, "data": data, "sourcewise_version": __version__}
+    parameters = {"model": ",".join(lm.model for lm in lms), "data": data, "sourcewise_version": __version__}
     with (
         _checkpoint_of(key) as checkpoint,
         resumable(checkpoint.path.stem),
@@ -92,17 +95,18 @@ def run(
     ):
         checkpoint.keep(f"run {track}", tracked.run_id)
         report = Experiment(tracked.run_id, spec.name)
-        options = {"model": lm, "teacher": teacher_lm, "threads": threads, "metric": spec.metrics(), "track": track}
+        options = {"teacher": teacher_lm, "threads": threads, "metric": spec.metrics(), "track": track}
         runner = _Runner(spec, options, ray, checkpoint, report)
         with tracked.as_parent():
-            for set_name, questions in zip(set_names, sets, strict=True):
-                runner.run(set_name, questions)
+            for block in blocks:
+                runner.run(block)
         if tracked.is_on:
             tracked.describe(report.markdown())
         if folder:
             # Only now, so that a stopped experiment leaves an earlier table beside the programs that earned it.
             for name, program in runner.compiled.items():
-                save_output(folder / _file_name(name), program_json(program), result=report)
+                save_output(folder / file_name(name, ".json"), program_json(program), result=report)
+                save_adapters(program, folder)
             report.write(folder)
         if not report.unanswered:
             report.log(tracked)
@@ -140,53 +144,105 @@ def _checkpoint_of(key: str) -> Iterator[_Checkpoint]:
                 return
 
 
+@dataclass(frozen=True)
+class _Block:
+    """One set of questions on one model: the rows that share a baseline."""
+
+    set_name: str
+    questions: QuestionSet
+    model_name: str
+    lm: dspy.BaseLM
+    prefix: str
+    """What its runs' names start with: the set and the model, each only if the experiment has several."""
+
+    def row_name(self, entry: Entry, optimizer: str) -> str:
+        """Return the name that a program's runs with this optimizer share."""
+        return f"{self.prefix}{entry.label}-{optimizer}"
+
+
+def _blocks(sets: list[QuestionSet], lms: list[dspy.BaseLM]) -> list[_Block]:
+    """Return the blocks model by model, so that an embedded one is loaded once."""
+    set_names = _distinct([questions.name for questions in sets])
+    model_names = _distinct([lm.model for lm in lms])
+    blocks = []
+    for model_name, lm in zip(model_names, lms, strict=True):
+        for set_name, questions in zip(set_names, sets, strict=True):
+            prefix = ""
+            if len(sets) > 1:
+                prefix += f"{set_name}-"
+            if len(lms) > 1:
+                prefix += f"{model_name}-"
+            blocks.append(_Block(set_name, questions, model_name, lm, prefix))
+    return blocks
+
+
 @dataclass
 class _Runner:
     """Adds an experiment's rows to its report."""
 
     spec: Spec
     options: dict[str, Any]
-    """The arguments that `compile` and `evaluate` both take."""
+    """The arguments that `compile` and `evaluate` both take, besides the model."""
     ray: str | None
     checkpoint: _Checkpoint
     report: Experiment
     compiled: dict[str, Program] = field(default_factory=dict)
-    """The programs compiled so far, by the names of their rows."""
+    """The programs compiled so far, by the names of their runs."""
 
-    def run(self, set_name: str, questions: QuestionSet) -> None:
+    def run(self, block: _Block) -> None:
         """Score each program as it is given, and then compiled.
 
         Every run answers the same questions. Seeds vary only the compiling.
         """
-        for note in questions.notes:
-            self.report.notes.append(f"{set_name}: {note}" if len(self.spec.data) > 1 else note)
+        for note in block.questions.notes:
+            self._note(f"{block.set_name}: {note}" if len(self.spec.data) > 1 else note)
         baseline = None
         for entry in self.spec.entries():
             program = self.spec.program_of(entry)
-            state = "as saved" if program.provenance else ZERO_SHOT
-            zero_shot = self._evaluate(_row_name(self.spec, set_name, entry, state), program, questions)
-            self.report.rows.append(Row(set_name, entry.label, state, zero_shot, baseline=baseline))
-            baseline = baseline or zero_shot
+            state = _state_of(program)
+            name = block.row_name(entry, state)
+            given = Row(
+                name=name,
+                data=block.set_name,
+                model=block.model_name,
+                program=entry.label,
+                optimizer=state,
+                run=self._evaluate(name, program, block),
+                baseline=baseline,
+            )
+            self.report.rows.append(given)
+            baseline = baseline or given.run
             for optimizer in self.spec.optimizers_of(entry):
+                zero_shot = replace(given, zero_shot=given.run, baseline=baseline)
                 try:
-                    for seed in dict.fromkeys(self.spec.seeds):
-                        name = _row_name(self.spec, set_name, entry, optimizer, seed)
-                        compiled = self._compile(name, entry, optimizer, seed, questions)
-                        run = self._evaluate(name, compiled, questions)
-                        calls = compiled.provenance["usage"]["calls"]
-                        self.report.rows.append(
-                            Row(set_name, entry.label, optimizer, run, seed, zero_shot, baseline, calls)
-                        )
-                        self.report.notes += [f"{name}: {note}" for note in run.notes if note not in questions.notes]
+                    self._run_compiled(block, entry, optimizer, zero_shot)
                 except UnsuitedError as error:
-                    self.report.notes.append(f"{entry.label} was not compiled with {optimizer}. {error}")
+                    self._note(f"{entry.label} was not compiled with {optimizer}. {error}")
 
-    def _compile(self, name: str, entry: Entry, optimizer: str, seed: int, questions: QuestionSet) -> Program:
+    def _run_compiled(self, block: _Block, entry: Entry, optimizer: str, like: Row) -> None:
+        """Add a row for each seed, which is compared with the same runs as `like`."""
+        row_name = block.row_name(entry, optimizer)
+        for seed, name in _run_names(self.spec, row_name).items():
+            compiled = self._compile(name, entry, optimizer, seed, block)
+            run = self._evaluate(name, compiled, block)
+            calls = compiled.provenance["usage"]["calls"]
+            row = replace(like, name=row_name, optimizer=optimizer, run=run, seed=seed, compile_calls=calls)
+            self.report.rows.append(row)
+            for note in run.notes:
+                if note not in block.questions.notes:
+                    self._note(f"{name}: {note}")
+
+    def _note(self, note: str) -> None:
+        if note not in self.report.notes:
+            self.report.notes.append(note)
+
+    def _compile(self, name: str, entry: Entry, optimizer: str, seed: int, block: _Block) -> Program:
         saved = self.checkpoint.get(f"compile {name}")
         if not saved:
             program = compile(
                 self.spec.program_of(entry),
-                questions,
+                block.questions,
+                model=block.lm,
                 optimizer=optimizer,
                 optimizer_calls=self.spec.optimizer_calls,
                 seed=seed,
@@ -197,44 +253,53 @@ class _Runner:
             self.checkpoint.keep(f"compile {name}", saved)
         compiled = program_from_json(saved)
         if not compiled.provenance["learned"]:
-            self.report.notes.append(f"{name} learned nothing, so it is the zero-shot program.")
+            self._note(f"{name} learned nothing, so it is the zero-shot program.")
         self.compiled[name] = compiled
         return compiled
 
-    def _evaluate(self, name: str, program: Program, questions: QuestionSet) -> Run:
+    def _evaluate(self, name: str, program: Program, block: _Block) -> Run:
         run_id = self.checkpoint.get(f"eval {name}")
         if run_id:
             return run_store.find(run_id)
-        run = evaluate(program, questions, name=name, ray=self.ray, **self.spec.selection(), **self.options)
+        options = self.spec.selection() | self.options
+        run = evaluate(program, block.questions, model=block.lm, name=name, ray=self.ray, **options)
         if not run.unanswered:
             self.checkpoint.keep(f"eval {name}", run.run_id)
         notify(f"{name}: {run.usage.calls:,} calls and {run.usage.tokens:,} tokens for {run.n:,} questions")
         return run
 
 
-def _row_name(spec: Spec, set_name: str, entry: Entry, optimizer: str, seed: int | None = None) -> str:
-    """Return the name of a row's run. It has the set and the seed only if the experiment has several."""
-    parts = [entry.label, optimizer]
-    if len(spec.data) > 1:
-        parts.insert(0, set_name)
-    if len(spec.seeds) > 1 and seed is not None:
-        parts.append(f"seed{seed}")
-    return "-".join(parts)
+def _models(model: Model | Sequence[Model] | None) -> list[dspy.BaseLM]:
+    """Return the models to run on, each once."""
+    if not model or isinstance(model, str | dspy.BaseLM):
+        return [resolve_model(model or None)]
+    return [resolve_model(each) for each in dict.fromkeys(model)]
 
 
-def _file_name(name: str) -> str:
-    return re.sub(r"[^\w.=,-]+", "_", name) + ".json"
+def _state_of(program: Program) -> str:
+    """Return what stands for the optimizer in the row of a program as it is given."""
+    return "as saved" if program.provenance else ZERO_SHOT
 
 
-def _output_names(spec: Spec, set_names: list[str]) -> list[str]:
-    """Return the files that the experiment will write, of which no two may share a name on any file system."""
-    files = {MARKDOWN_FILE: MARKDOWN_FILE, CSV_FILE: CSV_FILE}
-    for set_name, entry, seed in product(set_names, spec.entries(), dict.fromkeys(spec.seeds)):
+def _run_names(spec: Spec, row_name: str) -> dict[int, str]:
+    """Return the name of each seed's run. It has the seed only if the experiment has several."""
+    if len(spec.seeds) == 1:
+        return {spec.seeds[0]: row_name}
+    return {seed: f"{row_name}-seed{seed}" for seed in spec.seeds}
+
+
+def _output_names(spec: Spec, blocks: list[_Block], programs: list[Program]) -> list[str]:
+    """Return the files that the experiment may write, of which no two may share a name on any file system."""
+    files = {name.casefold(): name for name in report_files(len(spec.data))}
+    for block, (entry, program) in product(blocks, zip(spec.entries(), programs, strict=True)):
+        names = [file_name(block.row_name(entry, _state_of(program)), ".jsonl")]
         for optimizer in spec.optimizers_of(entry):
-            file = _file_name(_row_name(spec, set_name, entry, optimizer, seed))
-            if file.casefold() in files:
-                raise InputError(f"Two programs would be saved as {file}. Give {entry.label!r} another `name`.")
-            files[file.casefold()] = file
+            for run_name in _run_names(spec, block.row_name(entry, optimizer)).values():
+                names += [file_name(run_name, ".json"), file_name(run_name, ".jsonl")]
+        for name in names:
+            if name.casefold() in files:
+                raise InputError(f"Two programs would be saved as {name}. Give {entry.label!r} another `name`.")
+            files[name.casefold()] = name
     return list(files.values())
 
 
@@ -251,9 +316,8 @@ def _check_and_describe(spec: Spec, questions: QuestionSet, lm: dspy.BaseLM) -> 
     return [*described, *identities]
 
 
-def _set_names(sets: list[QuestionSet]) -> list[str]:
-    """Return the name of each set, numbered where two are the same."""
-    names = [questions.name for questions in sets]
+def _distinct(names: list[str]) -> list[str]:
+    """Return the names, numbered where two are the same."""
     return [f"{name}-{number}" if names.count(name) > 1 else name for number, name in enumerate(names, 1)]
 
 

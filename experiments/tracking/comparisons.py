@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from sourcewise.core.text import as_markdown
+from sourcewise.experiments.markdown import markdown_link
 from sourcewise.experiments.runs import Run
-from sourcewise.experiments.tracking.charts import scores_chart
-from sourcewise.experiments.tracking.prompts import linked_versions
+from sourcewise.experiments.tracking.changes import column_names, find_run, log_prompts_page, log_questions_page
+from sourcewise.experiments.tracking.charts import Result, charts_of
 from sourcewise.experiments.tracking.results import changed_questions, log_results
 from sourcewise.experiments.tracking.tracked_run import Target, TrackedRun
 
@@ -52,11 +53,24 @@ def log_comparison(comparison: "Comparison") -> None:
             }
         )
         if tracked.is_on:
-            tracked.log_chart("scores.png", scores_chart([a, b]))
-        tracked.log_table(CHANGES_FILE, changed_questions(a, b, ("A", "B")))
-        links = " · ".join(tracked.log_part("links", _links, comparison) or ())
-        # MLflow folds a description after two lines, so the scores, warnings and links come first.
-        tracked.describe("\n\n".join([f"{_verdict(comparison)} {links}", *_details(comparison)]))
+            _log_pages(tracked, comparison)
+
+
+def _log_pages(tracked: TrackedRun, comparison: "Comparison") -> None:
+    """Log the charts, the questions and prompts that changed, and the description that leads to them."""
+    a = comparison.a
+    b = comparison.b
+    for name, chart in charts_of([Result.of(a), Result.of(b)], a.metric).items():
+        tracked.log_chart(name, chart)
+    tracked.log_table(CHANGES_FILE, changed_questions(a, b, column_names(a, b)))
+    links = []
+    if comparison.wins or comparison.losses:
+        links.append(tracked.log_part("links", log_questions_page, a, b))
+    links.append(tracked.log_part("links", log_prompts_page, a, b))
+    links.append(tracked.log_part("links", _side_by_side_link, a, b))
+    # MLflow folds a description after five lines, so the verdict, its warnings and the links come first.
+    opening = f"{_verdict(comparison)} {' · '.join(filter(None, links))}"
+    tracked.describe("\n\n".join([opening, *_details(comparison)]))
 
 
 def front_page(client: Any, experiment: str) -> str:
@@ -81,49 +95,30 @@ def _side_by_side(experiment: str, a: str, b: str) -> str:
     return f"#/experiments/{experiment}/evaluation-runs?{urlencode({'selectedRunUuid': b, 'compareToRunUuid': a})}"
 
 
+def _side_by_side_link(target: Target, a: Run, b: Run) -> str:
+    """Return a link to all the questions of both runs; or nothing, if they were tracked in another store."""
+    if not (find_run(target, a) and find_run(target, b)):
+        return ""
+    return markdown_link("All side by side", _side_by_side(target.experiment, a.run_id, b.run_id))
+
+
 def _verdict(comparison: "Comparison") -> str:
     a = comparison.a
     b = comparison.b
+    low, high = comparison.interval
     return (
-        f"**Verdict on {as_markdown(b.name)}: {comparison.verdict}**, with {b.score:.1%} against {a.score:.1%} for "
+        f"**Verdict on {as_markdown(b.name)}: {comparison.verdict}, {100 * comparison.difference:+.1f} points** "
+        f"(95% interval {100 * low:+.1f} to {100 * high:+.1f}), with {b.score:.1%} against {a.score:.1%} for "
         f"{as_markdown(a.name)}, on {b.questions_in_words}. {as_markdown(' '.join(comparison.warnings))}"
     )
 
 
 def _details(comparison: "Comparison") -> Iterator[str]:
-    """Yield a paragraph on the difference, and one on each run."""
-    low, high = comparison.interval
-    yield (
-        f"By {as_markdown(comparison.a.metric)}, that is {100 * comparison.difference:+.1f} points "
-        f"(95% interval {100 * low:+.1f} to {100 * high:+.1f}). {as_markdown(' '.join(comparison.notes))}"
-    )
-    for side, run in (("A", comparison.a), ("B", comparison.b)):
+    """Yield a paragraph on what the verdict covers, and one on each run."""
+    yield as_markdown(" ".join([f"The metric is {comparison.a.metric}.", *comparison.notes]))
+    for run in (comparison.a, comparison.b):
         low, high = run.interval
         yield (
-            f"{side} is {as_markdown(run.name)}: {low:.1%} to {high:.1%}, at {run.tokens_per_question:,.0f} tokens "
+            f"{as_markdown(run.name)}: {low:.1%} to {high:.1%}, at {run.tokens_per_question:,.0f} tokens "
             f"and {run.seconds_per_question:.1f} seconds a question."
         )
-
-
-def _links(target: Target, comparison: "Comparison") -> list[str]:
-    """Return Markdown links to the questions that changed, the runs side by side, and the prompts that differ."""
-    from mlflow import MlflowException
-
-    page = f"#/experiments/{target.experiment}"
-    links = []
-    if comparison.wins or comparison.losses:
-        address = f"{page}/runs/{target.run_id}/artifacts/{CHANGES_FILE}"
-        links.append(f"[The {comparison.wins} questions gained and {comparison.losses} lost]({address})")
-    try:
-        before = linked_versions(target.client.get_run(comparison.a.run_id))
-        after = linked_versions(target.client.get_run(comparison.b.run_id))
-    except MlflowException:  # they were tracked in another store
-        return links
-    address = _side_by_side(target.experiment, comparison.a.run_id, comparison.b.run_id)
-    links.append(f"[All side by side]({address})")
-    changed = [name for name in before.keys() & after.keys() if before[name] != after[name]]
-    for name in sorted(changed):
-        _package, _program, stage = name.split(".", 2)
-        change = f"{stage}, version {before[name]} to {after[name]}"
-        links.append(f"[The prompt of {change}]({page}/prompts/{name}?promptVersion={after[name]})")
-    return links

@@ -1,26 +1,33 @@
 """What MLflow is told of a compiled program."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
+import dspy
+
 from sourcewise.experiments.tracking.charts import pareto_chart
-from sourcewise.experiments.tracking.models import log_model
-from sourcewise.experiments.tracking.prompts import log_prompts
+from sourcewise.experiments.tracking.models import link_prompts, log_model
+from sourcewise.experiments.tracking.prompts import link_to_run, register_reachable
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.optimizers.job import Trial
 from sourcewise.programs.base import Program
 from sourcewise.programs.saved import program_json
 
 
-def log_program(tracked: TrackedRun, student: Program, compiled: Program, examples: Sequence[Any]) -> str | None:
+def log_program(
+    tracked: TrackedRun, student: Program, compiled: Program, examples: Sequence[Any], lm: dspy.BaseLM
+) -> str | None:
     """Log a compiled program, with its prompts before and after. Return its address as a model, if it got one."""
     demos = sum(len(stage.demos) for stage in compiled.predictors())
     tracked.log_metrics({"demos": demos, **compiled.provenance["usage"]})
     tracked.log_file("program.json", program_json(compiled))
-    tracked.log_part("prompts", partial(log_prompts, link=False), student, examples)
-    tracked.log_part("prompts", log_prompts, compiled, examples)
-    return tracked.log_part("model", log_model, compiled, examples)
+    tracked.log_part("prompts", register_reachable, student, lm, examples)
+    versions = tracked.log_part("prompts", register_reachable, compiled, lm, examples) or {}
+    tracked.log_part("prompts", link_to_run, versions)
+    uri = tracked.log_part("model", log_model, compiled, examples)
+    if uri:
+        tracked.log_part("prompts", link_prompts, uri, versions)
+    return uri
 
 
 def log_trials(parent: TrackedRun, trials: Sequence[Trial]) -> None:

@@ -1,7 +1,7 @@
 """A run's questions in MLflow: as the run's dataset, and on the experiment's Datasets page."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sourcewise.experiments.tracking.connection import as_the_process_store, is_databricks, store_lock, tracking_uri
@@ -22,7 +22,7 @@ def log_dataset(target: Target, parameters: dict[str, Any], examples: Sequence[A
     """
     from mlflow.entities import Dataset, DatasetInput, InputTag
 
-    name = f"{parameters['data']} {parameters['split']}"
+    name = dataset_name(parameters)
     digest = parameters["data_hash"]
     if is_databricks(tracking_uri()):
         # It keeps such records in Unity Catalog, under names that only its owner can choose.
@@ -33,6 +33,11 @@ def log_dataset(target: Target, parameters: dict[str, Any], examples: Sequence[A
         source = {"dataset_id": _dataset_id(target, name, digest, examples)}
     dataset = Dataset(name, digest, source_type, json.dumps(source), profile=json.dumps({"num_rows": len(examples)}))
     target.client.log_inputs(target.run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", use)])])
+
+
+def dataset_name(parameters: Mapping[str, Any]) -> str:
+    """Return MLflow's name for the questions of a run with these parameters."""
+    return f"{parameters['data']} {parameters['split']}"
 
 
 def _dataset_id(target: Target, name: str, digest: str, examples: Sequence[Any]) -> str:

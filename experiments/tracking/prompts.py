@@ -2,36 +2,56 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sourcewise.core.files import digest
-from sourcewise.core.text import clip
+import dspy
+
 from sourcewise.experiments.tracking.connection import as_the_process_store, store_lock
+from sourcewise.experiments.tracking.prompt_text import prompt_text
 from sourcewise.experiments.tracking.tracked_run import Target
-from sourcewise.lm.fields import Hidden
-from sourcewise.lm.formatting.output_format import description_of
-from sourcewise.lm.formatting.outputs import rule_in
-from sourcewise.lm.pool import ORIGIN
+from sourcewise.lm.context import STAGE_SETTINGS
+from sourcewise.lm.metering import StageCall
 from sourcewise.lm.private_api import LINKED_PROMPTS_TAG, PROMPT_EXPERIMENTS_TAG
-from sourcewise.lm.stage import Stage
-from sourcewise.programs.base import Program, needs_a_plan
+from sourcewise.programs.base import Program, glossary_text, needs_a_plan
 from sourcewise.sources.opening import READERS, open_sources
 
-DEMOS_LISTED = 20
-LONGEST_DEMO = 500
-LONGEST_PROMPT = 90_000
+Versions = Mapping[str, Any]
+"""MLflow's version of each stage's prompt, by the stage's place."""
 
 
-def log_prompts(target: Target, program: Program, examples: Sequence[Any], *, link: bool = True) -> None:
-    """Register the prompts that these questions can reach. A text that has a version already gets no other."""
-    note = program.provenance.get("optimizer", "zero-shot")
-    with store_lock(), as_the_process_store():
-        for place, stage in _reachable(program, examples).items():
-            name = re.sub(r"[^A-Za-z0-9_.-]", "_", f"sourcewise.{program.name}.{place}")
-            version = _version(target, name, _template(stage, program.settings.glossary), note)
-            if link:
-                target.client.link_prompt_version_to_run(target.run_id, version)
+def register_reachable(target: Target, program: Program, lm: dspy.BaseLM, examples: Sequence[Any]) -> Versions:
+    """Register the prompts of the stages that these questions can call, and of any that has demonstrations."""
+    opened = [open_sources(example["source"]) for example in examples]
+    kinds = {source.kind for sources in opened for source in sources}
+    is_planned = any(needs_a_plan(sources) for sources in opened)
+    reachable: dict[str, list[StageCall]] = {}
+    for place, stage in program.stages().items():
+        # A reader's stages lie under its kind of source, as `database.write` does. The others make and run plans.
+        readers = READERS.keys() & place.split(".")[:-1]
+        if readers & kinds or stage.demos or (is_planned and not readers):
+            reachable[place] = []
+    return _register(target, program, lm, reachable)
+
+
+def log_prompts_sent(target: Target, program: Program, lm: dspy.BaseLM, calls: Iterable[StageCall]) -> Versions:
+    """Register the prompts of the stages that made these calls, and link them to the run."""
+    stages = program.stages()
+    by_place = defaultdict(list)
+    for call in calls:
+        if call.messages and call.place in stages:
+            by_place[call.place].append(call)
+    versions = _register(target, program, lm, by_place)
+    link_to_run(target, versions)
+    return versions
+
+
+def link_to_run(target: Target, versions: Versions) -> None:
+    """List these prompts on the run's page."""
+    with as_the_process_store():
+        for version in versions.values():
+            target.client.link_prompt_version_to_run(target.run_id, version)
 
 
 def linked_versions(run: Any) -> dict[str, str]:
@@ -40,49 +60,27 @@ def linked_versions(run: Any) -> dict[str, str]:
     return {link["name"]: link["version"] for link in links}
 
 
-def _reachable(program: Program, examples: Sequence[Any]) -> dict[str, Stage]:
-    """Return the stages that these questions can call, and any that has demonstrations."""
-    opened = [open_sources(example["source"]) for example in examples]
-    kinds = {source.kind for sources in opened for source in sources}
-    is_planned = any(needs_a_plan(sources) for sources in opened)
-    reachable = {}
-    for place, stage in program.stages().items():
-        # A reader's stages lie under its kind of source, as `database.write` does. The others make and run plans.
-        readers = READERS.keys() & place.split(".")[:-1]
-        if readers & kinds or stage.demos or (is_planned and not readers):
-            reachable[place] = stage
-    return reachable
+def prompt_page(experiment: str, name: str, version: int | str) -> str:
+    """Return the address of a prompt's version. Its Compare shows what the latest version adds to this one."""
+    return f"#/experiments/{experiment}/prompts/{name}?promptVersion={version}"
 
 
-def _template(stage: Stage, glossary: str) -> str:
-    """Return a stage's prompt as text for the registry.
+def _register(target: Target, program: Program, lm: dspy.BaseLM, calls: Mapping[str, list[StageCall]]) -> Versions:
+    """Register the prompt at each of these places. A text that has a version already gets no other."""
+    stages = program.stages()
+    settings = STAGE_SETTINGS.update(
+        glossary=glossary_text(program.settings.glossary), profile=program.settings.profile
+    )
+    with dspy.context(lm=lm), settings:
+        texts = {place: prompt_text(stages[place], own_calls) for place, own_calls in calls.items()}
 
-    A call shows only the nearest demonstrations, so the pool is given by its size, its digest and its first few.
-    """
-    fields = stage.signature.fields
-    demos = stage.pool()
-    inputs = [name for name in stage.signature.input_fields if not rule_in(fields[name], Hidden)]
-    learned = (f"{name}:\n" + "\n".join(lines) for name, lines in stage.learned.items())
-    parts = [
-        *map(_without_variables, [stage.signature.instructions, glossary, *learned]),
-        "\n".join(f"{name}: {{{{{name}}}}}" for name in inputs),
-        "\n".join(f"{name}: {description_of(fields[name]) or '…'}" for name in stage.signature.output_fields),
-    ]
-    if demos:
-        size = f"Demonstrations: the {stage.k} nearest of {len(demos):,} (digest {digest(demos)[:8]}), such as:"
-        parts += [size, "\n".join(_demo(demo, stage) for demo in demos[:DEMOS_LISTED])]
-    return clip("\n\n".join(filter(None, parts)), LONGEST_PROMPT)
-
-
-def _demo(demo: dict[str, Any], stage: Stage) -> str:
-    reply = ", ".join(str(demo[name]) for name in stage.signature.output_fields if name in demo)
-    given = next(value for name, value in demo.items() if name != ORIGIN)
-    return _without_variables(clip(f"- {given} => {reply}", LONGEST_DEMO))
-
-
-def _without_variables(text: str) -> str:
-    """Break up double braces in a user's text, which MLflow would take for a variable."""
-    return re.sub(r"\{(?=[{%])", "{ ", text)
+    note = program.provenance.get("optimizer", "zero-shot")
+    versions = {}
+    with store_lock(), as_the_process_store():
+        for place, text in texts.items():
+            name = re.sub(r"[^A-Za-z0-9_.-]", "_", f"sourcewise.{program.name}.{place}")
+            versions[place] = _version(target, name, text, note)
+    return versions
 
 
 def _version(target: Target, name: str, template: str, note: str) -> Any:

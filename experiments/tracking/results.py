@@ -6,11 +6,13 @@ from typing import Any
 from sourcewise.core.sensitive import secrets_behind, without_secrets
 from sourcewise.core.text import clip
 from sourcewise.experiments.runs import Run
+from sourcewise.experiments.tracking.charts import SHARE_FILE, Result, share_chart
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.scoring.examples import as_texts
 from sourcewise.scoring.loop import Outcome
 
 LONGEST_CELL = 300
+LONGEST_REASON = 1000
 
 
 def log_results(tracked: TrackedRun, run: Run) -> None:
@@ -27,10 +29,30 @@ def log_results(tracked: TrackedRun, run: Run) -> None:
             **{f"faults/{name}": count for name, count in run.faults.items()},
             "seconds_per_question": run.seconds_per_question,
             "tokens_per_question": run.tokens_per_question,
+            "reading_tokens": run.reading.tokens,
             **run.usage.to_dict(),
         }
     )
+    _log_confidence(tracked, run)
+    _log_models(tracked, run)
     tracked.log_table("questions.json", [_question_row(outcome, run.metric) for outcome in run.outcomes])
+
+
+def _log_confidence(tracked: TrackedRun, run: Run) -> None:
+    """Log the score against the share of the questions that is answered, if the answers have probabilities."""
+    confidence = run.confidence
+    if not confidence or not tracked.is_on:
+        return
+    tracked.log_metrics(confidence.measures())
+    tracked.log_series("score_by_percent_answered", {round(100 * part.share): part.score for part in confidence.shares})
+    tracked.log_chart(SHARE_FILE, share_chart([Result.of(run)], run.metric))
+
+
+def _log_models(tracked: TrackedRun, run: Run) -> None:
+    """Log each model's questions, score and cost, if more than one gave answers."""
+    parts = run.by_model()
+    if len(parts) > 1:
+        tracked.log_table("models.json", [{"model": model, **part.score_and_cost()} for model, part in parts.items()])
 
 
 def _question_row(outcome: Outcome, metric: str) -> dict[str, Any]:
@@ -38,36 +60,54 @@ def _question_row(outcome: Outcome, metric: str) -> dict[str, Any]:
     return {
         "id": outcome.id,
         "question": clip(outcome.question, LONGEST_CELL),
-        "gold": in_a_cell(outcome.gold, secrets_of(outcome)),
+        "gold": gold_in_a_cell(outcome),
         "answer": answer_in_a_cell(outcome),
         "score": outcome.scores[metric],
-        "fault": " ".join(outcome.fault.values()).strip(),
-        "error": outcome.error or "",
-        "tokens": outcome.usage.tokens,
+        "probability": outcome.probability,
+        "fault": fault_in_words(outcome),
+        "error": in_a_cell(outcome.error or "", secrets_of(outcome)),
+        "model": outcome.model,
+        "tokens": outcome.answering.tokens,
     }
 
 
 def changed_questions(a: Run, b: Run, names: tuple[str, str]) -> list[dict[str, Any]]:
     """Return the questions that `b` gained or lost, with each run's answer under its name in `names`."""
     name_a, name_b = names
-    outcomes_a = {outcome.id: outcome for outcome in a.outcomes}
     rows = []
-    for after in b.outcomes:
-        before = outcomes_a[after.id]
-        change = after.scores[b.metric] - before.scores[b.metric]
-        if not change:
-            continue
-        rows.append(
-            {
-                "change": "gained" if change > 0 else "lost",
-                "id": after.id,
+    for change, pairs in (("lost", lost_by(a, b)), ("gained", gained_by(a, b))):
+        for before, after in pairs:
+            row = {
+                "change": change,
                 "question": in_a_cell(after.question),
-                "gold": in_a_cell(after.gold, secrets_of(after)),
                 name_a: answer_in_a_cell(before),
                 name_b: answer_in_a_cell(after),
+                "gold": gold_in_a_cell(after),
+                "id": after.id,
             }
-        )
+            rows.append(row)
     return rows
+
+
+def lost_by(a: Run, b: Run) -> list[tuple[Outcome, Outcome]]:
+    """Return the outcomes, in `a` and in `b`, of each question on which `b` scored less."""
+    in_a = {outcome.id: outcome for outcome in a.outcomes}
+    pairs = [(in_a[outcome.id], outcome) for outcome in b.outcomes]
+    return [(before, after) for before, after in pairs if after.scores[b.metric] < before.scores[b.metric]]
+
+
+def gained_by(a: Run, b: Run) -> list[tuple[Outcome, Outcome]]:
+    """Return the same of each question on which `b` scored more."""
+    return [(before, after) for after, before in lost_by(b, a)]
+
+
+def fault_in_words(outcome: Outcome) -> str:
+    """Return the kind of a wrong answer's fault, its stage and its reason, as far as each is known."""
+    fault = outcome.fault
+    text = " in ".join(filter(None, [fault.get("kind"), fault.get("stage")]))
+    if fault.get("why"):
+        text += f": {fault['why']}"
+    return clip(without_secrets(text, secrets_of(outcome)), LONGEST_REASON)
 
 
 def secrets_of(outcome: Outcome) -> set[str]:
@@ -76,8 +116,15 @@ def secrets_of(outcome: Outcome) -> set[str]:
 
 
 def answer_in_a_cell(outcome: Outcome) -> str:
-    """Return an answer as one short text, without any credential or personal number."""
-    return in_a_cell(outcome.answer, secrets_of(outcome))
+    """Return an answer as one short text, without any credential or personal number. It is never blank."""
+    if outcome.error is not None:
+        return in_a_cell(f"Failed: {outcome.error}", secrets_of(outcome))
+    return in_a_cell(outcome.answer, secrets_of(outcome)) or "Not found"
+
+
+def gold_in_a_cell(outcome: Outcome) -> str:
+    """Return the gold answer in the same way."""
+    return in_a_cell(outcome.gold, secrets_of(outcome)) or "Not found"
 
 
 def in_a_cell(values: Any, secrets: Collection[str] = ()) -> str:

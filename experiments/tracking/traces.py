@@ -1,110 +1,155 @@
-"""One MLflow trace for each question, with one span for each stage.
+"""One MLflow trace for each question, with one span for each stage call.
 
 Spans are built from recorded calls. That keeps MLflow's global state, and the text of sources, out of it.
 """
 
 import json
-import secrets
+from secrets import randbits
 from typing import Any
 
-from sourcewise.core.sensitive import HIDDEN, without_secrets
 from sourcewise.core.text import clip
+from sourcewise.experiments.markdown import markdown_link
+from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.connection import is_databricks, tracking_uri
-from sourcewise.experiments.tracking.results import answer_in_a_cell, in_a_cell, secrets_of
+from sourcewise.experiments.tracking.prompts import Versions, prompt_page
+from sourcewise.experiments.tracking.results import (
+    answer_in_a_cell,
+    fault_in_words,
+    gold_in_a_cell,
+    in_a_cell,
+    secrets_of,
+)
+from sourcewise.experiments.tracking.spans import LONGEST_TEXT, call_outputs, messages_shown, question_outputs
 from sourcewise.experiments.tracking.tracked_run import Target
-from sourcewise.lm.private_api import store_trace
+from sourcewise.lm.metering import StageCall
+from sourcewise.lm.private_api import LINKED_PROMPTS_TAG, store_trace
 from sourcewise.scoring.loop import Outcome
 
-LONGEST_TEXT = 600
-LONGEST_LIST = 40
 MOST_SPANS = 30
+MOST_TRACES_SEARCHED = 500
+QUESTION_TAG = "question_id"
 
 
-def log_trace(target: Target, name: str, outcome: Outcome) -> None:
-    """Log one question as a trace called `name`, with a span for each of its last stage calls."""
+def log_trace(target: Target, run: Run, outcome: Outcome, faulty: StageCall | None, prompts: Versions) -> None:
+    """Log one question as a trace. That of a wrong answer is marked as an error, and so is its `faulty` call."""
     from mlflow.entities import TraceInfo, TraceLocation, TraceState
 
-    _, experiment, run_id = target
-    uri = tracking_uri()
-    trace = secrets.randbits(128)
-    hidden = secrets_of(outcome)
-    inputs = {"question": outcome.question}
-    outputs = _shown({"answer": outcome.answer, **outcome.details}, hidden)
-    root = _span(trace, None, name, outcome, {"spanType": "CHAIN", "spanInputs": inputs, "spanOutputs": outputs})
+    trace = randbits(128)
+    name = run.parameters["program"]
+    fault = fault_in_words(outcome)
+    content = {
+        "spanType": "CHAIN",
+        "spanInputs": {"question": outcome.question},
+        "spanOutputs": question_outputs(outcome, faulty),
+    }
+    root = _span(trace, None, name, outcome, content, fault)
     spans = [root]
-    # Reading a book takes hundreds of calls before those that answer the question.
-    for stage in outcome.stages[-MOST_SPANS:]:
-        read = stage.usage.prompt_tokens
-        written = stage.usage.completion_tokens
-        tokens = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
-        content = {
-            "spanType": "LLM",
-            "spanInputs": _shown(stage.inputs, hidden),
-            "spanOutputs": _shown(stage.outputs, hidden),
-            "chat.tokenUsage": tokens,
-        }
-        spans.append(_span(trace, root, stage.name, stage, content))
-    main_score = next(iter(outcome.scores.values()))
+    calls = _calls_shown(outcome, faulty)
+    secrets = secrets_of(outcome)
+    for call in calls:
+        content = _call_content(target, call, secrets, prompts)
+        problem = fault if call is faulty else in_a_cell(call.error or "", secrets)
+        spans.append(_span(trace, root, call.name, call, content, problem))
+
+    tags = {"mlflow.traceName": name, QUESTION_TAG: outcome.id, "score": f"{outcome.scores[run.metric]:g}"}
+    tags.update(_prompt_tags(calls, prompts))
     info = TraceInfo(
         trace_id=root.trace_id,
-        trace_location=TraceLocation.from_experiment_id(experiment),
+        trace_location=TraceLocation.from_experiment_id(target.experiment),
         request_time=outcome.start_ns // 1_000_000,
         execution_duration=(outcome.end_ns - outcome.start_ns) // 1_000_000,
-        state=TraceState.ERROR if outcome.error else TraceState.OK,
+        state=TraceState.OK if outcome.is_right(run.metric) else TraceState.ERROR,
         request_preview=clip(outcome.question, LONGEST_TEXT),
-        response_preview=clip(outcome.error or answer_in_a_cell(outcome) or "Not found", LONGEST_TEXT),
-        trace_metadata={"mlflow.sourceRun": run_id, "mlflow.trace_schema.version": "3"},
-        tags={
-            "mlflow.traceName": name,
-            "question_id": outcome.id,
-            "score": f"{main_score:g}",
-        },
-        assessments=_assessments(root.trace_id, run_id, outcome),
+        response_preview=answer_in_a_cell(outcome),
+        trace_metadata={"mlflow.sourceRun": target.run_id, "mlflow.trace_schema.version": "3"},
+        tags=tags,
+        assessments=_assessments(root.trace_id, target.run_id, outcome),
     )
-    store_trace(uri, experiment, info, spans, as_file=is_databricks(uri))
+    uri = tracking_uri()
+    store_trace(uri, target.experiment, info, spans, as_file=is_databricks(uri))
+
+
+def trace_pages(client: Any, experiment: str, run_id: str) -> dict[str, str]:
+    """Return the address of each trace of a run, by its question's id. Of a question asked twice, it is the later."""
+    traces = client.search_traces(
+        locations=[experiment], run_id=run_id, include_spans=False, max_results=MOST_TRACES_SEARCHED
+    )
+    pages = {}
+    for trace in sorted(traces, key=lambda trace: trace.info.request_time):
+        address = f"#/experiments/{experiment}/traces?selectedEvaluationId={trace.info.trace_id}"
+        pages[trace.info.tags.get(QUESTION_TAG)] = address
+    return pages
+
+
+def _calls_shown(outcome: Outcome, faulty: StageCall | None) -> list[StageCall]:
+    """Return the last calls, and the one at fault. Reading a book takes hundreds before those that answer."""
+    earlier = outcome.stages[:-MOST_SPANS]
+    return [call for call in earlier if call is faulty] + outcome.stages[-MOST_SPANS:]
+
+
+def _call_content(target: Target, call: StageCall, secrets: set[str], prompts: Versions) -> dict[str, Any]:
+    """Return the attributes of a stage call's span."""
+    inputs: dict[str, Any] = {"messages": messages_shown(call, secrets)}
+    version = prompts.get(call.place)
+    if version:
+        address = prompt_page(target.experiment, version.name, version.version)
+        inputs["registered prompt"] = markdown_link(f"{call.place}, version {version.version}", address)
+    read = call.usage.prompt_tokens
+    written = call.usage.completion_tokens
+    return {
+        "spanType": "LLM",
+        "spanInputs": inputs,
+        "spanOutputs": call_outputs(call, secrets),
+        "llm.model": call.exchange.model,
+        "chat.tokenUsage": {"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
+    }
+
+
+def _prompt_tags(calls: list[StageCall], prompts: Versions) -> dict[str, str]:
+    """Return the tag by which a trace lists its calls' prompts, and a prompt its traces."""
+    places = dict.fromkeys(call.place for call in calls if call.place in prompts)
+    links = [{"name": prompts[place].name, "version": str(prompts[place].version)} for place in places]
+    return {LINKED_PROMPTS_TAG: json.dumps(links)} if links else {}
 
 
 def _assessments(trace_id: str, run_id: str, outcome: Outcome) -> list[Any]:
-    """Return the gold answer and each score, from which MLflow's evaluation view compares two runs."""
+    """Return the gold answer, each score and the fault, from which MLflow's evaluation view compares two runs."""
     from mlflow.entities import AssessmentSource, Expectation, Feedback
 
     source = AssessmentSource("CODE", "sourcewise")
     shared = {"source": source, "trace_id": trace_id, "metadata": {"mlflow.assessment.sourceRunId": run_id}}
-    scores = (Feedback(name.replace(".", "_"), score, **shared) for name, score in outcome.scores.items())
-    return [Expectation("expected_response", in_a_cell(outcome.gold, secrets_of(outcome)), **shared), *scores]
+    assessments: list[Any] = [Expectation("expected_response", gold_in_a_cell(outcome), **shared)]
+    for name, score in outcome.scores.items():
+        assessments.append(Feedback(name.replace(".", "_"), score, **shared))
+    if outcome.fault:
+        assessments.append(Feedback("fault", outcome.fault["kind"], rationale=fault_in_words(outcome), **shared))
+    return assessments
 
 
-def _span(trace: int, parent: Any, name: str, call: Any, content: dict[str, Any]) -> Any:
+def _span(trace: int, parent: Any, name: str, timed: Outcome | StageCall, content: dict[str, Any], problem: str) -> Any:
     """Return the span of a stage's call or, with no `parent`, of a whole question."""
     from mlflow.entities import Span
     from opentelemetry.sdk.resources import Resource
-    from opentelemetry.sdk.trace import ReadableSpan
+    from opentelemetry.sdk.trace import Event, ReadableSpan
     from opentelemetry.trace import SpanContext, Status, StatusCode
 
+    status = Status(StatusCode.OK)
+    events = []
+    if problem:
+        status = Status(StatusCode.ERROR, problem)
+        # The dashboard marks a span in red only for this event, whatever its status.
+        events.append(Event("exception", {"exception.type": "Fault", "exception.message": problem}, timed.end_ns))
     content = {**content, "traceRequestId": f"tr-{trace:032x}"}
     return Span(
         ReadableSpan(
             name=name,
-            context=SpanContext(trace, secrets.randbits(64), is_remote=False),
+            context=SpanContext(trace, randbits(64), is_remote=False),
             parent=parent and SpanContext(trace, int(parent.span_id, 16), is_remote=False),
             resource=Resource.get_empty(),
             attributes={f"mlflow.{key}": json.dumps(value, default=str) for key, value in content.items()},
-            status=Status(StatusCode.ERROR, call.error) if call.error else Status(StatusCode.OK),
-            start_time=call.start_ns,
-            end_time=call.end_ns,
+            events=events,
+            status=status,
+            start_time=timed.start_ns,
+            end_time=timed.end_ns,
         )
     )
-
-
-def _shown(value: Any, hidden: set[str]) -> Any:
-    """Return data as a span shows it: short, and without credentials and personal numbers."""
-    if isinstance(value, dict):
-        return {key: _shown(item, hidden) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        items = [_shown(item, hidden) for item in value[:LONGEST_LIST]]
-        if len(value) > LONGEST_LIST:
-            items.append(f"and {len(value) - LONGEST_LIST:,} more")
-        return items
-    if isinstance(value, str):
-        return clip(without_secrets(value, hidden), LONGEST_TEXT)
-    return HIDDEN if str(value) in hidden else value

@@ -17,6 +17,7 @@ from sourcewise.experiments.tracking.connection import open_experiment
 
 Result = TypeVar("Result")
 LONGEST_TAG = 5000
+DESCRIPTION_TAG = "mlflow.note.content"
 _TAGGED = ("program", "optimizer", "data", "verdict", "questions")
 _parent: ContextVar["TrackedRun | None"] = ContextVar("parent", default=None)
 
@@ -83,6 +84,15 @@ class TrackedRun:
         for name in metrics.keys() - numbers.keys():
             self._log("set_tag", name, metrics[name])
 
+    def log_series(self, name: str, values: Mapping[int, float]) -> None:
+        """Log a metric's value at each step, which MLflow draws as a line."""
+        if not self.is_on:
+            return
+        from mlflow.entities import Metric
+
+        now = int(time.time() * 1000)
+        self._log("log_batch", [Metric(_metric_key(name), value, now, step) for step, value in values.items()])
+
     def log_file(self, name: str, text: str) -> None:
         """Log a text as a file of the run."""
         self._log("log_text", text, name)
@@ -101,7 +111,7 @@ class TrackedRun:
 
     def describe(self, markdown: str) -> None:
         """Set the description at the top of the run's page."""
-        self._log("set_tag", "mlflow.note.content", clip(markdown, LONGEST_TAG))
+        self._log("set_tag", DESCRIPTION_TAG, clip(markdown, LONGEST_TAG))
 
     def log_part(self, part: str, log: Callable[..., Result], *arguments: Any) -> Result | None:
         """Call `log` with a `Target`. A server that takes no traces, or no prompts, may still take the rest."""

@@ -50,7 +50,7 @@ def test_mlflow_gets_prompts_datasets_assessments_a_verdict_and_a_model(
 
     changed, first = mlflow.search_prompt_versions("sourcewise.auto.graph.select_path")
     assert (first.version, changed.version, changed.commit_message) == (1, 2, "labels")
-    assert ("Who directed X? => directed_by" in changed.template, "Demonstrations" in first.template) == (True, False)
+    assert ("Who directed X?" in changed.template, "[demonstrations" in first.template) == (True, False)
     assert len(mlflow.search_prompt_versions("sourcewise.auto.graph.select_answers")) == 1
     assert not [each for each in mlflow.search_prompts() if "document" in each.name]
 
@@ -77,11 +77,11 @@ def test_mlflow_gets_prompts_datasets_assessments_a_verdict_and_a_model(
     assert front_page(mlflow, experiment).endswith(compared.info.run_id)
     opening = compared.data.tags["mlflow.note.content"].splitlines()[0]
     assert f"{after['score']:.1%} against" in opening
-    assert "prompts/sourcewise.auto.graph.select_path" in opening
-    assert {each.path for each in mlflow.list_artifacts(compared.info.run_id)} == {"scores.png", "gained_and_lost.json"}
+    assert "changed_prompts.md" in opening
+    assert {each.path for each in mlflow.list_artifacts(compared.info.run_id)} >= {"scores.png", "gained_and_lost.json"}
 
     logged = mlflow.get_logged_model(made["model_uri"].removeprefix("models:/"))
-    assert [each.value for each in logged.metrics] == [after["score"]]
+    assert {each.key: each.value for each in logged.metrics} == {"training_questions": 4, "score": after["score"]}
     files = [each for each in home.rglob("*") if each.is_file()]
     assert not [each for each in files if each.suffix == ".pkl" or KEY.encode() in each.read_bytes()]
     assert sorted(each.name for each in Path().iterdir()) == ["films.txt", "home", "p.json", "questions.csv"]
