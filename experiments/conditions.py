@@ -25,6 +25,7 @@ _DIFFERENCES = {
     "sampling": "the model's sampling or its room for a reply",
     "embedder": "the model that embeds documents for search",
     "rater": "the model that rates the answers",
+    "escalate": "the model that doubtful questions go to",
     "metric": "the code of the metric",
     "labels": "the questions' choices, rows, order or gold queries",
 }
@@ -39,13 +40,17 @@ def scoring_conditions(name: str, metric: Metric, examples: Sequence[Any]) -> di
     return {"metric": digest(identity_of_metric(name, metric)), "labels": digest(sorted(labels))}
 
 
-def model_conditions(lm: dspy.BaseLM, rater: dspy.BaseLM | None = None) -> dict[str, str]:
+def model_conditions(
+    lm: dspy.BaseLM, rater: dspy.BaseLM | None = None, stronger: dspy.BaseLM | None = None
+) -> dict[str, str]:
     """Return digests of the models that a run uses. They hold no address or key."""
     sampling = [lm.kwargs.get(name) for name in _SAMPLING]
     sampling.append(engine_of(lm).reply_tokens)
     conditions = {"model": _with_shipped_adapter(lm), "sampling": sampling, "embedder": embedder_identity()}
     if rater:
         conditions["rater"] = identity_of(rater)
+    if stronger:
+        conditions["escalate"] = identity_of(stronger)
     return {name: digest(value) for name, value in conditions.items()}
 
 
@@ -91,6 +96,9 @@ def difference_notes(a: Run, b: Run) -> Iterator[str]:
             f"The runs had different profiles, {a.parameters['profile']} for {a.name} and "
             f"{b.parameters['profile']} for {b.name}. --set profile= chooses one."
         )
+    for run, other in ((a, b), (b, a)):
+        if "escalate" in run.parameters and "escalate" not in other.parameters:
+            yield f"Only {run.name} passed its doubtful questions to {run.parameters['escalate']}."
     if bool(a.contents) != bool(b.contents):
         yield "One run is from an earlier release, so the content of their sources was not compared."
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import dspy
 
+from sourcewise.core.errors import InputError
 from sourcewise.core.files import digest
 from sourcewise.core.locks import claimed
 from sourcewise.core.outputs import check_output
@@ -37,6 +38,7 @@ from sourcewise.lm.context import scoring
 from sourcewise.lm.providers import resolve_model, threads_for, using
 from sourcewise.lm.resuming import resumable
 from sourcewise.programs.base import Program, with_model
+from sourcewise.programs.escalation import escalating_to
 from sourcewise.programs.saved import load_program, program_json
 from sourcewise.questions.contents import SourceContents
 from sourcewise.questions.leaks import drawn_notes, leak_warnings
@@ -57,6 +59,7 @@ def evaluate(
     settings: Mapping[str, Any] | None = None,
     model: str | dspy.BaseLM | None = None,
     teacher: str | dspy.BaseLM | None = None,
+    escalate: str | dspy.BaseLM | None = None,
     metric: MetricNames = None,
     threads: int | None = None,
     ray: str | None = None,
@@ -70,7 +73,7 @@ def evaluate(
     model has changed.
     `out` receives the predictions.
     `metric` names the main metric, or several. `teacher` rates free-text answers, for `lr1` and `lr2`, and finds
-    the stage at fault where code cannot.
+    the stage at fault where code cannot. `escalate` answers the questions that `model` doubts.
     `ray` is the address of a Ray cluster to spread the questions over.
     """
     module: Any = program
@@ -79,8 +82,11 @@ def evaluate(
     questions = load_dataset(data, compiled=module)
     module, lm = with_model(module, model)
     rater = resolve_model(teacher) if teacher else lm
+    stronger = resolve_model(escalate) if escalate else None
+    if stronger and ray:
+        raise InputError("--escalate does not work across a cluster. Use it without --ray.")
     if out:
-        check_output(out, [*questions.files(), *metric_files(metric)], programs=[module], models=[lm, rater])
+        check_output(out, [*questions.files(), *metric_files(metric)], programs=[module], models=[lm, rater, stronger])
         check_results_file(out)
 
     selection: dict[str, Any] = {"split": split, "limit": limit, "seed": seed, "only": only, "per_source": per_source}
@@ -97,8 +103,10 @@ def evaluate(
         parameters["compile_seed"] = provenance["seed"]
     if is_rated:
         parameters["rater"] = rater.model
+    if stronger:
+        parameters["escalate"] = stronger.model
     conditions = scoring_conditions(main_metric, metrics[main_metric], examples)
-    conditions |= model_conditions(lm, rater if is_rated else None)
+    conditions |= model_conditions(lm, rater if is_rated else None, stronger)
     conditions |= stage_conditions(module, lm)
     key = _run_key(module, parameters, conditions, metrics)
     notes = [*questions.notes, *drawn_notes(examples), *leak_warnings(provenance, examples)]
@@ -129,7 +137,7 @@ def evaluate(
         waiting = _waiting(examples, run, resumed)
 
         run_store.begin(run, key)
-        with resumable(run.run_id), using(lm, threads), scoring():
+        with resumable(run.run_id), using(lm, threads), escalating_to(stronger), scoring():
             if ray:
                 check_can_spread(module, questions, [lm, rater])
                 outcomes = on_cluster(ray, Work.of(module, questions, selection, lm, rater, metric), waiting)

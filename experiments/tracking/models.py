@@ -39,7 +39,7 @@ def save_model(program: Program, folder: Path, sources: Sequence[str] = (), **id
         loader_module=LOADER,
         data_path=str(folder / PROGRAM_FILE),
         pip_requirements=[f"sourcewise=={__version__}"],
-        model_config={"source": list(sources), "model": None, "base_url": None, "threads": None},
+        model_config={"source": list(sources), "model": None, "base_url": None, "threads": None, "escalate": None},
         mlflow_model=mlflow.models.Model(**identity),
     )
     save_adapters(program, folder / "model" / DATA_FOLDER)

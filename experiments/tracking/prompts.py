@@ -40,7 +40,9 @@ def log_prompts_sent(target: Target, program: Program, lm: dspy.BaseLM, calls: I
     stages = program.stages()
     by_place = defaultdict(list)
     for call in calls:
-        if call.messages and call.place in stages:
+        stage = stages.get(call.place)
+        # A model that a question was escalated to has a profile of its own.
+        if stage and call.messages and call.exchange.model == (stage.lm or lm).model:
             by_place[call.place].append(call)
     versions = _register(target, program, lm, by_place)
     link_to_run(target, versions)

@@ -15,6 +15,7 @@ from sourcewise.core.secrets import redact
 from sourcewise.core.text import clip, well_formed
 from sourcewise.lm.providers import concurrently, connect, resolve_model, using
 from sourcewise.programs.base import LONGEST_QUESTION, checked_question
+from sourcewise.programs.escalation import escalating_to
 from sourcewise.programs.history import turns_of
 from sourcewise.programs.saved import load_program
 from sourcewise.sources.opening import open_sources
@@ -37,12 +38,13 @@ class LoadedProgram:
         # Requests share one connected model, and so its limit on calls at once.
         if isinstance(config["model"], str) or config["base_url"]:
             self.model = connect(config["model"], base_url=config["base_url"])
+        self.stronger_model = resolve_model(config["escalate"]) if config.get("escalate") else None
 
     def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
         """Return an answer for each question. One that fails has the status `failed`, and an `error`."""
         try:
             requests = [_checked(record) for record in records_in(_plain(model_input))]
-            with using(resolve_model(self.model), self.threads):
+            with using(resolve_model(self.model), self.threads), escalating_to(self.stronger_model):
                 return concurrently(self._answer, requests)
         except InputError as error:
             raise MlflowException.invalid_parameter_value(redact(str(error))) from error

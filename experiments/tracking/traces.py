@@ -47,7 +47,8 @@ def log_trace(target: Target, run: Run, outcome: Outcome, faulty: StageCall | No
     calls = _calls_shown(outcome, faulty)
     secrets = secrets_of(outcome)
     for call in calls:
-        content = _call_content(target, call, secrets, prompts)
+        is_escalated = call.exchange.model == run.parameters.get("escalate")
+        content = _call_content(target, call, secrets, None if is_escalated else prompts.get(call.place))
         problem = fault if call is faulty else in_a_cell(call.error or "", secrets)
         spans.append(_span(trace, root, call.name, call, content, problem))
 
@@ -87,10 +88,9 @@ def _calls_shown(outcome: Outcome, faulty: StageCall | None) -> list[StageCall]:
     return [call for call in earlier if call is faulty] + outcome.stages[-MOST_SPANS:]
 
 
-def _call_content(target: Target, call: StageCall, secrets: set[str], prompts: Versions) -> dict[str, Any]:
-    """Return the attributes of a stage call's span."""
+def _call_content(target: Target, call: StageCall, secrets: set[str], version: Any) -> dict[str, Any]:
+    """Return the attributes of a stage call's span, which links to this `version` of its prompt, if any."""
     inputs: dict[str, Any] = {"messages": messages_shown(call, secrets)}
-    version = prompts.get(call.place)
     if version:
         address = prompt_page(target.experiment, version.name, version.version)
         inputs["registered prompt"] = markdown_link(f"{call.place}, version {version.version}", address)

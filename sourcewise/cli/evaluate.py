@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import sourcewise
+from sourcewise.cli.escalation import EscalationFlags
 from sourcewise.cli.flags import (
     DataFlags,
     DryRun,
@@ -29,6 +30,7 @@ def command(
     programs: ProgramFlags,
     models: ModelFlags,
     teacher: TeacherFlags,
+    escalation: EscalationFlags,
     reading: ReadFlags,
     split: Annotated[str, Option(help="The split to score.")] = "test",
     out: Annotated[str | None, Option(metavar="PREDICTIONS.jsonl", help="Write each question's result here.")] = None,
@@ -48,6 +50,7 @@ def command(
             questions.load(reading, program),
             split=split,
             teacher=models.connect_teacher(teacher),
+            escalate=escalation.connect(models),
             metric=metric,
             ray=ray,
             name=name,

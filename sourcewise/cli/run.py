@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import sourcewise
-from sourcewise.cli.flags import OWN_SERVERS, DryRun, Json, ModelFlags, Ray, TeacherFlags, Track
+from sourcewise.cli.flags import OPENAI_KEY, OWN_SERVERS, PROVIDERS, DryRun, Json, ModelFlags, Ray, TeacherFlags, Track
 from sourcewise.cli.printing import show, show_json, showing_an_unsaved_result
 
 
@@ -23,16 +23,19 @@ class SeveralModelFlags(ModelFlags):
 
     @cached_property
     def _student(self) -> Any:
-        names: list[str | None] = list(dict.fromkeys(self.model or [None]))
-        if len(names) == 1:
-            return self._connect(names[0], self.base_url, self.context_window)
-        return [self._one_of_several(str(name)) for name in names]
-
-    def _one_of_several(self, name: str) -> Any:
-        """Return a model that is on the server at --base-url, unless its name says where it runs."""
-        if name.startswith(OWN_SERVERS):
-            return self._connect(name, None, self.context_window)
-        return self._connect(name, self.base_url, self.context_window)
+        """The models, of which those with a provider's prefix run there if --base-url is for another of them."""
+        names = list(dict.fromkeys(self.model or ()))
+        if len(names) < 2:
+            return self._connect(next(iter(names), None), self.base_url, self.context_window)
+        elsewhere = OWN_SERVERS if all(name.startswith(PROVIDERS) for name in names) else PROVIDERS
+        # Those elsewhere are connected first, so that their key is not sent to --base-url.
+        connected = {}
+        for name in sorted(names, key=lambda name: not name.startswith(elsewhere)):
+            if name.startswith(elsewhere):
+                connected[name] = self.connect_second(name, None, self.context_window, "--base-url", OPENAI_KEY)
+            else:
+                connected[name] = self._connect(name, self.base_url, self.context_window)
+        return [connected[name] for name in names]
 
 
 def command(
