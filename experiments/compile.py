@@ -24,7 +24,6 @@ from sourcewise.experiments.parameters import describe
 from sourcewise.experiments.runs import MOST_WARNINGS
 from sourcewise.experiments.tracking.compiling import log_program, log_trials
 from sourcewise.experiments.tracking.datasets import log_dataset
-from sourcewise.experiments.tracking.losses import log_losses
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.lm.call_limit import limit_calls
 from sourcewise.lm.context import RUN, scoring
@@ -174,7 +173,7 @@ def compile(
             tracked.log_part("dataset", log_dataset, parameters, examples, "training")
             compiled.model_uri = log_program(tracked, student, compiled, examples, lm)
             log_trials(tracked, result.trials)
-            tracked.log_part("losses", log_losses, result.losses)
+            tracked.log_series("loss", dict(enumerate(result.losses)))
     return restore_lm(compiled, None if model else own_lm)
 
 

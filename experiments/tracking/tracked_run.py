@@ -86,7 +86,7 @@ class TrackedRun:
 
     def log_series(self, name: str, values: Mapping[int, float]) -> None:
         """Log a metric's value at each step, which MLflow draws as a line."""
-        if not self.is_on:
+        if not (self.is_on and values):
             return
         from mlflow.entities import Metric
 

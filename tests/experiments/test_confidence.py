@@ -5,6 +5,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scripted import by_stage
 
 from sourcewise.scoring.confidence import expected_calibration_error, surest_first
 
@@ -55,3 +56,21 @@ def test_the_order_of_the_questions_does_not_matter(answers):
 
 def test_errors_in_two_directions_do_not_cancel():
     assert expected_calibration_error([1.0, 0.0], [False, True]) == 1
+
+
+def test_an_escalating_run_says_what_each_model_answered_and_cost(cli, write, server, tmp_path):
+    def answer(call):
+        return "" if call.body["model"] == "scripted" and "hard" in call.question else "7"
+
+    server.script = by_stage(AnswerFromText=answer)
+    write("facts.md", "The answer is 7.")
+    write("q.csv", "question,answer,source\nWhat is easy?,7,facts.md\nWhat is hard?,7,facts.md\n")
+    command = ["eval", "q.csv", "--program", "direct", "--escalate", "strong", "--no-track", *server.flags]
+    parts = cli(*command, "--json", "--out", "out.jsonl").json["by_model"]
+    assert {model: (part["n"], part["score"]) for model, part in parts.items()} == {
+        "scripted": (1, 1),
+        "strong": (1, 1),
+    }
+    assert [json.loads(line)["model"] for line in (tmp_path / "out.jsonl").read_text().splitlines()] == list(parts)
+    assert "By the model that answered" in cli(*command).out
+    assert cli(*command, "--ray", "auto").refused(2, "--escalate")

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from scripted import Reply, by_stage, copy_nearest_demo
+from scripted import small_model as small_model
 from stories import careful_reader, story
 
 import sourcewise

@@ -134,10 +134,10 @@ def test_wrong_answers_are_counted_by_the_stage_at_fault(write, model, server):
         text="Peru",
     )
     run = sourcewise.evaluate("auto", write("q.csv", f"question,answer,source\n{rows}"), model=model, track=False)
-    assert [outcome.fault for outcome in run.outcomes] == [
-        {"kind": "selection", "stage": "SelectRows"},
-        {"kind": "unsupported", "stage": "AnswerFromText"},
-        {"kind": "format", "stage": "SelectColumns"},
+    assert [(outcome.fault["kind"], outcome.fault["stage"]) for outcome in run.outcomes] == [
+        ("selection", "SelectRows"),
+        ("unsupported", "AnswerFromText"),
+        ("format", "SelectColumns"),
     ]
 
 

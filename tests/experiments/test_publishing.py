@@ -17,9 +17,11 @@ from scripted import copy_nearest_demo, first_option
 from stories import careful_reader, story
 
 import sourcewise
+from sourcewise.cli.run import SeveralModelFlags
 from sourcewise.experiments.suite.report import file_name
 from sourcewise.experiments.tracking.charts import Result, charts_of, frontier
 from sourcewise.experiments.tracking.models import save_model
+from sourcewise.lm.calls.model import engine_of
 from sourcewise.local.lora import Card, Lora
 
 STUDY = 'data = "questions.csv"\nprograms = "structgpt"\noptimizers = "labels"\n'
@@ -122,3 +124,13 @@ def test_a_model_carries_its_adapter(tmp_path, home):
     shutil.rmtree(tmp_path / "scratch")
     loaded = sourcewise.load_program(model / "data" / "program.json")
     assert loaded.stages()["database.write"].lora.path == model / "data" / lora.name
+
+
+@pytest.mark.parametrize(("first", "is_on_the_server"), [("served", False), ("openai/served", True)])
+def test_a_providers_name_stays_on_the_server_unless_another_model_is_there(server, first, is_on_the_server):
+    flags = SeveralModelFlags(model=[first, "openai/gpt-4.1"], base_url=server.url)
+    models = flags.call(lambda model, threads: model)
+    assert [engine_of(lm).options["base_url"] for lm in models] == [
+        server.url,
+        server.url if is_on_the_server else None,
+    ]
