@@ -62,9 +62,10 @@ AIM_EXAMPLES = tuple(
 
 class NameFields(dspy.Signature):
     """Name the fewest fields to copy from each of the files above, so that one SQL query on a table of them answers
-    the question. The table already has each file's name. Ask for plain values, as a file states them: the query does
-    all comparing, counting and arithmetic. Write one field a line, as name:type=what to find, with the type text,
-    number, date or boolean."""
+    the question. The table already has each file's name, and a cell is empty where a file does not say. Ask for plain
+    values: the query does all comparing, counting and arithmetic. So that the files' values can be compared, name any
+    unit of measure or time, and ask for the currency too if it may differ. Write one field a line, as name:type=what to
+    find, with the type text, number, date or boolean."""
 
     files: SourceText = dspy.InputField()
     question: str = dspy.InputField()
@@ -92,6 +93,6 @@ FIELD_EXAMPLES = tuple(
             "crates:number=the number of crates carried",
             "departure_date:date=the day on which the ship left",
         ),
-        ("How many ships had no pilot?", "has_pilot:boolean=whether the ship had a pilot"),
+        ("How many logs name no pilot?", "pilot:text=the name of the pilot"),
     )
 )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.source import SourceText
@@ -10,7 +9,7 @@ from sourcewise.core.text import clip, first_words
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.module import Module
 from sourcewise.lm.stage import Stage
-from sourcewise.programs.pearl.executor import execute, execute_until_one_runs
+from sourcewise.programs.pearl.executor import Execution, execute, execute_until_one_runs
 from sourcewise.programs.pearl.plan import EACH, QUERY, Plan, Step, Variable, plain_text
 from sourcewise.programs.pearl.planner import PlanSettings, say_that_a_dry_run_reads_all
 from sourcewise.programs.pearl.table_steps import TableSteps
@@ -63,7 +62,9 @@ class EachFile(Module):
             reply = self.name_fields(files=_described(documents), question=question, plans_that_failed=failures)
             return _plan_for(_fields_in(reply.needed_fields), question)
 
-        run_plan = partial(execute, run_step=partial(self.tables, sources=documents))
+        def run_plan(plan: Plan) -> Execution:
+            return execute(plan, lambda task: self.tables(task, documents))
+
         return execute_until_one_runs(write_plan, run_plan, self.settings.attempts).full_answer(choices)
 
     def suits(self, documents: list[Document], question: str) -> bool:

@@ -117,7 +117,7 @@ def _empty_cells_in_words(extraction: Extraction) -> list[str]:
 
 def _files_in_the_result_first(output: Answer, result: Answer) -> list[Evidence]:
     """Return an output's evidence, starting with that of the files which the result names, or quotes a text of."""
-    texts = set()
+    texts: set[str] = set()
     for row in result_of(result).rows:
         texts.update(cell for cell in row if isinstance(cell, str))
     named = {cell["file"] for cell in output.get("cells", ()) if not texts.isdisjoint([cell["file"], cell["value"]])}

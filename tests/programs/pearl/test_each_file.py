@@ -1,5 +1,6 @@
 """Questions on all of a collection: the same fields from each file, and then a query."""
 
+import csv
 import re
 
 import pytest
@@ -116,7 +117,9 @@ def test_five_terms_of_eight_contracts_are_a_typed_table_with_a_passage_for_each
     assert answer["values"][0][-1] is False
     assert (len(answer["cells"]), answer["warnings"]) == (40, [])
     assert all(cell["passage"]["source"] == cell["file"] for cell in answer["cells"])
-    assert len((tmp_path / "terms.csv").read_text().splitlines()) == 9
+    saved = list(csv.DictReader((tmp_path / "terms.csv").read_text(encoding="utf-8-sig").splitlines()))
+    assert (len(saved), saved[2]["fee"], saved[2]["fee passage"]) == (8, "300", "The monthly fee is $300.")
+    assert all(row[f"{name} passage"] for row in saved for name in PATTERNS)
     assert (tmp_path / "terms.png").exists()
 
 
@@ -131,6 +134,19 @@ def test_five_terms_of_eight_contracts_are_a_typed_table_with_a_passage_for_each
 def test_only_a_stored_truth_value_is_given_as_one(server, model, contracts, sql, shown):
     server.script = script(sql, [FEE, TERMS[-1]])
     assert sourcewise.ask(contracts(3), "Well?", program="pearl", model=model).answer == shown
+
+
+@pytest.mark.parametrize(
+    ("sql", "lines"),
+    [
+        ("SELECT fee FROM documents WHERE fee > 300", ["fee,fee passage", "400,The monthly fee is $400."]),
+        ("SELECT sum(fee) AS fee FROM documents", ["fee", "1000"]),
+    ],
+)
+def test_a_saved_row_is_cited_only_if_it_is_one_files(server, model, contracts, tmp_path, sql, lines):
+    server.script = script(sql)
+    sourcewise.ask(contracts(4), "Well?", model=model, out="fees.csv")
+    assert (tmp_path / "fees.csv").read_text(encoding="utf-8-sig").splitlines() == lines
 
 
 def test_the_answer_says_how_many_files_have_no_value(server, model, contracts, write):
