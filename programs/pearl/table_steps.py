@@ -24,6 +24,7 @@ from sourcewise.programs.pearl.tables import (
     type_of,
     with_truth_values,
 )
+from sourcewise.programs.profile import profile_of
 from sourcewise.programs.queries import result_of
 from sourcewise.signatures.each_file import A_ROW_FOR_EACH_FILE, A_TRUTH_VALUE, THE_FILE
 from sourcewise.signatures.pearl import A_TEXT_OUTPUT
@@ -67,7 +68,7 @@ class TableSteps(Module):
             raise StepError(task.step, f"could read no file. {extraction.failed[0].error}")
 
         answer = TableAnswer(**extraction.to_answer())
-        answer.table = _table_of_files(extraction)
+        answer.table = _table_of_files(extraction, file_last=profile_of().worked_examples)
         answer.caveat = " ".join([answer.caveat, *_empty_cells_in_words(extraction)])
         return answer
 
@@ -89,11 +90,16 @@ class TableSteps(Module):
         return answer
 
 
-def _table_of_files(extraction: Extraction) -> OutputTable:
+def _table_of_files(extraction: Extraction, *, file_last: bool) -> OutputTable:
+    """Return the table to query. Worked examples name a row by its first text, and a question seldom means `file`."""
     columns = [Column(name=FILE_COLUMN, type="text", comment=THE_FILE)]
     for field in extraction.fields:
         columns.append(_column_of(field, [row.cell(field.name).value for row in extraction.rows]))
-    return OutputTable(columns, extraction.values, A_ROW_FOR_EACH_FILE)
+    rows = extraction.values
+    if file_last:
+        columns = [*columns[1:], columns[0]]
+        rows = [[*cells, file] for file, *cells in rows]
+    return OutputTable(columns, rows, A_ROW_FOR_EACH_FILE)
 
 
 def _column_of(field: Field, cells: Sequence[object]) -> Column:

@@ -1,8 +1,10 @@
 """A step's output may be a table, which later steps query. A plan that fails as it runs is written again."""
 
+import os
 import re
 
 import duckdb
+import psycopg
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -76,6 +78,27 @@ def test_all_80_customers_of_a_sheet_are_totalled(server, model, orders, custome
     server.script = script(plan)
     answer = sourcewise.ask([orders, customers(80)], "What have they spent?", model=model)
     assert (answer.values, answer.warnings) == ([847_200], [])
+
+
+def test_a_server_is_queried_where_it_is_and_joined_to_a_sheet_here(server, model, customers):
+    url = os.environ.get("SOURCEWISE_TEST_POSTGRES")
+    if not url:
+        pytest.skip("no PostgreSQL server is configured; .ci/with-postgres starts one")
+    name = f"sourcewise_plans_{os.getpid()}"
+    address = f"{url.rpartition('/')[0]}/{name}"
+    server.script = script(JOIN_PLAN)
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        try:
+            with psycopg.connect(address) as connection:
+                connection.execute(
+                    "CREATE TABLE orders AS SELECT n AS customer, 10185.25 + 10 * n AS amount "
+                    "FROM generate_series(1, 5000) AS n"
+                )
+            answer = sourcewise.ask([address, customers(80)], "What have they spent?", model=model)
+        finally:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    assert (answer.values, answer.warnings) == ([847_220], [])
 
 
 def test_a_list_too_long_for_a_question_is_joined_and_no_prompt_holds_it(server, model, orders, customers):
@@ -179,6 +202,13 @@ def test_a_graph_is_asked_about_all_of_a_list_and_joined_to_it(server, model, wr
     server.script = script(plan, queries=queries)
     answer = sourcewise.ask([graph, sales], "What sold, by land?", model=model)
     assert (answer.values, answer.warnings) == ([["Land0", 210], ["Land1", 225]], [])
+
+
+def test_a_secret_in_an_output_is_not_shown_with_its_table(server, model, orders, write):
+    people = write("customers.csv", "id,password\n1,hunter2hunter\n2,tr0ub4dor\n")
+    server.script = script(JOIN_PLAN, queries={"Which customers are there?": "SELECT * FROM customers"})
+    assert sourcewise.ask([orders, people], "What have they spent?", model=model).values == [spent_by(2)]
+    assert not any("hunter2" in text for call in server.calls for text in call.texts)
 
 
 def test_a_databases_keys_that_differ_only_in_case_stay_apart(server, model, tmp_path, write):

@@ -99,6 +99,7 @@ def test_a_small_model_only_names_fields_and_writes_one_query(server, small_mode
     others = [call for call in server.calls if not is_extracting(call)]
     assert [call.stage for call in others] == ["ChooseFileAim", "NameFields", "WriteSql"]
     assert others[-1].question.endswith(question)
+    assert not any("SELECT file" in sql for _, sql in others[-1].demos)
     assert answer.evidence[1].source.endswith("c05.md")
 
 
