@@ -124,24 +124,22 @@ class PlanAndExecute(Module):
             findings.clear()
             return execute(plan, partial(self._run_step, documents, library.actions_for(plan), findings))
 
+        # 7. Map: no step sees the choices. Every program's answer is mapped to one by `choices.as_a_choice`.
         try:
             if not self.settings.execute:
                 return self._answer_without_executing(write_plan([]), documents, question, choices)
             execution = execute_until_one_runs(write_plan, run_plan, self.settings.attempts)
-
-            # The answer is every output that no later step used. A small model needs one more call to conclude.
-            if library.uses_tables(execution.plan):
-                answer = with_cited_findings(execution.full_answer(choices), findings)
-            else:
-                answer = self._answer_in_words(execution, findings, documents, question, choices, may_conclude)
+            if not library.uses_tables(execution.plan):
+                # The answer is every output that no later step used. A small model needs one more call to conclude.
+                return self._answer_in_words(execution, findings, documents, question, choices, may_conclude)
         except (PlanError, WindowError, *UNUSABLE_REPLY) as error:
             # With no plan that runs, fall back to a direct answer, and record that.
             warn(f"The question was answered directly, with no plan. {error}")
             answer = self.readagent(documents, question, choices)
             answer.fallback = True
-
-        # 7. Map: no step has seen the choices. Every program's answer is mapped to one by `choices.as_a_choice`.
-        return answer
+            return answer
+        # A plan with tables has no fallback: one call cannot count or total what it has not read.
+        return with_cited_findings(execution.full_answer(choices), findings)
 
     def action_library(self) -> Vocabulary:
         """Return the library of actions, mined or seed, as far as the settings and the window allow."""

@@ -202,6 +202,12 @@ def test_a_pearl_step_reads_the_text_with_a_querys_rows(server, model, contracts
     assert any("notice is 33 days" in getattr(item, "text", "") for item in answer.evidence)
 
 
+def test_a_plan_with_tables_does_not_fall_back_to_a_guess(server, model, contracts):
+    server.script = script(WriteSql="SELECT nothing FROM nowhere", RepairSql="SELECT nothing FROM nowhere")
+    with pytest.raises(sourcewise.RunError, match="no query that runs"):
+        sourcewise.ask(contracts(2), "In all?", program="pearl", settings={"mend": False}, model=model)
+
+
 def test_a_plans_own_action_called_query_reads_the_text(server, model, contracts):
     plan = '- QUERY(CTX, X) : Look X up.\n1. a = QUERY(CTX, "the supplier") : Who?'
     server.script = script(WritePlan=plan, ExecuteStep="Firm1 Ltd")
