@@ -1,11 +1,13 @@
 """Carrying out the steps of a plan across sources."""
 
+from dataclasses import replace
 from typing import Any
 
 import dspy
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.certainty import Certainty
+from sourcewise.core.evidence import QueryEvidence
 from sourcewise.core.source import Source
 from sourcewise.lm.providers import concurrently
 from sourcewise.programs.base import LONGEST_QUESTION, Method
@@ -14,15 +16,20 @@ from sourcewise.programs.mixed.measuring import QuantityReader
 from sourcewise.programs.mixed.quantities import Quantity
 from sourcewise.programs.mixed.source_names import NamedSources
 from sourcewise.programs.pearl.executor import Task, concatenate, text_of_argument
-from sourcewise.programs.pearl.plan import ASK, CALCULATE, CONCAT, StepError, plain_text
+from sourcewise.programs.pearl.plan import ASK, CALCULATE, CONCAT, QUERY, StepError, plain_text
 from sourcewise.programs.pearl.tables import OutputTable, TableAnswer, type_of
-from sourcewise.programs.readings import narrowed
+from sourcewise.programs.readings import from_outcomes, narrowed
 from sourcewise.programs.voting import weighed
 from sourcewise.scoring.examples import as_texts
 from sourcewise.sources.graph.measures import as_number
+from sourcewise.sources.sql.guard import Result
 from sourcewise.sources.sql.schema import Column
+from sourcewise.sources.sql.traps import run_without_traps
+from sourcewise.sources.tables.comparing import outcomes
+from sourcewise.sources.tables.table_file import TableFile
 
 MOST_ASKED_OF_A_GRAPH = 500
+DOUBTS_ABOUT_DATES = ("date_order", "century")
 
 
 class StepRunner:
@@ -38,6 +45,9 @@ class StepRunner:
 
     def run(self, task: Task, options: dict[str, str]) -> Answer:
         """Return a step's output, with its tables read as `options` say. An input with no answer is passed on."""
+        if task.step.action == QUERY:
+            days = {name: narrowed(self._with_days(output), options) for name, output in task.inputs.items()}
+            task = replace(task, inputs=days)
         unanswered = task.unanswered_input()
         if unanswered is not None:
             return unanswered
@@ -49,6 +59,29 @@ class StepRunner:
         if key not in self._outputs:
             self._outputs[key] = self._carry_out(task)
         return narrowed(self._outputs[key], options)
+
+    def _with_days(self, output: Answer) -> Answer:
+        """Return a sheet's rows under each way to read their dates.
+
+        An answer may give 03/04/2021 as it is written, but a query has to know which day that is.
+        """
+        query = output.evidence[0] if output.evidence else None
+        source = next((source for source in self.sources if query and source.name == query.source), None)
+        if not isinstance(query, QueryEvidence) or not isinstance(source, TableFile):
+            return output
+        doubts = source.doubts_about(query.as_written)
+        if not any(doubt.option in DOUBTS_ABOUT_DATES for doubt in doubts):
+            return output
+
+        def rows_in(reading: TableFile) -> Result:
+            return run_without_traps(reading, query.as_written).result
+
+        found = outcomes(source, doubts, rows_in(source), rows_in, quotes_dates=False)
+        if len(found) == 1:
+            return output
+        ambiguous = from_outcomes(output, found)
+        ambiguous.question = output.question
+        return ambiguous
 
     def _carry_out(self, task: Task) -> Answer:
         if task.step.action == ASK:

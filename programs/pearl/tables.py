@@ -12,12 +12,14 @@ from typing import Any
 
 from sourcewise.core.answer import Answer, in_words
 from sourcewise.core.evidence import CellsEvidence, QueryEvidence
+from sourcewise.core.sensitive import is_sensitive
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, one_line
 from sourcewise.programs.queries import result_of, values_of
 from sourcewise.sources.sql.guard import Result
 from sourcewise.sources.sql.parsing import parse, stored_column
 from sourcewise.sources.sql.schema import Column, Table, quoted
+from sourcewise.sources.sql.secrets import stored_secrets
 from sourcewise.sources.sql.sqlite import SqliteGuard
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.tables.importing import unique_names
@@ -25,6 +27,7 @@ from sourcewise.sources.tables.importing import unique_names
 LONGEST_QUESTION_IN_A_COMMENT = 150
 BOOLEAN = "boolean"
 """The declared type of a column of truth values, which SQLite keeps as 1 and 0."""
+CELLS_LOOKED_UP = 5
 SQLITE_INTEGERS = range(-(2**63), 2**63)
 _AFFINITIES = {"integer": "INTEGER", "real": "REAL", "date": "TEXT", "text": "TEXT"}
 
@@ -52,14 +55,17 @@ def table_of(output: Answer, sources: Sequence[Source]) -> OutputTable:
         return output.table
     rows = result_of(output).rows
     width = max(map(len, rows), default=len(output.columns))
+    behind = _tabular_behind(output, sources)
     columns = []
     for position, cells in enumerate(_cells_by_column(rows, width)):
         name = output.columns[position] if len(output.columns) == width else _name_in_evidence(cells, output)
+        if _hides_secrets(name, cells, behind):
+            name += "_secret"  # the name is what keeps a column's values out of a prompt
         columns.append(Column(name=name, type=type_of(cells), unit=output.unit))
 
     asked = clip(one_line(output.question), LONGEST_QUESTION_IN_A_COMMENT)
     comment = " ".join(part for part in (asked, notes_on_tables(output, sources), output.caveat) if part)
-    keeps_case = any(source.kind == "database" for source in _tabular_behind(output, sources))
+    keeps_case = any(source.kind == "database" for source in behind)
     return OutputTable(columns, rows, comment, keeps_case)
 
 
@@ -177,6 +183,12 @@ def _name_in_evidence(cells: Sequence[Any], output: Answer) -> str:
                 if set(cells) <= set(stored):
                     return name
     return "value"
+
+
+def _hides_secrets(name: str, cells: Sequence[Any], sources: Sequence[Tabular]) -> bool:
+    """Tell whether a query has given a harmless name to a column of credentials or personal numbers."""
+    sample = [str(cell) for cell in cells if cell is not None][:CELLS_LOOKED_UP]
+    return bool(stored_secrets(sources, [text for text in sample if not is_sensitive(name, text)]))
 
 
 def _tabular_behind(output: Answer, sources: Sequence[Source]) -> list[Tabular]:

@@ -1,7 +1,7 @@
 """The passage behind each cell of a result that a plan took from documents."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sourcewise.core.answer import Answer
@@ -12,7 +12,7 @@ Cells = dict[str, Mapping[str, Any]]
 """One file's entries in an answer's `cells`, by their fields."""
 
 
-def cited_result(answer: Answer, in_words: Callable[[PassageEvidence], str]) -> Table:
+def cited_result(answer: Answer) -> Table:
     """Return the result. Where its rows are files, a further column has the passage behind each extracted one."""
     header, rows = result_of(answer)
     files: dict[str, Cells] = defaultdict(dict)
@@ -25,8 +25,7 @@ def cited_result(answer: Answer, in_words: Callable[[PassageEvidence], str]) -> 
 
     cited_rows = []
     for row, cells in zip(rows, origins, strict=True):
-        passages = [cells[name]["passage"] if name in cells else None for name in cited]
-        cited_rows.append([*row, *(passage and in_words(_as_evidence(passage)) for passage in passages)])
+        cited_rows.append([*row, *(_citation(cells, name) for name in cited)])
     return [*header, *(f"{name} passage" for name in cited)], cited_rows
 
 
@@ -44,5 +43,8 @@ def _origins(header: list[str], rows: list[list[Any]], files: dict[str, Cells], 
     return origins
 
 
-def _as_evidence(passage: Mapping[str, Any]) -> PassageEvidence:
-    return PassageEvidence(**{name: value for name, value in passage.items() if name != "kind"})
+def _citation(cells: Cells, field: str) -> str | None:
+    passage = cells.get(field, {}).get("passage")
+    if passage is None:
+        return None
+    return PassageEvidence(**{name: value for name, value in passage.items() if name != "kind"}).citation

@@ -13,6 +13,7 @@ from sourcewise.core.source import Source
 from sourcewise.core.spreadsheets import Notes, Rows, as_text, csv_text, workbook_bytes
 from sourcewise.core.text import clip
 from sourcewise.results.charts import illustration_of
+from sourcewise.results.citations import cited_result
 from sourcewise.results.markup import TEMPLATES, render
 from sourcewise.results.tables import note_on, result_of
 from sourcewise.scoring.loop import Outcome
@@ -47,7 +48,7 @@ def answer_file(answer: Answer, sources: Sequence[Source], suffix: str) -> str |
     sections = [_Section(answer.question, sources, answer)]
     if suffix.lower() == REPORT_SUFFIX:
         return _report(sections)
-    header, rows = result_of(answer)
+    header, rows = cited_result(answer)
     if suffix.lower() != ".xlsx":
         return csv_text([header, *rows])
     facts = [

@@ -172,6 +172,21 @@ def test_a_join_that_depends_on_how_a_sheet_is_read_gives_each_result(server, mo
     assert (answer.status, [reading.values for reading in answer.readings]) == ("ambiguous", [[], [66_870]])
 
 
+@pytest.mark.parametrize(
+    ("before", "status", "values"), [("2021-03-15", "ambiguous", [0, 1]), ("2022-01-01", "answered", [2])]
+)
+def test_dates_that_may_be_read_in_two_orders_are_queried_as_days(server, model, orders, write, before, status, values):
+    joined = write("customers.csv", "id,joined\n1,02/04/2021\n2,05/06/2021\n")
+    plan = '1. a = ASK(table, "Who joined when?")\n2. b = QUERY(a, "How many early?")'
+    queries = {
+        "Who joined when?": "SELECT * FROM customers",
+        "How many early?": f"SELECT count(*) FROM a WHERE joined > '2020' AND joined < '{before}'",
+    }
+    server.script = script(plan, queries=queries)
+    answer = sourcewise.ask([orders, joined], "How many joined early?", model=model)
+    assert (answer.status, sorted(answer.values)) == (status, values)
+
+
 def test_what_a_document_says_reaches_the_query_whole(server, model, orders, write):
     said = "Only those who have spent more than 60,160 euros with us in all are given the gold card."
     plan = """1. rule = ASK(document, "Who gets a gold card?")
@@ -204,9 +219,10 @@ def test_a_graph_is_asked_about_all_of_a_list_and_joined_to_it(server, model, wr
     assert (answer.values, answer.warnings) == ([["Land0", 210], ["Land1", 225]], [])
 
 
-def test_a_secret_in_an_output_is_not_shown_with_its_table(server, model, orders, write):
+@pytest.mark.parametrize("selected", ["*", "id, password AS p"])
+def test_a_secret_in_an_output_is_not_shown_with_its_table(server, model, orders, write, selected):
     people = write("customers.csv", "id,password\n1,hunter2hunter\n2,tr0ub4dor\n")
-    server.script = script(JOIN_PLAN, queries={"Which customers are there?": "SELECT * FROM customers"})
+    server.script = script(JOIN_PLAN, queries={"Which customers are there?": f"SELECT {selected} FROM customers"})
     assert sourcewise.ask([orders, people], "What have they spent?", model=model).values == [spent_by(2)]
     assert not any("hunter2" in text for call in server.calls for text in call.texts)
 
