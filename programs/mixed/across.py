@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from sourcewise.core.answer import Answer
+from sourcewise.core.answer import MOST_VALUES_IN_TEXT, Answer
 from sourcewise.core.readings import Reading
 from sourcewise.core.sensitive import Placeholders, secrets_behind
 from sourcewise.core.source import Source
@@ -24,7 +24,7 @@ from sourcewise.programs.pearl.executor import Execution, execute, execute_until
 from sourcewise.programs.pearl.plan import Plan, PlanError, Step, plain_text
 from sourcewise.programs.pearl.planner import Planner, PlanSettings
 from sourcewise.programs.pearl.table_steps import TableSteps
-from sourcewise.programs.queries import NoQueryError
+from sourcewise.programs.queries import NoQueryError, result_of
 from sourcewise.programs.readings import depending_on
 from sourcewise.signatures.pearl import (
     A_FINDING,
@@ -34,6 +34,7 @@ from sourcewise.signatures.pearl import (
     ReadQuantity,
     WritePlanAcrossSources,
 )
+from sourcewise.sources.sql.secrets import stored_secrets
 
 LONGEST_FINDING = 600
 
@@ -87,16 +88,16 @@ class AcrossSources(Module):
         # With several branches, a sentence could quote a step whose value holds under one reading only.
         is_one_result = answer.status == "answered" and len(branches) == 1
         if is_one_result and len(execution.plan.steps) > 1 and not choices and not is_a_table(answer):
-            self._add_conclusion(answer, question, execution)
+            self._add_conclusion(answer, question, execution, sources)
         return answer
 
-    def _add_conclusion(self, answer: Answer, question: str, execution: Execution) -> None:
+    def _add_conclusion(self, answer: Answer, question: str, execution: Execution, sources: list[Source]) -> None:
         """Add a sentence to the steps' own values, unless it brings in a figure that no step gave."""
         steps = execution.plan.steps
         placeholders = Placeholders(question)
-        findings = [
-            _finding(step, output, placeholders) for step, output in zip(steps, execution.outputs(), strict=True)
-        ]
+        findings = []
+        for step, output in zip(steps, execution.outputs(), strict=True):
+            findings.append(_finding(step, output, placeholders, sources))
         try:
             conclusion = self.conclude(findings=findings, question=question).conclusion
         except (*UNUSABLE_REPLY, WindowError):
@@ -149,13 +150,15 @@ def _answer_of(execution: Execution, choices: list[str]) -> Answer:
     return answer
 
 
-def _finding(step: Step, output: Answer, placeholders: Placeholders) -> str:
+def _finding(step: Step, output: Answer, placeholders: Placeholders, sources: list[Source]) -> str:
     """Return what a step asked and found, as a line for the model, with secrets hidden."""
     arguments = [plain_text(argument) for argument in step.arguments]
     asked = " ".join(arguments)
     if output.question:
         asked = f"{arguments[0]}: {output.question}"
-    found = placeholders.hide_text(output.answer, secrets_behind(output.evidence))
+    # The sources are asked too, since a query's alias may disguise a column of secrets.
+    cells = [str(cell) for row in result_of(output).rows[:MOST_VALUES_IN_TEXT] for cell in row]
+    found = placeholders.hide_text(output.answer, secrets_behind(output.evidence) | stored_secrets(sources, cells))
     if is_a_table(output) and len(found) > LONGEST_FINDING:
         # From some of a table's rows, a sentence would draw conclusions about all.
         found = A_LONG_TABLE.format(count=len(output.values), columns=", ".join(output.columns))

@@ -110,8 +110,8 @@ class PlanAndExecute(Module):
             if not profile_of(self.plan.write).short_plans:
                 library = library.with_table_actions()
             elif self.each_file.suits(documents, question):
-                answer: Answer = self.each_file(documents, question, choices, rejected_plans)
-                return answer
+                table_answer: Answer = self.each_file(documents, question, choices, rejected_plans)
+                return table_answer
 
         def write_plan(failed_runs: list[str]) -> Plan:
             # 4. Plan, from the library, the demonstrations and the question, without the document.
@@ -135,7 +135,7 @@ class PlanAndExecute(Module):
         except (PlanError, WindowError, *UNUSABLE_REPLY) as error:
             # With no plan that runs, fall back to a direct answer, and record that.
             warn(f"The question was answered directly, with no plan. {error}")
-            answer = self.readagent(documents, question, choices)
+            answer: Answer = self.readagent(documents, question, choices)
             answer.fallback = True
             return answer
         # A plan with tables has no fallback: one call cannot count or total what it has not read.
