@@ -43,6 +43,9 @@ OUTPUT_TYPES = {
 CITATION_TYPE = Annotated[str, Secondary()]
 THE_PASSAGE = "the number of the passage that shows it, as in #3"
 
+# The excerpt of a call that follows demonstrations, whose last excerpt a model might otherwise read again.
+THE_WHOLE_TEXT = "the whole text at the top"
+
 # How a field is asked for. A capable model works the value out. A small one copies it, and code converts it.
 TO_WORK_OUT = {
     "text": "{name}: {description} (as few of the text's words as will do, or none)",
@@ -70,6 +73,11 @@ COPYING_EXAMPLES = tuple(
             "She took on 40 crates of tea, and paid $75 in harbour dues.",
             "wages:number=what the crew is paid",
             "none",
+        ),
+        (
+            "Two cabins are kept for paying guests.",
+            "passengers:boolean=whether the ship carries passengers",
+            "yes",
         ),
         (
             "The voyage was planned for six weeks, and took nine weeks.",

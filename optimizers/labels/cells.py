@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 import dspy
@@ -18,8 +19,10 @@ from sourcewise.programs.extract.values import Conventions
 from sourcewise.scoring.examples import gold_of
 from sourcewise.scoring.finding import documents_of
 from sourcewise.sources.documents.document import Document
+from sourcewise.sources.documents.support import terms
 
 LONGEST_EXCERPT_WORDS = 80
+FEWEST_TERMS_OF_A_VERDICT = 2
 
 
 def label_cells(program: dspy.Module, trainset: Sequence[dspy.Example]) -> int:
@@ -49,5 +52,12 @@ def label_cells(program: dspy.Module, trainset: Sequence[dspy.Example]) -> int:
 
 
 def _right_cell(field: Field, answers: list[str], document: Document) -> Cell:
+    """Return a gold answer as a cell, with its passage if code can find that."""
     reply = Reply(answers[0] if answers else None)
-    return checked_cell(reply, field, [document.whole()], Conventions(document.text))
+    cell = checked_cell(reply, field, [document.whole()], Conventions(document.text))
+    # Only shared words lead to the sentence behind a yes or no, and one stray word would teach a guess.
+    if field.type == "boolean" and cell.passage:
+        shared = terms(cell.passage.text) & terms(field.words)
+        if len(shared) < FEWEST_TERMS_OF_A_VERDICT:
+            return replace(cell, passage=None)
+    return cell

@@ -18,6 +18,7 @@ from sourcewise.signatures.extracting import (
     COPYING_EXAMPLES,
     OUTPUT_TYPES,
     THE_PASSAGE,
+    THE_WHOLE_TEXT,
     TO_COPY,
     TO_WORK_OUT,
     ExtractFields,
@@ -59,8 +60,11 @@ class FieldStage(Stage):
             demos += [_as_demo_of(fields[0], example, wording) for example in COPYING_EXAMPLES]
         for field in fields:
             demos += [_as_demo_of(field, demo, wording) for demo in self.nearest(field=str(field))]
-        signature = _signature_for(self.signature, tuple(fields))
-        return {**inputs, "field": _request(fields, wording), "signature": signature, "demos": demos}
+        call = {**inputs, "field": _request(fields, wording), "demos": demos}
+        call["signature"] = _signature_for(self.signature, tuple(fields))
+        if demos:
+            call["excerpt"] = THE_WHOLE_TEXT
+        return call
 
 
 def copies_values(stage: dspy.Module) -> bool:
