@@ -102,7 +102,6 @@ class Auto(Program):
 
     name = "auto"
     settings_type = AutoSettings
-    default_optimizer = "labels"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)

@@ -24,7 +24,6 @@ class Mixed(Program):
 
     name = "mixed"
     settings_type = MixedSettings
-    default_optimizer = "labels,refine"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)

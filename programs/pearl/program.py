@@ -279,7 +279,6 @@ class Pearl(Program):
 
     name = "pearl"
     settings_type = PearlSettings
-    default_optimizer = "mine,refine"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
