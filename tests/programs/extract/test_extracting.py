@@ -56,7 +56,7 @@ def copying(call):
         "Start": f"March {number + 1}, 2025",
         "Notice days": f"{10 * number} days" if number else "none",
         "Renews": "yes" if number % 2 else "no",
-    }[re.match(r"Field:\s(.*?):", call.question)[1]]
+    }[re.search(r"Field:\s(.*?):", call.question)[1]]
 
 
 def sheet(name):
