@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
-
-import jinja2
+from typing import TYPE_CHECKING, Any
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.evidence import PassageEvidence
@@ -17,6 +15,9 @@ from sourcewise.results.charts import illustration_of
 from sourcewise.results.layout import is_numeric, layout_of, place_of, rounded
 from sourcewise.results.tables import causes_of
 from sourcewise.sources.documents.document import Document
+
+if TYPE_CHECKING:
+    import jinja2
 
 TEMPLATES = Path(__file__).with_name("templates")
 CONTEXT_CHARACTERS = 300
@@ -37,7 +38,9 @@ def render(template: Path, **values: Any) -> str:
 
 
 @cache
-def _environment(folder: Path) -> jinja2.Environment:
+def _environment(folder: Path) -> "jinja2.Environment":
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([folder, TEMPLATES]),
         autoescape=True,

@@ -1,6 +1,5 @@
 """The page for questions, and the routes that its script calls."""
 
-import asyncio
 import secrets
 from collections.abc import AsyncIterable
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fastapi import APIRouter, HTTPException
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, Response
 from pydantic import BaseModel, Field
 
@@ -116,7 +116,8 @@ class Page:
             history = [self._turn(id).as_history for id in asking.earlier[-MOST_TURNS:]]
             async for item in self._service.steps_and_answer(asking.question, history):
                 if isinstance(item, Answer):
-                    html = await asyncio.to_thread(self._as_html, item, asking.question)
+                    # Not on the loop's own threads, for which other questions may be waiting.
+                    html = await run_in_threadpool(self._as_html, item, asking.question)
                     yield Event(kind="answer", text=html, id=self._keep(item))
                 else:
                     yield Event(kind="step", text=well_formed(item))

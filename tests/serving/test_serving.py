@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import jsonschema
 import pytest
 from scripted import ScriptedServer, by_stage
+from unsure import always, giving
 
 import sourcewise
 from sourcewise.serving.gate import MOST_CONNECTIONS
@@ -189,6 +190,13 @@ def test_the_pages_feedback_goes_to_the_named_file(port, shared_model, feedback_
     answer = post("/answers", {"question": "How many days has a week?"})
     post(f"/answers/{answer['id']}/feedback", {"kind": "right"})
     assert "How many days has a week?,7,SELECT 7" in feedback_file.read_text()
+
+
+def test_a_doubtful_question_is_escalated(server, tmp_path):
+    giving(server, by_stage(WriteSql="SELECT 7"), always(0.2))
+    with serving(tmp_path, *server.flags, "--escalate", "stronger", "--escalate-url", server.url) as (port, _):
+        (answer,) = request(port, ["Well?"])[1]["predictions"]
+    assert (answer["model"], answer["escalated_from"]["model"]) == ("stronger", "scripted")
 
 
 def test_only_loopback_goes_without_a_token(monkeypatch):
