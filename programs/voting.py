@@ -81,11 +81,12 @@ def further_samples(attempt: Attempt, count: int | None = None) -> list[Answer]:
     return concurrently(sample, range(1, count + 1))
 
 
-def majority(answers: Sequence[Answer], key: Callable[[Answer], Hashable] = result_of) -> Answer:
+def majority(answers: Sequence[Answer], key: Callable[[Answer], Hashable] = result_of, abstained: int = 0) -> Answer:
     """Return the earliest answer with the commonest result, and put the votes in its certainty.
 
     An attempt that found nothing may have failed, so it votes for no result. But where the first found nothing, that
     is a result like any other: one stray sample must not answer a question that has no answer.
+    `abstained` counts further attempts that are known to have failed.
     """
     found = list(answers)
     if answers[0].status != "not_found":
@@ -93,6 +94,7 @@ def majority(answers: Sequence[Answer], key: Callable[[Answer], Hashable] = resu
     results = [key(answer) for answer in found]
     result, votes = Counter(results).most_common(1)[0]
     winner = found[results.index(result)]
-    winner.certainty = replace(winner.certainty, votes=votes, voters=len(answers))
-    winner.steps.append(f"Asked again in doubt: {votes} of {len(answers)} attempts gave this result")
+    voters = len(answers) + abstained
+    winner.certainty = replace(winner.certainty, votes=votes, voters=voters)
+    winner.steps.append(f"Asked again in doubt: {votes} of {voters} attempts gave this result")
     return winner

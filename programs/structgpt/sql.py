@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import dspy
 
 from sourcewise.core.answer import Answer
+from sourcewise.core.certainty import Certainty
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
 from sourcewise.lm.errors import CutReplyError, WindowError
-from sourcewise.lm.metering import warn
+from sourcewise.lm.metering import metered, warn
 from sourcewise.lm.module import Module, token_budget
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.queries import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer
 from sourcewise.programs.schemas import outlines_text, schema_text, schema_tokens, stored_values, today_for
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.programs.structgpt.sql_demonstrations import demonstration_arguments, focus_inputs
+from sourcewise.programs.structgpt.sql_voting import Attempt, SecondOpinions, elected
 from sourcewise.signatures.structgpt import RepairSql, ReviewSql, SelectTables, WriteSql
 from sourcewise.sources.sql.checks import error_text, findings_about
 from sourcewise.sources.sql.guard import LimitError, QueryError
@@ -25,7 +27,7 @@ from sourcewise.sources.sql.linearise import by_relevance
 from sourcewise.sources.sql.repair.mending import mend
 from sourcewise.sources.sql.schema import Table, with_bridges, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
-from sourcewise.sources.sql.traps import Run, run_without_traps
+from sourcewise.sources.sql.traps import run_without_traps
 
 TOKENS_KEPT_FOR_A_REPAIR = 150
 MOST_TABLES_OFFERED = 40
@@ -35,17 +37,6 @@ LONGEST_ERROR = 100
 
 Inputs = dict[str, Any]
 """What `write`, `repair` and `review` are all given: `database`, `question`, `stored_values` and `today`."""
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """A query as the model wrote it, and its run or its error. With no query and no error, the model declined."""
-
-    sql: str
-    caveat: str = ""
-    run: Run | None = None
-    is_mended: bool = False
-    error: str = ""
 
 
 class SqlWriter(Module):
@@ -67,7 +58,13 @@ class SqlWriter(Module):
         self.repair = Stage(RepairSql, f"{place}.repair", reply_tokens=SQL_TOKENS)
         self.review = Stage(ReviewSql, f"{place}.review", reply_tokens=SQL_TOKENS)
 
-    def forward(self, sources: Sequence[Tabular], question: str, choices: Sequence[str] = ()) -> Answer:
+    def forward(
+        self,
+        sources: Sequence[Tabular],
+        question: str,
+        choices: Sequence[str] = (),
+        second_opinions: SecondOpinions | None = None,
+    ) -> Answer:
         """Select tables, write SQL, run it, repair it if it fails, and review it if code finds a fault."""
         (source,) = sources
         steps = []
@@ -79,21 +76,32 @@ class SqlWriter(Module):
             tables = with_bridges(with_implied_keys(source.tables), selected)
             steps.append(f"Selected the tables {', '.join(table.name for table in tables)}")
 
-        # Write SQL, from the columns and foreign keys of those tables.
+        # Write SQL from the columns and foreign keys of those tables, and run it read-only and under a time limit.
         focus = focus_inputs(self.write, tables, question)
         inputs = self._inputs(source, tables, question, focus)
         demonstrations = demonstration_arguments(self.write, self.settings, source, tables, inputs, focus)
-        attempt = _ask_for_query(self.write, **inputs, **demonstrations)
 
-        # Run it, read-only and under a time limit.
-        attempt = self._run(source, question, attempt)
+        def write_and_run() -> Attempt:
+            return self._run(source, question, _ask_for_query(self.write, **inputs, **demonstrations))
 
-        # Repair it until it runs.
-        attempt = self._repair_until_it_runs(source, attempt, inputs, steps)
+        # If the model is in doubt, do that several times, and take the result that most give.
+        attempt, ballot = elected(write_and_run, second_opinions)
+        if attempt is None:
+            return ballot
+        steps += ballot.steps
 
-        # Review it, if a check of the data finds something.
-        attempt = self._review_once(source, attempt, inputs, steps)
-        return _answer(source, attempt, steps)
+        with metered() as meter:
+            # Repair it until it runs.
+            final = self._repair_until_it_runs(source, attempt, inputs, steps)
+
+            # Review it, if a check of the data finds something.
+            final = self._review_once(source, final, inputs, steps)
+
+        answer = _answer(source, final, steps)
+        answer.certainty = ballot.certainty
+        if final is not attempt:
+            answer.certainty = Certainty.of_all([ballot.certainty, meter.certainty])
+        return answer
 
     def choose_tables(self, source: Tabular, question: str) -> list[str]:
         """Have the model name the tables needed. Of very many, it is offered those most like the question."""

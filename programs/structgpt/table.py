@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sourcewise.core.answer import Answer
@@ -28,6 +29,7 @@ from sourcewise.programs.structgpt.cells import (
 )
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.programs.structgpt.sql import SqlWriter
+from sourcewise.programs.structgpt.whole_tables import readings_of
 from sourcewise.signatures.structgpt import (
     NONE,
     NOT_FOUND,
@@ -208,7 +210,10 @@ class TableReader(Module):
 
     def _answer_by_query(self, source: TableFile, question: str, is_claim: bool) -> Answer:
         """Have the model write one query, and run it under each way to read the file."""
-        answer: Answer = self.sql([source], question)
+        second_opinions = None
+        if self.settings.method == "auto" and not is_claim:
+            second_opinions = partial(readings_of, self.answer_freely, source, question)
+        answer: Answer = self.sql([source], question, second_opinions=second_opinions)
         query = answer.evidence[0] if answer.evidence else None
         if not isinstance(query, QueryEvidence):
             return answer

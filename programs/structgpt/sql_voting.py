@@ -1,0 +1,65 @@
+"""A vote on a doubtful query: further queries, and any readings of the table, vote by their results."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+
+from sourcewise.core.answer import Answer
+from sourcewise.programs.queries import values_of
+from sourcewise.programs.voting import further_samples, is_worth_sampling, majority, weighed
+from sourcewise.scoring.denotation import meaning
+from sourcewise.scoring.examples import as_texts
+from sourcewise.sources.sql.traps import Run
+
+SURE_ABOVE = 0.6
+MOST_CELLS_COMPARED = 500
+
+SecondOpinions = Callable[[], Sequence[Answer]]
+"""Answers the question in another way than by a query. One that is `unsupported` can only back a query's result."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A query as the model wrote it, and its run or its error. With no query and no error, the model declined."""
+
+    sql: str
+    caveat: str = ""
+    run: Run | None = None
+    is_mended: bool = False
+    error: str = ""
+
+
+def elected(write: Callable[[], Attempt], second_opinions: SecondOpinions | None) -> tuple[Attempt | None, Answer]:
+    """Write a query, and in doubt several. Return the attempt that won, or None if an opinion did, and its ballot.
+
+    The ballot holds the result, the certainty and the step that tells of a vote.
+    """
+
+    def ballot() -> Answer:
+        attempt = write()
+        cast = Answer.of(values_of(attempt.run.result) if attempt.run else [])
+        cast.attempt = attempt
+        return cast
+
+    first = weighed(ballot)
+    if not is_worth_sampling(first, 1.0 if first.attempt.error else SURE_ABOVE):
+        return first.attempt, first
+
+    queries = [first, *further_samples(ballot)]
+    valid = [cast for cast in queries if "attempt" in cast and not cast.attempt.error]
+    results = {_cells(cast) for cast in valid}
+    opinions = second_opinions() if second_opinions else []
+    valid += [cast for cast in opinions if not cast.unsupported or _cells(cast) in results]
+    if not valid:
+        return first.attempt, first
+    winner = majority(valid, key=_cells, abstained=len(queries) + len(opinions) - len(valid))
+    # How sure the model was at first says more than how likely it found a sample.
+    votes = winner.certainty
+    winner.certainty = replace(first.certainty, votes=votes.votes, voters=votes.voters)
+    return winner.get("attempt"), winner
+
+
+def _cells(answer: Answer) -> Hashable:
+    """Return what two results must share to agree: their cells, in any order and however a number is written."""
+    cells = sorted(as_texts(answer.values))
+    return len(cells), frozenset(Counter(map(meaning, cells[:MOST_CELLS_COMPARED])).items())

@@ -1,0 +1,87 @@
+"""In doubt, queries vote by their results, and on a small table so do readings of it."""
+
+import pytest
+from scripted import by_stage
+from scripted import small_model as small_model
+from unsure import SURE, UNSURE, always, giving
+
+import sourcewise
+
+CUSTOMERS = "SELECT count(*) FROM customers"
+PURCHASES = "SELECT count(*) FROM purchases"
+PRODUCTS = "SELECT count(*) FROM products"
+BROKEN = "SELECT nonsense FROM nowhere"
+MEDALS = "Nation,Gold\nPeru,9\nChile,4\nCuba,2\n"
+
+
+def by_seed(field, *replies):
+    """Give the first reply at temperature 0, and each of the others under its seed. The last one repeats."""
+    return lambda call: {field: replies[min(call.body.get("seed", 0), len(replies) - 1)]}
+
+
+def queries(server, *sql, probability=UNSURE, **other_stages):
+    giving(server, by_stage(WriteSql=by_seed("sql", *sql), **other_stages), always(probability))
+
+
+def test_the_commonest_result_wins_though_its_queries_differ(server, small_model, shop):
+    queries(server, PRODUCTS, CUSTOMERS, PURCHASES, PRODUCTS, "SELECT 1 + count(*) FROM products", BROKEN)
+    answer = sourcewise.ask(shop, "How many customers?", model=small_model)
+    assert (answer.values, answer.evidence[0].sql) == ([3], CUSTOMERS)
+    assert "Asked again in doubt: 3 of 6 attempts gave this result" in answer.steps
+    assert {call.stage for call in server.calls} == {"WriteSql"}
+
+
+def test_a_sure_query_costs_one_call(server, small_model, shop):
+    queries(server, CUSTOMERS, PRODUCTS, probability=SURE)
+    answer = sourcewise.ask(shop, "How many customers?", model=small_model)
+    assert (answer.values, answer.usage.calls, answer.probability) == ([3], 1, SURE)
+
+
+def test_a_hosted_models_query_is_not_sampled_again(server, model, shop):
+    queries(server, CUSTOMERS, PRODUCTS)
+    assert sourcewise.ask(shop, "How many customers?", model=model).usage.calls == 1
+
+
+def test_a_query_that_runs_beats_any_number_that_fail(server, small_model, shop):
+    queries(server, BROKEN, BROKEN, CUSTOMERS, BROKEN)
+    answer = sourcewise.ask(shop, "How many customers?", model=small_model)
+    assert (answer.values, answer.warnings) == ([3], [])
+    assert answer.probability < 0.5
+
+
+def test_if_none_runs_the_first_is_repaired(server, small_model, shop):
+    queries(server, BROKEN, RepairSql={"sql": CUSTOMERS})
+    assert sourcewise.ask(shop, "How many customers?", model=small_model).values == [3]
+
+
+def test_a_losing_sample_leaves_no_warning(server, small_model, shop):
+    queries(server, CUSTOMERS, "SELECT 7", "SELECT count(*) FROM product", CUSTOMERS)
+    assert sourcewise.ask(shop, "How many customers?", model=small_model).warnings == []
+
+
+def test_the_order_of_columns_does_not_split_a_vote(server, small_model, shop):
+    others = ["SELECT name, id FROM customers", "SELECT id, name FROM customers"]
+    queries(server, PRODUCTS, PRODUCTS, *others, others[0], CUSTOMERS)
+    assert sourcewise.ask(shop, "List them.", model=small_model).values[0] == ["Ada", 1]
+
+
+@pytest.mark.parametrize(
+    ("reading", "expected", "evidence"),
+    [
+        ("chile", ["Chile"], "QueryEvidence"),  # it backs a query that would have lost
+        ("Cuba", ["Cuba"], "CellsEvidence"),  # it is a cell, so it may win by itself
+        ("17", ["Peru"], "QueryEvidence"),  # nothing bears it out
+    ],
+)
+def test_readings_of_a_small_table_vote_too(server, small_model, write, reading, expected, evidence):
+    nation = "SELECT Nation FROM medals WHERE Gold = {}".format
+    queries(server, nation(9), nation(9), nation(4), BROKEN, AnswerFromRows=reading)
+    answer = sourcewise.ask(write("medals.csv", MEDALS), "Who came second?", model=small_model)
+    assert (answer.values, type(answer.evidence[0]).__name__) == (expected, evidence)
+
+
+def test_a_table_is_not_read_where_the_setting_says_to_query_it(server, small_model, write):
+    queries(server, "SELECT Nation FROM medals WHERE Gold = 9", AnswerFromRows="Cuba")
+    answer = sourcewise.ask(write("medals.csv", MEDALS), "Who won?", model=small_model, settings={"method": "sql"})
+    assert answer.values == ["Peru"]
+    assert {call.stage for call in server.calls} == {"WriteSql"}
