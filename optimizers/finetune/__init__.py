@@ -6,14 +6,15 @@ from statistics import fmean
 from typing import Any, Self
 
 from sourcewise.core.errors import InputError
-from sourcewise.core.progress import progress
+from sourcewise.core.progress import notify, progress
 from sourcewise.lm.backends.embedded import EmbeddedBackend
 from sourcewise.lm.calls.model import engine_of
-from sourcewise.lm.context import CALL_LIMITS
+from sourcewise.lm.context import CALL_LIMITS, is_dry_run
 from sourcewise.lm.halting import judging_candidates
 from sourcewise.lm.providers import resolve_model, threads_for
 from sourcewise.local.lora import Lora
 from sourcewise.local.training import check_installed, train
+from sourcewise.local.weights import Model
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.finetune.lessons import find_lessons
 from sourcewise.optimizers.job import Job, UnsuitedError
@@ -37,11 +38,11 @@ class Finetune(Optimizer):
     def for_job(cls, job: Job, **options: Any) -> Self:
         """Refuse a model that cannot be trained, before an earlier optimizer of the chain is paid for."""
         optimizer = super().for_job(job, **options)
-        _trainable_backend()
+        if not is_dry_run():
+            _model_to_train()
         return optimizer
 
     def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
-        backend = _trainable_backend()
         job = _with_validation(job)
 
         found = find_lessons(program, job, trains=True)
@@ -54,8 +55,12 @@ class Finetune(Optimizer):
         if not lessons:
             return program.deepcopy(), f"{summary}, which gives no stage {FEWEST_LESSONS} calls to learn from"
 
+        if is_dry_run():
+            notify(f"`finetune` would also train on about {len(lessons):,} calls, and score its validation questions.")
+            return program.deepcopy(), summary
+
         start = _adapter_in_use(program, places)
-        lora, self.losses = train(backend.base, lessons, start=start, seed=job.seed)
+        lora, self.losses = train(_model_to_train(), lessons, start=start, seed=job.seed)
         tuned: Program = program.deepcopy()
         for place in places:
             tuned.stages()[place].lora = lora
@@ -69,7 +74,7 @@ class Finetune(Optimizer):
         return tuned, summary
 
 
-def _trainable_backend() -> EmbeddedBackend:
+def _model_to_train() -> Model:
     lm = resolve_model()
     backend = engine_of(lm).backend
     if not isinstance(backend, EmbeddedBackend):
@@ -78,7 +83,7 @@ def _trainable_backend() -> EmbeddedBackend:
             "For a provider's own fine-tuning, write the examples with --examples-out."
         )
     backend.base.checkpoint()  # which refuses a model without safetensors
-    return backend
+    return backend.base
 
 
 def _with_validation(job: Job) -> Job:

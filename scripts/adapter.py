@@ -1,0 +1,120 @@
+"""Trains the default model's adapter, and writes it into the package. Run again, it goes on where it stopped.
+
+Usage: python scripts/adapter.py DATA_FOLDER
+
+The first round is an ordinary `compile` on Spider. The second adds more databases, and WikiTableQuestions' tables.
+"""
+
+import random
+import shutil
+import sys
+from collections import Counter, defaultdict
+from datetime import date, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import dspy
+from adapter_lessons import date_examples, declining_lessons, reading_lessons, without_a_column
+
+import sourcewise
+from sourcewise.experiments.loading import load_dataset
+from sourcewise.lm.backends.embedded import PLAIN_MODEL
+from sourcewise.lm.context import scoring
+from sourcewise.lm.providers import using
+from sourcewise.local.lora import SHIPPED_FILE, Lora
+from sourcewise.local.training import Lesson, train
+from sourcewise.local.weights import Model
+from sourcewise.optimizers.finetune.lessons import find_lessons
+from sourcewise.optimizers.job import Job
+from sourcewise.scoring.loop import source_key
+
+FIRST_ROUND_QUESTIONS = 800
+QUESTIONS_ON_A_DATABASE = 14
+SHARE_WITHOUT_A_COLUMN = 0.35
+SHARE_TOLD_THE_DATE = 0.3
+FEWEST_LESSONS_ON_A_TABLE = 3
+"""With fewer, most of the time would go to reading the table."""
+TABLES_READ_WHOLE = 60
+EARLIEST_TODAY = date(2021, 1, 1)
+DAYS_OF_TODAY = 3000
+
+
+def first_round(data: Path) -> Lora:
+    """Return the adapter that a user gets by compiling the plain model on some of Spider's training questions."""
+    compiled = sourcewise.compile(
+        "structgpt", f"spider:{data / 'spider'}", optimizer="finetune", limit=FIRST_ROUND_QUESTIONS, model=PLAIN_MODEL
+    )
+    lora = compiled.stages()["database.write"].lora
+    if lora is None:
+        sys.exit("The first round did not help on validation questions, so there is no adapter to go on from.")
+    return lora
+
+
+def second_round_lessons(data: Path, scratch: Path) -> list[Lesson]:
+    """Return the lessons on databases and on tables."""
+    generator = random.Random(0)
+    lessons = []
+    with using(sourcewise.connect(PLAIN_MODEL)), scoring():
+        for examples in by_source(f"spider:{data / 'spider-more'}"):
+            lessons += database_lessons(examples, scratch, generator)
+
+        tables = by_source(f"wtq:{data / 'wtq'}")
+        for examples in tables:
+            on_this_table = labelled_lessons(examples, some_day(generator), generator)
+            if len(on_this_table) >= FEWEST_LESSONS_ON_A_TABLE:
+                lessons += on_this_table
+
+        # Those with the most questions teach the most for their reading.
+        readable = sorted(map(reading_lessons, tables), key=lambda read: -len(read))
+        for on_this_table in readable[:TABLES_READ_WHOLE]:
+            lessons += on_this_table
+    return lessons
+
+
+def database_lessons(examples: list[dspy.Example], scratch: Path, generator: random.Random) -> list[Lesson]:
+    """Return the lessons on one database: queries that all differ, questions on its dates, and some to decline."""
+    generator.shuffle(examples)
+    distinct = list({example.sql: example for example in examples}.values())
+    today = some_day(generator)
+    lessons = []
+    if generator.random() < SHARE_WITHOUT_A_COLUMN:
+        distinct, unanswerable, column = without_a_column(distinct, scratch, generator)
+        lessons += declining_lessons(unanswerable, column, today)
+    chosen = distinct[:QUESTIONS_ON_A_DATABASE] + date_examples(distinct[0], today, generator)
+    return lessons + labelled_lessons(chosen, today, generator)
+
+
+def labelled_lessons(examples: list[dspy.Example], today: date | None, generator: random.Random) -> list[Lesson]:
+    """Return the lessons of the stages that write SQL. No model is asked."""
+    program = sourcewise.load_program("structgpt", today=today)
+    job = Job(examples, metric=lambda *_: 0.0, calls=0, seed=generator.randrange(2**32))
+    lessons = find_lessons(program, job, trains=True).lessons
+    return [lesson for lesson in lessons if lesson.signature in ("WriteSql", "RepairSql", "ReviewSql")]
+
+
+def by_source(name: str) -> list[list[dspy.Example]]:
+    """Return a benchmark's training questions, in a list for each source. Its validation questions are left out."""
+    groups = defaultdict(list)
+    for example in load_dataset(name).examples("train"):
+        groups[tuple(source_key(example))].append(example)
+    return list(groups.values())
+
+
+def some_day(generator: random.Random) -> date | None:
+    """Return a date to give as today's, or often none, as when a program is scored."""
+    if generator.random() < SHARE_TOLD_THE_DATE:
+        return EARLIEST_TODAY + timedelta(generator.randrange(DAYS_OF_TODAY))
+    return None
+
+
+def second_round(data: Path, start: Lora) -> Lora:
+    """Return the finished adapter."""
+    with TemporaryDirectory() as scratch:
+        lessons = second_round_lessons(data, Path(scratch))
+    print(dict(Counter(lesson.place for lesson in lessons)))
+    return train(Model.named(PLAIN_MODEL.removeprefix("local/")), lessons, start=start).lora
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    shutil.copyfile(second_round(folder, first_round(folder)).path, SHIPPED_FILE)
