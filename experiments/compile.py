@@ -32,6 +32,7 @@ from sourcewise.lm.metering import metered
 from sourcewise.lm.providers import has_known_weights, identity_of, resolve_model, using
 from sourcewise.lm.resuming import resumable
 from sourcewise.optimizers.base import restore_lm
+from sourcewise.optimizers.calibrate import calibrate
 from sourcewise.optimizers.changes import changes
 from sourcewise.optimizers.defaults import default_chain
 from sourcewise.optimizers.finetune.lessons import find_lessons
@@ -52,7 +53,7 @@ from sourcewise.sources.opening import listed_sources, open_sources, paths_of
 
 NOTHING_LEARNED = "Nothing was learned: the compiled program sends the same prompts as before."
 NOT_VALIDATING = {"labels", "gist", "mine", "refine", "bootstrap"}
-"""These optimizers use no validation questions."""
+"""These optimizers choose nothing on the validation questions."""
 _PROVENANCE_PARAMETERS = ("optimizer", "data", "data_hash", "split", "n", "seed")
 
 
@@ -72,6 +73,7 @@ def compile(
     settings: Mapping[str, Any] | None = None,
     model: str | dspy.BaseLM | None = None,
     teacher: str | dspy.BaseLM | None = None,
+    escalate: str | dspy.BaseLM | None = None,
     metric: MetricNames = None,
     threads: int | None = None,
     out: str | PathLike[str] | None = None,
@@ -85,6 +87,7 @@ def compile(
     It may also be a DSPy optimizer object, which keeps its own metric and budget. With none, a chain is chosen that
     suits the sources, the labels and the teacher.
     `teacher` writes demonstrations and instructions, and candidates are judged on `model`.
+    `escalate` is a stronger model for doubtful questions, for which a threshold is chosen.
     `examples_out` receives the accepted calls as chat rows, for a provider's fine-tuning.
     """
     student = load_program(program, **(settings or {}))
@@ -97,13 +100,7 @@ def compile(
     models = [lm, teacher_lm] if teacher_lm else [lm]
 
     questions, inputs = _given_questions(student, data, source, count)
-    inputs += metric_files(metric)
-    if out:
-        _check_out(out, inputs, student, models)
-    if examples_out:
-        check_suffix(examples_out, (".jsonl",), "--examples-out")
-        check_output(examples_out, inputs, programs=[student], models=models)
-        check_replaceable(examples_out, "--examples-out")
+    _check_outputs(out, examples_out, [*inputs, *metric_files(metric)], student, models)
 
     selection: dict[str, Any] = {"limit": limit, "seed": seed, "only": only, "per_source": per_source}
     identities = [identity_of(used) for used in models]
@@ -131,11 +128,10 @@ def compile(
             chain, choice = default_chain(student, examples, has_teacher=teacher_lm is not None)
             notes.append(choice)
         names = optimizer_names(chain)
-        valset = []
-        if split == "train" and not only and not NOT_VALIDATING.issuperset(names):
-            valset = _validation(questions, seed)
+        valset = _validation(questions, seed) if split == "train" and not only else []
+        chosen_on = [] if NOT_VALIDATING.issuperset(names) else valset
         if set(names) != {"labels"}:  # which passes over a query that does not run, and pays for nothing
-            check_gold_sql([*examples[:optimizer_calls], *valset])
+            check_gold_sql([*examples[:optimizer_calls], *chosen_on])
         metrics = choose_metrics(metric, questions, examples, teacher_lm or lm)
         metric_name = next(iter(metrics))
 
@@ -148,12 +144,15 @@ def compile(
         with TrackedRun("compile", f"compile-{student.name}-{','.join(names)}", parameters, enabled=track) as tracked:
             with using(lm, threads), scoring(), metered() as meter:
                 result = _optimize(student, chain, job)
+                result.summaries += calibrate(result.program, job, resolve_model(escalate) if escalate else None)
                 chats = _accepted_calls(result.program, job) if examples_out else []
             if examples_out:
                 result.summaries.append(f"{len(chats):,} accepted calls are in {Path(examples_out).name}")
             compiled = result.program
-            seen = [*examples, *valset]
+            seen = [*examples, *chosen_on]
             changed = changes(student, compiled, seen)
+            if compiled.calibrations != student.calibrations:
+                changed.append("new calibration of its probabilities")
             outcome = changed or [NOTHING_LEARNED]
             warnings = [f"While compiling: {warning}" for warning in meter.warnings[:MOST_WARNINGS]]
             compiled.provenance = {
@@ -183,7 +182,7 @@ def check_trainable(questions: QuestionSet, split: str) -> None:
         raise InputError(
             f"{questions.name} has no train split, and compiling on its test questions would spoil them. "
             "Add training questions, or name the column that marks them (--column split=NAME; in an experiment file, "
-            "under `columns`). A set with one split can be divided by --resplit, in `run` or both `compile` and `eval`."
+            "under `columns`). A set with one split can be divided by --resplit."
         )
 
 
@@ -288,11 +287,23 @@ def _quietly() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _check_out(out: str | PathLike[str], inputs: list[Path], student: Program, models: list[dspy.BaseLM]) -> None:
-    check_output(out, inputs, programs=[student], models=models)
-    if Path(out).suffix:
-        check_suffix(out, (".json",))
-    check_replaceable(out)
+def _check_outputs(
+    out: str | PathLike[str] | None,
+    examples_out: str | PathLike[str] | None,
+    inputs: list[Path],
+    student: Program,
+    models: list[dspy.BaseLM],
+) -> None:
+    """Refuse, before any work, a file that could not be saved or that would replace something."""
+    if out:
+        check_output(out, inputs, programs=[student], models=models)
+        if Path(out).suffix:
+            check_suffix(out, (".json",))
+        check_replaceable(out)
+    if examples_out:
+        check_output(examples_out, inputs, programs=[student], models=models)
+        check_suffix(examples_out, (".jsonl",), "--examples-out")
+        check_replaceable(examples_out, "--examples-out")
 
 
 def _origin(questions: QuestionSet | None, source: Any) -> list[str]:

@@ -17,8 +17,8 @@ from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
 from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.job import Job, UnsuitedError
+from sourcewise.optimizers.labels.plans import add_plans
 from sourcewise.optimizers.misses import miss, with_misses
-from sourcewise.optimizers.pools import add_to_pool
 from sourcewise.programs.auto import Auto
 from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.programs.mixed.across import AcrossSources
@@ -87,7 +87,7 @@ class RefinePlans(Optimizer):
                 if len(plans) == MOST_DEMOS:
                     break
         # A demonstration holds a question and a plan, never a document.
-        add_to_pool(planning_stage, [{"question": q, "plan": str(p.with_numbered_outputs())} for q, p in plans])
+        add_plans(module, plans)
 
         summary = f"for {len(plans)} of {len(plans) + len(misses)} questions a plan "
         summary += "reached the gold answer" if module.plan.settings.refine else "was kept without checking its answer"

@@ -11,7 +11,7 @@ from sourcewise.lm.fields import Hidden, OneOf, Prose
 A_SOURCE = "<source {number}>\n{text}\n</source {number}>"
 THE_SOURCE = "source {number}"
 NO_SOURCE = "no source"
-A_CASE = "\n## {heading}\nThe model was shown {source}, and this message:\n{message}\nIt replied:\n{reply}\n{note}"
+A_CASE = "\n## {heading}\nThe model was shown {source}, and this message:\n{message}\nIt replied:\n{reply}\n{note}\n"
 AN_EXAMPLE = "Example {number}"
 
 # Writing instructions
@@ -26,15 +26,18 @@ STYLES = (
 # The sentences of the input `setting`
 A_STAGE = "The instruction is for the stage `{place}` of a program that answers questions. Its stages ran as: {places}."
 A_PROMPT = (
-    "The model sees its source, then the instruction, then a message. "
-    "It sees nothing else of these cases, and no reference answer."
+    "The model sees its source, then the instruction, then any demonstrations, then a message. "
+    "It never sees a reference answer, or these cases."
 )
 A_REPLY_FORM = "Code adds this to the instruction, so do not repeat or contradict it:\n{form}"
 A_SMALL_STUDENT = (
     "It is a small language model, which follows a few short, concrete rules and is confused by many. "
     "It cannot think before it replies, and it copies any example that it is given."
 )
-ONE_SOURCE = "Every question is about the same source, so facts about that source and its conventions are welcome."
+ONE_SOURCE = (
+    "Every question is about the same source. What helps with many questions, such as what its names and codes mean, "
+    "is welcome; what answers one is not."
+)
 MANY_SOURCES = "It will be used on other sources than these, so give methods and conventions, and no fact of a source."
 A_LENGTH = "Write at most {words} words."
 

@@ -13,16 +13,18 @@ judges them, and with no teacher the fault is `unknown`.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import dspy
 
+from sourcewise.core.errors import SourcewiseError
 from sourcewise.optimizers.diagnosis.documents import check_mapping, check_reading, check_wording
 from sourcewise.optimizers.diagnosis.graphs import check_graph
 from sourcewise.optimizers.diagnosis.inquiry import Fault, Inquiry
 from sourcewise.optimizers.diagnosis.judging import judge
 from sourcewise.optimizers.diagnosis.plans import check_plan, check_steps
-from sourcewise.optimizers.diagnosis.tables import check_cells, check_queries, check_tables_selected
+from sourcewise.optimizers.diagnosis.tables import check_cells, check_data_shown, check_queries, check_tables_selected
 from sourcewise.programs.base import needs_a_plan
 from sourcewise.scoring.loop import Outcome
 from sourcewise.sources.opening import open_sources
@@ -33,9 +35,9 @@ Check = Callable[[Inquiry], Fault | None]
 
 _CHECKS: dict[str, tuple[Check, ...]] = {
     "document": (check_mapping, check_plan, check_steps, check_reading, check_wording),
-    "table": (check_mapping, check_tables_selected, check_queries, check_cells),
+    "table": (check_mapping, check_tables_selected, check_queries, check_cells, check_data_shown),
     "database": (check_mapping, check_tables_selected, check_queries),
-    "graph": (check_mapping, check_graph),
+    "graph": (check_mapping, check_graph, check_data_shown),
 }
 _CHECKS_ACROSS_SOURCES: tuple[Check, ...] = (check_mapping, check_plan)
 _CHECKS_BY_WORDS = (check_mapping, check_steps)
@@ -47,13 +49,17 @@ def diagnose(program: Any, example: Any, outcome: Outcome, teacher: dspy.BaseLM 
     inquiry = Inquiry(program, example, outcome)
     if outcome.error is not None and outcome.stages and outcome.stages[-1].error:
         return inquiry.blame(outcome.stages[-1], outcome.error)
+    if outcome.details.get("status") == "ambiguous":
+        return inquiry.fault("unknown", "The source or the question can be read in several ways, so none was chosen.")
 
     for check in _checks_for(example):
         if teacher and check in _CHECKS_BY_WORDS:
             continue
-        fault = check(inquiry)
-        if fault:
-            return fault
+        # A check whose source is out of reach proves nothing.
+        with suppress(SourcewiseError):
+            fault = check(inquiry)
+            if fault:
+                return fault
 
     if inquiry.has_one_suspect():
         return inquiry.blame(inquiry.suspects[-1], outcome.error or "No other stage could have made the answer wrong.")

@@ -9,7 +9,16 @@ from sourcewise.optimizers.misses import hide_secrets
 from sourcewise.programs.places import MEMORY
 from sourcewise.scoring.examples import as_texts
 from sourcewise.scoring.loop import Outcome
-from sourcewise.signatures import baselines, documents, graph_choices, graph_names, pearl, readagent, structgpt
+from sourcewise.signatures import (
+    baselines,
+    documents,
+    each_file,
+    graph_choices,
+    graph_names,
+    pearl,
+    readagent,
+    structgpt,
+)
 
 LONGEST_QUOTE = 240
 
@@ -17,8 +26,9 @@ Kind = Literal[
     "plan", "execution", "mapping", "look-up", "selection", "reasoning", "format", "unsupported", "error", "unknown"
 ]
 
+PLANNERS = (pearl.WritePlan, pearl.WritePlanAcrossSources, each_file.NameFields)
 _STAGES_BY_KIND: dict[Kind, tuple[Any, ...]] = {
-    "plan": (pearl.WritePlan, pearl.WritePlanAcrossSources),
+    "plan": PLANNERS,
     "execution": (pearl.ExecuteStep, pearl.ReadQuantity),
     "mapping": (baselines.MapToOption,),
     "look-up": (readagent.LookUpPages, readagent.LookUpNextPage, documents.SearchAgain),
@@ -38,7 +48,13 @@ _STAGES_BY_KIND: dict[Kind, tuple[Any, ...]] = {
 }
 """What a stage's mistake is called in its paper's error analysis. Any other stage's is one of reasoning."""
 
-_BYSTANDERS = (documents.ChooseScope, documents.QuoteSupport, structgpt.ChooseMethod, pearl.AnswerFromFindings)
+_BYSTANDERS = (
+    documents.ChooseScope,
+    each_file.ChooseFileAim,
+    documents.QuoteSupport,
+    structgpt.ChooseMethod,
+    pearl.AnswerFromFindings,
+)
 """These add to an answer, or choose between two ways to reach it. They are blamed only on proof."""
 
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from sourcewise.lm.metering import StageCall
 from sourcewise.optimizers.diagnosis.documents import ANSWERING, check_reading, states_the_answer
-from sourcewise.optimizers.diagnosis.inquiry import Fault, Inquiry, quoted
+from sourcewise.optimizers.diagnosis.inquiry import PLANNERS, Fault, Inquiry, quoted
 from sourcewise.programs.pearl.parsing import parse_plan
 from sourcewise.programs.pearl.plan import Plan, PlanError, Variable
-from sourcewise.signatures.pearl import ExecuteStep, WritePlan, WritePlanAcrossSources
+from sourcewise.signatures.pearl import ExecuteStep, WritePlan
 from sourcewise.sources.documents.support import terms
 
 _WORD_INSIDE_A_SENTENCE = re.compile(r"(?<=[\w,] )\w+")
@@ -16,7 +16,7 @@ _WORD_INSIDE_A_SENTENCE = re.compile(r"(?<=[\w,] )\w+")
 
 def check_plan(inquiry: Inquiry) -> Fault | None:
     """Blame the planner if it wrote no valid plan, and compare its plan with the question's own, if that has one."""
-    attempts = inquiry.calls_of(WritePlan, WritePlanAcrossSources)
+    attempts = inquiry.calls_of(*PLANNERS)
     if not attempts:
         return None
     *invalid, planner = attempts
@@ -37,27 +37,32 @@ def check_steps(inquiry: Inquiry) -> Fault | None:
     """Follow the answer through a plan's steps on a document: it was lost, or never asked for, or never found."""
     planners = inquiry.calls_of(WritePlan)
     written = inquiry.outcome.details.get("plan")
-    if not planners or not written:
+    if not planners or not written or "read" not in inquiry.outcome.details:
         return None
     steps = inquiry.calls_of(ExecuteStep)
-    finders = [step for step in steps if states_the_answer(step.outputs.get("result"), inquiry.example)]
     for call in inquiry.calls_of(*ANSWERING)[-1:]:
         if steps and states_the_answer(call.inputs.get("notes"), inquiry.example):
             return inquiry.blame(call, "The findings that it was given hold the answer.")
+    finders = [step for step in steps if states_the_answer(step.outputs.get("result"), inquiry.example)]
     if finders:
         return _lost_after(inquiry, finders[-1])
+    return _never_found(inquiry, planners[-1], parse_plan(written))
 
+
+def _never_found(inquiry: Inquiry, planner: StageCall, plan: Plan) -> Fault | None:
+    """Blame a plan that has nothing of the question. If it has all of it, blame the look-up or the steps."""
     question = inquiry.example["question"]
+    steps = inquiry.calls_of(ExecuteStep)
     asked = terms(question)
-    planned = _terms_in(parse_plan(written))
+    planned = _terms_in(plan)
     # Any plan about the same people has their names.
     subject = (asked - _names_in(question)) or asked
     if subject and subject.isdisjoint(planned):
-        return inquiry.blame(planners[-1], "No step asks for anything that the question does.")
+        return inquiry.blame(planner, "No step asks for anything that the question does.")
     if not asked or not asked <= planned:
         return None
 
-    inquiry.clear(*planners)
+    inquiry.clear(planner)
     unread = check_reading(inquiry)
     if unread or not steps:
         return unread

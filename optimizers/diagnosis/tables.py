@@ -7,9 +7,11 @@ from sourcewise.core.text import fold, stems
 from sourcewise.lm.metering import StageCall
 from sourcewise.optimizers.diagnosis.inquiry import Fault, Inquiry, is_of, quoted
 from sourcewise.optimizers.labels.database import query_for
+from sourcewise.programs.choices import TRUTH_WORDS
 from sourcewise.programs.structgpt.table import row_name
 from sourcewise.scoring.denotation import meanings
 from sourcewise.scoring.examples import case_of, gold_values, tabular_source
+from sourcewise.signatures.baselines import AnswerFromData
 from sourcewise.signatures.structgpt import (
     NONE,
     AnswerFromCells,
@@ -73,7 +75,7 @@ def check_queries(inquiry: Inquiry) -> Fault | None:
 def check_cells(inquiry: Inquiry) -> Fault | None:
     """Blame the first selection that left out the cells which hold the answer, and clear those that kept them."""
     row_calls = inquiry.calls_of(SelectRows)
-    if not row_calls:
+    if not row_calls or any(call.error for call in inquiry.outcome.stages):
         return None
     rows = _rows_read(inquiry)
     wanted = meanings(gold_values(inquiry.example))
@@ -98,6 +100,15 @@ def check_cells(inquiry: Inquiry) -> Fault | None:
     return _blame_rows(inquiry, f"The {len(selected):,} rows that it selected do not hold the answer.")
 
 
+def check_data_shown(inquiry: Inquiry) -> Fault | None:
+    """Note where the one call on a table or a graph was not shown a name that the answer has."""
+    for call in inquiry.calls_of(AnswerFromData):
+        shown = fold(call.exchange.source)
+        names = [value for value in meanings(gold_values(inquiry.example)) if isinstance(value, str)]
+        inquiry.may_be_unread = any(fold(name) not in shown and fold(name) not in TRUTH_WORDS for name in names)
+    return None
+
+
 def _query_of(call: StageCall) -> str:
     query, _ = query_and_prose(call.outputs.get("sql") or "")
     return query
@@ -108,7 +119,9 @@ def _without_a_query(inquiry: Inquiry, writers: list[StageCall]) -> Fault | None
     first = writers[0]
     last = writers[-1]
     if _query_of(last) or last.error:
-        return inquiry.blame(first, f"Its query {quoted(_query_of(first))} does not run.", "execution")
+        if inquiry.outcome.error or inquiry.outcome.details.get("fallback"):
+            return inquiry.blame(first, f"Its query {quoted(_query_of(first))} does not run.", "execution")
+        return None
     reply = last.outputs.get("sql")
     if reply and fold(reply).split()[:1] != [NONE]:
         return inquiry.blame(last, f"Its reply {quoted(reply)} is no query.", "format")

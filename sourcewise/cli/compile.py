@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 import sourcewise
+from sourcewise.cli.escalation import EscalationFlags
 from sourcewise.cli.flags import (
     Count,
     DataFlags,
@@ -29,6 +30,7 @@ def command(
     programs: ProgramFlags,
     models: ModelFlags,
     teacher: TeacherFlags,
+    escalation: EscalationFlags,
     reading: ReadFlags,
     optimizer: Annotated[
         str | None,
@@ -56,12 +58,15 @@ def command(
         sources = reading.open(questions.source)
     else:
         data = questions.load(reading, program)
+    # Either may be at OpenAI, which settles the key of the student's server before the other is connected there.
+    escalation.connect(models)
     compiled = models.call(
         sourcewise.compile,
         program,
         data,
         source=sources,
         teacher=models.connect_teacher(teacher),
+        escalate=escalation.connect(models),
         count=count,
         optimizer=optimizer,
         optimizer_calls=optimizer_calls,

@@ -24,6 +24,7 @@ from sourcewise.sources.opening import open_sources
 LEAST_COVERAGE = 0.6
 LEAST_SHARE_OF_THE_QUESTION = 0.5
 TERMS_THAT_ARE_NO_ACCIDENT = 3
+DIGITS_THAT_ARE_NO_ACCIDENT = 3
 LONGEST_NUMBER_WORD = 12
 _NUMBER_WORD = "|".join([*NUMBER_WORDS, "hundred", "thousand", "million", "billion"])
 _NUMBER_BEFORE = re.compile(rf"(\d[.,:/]|\b({_NUMBER_WORD})[ -])\Z", re.IGNORECASE)
@@ -50,13 +51,12 @@ def gold_passages(example: Any) -> list[Passage]:
 def stating(documents: list[Document], question: str, answer: str) -> list[Passage]:
     """Return the sentences that have the answer word for word, and that are about what the question asks.
 
-    An answer's words turn up by chance, and a number most of all. So the less that they tell, the more of the
+    An answer's words turn up by chance, and a small number most of all. So the less that they tell, the more of the
     question's own words must stand beside them.
     """
     own_terms = answer_terms(answer, question)
     if not documents or not own_terms:
         return []
-    is_a_number = all(term.isdecimal() for term in own_terms)
     asked = terms(question) - terms(answer)
     found = {}
     for sentence, context in _sentences_quoting(documents, question, answer):
@@ -66,7 +66,7 @@ def stating(documents: list[Document], question: str, answer: str) -> list[Passa
 
     best = max(found.values(), key=sum)
     in_the_sentence, nearby = best
-    if is_a_number:
+    if _tells_little(own_terms):
         is_sure = in_the_sentence > LEAST_SHARE_OF_THE_QUESTION
     else:
         is_the_only_place = len(found) == 1 and (nearby > 0 or len(own_terms) >= TERMS_THAT_ARE_NO_ACCIDENT)
@@ -78,7 +78,7 @@ def stating(documents: list[Document], question: str, answer: str) -> list[Passa
 def holding(documents: list[Document], question: str, answer: str) -> list[Passage]:
     """Return sentences to show beside an answer in a demonstration. They may put it in other words."""
     stated = stating(documents, question, answer)
-    if stated or not documents or all(term.isdecimal() for term in answer_terms(answer, question)):
+    if stated or not documents or _tells_little(answer_terms(answer, question)):
         return stated
     passages = supporting_anywhere(documents, question, answer)
     if coverage(passages, question, answer) < LEAST_COVERAGE:
@@ -113,6 +113,11 @@ def was_read_whole(documents: list[Document], read: list[dict[str, Any]]) -> boo
                 return False
             position = max(position, end)
     return True
+
+
+def _tells_little(own_terms: set[str]) -> bool:
+    """Tell whether an answer adds nothing to its question but a small number, or nothing at all."""
+    return all(term.isdecimal() and len(term) < DIGITS_THAT_ARE_NO_ACCIDENT for term in own_terms)
 
 
 def _sentences_quoting(documents: list[Document], question: str, answer: str) -> Iterator[tuple[Passage, Passage]]:
