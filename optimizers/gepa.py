@@ -106,7 +106,8 @@ class _Adapter:
     ) -> list[str]:
         """Diagnose the wrong answers, and return the stage that most of them are due to.
 
-        Where no fault is known, the stages that ran take turns, from the last.
+        One that has often been rewritten gives way to another that is at fault. Where no fault is known, the stages that ran
+        take turns, from the last.
         """
         blamed: Counter[str] = Counter()
         suspected = []
@@ -123,7 +124,7 @@ class _Adapter:
         places = places or [place for place in suspected if place in candidate]
         if not places:
             return []
-        place = min(places, key=lambda place: (-blamed[place], self._times_rewritten[place]))
+        place = min(places, key=lambda place: self._times_rewritten[place] - blamed[place])
         self._times_rewritten[place] += 1
         return [place]
 

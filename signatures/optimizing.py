@@ -52,7 +52,7 @@ THE_PLAN = "The plan and its steps were:\n{steps}"
 THIS_STAGE_AT_FAULT = "This call is at fault ({kind}). {why}"
 ANOTHER_STAGE_AT_FAULT = "The fault is not this call's, but that of {place} ({kind}). {why}"
 NO_STAGE_AT_FAULT = "No stage is known to be at fault. {why}"
-THE_LENGTHS = "The answer has {said} words, and the reference {wanted}."
+THE_LENGTHS = "It has {said} words, and the reference {wanted}."
 
 
 class ProposeInstruction(dspy.Signature):
@@ -84,7 +84,7 @@ class ReflectOnInstruction(dspy.Signature):
 # Refining plans
 
 A_WRONG_PLAN = (
-    "{plan}\nThat plan ran, and gave this answer, which is wrong: {answer}\n"
+    "{plan}\nThat plan ran, and gave this wrong answer: {answer}\n"
     "Write a plan that looks for what this one missed, or that reasons in another way."
 )
 A_LONG_PLAN = "{plan}\nThat plan has too many steps. Write one of at most {most_steps}."

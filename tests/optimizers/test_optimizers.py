@@ -46,6 +46,8 @@ def teachable(call):
         return f'1. a = ASK(graph, "Where is gem{gem if is_taught else "z"}?")'
     if call.field == "path":
         return "lies_in" if "X?" in call.question or call.demos or MAGIC in call.system else "none"
+    if call.field == "pages" and MAGIC in call.system:
+        return re.findall(rf"(page \d+): The gem{gem}", call.question)[:1] or first_option(call)
     if call.field:
         return first_option(call)
     return f"the {place}" if gem and (is_taught or call.stage == "ExecuteStep") else "not found"

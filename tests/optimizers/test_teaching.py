@@ -201,7 +201,7 @@ def test_a_teachers_plans_are_refined_until_the_student_could_write_them(compile
     )
     compiled, _ = compile_("pearl", gems(1), "refine", model=small_model, teacher=teacher, metric=has_the_room)
     _, second, third = [call.question for call in school.calls if call.stage == "WritePlan"]
-    assert "which is wrong: Gems are hidden." in second
+    assert "wrong answer: Gems are hidden." in second
     assert "at most 4" in third
     planner = compiled.stages()["document.plan.write"]
     assert [demo["plan"] for demo in planner.demos] == ['1. step1 = LOCATE(CTX, "gem0") : Where is gem0?']

@@ -61,7 +61,7 @@ def test_a_set_with_one_split_compiles_only_when_it_is_divided(cli, server, writ
     flags = [*server.flags, "--no-track", "--json"]
     assert cli("compile", unsplit, "--out", "p.json", *flags).refused(2, "--resplit")
     assert cli("compile", unsplit, "--out", "p.json", "--resplit", *flags).json["n"] == 8
-    assert "compiled on 8 of these 12" in cli("eval", unsplit, "--program", "p.json", *flags).json["notes"][-1]
+    assert cli("eval", unsplit, "--program", "p.json", *flags).json["n"] == 4
     assert cli("eval", unsplit, "--program", "p.json", "--resplit", *flags).json["n"] == 4
 
 
