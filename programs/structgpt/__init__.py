@@ -22,7 +22,6 @@ class StructGPT(Program):
 
     name = "structgpt"
     settings_type: ClassVar[type[Settings]] = StructGPTSettings
-    default_optimizer = "labels"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)

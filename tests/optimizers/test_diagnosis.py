@@ -75,6 +75,14 @@ def relation(call):
     return [wanted if wanted in call.options else "none"]
 
 
+def picking(*wordings):
+    def pick(call):
+        options = re.findall(r"^([A-Z])\. (.*)", call.question, re.MULTILINE)
+        return next((letter for letter, text in options if any(words in text for words in wordings)), "A")
+
+    return pick
+
+
 def when_reached(call):
     return "directed_by > ~directed_by" in call.question
 
@@ -236,6 +244,36 @@ METHODS = [
         {"SelectSet": [{"chosen_set": "none"}], "WriteOperations": ["any"]},
     ),
     Method(
+        "structgpt",
+        on("films.txt", "How many people starred in Heat?", "2"),
+        {"ChooseAim": "count", "Pick": picking("starred", "how many"), "SelectPath": "starred"},
+        {"ChooseAim": ["look up"], "Pick": [picking("directed", "how many"), picking("none:")]},
+        {"profile": "small"},
+    ),
+    Method(
+        "structgpt",
+        on("films.txt", "Which 1995 film did Michael Mann direct?", "Heat"),
+        {"SelectPath": {"path": "~directed_by"}, "SelectConstraint": "A"},
+        {"SelectConstraint": ["B"]},
+    ),
+    Method(
+        "structgpt",
+        on("people.csv", "Where does Ben live?", "Oslo"),
+        {**READING, "AnswerFromRows": "Oslo"},
+        {"AnswerFromRows": ["Bergen"]},
+        {"free_answers": True},
+    ),
+    Method(
+        "retrieve",
+        on("saga.md", "Which river stone is prized?", "the zircon in the dairy"),
+        {
+            "AnswerFromText": lambda call: "zircon in the dairy" if FACT in call.system else "not found",
+            "SearchAgain": "zircon",
+        },
+        {"SearchAgain": ["horse bread", "none"]},
+        {"budget": 250},
+    ),
+    Method(
         "mixed",
         on(["tale.md", "people.csv"], WHERE, "the dairy", plan=PLAN_ACROSS),
         {"WritePlanAcrossSources": PLAN_ACROSS, "AnswerFromText": from_the_text, "WriteSql": "SELECT 1"},
@@ -249,6 +287,7 @@ def fault_of(write, database, server, model):
     """Answers a question with these replies, and returns its fault; or None if the answer is right."""
     write("tale.md", f"Mara kept a lighthouse. {FACT} It rained all night.\n")
     write("book.md", f"{story(200)}\n{FACT}\n\n{story(200, seed=1)}")
+    write("saga.md", f"{story(1000)}\n{FACT}\n\n{story(1000, seed=1)}")
     write("people.csv", PEOPLE)
     write("films.txt", FILMS)
     database(SHOP)

@@ -297,6 +297,11 @@ class Recorder:
         return Response(id=None, model=request.model, message=message, finish_reason="stop", usage=Usage())
 
 
+def test_a_dry_run_asks_neither_model(teach, server, school):
+    assert teach("--teacher", "big", "--teacher-url", school.url, "--dry-run").status == 0
+    assert server.calls == school.calls == []
+
+
 def test_a_teachers_address_is_checked(teach, school):
     assert teach("--teacher-url", school.url).refused(2, "need --teacher")
     assert teach("--teacher", "big", "--teacher-url", "nowhere").refused(2, "--teacher-url", "TEACHER_API_KEY")

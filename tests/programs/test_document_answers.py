@@ -173,6 +173,9 @@ def test_look_up_is_tuned_without_answering(quiz, model, server):
         return by_stage(Gist="Weather.", ReflectOnInstruction="Trust the search.")(call)
 
     server.script = script
+    # A change needs more than two questions to show a gain on.
+    _, *rows = quiz.read_text().splitlines(keepends=True)
+    quiz.write_text(quiz.read_text() + "".join(rows[:5]).replace("train,Where", "train,So where"))
     asking = {"settings": {"pagination": "uniform", "max_words": 300}, "model": model, "track": False}
     compiled = sourcewise.compile("readagent", quiz, optimizer="lookup", **asking)
     assert compiled.stages()["document.look_up"].signature.instructions == "Trust the search."
