@@ -106,8 +106,8 @@ class _Adapter:
     ) -> list[str]:
         """Diagnose the wrong answers, and return the stage that most of them are due to.
 
-        One that has often been rewritten gives way to another that is at fault. Where no fault is known, the stages that ran
-        take turns, from the last.
+        One that has often been rewritten gives way to another that is at fault. Where no fault is known, the stages
+        that ran take turns, from the last.
         """
         blamed: Counter[str] = Counter()
         suspected = []
