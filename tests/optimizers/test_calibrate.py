@@ -1,0 +1,113 @@
+import json
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scripted import ScriptedServer, by_stage
+from unsure import giving
+
+import sourcewise
+from sourcewise.core.certainty import Certainty
+from sourcewise.lm.backends.embedded import DEFAULT_MODEL
+from sourcewise.optimizers.calibrate import Judged, fit
+from sourcewise.programs.calibration import SHIPPED, Calibration, calibration_for
+
+
+def number_in(call):
+    return int(re.findall(r"(?:double|triple) (\d+)", call.question)[-1])
+
+
+def doubles(call):
+    return f"SELECT 2 * {number_in(call)} FROM customers LIMIT 1"
+
+
+def multiplies(call):
+    return f"SELECT {3 if 'triple' in call.question else 2} * {number_in(call)} FROM customers LIMIT 1"
+
+
+@pytest.fixture
+def sums(write, shop, server):
+    """Questions for a model that is too sure: it gives 0.999 to the half that it gets right, and 0.8 to the rest."""
+    giving(server, by_stage(WriteSql=doubles), lambda call, token: 0.8 if "triple" in call.question else 0.999)
+    rows = [
+        "split,question,answer,source",
+        "train,What is double 50?,100,shop.db",
+        "test,What is double 60?,120,shop.db",
+    ]
+    for number in range(1, 9):
+        rows.append(f"val,What is double {number}?,{2 * number},shop.db")
+        rows.append(f"val,What is triple {number}?,{3 * number},shop.db")
+    return write("sums.csv", "\n".join(rows))
+
+
+@pytest.fixture
+def compile_sums(cli, server, sums):
+    def run(*flags):
+        arguments = ["--optimizer", "labels", "--out", "sums.json", "--no-track", "--json"]
+        report = cli("compile", sums, *arguments, *server.flags, *flags).json["report"]
+        return "\n".join(report), json.loads(sums.with_suffix(".json").read_text()).get("calibrations")
+
+    return run
+
+
+def test_compile_calibrates_for_its_own_model_only(compile_sums, server, model, shop):
+    report, calibrations = compile_sums()
+    assert "Calibrated on 16 validation questions (database), of which 8 were right" in report
+    assert calibrations["database"]["model"] == "scripted"
+
+    def probability(question, lm=model):
+        return sourcewise.ask(shop, question, program="sums.json", settings={"demos": 1}, model=lm).probability
+
+    assert probability("What is triple 20?") < 0.15
+    assert probability("What is double 20?") > 0.85
+    assert probability("What is triple 20?", sourcewise.connect("other", base_url=server.url)) == 0.8
+
+
+def test_a_model_without_probabilities_is_asked_one_question(compile_sums, server):
+    server.script = by_stage(WriteSql=doubles)
+    _, calibrations = compile_sums()
+    assert (calibrations, len(server.calls)) == (None, 1)
+
+
+@pytest.mark.parametrize(("stronger_script", "answered_by"), [(multiplies, "strong"), (doubles, "scripted")])
+def test_compile_chooses_to_escalate_only_where_that_gains(
+    cli, compile_sums, server, shop, stronger_script, answered_by
+):
+    strong = ScriptedServer()
+    strong.script = by_stage(WriteSql=stronger_script)
+    flags = ["--escalate", "strong", "--escalate-url", strong.url]
+    try:
+        report, _ = compile_sums(*flags)
+        assert "Chose escalate_below=" in report
+        models = [
+            cli("ask", shop, "-q", question, "--program", "sums.json", *server.flags, *flags, "--json").json["model"]
+            for question in ("What is double 20?", "What is triple 20?")
+        ]
+    finally:
+        strong.stop()
+    assert models == ["scripted", answered_by]
+
+
+@given(st.lists(st.tuples(st.lists(st.floats(-30, 0), min_size=1, max_size=4), st.booleans()), max_size=12))
+def test_whatever_the_questions_a_surer_answer_is_no_less_probable(answers):
+    calibration = fit([Judged(None, Certainty.of_tokens(tokens), is_right) for tokens, is_right in answers], "any")
+    probabilities = [calibration.probability(Certainty.of_tokens([each])) for each in (-30, -3, -0.3, -0.003, 0)]
+    assert probabilities == sorted(probabilities)
+    assert 0 <= probabilities[0] <= probabilities[-1] <= 1
+
+
+def test_the_shipped_calibration_serves_the_default_model_until_it_has_its_own(model, monkeypatch):
+    shipped = Calibration(model=DEFAULT_MODEL, intercept=0, weights=(1, 0), questions=100)
+    own = shipped.model_copy(update={"questions": 10})
+    monkeypatch.setitem(SHIPPED, "table", shipped)
+    default = sourcewise.connect(DEFAULT_MODEL)
+    assert calibration_for({}, "table", default) is shipped
+    assert calibration_for({"table": own}, "table", default) is own
+    assert calibration_for({"table": own}, "table", model) is None
+
+
+def test_a_dry_run_counts_the_calibration_and_sends_nothing(cli, server, sums):
+    arguments = ["--optimizer", "labels", "--out", "sums.json", "--escalate", "strong", "--dry-run", "--json"]
+    assert cli("compile", sums, *arguments, *server.flags).json["usage"]["calls"] >= 2 * 16
+    assert server.authorizations == []
