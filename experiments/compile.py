@@ -29,7 +29,7 @@ from sourcewise.lm.call_limit import limit_calls
 from sourcewise.lm.context import RUN, scoring
 from sourcewise.lm.halting import halting_on_fatal_errors
 from sourcewise.lm.metering import metered
-from sourcewise.lm.providers import has_known_weights, identity_of, resolve_model, using
+from sourcewise.lm.providers import check_keys_are_apart, has_known_weights, identity_of, resolve_model, using
 from sourcewise.lm.resuming import resumable
 from sourcewise.optimizers.base import restore_lm
 from sourcewise.optimizers.calibrate import calibrate
@@ -97,6 +97,7 @@ def compile(
     own_lm = student.own_model()
     teacher_lm = resolve_model(teacher) if teacher else None
     student, lm = with_model(student, model or own_lm)
+    check_keys_are_apart(lm, teacher_lm, resolve_model(escalate) if escalate else None)
     models = [lm, teacher_lm] if teacher_lm else [lm]
 
     questions, inputs = _given_questions(student, data, source, count)

@@ -35,7 +35,7 @@ from sourcewise.experiments.tracking.datasets import log_dataset
 from sourcewise.experiments.tracking.models import log_model_score
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 from sourcewise.lm.context import scoring
-from sourcewise.lm.providers import resolve_model, threads_for, using
+from sourcewise.lm.providers import check_keys_are_apart, resolve_model, threads_for, using
 from sourcewise.lm.resuming import resumable
 from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.escalation import escalating_to
@@ -83,6 +83,7 @@ def evaluate(
     module, lm = with_model(module, model)
     rater = resolve_model(teacher) if teacher else lm
     stronger = resolve_model(escalate) if escalate else None
+    check_keys_are_apart(lm, rater if teacher else None, stronger)
     if stronger and ray:
         raise InputError("--escalate does not work across a cluster. Use it without --ray.")
     if out:

@@ -10,7 +10,7 @@ from sourcewise.core.errors import InputError
 from sourcewise.lm.call_limit import limit_calls
 from sourcewise.lm.context import scoring
 from sourcewise.lm.halting import halting_on_fatal_errors
-from sourcewise.lm.providers import using
+from sourcewise.lm.providers import check_keys_are_apart, using
 from sourcewise.optimizers.job import DEFAULT_CALLS, Job, Trial
 from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.profile import using_profile
@@ -83,6 +83,7 @@ class Optimizer(Teleprompter):
         )
         own_lm = student.own_model()
         program, lm = with_model(student, own_lm)
+        check_keys_are_apart(lm, self.teacher)
         with (
             using(lm),
             using_profile(student.settings.profile),

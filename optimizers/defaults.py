@@ -1,18 +1,14 @@
 """The chain of optimizers that `compile` runs when none is named.
 
-The table follows docs/results.md: change a row when a measurement says so. `finetune` is in none, since it needs an
-extra and many minutes.
+The table follows docs/results.md. A search or `finetune` takes hundreds of calls or many minutes, so none is in a chain
+until a measurement there shows that it gains over the chain without it.
 """
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from sourcewise.programs.base import Program, needs_a_plan
-from sourcewise.questions.question import MODEL_WRITTEN
 from sourcewise.sources.opening import open_sources
-
-FEWEST_QUESTIONS_TO_SEARCH = 30
-"""With fewer, a search could hardly tell a gain from noise."""
 
 ANY: Collection[str] = ()
 LABELLED = ("auto", "structgpt", "mixed", "retrieve", "readagent", "extract")
@@ -22,25 +18,24 @@ CHOICES = "multiple choice on documents"
 
 
 class Default(NamedTuple):
-    """The optimizers for some programs and questions. With enough questions, a search for instructions follows."""
+    """The optimizers for some programs and questions, and one more that the user is told of."""
 
     programs: Collection[str]
     kinds: Collection[str]
     chain: str
-    search_alone: str = ""
-    search_with_a_teacher: str = ""
+    worth_trying: str = ""
 
 
 DEFAULTS = (
     Default(["pearl"], ANY, "mine,refine"),
-    Default(["auto", "mixed"], [SEVERAL], "labels,refine"),
-    Default(["readagent"], ANY, "gist,labels", search_with_a_teacher="gepa"),
+    Default(["mixed"], [SEVERAL], "labels,refine"),
+    Default(["auto"], [SEVERAL], "labels", worth_trying="refine"),
+    Default(["readagent"], ANY, "gist,labels"),
     # A choice takes no demonstrations, so only its instruction can be learned.
-    Default([*LABELLED, "direct"], [CHOICES], "labels", search_alone="mipro", search_with_a_teacher="gepa"),
-    Default([*LABELLED, "direct"], ["document"], "labels", search_with_a_teacher="gepa"),
-    Default(LABELLED, ["graph"], "labels"),
-    Default(LABELLED, ANY, "labels", search_with_a_teacher="gepa"),
-    Default(ANY, ANY, "bootstrap", search_with_a_teacher="gepa"),
+    Default([*LABELLED, "direct"], [CHOICES], "labels", worth_trying="gepa"),
+    Default(["direct"], [CHOICES, "document"], "labels"),
+    Default(LABELLED, ANY, "labels"),
+    Default(ANY, ANY, "bootstrap"),
 )
 """The first row that fits is used."""
 
@@ -50,16 +45,17 @@ def default_chain(program: Program, examples: Sequence[Any], *, has_teacher: boo
     kinds = {_kind_of(example) for example in examples}
     row = next(row for row in DEFAULTS if _fits(row, program.name, kinds))
 
-    chain = row.chain
-    search = row.search_with_a_teacher if has_teacher else row.search_alone
-    # An instruction that suits drawn questions says little of those that people ask.
-    asked_by_people = [example for example in examples if MODEL_WRITTEN not in example.get("tags", ())]
-    if search and len(asked_by_people) >= FEWEST_QUESTIONS_TO_SEARCH:
-        chain = f"{chain},{search}"
-
     teacher = "a teacher" if has_teacher else "no teacher"
     about = f"{len(examples):,} questions ({', '.join(sorted(kinds))})"
-    return chain, f"Chose --optimizer {chain} for {program.name}, with {about} and {teacher}."
+    line = f"Chose --optimizer {row.chain} for {program.name}, with {about} and {teacher}."
+
+    worth_trying = row.worth_trying
+    if has_teacher and row.chain == "labels":
+        line += " `labels` does not ask the teacher."
+        worth_trying = worth_trying or "gepa"
+    if worth_trying:
+        line += f" To learn more, for more calls, try --optimizer {row.chain},{worth_trying}."
+    return row.chain, line
 
 
 def _kind_of(example: Any) -> str:

@@ -7,13 +7,12 @@ import dspy
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.certainty import DOUBTFUL_BELOW
-from sourcewise.core.errors import InputError, RunError
+from sourcewise.core.errors import RunError
 from sourcewise.core.secrets import redact
-from sourcewise.lm.calls.model import engine_of
 from sourcewise.lm.context import CALL_OPTIONS, QUESTION, STAGE_SETTINGS, is_dry_run, is_scoring
 from sourcewise.lm.errors import BudgetError
 from sourcewise.lm.metering import announce, metered
-from sourcewise.lm.providers import resolve_model
+from sourcewise.lm.providers import check_keys_are_apart, resolve_model
 from sourcewise.lm.streaming import without_streaming_the_answer
 
 AnswerWith = Callable[[dspy.BaseLM | None], Answer]
@@ -26,7 +25,7 @@ def escalating_to(model: str | dspy.BaseLM | None) -> Iterator[None]:
     stronger = CALL_OPTIONS.get().stronger_model
     if model:
         stronger = resolve_model(model)
-        _check_keys_are_apart(resolve_model(), stronger)
+        check_keys_are_apart(resolve_model(), stronger)
     with CALL_OPTIONS.update(stronger_model=stronger):
         yield
 
@@ -88,17 +87,6 @@ def on_the_first_model() -> Iterator[None]:
     """Keep work on a whole source, which serves every question, from the model that one question was escalated to."""
     with dspy.context(lm=QUESTION.get().first_model or dspy.settings.lm):
         yield
-
-
-def _check_keys_are_apart(first: dspy.BaseLM, stronger: dspy.BaseLM) -> None:
-    """Refuse two models that would send one key to different servers. The command line never connects such a pair."""
-    first_host = engine_of(first).backend.host_given_the_openai_key
-    stronger_host = engine_of(stronger).backend.host_given_the_openai_key
-    if first_host and stronger_host and first_host != stronger_host:
-        raise InputError(
-            f"The key in OPENAI_API_KEY would go to both {first_host} and {stronger_host}. "
-            'Give one of them a variable of its own, as in connect(..., key_variable="MY_SERVER_KEY").'
-        )
 
 
 def _set_apart(answer_with: AnswerWith, lm: dspy.BaseLM | None) -> Answer:

@@ -30,7 +30,7 @@ from sourcewise.experiments.suite.report import CSV_FILE, MARKDOWN_FILE, Experim
 from sourcewise.experiments.suite.rows import Row
 from sourcewise.experiments.suite.spec import ZERO_SHOT, Entry, Spec, read_spec
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
-from sourcewise.lm.providers import resolve_model
+from sourcewise.lm.providers import check_keys_are_apart, resolve_model
 from sourcewise.lm.resuming import resumable
 from sourcewise.optimizers.job import UnsuitedError
 from sourcewise.programs.base import Program
@@ -68,6 +68,7 @@ def run(
     lms = _models(model)
     teacher_lm = resolve_model(teacher) if teacher else None
     models = [*lms, teacher_lm] if teacher_lm else lms
+    check_keys_are_apart(*models)
     sets = spec.question_sets()
     blocks = _blocks(sets, lms)
     described = [_check_and_describe(spec, questions, lms[0]) for questions in sets]

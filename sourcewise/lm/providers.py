@@ -96,6 +96,19 @@ def resolve_model(model: str | dspy.BaseLM | None = None) -> dspy.BaseLM:
     return model or dspy.settings.lm or _default_model(os.environ.get("SOURCEWISE_MODEL"))
 
 
+def check_keys_are_apart(*models: dspy.BaseLM | None) -> None:
+    """Refuse models that would send one key to different servers. The command line gives each its own variable."""
+    backends = [engine_of(lm).backend for lm in models if lm is not None]
+    if len(backends) < 2:
+        return
+    hosts = sorted(set(filter(None, [backend.host_given_the_openai_key for backend in backends])))
+    if len(hosts) > 1:
+        raise InputError(
+            f"The key in OPENAI_API_KEY would go to both {' and '.join(hosts)}. "
+            'Give one of them a variable of its own, as in connect(..., key_variable="MY_SERVER_KEY").'
+        )
+
+
 @contextmanager
 def using(lm: dspy.BaseLM, threads: int | None = None) -> Iterator[None]:
     """Run programs on this model. With `threads`, it gets no more calls at once from all of its callers together."""

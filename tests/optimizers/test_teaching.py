@@ -9,6 +9,7 @@ from scripted import small_model as small_model
 from stories import story
 
 import sourcewise
+from sourcewise.core.errors import InputError
 from sourcewise.optimizers.noise import is_clear_gain
 
 RULE = "Think of the lamp."
@@ -212,23 +213,34 @@ def has_the_room(example, prediction):
     return example.answer[0] in prediction.answer
 
 
-@pytest.mark.parametrize(
-    ("program", "count", "choices", "has_teacher", "chain"),
-    [
-        ("direct", 30, False, False, "labels"),
-        ("auto", 30, False, True, "labels,gepa"),
-        ("auto", 12, False, True, "labels"),
-        ("direct", 30, True, False, "labels,mipro"),
-        ("pearl", 2, True, True, "mine,refine"),
-    ],
-)
-def test_the_default_suits_the_questions_and_is_named(
-    compile_, gems, teacher, program, count, choices, has_teacher, chain
-):
-    data = gems(count, choices=choices)
-    compiled, report = compile_(program, data, calls=12, teacher=teacher if has_teacher else None)
-    assert compiled.provenance["optimizer"] == chain
-    assert f"Chose --optimizer {chain} for {program}" in report
+@pytest.mark.parametrize("program", ["auto", "direct"])
+@pytest.mark.parametrize("choices", [False, True])
+@pytest.mark.parametrize("has_teacher", [False, True])
+def test_the_default_pays_for_no_search(compile_, gems, server, school, teacher, program, choices, has_teacher):
+    _, report = compile_(program, gems(30, choices=choices), calls=300, teacher=teacher if has_teacher else None)
+    assert f"Chose --optimizer labels for {program}" in report
+    assert ("try --optimizer labels,gepa" in report) == (choices or has_teacher)
+    assert server.calls == school.calls == []
+
+
+def test_pearl_has_a_default_of_its_own(compile_, gems, teacher):
+    compiled, _ = compile_("pearl", gems(2), calls=4, teacher=teacher)
+    assert compiled.provenance["optimizer"] == "mine,refine"
+
+
+def test_in_python_one_key_never_goes_to_student_and_teacher(compile_, gems, server, school, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "the-students-key")
+    student = sourcewise.connect("student", base_url=server.url)
+    teacher = sourcewise.connect("teacher", base_url=school.url)
+    with pytest.raises(InputError, match="key_variable"):
+        compile_("direct", gems(2), "bootstrap", model=student, teacher=teacher)
+    with pytest.raises(InputError, match="key_variable"):
+        sourcewise.evaluate("direct", gems(2), split="train", model=student, teacher=teacher, track=False)
+    assert server.authorizations == school.authorizations == []
+
+    teacher = sourcewise.connect("teacher", base_url=school.url, key_variable="MY_TEACHER_KEY")
+    compile_("direct", gems(2), "bootstrap", model=student, teacher=teacher)
+    assert keys_sent_to(school) == {"Bearer none"}
 
 
 def test_eval_splits_and_maps_the_questions_as_compile_did(cli, write, films, server, model):
