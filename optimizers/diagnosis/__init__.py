@@ -41,7 +41,7 @@ _CHECKS: dict[str, tuple[Check, ...]] = {
 }
 _CHECKS_ACROSS_SOURCES: tuple[Check, ...] = (check_mapping, check_plan)
 _CHECKS_BY_WORDS = (check_mapping, check_steps)
-"""These go by the words that a reply has. A teacher can tell what it means, and so takes their place."""
+"""These go by the words that a reply has. A teacher can tell what it means, and so takes their place if it replies."""
 
 
 def diagnose(program: Any, example: Any, outcome: Outcome, teacher: dspy.BaseLM | None = None) -> Fault:
@@ -66,7 +66,7 @@ def diagnose(program: Any, example: Any, outcome: Outcome, teacher: dspy.BaseLM 
     if outcome.error is not None:
         return inquiry.fault("error", outcome.error)
     if teacher and inquiry.suspects:
-        return judge(inquiry, teacher)
+        return judge(inquiry, teacher) or diagnose(program, example, outcome)
     return inquiry.unsettled()
 
 

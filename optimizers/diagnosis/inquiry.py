@@ -115,7 +115,7 @@ class Inquiry:
         causes = self._places_suspected()
         if self.may_be_unread:
             causes.append("the part of the text that was not read")
-        return Fault("unknown", f"It lies with {' or '.join(causes)}. A --teacher would judge which.")
+        return Fault("unknown", f"It lies with {' or '.join(causes)}. Only a --teacher's verdict could say which.")
 
     def has_one_suspect(self) -> bool:
         """Tell whether all that can still be at fault is one stage."""

@@ -15,8 +15,8 @@ from sourcewise.signatures.optimizing import A_CALL, A_TASK, CLEARED, NO_CALL, N
 MOST_CALLS_SHOWN = 30
 
 
-def judge(inquiry: Inquiry, teacher: dspy.BaseLM) -> Fault:
-    """Show the teacher the calls, and return the fault of the suspect that it names."""
+def judge(inquiry: Inquiry, teacher: dspy.BaseLM) -> Fault | None:
+    """Show the teacher the calls, and return the fault of the suspect that it names. None is no usable reply."""
     suspects = inquiry.suspects[-MOST_CALLS_SHOWN:]
     calls = inquiry.outcome.stages
     cases: list[Case] = []
@@ -47,4 +47,4 @@ def judge(inquiry: Inquiry, teacher: dspy.BaseLM) -> Fault:
         else:
             fault = inquiry.fault("look-up" if reply.at_fault == NOT_READ else "unknown", reply.why)
         return replace(fault, is_judged=True)
-    return Fault("unknown", "The teacher gave no verdict.")
+    return None

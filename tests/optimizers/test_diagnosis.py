@@ -367,6 +367,12 @@ def test_a_teacher_judges_what_code_cannot_prove(fault_of, server):
     assert fault_of("pearl", row, {**replies, "JudgeFault": GARBLED}, teacher).stage == ""
 
 
+def test_a_teacher_that_gives_no_verdict_loses_nothing_that_code_can_tell(fault_of, server):
+    teacher = sourcewise.connect("teacher", base_url=server.url)
+    fault = fault_of("pearl", QUIZ, {**PEARL, "MapToOption": "C", "JudgeFault": GARBLED}, teacher)
+    assert (fault.kind, fault.is_judged) == ("mapping", False)
+
+
 def test_a_teacher_is_not_asked_what_code_can_prove(fault_of, server):
     teacher = sourcewise.connect("teacher", base_url=server.url)
     assert fault_of("structgpt", SHOPPING, {"WriteSql": WRONG_SQL}, teacher).stage == "WriteSql"
