@@ -23,7 +23,7 @@ from sourcewise.lm.providers import connect, threads_for, using
 from sourcewise.lm.resuming import resumable
 from sourcewise.programs.base import Program
 from sourcewise.programs.extract import Extract, Field, Row
-from sourcewise.programs.saved import program_from_json, program_json
+from sourcewise.programs.saved import program_from_json, prompts_json
 from sourcewise.questions.question_set import QuestionSet
 from sourcewise.scoring.finding import documents_of
 from sourcewise.scoring.loop import Outcome, run_examples, source_key
@@ -59,7 +59,7 @@ class Work:
     ) -> "Work":
         """Describe a run that `check_can_spread` has passed."""
         return cls(
-            program=program_json(module),
+            program=prompts_json(module),
             folder=str(Path.cwd()),
             data=questions.path,
             options=dict(questions.options),
@@ -118,7 +118,7 @@ def rows_on_cluster(
     if dspy.settings.get("embedder"):
         raise InputError("--ray cannot pass an --embedder to its workers. Leave one of them out.")
     _check_portable([lm])
-    work = _Extracting(program_json(program), fields, engine_of(lm).options, threads_for(lm))
+    work = _Extracting(prompts_json(program), fields, engine_of(lm).options, threads_for(lm))
     shards = [documents[start : start + FILES_A_SHARD] for start in range(0, len(documents), FILES_A_SHARD)]
     return _spread(address, _extract_shard, work, shards)
 

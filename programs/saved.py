@@ -9,6 +9,7 @@ import dspy
 
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.files import write_text
+from sourcewise.local.lora import Lora
 from sourcewise.programs import state
 from sourcewise.programs.base import Program
 from sourcewise.programs.registry import PROGRAMS
@@ -53,6 +54,14 @@ def program_json(program: Program) -> str:
     return json.dumps(program.dump_state(), indent=1, ensure_ascii=False) + "\n"
 
 
+def prompts_json(program: Program) -> str:
+    """Return that text with no adapter named, for a process that lacks their files and runs no embedded model."""
+    copied: Program = program.deepcopy()
+    for stage in copied.stages().values():
+        stage.lora = None
+    return program_json(copied)
+
+
 def program_from_json(text: str) -> Program:
     """Return the program that the text of a compiled file holds."""
     return _built(state.parsed(json.loads(text), IN_MEMORY), {}, IN_MEMORY)
@@ -66,7 +75,8 @@ def load_into(module: dspy.Module, path: str | PathLike[str]) -> None:
     if isinstance(module, Program):
         module.load(path)
         return
-    saved = state.read_json(Path(path).expanduser())
+    file = Path(path).expanduser()
+    saved = state.read_json(file)
     names_by_place = _names_by_place(module)
     merged = module.dump_state()
     for name in merged:
@@ -74,6 +84,8 @@ def load_into(module: dspy.Module, path: str | PathLike[str]) -> None:
         if not isinstance(saved, dict) or not (name in saved or is_our_stage):
             raise InputError(f"{path} holds nothing for {name}, so it is not the saved state of this module.")
         merged[name] = saved.get(name) or saved.get(names_by_place[name]) or merged[name]
+        if is_our_stage and merged[name].get("adapter"):
+            Lora.named(merged[name]["adapter"], file.parent)  # once it is open, the stage finds it by its name
     module.load_state(merged)
 
 

@@ -19,7 +19,9 @@ from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.finetune.lessons import find_lessons
 from sourcewise.optimizers.job import Job, UnsuitedError
 from sourcewise.programs.base import Program
+from sourcewise.programs.calibration import Calibration, question_kind
 from sourcewise.scoring.loop import by_source, run_examples
+from sourcewise.sources.opening import open_sources
 
 FEWEST_LESSONS = 4
 """A stage with fewer has learned too little to be given the adapter."""
@@ -64,6 +66,7 @@ class Finetune(Optimizer):
         tuned: Program = program.deepcopy()
         for place in places:
             tuned.stages()[place].lora = lora
+        tuned.calibrations = _calibrations_that_hold(program, job)
 
         before = _score(program, job, "Scoring without the new adapter")
         after = _score(tuned, job, "Scoring with the new adapter")
@@ -104,6 +107,12 @@ def _adapter_in_use(program: Program, places: list[str]) -> Lora | None:
         if lora:
             return lora
     return None
+
+
+def _calibrations_that_hold(program: Program, job: Job) -> dict[str, Calibration]:
+    """Return those for other kinds of question than the job's. Training makes a model surer, right or wrong."""
+    trained = {question_kind(open_sources(example.source), example.get("choices") or ()) for example in job.trainset}
+    return {kind: calibration for kind, calibration in program.calibrations.items() if kind not in trained}
 
 
 @judging_candidates()

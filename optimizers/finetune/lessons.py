@@ -7,15 +7,21 @@ and keeps those replies only if the answer is right. So every prompt is the one 
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import dspy
 
 from sourcewise.core.errors import SourcewiseError
+from sourcewise.core.evidence import QueryEvidence
 from sourcewise.core.progress import progress
+from sourcewise.core.text import words
 from sourcewise.core.threads import as_finished
 from sourcewise.lm.context import EXPERIMENT
+from sourcewise.lm.formatting.outputs import NONE
+from sourcewise.lm.formatting.prompts import source_in
+from sourcewise.lm.halting import halting_on_fatal_errors
 from sourcewise.lm.providers import resolve_model, threads_for
 from sourcewise.lm.stage import Stage
 from sourcewise.local.training import Lesson
@@ -26,10 +32,19 @@ from sourcewise.optimizers.labels import demos_by_stage
 from sourcewise.optimizers.pools import Demo
 from sourcewise.optimizers.search import calls_left
 from sourcewise.programs.base import Program
+from sourcewise.programs.documents import AnswerStage
+from sourcewise.programs.extract import Field
+from sourcewise.programs.extract.stage import VALUE, FieldStage, citation_name, output_name
+from sourcewise.programs.pearl.planner import PlanStage
+from sourcewise.programs.places import MEMORY
+from sourcewise.programs.queries import query_and_caveat
 from sourcewise.programs.structgpt import SqlWriter
 from sourcewise.scoring.examples import case_of
 from sourcewise.scoring.loop import by_source, source_key
+from sourcewise.signatures.documents import THE_EXCERPT
 from sourcewise.sources.sql.tabular import Tabular
+
+SQL_SIGNATURES = ("WriteSql", "RepairSql", "ReviewSql")
 
 Labels = dict[str, list[Demo]]
 """What the stages should say about one source's questions, by place."""
@@ -37,6 +52,14 @@ Labels = dict[str, list[Demo]]
 
 class _NoReplyError(Exception):
     """The tutor has no label for a call, and may ask no model."""
+
+
+class Asked(NamedTuple):
+    """A call that a model answered."""
+
+    stage: Stage
+    lesson: Lesson
+    prediction: dspy.Prediction
 
 
 @dataclass
@@ -51,31 +74,62 @@ class Tutor:
     mistakes: Mapping[str, Demo] = field(default_factory=dict)
     """Replies to give at these places, and not to learn."""
     labelled: list[Lesson] = field(default_factory=list)
-    asked: list[Lesson] = field(default_factory=list)
+    asked: list[Asked] = field(default_factory=list)
 
     def reply(self, stage: Stage, inputs: dict[str, Any]) -> dspy.Prediction:
         """Return the outputs of one call."""
         if stage.place in self.mistakes:
             return stage.lesson(self.mistakes[stage.place], **inputs)[1]
-        for label in self._labels_for(stage, inputs):
-            try:
+        if not _can_learn(stage):
+            return self._ask(stage, inputs)
+
+        label = self._label_for(stage, inputs)
+        if label:
+            with suppress(ValueError):  # it is not among this call's options
                 lesson, prediction = stage.lesson(label, **inputs)
-            except ValueError:  # it is not among this call's options
-                continue
-            self.labelled.append(lesson)
-            return prediction
+                # A label cites the excerpt of its demonstration, where this call would need a passage's number.
+                if THE_EXCERPT not in prediction.values():
+                    self.labelled.append(lesson)
+                    return prediction
+
+        prediction = self._ask(stage, {**inputs, "lm": self.lm})
+        with suppress(ValueError):  # a teacher may reply in a way that the student cannot
+            lesson, _ = stage.lesson(dict(prediction.items()), **inputs)
+            self.asked.append(Asked(stage, lesson, prediction))
+        return prediction
+
+    def _ask(self, stage: Stage, inputs: dict[str, Any]) -> dspy.Prediction:
         if self.lm is None:
             raise _NoReplyError
         with EXPERIMENT.update(tutor=None):
-            prediction = Stage.forward(stage, **{**inputs, "lm": self.lm})
-        self.asked.append(stage.lesson(dict(prediction.items()), **inputs)[0])
-        return prediction
+            return Stage.forward(stage, **inputs)
 
-    def _labels_for(self, stage: Stage, inputs: dict[str, Any]) -> list[Demo]:
-        """Return the labels for this question. A stage that is called repeatedly has several: the likest is first."""
-        labels = self.labels.get(stage.place, [])
-        own = [label for label in labels if label.get("question") == inputs.get("question")]
-        return sorted(own, key=lambda label: sum(label[name] != inputs[name] for name in inputs.keys() & label.keys()))
+    def _label_for(self, stage: Stage, inputs: dict[str, Any]) -> Demo | None:
+        """Return the label of this call. Of a stage that is called repeatedly, that is the one most like its inputs."""
+
+        def differences(label: Demo) -> int:
+            return sum(label[name] != inputs[name] for name in inputs.keys() & label.keys())
+
+        fitting = [label for label in self.labels.get(stage.place, []) if _fits(label, stage, inputs)]
+        return min(fitting, key=differences, default=None)
+
+
+def _can_learn(stage: Stage) -> bool:
+    """Tell whether a stage is taught. A stored memory must be the student's own, and a stage may have another model."""
+    has_another_model = stage.lm and stage.lm is not resolve_model()
+    return not has_another_model and MEMORY not in stage.place.split(".")
+
+
+def _fits(label: Demo, stage: Stage, inputs: dict[str, Any]) -> bool:
+    """Tell whether a label is a whole reply to this call, and rests on no text that the call does not show."""
+    if label.get("question") != inputs.get("question"):
+        return False
+    outputs = inputs.get("signature", stage.signature).output_fields
+    if any(output.is_required() and name not in label for name, output in outputs.items()):
+        return False
+    if isinstance(stage, AnswerStage | FieldStage):
+        return set(words(label["excerpt"])) <= set(words(source_in(inputs)))
+    return True
 
 
 @dataclass
@@ -88,6 +142,7 @@ class Found:
     """The questions for which a model was asked, and was right."""
 
 
+@halting_on_fatal_errors()  # as in any optimizer, no further samples are drawn
 def find_lessons(program: Program, job: Job, *, trains: bool) -> Found:
     """Return the lessons of the job's training questions. See `Tutor` for `trains`."""
     labels = _labels_by_source(program, job.trainset)
@@ -99,28 +154,47 @@ def find_lessons(program: Program, job: Job, *, trains: bool) -> Found:
             own_labels = labels[tuple(source_key(example))]
             tutor = Tutor(own_labels, trains)
             if tutored(program, example, tutor) is None:
-                unfinished.append((example, len(tutor.labelled)))
+                unfinished.append((example, tutor.labelled))
             if tutor.labelled:
                 found.labelled += 1
                 found.lessons += tutor.labelled
                 found.lessons += corrections(program, example, own_labels, generator, trains=trains)
             advance()
 
-    def lessons_from_a_model(example: dspy.Example) -> list[Lesson]:
+    def lessons_from_a_model(question: tuple[dspy.Example, list[Lesson]]) -> list[Lesson]:
+        example, known = question
         if calls_left(job) <= 0:
             return []
         tutor = Tutor(labels[tuple(source_key(example))], trains, lm=job.teacher or resolve_model())
         answer = tutored(program, example, tutor)
-        return tutor.asked if answer is not None and job.is_right(example, answer) else []
+        if answer is None or not job.is_right(example, answer):
+            return []
+        reached_now = [lesson for lesson in tutor.labelled if lesson not in known]
+        return _without_failed_attempts(tutor.asked, answer) + reached_now
 
     # A question with no label at all has the most to add.
-    unlabelled = [example for example, labelled in unfinished if not labelled]
-    partly_labelled = [example for example, labelled in unfinished if labelled]
+    unfinished.sort(key=lambda question: bool(question[1]))
     threads = threads_for(job.teacher or resolve_model())
-    for lessons in as_finished(lessons_from_a_model, unlabelled + partly_labelled, threads):
+    for lessons in as_finished(lessons_from_a_model, unfinished, threads):
         found.answered += bool(lessons)
         found.lessons += lessons
     return found
+
+
+def _without_failed_attempts(calls: list[Asked], answer: dspy.Prediction) -> list[Lesson]:
+    """Return the lessons of a right answer's calls, but for the queries and plans that were set aside on the way."""
+    queries = {item.as_written for item in answer.evidence if isinstance(item, QueryEvidence)}
+    last_at = {call.stage.place: call for call in calls}
+    lessons = []
+    for call in calls:
+        if call.stage.name in SQL_SIGNATURES:
+            sql, _ = query_and_caveat(call.prediction)
+            if sql and sql not in queries:
+                continue
+        if isinstance(call.stage, PlanStage) and call is not last_at[call.stage.place]:
+            continue
+        lessons.append(call.lesson)
+    return lessons
 
 
 def tutored(program: Program, example: dspy.Example, tutor: Tutor) -> dspy.Prediction | None:
@@ -169,7 +243,17 @@ def labels_for(program: Program, examples: Sequence[dspy.Example]) -> Labels:
         writer, _, _ = place.rpartition(".")
         labels[f"{writer}.repair"] = labels.get(place, [])
         labels[f"{writer}.review"] = labels.get(place, [])
+    for place, stage in program.stages().items():
+        if isinstance(stage, FieldStage):
+            labels[place] = [_under_its_fields_name(demo) for demo in labels.get(place, [])]
     return labels
+
+
+def _under_its_fields_name(demo: Demo) -> Demo:
+    """Return an extracted cell's demonstration with the outputs that a call for its field has."""
+    asked_for = Field.parse(demo["field"])
+    citation = "" if demo[VALUE] == NONE else THE_EXCERPT
+    return {"excerpt": demo["excerpt"], output_name(asked_for): demo[VALUE], citation_name(asked_for): citation}
 
 
 def _labels_by_source(program: Program, trainset: Sequence[dspy.Example]) -> dict[tuple[str, ...], Labels]:

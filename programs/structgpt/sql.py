@@ -19,7 +19,7 @@ from sourcewise.programs.queries import SQL_TOKENS, NoQueryError, query_and_cave
 from sourcewise.programs.schemas import outlines_text, schema_text, schema_tokens, stored_values, today_for
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.programs.structgpt.sql_demonstrations import demonstration_arguments, focus_inputs
-from sourcewise.programs.structgpt.sql_voting import Attempt, SecondOpinions, elected
+from sourcewise.programs.structgpt.sql_voting import Attempt, SecondOpinions, copy_added_outputs, elected
 from sourcewise.signatures.structgpt import RepairSql, ReviewSql, SelectTables, WriteSql
 from sourcewise.sources.sql.checks import error_text, findings_about
 from sourcewise.sources.sql.guard import LimitError, QueryError
@@ -98,8 +98,11 @@ class SqlWriter(Module):
             final = self._review_once(source, final, inputs, steps)
 
         answer = _answer(source, final, steps)
-        answer.certainty = ballot.certainty
-        if final is not attempt:
+        answer.warnings += ballot.warnings
+        if final is attempt:
+            answer.certainty = ballot.certainty
+            copy_added_outputs(ballot, answer)
+        else:
             answer.certainty = Certainty.of_all([ballot.certainty, meter.certainty])
         return answer
 

@@ -59,6 +59,13 @@ def elected(write: Callable[[], Attempt], second_opinions: SecondOpinions | None
     return winner.get("attempt"), winner
 
 
+def copy_added_outputs(ballot: Answer, answer: Answer) -> None:
+    """Give the answer the outputs that a user has added to the stage: the winner's, and not the last sample's."""
+    for name, value in ballot.items():
+        if name not in answer and name != "attempt":
+            answer[name] = value
+
+
 def _cells(answer: Answer) -> Hashable:
     """Return what two results must share to agree: their cells, in any order and however a number is written."""
     cells = sorted(as_texts(answer.values))

@@ -211,7 +211,7 @@ class TableReader(Module):
     def _answer_by_query(self, source: TableFile, question: str, is_claim: bool) -> Answer:
         """Have the model write one query, and run it under each way to read the file."""
         second_opinions = None
-        if self.settings.method == "auto" and not is_claim:
+        if self._may_use_either_method(source) and self.settings.show_values and not is_claim:
             second_opinions = partial(readings_of, self.answer_freely, source, question)
         answer: Answer = self.sql([source], question, second_opinions=second_opinions)
         query = answer.evidence[0] if answer.evidence else None

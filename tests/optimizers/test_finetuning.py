@@ -12,10 +12,16 @@ from scripted import small_model as small_model
 import sourcewise
 from sourcewise.core.errors import InputError
 from sourcewise.lm.backends import embedded
+from sourcewise.lm.context import scoring
+from sourcewise.lm.providers import using
 from sourcewise.local import lora as lora_module
 from sourcewise.local.lora import Card, Lora
 from sourcewise.local.training import Trained
 from sourcewise.local.weights import Model
+from sourcewise.optimizers.finetune.lessons import find_lessons
+from sourcewise.optimizers.job import Job
+from sourcewise.programs.calibration import Calibration
+from sourcewise.programs.saved import load_into, program_from_json, prompts_json
 
 JOINED = "SELECT T2.name FROM purchases AS T1 JOIN customers AS T2 ON T1.customer_id = T2.id WHERE T1.product_id = 2"
 PLAINLY_JOINED = (
@@ -265,3 +271,109 @@ def test_dspys_own_finetuning_gets_the_calls_as_they_were_sent(server, model, sh
     (job,) = jobs.values()
     reply = {"role": "assistant", "content": "SELECT count(*) FROM customers"}
     assert job["train_data"] == [{"messages": [*server.calls[0].body["messages"], reply]}]
+
+
+def lessons_of(program, rows, lm, **options):
+    examples = [dspy.Example(**row).with_inputs("source", "question") for row in rows]
+    job = Job(examples, lambda example, answer: example.answer in answer.answer, **options)
+    with using(lm), scoring():
+        return find_lessons(sourcewise.load_program(program), job, trains=False).lessons
+
+
+def test_each_extracted_field_is_taught_its_own_value(server, small_model, write):
+    lease = write("lease.txt", "The tenant is Ana Ruiz. The rent is $900 a month.")
+    cells = {"tenant=who rents": "Ana Ruiz", "rent:number=the monthly rent": "900"}
+    rows = [{"source": lease, "question": field, "answer": value} for field, value in cells.items()]
+    lessons = lessons_of("extract", rows, small_model)
+    taught = {lesson.prompt[-1]["content"].count("monthly rent"): lesson.reply for lesson in lessons}
+    assert taught == {0: "Ana Ruiz", 1: "$900"}
+    assert not server.calls
+
+
+def test_a_query_that_had_to_be_repaired_is_not_taught(server, small_model, shop):
+    right = "SELECT count(*) FROM customers"
+    server.script = by_stage(WriteSql={"sql": "SELECT nonsense FROM nowhere"}, RepairSql={"sql": right})
+    lessons = lessons_of("structgpt", [{"source": shop, "question": "Tally the folk.", "answer": "3"}], small_model)
+    assert [(lesson.signature, lesson.reply) for lesson in lessons] == [("RepairSql", f"Sql: {right}")]
+
+
+def test_a_label_is_taught_once_however_many_samples_are_set(server, small_model, shop):
+    rows = [{"source": shop, "question": "How many?", "answer": "3", "sql": "SELECT count(*) FROM customers"}]
+    assert len(lessons_of(sourcewise.load_program("structgpt", samples=5), rows, small_model)) == 1
+
+
+def test_a_stage_that_reasons_is_not_taught_to_skip_that(server, small_model, shop):
+    sql = "SELECT count(*) FROM customers"
+    server.script = lambda call: {"reasoning": "Count them.", "sql": sql}
+    rows = [{"source": shop, "question": "How many?", "answer": "3", "sql": sql}]
+    (lesson,) = lessons_of(sourcewise.load_program("structgpt", reasoning=True), rows, small_model)
+    assert lesson.reply.startswith("Reasoning: Count them.")
+
+
+def test_no_row_cites_an_excerpt_that_its_prompt_lacks(server, model, write):
+    story = write("story.txt", "The lighthouse was kept by Ana Ruiz.")
+    server.script = lambda call: "Answer: Ana Ruiz\nFound: yes\nCited: #1"
+    (lesson,) = lessons_of("direct", [{"source": story, "question": "Who kept it?", "answer": "Ana Ruiz"}], model)
+    assert "Cited: #1" in lesson.reply
+
+
+def test_readagent_learns_its_answer_and_keeps_its_own_memory(server, small_model, write):
+    filler = [f"On day {day} the keeper noted the tide and the wind. " * 25 for day in range(6)]
+    story = write("story.txt", "\n\n".join(["The lighthouse was built by Ana Ruiz.", *filler]))
+    server.takes_grammars = False
+    teacher = dspy.utils.DummyLM([{"pages": ["page 1"]}] * 5)
+    rows = [{"source": story, "question": "Who built it?", "answer": "Ana Ruiz"}]
+    program = sourcewise.load_program("readagent", pagination="uniform")
+    server.script = lambda call: "Tides."
+
+    lessons = lessons_of(program, rows, small_model, teacher=teacher)
+
+    assert [lesson.reply for lesson in lessons] == ["page 1", "Ana Ruiz"]
+    assert {call.stage for call in server.calls} <= {"Gist", "ShortenPage"}
+
+
+def test_an_adapter_outlasts_later_optimizers_and_an_old_calibration_does_not(
+    server, small_model, trained_on, labelled
+):
+    server.script = lambda call: right_query(call) if call.stage == "WriteSql" else "Write a query."
+    student = sourcewise.load_program("structgpt")
+    old = Calibration(model="local/scripted-2b.gguf", intercept=0, weights=(1, 1), questions=10)
+    student.calibrations = {"database": old, "graph": old}
+    program = sourcewise.compile(
+        student, labelled, optimizer="finetune,bootstrap,gepa", optimizer_calls=12, model=small_model, track=False
+    )
+    assert program.database.write.lora
+    assert program.calibrations == {"graph": old}
+
+
+def test_a_users_module_finds_its_adapter_beside_its_file_and_a_worker_needs_none(home, tmp_path):
+    def holder():
+        module = dspy.Module()
+        module.inner = sourcewise.load_program("structgpt")
+        return module
+
+    saved = holder()
+    lora = saved.inner.database.write.lora = lora_for("some/model")
+    saved.save("mine.json")
+    lora.copy_to(tmp_path)
+    shutil.rmtree(home / "adapters")
+    assert program_from_json(prompts_json(saved.inner)).database.write.lora is None
+
+    loaded = holder()
+    load_into(loaded, "mine.json")
+    assert loaded.inner.database.write.lora.name == lora.name
+
+
+def test_a_graphs_path_and_a_plan_are_taught_from_their_labels(server, small_model, films, write):
+    question = {"source": films, "question": "Who directed Heat?", "answer": "Michael Mann"}
+    assert "directed_by" in [lesson.reply for lesson in lessons_of("structgpt", [question], small_model)]
+    assert not server.calls
+
+    story = write("story.txt", "The lighthouse was kept by Ana Ruiz.")
+    server.takes_grammars = False
+    server.script = lambda call: "Ana Ruiz"
+    plan = '1. ans = FIND_FACTS(CTX, "the keeper") : Find the keeper'
+    question = {"source": story, "question": "Who kept it?", "answer": "Ana Ruiz", "plan": plan}
+    first, *steps = lessons_of("pearl", [question], small_model)
+    assert "the keeper" in first.reply
+    assert steps

@@ -1,5 +1,6 @@
 """In doubt, queries vote by their results, and on a small table so do readings of it."""
 
+import dspy
 import pytest
 from scripted import by_stage
 from scripted import small_model as small_model
@@ -80,8 +81,23 @@ def test_readings_of_a_small_table_vote_too(server, small_model, write, reading,
     assert (answer.values, type(answer.evidence[0]).__name__) == (expected, evidence)
 
 
-def test_a_table_is_not_read_where_the_setting_says_to_query_it(server, small_model, write):
+@pytest.mark.parametrize("settings", [{"method": "sql"}, {"max_rows": 2}, {"show_values": False}])
+def test_a_table_is_not_read_where_a_setting_forbids_that(server, small_model, write, settings):
     queries(server, "SELECT Nation FROM medals WHERE Gold = 9", AnswerFromRows="Cuba")
-    answer = sourcewise.ask(write("medals.csv", MEDALS), "Who won?", model=small_model, settings={"method": "sql"})
+    answer = sourcewise.ask(write("medals.csv", MEDALS), "Who won?", model=small_model, settings=settings)
     assert answer.values == ["Peru"]
     assert {call.stage for call in server.calls} == {"WriteSql"}
+
+
+def test_an_output_that_a_user_added_is_the_winners(server, small_model, shop):
+    program = sourcewise.load_program("structgpt")
+    program.database.write.signature = program.database.write.signature.append("topic", dspy.OutputField(), str)
+
+    def write(call):
+        if call.body.get("seed"):
+            return {"sql": BROKEN, "topic": "nonsense"}
+        return {"sql": CUSTOMERS, "topic": "customers"}
+
+    giving(server, write, always(UNSURE))
+    answer = sourcewise.ask(shop, "How many customers?", program=program, model=small_model)
+    assert (answer.usage.calls, answer.topic) == (6, "customers")
