@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 from sourcewise.core.text import as_markdown, printable
 
-SHORTEST_FENCE = 3
-
 
 def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Return a table. The header is plain text, and the cells are Markdown."""
@@ -20,8 +18,8 @@ def markdown_link(text: str, address: str) -> str:
     return f"[{label}]({address})"
 
 
-def code_block(text: str, language: str) -> str:
-    """Return a block that shows the text as it is, even if that holds a fence of its own."""
-    longest_run = max(map(len, re.findall("`+", text)), default=0)
-    fence = "`" * max(longest_run + 1, SHORTEST_FENCE)
-    return f"{fence}{language}\n{printable(text)}\n{fence}"
+def code_span(line: str) -> str:
+    """Return Markdown that shows a line as it is, even if that holds backticks. Unlike a block, it wraps."""
+    longest_run = max(map(len, re.findall("`+", line)), default=0)
+    fence = "`" * (longest_run + 1)
+    return f"{fence} {printable(line)} {fence}"

@@ -1,22 +1,21 @@
-"""The pages that show what changed between two runs: the questions gained and lost, and the prompts."""
+"""What changed between two runs: the questions gained and lost, and the prompts."""
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from sourcewise.core.text import as_markdown, clip
-from sourcewise.experiments.markdown import code_block, markdown_link, markdown_table
+from sourcewise.core.text import as_markdown
+from sourcewise.experiments.markdown import code_span, markdown_link
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.prompts import linked_versions, prompt_page
 from sourcewise.experiments.tracking.results import answer_in_a_cell, gained_by, gold_in_a_cell, in_a_cell, lost_by
 from sourcewise.experiments.tracking.traces import trace_pages
-from sourcewise.experiments.tracking.tracked_run import Target
+from sourcewise.experiments.tracking.tracked_run import Target, TrackedRun
 from sourcewise.scoring.loop import Outcome
 
-QUESTIONS_PAGE = "gained_and_lost.md"
 PROMPTS_PAGE = "changed_prompts.md"
 MOST_QUESTIONS_LISTED = 200
-LONGEST_CELL = 160
+LINE_BREAK = "  \n"
 ID_CHARACTERS_SHOWN = 8
 _OTHER_COLUMNS = ("change", "question", "gold", "id")
 
@@ -38,20 +37,18 @@ def find_run(target: Target, run: Run) -> Any:
         return None
 
 
-def log_questions_page(target: Target, a: Run, b: Run) -> str:
-    """Log a page of the questions that `b` lost and gained, each linked to its worse answer's trace. Return a link."""
-    name_a, name_b = column_names(a, b)
-    header = ["Question", "Gold", name_a, name_b]
-    lost = lost_by(a, b)
-    gained = gained_by(a, b)
-    paragraphs = []
-    if lost:
-        paragraphs += _section(f"{name_b} lost {len(lost):,}", header, lost, _trace_pages(target, b))
-    if gained:
-        paragraphs += _section(f"{name_b} gained {len(gained):,}", header, gained, _trace_pages(target, a))
-    paragraphs.append("A question leads to the trace of its worse answer, which opens on the stage at fault.")
-    address = _log_page(target, QUESTIONS_PAGE, paragraphs)
-    return markdown_link(f"The {len(lost):,} questions lost and {len(gained):,} gained", address)
+def changed_question_lists(tracked: TrackedRun, a: Run, b: Run) -> Iterator[str]:
+    """Yield paragraphs on the questions that `b` lost and gained, each linked to the trace of its worse answer."""
+    names = column_names(a, b)
+    for change, pairs, worse in (("Lost", lost_by(a, b), b), ("Gained", gained_by(a, b), a)):
+        if not pairs:
+            continue
+        traces = tracked.log_part("links", _trace_pages, worse) or {}
+        yield f"### {change}: {len(pairs):,}"
+        for before, after in pairs[:MOST_QUESTIONS_LISTED]:
+            yield _question_entry(before, after, names, traces.get(after.id))
+        if len(pairs) > MOST_QUESTIONS_LISTED:
+            yield f"These are the first {MOST_QUESTIONS_LISTED}. The JSON file beside this one has all."
 
 
 def log_prompts_page(target: Target, a: Run, b: Run) -> str:
@@ -66,26 +63,18 @@ def log_prompts_page(target: Target, a: Run, b: Run) -> str:
     paragraphs = [as_markdown(f"{b.name} adds the lines with +, and drops those with -, from {a.name}'s prompts.")]
     for name in changed:
         paragraphs += _prompt_change(target, name, before[name], after[name])
-    address = _log_page(target, PROMPTS_PAGE, paragraphs)
-    return markdown_link(f"Changed prompts ({len(changed)})", address)
+    target.client.log_text(target.run_id, "\n\n".join(paragraphs), PROMPTS_PAGE)
+    return markdown_link(f"Changed prompts ({len(changed)})", file_page(target.experiment, target.run_id, PROMPTS_PAGE))
 
 
-def _section(
-    title: str, header: list[str], pairs: Sequence[tuple[Outcome, Outcome]], traces: Mapping[str, str]
-) -> Iterator[str]:
-    """Yield a heading, and a table of these questions."""
-    rows = []
-    for before, after in pairs[:MOST_QUESTIONS_LISTED]:
-        question = clip(in_a_cell(after.question), LONGEST_CELL)
-        first_cell = as_markdown(question)
-        if after.id in traces:
-            first_cell = markdown_link(question, traces[after.id])
-        answers = [gold_in_a_cell(after), answer_in_a_cell(before), answer_in_a_cell(after)]
-        rows.append([first_cell, *(as_markdown(clip(answer, LONGEST_CELL)) for answer in answers)])
-    yield f"### {as_markdown(title)}"
-    yield markdown_table(header, rows)
-    if len(pairs) > MOST_QUESTIONS_LISTED:
-        yield f"These are the first {MOST_QUESTIONS_LISTED}. The JSON file beside this one has all."
+def _question_entry(before: Outcome, after: Outcome, names: tuple[str, str], trace: str | None) -> str:
+    """Return a question over its answers. In MLflow's narrow pane, a table would cut the runs' names."""
+    question = in_a_cell(after.question)
+    lines = [markdown_link(question, trace) if trace else as_markdown(question)]
+    answers = [answer_in_a_cell(before), answer_in_a_cell(after), gold_in_a_cell(after)]
+    for name, answer in zip([*names, "gold"], answers, strict=True):
+        lines.append(f"*{as_markdown(name)}:* {as_markdown(answer)}")
+    return LINE_BREAK.join(lines)
 
 
 def _trace_pages(target: Target, run: Run) -> dict[str, str]:
@@ -104,11 +93,11 @@ def _prompt_change(target: Target, name: str, before: str, after: str) -> Iterat
     _package, _program, place = name.split(".", 2)
     link = markdown_link(f"version {before} to {after}", prompt_page(target.experiment, name, before))
     yield f"### {as_markdown(place)}, {link}"
-    _old_name, _new_name, *lines = difflib.unified_diff(old.template.split("\n"), new.template.split("\n"), lineterm="")
-    yield code_block("\n".join(lines), "diff")
+    _old_name, _new_name, *lines = difflib.unified_diff(old.template.splitlines(), new.template.splitlines(), n=0)
+    changed = [line for line in lines if line.startswith(("+", "-")) and line[1:].strip()]
+    yield LINE_BREAK.join(f"**{line[0]}** {code_span(line[1:])}" for line in changed)
 
 
-def _log_page(target: Target, name: str, paragraphs: Sequence[str]) -> str:
-    """Log Markdown as a file of the run, and return the address at which it is shown."""
-    target.client.log_text(target.run_id, "\n\n".join(paragraphs) + "\n", name)
-    return f"#/experiments/{target.experiment}/runs/{target.run_id}/artifacts/{name}"
+def file_page(experiment: str, run_id: str, name: str) -> str:
+    """Return the address at which a run's file is shown."""
+    return f"#/experiments/{experiment}/runs/{run_id}/artifacts/{name}"

@@ -105,8 +105,8 @@ def share_chart(results: Sequence[Result], metric: str) -> Any:
             scores = [100 * part.score for part in confidence.shares]
             (line,) = axes.plot(shares, scores, color=f"C{position}", marker=".", clip_on=False)
         lines.append(line)
-    axes.set(xlim=(0, 100), ylim=(0, 100))
-    _add_legend(figure, lines, sure)
+    axes.set(xlim=(0, 100), ylim=(0, 104))
+    _add_legend(figure, lines, [result.name for result in sure])
     return figure
 
 
@@ -133,7 +133,7 @@ def _cost_chart(results: Sequence[Result], metric: str, unit: str, cost_of: Call
         marks.append(drawn.lines[0])
     _draw_frontier(axes, points, range(1, len(results) + 1))
     axes.set_xlim(0, 1.1 * max(cost for cost, _ in points))
-    _add_legend(figure, marks, results)
+    _add_legend(figure, marks, [f"{number}. {result.name}" for number, result in enumerate(results, 1)])
     return figure
 
 
@@ -157,9 +157,9 @@ def _draw_frontier(axes: Any, points: Sequence[tuple[float, float]], numbers: Se
         axes.annotate(", ".join(together), point, xytext=(5, 4), textcoords="offset points", fontsize=8)
 
 
-def _add_legend(figure: Any, marks: Sequence[Any], results: Sequence[Result]) -> None:
+def _add_legend(figure: Any, marks: Sequence[Any], names: Sequence[str]) -> None:
     """Name the results under the chart, where long names cannot cover each other."""
-    names = [f"{number}. {clip(result.name, LONGEST_NAME)}" for number, result in enumerate(results, 1)]
-    legend = figure.legend(marks, names, loc="outside lower left", frameon=False, fontsize=8)
+    labels = [clip(name, LONGEST_NAME) for name in names]
+    legend = figure.legend(marks, labels, loc="outside lower left", frameon=False, fontsize=8)
     for text in legend.get_texts():
         text.set_parse_math(False)

@@ -7,7 +7,13 @@ from urllib.parse import urlencode
 from sourcewise.core.text import as_markdown
 from sourcewise.experiments.markdown import markdown_link
 from sourcewise.experiments.runs import Run
-from sourcewise.experiments.tracking.changes import column_names, find_run, log_prompts_page, log_questions_page
+from sourcewise.experiments.tracking.changes import (
+    changed_question_lists,
+    column_names,
+    file_page,
+    find_run,
+    log_prompts_page,
+)
 from sourcewise.experiments.tracking.charts import Result, charts_of
 from sourcewise.experiments.tracking.results import changed_questions, log_results
 from sourcewise.experiments.tracking.tracked_run import Target, TrackedRun
@@ -15,6 +21,8 @@ from sourcewise.experiments.tracking.tracked_run import Target, TrackedRun
 if TYPE_CHECKING:
     from sourcewise.experiments.compare import Comparison
 
+FRONT_PAGE = "comparison.md"
+"""The dashboard opens on this file, since a run's own page has its description at the foot of a small screen."""
 CHANGES_FILE = "gained_and_lost.json"
 RUNS_SEARCHED = 50
 
@@ -38,7 +46,9 @@ def log_comparison(comparison: "Comparison") -> None:
     with TrackedRun("compare", f"{b.name} against {a.name}", parameters, enabled=True) as tracked:
         if not comparison.has_verdict:
             reasons = " ".join(comparison.warnings)
-            tracked.describe(f"**No verdict on {as_markdown(b.name)}.** {as_markdown(reasons)}")
+            no_verdict = f"**No verdict on {as_markdown(b.name)}.** {as_markdown(reasons)}"
+            tracked.describe(no_verdict)
+            tracked.log_file(FRONT_PAGE, no_verdict)
             return
         low, high = comparison.interval
         tracked.log_metrics(
@@ -63,14 +73,15 @@ def _log_pages(tracked: TrackedRun, comparison: "Comparison") -> None:
     for name, chart in charts_of([Result.of(a), Result.of(b)], a.metric).items():
         tracked.log_chart(name, chart)
     tracked.log_table(CHANGES_FILE, changed_questions(a, b, column_names(a, b)))
-    links = []
-    if comparison.wins or comparison.losses:
-        links.append(tracked.log_part("links", log_questions_page, a, b))
-    links.append(tracked.log_part("links", log_prompts_page, a, b))
-    links.append(tracked.log_part("links", _side_by_side_link, a, b))
+    links = [tracked.log_part("links", log_prompts_page, a, b), tracked.log_part("links", _side_by_side_link, a, b)]
+    verdict = _verdict(comparison)
+    details = list(_details(comparison))
+    questions = changed_question_lists(tracked, a, b)
+    tracked.log_file(FRONT_PAGE, "\n\n".join([verdict, " · ".join(filter(None, links)), *questions, "---", *details]))
+
+    links.insert(0, tracked.log_part("links", _questions_link, comparison))
     # MLflow folds a description after five lines, so the verdict, its warnings and the links come first.
-    opening = f"{_verdict(comparison)} {' · '.join(filter(None, links))}"
-    tracked.describe("\n\n".join([opening, *_details(comparison)]))
+    tracked.describe("\n\n".join([f"{verdict} {' · '.join(filter(None, links))}", *details]))
 
 
 def front_page(client: Any, experiment: str) -> str:
@@ -82,13 +93,25 @@ def front_page(client: Any, experiment: str) -> str:
     scored = [run for run in runs if run.data.tags.get("kind") == "eval" and "score" in run.data.metrics]
     for run in runs:
         if run.data.tags.get("kind") == "compare":
-            return f"#/experiments/{experiment}/runs/{run.info.run_id}"
+            return _comparison_page(client, experiment, run.info.run_id)
         if run not in scored:
             continue
         for other in scored:
             if other is not run and other.data.params["data_hash"] == run.data.params["data_hash"]:
                 return _side_by_side(experiment, other.info.run_id, run.info.run_id)
     return f"#/experiments/{experiment}/runs"
+
+
+def _comparison_page(client: Any, experiment: str, run_id: str) -> str:
+    """Return the address of a comparison's front page, or of its run if an earlier release logged it."""
+    if any(file.path == FRONT_PAGE for file in client.list_artifacts(run_id)):
+        return file_page(experiment, run_id, FRONT_PAGE)
+    return f"#/experiments/{experiment}/runs/{run_id}"
+
+
+def _questions_link(target: Target, comparison: "Comparison") -> str:
+    text = f"The questions: {comparison.losses:,} lost and {comparison.wins:,} gained"
+    return markdown_link(text, file_page(target.experiment, target.run_id, FRONT_PAGE))
 
 
 def _side_by_side(experiment: str, a: str, b: str) -> str:

@@ -137,7 +137,8 @@ def _span(trace: int, parent: Any, name: str, timed: Outcome | StageCall, conten
     events = []
     if problem:
         status = Status(StatusCode.ERROR, problem)
-        # The dashboard marks a span in red only for this event, whatever its status.
+    if problem and parent:
+        # The dashboard marks a span in red for this event, but also opens it there. A trace must open on its answer.
         events.append(Event("exception", {"exception.type": "Fault", "exception.message": problem}, timed.end_ns))
     content = {**content, "traceRequestId": f"tr-{trace:032x}"}
     return Span(

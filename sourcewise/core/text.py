@@ -39,7 +39,7 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PLURAL = re.compile(r"(?<=\w\w)ies$|(?<=ss|ch|sh)es$|(?<=\w\w[^s])s$")
 _SINGULAR = re.compile(r"(?<!men)(?<!sk)(?<![cg]p)us$|(?<![ak]p)(?<!tax)is$")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_MARKUP = str.maketrans({"<": "&lt;", "|": "\\|", "[": "\\[", "`": "\\`", "*": "\\*", "\\": "\\\\"})
+_MARKUP = str.maketrans({"<": "&lt;", "|": "\\|", "[": "\\[", "`": "\\`", "*": "\\*", "~": "\\~", "\\": "\\\\"})
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 _DROPPED = re.compile("[\u0300-\u036f'’]")
 

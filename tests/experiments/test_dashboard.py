@@ -3,14 +3,18 @@
 import json
 import re
 
+import dspy
 import pytest
 from scripted import Reply, by_stage, copy_nearest_demo
 from scripted import small_model as small_model
 from stories import careful_reader, story
 
 import sourcewise
+from sourcewise.experiments.tracking.comparisons import front_page
 from sourcewise.experiments.tracking.connection import open_experiment, quiet_mlflow
+from sourcewise.experiments.tracking.prompt_text import prompt_text
 from sourcewise.experiments.tracking.prompts import linked_versions
+from sourcewise.programs.registry import PROGRAMS
 
 PLACEHOLDER = re.compile(r"\[the source's text: ([\d,]+) characters\]")
 
@@ -79,6 +83,17 @@ def test_a_prompt_has_the_examples_that_a_small_model_is_sent(tracking, write, s
     assert "The key is in" not in prompt
 
 
+@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("which", ["model", "small_model"])
+def test_every_stage_has_a_prompt_with_its_instructions_and_fixed_examples(name, which, request):
+    with dspy.context(lm=request.getfixturevalue(which)):
+        for stage in sourcewise.load_program(name).stages().values():
+            text = prompt_text(stage)
+            assert stage.signature.instructions in text
+            assert text.count("[assistant]") == len(stage.examples)
+            assert "{{" in text
+
+
 def test_a_trace_holds_no_page_and_no_gist_of_a_document(tracking, write, server, model):
     write("book.txt", story(1500))
     server.script = lambda call: "The gist of a page." if call.stage == "Gist" else careful_reader(call)
@@ -100,15 +115,13 @@ def test_the_verdict_leads_to_a_lost_question_its_fault_and_the_changed_prompt(t
     comparison = sourcewise.compare(plain, tuned)
 
     (compared,) = tracking.client.search_runs([tracking.experiment], "tags.kind = 'compare'")
-    opening = compared.data.tags["mlflow.note.content"].splitlines()[0]
+    page = tracking.text(compared, front_page(tracking.client, tracking.experiment).rpartition("/")[2])
+    verdict, links, heading, lost, *_ = page.split("\n\n")
     low, high = comparison.interval
     assert (
-        f"{100 * comparison.difference:+.1f} points** (95% interval {100 * low:+.1f} to {100 * high:+.1f})" in opening
+        f"{100 * comparison.difference:+.1f} points** (95% interval {100 * low:+.1f} to {100 * high:+.1f})" in verdict
     )
-    questions_page, prompts_page = re.findall(r"artifacts/([\w.]+)\)", opening)
-
-    page = tracking.text(compared, questions_page)
-    assert page.startswith("### tuned lost 1\n\n| Question | Gold | plain | tuned |")
+    assert (heading, lost.splitlines()[1].strip()) == ("### Lost: 1", "*plain:* Ridley Scott")
     trace = tracking.client.get_trace(re.search(r"\[Who directed Alien\?\]\(\S+=(tr-\w+)\)", page)[1])
     root, *calls = trace.data.spans
     (faulty,) = (span for span in calls if span.status.description == root.outputs["fault"])
@@ -117,11 +130,11 @@ def test_the_verdict_leads_to_a_lost_question_its_fault_and_the_changed_prompt(t
     assert faulty.inputs["messages"][-1]["content"] in root.outputs["prompt at fault"]
     assert tuned.outcomes[0].fault["why"] in root.outputs["fault"]
 
-    changes = tracking.text(compared, prompts_page)
+    changes = tracking.text(compared, re.search(r"artifacts/([\w.]+)", links)[1])
     before = linked_versions(tracking.client.get_run(plain.run_id))["sourcewise.structgpt.graph.select_path"]
     assert f"graph.select_path?promptVersion={before})" in changes
-    assert re.search(r"^\+.*Who directed X\?", changes, re.MULTILINE)
-    assert "\n-" not in changes
+    assert re.search(r"^\*\*\+.*Who directed X\?", changes, re.MULTILINE)
+    assert "**-**" not in changes
     assert "graph.judge" not in changes  # it was compiled too, but never ran
 
     logged = tracking.client.get_logged_model(program.model_uri.removeprefix("models:/"))
@@ -138,8 +151,7 @@ def test_runs_of_one_name_are_told_apart_and_no_answer_is_not_blank(tracking, wr
     wrong = sourcewise.score(write("p.jsonl", '{"id": 0, "answer": []}'), questions)
     sourcewise.compare(right, wrong)
     (compared,) = tracking.client.search_runs([tracking.experiment], "tags.kind = 'compare'")
-    page = tracking.text(compared, "gained_and_lost.md")
-    assert f"| p {right.run_id[:8]} | p {wrong.run_id[:8]} |" in page
-    assert "| Who directed Alien? | Ridley Scott | Ridley Scott | Not found |" in page
+    page = tracking.text(compared, "comparison.md")
+    assert f"Who directed Alien?  \n*p {right.run_id[:8]}:* Ridley Scott  \n*p {wrong.run_id[:8]}:* Not found" in page
     curve = tracking.client.get_metric_history(right.run_id, "score_by_percent_answered")
     assert {point.step: point.value for point in curve}.items() >= {(10, 1), (50, 1 / 4), (100, 1 / 8)}

@@ -74,7 +74,7 @@ def test_mlflow_gets_prompts_datasets_assessments_a_verdict_and_a_model(
 
     found, (compared,) = results[-1].json, mlflow.search_runs([experiment], "tags.kind = 'compare'")
     assert (compared.data.tags["verdict"], compared.data.metrics["wins"]) == (found["verdict"], found["wins"])
-    assert front_page(mlflow, experiment).endswith(compared.info.run_id)
+    assert front_page(mlflow, experiment).endswith(f"{compared.info.run_id}/artifacts/comparison.md")
     opening = compared.data.tags["mlflow.note.content"].splitlines()[0]
     assert f"{after['score']:.1%} against" in opening
     assert "changed_prompts.md" in opening
