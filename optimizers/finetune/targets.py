@@ -17,9 +17,9 @@ def without_aliases(source: Tabular, sql: str) -> str:
         return sql
     references = [(column, _relation_of(source, column)) for column in tree.find_all(exp.Column)]
     for column, relation in references:
-        if relation is None:
-            continue
         select = column.parent_select
+        if relation is None or select is None:
+            continue
         is_alone = select is relation.parent_select and len(relations_of(select)) == 1
         column.set("table", None if is_alone else identifier(source, relation.name))
     for relation in tree.find_all(exp.Table):
