@@ -16,10 +16,10 @@ from sourcewise.cli.printing import show, show_json, showing_an_unsaved_result
 class SeveralModelFlags(ModelFlags):
     """The same flags, of which --model may be repeated."""
 
-    model: Annotated[  # type: ignore[assignment]
+    model: Annotated[
         list[str] | None,
         Option(help="A DSPy model name, or local/REPOSITORY; repeat it for more. Default: as for `ask`."),
-    ] = None
+    ] = None  # type: ignore[assignment]
 
     @cached_property
     def _student(self) -> Any:

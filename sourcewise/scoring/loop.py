@@ -86,7 +86,7 @@ class Outcome:
     def from_dict(cls, stored: dict[str, Any]) -> "Outcome":
         """Return the outcome that `to_dict` gave this for."""
         costs = {name: Usage.from_dict(stored[name]) for name in ("usage", "reading") if name in stored}
-        return cls(**{**stored, **costs})
+        return cls(**(stored | costs))
 
 
 def by_source(examples: Iterable[Any]) -> list[Any]:
