@@ -15,7 +15,7 @@ from sourcewise.programs.baselines.retrieve import Retriever, RetrieveSettings
 from sourcewise.programs.documents import TextAnswerer
 from sourcewise.programs.mixed.across import AcrossSources
 from sourcewise.programs.mixed.program import MixedSettings
-from sourcewise.programs.pearl.each_file import EachFile
+from sourcewise.programs.pearl.each_file import EachFile, partial_coverage
 from sourcewise.programs.pearl.planner import say_that_a_dry_run_reads_all
 from sourcewise.programs.pearl.table_steps import TableSteps
 from sourcewise.programs.profile import profile_of
@@ -68,9 +68,7 @@ class AutoOnDocument(Module):
             reader = self.retrieve
         answer: Answer = reader(documents, question, choices)
         answer.steps.insert(0, step)
-        if len(documents) > 1:
-            files_read = {passage["source"] for passage in answer.read or ()}
-            answer.steps.append(f"Read passages of {len(files_read):,} of the {len(documents):,} files")
+        answer.steps += partial_coverage(answer, documents)
         return answer
 
     def _answer_directly(self, whole: Reading, question: str, choices: list[str]) -> Answer:

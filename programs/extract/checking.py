@@ -114,4 +114,4 @@ def _in_the_texts_order(cell: Cell, reply: Reply, conventions: Conventions) -> C
     note = f"{date.written} may be {' or '.join(date.days.values())}. Say which with --set date_order=dmy or mdy."
     if reply.is_copied:
         return Cell("withheld", passage=cell.passage, note=note)
-    return replace(cell, status="inferred", note=note)
+    return replace(cell, status="ambiguous", note=note)

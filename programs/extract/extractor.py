@@ -92,6 +92,8 @@ class Extractor(Module):
                     raise
                 return Row(document.name, error=redact(str(error)), met_outage=error.is_outage, usage=meter.usage)
         passages = [cell.passage for cell in cells.values() if cell.passage]
+        if any(cell.value is None for cell in cells.values()):
+            passages = []  # its value may be on any page that was hard to read, and not only on a cited one
         return Row(document.name, cells, [*document.warnings_for(passages), *meter.warnings], usage=meter.usage)
 
     def cells(self, document: Document, fields: Sequence[Field]) -> dict[str, Cell]:

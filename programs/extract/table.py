@@ -15,14 +15,14 @@ MOST_WARNINGS = 20
 
 Value: TypeAlias = str | int | float | bool
 """A date is text, as YYYY-MM-DD."""
-CellStatus = Literal["stated", "inferred", "unsupported", "withheld", "missing"]
+CellStatus = Literal["stated", "inferred", "ambiguous", "unsupported", "withheld", "missing"]
 
 
 @dataclass(frozen=True)
 class Cell:
     """One field of one file.
 
-    Its value is `stated` in its passage, `inferred` from it by the model, or `unsupported` by any.
+    Its value is `stated` in its passage, `inferred` from it by the model, `ambiguous` there, or `unsupported` by any.
     It has no value if that is `missing` from the text, or `withheld` for the reason in its note.
     """
 
@@ -40,7 +40,7 @@ class Cell:
     @property
     def is_doubtful(self) -> bool:
         """Whether someone should look at the file."""
-        return self.status in ("unsupported", "withheld")
+        return self.status in ("ambiguous", "unsupported", "withheld")
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,11 @@ class Row:
     def cell(self, name: str) -> Cell:
         """Return a field's cell, which is empty if the file failed."""
         return self.cells.get(name, Cell())
+
+    @property
+    def lacks_a_value(self) -> bool:
+        """Whether a cell is empty although the file may give its value."""
+        return bool(self.error) or any(cell.status == "withheld" for cell in self.cells.values())
 
     def doubts(self, *, with_notes: bool = False) -> list[str]:
         """Return all that may be wrong with the row. `with_notes` adds the notes of cells that are not doubtful."""

@@ -15,6 +15,7 @@ from sourcewise.programs.mixed.calculation import CalculationError, calculate
 from sourcewise.programs.mixed.measuring import QuantityReader
 from sourcewise.programs.mixed.quantities import Quantity
 from sourcewise.programs.mixed.source_names import NamedSources
+from sourcewise.programs.pearl.each_file import partial_coverage
 from sourcewise.programs.pearl.executor import Task, concatenate, text_of_argument
 from sourcewise.programs.pearl.plan import ASK, CALCULATE, CONCAT, QUERY, StepError, plain_text
 from sourcewise.programs.pearl.tables import OutputTable, TableAnswer, type_of
@@ -151,6 +152,8 @@ def ask(read: Method, sources: list[Source], question: str) -> Answer:
     """Put one question to one source."""
     answer = weighed(lambda: read(sources, question, []))
     answer.question = question
+    for coverage in partial_coverage(answer, sources):
+        answer.caveat = f"{answer.caveat} {coverage}.".strip()
     return answer
 
 

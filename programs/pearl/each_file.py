@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from sourcewise.core.answer import Answer
-from sourcewise.core.source import SourceText
+from sourcewise.core.source import Source, SourceText
 from sourcewise.core.text import clip, first_words
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.module import Module
@@ -12,7 +12,7 @@ from sourcewise.lm.stage import Stage
 from sourcewise.programs.pearl.executor import Execution, execute, execute_until_one_runs
 from sourcewise.programs.pearl.plan import EACH, QUERY, Plan, Step, Variable, plain_text
 from sourcewise.programs.pearl.planner import PlanSettings, say_that_a_dry_run_reads_all
-from sourcewise.programs.pearl.table_steps import TableSteps
+from sourcewise.programs.pearl.table_steps import LONGEST_LIST_OF_FILES, TableSteps
 from sourcewise.signatures.each_file import (
     A_COLLECTION,
     AIM_EXAMPLES,
@@ -26,7 +26,6 @@ from sourcewise.sources.documents.document import Document
 TABLE = "documents"
 """The table's name, which the stage that writes SQL sees."""
 FILES_NAMED = 5
-LONGEST_LIST_OF_FILES = 300
 OPENING_WORDS = 40
 TOKENS_FOR_FIELDS = 400
 # A field on a line of its own, with any marks of a list or of code around it.
@@ -77,6 +76,14 @@ class EachFile(Module):
             return False
         say_that_a_dry_run_reads_all()
         return aim not in AIMS_AT_A_PART
+
+
+def partial_coverage(answer: Answer, sources: Sequence[Source]) -> list[str]:
+    """Return a sentence on how many files an answer rests on, if it read passages of only some of them."""
+    files_read = {passage["source"] for passage in answer.read or ()}
+    if answer.read is None or len(sources) < 2 or len(files_read) == len(sources):
+        return []
+    return [f"Read passages of {len(files_read):,} of the {len(sources):,} files"]
 
 
 def fields_behind(plan: Plan) -> str:

@@ -24,7 +24,7 @@ from sourcewise.lm.stage import Stage
 from sourcewise.programs.base import Program
 from sourcewise.programs.citing import Claim
 from sourcewise.programs.extract import ExtractSettings
-from sourcewise.programs.pearl.each_file import EachFile
+from sourcewise.programs.pearl.each_file import EachFile, partial_coverage
 from sourcewise.programs.pearl.executor import (
     Execution,
     Task,
@@ -136,6 +136,7 @@ class PlanAndExecute(Module):
             # With no plan that runs, fall back to a direct answer, and record that.
             warn(f"The question was answered directly, with no plan. {error}")
             answer: Answer = self.readagent(documents, question, choices)
+            answer.steps += partial_coverage(answer, documents)
             answer.fallback = True
             return answer
         # A plan with tables has no fallback: one call cannot count or total what it has not read.
@@ -214,7 +215,7 @@ class PlanAndExecute(Module):
         if answer is None:
             answer = cited_findings(joined_outputs, findings, documents, question, choices)
             answer.certainty = execution.certainty()
-        answer.steps = [*execution.log(), *answer.steps]
+        answer.steps = [*execution.log(), *answer.steps, *partial_coverage(answer, documents)]
         answer.plan = str(execution.plan)
         return answer
 

@@ -9,6 +9,7 @@ from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, OutageError
 from sourcewise.core.evidence import Evidence
 from sourcewise.core.source import Source
+from sourcewise.core.text import clip
 from sourcewise.lm.metering import announce
 from sourcewise.lm.module import Module
 from sourcewise.programs.extract import Extraction, Extractor, ExtractSettings, Field, fields_of
@@ -31,6 +32,10 @@ from sourcewise.signatures.pearl import A_TEXT_OUTPUT
 from sourcewise.sources.documents.document import Document
 from sourcewise.sources.sql.schema import Column
 from sourcewise.sources.sql.tabular import Tabular
+from sourcewise.sources.tables.combining import Combined
+
+LONGEST_LIST_OF_FILES = 300
+INCOMPLETE = "A value of {unread:,} of the {files:,} files could not be read, so a list, count or total may be short."
 
 
 class TableSteps(Module):
@@ -47,11 +52,12 @@ class TableSteps(Module):
         if unanswered is not None:
             return unanswered
         if task.step.action == EACH:
-            return self._extract(task, [source for source in sources if isinstance(source, Document)])
+            return self._extract(task, sources)
         return self._query(task, sources)
 
-    def _extract(self, task: Task, documents: list[Document]) -> Answer:
+    def _extract(self, task: Task, sources: Sequence[Source]) -> Answer:
         """Return a table with a row for each document, and a column for each of the step's fields."""
+        documents = [source for source in sources if isinstance(source, Document)]
         arguments = [argument for argument in task.step.arguments if argument != Variable(CONTEXT)]
         try:
             fields = fields_of([text_of_argument(argument, task.inputs) for argument in arguments])
@@ -70,6 +76,12 @@ class TableSteps(Module):
         answer = TableAnswer(**extraction.to_answer())
         answer.table = _table_of_files(extraction, file_last=profile_of().worked_examples)
         answer.caveat = " ".join([answer.caveat, *_empty_cells_in_words(extraction)])
+        others = _others_in_their_folder(documents, sources)
+        if others:
+            answer.caveat += f" Not among them, since they are not documents: {clip(others, LONGEST_LIST_OF_FILES)}."
+        unread = sum(row.lacks_a_value for row in extraction.rows)
+        if unread:
+            answer.warnings.insert(0, INCOMPLETE.format(unread=unread, files=len(documents)))
         return answer
 
     def _query(self, task: Task, sources: Sequence[Source]) -> Answer:
@@ -119,6 +131,18 @@ def _empty_cells_in_words(extraction: Extraction) -> list[str]:
         if empty:
             sentences.append(f"{field.name} is empty for {empty:,} of them.")
     return sentences
+
+
+def _others_in_their_folder(documents: list[Document], sources: Sequence[Source]) -> str:
+    """Name the files that lie among the documents and are of another kind, as a form of two columns is a table."""
+    paths = {path for document in documents for path in document.paths}
+    others: list[Source] = []
+    for source in sources:
+        if isinstance(source, Combined):
+            others += source.members
+        elif not isinstance(source, Document):
+            others.append(source)
+    return ", ".join(source.name for source in others if not paths.isdisjoint(source.paths))
 
 
 def _files_in_the_result_first(output: Answer, result: Answer) -> list[Evidence]:

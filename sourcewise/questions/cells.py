@@ -1,5 +1,6 @@
 """A sheet of right cells as questions: one for each field of each file, which the `extract` program answers."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import zip_longest
@@ -8,11 +9,12 @@ from pathlib import Path
 from sourcewise.core.errors import InputError
 from sourcewise.core.spreadsheets import without_apostrophe
 from sourcewise.core.text import fold
-from sourcewise.programs.extract.fields import DOUBTS_COLUMN, FILE_COLUMN, Field, fields_of
+from sourcewise.programs.extract.fields import DOUBTS_COLUMN, FILE_COLUMN, TYPES, Field, fields_of
 from sourcewise.programs.extract.values import Conventions, NoValueError, value_of
 from sourcewise.questions.question import Question
 
 SPLIT_COLUMN = "split"
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 
 
 def is_header_of_cells(titles: Sequence[str]) -> bool:
@@ -40,6 +42,8 @@ def cell_questions(
         texts = [without_apostrophe(cell.strip()) for cell in cells]
         named = dict(zip_longest(map(fold, titles), texts[: len(titles)], fillvalue=""))
         try:
+            if any(texts[len(titles) :]):
+                raise ValueError("it has more cells than the header. Put a value that holds the separator in quotes")
             file = _file_named(named[FILE_COLUMN], folders)
             if places.setdefault(file, place) != place:
                 raise ValueError(f"{file.name} already has {places[file]}")
@@ -66,7 +70,7 @@ def _columns_of(path: Path, titles: Sequence[str], given: Sequence[str]) -> dict
                 raise InputError(f"{path} has no column {field.name}. It has: {', '.join(titles)}.")
         return {title_of[fold(field.name)]: field for field in fields}
 
-    described = [title for title in titles if "=" in title]
+    described = [title for title in titles if "=" in title or title.partition(":")[2].strip().lower() in TYPES]
     if not described:
         raise InputError(
             f"{path} has a column `file` and no `question`, so it is taken for a sheet of right cells. Describe its "
@@ -88,6 +92,8 @@ def _right_answer(text: str, field: Field, conventions: Conventions) -> list[str
     """Return a cell as a gold answer. An empty one says that the file does not give the field."""
     if not text:
         return []
+    if _SPREADSHEET_ERROR.fullmatch(text):
+        raise ValueError(f"{field.name} is {text}, a spreadsheet's error. Write the value, or empty the cell")
     if field.type == "text":
         return [text]
     try:

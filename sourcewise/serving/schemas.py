@@ -90,7 +90,7 @@ class CellJson(BaseModel):
 
     file: str
     field: str
-    status: CellStatus = Field(description="If it is `unsupported` or `withheld`, someone should look at the file.")
+    status: CellStatus = Field(description="Check the file if it is `ambiguous`, `unsupported` or `withheld`.")
     value: Value | None
     passage: PassageEvidence | None
     note: str

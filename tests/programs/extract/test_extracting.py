@@ -82,7 +82,7 @@ def cell(write, server, model):
         answer = sourcewise.extract(write("one.txt", text), [field], model=on, **options)
         (found,) = answer.cells
         assert answer.values == [["one.txt", found["value"]]]
-        assert bool(answer.warnings) == (found["status"] in ("unsupported", "withheld"))
+        assert bool(answer.warnings) == (found["status"] in ("ambiguous", "unsupported", "withheld"))
         return found
 
     return extract
@@ -186,7 +186,7 @@ def test_a_flag_settles_what_a_text_leaves_open(cell):
         ("The fee is 80 €.", "currency", "€", "€", "stated"),
         ("The rod is 1.125 inches long.", "length:number", 1.125, 1.125, "stated"),
         ("Beginn ist der 1. März 2025.", "day:date", "2025-03-01", "2025-03-01", "inferred"),
-        ("In Leeds, from 03/04/2025.", "day:date", "2025-04-03", "2025-04-03", "inferred"),
+        ("In Leeds, from 03/04/2025.", "day:date", "2025-04-03", "2025-04-03", "ambiguous"),
         ("It rolls over each year.", "renews:boolean", True, True, "stated"),
         ("The tenant rents the flat.", "kind", "lease", "lease", "inferred"),
         ("The sender is Unknown.", "sender", "Unknown", "Unknown", "stated"),
@@ -320,3 +320,11 @@ def test_a_corrected_table_is_a_sheet_of_right_cells(cli, server, contracts):
     flags = ["--source", contracts, "--program", "extract", "--no-track", "--json", *server.flags]
     run = cli("eval", "right.xlsx", *FLAGS, *flags).json
     assert (run["n"], run["score"]) == (40, pytest.approx(39 / 40))
+
+
+@pytest.mark.parametrize(("fee", "phrase"), [("#DIV/0!", "spreadsheet's error"), ("1,200", "more cells than")])
+def test_a_right_cell_that_would_be_misread_is_refused(cli, server, contracts, write, fee, phrase):
+    right = write("right.csv", f"file,supplier=who supplies,fee:number\namber.txt,Amber Ltd,{fee}\n")
+    result = cli("eval", right, "--source", contracts, "--program", "extract", "--no-track", *server.flags)
+    assert (result.status, server.calls) == (2, [])
+    assert phrase in result.err

@@ -4,7 +4,7 @@ import csv
 import re
 
 import pytest
-from scripted import Reply, by_stage, in_turn
+from scripted import Reply, by_stage, first_option, in_turn
 from scripted import small_model as small_model
 
 import sourcewise
@@ -155,6 +155,40 @@ def test_the_answer_says_how_many_files_have_no_value(server, model, contracts, 
     server.script = script()
     answer = sourcewise.ask(contracts(3), "In all?", model=model)
     assert (answer.values, answer.caveat) == ([600], "Read 4 files. fee is empty for 1 of them.")
+
+
+@pytest.mark.parametrize("reply", [Reply(status=400), {"fee": "200 or 300"}])
+def test_a_total_that_lacks_a_files_value_says_that_it_may_be_short(server, model, contracts, reply):
+    server.script = script(ExtractFields=lambda call: reply if "Firm2" in call.system else read_fields(call))
+    summary, cause = sourcewise.ask(contracts(4), "In all?", model=model).warnings
+    assert re.search("1 of the 4 files .* may be short", summary)
+    assert cause.startswith("c02.md")
+
+
+def test_a_file_that_opens_as_a_table_is_not_passed_over_in_silence(server, model, contracts, write):
+    write("contracts/order.txt", "Supplier\tFirm9 Ltd\nMonthly fee\t$900\nStart\t2024-03-09\n")
+    server.script = script()
+    answer = sourcewise.ask([contracts(2), write("paid.csv", "firm,paid\nFirm1,1\n")], "In all?", model=model)
+    assert answer.caveat == "Read 2 files. Not among them, since they are not documents: order.txt."
+
+
+def test_an_empty_cell_brings_the_doubts_about_pages_that_no_cell_cites(server, model, contracts):
+    document = sourcewise.open_source(contracts(1) / "c01.md")
+    doubted = document.model_copy(update={"warnings": ("Only part.",), "minor_warnings": ("Only part.",)})
+    server.script = lambda call: {"fee": "100", "deposit": "none"}
+    assert sourcewise.extract(doubted, [FEE], model=model).warnings == []
+    assert sourcewise.extract(doubted, [FEE, "deposit:number"], model=model).warnings == ["c01.md: Only part."]
+
+
+@pytest.mark.parametrize("program", ["pearl", "mixed"])
+def test_a_plan_that_opens_some_pages_says_of_how_many_files(server, model, contracts, program):
+    replies = by_stage(
+        WritePlan='1. a = FIND_FACTS(CTX, "fees") : What are they?',
+        WritePlanAcrossSources='1. a = ASK(document, "What are the fees?")',
+    )
+    server.script = lambda call: replies(call) if call.stage.startswith("WritePlan") else first_option(call)
+    answer = sourcewise.ask(contracts(11, filler=70), "In all?", program=program, model=model)
+    assert re.search(r"Read passages of \d of the 11 files", answer.caveat + answer.steps[-1])
 
 
 def test_a_file_that_met_an_outage_gives_no_total_of_the_others(server, model, contracts):
