@@ -22,7 +22,7 @@ def test_direct_answers_under_each_reading_of_the_cells(server, model, write):
 
 
 def test_direct_sees_totals_and_each_reading_beside_a_database(server, model, write, shop):
-    sources = [write("t.csv", AMOUNTS), CASES / "xlsx-statement-totals.xlsx", shop]
+    sources = [write("t.csv", AMOUNTS), CASES / "xlsx-statement-totals.xlsx", shop, write("note.md", "A note.")]
     server.script = by_stage()
     sourcewise.ask(sources, "What has a?", program="direct", model=model)
     seen = " ".join(call.system for call in server.calls)

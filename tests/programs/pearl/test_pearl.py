@@ -239,7 +239,8 @@ def test_a_library_within_its_size_is_not_halved(quiz, server, model):
     actions = "`MOTIVE(CTX, X)` : Find what moves X.\n**TONE(CTX, X)** : Give the tone of X."
     server.script = by_stage(MineActions=actions, ReduceActions=actions)
     compiled = sourcewise.compile("pearl", quiz, optimizer="mine", model=model, track=False)
-    assert (len(compiled.stages()["document.plan.write"].learned["actions"]), server.calls[-1].question) == (9, "2")
+    assert len(compiled.stages()["document.plan.write"].learned["actions"]) == 9
+    assert server.calls[-1].question == "Leave at most 2 actions."
 
 
 def test_a_module_in_the_planners_place_gets_only_its_inputs(tale, server, small):
