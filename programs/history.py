@@ -17,6 +17,7 @@ from sourcewise.lm.context import STAGE_SETTINGS
 from sourcewise.programs.profile import profile_of
 from sourcewise.signatures.conversation import A_TURN, AN_EARLIER_TURN, ITS_CAVEAT, ITS_QUERY
 from sourcewise.sources.sql.secrets import stored_secrets
+from sourcewise.sources.sql.tabular import Tabular
 
 MOST_TURNS = 6
 MOST_QUERIES = 3
@@ -91,7 +92,7 @@ def _in_words(turn: Any, placeholders: Placeholders, sources: Sequence[Source]) 
     question, answer = _question_and_answer(turn)
     secrets = set()
     if isinstance(answer, Mapping | dspy.Example):
-        secrets = secrets_behind(answer.get("evidence") or ())
+        secrets = secrets_behind(answer.get("evidence") or ()) | _disguised_secrets(answer, sources)
         answer = answer.get("answer", answer)
     values = [value.strip() for value in _BETWEEN_VALUES.split(str(answer))]
     secrets |= stored_secrets(sources, values)
@@ -107,15 +108,28 @@ def _workings(turn: Any) -> list[str]:
     """Return a line for each query behind an answer, and one for its caveat. A bare pair has neither."""
     if not isinstance(turn, Mapping | dspy.Example):
         return []
-    queries = []
-    for item in turn.get("evidence") or ():
-        fields = asdict(item) if isinstance(item, Evidence) else item
-        if isinstance(fields, Mapping) and fields.get("kind") == "query":
-            queries.append(fields.get("sql"))
-    lines = [ITS_QUERY.format(sql) for sql in queries[:MOST_QUERIES]]
+    lines = [ITS_QUERY.format(query["sql"]) for query in _queries(turn)[:MOST_QUERIES]]
     if turn.get("caveat"):
         lines.append(ITS_CAVEAT.format(turn["caveat"]))
     return lines
+
+
+def _queries(turn: Any) -> list[Mapping[str, Any]]:
+    """Return the fields of each query in an answer's evidence."""
+    items = [asdict(item) if isinstance(item, Evidence) else item for item in turn.get("evidence") or ()]
+    return [item for item in items if isinstance(item, Mapping) and item.get("kind") == "query"]
+
+
+def _disguised_secrets(turn: Any, sources: Sequence[Source]) -> set[str]:
+    """Return the secrets that an answer's queries gave under other names. Its conclusion may quote any of them."""
+    from sourcewise.sources.sql.secret_results import secrets_in_result  # only now: sqlglot is slow to import
+
+    secrets: set[str] = set()
+    for query in _queries(turn):
+        for source in sources:
+            if isinstance(source, Tabular) and source.name == query.get("source"):
+                secrets |= secrets_in_result(source, query["sql"], query["columns"], query["rows"])
+    return secrets
 
 
 def _question_and_answer(turn: Any) -> tuple[Any, Any]:

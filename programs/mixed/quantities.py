@@ -78,9 +78,18 @@ def unfounded_figures(text: str, sources: Iterable[str]) -> list[str]:
     for found in _FIGURE.finditer(text):
         figure = found[0]
         is_percentage = text[found.end() :].lstrip().startswith("%")
+        if is_percentage and any(figure in _whole_percentages(exact) for exact in known):
+            continue
         if not any(_rounds_to(exact, figure) and _is_to_scale(exact, figure, is_percentage) for exact in known):
             unfounded.append(figure)
     return unfounded
+
+
+def _whole_percentages(exact: str) -> list[str]:
+    """Return what a share or a percentage with decimals rounds to: 0.297 and 29.7 are both 30%."""
+    if not re.fullmatch(r"\d+\.\d+", exact):
+        return []
+    return [f"{Decimal(exact).scaleb(power).to_integral(ROUND_HALF_UP):f}" for power in (0, 2)]
 
 
 def _is_to_scale(exact: str, figure: str, is_percentage: bool) -> bool:

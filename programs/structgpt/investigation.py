@@ -30,6 +30,7 @@ MOST_TABLES_SHOWN = 20
 TRIES_AT_A_CONCLUSION = 2
 LONGEST_CONCLUSION_IN_A_STEP = 600
 UNEXPLAINED = "The model gave no explanation that the results bear out, so this is only the result of its last query."
+VALUES_WITHHELD = "With show_values=false the model sees no result, so this is only its first look, and no explanation."
 
 
 class Investigator(Module):
@@ -45,6 +46,9 @@ class Investigator(Module):
         """Run further queries until the model has seen enough, and answer with its conclusion and the best result."""
         has_a_query = bool(first.evidence) and isinstance(first.evidence[0], QueryEvidence)
         if not has_a_query or first.readings or not self.settings.drill_downs:
+            return first
+        if not self.settings.show_values:
+            first.warnings.append(VALUES_WITHHELD)
             return first
         notebook = Notebook(source, Placeholders(question), first)
         inputs = self._inputs(source, question, plan, first)

@@ -1,5 +1,6 @@
 """The queries of one investigation, with their results: as the model sees them, and as an answer."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,11 +14,13 @@ from sourcewise.signatures.analysis import A_CHECK, A_LOOK, A_QUERY_NAME, NO_ROW
 from sourcewise.sources.sql.checks import error_text, findings_about
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.linearise import cell_text
-from sourcewise.sources.sql.secrets import MOST_TEXTS_LOOKED_UP, stored_secrets
+from sourcewise.sources.sql.schema import text_literal
+from sourcewise.sources.sql.secret_results import secrets_in_result
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.traps import run_without_traps
 
 MOST_ROWS_SHOWN = 60
+_QUOTED_STAND_IN = re.compile(r"'(\[hidden \d+\])'")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Look:
 
     sql: str
     answer: Answer | None = None
+    header: str = ""
     rows: list[str] = field(default_factory=list)
     """The first rows as the model may see them."""
     findings: list[str] = field(default_factory=list)
@@ -35,7 +39,7 @@ class Look:
         """Write the result under its header, with what a check found in it."""
         if self.answer is None:
             return self.error
-        lines = [" | ".join(self.answer.columns), *(self.rows[:most_rows] or [NO_ROWS])]
+        lines = [self.header, *(self.rows[:most_rows] or [NO_ROWS])]
         left_out = len(self.answer.values) - most_rows
         if left_out > 0:
             lines.append(ROWS_LEFT_OUT.format(left_out))
@@ -51,6 +55,7 @@ class Notebook:
         self.placeholders = placeholders
         self.steps = list(first.steps)
         self._first = first
+        self._secrets: set[str] = set()
         self._looks: dict[str, Look] = {}
         query = first.evidence[0]
         assert isinstance(query, QueryEvidence)
@@ -62,10 +67,10 @@ class Notebook:
     def run(self, sql: str) -> Look:
         """Run a query under the guard, and under each way to read the source. One that fails is kept with its error."""
         try:
-            run = run_without_traps(self.source, sql)
+            run = run_without_traps(self.source, self._with_real_values(sql))
             answer = with_other_readings(self.source, query_answer(self.source, run, []))
         except QueryError as error:
-            look = Look(sql, error=error_text(self.source, sql, error))
+            look = Look(sql, error=self._hidden(error_text(self.source, sql, error)))
             self.steps.append(f"Set aside {sql}: {look.error}")
         else:
             look = self._look_at(sql, run.sql, answer)
@@ -91,7 +96,7 @@ class Notebook:
         facts = []
         for look in self._looks.values():
             if look.answer is not None:
-                facts += [look.sql, *look.answer.columns, *look.rows, str(len(look.answer.values))]
+                facts += [look.sql, look.header, *look.rows, str(len(look.answer.values))]
         return facts
 
     def answer_from(self, shown: Look) -> Answer:
@@ -109,18 +114,24 @@ class Notebook:
 
     def _look_at(self, written: str, ran: str, answer: Answer) -> Look:
         rows = [] if answer.readings else result_of(answer).rows[:MOST_ROWS_SHOWN]
-        return Look(written, answer, self._lines(answer.columns, rows), findings_about(self.source, ran))
+        self._secrets |= secrets_in_result(self.source, ran, answer.columns, rows)
+        hidden = self.placeholders.hide_rows(answer.columns, dict(enumerate(rows))).values()
+        lines = [" | ".join(map(self._cell_shown, row)) for row in hidden]
+        findings = [self._hidden(finding) for finding in findings_about(self.source, ran)]
+        return Look(written, answer, self._hidden(" | ".join(answer.columns)), lines, findings)
 
-    def _lines(self, columns: list[str], rows: list[tuple[Any, ...]]) -> list[str]:
-        """Write rows with stand-ins for their secrets. The source is asked too, since an alias may disguise one."""
-        hidden = self.placeholders.hide_rows(columns, dict(enumerate(rows))).values()
-        texts = [str(cell) for row in hidden for cell in row]
-        secrets: set[str] = set()
-        for start in range(0, len(texts), MOST_TEXTS_LOOKED_UP):
-            secrets |= stored_secrets([self.source], texts[start : start + MOST_TEXTS_LOOKED_UP])
+    def _cell_shown(self, cell: Any) -> str:
+        text = self._hidden(str(cell))
+        return cell_text(cell if text == str(cell) else text)
 
-        def shown(cell: Any) -> str:
-            text = self.placeholders.hide_text(str(cell), secrets)
-            return cell_text(cell if text == str(cell) else text)
+    def _hidden(self, text: str) -> str:
+        return self.placeholders.hide_text(text, self._secrets)
 
-        return [" | ".join(map(shown, row)) for row in hidden]
+    def _with_real_values(self, sql: str) -> str:
+        """Put back each value that the model could name only by its stand-in. Its result must not then show it."""
+        for stand_in in _QUOTED_STAND_IN.findall(sql):
+            value = str(self.placeholders.reveal(stand_in))
+            literal = text_literal(value, self.source.guard.dialect)
+            self._secrets |= {value, literal[1:-1]}  # a header or an error may quote the query
+            sql = sql.replace(f"'{stand_in}'", literal)
+        return sql

@@ -12,6 +12,7 @@ from sourcewise.questions.question import MODEL_WRITTEN
 from sourcewise.scoring.examples import gold_of
 from sourcewise.sources.opening import open_sources
 from sourcewise.sources.sql.databases import Database
+from sourcewise.sources.tables.attaching import DatabaseWithFiles
 
 TRAINED_ON = "question_digests"
 DIGITS = 10
@@ -76,11 +77,11 @@ def _digests(example: Any) -> list[str]:
 
 def _content_id(source: Source) -> str:
     """Return the id of a source's content. A database's is its schema: a learned query fits it whatever its rows."""
-    if isinstance(source, Database):
+    if isinstance(source, Database | DatabaseWithFiles):
         return _schema_id(source)
     return source.content_id()
 
 
 @lru_cache(maxsize=256)
-def _schema_id(source: Database) -> str:
+def _schema_id(source: Database | DatabaseWithFiles) -> str:
     return digest([(table.name, table.column_names) for table in source.tables])

@@ -128,6 +128,9 @@ def test_a_figure_that_no_result_gives_is_sent_back_and_never_shown(ask, server,
         ("about 12,000", "12400", True),
         ("23.8%", "0.238461", True),
         ("23.8 %", "23.8461", True),
+        ("30%", "0.297", True),
+        ("5%", "4.96", True),
+        ("30%", "27.9", False),
         ("12.346", "12.3456", True),
         ("2,020,000", "$2.02 million", True),
         ("3", "2024-03", True),
@@ -155,6 +158,57 @@ def test_secrets_in_a_result_do_not_reach_the_model(ask, server, database):
     answer = ask("SELECT name, phone AS x FROM users", source=source, conclusion="Ann left: call [hidden 1].")
     assert not any("7946" in text for call in server.calls for text in call.texts)
     assert answer.answer.endswith("call +44 20 7946 0958.")
+
+
+LOGINS = """
+CREATE TABLE users (name TEXT, password TEXT, phone TEXT);
+INSERT INTO users VALUES ('Anna', 'tangerine', '0207946095'), ('Bodo', 'o''clock-tea', NULL);
+CREATE TABLE settings (name TEXT, value TEXT);
+INSERT INTO settings VALUES ('smtp_password', 'marmalade');
+"""
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT group_concat(name || ':' || phone) FROM users",
+        "SELECT upper(password) AS name FROM users",
+        "SELECT * FROM (SELECT json_array(p) AS listed FROM (SELECT password AS p FROM users))",
+        "WITH t(a) AS (SELECT substr(password, 1, 7) FROM users) SELECT a FROM t",
+        "SELECT region FROM sales UNION SELECT 'is ' || password FROM users",
+        "SELECT value FROM settings",
+    ],
+)
+def test_a_secret_that_a_query_disguises_reaches_neither_a_drill_down_nor_a_follow_up(
+    ask, server, model, database, sql
+):
+    source = database(SALES + LOGINS, "users.db")
+    answer = ask(sql, source=source, conclusion={"conclusion": "See [hidden 1].", "best_query": "query 1"})
+    assert (len(answer.evidence), "[hidden" in answer.answer) == (2, False)
+    server.script = by_stage(RewriteQuestion="Why, by month?", WriteSql=BY_MONTH)
+    sourcewise.ask(source, "By month?", model=model, history=[answer])
+    sent = " ".join(text for call in server.calls for text in call.texts).lower()
+    assert not [secret for secret in ("tanger", "clock", "7946", "marmalade") if secret in sent]
+
+
+def test_what_a_query_only_says_about_secrets_is_shown(ask, server, database):
+    sql = "SELECT name, iif(phone IS NULL, 'lacks', 'given') AS state, lower(password) AS p FROM users"
+    ask(sql, source=database(SALES + LOGINS, "users.db"))
+    assert "Bodo | lacks | [hidden 2]" in prompts(server, "DrillDown")[1]
+
+
+def test_a_query_may_name_a_secret_by_its_stand_in(ask, server, database):
+    by_stand_in = "SELECT name, '[hidden 2]' FROM users WHERE password = '[hidden 2]'"
+    answer = ask(
+        "SELECT password FROM users", by_stand_in, source=database(SALES + LOGINS, "users.db"), conclusion="So."
+    )
+    assert answer.values == [["Bodo", "o'clock-tea"]]
+    assert not any("clock" in text for call in server.calls for text in call.texts)
+
+
+def test_a_model_that_is_to_see_no_values_sees_no_result(ask):
+    answer = ask(BY_REGION, settings={"show_values": False})
+    assert (answer.usage.calls, "show_values=false" in answer.warnings[0]) == (1, True)
 
 
 def test_nothing_is_concluded_from_a_result_that_depends_on_a_sheets_reading(ask, server, sales, write):

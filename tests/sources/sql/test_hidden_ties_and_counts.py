@@ -59,6 +59,12 @@ def test_rows_with_nothing_to_sort_by_do_not_tie(ask):
     assert (len(names), {"Ann", "Bo", "Di"} < set(names)) == (4, True)
 
 
+@pytest.mark.parametrize("order", ["team", "(SELECT NULL)", "1", "random()"])
+def test_a_query_that_takes_any_one_row_of_each_group_gets_one(ask, order):
+    answer = ask(f"SELECT name FROM {NUMBERED.replace('score DESC', order)} WHERE n = 1")
+    assert (len(answer.values), answer.warnings) == (2, [])
+
+
 def test_a_group_with_no_key_is_no_tie(ask):
     sql = "SELECT sum(age) FROM (SELECT age, min(score) FROM marks GROUP BY team)"
     answer = ask(sql, "INSERT INTO marks VALUES ('Flo', NULL, 3, 100);")

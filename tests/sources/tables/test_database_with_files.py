@@ -146,6 +146,20 @@ def test_the_database_is_neither_changed_nor_copied(cli, rows, database, targets
     assert sum(path.stat().st_size for path in home.rglob("*")) < len(before) / 4
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "WITH x AS (SELECT 1) UPDATE sourcewise_files.targets SET target = 0",
+        "WITH x AS (SELECT 1) INSERT INTO targets SELECT * FROM targets WHERE region LIKE 'N%'",
+        "SELECT file FROM pragma_database_list",
+        "SELECT 1; ATTACH ':memory:' AS other",
+    ],
+)
+def test_the_guard_holds_for_the_attached_files(cli, rows, orders, targets, sql):
+    assert cli("inspect", orders, targets, "--sql", sql).refused(2, "refused")
+    assert rows(orders, targets, sql=GAPS) == GAP_ROWS
+
+
 def test_an_opened_source_sees_the_databases_new_rows_and_tables(ask, orders, targets):
     (source,) = sourcewise.sources.opening.open_sources([orders, targets])
     with closing(sqlite3.connect(orders)) as connection:

@@ -51,6 +51,8 @@ def keep_ties_at_extremes(source: Tabular, query: exp.Query) -> bool:
 
 def hidden_ties_left_to_chance(source: Tabular, query: exp.Query) -> Iterator[str]:
     """Describe each of these ties on which the result depends."""
+    if query.find(exp.Rand):  # two runs of a random query cannot be compared
+        return
     for position, window in enumerate(_numberings(query)):
         with suppress(QueryError):
             upwards = _rows_with_ties_broken(source, query, position, descending=False)
@@ -91,7 +93,7 @@ def _numberings(query: exp.Query) -> list[exp.Window]:
     """Return each sorted `row_number()` by which the query keeps the first row, or the first few."""
     windows = []
     for window in query.find_all(exp.Window, bfs=False):
-        if not isinstance(window.this, exp.RowNumber) or not window.args.get("order"):
+        if not isinstance(window.this, exp.RowNumber) or not _is_sorted(window):
             continue
         uses: list[exp.Expr] = [window]
         if isinstance(window.parent, exp.Alias):
@@ -100,6 +102,15 @@ def _numberings(query: exp.Query) -> list[exp.Window]:
         if any(map(_is_held_to_the_first, uses)):
             windows.append(window)
     return windows
+
+
+def _is_sorted(window: exp.Window) -> bool:
+    """Tell whether the order sets a partition's rows apart. By a constant or the partition's key, any row will do."""
+    order = window.args.get("order")
+    if order is None:
+        return False
+    keys = [term.this for term in order.expressions if term.find(exp.Column, exp.AggFunc)]
+    return any(key not in (window.args.get("partition_by") or ()) for key in keys)
 
 
 def _is_held_to_the_first(number: exp.Expr) -> bool:
