@@ -9,6 +9,7 @@ from sourcewise.programs.readings import with_other_readings
 from sourcewise.programs.structgpt.investigation import Investigator
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.programs.structgpt.sql import SqlWriter
+from sourcewise.programs.structgpt.sql_voting import SecondOpinions
 from sourcewise.programs.structgpt.table import TableReader
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.tables.table_file import TableFile
@@ -21,11 +22,17 @@ class DatabaseAnalyst(SqlWriter):
         super().__init__(settings)
         self.investigate = Investigator(settings, "database")
 
-    def forward(self, sources: Sequence[Tabular], question: str, choices: Sequence[str] = ()) -> Answer:
+    def forward(
+        self,
+        sources: Sequence[Tabular],
+        question: str,
+        choices: Sequence[str] = (),
+        second_opinions: SecondOpinions | None = None,
+    ) -> Answer:
         """Answer with one query's result, under each way to read the files; unless that was only a first look."""
         (source,) = sources
         with metered() as meter:
-            answer = with_other_readings(source, super().forward(sources, question, choices))
+            answer = with_other_readings(source, super().forward(sources, question, choices, second_opinions))
         plan = _next_step(meter, choices)
         if plan:
             answer = self.investigate(source, question, answer, plan)

@@ -33,7 +33,7 @@ class Folder(Source, frozen=True):
 
 
 def open_folder(folder: Path, open_file: Callable[[Path], Source]) -> Folder:
-    """Open each file in a folder, and name it by its path there. The first carries the warnings of skipped files."""
+    """Open each file in a folder, and name it by its path there. One of them carries the warnings of skipped files."""
     members = []
     skipped = []
     for path in files_in(folder):
@@ -50,7 +50,9 @@ def open_folder(folder: Path, open_file: Callable[[Path], Source]) -> Folder:
         warnings.append(f"{len(skipped) - SKIPS_NAMED:,} more files were skipped.")
     if not members:
         raise InputError("\n".join([f"The folder {folder} holds no file that can be read.", *warnings]))
-    members[0] = members[0].model_copy(update={"warnings": (*members[0].warnings, *warnings)})
+    # A table's warnings are dropped when a query reads another table, so a document carries these if there is one.
+    first = next((at for at, member in enumerate(members) if member.kind == "document"), 0)
+    members[first] = members[first].model_copy(update={"warnings": (*members[first].warnings, *warnings)})
     content = digest([(member.name, member.id) for member in members])
     return Folder(name=folder.resolve().name, kind=members[0].kind, id=content, members=tuple(members))
 
