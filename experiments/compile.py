@@ -32,7 +32,7 @@ from sourcewise.lm.metering import metered
 from sourcewise.lm.providers import check_keys_are_apart, has_known_weights, identity_of, resolve_model, using
 from sourcewise.lm.resuming import resumable
 from sourcewise.optimizers.base import restore_lm
-from sourcewise.optimizers.calibrate import calibrate
+from sourcewise.optimizers.calibrate import calibrate, calibrate_if_free
 from sourcewise.optimizers.changes import changes
 from sourcewise.optimizers.defaults import default_chain
 from sourcewise.optimizers.finetune.lessons import find_lessons
@@ -74,6 +74,7 @@ def compile(
     model: str | dspy.BaseLM | None = None,
     teacher: str | dspy.BaseLM | None = None,
     escalate: str | dspy.BaseLM | None = None,
+    calibrate: bool | None = None,
     metric: MetricNames = None,
     threads: int | None = None,
     out: str | PathLike[str] | None = None,
@@ -88,12 +89,15 @@ def compile(
     suits the sources, the labels and the teacher.
     `teacher` writes demonstrations and instructions, and candidates are judged on `model`.
     `escalate` is a stronger model for doubtful questions, for which a threshold is chosen.
+    `calibrate` says whether to fit its probabilities: by default yes, but after `labels` alone only if that is free.
     `examples_out` receives the accepted calls as chat rows, for a provider's fine-tuning.
     """
     student = load_program(program, **(settings or {}))
     names = optimizer_names(optimizer) if optimizer else []
     if optimizer_calls < 1:
         raise InputError(f"--optimizer-calls must be at least 1, and is {optimizer_calls}.")
+    if escalate and calibrate is False:
+        raise InputError("--escalate has a threshold chosen from the calibration, so leave out --no-calibrate.")
     own_lm = student.own_model()
     teacher_lm = resolve_model(teacher) if teacher else None
     student, lm = with_model(student, model or own_lm)
@@ -145,7 +149,7 @@ def compile(
         with TrackedRun("compile", f"compile-{student.name}-{','.join(names)}", parameters, enabled=track) as tracked:
             with using(lm, threads), scoring(), metered() as meter:
                 result = _optimize(student, chain, job)
-                result.summaries += calibrate(result.program, job, resolve_model(escalate) if escalate else None)
+                result.summaries += _calibrate(result.program, job, names, escalate, is_wanted=calibrate)
                 chats = _accepted_calls(result.program, job) if examples_out else []
             if examples_out:
                 result.summaries.append(f"{len(chats):,} accepted calls are in {Path(examples_out).name}")
@@ -266,6 +270,19 @@ def _optimize(student: Program, chain: str | Teleprompter, job: Job) -> _Optimiz
                 f"{name} made {limit.spent:,} of the {job.calls:,} calls that --optimizer-calls allows"
             )
     return result
+
+
+def _calibrate(
+    compiled: Program, job: Job, names: list[str], escalate: str | dspy.BaseLM | None, *, is_wanted: bool | None
+) -> list[str]:
+    """Calibrate, and return lines on how that went. `labels` needs no model, so nothing is spent after it unasked."""
+    if is_wanted is False:
+        return []
+    if escalate:
+        return calibrate(compiled, job, resolve_model(escalate))
+    if is_wanted or set(names) != {"labels"}:
+        return calibrate(compiled, job)
+    return calibrate_if_free(compiled, job)
 
 
 def _accepted_calls(compiled: Program, job: Job) -> list[str]:

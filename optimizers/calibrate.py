@@ -10,6 +10,7 @@ import dspy
 import numpy as np
 
 from sourcewise.core.certainty import Certainty
+from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.progress import progress
 from sourcewise.lm.call_limit import limit_calls
 from sourcewise.lm.calls.model import engine_of
@@ -48,7 +49,7 @@ def calibrate(program: Program, job: Job, stronger: dspy.BaseLM | None = None) -
     """
     lm = resolve_model()
     by_kind: dict[str, list[Judged]] = defaultdict(list)
-    if len(job.valset) >= FEWEST_QUESTIONS and engine_of(lm).backend.offers_log_probabilities:
+    if _can_calibrate(job):
         with scoring(), judging_candidates(), limit_calls(job.calls):
             for judged in _judge_all(program, job):
                 kind = question_kind(open_sources(judged.example.source), judged.example.get("choices") or ())
@@ -79,6 +80,19 @@ def calibrate(program: Program, job: Job, stronger: dspy.BaseLM | None = None) -
     return report
 
 
+def calibrate_if_free(program: Program, job: Job) -> list[str]:
+    """Calibrate only on a model that is at hand, and never fail: for a compile that otherwise needs no model."""
+    if not _can_calibrate(job):
+        return []
+    lm = resolve_model()
+    if not engine_of(lm).backend.is_at_hand:
+        return [f"Not calibrated, since {lm.model} is not on this machine. --calibrate has it answer the questions."]
+    try:
+        return calibrate(program, job)
+    except SourcewiseError as error:
+        return [f"Not calibrated. {error}"]
+
+
 def fit(answers: Sequence[Judged], model: str) -> Calibration:
     """Return the logistic regression of rightness on certainty. A sign that would count the wrong way is left out."""
     from sklearn.linear_model import LogisticRegression
@@ -98,6 +112,10 @@ def fit(answers: Sequence[Judged], model: str) -> Calibration:
         weights=tuple(weights.round(DIGITS)),
         questions=len(answers),
     )
+
+
+def _can_calibrate(job: Job) -> bool:
+    return len(job.valset) >= FEWEST_QUESTIONS and engine_of(resolve_model()).backend.offers_log_probabilities
 
 
 def _judge_all(program: Program, job: Job) -> list[Judged]:

@@ -56,7 +56,7 @@ def question_kind(sources: Sequence[Source], choices: Sequence[str]) -> str:
 
 
 def features(certainty: Certainty) -> tuple[float, float]:
-    """Return the log-odds of the uncalibrated probability, and how little doubt the whole reply holds."""
+    """Return the log-odds of the main sign, and how little doubt the whole reply holds."""
     probability = min(max(certainty.probability or 0.0, LEAST_DOUBT), 1 - LEAST_DOUBT)
     log_probability = certainty.log_probability
     if log_probability is None:
@@ -76,8 +76,8 @@ def calibration_for(compiled: Mapping[str, Calibration], kind: str, lm: dspy.Bas
 
 def probability_of(certainty: Certainty, calibration: Calibration | None) -> float | None:
     """Return the chance that an answer is right, or None if there is no sign of it."""
-    if certainty.probability is None:
+    if certainty.uncalibrated is None:
         return None
     if calibration is None:
-        return round(certainty.probability, DIGITS)
+        return round(certainty.uncalibrated, DIGITS)
     return round(calibration.probability(certainty), DIGITS)

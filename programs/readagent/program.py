@@ -139,7 +139,7 @@ def _is_sure(answer: Answer, sure_above: float) -> bool:
     """Whether to stop reading. However sure the model is that it found nothing, another page may hold the answer."""
     if answer.status == "not_found" or answer.unsupported:
         return False
-    probability = answer.certainty.probability
+    probability = answer.certainty.uncalibrated
     return probability is None or probability >= sure_above
 
 

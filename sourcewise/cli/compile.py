@@ -44,6 +44,12 @@ def command(
     examples_out: Annotated[
         str | None, Option(metavar="FILE.jsonl", help="Also save the accepted calls, for a provider's fine-tuning.")
     ] = None,
+    calibrate: Annotated[
+        bool | None,
+        Option(
+            help="Fit probabilities to the validation questions. Default: yes, but after labels alone only if free."
+        ),
+    ] = None,
     count: Count = None,
     metric: Metrics = None,
     track: Track = True,
@@ -67,6 +73,7 @@ def command(
         source=sources,
         teacher=models.connect_teacher(teacher),
         escalate=escalation.connect(models),
+        calibrate=calibrate,
         count=count,
         optimizer=optimizer,
         optimizer_calls=optimizer_calls,

@@ -20,16 +20,25 @@ class Certainty:
     """How many attempts gave this result."""
     voters: int = 0
     """How many attempts there were; 0 if there was no vote."""
+    in_any_wording: float | None = None
+    """`token_probability`, with an allowance for the other ways to write the same thing."""
 
     @classmethod
-    def of_tokens(cls, log_probabilities: Sequence[float], *, is_prose: bool = False) -> "Certainty":
+    def of_tokens(
+        cls, log_probabilities: Sequence[float], *, is_prose: bool = False, is_choice: bool = False
+    ) -> "Certainty":
         """Return the certainty of a reply. Any prose has unlikely tokens, where other words would have done too."""
         if not log_probabilities:
             return cls()
         total = sum(log_probabilities)
+        average = math.exp(total / len(log_probabilities))
+        least = math.exp(min(log_probabilities))
         if is_prose:
-            return cls(total, math.exp(total / len(log_probabilities)))
-        return cls(total, math.exp(min(log_probabilities)))
+            return cls(total, average, in_any_wording=average)
+        if is_choice:
+            return cls(total, least, in_any_wording=least)
+        # A right query has unlikely tokens too, as where an alias is named, so one such token counts only in part.
+        return cls(total, least, in_any_wording=min(average, math.sqrt(least)))
 
     @classmethod
     def of_all(cls, parts: Iterable["Certainty"]) -> "Certainty":
@@ -40,9 +49,10 @@ class Certainty:
         contested = min(parts, key=lambda part: part.agreement or math.inf)
         sums = [part.log_probability for part in parts if part.log_probability is not None]
         tokens = [part.token_probability for part in parts if part.token_probability is not None]
+        wordings = [part.in_any_wording for part in parts if part.in_any_wording is not None]
         if not sums:
             return contested
-        return cls(sum(sums), min(tokens), contested.votes, contested.voters)
+        return cls(sum(sums), min(tokens), contested.votes, contested.voters, min(wordings, default=None))
 
     @property
     def agreement(self) -> float | None:
@@ -53,8 +63,13 @@ class Certainty:
 
     @property
     def probability(self) -> float | None:
-        """The chance of being right, as far as it can be told without a calibration."""
+        """The main sign, by which answers are ranked and calibrated."""
         return self.agreement or self.token_probability
+
+    @property
+    def uncalibrated(self) -> float | None:
+        """The chance of being right, as far as it can be told without a calibration."""
+        return self.agreement or self.in_any_wording or self.token_probability
 
     @property
     def is_known(self) -> bool:

@@ -57,6 +57,10 @@ class DryBackend(Backend):
         return self._real.lora_for(signature, own)
 
     @property
+    def is_at_hand(self) -> bool:
+        return self._real.is_at_hand
+
+    @property
     def stated_parameters(self) -> int | None:
         return self._real.stated_parameters
 

@@ -27,6 +27,7 @@ _BUSY_CODES = ("overloaded_error", "server_is_overloaded")
 _OVERFLOW = re.compile(
     r"context (size|length|window)|maximum context|too many (input )?tokens|(prompt|input) is too long", re.IGNORECASE
 )
+_LOG_PROBABILITIES = re.compile(r"log[ _-]?prob", re.IGNORECASE)
 _TOO_LARGE = re.compile(r"request too large", re.IGNORECASE)
 _TOKEN_LIMIT = re.compile(r"(?:\bLimit|maximum context length is) (\d+)")
 _NO_CONNECTION = re.compile(r"refused|resolve|name or service|unreachable|connect(ing)? (to|failed|timed)|certif", re.I)
@@ -52,8 +53,15 @@ def is_transient(error: lm.LMError) -> bool:
 
 
 def is_crash(error: lm.LMError) -> bool:
-    """Whether the server broke down over this request, or its reply could not be read."""
-    return is_transient(error) and not is_busy(error) and not isinstance(error, lm.LMTimeoutError | lm.LMTransportError)
+    """Whether the server broke down or hung up over this request, or its reply could not be read."""
+    if is_busy(error) or is_unreachable(error) or isinstance(error, lm.LMTimeoutError):
+        return False
+    return is_transient(error)
+
+
+def names_log_probabilities(error: lm.LMError) -> bool:
+    """Whether the failure's message speaks of log-probabilities."""
+    return bool(_LOG_PROBABILITIES.search(str(error)))
 
 
 def is_busy(error: lm.LMError) -> bool:

@@ -34,10 +34,17 @@ def test_the_probability_is_null_where_the_server_gives_none(cli, server, shop):
 
 
 def test_the_terminal_says_when_an_answer_is_doubtful(cli, server, shop):
-    giving(server, counts, doubting("customers"))
+    giving(server, counts, always(UNSURE))
     shown = cli("ask", shop, "-q", QUESTION, *server.flags).out
     assert shown.startswith("3\nThis answer is doubtful: the chance that it is right is about 20%.")
     assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize(("probability", "is_doubtful"), [(0.3, False), (0.05, True)])
+def test_a_query_is_not_doubtful_for_its_wording(server, model, shop, probability, is_doubtful):
+    query = "SELECT count(*) AS total FROM customers AS c;"
+    giving(server, by_stage(WriteSql=query), lambda call, token: probability if token in ("total", "c") else SURE)
+    assert bool(sourcewise.ask(shop, QUESTION, model=model).doubt) == is_doubtful
 
 
 def test_a_long_reply_is_not_doubtful_for_its_length(server, model, shop, write):
@@ -62,7 +69,7 @@ def test_a_long_reply_is_not_doubtful_for_its_length(server, model, shop, write)
     ],
 )
 def test_only_the_tokens_of_what_was_decided_count(server, model, shop, reply):
-    for word, expected in (("perhaps", SURE), ("customers", UNSURE)):
+    for word, expected in (("perhaps", SURE), ("customers", round(math.sqrt(UNSURE), 4))):
         giving(server, lambda call: Reply(reply), doubting(word))
         answer = sourcewise.ask(shop, QUESTION, model=model)
         assert (answer.values, answer.probability) == ([3], expected)
@@ -74,6 +81,7 @@ def test_only_the_tokens_of_what_was_decided_count(server, model, shop, reply):
         ([{"token": "token_id:7", "logprob": math.log(0.4)}], 0.4),
         ([{"token": COUNT, "logprob": -9999.0}], 0),
         ([{"token": COUNT, "logprob": 1e-6}], 1),
+        ([{"token": COUNT, "logprob": -math.inf}], None),
         ([{"token": COUNT, "logprob": None}], None),
         ([], None),
     ],
@@ -104,6 +112,14 @@ def test_a_server_that_refuses_them_is_not_asked_again(server, model, shop, refu
     server.calls.clear()
     sourcewise.ask(shop, "How many are there?", model=model)
     assert asked(server) == [False]
+
+
+def test_a_refusal_that_names_other_parameters_changes_none_of_them(server, model, shop):
+    refusal = Reply("Unsupported parameter: logprobs. Only temperature, seed and max_tokens are allowed.", status=400)
+    server.script = lambda call: refusal if call.body.get("logprobs") else COUNT
+    assert sourcewise.ask(shop, QUESTION, model=model).values == [3]
+    refused, answered = (call.body for call in server.calls)
+    assert answered == {name: value for name, value in refused.items() if "logprobs" not in name}
 
 
 def test_a_server_that_crashes_on_them_gets_a_last_try_without(server, model, shop):

@@ -4,7 +4,7 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import ScriptedServer, by_stage
+from scripted import Reply, ScriptedServer, by_stage
 from unsure import giving
 
 import sourcewise
@@ -62,6 +62,28 @@ def test_compile_calibrates_for_its_own_model_only(compile_sums, server, model, 
     assert probability("What is triple 20?") < 0.15
     assert probability("What is double 20?") > 0.85
     assert probability("What is triple 20?", sourcewise.connect("other", base_url=server.url)) == 0.8
+
+
+def test_labels_alone_asks_a_model_elsewhere_only_if_told_to(compile_sums, server, monkeypatch):
+    assert compile_sums("--no-calibrate")[1] is None
+    monkeypatch.setattr("sourcewise.lm.backends.served.is_local_url", lambda url: False)
+    report, calibrations = compile_sums()
+    assert "Not calibrated" in report
+    assert (calibrations, server.calls) == (None, [])
+    assert "database" in compile_sums("--calibrate")[1]
+
+
+def test_labels_alone_needs_no_working_model(compile_sums, server):
+    server.script = lambda call: Reply("Wrong key", status=401)
+    for flags in ([], ["--max-calls", "0"]):
+        report, calibrations = compile_sums(*flags)
+        assert "Not calibrated" in report
+        assert calibrations is None
+
+
+def test_labels_alone_downloads_no_model(sums):
+    compiled = sourcewise.compile("auto", sums, optimizer="labels", model="local/nobody/nothing", track=False)
+    assert any("is not on this machine" in line for line in compiled.provenance["report"])
 
 
 def test_a_model_without_probabilities_is_asked_one_question(compile_sums, server):

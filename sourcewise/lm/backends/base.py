@@ -103,6 +103,11 @@ class Backend(ABC):
         return self.price is FREE
 
     @property
+    def is_at_hand(self) -> bool:
+        """Whether it runs on this machine, with nothing to download or to pay."""
+        return False
+
+    @property
     def host_given_the_openai_key(self) -> str | None:
         """Where it sends the key in OPENAI_API_KEY, which is the only one that two models may take by default."""
         return None

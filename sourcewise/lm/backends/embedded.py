@@ -70,6 +70,10 @@ class EmbeddedBackend(Backend):
         """The adapter that comes with the model's name."""
         return shipped_lora() if self.model == DEFAULT_MODEL else None
 
+    @property
+    def is_at_hand(self) -> bool:
+        return self.base.path.exists() or any(map(self.base.converted, (LLAMA_CPP, OPENVINO)))
+
     @cached_property
     def weights(self) -> Path:
         """The model's file or folder, downloaded and converted if need be."""

@@ -9,6 +9,7 @@ import dspy
 from dspy.lm15 import Request, Response
 from dspy.utils.exceptions import LMError
 
+from sourcewise.core.addresses import is_local_url
 from sourcewise.core.files import digest
 from sourcewise.core.secrets import redact
 from sourcewise.lm.backends.base import OLLAMA_WINDOW, PROVIDER_WINDOW, Backend
@@ -47,6 +48,10 @@ class RoutedBackend(Backend):
         if self.reasons and self._route.provider not in _SERVER_ROUTES:
             return False
         return "logprobs" in self._lm.supported_params
+
+    @property
+    def is_at_hand(self) -> bool:
+        return self.is_self_hosted and is_local_url(self._route.address or "")
 
     @property
     def host_given_the_openai_key(self) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 from dspy.lm15 import Message, Request, Response, TextPart, ThinkingPart, Usage
 from dspy.utils.exceptions import LMProviderError
 
+from sourcewise.core.addresses import is_local_url
 from sourcewise.lm.backends.base import OLLAMA_WINDOW, Backend
 from sourcewise.lm.backends.probes import OllamaProbe
 from sourcewise.lm.http.clients import JsonClient
@@ -33,6 +34,10 @@ class OllamaBackend(Backend):
         key = os.environ.get(self.key_name, "").strip()
         self._client = OllamaClient(root, name, key, timeout, may_think=may_think)
         self._probe = OllamaProbe(root, name, JsonClient.with_key(key))
+
+    @property
+    def is_at_hand(self) -> bool:
+        return is_local_url(ollama_address())
 
     @property
     def stated_window(self) -> int:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from dspy.lm15 import Request, Response
 
+from sourcewise.core.addresses import is_local_url
 from sourcewise.core.secrets import redact
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.backends.ollama import OllamaClient
@@ -59,6 +60,10 @@ class ServedBackend(Backend):
     @cached_property
     def _probe(self) -> ServerProbe:
         return ServerProbe(self._url, self._served_name, JsonClient.with_key(self._key))
+
+    @property
+    def is_at_hand(self) -> bool:
+        return is_local_url(self._url)
 
     @property
     def host_given_the_openai_key(self) -> str | None:

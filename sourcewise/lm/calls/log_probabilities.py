@@ -10,10 +10,9 @@ from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.calls.quirks import Quirks
 from sourcewise.lm.context import CALL_OPTIONS
 from sourcewise.lm.errors import RefusedError
-from sourcewise.lm.faults import is_crash
+from sourcewise.lm.faults import is_crash, names_log_probabilities
 
-# Servers give these refusals no code.
-_ABOUT_THEM = re.compile(r"log[ _-]?prob", re.IGNORECASE)
+# Servers give this refusal no code.
 _ABOUT_A_CONSTRAINT = re.compile(r"schema|response_format|grammar", re.IGNORECASE)
 
 
@@ -46,7 +45,7 @@ class LogProbabilityTries:
         """Take note of a failure, and return whether to try again at once, without them."""
         if not self._asks:
             return False
-        if _ABOUT_THEM.search(str(error)):
+        if names_log_probabilities(error):
             self._asks = False
         elif isinstance(self._backend.explain(error), RefusedError):
             self._asks = bool(_ABOUT_A_CONSTRAINT.search(str(error)))

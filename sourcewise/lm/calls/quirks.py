@@ -11,6 +11,7 @@ from dspy.lm15 import Message, Request, Response, TextPart, ThinkingPart
 from dspy.utils.exceptions import LMError
 
 from sourcewise.lm.calls.replies import text_of
+from sourcewise.lm.faults import names_log_probabilities
 
 TOKENS_FOR_THINKING = 16_000
 """Hosted models may think before they reply, and are charged only for what they write."""
@@ -117,6 +118,9 @@ class Quirks:
 
     def _learn_from(self, error: LMError, sent: Request) -> None:
         if error.status not in _REFUSALS:
+            return
+        # Such a refusal may quote the whole request, or list the parameters that are allowed.
+        if sent.config.logprobs is not None and names_log_probabilities(error):
             return
         for remedy in _REMEDIES:
             if re.search(remedy.pattern, str(error), re.IGNORECASE) and remedy.change(sent) != sent:

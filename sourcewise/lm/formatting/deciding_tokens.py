@@ -28,7 +28,8 @@ def certainty_of(response: Response, reply: str, output_format: OutputFormat) ->
         if token_end > start and position <= end:
             log_probabilities.append(min(max(LOWEST_LOG_PROBABILITY, token.logprob), 0.0))
         position = token_end
-    return Certainty.of_tokens(log_probabilities, is_prose=bool(output_format.main.prose_words))
+    main = output_format.main
+    return Certainty.of_tokens(log_probabilities, is_prose=bool(main.prose_words), is_choice=bool(main.options))
 
 
 def _main_span(written: str, reply: str, output_format: OutputFormat) -> tuple[int, int]:
