@@ -108,9 +108,9 @@ def compile(
     _check_outputs(out, examples_out, [*inputs, *metric_files(metric)], student, models)
 
     selection: dict[str, Any] = {"limit": limit, "seed": seed, "only": only, "per_source": per_source}
-    identities = [identity_of(used) for used in models]
+    model_names = [used.model for used in models]
     origin = _origin(questions, source)
-    task = [program_json(student), names, optimizer_calls, identities, origin, count, split, selection]
+    task = [program_json(student), names, optimizer_calls, model_names, origin, count, split, selection]
     with resumable(task), using_profile(student.settings.profile):
         with metered() as drawing_meter:
             if questions is None:
@@ -215,7 +215,9 @@ def _job(
     seed = parameters["seed"]
     calls = parameters["optimizer_calls"]
     judging = [SourceContents(valset).digest(), identity_of_metric(parameters["metric"], metric), calls]
-    weights = [_weights(used) for used in (lm, teacher) if used]
+    weights = []
+    if parameters["optimizer"] != "labels":  # which needs no model, so none is downloaded or reached for it
+        weights = [_weights(used) for used in (lm, teacher) if used]
     return Job(
         # Optimizers that stop early would otherwise see only the start of the file.
         trainset=_shuffled(examples, seed),

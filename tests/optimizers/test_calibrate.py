@@ -81,8 +81,10 @@ def test_labels_alone_needs_no_working_model(compile_sums, server):
         assert calibrations is None
 
 
-def test_labels_alone_downloads_no_model(sums):
-    compiled = sourcewise.compile("auto", sums, optimizer="labels", model="local/nobody/nothing", track=False)
+def test_labels_alone_downloads_no_model(sums, monkeypatch):
+    monkeypatch.setattr("sourcewise.local.weights.Model.converted", lambda model, engine: None)
+    monkeypatch.setattr("sourcewise.lm.backends.embedded.find_weights", lambda *_: pytest.fail("It was downloaded"))
+    compiled = sourcewise.compile("auto", sums, optimizer="labels", model=DEFAULT_MODEL, track=False)
     assert any("is not on this machine" in line for line in compiled.provenance["report"])
 
 

@@ -179,6 +179,8 @@ class EmbeddedBackend(Backend):
         return content_digest(self.weights)
 
     def _ask_for_parameters(self) -> int | None:
+        if not self.is_at_hand and self.stated_parameters:
+            return None  # its size alone is not worth a download
         return count_parameters(self.weights)
 
     def _ask_for_fingerprint(self) -> str:
