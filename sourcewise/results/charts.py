@@ -19,6 +19,7 @@ from sourcewise.results.tables import table_of
 CHART_SUFFIXES = (".png", ".svg", ".pdf")
 MOST_BARS = 500
 MOST_BARS_AT_A_GLANCE = 60
+TOO_MANY_BARS = "No chart is drawn, since it would have {bars:,} bars. Ask for {most} numbers or fewer to get one."
 MOST_PANELS = 24
 TICKS_PER_INCH = 1.5
 MOST_MARKED_POINTS = 40
@@ -51,24 +52,34 @@ class Chart:
     omissions: list[str]
 
 
+@dataclass
+class Illustration:
+    """A `picture` to stand beside a result, or else a `note` on why there is none, if a reader would expect one."""
+
+    picture: bytes | None = None
+    note: str = ""
+
+
 def draw_chart(header: Sequence[str], rows: Sequence[Sequence[Any]], suffix: str, title: str, note: str) -> Chart:
     """Draw a table in the format of this suffix. What does not fit is named in the picture too."""
     return _draw(plot_of(header, rows), suffix, title, note, WIDTH)
 
 
-def illustration_of(answer: Answer, suffix: str) -> bytes | None:
-    """Return a picture to stand beside an answer's table, or None if none can be drawn that says more than it."""
+def illustration_of(answer: Answer, suffix: str) -> Illustration:
+    """Illustrate an answer that has several rows, with their labels and numbers."""
     header, rows = table_of(answer)
     if answer.readings or len(header) < 2 or len(rows) < 2:
-        return None
+        return Illustration()
     try:
         plot = plot_of(header, rows)
         bars = sum(len(series.values) for panel in plot.panels for series in panel.series)
         if not plot.times and bars > MOST_BARS_AT_A_GLANCE:
-            return None
-        return _draw(plot, suffix, title="", note="", width=ILLUSTRATION_WIDTH).content
-    except (NoChartError, MissingFontError):
-        return None
+            return Illustration(note=TOO_MANY_BARS.format(bars=bars, most=MOST_BARS_AT_A_GLANCE))
+        return Illustration(_draw(plot, suffix, title="", note="", width=ILLUSTRATION_WIDTH).content)
+    except NoChartError:
+        return Illustration()
+    except MissingFontError as error:
+        return Illustration(note=f"No chart is drawn, since {error}.")
 
 
 def _draw(plot: Plot, suffix: str, title: str, note: str, width: float) -> Chart:

@@ -51,6 +51,7 @@ def answer_file(answer: Answer, sources: Sequence[Source], suffix: str) -> str |
     header, rows = cited_result(answer)
     if suffix.lower() != ".xlsx":
         return csv_text([header, *rows])
+    chart = illustration_of(answer, ".png")
     facts = [
         ("question", answer.question),
         ("answer", answer.answer),
@@ -59,8 +60,9 @@ def answer_file(answer: Answer, sources: Sequence[Source], suffix: str) -> str |
         *(("warning", warning) for warning in [answer.doubt, *answer.warnings]),
         ("evidence", _all_evidence_in_words(answer)),
         *_origin(sections),
+        ("chart", chart.note),
     ]
-    return workbook_bytes({"Result": [header, *rows]}, Notes(facts, illustration_of(answer, ".png")))
+    return workbook_bytes({"Result": [header, *rows]}, Notes(facts, chart.picture))
 
 
 def batch_file(entries: Sequence[Entry], suffix: str) -> str | bytes:

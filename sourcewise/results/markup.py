@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sourcewise.core.answer import Answer
 from sourcewise.core.evidence import PassageEvidence
 from sourcewise.core.source import Source
 from sourcewise.core.text import well_formed
@@ -51,9 +50,10 @@ def _environment(folder: Path) -> "jinja2.Environment":
     environment.globals.update(
         causes_of=causes_of,
         cells_of=_cells_of,
-        chart_address=_chart_address,
         context_of=_context_of,
+        illustration_of=illustration_of,
         layout_of=layout_of,
+        svg_address=_svg_address,
         place_of=place_of,
     )
     environment.filters["thousands"] = "{:,}".format
@@ -69,11 +69,8 @@ def _cells_of(rows: Sequence[Sequence[Any]]) -> list[Sequence[Cell]]:
     return list(zip(*columns, strict=True))
 
 
-def _chart_address(answer: Answer) -> str | None:
-    """Return the answer's chart as a `data:` URL, so that the document needs no other file."""
-    picture = illustration_of(answer, ".svg")
-    if picture is None:
-        return None
+def _svg_address(picture: bytes) -> str:
+    """Return a picture as a `data:` URL, so that the document needs no other file."""
     return f"data:image/svg+xml;base64,{base64.b64encode(picture).decode()}"
 
 

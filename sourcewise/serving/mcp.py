@@ -19,6 +19,7 @@ from sourcewise.lm.providers import threads_for
 from sourcewise.programs.base import Program
 from sourcewise.programs.extract import Extract
 from sourcewise.programs.extract.fields import TYPES
+from sourcewise.serving.cutting import cut_to_fit
 from sourcewise.serving.schemas import AnswerJson, Choices, EarlierTurns, ExtractionJson, SourcesJson
 from sourcewise.serving.service import Service
 from sourcewise.sources.opening import is_url, open_sources
@@ -26,6 +27,8 @@ from sourcewise.sources.opening import is_url, open_sources
 LONGEST_LIST_OF_SOURCES = 1000
 FORM_OF_FIELDS = f'Each as NAME[:TYPE]=DESCRIPTION, as in "fee:number=the monthly fee". Types: {", ".join(TYPES)}.'
 READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+MOST_CHARACTERS = 50_000
+Size = Annotated[int, Field(ge=5000, description="A longer result is cut, and its `warnings` say what is left out.")]
 
 
 def serve_mcp(
@@ -57,6 +60,7 @@ def mcp_server(service: Service, files: Sequence[str], **reading: Any) -> MCPSer
         context: Context,
         choices: Choices = None,
         history: EarlierTurns = None,
+        max_characters: Size = MOST_CHARACTERS,
     ) -> AnswerJson:
         """Answer a question from the sources, with evidence. Check `status`, `caveat` and `warnings` before use."""
         steps_taken = 0
@@ -67,24 +71,26 @@ def mcp_server(service: Service, files: Sequence[str], **reading: Any) -> MCPSer
                 else:
                     steps_taken += 1
                     await context.report_progress(steps_taken, message=item)
-        return AnswerJson.model_validate(answer.to_dict())
+        return AnswerJson.model_validate(cut_to_fit(answer.to_dict(), max_characters))
 
     @server.tool(annotations=READ_ONLY)
-    def extract(fields: Annotated[list[str], Field(description=FORM_OF_FIELDS)]) -> ExtractionJson:
+    def extract(
+        fields: Annotated[list[str], Field(description=FORM_OF_FIELDS)], max_characters: Size = MOST_CHARACTERS
+    ) -> ExtractionJson:
         """Read the same fields from every file: a row for each file, with the passage behind each value."""
         with _as_tool_errors():
             program = _extractor_like(service.program)
             table = sourcewise.extract(
                 files, fields, program=program, model=service.model, threads=service.threads, **reading
             )
-        return ExtractionJson.model_validate(table.to_dict())
+        return ExtractionJson.model_validate(cut_to_fit(table.to_dict(), max_characters))
 
     @server.tool(annotations=READ_ONLY)
-    def describe_sources() -> SourcesJson:
+    def describe_sources(max_characters: Size = MOST_CHARACTERS) -> SourcesJson:
         """List the sources: each document's length, each table's columns and each graph's relations."""
         with _as_tool_errors():
             described = [source.current().describe() for source in service.sources]
-        return SourcesJson.model_validate({"sources": described})
+        return SourcesJson.model_validate(cut_to_fit({"sources": described}, max_characters))
 
     return server
 

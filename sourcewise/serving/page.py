@@ -16,6 +16,7 @@ from sourcewise.core.errors import InputError, SourcewiseError, look_up
 from sourcewise.core.secrets import redact
 from sourcewise.core.text import well_formed
 from sourcewise.lm.errors import EndpointError, UnavailableError
+from sourcewise.programs.base import checked_question
 from sourcewise.programs.history import MOST_TURNS
 from sourcewise.questions.feedback import confirm, correct, correct_as_typed
 from sourcewise.results.files import answer_file
@@ -41,11 +42,11 @@ class Asking(BaseModel, extra="forbid"):
 
 
 class Event(BaseModel):
-    """One line of the reply to a question: a step, and last the answer or an error."""
+    """One line of the reply to a question: a step, and last the answer, a failure that may be corrected, or an error."""
 
-    kind: Literal["step", "answer", "error"]
-    text: str = Field(description="Plain text; for an answer, HTML.")
-    id: str | None = Field(default=None, description="An answer's id.")
+    kind: Literal["step", "answer", "failure", "error"]
+    text: str = Field(description="Plain text; for an answer or a failure, HTML.")
+    id: str | None = Field(default=None, description="The id of an answer or a failure.")
 
 
 class Feedback(BaseModel, extra="forbid"):
@@ -53,6 +54,7 @@ class Feedback(BaseModel, extra="forbid"):
 
     kind: Literal["right", "answer", "sql", "reading"]
     text: str = Field("", description="The answer as in a question file, the query, or the reading's flags.")
+    question: str = Field("", description="For a failure: the question, in words that need no earlier one.")
 
 
 class Saved(BaseModel):
@@ -63,17 +65,18 @@ class Saved(BaseModel):
 
 @dataclass
 class _Turn:
-    """An answer that a visitor may follow up, download or correct."""
+    """A question that a visitor may follow up, download or correct."""
 
-    answer: Answer
-    correction: str | None = None
+    answer: Answer | None
+    """None if the question failed."""
+    correction: tuple[str, str] | None = None
+    """The whole question, and what is right."""
 
-    @property
-    def as_history(self) -> Answer | tuple[str, str]:
-        """What follow-ups build on."""
-        if self.correction is None:
-            return self.answer
-        return self.answer.question, self.correction
+    def answered(self) -> Answer:
+        """Return the answer, for what cannot be done without one."""
+        if self.answer is None:
+            raise InputError("That question failed, so it has no answer. Give the right one, or ask again.")
+        return self.answer
 
 
 def blank_page(status: int = 200) -> HTMLResponse:
@@ -113,8 +116,7 @@ class Page:
     async def ask(self, asking: Asking) -> AsyncIterable[Event]:
         """Answer a question, with a line for each step as it comes."""
         try:
-            history = [self._turn(id).as_history for id in asking.earlier[-MOST_TURNS:]]
-            async for item in self._service.steps_and_answer(asking.question, history):
+            async for item in self._service.steps_and_answer(asking.question, self._history(asking.earlier)):
                 if isinstance(item, Answer):
                     # Not on the loop's own threads, for which other questions may be waiting.
                     html = await run_in_threadpool(self._as_html, item, asking.question)
@@ -122,23 +124,41 @@ class Page:
                 else:
                     yield Event(kind="step", text=well_formed(item))
         except HTTPException as error:
-            yield _failure(error.detail)
+            yield _error(error.detail)
         except (EndpointError, UnavailableError) as error:
-            yield _failure(f"The model is not available. {error}")
+            yield _error(f"The model is not available. {error}")
         except SourcewiseError as error:
-            yield _failure(f"The question failed. {error}")
+            yield self._failure(asking.question, error)
 
     def feedback(self, id: str, feedback: Feedback) -> Saved:
         """Add an answer's question to the feedback file, for the next `compile`."""
         turn = self._turn(id)
-        turn.correction = self._save(turn.answer, feedback)
+        turn.correction = self._save(turn, feedback)
         return Saved(message=f"Thank you. Saved in {self._feedback_file.name}.")
 
     def download(self, id: str, format: Literal["xlsx", "html"]) -> Response:
         """Return an answer as a workbook or a report."""
-        content = answer_file(self._turn(id).answer, self._service.sources, f".{format}")
+        content = answer_file(self._turn(id).answered(), self._service.sources, f".{format}")
         headers = {"Content-Disposition": f'attachment; filename="answer.{format}"'}
         return Response(content, headers=headers, media_type=MEDIA_TYPES[format])
+
+    def _history(self, ids: list[str]) -> list[Answer | tuple[str, str]]:
+        """Return what a follow-up builds on. A question that failed counts only once it is corrected."""
+        history: list[Answer | tuple[str, str]] = []
+        for turn in map(self._turn, ids[-MOST_TURNS:]):
+            if turn.correction is not None:
+                history.append(turn.correction)
+            elif turn.answer is not None:
+                history.append(turn.answer)
+        return history
+
+    def _failure(self, asked: str, error: SourcewiseError) -> Event:
+        """Report a failure. The visitor may correct it, unless it has nothing to do with the question."""
+        if error.is_outage or error.ends_run:
+            return _error(f"The question failed. {error}")
+        sources = self._service.sources
+        html = render(TEMPLATES / "failure.html", answer=None, asked=asked, sources=sources, error=redact(str(error)))
+        return Event(kind="failure", text=html, id=self._keep(None))
 
     def _as_html(self, answer: Answer, asked: str) -> str:
         return render(
@@ -149,25 +169,27 @@ class Page:
             most_rows=MOST_ROWS_SHOWN,
         )
 
-    def _save(self, answer: Answer, feedback: Feedback) -> str | None:
+    def _save(self, turn: _Turn, feedback: Feedback) -> tuple[str, str] | None:
         """Write the feedback to the file, and return the correction that it makes, if any."""
         sources = self._service.sources
         if feedback.kind == "right":
-            confirm(answer, sources, self._feedback_file)
+            confirm(turn.answered(), sources, self._feedback_file)
             return None
         if feedback.kind == "reading":
+            answer = turn.answered()
             reading = look_up({each.flags: each for each in answer.readings}, feedback.text, "reading")
             correct(answer, sources, self._feedback_file, right=reading.values)
-            return reading.answer
+            return answer.question, reading.answer
         if not feedback.text.strip():
             raise InputError("The correction is empty. If there is no answer, write [].")
+        question = checked_question(feedback.question) if turn.answer is None else turn.answer.question
         if feedback.kind == "sql":
-            correct(answer, sources, self._feedback_file, sql=feedback.text)
+            correct(question, sources, self._feedback_file, sql=feedback.text)
         else:
-            correct_as_typed(answer.question, sources, self._feedback_file, feedback.text)
-        return feedback.text
+            correct_as_typed(question, sources, self._feedback_file, feedback.text)
+        return question, feedback.text
 
-    def _keep(self, answer: Answer) -> str:
+    def _keep(self, answer: Answer | None) -> str:
         """Keep an answer, if need be in place of the oldest ones, and return its id."""
         id = secrets.token_urlsafe()
         self._turns[id] = _Turn(answer)
@@ -176,7 +198,7 @@ class Page:
         return id
 
     def _rows_kept(self) -> int:
-        return sum(len(turn.answer.values) for turn in self._turns.values())
+        return sum(len(turn.answer.values) for turn in self._turns.values() if turn.answer is not None)
 
     def _turn(self, id: str) -> _Turn:
         turn = self._turns.get(id)
@@ -185,5 +207,5 @@ class Page:
         return turn
 
 
-def _failure(message: str) -> Event:
+def _error(message: str) -> Event:
     return Event(kind="error", text=well_formed(redact(message)))

@@ -121,6 +121,7 @@ class SourcesJson(BaseModel):
     """The sources that the server answers from."""
 
     sources: list[SourceJson]
+    warnings: list[str] = []
 
 
 class Failure(BaseModel):

@@ -46,6 +46,17 @@ def test_a_report_has_every_row_and_no_chart_of_hundreds_of_bars(ask, shop):
     ask(shop, WriteSql=MANY)
     assert (len(texts("tbody tr")), texts("img")) == (500, [])
     assert texts('td[title^="166.66666666"]') == ["166.67"]
+    assert "it would have 500 bars" in texts(".no-chart")[0]
+
+
+def test_a_report_and_a_workbook_name_the_font_that_their_chart_lacks(ask, shop, monkeypatch):
+    monkeypatch.setattr("sourcewise.results.fonts._installed_fonts", list)
+    cities = "SELECT '東京', 2 UNION ALL SELECT '大阪', 1"
+    ask(shop, WriteSql=cities)
+    ask(shop, "r.xlsx", WriteSql=cities)
+    (note,) = texts(".no-chart")
+    assert "Noto Sans CJK" in note
+    assert dict(openpyxl.load_workbook("r.xlsx")["Note"].values)["chart"] == note
 
 
 def test_a_passage_stands_in_its_context_with_its_page(ask, tmp_path):

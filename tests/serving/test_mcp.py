@@ -1,6 +1,7 @@
 """`sourcewise mcp`, driven by the SDK's own client, which checks each result against its tool's schema."""
 
 import os
+import re
 import sys
 
 import anyio
@@ -48,9 +49,9 @@ def test_the_command_describes_its_sources_and_answers_with_progress(server, sho
 
     tools, described, answer = anyio.run(converse)
     assert {name: list(tool.input_schema["properties"]) for name, tool in tools.items()} == {
-        "ask": ["question", "choices", "history"],
-        "extract": ["fields"],
-        "describe_sources": [],
+        "ask": ["question", "choices", "history", "max_characters"],
+        "extract": ["fields", "max_characters"],
+        "describe_sources": ["max_characters"],
     }
     assert {"status", "values", "probability", "evidence"} <= set(tools["ask"].output_schema["required"])
     assert [table["name"] for table in described["sources"][0]["tables"]] == ["customers", "products", "purchases"]
@@ -72,6 +73,27 @@ def test_an_answer_is_the_one_that_ask_gives(call, server, model, shop, films, w
         answer = call(source, "ask", question=question).structured_content
         assert answer["evidence"]
         assert answer | {"usage": None} == expected | {"usage": None}
+
+
+def test_a_long_result_is_cut_to_whole_rows_and_says_how_to_get_the_rest(call, server, write):
+    items = write("t.csv", "name,n\n" + "".join(f"item {at},{at}\n" for at in range(1200)))
+    server.script = by_stage(WriteSql="SELECT name, n FROM t")
+    result = call(items, "ask", question="Which items are there?")
+    rows, warnings = (result.structured_content[name] for name in ("values", "warnings"))
+    assert 20_000 < len(result.content[0].text) <= 50_000
+    assert rows == [[f"item {at}", at] for at in range(len(rows))]
+    assert f"`values` has only the first {len(rows)} of 1,200 items." in warnings
+
+    needed = int(re.sub(r"\D", "", warnings[0]))
+    whole = call(items, "ask", question="Which items are there?", max_characters=needed + 100).structured_content
+    assert (len(whole["values"]), whole["warnings"]) == (1200, [])
+
+
+def test_one_long_text_is_cut_too(call, server, write):
+    server.script = by_stage(WriteSql="SELECT note FROM t WHERE n = 1")
+    result = call(write("t.csv", f"n,note\n1,{'word ' * 20_000}\n2,short\n"), "ask", question="The first note?")
+    assert len(result.content[0].text) <= 50_000
+    assert result.structured_content["values"][0].endswith("…")
 
 
 def test_a_failure_is_an_error_with_its_reason_and_no_key(call, server, shop, monkeypatch):

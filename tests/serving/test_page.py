@@ -85,7 +85,7 @@ def serve(model, tmp_path):
 
 def ask(tab, question):
     """Ask by keyboard alone, and return the question's part of the page."""
-    expect(tab.get_by_label("Question")).to_be_focused()
+    expect(tab.get_by_label("Question", exact=True)).to_be_focused()
     expect(tab.get_by_role("button", name="Ask")).to_be_enabled()
     tab.keyboard.insert_text(question)
     tab.keyboard.press("Enter")
@@ -187,6 +187,41 @@ def test_a_correction_that_cannot_be_used_says_why_and_stays_in_its_box(tab, ser
     expect(correct(turn, "DELETE FROM customers", "Save as SQL")).to_contain_text("That query was not added")
     expect(turn.get_by_label("What is right?")).to_have_value("DELETE FROM customers")
     assert not Path("feedback.csv").exists()
+
+
+def test_a_failed_follow_up_is_corrected_as_a_whole_question_and_only_then_built_on(tab, serve, server, shop):
+    server.script = by_stage(WriteSql=IN_PERU)
+    tab.goto(serve(shop))
+    expect(ask(tab, "Who lives in Peru?").locator(".result")).to_have_text("Ben")
+    server.script = lambda call: Reply(f"refused {MARKUP}", status=400)
+    turn = ask(tab, "And </textarea> in France?")
+    expect(turn.locator(".error")).to_contain_text(f"refused {MARKUP}")
+    expect(tab.get_by_label("Question", exact=True)).to_have_value("And </textarea> in France?")
+
+    turn.get_by_role("button", name="Give the right answer").click()
+    expect(turn.get_by_label("The whole question")).to_have_value("And </textarea> in France?")
+    turn.get_by_label("The whole question").fill("Who lives in France?")
+    turn.get_by_label("What is right?").fill(IN_FRANCE)
+    turn.get_by_role("button", name="Save as SQL").click()
+    expect(turn.get_by_role("status")).to_contain_text("Saved")
+    assert feedback("question", "answer") == [["Who lives in France?", "Ada|Cy"]]
+
+    server.script = by_stage(RewriteQuestion="Who lives in Peru now?", WriteSql=IN_PERU)
+    tab.get_by_label("Question", exact=True).fill("")
+    expect(ask(tab, "And now?").locator(".result")).to_have_text("Ben")
+    assert "Who lives in France?" in [call for call in server.calls if call.stage == "RewriteQuestion"][-1].question
+
+
+def test_a_failure_is_no_answer_to_confirm_download_or_follow_up(serve, server, shop):
+    server.script = lambda call: Reply("refused", status=400)
+    url = serve(shop)
+    failed = send(url, "/answers", {"question": "Who?"})[1]["id"]
+    for body in ({"kind": "right"}, {"kind": "reading"}, {"kind": "answer", "text": "Ben", "question": " "}):
+        assert send(url, f"/answers/{failed}/feedback", body)[0] == 400
+    assert send(url, f"/answers/{failed}.xlsx")[0] == 400
+    server.script = by_stage(WriteSql=IN_PERU)
+    assert send(url, "/answers", {"question": "Who else?", "earlier": [failed]})[1]["kind"] == "answer"
+    assert "RewriteQuestion" not in [call.stage for call in server.calls]
 
 
 def test_a_document_shows_its_passage_and_a_graph_its_triples(tab, serve, server, films, tmp_path):

@@ -59,8 +59,9 @@ async function answer(turn, text) {
   try {
     for await (const event of events(await request("answers", { question: text, earlier }))) {
       if (event.kind === "error") throw new Error(event.text);
-      if (event.kind === "answer") {
+      if (event.kind !== "step") {
         turn.dataset.id = event.id;
+        turn.dataset.kind = event.kind;
         turn.querySelector(".reply").innerHTML = event.text;
         return;
       }
@@ -75,8 +76,8 @@ async function answer(turn, text) {
   }
 }
 
-async function sendFeedback(turn, kind, text) {
-  const response = await request(`answers/${turn.dataset.id}/feedback`, { kind, text });
+async function sendFeedback(turn, feedback) {
+  const response = await request(`answers/${turn.dataset.id}/feedback`, feedback);
   showCorrection(turn, false);
   return (await response.json()).message;
 }
@@ -137,7 +138,7 @@ byId("asking").addEventListener("submit", async (event) => {
   updateControls(true);
   turn.scrollIntoView();
   await reporting(turn, () => answer(turn, text));
-  if (!turn.dataset.id) question.value ||= text; // so that Enter tries it again
+  if (turn.dataset.kind !== "answer") question.value ||= text; // so that Enter tries it again
   updateControls(false);
   turn.scrollIntoView();
 });
@@ -149,7 +150,9 @@ byId("restart").addEventListener("click", () => {
 
 conversation.addEventListener("click", ({ target }) => {
   const turn = target.closest("article");
-  if (target.matches("[data-feedback]")) reporting(turn, () => sendFeedback(turn, target.dataset.feedback, target.value));
+  if (target.matches("[data-feedback]")) {
+    reporting(turn, () => sendFeedback(turn, { kind: target.dataset.feedback, text: target.value }));
+  }
   if (target.matches("[data-download]")) reporting(turn, () => download(turn, target.dataset.download));
   if (target.matches("[data-corrects]")) showCorrection(turn, turn.querySelector(".correction").hidden);
 });
@@ -157,7 +160,8 @@ conversation.addEventListener("click", ({ target }) => {
 conversation.addEventListener("submit", (event) => {
   event.preventDefault();
   const turn = event.target.closest("article");
-  reporting(turn, () => sendFeedback(turn, event.submitter.value, event.target.elements.text.value));
+  const { text, question: whole } = event.target.elements;
+  reporting(turn, () => sendFeedback(turn, { kind: event.submitter.value, text: text.value, question: whole?.value }));
 });
 
 start();
