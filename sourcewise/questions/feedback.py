@@ -1,5 +1,6 @@
 """Adding a confirmed or corrected answer to a question file."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
@@ -27,6 +28,7 @@ from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.traps.running import run_without_traps
 
 MOST_VALUES = 1000
+_QUERY = re.compile(r"\s*(select\s.*\sfrom\s|with\s.*\sas\s*\()", re.IGNORECASE | re.DOTALL)
 Sources = SourceLike | Sequence[SourceLike]
 
 
@@ -75,6 +77,10 @@ def correct(
 
 def correct_as_typed(question: str, source: Sources, out: str | PathLike[str], typed: str) -> None:
     """Add a question with its right answer, which is written as in a question file."""
+    if _QUERY.match(typed) and any(isinstance(opened, Tabular) for opened in open_sources(source)):
+        raise InputError(
+            'That looks like a query. Save it as SQL (in a chat, with /sql). If it is the answer, write it as ["…"].'
+        )
     values, rows = read_answer(typed)
     correct(question, source, out, right=rows or values)
 

@@ -27,7 +27,7 @@ def cut_to_fit(result: dict[str, Any], max_characters: int) -> dict[str, Any]:
 
 def _size(result: dict[str, Any]) -> int:
     """Return the length of a result as the MCP SDK writes it for a model."""
-    return len(to_json(result, indent=2).decode())
+    return len(to_json(result).decode())
 
 
 @dataclass

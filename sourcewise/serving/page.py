@@ -42,7 +42,7 @@ class Asking(BaseModel, extra="forbid"):
 
 
 class Event(BaseModel):
-    """One line of the reply to a question: a step, and last the answer, a failure that may be corrected, or an error."""
+    """One line of the reply to a question: a step, and last the answer, a failure to correct, or an error."""
 
     kind: Literal["step", "answer", "failure", "error"]
     text: str = Field(description="Plain text; for an answer or a failure, HTML.")
@@ -115,6 +115,11 @@ class Page:
 
     async def ask(self, asking: Asking) -> AsyncIterable[Event]:
         """Answer a question, with a line for each step as it comes."""
+        try:
+            checked_question(asking.question)
+        except InputError as error:
+            yield _error(str(error))
+            return
         try:
             async for item in self._service.steps_and_answer(asking.question, self._history(asking.earlier)):
                 if isinstance(item, Answer):

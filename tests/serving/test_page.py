@@ -153,6 +153,8 @@ def test_ask_watch_open_the_evidence_download_and_follow_up_on_a_phone(tab, serv
 
     turn.get_by_role("button", name="Right").click()
     expect(turn.get_by_role("status")).to_contain_text("Saved in feedback.csv")
+    download(turn, "report")
+    expect(turn.get_by_role("status")).to_contain_text("Saved in feedback.csv")
     assert feedback("question", "answer", "sql") == [["Who lives in Peru?", "Ben", IN_PERU]]
 
     tab.get_by_role("button", name="New conversation").click()
@@ -184,6 +186,8 @@ def test_a_correction_that_cannot_be_used_says_why_and_stays_in_its_box(tab, ser
     server.script = by_stage(WriteSql=IN_PERU)
     tab.goto(serve(shop))
     turn = ask(tab, "Who?")
+    expect(correct(turn, IN_FRANCE, "Save the answer")).to_contain_text("That looks like a query")
+    turn.get_by_role("button", name="Wrong").click()
     expect(correct(turn, "DELETE FROM customers", "Save as SQL")).to_contain_text("That query was not added")
     expect(turn.get_by_label("What is right?")).to_have_value("DELETE FROM customers")
     assert not Path("feedback.csv").exists()

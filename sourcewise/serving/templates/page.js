@@ -39,13 +39,14 @@ async function* events(response) {
   }
 }
 
-// Do some work for a turn, and show under it what the work returns, or why it failed.
+// Do some work for a turn, and show under it why that failed, or else whether it has feedback.
 async function reporting(turn, work) {
   const outcome = turn.querySelector(".outcome");
   outcome.textContent = "";
   outcome.classList.remove("error");
   try {
-    outcome.textContent = await work();
+    await work();
+    outcome.textContent = turn.dataset.saved;
   } catch (error) {
     outcome.classList.add("error");
     outcome.textContent = error.message;
@@ -79,7 +80,7 @@ async function answer(turn, text) {
 async function sendFeedback(turn, feedback) {
   const response = await request(`answers/${turn.dataset.id}/feedback`, feedback);
   showCorrection(turn, false);
-  return (await response.json()).message;
+  turn.dataset.saved = (await response.json()).message;
 }
 
 function showCorrection(turn, isShown) {
