@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import importlib
 import io
 import os
 import stat
@@ -128,7 +129,8 @@ def test_a_stopped_batch_replaces_only_one_that_got_no_further(batch):
 
 def test_ctrl_c_leaves_the_complete_file(batch, monkeypatch):
     batch("a.csv")
-    answer = sourcewise.Answer.of
+    asking = importlib.import_module("sourcewise.ask")
+    answer = asking.run_example
     answered = []
 
     def interrupting(*arguments, **options):
@@ -137,7 +139,7 @@ def test_ctrl_c_leaves_the_complete_file(batch, monkeypatch):
         answered.append(answer(*arguments, **options))
         return answered[-1]
 
-    monkeypatch.setattr(sourcewise.Answer, "of", interrupting)
+    monkeypatch.setattr(asking, "run_example", interrupting)
     assert batch("a.csv").status == 130
     assert (len(read_csv("a.csv")), len(read_csv("a.partial.csv"))) == (10, 4)
 

@@ -76,17 +76,17 @@ def test_an_answer_is_the_one_that_ask_gives(call, server, model, shop, films, w
 
 
 def test_a_long_result_is_cut_to_whole_rows_and_says_how_to_get_the_rest(call, server, write):
-    items = write("t.csv", "name,n\n" + "".join(f"item {at},{at}\n" for at in range(2400)))
+    items = write("t.csv", "name,n\n" + "".join(f"item {at},{at}\n" for at in range(6000)))
     server.script = by_stage(WriteSql="SELECT name, n FROM t")
     result = call(items, "ask", question="Which items are there?")
     rows, warnings = (result.structured_content[name] for name in ("values", "warnings"))
     assert 20_000 < len(result.content[0].text) <= 50_000
     assert rows == [[f"item {at}", at] for at in range(len(rows))]
-    assert f"`values` has only the first {len(rows)} of 2,400 items." in warnings
+    assert f"`values` has only the first {len(rows):,} of 6,000 items." in warnings
 
     needed = int(re.sub(r"\D", "", warnings[0]))
     whole = call(items, "ask", question="Which items are there?", max_characters=needed + 100).structured_content
-    assert (len(whole["values"]), whole["warnings"]) == (2400, [])
+    assert (len(whole["values"]), whole["warnings"]) == (6000, [])
 
 
 def test_one_long_text_is_cut_too(call, server, write):
