@@ -458,7 +458,7 @@ def test_focus_shows_optimizers_only_some_stages_and_all_still_run(structgpt, fi
     assert [stage.place for stage in focused.predictors()] == [
         place for place in structgpt.stages() if place.startswith("database.")
     ]
-    assert len(focused.predictors()) == 4
+    assert len(focused.predictors()) == 6
     assert len(focused.focus().predictors()) == len(structgpt.stages())
     assert focused(source=films, question="Who directed Heat?").answer == "Michael Mann"
     assert not any("memorise" in stage.place for stage in sourcewise.load_program().focus("document").predictors())
