@@ -32,9 +32,9 @@ FIRST_ROUND_QUESTIONS = 800
 QUESTIONS_ON_A_DATABASE = 14
 SHARE_WITHOUT_A_COLUMN = 0.35
 SHARE_TOLD_THE_DATE = 0.3
-FEWEST_LESSONS_ON_A_TABLE = 3
-"""With fewer, most of the time would go to reading the table."""
-TABLES_READ_WHOLE = 60
+DATABASES = 60
+TABLES_QUERIED = 200
+TABLES_READ_WHOLE = 40
 EARLIEST_TODAY = date(2021, 1, 1)
 DAYS_OF_TODAY = 3000
 
@@ -53,22 +53,27 @@ def first_round(data: Path) -> Lora:
 def second_round_lessons(data: Path, scratch: Path) -> list[Lesson]:
     """Return the lessons on databases and on tables."""
     generator = random.Random(0)
-    lessons = []
     with using(sourcewise.connect(PLAIN_MODEL)), scoring():
-        for examples in by_source(f"spider:{data / 'spider-more'}"):
-            lessons += database_lessons(examples, scratch, generator)
-
+        databases = by_source(f"spider:{data / 'spider-more'}")
+        on_databases = [database_lessons(examples, scratch, generator) for examples in databases]
         tables = by_source(f"wtq:{data / 'wtq'}")
-        for examples in tables:
-            on_this_table = labelled_lessons(examples, some_day(generator), generator)
-            if len(on_this_table) >= FEWEST_LESSONS_ON_A_TABLE:
-                lessons += on_this_table
+        queried = [labelled_lessons(examples, some_day(generator), generator) for examples in tables]
+        read_whole = [reading_lessons(examples) for examples in tables]
+    return [
+        *cheapest(on_databases, DATABASES),
+        *cheapest(queried, TABLES_QUERIED),
+        *cheapest(read_whole, TABLES_READ_WHOLE),
+    ]
 
-        # Those with the most questions teach the most for their reading.
-        readable = sorted(map(reading_lessons, tables), key=lambda read: -len(read))
-        for on_this_table in readable[:TABLES_READ_WHOLE]:
-            lessons += on_this_table
-    return lessons
+
+def cheapest(by_source: list[list[Lesson]], sources: int) -> list[Lesson]:
+    """Return the lessons of the sources that teach the most for their length, so that two cores can train on them."""
+
+    def characters_a_lesson(lessons: list[Lesson]) -> float:
+        return len(lessons[0].prompt[0]["content"]) / len(lessons)
+
+    ranked = sorted(filter(None, by_source), key=characters_a_lesson)
+    return [lesson for lessons in ranked[:sources] for lesson in lessons]
 
 
 def database_lessons(examples: list[dspy.Example], scratch: Path, generator: random.Random) -> list[Lesson]:

@@ -56,29 +56,34 @@ def lessons(count):
 
 
 def test_a_killed_training_goes_on_to_the_same_adapter(monkeypatch, tmp_path):
-    from sourcewise.local.training import network, trainer
+    from sourcewise.local.training import trainer
 
-    model = Model.named(REPOSITORY)
-    whole = train(model, lessons(4))
+    job = (Model.named(REPOSITORY).checkpoint(), REPOSITORY, lessons(4), None, 0)
+    whole = trainer.train(*job, report=lambda **facts: None)
 
     monkeypatch.setenv("SOURCEWISE_HOME", str(tmp_path / "other"))
     monkeypatch.setattr(trainer, "SECONDS_BETWEEN_SAVES", 0)
     steps = []
-    learn = network.Network.learn
 
-    def learn_until_killed(self, step):
-        steps.append(step)
-        if len(steps) == 4:
-            raise KeyboardInterrupt
-        return learn(self, step)
+    def kill_after_three_steps(tokens=None, **facts):
+        if tokens:
+            steps.append(tokens)
+            if len(steps) == 3:
+                raise KeyboardInterrupt
 
-    monkeypatch.setattr(network.Network, "learn", learn_until_killed)
     with pytest.raises(KeyboardInterrupt):
-        train(model, lessons(4))
-    resumed = train(model, lessons(4))
+        trainer.train(*job, report=kill_after_three_steps)
+    resumed = trainer.train(*job, report=kill_after_three_steps)
 
-    assert len(steps) == len(whole.losses) + 1
+    assert len(steps) == len(whole.losses)
     assert (resumed.losses, resumed.lora.name) == (whole.losses, whole.lora.name)
+
+
+def test_a_training_that_fails_says_why(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
+    (tmp_path / "model.safetensors").touch()
+    with pytest.raises(sourcewise.RunError, match="only Llama and Granite"):
+        train(Model.named(str(tmp_path)), lessons(4))
 
 
 @pytest.mark.parametrize("most_tokens_remembered", [10_000, 0])

@@ -1,17 +1,25 @@
 """Training a LoRA adapter on PyTorch and peft, which the extra `finetune` installs. Importing this needs neither."""
 
-import gc
+import json
 import os
-from collections.abc import Sequence
+import pickle
+import sys
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
-from typing import NamedTuple
+from pathlib import Path
+from subprocess import PIPE, Popen
+from tempfile import TemporaryFile
+from typing import Any, NamedTuple
 
-from sourcewise.core.errors import InputError
+from sourcewise.core.errors import InputError, RunError
+from sourcewise.core.progress import progress
 from sourcewise.local.lora import Lora
 from sourcewise.local.runtime import stop_all
 from sourcewise.local.weights import Model
 
 _PACKAGES = ("torch", "peft", "transformers")
+# Without huge pages, a third of the time goes to page faults.
+_ENVIRONMENT = {"THP_MEM_ALLOC_ENABLE": "1"}
 
 
 class Lesson(NamedTuple):
@@ -43,14 +51,39 @@ def check_installed() -> None:
 
 
 def train(model: Model, lessons: Sequence[Lesson], *, start: Lora | None = None, seed: int = 0) -> Trained:
-    """Train an adapter for the model, going on from `start` if that is given."""
-    check_installed()
-    folder = model.checkpoint()
-    stop_all()  # training needs their memory, and they start again when they are next asked
-    # Without huge pages, a third of the time goes to page faults. PyTorch reads this at its first allocation.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    from sourcewise.local.training import trainer
+    """Train an adapter for the model, going on from `start` if that is given.
 
-    trained = trainer.train(folder, model.lineage(), lessons, start, seed)
-    gc.collect()
+    That takes a process of its own, since PyTorch's allocations stay with a process until it ends.
+    """
+    check_installed()
+    job = (model.checkpoint(), model.lineage(), list(lessons), start, seed)
+    stop_all()  # training needs their memory, and they start again when they are next asked
+    command = [sys.executable, "-m", "sourcewise.local.training.worker"]
+    with TemporaryFile() as given, TemporaryFile() as errors:
+        pickle.dump(job, given)
+        given.seek(0)
+        with Popen(command, stdin=given, stdout=PIPE, stderr=errors, env={**_ENVIRONMENT, **os.environ}) as worker:
+            assert worker.stdout
+            try:
+                trained = _follow(map(json.loads, worker.stdout))
+            finally:
+                worker.kill()
+        if trained is None:
+            errors.seek(0)
+            lines = errors.read().decode(errors="replace").strip().splitlines()
+            cause = lines[-1] if lines else "its process was killed, as happens when memory runs out"
+            raise RunError(f"Training stopped: {cause}. Run the command again to go on from where it was.")
     return trained
+
+
+def _follow(reports: Iterator[dict[str, Any]]) -> Trained | None:
+    """Show the worker's progress. Return its result, or None if it ended without one."""
+    first = next(reports, None)
+    if first is None:
+        return None
+    with progress(f"Training on the {first['device']}, in tokens", first["total"], first["done"]) as advance:
+        for report in reports:
+            if "path" in report:
+                return Trained(Lora.at(Path(report["path"])), report["losses"])
+            advance(report["tokens"])
+    return None

@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from sourcewise.local.lora import PROJECTIONS, Lora
 from sourcewise.local.training.attention import attend, blocks_of
 from sourcewise.local.training.int8 import Int8Linear
-from sourcewise.local.training.packing import Step
+from sourcewise.local.training.packing import TOKENS_IN_A_STEP, Step
 
 RANK = 8
 ALPHA = 32
 SHARE_OF_LAYERS_TRAINED = 0.55
 """No gradient has to pass the layers below these, which saves a quarter of the time and half of the memory."""
-MOST_TOKENS_REMEMBERED = 1600
+MOST_TOKENS_REMEMBERED = TOKENS_IN_A_STEP
 """A longer step computes each layer again on the way back, in place of remembering its activations."""
 _ATTENTION = "sourcewise_blocks"
 

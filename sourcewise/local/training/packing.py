@@ -12,7 +12,7 @@ EXAMPLES_IN_A_STEP = 16
 FEWEST_EXAMPLES_IN_A_STEP = 2
 STEPS_AIMED_AT = 60
 """A small training set gets smaller steps, since it is the number of steps that moves the weights."""
-TOKENS_IN_A_STEP = 1600
+TOKENS_IN_A_STEP = 1400
 """Attention's cost and the memory grow with this. A longer example has a step to itself."""
 TOKENS_THAT_TELL_A_SOURCE = 48
 _NO_PARENT = -1

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,6 @@ import transformers
 
 from sourcewise.core.files import digest, replacing
 from sourcewise.core.home import home
-from sourcewise.core.progress import progress
 from sourcewise.local.checkpoint import Checkpoint
 from sourcewise.local.lora import PROJECTIONS, Card, Lora
 from sourcewise.local.training import Lesson, Trained
@@ -26,8 +25,13 @@ MOST_PASSES = 3
 SECONDS_BETWEEN_SAVES = 20
 
 
-def train(folder: Path, model: str, lessons: Sequence[Lesson], start: Lora | None, seed: int) -> Trained:
-    """Train an adapter for the checkpoint in `folder`, which its card calls `model`."""
+def train(
+    folder: Path, model: str, lessons: Sequence[Lesson], start: Lora | None, seed: int, report: Callable[..., None]
+) -> Trained:
+    """Train an adapter for the checkpoint in `folder`, which its card calls `model`.
+
+    `report` is told the `device` with the tokens that are `done` and their `total`, and then each step's `tokens`.
+    """
     checkpoint = Checkpoint(folder, model)
     steps = _steps(_tokenised(folder, lessons), seed)
     key = digest([model, start and start.name, seed, [(step.tokens, step.predicting) for step in steps]])
@@ -41,19 +45,17 @@ def train(folder: Path, model: str, lessons: Sequence[Lesson], start: Lora | Non
 
     tokens = [len(step.tokens) for step in steps]
     last_saved = time.monotonic()
-    with progress(
-        f"Training on the {network.device.type}, in tokens", sum(tokens), sum(tokens[: len(losses)])
-    ) as advance:
-        for number in range(len(losses), len(steps)):
-            losses.append(network.learn(steps[number]))
-            torch.nn.utils.clip_grad_norm_(parameters.values(), LARGEST_GRADIENT)
-            optimizer.param_groups[0]["lr"] = _learning_rate(number, len(steps))
-            optimizer.step()
-            optimizer.zero_grad()
-            if time.monotonic() - last_saved > SECONDS_BETWEEN_SAVES:
-                _save(saved, parameters, optimizer, losses)
-                last_saved = time.monotonic()
-            advance(tokens[number])
+    report(device=network.device.type, total=sum(tokens), done=sum(tokens[: len(losses)]))
+    for number in range(len(losses), len(steps)):
+        losses.append(network.learn(steps[number]))
+        torch.nn.utils.clip_grad_norm_(parameters.values(), LARGEST_GRADIENT)
+        optimizer.param_groups[0]["lr"] = _learning_rate(number, len(steps))
+        optimizer.step()
+        optimizer.zero_grad()
+        if time.monotonic() - last_saved > SECONDS_BETWEEN_SAVES:
+            _save(saved, parameters, optimizer, losses)
+            last_saved = time.monotonic()
+        report(tokens=tokens[number])
     # Kept, the last state lets the same command skip its training, as after a kill during validation.
     _save(saved, parameters, None, losses)
 
