@@ -332,4 +332,5 @@ def test_granites_multipliers_are_folded_into_the_weights(engine, tmp_path, monk
 
 
 def test_the_size_is_that_of_the_weights(lm):
+    lm("Hello", max_tokens=1)  # until they are downloaded, the name tells
     assert parameter_count(lm) == pytest.approx(134_515_008, rel=0.001)
