@@ -77,6 +77,9 @@ def workspace(server, write, shop, films, tmp_path, monkeypatch):
     for row in (["region", "amount"], ["North", 5]):
         workbook.active.append(row)
     workbook.save(tmp_path / "sales.xlsx")
+    workbook.save(tmp_path / "targets.xlsx")
+    (tmp_path / "contracts").mkdir()
+    write("contracts/acme.txt", "The monthly fee is 45 euros. The contract renews automatically.")
     shutil.copy(shop, "shop.sqlite")
     shutil.copytree(ROOT / "examples", "examples")
     write("orders.csv", "customer,amount\n1,5\n")
