@@ -51,9 +51,10 @@ class Finetune(Optimizer):
         counts = Counter(lesson.place for lesson in found.lessons)
         places = [place for place, count in counts.items() if count >= FEWEST_LESSONS]
         lessons = [lesson for lesson in found.lessons if lesson.place in places]
-        asked = "the teacher" if job.teacher else "the model"
         summary = f"of {len(job.trainset):,} questions, {found.labelled:,} had labels"
-        summary += f" and {asked} answered {found.answered:,} right"
+        if found.answered:
+            asked = "the teacher" if job.teacher else "the model"
+            summary += f", and {found.answered:,} taught by a right answer of {asked}'s"
         if not lessons:
             return program.deepcopy(), f"{summary}, which gives no stage {FEWEST_LESSONS} calls to learn from"
 

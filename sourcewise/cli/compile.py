@@ -56,7 +56,7 @@ def command(
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Compile a program's prompts into one JSON file: on training questions, or on ones drawn from --source."""
+    """Compile a program into a JSON file: on training questions, or on ones drawn from --source."""
     program = programs.load()
     data = None
     sources = []
@@ -94,4 +94,6 @@ def command(
     if compiled.model_uri:
         lines.append(f"Logged in MLflow as {compiled.model_uri}")
     lines.append(f"Saved {out}. Use it with --program {out}")
+    for name in sorted({stage.lora.name for stage in compiled.stages().values() if stage.lora}):
+        lines.append(f"Keep {name} beside it. That adapter serves the model that you compiled with.")
     show(lines)
