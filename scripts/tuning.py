@@ -16,14 +16,15 @@ from typing import Any
 
 from dspy.lm15 import Config, Message, Request
 
-from sourcewise.lm.backends.embedded import DEFAULT_MODEL, REQUESTS_AT_ONCE
+from sourcewise.lm.backends.embedded import PLAIN_MODEL, REQUESTS_AT_ONCE
 from sourcewise.lm.backends.probes import LOCAL_WINDOW
+from sourcewise.lm.tokens import messages_of
 from sourcewise.local.pipeline import Pipeline
-from sourcewise.local.runtime import LLAMA_CPP, OPENVINO, running, stop_all
+from sourcewise.local.runtime import LLAMA_CPP, OPENVINO, Call, running, stop_all
 from sourcewise.local.weights import find_weights
 from sourcewise.signatures.structgpt import A_QUERY
 
-MODEL = os.environ.get("SOURCEWISE_MODEL", DEFAULT_MODEL).removeprefix("local/")
+MODEL = os.environ.get("SOURCEWISE_MODEL", PLAIN_MODEL).removeprefix("local/")
 TEXT_TOKENS = 1200
 REPLY_TOKENS = 48
 START_UP_RUNS = 5
@@ -112,8 +113,8 @@ def settings() -> None:
 class LookingUp(Pipeline):
     """Guesses the next tokens from where the last ones stand in the prompt."""
 
-    def _config(self, request: Request, max_tokens: int) -> Any:
-        config = super()._config(request, max_tokens)
+    def _generation_config(self, asked: Config, tokens_left: int) -> Any:
+        config = super()._generation_config(asked, tokens_left)
         config.num_assistant_tokens = 4
         config.max_ngram_size = 3
         return config
@@ -137,18 +138,24 @@ def time_replies(pipeline: Pipeline, label: str) -> None:
         for max_tokens in (1, REPLY_TOKENS):  # the first call reads the prompt
             config = Config(max_tokens=max_tokens, extensions={"grammar": grammar})
             started = time.perf_counter()
-            reply = pipeline.complete(Request(MODEL, (Message.user(question),), system=system, config=config))
+            reply = pipeline.complete(as_call(system, question, config))
         rate = reply.usage.output_tokens / (time.perf_counter() - started)
         print(f"{name}, {label}: {rate:.1f} tokens a second: {reply.text}", flush=True)
     free = {"Prose": (quoted, ["Summarise this in your own words."]), "Eight queries": (SCHEMA, QUERIES)}
     for name, (system, questions) in free.items():
         config = Config(max_tokens=REPLY_TOKENS)
-        requests = [Request(MODEL, (Message.user(text),), system=system, config=config) for text in questions]
+        calls = [as_call(system, question, config) for question in questions]
         started = time.perf_counter()
-        with ThreadPoolExecutor(len(requests)) as pool:
-            list(pool.map(pipeline.complete, requests))
+        with ThreadPoolExecutor(len(calls)) as pool:
+            list(pool.map(pipeline.complete, calls))
         print(f"{name}, {label}: {time.perf_counter() - started:.1f} s")
     pipeline.stop()
+
+
+def as_call(system: str, question: str, config: Config) -> Call:
+    """Return a call for OpenVINO, which posts nothing."""
+    request = Request(MODEL, (Message.user(question),), system=system, config=config)
+    return Call(request, messages_of(request), post=None)
 
 
 def timed(*command: str) -> tuple[float, str]:
