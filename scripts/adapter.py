@@ -3,6 +3,7 @@
 Usage: python scripts/adapter.py DATA_FOLDER
 
 The first round is an ordinary `compile` on Spider. The second adds more databases, and WikiTableQuestions' tables.
+Those make the model slow to join and to group, so a gentler third round is mostly on databases again.
 """
 
 import random
@@ -29,12 +30,19 @@ from sourcewise.optimizers.job import Job
 from sourcewise.scoring.loop import source_key
 
 FIRST_ROUND_QUESTIONS = 800
-QUESTIONS_ON_A_DATABASE = 14
+QUESTIONS = 14
+"""The most on one database."""
 SHARE_WITHOUT_A_COLUMN = 0.35
 SHARE_TOLD_THE_DATE = 0.3
 DATABASES = 60
 TABLES_QUERIED = 200
 TABLES_READ_WHOLE = 40
+LAST_QUESTIONS = 28
+LAST_DATABASES = 32
+FEWEST_NEW_QUESTIONS = 9
+LAST_TABLES_QUERIED = 24
+LAST_TABLES_READ_WHOLE = 4
+LAST_LEARNING_RATE = 2.5e-4
 EARLIEST_TODAY = date(2021, 1, 1)
 DAYS_OF_TODAY = 3000
 
@@ -55,7 +63,7 @@ def second_round_lessons(data: Path, scratch: Path) -> list[Lesson]:
     generator = random.Random(0)
     with using(sourcewise.connect(PLAIN_MODEL)), scoring():
         databases = by_source(f"spider:{data / 'spider-more'}")
-        on_databases = [database_lessons(examples, scratch, generator) for examples in databases]
+        on_databases = [database_lessons(examples, scratch, generator, QUESTIONS) for examples in databases]
         tables = by_source(f"wtq:{data / 'wtq'}")
         queried = [labelled_lessons(examples, some_day(generator), generator) for examples in tables]
         read_whole = [reading_lessons(examples) for examples in tables]
@@ -63,6 +71,34 @@ def second_round_lessons(data: Path, scratch: Path) -> list[Lesson]:
         *cheapest(on_databases, DATABASES),
         *cheapest(queried, TABLES_QUERIED),
         *cheapest(read_whole, TABLES_READ_WHOLE),
+    ]
+
+
+def third_round_lessons(data: Path, scratch: Path, taught: list[Lesson]) -> list[Lesson]:
+    """Return lessons on queries and questions that are not among those `taught`."""
+    generator = random.Random(1)
+    asked = {lesson.prompt[-1]["content"].rpartition("Question: ")[2] for lesson in taught}
+
+    def new(examples: list[dspy.Example]) -> list[dspy.Example]:
+        queries = {example.sql for example in examples if example.sql and example.question.strip() in asked}
+        return [example for example in examples if example.question.strip() not in asked and example.sql not in queries]
+
+    with using(sourcewise.connect(PLAIN_MODEL)), scoring():
+        databases = [
+            examples
+            for examples in map(new, by_source(f"spider:{data / 'spider-more'}"))
+            if len(examples) >= FEWEST_NEW_QUESTIONS
+        ]
+        on_databases = [database_lessons(examples, scratch, generator, LAST_QUESTIONS) for examples in databases]
+        tables = [
+            examples for examples in map(new, by_source(f"wtq:{data / 'wtq'}")) if len(examples) >= FEWEST_NEW_QUESTIONS
+        ]
+        queried = [labelled_lessons(examples, some_day(generator), generator) for examples in tables]
+        read_whole = [reading_lessons(examples) for examples in tables]
+    return [
+        *cheapest(on_databases, LAST_DATABASES),
+        *cheapest(queried, LAST_TABLES_QUERIED),
+        *cheapest(read_whole, LAST_TABLES_READ_WHOLE),
     ]
 
 
@@ -76,7 +112,7 @@ def cheapest(by_source: list[list[Lesson]], sources: int) -> list[Lesson]:
     return [lesson for lessons in ranked[:sources] for lesson in lessons]
 
 
-def database_lessons(examples: list[dspy.Example], scratch: Path, generator: random.Random) -> list[Lesson]:
+def database_lessons(examples: list[dspy.Example], scratch: Path, generator: random.Random, most: int) -> list[Lesson]:
     """Return the lessons on one database: queries that all differ, questions on its dates, and some to decline."""
     generator.shuffle(examples)
     distinct = list({example.sql: example for example in examples}.values())
@@ -85,7 +121,7 @@ def database_lessons(examples: list[dspy.Example], scratch: Path, generator: ran
     if generator.random() < SHARE_WITHOUT_A_COLUMN:
         distinct, unanswerable, column = without_a_column(distinct, scratch, generator)
         lessons += declining_lessons(unanswerable, column, today)
-    chosen = distinct[:QUESTIONS_ON_A_DATABASE] + date_examples(distinct[0], today, generator)
+    chosen = distinct[:most] + date_examples(distinct[0], today, generator)
     return lessons + labelled_lessons(chosen, today, generator)
 
 
@@ -112,14 +148,18 @@ def some_day(generator: random.Random) -> date | None:
     return None
 
 
-def second_round(data: Path, start: Lora) -> Lora:
+def later_rounds(data: Path, start: Lora) -> Lora:
     """Return the finished adapter."""
     with TemporaryDirectory() as scratch:
-        lessons = second_round_lessons(data, Path(scratch))
-    print(dict(Counter(lesson.place for lesson in lessons)))
-    return train(Model.named(PLAIN_MODEL.removeprefix("local/")), lessons, start=start).lora
+        second = second_round_lessons(data, Path(scratch))
+    with TemporaryDirectory() as scratch:
+        third = third_round_lessons(data, Path(scratch), second)
+    print(dict(Counter(lesson.place for lesson in second + third)))
+    model = Model.named(PLAIN_MODEL.removeprefix("local/"))
+    lora = train(model, second, start=start).lora
+    return train(model, third, start=lora, learning_rate=LAST_LEARNING_RATE).lora
 
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    shutil.copyfile(second_round(folder, first_round(folder)).path, SHIPPED_FILE)
+    shutil.copyfile(later_rounds(folder, first_round(folder)).path, SHIPPED_FILE)

@@ -32,8 +32,8 @@ Result = TypeVar("Result")
 
 SMALLEST_WINDOW = 256
 SMALL_MODEL_NOTICE = (
-    "Using the embedded default, Granite 3.3 2B. It is a small model: private and free, but often wrong until "
-    "a program is compiled for it. Name a stronger one with --model or SOURCEWISE_MODEL, for example "
+    "Using the embedded default, Granite 3.3 2B, tuned for databases and tables. It is a small model: private "
+    "and free, but often wrong. Name a stronger one with --model or SOURCEWISE_MODEL, for example "
     "openai/gpt-4.1-mini, ollama_chat/qwen3:8b or local/PATH.gguf."
 )
 # OpenAI's reasoning models refuse a temperature, and Google advises against lowering it from Gemini 3 on.

@@ -85,8 +85,10 @@ class Outcome:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Outcome":
         """Return the outcome that `to_dict` gave this for."""
-        costs = {name: Usage.from_dict(stored[name]) for name in ("usage", "reading") if name in stored}
-        return cls(**(stored | costs))
+        fields = dict(stored)
+        for name in fields.keys() & {"usage", "reading"}:
+            fields[name] = Usage.from_dict(stored[name])
+        return cls(**fields)
 
 
 def by_source(examples: Iterable[Any]) -> list[Any]:

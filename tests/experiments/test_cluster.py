@@ -9,11 +9,13 @@ import sourcewise
 
 
 @pytest.fixture
-def cluster(tmp_path, monkeypatch):
+def cluster(tmp_path_factory, monkeypatch):
+    # Ray keeps its token in the user's folder, and a process's second cluster looks for the first one's.
+    user_folder = tmp_path_factory.getbasetemp()
     # Ray stays on loopback. Given a cluster's configuration, it does not go asking which cloud it is in.
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    (user_folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_TASK_RETRY_DELAY_MS": "0"}
-    for name, value in {**quiet, "HOME": str(tmp_path)}.items():
+    for name, value in {**quiet, "HOME": str(user_folder)}.items():
         monkeypatch.setenv(name, value)
     ray = pytest.importorskip("ray")
     started = ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=100 << 20, log_to_driver=False)

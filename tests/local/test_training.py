@@ -10,7 +10,7 @@ import pytest
 
 import sourcewise
 from sourcewise.local.lora import PROJECTIONS
-from sourcewise.local.training import Lesson, train
+from sourcewise.local.training import Lesson, Training, train
 from sourcewise.local.weights import Model
 
 torch = pytest.importorskip("torch", reason="needs the extra `finetune`")
@@ -58,8 +58,8 @@ def lessons(count):
 def test_a_killed_training_goes_on_to_the_same_adapter(monkeypatch, tmp_path):
     from sourcewise.local.training import trainer
 
-    job = (Model.named(REPOSITORY).checkpoint(), REPOSITORY, lessons(4), None, 0)
-    whole = trainer.train(*job, report=lambda **facts: None)
+    job = Training(Model.named(REPOSITORY).checkpoint(), REPOSITORY, lessons(4))
+    whole = trainer.train(job, report=lambda **facts: None)
 
     monkeypatch.setenv("SOURCEWISE_HOME", str(tmp_path / "other"))
     monkeypatch.setattr(trainer, "SECONDS_BETWEEN_SAVES", 0)
@@ -72,8 +72,8 @@ def test_a_killed_training_goes_on_to_the_same_adapter(monkeypatch, tmp_path):
                 raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        trainer.train(*job, report=kill_after_three_steps)
-    resumed = trainer.train(*job, report=kill_after_three_steps)
+        trainer.train(job, report=kill_after_three_steps)
+    resumed = trainer.train(job, report=kill_after_three_steps)
 
     assert len(steps) == len(whole.losses)
     assert (resumed.losses, resumed.lora.name) == (whole.losses, whole.lora.name)

@@ -243,6 +243,7 @@ def test_english_and_german_take_the_same_route(ask, server, write, name, conten
 def test_every_gold_query_of_spider_scores_right_and_few_take_a_second_call(shared, server, model, is_compiled):
     data = sourcewise.load_dataset(f"spider:{shared}/spider")
     program = sourcewise.compile("structgpt", data, limit=150, model=model, track=False) if is_compiled else "structgpt"
+    server.calls.clear()
     gold = {row["question"].strip(): row["sql"] for row in data["test"]}
     server.script = lambda call: gold[call.question.rpartition("Question: ")[2]]
     run = sourcewise.evaluate(program, data, settings={"max_schema_tokens": 10_000}, model=model, track=False)

@@ -17,6 +17,7 @@ from sourcewise.local.lora import Lora
 from sourcewise.local.runtime import stop_all
 from sourcewise.local.weights import Model
 
+LEARNING_RATE = 4e-4
 _PACKAGES = ("torch", "peft", "transformers")
 # Without huge pages, a third of the time goes to page faults.
 _ENVIRONMENT = {"THP_MEM_ALLOC_ENABLE": "1"}
@@ -35,6 +36,19 @@ class Lesson(NamedTuple):
         return {"messages": [*self.prompt, {"role": "assistant", "content": self.reply}]}
 
 
+class Training(NamedTuple):
+    """What the process that trains is given."""
+
+    folder: Path
+    """The model's checkpoint."""
+    model: str
+    """What the adapter's card calls that model."""
+    lessons: list[Lesson]
+    start: Lora | None = None
+    seed: int = 0
+    learning_rate: float = LEARNING_RATE
+
+
 class Trained(NamedTuple):
     """An adapter, and the loss at each step of its training."""
 
@@ -50,13 +64,20 @@ def check_installed() -> None:
         )
 
 
-def train(model: Model, lessons: Sequence[Lesson], *, start: Lora | None = None, seed: int = 0) -> Trained:
+def train(
+    model: Model,
+    lessons: Sequence[Lesson],
+    *,
+    start: Lora | None = None,
+    seed: int = 0,
+    learning_rate: float = LEARNING_RATE,
+) -> Trained:
     """Train an adapter for the model, going on from `start` if that is given.
 
     That takes a process of its own, since PyTorch's allocations stay with a process until it ends.
     """
     check_installed()
-    job = (model.checkpoint(), model.lineage(), list(lessons), start, seed)
+    job = Training(model.checkpoint(), model.lineage(), list(lessons), start, seed, learning_rate)
     stop_all()  # training needs their memory, and they start again when they are next asked
     command = [sys.executable, "-m", "sourcewise.local.training.worker"]
     with TemporaryFile() as given, TemporaryFile() as errors:

@@ -13,11 +13,10 @@ from sourcewise.core.files import digest, replacing
 from sourcewise.core.home import home
 from sourcewise.local.checkpoint import Checkpoint
 from sourcewise.local.lora import PROJECTIONS, Card, Lora
-from sourcewise.local.training import Lesson, Trained
+from sourcewise.local.training import Lesson, Trained, Training
 from sourcewise.local.training.network import ALPHA, RANK, Network
 from sourcewise.local.training.packing import STEPS_AIMED_AT, Example, Step, steps_for
 
-LEARNING_RATE = 4e-4
 LAST_SHARE_OF_THE_RATE = 0.05
 WARM_UP_STEPS = 5
 LARGEST_GRADIENT = 1.0
@@ -25,22 +24,22 @@ MOST_PASSES = 3
 SECONDS_BETWEEN_SAVES = 20
 
 
-def train(
-    folder: Path, model: str, lessons: Sequence[Lesson], start: Lora | None, seed: int, report: Callable[..., None]
-) -> Trained:
-    """Train an adapter for the checkpoint in `folder`, which its card calls `model`.
+def train(job: Training, report: Callable[..., None]) -> Trained:
+    """Train an adapter.
 
     `report` is told the `device` with the tokens that are `done` and their `total`, and then each step's `tokens`.
     """
+    folder, model, lessons, start, seed, learning_rate = job
     checkpoint = Checkpoint(folder, model)
     steps = _steps(_tokenised(folder, lessons), seed)
-    key = digest([model, start and start.name, seed, [(step.tokens, step.predicting) for step in steps]])
+    content = [(step.tokens, step.predicting) for step in steps]
+    key = digest([model, start and start.name, seed, learning_rate, content])
     saved = home("adapters") / f"{key}.training"
 
     torch.manual_seed(seed)
     network = Network(folder, start)
     parameters = network.trained()
-    optimizer = torch.optim.AdamW(parameters.values(), lr=LEARNING_RATE, weight_decay=0)
+    optimizer = torch.optim.AdamW(parameters.values(), lr=learning_rate, weight_decay=0)
     losses = _resume(saved, parameters, optimizer)
 
     tokens = [len(step.tokens) for step in steps]
@@ -49,7 +48,7 @@ def train(
     for number in range(len(losses), len(steps)):
         losses.append(network.learn(steps[number]))
         torch.nn.utils.clip_grad_norm_(parameters.values(), LARGEST_GRADIENT)
-        optimizer.param_groups[0]["lr"] = _learning_rate(number, len(steps))
+        optimizer.param_groups[0]["lr"] = learning_rate * _share_of_the_rate(number, len(steps))
         optimizer.step()
         optimizer.zero_grad()
         if time.monotonic() - last_saved > SECONDS_BETWEEN_SAVES:
@@ -92,9 +91,9 @@ def _steps(examples: list[Example], seed: int) -> list[Step]:
     return steps
 
 
-def _learning_rate(step: int, steps: int) -> float:
+def _share_of_the_rate(step: int, steps: int) -> float:
     warmth = min((step + 1) / WARM_UP_STEPS, 1)
-    return LEARNING_RATE * warmth * (1 - (1 - LAST_SHARE_OF_THE_RATE) * step / steps)
+    return warmth * (1 - (1 - LAST_SHARE_OF_THE_RATE) * step / steps)
 
 
 def _save(

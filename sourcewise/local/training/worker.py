@@ -15,7 +15,7 @@ def main() -> None:
     def report(**facts: object) -> None:
         print(json.dumps(facts), file=reports, flush=True)
 
-    lora, losses = trainer.train(*pickle.load(sys.stdin.buffer), report=report)
+    lora, losses = trainer.train(pickle.load(sys.stdin.buffer), report)
     report(path=str(lora.path), losses=losses)
 
 
