@@ -97,6 +97,9 @@ class SqlWriter(Module):
             # Review it, if a check of the data finds something.
             final = self._review_once(source, final, inputs, steps)
 
+        # A mended query is a guess. After a vote, the answer's probability says how good a one.
+        if final.is_mended and not (final is attempt and ballot.certainty.voters):
+            warn("Code mended the model's query. Check that the query in the evidence asks what you meant.")
         answer = _answer(source, final, steps)
         answer.warnings += ballot.warnings
         if final is attempt:
@@ -213,5 +216,4 @@ def _answer(source: Tabular, attempt: Attempt, steps: list[str]) -> Answer:
         return Answer.of(steps=[*steps, "The model wrote no query"], caveat=attempt.caveat)
     if attempt.is_mended:
         steps.append(f"Mended this query of the model's against the schema: {attempt.sql}")
-        warn("Code mended the model's query. Check that the query in the evidence asks what you meant.")
     return query_answer(source, attempt.run, [*steps, "Ran the query"], attempt.caveat)

@@ -203,7 +203,7 @@ def test_the_document_is_kept_though_a_short_call_came_last(new_process, write, 
     model = sourcewise.connect(MODEL, engine="llama.cpp")
     tale = write("tale.md", story(700))
     sourcewise.ask(tale, "Who came?", settings={"answer_words": 3}, model=model)
-    assert sourcewise.ask(films, "Who directed Heat?", model=model).usage.calls
+    assert sourcewise.ask(films, "Who directed Heat?", settings={"samples": 0}, model=model).usage.calls
     stop_all()
     usage = new_process(
         "ask", tale, "-q", "Who left?", "--set", "answer_words=3", "--model", MODEL, *ON_LLAMA_CPP, "--json"
@@ -303,7 +303,7 @@ print(sourcewise.ask(sys.argv[1], "Who directed Heat?", model=sys.argv[2]).statu
 
 def test_a_memory_made_on_llama_cpp_serves_on_either_engine(lm, write):
     book = write("book.md", story(250))
-    asking = {"program": "readagent", "settings": {"max_words": 100, "answer_words": 3}}
+    asking = {"program": "readagent", "settings": {"max_words": 100, "answer_words": 3, "sure_above": 0}}
     first = sourcewise.ask(book, "Who came?", model=sourcewise.connect(MODEL, engine="llama.cpp"), **asking)
     assert sourcewise.ask(book, "Who left?", model=lm, **asking).usage.calls <= 3 < first.usage.calls
 
@@ -332,5 +332,5 @@ def test_granites_multipliers_are_folded_into_the_weights(engine, tmp_path, monk
 
 
 def test_the_size_is_that_of_the_weights(lm):
-    lm("Hello", max_tokens=1)  # until they are downloaded, the name tells
+    lm.engine.count_tokens("Hello")  # until they are downloaded, the name tells
     assert parameter_count(lm) == pytest.approx(134_515_008, rel=0.001)

@@ -11,7 +11,7 @@ import pytest
 import sourcewise
 from sourcewise.local.lora import PROJECTIONS
 from sourcewise.local.training import Lesson, Training, train
-from sourcewise.local.weights import Model
+from sourcewise.local.weights import Model, find_weights
 
 torch = pytest.importorskip("torch", reason="needs the extra `finetune`")
 pytestmark = pytest.mark.real_model
@@ -109,8 +109,8 @@ def test_a_packed_step_in_eight_bits_has_the_loss_of_the_plain_model(monkeypatch
     assert moved == set(PROJECTIONS)
 
 
-def test_a_gguf_file_cannot_be_trained(cli, write, questions):
-    weights = write("model.gguf", b"GGUF")
+def test_a_gguf_file_cannot_be_trained(cli, questions):
+    weights = find_weights(REPOSITORY, "llama.cpp")
     result = cli("compile", questions, "--optimizer", "finetune", "--model", f"local/{weights}", "--out", "p.json")
     assert result.refused(2, "has no safetensors")
 

@@ -60,6 +60,13 @@ def test_a_losing_sample_leaves_no_warning(server, small_model, shop):
     assert sourcewise.ask(shop, "How many customers?", model=small_model).warnings == []
 
 
+@pytest.mark.parametrize(("probability", "warnings"), [(UNSURE, 0), (SURE, 1)])
+def test_a_mended_query_is_warned_of_unless_it_won_a_vote(server, small_model, shop, probability, warnings):
+    queries(server, "SELECT count(*) FROM customer", CUSTOMERS, probability=probability)
+    answer = sourcewise.ask(shop, "How many customers?", model=small_model)
+    assert (answer.values, len(answer.warnings)) == ([3], warnings)
+
+
 def test_the_order_of_columns_does_not_split_a_vote(server, small_model, shop):
     others = ["SELECT name, id FROM customers", "SELECT id, name FROM customers"]
     queries(server, PRODUCTS, PRODUCTS, *others, others[0], CUSTOMERS)
