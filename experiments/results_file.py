@@ -8,7 +8,6 @@ from typing import Any
 from sourcewise.core.outputs import OutputError, check_replaceable, check_suffix, save_output, save_partial_output
 from sourcewise.core.sensitive import HIDDEN, without_secrets
 from sourcewise.experiments.runs import Run
-from sourcewise.experiments.tracking.results import secrets_of
 
 SUFFIXES = (".jsonl", ".json")
 
@@ -41,7 +40,7 @@ def shareable_lines(run: Run) -> str:
     lines = []
     for outcome in run.outcomes:
         record = outcome.to_dict()
-        if secrets_of(outcome):  # the evidence holds only the first rows, so it does not show every secret
+        if outcome.secrets():  # the evidence holds only the first rows, so it does not show every secret
             record |= {"gold": [HIDDEN], "answer": [HIDDEN], "details": {}}
             record["fault"] = {name: value for name, value in outcome.fault.items() if name != "why"}
         record.pop("secret_gold", None)

@@ -18,7 +18,7 @@ from sourcewise.optimizers.proposing import Proposer
 from sourcewise.optimizers.search import Search, prepare_search
 from sourcewise.optimizers.transcripts import Case
 from sourcewise.programs.base import Program
-from sourcewise.programs.places import MEMORY
+from sourcewise.programs.places import is_for_memory
 from sourcewise.signatures.optimizing import AN_EXAMPLE, ReflectOnInstruction
 
 MINIBATCH_SIZE = 3
@@ -77,7 +77,7 @@ class _Adapter:
 
     def first_candidate(self) -> dict[str, str]:
         """Return the instructions there are, but for those of a stored memory, which `gist` compiles."""
-        stages = [stage for stage in self._search.program.predictors() if MEMORY not in stage.place.split(".")]
+        stages = [stage for stage in self._search.program.predictors() if not is_for_memory(stage.place)]
         return {stage.place: stage.signature.instructions for stage in stages}
 
     def program_with(self, candidate: Candidate) -> Program:

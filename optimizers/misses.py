@@ -45,8 +45,7 @@ def predicted_text(outcome: Outcome) -> str:
 
 def hide_secrets(text: str, outcome: Outcome) -> str:
     """Return the text without the credentials and personal numbers in an answer's evidence or its gold answer."""
-    secrets = secrets_behind(outcome.details.get("evidence", ()), outcome.question)
-    return without_secrets(text, [*secrets, *outcome.secret_gold])
+    return without_secrets(text, outcome.secrets())
 
 
 def _for_a_teacher(values: Any, outcome: Outcome) -> str:

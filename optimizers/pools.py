@@ -6,7 +6,7 @@ from typing import Any
 
 from sourcewise.core.files import digest
 from sourcewise.core.sensitive import is_given, secrets_in
-from sourcewise.lm.pool import ORIGIN
+from sourcewise.lm.pool import without_origin
 from sourcewise.lm.stage import Stage
 
 MOST_DEMOS = 4000
@@ -32,7 +32,7 @@ def add_to_pool(stage: Stage, demos: Iterable[Demo]) -> None:
 
 def _add_once(pool: dict[str, Demo], demo: Demo) -> None:
     """Add a demonstration under the digest of its content. One that several questions gave loses its origin."""
-    content = {name: value for name, value in demo.items() if name != ORIGIN}
+    content = without_origin(demo)
     key = digest(content)
     if key in pool and pool[key] != demo:
         pool[key] = content

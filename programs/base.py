@@ -406,10 +406,7 @@ def checked_question(question: str) -> str:
 
 def _complete(answer: Answer, sources: list[Source], meter: Meter) -> None:
     """Give the answer its cost, its warnings, and the last value of each output that a user has added to a stage."""
-    for name, value in meter.added_outputs.items():
-        if name not in answer:
-            answer[name] = value
-
+    meter.add_outputs_to(answer)
     answer.usage = meter.usage
     warnings = [*answer.warnings, *meter.warnings, *_warnings_on(sources, answer.evidence)]
     answer.warnings = list(dict.fromkeys(warnings))

@@ -44,9 +44,7 @@ def weighed(attempt: Attempt) -> Answer:
         answer.certainty = meter.certainty
     if meter.holds_warnings:
         answer.warnings += meter.warnings
-    for name, value in meter.added_outputs.items():
-        if name not in answer:
-            answer[name] = value
+    meter.add_outputs_to(answer)
     return answer
 
 

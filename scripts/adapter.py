@@ -25,7 +25,7 @@ from sourcewise.lm.providers import using
 from sourcewise.local.lora import SHIPPED_FILE, Lora
 from sourcewise.local.training import Lesson, train
 from sourcewise.local.weights import Model
-from sourcewise.optimizers.finetune.lessons import find_lessons
+from sourcewise.optimizers.finetune.lessons import SQL_SIGNATURES, find_lessons
 from sourcewise.optimizers.job import Job
 from sourcewise.scoring.loop import source_key
 
@@ -130,7 +130,7 @@ def labelled_lessons(examples: list[dspy.Example], today: date | None, generator
     program = sourcewise.load_program("structgpt", today=today)
     job = Job(examples, metric=lambda *_: 0.0, calls=0, seed=generator.randrange(2**32))
     lessons = find_lessons(program, job, trains=True).lessons
-    return [lesson for lesson in lessons if lesson.signature in ("WriteSql", "RepairSql", "ReviewSql")]
+    return [lesson for lesson in lessons if lesson.signature in SQL_SIGNATURES]
 
 
 def by_source(name: str) -> list[list[dspy.Example]]:

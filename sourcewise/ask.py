@@ -66,11 +66,8 @@ def ask(
     module = load_program(program, **(settings or {}))
     sources = open_sources(source)
     module, lm = with_model(module, model)
-    for path, flag, suffixes in ((out, "--out", ANSWER_SUFFIXES), (chart, "--chart", CHART_SUFFIXES)):
-        if path:
-            check_output(path, paths_of([*listed_sources(source), *sources]), programs=[module], models=[lm])
-            check_suffix(path, suffixes, flag)
-            check_replaceable(path, flag)
+    if out or chart:
+        check_answer_files(out, chart, paths_of([*listed_sources(source), *sources]), module, lm)
     inputs: dict[str, Any] = {"source": sources, "question": question, "choices": choices}
     if history:  # a user's subclass may take no such argument
         inputs["history"] = history
@@ -78,6 +75,17 @@ def ask(
         answer: Answer = module(**inputs)
     save_answer(answer, sources, out, chart)
     return answer
+
+
+def check_answer_files(
+    out: FileName | None, chart: FileName | None, inputs: list[Path], module: Program, lm: dspy.BaseLM
+) -> None:
+    """Refuse a table's or a chart's file that must not be written, before the answer is paid for."""
+    for path, flag, suffixes in ((out, "--out", ANSWER_SUFFIXES), (chart, "--chart", CHART_SUFFIXES)):
+        if path:
+            check_output(path, inputs, programs=[module], models=[lm])
+            check_suffix(path, suffixes, flag)
+            check_replaceable(path, flag)
 
 
 def save_answer(answer: Answer, sources: list[Source], out: FileName | None, chart: FileName | None) -> None:

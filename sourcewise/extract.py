@@ -9,17 +9,10 @@ from typing import Any
 
 import dspy
 
-from sourcewise.ask import FileName
+from sourcewise.ask import FileName, check_answer_files
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, RunError
-from sourcewise.core.outputs import (
-    OutputError,
-    check_output,
-    check_replaceable,
-    check_suffix,
-    save_output,
-    save_partial_output,
-)
+from sourcewise.core.outputs import OutputError, save_output, save_partial_output
 from sourcewise.core.progress import notify, progress
 from sourcewise.core.threads import as_finished
 from sourcewise.experiments.cluster import rows_on_cluster
@@ -28,8 +21,8 @@ from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.extract import Extract, Extraction, Row, fields_of
 from sourcewise.programs.extract.fields import FieldsLike
 from sourcewise.programs.saved import load_program
-from sourcewise.results.charts import CHART_SUFFIXES, draw_chart
-from sourcewise.results.files import ANSWER_SUFFIXES, REPORT_SUFFIX, answer_file
+from sourcewise.results.charts import draw_chart
+from sourcewise.results.files import REPORT_SUFFIX, answer_file
 from sourcewise.results.fonts import MissingFontError
 from sourcewise.results.series import NoChartError
 from sourcewise.sources.documents.collection import Unreadable, open_collection
@@ -64,12 +57,7 @@ def extract(
     module, lm = with_model(_loaded(program, {**conventions, **(settings or {})}), model)
     if chart and not any(field.type == "number" for field in wanted):
         raise InputError("--chart draws the fields of the type number, and there is none. Write NAME:number=...")
-    inputs = paths_of(listed_sources(source))
-    for path, flag, suffixes in ((out, "--out", ANSWER_SUFFIXES), (chart, "--chart", CHART_SUFFIXES)):
-        if path:
-            check_output(path, inputs, programs=[module], models=[lm])
-            check_suffix(path, suffixes, flag)
-            check_replaceable(path, flag)
+    check_answer_files(out, chart, paths_of(listed_sources(source)), module, lm)
 
     files = open_collection(source, **reading)
     documents = [file for file in files if isinstance(file, Document)]

@@ -13,7 +13,7 @@ from sourcewise.lm.calls.model import engine_of
 from sourcewise.lm.formatting.output_format import OutputFormat
 from sourcewise.lm.formatting.prompts import prompt_for
 from sourcewise.lm.metering import StageCall
-from sourcewise.lm.pool import ORIGIN
+from sourcewise.lm.pool import without_origin
 from sourcewise.lm.profile import stage_profile
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
@@ -71,7 +71,7 @@ def _messages(stage: Stage, demos: Sequence[Any]) -> list[Message]:
 def _shared_examples(calls: Sequence[StageCall], pool: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Return the demonstrations that all these calls had, and that are not from the stage's pool."""
     first, *others = [call.inputs["demonstrations"] for call in calls]
-    learned = [{name: value for name, value in demo.items() if name != ORIGIN} for demo in pool]
+    learned = [without_origin(demo) for demo in pool]
     return [demo for demo in first if all(demo in shown for shown in others) and demo not in learned]
 
 

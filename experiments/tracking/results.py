@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sourcewise.core.sensitive import secrets_behind, without_secrets
+from sourcewise.core.sensitive import without_secrets
 from sourcewise.core.text import clip
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.charts import SHARE_FILE, Result, share_chart
@@ -65,7 +65,7 @@ def _question_row(outcome: Outcome, metric: str) -> dict[str, Any]:
         "score": outcome.scores[metric],
         "probability": outcome.probability,
         "fault": fault_in_words(outcome),
-        "error": in_a_cell(outcome.error or "", secrets_of(outcome)),
+        "error": in_a_cell(outcome.error or "", outcome.secrets()),
         "model": outcome.model,
         "tokens": outcome.answering.tokens,
     }
@@ -107,24 +107,19 @@ def fault_in_words(outcome: Outcome) -> str:
     text = " in ".join(filter(None, [fault.get("kind"), fault.get("stage")]))
     if fault.get("why"):
         text += f": {fault['why']}"
-    return clip(without_secrets(text, secrets_of(outcome)), LONGEST_REASON)
-
-
-def secrets_of(outcome: Outcome) -> set[str]:
-    """Return the credentials and personal numbers behind an answer. A dashboard is shared, so it shows none."""
-    return secrets_behind(outcome.details.get("evidence", ()), outcome.question) | set(outcome.secret_gold)
+    return clip(without_secrets(text, outcome.secrets()), LONGEST_REASON)
 
 
 def answer_in_a_cell(outcome: Outcome) -> str:
     """Return an answer as one short text, without any credential or personal number. It is never blank."""
     if outcome.error is not None:
-        return in_a_cell(f"Failed: {outcome.error}", secrets_of(outcome))
-    return in_a_cell(outcome.answer, secrets_of(outcome)) or "Not found"
+        return in_a_cell(f"Failed: {outcome.error}", outcome.secrets())
+    return in_a_cell(outcome.answer, outcome.secrets()) or "Not found"
 
 
 def gold_in_a_cell(outcome: Outcome) -> str:
     """Return the gold answer in the same way."""
-    return in_a_cell(outcome.gold, secrets_of(outcome)) or "Not found"
+    return in_a_cell(outcome.gold, outcome.secrets()) or "Not found"
 
 
 def in_a_cell(values: Any, secrets: Collection[str] = ()) -> str:

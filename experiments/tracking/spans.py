@@ -9,7 +9,7 @@ from typing import Any
 from sourcewise.core.sensitive import HIDDEN, without_secrets
 from sourcewise.core.text import clip
 from sourcewise.experiments.tracking.prompt_text import system_text
-from sourcewise.experiments.tracking.results import answer_in_a_cell, fault_in_words, secrets_of
+from sourcewise.experiments.tracking.results import answer_in_a_cell, fault_in_words
 from sourcewise.lm.metering import StageCall
 from sourcewise.programs.places import is_for_memory
 from sourcewise.scoring.loop import Outcome
@@ -21,7 +21,7 @@ LONGEST_MESSAGE = 50_000
 
 def question_outputs(outcome: Outcome, faulty: StageCall | None) -> dict[str, Any]:
     """Return the answer. A trace opens on this, so a wrong one comes with the call at fault."""
-    secrets = secrets_of(outcome)
+    secrets = outcome.secrets()
     outputs = {"answer": _shortened(outcome.answer, secrets) or answer_in_a_cell(outcome)}
     if outcome.fault:
         outputs["fault"] = fault_in_words(outcome)

@@ -12,13 +12,7 @@ from sourcewise.experiments.markdown import markdown_link
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.connection import is_databricks, tracking_uri
 from sourcewise.experiments.tracking.prompts import Versions, prompt_page
-from sourcewise.experiments.tracking.results import (
-    answer_in_a_cell,
-    fault_in_words,
-    gold_in_a_cell,
-    in_a_cell,
-    secrets_of,
-)
+from sourcewise.experiments.tracking.results import answer_in_a_cell, fault_in_words, gold_in_a_cell, in_a_cell
 from sourcewise.experiments.tracking.spans import LONGEST_TEXT, call_outputs, messages_shown, question_outputs
 from sourcewise.experiments.tracking.tracked_run import Target
 from sourcewise.lm.metering import StageCall
@@ -45,7 +39,7 @@ def log_trace(target: Target, run: Run, outcome: Outcome, faulty: StageCall | No
     root = _span(trace, None, name, outcome, content, fault)
     spans = [root]
     calls = _calls_shown(outcome, faulty)
-    secrets = secrets_of(outcome)
+    secrets = outcome.secrets()
     for call in calls:
         is_escalated = call.exchange.model == run.parameters.get("escalate")
         content = _call_content(target, call, secrets, None if is_escalated else prompts.get(call.place))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from sourcewise.core.text import clip, one_line
 from sourcewise.lm.metering import StageCall
 from sourcewise.optimizers.misses import hide_secrets
-from sourcewise.programs.places import MEMORY
+from sourcewise.programs.places import is_for_memory
 from sourcewise.scoring.examples import as_texts
 from sourcewise.scoring.loop import Outcome
 from sourcewise.signatures import (
@@ -136,7 +136,7 @@ def quoted(value: Any) -> str:
 
 
 def _may_decide(call: StageCall) -> bool:
-    return MEMORY not in call.place.split(".") and not is_of(call, *_BYSTANDERS)
+    return not is_for_memory(call.place) and not is_of(call, *_BYSTANDERS)
 
 
 def _kind_of(call: StageCall) -> Kind:

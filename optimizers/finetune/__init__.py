@@ -41,7 +41,7 @@ class Finetune(Optimizer):
         """Refuse a model that cannot be trained, before an earlier optimizer of the chain is paid for."""
         optimizer = super().for_job(job, **options)
         if not is_dry_run():
-            _model_to_train()
+            _model_to_train().checkpoint()  # which refuses a model without safetensors
         return optimizer
 
     def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
@@ -86,7 +86,6 @@ def _model_to_train() -> Model:
             f"`finetune` trains a local/ model, and {lm.model} is not one. "
             "For a provider's own fine-tuning, write the examples with --examples-out."
         )
-    backend.base.checkpoint()  # which refuses a model without safetensors
     return backend.base
 
 

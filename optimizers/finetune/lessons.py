@@ -19,7 +19,6 @@ from sourcewise.core.progress import progress
 from sourcewise.core.text import words
 from sourcewise.core.threads import as_finished
 from sourcewise.lm.context import EXPERIMENT
-from sourcewise.lm.formatting.outputs import NONE
 from sourcewise.lm.formatting.prompts import source_in
 from sourcewise.lm.halting import halting_on_fatal_errors
 from sourcewise.lm.providers import resolve_model, threads_for
@@ -34,9 +33,9 @@ from sourcewise.optimizers.search import calls_left
 from sourcewise.programs.base import Program
 from sourcewise.programs.documents import AnswerStage
 from sourcewise.programs.extract import Field
-from sourcewise.programs.extract.stage import VALUE, FieldStage, citation_name, output_name
+from sourcewise.programs.extract.stage import VALUE, FieldStage, outputs_for
 from sourcewise.programs.pearl.planner import PlanStage
-from sourcewise.programs.places import MEMORY
+from sourcewise.programs.places import is_for_memory
 from sourcewise.programs.queries import query_and_caveat
 from sourcewise.programs.structgpt import SqlWriter
 from sourcewise.scoring.examples import case_of
@@ -117,7 +116,7 @@ class Tutor:
 def _can_learn(stage: Stage) -> bool:
     """Tell whether a stage is taught. A stored memory must be the student's own, and a stage may have another model."""
     has_another_model = stage.lm and stage.lm is not resolve_model()
-    return not has_another_model and MEMORY not in stage.place.split(".")
+    return not has_another_model and not is_for_memory(stage.place)
 
 
 def _fits(label: Demo, stage: Stage, inputs: dict[str, Any]) -> bool:
@@ -251,9 +250,7 @@ def labels_for(program: Program, examples: Sequence[dspy.Example]) -> Labels:
 
 def _under_its_fields_name(demo: Demo) -> Demo:
     """Return an extracted cell's demonstration with the outputs that a call for its field has."""
-    asked_for = Field.parse(demo["field"])
-    citation = "" if demo[VALUE] == NONE else THE_EXCERPT
-    return {"excerpt": demo["excerpt"], output_name(asked_for): demo[VALUE], citation_name(asked_for): citation}
+    return {"excerpt": demo["excerpt"], **outputs_for(Field.parse(demo["field"]), demo[VALUE])}
 
 
 def _labels_by_source(program: Program, trainset: Sequence[dspy.Example]) -> dict[tuple[str, ...], Labels]:

@@ -16,7 +16,7 @@ from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import metered
 from sourcewise.lm.module import Module
 from sourcewise.lm.providers import concurrently
-from sourcewise.lm.stage import Stage
+from sourcewise.lm.stage import Stage, inputs_in_trace
 from sourcewise.lm.streaming import without_streaming_the_answer
 from sourcewise.programs.citing import Claim
 from sourcewise.programs.documents import QUOTE_WORDS
@@ -200,13 +200,13 @@ def _complete_trace(prediction: dspy.Prediction, field: Field, cell: Cell, docum
     """Give a scored call's entry in DSPy's trace the form of a demonstration, which optimizers make of it."""
     if not QUESTION.get().is_scored:
         return
-    for _, inputs, traced in reversed(dspy.settings.trace or ()):
-        if traced is prediction:
-            demo = demonstration_of(field, cell, document)
-            if demo:
-                prediction[VALUE] = demo.pop(VALUE)
-                inputs.update(demo)
-            return
+    inputs = inputs_in_trace(prediction)
+    if inputs is None:
+        return
+    demo = demonstration_of(field, cell, document)
+    if demo:
+        prediction[VALUE] = demo.pop(VALUE)
+        inputs.update(demo)
 
 
 def _keeping_replies() -> AbstractContextManager[None]:

@@ -112,10 +112,13 @@ def _request(fields: Sequence[Field], wording: dict[str, str]) -> str:
     return "\n".join(lines)
 
 
+def outputs_for(field: Field, value: str) -> dict[str, str]:
+    """Return a demonstration's value and citation, under the outputs that a call for this field has."""
+    return {output_name(field): value, citation_name(field): "" if value == NONE else THE_EXCERPT}
+
+
 def _as_demo_of(field: Field, demo: dict[str, Any], wording: dict[str, str]) -> dict[str, Any]:
     """Return a demonstration as a call shows it, with its value under the output of this field."""
     shown = {name: value for name, value in demo.items() if name != VALUE}
     shown["field"] = _request([Field.parse(demo["field"])], wording)
-    shown[output_name(field)] = demo[VALUE]
-    shown[citation_name(field)] = "" if demo[VALUE] == NONE else THE_EXCERPT
-    return shown
+    return shown | outputs_for(field, demo[VALUE])

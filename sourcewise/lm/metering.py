@@ -82,14 +82,15 @@ class Meter:
                 return call.exchange.certainty
         return Certainty()
 
-    @property
-    def added_outputs(self) -> dict[str, Any]:
-        """The last value of each output that a user has added to a stage."""
+    def add_outputs_to(self, answer: Any) -> None:
+        """Give the answer the last value of each output that a user has added to a stage, unless it has its own."""
         outputs = {}
         for call in self.stages:
             for name in call.added:
                 outputs[name] = call.outputs[name]
-        return outputs
+        for name, value in outputs.items():
+            if name not in answer:
+                answer[name] = value
 
 
 _usage_lock = threading.Lock()

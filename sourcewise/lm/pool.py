@@ -12,6 +12,11 @@ ORIGIN = "origin"
 """The key under which a demonstration names the user's question that it came from. It never reaches a prompt."""
 
 
+def without_origin(demo: Any) -> dict[str, Any]:
+    """Return a demonstration's fields, but for its origin."""
+    return {name: demo[name] for name in demo if name != ORIGIN}
+
+
 class Pool:
     """The demonstrations that have the first of `outputs` and of `shows`, cut down to those fields.
 

@@ -24,7 +24,7 @@ from sourcewise.lm.formatting.adapter import SourceFirstAdapter
 from sourcewise.lm.formatting.output_format import OutputFormat
 from sourcewise.lm.formatting.outputs import plain
 from sourcewise.lm.metering import Exchange, StageCall, metered, record_stage
-from sourcewise.lm.pool import ORIGIN, Pool
+from sourcewise.lm.pool import ORIGIN, Pool, without_origin
 from sourcewise.lm.private_api import keep_for_finetuning
 from sourcewise.lm.profile import stage_profile
 from sourcewise.lm.providers import resolve_model
@@ -308,12 +308,17 @@ def _inputs_for_a_trace(inputs: dict[str, Any], demos: Sequence[Any]) -> dict[st
             shown[name] = value.name
         elif name != "signature":
             shown[name] = value
-    shown["demonstrations"] = [_without_origin(demo) for demo in demos]
+    shown["demonstrations"] = [without_origin(demo) for demo in demos]
     return shown
 
 
-def _without_origin(demo: Any) -> dict[str, Any]:
-    return {name: demo[name] for name in demo if name != ORIGIN}
+def inputs_in_trace(prediction: dspy.Prediction) -> dict[str, Any] | None:
+    """Return the inputs of this prediction's entry in DSPy's trace, to be changed in place; None if it has none."""
+    for _, inputs, traced in reversed(dspy.settings.trace or ()):
+        if traced is prediction:
+            found: dict[str, Any] = inputs
+            return found
+    return None
 
 
 def _note_origin_in_trace(prediction: dspy.Prediction) -> None:
@@ -324,8 +329,6 @@ def _note_origin_in_trace(prediction: dspy.Prediction) -> None:
     question = QUESTION.get().text
     if not question:
         return
-    for _, traced_inputs, traced_prediction in reversed(dspy.settings.trace or ()):
-        if traced_prediction is prediction:
-            if traced_inputs.get("question") != question:
-                traced_inputs[ORIGIN] = question
-            return
+    inputs = inputs_in_trace(prediction)
+    if inputs is not None and inputs.get("question") != question:
+        inputs[ORIGIN] = question

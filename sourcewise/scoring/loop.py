@@ -9,6 +9,7 @@ from sourcewise.core.answer import Answer, in_words
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.files import digest
 from sourcewise.core.secrets import redact
+from sourcewise.core.sensitive import secrets_behind
 from sourcewise.core.threads import as_finished
 from sourcewise.core.usage import Usage
 from sourcewise.lm.errors import UNUSABLE_REPLY
@@ -70,6 +71,10 @@ class Outcome:
     def answering(self) -> Usage:
         """What the question cost by itself."""
         return self.usage - self.reading
+
+    def secrets(self) -> set[str]:
+        """Return the credentials and personal numbers behind the answer, which no dashboard or teacher is shown."""
+        return secrets_behind(self.details.get("evidence", ()), self.question) | set(self.secret_gold)
 
     def is_right(self, metric: str) -> bool:
         """Return whether its score by this metric is good enough to count as right."""
