@@ -17,6 +17,7 @@ from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, look_up
 from sourcewise.core.evidence import Evidence
 from sourcewise.core.migrations import predates_stage
+from sourcewise.core.sensitive import secrets_of
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip
 from sourcewise.lm.context import (
@@ -34,6 +35,7 @@ from sourcewise.lm.module import Module, add_reasoning, holders_in, stages_in
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.streaming import streaming_the_answer, without_streaming_the_answer
+from sourcewise.lm.withholding import withholding
 from sourcewise.programs import places, state
 from sourcewise.programs.calibration import Calibration, calibration_for, probability_of, question_kind
 from sourcewise.programs.choices import as_a_choice
@@ -158,7 +160,7 @@ class Program(Module):
         with self._answering(), metered() as meter:
             follow_up = read_follow_up(asked, history, sources, self.rewrite)
             question = follow_up.question
-            with QUESTION.update(text=question), streaming_the_answer() as final:
+            with QUESTION.update(text=question), withholding(follow_up.secrets), streaming_the_answer() as final:
                 if follow_up.repeated is None:
                     answer_with = partial(self._answer_with, method, sources, follow_up, choices)
                     answer = with_escalation(answer_with, self._escalate_below(sources, choices))
@@ -184,7 +186,8 @@ class Program(Module):
             if choices:
                 with without_streaming_the_answer():
                     answer = weighed(attempt)
-                answer = as_a_choice(answer, follow_up.question, choices, self.map_to_option)
+                with withholding(secrets_of(answer, " ".join([follow_up.question, *choices]))):
+                    answer = as_a_choice(answer, follow_up.question, choices, self.map_to_option)
             else:
                 answer = weighed(attempt)
         calibration = calibration_for(self.calibrations, question_kind(sources, choices), lm)

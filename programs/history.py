@@ -2,21 +2,21 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import dspy
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError
-from sourcewise.core.evidence import Evidence
-from sourcewise.core.sensitive import Placeholders, secrets_behind
+from sourcewise.core.evidence import Evidence, as_data
+from sourcewise.core.sensitive import Placeholders, secrets_of
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, one_line, well_formed
 from sourcewise.lm.context import STAGE_SETTINGS
 from sourcewise.programs.profile import profile_of
 from sourcewise.signatures.conversation import A_TURN, AN_EARLIER_TURN, ITS_CAVEAT, ITS_QUERY
-from sourcewise.sources.sql.secrets import stored_secrets
+from sourcewise.sources.sql.secrets import stored_secrets, stored_secrets_among
 from sourcewise.sources.sql.tabular import Tabular
 
 MOST_TURNS = 6
@@ -40,6 +40,8 @@ class FollowUp:
     """The `chart` and `out` files that it asks for."""
     repeated: Answer | None = None
     """The last answer, if all that is asked for is a file of it."""
+    secrets: tuple[str, ...] = ()
+    """The sensitive values that the question has taken from earlier answers."""
 
     def answer_by(
         self, method: Callable[..., Answer], sources: list[Source], question: str, choices: list[str]
@@ -53,6 +55,8 @@ class FollowUp:
                 answer = method(sources, question, choices)
         if self.files:
             answer.requested_files = self.files
+        if self.secrets:
+            answer.secrets = [*answer.secrets, *self.secrets]
         return answer
 
 
@@ -73,7 +77,8 @@ def read_follow_up(asked: str, history: History, sources: Sequence[Source], rewr
     earlier_turn = ""
     if question != asked and _workings(last) and not profile_of().sees_only_whole_questions:
         earlier_turn = AN_EARLIER_TURN.format(turns[-1])
-    return FollowUp(question, earlier_turn, files)
+    secrets = [str(value) for value in placeholders.hidden_values() if str(value) in question]
+    return FollowUp(question, earlier_turn, files, secrets=tuple(secrets))
 
 
 def turns_of(history: History, placeholders: Placeholders | None = None, sources: Sequence[Source] = ()) -> list[str]:
@@ -92,14 +97,15 @@ def _in_words(turn: Any, placeholders: Placeholders, sources: Sequence[Source]) 
     question, answer = _question_and_answer(turn)
     secrets = set()
     if isinstance(answer, Mapping | dspy.Example):
-        secrets = secrets_behind(answer.get("evidence") or ()) | _disguised_secrets(answer, sources)
+        secrets = secrets_of(answer) | _disguised_secrets(answer, sources)
         answer = answer.get("answer", answer)
     values = [value.strip() for value in _BETWEEN_VALUES.split(str(answer))]
     secrets |= stored_secrets(sources, values)
     # A conclusion follows the values on a line of its own, and must outlast a long list of them.
     listed, _, conclusion = placeholders.hide_text(str(answer), secrets).partition("\n")
     safe_answer = f"{_shortened(listed)} {_shortened(conclusion)}".strip()
-    lines = [A_TURN.format(question=_shortened(str(question)), answer=safe_answer)]
+    safe_question = _shortened(placeholders.hide_text(str(question), secrets))
+    lines = [A_TURN.format(question=safe_question, answer=safe_answer)]
     lines += [clip(one_line(placeholders.hide_text(line, secrets)), LONGEST_QUERY) for line in _workings(turn)]
     return well_formed("\n".join(lines))
 
@@ -116,19 +122,17 @@ def _workings(turn: Any) -> list[str]:
 
 def _queries(turn: Any) -> list[Mapping[str, Any]]:
     """Return the fields of each query in an answer's evidence."""
-    items = [asdict(item) if isinstance(item, Evidence) else item for item in turn.get("evidence") or ()]
+    items = [as_data(item) if isinstance(item, Evidence) else item for item in turn.get("evidence") or ()]
     return [item for item in items if isinstance(item, Mapping) and item.get("kind") == "query"]
 
 
 def _disguised_secrets(turn: Any, sources: Sequence[Source]) -> set[str]:
     """Return the secrets that an answer's queries gave under other names. Its conclusion may quote any of them."""
-    from sourcewise.sources.sql.secret_results import secrets_in_result  # only now: sqlglot is slow to import
-
     secrets: set[str] = set()
     for query in _queries(turn):
         for source in sources:
             if isinstance(source, Tabular) and source.name == query.get("source"):
-                secrets |= secrets_in_result(source, query["sql"], query["columns"], query["rows"])
+                secrets |= stored_secrets_among(source, query["rows"])
     return secrets
 
 

@@ -13,6 +13,7 @@ from sourcewise.lm.metering import warn
 from sourcewise.sources.sql.checks import warnings_about
 from sourcewise.sources.sql.guard import Result
 from sourcewise.sources.sql.parsing import query_and_prose
+from sourcewise.sources.sql.secret_results import secret_columns
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.traps import Run
 
@@ -41,10 +42,11 @@ def query_answer(source: Tabular, run: Run, steps: Sequence[str], caveat: str = 
     """Turn a query's result into an answer. No model rewords the values."""
     result = run.result
     rows = [list(row) for row in result.rows[:MOST_EVIDENCE_ROWS]]
-    evidence = QueryEvidence(source.name, run.sql, result.columns, rows)
+    secret = secret_columns(source, run.sql, result.columns)
+    evidence = QueryEvidence(source.name, run.sql, result.columns, rows, secret_columns=secret)
     steps = [*steps, *run.steps]
     if run.sql != run.written:
-        evidence = RewrittenQueryEvidence(source.name, run.sql, result.columns, rows, run.written)
+        evidence = RewrittenQueryEvidence(source.name, run.sql, result.columns, rows, run.written, secret_columns=secret)
         steps.append(f"The query as written: {run.written}")
     if len(result.rows) > MOST_EVIDENCE_ROWS:
         steps.append(f"Kept the first {MOST_EVIDENCE_ROWS} of {len(result.rows):,} rows as evidence; `values` has all")

@@ -5,8 +5,10 @@ from typing import Any
 
 import dspy
 
+from sourcewise.lm.context import QUESTION
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.stage import Stage, apart_from_any_question
+from sourcewise.lm.withholding import withholding
 from sourcewise.scoring.examples import gold_of, is_ambiguous, predicted_by
 from sourcewise.signatures.readagent import RatePermissively, RateStrictly
 
@@ -48,7 +50,8 @@ class Raters:
 
     def _verdict(self, question: str, reference: str, answer: str) -> str:
         inputs = {"question": question, "reference": reference, "answer": answer}
-        with dspy.context(lm=self.lm), apart_from_any_question():
+        secrets = QUESTION.get().withheld
+        with dspy.context(lm=self.lm), apart_from_any_question(), withholding(secrets):
             try:
                 if self.strict(**inputs).agrees:
                     return "yes"

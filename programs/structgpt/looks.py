@@ -15,7 +15,7 @@ from sourcewise.sources.sql.checks import error_text, findings_about
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.linearise import cell_text
 from sourcewise.sources.sql.schema import text_literal
-from sourcewise.sources.sql.secret_results import secrets_in_result
+from sourcewise.sources.sql.secrets import stored_secrets_among
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.traps import run_without_traps
 
@@ -57,9 +57,7 @@ class Notebook:
         self._first = first
         self._secrets: set[str] = set()
         self._looks: dict[str, Look] = {}
-        query = first.evidence[0]
-        assert isinstance(query, QueryEvidence)
-        self._add(self._look_at(query.as_written, query.sql, first))
+        self._add(self._look_at(_query_of(first).as_written, first))
 
     def has_run(self, sql: str) -> bool:
         return any(one_line(look.sql) == one_line(sql) for look in self._looks.values())
@@ -73,7 +71,7 @@ class Notebook:
             look = Look(sql, error=self._hidden(error_text(self.source, sql, error)))
             self.steps.append(f"Set aside {sql}: {look.error}")
         else:
-            look = self._look_at(sql, run.sql, answer)
+            look = self._look_at(sql, answer)
             self.steps += answer.steps
             self.steps += [f"Told the model: {finding}" for finding in look.findings]
         self._add(look)
@@ -112,12 +110,13 @@ class Notebook:
     def _add(self, look: Look) -> None:
         self._looks[A_QUERY_NAME.format(len(self._looks) + 1)] = look
 
-    def _look_at(self, written: str, ran: str, answer: Answer) -> Look:
+    def _look_at(self, written: str, answer: Answer) -> Look:
+        query = _query_of(answer)
         rows = [] if answer.readings else result_of(answer).rows[:MOST_ROWS_SHOWN]
-        self._secrets |= secrets_in_result(self.source, ran, answer.columns, rows)
-        hidden = self.placeholders.hide_rows(answer.columns, dict(enumerate(rows))).values()
+        self._secrets |= stored_secrets_among(self.source, rows)
+        hidden = self.placeholders.hide_rows(answer.columns, dict(enumerate(rows)), query.secret_columns).values()
         lines = [" | ".join(map(self._cell_shown, row)) for row in hidden]
-        findings = [self._hidden(finding) for finding in findings_about(self.source, ran)]
+        findings = [self._hidden(finding) for finding in findings_about(self.source, query.sql)]
         return Look(written, answer, self._hidden(" | ".join(answer.columns)), lines, findings)
 
     def _cell_shown(self, cell: Any) -> str:
@@ -135,3 +134,9 @@ class Notebook:
             self._secrets |= {value, literal[1:-1]}  # a header or an error may quote the query
             sql = sql.replace(f"'{stand_in}'", literal)
         return sql
+
+
+def _query_of(answer: Answer) -> QueryEvidence:
+    query = answer.evidence[0]
+    assert isinstance(query, QueryEvidence)
+    return query

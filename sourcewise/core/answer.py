@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
 from typing import Any, Generic, Literal, TypeVar
 
 import dspy
 
 from sourcewise.core.certainty import DOUBTFUL_BELOW, Certainty
-from sourcewise.core.evidence import Evidence
+from sourcewise.core.evidence import Evidence, as_data
 from sourcewise.core.readings import DEPENDS, Reading
 from sourcewise.core.usage import Usage
 
@@ -77,6 +76,8 @@ class Answer(dspy.Prediction):
     """The unit of a calculated number."""
     unsupported = _OptionalField(bool)
     """Whether some of the answer does not occur in the source."""
+    secrets = _OptionalField[list[str]](list)
+    """The sensitive values in it that its evidence does not mark: calculated ones, and those of earlier answers."""
 
     is_free_text: bool = False
     """Whether a model wrote the answer from documents, and no code computed it. This is not in the JSON."""
@@ -165,7 +166,7 @@ class Answer(dspy.Prediction):
         """Return the answer as plain JSON data."""
         return {
             **dict(self.items()),
-            "evidence": [asdict(item) for item in self.evidence],
+            "evidence": [as_data(item) for item in self.evidence],
             "readings": [reading.to_dict() for reading in self.readings],
             "usage": self.usage.to_dict(),
         }

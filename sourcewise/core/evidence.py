@@ -1,6 +1,6 @@
 """Evidence: pieces of a source that code, not the model, put behind an answer."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from sourcewise.core.text import one_line
@@ -29,6 +29,8 @@ class QueryEvidence:
     columns: list[str]
     rows: list[list[Any]]
     kind: Literal["query"] = field(default="query", init=False)
+    secret_columns: list[int] = field(default_factory=list, kw_only=True)
+    """The positions of the columns that are made from credentials or personal numbers, which no model is shown."""
 
     @property
     def as_written(self) -> str:
@@ -89,3 +91,11 @@ class PassageEvidence:
 
 
 Evidence: TypeAlias = TripleEvidence | QueryEvidence | CellsEvidence | PassageEvidence
+
+
+def as_data(item: Evidence) -> dict[str, Any]:
+    """Return a piece of evidence as JSON data. A query has `secret_columns` only if there are some."""
+    data = asdict(item)
+    if isinstance(item, QueryEvidence) and not item.secret_columns:
+        del data["secret_columns"]
+    return data

@@ -5,13 +5,12 @@ is seldom enough: `salt` may hold grams, and `phone` the names of models.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from sourcewise.core.evidence import Evidence
+from sourcewise.core.evidence import Evidence, as_data
 from sourcewise.core.text import name_words
 
 HIDDEN = "[hidden]"
@@ -61,6 +60,7 @@ _SCRAMBLED = re.compile(r"\d[A-Za-z]|[a-z][A-Z]|[^\W_]{16}")
 """What a random key has, and a name such as `ORD-2024-000123` or `revenue_2024_q1` has not."""
 _PIN = re.compile(r"\d{4,8}|[A-Za-z]{4,}\d\S*")
 _DIGIT = re.compile(r"\d")
+_A_STAND_IN = r"(?P<stand_in>\[hidden[\w ]*\])"
 _SECRET_FORM = re.compile(
     r"""
       \$(?:2[abxy]|argon2\w*|scrypt|pbkdf2[\w-]*|apr1|[156yPH])\$[\w$./+=,-]{8,}  # password hashes
@@ -120,14 +120,23 @@ def sensitive_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> se
 def is_given(value: Any, question: str) -> bool:
     """Tell whether the question holds this value itself, with or without its spaces and punctuation."""
     bare = _without_punctuation(_as_text(value))
-    return len(bare) >= SHORTEST_SECRET and bare in _without_punctuation(question)
+    if len(bare) < SHORTEST_SECRET:
+        return bool(bare and re.search(_pattern_of(_as_text(value)), question))
+    return bare in _without_punctuation(question)
 
 
 def without_secrets(text: str, known: Iterable[str] = ()) -> str:
     """Return the text with the `known` secrets hidden, and any others that show by their form."""
-    for secret in _longest_first([*known, *secrets_in(text)]):
-        text = text.replace(secret, HIDDEN)
-    return text
+    return with_secrets_replaced(text, [*known, *secrets_in(text)], lambda secret: HIDDEN)
+
+
+def with_secrets_replaced(text: str, secrets: Iterable[str], stand_in: Callable[[str], str]) -> str:
+    """Return the text with a stand-in wherever it has one of these secrets."""
+    present = _longest_first(secret for secret in secrets if secret and secret in text)
+    if not present:
+        return text
+    pattern = "|".join([_A_STAND_IN, *map(_pattern_of, present)])
+    return re.sub(pattern, lambda found: found["stand_in"] or stand_in(found[0]), text)
 
 
 class Placeholders:
@@ -147,16 +156,15 @@ class Placeholders:
             return self._hidden(name, value)
         return value
 
-    def hide_rows(self, names: Sequence[str], rows: dict[int, tuple[Any, ...]]) -> dict[int, tuple[Any, ...]]:
-        """Return what the model may see of these rows, under the same ids."""
-        return {number: self._hide_row(names, row) for number, row in rows.items()}
+    def hide_rows(
+        self, names: Sequence[str], rows: dict[int, tuple[Any, ...]], secret_columns: Collection[int] = ()
+    ) -> dict[int, tuple[Any, ...]]:
+        """Return what the model may see of these rows, under the same ids. It sees no cell of the `secret_columns`."""
+        return {number: self._hide_row(names, row, secret_columns) for number, row in rows.items()}
 
     def hide_text(self, text: str, known: Iterable[str] = ()) -> str:
         """Return a text with stand-ins for the `known` secrets, and for any others that show by their form."""
-        for secret in _longest_first([*known, *secrets_in(text)]):
-            if secret in text:
-                text = text.replace(secret, self._placeholder("", secret))
-        return text
+        return with_secrets_replaced(text, [*known, *secrets_in(text)], lambda secret: self._placeholder("", secret))
 
     def hidden_values(self) -> list[Any]:
         """Return the values that have been given a stand-in."""
@@ -172,10 +180,12 @@ class Placeholders:
             return self._by_placeholder[shown]
         return re.sub(r"\[hidden \d+\]", lambda found: str(self._by_placeholder.get(found[0], found[0])), shown)
 
-    def _hide_row(self, names: Sequence[str], row: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _hide_row(self, names: Sequence[str], row: tuple[Any, ...], secret_columns: Collection[int]) -> tuple[Any, ...]:
         shown = []
-        for name, label, value in zip(names, ("", *row), row, strict=False):
-            if _labels_a_secret(label, name, value):
+        for position, (name, label, value) in enumerate(zip(names, ("", *row), row, strict=False)):
+            if position in secret_columns and value not in (None, ""):
+                shown.append(self._placeholder(name, value))
+            elif _labels_a_secret(label, name, value):
                 shown.append(self._hidden(label, value))
             else:
                 shown.append(self.hide(name, value))
@@ -204,24 +214,37 @@ class Placeholders:
         return bool(names_the_column) and any(run in _without_punctuation(_as_text(value)) for run in runs)
 
 
+def secrets_of(answer: Any, question: str = "") -> set[str]:
+    """Return the sensitive values of an answer or of its JSON, other than those that the question gives."""
+    listed = {secret for secret in answer.get("secrets") or () if not is_given(secret, question)}
+    return listed | secrets_behind(answer.get("evidence") or (), question)
+
+
 def secrets_behind(evidence: Iterable[Evidence | Mapping[str, Any]], question: str = "") -> set[str]:
     """Return the sensitive values in an answer's evidence, other than those that the question gives."""
     found: set[str] = set()
     for item in evidence:
         if isinstance(item, Evidence):
-            found.update(_secrets_of(asdict(item), question))
+            found.update(_secrets_shown_by(as_data(item), question))
         elif isinstance(item, Mapping) and "kind" in item:  # a user's own module may keep anything as evidence
-            found.update(_secrets_of(item, question))
-    return {secret for secret in found if len(secret) >= SHORTEST_SECRET}
+            found.update(_secrets_shown_by(item, question))
+    return found
 
 
-def _secrets_of(item: Mapping[str, Any], question: str) -> Iterator[str]:
+def _secrets_shown_by(item: Mapping[str, Any], question: str) -> Iterator[str]:
     placeholders = Placeholders(question)
     if item["kind"] == "triple":
         placeholders.hide(item["relation"], item["tail"])
     elif item["kind"] in ("query", "cells"):
-        placeholders.hide_rows(item["columns"], dict(enumerate(map(tuple, item["rows"]))))
-    return map(str, placeholders.hidden_values())
+        rows = dict(enumerate(map(tuple, item["rows"])))
+        placeholders.hide_rows(item["columns"], rows, item.get("secret_columns", ()))
+    for value in placeholders.hidden_values():
+        yield from (str(value), _as_text(value))
+
+
+def is_named_for_secrets(name: str) -> bool:
+    """Tell whether a column of this name may hold credentials or personal numbers."""
+    return bool(_kinds_named(name))
 
 
 def is_named_as_sensitive(name: str, text: str) -> bool:
@@ -271,6 +294,13 @@ def holds_values(name: str) -> bool:
 def _longest_first(secrets: Iterable[str]) -> list[str]:
     """Sort secrets, the longest first, since one may be part of another."""
     return sorted(set(secrets), key=lambda secret: (-len(secret), secret))
+
+
+def _pattern_of(secret: str) -> str:
+    """Return a pattern that finds a secret. A short one counts only as a whole word or number."""
+    if len(secret) >= SHORTEST_SECRET:
+        return re.escape(secret)
+    return rf"(?<![\w.])(?<!\d,){re.escape(secret)}(?!\w|[.,]\d)"
 
 
 def _as_text(value: Any) -> str:

@@ -49,6 +49,8 @@ class CurrentQuestion:
     """Whether its answer will be judged. No stage is then shown a demonstration that came from this question."""
     first_model: dspy.BaseLM | None = None
     """The model that doubted its answer, while a stronger one is asked. That one is sent no other question's text."""
+    withheld: tuple[str, ...] = ()
+    """Secrets that an earlier answer gave, for which stages are sent stand-ins."""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ from sourcewise.lm.profile import stage_profile
 from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.saved_fields import SavedField, fields_of, with_fields
 from sourcewise.lm.streaming import forwarder_for
+from sourcewise.lm.withholding import with_real_values, with_stand_ins
 from sourcewise.local.lora import Lora
 from sourcewise.local.training import Lesson
 
@@ -88,6 +89,9 @@ class Stage(dspy.Predict):
 
     def forward(self, **inputs: Any) -> dspy.Prediction:
         """Ask the model, with the demonstrations that suit these inputs."""
+        return with_real_values(self._predict(with_stand_ins(inputs)))
+
+    def _predict(self, inputs: dict[str, Any]) -> dspy.Prediction:
         tutor = EXPERIMENT.get().tutor
         if tutor:
             return tutor.reply(self, inputs)

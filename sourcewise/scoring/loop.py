@@ -2,19 +2,21 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from sourcewise.core.answer import Answer, in_words
 from sourcewise.core.errors import SourcewiseError
+from sourcewise.core.evidence import as_data
 from sourcewise.core.files import digest
 from sourcewise.core.secrets import redact
-from sourcewise.core.sensitive import secrets_behind
+from sourcewise.core.sensitive import secrets_of
 from sourcewise.core.threads import as_finished
 from sourcewise.core.usage import Usage
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.faults import is_outage
 from sourcewise.lm.metering import StageCall, metered
+from sourcewise.lm.withholding import withholding
 from sourcewise.scoring.examples import (
     gold_of,
     is_official,
@@ -28,7 +30,7 @@ from sourcewise.sources.opening import open_sources
 from sourcewise.sources.sql.secrets import stored_secrets
 
 SOURCE_DIGITS = 12
-_KEPT = ("status", "steps", "fallback", "caveat", "warnings", "measures", "plan", "read", "unsupported")
+_KEPT = ("status", "steps", "fallback", "caveat", "warnings", "measures", "plan", "read", "unsupported", "secrets")
 
 
 @dataclass
@@ -74,7 +76,7 @@ class Outcome:
 
     def secrets(self) -> set[str]:
         """Return the credentials and personal numbers behind the answer, which no dashboard or teacher is shown."""
-        return secrets_behind(self.details.get("evidence", ()), self.question) | set(self.secret_gold)
+        return secrets_of(self.details, self.question) | set(self.secret_gold)
 
     def is_right(self, metric: str) -> bool:
         """Return whether its score by this metric is good enough to count as right."""
@@ -128,10 +130,9 @@ def run_example(module: Any, example: Any, metrics: Mapping[str, Metric]) -> Out
         outcome.secret_gold = sorted(stored_secrets(open_sources(example["source"]), gold_of(example)))
         prediction = _predict(module, example, outcome)
         _record_answer(outcome, example, prediction)
-        for name, metric in metrics.items():
-            score = metric(example, prediction)
-            if score is not None:
-                outcome.scores[name] = float(score)
+        with withholding(outcome.secrets()):  # a metric may ask a model
+            scores = {name: metric(example, prediction) for name, metric in metrics.items()}
+        outcome.scores = {name: float(score) for name, score in scores.items() if score is not None}
     except Exception as error:
         if getattr(error, "ends_run", False):
             raise
@@ -175,7 +176,7 @@ def details_of(prediction: Any) -> dict[str, Any]:
     details["text"] = prediction.answer
     if prediction.answer == in_words(prediction.values):  # which lists only the first values
         details["text"] = in_words(prediction.values, most=None)
-    details["evidence"] = [asdict(item) for item in prediction.evidence]
+    details["evidence"] = [as_data(item) for item in prediction.evidence]
     if prediction.get("columns"):
         details["columns"] = prediction.columns
     if prediction.get("readings"):

@@ -139,8 +139,8 @@ def test_a_follow_up_sees_no_secret_of_an_earlier_answer_and_can_still_refer_to_
     )
     first = sourcewise.ask(users, "What is Ben's phone?", model=model)
     second = sourcewise.ask(users, "Who has that number?", history=[first], model=model)
-    (rewriting,) = (call for call in server.calls if call.stage == "RewriteQuestion")
-    assert MARK not in rewriting.question
+    sourcewise.ask(users, "And again?", history=[second.to_dict()], model=model)
+    assert MARK not in sent(server)
     assert second.question == f"Who has the phone 02 {MARK}?"
 
 

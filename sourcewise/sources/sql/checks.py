@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sourcewise.core.sensitive import is_sensitive, without_secrets
 from sourcewise.sources.sql.fan_out import multiplied_counts, multiplied_totals
-from sourcewise.sources.sql.guard import QueryError
+from sourcewise.sources.sql.guard import LimitError, QueryError
 from sourcewise.sources.sql.parsing import names_used, parse, stored_column, table_of
 from sourcewise.sources.sql.profiles import hidden_columns, profiles_of
 from sourcewise.sources.sql.repair.literals import misspelt_values
@@ -17,16 +17,17 @@ from sourcewise.sources.sql.traps.hidden_ties import hidden_ties_left_to_chance
 from sourcewise.sources.sql.traps.ties import ties_left_to_chance
 
 _QUOTED = re.compile(r"""(?<!\w)(['"])(.+?)\1(?!\w)""", re.DOTALL)
+_LONG_NUMBER = re.compile(r"\d{3,}")
 
 
 def error_text(source: Tabular, sql: str, error: QueryError) -> str:
-    """Return a database's error without the cells that it quotes, if the query reads a table that holds secrets."""
+    """Return a database's error without its quoted cells and numbers, if the query reads a table that holds secrets."""
     names = names_used(source, sql)
     tables = [table for table in source.tables if table.name in names]
     cells = []
-    if any(hidden_columns(source, table) for table in tables):
-        cells = [found[2] for found in _QUOTED.finditer(str(error)) if found[2].lower() not in sql.lower()]
-    return without_secrets(str(error), cells)
+    if any(hidden_columns(source, table) for table in tables) and not isinstance(error, LimitError):
+        cells = [found[2] for found in _QUOTED.finditer(str(error))] + _LONG_NUMBER.findall(str(error))
+    return without_secrets(str(error), [cell for cell in cells if cell.lower() not in sql.lower()])
 
 
 def findings_about(source: Tabular, sql: str) -> list[str]:

@@ -1,59 +1,191 @@
-"""Recognising the secrets in a query's result, where an alias or a function has disguised them."""
+"""Following secrets through a query, to the columns of its result that are made from them."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from sqlglot import exp
 
-from sourcewise.core.sensitive import SHORTEST_SECRET
-from sourcewise.sources.sql.parsing import names_used, parse
-from sourcewise.sources.sql.profiles import hidden_columns
-from sourcewise.sources.sql.secrets import MOST_TEXTS_LOOKED_UP, stored_secrets
+from sourcewise.core.sensitive import is_named_for_secrets
+from sourcewise.sources.sql.parsing import parse, relations_of, table_named
+from sourcewise.sources.sql.profiles import hidden_columns, profiles_of
+from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.tabular import Tabular
 
-_ONLY_ABOUT_A_VALUE = (exp.Predicate, exp.Count, exp.Length, exp.Where, exp.Join, exp.Group, exp.Order)
+ROW_IDS = ("rowid", "_rowid_", "oid")
+_ONLY_ABOUT_A_VALUE = (exp.Predicate, exp.Count, exp.CountIf, exp.ApproxDistinct, exp.Length, exp.Typeof, exp.Where)
+_ANY_COLUMN = (exp.Star, exp.Columns, exp.PositionalColumn)
 
 
-def secrets_in_result(source: Tabular, sql: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> set[str]:
-    """Return the cells that the source stores as secrets, and the texts that the query makes from such columns."""
-    cells = list(dict.fromkeys(str(cell) for row in rows for cell in row))
-    secrets: set[str] = set()
-    for start in range(0, len(cells), MOST_TEXTS_LOOKED_UP):
-        secrets |= stored_secrets([source], cells[start : start + MOST_TEXTS_LOOKED_UP])
+class _Output(NamedTuple):
+    """A column of a table or of a subquery. Names are in lower case."""
 
-    suspects = _columns_made_from_secrets(source, sql, columns)
-    for row in rows:
-        for name, cell in zip(columns, row, strict=False):
-            if name in suspects and isinstance(cell, str) and len(cell) >= SHORTEST_SECRET:
-                secrets.add(cell)
-    return secrets
+    name: str
+    is_secret: bool
+    relation: str = ""
 
 
-def _columns_made_from_secrets(source: Tabular, sql: str, columns: Sequence[str]) -> Collection[str]:
-    """Follow the hidden columns through the query by their names. Where that cannot be done, all are suspects."""
+def secret_columns(source: Tabular, sql: str, columns: Sequence[str]) -> list[int]:
+    """Return the positions of a result's columns that hold secrets, or texts or numbers that are made from them.
+
+    A count of secrets, or a test of one, is no secret. Where a column cannot be followed, it is taken for one.
+    """
+    outputs = _outputs_of(source, sql)
+    if len(outputs) == len(columns):
+        return [position for position, output in enumerate(outputs) if output.is_secret]
+    if not _any_secret(outputs):
+        return []
+    # The database has expanded a star in its own way, as it does after USING.
+    harmless = {output.name for output in outputs} - {output.name for output in outputs if output.is_secret}
+    return [position for position, name in enumerate(columns) if name.lower() not in harmless]
+
+
+def _outputs_of(source: Tabular, sql: str) -> list[_Output]:
     query = parse(source, sql)
-    if query is None:
-        return columns if any(hidden_columns(source, table) for table in source.tables) else ()
-    used = names_used(source, sql)
-    tables = [table for table in source.tables if table.name in used]
-    secret_names = {name.lower() for table in tables for name in hidden_columns(source, table)}
-
-    selects = list(query.find_all(exp.Select))
-    outputs = [output for select in selects for output in select.selects]
-    for _ in selects:  # each may pass a secret on under another name
-        secret_names |= {output.alias.lower() for output in outputs if output.alias and _shows(output, secret_names)}
-    if not any(_shows(output, secret_names) for output in outputs):
-        return ()
-
-    renames_by_position = query.find(exp.SetOperation) or any(each.columns for each in query.find_all(exp.TableAlias))
-    if renames_by_position:
-        return columns
-    known_names = {name.lower() for table in tables for name in table.column_names}
-    known_names |= {output.alias.lower() for output in outputs}
-    return [name for name in columns if name.lower() not in known_names - secret_names]
+    if query is not None:
+        with suppress(RecursionError):
+            return _Scope(source).outputs(query)
+    return [_Output("", any(hidden_columns(source, table) for table in source.tables))]
 
 
-def _shows(output: exp.Expr, secret_names: Collection[str]) -> bool:
-    """Tell whether an output may hold a secret's own text, and not just a count or a test of it."""
-    parts = output.walk(prune=lambda part: isinstance(part, _ONLY_ABOUT_A_VALUE))
-    return any(isinstance(part, exp.Column) and part.name.lower() in secret_names for part in parts)
+@dataclass(frozen=True)
+class _Scope:
+    """What a part of a query can refer to."""
+
+    source: Tabular
+    common_tables: Mapping[str, list[_Output]] = field(default_factory=dict)
+    levels: tuple[list[_Output], ...] = ()
+    """The columns that each enclosing SELECT reads, the innermost first."""
+
+    def outputs(self, relation: exp.Expr) -> list[_Output]:
+        """Return the columns of a query, or of anything that it selects from."""
+        scope = self._with_common_tables(relation)
+        if isinstance(relation, exp.Select):
+            return scope._selected(relation)
+        if isinstance(relation, exp.SetOperation):
+            first = scope.outputs(relation.left)
+            second = scope.outputs(relation.right)
+            return _stacked(first, second, by_name=bool(relation.args.get("by_name")))
+
+        outputs = _renamed(scope._read_by(relation), relation)
+        for join in relation.args.get("joins") or ():  # a join in parentheses
+            outputs += scope.outputs(join.this)
+        if relation.args.get("pivots"):
+            return [_Output("", _any_secret(outputs))]
+        return outputs
+
+    def _read_by(self, relation: exp.Expr) -> list[_Output]:
+        if isinstance(relation, exp.Subquery | exp.Lateral):
+            return self.outputs(relation.this)
+        if isinstance(relation, exp.Table):
+            if not relation.db and relation.name.lower() in self.common_tables:
+                return self.common_tables[relation.name.lower()]
+            table = table_named(self.source, relation)
+            if table:
+                return _stored(self.source, table)
+        return [_Output("", self._shows_a_secret(relation))]  # a function that gives rows, or a list of values
+
+    def _selected(self, select: exp.Select) -> list[_Output]:
+        read: list[_Output] = []
+        for relation in relations_of(select):
+            read = read + self._inside(read).outputs(relation)
+        outputs: list[_Output] = []
+        for selected in select.selects:
+            if _is_a_plain_star(selected):
+                outputs += _of_relation(read, selected.text("table"))
+            else:
+                is_secret = self._inside(read, outputs)._shows_a_secret(selected)
+                outputs.append(_Output(selected.output_name.lower(), is_secret))
+        return outputs
+
+    def _shows_a_secret(self, expression: exp.Expr) -> bool:
+        """Tell whether a secret's value can pass into an expression's."""
+        for part in expression.walk(prune=lambda part: _gives_no_value(part) or isinstance(part, exp.Query)):
+            if _gives_no_value(part):
+                continue
+            if isinstance(part, exp.Query) and _any_secret(self.outputs(part)):
+                return True
+            if isinstance(part, exp.Column) and self._is_secret(part):
+                return True
+            if isinstance(part, _ANY_COLUMN) and any(map(_any_secret, self.levels)):
+                return True
+        return False
+
+    def _is_secret(self, column: exp.Column) -> bool:
+        """Tell whether a reference is to a secret. An unknown name may be a whole row, or one that the database gave."""
+        name = column.name.lower()
+        for level in self.levels:
+            named = [output for output in _of_relation(level, column.table) if output.name == name]
+            if named:
+                return _any_secret(named)
+        return name not in ROW_IDS and any(_any_secret(_of_relation(level, column.table)) for level in self.levels)
+
+    def _inside(self, *levels: list[_Output]) -> "_Scope":
+        return replace(self, levels=(*levels, *self.levels))
+
+    def _with_common_tables(self, query: exp.Expr) -> "_Scope":
+        scope = self
+        for common in query.ctes if isinstance(query, exp.Query) else ():
+            outputs = _renamed(scope.outputs(common.this), common)
+            # In a recursive one, each round may pass a secret on to another column.
+            rounds = len(outputs) if isinstance(common.this, exp.SetOperation) else 0
+            for _ in range(rounds):
+                again = _renamed(scope._with_table(common.alias, outputs).outputs(common.this), common)
+                outputs = _stacked(outputs, again)
+            scope = scope._with_table(common.alias, outputs)
+        return scope
+
+    def _with_table(self, name: str, outputs: list[_Output]) -> "_Scope":
+        return replace(self, common_tables={**self.common_tables, name.lower(): outputs})
+
+
+def _stored(source: Tabular, table: Table) -> list[_Output]:
+    """Return a table's columns. One of which the sample shows nothing is judged by its name."""
+    hidden = hidden_columns(source, table)
+    sampled = profiles_of(source, table, searches=False)
+    outputs = []
+    for name in table.column_names:
+        is_secret = name in hidden or (name not in sampled and is_named_for_secrets(name))
+        outputs.append(_Output(name.lower(), is_secret))
+    return outputs
+
+
+def _renamed(outputs: list[_Output], relation: exp.Expr) -> list[_Output]:
+    """Return a relation's columns under its alias, and under the names that the alias lists."""
+    names = [name.lower() for name in relation.alias_column_names]
+    if len(names) > len(outputs):
+        outputs = [_Output("", _any_secret(outputs))] * len(names)
+    names += [output.name for output in outputs[len(names) :]]
+    alias = relation.alias_or_name.lower()
+    return [
+        _Output(name, output.is_secret, alias or output.relation) for name, output in zip(names, outputs, strict=True)
+    ]
+
+
+def _stacked(first: list[_Output], second: list[_Output], *, by_name: bool = False) -> list[_Output]:
+    """Return the columns of a union, which has its first query's names."""
+    if by_name or len(first) != len(second):
+        return [_Output("", _any_secret([*first, *second]))]
+    return [_Output(upper.name, upper.is_secret or lower.is_secret) for upper, lower in zip(first, second, strict=True)]
+
+
+def _of_relation(outputs: list[_Output], relation: str) -> list[_Output]:
+    return [output for output in outputs if relation.lower() in ("", output.relation)]
+
+
+def _any_secret(outputs: list[_Output]) -> bool:
+    return any(output.is_secret for output in outputs)
+
+
+def _is_a_plain_star(selected: exp.Expr) -> bool:
+    """Tell whether an output is `*` or `t.*`, with no column replaced or renamed."""
+    return isinstance(selected, exp.Star | exp.Column) and selected.is_star and not selected.find(exp.Alias)
+
+
+def _gives_no_value(part: exp.Expr) -> bool:
+    """Tell whether a part of an expression only counts, tests, groups or sorts values."""
+    if isinstance(part, exp.Ordered):
+        return part.find_ancestor(exp.WithinGroup) is None  # a percentile is one of the values that it sorts
+    is_a_condition = isinstance(part.parent, exp.If | exp.Case) and part.arg_key == "this"
+    return is_a_condition or part.arg_key == "partition_by" or isinstance(part, _ONLY_ABOUT_A_VALUE)

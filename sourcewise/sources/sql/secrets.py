@@ -1,7 +1,8 @@
 """Recognising a secret that has become plain text, by the column in which a source stores it."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 from sourcewise.core.sensitive import SHORTEST_SECRET, is_named_as_sensitive
 from sourcewise.core.source import Source
@@ -19,6 +20,15 @@ def stored_secrets(sources: Iterable[Source], texts: Iterable[str]) -> set[str]:
     for source in sources:
         if wanted and isinstance(source, Tabular):
             found.update(_stored_in(source, wanted))
+    return found
+
+
+def stored_secrets_among(source: Tabular, rows: Iterable[Sequence[Any]]) -> set[str]:
+    """Return those of a result's cells that the source stores as secrets. A view may have given them another name."""
+    cells = list(dict.fromkeys(str(cell) for row in rows for cell in row))
+    found: set[str] = set()
+    for start in range(0, len(cells), MOST_TEXTS_LOOKED_UP):
+        found |= stored_secrets([source], cells[start : start + MOST_TEXTS_LOOKED_UP])
     return found
 
 
