@@ -16,11 +16,13 @@ import pytest
 import uvicorn
 from fastapi import FastAPI
 from pdfs import lines, write_pdf
+from playwright.sync_api import Page as Tab
 from playwright.sync_api import expect, sync_playwright
 from scripted import Reply, by_stage
 from unsure import always, giving
 
 import sourcewise
+from sourcewise.serving import service
 from sourcewise.serving.application import application
 from sourcewise.serving.gate import Gate
 from sourcewise.serving.page import Page
@@ -68,8 +70,8 @@ def serve(model, tmp_path):
     running = []
 
     def start(*sources, token=None, escalate=None):
-        service = Service(open_sources(sources), sourcewise.load_program("auto"), model, 2, escalate)
-        app = application(Page(service, tmp_path / "feedback.csv"), scoring_app=FastAPI())
+        served = Service(open_sources(sources), sourcewise.load_program("auto"), model, 2, escalate)
+        app = application(Page(served, tmp_path / "feedback.csv"), scoring_app=FastAPI())
         listener = socket.create_server(("127.0.0.1", 0))
         server = uvicorn.Server(uvicorn.Config(Gate(app, token), ws="none", lifespan="off", log_config=None))
         thread = threading.Thread(target=asyncio.run, args=(server.serve([listener]),), daemon=True)
@@ -160,6 +162,40 @@ def test_ask_watch_open_the_evidence_download_and_follow_up_on_a_phone(tab, serv
     tab.get_by_role("button", name="New conversation").click()
     expect(ask(tab, "Who is there?").locator(".result")).to_have_text("Ben")
     assert [call.stage for call in server.calls].count("RewriteQuestion") == 1
+
+
+@pytest.mark.parametrize("leave", [lambda tab: tab.get_by_role("button", name="Stop").click(), Tab.reload])
+def test_a_question_that_is_stopped_or_left_makes_no_further_call(tab, serve, server, shop, monkeypatch, leave):
+    watcher = service._StageWatcher()
+    monkeypatch.setattr(service, "_StageWatcher", lambda: watcher)
+    ended = threading.Event()
+    watcher.on_module_end = lambda outputs, **_: outputs is None and ended.set()
+    server.script = by_stage(WriteSql=lambda call: watcher.caller_left.wait(20) and "SELECT nothing FROM nowhere")
+    tab.goto(serve(shop))
+    expect(ask(tab, "Who?").locator(".progress li").last).to_have_text("Write SQL")
+    leave(tab)
+    assert ended.wait(20)
+    assert [call.stage for call in server.calls] == ["WriteSql"]
+    expect(tab.get_by_role("button", name="Ask")).to_be_enabled()
+    expect(tab.get_by_role("status")).to_have_text([] if leave is Tab.reload else ["Stopped."])
+
+
+def test_a_reload_keeps_the_conversation_until_a_new_one_is_begun(tab, serve, server, shop):
+    server.script = by_stage(RewriteQuestion="Who lives in Peru now?", WriteSql=IN_PERU)
+    tab.goto(serve(shop))
+    expect(ask(tab, MARKUP).locator(".result")).to_have_text("Ben")
+    tab.reload()
+    expect(tab.locator("h2")).to_have_text(MARKUP)
+    expect(ask(tab, "And now?")).to_contain_text("Taken as: Who lives in Peru now?")
+    tab.locator("article").first.get_by_role("button", name="Right").click()
+    expect(tab.get_by_role("status").first).to_contain_text("Saved")
+    tab.reload()
+    expect(tab.get_by_role("status").first).to_contain_text("Saved")
+
+    tab.get_by_role("button", name="New conversation").click()
+    tab.reload()
+    expect(tab.get_by_label("Question", exact=True)).to_be_focused()
+    expect(tab.locator("article")).to_have_count(0)
 
 
 @pytest.mark.parametrize(("correction", "button"), [("Ada|Cy", "Save the answer"), (IN_FRANCE, "Save as SQL")])

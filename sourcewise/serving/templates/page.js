@@ -5,10 +5,12 @@ const conversation = byId("conversation");
 const question = byId("question");
 const UNREACHABLE = "The server cannot be reached. Check that it is still running, and try again.";
 const UNFINISHED = "The server stopped before it had an answer. Its own output may say why.";
+const STOPPED = "Stopped.";
+let underWay; // the AbortController of the question that is being answered
 
 // Send a request, with a JSON body if one is given. A refusal is thrown, with the server's message.
-async function request(path, body) {
-  const options = { headers: {} };
+async function request(path, body, signal) {
+  const options = { headers: {}, signal };
   if (sessionStorage.token) options.headers.Authorization = `Bearer ${sessionStorage.token}`;
   if (body) {
     options.method = "POST";
@@ -52,13 +54,28 @@ async function reporting(turn, work) {
     outcome.textContent = error.message;
   }
   outcome.scrollIntoView({ block: "nearest" });
+  keepConversation();
 }
 
-async function answer(turn, text) {
+// Keep the answers in the tab, so that they outlast a reload: the latest ones, if its storage cannot hold all.
+function keepConversation() {
+  const turns = Array.from(conversation.querySelectorAll("[data-id]"), (turn) => turn.outerHTML);
+  sessionStorage.removeItem("conversation");
+  while (turns.length) {
+    try {
+      sessionStorage.setItem("conversation", turns.join(""));
+      return;
+    } catch {
+      turns.shift();
+    }
+  }
+}
+
+async function answer(turn, text, signal) {
   const earlier = Array.from(conversation.querySelectorAll("[data-id]"), (each) => each.dataset.id);
   const progress = turn.querySelector(".progress");
   try {
-    for await (const event of events(await request("answers", { question: text, earlier }))) {
+    for await (const event of events(await request("answers", { question: text, earlier }, signal))) {
       if (event.kind === "error") throw new Error(event.text);
       if (event.kind !== "step") {
         turn.dataset.id = event.id;
@@ -72,6 +89,8 @@ async function answer(turn, text) {
       }
     }
     throw new Error(UNFINISHED);
+  } catch (error) {
+    throw signal.aborted ? new Error(STOPPED) : error;
   } finally {
     progress.remove();
   }
@@ -103,6 +122,7 @@ async function download(turn, format) {
 
 function updateControls(isBusy) {
   byId("ask").disabled = isBusy;
+  byId("stop").hidden = !isBusy;
   byId("restart").disabled = isBusy;
   byId("restart").hidden = !conversation.children.length;
   question.placeholder = conversation.querySelector("[data-id]") ? "Follow up, or ask another" : "Ask a question";
@@ -114,6 +134,9 @@ async function start() {
     byId("trouble").hidden = true;
     byId("sign-in").hidden = true;
     byId("asking").hidden = false;
+    conversation.innerHTML = sessionStorage.conversation ?? "";
+    byId("sources").querySelector("details").open &&= !conversation.children.length;
+    conversation.lastElementChild?.scrollIntoView();
     updateControls(false);
     question.focus();
   } catch (error) {
@@ -138,14 +161,22 @@ byId("asking").addEventListener("submit", async (event) => {
   byId("sources").querySelector("details").open = false;
   updateControls(true);
   turn.scrollIntoView();
-  await reporting(turn, () => answer(turn, text));
+  underWay = new AbortController();
+  await reporting(turn, () => answer(turn, text, underWay.signal));
   if (turn.dataset.kind !== "answer") question.value ||= text; // so that Enter tries it again
   updateControls(false);
   turn.scrollIntoView();
 });
 
+// The server ends a question when its request is gone.
+byId("stop").addEventListener("click", () => {
+  underWay.abort();
+  question.focus();
+});
+
 byId("restart").addEventListener("click", () => {
   conversation.replaceChildren();
+  keepConversation();
   start();
 });
 
