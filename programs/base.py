@@ -27,7 +27,6 @@ from sourcewise.lm.context import (
     CurrentQuestion,
     ProfileSetting,
     StageSettings,
-    is_scoring,
 )
 from sourcewise.lm.halting import escalating_outages
 from sourcewise.lm.metering import Meter, metered
@@ -39,7 +38,7 @@ from sourcewise.lm.withholding import withholding
 from sourcewise.programs import places, state
 from sourcewise.programs.calibration import Calibration, calibration_for, probability_of, question_kind
 from sourcewise.programs.choices import as_a_choice
-from sourcewise.programs.dspy_callers import is_being_optimized, is_scored_by_dspy, state_being_loaded
+from sourcewise.programs.dspy_callers import purpose_of_the_call, state_being_loaded
 from sourcewise.programs.escalation import with_escalation
 from sourcewise.programs.history import FollowUp, History, read_follow_up
 from sourcewise.programs.profile import Profile, profile_of, using_profile
@@ -207,13 +206,21 @@ class Program(Module):
     def _answering(self) -> Iterator[None]:
         """Put the program's model, glossary and profile in force, and say whether the answer will be scored."""
         self.check_settings()
-        lm = self.own_model() or dspy.settings.lm
-        # An optimizer would take the calls of a sample that lost the vote for examples of a right answer.
-        samples = 0 if is_being_optimized() else self.settings.samples
-        settings = StageSettings(glossary_text(self.settings.glossary), self.settings.profile, samples)
-        current = CurrentQuestion(is_scored=is_scoring() or is_scored_by_dspy())
-        with dspy.context(lm=lm), STAGE_SETTINGS.set_to(settings), QUESTION.set_to(current):
+        purpose = purpose_of_the_call()
+        settings = self.stage_settings()
+        if purpose.is_optimized:
+            # An optimizer would take the calls of a sample that lost the vote for examples of a right answer.
+            settings = replace(settings, samples=0)
+        with (
+            dspy.context(lm=self.own_model() or dspy.settings.lm),
+            STAGE_SETTINGS.set_to(settings),
+            QUESTION.set_to(CurrentQuestion(is_scored=purpose.is_scored)),
+        ):
             yield
+
+    def stage_settings(self) -> StageSettings:
+        """Return those of the program's settings that every stage follows."""
+        return StageSettings(glossary_text(self.settings.glossary), self.settings.profile, self.settings.samples)
 
     def answer(self, sources: list[Source], question: str, choices: list[str]) -> Answer:
         """Answer by the program's method. A claim, whose choices are true and false, may be answered with a `bool`."""

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,14 +28,19 @@ _READ_ONCE = "Tokens to read are spent once, by the first row or run that needs 
 _POOLED = "A row with several seeds is their mean. Its spread is their standard deviation, which no interval includes."
 
 
-@dataclass
+@dataclass(frozen=True)
 class Experiment:
     """The rows of an experiment, and notes on how it went."""
 
     run_id: str
     name: str
-    rows: list[Row] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    rows: list[Row]
+    notes: list[str]
+
+    @cached_property
+    def _pooled(self) -> list[PooledRow]:
+        """The rows with their seeds pooled. They are kept, since each makes its comparisons only once."""
+        return pool_seeds(self.rows)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
@@ -42,7 +48,7 @@ class Experiment:
             "run_id": self.run_id,
             "name": self.name,
             "rows": [row.to_dict() for row in self.rows],
-            "pooled": [row.to_dict() for row in pool_seeds(self.rows)],
+            "pooled": [row.to_dict() for row in self._pooled],
             "notes": self.notes,
             "warnings": self.warnings(),
         }
@@ -117,7 +123,7 @@ class Experiment:
             raise OutputError("\n".join(failures), self)
 
     def _tables(self) -> dict[str, str]:
-        return {MARKDOWN_FILE: self.markdown(), CSV_FILE: self.csv(), POOLED_FILE: _csv_of(pool_seeds(self.rows))}
+        return {MARKDOWN_FILE: self.markdown(), CSV_FILE: self.csv(), POOLED_FILE: _csv_of(self._pooled)}
 
     def _charts(self) -> Iterator[tuple[str, Any]]:
         """Yield each set's charts, with their files' names."""
@@ -128,14 +134,14 @@ class Experiment:
                 yield _chart_file(name, number, len(sets)), chart
 
     def _footnotes(self) -> Iterator[str]:
-        if any(len(row.rows) > 1 for row in pool_seeds(self.rows)):
+        if any(len(row.rows) > 1 for row in self._pooled):
             yield _POOLED
         if any(row.run.reading.calls or "look_ups" in row.run.metrics for row in self.rows):
             yield _READ_ONCE
 
     def _by_data(self) -> dict[str, list[PooledRow]]:
         by_data = defaultdict(list)
-        for row in pool_seeds(self.rows):
+        for row in self._pooled:
             by_data[row.rows[0].data].append(row)
         return by_data
 

@@ -89,6 +89,8 @@ class PooledRow:
         So a question counts once in an interval, however many seeds answered it.
         """
         first = self.rows[0]
+        if len(self.rows) == 1:
+            return first
         by_question = defaultdict(list)
         for row in self.rows:
             for outcome in row.run.outcomes:

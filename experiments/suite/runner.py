@@ -95,12 +95,12 @@ def run(
         ) as tracked,
     ):
         checkpoint.keep(f"run {track}", tracked.run_id)
-        report = Experiment(tracked.run_id, spec.name)
         options = {"teacher": teacher_lm, "threads": threads, "metric": spec.metrics(), "track": track}
-        runner = _Runner(spec, options, ray, checkpoint, report)
+        runner = _Runner(spec, options, ray, checkpoint)
         with tracked.as_parent():
             for block in blocks:
                 runner.run(block)
+        report = Experiment(tracked.run_id, spec.name, runner.rows, runner.notes)
         if tracked.is_on:
             tracked.describe(report.markdown())
         if folder:
@@ -179,14 +179,15 @@ def _blocks(sets: list[QuestionSet], lms: list[dspy.BaseLM]) -> list[_Block]:
 
 @dataclass
 class _Runner:
-    """Adds an experiment's rows to its report."""
+    """Makes an experiment's rows, and the notes on them."""
 
     spec: Spec
     options: dict[str, Any]
     """The arguments that `compile` and `evaluate` both take, besides the model."""
     ray: str | None
     checkpoint: _Checkpoint
-    report: Experiment
+    rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     compiled: dict[str, Program] = field(default_factory=dict)
     """The programs compiled so far, by the names of their runs."""
 
@@ -211,7 +212,7 @@ class _Runner:
                 run=self._evaluate(name, program, block),
                 baseline=baseline,
             )
-            self.report.rows.append(given)
+            self.rows.append(given)
             baseline = baseline or given.run
             for optimizer in self.spec.optimizers_of(entry):
                 zero_shot = replace(given, zero_shot=given.run, baseline=baseline)
@@ -228,14 +229,14 @@ class _Runner:
             run = self._evaluate(name, compiled, block)
             calls = compiled.provenance["usage"]["calls"]
             row = replace(like, name=row_name, optimizer=optimizer, run=run, seed=seed, compile_calls=calls)
-            self.report.rows.append(row)
+            self.rows.append(row)
             for note in run.notes:
                 if note not in block.questions.notes:
                     self._note(f"{name}: {note}")
 
     def _note(self, note: str) -> None:
-        if note not in self.report.notes:
-            self.report.notes.append(note)
+        if note not in self.notes:
+            self.notes.append(note)
 
     def _compile(self, name: str, entry: Entry, optimizer: str, seed: int, block: _Block) -> Program:
         saved = self.checkpoint.get(f"compile {name}")

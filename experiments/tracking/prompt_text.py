@@ -3,21 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from sourcewise.core.files import digest
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
-from sourcewise.lm.calls.model import engine_of
 from sourcewise.lm.formatting.output_format import OutputFormat
-from sourcewise.lm.formatting.prompts import prompt_for
 from sourcewise.lm.metering import StageCall
 from sourcewise.lm.pool import without_origin
-from sourcewise.lm.profile import stage_profile
-from sourcewise.lm.providers import resolve_model
 from sourcewise.lm.stage import Stage
-from sourcewise.lm.tokens import messages_of
 
 DEMOS_LISTED = 20
 LONGEST_TURN = 3000
@@ -60,12 +54,10 @@ def _messages(stage: Stage, demos: Sequence[Any]) -> list[Message]:
         elif name != "excerpt":  # it stands in for the source, in demonstrations alone
             inputs[name] = _variable(name)
 
-    rules = [output.rule for output in OutputFormat.of(signature, {}).outputs if output.rule]
-    candidates = {rule.candidates: [_variable(rule.candidates)] for rule in rules}
-    main_only = stage_profile(stage.lm).one_output_at_a_time
-    output_format = replace(OutputFormat.of(signature, candidates, main_only=main_only), inputs=inputs)
-    as_json = output_format.needs_schema and not engine_of(resolve_model(stage.lm)).backend.supports_grammar
-    return messages_of(prompt_for(signature, output_format, demos, as_json=as_json, lists_options=False))
+    for output in OutputFormat.of(signature, {}).outputs:
+        if output.rule:
+            inputs[output.rule.candidates] = [_variable(output.rule.candidates)]
+    return stage.messages(demos=list(demos), **inputs)
 
 
 def _shared_examples(calls: Sequence[StageCall], pool: list[dict[str, Any]]) -> list[dict[str, Any]]:

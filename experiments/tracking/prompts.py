@@ -14,7 +14,7 @@ from sourcewise.experiments.tracking.tracked_run import Target
 from sourcewise.lm.context import STAGE_SETTINGS
 from sourcewise.lm.metering import StageCall
 from sourcewise.lm.private_api import LINKED_PROMPTS_TAG, PROMPT_EXPERIMENTS_TAG
-from sourcewise.programs.base import Program, glossary_text, needs_a_plan
+from sourcewise.programs.base import Program, needs_a_plan
 from sourcewise.sources.opening import READERS, open_sources
 
 Versions = Mapping[str, Any]
@@ -70,10 +70,7 @@ def prompt_page(experiment: str, name: str, version: int | str) -> str:
 def _register(target: Target, program: Program, lm: dspy.BaseLM, calls: Mapping[str, list[StageCall]]) -> Versions:
     """Register the prompt at each of these places. A text that has a version already gets no other."""
     stages = program.stages()
-    settings = STAGE_SETTINGS.update(
-        glossary=glossary_text(program.settings.glossary), profile=program.settings.profile
-    )
-    with dspy.context(lm=lm), settings:
+    with dspy.context(lm=lm), STAGE_SETTINGS.set_to(program.stage_settings()):
         texts = {place: prompt_text(stages[place], own_calls) for place, own_calls in calls.items()}
 
     note = program.provenance.get("optimizer", "zero-shot")

@@ -78,16 +78,24 @@ class PassageEvidence:
     kind: Literal["passage"] = field(default="passage", init=False)
 
     @property
-    def citation(self) -> str:
-        """The passage on one line, and then its attachment and page, if it has them."""
+    def place_in_file(self) -> str:
+        """Its attachment and page, if it has them, as in `attachment terms.pdf, page 4 (printed 2)`."""
         places = []
         if self.attachment:
             places.append(f"attachment {self.attachment}")
         if self.page:
-            places.append(f"{'slide' if self.slide else 'page'} {self.page}")
-        if not places:
+            page = f"{'slide' if self.slide else 'page'} {self.page}"
+            if self.printed_page not in (None, str(self.page)):
+                page += f" (printed {self.printed_page})"
+            places.append(page)
+        return ", ".join(places)
+
+    @property
+    def citation(self) -> str:
+        """The passage on one line, and then its place in its file."""
+        if not self.place_in_file:
             return one_line(self.text)
-        return f"{one_line(self.text)} ({', '.join(places)})"
+        return f"{one_line(self.text)} ({self.place_in_file})"
 
 
 Evidence: TypeAlias = TripleEvidence | QueryEvidence | CellsEvidence | PassageEvidence

@@ -20,7 +20,7 @@ from sourcewise.lm.context import (
     STAND_IN,
     CurrentQuestion,
 )
-from sourcewise.lm.formatting.adapter import SourceFirstAdapter
+from sourcewise.lm.formatting.adapter import Messages, SourceFirstAdapter
 from sourcewise.lm.formatting.output_format import OutputFormat
 from sourcewise.lm.formatting.outputs import plain
 from sourcewise.lm.metering import Exchange, StageCall, metered, record_stage
@@ -124,6 +124,11 @@ class Stage(dspy.Predict):
         adapter, demos = self._prepare(inputs)
         prompt, reply = adapter.conversation(inputs.get("signature", self.signature), demos, outputs)
         return Lesson(self.place, self.name, prompt, reply), dspy.Prediction(**adapter.output_format.parse(reply))
+
+    def messages(self, **inputs: Any) -> Messages:
+        """Return the messages of this call, without sending them."""
+        adapter, demos = self._prepare(inputs)
+        return adapter.messages(self.signature, demos)
 
     def lora_in_use(self, lm: dspy.BaseLM | None = None) -> Lora | None:
         """Return the adapter that the stage runs with on this model, or on its usual one."""

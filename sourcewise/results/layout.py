@@ -64,12 +64,7 @@ def rounded(cells: Sequence[Any]) -> list[str]:
 
 def place_of(passage: PassageEvidence) -> str:
     """Return where a reader finds a passage, as in `offer.eml, attachment terms.pdf, page 2`."""
-    file = passage.source
-    if passage.attachment:
-        file += f", attachment {passage.attachment}"
+    places = [passage.source, passage.place_in_file]
     if not passage.page:
-        return f"{file}, characters {passage.start} to {passage.end}"
-    place = f"{file}, {'slide' if passage.slide else 'page'} {passage.page}"
-    if passage.printed_page not in (None, str(passage.page)):
-        place += f" (printed {passage.printed_page})"
-    return place
+        places.append(f"characters {passage.start} to {passage.end}")
+    return ", ".join(filter(None, places))

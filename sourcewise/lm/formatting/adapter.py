@@ -91,7 +91,11 @@ class SourceFirstAdapter(dspy.Adapter):
         """Return the messages that this call would send, and the reply that would give these outputs."""
         demos, _ = self._demos_that_fit(signature, demos)
         reply = self.output_format.reply_of(outputs, as_json=self._as_json)
-        return messages_of(self._prompt(signature, demos)), reply
+        return self.messages(signature, demos), reply
+
+    def messages(self, signature: Any, demos: list[Any]) -> Messages:
+        """Return this call's messages with all of these demonstrations, whether or not they fit the window."""
+        return messages_of(self._prompt(signature, demos))
 
     def _demos_that_fit(self, signature: Any, demos: list[Any]) -> tuple[list[Any], int]:
         """Return as many demonstrations as fit the window, and the tokens that are then left."""
