@@ -8,7 +8,6 @@ from typing import Any
 from sourcewise.core.files import digest
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
-from sourcewise.lm.formatting.output_format import OutputFormat
 from sourcewise.lm.metering import StageCall
 from sourcewise.lm.pool import without_origin
 from sourcewise.lm.stage import Stage
@@ -46,18 +45,13 @@ def prompt_text(stage: Stage, calls: Sequence[StageCall] = ()) -> str:
 
 def _messages(stage: Stage, demos: Sequence[Any]) -> list[Message]:
     """Return the messages of a call with these demonstrations, in which each input is a marked variable."""
-    signature = stage.signature
     inputs: dict[str, Any] = {}
-    for name, field in signature.input_fields.items():
+    for name, field in stage.signature.input_fields.items():
         if field.annotation is SourceText:
             inputs["source"] = SourceText(name=name, text=_variable("source"))
         elif name != "excerpt":  # it stands in for the source, in demonstrations alone
             inputs[name] = _variable(name)
-
-    for output in OutputFormat.of(signature, {}).outputs:
-        if output.rule:
-            inputs[output.rule.candidates] = [_variable(output.rule.candidates)]
-    return stage.messages(demos=list(demos), **inputs)
+    return stage.template(inputs, demos)
 
 
 def _shared_examples(calls: Sequence[StageCall], pool: list[dict[str, Any]]) -> list[dict[str, Any]]:

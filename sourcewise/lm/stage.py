@@ -4,6 +4,7 @@ import copy
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import dspy
@@ -125,10 +126,14 @@ class Stage(dspy.Predict):
         prompt, reply = adapter.conversation(inputs.get("signature", self.signature), demos, outputs)
         return Lesson(self.place, self.name, prompt, reply), dspy.Prediction(**adapter.output_format.parse(reply))
 
-    def messages(self, **inputs: Any) -> Messages:
-        """Return the messages of this call, without sending them."""
-        adapter, demos = self._prepare(inputs)
-        return adapter.messages(self.signature, demos)
+    def template(self, variables: Mapping[str, Any], demos: Sequence[Any]) -> Messages:
+        """Return the messages of a call with these demonstrations, and with these texts in place of its inputs."""
+        rules = [output.rule for output in OutputFormat.of(self.signature, {}).outputs if output.rule]
+        candidates = {rule.candidates: [variables[rule.candidates]] for rule in rules}
+        output_format = self._output_format(candidates, main_only=stage_profile(self.lm).one_output_at_a_time)
+        output_format = replace(output_format, inputs=variables)
+        adapter = SourceFirstAdapter(resolve_model(self.lm), output_format, self.reply_tokens)
+        return adapter.messages(self.signature, list(demos))
 
     def lora_in_use(self, lm: dspy.BaseLM | None = None) -> Lora | None:
         """Return the adapter that the stage runs with on this model, or on its usual one."""
