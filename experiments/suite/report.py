@@ -16,6 +16,7 @@ from sourcewise.experiments.runs import Run
 from sourcewise.experiments.suite.rows import PooledRow, Row, pool_seeds
 from sourcewise.experiments.suite.tables import tables_of
 from sourcewise.experiments.tracking.charts import CHART_FILES, as_png, charts_of
+from sourcewise.experiments.tracking.comparisons import CHANGES_FILE, log_verdicts
 from sourcewise.experiments.tracking.results import changed_questions
 from sourcewise.experiments.tracking.tracked_run import TrackedRun
 
@@ -101,12 +102,15 @@ class Experiment:
             save_output(folder / name, as_png(chart), result=self)
 
     def log(self, tracked: TrackedRun) -> None:
-        """Log a complete experiment's tables and charts in MLflow."""
+        """Log a complete experiment's verdicts, tables and charts in MLflow."""
         if not tracked.is_on:
             return
         for name, text in self._tables().items():
             tracked.log_file(name, text)
-        tracked.log_table("gained_and_lost.json", [change for row in self.rows for change in _changes(row)])
+        compiled = [row.against["zero_shot"] for row in self.rows]
+        others = [row.against["baseline"] for row in self.rows if not row.zero_shot]
+        log_verdicts(tracked, list(filter(None, compiled)), list(filter(None, others)), MARKDOWN_FILE)
+        tracked.log_table(CHANGES_FILE, [change for row in self.rows for change in _changes(row)])
         tracked.log_table("faults.json", [fault for row in self.rows for fault in _faults(row.run)])
         for name, chart in self._charts():
             tracked.log_chart(name, chart)

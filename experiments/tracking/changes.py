@@ -37,7 +37,7 @@ def find_run(target: Target, run: Run) -> Any:
         return None
 
 
-def changed_question_lists(tracked: TrackedRun, a: Run, b: Run) -> Iterator[str]:
+def changed_question_lists(tracked: TrackedRun, a: Run, b: Run, most: int = MOST_QUESTIONS_LISTED) -> Iterator[str]:
     """Yield paragraphs on the questions that `b` lost and gained, each linked to the trace of its worse answer."""
     names = column_names(a, b)
     for change, pairs, worse in (("Lost", lost_by(a, b), b), ("Gained", gained_by(a, b), a)):
@@ -45,10 +45,10 @@ def changed_question_lists(tracked: TrackedRun, a: Run, b: Run) -> Iterator[str]
             continue
         traces = tracked.log_part("links", _trace_pages, worse) or {}
         yield f"### {change}: {len(pairs):,}"
-        for before, after in pairs[:MOST_QUESTIONS_LISTED]:
+        for before, after in pairs[:most]:
             yield _question_entry(before, after, names, traces.get(after.id))
-        if len(pairs) > MOST_QUESTIONS_LISTED:
-            yield f"These are the first {MOST_QUESTIONS_LISTED}. The JSON file beside this one has all."
+        if len(pairs) > most:
+            yield f"These are the first {most}. The JSON file beside this one has all."
 
 
 def log_prompts_page(target: Target, a: Run, b: Run) -> str:

@@ -1,6 +1,6 @@
 """A comparison in MLflow: its verdict and chart, with links to the questions and the prompts that changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
@@ -16,7 +16,7 @@ from sourcewise.experiments.tracking.changes import (
 )
 from sourcewise.experiments.tracking.charts import Result, charts_of
 from sourcewise.experiments.tracking.results import changed_questions, log_results
-from sourcewise.experiments.tracking.tracked_run import Target, TrackedRun
+from sourcewise.experiments.tracking.tracked_run import PARENT_TAG, Target, TrackedRun
 
 if TYPE_CHECKING:
     from sourcewise.experiments.compare import Comparison
@@ -25,6 +25,7 @@ FRONT_PAGE = "comparison.md"
 """The dashboard opens on this file, since a run's own page has its description at the foot of a small screen."""
 CHANGES_FILE = "gained_and_lost.json"
 RUNS_SEARCHED = 50
+QUESTIONS_LISTED_FOR_A_ROW = 20
 
 
 def log_scores(tracked: TrackedRun, run: Run) -> None:
@@ -84,16 +85,31 @@ def _log_pages(tracked: TrackedRun, comparison: "Comparison") -> None:
     tracked.describe("\n\n".join([f"{verdict} {' · '.join(filter(None, links))}", *details]))
 
 
+def log_verdicts(
+    tracked: TrackedRun, compiled: Sequence["Comparison"], others: Sequence["Comparison"], table: str
+) -> None:
+    """Log an experiment's front page: each verdict, a link to its `table`, and what compiling lost and gained."""
+    paragraphs = [_verdict(comparison) for comparison in [*compiled, *others]]
+    paragraphs.append(tracked.log_part("links", _table_link, table) or "")
+    for comparison in compiled:
+        paragraphs.append(f"## {as_markdown(comparison.b.name)}")
+        paragraphs += changed_question_lists(tracked, comparison.a, comparison.b, QUESTIONS_LISTED_FOR_A_ROW)
+    tracked.log_file(FRONT_PAGE, "\n\n".join(paragraphs))
+
+
 def front_page(client: Any, experiment: str) -> str:
     """Return the page that the dashboard opens on.
 
-    That is the latest comparison, or two later runs on the same questions side by side, or else the list of runs.
+    That is the latest comparison or experiment, or two later runs on the same questions side by side, or else all runs.
     """
     runs = client.search_runs([experiment], "attributes.status = 'FINISHED'", max_results=RUNS_SEARCHED)
     scored = [run for run in runs if run.data.tags.get("kind") == "eval" and "score" in run.data.metrics]
     for run in runs:
         if run.data.tags.get("kind") == "compare":
             return _comparison_page(client, experiment, run.info.run_id)
+        parent = run.data.tags.get(PARENT_TAG)
+        if parent and _has_front_page(client, parent):  # an experiment starts before its runs, and so comes after them
+            return file_page(experiment, parent, FRONT_PAGE)
         if run not in scored:
             continue
         for other in scored:
@@ -104,9 +120,17 @@ def front_page(client: Any, experiment: str) -> str:
 
 def _comparison_page(client: Any, experiment: str, run_id: str) -> str:
     """Return the address of a comparison's front page, or of its run if an earlier release logged it."""
-    if any(file.path == FRONT_PAGE for file in client.list_artifacts(run_id)):
+    if _has_front_page(client, run_id):
         return file_page(experiment, run_id, FRONT_PAGE)
     return f"#/experiments/{experiment}/runs/{run_id}"
+
+
+def _has_front_page(client: Any, run_id: str) -> bool:
+    return any(file.path == FRONT_PAGE for file in client.list_artifacts(run_id))
+
+
+def _table_link(target: Target, name: str) -> str:
+    return markdown_link("The whole table", file_page(target.experiment, target.run_id, name))
 
 
 def _questions_link(target: Target, comparison: "Comparison") -> str:

@@ -18,6 +18,7 @@ from sourcewise.experiments.tracking.connection import open_experiment
 Result = TypeVar("Result")
 LONGEST_TAG = 5000
 DESCRIPTION_TAG = "mlflow.note.content"
+PARENT_TAG = "mlflow.parentRunId"
 _TAGGED = ("program", "optimizer", "data", "verdict", "questions")
 _parent: ContextVar["TrackedRun | None"] = ContextVar("parent", default=None)
 
@@ -136,7 +137,7 @@ class TrackedRun:
         if kind == "eval":
             tags["mlflow.runType"] = "genai_evaluate"
         if self._parent:
-            tags["mlflow.parentRunId"] = self._parent._mlflow_id
+            tags[PARENT_TAG] = self._parent._mlflow_id
         self._mlflow_id = self._client.create_run(self._experiment, run_name=name, tags=tags).info.run_id
         self.run_id = resume or self._mlflow_id
         self._client.log_batch(

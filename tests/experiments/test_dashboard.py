@@ -146,6 +146,19 @@ def test_the_verdict_leads_to_a_lost_question_its_fault_and_the_changed_prompt(t
     assert len(set(demonstrations)) == len(demonstrations) > 4
 
 
+def test_an_experiment_opens_on_its_verdicts_which_lead_to_the_traces(tracking, write, questions, server, model):
+    server.script = copy_nearest_demo
+    study = write("study.toml", 'data = "questions.csv"\nprograms = "structgpt"\noptimizers = "labels"\nlimit = 3')
+    report = sourcewise.run(study, model=model)
+    assert front_page(tracking.client, tracking.experiment).endswith(f"{report.run_id}/artifacts/comparison.md")
+    page = tracking.text(tracking.client.get_run(report.run_id), "comparison.md")
+    assert re.findall(r"Verdict on (\S+):.*95% interval.* for (\S+),", page) == [
+        ("structgpt-labels", "structgpt-zero-shot"),
+        ("structgpt-zero-shot", "direct-zero-shot"),
+    ]
+    assert tracking.client.get_trace(re.search(r"=(tr-\w+)\)", page)[1]).info.state == "ERROR"
+
+
 def test_runs_of_one_name_are_told_apart_and_no_answer_is_not_blank(tracking, write, questions):
     right = sourcewise.score(write("p.jsonl", '{"id": 0, "answer": "Ridley Scott", "probability": 0.9}'), questions)
     wrong = sourcewise.score(write("p.jsonl", '{"id": 0, "answer": []}'), questions)
