@@ -46,7 +46,9 @@ def query_answer(source: Tabular, run: Run, steps: Sequence[str], caveat: str = 
     evidence = QueryEvidence(source.name, run.sql, result.columns, rows, secret_columns=secret)
     steps = [*steps, *run.steps]
     if run.sql != run.written:
-        evidence = RewrittenQueryEvidence(source.name, run.sql, result.columns, rows, run.written, secret_columns=secret)
+        evidence = RewrittenQueryEvidence(
+            source.name, run.sql, result.columns, rows, run.written, secret_columns=secret
+        )
         steps.append(f"The query as written: {run.written}")
     if len(result.rows) > MOST_EVIDENCE_ROWS:
         steps.append(f"Kept the first {MOST_EVIDENCE_ROWS} of {len(result.rows):,} rows as evidence; `values` has all")

@@ -1,4 +1,4 @@
-"""Asking about a secret that an earlier answer gave. Stages are sent a stand-in, and their replies get the value back."""
+"""Asking about a secret from an earlier answer. Stages are sent a stand-in, and their replies get the value back."""
 
 import re
 from collections.abc import Callable, Iterable

@@ -83,7 +83,7 @@ class _Abandoned(BaseException):
 
 
 class _StageWatcher(BaseCallback):
-    """Announces each stage as it starts, so that any program shows its progress. None starts once the caller has left."""
+    """Announces each stage as it starts, so that any program shows progress. None starts once the caller has left."""
 
     def __init__(self) -> None:
         self.caller_left = threading.Event()

@@ -113,7 +113,7 @@ class _Scope:
         return False
 
     def _is_secret(self, column: exp.Column) -> bool:
-        """Tell whether a reference is to a secret. An unknown name may be a whole row, or one that the database gave."""
+        """Tell whether a reference is to a secret. An unknown name may be a whole row, or the database's own."""
         name = column.name.lower()
         for level in self.levels:
             named = [output for output in _of_relation(level, column.table) if output.name == name]
