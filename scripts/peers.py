@@ -23,7 +23,8 @@ from peer_systems import llama_index, stock_dspy
 import sourcewise
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, REQUESTS_AT_ONCE
 from sourcewise.lm.backends.probes import LOCAL_WINDOW
-from sourcewise.local.runtime import LLAMA_CPP, stop_all
+from sourcewise.local.launching import stop_engine
+from sourcewise.local.runtime import LLAMA_CPP
 
 TASKS: dict[str, dict[str, Any]] = {
     "spider": {"limit": 100},
@@ -53,7 +54,7 @@ def embedded() -> Iterator[Any]:
     try:
         yield sourcewise.connect(DEFAULT_MODEL, cache=False)
     finally:
-        stop_all()
+        stop_engine()
 
 
 @contextmanager

@@ -8,19 +8,19 @@ import os
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from dspy.lm15 import Config, Message, Request
-
 from sourcewise.lm.backends.embedded import PLAIN_MODEL, REQUESTS_AT_ONCE
 from sourcewise.lm.backends.probes import LOCAL_WINDOW
-from sourcewise.lm.tokens import messages_of
+from sourcewise.local.batching import Generation
+from sourcewise.local.launching import stop_engine
 from sourcewise.local.pipeline import Pipeline
-from sourcewise.local.runtime import LLAMA_CPP, OPENVINO, Call, running, stop_all
+from sourcewise.local.protocol import Chat, Completion
+from sourcewise.local.runtime import LLAMA_CPP, OPENVINO
+from sourcewise.local.server import start_server
 from sourcewise.local.weights import find_weights
 from sourcewise.signatures.structgpt import A_QUERY
 
@@ -52,8 +52,10 @@ def openvino_rates(quantisation: str = "", **properties: Any) -> list[float]:
     def seconds(prompts: list[list[int]], written: int) -> float:
         config = GenerationConfig(max_new_tokens=written, ignore_eos=True)
         started = time.perf_counter()
-        with ThreadPoolExecutor(len(prompts)) as pool:
-            list(pool.map(lambda prompt: pipeline.generate(prompt, config), prompts))
+        for prompt in prompts:
+            pipeline.load().add(Generation(prompt, config))
+        while pipeline.unfinished:
+            pipeline.step()
         return time.perf_counter() - started
 
     def writing(count: int) -> float:
@@ -72,12 +74,12 @@ def openvino_rates(quantisation: str = "", **properties: Any) -> list[float]:
 
 def llama_cpp_rates() -> list[float]:
     """Return llama.cpp's tokens a second: in reading, and in writing one reply."""
-    server: Any = running(LLAMA_CPP, find_weights(MODEL, LLAMA_CPP), LOCAL_WINDOW)
+    server = start_server(find_weights(MODEL, LLAMA_CPP), LOCAL_WINDOW)
     tokens = server.request("/tokenize", {"content": TEXT.read_text(encoding="utf-8") * 2})["tokens"]
     for prompt, written in ((tokens[-8:], 2), (tokens[:TEXT_TOKENS], REPLY_TOKENS)):
         body = {"prompt": prompt, "n_predict": written, "ignore_eos": True}
         timings = server.request("/completion", body, timeout=None)["timings"]
-    stop_all()
+    server.stop()
     return [timings["prompt_per_second"], timings["predicted_per_second"]]
 
 
@@ -113,7 +115,7 @@ def settings() -> None:
 class LookingUp(Pipeline):
     """Guesses the next tokens from where the last ones stand in the prompt."""
 
-    def _generation_config(self, asked: Config, tokens_left: int) -> Any:
+    def _generation_config(self, asked: Chat, tokens_left: int) -> Any:
         config = super()._generation_config(asked, tokens_left)
         config.num_assistant_tokens = 4
         config.max_ngram_size = 3
@@ -136,26 +138,27 @@ def time_replies(pipeline: Pipeline, label: str) -> None:
     }
     for name, (system, question, grammar) in constrained.items():
         for max_tokens in (1, REPLY_TOKENS):  # the first call reads the prompt
-            config = Config(max_tokens=max_tokens, extensions={"grammar": grammar})
             started = time.perf_counter()
-            reply = pipeline.complete(as_call(system, question, config))
-        rate = reply.usage.output_tokens / (time.perf_counter() - started)
+            (reply,) = replies(pipeline, system, [question], max_tokens=max_tokens, grammar=grammar)
+        rate = reply.written_tokens / (time.perf_counter() - started)
         print(f"{name}, {label}: {rate:.1f} tokens a second: {reply.text}", flush=True)
     free = {"Prose": (quoted, ["Summarise this in your own words."]), "Eight queries": (SCHEMA, QUERIES)}
     for name, (system, questions) in free.items():
-        config = Config(max_tokens=REPLY_TOKENS)
-        calls = [as_call(system, question, config) for question in questions]
         started = time.perf_counter()
-        with ThreadPoolExecutor(len(calls)) as pool:
-            list(pool.map(pipeline.complete, calls))
+        replies(pipeline, system, questions, max_tokens=REPLY_TOKENS)
         print(f"{name}, {label}: {time.perf_counter() - started:.1f} s")
     pipeline.stop()
 
 
-def as_call(system: str, question: str, config: Config) -> Call:
-    """Return a call for OpenVINO, which posts nothing."""
-    request = Request(MODEL, (Message.user(question),), system=system, config=config)
-    return Call(request, messages_of(request), post=None)
+def replies(pipeline: Pipeline, system: str, questions: list[str], **options: Any) -> list[Completion]:
+    """Return the replies to questions that are asked at once, of a pipeline in this process."""
+    begun = []
+    for question in questions:
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": question}]
+        begun.append(pipeline.begin(Chat.model_construct(messages=messages, **options)))
+    while pipeline.unfinished:
+        pipeline.step()
+    return [reply.completion() for reply in begun]
 
 
 def timed(*command: str) -> tuple[float, str]:
@@ -168,12 +171,11 @@ def timed(*command: str) -> tuple[float, str]:
 def second_ask() -> None:
     """Show how much of a prompt a second command has to read again."""
     for question in ("Which formats are read?", "Which separators may a line of triples have?"):
-        seconds, printed = timed(
-            *SOURCEWISE, "ask", str(TEXT), "-q", question, "--program", "direct", "--engine", LLAMA_CPP, "--json"
-        )
+        seconds, printed = timed(*SOURCEWISE, "ask", str(TEXT), "-q", question, "--program", "direct", "--json")
         usage = json.loads(printed)["usage"]
         read = usage["prompt_tokens"] - usage["cached_tokens"]
         print(f"ask: {seconds:.1f} s, with {read} of {usage['prompt_tokens']} prompt tokens read", flush=True)
+    stop_engine()
 
 
 def start_up() -> None:

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from scripted import ScriptedServer
 
 import sourcewise
 from sourcewise.cli.main import main
+from sourcewise.local.address import Place
+from sourcewise.local.launching import LOG_FILE, stop_engine
 
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"
@@ -97,7 +100,11 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("sourcewise.lm.calls.engine.FIRST_PAUSE_SECONDS", 0.001)
     monkeypatch.chdir(tmp_path)
-    return tmp_path / "home"
+    yield tmp_path / "home"
+    for log in tmp_path.rglob(LOG_FILE):  # each home whose engine was started has one
+        place = Place.of(log.parent)
+        stop_engine(place)
+        shutil.rmtree(place.folder, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)

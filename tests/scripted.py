@@ -7,7 +7,7 @@ import json
 import re
 import threading
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -16,7 +16,8 @@ import gbnf
 import pytest
 
 import sourcewise
-from sourcewise.local.server import Server
+from sourcewise.local.client import RemoteModel
+from sourcewise.local.protocol import Loaded
 from sourcewise.signatures import (
     analysis,
     baselines,
@@ -203,8 +204,9 @@ def small_model(server, tmp_path, monkeypatch):
     """
     weights = tmp_path / "scripted-2b.gguf"
     weights.write_bytes(b"GGUF")
-    llama_cpp = Server(server.url.removesuffix("/v1"), "the-key", 16_384, handle=None, model_key="scripted")
-    monkeypatch.setattr("sourcewise.lm.backends.embedded.running", lambda *arguments: llama_cpp)
+    loaded = Loaded(window=16_384, url=server.url, key="the-key")
+    monkeypatch.setattr(RemoteModel, "loaded", lambda model: nullcontext(loaded))
+    monkeypatch.setattr(RemoteModel, "count_tokens", lambda model, text: len(text) // 4)
     server.takes_grammars = True
     yield sourcewise.connect(f"local/{weights}", engine="llama.cpp", cache=False)
     assert not server.ungrammatical
@@ -222,9 +224,6 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path.endswith("/embeddings"):
             self.server.embedded += call.body["input"]
             self._send(Reply(), {"data": [_embedding(*each) for each in enumerate(call.body["input"])]})
-            return
-        if self.path == "/tokenize":
-            self._send(Reply(), {"tokens": [0] * (len(call.body["content"]) // 4)})
             return
         self.server.calls.append(call)
         reply = self.server.script(call)

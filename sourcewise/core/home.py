@@ -15,7 +15,7 @@ from sourcewise.core.files import PRIVATE_FILE
 PRIVATE_FOLDER = 0o700
 GROUP_AND_OTHERS = stat.S_IRWXG | stat.S_IRWXO
 OWN_FOLDERS = ("artifacts", "experiments", "imports", "locks", "prompts", "receipts", "studies")
-OWN_FILES = ("sourcewise.db*", "mlflow.db*", "mlflow.lock", "dashboard.log", "demo.json", "*-notice")
+OWN_FILES = ("sourcewise.db*", "mlflow.db*", "mlflow.lock", "dashboard.log", "engine.log", "demo.json", "*-notice")
 """With `OWN_FOLDERS`, what tells a home that was made open to others from a folder that has other uses too."""
 
 _scratch_homes: list[str] = []

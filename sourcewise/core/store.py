@@ -15,7 +15,7 @@ from sourcewise.core.home import home_file
 from sourcewise.core.migrations import store_migrations
 
 LOCK_WAIT_SECONDS = 60
-# Threads queue here, with no time limit: a step of the embedded model can hold one up in the middle of a write.
+# Threads queue here, since SQLite's own lock has a time limit and makes them poll.
 _ONE_THREAD = threading.RLock()
 
 

@@ -69,7 +69,6 @@ def connect(
         "model": model or os.environ.get("SOURCEWISE_MODEL") or "",
         "base_url": base_url,
         "context_window": context_window,
-        "cache": cache,
         "timeout": timeout,
         "engine": engine,
         "reply_tokens": reply_tokens,
@@ -78,7 +77,7 @@ def connect(
     backend = _backend(**options)
     budget = max_calls if isinstance(max_calls, Budget) else Budget(max_calls)
     our_engine = Engine(backend, budget, cache=cache, reply_tokens=reply_tokens)
-    our_engine.options = options
+    our_engine.options = {**options, "cache": cache}
     our_engine.reconnect = _engine_from
 
     settings: dict[str, Any] = {"temperature": 0.0}
@@ -204,7 +203,6 @@ def _backend(
     model: str,
     base_url: str | None,
     context_window: int | None,
-    cache: bool,
     timeout: float,
     engine: str,
     reply_tokens: int | None,
@@ -223,7 +221,7 @@ def _backend(
         model = DEFAULT_MODEL
     provider, _, name = model.partition("/")
     if provider == "local" and name:
-        return EmbeddedBackend(model, context_window, engine, keeps_prompts=cache)
+        return EmbeddedBackend(model, context_window, engine)
     if provider in ("ollama", "ollama_chat") and name:
         return OllamaBackend(model, context_window, timeout, may_think=bool(reply_tokens))
     return HostedBackend(model, context_window, timeout)

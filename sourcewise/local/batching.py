@@ -1,10 +1,8 @@
 """Running many requests through one OpenVINO pipeline at once, with each shared prefix read only once."""
 
 import itertools
-import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,14 +10,15 @@ import numpy as np
 import openvino as ov
 import openvino_genai as genai
 
-from sourcewise.core.clock import CLOCK
-from sourcewise.local.errors import LocalError, OutOfMemoryError, RequestRefusedError, UnavailableError
+from sourcewise.local.errors import LocalError, OutOfMemoryError, RequestRefusedError, UnavailableError, last_line
 
 BLOCK_TOKENS = 32
 """OpenVINO keeps what it has read in blocks of this many tokens."""
-SECONDS_BETWEEN_REPORTS = 0.02
-SHARE_LEFT_TO_OTHER_THREADS = 0.01
-"""A step holds the interpreter's lock. With no pause after it, other threads need many steps to send a request."""
+PIECE_TOKENS = 512
+"""A long prompt is read in pieces, so that it can be dropped between two.
+
+A request that is cancelled while it reads leaves blocks in OpenVINO's cache that were never filled.
+"""
 
 
 @dataclass(eq=False)
@@ -32,11 +31,13 @@ class Generation:
     log_probabilities: list[float] = field(default_factory=list)
     is_cut: bool = False
     cached_tokens: int = 0
+    submitted_tokens: int = 0
+    """How much of the prompt OpenVINO has been given."""
     seconds: float = 0.0
     """Its share of the engine's time, so that requests which ran together add up to the time that they took."""
     error: LocalError | None = None
     is_abandoned: bool = False
-    done: threading.Event = field(default_factory=threading.Event)
+    is_done: bool = False
     handle: Any = None
 
     def __post_init__(self) -> None:
@@ -54,7 +55,7 @@ class Generation:
 
 
 class Batcher:
-    """A thread that steps the pipeline. Callers wait for it, and so stay open to Ctrl-C."""
+    """The requests of one pipeline, which each `step` takes a little further."""
 
     def __init__(self, pipeline: Any, blocks: int) -> None:
         self._pipeline = pipeline
@@ -63,69 +64,41 @@ class Batcher:
         self._running: list[Generation] = []
         self._cached: OrderedDict[int, None] = OrderedDict()
         self._ids = itertools.count()
-        self._changed = threading.Condition()
-        self._failure: LocalError | None = None
         self.has_failed = False
-        self._thread = threading.Thread(target=self._work, daemon=True)
-        self._thread.start()
 
-    def run(self, generation: Generation, on_progress: Callable[[list[int]], None] | None = None) -> Generation:
-        """Wait for a generation to finish. `on_progress` is given the tokens so far, in the caller's thread."""
-        with self._changed:
-            if self._failure:
-                raise self._failure
-            self._waiting.append(generation)
-            self._changed.notify()
+    @property
+    def unfinished(self) -> int:
+        """The number of requests that still need steps."""
+        return len(self._waiting) + len(self._running)
+
+    def add(self, generation: Generation) -> None:
+        """Queue a request."""
+        self._waiting.append(generation)
+
+    def step(self) -> None:
+        """Read or write some tokens. If OpenVINO fails, so does every request."""
         try:
-            if on_progress:
-                while not generation.done.wait(SECONDS_BETWEEN_REPORTS):
-                    on_progress(list(generation.written))
-            else:
-                generation.done.wait()
-        finally:
-            generation.is_abandoned = True
-        if generation.error:
-            raise generation.error
-        return generation
-
-    def stop(self) -> None:
-        """Stop after the step under way: the process would crash if it ended inside one."""
-        with self._changed:
-            self._failure = self._failure or UnavailableError("The embedded model was stopped.")
-            self._changed.notify()
-        self._thread.join()
-
-    def _work(self) -> None:
-        try:
-            while self._admit():
-                started = time.monotonic()
+            self._admit()
+            if self._running:
                 self._step()
-                time.sleep((time.monotonic() - started) * SHARE_LEFT_TO_OTHER_THREADS)
         except Exception as error:
             self.has_failed = True
-            self._failure = UnavailableError(f"OpenVINO failed ({_last_line(error)}). Try --engine llama.cpp.")
-        with self._changed:
+            failure = UnavailableError(f"OpenVINO failed ({last_line(error)}). Try --engine llama.cpp.")
             for generation in (*self._running, *self._waiting):
-                generation.error = self._failure
-                generation.done.set()
+                generation.error = failure
+                generation.is_done = True
             self._running = []
             self._waiting = []
-            self._pipeline = None
 
-    def _admit(self) -> bool:
-        """Wait for work, and start each request that fits the cache. Return False once the batcher must stop."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._running or self._failure)
-            if self._failure:
-                return False
-            self._waiting = [generation for generation in self._waiting if not generation.is_abandoned]
-            for generation in list(self._waiting):
-                if self._running and not self._fits(generation):
-                    break
-                if not self._is_being_read(generation):
-                    self._waiting.remove(generation)
-                    self._start(generation)
-            return True
+    def _admit(self) -> None:
+        """Start each request that fits the cache."""
+        self._waiting = [generation for generation in self._waiting if not generation.is_abandoned]
+        for generation in list(self._waiting):
+            if self._running and not self._fits(generation):
+                break
+            if not self._is_being_read(generation):
+                self._waiting.remove(generation)
+                self._start(generation)
 
     def _is_being_read(self, generation: Generation) -> bool:
         """Whether another request is just now reading the first block of this prompt that is not cached."""
@@ -150,33 +123,46 @@ class Batcher:
         return len(prompt_blocks) + own_blocks <= self._capacity
 
     def _start(self, generation: Generation) -> None:
-        generation.cached_tokens = min(self._cached_blocks(generation) * BLOCK_TOKENS, len(generation.prompt) - 1)
+        generation.submitted_tokens = self._cached_blocks(generation) * BLOCK_TOKENS
+        generation.cached_tokens = min(generation.submitted_tokens, len(generation.prompt) - 1)
+        self._running.append(generation)
+        self._submit(generation)
+
+    def _submit(self, generation: Generation) -> None:
+        """Give OpenVINO the prompt up to the end of its next piece. Only the last piece is answered."""
+        generation.submitted_tokens = min(generation.submitted_tokens + PIECE_TOKENS, len(generation.prompt))
+        config = generation.config
+        if generation.submitted_tokens < len(generation.prompt):
+            config = genai.GenerationConfig(max_new_tokens=1)
         try:
-            prompt = ov.Tensor(np.array([generation.prompt], dtype=np.int64))
-            generation.handle = self._pipeline.add_request(next(self._ids), prompt, generation.config)
+            prompt = ov.Tensor(np.array([generation.prompt[: generation.submitted_tokens]], dtype=np.int64))
+            generation.handle = self._pipeline.add_request(next(self._ids), prompt, config)
         except RuntimeError as error:
-            generation.error = RequestRefusedError(f"OpenVINO refused the request: {_last_line(error)}.")
-            generation.done.set()
-        else:
-            self._running.append(generation)
+            generation.error = RequestRefusedError(f"OpenVINO refused the request: {last_line(error)}.")
+            self._finish(generation)
 
     def _step(self) -> None:
         started = time.monotonic()
-        with CLOCK.stopped():
-            self._pipeline.step()
-        share = (time.monotonic() - started) / max(len(self._running), 1)
+        self._pipeline.step()
+        share = (time.monotonic() - started) / len(self._running)
         for generation in list(self._running):
             generation.seconds += share
-            self._collect(generation)
             status = generation.handle.get_status()
-            # Stopped while reading, it would leave blocks in the cache that were never filled.
-            if status == genai.GenerationStatus.RUNNING and generation.is_abandoned and generation.written:
-                generation.handle.cancel()
+            if status == genai.GenerationStatus.IGNORED:
+                generation.error = OutOfMemoryError("The model's reply did not fit its memory, so it was not used.")
+                self._finish(generation)
+            elif generation.submitted_tokens == len(generation.prompt):
+                self._collect(generation)
+                if status != genai.GenerationStatus.RUNNING:
+                    self._finish(generation)
+                elif generation.is_abandoned and generation.written:
+                    generation.handle.cancel()
             elif status != genai.GenerationStatus.RUNNING:
-                if status == genai.GenerationStatus.IGNORED:
-                    generation.error = OutOfMemoryError("The model's reply did not fit its memory, so it was not used.")
-                self._running.remove(generation)
-                generation.done.set()
+                self._note_as_cached(generation)
+                if generation.is_abandoned:
+                    self._finish(generation)
+                else:
+                    self._submit(generation)
 
     def _collect(self, generation: Generation) -> None:
         """Take the tokens that a generation has written. Its first means that its whole prompt is now cached."""
@@ -187,12 +173,15 @@ class Batcher:
                 generation.log_probabilities += output.generated_log_probs
                 generation.is_cut = output.finish_reason == genai.GenerationFinishReason.LENGTH
         if generation.written and not had_read:
-            for block in reversed(generation.blocks):
-                self._cached[block] = None
-                self._cached.move_to_end(block)
-            while len(self._cached) > self._capacity:
-                self._cached.popitem(last=False)
+            self._note_as_cached(generation)
 
+    def _note_as_cached(self, generation: Generation) -> None:
+        for block in reversed(generation.blocks[: generation.submitted_tokens // BLOCK_TOKENS]):
+            self._cached[block] = None
+            self._cached.move_to_end(block)
+        while len(self._cached) > self._capacity:
+            self._cached.popitem(last=False)
 
-def _last_line(error: Exception) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[-1][:200]
+    def _finish(self, generation: Generation) -> None:
+        self._running.remove(generation)
+        generation.is_done = True

@@ -2,6 +2,8 @@
 
 from sourcewise.core.errors import InputError, RunError
 
+LONGEST_CAUSE = 200
+
 
 class LocalError(RunError):
     """The root of these errors."""
@@ -25,3 +27,11 @@ class PromptTooLongError(LocalError):
 
 class OutOfMemoryError(LocalError):
     """A reply outgrew the engine's cache."""
+
+
+def last_line(cause: Exception | str) -> str:
+    """Return the end of a library's message or of a log, where the cause usually stands."""
+    lines = str(cause).strip().splitlines()
+    if not lines:
+        return "no reason was given"
+    return lines[-1][:LONGEST_CAUSE]

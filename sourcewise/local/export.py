@@ -19,8 +19,7 @@ from sourcewise.core.errors import look_up
 from sourcewise.core.files import replacing
 from sourcewise.local.checkpoint import Checkpoint, Weights, reading
 from sourcewise.local.convert import Type, write_gguf
-from sourcewise.local.files import OPENVINO_NETWORK_FILE
-from sourcewise.local.pipeline import LIMITS_FILE, TOKENIZER_FILE
+from sourcewise.local.files import LIMITS_FILE, OPENVINO_NETWORK_FILE, TOKENIZER_FILE
 
 BITS = {"Q4_0": 4, "Q8_0": 8, "F16": 16}
 WEIGHTS_IN_A_FOUR_BIT_GROUP = 64

@@ -1,9 +1,11 @@
 """What a model's files tell without being loaded: whether they changed, their digest, and the number of parameters."""
 
+import json
 import math
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from sourcewise.core.errors import InputError
@@ -13,7 +15,16 @@ from sourcewise.core.home import models_folder
 GGUF_MAGIC = b"GGUF"
 OPENVINO_NETWORK_FILE = "openvino_model.xml"
 OPENVINO_WEIGHTS_FILE = "openvino_model.bin"
+TOKENIZER_FILE = "tokenizer.json"
+LIMITS_FILE = "limits.json"
 _GGUF_SHARD = re.compile(r"-\d{5}(-of-\d{5}\.gguf)$")
+
+
+class Limits(NamedTuple):
+    """A model's longest window, and the tokens that end a reply besides its tokenizer's own."""
+
+    window: int
+    ends: list[int]
 
 
 def file_stamps(path: Path) -> list[tuple[str, int, int, int]]:
@@ -23,6 +34,30 @@ def file_stamps(path: Path) -> list[tuple[str, int, int, int]]:
         stat = file.stat()
         stamps.append((str(file.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
     return stamps
+
+
+def weights_version(weights: Path) -> str:
+    """Return a name that changes whenever the weights are written."""
+    return digest(file_stamps(weights))
+
+
+def read_limits(weights: Path) -> Limits:
+    """Return the limits of a model in OpenVINO's format or in a GGUF file."""
+    if weights.is_dir():
+        return Limits(**json.loads((weights / LIMITS_FILE).read_text(encoding="utf-8")))
+    from gguf import GGUFReader
+
+    check_gguf(weights)
+    fields = GGUFReader(weights).fields
+    architecture = fields["general.architecture"].contents()
+    return Limits(fields[f"{architecture}.context_length"].contents(), [])
+
+
+def read_tokenizer(folder: Path) -> Any:
+    """Return the model's own tokenizer, from a folder in OpenVINO's format."""
+    from tokenizers import Tokenizer
+
+    return Tokenizer.from_file(str(folder / TOKENIZER_FILE))
 
 
 def content_digest(weights: Path) -> str:
@@ -51,7 +86,7 @@ def check_gguf(weights: Path) -> None:
 
 def _remembered(weights: Path, fact: str, find: Callable[[], str]) -> str:
     """Return a fact about the weights. Finding it takes seconds, so it is kept until their files are written again."""
-    note = models_folder() / f"{digest(file_stamps(weights))}.{fact}"
+    note = models_folder() / f"{weights_version(weights)}.{fact}"
     if not note.exists():
         write_text(note, find())
     return note.read_text(encoding="utf-8")

@@ -1,10 +1,10 @@
-"""OpenVINO GenAI, inside this process."""
+"""A model on OpenVINO GenAI, inside the engine's process."""
 
 import json
 import secrets
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -12,19 +12,15 @@ from xml.etree import ElementTree
 import numpy as np
 import openvino as ov
 import openvino_genai as genai
-from dspy.lm15 import Config, Message, Response, TokenLogprob, Usage
 from safetensors.numpy import save
-from tokenizers import Tokenizer
 
 from sourcewise.core.errors import InputError
 from sourcewise.local.batching import BLOCK_TOKENS, Batcher, Generation
 from sourcewise.local.errors import PromptTooLongError
-from sourcewise.local.files import OPENVINO_NETWORK_FILE, check_gguf
+from sourcewise.local.files import OPENVINO_NETWORK_FILE, read_limits, read_tokenizer
 from sourcewise.local.lora import PROJECTIONS, Lora
-from sourcewise.local.runtime import ENGINE_SECONDS, Call
+from sourcewise.local.protocol import Chat, Completion, Loaded
 
-TOKENIZER_FILE = "tokenizer.json"
-LIMITS_FILE = "limits.json"
 WINDOWS_CACHED = 1.25
 TOKENS_IN_A_STEP = 256
 DEFAULT_TOP_P = 0.95
@@ -41,8 +37,8 @@ class Pipeline:
     """
 
     def __init__(self, weights: Path, window: int, lora: Lora | None = None, **properties: Any) -> None:
-        longest_window, end_tokens = _limits(weights)
-        self.window = min(window, longest_window)
+        limits = read_limits(weights)
+        self.window = min(window, limits.window)
         self._weights = weights
         self._lora = lora
         self._properties = properties
@@ -50,16 +46,23 @@ class Pipeline:
             self._openvino_tokenizer = genai.Tokenizer(weights)
         self._model_tokenizer = None
         if weights.is_dir():
-            self._model_tokenizer = Tokenizer.from_file(str(weights / TOKENIZER_FILE))
-        self._end_tokens = {*end_tokens, self._openvino_tokenizer.get_eos_token_id()} - {_NO_TOKEN}
-        self._templating = threading.Lock()
-        self._starting = threading.Lock()
+            self._model_tokenizer = read_tokenizer(weights)
+        self.end_tokens = {*limits.ends, self._openvino_tokenizer.get_eos_token_id()} - {_NO_TOKEN}
         self._batcher: Batcher | None = None
 
     @property
     def has_failed(self) -> bool:
         """Whether it must be loaded again."""
         return self._batcher is not None and self._batcher.has_failed
+
+    @property
+    def unfinished(self) -> int:
+        """The number of requests that still need steps."""
+        return self._batcher.unfinished if self._batcher else 0
+
+    def describe(self) -> Loaded:
+        """Return what a command must know of this model."""
+        return Loaded(window=self.window)
 
     def count_tokens(self, text: str) -> int:
         """Return the number of tokens in a text."""
@@ -71,61 +74,48 @@ class Pipeline:
             return list(self._openvino_tokenizer.encode(text, add_special_tokens=False).input_ids.data[0].tolist())
         return list(self._model_tokenizer.encode(text, add_special_tokens=False).ids)
 
-    def complete(self, call: Call) -> Response:
-        """Return the model's reply."""
-        with self._templating:
-            text = self._openvino_tokenizer.apply_chat_template(
-                call.messages, True, extra_context={"enable_thinking": False}
-            )
+    def decode(self, tokens: list[int]) -> str:
+        """Return the text of some tokens."""
+        tokenizer = self._model_tokenizer or self._openvino_tokenizer
+        return str(tokenizer.decode([token for token in tokens if token not in self.end_tokens]))
+
+    def begin(self, chat: Chat) -> "Reply":
+        """Queue a request, and return its reply, which grows with each `step`."""
+        text = self._openvino_tokenizer.apply_chat_template(
+            chat.messages, True, extra_context={"enable_thinking": False}
+        )
         prompt = self.encode(text)
         if len(prompt) >= self.window:
             raise PromptTooLongError(f"A prompt of {len(prompt):,} tokens does not fit the window of {self.window:,}.")
-        config = self._generation_config(call.request.config, self.window - len(prompt))
-        generation = self.generate(prompt, config, call.on_text)
-        written = generation.written
-        has_ended = bool(written) and written[-1] in self._end_tokens
-        return Response(
-            id=None,
-            model=call.request.model,
-            message=Message.assistant(self._decode(written)),
-            finish_reason="length" if generation.is_cut and not has_ended else "stop",
-            usage=Usage(
-                input_tokens=len(prompt), output_tokens=len(written), cache_read_tokens=generation.cached_tokens
-            ),
-            logprobs=self._log_probabilities(generation) if config.logprobs else None,
-            provider_data={ENGINE_SECONDS: generation.seconds},
-        )
+        generation = Generation(prompt, self._generation_config(chat, self.window - len(prompt)))
+        self.load().add(generation)
+        return Reply(self, generation)
 
-    def generate(self, prompt: list[int], config: Any, on_text: Callable[[str], None] | None = None) -> Generation:
-        """Continue these tokens. `on_text` is given the text so far, as it grows."""
-        generation = Generation(prompt, config)
-        if on_text is None:
-            return self.load().run(generation)
-        # A character of several tokens decodes as a replacement mark until its last one comes.
-        return self.load().run(generation, lambda written: on_text(self._decode(written).rstrip("\ufffd")))
+    def step(self) -> None:
+        """Take each request a little further."""
+        if self._batcher:
+            self._batcher.step()
 
     def stop(self) -> None:
-        """Unload the model."""
-        if self._batcher:
-            self._batcher.stop()
+        """Unload the network."""
+        self._batcher = None
 
     def load(self) -> Batcher:
         """Load the network, unless that is done, and return what runs it."""
-        with self._starting:
-            if self._batcher is None:
-                scheduler = genai.SchedulerConfig()
-                scheduler.enable_prefix_caching = True
-                scheduler.max_num_batched_tokens = TOKENS_IN_A_STEP
-                scheduler.num_kv_blocks = int(self.window * WINDOWS_CACHED) // BLOCK_TOKENS + 2
-                properties = {**PROPERTIES, **_precision(), **self._properties}
-                if self._lora:
-                    properties["adapters"] = _adapter_config(self._lora, self._weights)
-                with self._loading():
-                    pipeline = genai.ContinuousBatchingPipeline(
-                        self._weights, self._openvino_tokenizer, scheduler, "CPU", **properties
-                    )
-                self._batcher = Batcher(pipeline, scheduler.num_kv_blocks)
-            return self._batcher
+        if self._batcher is None:
+            scheduler = genai.SchedulerConfig()
+            scheduler.enable_prefix_caching = True
+            scheduler.max_num_batched_tokens = TOKENS_IN_A_STEP
+            scheduler.num_kv_blocks = int(self.window * WINDOWS_CACHED) // BLOCK_TOKENS + 2
+            properties = {**PROPERTIES, **_precision(), **self._properties}
+            if self._lora:
+                properties["adapters"] = _adapter_config(self._lora, self._weights)
+            with self._loading():
+                pipeline = genai.ContinuousBatchingPipeline(
+                    self._weights, self._openvino_tokenizer, scheduler, "CPU", **properties
+                )
+            self._batcher = Batcher(pipeline, scheduler.num_kv_blocks)
+        return self._batcher
 
     @contextmanager
     def _loading(self) -> Iterator[None]:
@@ -135,20 +125,12 @@ class Pipeline:
             remedy = "Delete it, to have it made again" if self._weights.is_dir() else "Try --engine llama.cpp"
             raise InputError(f"OpenVINO cannot load the model {self._weights}. {remedy}.") from error
 
-    def _log_probabilities(self, generation: Generation) -> tuple[TokenLogprob, ...]:
-        scored = zip(generation.written, generation.log_probabilities, strict=True)
-        return tuple(TokenLogprob(self._decode([token]), min(value, 0.0)) for token, value in scored)
-
-    def _decode(self, tokens: list[int]) -> str:
-        tokenizer = self._model_tokenizer or self._openvino_tokenizer
-        return str(tokenizer.decode([token for token in tokens if token not in self._end_tokens]))
-
-    def _generation_config(self, asked: Config, tokens_left: int) -> Any:
+    def _generation_config(self, asked: Chat, tokens_left: int) -> Any:
         config = genai.GenerationConfig()
         config.max_new_tokens = min(asked.max_tokens or tokens_left, tokens_left)
-        config.stop_token_ids = self._end_tokens
+        config.stop_token_ids = self.end_tokens
         config.stop_strings = set(asked.stop)
-        if asked.logprobs is not None:
+        if asked.wants_log_probabilities:
             config.logprobs = 1
         if asked.temperature:
             config.do_sample = True
@@ -156,13 +138,43 @@ class Pipeline:
             config.top_p = asked.top_p or DEFAULT_TOP_P
             config.top_k = asked.top_k or DEFAULT_TOP_K
             config.rng_seed = secrets.randbits(32) if asked.seed is None else asked.seed
-        grammar = (asked.extensions or {}).get("grammar")
-        if grammar:
-            config.structured_output_config = genai.StructuredOutputConfig(grammar=grammar)
-        elif asked.response_format:
-            schema = asked.response_format.get("schema", {"type": "object"})
-            config.structured_output_config = genai.StructuredOutputConfig(json_schema=json.dumps(schema))
+        if asked.grammar:
+            config.structured_output_config = genai.StructuredOutputConfig(grammar=asked.grammar)
+        elif asked.json_schema is not None:
+            config.structured_output_config = genai.StructuredOutputConfig(json_schema=json.dumps(asked.json_schema))
         return config
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A generation, read as text."""
+
+    pipeline: Pipeline
+    generation: Generation
+
+    def text_so_far(self) -> str:
+        """Return what has been written."""
+        # A character of several tokens decodes as a replacement mark until its last one comes.
+        return self.pipeline.decode(self.generation.written).rstrip("\ufffd")
+
+    def completion(self) -> Completion:
+        """Return the finished reply."""
+        generation = self.generation
+        written = generation.written
+        has_ended = bool(written) and written[-1] in self.pipeline.end_tokens
+        return Completion(
+            text=self.pipeline.decode(written),
+            is_cut=generation.is_cut and not has_ended,
+            prompt_tokens=len(generation.prompt),
+            cached_tokens=generation.cached_tokens,
+            written_tokens=len(written),
+            log_probabilities=self._log_probabilities() if generation.config.logprobs else None,
+            seconds=generation.seconds,
+        )
+
+    def _log_probabilities(self) -> list[tuple[str, float]]:
+        scored = zip(self.generation.written, self.generation.log_probabilities, strict=True)
+        return [(self.pipeline.decode([token]), min(value, 0.0)) for token, value in scored]
 
 
 def _adapter_config(lora: Lora, weights: Path) -> Any:
@@ -186,16 +198,3 @@ def _precision() -> dict[str, str]:
     if ov.Core().get_property("CPU", PRECISION) == ov.Type.bf16:
         return {PRECISION: "f32"}
     return {}
-
-
-def _limits(weights: Path) -> tuple[int, list[int]]:
-    """Return the model's longest window, and the tokens that end a reply besides its tokenizer's own."""
-    if weights.is_dir():
-        limits = json.loads((weights / LIMITS_FILE).read_text(encoding="utf-8"))
-        return limits["window"], limits["ends"]
-    from gguf import GGUFReader
-
-    check_gguf(weights)
-    fields = GGUFReader(weights).fields
-    architecture = fields["general.architecture"].contents()
-    return fields[f"{architecture}.context_length"].contents(), []

@@ -1,18 +1,16 @@
-"""Which engine runs an embedded model, and what each of them offers."""
+"""Which engine runs an embedded model."""
 
-import atexit
+import json
+import os
 import platform
-import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol
-
-from dspy.lm15 import Request, Response
 
 from sourcewise.core.errors import InputError, look_up
-from sourcewise.local.lora import Lora
+from sourcewise.core.files import digest, write_text
+from sourcewise.core.home import models_folder
+from sourcewise.local.files import file_stamps
 
 AUTO = "auto"
 OPENVINO = "openvino"
@@ -20,43 +18,7 @@ LLAMA_CPP = "llama.cpp"
 ENGINES = (AUTO, OPENVINO, LLAMA_CPP)
 ENGINE_SECONDS = "engine_seconds"
 """Where a response's `provider_data` says how long it took."""
-_starting = threading.Lock()
-_running: dict[tuple[str, Path, int, str, str], "Runtime"] = {}
-
-
-@dataclass(frozen=True)
-class Call:
-    """A request, with what its caller lends the engine."""
-
-    request: Request
-    """Its extensions may hold a GBNF `grammar`."""
-    messages: list[dict[str, str]]
-    """Its turns, as chat templates take them."""
-    post: Callable[[str, str, Request], Response]
-    """For an engine that is a server: sends a request to OpenAI's API at a URL, with a key."""
-    on_text: Callable[[str], None] | None = None
-    """For an engine that is not: takes the reply so far, as it grows."""
-    keeps_prompt: bool = False
-    """Whether the reading of a long prompt is kept for later processes, by an engine that can do that."""
-
-
-class Runtime(Protocol):
-    """A loaded model, which follows grammars and reuses prefixes."""
-
-    window: int
-
-    @property
-    def has_failed(self) -> bool:
-        """Whether it must be loaded again."""
-
-    def count_tokens(self, text: str) -> int:
-        """Return the number of tokens in a text."""
-
-    def complete(self, call: Call) -> Response:
-        """Return the model's reply."""
-
-    def stop(self) -> None:
-        """Unload the model."""
+SECONDS_BETWEEN_LOOKS_FOR_A_GPU = 3600
 
 
 def check_engine(engine: str) -> None:
@@ -75,39 +37,25 @@ def fastest_engine() -> str:
 
 
 def has_a_gpu() -> bool:
-    """Whether there is a GPU that this build of llama.cpp can use."""
+    """Whether there is a GPU that this build of llama.cpp can use. Looking loads llama.cpp, so the answer is kept."""
+    devices = {name: value for name, value in os.environ.items() if name.endswith("_VISIBLE_DEVICES")}
+    note = models_folder() / f"{digest([platform.node(), package_stamps('xllamacpp'), devices])}.gpu"
+    if not note.exists() or time.time() - note.stat().st_mtime > SECONDS_BETWEEN_LOOKS_FOR_A_GPU:
+        write_text(note, json.dumps(_finds_a_gpu()))
+    return bool(json.loads(note.read_text(encoding="utf-8")))
+
+
+def package_stamps(name: str) -> list[tuple[str, int, int, int]]:
+    """Return what changes whenever a package is installed anew, without importing it."""
+    spec = find_spec(name)
+    if spec is None or spec.origin is None:
+        return []
+    return file_stamps(Path(spec.origin))
+
+
+def _finds_a_gpu() -> bool:
     import xllamacpp
 
     kinds = xllamacpp.ggml_backend_dev_type
     others = (kinds.GGML_BACKEND_DEVICE_TYPE_CPU, kinds.GGML_BACKEND_DEVICE_TYPE_ACCEL)
     return any(device["type"] not in others for device in xllamacpp.get_device_info())
-
-
-def running(engine: str, weights: Path, window: int, version: str = "", lora: Lora | None = None) -> Runtime:
-    """Return these weights, loaded once for each `version` of their files. The window may be smaller than `window`.
-
-    Each adapter has a runtime of its own, since what one has read is of no use to another.
-    """
-    key = (engine, weights, window, version, lora.name if lora else "")
-    with _starting:
-        if key not in _running or _running[key].has_failed:
-            _running[key] = _start(engine, weights, window, lora)
-        return _running[key]
-
-
-@atexit.register
-def stop_all() -> None:
-    """Unload every model."""
-    while _running:
-        _, runtime = _running.popitem()
-        runtime.stop()
-
-
-def _start(engine: str, weights: Path, window: int, lora: Lora | None) -> Runtime:
-    if engine == OPENVINO:
-        from sourcewise.local.pipeline import Pipeline
-
-        return Pipeline(weights, window, lora)
-    from sourcewise.local.server import start_server
-
-    return start_server(weights, window, lora)

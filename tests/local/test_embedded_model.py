@@ -24,8 +24,10 @@ from sourcewise.lm.grammars import one_of, prose
 from sourcewise.lm.providers import parameter_count
 from sourcewise.lm.stage import Stage
 from sourcewise.lm.tokens import estimate_tokens
+from sourcewise.local.client import RemoteModel
+from sourcewise.local.files import weights_version
 from sourcewise.local.hub import download
-from sourcewise.local.runtime import stop_all
+from sourcewise.local.protocol import Setup
 from sourcewise.programs.mixed.source_names import name_sources, vocabulary_of
 from sourcewise.signatures.structgpt import A_QUERY
 from sourcewise.sources.opening import open_sources
@@ -34,7 +36,6 @@ pytestmark = pytest.mark.real_model
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL = f"local/{REPOSITORY}"
 BESIDE_THE_TEXT = 150  # tokens of a question, and of the call that checks an unsupported answer
-ON_LLAMA_CPP = ("--engine", "llama.cpp")
 
 
 @pytest.fixture(params=["openvino", "llama.cpp"])
@@ -72,10 +73,12 @@ def test_the_converted_model_speaks_sense(lm):
 
 
 def test_the_server_is_on_loopback_behind_a_key():
-    server = sourcewise.connect(MODEL, engine="llama.cpp").engine.backend.runtime
-    assert server.url.startswith("http://127.0.0.1:")
-    with pytest.raises(urllib.error.HTTPError, match="401"):
-        urllib.request.urlopen(f"{server.url}/props")
+    weights = sourcewise.connect(MODEL, engine="llama.cpp").engine.backend.weights
+    setup = Setup(engine="llama.cpp", weights=weights, version=weights_version(weights), window=256)
+    with RemoteModel(setup).loaded() as server:
+        assert server.url.startswith("http://127.0.0.1:")
+        with pytest.raises(urllib.error.HTTPError, match="401"):
+            urllib.request.urlopen(f"{server.url.removesuffix('/v1')}/props")
 
 
 @pytest.mark.parametrize(
@@ -149,17 +152,9 @@ def test_the_grammar_of_a_plan_lets_an_order_end_as_well_as_a_question(lm, instr
     assert copied(lm, plan, sourcewise.load_program("pearl").document.action_library().grammar(2)) == plan
 
 
-def test_a_second_command_does_not_read_the_document_again(new_process, write):
-    command = [
-        "ask",
-        write("tale.md", story(700)),
-        "--set",
-        "answer_words=3",
-        "--model",
-        MODEL,
-        *ON_LLAMA_CPP,
-        "--json",
-    ]
+def test_a_second_command_does_not_read_the_document_again(new_process, write, engine):
+    flags = ["--set", "answer_words=3", "--model", MODEL, "--engine", engine, "--json"]
+    command = ["ask", write("tale.md", story(700)), *flags]
     first, second = (new_process(*command, "-q", question).json["usage"] for question in ("Who came?", "Who left?"))
     assert first["cached_tokens"] < 50 < second["prompt_tokens"] - BESIDE_THE_TEXT < second["cached_tokens"]
 
@@ -198,16 +193,12 @@ def stored(home, table="memories"):
         return 0
 
 
-def test_the_document_is_kept_though_a_short_call_came_last(new_process, write, films):
-    stop_all()  # a running server would keep its prompts in another test's folder
-    model = sourcewise.connect(MODEL, engine="llama.cpp")
+def test_the_document_is_kept_though_a_short_call_came_last(new_process, write, films, lm, engine):
     tale = write("tale.md", story(700))
-    sourcewise.ask(tale, "Who came?", settings={"answer_words": 3}, model=model)
-    assert sourcewise.ask(films, "Who directed Heat?", settings={"samples": 0}, model=model).usage.calls
-    stop_all()
-    usage = new_process(
-        "ask", tale, "-q", "Who left?", "--set", "answer_words=3", "--model", MODEL, *ON_LLAMA_CPP, "--json"
-    ).json["usage"]
+    sourcewise.ask(tale, "Who came?", settings={"answer_words": 3}, model=lm)
+    assert sourcewise.ask(films, "Who directed Heat?", settings={"samples": 0}, model=lm).usage.calls
+    flags = ["--set", "answer_words=3", "--model", MODEL, "--engine", engine, "--json"]
+    usage = new_process("ask", tale, "-q", "Who left?", *flags).json["usage"]
     assert usage["prompt_tokens"] - usage["cached_tokens"] < BESIDE_THE_TEXT
 
 

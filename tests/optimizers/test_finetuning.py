@@ -61,14 +61,14 @@ def labelled(write, shop):
 def adapters_asked(small_model, monkeypatch):
     """The adapter with which each call to the small model was made, or None."""
     asked = []
-    start = embedded.running
+    send = embedded.EmbeddedBackend.send
 
-    def running(*arguments):
-        if len(arguments) == 5:
-            asked.append(arguments[4])
-        return start(*arguments)
+    def noting_the_adapter(backend, request):
+        name = (request.config.extensions or {}).get(embedded.LORA_OPTION)
+        asked.append(name and Lora.named(name))
+        return send(backend, request)
 
-    monkeypatch.setattr(embedded, "running", running)
+    monkeypatch.setattr(embedded.EmbeddedBackend, "send", noting_the_adapter)
     return asked
 
 

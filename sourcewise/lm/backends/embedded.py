@@ -1,4 +1,4 @@
-"""A model that runs inside this process, on one of the engines in `sourcewise.local`."""
+"""A model that runs on this machine, in the engine's process of `sourcewise.local`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,9 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from dspy.lm15 import Request, Response
+from dspy.lm15 import Message, Request, Response, TokenLogprob, Usage
 
-from sourcewise.core.files import digest
 from sourcewise.core.progress import notify
 from sourcewise.lm.backends.base import SERVER_WINDOW, Backend
 from sourcewise.lm.backends.catalogue import FREE, parameters_in_name
@@ -18,9 +17,11 @@ from sourcewise.lm.errors import CutReplyError, EndpointError, ModelError, Unkno
 from sourcewise.lm.http.clients import ChatClient
 from sourcewise.lm.tokens import messages_of
 from sourcewise.local import errors as local
-from sourcewise.local.files import OPENVINO_WEIGHTS_FILE, content_digest, count_parameters, file_stamps
+from sourcewise.local.client import RemoteModel
+from sourcewise.local.files import OPENVINO_WEIGHTS_FILE, content_digest, count_parameters, weights_version
 from sourcewise.local.lora import Lora, shipped_lora
-from sourcewise.local.runtime import AUTO, LLAMA_CPP, OPENVINO, Call, Runtime, fastest_engine, running
+from sourcewise.local.protocol import Chat, Completion, Setup
+from sourcewise.local.runtime import AUTO, ENGINE_SECONDS, LLAMA_CPP, OPENVINO, fastest_engine
 from sourcewise.local.weights import Model, find_weights
 
 PLAIN_MODEL = "local/ibm-granite/granite-3.3-2b-instruct"
@@ -53,11 +54,10 @@ class EmbeddedBackend(Backend):
     reads_a_prefix_once = True
     is_portable = False
 
-    def __init__(self, model: str, window: int | None, engine: str = AUTO, *, keeps_prompts: bool) -> None:
+    def __init__(self, model: str, window: int | None, engine: str = AUTO) -> None:
         super().__init__(model, window)
         self._name = (PLAIN_MODEL if model == DEFAULT_MODEL else model).removeprefix("local/")
         self._wanted_engine = engine
-        self._keeps_prompts = keeps_prompts
         self._clients: dict[str, ChatClient] = {}
 
     @property
@@ -90,11 +90,6 @@ class EmbeddedBackend(Backend):
             return OPENVINO
         return LLAMA_CPP
 
-    @property
-    def runtime(self) -> Runtime:
-        """The model without an adapter."""
-        return running(self.engine, self.weights, self.stated_window, self._version)
-
     def lora_for(self, signature: str, own: Lora | None) -> Lora | None:
         if own and own.card.model == self._lineage:
             return own
@@ -107,19 +102,15 @@ class EmbeddedBackend(Backend):
         extensions = dict(request.config.extensions or {})
         lora = Lora.named(extensions.pop(LORA_OPTION)) if LORA_OPTION in extensions else None
         request = replace(request, config=replace(request.config, extensions=extensions or None))
-        forwarder = LISTENERS.get().forwarder
-        call = Call(
-            request,
-            messages_of(request),
-            post=self._post,
-            on_text=forwarder.show if forwarder else None,
-            keeps_prompt=self._keeps_prompts,
-        )
+        model = self._remote(lora)
         with _as_model_errors():
-            return running(self.engine, self.weights, self.stated_window, self._version, lora).complete(call)
+            if self.engine == OPENVINO:
+                return _complete_on_openvino(model, request)
+            return self._complete_on_llama_cpp(model, request)
 
     def count_tokens(self, text: str) -> int:
-        return self.runtime.count_tokens(text)
+        with _as_model_errors():
+            return self._plain.count_tokens(text)
 
     @property
     def stated_window(self) -> int:
@@ -127,7 +118,8 @@ class EmbeddedBackend(Backend):
 
     @cached_property
     def known_window(self) -> int:
-        return self.runtime.window
+        with _as_model_errors():
+            return self._plain.window
 
     @property
     def stated_parameters(self) -> int | None:
@@ -159,11 +151,23 @@ class EmbeddedBackend(Backend):
         current = f"{_identity(on_llama_cpp)} {self.window} {content_digest(on_llama_cpp)}"
         return [(self.storage_key, self.window), (earlier, earlier_window), (current, self.window)]
 
-    def _post(self, url: str, key: str, request: Request) -> Response:
+    def _complete_on_llama_cpp(self, model: RemoteModel, request: Request) -> Response:
         """Send a request to llama.cpp's server as to any other. One that has started anew has another key."""
-        if key not in self._clients:
-            self._clients[key] = ChatClient(url, key, TIMEOUT_SECONDS)
-        return self._clients[key].send("embedded", request)
+        with model.loaded() as server:
+            if server.key not in self._clients:
+                self._clients[server.key] = ChatClient(server.url, server.key, TIMEOUT_SECONDS)
+            return self._clients[server.key].send("embedded", request)
+
+    def _remote(self, lora: Lora | None) -> RemoteModel:
+        weights = self.weights.absolute()
+        return RemoteModel(
+            Setup(engine=self.engine, weights=weights, version=self._version, window=self.stated_window, lora=lora)
+        )
+
+    @cached_property
+    def _plain(self) -> RemoteModel:
+        """The model without an adapter."""
+        return self._remote(None)
 
     @cached_property
     def _lineage(self) -> str:
@@ -171,11 +175,11 @@ class EmbeddedBackend(Backend):
 
     @cached_property
     def _version(self) -> str:
-        return digest(file_stamps(self.weights))
+        return weights_version(self.weights)
 
     @cached_property
     def _content(self) -> str:
-        """The digest of the weights. They are loaded once, so this too is found once."""
+        """The digest of the weights. The engine loads only their `_version`, so this is found once."""
         return content_digest(self.weights)
 
     def _ask_for_parameters(self) -> int | None:
@@ -185,6 +189,46 @@ class EmbeddedBackend(Backend):
 
     def _ask_for_fingerprint(self) -> str:
         return self._content
+
+
+def _complete_on_openvino(model: RemoteModel, request: Request) -> Response:
+    asked = request.config
+    forwarder = LISTENERS.get().forwarder
+    schema = None
+    if asked.response_format:
+        schema = asked.response_format.get("schema", {"type": "object"})
+    chat = Chat(
+        setup=model.setup,
+        messages=messages_of(request),
+        max_tokens=asked.max_tokens,
+        temperature=asked.temperature,
+        top_p=asked.top_p,
+        top_k=asked.top_k,
+        seed=asked.seed,
+        stop=list(asked.stop),
+        grammar=(asked.extensions or {}).get("grammar"),
+        json_schema=schema,
+        wants_log_probabilities=asked.logprobs is not None,
+        streams=forwarder is not None,
+    )
+    return _as_response(model.complete(chat, forwarder.show if forwarder else None), request.model)
+
+
+def _as_response(reply: Completion, model: str) -> Response:
+    log_probabilities = None
+    if reply.log_probabilities is not None:
+        log_probabilities = tuple(TokenLogprob(token, value) for token, value in reply.log_probabilities)
+    return Response(
+        id=None,
+        model=model,
+        message=Message.assistant(reply.text),
+        finish_reason="length" if reply.is_cut else "stop",
+        usage=Usage(
+            input_tokens=reply.prompt_tokens, output_tokens=reply.written_tokens, cache_read_tokens=reply.cached_tokens
+        ),
+        logprobs=log_probabilities,
+        provider_data={ENGINE_SECONDS: reply.seconds},
+    )
 
 
 @contextmanager

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.progress import progress
+from sourcewise.local.launching import stop_engine
 from sourcewise.local.lora import Lora
-from sourcewise.local.runtime import stop_all
 from sourcewise.local.weights import Model
 
 LEARNING_RATE = 4e-4
@@ -78,7 +78,7 @@ def train(
     """
     check_installed()
     job = Training(model.checkpoint(), model.lineage(), list(lessons), start, seed, learning_rate)
-    stop_all()  # training needs their memory, and they start again when they are next asked
+    stop_engine()  # training needs its memory, and it starts again when it is next asked
     command = [sys.executable, "-m", "sourcewise.local.training.worker"]
     with TemporaryFile() as given, TemporaryFile() as errors:
         pickle.dump(job, given)

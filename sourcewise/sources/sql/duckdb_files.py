@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sourcewise.core.clock import CLOCK
 from sourcewise.core.errors import OutageError
 from sourcewise.core.sqlite_files import is_database
 from sourcewise.sources.sql.guard import DEFAULT_SECONDS, Guard, Result, too_large
@@ -81,7 +80,7 @@ class DuckdbGuard(Guard):
         yield from self.fetch(" UNION ALL ".join(digests)).rows
 
     def _in_worker(self, function: Callable[[], T], seconds: float) -> T:
-        deadline = CLOCK.now() + self.seconds
+        deadline = time.monotonic() + self.seconds
         while True:
             try:
                 return WORKERS.call(function, seconds)
@@ -90,7 +89,7 @@ class DuckdbGuard(Guard):
             except MemoryError:
                 raise too_large() from None
             except LockedError:
-                if CLOCK.now() > deadline:
+                if time.monotonic() > deadline:
                     raise
                 time.sleep(SECONDS_BETWEEN_TRIES)
 

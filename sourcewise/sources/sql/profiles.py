@@ -1,6 +1,7 @@
 """What a column holds, from a bounded look at its table: all its codes, its span of time, or an example."""
 
 import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,7 +9,6 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from sourcewise.core.clock import CLOCK
 from sourcewise.core.sensitive import holds_values, is_sensitive, sensitive_columns
 from sourcewise.sources.sql.guard import Guard, LimitError, QueryError
 from sourcewise.sources.sql.schema import Column, Table, quoted
@@ -68,7 +68,7 @@ def stamp_of(source: Tabular) -> str | int:
 
     A server is always being written, so there that goes by time.
     """
-    return source.revision if source.guard.dialect == "sqlite" else int(CLOCK.now() // SECONDS_KEPT)
+    return source.revision if source.guard.dialect == "sqlite" else int(time.monotonic() // SECONDS_KEPT)
 
 
 def hidden_columns(source: Tabular, table: Table) -> set[str]:
@@ -134,9 +134,9 @@ def _showable(column: str, cells: Sequence[Any]) -> list[Any]:
 @lru_cache(maxsize=1024)
 def _searched(guard: Guard, stamp: object, table: Table) -> dict[str, Profile]:
     found = dict(_sampled(guard, stamp, table).profiles)
-    deadline = CLOCK.now() + SECONDS_SEARCHED
+    deadline = time.monotonic() + SECONDS_SEARCHED
     for name, profile in sorted(found.items(), key=lambda each: not each[1].is_coded):
-        if CLOCK.now() > deadline:
+        if time.monotonic() > deadline:
             break
         with suppress(QueryError):
             if profile.is_coded and profile.may_have_others:

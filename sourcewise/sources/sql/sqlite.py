@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import time
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sourcewise.core.clock import CLOCK
 from sourcewise.core.errors import InputError, OutageError
 from sourcewise.sources.sql.guard import (
     MOST_MEMORY_BYTES,
@@ -125,11 +125,11 @@ class SqliteGuard(Guard):
                     yield from connection.execute(f"SELECT {position}, * FROM {table.in_sql()}")
 
     def _in_process(self, sql: str, trial: str | None = None) -> Result:
-        deadline = CLOCK.now() + self.seconds
+        deadline = time.monotonic() + self.seconds
         try:
             return self._query(sql, trial, LONGEST_VALUE_IN_PROCESS)
         except LongValueError:
-            return self._in_worker(sql, trial, deadline - CLOCK.now())
+            return self._in_worker(sql, trial, deadline - time.monotonic())
 
     def _in_worker(self, sql: str, trial: str | None, seconds: float) -> Result:
         try:
@@ -149,7 +149,7 @@ class SqliteGuard(Guard):
 
     @contextmanager
     def _guarded(self, longest_value: int) -> Iterator[sqlite3.Connection]:
-        deadline = CLOCK.now() + self.seconds
+        deadline = time.monotonic() + self.seconds
         try:
             with snapshot(self.path, self.seconds) as connection:
                 if self.attached:
@@ -160,7 +160,7 @@ class SqliteGuard(Guard):
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest_value)
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, LONGEST_PATTERN_BYTES)
                 connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-                connection.set_progress_handler(lambda: CLOCK.now() > deadline, STEPS_BETWEEN_CLOCK_CHECKS)
+                connection.set_progress_handler(lambda: time.monotonic() > deadline, STEPS_BETWEEN_CLOCK_CHECKS)
                 connection.set_authorizer(_authorize)
                 yield connection
         except MemoryError:

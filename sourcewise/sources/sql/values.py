@@ -1,6 +1,7 @@
 """Finding the stored values that a question mentions, so that a query can spell them as the database does."""
 
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -8,7 +9,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from sourcewise.core.clock import CLOCK
 from sourcewise.core.sensitive import is_given, is_sensitive
 from sourcewise.core.text import STOPWORDS, WORD, fold, spelled_words, words
 from sourcewise.sources.sql.guard import QueryError
@@ -155,10 +155,10 @@ def _telling_words(text: str) -> set[str]:
 
 
 def _candidates(source: Tabular, tables: Sequence[Table], asked: set[str]) -> Iterator[tuple[Table, str, str]]:
-    deadline = CLOCK.now() + SEARCH_SECONDS
+    deadline = time.monotonic() + SEARCH_SECONDS
     for table in tables:
         for column in table.columns:
-            if column.type == "text" and CLOCK.now() < deadline:
+            if column.type == "text" and time.monotonic() < deadline:
                 yield from ((table, column.name, value) for value in _values_with(source, table, column.name, asked))
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from abc import abstractmethod
 from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager, closing
@@ -11,7 +12,6 @@ import sqlglot
 from sqlalchemy import URL
 from sqlglot import exp
 
-from sourcewise.core.clock import CLOCK
 from sourcewise.core.errors import RunError
 from sourcewise.core.secrets import redact
 from sourcewise.sources.sql.guard import Guard, QueryError, Result, collect, refusal
@@ -47,13 +47,13 @@ class ServerGuard(Guard, Generic[Connection]):
 
     def fetch(self, sql: str) -> Result:
         with self._transaction() as connection:
-            columns, rows = self._execute(connection, sql, CLOCK.now() + self.seconds)
+            columns, rows = self._execute(connection, sql, time.monotonic() + self.seconds)
             with closing(rows):
                 return collect(columns, rows)
 
     def scan(self, tables: Sequence[Table]) -> Rows:
         with self._transaction() as connection:
-            deadline = CLOCK.now() + self.seconds
+            deadline = time.monotonic() + self.seconds
             for position, table in enumerate(tables):
                 _, rows = self._execute(connection, table.select_all(self.dialect), deadline)
                 with closing(rows):
@@ -88,7 +88,7 @@ class ServerGuard(Guard, Generic[Connection]):
 
     def _milliseconds_until(self, deadline: float) -> int:
         """Return the time that is left for a statement, which is never 0: to a server, that means no limit."""
-        seconds = deadline - CLOCK.now()
+        seconds = deadline - time.monotonic()
         if seconds <= 0:
             raise self.too_slow()
         return min(math.ceil(seconds * 1000), LONGEST_TIMEOUT_MILLISECONDS)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
@@ -13,7 +14,6 @@ from pymysql.constants import CR, ER, FIELD_TYPE, FLAG
 from pymysql.cursors import SSCursor
 from sqlalchemy import URL
 
-from sourcewise.core.clock import CLOCK
 from sourcewise.core.errors import InputError, OutageError
 from sourcewise.sources.sql.catalogue import ForeignKey, Listing, TableName, tables_of
 from sourcewise.sources.sql.guard import (
@@ -100,7 +100,7 @@ class MysqlGuard(ServerGuard[Connection]):
     def read_schema(self) -> tuple[list[Table], list[str]]:
         warnings = []
         with self._transaction() as connection:
-            self._limit_time(connection, CLOCK.now() + self.seconds)
+            self._limit_time(connection, time.monotonic() + self.seconds)
             listings = {}
             for table, comment, is_view in _all_rows(connection, _TABLES):
                 reason = self._why_unreadable(connection, table) if is_view else None
@@ -142,7 +142,7 @@ class MysqlGuard(ServerGuard[Connection]):
             for at, field in bit_fields.items():
                 values[at] = _bits_as_number(values[at], field)
             yield values
-        if CLOCK.now() > deadline:  # some functions end early at the server's limit, with no error
+        if time.monotonic() > deadline:  # some functions end early at the server's limit, with no error
             raise self.too_slow()
         if cursor.warning_count:
             for _, code, message in _all_rows(connection, "SHOW WARNINGS"):
@@ -156,7 +156,7 @@ class MysqlGuard(ServerGuard[Connection]):
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:
         connection = self._connect()
-        started = CLOCK.now()
+        started = time.monotonic()
         try:
             connection.query(_SETTINGS)
             connection.query("START TRANSACTION READ ONLY")
@@ -168,7 +168,7 @@ class MysqlGuard(ServerGuard[Connection]):
                 raise self.too_slow() from None
             if code not in (CR.CR_SERVER_LOST, CR.CR_SERVER_GONE_ERROR):
                 raise QueryError(f"The query failed: {reason}.") from None
-            if CLOCK.now() - started < self.seconds:
+            if time.monotonic() - started < self.seconds:
                 raise OutageError(f"The connection to {self.address} was lost: {reason}.") from None
             with suppress(pymysql.MySQLError), closing(self._connect()) as other:
                 other.query(f"KILL {connection.thread_id()}")

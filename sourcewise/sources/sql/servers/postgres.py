@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
@@ -14,7 +15,6 @@ from sqlalchemy import URL
 from sqlalchemy.exc import ArgumentError
 from sqlglot import exp
 
-from sourcewise.core.clock import CLOCK
 from sourcewise.core.errors import InputError, OutageError
 from sourcewise.sources.sql.catalogue import ForeignKey, Listing, TableName, tables_of
 from sourcewise.sources.sql.guard import QueryError, Result, refusal
@@ -112,7 +112,7 @@ class PostgresGuard(ServerGuard[Connection]):
 
     def read_schema(self) -> tuple[list[Table], list[str]]:
         with self._transaction() as connection:
-            self._limit_time(connection, CLOCK.now() + self.seconds)
+            self._limit_time(connection, time.monotonic() + self.seconds)
             ((default_schema,),) = connection.execute("SELECT current_schema()").fetchall()
             columns = connection.execute(_COLUMNS).fetchall()
             keys = connection.execute(_KEYS).fetchall()
