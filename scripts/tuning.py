@@ -1,6 +1,6 @@
 """The embedded engines' speed, each figure beside its baseline from the same run.
 
-Usage: python scripts/tuning.py [engines|settings|prompt-lookup|second-ask|start-up]...
+Usage: python scripts/tuning.py [engines|settings|prompt-lookup|second-ask]...
 """
 
 import json
@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -27,7 +26,6 @@ from sourcewise.signatures.structgpt import A_QUERY
 MODEL = os.environ.get("SOURCEWISE_MODEL", PLAIN_MODEL).removeprefix("local/")
 TEXT_TOKENS = 1200
 REPLY_TOKENS = 48
-START_UP_RUNS = 5
 TEXT = Path(__file__).parents[1] / "docs" / "graphs.md"
 SOURCEWISE = (sys.executable, "-m", "sourcewise")
 HEADER = "| Tokens a second | Reading | Writing one reply | Writing eight |\n|---|---|---|---|"
@@ -178,20 +176,12 @@ def second_ask() -> None:
     stop_engine()
 
 
-def start_up() -> None:
-    """Compare the time of `--help` with that of importing MLflow."""
-    ours = median(timed(*SOURCEWISE, "--help")[0] for _ in range(START_UP_RUNS))
-    mlflow = median(timed(sys.executable, "-c", "import mlflow")[0] for _ in range(START_UP_RUNS))
-    print(f"sourcewise --help: {ours:.2f} s, {ours / mlflow:.2f} of the time of `import mlflow`")
-
-
 if __name__ == "__main__":
     parts = {
         "engines": engines,
         "settings": settings,
         "prompt-lookup": prompt_lookup,
         "second-ask": second_ask,
-        "start-up": start_up,
     }
     with TemporaryDirectory() as home:
         os.environ["SOURCEWISE_HOME"] = home

@@ -15,6 +15,7 @@ from sourcewise.cli import (
     compile,
     dashboard,
     demo,
+    engine,
     evaluate,
     extract,
     inspect,
@@ -45,6 +46,7 @@ COMMANDS = {
     "run": run,
     "serve": serve,
     "mcp": mcp,
+    "engine": engine,
     "demo": demo,
     "dashboard": dashboard,
 }

@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import numpy as np
 import pydantic
-from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load_file, save
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.files import replacing
 from sourcewise.core.home import home
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 PROJECTIONS = {
     "q_proj": "attn_q",
@@ -52,8 +53,8 @@ class Update(NamedTuple):
 
     layer: int
     projection: str
-    down: NDArray[np.float32]
-    up: NDArray[np.float32]
+    down: "NDArray[np.float32]"
+    up: "NDArray[np.float32]"
 
 
 @dataclass(frozen=True)
@@ -95,8 +96,10 @@ class Lora:
         return lora
 
     @classmethod
-    def of(cls, tensors: dict[str, NDArray[np.float16]], card: Card) -> "Lora":
+    def of(cls, tensors: "dict[str, NDArray[np.float16]]", card: Card) -> "Lora":
         """Return a new adapter, whose file is kept in the home."""
+        from safetensors.numpy import save
+
         content = save(tensors, {_CARD_KEY: card.model_dump_json()})
         path = home("adapters") / _name_of(content)
         with replacing(path) as scratch:
@@ -111,8 +114,10 @@ class Lora:
         with replacing(target) as scratch:
             scratch.write_bytes(self.path.read_bytes())
 
-    def tensors(self) -> dict[str, NDArray[Any]]:
+    def tensors(self) -> "dict[str, NDArray[Any]]":
         """Return the tensors, by peft's names."""
+        from safetensors.numpy import load_file
+
         return load_file(self.path)
 
     def updates(self) -> Iterator[Update]:
@@ -122,8 +127,8 @@ class Lora:
             found = _FIRST_FACTOR.fullmatch(name)
             if found:
                 layer, projection = found.groups()
-                up = tensors[name.replace("lora_A", "lora_B")].astype(np.float32)
-                yield Update(int(layer), projection, down.astype(np.float32), up * self.card.scales[projection])
+                up = tensors[name.replace("lora_A", "lora_B")].astype("float32")
+                yield Update(int(layer), projection, down.astype("float32"), up * self.card.scales[projection])
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
