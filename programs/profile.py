@@ -27,6 +27,8 @@ class Profile(StageProfile):
     """It reads passages without numbers and cites none. Code finds the evidence."""
     narrow_scopes: bool = False
     """`auto` offers it fewer reasons to read a whole text, which it is quick to ask for and slow to read."""
+    pages_by_length: bool = False
+    """In ReadAgent it is not asked where pages end, which would have it read the text twice, one page at a time."""
     pages_from_search: bool = False
     """In ReadAgent's look-up it names one page, and a search supplies the others."""
 

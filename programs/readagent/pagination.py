@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from statistics import median_low
 from typing import NamedTuple
 
 from sourcewise.core.text import clip, first_words
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.module import Module
 from sourcewise.lm.stage import Stage
+from sourcewise.programs.profile import profile_of
 from sourcewise.programs.readagent.settings import ReadAgentSettings, TokenLimits
 from sourcewise.programs.readagent.storage import stored_reply
 from sourcewise.programs.texts import source_text, tokens_in
@@ -80,6 +82,8 @@ class Paginator(Module):
         stored = stored_reply(self.choose, [text, openings])
         chosen: int | None = stored.load()
         if chosen is None:
+            if self.settings.pagination == "auto" and profile_of(self.choose).pages_by_length:
+                return median_low(pauses)
             chosen = self._choose_opening(next_piece.passage.document, text, openings)
             stored.save(chosen)
         return pauses[chosen - 1]

@@ -25,7 +25,9 @@ Expansion = Literal["append", "in_place"]
 class ReadAgentSettings(RankingSettings, frozen=True):
     """How a text is cut into pages and gisted, and how pages are looked up."""
 
-    pagination: Literal["model", "uniform"] = Field("model", description="Who decides where a page ends.")
+    pagination: Literal["auto", "model", "uniform"] = Field(
+        "auto", description="Who decides where a page ends. With `auto` it is the model, unless that is small."
+    )
     max_words: int = Field(600, ge=20, le=20_000, description="The most words on a page.")
     min_words: int | None = Field(None, ge=1, description="The fewest words on a page: 280 for every 600 by default.")
     gist_style: Literal["summary", "shortened"] = Field("summary", description="A gist's form; the paper shortens.")

@@ -135,6 +135,8 @@ def _legacy_memory_keys(
     modules: Sequence[dspy.Module], documents: list[Document], settings: ReadAgentSettings
 ) -> Iterator[str]:
     """Yield the keys of memories that earlier releases made with this model, on any engine, that fit today's window."""
+    if settings.pagination == "auto":
+        settings = settings.model_copy(update={"pagination": "model"})  # which was the default
     for identity, old_window in legacy_keys(resolve_model()):
         if old_window <= window():
             limits = TokenLimits.for_window(old_window, settings)

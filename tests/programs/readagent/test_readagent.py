@@ -154,6 +154,22 @@ def test_the_model_picks_the_pause_unless_pages_are_uniform(book, model, server)
     assert all(map(is_gisting, server.calls[:-1]))
 
 
+def test_a_small_model_is_asked_for_pauses_only_if_the_setting_says_so(book, model, server):
+    pages = memory_of(book, model, profile="small").pages()
+    assert pages[0].passage.words == 400
+    assert "pause" not in {call.field for call in server.calls}
+    assert memory_of(book, model, profile="small", pagination="model").pages()[0].passage.words == 300
+
+
+def test_a_memory_whose_pauses_a_small_model_chose_is_still_used(book, model, server):
+    chosen = memory_of(book, model, profile="small", pagination="model")
+    server.calls.clear()
+    assert memory_of(book, model, profile="small").gists() == chosen.gists()
+    book.write_text(f"{book.read_text()}\n\nThe end.")
+    memory_of(book, model, profile="small")
+    assert sum(map(is_reading, server.calls)) == 1
+
+
 def test_a_million_words_are_read_and_a_planted_fact_is_reached(write, server):
     server.script = careful_reader
     model = in_window(server, 8192)
