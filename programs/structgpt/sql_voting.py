@@ -5,13 +5,15 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from sourcewise.core.answer import Answer
+from sourcewise.core.text import one_line
 from sourcewise.programs.queries import values_of
 from sourcewise.programs.voting import further_samples, is_worth_sampling, majority, weighed
 from sourcewise.scoring.denotation import meaning
 from sourcewise.scoring.examples import as_texts
 from sourcewise.sources.sql.traps import Run
 
-SURE_ABOVE = 0.6
+SURE_ABOVE = 0.25
+"""Above this chance of writing the same query again, a vote loses as many answers as it wins."""
 MOST_CELLS_COMPARED = 500
 
 SecondOpinions = Callable[[], Sequence[Answer]]
@@ -52,7 +54,7 @@ def elected(write: Callable[[], Attempt], second_opinions: SecondOpinions | None
     valid += [cast for cast in opinions if not cast.unsupported or _cells(cast) in results]
     if not valid:
         return first.attempt, first
-    winner = majority(valid, key=_cells, abstained=len(queries) + len(opinions) - len(valid))
+    winner = majority(valid, key=_vote, abstained=len(queries) + len(opinions) - len(valid))
     # How sure the model was at first says more than how likely it found a sample.
     votes = winner.certainty
     winner.certainty = replace(first.certainty, votes=votes.votes, voters=votes.voters)
@@ -64,6 +66,13 @@ def copy_added_outputs(ballot: Answer, answer: Answer) -> None:
     for name, value in ballot.items():
         if name not in answer and name != "attempt":
             answer[name] = value
+
+
+def _vote(ballot: Answer) -> Hashable:
+    """Return what a ballot votes for. Wrong queries of all kinds find nothing, so those agree only if they are one."""
+    if ballot.values:
+        return _cells(ballot)
+    return one_line(ballot.attempt.sql)
 
 
 def _cells(answer: Answer) -> Hashable:

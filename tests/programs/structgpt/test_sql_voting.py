@@ -32,6 +32,18 @@ def test_the_commonest_result_wins_though_its_queries_differ(server, small_model
     assert {call.stage for call in server.calls} == {"WriteSql"}
 
 
+def test_different_queries_that_find_nothing_do_not_agree(server, small_model, shop):
+    nobody = "SELECT name FROM customers WHERE id = {}".format
+    queries(server, nobody(97), nobody(98), nobody(99), nobody(1), nobody(1), BROKEN)
+    assert sourcewise.ask(shop, "Who came first?", model=small_model).values == ["Ada"]
+
+
+@pytest.mark.parametrize("samples", [(99, 99, 1, 1, 98), (98, 97, 96, 95, 1)])
+def test_an_empty_result_stands_against_fewer_samples_than_repeat_it(server, small_model, shop, samples):
+    queries(server, *(f"SELECT name FROM customers WHERE id = {number}" for number in (99, *samples)))
+    assert sourcewise.ask(shop, "Who is customer 99?", model=small_model).status == "not_found"
+
+
 def test_a_sure_query_costs_one_call(server, small_model, shop):
     queries(server, CUSTOMERS, PRODUCTS, probability=SURE)
     answer = sourcewise.ask(shop, "How many customers?", model=small_model)
