@@ -75,6 +75,14 @@ def test_only_the_tokens_of_what_was_decided_count(server, model, shop, reply):
         assert (answer.values, answer.probability) == ([3], expected)
 
 
+@pytest.mark.parametrize(("doubted", "expected"), [("written", UNSURE), ("by", SURE)])
+def test_a_choice_counts_up_to_where_it_parts_from_the_other_options(server, model, write, doubted, expected):
+    graph = write("films.txt", "Heat|written by|Mann\nHeat|directed by|Mann\nHeat|year|1995\n")
+    giving(server, lambda call: {"path": "written by"}, doubting(doubted))
+    answer = sourcewise.ask(graph, "Who wrote Heat?", model=model)
+    assert (answer.values, answer.probability) == (["Mann"], expected)
+
+
 @pytest.mark.parametrize(
     ("tokens", "expected"),
     [

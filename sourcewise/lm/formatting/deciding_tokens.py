@@ -3,11 +3,13 @@
 import json
 import re
 from contextlib import suppress
+from os.path import commonprefix
 
 from dspy.lm15 import Response
 
 from sourcewise.core.certainty import Certainty
 from sourcewise.lm.formatting.output_format import OutputFormat
+from sourcewise.lm.formatting.outputs import Output
 
 LOWEST_LOG_PROBABILITY = -30.0
 """Servers write -9999, or minus infinity, for a token that they give no chance."""
@@ -18,7 +20,9 @@ def certainty_of(response: Response, reply: str, output_format: OutputFormat) ->
     """Return the certainty of the tokens of the main output. `reply` is the response's text without its thinking."""
     tokens = response.logprobs or ()
     written = "".join(token.token for token in tokens)
+    main = output_format.main
     start, end = _main_span(written, reply, output_format)
+    end = start + _length_that_decides(written[start:end], main)
 
     log_probabilities = []
     position = 0
@@ -28,8 +32,19 @@ def certainty_of(response: Response, reply: str, output_format: OutputFormat) ->
         if token_end > start and position <= end:
             log_probabilities.append(min(max(LOWEST_LOG_PROBABILITY, token.logprob), 0.0))
         position = token_end
-    main = output_format.main
     return Certainty.of_tokens(log_probabilities, is_prose=bool(main.prose_words), is_choice=bool(main.options))
+
+
+def _length_that_decides(value: str, output: Output) -> int:
+    """Return the position at which a choice parts from the last other option, or the whole length of any other value.
+
+    A grammar or a schema forces the rest of an option, however unlikely the model finds it.
+    """
+    chosen = value.strip('" \n')
+    if output.max_items > 1 or chosen not in output.replies:
+        return len(value)
+    shared = [commonprefix([chosen, other]) for other in output.replies if other != chosen]  # noqa: RUF071
+    return value.index(chosen) + max(map(len, shared), default=0)
 
 
 def _main_span(written: str, reply: str, output_format: OutputFormat) -> tuple[int, int]:
