@@ -30,6 +30,7 @@ finetune: $(VENV)/.installed
 
 adapter: finetune
 	$(BIN)/python scripts/adapter.py $(DATA)
+	$(BIN)/python scripts/calibration.py $(DATA)
 
 reference: $(VENV)/.installed
 	$(BIN)/python -m sourcewise.cli.reference > docs/commands.md

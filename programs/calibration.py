@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import PurePath
 
 import dspy
@@ -10,10 +11,12 @@ import pydantic
 from sourcewise.core.certainty import Certainty
 from sourcewise.core.source import Source
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL
+from sourcewise.local.lora import SHIPPED_FILE
 
 LEAST_DOUBT = 1e-4
 """No sign counts as surer than this, since the last digits of a log-probability are noise."""
 DIGITS = 4
+SHIPPED_CALIBRATIONS_FILE = SHIPPED_FILE.with_name("calibrations.json")
 
 
 class Calibration(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
@@ -42,8 +45,13 @@ def model_label(name: str) -> str:
     return name
 
 
-SHIPPED: dict[str, Calibration] = {}
-"""The default model's calibrations, by `question_kind`. Each is copied from a file that `compile` wrote."""
+Calibrations = pydantic.TypeAdapter(dict[str, Calibration])
+
+
+@cache
+def shipped_calibrations() -> dict[str, Calibration]:
+    """Return the default model's calibrations, by `question_kind`."""
+    return Calibrations.validate_json(SHIPPED_CALIBRATIONS_FILE.read_bytes())
 
 
 def question_kind(sources: Sequence[Source], choices: Sequence[str]) -> str:
@@ -70,7 +78,7 @@ def calibration_for(compiled: Mapping[str, Calibration], kind: str, lm: dspy.Bas
     if own and own.model == model_label(lm.model):
         return own
     if lm.model == DEFAULT_MODEL:
-        return SHIPPED.get(kind)
+        return shipped_calibrations().get(kind)
     return None
 
 

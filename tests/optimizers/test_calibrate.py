@@ -11,7 +11,7 @@ import sourcewise
 from sourcewise.core.certainty import Certainty
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL
 from sourcewise.optimizers.calibrate import Judged, fit
-from sourcewise.programs.calibration import SHIPPED, Calibration, calibration_for
+from sourcewise.programs.calibration import Calibration, calibration_for, shipped_calibrations
 
 
 def number_in(call):
@@ -124,7 +124,7 @@ def test_whatever_the_questions_a_surer_answer_is_no_less_probable(answers):
 def test_the_shipped_calibration_serves_the_default_model_until_it_has_its_own(model, monkeypatch):
     shipped = Calibration(model=DEFAULT_MODEL, intercept=0, weights=(1, 0), questions=100)
     own = shipped.model_copy(update={"questions": 10})
-    monkeypatch.setitem(SHIPPED, "table", shipped)
+    monkeypatch.setitem(shipped_calibrations(), "table", shipped)
     default = sourcewise.connect(DEFAULT_MODEL)
     assert calibration_for({}, "table", default) is shipped
     assert calibration_for({"table": own}, "table", default) is own
