@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sourcewise.core.sensitive import secrets_behind, without_secrets
+from sourcewise.core.sensitive import secrets_of, without_secrets
 from sourcewise.core.text import clip, one_line
 from sourcewise.scoring.examples import as_texts, gold_of, predicted_by
 from sourcewise.scoring.loop import Outcome
@@ -20,7 +20,7 @@ def miss(example: Any, outcome: Any) -> str:
     if isinstance(outcome, Exception):
         predicted = f"(failed: {outcome})"
     else:
-        secrets = secrets_behind(outcome.get("evidence", ()), example.question)
+        secrets = secrets_of(outcome, example.question)
         predicted = without_secrets(" | ".join(predicted_by(outcome)), secrets) or NOTHING
     predicted = clip(one_line(predicted), LONGEST_PREDICTION)
     return f"{example.question}  gold: {clip(gold, LONGEST_GOLD)}  predicted: {predicted}"

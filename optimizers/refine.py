@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.progress import progress
-from sourcewise.core.sensitive import secrets_behind, without_secrets
+from sourcewise.core.sensitive import secrets_of, without_secrets
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip
 from sourcewise.lm.call_limit import CallLimitError
@@ -136,7 +136,7 @@ def _refine(
 
 def _own_words(answer: Answer) -> str:
     """Return what a plan's steps gave, before any mapping to an option, since no planner may see the options."""
-    text = without_secrets(answer.free_form or answer.answer, secrets_behind(answer.evidence, answer.question))
+    text = without_secrets(answer.free_form or answer.answer, secrets_of(answer, answer.question))
     return clip(text, min(LONGEST_ANSWER_SHOWN, window() // 4))
 
 

@@ -146,6 +146,7 @@ def find_lessons(program: Program, job: Job, *, trains: bool) -> Found:
     """Return the lessons of the job's training questions. See `Tutor` for `trains`."""
     labels = _labels_by_source(program, job.trainset)
     generator = random.Random(job.seed)
+    unmended = _without_mending(program)
     found = Found()
     unfinished = []
     with progress("Writing out the labelled calls", len(job.trainset)) as advance:
@@ -157,7 +158,7 @@ def find_lessons(program: Program, job: Job, *, trains: bool) -> Found:
             if tutor.labelled:
                 found.labelled += 1
                 found.lessons += tutor.labelled
-                found.lessons += corrections(program, example, own_labels, generator, trains=trains)
+                found.lessons += corrections(unmended, example, own_labels, generator, trains=trains)
             advance()
 
     def lessons_from_a_model(question: tuple[dspy.Example, list[Lesson]]) -> list[Lesson]:
@@ -213,7 +214,10 @@ def tutored(program: Program, example: dspy.Example, tutor: Tutor) -> dspy.Predi
 def corrections(
     program: Program, example: dspy.Example, labels: Labels, generator: random.Random, *, trains: bool
 ) -> list[Lesson]:
-    """Return lessons in repairing and reviewing, from a few mistakes that are made in the question's query."""
+    """Return lessons in repairing and reviewing, from a few mistakes that are made in the question's query.
+
+    The program must not mend queries, or code would put a mistake right before the model sees it.
+    """
     case = case_of(example)
     if not isinstance(case.source, Tabular):
         return []
@@ -226,7 +230,7 @@ def corrections(
                 mistake = generator.random() < share and mistake_in(case.source, label["sql"], spoiler, generator)
                 if mistake:
                     tutor = Tutor(labels, trains, mistakes={place: {"sql": mistake}})
-                    tutored(_without_mending(program), example, tutor)
+                    tutored(program, example, tutor)
                     lessons += tutor.labelled[-1:]
     return lessons
 

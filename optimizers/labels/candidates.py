@@ -12,7 +12,8 @@ from sourcewise.optimizers.labels.columns import GUESSED, SLIGHT, UNUSUAL, Field
 from sourcewise.optimizers.labels.orders import ASCENDING, DESCENDING, ROW_ORDER, Order, Orders
 from sourcewise.optimizers.labels.selections import Selection, Selections
 from sourcewise.optimizers.labels.targets import Target
-from sourcewise.optimizers.labels.wording import ORDINALS, Number, Wording, Words
+from sourcewise.optimizers.labels.wording import Number, Wording, Words
+from sourcewise.sources.documents.numerals import ORDINALS
 from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.templates import catalogue

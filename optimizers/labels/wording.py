@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from sourcewise.core.text import NUMBER_WORDS, STOPWORDS, name_words, spelled_words, stems, words
+from sourcewise.sources.documents.numerals import ORDINALS
 
 Words = frozenset[str]
 
@@ -71,8 +72,6 @@ _SYNONYMS = (
     ("lost lose losses", "l lost loss losse"),
 )
 
-_ORDINAL_WORDS = "first second third fourth fifth sixth seventh eighth ninth tenth"
-ORDINALS = {word: place for place, word in enumerate(_ORDINAL_WORDS.split(), 1)}
 _SPELLED = {**NUMBER_WORDS, **ORDINALS, "once": 1, "twice": 2}
 _NUMBER = re.compile(
     rf"(?<!\w)(?:(?P<digits>(?:(?<!-)-)?(?:\d+(?:,\d{{3}})*(?:\.\d+)?|\.\d+))[a-z]{{0,2}}|{'|'.join(_SPELLED)})\b"

@@ -233,7 +233,7 @@ class TableReader(Module):
 
         @once_for_equal_rows
         def verify(result: Rows) -> bool:
-            hidden = placeholders.hide_rows(query.columns, result)
+            hidden = placeholders.hide_rows(query.columns, result, query.secret_columns)
             shown = first_page(hidden, lambda rows: fits_window(self.verify, text(rows), question, rows))
             return bool(self.verify(table=text(shown), question=question).holds)
 
