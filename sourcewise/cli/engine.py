@@ -23,7 +23,7 @@ class Action(StrEnum):
 
 
 def command(
-    action: Annotated[Action, Argument(metavar="[status|stop]", help="What to do.")] = Action.STATUS,
+    action: Annotated[Action, Argument(metavar="ACTION", help="status or stop.")] = Action.STATUS,
     as_json: Json = False,
 ) -> None:
     """Show the process that runs local/ models, or stop it and free its memory."""
