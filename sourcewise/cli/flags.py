@@ -179,9 +179,11 @@ class ModelFlags:
     def _using_embedder(self) -> AbstractContextManager[Any]:
         import dspy
 
-        from sourcewise.lm.embedders import connect_embedder
+        embedder = None
+        if self.embedder:
+            from sourcewise.lm.embedders import connect_embedder
 
-        embedder = connect_embedder(self.embedder, self.base_url, self._key_variable) if self.embedder else None
+            embedder = connect_embedder(self.embedder, self.base_url, self._key_variable)
         context: AbstractContextManager[Any] = dspy.context(embedder=embedder)
         return context
 

@@ -1,5 +1,7 @@
 """The `sourcewise` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -33,6 +35,7 @@ from sourcewise.core.progress import notify
 from sourcewise.core.secrets import redact
 
 INTERRUPTED = 130
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 COMMANDS = {
     "ask": ask,
     "chat": chat,
@@ -71,6 +74,8 @@ def _sourcewise(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 done, 1 the run failed, 2 bad input. SOURCEWISE_DEBUG=1 shows tracebacks."""
+    if arguments is None:  # the process is the command's own
+        _collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -84,6 +89,12 @@ def main(arguments: list[str] | None = None) -> None:
             raise
         notify(f"Error: {redact(_explained(error))}")
         sys.exit(getattr(error, "exit_status", 1))
+
+
+def _collect_garbage_seldom() -> None:
+    """Spare the collector's passes over what imports create, which would take a third of a short command's time."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # the system frees everything anyway
 
 
 def _explained(error: Exception) -> str:

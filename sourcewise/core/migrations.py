@@ -1,31 +1,41 @@
 """Every migration of data that an earlier release stored. Each is applied once, where the data is read."""
 
+import sqlite3
 from collections.abc import Collection, Mapping
 from typing import Any
-
-from sqlite_utils import Database, Migrations
 
 from sourcewise.core.files import digest
 from sourcewise.core.text import fold
 
-# The store. It records each of these functions by its name, which therefore must not change.
+# The store
 
-store_migrations = Migrations("sourcewise")
+STORE_MIGRATIONS = {
+    "calls_and_runs": (
+        "CREATE TABLE calls (key TEXT PRIMARY KEY, response TEXT, seconds REAL)",
+        "CREATE TABLE runs (id TEXT PRIMARY KEY, key TEXT, started TEXT, finished INTEGER, details TEXT)",
+        "CREATE INDEX idx_runs_key ON runs (key)",
+        "CREATE TABLE results (run_id TEXT, question_id TEXT, outcome TEXT, PRIMARY KEY (run_id, question_id))",
+    ),
+    "memories": ("CREATE TABLE memories (key TEXT PRIMARY KEY, value TEXT)",),
+}
+"""The statements of each, in order. The store records them by these names, which therefore must not change."""
 
 
-@store_migrations()
-def calls_and_runs(db: Database) -> None:
-    """Create the tables of cached calls, of runs and of their results."""
-    db.table("calls").create({"key": str, "response": str, "seconds": float}, pk="key")
-    db.table("runs").create({"id": str, "key": str, "started": str, "finished": int, "details": str}, pk="id")
-    db.table("runs").create_index(["key"])
-    db.table("results").create({"run_id": str, "question_id": str, "outcome": str}, pk=("run_id", "question_id"))
-
-
-@store_migrations()
-def memories(db: Database) -> None:
-    """Create the table of documents' memories."""
-    db.table("memories").create({"key": str, "value": str}, pk="key")
+def migrate_store(connection: sqlite3.Connection) -> None:
+    """Apply the migrations that the store has not had, all or none."""
+    with connection:
+        connection.execute("BEGIN")
+        connection.execute(
+            "CREATE TABLE IF NOT EXISTS _sqlite_migrations "
+            "(id INTEGER PRIMARY KEY, migration_set TEXT, name TEXT, applied_at TEXT)"
+        )
+        applied = {name for (name,) in connection.execute("SELECT name FROM _sqlite_migrations")}
+        for name, statements in STORE_MIGRATIONS.items():
+            if name in applied:
+                continue
+            for statement in statements:
+                connection.execute(statement)
+            connection.execute("INSERT INTO _sqlite_migrations VALUES (NULL, 'sourcewise', ?, datetime())", [name])
 
 
 # Stored results

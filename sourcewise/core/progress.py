@@ -6,27 +6,16 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import TextIO
-
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from functools import cache
+from typing import TYPE_CHECKING, TextIO
 
 from sourcewise.core.home import home
 from sourcewise.core.text import printable
 
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
 SECONDS_BETWEEN_LINES = 30
-# A terminal takes one live display, so nested and concurrent work shares it.
-_bars = Progress(
-    TextColumn("{task.description}", markup=False),
-    BarColumn(),
-    MofNCompleteColumn(),
-    TimeRemainingColumn(),
-    console=Console(stderr=True),
-    transient=True,
-    redirect_stdout=False,
-    redirect_stderr=False,
-    speed_estimate_period=600,
-)
 _bars_lock = threading.Lock()
 _kept_streams: list[TextIO] = []
 
@@ -69,19 +58,39 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., No
         yield _line_printer(title, total, done)
 
 
+@cache
+def _shared_bars() -> "Progress":
+    """Return the one live display that a terminal takes, which nested and concurrent work shares."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        speed_estimate_period=600,
+    )
+
+
 @contextmanager
 def _bar(title: str, total: int, done: int) -> Iterator[Callable[..., None]]:
     with _bars_lock:
-        _bars.console.file = _stream()
-        task = _bars.add_task(printable(title), total=total, completed=done)
-        _bars.start()
+        bars = _shared_bars()
+        bars.console.file = _stream()
+        task = bars.add_task(printable(title), total=total, completed=done)
+        bars.start()
     try:
-        yield lambda count=1: _bars.advance(task, count)
+        yield lambda count=1: bars.advance(task, count)
     finally:
         with _bars_lock:
-            _bars.remove_task(task)
-            if not _bars.tasks:
-                _bars.stop()
+            bars.remove_task(task)
+            if not bars.tasks:
+                bars.stop()
 
 
 def _line_printer(title: str, total: int, done: int) -> Callable[..., None]:

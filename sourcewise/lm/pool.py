@@ -3,10 +3,12 @@
 import operator
 from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sourcewise.lm.formatting.outputs import plain
-from sourcewise.lm.similarity import SimilarityIndex
+
+if TYPE_CHECKING:
+    from sourcewise.lm.similarity import SimilarityIndex
 
 ORIGIN = "origin"
 """The key under which a demonstration names the user's question that it came from. It never reaches a prompt."""
@@ -76,7 +78,9 @@ class Pool:
         return replies
 
     @cached_property
-    def _index(self) -> SimilarityIndex:
+    def _index(self) -> "SimilarityIndex":
+        from sourcewise.lm.similarity import SimilarityIndex  # only now: NumPy is slow to import
+
         return SimilarityIndex([self._text_to_match(demo) for demo in self._usable])
 
     def _cut_down(self, demo: Any) -> dict[str, Any]:

@@ -81,4 +81,4 @@ def _drop_replies_of(run: Run) -> None:
         return
     # A full disk must not cost the user the answer.
     with suppress(HomeError), store() as db:
-        db.conn.executemany("DELETE FROM calls WHERE key = ?", [[key] for key in run.used_keys.copy()])
+        db.executemany("DELETE FROM calls WHERE key = ?", [[key] for key in run.used_keys.copy()])

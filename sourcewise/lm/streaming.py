@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
-import anyio.from_thread
 import dspy
-from dspy.streaming import StreamListener, StreamResponse
 
 from sourcewise.lm.context import LISTENERS
 
@@ -36,7 +34,7 @@ class StreamForwarder:
     def show(self, reply: str) -> None:
         """Take the whole reply so far, and send what is new in it."""
         for response in self._new_chunks(reply):
-            anyio.from_thread.run(self._stream.send, response)
+            self._send_from_thread(response)
 
     def watching(self, events: Iterator[Any]) -> Iterator[Any]:
         """Pass a DSPy engine's events on, and take the reply from them."""
@@ -62,12 +60,17 @@ class StreamForwarder:
             name = listener.signature_field_name
             text = str(outputs.get(name, ""))
             rest = text.removeprefix(sent) if text.startswith(sent) else ""
-            last_chunk = StreamResponse(listener.predict_name, name, rest, is_last_chunk=True)
-            anyio.from_thread.run(self._stream.send, last_chunk)
+            last_chunk = dspy.streaming.StreamResponse(listener.predict_name, name, rest, is_last_chunk=True)
+            self._send_from_thread(last_chunk)
             if name == ANSWER and streamed_answer is not None:
                 streamed_answer.append(text)
 
-    def _new_chunks(self, reply: str) -> Iterator[StreamResponse]:
+    def _send_from_thread(self, chunk: Any) -> None:
+        import anyio.from_thread
+
+        anyio.from_thread.run(self._stream.send, chunk)
+
+    def _new_chunks(self, reply: str) -> Iterator[Any]:
         self._reply = reply
         if self._output_format is None:
             return
@@ -76,7 +79,9 @@ class StreamForwarder:
             text = self._output_format.written_so_far(reply, name)
             if text.startswith(sent) and text != sent:
                 self._sent[listener] = text
-                yield StreamResponse(listener.predict_name, name, text.removeprefix(sent), is_last_chunk=False)
+                yield dspy.streaming.StreamResponse(
+                    listener.predict_name, name, text.removeprefix(sent), is_last_chunk=False
+                )
 
 
 def forwarder_for(stage: dspy.Predict, output_format: "OutputFormat") -> StreamForwarder | None:
@@ -115,8 +120,11 @@ def without_streaming_the_answer() -> AbstractContextManager[None]:
 def _stream_listeners() -> list[Any]:
     if dspy.settings.send_stream is None:
         return []
+
+    import anyio.from_thread  # only now: most calls have no listener
+
     try:
         anyio.from_thread.run_sync(bool)
     except RuntimeError:  # only the thread that DSPy started can reach the stream
         return []
-    return list(dspy.settings.stream_listeners or [StreamListener(ANSWER)])
+    return list(dspy.settings.stream_listeners or [dspy.streaming.StreamListener(ANSWER)])

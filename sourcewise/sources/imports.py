@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 from filelock import FileLock
 
@@ -15,24 +15,22 @@ from sourcewise.core.files import digest, file_digest, replacing
 from sourcewise.core.home import home
 from sourcewise.sources.options import ReadOptions
 
-if TYPE_CHECKING:
-    import sqlite_utils
-
 READER_VERSION = 7
 """Raise this when a reader's output changes: imports are only copies, and are made again."""
 
 Notes = dict[str, Any]
-Database: TypeAlias = "sqlite_utils.Database"
+Fill = Callable[[sqlite3.Connection], Notes]
+"""Fills an empty database, and returns the notes to keep beside it."""
 
 
-def imported(path: Path, kind: str, options: ReadOptions, fill: Callable[[Database], Notes]) -> tuple[Path, Notes]:
+def imported(path: Path, kind: str, options: ReadOptions, fill: Fill) -> tuple[Path, Notes]:
     """Return the database that `fill` makes of a file's content, and the notes that `fill` returned."""
     names = options.names and file_digest(Path(options.names))
     reading = replace(options, kind=kind, names=names, sql_timeout=None)
     return imported_as([file_digest(path), path.name, asdict(reading)], str(path), fill)
 
 
-def imported_as(content: Any, name: str, fill: Callable[[Database], Notes]) -> tuple[Path, Notes]:
+def imported_as(content: Any, name: str, fill: Fill) -> tuple[Path, Notes]:
     """Do as `imported` does, for content that is not a file of its own."""
     key = digest([READER_VERSION, content])
     database = home("imports") / f"{key}.db"
@@ -68,12 +66,10 @@ def _digests(files: tuple[Path, ...]) -> bytes:
     return " ".join(map(file_digest, files)).encode()
 
 
-def _fill(scratch: Path, fill: Callable[[Database], Notes]) -> Notes:
-    import sqlite_utils  # only now: it takes longer to import than a finished import takes to open
-
+def _fill(scratch: Path, fill: Fill) -> Notes:
     with closing(sqlite3.connect(scratch)) as connection:
         # A half-written import is thrown away, so it needs no journal.
         connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -64000")
-        notes = fill(sqlite_utils.Database(connection, execute_plugins=False))
+        notes = fill(connection)
         connection.commit()
     return notes

@@ -1,4 +1,4 @@
-"""Which reader takes which document."""
+"""Which reader takes which document. The large readers are imported only for a file that needs them."""
 
 import unicodedata
 from collections.abc import Callable
@@ -13,9 +13,7 @@ from sourcewise.core.text import count_words
 from sourcewise.sources.archives import suffix_by_content
 from sourcewise.sources.documents.document import Document, Extracted
 from sourcewise.sources.documents.html import looks_like_html, read_html
-from sourcewise.sources.documents.mail import attachments
-from sourcewise.sources.documents.office.reading import FORMATS, read_office
-from sourcewise.sources.documents.pdf.reading import is_picture, read_pdf, read_picture
+from sourcewise.sources.documents.office.formats import FORMATS
 from sourcewise.sources.documents.plain import read_captions, read_json_transcript, read_text
 from sourcewise.sources.formats import check_format
 from sourcewise.sources.imports import imported
@@ -25,8 +23,31 @@ from sourcewise.sources.tables.readers import is_a_binary_table
 Reader = Callable[[Path, ReadOptions], Extracted]
 
 
+def read_pdf(path: Path, options: ReadOptions) -> Extracted:
+    """Read a PDF."""
+    from sourcewise.sources.documents.pdf import reading
+
+    return reading.read_pdf(path, options)
+
+
+def read_picture(path: Path, options: ReadOptions) -> Extracted:
+    """Read a picture of a page."""
+    from sourcewise.sources.documents.pdf import reading
+
+    return reading.read_picture(path, options)
+
+
+def read_office(path: Path, options: ReadOptions) -> Extracted:
+    """Read a Word file, a presentation or an e-book."""
+    from sourcewise.sources.documents.office import reading
+
+    return reading.read_office(path, options)
+
+
 def read_mail(path: Path, options: ReadOptions) -> Extracted:
     """Read a mail, and each of its attachments with that file's own reader."""
+    from sourcewise.sources.documents.mail import attachments
+
     return attachments.read_mail(path, options, _read_attachment)
 
 
@@ -40,6 +61,8 @@ DOCUMENT_READERS: dict[str, Reader] = {
 }
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _DELIMITED_SUFFIXES = (".csv", ".tsv")
+_PICTURE_SIGNATURES = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
+"""Those of PNG, JPEG and TIFF."""
 _SLOW_READERS = (read_pdf, read_picture, read_office)
 
 
@@ -49,7 +72,7 @@ def own_reader(path: Path) -> Reader | None:
         start = file.read(1024)
     if start.lstrip().startswith(b"%PDF-"):
         return read_pdf
-    if is_picture(start):
+    if start.startswith(_PICTURE_SIGNATURES):
         return read_picture
     if looks_like_html(start.decode("utf-8-sig", "replace")):
         return read_html
@@ -86,6 +109,8 @@ def document_of(name: str, read: Extracted) -> Document:
 
 def _read_attachment(path: Path, options: ReadOptions) -> Extracted:
     """Read any file as text, tables too."""
+    from sourcewise.sources.documents.mail import attachments
+
     reader = own_reader(path)
     if reader is None and not is_a_binary_table(path):
         check_format(path)

@@ -1,6 +1,7 @@
 """Finding a document's passages by a question's words: BM25, through SQLite's FTS5."""
 
 import re
+import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 from functools import lru_cache
@@ -11,7 +12,7 @@ from sourcewise.core.text import STOPWORDS, UNSPACED, words
 from sourcewise.sources.documents.document import Document, Passage
 from sourcewise.sources.documents.origins import MOST_FILES_KEPT, origin_words
 from sourcewise.sources.documents.splitting import chunks
-from sourcewise.sources.imports import Database, Notes, imported_as
+from sourcewise.sources.imports import Notes, imported_as
 
 PASSAGE_WORDS = 130
 MOST_RESULTS = 2000
@@ -32,7 +33,7 @@ def search(documents: Sequence[Document], question: str, passage_words: int = PA
     """Return the passages that share a word with the question, or whose file, headings or header do; the best first."""
     with_file = len(documents) > 1
 
-    def fill(db: Database) -> Notes:
+    def fill(db: sqlite3.Connection) -> Notes:
         db.execute(
             "CREATE VIRTUAL TABLE passages USING fts5"
             "(body, document UNINDEXED, first UNINDEXED, last UNINDEXED, tokenize = 'porter unicode61')"
@@ -40,7 +41,7 @@ def search(documents: Sequence[Document], question: str, passage_words: int = PA
         for number, document in enumerate(documents):
             for passage in passages_of([document], passage_words):
                 body = " ".join(words(f"{origin_words(passage, with_file=with_file)}\n{passage.text}"))
-                db.conn.execute("INSERT INTO passages VALUES (?, ?, ?, ?)", (body, number, passage.start, passage.end))
+                db.execute("INSERT INTO passages VALUES (?, ?, ?, ?)", (body, number, passage.start, passage.end))
         return {}
 
     query = " OR ".join(f'"{term}"' for term in dict.fromkeys(telling_terms(question) or words(question)))

@@ -2,8 +2,6 @@
 
 from functools import lru_cache
 
-from rapidfuzz import fuzz, process
-
 from sourcewise.core.text import STOPWORDS
 from sourcewise.sources.graph.graph import Index, Name
 
@@ -29,6 +27,8 @@ def near_names(index: Index, wording: str) -> list[Name]:
 
 def _misspelt_names(wording: str, names: list[str]) -> dict[str, float]:
     """Return the names that are spelled much like `wording`, each with its likeness out of 100."""
+    from rapidfuzz import fuzz, process
+
     matches = process.extract(wording, names, scorer=fuzz.ratio, score_cutoff=LEAST_LIKENESS, limit=MOST_MATCHES)
     # Another number is another thing: "Apollo 12" is no misspelling of "Apollo 13".
     return {name: score for name, score, _ in matches if _digits(name) == _digits(wording)}

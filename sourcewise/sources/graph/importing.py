@@ -1,6 +1,7 @@
 """Building a graph's database: nodes, names, and edges indexed in both directions."""
 
 import re
+import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from sourcewise.sources.graph.graph import ENTITY, MEDIATOR, VALUE, Graph
 from sourcewise.sources.graph.graphml import is_graphml, read_graphml
 from sourcewise.sources.graph.rdf import is_rdf, read_rdf
 from sourcewise.sources.graph.triples import read_delimited
-from sourcewise.sources.imports import Database, Notes, imported
+from sourcewise.sources.imports import Notes, imported
 from sourcewise.sources.options import ReadOptions
 
 LONGEST_NAME = 200
@@ -52,22 +53,24 @@ def _read(path: Path, options: ReadOptions) -> Content:
     return read_delimited(path, options)
 
 
-def _store(db: Database, path: Path, content: Content) -> Notes:
+def _store(db: sqlite3.Connection, path: Path, content: Content) -> Notes:
     """Fill the database, and return the fields of its `Graph`."""
     nodes: dict[str, int] = {}
     relations: dict[str, int] = {}
-    db.conn.executescript(_SCHEMA)
-    db.conn.executemany("INSERT INTO arriving VALUES (?, ?, ?)", _numbered(content.triples, nodes, relations))
+    db.executescript(_SCHEMA)
+    db.executemany("INSERT INTO arriving VALUES (?, ?, ?)", _numbered(content.triples, nodes, relations))
     if not nodes:
         raise InputError(f"{path} holds no triples.")
     names = (content.relation_names.get(name, name) for name in relations)
-    db.conn.executemany("INSERT INTO relations VALUES (?, ?)", enumerate(names))
-    db.conn.executemany("INSERT INTO nodes VALUES (?, ?, ?, ?)", _nodes(nodes, content))
-    db.conn.executemany("INSERT INTO names VALUES (?, ?, ?)", _names(nodes, content))
-    db.conn.executescript(_INDEXES)
+    db.executemany("INSERT INTO relations VALUES (?, ?)", enumerate(names))
+    db.executemany("INSERT INTO nodes VALUES (?, ?, ?, ?)", _nodes(nodes, content))
+    db.executemany("INSERT INTO names VALUES (?, ?, ?)", _names(nodes, content))
+    db.executescript(_INDEXES)
+    (triple_count,) = db.execute("SELECT count(*) FROM edges").fetchone()
+    mediator = db.execute("SELECT 1 FROM nodes WHERE kind = ?", [MEDIATOR]).fetchone()
     return {
-        "triple_count": db.table("edges").count,
-        "has_mediators": db.table("nodes").count_where("kind = ?", [MEDIATOR]) > 0,
+        "triple_count": triple_count,
+        "has_mediators": mediator is not None,
         "warnings": content.warnings,
         "guesses": content.guesses,
     }

@@ -14,7 +14,7 @@ from sourcewise.core.files import digest
 from sourcewise.core.source import Source
 from sourcewise.core.sqlite_files import connect
 from sourcewise.core.text import clip
-from sourcewise.sources import imports
+from sourcewise.sources.imports import Notes, imported_as
 from sourcewise.sources.sql.databases import Database
 from sourcewise.sources.sql.schema import Table, quoted
 from sourcewise.sources.sql.sqlite import SqliteGuard
@@ -115,13 +115,13 @@ def _in_the_encoding_of(database: Database, files: Combined) -> Path:
     if encoding == "UTF-8":
         return files.guard.path
 
-    def fill(copy: imports.Database) -> imports.Notes:
+    def fill(copy: sqlite3.Connection) -> Notes:
         copy.execute(f"PRAGMA encoding = '{encoding}'")
         with closing(connect(files.guard.path)) as original:
-            _copy_tables(original, copy.conn)
+            _copy_tables(original, copy)
         return {}
 
-    path, _ = imports.imported_as([files.id, encoding], files.name, fill)
+    path, _ = imported_as([files.id, encoding], files.name, fill)
     return path
 
 

@@ -1,5 +1,6 @@
 """Several table files as one database, so that a query can join them."""
 
+import sqlite3
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
@@ -9,7 +10,7 @@ from pydantic import Field
 
 from sourcewise.core.evidence import Evidence
 from sourcewise.core.text import clip
-from sourcewise.sources.imports import Database, Notes, imported_as
+from sourcewise.sources.imports import Notes, imported_as
 from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.tables.importing import unique_names
@@ -58,11 +59,11 @@ def _combined(members: tuple[TableFile, ...], taken: tuple[str, ...]) -> Combine
     owned = [(member, table) for member in members for table in member.tables]
     names = _distinct_names(owned, taken)
 
-    def fill(db: Database) -> Notes:
+    def fill(db: sqlite3.Connection) -> Notes:
         tables = [table.model_copy(update={"name": name}) for (_, table), name in zip(owned, names, strict=True)]
         notes = [member.notes[table.name] for member, table in owned]
         for (member, table), own, copy in zip(owned, notes, tables, strict=True):
-            copy_table(db.conn, member.guard.path, table.name, own, copy, {})
+            copy_table(db, member.guard.path, table.name, own, copy, {})
         return as_stored(tables, notes)
 
     name = clip(", ".join(member.name for member in members), LONGEST_NAME)

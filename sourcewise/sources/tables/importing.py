@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sourcewise.core.text import clip
-from sourcewise.sources.imports import Database, Notes, imported, imported_as
+from sourcewise.sources.imports import Notes, imported, imported_as
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.schema import Column, Table, quoted, text_literal
 from sourcewise.sources.sql.sqlite import SqliteGuard
@@ -61,7 +61,7 @@ def open_rows(name: str, rows: list[list[str]], caption: str = "") -> Tabular:
     return TableFile(name=name, caption=caption, **fields)
 
 
-def _import(db: Database, grids: list[Grid], options: ReadOptions, *, is_verbatim: bool = False) -> Notes:
+def _import(db: sqlite3.Connection, grids: list[Grid], options: ReadOptions, *, is_verbatim: bool = False) -> Notes:
     found = find_tables(grids, options)
     wanted = [layout.name for layout in found.layouts]
     names = unique_names(
@@ -73,7 +73,7 @@ def _import(db: Database, grids: list[Grid], options: ReadOptions, *, is_verbati
     remarks = list(found.remarks)
     guesses = defaultdict[str, set[str]](set)
     for layout, name in zip(found.layouts, names, strict=True):
-        importer = _Importer(db.conn, layout, options, is_verbatim=is_verbatim)
+        importer = _Importer(db, layout, options, is_verbatim=is_verbatim)
         table, own = importer.run(name)
         tables.append(table)
         notes.append(own)

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from sourcewise.core.evidence import Evidence, QueryEvidence
 from sourcewise.core.readings import as_flags
-from sourcewise.sources.imports import Database, Notes, imported_as
+from sourcewise.sources.imports import Notes, imported_as
 from sourcewise.sources.sql.guard import MOST_ROWS, Result
 from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.sqlite import SqliteGuard
@@ -152,8 +152,8 @@ def as_stored(tables: Sequence[Table], notes: Sequence[TableNotes]) -> Notes:
 
 @lru_cache(maxsize=64)
 def _read_otherwise(source: TableFile, options: tuple[str, ...]) -> TableFile:
-    def fill(db: Database) -> Notes:
-        copies = [_copy_as_read(db.conn, source, table, options) for table in source.tables]
+    def fill(db: sqlite3.Connection) -> Notes:
+        copies = [_copy_as_read(db, source, table, options) for table in source.tables]
         return as_stored([table for table, _ in copies], [notes for _, notes in copies])
 
     database, stored = imported_as([source.id, options], source.name, fill)

@@ -1,4 +1,4 @@
-"""Word files, slides and e-books, through docling. `reading` is the way in.
+"""Word files, slides and e-books, through docling. `formats` lists them, and `reading` is the way in.
 
 1. `word` and `word_numbering` write into a Word file what docling would lose.
 2. `docling_backends` converts the file.

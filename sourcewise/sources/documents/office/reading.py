@@ -16,17 +16,11 @@ from sourcewise.sources.documents.formulas import plain_latex
 from sourcewise.sources.documents.html import RAISED, STRUCK, html_blocks
 from sourcewise.sources.documents.office import word
 from sourcewise.sources.documents.office.converted import extracted_from
+from sourcewise.sources.documents.office.formats import FORMATS
 from sourcewise.sources.documents.office.word_numbering import NUMBERING_PART, STYLES_PART, Numbering
 from sourcewise.sources.documents.outline import BLOCK_BORDER
 from sourcewise.sources.options import ReadOptions
 
-FORMATS = {
-    **dict.fromkeys((".docx", ".docm", ".dotx"), ("docx", "a Word file")),
-    **dict.fromkeys((".pptx", ".pptm", ".ppsx"), ("pptx", "a presentation")),
-    ".odt": ("odt", "an OpenDocument text"),
-    ".odp": ("odp", "a presentation"),
-    ".epub": ("epub", "an e-book"),
-}
 LARGEST_TEXT_BYTES = 50 << 20
 LARGEST_BYTES = 500 << 20
 MOST_MEMBERS = 20_000

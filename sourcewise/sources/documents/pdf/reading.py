@@ -30,7 +30,6 @@ from sourcewise.sources.documents.pdf.words import HYPHENS
 from sourcewise.sources.options import ReadOptions
 
 MOST_PAGES = 10_000
-_PICTURE_SIGNATURES = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
 _HYPHEN = re.compile(f"[{HYPHENS}]")
 _BROKEN_WORD = re.compile(rf"(?<!\S)(\S{{1,60}})[{HYPHENS}][\n ]([a-zß-ÿ]\w*)")
@@ -95,11 +94,6 @@ def _better_of(own: Sheet, scanned: Sheet, content: Content) -> Sheet:
     scanned.label = own.label
     scanned.aside = own.aside
     return scanned
-
-
-def is_picture(start: bytes) -> bool:
-    """Tell whether a file that starts with these bytes is a PNG, JPEG or TIFF."""
-    return start.startswith(_PICTURE_SIGNATURES)
 
 
 def read_picture(path: Path, options: ReadOptions) -> Extracted:

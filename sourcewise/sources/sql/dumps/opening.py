@@ -9,7 +9,6 @@ from pathlib import Path
 
 from sourcewise.core.errors import InputError
 from sourcewise.sources.encoding import detect_encoding, guess_warnings
-from sourcewise.sources.imports import Database as Import
 from sourcewise.sources.imports import Notes, imported
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.sql.databases import Database, open_guarded
@@ -85,7 +84,7 @@ def _with_line_feeds(text: str) -> str:
     return text if "\n" in text else text.replace("\r", "\n")
 
 
-def _fill(path: Path, options: ReadOptions, empty: Import) -> Notes:
+def _fill(path: Path, options: ReadOptions, empty: sqlite3.Connection) -> Notes:
     """Load a dump. A script may compute without end, so a worker runs it."""
     encoding, is_certain = _encoding(path, options)
     (target,) = empty.execute("SELECT file FROM pragma_database_list WHERE name = 'main'").fetchone()

@@ -2,7 +2,6 @@
 
 import re
 
-from rapidfuzz import fuzz
 from sqlglot import exp
 
 from sourcewise.core.text import name_words, stems
@@ -83,6 +82,9 @@ def likeness(written: str, name: str, table_name: str = "") -> float:
         return LIKENESS_WITH_WORDS_ADDED
     if min(len(written), len(name)) < SHORTEST_MISSPELT_NAME:
         return 0.0  # one letter is too much of a short name: "wage" is not "age"
+
+    from rapidfuzz import fuzz
+
     return MOST_LIKENESS_OF_A_MISSPELLING * (fuzz.ratio(written_letters, real_letters) / 100)
 
 
