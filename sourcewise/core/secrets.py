@@ -3,6 +3,7 @@
 import os
 import re
 
+OPENAI_KEY = "OPENAI_API_KEY"
 SHORTEST_SECRET = 6
 _SECRET_NAME = re.compile(r"API_?KEY|_KEY$|_TOKEN$|BEARER_TOKEN|PASSWORD|_PWD$|SECRET", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*):\S*@")

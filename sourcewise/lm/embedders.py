@@ -16,10 +16,9 @@ from sourcewise.core.addresses import is_local_url
 from sourcewise.core.files import digest, replacing
 from sourcewise.core.home import home
 from sourcewise.core.progress import progress
-from sourcewise.core.secrets import redact
+from sourcewise.core.secrets import OPENAI_KEY, redact
 from sourcewise.core.text import clip, one_line
 from sourcewise.lm.backends.probes import key_for_server
-from sourcewise.lm.backends.served import OPENAI_KEY
 from sourcewise.lm.errors import EndpointError
 from sourcewise.lm.http.clients import JsonClient
 from sourcewise.lm.http.transport import exempt_from_proxy
@@ -54,7 +53,10 @@ def encoder(repository: str) -> Encoder | None:
 @cache
 def _loaded(repository: str) -> Encoder | None:
     folder = download_files(repository, FILES)
-    return Encoder(folder) if folder else None
+    if not folder:
+        return None
+    # The embedder reads whole books, and the reranker only a few passages.
+    return Encoder(folder, is_quantised=repository == EMBEDDER)
 
 
 def embedder_identity() -> str | None:
