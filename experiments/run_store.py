@@ -57,7 +57,7 @@ def save(run: Run, outcomes: Iterable[Outcome]) -> None:
     """Store outcomes of a run, in place of any earlier ones for their questions."""
     rows = ((run.run_id, outcome.id, json.dumps(outcome.to_dict())) for outcome in outcomes)
     with store() as db:
-        db.conn.executemany("REPLACE INTO results VALUES (?, ?, ?)", rows)
+        db.executemany("REPLACE INTO results VALUES (?, ?, ?)", rows)
 
 
 def finish(run: Run, status: Status = Status.COMPLETE) -> None:

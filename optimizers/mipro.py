@@ -8,7 +8,6 @@ from dspy.propose.grounded_proposer import TIPS, generate_instruction_class
 from dspy.utils.callback import BaseCallback
 
 from sourcewise.lm.halting import judging_candidates
-from sourcewise.lm.private_api import MiproOverCandidates
 from sourcewise.lm.providers import resolve_model, threads_for
 from sourcewise.lm.stage import Stage
 from sourcewise.optimizers.base import Optimizer
@@ -26,6 +25,21 @@ SHARE_FOR_PROPOSING = 0.15
 MOST_TRIALS = 60
 
 Pool = list[dict[str, Any]]
+
+
+class MiproOverCandidates(dspy.MIPROv2):
+    """MIPROv2's search alone, over given candidates for each predictor. It overrides DSPy's private methods."""
+
+    def __init__(self, demos: list[list[Any]], instructions: list[list[str]], **options: Any) -> None:
+        super().__init__(auto=None, **options)
+        self._demo_candidates = dict(enumerate(demos))
+        self._instruction_candidates = dict(enumerate(instructions))
+
+    def _bootstrap_fewshot_examples(self, *_: Any, **__: Any) -> dict[int, list[Any]]:
+        return self._demo_candidates
+
+    def _propose_instructions(self, *_: Any, **__: Any) -> dict[int, list[str]]:
+        return self._instruction_candidates
 
 
 class Mipro(Optimizer):

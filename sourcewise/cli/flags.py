@@ -14,6 +14,7 @@ import sourcewise
 from sourcewise.cli import panels
 from sourcewise.cli.runs import show_estimate
 from sourcewise.core.errors import InputError
+from sourcewise.core.secrets import OPENAI_KEY
 
 if TYPE_CHECKING:
     from sourcewise.programs.base import Program
@@ -47,7 +48,6 @@ PROVIDERS = (
     *("deepseek/", "fireworks_ai/", "groq/", "mistral/", "together_ai/", "xai/"),
 )
 """How the names of second models start that run at their own provider. Any other may be a name on a server."""
-OPENAI_KEY = "OPENAI_API_KEY"
 STUDENT_KEY = "SOURCEWISE_STUDENT_API_KEY"
 TEACHER_KEY = "SOURCEWISE_TEACHER_API_KEY"
 

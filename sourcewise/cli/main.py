@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Container
 from typing import Annotated
 
 import typer
@@ -54,9 +55,17 @@ COMMANDS = {
     "dashboard": dashboard,
 }
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _name, _module in COMMANDS.items():
-    app.command(_name, cls=PanelledCommand)(with_flag_groups(_module.command))
+
+def application(needed: Container[str] = COMMANDS) -> typer.Typer:
+    """Return the command line. A command that is not `needed` is only listed, since its flags are slow to build."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_sourcewise)
+    for name, module in COMMANDS.items():
+        if name in needed:
+            app.command(name, cls=PanelledCommand)(with_flag_groups(module.command))
+        else:
+            app.command(name, help=module.command.__doc__)(lambda: None)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -65,7 +74,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _sourcewise(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
@@ -79,6 +87,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        app = application(needed=arguments or sys.argv)
         app(arguments, prog_name="sourcewise")
     except SystemExit as stop:
         if stop.code == INTERRUPTED:

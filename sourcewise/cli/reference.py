@@ -4,7 +4,7 @@ from typing import Any
 
 import typer
 
-from sourcewise.cli.main import app
+from sourcewise.cli.main import application
 from sourcewise.cli.panels import SHARED_PANELS, by_panel
 from sourcewise.core.text import one_line
 
@@ -15,7 +15,7 @@ _INTRODUCTION = (
 
 def reference() -> str:
     """Return the page: each command with its common flags, and then the panels that commands share."""
-    group: Any = typer.main.get_command(app)
+    group: Any = typer.main.get_command(application())
     sections = [_INTRODUCTION]
     shared: dict[str, list[Any]] = {}
     for name, command in group.commands.items():

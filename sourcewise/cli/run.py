@@ -8,8 +8,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import sourcewise
-from sourcewise.cli.flags import OPENAI_KEY, OWN_SERVERS, PROVIDERS, DryRun, Json, ModelFlags, Ray, TeacherFlags, Track
+from sourcewise.cli.flags import OWN_SERVERS, PROVIDERS, DryRun, Json, ModelFlags, Ray, TeacherFlags, Track
 from sourcewise.cli.printing import show, show_json, showing_an_unsaved_result
+from sourcewise.core.secrets import OPENAI_KEY
 
 
 @dataclass

@@ -8,11 +8,10 @@ from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
-from sqlite_utils import Database
 
 from sourcewise.core.errors import HomeError
 from sourcewise.core.home import home_file
-from sourcewise.core.migrations import store_migrations
+from sourcewise.core.migrations import migrate_store
 
 LOCK_WAIT_SECONDS = 60
 # Threads queue here, since SQLite's own lock has a time limit and makes them poll.
@@ -20,7 +19,7 @@ _ONE_THREAD = threading.RLock()
 
 
 @contextmanager
-def store() -> Iterator[Database]:
+def store() -> Iterator[sqlite3.Connection]:
     """Open a connection to the store for one thread at a time; other processes may hold their own."""
     path = home_file("sourcewise.db")
     try:
@@ -28,7 +27,7 @@ def store() -> Iterator[Database]:
             _migrate.cache_clear()
         _migrate(path)
         with _ONE_THREAD, closing(_connect(path)) as connection:
-            yield Database(connection, execute_plugins=False)
+            yield connection
             connection.commit()
     except (sqlite3.DatabaseError, OSError) as error:
         raise HomeError(f"The store {path} cannot be used (move it away if it is damaged)", error) from error
@@ -44,6 +43,5 @@ def _connect(path: Path) -> sqlite3.Connection:
 def _migrate(path: Path) -> None:
     """Bring the store's tables up to date, once in a process."""
     with FileLock(f"{path}.lock"), closing(_connect(path)) as connection:
-        db = Database(connection, execute_plugins=False)
-        db.enable_wal()
-        store_migrations.apply(db)
+        connection.execute("PRAGMA journal_mode = WAL")
+        migrate_store(connection)

@@ -23,7 +23,6 @@ from dspy.lm15 import Message, Request
 __all__ = [
     "LINKED_PROMPTS_TAG",
     "PROMPT_EXPERIMENTS_TAG",
-    "MiproOverCandidates",
     "StdlibTransport",
     "TransportError",
     "TransportRequest",
@@ -143,21 +142,6 @@ def is_in_dspy_cache(lm: Any, request: Request, rollout_id: Any) -> bool:
 
 def _key_in_dspy_cache(lm: Any, request: Request, rollout_id: Any) -> Any:
     return dspy.cache.cache_key(prepare(lm, request, {}, rollout_id=rollout_id).key(lm), IGNORED_CACHE_KEYS)
-
-
-class MiproOverCandidates(dspy.MIPROv2):
-    """MIPROv2's search alone, over given candidates for each predictor."""
-
-    def __init__(self, demos: list[list[Any]], instructions: list[list[str]], **options: Any) -> None:
-        super().__init__(auto=None, **options)
-        self._demo_candidates = dict(enumerate(demos))
-        self._instruction_candidates = dict(enumerate(instructions))
-
-    def _bootstrap_fewshot_examples(self, *_: Any, **__: Any) -> dict[int, list[Any]]:
-        return self._demo_candidates
-
-    def _propose_instructions(self, *_: Any, **__: Any) -> dict[int, list[str]]:
-        return self._instruction_candidates
 
 
 def store_trace(uri: str, experiment: str, info: Any, spans: list[Any], *, as_file: bool) -> None:

@@ -13,13 +13,13 @@ import dspy
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.progress import notify_once
-from sourcewise.core.secrets import redact
+from sourcewise.core.secrets import OPENAI_KEY, redact
 from sourcewise.core.threads import as_finished
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, EmbeddedBackend
 from sourcewise.lm.backends.hosted import HostedBackend
 from sourcewise.lm.backends.ollama import OllamaBackend
-from sourcewise.lm.backends.served import OPENAI_KEY, ServedBackend
+from sourcewise.lm.backends.served import ServedBackend
 from sourcewise.lm.calls.engine import Engine
 from sourcewise.lm.calls.limits import MOST_THREADS, Budget
 from sourcewise.lm.calls.model import engine_of

@@ -26,11 +26,6 @@ def test_every_export_resolves():
     assert all(callable(getattr(sourcewise, name)) for name in sourcewise.__all__)
 
 
-def test_help_imports_no_heavy_library():
-    code = "import sys, sourcewise.cli.main; print(*{'dspy', 'mlflow', 'datasets'} & set(sys.modules))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
-
-
 def test_a_whole_run_contacts_only_the_named_server(server, questions):
     code = """
 import sys

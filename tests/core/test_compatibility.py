@@ -16,7 +16,7 @@ from scripted import by_stage, copy_nearest_demo
 from stories import QUESTION, careful_reader, is_reading, story
 
 import sourcewise
-from sourcewise.cli.main import app
+from sourcewise.cli.main import application
 from sourcewise.experiments.benchmarks import BENCHMARKS
 from sourcewise.experiments.tracking.connection import quiet_mlflow
 from sourcewise.lm.backends.base import Backend
@@ -62,7 +62,7 @@ def public_names():
         for kind, table in (("benchmark", BENCHMARKS), ("metric", METRICS), ("optimizer", OPTIMIZERS))
         for name in table
     ]
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(application()).commands.items():
         names += [f"command {name} {flag}" for each in command.params for flag in (*each.opts, *each.secondary_opts)]
     for name, program in PROGRAMS.items():
         names += [f"program {name} {setting}" for setting in program.settings_type.model_fields]

@@ -7,13 +7,12 @@ from urllib.parse import urlsplit
 from dspy.lm15 import Request, Response
 
 from sourcewise.core.addresses import is_local_url
-from sourcewise.core.secrets import redact
+from sourcewise.core.secrets import OPENAI_KEY, redact
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.backends.ollama import OllamaClient
 from sourcewise.lm.backends.probes import ServerProbe, key_for_server
 from sourcewise.lm.http.clients import ChatClient, JsonClient
 
-OPENAI_KEY = "OPENAI_API_KEY"
 _OPENAI_STYLE_PREFIXES = ("openai", "hosted_vllm", "ollama", "ollama_chat")
 
 
