@@ -1,6 +1,6 @@
 """The stage that reads fields out of a document."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import dspy
 
@@ -94,5 +94,28 @@ COPYING_EXAMPLES = tuple(
             "departure:date=the day on which the ship left",
             "28 April 1998",
         ),
+    )
+)
+
+
+class CompareFields(dspy.Signature):
+    """Two fields are to be copied from the same files. Say whether they ask for the same thing in other words, or for
+    different things, which some file could give two values for."""
+
+    first: str = dspy.InputField()
+    second: str = dspy.InputField()
+    verdict: Literal["same", "different"] = dspy.OutputField()
+
+
+COMPARISON_EXAMPLES = tuple(
+    {"first": first, "second": second, "verdict": verdict}
+    for first, second, verdict in (
+        ("ship (the name of the ship)", "vessel_name (the vessel that made the voyage)", "same"),
+        ("dues (the harbour dues that were paid)", "first_dues (the dues that were first charged)", "different"),
+        ("dues (the harbour dues that were paid)", "total_paid (the amount of the dues)", "same"),
+        ("departure (the day on which the ship left)", "logged (the day on which the log was written)", "different"),
+        ("port (the port that the ship sailed from)", "origin (where the voyage began)", "same"),
+        ("insured (whether the ship is insured)", "cargo_insured (whether the cargo is insured)", "different"),
+        ("sailing_date (when the ship sailed)", "departure (the day on which the ship left)", "same"),
     )
 )

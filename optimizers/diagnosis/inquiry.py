@@ -13,6 +13,7 @@ from sourcewise.signatures import (
     baselines,
     documents,
     each_file,
+    extracting,
     graph_choices,
     graph_names,
     pearl,
@@ -51,6 +52,7 @@ _STAGES_BY_KIND: dict[Kind, tuple[Any, ...]] = {
 _BYSTANDERS = (
     documents.ChooseScope,
     each_file.ChooseFileAim,
+    extracting.CompareFields,
     documents.QuoteSupport,
     structgpt.ChooseMethod,
     pearl.AnswerFromFindings,

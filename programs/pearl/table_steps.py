@@ -14,6 +14,7 @@ from sourcewise.lm.metering import announce
 from sourcewise.lm.module import Module
 from sourcewise.programs.extract import Extraction, Extractor, ExtractSettings, Field, fields_of
 from sourcewise.programs.extract.fields import FILE_COLUMN
+from sourcewise.programs.extract.reusing import FieldReuser, renamed
 from sourcewise.programs.pearl.executor import Task, text_of_argument
 from sourcewise.programs.pearl.plan import CONTEXT, EACH, PLACEHOLDER, StepError, Variable, plain_text
 from sourcewise.programs.pearl.tables import (
@@ -44,6 +45,7 @@ class TableSteps(Module):
     def __init__(self, settings: ExtractSettings, sql: dspy.Module) -> None:
         super().__init__()
         self.extractor = Extractor(settings)
+        self.reuse = FieldReuser()
         self.sql = sql
 
     def forward(self, task: Task, sources: Sequence[Source]) -> Answer:
@@ -64,7 +66,8 @@ class TableSteps(Module):
         except InputError as error:
             raise StepError(task.step, f"has no usable fields. {error}") from None
         announce(f"Reading each of {len(documents):,} files")
-        extraction: Extraction = self.extractor(documents, fields)
+        fields_read: list[Field] = self.reuse(self.extractor, documents, fields)
+        extraction = renamed(self.extractor(documents, fields_read), fields)
 
         # A count or a total of the other files would pass for that of all.
         for row in extraction.failed:
@@ -75,7 +78,7 @@ class TableSteps(Module):
 
         answer = TableAnswer(**extraction.to_answer())
         answer.table = _table_of_files(extraction, file_last=profile_of().worked_examples)
-        answer.caveat = " ".join([answer.caveat, *_empty_cells_in_words(extraction)])
+        answer.caveat = " ".join([answer.caveat, *_empty_cells_in_words(extraction), *_reuse_in_words(fields, fields_read)])
         others = _others_in_their_folder(documents, sources)
         if others:
             answer.caveat += f" Not among them, since they are not documents: {clip(others, LONGEST_LIST_OF_FILES)}."
@@ -130,6 +133,15 @@ def _empty_cells_in_words(extraction: Extraction) -> list[str]:
         empty = sum(row.cell(field.name).value is None for row in extraction.rows)
         if empty:
             sentences.append(f"{field.name} is empty for {empty:,} of them.")
+    return sentences
+
+
+def _reuse_in_words(fields: Sequence[Field], fields_read: Sequence[Field]) -> list[str]:
+    """Return a sentence for each field that was read in the words of an earlier question's."""
+    sentences = []
+    for field, read in zip(fields, fields_read, strict=True):
+        if read != field:
+            sentences.append(f"{field.name} is what was read earlier as {read.description or read.name!r}.")
     return sentences
 
 
