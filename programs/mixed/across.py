@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sourcewise.core.answer import MOST_VALUES_IN_TEXT, Answer
 from sourcewise.core.readings import Reading
-from sourcewise.core.sensitive import Placeholders, secrets_behind
+from sourcewise.core.sensitive import Placeholders, secrets_of
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, fold, one_line, stems
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
@@ -144,6 +144,9 @@ def _answer_of_all_branches(branches: list[Branch], choices: list[str]) -> Answe
 def _answer_of(execution: Execution, choices: list[str]) -> Answer:
     """Return the execution's answer. If a step found nothing, say which."""
     answer = execution.full_answer(choices)
+    secrets = {secret for output in execution.outputs() for secret in output.secrets}
+    if secrets:
+        answer.secrets = sorted(secrets)
     result = execution.result()
     if result.status == "not_found" and result.question and len(execution.plan.steps) > 1:
         answer.warnings.append(f"A step found no answer to {clip(result.question, LONGEST_FINDING)!r}.")
@@ -158,12 +161,13 @@ def _finding(step: Step, output: Answer, placeholders: Placeholders, sources: li
         asked = f"{arguments[0]}: {output.question}"
     # The sources are asked too, since a query's alias may disguise a column of secrets.
     cells = [str(cell) for row in result_of(output).rows[:MOST_VALUES_IN_TEXT] for cell in row]
-    found = placeholders.hide_text(output.answer, secrets_behind(output.evidence) | stored_secrets(sources, cells))
+    secrets = secrets_of(output) | stored_secrets(sources, cells)
+    found = placeholders.hide_text(output.answer, secrets)
     if is_a_table(output) and len(found) > LONGEST_FINDING:
         # From some of a table's rows, a sentence would draw conclusions about all.
         found = A_LONG_TABLE.format(count=len(output.values), columns=", ".join(output.columns))
     found = f"{clip(one_line(found), LONGEST_FINDING)} {output.caveat}".strip()
-    return A_FINDING.format(asked=f"{step.output}, {asked}", found=found)
+    return placeholders.hide_text(A_FINDING.format(asked=f"{step.output}, {asked}", found=found), output.secrets)
 
 
 def _ask_each_source(read: Method, named: NamedSources, question: str) -> Answer:

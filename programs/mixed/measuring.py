@@ -11,6 +11,7 @@ from sourcewise.core.source import Source
 from sourcewise.core.text import clip, one_line
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.programs.mixed.quantities import Quantity
+from sourcewise.programs.mixed.secret_outputs import secret_values
 from sourcewise.programs.pearl.tables import notes_on_tables
 
 LONGEST_NOTES = 600
@@ -51,6 +52,8 @@ class QuantityReader:
 
         numbers = [number for number in output.values if number and isinstance(number, int | float)]
         sample = Decimal(str(numbers[0] if numbers else value))
+        if secret_values(output):  # any other number has the same scale and unit
+            sample = Decimal(1)
         amount = self._read(f"{sample:f}", output_name)
         if amount is None:
             return None

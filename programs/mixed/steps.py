@@ -14,6 +14,7 @@ from sourcewise.programs.base import LONGEST_QUESTION, Method
 from sourcewise.programs.mixed.calculation import CalculationError, calculate
 from sourcewise.programs.mixed.measuring import QuantityReader
 from sourcewise.programs.mixed.quantities import Quantity
+from sourcewise.programs.mixed.secret_outputs import keeping_secrets
 from sourcewise.programs.mixed.source_names import NamedSources
 from sourcewise.programs.pearl.each_file import partial_coverage
 from sourcewise.programs.pearl.executor import Task, concatenate, text_of_argument
@@ -53,12 +54,12 @@ class StepRunner:
         if unanswered is not None:
             return unanswered
         if task.step.action == CONCAT:
-            return concatenate(task)
+            return keeping_secrets(concatenate, task)
 
         inputs = [(name, each.question, each.columns, each.values, each.answer) for name, each in task.inputs.items()]
         key = (task.step.action, task.step.arguments, repr(inputs))
         if key not in self._outputs:
-            self._outputs[key] = self._carry_out(task)
+            self._outputs[key] = keeping_secrets(self._carry_out, task)
         return narrowed(self._outputs[key], options)
 
     def _with_days(self, output: Answer) -> Answer:

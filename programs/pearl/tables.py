@@ -12,7 +12,7 @@ from typing import Any
 
 from sourcewise.core.answer import Answer, in_words
 from sourcewise.core.evidence import CellsEvidence, QueryEvidence
-from sourcewise.core.sensitive import is_sensitive
+from sourcewise.core.sensitive import is_sensitive, secrets_of
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, one_line
 from sourcewise.programs.queries import result_of, values_of
@@ -59,8 +59,8 @@ def table_of(output: Answer, sources: Sequence[Source]) -> OutputTable:
     columns = []
     for position, cells in enumerate(_cells_by_column(rows, width)):
         name = output.columns[position] if len(output.columns) == width else _name_in_evidence(cells, output)
-        if _hides_secrets(name, cells, behind):
-            name += "_secret"  # the name is what keeps a column's values out of a prompt
+        if _hides_secrets(name, cells, output, behind):
+            name = f"the_{name}_secret"  # the name is what keeps a column's values out of a prompt
         columns.append(Column(name=name, type=type_of(cells), unit=output.unit))
 
     asked = clip(one_line(output.question), LONGEST_QUESTION_IN_A_COMMENT)
@@ -185,10 +185,11 @@ def _name_in_evidence(cells: Sequence[Any], output: Answer) -> str:
     return "value"
 
 
-def _hides_secrets(name: str, cells: Sequence[Any], sources: Sequence[Tabular]) -> bool:
+def _hides_secrets(name: str, cells: Sequence[Any], output: Answer, sources: Sequence[Tabular]) -> bool:
     """Tell whether a query has given a harmless name to a column of credentials or personal numbers."""
     sample = [str(cell) for cell in cells if cell is not None][:CELLS_LOOKED_UP]
-    return bool(stored_secrets(sources, [text for text in sample if not is_sensitive(name, text)]))
+    unnoticed = [text for text in sample if not is_sensitive(name, text)]
+    return bool(secrets_of(output).intersection(unnoticed) or stored_secrets(sources, unnoticed))
 
 
 def _tabular_behind(output: Answer, sources: Sequence[Source]) -> list[Tabular]:
