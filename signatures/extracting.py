@@ -98,6 +98,14 @@ COPYING_EXAMPLES = tuple(
 )
 
 
+class TellIfGiven(dspy.Signature):
+    """Say whether the text above gives this, in any form, or gives figures from which it can be worked out."""
+
+    text: SourceText = dspy.InputField()
+    wanted: str = dspy.InputField()
+    is_given: bool = dspy.OutputField()
+
+
 class CompareFields(dspy.Signature):
     """Two fields are to be copied from the same files. Say whether they ask for the same thing in other words, or for
     different things, which some file could give two values for."""

@@ -40,7 +40,9 @@ def checked_cell(reply: Reply, field: Field, read: Sequence[Passage], convention
     try:
         value = value_of(reply.text, field, conventions, is_copied=reply.is_copied)
     except NoValueError as problem:
-        return Cell("withheld", note=f"{said}, which {problem}.")
+        is_in_the_text = any(passage_stating(value, field, read) for value in problem.alternatives)
+        alternatives = problem.alternatives if is_in_the_text else ()
+        return Cell("withheld", note=f"{said}, which {problem}.", alternatives=alternatives)
 
     passage = None
     if field.type != "boolean":
@@ -111,7 +113,8 @@ def _in_the_texts_order(cell: Cell, reply: Reply, conventions: Conventions) -> C
     day = conventions.day_of(date)
     if day:
         return replace(cell, value=day)
-    note = f"{date.written} may be {' or '.join(date.days.values())}. Say which with --set date_order=dmy or mdy."
+    either = tuple(date.days.values())
+    note = f"{date.written} may be {' or '.join(either)}. Say which with --set date_order=dmy or mdy."
     if reply.is_copied:
-        return Cell("withheld", passage=cell.passage, note=note)
-    return replace(cell, status="ambiguous", note=note)
+        return Cell("withheld", passage=cell.passage, note=note, alternatives=either)
+    return replace(cell, status="ambiguous", note=note, alternatives=either)

@@ -11,6 +11,7 @@ import pydantic
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.progress import progress
 from sourcewise.core.secrets import redact
+from sourcewise.core.source import SourceText
 from sourcewise.lm.context import QUESTION, RUN
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import metered
@@ -36,7 +37,7 @@ from sourcewise.programs.extract.values import Conventions
 from sourcewise.programs.searching import RankingSettings, in_turn, ranked
 from sourcewise.programs.texts import Reading, first_that_fit, read_whole, source_text, text_budget, text_of
 from sourcewise.signatures.documents import QuoteSupport
-from sourcewise.signatures.extracting import ExtractFields
+from sourcewise.signatures.extracting import ExtractFields, TellIfGiven
 from sourcewise.sources.documents.document import Document, Passage
 from sourcewise.sources.documents.search import passages_of
 from sourcewise.sources.documents.splitting import shown
@@ -70,6 +71,7 @@ class Extractor(Module):
             reply_tokens=TOKENS_IN_A_VALUE,
         )
         self.quote = Stage(QuoteSupport, f"{place}.quote")
+        self.tell_if_given = Stage(TellIfGiven, f"{place}.tell_if_given")
 
     def forward(self, documents: Sequence[Document], fields: Sequence[Field]) -> Extraction:
         """Return a row for each document, in their order. They are read together, and one that fails stops no other."""
@@ -151,7 +153,12 @@ class Extractor(Module):
             prediction = self.extract(text=text, field=_lines(group))
             for field in group:
                 reply = self._reply_in(prediction, field, reading)
-                cells[field.name] = checked_cell(reply, field, reading.passages, conventions)
+                cell = checked_cell(reply, field, reading.passages, conventions)
+                # A small model makes a value up sooner than reply none, and a withheld cell leaves a total unknown.
+                is_made_up = reply.is_copied and cell.status == "withheld" and not cell.alternatives
+                if is_made_up and not self._may_be_given(field, text):
+                    cell = Cell()
+                cells[field.name] = cell
             if len(group) == 1:
                 _complete_trace(prediction, group[0], cells[group[0].name], document)
         return cells
@@ -169,6 +176,12 @@ class Extractor(Module):
         if reply.is_copied and field.type == "boolean" and not reply.is_empty:
             return replace(reply, cited=self._ask_for_a_quote(field, reply, reading))
         return reply
+
+    def _may_be_given(self, field: Field, text: SourceText) -> bool:
+        try:
+            return bool(self.tell_if_given(text=text, wanted=field.description or field.name).is_given)
+        except (*UNUSABLE_REPLY, WindowError):
+            return True
 
     def _ask_for_a_quote(self, field: Field, reply: Reply, reading: Reading) -> list[Passage]:
         """Return the passage that the model quotes for a yes or no, if the text has it."""

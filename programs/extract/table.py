@@ -31,6 +31,8 @@ class Cell:
     passage: PassageEvidence | None = None
     note: str = ""
     """What a reader of the value alone would miss."""
+    alternatives: tuple[Value, ...] = ()
+    """The two values that it may have, if the text's date or figure can be read in two ways."""
 
     @property
     def is_settled(self) -> bool:
@@ -59,11 +61,6 @@ class Row:
     def cell(self, name: str) -> Cell:
         """Return a field's cell, which is empty if the file failed."""
         return self.cells.get(name, Cell())
-
-    @property
-    def lacks_a_value(self) -> bool:
-        """Whether a cell is empty although the file may give its value."""
-        return bool(self.error) or any(cell.status == "withheld" for cell in self.cells.values())
 
     def doubts(self, *, with_notes: bool = False) -> list[str]:
         """Return all that may be wrong with the row. `with_notes` adds the notes of cells that are not doubtful."""
@@ -114,9 +111,7 @@ class Extraction:
         doubts = []
         for row in sorted(self.rows, key=lambda row: not row.error):
             doubts += [f"{row.file}: {doubt}" for doubt in row.doubts()]
-        if len(doubts) > MOST_WARNINGS:
-            return [*doubts[:MOST_WARNINGS], f"And {len(doubts) - MOST_WARNINGS:,} more doubts."]
-        return doubts
+        return first_doubts(doubts)
 
     def cited_table(self) -> tuple[list[str], list[list[Any]]]:
         """Return a header and rows for a sheet: the values, then the passage behind each, and then any doubts."""
@@ -154,3 +149,10 @@ class Extraction:
         answer["cells"] = records
         answer["failed"] = {row.file: row.error for row in self.failed}
         return answer
+
+
+def first_doubts(doubts: list[str]) -> list[str]:
+    """Return as many doubts as an answer shows, and then how many more there are."""
+    if len(doubts) > MOST_WARNINGS:
+        return [*doubts[:MOST_WARNINGS], f"And {len(doubts) - MOST_WARNINGS:,} more doubts."]
+    return doubts

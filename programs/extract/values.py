@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property, lru_cache
 
@@ -44,6 +44,11 @@ _CLOSING_STOP = re.compile(r"(?<=\w{5})\.\Z")  # after a shorter word, it may be
 
 class NoValueError(ValueError):
     """A reply stands for no one value of its field's type. The message completes "The model gave X, which"."""
+
+    def __init__(self, problem: str, alternatives: Iterable[Value] = ()) -> None:
+        super().__init__(problem)
+        self.alternatives = tuple(alternatives)
+        """What it stands for under each convention, if only that is in doubt."""
 
 
 @dataclass(frozen=True)
@@ -131,8 +136,7 @@ def value_of(reply: str, field: Field, conventions: Conventions, *, is_copied: b
     if field.type == "number":
         is_copied = is_copied or (reply in conventions.text and conventions.decimal == ",")
         is_plain = not is_copied and _PLAIN_DIGITS.fullmatch(reply)
-        amount = Decimal(reply) if is_plain else _amount_of(reply, field, conventions)
-        return int(amount) if amount == amount.to_integral_value() else float(amount)
+        return _as_value(Decimal(reply) if is_plain else _amount_of(reply, field, conventions))
     if field.type == "date":
         return _date_of(reply, conventions)
     if field.type == "boolean":
@@ -184,7 +188,8 @@ def _amount_of(reply: str, field: Field, conventions: Conventions) -> Decimal:
         amount = conventions.amount_of(number)
         if amount is None:
             readings = " or ".join(f"{reading:f}" for reading in number.amounts.values())
-            raise NoValueError(f"may be {readings}. Say which with --set decimal=point or comma")
+            either = [_amount_of(reply, field, replace(conventions, given_decimal=mark)) for mark in ".,"]
+            raise NoValueError(f"may be {readings}. Say which with --set decimal=point or comma", map(_as_value, either))
         converted = number.in_unit_of(field, amount)
         if converted is None:
             raise NoValueError("has no exact value in the field's unit")
@@ -194,12 +199,17 @@ def _amount_of(reply: str, field: Field, conventions: Conventions) -> Decimal:
     return amounts.pop()
 
 
+def _as_value(amount: Decimal) -> int | float:
+    return int(amount) if amount == amount.to_integral_value() else float(amount)
+
+
 def _date_of(reply: str, conventions: Conventions) -> str:
     days = set()
     for date in dates_in(reply):
         day = conventions.day_of(date)
         if day is None:
-            raise NoValueError(f"may be {' or '.join(date.days.values())}. Say which with --set date_order=dmy or mdy")
+            either = [_date_of(reply, replace(conventions, given_date_order=order)) for order in date.days]
+            raise NoValueError(f"may be {' or '.join(either)}. Say which with --set date_order=dmy or mdy", either)
         days.add(day)
     if len(days) != 1:
         raise NoValueError("is not one whole date")

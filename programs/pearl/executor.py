@@ -23,6 +23,7 @@ from sourcewise.lm.metering import announce
 from sourcewise.lm.providers import resolve_model, threads_for, threads_on_one_prefix
 from sourcewise.programs.choices import with_yes_and_no
 from sourcewise.programs.pearl.plan import PLACEHOLDER, QUERY, Plan, PlanError, Step, StepError, Variable
+from sourcewise.programs.pearl.tables import NotKnown, causes_of, doubts_in
 from sourcewise.programs.queries import NoQueryError
 from sourcewise.programs.voting import weighed
 from sourcewise.signatures.pearl import AN_INVALID_PLAN
@@ -52,6 +53,16 @@ class Task:
             # A table with no rows is still a table: every customer is missing from an empty list of refunds.
             needed = [output for output in needed if output.values or not output.columns]
         return _first_unanswered(needed)
+
+    def input_not_known(self) -> Answer | None:
+        """Return why the step cannot be carried out, if an input has a gap. Only a query can tell that it needs none."""
+        for output in self.inputs.values():
+            if isinstance(output, NotKnown):
+                return output
+            gaps = [doubt for doubt in doubts_in(output) if doubt.is_unknown]
+            if gaps and self.step.action != QUERY:
+                return NotKnown.for_lack_of(gaps, "", output)
+        return None
 
 
 class Execution:
@@ -119,6 +130,8 @@ class Execution:
         for output in [*queried, *outputs]:
             evidence.update({repr(astuple(item)): item for item in output.evidence})
         warnings = [warning for output in [result, *outputs] for warning in output.warnings]
+        if result.status == "answered":
+            warnings += causes_of([doubt for output in self._outputs_not_queried() for doubt in doubts_in(output)])
         values = with_yes_and_no(result.values, choices)
         answer = Answer.of(
             values,
@@ -150,6 +163,14 @@ class Execution:
         fault = without_secrets(str(self.failure), secrets_behind(evidence))
         return AN_INVALID_PLAN.format(plan=self.plan, fault=fault)
 
+    def _outputs_not_queried(self) -> list[Answer]:
+        """Return the outputs that no query took. A query keeps those of its inputs' doubts that bear on its result."""
+        queried: set[int] = set()
+        for step, needed in zip(self.plan.steps, self._dependencies, strict=True):
+            if step.action == QUERY:
+                queried.update(needed.values())
+        return [self._outputs[position] for position in sorted(self._outputs) if position not in queried]
+
     def _ready_tasks(self) -> list[Task]:
         tasks = []
         for position, needed in enumerate(self._dependencies):
@@ -173,6 +194,9 @@ def execute(plan: Plan, run_step: Callable[[Task], Answer]) -> Execution:
     """Run a plan's steps, as many at once as the model takes, until all have run or one fails."""
 
     def run(task: Task) -> tuple[Task, Answer]:
+        not_known = task.input_not_known()
+        if not_known is not None:
+            return task, not_known
         return task, weighed(lambda: run_step(task))
 
     execution = Execution(plan)

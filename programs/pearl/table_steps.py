@@ -15,10 +15,13 @@ from sourcewise.lm.module import Module
 from sourcewise.programs.extract import Extraction, Extractor, ExtractSettings, Field, fields_of
 from sourcewise.programs.extract.fields import FILE_COLUMN
 from sourcewise.programs.extract.reusing import FieldReuser, renamed
+from sourcewise.programs.extract.table import first_doubts
+from sourcewise.programs.pearl.doubtful_cells import with_doubts_weighed
 from sourcewise.programs.pearl.executor import Task, text_of_argument
 from sourcewise.programs.pearl.plan import CONTEXT, EACH, PLACEHOLDER, StepError, Variable, plain_text
 from sourcewise.programs.pearl.tables import (
     BOOLEAN,
+    CellDoubt,
     OutputTable,
     TableAnswer,
     as_database,
@@ -36,7 +39,6 @@ from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.tables.combining import Combined
 
 LONGEST_LIST_OF_FILES = 300
-INCOMPLETE = "A value of {unread:,} of the {files:,} files could not be read, so a list, count or total may be short."
 
 
 class TableSteps(Module):
@@ -82,9 +84,8 @@ class TableSteps(Module):
         others = _others_in_their_folder(documents, sources)
         if others:
             answer.caveat += f" Not among them, since they are not documents: {clip(others, LONGEST_LIST_OF_FILES)}."
-        unread = sum(row.lacks_a_value for row in extraction.rows)
-        if unread:
-            answer.warnings.insert(0, INCOMPLETE.format(unread=unread, files=len(documents)))
+        # The doubts about cells are in the table, since it is a later step that decides whether they matter.
+        answer.warnings = first_doubts([f"{row.file}: {doubt}" for row in extraction.rows for doubt in row.warnings])
         return answer
 
     def _query(self, task: Task, sources: Sequence[Source]) -> Answer:
@@ -94,10 +95,10 @@ class TableSteps(Module):
         seconds = max((source.guard.seconds for source in sources if isinstance(source, Tabular)), default=None)
         with as_database(tables, seconds) as database:
             answer: Answer = self.sql([database], question, [])
-        if not answer.columns:
-            raise StepError(task.step, f"cannot be answered from {database.name}. {answer.caveat}")
+            if not answer.columns:
+                raise StepError(task.step, f"cannot be answered from {database.name}. {answer.caveat}")
+            answer = with_doubts_weighed(with_truth_values(answer, database), tables, database)
 
-        answer = with_truth_values(answer, database)
         answer.question = question
         # A later step needs to know where these values are from: for their units, and to keep secrets hidden.
         for output in task.inputs.values():
@@ -114,7 +115,21 @@ def _table_of_files(extraction: Extraction, *, file_last: bool) -> OutputTable:
     if file_last:
         columns = [*columns[1:], columns[0]]
         rows = [[*cells, file] for file, *cells in rows]
-    return OutputTable(columns, rows, A_ROW_FOR_EACH_FILE)
+    doubts = _doubts_about_cells(extraction, first_column=0 if file_last else 1)
+    return OutputTable(columns, rows, A_ROW_FOR_EACH_FILE, doubts=doubts)
+
+
+def _doubts_about_cells(extraction: Extraction, first_column: int) -> list[CellDoubt]:
+    doubts = []
+    for position, row in enumerate(extraction.rows):
+        for column, field in enumerate(extraction.fields, first_column):
+            cell = row.cell(field.name)
+            if row.error:
+                doubts.append(CellDoubt(position, column, f"{row.file}: Not read. {row.error}"))
+            elif cell.is_doubtful:
+                cause = f"{row.file}: {field.name}: {cell.note}"
+                doubts.append(CellDoubt(position, column, cause, cell.status != "unsupported", cell.alternatives))
+    return doubts
 
 
 def _column_of(field: Field, cells: Sequence[object]) -> Column:
@@ -130,7 +145,7 @@ def _empty_cells_in_words(extraction: Extraction) -> list[str]:
     """Return a sentence for each field that some files have no value of, since a query passes over those."""
     sentences = []
     for field in extraction.fields:
-        empty = sum(row.cell(field.name).value is None for row in extraction.rows)
+        empty = sum(row.cell(field.name).status == "missing" for row in extraction.rows if not row.error)
         if empty:
             sentences.append(f"{field.name} is empty for {empty:,} of them.")
     return sentences

@@ -15,6 +15,7 @@ from sourcewise.core.evidence import CellsEvidence, QueryEvidence
 from sourcewise.core.sensitive import is_sensitive, secrets_of
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip, one_line
+from sourcewise.programs.extract.table import first_doubts
 from sourcewise.programs.queries import result_of, values_of
 from sourcewise.sources.sql.guard import Result
 from sourcewise.sources.sql.parsing import parse, stored_column
@@ -28,8 +29,23 @@ LONGEST_QUESTION_IN_A_COMMENT = 150
 BOOLEAN = "boolean"
 """The declared type of a column of truth values, which SQLite keeps as 1 and 0."""
 CELLS_LOOKED_UP = 5
+NOT_KNOWN = "Not known: the result depends on what could not be read."
 SQLITE_INTEGERS = range(-(2**63), 2**63)
 _AFFINITIES = {"integer": "INTEGER", "real": "REAL", "date": "TEXT", "text": "TEXT"}
+
+
+@dataclass(frozen=True)
+class CellDoubt:
+    """A cell that may not hold what its file says, by its position in a table."""
+
+    row: int
+    column: int
+    cause: str
+    """The file, and what went wrong."""
+    is_unknown: bool = True
+    """Whether no result may rest on it. If not, the model's value stands, and is only worth checking."""
+    alternatives: tuple[Any, ...] = ()
+    """The two values that it may have, if it was read but can be taken in two ways."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +57,33 @@ class OutputTable:
     comment: str = ""
     keeps_case: bool = False
     """Whether texts that differ only in case are different values, as they are in a database."""
+    doubts: Sequence[CellDoubt] = ()
 
 
 class TableAnswer(Answer):
     """An output that brings its own table, which says more than its values do."""
 
     table: OutputTable = OutputTable((), ())
+
+
+class NotKnown(Answer):
+    """An output that depends on cells which could not be read. It has no values, and no later step can use it."""
+
+    @classmethod
+    def for_lack_of(cls, doubts: Sequence[CellDoubt], remark: str, attempt: Answer) -> Answer:
+        """Build one that names the cells, ends with the remark, and keeps the attempt's evidence and warnings."""
+        text = "\n".join([NOT_KNOWN, *causes_of(doubts), remark]).strip()
+        return cls.of(status="ambiguous", text=text, evidence=attempt.evidence, warnings=attempt.warnings)
+
+
+def doubts_in(output: Answer) -> Sequence[CellDoubt]:
+    """Return the doubts about an output's cells."""
+    return output.table.doubts if isinstance(output, TableAnswer) else ()
+
+
+def causes_of(doubts: Sequence[CellDoubt]) -> list[str]:
+    """Return the first causes of these doubts, each once."""
+    return first_doubts(list(dict.fromkeys(doubt.cause for doubt in doubts)))
 
 
 def table_of(output: Answer, sources: Sequence[Source]) -> OutputTable:

@@ -78,7 +78,8 @@ def cell(write, server, model):
 
     def extract(text, field, reply, cited="", on=model, **options):
         name = re.split("[:=]", field)[0]
-        server.script = lambda call: reply if server.takes_grammars else {name: reply, f"{name}_passage": cited}
+        extracted = reply if server.takes_grammars else {name: reply, f"{name}_passage": cited}
+        server.script = lambda call: True if call.stage == "TellIfGiven" else extracted
         answer = sourcewise.extract(write("one.txt", text), [field], model=on, **options)
         (found,) = answer.cells
         assert answer.values == [["one.txt", found["value"]]]

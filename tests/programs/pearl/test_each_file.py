@@ -4,7 +4,7 @@ import csv
 import re
 
 import pytest
-from scripted import Reply, by_stage, first_option, in_turn
+from scripted import Reply, by_stage, field_of, first_option, in_turn
 from scripted import small_model as small_model
 
 import sourcewise
@@ -157,12 +157,115 @@ def test_the_answer_says_how_many_files_have_no_value(server, model, contracts, 
     assert (answer.values, answer.caveat) == ([600], "Read 4 files. fee is empty for 1 of them.")
 
 
-@pytest.mark.parametrize("reply", [Reply(status=400), {"fee": "200 or 300"}])
-def test_a_total_that_lacks_a_files_value_says_that_it_may_be_short(server, model, contracts, reply):
-    server.script = script(ExtractFields=lambda call: reply if "Firm2" in call.system else read_fields(call))
-    summary, cause = sourcewise.ask(contracts(4), "In all?", model=model).warnings
-    assert re.search("1 of the 4 files .* may be short", summary)
-    assert cause.startswith("c02.md")
+def spoiling(field, reply):
+    """The second contract gets this reply for a field."""
+
+    def extract(call):
+        found = read_fields(call)
+        if "Firm2" not in call.system:
+            return found
+        return Reply(re.sub(rf"(?m)^{field}: .*", f"{field}: {reply}", found.text))
+
+    return extract
+
+
+def failing(call):
+    return Reply(status=400) if "Firm2" in call.system else read_fields(call)
+
+
+UNREAD_FEE = spoiling("fee", "200 or 300")
+
+
+@pytest.mark.parametrize("program", ["auto", "pearl", "mixed"])
+@pytest.mark.parametrize("extract", [failing, UNREAD_FEE])
+def test_a_total_that_lacks_a_files_value_is_not_known(server, model, contracts, program, extract):
+    server.script = script(ExtractFields=extract)
+    answer = sourcewise.ask(contracts(4), "In all?", program=program, model=model)
+    assert (answer.status, answer.values, answer.warnings) == ("ambiguous", [], [])
+    assert re.fullmatch(r"Not known.*\nc02\.md: .*\nFrom the rest: 800", answer.answer)
+
+
+@pytest.mark.parametrize(
+    ("sql", "values"),
+    [
+        ("SELECT sum(notice) FROM documents", [130]),
+        ("SELECT count(*) FROM documents", [4]),
+        ("SELECT sum(fee) FROM documents WHERE NOT renews", [400]),
+        ("SELECT count(*) FROM documents d WHERE d.fee > 150 AND (notice > 32)", [2]),
+        ("SELECT fee FROM documents ORDER BY start DESC LIMIT 1", [400]),
+        ("SELECT * FROM (SELECT max(notice) FROM documents)", [34]),
+        ("SELECT count(*) FROM documents WHERE fee > 150", None),
+        ("SELECT count(*) FROM documents WHERE fee IS NULL", None),
+        ("SELECT count(*) FROM documents WHERE fee > 150 OR notice > 32", None),
+        ("SELECT supplier FROM documents WHERE fee > 9000", None),
+        ("SELECT supplier FROM documents ORDER BY fee", None),
+        ("SELECT supplier, fee AS f FROM documents ORDER BY f DESC LIMIT 2", None),
+        ("SELECT supplier, fee FROM documents ORDER BY 2 DESC LIMIT 2", None),
+        ("SELECT * FROM documents ORDER BY 3 DESC LIMIT 2", None),
+        ("SELECT supplier, fee AS f FROM documents WHERE f > 150", None),
+        ("SELECT fee, count(*) FROM documents GROUP BY 1", None),
+        ("SELECT fee FROM documents", None),
+        ("SELECT supplier, fee FROM documents WHERE notice = 32", None),
+        ("SELECT supplier FROM documents WHERE NOT renews AND fee > (SELECT avg(fee) FROM documents)", None),
+        ("WITH t(a, b, c, d, e, f) AS (SELECT * FROM documents) SELECT sum(c) FROM t", None),
+    ],
+)
+def test_an_unread_cell_stops_only_a_result_that_it_could_change(server, model, contracts, sql, values):
+    server.script = script(sql, TERMS, ExtractFields=UNREAD_FEE)
+    answer = sourcewise.ask(contracts(4), "Well?", program="pearl", model=model)
+    if values is None:
+        assert (answer.status, answer.values) == ("ambiguous", [])
+    else:
+        assert (answer.status, answer.values, answer.warnings) == ("answered", values, [])
+
+
+@pytest.mark.parametrize("sql", ["SELECT supplier, fee FROM documents ORDER BY fee DESC", "SELECT * FROM documents"])
+def test_a_table_shows_an_unread_cell_as_a_gap_and_warns_of_it(server, model, contracts, sql):
+    server.script = script(sql, TERMS[:2], ExtractFields=UNREAD_FEE)
+    answer = sourcewise.ask(contracts(4), "Each?", model=model)
+    assert ["Firm2 Ltd", None] in [row[-2:] for row in answer.values]
+    assert [warning.partition(" The")[0] for warning in answer.warnings] == ["c02.md: fee:"]
+
+
+@pytest.mark.parametrize(
+    ("last_step", "values"),
+    [
+        ('QUERY(fees, paid, "SELECT sum(fee) FROM fees")', []),
+        ('QUERY(fees, paid, "SELECT sum(fee) FROM fees WHERE notice > 32")', [700]),
+        ('QUERY(fees, paid, "SELECT sum(fee) FROM fees JOIN paid ON firm = supplier")', [100]),
+        ('QUERY(fees, paid, "SELECT sum(fee) FROM fees LEFT JOIN paid ON firm = supplier")', []),
+        ('ASK(table, "Who was paid one of {fees}?")', []),
+    ],
+)
+def test_a_gap_is_followed_through_later_steps(server, model, contracts, write, last_step, values):
+    plan = f"""1. agreed = EACH("{TERMS[0]}", "{FEE}", "{TERMS[3]}")
+2. fees = QUERY(agreed, "SELECT supplier, notice, fee FROM agreed ORDER BY fee DESC")
+3. paid = ASK(table, "SELECT * FROM bills")
+4. last = {last_step}"""
+    server.script = script(
+        WritePlanAcrossSources=plan, ExtractFields=UNREAD_FEE, WriteSql=lambda call: field_of(call, "Question")
+    )
+    bills = write("bills.csv", "firm,due\nFirm1 Ltd,1\n")
+    answer = sourcewise.ask([contracts(4), bills], "Well?", settings={"method": "sql"}, model=model)
+    assert (answer.values, answer.warnings) == (values, [])
+
+
+@pytest.mark.parametrize("reply", ["03/04/2024", "2024-03-04"])
+@pytest.mark.parametrize(("before", "said"), [("2025-01-01", "4"), ("2024-04-01", "It is either 3 or 4.")])
+def test_a_date_that_reads_two_ways_matters_only_if_the_results_differ(server, model, contracts, reply, before, said):
+    second = contracts(4) / "c02.md"
+    second.write_text(second.read_text().replace("2024-03-02", "03/04/2024"))
+    sql = f"SELECT count(*) FROM documents WHERE start < '{before}'"
+    server.script = script(sql, TERMS[2:3], ExtractFields=spoiling("start", reply))
+    answer = sourcewise.ask(second.parent, "How many?", model=model)
+    assert (answer.answer.splitlines()[-1], answer.warnings) == (said, [])
+
+
+@pytest.mark.parametrize(("is_given", "values"), [(False, [1000]), (True, [])])
+def test_a_made_up_value_is_no_gap_if_the_file_gives_none(server, small_model, contracts, write, is_given, values):
+    write("contracts/letter.md", "Thank you for your letter.")
+    server.script = script(ExtractFields=lambda call: read_fields(call).replace("none", "$5"), TellIfGiven=is_given)
+    assert sourcewise.ask(contracts(4), "In all?", model=small_model).values == values
 
 
 def test_a_file_that_opens_as_a_table_is_not_passed_over_in_silence(server, model, contracts, write):
