@@ -5,7 +5,6 @@ from typing import Any
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.source import Source
-from sourcewise.lm.context import is_dry_run
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.metering import announce
 from sourcewise.lm.module import Module
@@ -16,7 +15,6 @@ from sourcewise.programs.documents import TextAnswerer
 from sourcewise.programs.mixed.across import AcrossSources
 from sourcewise.programs.mixed.program import MixedSettings
 from sourcewise.programs.pearl.each_file import EachFile, partial_coverage
-from sourcewise.programs.pearl.planner import say_that_a_dry_run_reads_all
 from sourcewise.programs.pearl.table_steps import TableSteps
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.readagent.program import ReadAndAnswer
@@ -91,8 +89,7 @@ class AutoOnDocument(Module):
             scope: str = self.choose_scope(question=question, kinds=scopes).asks_for
         except UNUSABLE_REPLY:
             return False
-        say_that_a_dry_run_reads_all()
-        return scope != PART or is_dry_run()
+        return scope != PART
 
 
 class Auto(Program):

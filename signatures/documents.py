@@ -29,7 +29,7 @@ class ChooseScope(dspy.Signature):
 
     question: str = dspy.InputField()
     kinds: list[str] = dspy.InputField()
-    asks_for: Annotated[str, OneOf("kinds", listed=True)] = dspy.OutputField()
+    asks_for: Annotated[str, OneOf("kinds", listed=True), DryRunReply(WHOLE, on_a_part=PART)] = dspy.OutputField()
 
 
 class SearchAgain(dspy.Signature):

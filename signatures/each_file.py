@@ -8,6 +8,7 @@ from sourcewise.core.source import SourceText
 from sourcewise.lm.fields import DryRunReply, Shaped
 
 A_COLLECTION = "{count} files, such as {names}. The first begins: {opening}"
+FileAim = Literal["fact", "explain", "filter", "count", "rank", "total", "each"]
 AIMS_AT_A_PART = ("fact", "explain")
 """The aims that need no table with a row for each file."""
 
@@ -24,6 +25,7 @@ MOST_FIELDS_IN_A_GRAMMAR = 8
 A_LIST_OF_FIELDS = Shaped(f'root ::= field ("\\n" field){{0,{MOST_FIELDS_IN_A_GRAMMAR - 1}}}\n{FIELD_RULES}')
 TYPICAL_FIELDS = ("party:text=the name of the party", "amount:number=the amount due", "start:date=the day it starts")
 """What a dry run extracts, to estimate the calls."""
+A_TYPICAL_LIST = DryRunReply("\n".join(TYPICAL_FIELDS), follows_demos=True)
 
 
 class ChooseFileAim(dspy.Signature):
@@ -38,9 +40,7 @@ class ChooseFileAim(dspy.Signature):
 
     files: SourceText = dspy.InputField()
     question: str = dspy.InputField()
-    aim: Annotated[Literal["fact", "explain", "filter", "count", "rank", "total", "each"], DryRunReply("each")] = (
-        dspy.OutputField()
-    )
+    aim: Annotated[FileAim, DryRunReply("each", on_a_part="fact", follows_demos=True)] = dspy.OutputField()
 
 
 AIM_EXAMPLES = tuple(
@@ -70,7 +70,7 @@ class NameFields(dspy.Signature):
     files: SourceText = dspy.InputField()
     question: str = dspy.InputField()
     plans_that_failed: str = dspy.InputField(default="")
-    needed_fields: Annotated[str, A_LIST_OF_FIELDS, DryRunReply("\n".join(TYPICAL_FIELDS))] = dspy.OutputField()
+    needed_fields: Annotated[str, A_LIST_OF_FIELDS, A_TYPICAL_LIST] = dspy.OutputField()
 
 
 FIELD_EXAMPLES = tuple(

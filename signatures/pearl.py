@@ -61,7 +61,7 @@ A_PLAN_ON_A_TEXT = (
 )
 A_PLAN_ACROSS_SOURCES = '1. a = ASK({source}, "Which?")\n2. b = ASK({source}, "How many?")'
 A_PLAN_ON_EACH_FILE = '1. a = EACH({fields})\n2. b = QUERY(a, "How many?")'
-A_TYPICAL_PLAN = DryRunReply("{actions.typical_plan}")
+A_TYPICAL_PLAN = DryRunReply("{actions.typical_plan}", on_a_part="{actions.plan_on_a_part}", follows_demos=True)
 
 
 class WritePlan(dspy.Signature):

@@ -63,7 +63,7 @@ class FieldReuser(Module):
         to_read = list(fields)
         if len(documents) < FEWEST_FILES or not _may_reuse(extractor.extract):
             return to_read
-        # An id is a digest of the content, so the sample is spread over the collection, and a new file seldom alters it.
+        # An id is a digest of the content, so the sample is a fair one, and a new file seldom alters it.
         sample = sorted(documents, key=lambda document: document.id)[:FILES_IN_A_SAMPLE]
         known = _known_fields(sample, extractor.extract)
         new = [field for field in fields if field not in known]
@@ -76,7 +76,9 @@ class FieldReuser(Module):
         for field in new:
             values = [row.cell(field.name).value for row in sampled.rows]
             names_taken = {other.name.casefold() for other in to_read if other != field}
-            candidates = [other for other in known.with_values(field, values) if other.name.casefold() not in names_taken]
+            candidates = [
+                other for other in known.with_values(field, values) if other.name.casefold() not in names_taken
+            ]
             # That two fields are always empty, or always yes, does not show that they are the same.
             earlier = self._first_that_is_the_same(field, candidates) if len(set(values)) > 1 else None
             if earlier:
@@ -107,7 +109,7 @@ def renamed(extraction: Extraction, fields: Sequence[Field]) -> Extraction:
 def _may_reuse(stage: dspy.Module) -> bool:
     """Tell whether replies are cached field by field, and this question may share them with others.
 
-    Of scored questions only those of one evaluation may, so that no candidate of an optimizer gains by another's fields.
+    Of scored questions, only those of one evaluation may: no optimizer's candidate must gain by another's fields.
     """
     is_cached = engine_of(resolve_model(stage_in(stage).lm)).options.get("cache", True)
     is_apart = QUESTION.get().is_scored and not EXPERIMENT.get().run_id

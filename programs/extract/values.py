@@ -189,7 +189,9 @@ def _amount_of(reply: str, field: Field, conventions: Conventions) -> Decimal:
         if amount is None:
             readings = " or ".join(f"{reading:f}" for reading in number.amounts.values())
             either = [_amount_of(reply, field, replace(conventions, given_decimal=mark)) for mark in ".,"]
-            raise NoValueError(f"may be {readings}. Say which with --set decimal=point or comma", map(_as_value, either))
+            raise NoValueError(
+                f"may be {readings}. Say which with --set decimal=point or comma", map(_as_value, either)
+            )
         converted = number.in_unit_of(field, amount)
         if converted is None:
             raise NoValueError("has no exact value in the field's unit")

@@ -88,12 +88,16 @@ def _deciding(sql: str, tables: Mapping[str, OutputTable], database: Tabular) ->
     return deciding
 
 
-def _shown(sql: str, tables: Mapping[str, OutputTable], database: Tabular, deciding: Sequence[Place]) -> list[CellDoubt]:
+def _shown(
+    sql: str, tables: Mapping[str, OutputTable], database: Tabular, deciding: Sequence[Place]
+) -> list[CellDoubt]:
     """Return the other doubts whose cells reach the result, at their places there. Each is followed by a marker."""
     already_weighed = set(deciding)
     places = {}
     for name, table in tables.items():
-        places.update({uuid.uuid4().hex: (name, doubt) for doubt in table.doubts if (name, doubt) not in already_weighed})
+        places.update(
+            {uuid.uuid4().hex: (name, doubt) for doubt in table.doubts if (name, doubt) not in already_weighed}
+        )
     if not places:
         return []
     marked = _with_cells(tables, {place: marker for marker, place in places.items()})

@@ -11,7 +11,7 @@ from sourcewise.lm.module import Module
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.pearl.executor import Execution, execute, execute_until_one_runs
 from sourcewise.programs.pearl.plan import EACH, QUERY, Plan, Step, Variable, plain_text
-from sourcewise.programs.pearl.planner import PlanSettings, say_that_a_dry_run_reads_all
+from sourcewise.programs.pearl.planner import PlanSettings
 from sourcewise.programs.pearl.table_steps import LONGEST_LIST_OF_FILES, TableSteps
 from sourcewise.signatures.each_file import (
     A_COLLECTION,
@@ -74,7 +74,6 @@ class EachFile(Module):
             aim = self.choose_aim(files=_described(documents), question=question).aim
         except (*UNUSABLE_REPLY, WindowError):
             return False
-        say_that_a_dry_run_reads_all()
         return aim not in AIMS_AT_A_PART
 
 

@@ -55,7 +55,7 @@ class Task:
         return _first_unanswered(needed)
 
     def input_not_known(self) -> Answer | None:
-        """Return why the step cannot be carried out, if an input has a gap. Only a query can tell that it needs none."""
+        """Return why the step cannot run, if an input has a gap. Only of a query can code tell that no gap matters."""
         for output in self.inputs.values():
             if isinstance(output, NotKnown):
                 return output

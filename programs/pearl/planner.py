@@ -5,17 +5,15 @@ from typing import Any
 
 from pydantic import Field
 
-from sourcewise.core.progress import notify_once
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
-from sourcewise.lm.context import is_dry_run
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.module import Module, token_budget
 from sourcewise.lm.stage import Stage, retry_config
 from sourcewise.programs.base import Settings
 from sourcewise.programs.pearl.parsing import parse_action, parse_plan
 from sourcewise.programs.pearl.plan import CONTEXT, Plan, PlanError
-from sourcewise.programs.pearl.vocabulary import EACH_FILE, MOST_STEPS, Vocabulary
+from sourcewise.programs.pearl.vocabulary import MOST_STEPS, Vocabulary
 from sourcewise.signatures.pearl import AN_INVALID_PLAN
 
 LIBRARY = "actions"
@@ -37,6 +35,8 @@ class ActionsText(SourceText, frozen=True):
 
     typical_plan: str = Field(default="", repr=False)
     """What a dry run takes its reply to be."""
+    plan_on_a_part: str = Field(default="", repr=False)
+    """The same, for a question that does not need each file."""
 
 
 class PlanStage(Stage):
@@ -77,14 +77,18 @@ class Planner(Module):
         Each of `rejected_plans` is a valid plan, followed by what came of it: an error, or a wrong answer.
         `further_inputs` go to the stage as they are.
         """
+        actions = ActionsText(
+            name="actions",
+            text=str(vocabulary),
+            typical_plan=vocabulary.typical_plan(),
+            plan_on_a_part=vocabulary.plan_on_a_part(),
+        )
         inputs = {
-            "actions": ActionsText(name="actions", text=str(vocabulary), typical_plan=vocabulary.typical_plan()),
+            "actions": actions,
             "question": question,
             **further_inputs,
             "grammar": vocabulary.grammar(most_steps or self.settings.max_steps),
         }
-        if EACH_FILE in vocabulary.actions:
-            say_that_a_dry_run_reads_all()
         if vocabulary.sources:
             inputs["sources"] = vocabulary.source_names()
 
@@ -111,13 +115,3 @@ class Planner(Module):
             if token_budget(self.write, **inputs, plans_that_failed=shown) >= 0:
                 return shown
         return ""
-
-
-def say_that_a_dry_run_reads_all() -> None:
-    """Tell the user of a dry run that it takes the dearer way, where only the model can say which a question needs."""
-    if is_dry_run():
-        notify_once(
-            "reads-all",
-            "The model decides whether a question needs all of the text, and this estimate assumes so. "
-            "A question on one part takes a few calls.",
-        )

@@ -80,7 +80,9 @@ class TableSteps(Module):
 
         answer = TableAnswer(**extraction.to_answer())
         answer.table = _table_of_files(extraction, file_last=profile_of().worked_examples)
-        answer.caveat = " ".join([answer.caveat, *_empty_cells_in_words(extraction), *_reuse_in_words(fields, fields_read)])
+        answer.caveat = " ".join(
+            [answer.caveat, *_empty_cells_in_words(extraction), *_reuse_in_words(fields, fields_read)]
+        )
         others = _others_in_their_folder(documents, sources)
         if others:
             answer.caveat += f" Not among them, since they are not documents: {clip(others, LONGEST_LIST_OF_FILES)}."

@@ -83,6 +83,10 @@ class Vocabulary:
         """Return a plan of the dearest usual kind, for a dry run."""
         if EACH_FILE in self.actions:
             return A_PLAN_ON_EACH_FILE.format(fields=", ".join(map(json.dumps, TYPICAL_FIELDS)))
+        return self.plan_on_a_part()
+
+    def plan_on_a_part(self) -> str:
+        """Return a usual plan that does not read each file, for a dry run."""
         if self.sources:
             return A_PLAN_ACROSS_SOURCES.format(source=self.source_names()[0])
         return A_PLAN_ON_A_TEXT

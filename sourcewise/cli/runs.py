@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from sourcewise.cli.printing import MOST_FAILURES_SHOWN, first_few, section, show, show_json, table
-from sourcewise.core.usage import Usage
+from sourcewise.core.usage import Estimate, Usage
 
 if TYPE_CHECKING:
     from sourcewise.experiments.compare import Comparison
@@ -22,15 +22,24 @@ def show_run(run: "Run", *, as_json: bool) -> None:
         show(_run_lines(run))
 
 
-def show_estimate(usage: Usage, *, as_json: bool) -> None:
-    """Print what a command would cost."""
+def show_estimate(estimate: Estimate, *, as_json: bool) -> None:
+    """Print what a command would cost: each way, if the model is to choose between two."""
+    on_a_part = estimate.on_a_part
     if as_json:
-        show_json({"dry_run": True, "usage": usage.to_dict()})
+        other_way = {"on_a_part": on_a_part.to_dict()} if on_a_part else {}
+        show_json({"dry_run": True, "usage": estimate.to_dict(), **other_way})
         return
-    print(
-        f"Estimate: {usage.calls:,} model calls, {usage.prompt_tokens:,} tokens in, {usage.completion_tokens:,} out, "
-        f"{usage.cost_in_words}.\nNothing was sent. This assumes an empty cache, and no reply that needs repair."
-    )
+    if on_a_part:
+        print(f"Estimate: {_estimate_in_words(estimate)}, if the model finds that a question needs all of the text.")
+        print(f"If it is about one part: {_estimate_in_words(on_a_part)}.")
+    else:
+        print(f"Estimate: {_estimate_in_words(estimate)}.")
+    print("Nothing was sent. This assumes an empty cache, and no reply that needs repair.")
+
+
+def _estimate_in_words(usage: Usage) -> str:
+    tokens = f"{usage.prompt_tokens:,} tokens in, {usage.completion_tokens:,} out"
+    return f"{usage.calls:,} model calls, {tokens}, {usage.cost_in_words}"
 
 
 def comparison_lines(comparison: "Comparison") -> list[str]:

@@ -43,13 +43,16 @@ class Usage:
 
     def __sub__(self, part: "Usage") -> "Usage":
         """Return what is left without a part of this work."""
-        negated = {name: -value for name, value in vars(part).items() if value is not None}
+        negated = {name: -value for name, value in part._figures().items() if value is not None}
         return self + replace(part, **negated)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the usage as it is shown in JSON and stored."""
         cost = UNKNOWN if self.cost is None else round(self.cost, 6)
-        return {**vars(self), "seconds": round(self.seconds, 3), "cost": cost}
+        return {**self._figures(), "seconds": round(self.seconds, 3), "cost": cost}
+
+    def _figures(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(Usage)}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Usage":
@@ -72,3 +75,11 @@ class Usage:
             calls += f" ({self.replayed_calls:,} replayed from the cache)"
         tokens = f"{self.prompt_tokens:,} tokens in, {self.completion_tokens:,} out"
         return f"{calls}, {tokens}, {self.seconds:.1f} s, {self.cost_in_words}"
+
+
+@dataclass(frozen=True)
+class Estimate(Usage):
+    """What a command would use. Where the model decides how much to read, this is for reading all of the text."""
+
+    on_a_part: Usage | None = None
+    """What it would use if the model took each question to be about one part. None if it has no such choice."""

@@ -58,6 +58,10 @@ class DryRunReply:
     """
 
     reply: str
+    on_a_part: str | None = None
+    """Where this output decides how much is read: the reply to a question that does not need all of the text."""
+    follows_demos: bool = False
+    """Whether a demonstration on the very same question gives the reply instead, as a compiled plan does."""
 
 
 @dataclass(frozen=True)

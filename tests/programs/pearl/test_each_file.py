@@ -85,8 +85,29 @@ def test_every_file_is_read_past_the_window_and_a_dry_run_knows_it(cli, server, 
     assert (answer["values"], answer["caveat"], answer["warnings"]) == ([6600], "Read 11 files.", [])
     assert sum(map(is_extracting, server.calls)) == 11
     assert abs(estimate.json["usage"]["calls"] - len(server.calls)) <= 1
-    assert "this estimate assumes so" in estimate.err
+    assert estimate.json["on_a_part"]["calls"] != estimate.json["usage"]["calls"]
     assert answer["evidence"][0]["sql"] == TOTAL
+
+
+def test_a_dry_run_gives_the_cost_of_a_search_too(cli, server, contracts):
+    server.script = script(ChooseFileAim="fact", ChooseScope="A", AnswerFromText="$300")
+    command = ["ask", contracts(11, filler=70), "-q", "What does Firm3 charge?", *server.flags]
+    shown = cli(*command, "--dry-run").out
+    cli(*command)
+    assert f"If it is about one part: {len(server.calls)} model calls" in shown
+
+
+def test_a_dry_run_gives_one_cost_where_code_or_a_compiled_plan_settles_the_way(server, model, contracts, write):
+    assert sourcewise.estimate(sourcewise.ask, contracts(2), "In all?", model=model).on_a_part is None
+
+    folder = contracts(5)
+    plan = f'1. a = EACH(""{FEE}"")\n2. b = QUERY(a, ""In all?"")'
+    data = write("train.csv", f'question,answer,plan,source\nIn all?,1500,"{plan}",{folder}\n')
+    compiled = sourcewise.compile("mixed", data, optimizer="labels", model=model, track=False)
+    known = sourcewise.estimate(sourcewise.ask, folder, "In all?", program=compiled, model=model)
+    other = sourcewise.estimate(sourcewise.ask, folder, "Who is dearest?", program=compiled, model=model)
+    assert (known.on_a_part, known.calls) == (None, other.calls)
+    assert other.on_a_part.calls < other.calls
 
 
 @pytest.mark.parametrize("program", ["auto", "pearl"])

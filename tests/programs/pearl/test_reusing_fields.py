@@ -57,7 +57,9 @@ def readings(server):
         ("fee:number=the deposit", "same", FEES // 100, FEWEST_FILES),
     ],
 )
-def test_a_field_is_reused_only_if_the_model_and_a_sample_agree(server, cached_model, folder, second, verdict, total, calls):
+def test_a_field_is_reused_only_if_the_model_and_a_sample_agree(
+    server, cached_model, folder, second, verdict, total, calls
+):
     server.script = script(verdict)
     assert sourcewise.ask(folder, FEE, model=cached_model).values == [FEES]
     assert len(readings(server)) == FEWEST_FILES
