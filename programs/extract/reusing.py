@@ -112,13 +112,15 @@ def _may_reuse(stage: dspy.Module) -> bool:
     Of scored questions, only those of one evaluation may: no optimizer's candidate must gain by another's fields.
     """
     is_cached = engine_of(resolve_model(stage_in(stage).lm)).options.get("cache", True)
-    is_apart = QUESTION.get().is_scored and not EXPERIMENT.get().run_id
+    experiment = EXPERIMENT.get()
+    is_compiling = experiment.is_judging or experiment.is_optimizing or experiment.tutor is not None
+    is_apart = is_compiling or (QUESTION.get().is_scored and not experiment.scope)
     return is_cached and copies_values(stage) and not is_apart and not is_dry_run()
 
 
 def _known_fields(sample: Sequence[Document], stage: dspy.Module) -> KnownFields:
     model = resolve_model(stage_in(stage).lm).model
-    key = digest(["fields", model, EXPERIMENT.get().run_id, [document.id for document in sample]])
+    key = digest(["fields", model, EXPERIMENT.get().scope, [document.id for document in sample]])
     return KnownFields(StoredValue(key))
 
 

@@ -27,6 +27,8 @@ class Source(BaseModel, frozen=True):
     guesses: dict[str, str] = Field(default_factory=dict, exclude=True, repr=False)
     paths: tuple[Path, ...] = Field(default=(), exclude=True, repr=False)
     """The files and folders that it is read from, which no output may replace."""
+    skipped_files: dict[Path, str] = Field(default_factory=dict, exclude=True, repr=False)
+    """The files of its folder that could not be opened, each with its error. One member of a folder carries them."""
 
     def current(self) -> "Source":
         """Return the handle to answer a question with: this one, unless the source is live and has changed."""

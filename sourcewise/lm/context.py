@@ -1,5 +1,6 @@
 """Every value that travels in DSPy's context, which worker threads inherit."""
 
+import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -80,6 +81,8 @@ class Experiment:
 
     is_scored: bool = False
     """Whether a program is being scored or compiled, so that prompts must be the same on any day."""
+    scope: str = ""
+    """Names this piece of scored work. Its questions may share what they have read with each other, and no others."""
     is_judging: bool = False
     """Whether an optimizer is choosing between candidates, so that an outage must not count as a wrong answer."""
     is_optimizing: bool = False
@@ -135,7 +138,7 @@ STAND_IN = Key[Callable[[Any], Any] | None]("sourcewise_stand_in", None)
 
 def scoring() -> AbstractContextManager[None]:
     """Mark the `with` block as work that is scored: prompts hold no date, and no question sees its own label."""
-    return EXPERIMENT.update(is_scored=True)
+    return EXPERIMENT.update(is_scored=True, scope=uuid.uuid4().hex)
 
 
 def sampling(number: int) -> AbstractContextManager[None]:

@@ -40,7 +40,9 @@ def script(verdict="same"):
         NameFields=lambda call: field_of(call, "Question"),
         ExtractFields=read,
         CompareFields=verdict,
-        WriteSql=lambda call: f"SELECT sum({field_of(call, 'Question').partition(':')[0]}) FROM documents",
+        WriteSql=lambda call: {
+            "sql": re.search(r"(\w+):number", call.question).expand(r"SELECT sum(\1) FROM documents")
+        },
     )
 
 
@@ -73,9 +75,10 @@ def test_a_field_is_reused_only_if_the_model_and_a_sample_agree(
 
 def test_the_questions_of_an_evaluation_share_fields_with_no_others(server, cached_model, folder, write):
     def fields_read_everywhere(*fields):
-        data = write("questions.csv", "question,answer\n" + "".join(f"{field},{FEES}\n" for field in fields))
+        rows = [f"{field},{FEES},{folder}" for field in fields]
+        data = write("questions.csv", "\n".join(["question,answer,source", *rows]))
         server.calls.clear()
-        assert sourcewise.evaluate("auto", data, source=folder, model=cached_model, track=False).score == 1
+        assert sourcewise.evaluate("auto", data, model=cached_model, track=False).score == 1
         return len(readings(server))
 
     server.script = script()
