@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sourcewise.ask import ask as ask
-    from sourcewise.ask import ask_all as ask_all
+    from sourcewise.ask_all import ask_all as ask_all
     from sourcewise.core.answer import Answer as Answer
     from sourcewise.core.errors import InputError as InputError
     from sourcewise.core.errors import RunError as RunError
@@ -64,7 +64,7 @@ _EXPORTS = {
     "load_into": "programs.saved",
     "load_program": "programs.saved",
     "open_source": "sources.opening",
-    "ask_all": "ask",
+    "ask_all": "ask_all",
     "estimate": "experiments.estimate",
     "run": "experiments.suite.runner",
     "save_program": "programs.saved",

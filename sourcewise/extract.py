@@ -9,7 +9,6 @@ from typing import Any
 
 import dspy
 
-from sourcewise.ask import FileName, check_answer_files
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.outputs import OutputError, save_output, save_partial_output
@@ -24,6 +23,7 @@ from sourcewise.programs.saved import load_program
 from sourcewise.results.charts import draw_chart
 from sourcewise.results.files import REPORT_SUFFIX, answer_file
 from sourcewise.results.fonts import MissingFontError
+from sourcewise.results.saving import FileName, check_answer_files
 from sourcewise.results.series import NoChartError
 from sourcewise.sources.documents.collection import Unreadable, open_collection
 from sourcewise.sources.documents.document import Document

@@ -130,7 +130,7 @@ class _Chat:
 
     def _save(self, files: dict[str, str]) -> None:
         """Write the last result to its `chart` and `out` files, as `ask` does."""
-        from sourcewise.ask import save_answer
+        from sourcewise.results.saving import save_answer
         from sourcewise.sources.opening import paths_of
 
         result = self._last_result()

@@ -83,7 +83,7 @@ def _sourcewise(
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 done, 1 the run failed, 2 bad input. SOURCEWISE_DEBUG=1 shows tracebacks."""
     if arguments is None:  # the process is the command's own
-        _collect_garbage_seldom()
+        _tune_the_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -100,10 +100,11 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(getattr(error, "exit_status", 1))
 
 
-def _collect_garbage_seldom() -> None:
-    """Spare the collector's passes over what imports create, which would take a third of a short command's time."""
+def _tune_the_process() -> None:
+    """Spare work that would take a third of a short command's time: mostly collections among what imports create."""
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # the system frees everything anyway
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")  # it would search every installed package for them
 
 
 def _explained(error: Exception) -> str:

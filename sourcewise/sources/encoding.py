@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from sourcewise.core.errors import InputError
@@ -24,13 +25,26 @@ def stated_or_detected_encoding(path: Path, stated: str | None) -> tuple[str, bo
 
 def detect_encoding(path: Path) -> tuple[str, bool]:
     """Return the encoding that chardet finds, and whether it is certain: legacy code pages can only be guessed."""
-    import chardet
-
     with path.open("rb") as file:
         sample = file.read(SAMPLE_BYTES)
         while sample.isascii() and b"\0" not in sample and file.peek(1):  # these bytes fit any code page
             sample = file.read(SAMPLE_BYTES)
         sample = (sample + file.read(SAMPLE_BYTES)).translate(_CONTROLS_AS_SPACES)
+    encoding = _likeliest_encoding(sample)
+    if encoding is None:
+        raise InputError(
+            f"{path} is not a text file, nor a format that Sourcewise reads as this kind of source. "
+            "Save it as text, CSV or PDF; or, if it is text, name its --encoding."
+        )
+    if encoding in ("ascii", "utf-8-sig"):
+        encoding = "utf-8"
+    return encoding, encoding.startswith("utf") or sample.isascii()
+
+
+@lru_cache(maxsize=1)  # a file is looked at twice in a row: for its kind, and then to be read
+def _likeliest_encoding(sample: bytes) -> str | None:
+    import chardet
+
     guesses = chardet.detect_all(
         sample,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
@@ -40,15 +54,7 @@ def detect_encoding(path: Path) -> tuple[str, bool]:
         compat_names=False,
     )
     best = max(guesses, key=lambda guess: guess["confidence"] * PRIORS.get(guess["encoding"] or "", 1))
-    encoding = best["encoding"]
-    if encoding is None:
-        raise InputError(
-            f"{path} is not a text file, nor a format that Sourcewise reads as this kind of source. "
-            "Save it as text, CSV or PDF; or, if it is text, name its --encoding."
-        )
-    if encoding in ("ascii", "utf-8-sig"):
-        encoding = "utf-8"
-    return encoding, encoding.startswith("utf") or sample.isascii()
+    return best["encoding"]
 
 
 def as_browsers_read(declared: str) -> str:

@@ -39,8 +39,11 @@ def imported_as(content: Any, name: str, fill: Fill) -> tuple[Path, Notes]:
     try:
         with FileLock(database.with_suffix(".lock")):
             if not is_intact(seal, database, notes):
-                for abandoned in database.parent.glob(f".{key}.*.partial"):
-                    abandoned.unlink()
+                # A seal without its files marks an attempt that was killed. Only then is the long folder searched.
+                if seal.exists():
+                    for abandoned in database.parent.glob(f".{key}.*.partial"):
+                        abandoned.unlink()
+                seal.touch()
                 with replacing(notes) as new_notes, replacing(database) as scratch:
                     new_notes.write_text(json.dumps(_fill(scratch, fill)), encoding="utf-8")
                 write_seal(seal, database, notes)

@@ -129,7 +129,7 @@ def test_a_stopped_batch_replaces_only_one_that_got_no_further(batch):
 
 def test_ctrl_c_leaves_the_complete_file(batch, monkeypatch):
     batch("a.csv")
-    asking = importlib.import_module("sourcewise.ask")
+    asking = importlib.import_module("sourcewise.ask_all")
     answer = asking.run_example
     answered = []
 

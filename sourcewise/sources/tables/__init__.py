@@ -1,4 +1,4 @@
-"""Tables as people save them. `importing` runs these stages, for a file or for a DataFrame (`frames`):
+"""Tables as people save them. `importing` opens a file or a DataFrame (`frames`), and `importer` runs these stages:
 
 1. `readers` picks one of the `files`, which gives a `grid` of cells for each sheet.
 2. `layouts` finds the tables in a grid, with their headers and notes.

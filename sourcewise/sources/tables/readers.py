@@ -7,8 +7,15 @@ from sourcewise.sources.archives import OLE_SIGNATURE, suffix_by_content
 from sourcewise.sources.options import ReadOptions
 from sourcewise.sources.tables.files.parquet import parquet_grids
 from sourcewise.sources.tables.files.text import delimited_grids, json_grids
-from sourcewise.sources.tables.files.workbook import workbook_grids
 from sourcewise.sources.tables.grid import Grid
+
+
+def workbook_grids(path: Path, options: ReadOptions) -> list[Grid]:
+    """Return a workbook's grids. Its readers are large, so they are imported only now."""
+    from sourcewise.sources.tables.files import workbook
+
+    return workbook.workbook_grids(path, options)
+
 
 GRID_READERS: dict[str, Callable[[Path, ReadOptions], list[Grid]]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), workbook_grids),

@@ -19,7 +19,6 @@ from sourcewise.sources.tables.columns.cell_formats import CellFormat
 from sourcewise.sources.tables.columns.ordering import BY_PARTS, compare_by_parts
 from sourcewise.sources.tables.doubts import Doubt, TableNotes
 from sourcewise.sources.tables.storage import copy_table, fill_down, put_totals_back, set_totals_apart, totals_table
-from sourcewise.sources.tables.totals.finding import find_totals, stored_total_labels
 
 
 class TableGuard(SqliteGuard):
@@ -164,6 +163,8 @@ def _copy_as_read(
     connection: sqlite3.Connection, source: TableFile, table: Table, options: Collection[str]
 ) -> tuple[Table, TableNotes]:
     """Copy one table under the second reading of each doubt that these options settle."""
+    from sourcewise.sources.tables.totals.finding import find_totals, stored_total_labels
+
     notes = source.notes[table.name]
     settled = [doubt for doubt in notes.doubts if doubt.option in options]
     formats = dict(notes.formats)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Literal
 
 from sourcewise.sources.tables.dates import read_date
@@ -126,9 +126,10 @@ def has_figures(line: Line) -> bool:
 
 def value_columns(body: Sequence[Line]) -> dict[int, ValueKind]:
     """Return what each column holds, for those that hold mostly numbers or dates."""
+    # A row of one text is a label, which says nothing of its column.
+    rows = [line.cells for line in body if not line.is_lone or is_value(line.texts[0])]
     found = {}
-    for column in range(max((len(line.cells) for line in body), default=0)):
-        cells = [line.cell(column) for line in body if not line.is_lone or is_value(line.cell(column))]
+    for column, cells in enumerate(zip_longest(*rows, fillvalue="")):
         kinds = Counter(value_kind(cell) for cell in cells if cell and (is_value(cell) or not is_placeholder(cell)))
         for kind, count in kinds.items():
             if kind and count > LEAST_SHARE_OF_VALUES * kinds.total():

@@ -115,19 +115,21 @@ class Head:
 def first_rows(lines: Sequence[Line]) -> list[Line]:
     """Return the first rows of a body, stopping where a note or another table's header might stand."""
     rows: list[Line] = []
+    full_rows: list[Line] = []
     for line in lines[:BODY_ROWS_SAMPLED]:
-        if rows and not line.is_lone and _may_end_a_body(line, rows):
-            break
+        if not line.is_lone:
+            if rows and _may_end_a_body(line, rows[-1], full_rows):
+                break
+            full_rows.append(line)
         rows.append(line)
     return rows
 
 
-def _may_end_a_body(line: Line, rows: list[Line]) -> bool:
-    full_rows = [row for row in rows if not row.is_lone]
+def _may_end_a_body(line: Line, above: Line, full_rows: list[Line]) -> bool:
     if len(full_rows) < 2 and not any(map(has_figures, full_rows)):
         return False
     if len(line.texts) == 2 and note_mark(line.text) and not is_value(line.texts[1]):
         return all(is_value(row.cell(line.filled[1])) for row in full_rows[:2])
-    follows_a_break = line.gap > 0 or rows[-1].is_lone
+    follows_a_break = line.gap > 0 or above.is_lone
     looks_like_a_note = is_sentence(line.texts[0]) or bool(note_mark(line.texts[0]))
     return (follows_a_break or looks_like_a_note) and not has_figures(line)
