@@ -31,6 +31,7 @@ from sourcewise.sources.sql.traps import run_without_traps
 
 TOKENS_KEPT_FOR_A_REPAIR = 150
 MOST_TABLES_OFFERED = 40
+MOST_TABLES_IN_A_WHOLE_SCHEMA = 20
 MOST_FAILURES_SHOWN = 2
 LONGEST_FAILED_QUERY = 400
 LONGEST_ERROR = 100
@@ -129,8 +130,10 @@ class SqlWriter(Module):
         return list(self.select_tables(**inputs).tables)
 
     def whole_schema(self, source: Tabular, question: str) -> SourceText:
-        """Return the text that `write` is shown of the source when no tables are selected."""
+        """Return the text that `write` is shown when no tables are selected. Of very many, it has the likeliest."""
         tables = list(source.tables)
+        if len(tables) > MOST_TABLES_IN_A_WHOLE_SCHEMA:
+            tables = by_relevance(tables, question)[:MOST_TABLES_IN_A_WHOLE_SCHEMA]
         focus = focus_inputs(self.write, tables, question)
         schema: SourceText = self._inputs(source, tables, question, focus)["database"]
         return schema

@@ -1,6 +1,7 @@
 """A folder as a source: every file in it that can be read."""
 
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -35,24 +36,25 @@ class Folder(Source, frozen=True):
 def open_folder(folder: Path, open_file: Callable[[Path], Source]) -> Folder:
     """Open each file in a folder, and name it by its path there. One of them carries the warnings of skipped files."""
     members = []
-    skipped = []
+    skipped: dict[Path, str] = {}
     for path in files_in(folder):
         try:
             _check_not_a_picture(path)
             opened = open_file(path)
         except InputError as error:
-            skipped.append(f"A file in the folder was skipped. {error}")
+            skipped[path] = str(error)
             continue
         name = path.relative_to(folder).as_posix()
         members.append(opened.model_copy(update={"name": name, "paths": (*opened.paths, folder.absolute())}))
-    warnings = skipped[:SKIPS_NAMED]
+    warnings = [f"A file in the folder was skipped. {error}" for error in islice(skipped.values(), SKIPS_NAMED)]
     if len(skipped) > SKIPS_NAMED:
         warnings.append(f"{len(skipped) - SKIPS_NAMED:,} more files were skipped.")
     if not members:
         raise InputError("\n".join([f"The folder {folder} holds no file that can be read.", *warnings]))
     # A table's warnings are dropped when a query reads another table, so a document carries these if there is one.
     first = next((at for at, member in enumerate(members) if member.kind == "document"), 0)
-    members[first] = members[first].model_copy(update={"warnings": (*members[first].warnings, *warnings)})
+    carried = {"warnings": (*members[first].warnings, *warnings), "skipped_files": skipped}
+    members[first] = members[first].model_copy(update=carried)
     content = digest([(member.name, member.id) for member in members])
     return Folder(name=folder.resolve().name, kind=members[0].kind, id=content, members=tuple(members))
 
