@@ -10,6 +10,7 @@ from sourcewise.lm.fields import DryRunReply, Prose, Secondary, Shaped
 from sourcewise.lm.grammars import one_of
 
 WORDS_OF_A_TEXT = 40
+Verdict = Literal["same", "different"]
 
 
 class ExtractFields(dspy.Signature):
@@ -112,7 +113,7 @@ class CompareFields(dspy.Signature):
 
     first: str = dspy.InputField()
     second: str = dspy.InputField()
-    verdict: Literal["same", "different"] = dspy.OutputField()
+    verdict: Verdict = dspy.OutputField()
 
 
 COMPARISON_EXAMPLES = tuple(
@@ -125,5 +126,28 @@ COMPARISON_EXAMPLES = tuple(
         ("port (the port that the ship sailed from)", "origin (where the voyage began)", "same"),
         ("insured (whether the ship is insured)", "cargo_insured (whether the cargo is insured)", "different"),
         ("sailing_date (when the ship sailed)", "departure (the day on which the ship left)", "same"),
+    )
+)
+
+
+class CompareValues(dspy.Signature):
+    """Two files gave these values for one column of a table. Say whether they are two ways to write the same thing, or
+    are different things."""
+
+    column: str = dspy.InputField()
+    first: str = dspy.InputField()
+    second: str = dspy.InputField()
+    verdict: Verdict = dspy.OutputField()
+
+
+SPELLING_EXAMPLES = tuple(
+    {"column": column, "first": first, "second": second, "verdict": verdict}
+    for column, first, second, verdict in (
+        ("the port that the ship sailed from", "Leith", "Leith, Scotland", "same"),
+        ("the country of the ship's flag", "Guinea", "Equatorial Guinea", "different"),
+        ("the owner of the ship", "Reed & Vane", "Reed & Vane Ltd", "same"),
+        ("the name of the ship", "Osprey", "Osprey II", "different"),
+        ("the port that the ship sailed from", "Bergen", "the port of Bergen", "same"),
+        ("the rank of the officer", "Mate", "Second Mate", "different"),
     )
 )

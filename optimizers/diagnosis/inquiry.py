@@ -53,6 +53,7 @@ _BYSTANDERS = (
     documents.ChooseScope,
     each_file.ChooseFileAim,
     extracting.CompareFields,
+    extracting.CompareValues,
     extracting.TellIfGiven,
     documents.QuoteSupport,
     structgpt.ChooseMethod,

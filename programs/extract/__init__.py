@@ -1,7 +1,7 @@
 """The same typed fields from every document, with the passage behind each cell.
 
 `extractor` reads a row: `stage` asks the model, `values` converts its replies, and `checking` finds their passages.
-`reusing` lets a question use the fields that earlier ones have read.
+For a plan, `reusing` finds the fields that earlier questions have read, and `spellings` the values that are one.
 """
 
 from sourcewise.programs.extract.extractor import Extractor, ExtractSettings

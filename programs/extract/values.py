@@ -25,6 +25,9 @@ _SPELLED = re.compile(
     rf"\b(?:{_SMALL_NUMBER})\b(?:[ -](?:(?:{_SCALE})(?:(?: and|,) (?:{_SMALL_NUMBER}))?|{_SMALL_NUMBER})\b)*",
     re.IGNORECASE,
 )
+_HOW_IT_IS_SPREAD = re.compile(rf",? (?:over|across|in) (?:\d\d?|{_SMALL_NUMBER})[ -](?!{_SCALE})[a-z].*")
+_MONEY = re.compile(r"(?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3}) ?\d")
+_PERIOD = re.compile(r"\b(?:hour|da[yi]|week|month|quarter|year|annu|instal)", re.IGNORECASE)
 _SPELLED_DAY = re.compile(rf"\b(?:(?:twenty|thirty)[ -])?(?:{'|'.join(ORDINALS)})\b", re.IGNORECASE)
 _REPEATED = re.compile(r"\b(\d+) \(\1\)")
 _AND_A_HALF = re.compile(r"(?<=\d) and (?:a|1) half\b")
@@ -182,6 +185,9 @@ def ungrouped(text: str) -> str:
 
 
 def _amount_of(reply: str, field: Field, conventions: Conventions) -> Decimal:
+    # "$9,000 over three years" is one amount, unless the field may mean that of one year.
+    if _MONEY.match(reply) and not _PERIOD.search(field.words):
+        reply = _HOW_IT_IS_SPREAD.sub("", reply)
     is_bracketed = reply.startswith("(") and reply.endswith(")")
     amounts = set()
     for number in numbers_in(ungrouped(reply)):

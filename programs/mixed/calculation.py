@@ -76,12 +76,15 @@ def check_expression(expression: str, names: Collection[str]) -> ast.expr:
     return tree
 
 
-def calculate(expression: str, outputs: Mapping[str, list[Any]], measure: Measure) -> tuple[Any, list[str]]:
+def calculate(
+    expression: str, outputs: Mapping[str, list[Any]], measure: Measure, lists: Collection[str] = ()
+) -> tuple[Any, list[str]]:
     """Return the expression's value, and notes on what was rounded.
 
     The value is a truth value, a `Quantity` or, if the expression is only a name, that output's value.
+    `lists` names the outputs that hold a source's own values, and nothing that a query has counted.
     """
-    calculation = _Calculation(outputs, measure)
+    calculation = _Calculation(outputs, measure, lists)
     try:
         result = calculation.single_item(check_expression(expression, outputs)).value
         if isinstance(result, Quantity) and not math.isfinite(result.amount):
@@ -109,6 +112,7 @@ class _Calculation:
 
     outputs: Mapping[str, list[Any]]
     measure: Measure
+    lists: Collection[str]
     notes: list[str] = field(default_factory=list)
 
     def items(self, node: Any) -> list[_Item]:
@@ -168,8 +172,12 @@ class _Calculation:
         return Quantity(total, unit, max(quantity.precision for quantity in quantities))
 
     def _count(self, items: list[_Item]) -> Quantity:
-        """Count the items. A lone amount is taken as a count already made."""
-        if len(items) == 1:
+        """Count the items. A lone amount is taken as a count already made, unless a source stores it."""
+        if len(items) == 1 and items[0].output in self.lists:
+            if not isinstance(items[0].value, str):
+                name = items[0].output
+                raise CalculationError(f"{name} may be one item or a count; use it as it is, or QUERY how many it has")
+        elif len(items) == 1:
             already_counted = self._quantity_or_none(items[0])
             if already_counted is not None:
                 return already_counted

@@ -25,7 +25,9 @@ from sourcewise.programs.voting import weighed
 from sourcewise.scoring.examples import as_texts
 from sourcewise.sources.graph.measures import as_number
 from sourcewise.sources.sql.guard import Result
+from sourcewise.sources.sql.parsing import parse, stored_column
 from sourcewise.sources.sql.schema import Column
+from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.traps import run_without_traps
 from sourcewise.sources.tables.comparing import outcomes
 from sourcewise.sources.tables.table_file import TableFile
@@ -67,9 +69,8 @@ class StepRunner:
 
         An answer may give 03/04/2021 as it is written, but a query has to know which day that is.
         """
-        query = output.evidence[0] if output.evidence else None
-        source = next((source for source in self.sources if query and source.name == query.source), None)
-        if not isinstance(query, QueryEvidence) or not isinstance(source, TableFile):
+        query, source = self._query_behind(output)
+        if query is None or not isinstance(source, TableFile):
             return output
         doubts = source.doubts_about(query.as_written)
         if not any(doubt.option in DOUBTS_ABOUT_DATES for doubt in doubts):
@@ -85,6 +86,13 @@ class StepRunner:
         ambiguous.question = output.question
         return ambiguous
 
+    def _query_behind(self, output: Answer) -> tuple[QueryEvidence | None, Source | None]:
+        """Return the query that gave an output, and the source that it ran on, as far as it has them."""
+        query = output.evidence[0] if output.evidence else None
+        if not isinstance(query, QueryEvidence):
+            return None, None
+        return query, next((source for source in self.sources if source.name == query.source), None)
+
     def _carry_out(self, task: Task) -> Answer:
         if task.step.action == ASK:
             return self._ask(task)
@@ -97,8 +105,9 @@ class StepRunner:
         expression = plain_text(task.step.arguments[0])
         values = {name: _flattened(output.values) for name, output in task.inputs.items()}
         reader = QuantityReader(self.read_quantity, task.inputs, self.sources)
+        lists = [name for name, output in task.inputs.items() if self._lists_stored_values(output)]
         try:
-            result, notes = calculate(expression, values, reader.measure)
+            result, notes = calculate(expression, values, reader.measure, lists)
         except CalculationError as error:
             raise StepError(task.step, f"could not be calculated: {error}.") from None
         caveat = " ".join(notes)
@@ -108,6 +117,14 @@ class StepRunner:
         answer.answer = f"{answer.answer} {result.unit}".strip()
         answer.unit = result.unit
         return answer
+
+    def _lists_stored_values(self, output: Answer) -> bool:
+        """Tell whether an output is the rows of a query that counts nothing, as a list of orders' numbers is."""
+        query, source = self._query_behind(output)
+        if query is None or not isinstance(source, Tabular):
+            return False
+        tree = parse(source, query.as_written)
+        return tree is not None and all(stored_column(source, selected.unalias()) for selected in tree.selects)
 
     def _ask(self, task: Task) -> Answer:
         source_name, template = task.step.arguments
@@ -144,6 +161,10 @@ class StepRunner:
             return ask(self.read, graph, text_of_argument(task.step.arguments[1], inputs))
 
         answers = concurrently(ask_about, values)
+        # A list without the answers about a name that fits several entities would pass for the whole one.
+        for answer in answers:
+            if answer.status == "ambiguous":
+                return answer
         union = _union(answers, graph)
         union.table = _pairs(name, values, answers, plain_text(task.step.arguments[1]))
         return union

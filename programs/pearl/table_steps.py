@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import dspy
 
@@ -12,9 +14,10 @@ from sourcewise.core.source import Source
 from sourcewise.core.text import clip
 from sourcewise.lm.metering import announce
 from sourcewise.lm.module import Module
-from sourcewise.programs.extract import Extraction, Extractor, ExtractSettings, Field, fields_of
+from sourcewise.programs.extract import Extraction, Extractor, ExtractSettings, Field, Row, fields_of
 from sourcewise.programs.extract.fields import FILE_COLUMN
 from sourcewise.programs.extract.reusing import FieldReuser, renamed
+from sourcewise.programs.extract.spellings import SpellingMatcher, Spellings, respelled
 from sourcewise.programs.extract.table import first_doubts
 from sourcewise.programs.pearl.doubtful_cells import with_doubts_weighed
 from sourcewise.programs.pearl.executor import Task, text_of_argument
@@ -39,6 +42,7 @@ from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.tables.combining import Combined
 
 LONGEST_LIST_OF_FILES = 300
+DOCUMENT_SUFFIXES = (".pdf", ".doc", ".docx")
 
 
 class TableSteps(Module):
@@ -48,6 +52,7 @@ class TableSteps(Module):
         super().__init__()
         self.extractor = Extractor(settings)
         self.reuse = FieldReuser()
+        self.match_spellings = SpellingMatcher()
         self.sql = sql
 
     def forward(self, task: Task, sources: Sequence[Source]) -> Answer:
@@ -78,14 +83,21 @@ class TableSteps(Module):
         if len(extraction.failed) == len(documents):
             raise StepError(task.step, f"could read no file. {extraction.failed[0].error}")
 
+        extraction = replace(extraction, rows=[*extraction.rows, *_rows_of_unopened_documents(documents)])
+        spellings: Spellings = self.match_spellings(extraction)
+        extraction = respelled(extraction, spellings)
+
         answer = TableAnswer(**extraction.to_answer())
         answer.table = _table_of_files(extraction, file_last=profile_of().worked_examples)
-        answer.caveat = " ".join(
-            [answer.caveat, *_empty_cells_in_words(extraction), *_reuse_in_words(fields, fields_read)]
-        )
+        notes = [
+            *_empty_cells_in_words(extraction),
+            *_reuse_in_words(fields, fields_read),
+            *_spellings_in_words(spellings),
+        ]
         others = _others_in_their_folder(documents, sources)
         if others:
-            answer.caveat += f" Not among them, since they are not documents: {clip(others, LONGEST_LIST_OF_FILES)}."
+            notes.append(f"Not among them, since they are not documents: {clip(others, LONGEST_LIST_OF_FILES)}.")
+        answer.caveat = " ".join([answer.caveat, *notes])
         # The doubts about cells are in the table, since it is a later step that decides whether they matter.
         answer.warnings = first_doubts([f"{row.file}: {doubt}" for row in extraction.rows for doubt in row.warnings])
         return answer
@@ -106,6 +118,17 @@ class TableSteps(Module):
         for output in task.inputs.values():
             answer.evidence += _files_in_the_result_first(output, answer)
         return answer
+
+
+def _rows_of_unopened_documents(documents: list[Document]) -> list[Row]:
+    """Return a row with its error for each damaged or locked document of the folder, but not for a picture."""
+    suffixes = {*DOCUMENT_SUFFIXES, *(Path(document.name).suffix.lower() for document in documents)}
+    rows = []
+    for document in documents:
+        for path, error in document.skipped_files.items():
+            if path.suffix.lower() in suffixes and path.is_file() and path.stat().st_size:
+                rows.append(Row(path.name, error=error))
+    return rows
 
 
 def _table_of_files(extraction: Extraction, *, file_last: bool) -> OutputTable:
@@ -160,6 +183,16 @@ def _reuse_in_words(fields: Sequence[Field], fields_read: Sequence[Field]) -> li
         if read != field:
             sentences.append(f"{field.name} is what was read earlier as {read.description or read.name!r}.")
     return sentences
+
+
+def _spellings_in_words(spellings: Spellings) -> list[str]:
+    """Return a sentence on the values that were taken for others, if any were."""
+    changes = []
+    for in_place_of in spellings.values():
+        changes += [f"{written!r} as {shortest!r}" for written, shortest in in_place_of.items()]
+    if not changes:
+        return []
+    return [f"Took {clip(', '.join(changes), LONGEST_LIST_OF_FILES)}."]
 
 
 def _others_in_their_folder(documents: list[Document], sources: Sequence[Source]) -> str:

@@ -122,3 +122,10 @@ def test_an_expression_is_only_arithmetic_on_outputs(expression):
 def test_the_answer_is_worded_only_with_figures_that_a_step_gave(calculate, conclusion, is_kept):
     answer = calculate("step1 == step2", "$1.83 million", ("1.83", "million", "USD"), conclusion=conclusion)
     assert (answer.answer, answer.values) == (f"yes\n{conclusion}" if is_kept else "yes", ["yes"])
+
+
+def test_a_list_of_one_is_not_taken_for_its_count(calculate):
+    assert calculate("count(step2)", "3", sql="count(*)", sheets=("2", "one", "none")).values[-1] == 2
+    assert calculate("count(step2)", "3", sql="region FROM sheet WHERE revenue < 900 --").values[-1] == 1
+    refused = calculate("count(step2)", "3", sql="revenue FROM sheet WHERE revenue < 900 --")
+    assert (refused.status, "may be one item or a count" in refused.warnings[0]) == ("not_found", True)

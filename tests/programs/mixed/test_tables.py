@@ -219,6 +219,15 @@ def test_a_graph_is_asked_about_all_of_a_list_and_joined_to_it(server, model, wr
     assert (answer.values, answer.warnings) == ([["Land0", 210], ["Land1", 225]], [])
 
 
+def test_a_list_is_not_answered_without_a_name_that_fits_two_entities(server, model, write):
+    graph = write("g.txt", "Assam|grown_in|India\nPearl (green)|grown_in|China\nPearl (black)|grown_in|Kenya\n")
+    sales = write("sales.csv", "tea,sold\nAssam,1\nPearl,2\n")
+    plan = '1. teas = ASK(table, "Which teas?")\n2. lands = ASK(graph, "Where is {teas} grown?")'
+    server.script = script(plan, queries={"Which teas?": "SELECT tea FROM sales"})
+    answer = sourcewise.ask([graph, sales], "Where are our teas grown?", model=model)
+    assert (answer.status, "Pearl (black)" in answer.answer) == ("ambiguous", True)
+
+
 @pytest.mark.parametrize("selected", ["*", "id, password AS p"])
 def test_a_secret_in_an_output_is_not_shown_with_its_table(server, model, orders, write, selected):
     people = write("customers.csv", "id,password\n1,hunter2hunter\n2,tr0ub4dor\n")

@@ -289,6 +289,38 @@ def test_a_made_up_value_is_no_gap_if_the_file_gives_none(server, small_model, c
     assert sourcewise.ask(contracts(4), "In all?", model=small_model).values == values
 
 
+@pytest.mark.parametrize(("name", "values"), [("scan.pdf", []), ("backup.bin", [1000])])
+def test_a_document_that_cannot_be_opened_leaves_a_total_unknown(server, model, contracts, name, values):
+    (contracts(4) / name).write_bytes(b"%PDF-1.4\0\1\2" if name == "scan.pdf" else bytes(64))
+    server.script = script()
+    answer = sourcewise.ask(contracts(4), "In all?", model=model)
+    assert (answer.values, name in answer.answer) == (values, not values)
+
+
+@pytest.mark.parametrize(
+    ("cities", "same", "counts"),
+    [
+        (["Leith", "Leith, Scotland", "Leith", "York"], {"Leith, Scotland"}, {"Leith": 3, "York": 1}),
+        (["York", "New York", "York", "York"], set(), {"York": 3, "New York": 1}),
+        (["Perth", "Perth, Scotland", "Perth, Australia", "Perth"], {"Perth"}, {"Perth": 2}),
+    ],
+)
+def test_two_spellings_are_one_value_if_the_model_says_so(server, model, write, cities, same, counts):
+    for number, city in enumerate(cities):
+        path = write(f"offices/{number}.md", f"Office {number} is in {city}.")
+    server.script = script(
+        "SELECT city, count(*) FROM documents GROUP BY city",
+        ["city:text=where it is"],
+        ExtractFields=lambda call: {"city": re.search(r"is in (.*)\.", call.system)[1]},
+        CompareValues=lambda call: (
+            "same" if same & {field_of(call, "First"), field_of(call, "Second")} else "different"
+        ),
+    )
+    answer = sourcewise.ask(path.parent, "How many in each city?", model=model)
+    assert counts.items() <= dict(answer.values).items()
+    assert ("Took 'Leith, Scotland' as 'Leith'." in answer.caveat) == ("Leith" in cities)
+
+
 def test_a_file_that_opens_as_a_table_is_not_passed_over_in_silence(server, model, contracts, write):
     write("contracts/order.txt", "Supplier\tFirm9 Ltd\nMonthly fee\t$900\nStart\t2024-03-09\n")
     server.script = script()
