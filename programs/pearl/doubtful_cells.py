@@ -12,12 +12,11 @@ from sourcewise.lm.metering import metered
 from sourcewise.programs.pearl.dependence import Dependence
 from sourcewise.programs.pearl.tables import (
     CellDoubt,
+    DoubtedAnswer,
     NotKnown,
     OutputTable,
-    TableAnswer,
     as_database,
     causes_of,
-    table_of,
     with_truth_values,
 )
 from sourcewise.programs.queries import query_answer, result_of
@@ -58,7 +57,7 @@ def with_doubts_weighed(answer: Answer, tables: Mapping[str, OutputTable], datab
     unknown_shown = [doubt for doubt in shown if doubt.is_unknown]
     if unknown_shown and (len(queries) > 1 or not _stands_without(unknown_shown, answer)):
         return NotKnown.for_lack_of(unknown_shown, f"From the rest: {in_words(answer.values)}", answer)
-    return _keeping(shown, answer, database)
+    return DoubtedAnswer.made_from(answer, shown)
 
 
 def _deciding(sql: str, tables: Mapping[str, OutputTable], database: Tabular) -> list[Place]:
@@ -119,13 +118,6 @@ def _stands_without(doubts: Sequence[CellDoubt], answer: Answer) -> bool:
     """Tell whether the result is a table in which each of these cells is a gap, in a row that says whose it is."""
     rows = result_of(answer).rows
     return len(rows) > 1 and all(any(cell is not None for cell in rows[doubt.row]) for doubt in doubts)
-
-
-def _keeping(doubts: Sequence[CellDoubt], answer: Answer, database: Tabular) -> TableAnswer:
-    kept = TableAnswer(**answer)
-    kept.certainty = answer.certainty
-    kept.table = replace(table_of(answer, [database]), doubts=doubts, keeps_case=False)
-    return kept
 
 
 def _with_cells(tables: Mapping[str, OutputTable], values: Mapping[Place, Any]) -> dict[str, OutputTable]:

@@ -23,7 +23,7 @@ from sourcewise.lm.metering import announce
 from sourcewise.lm.providers import resolve_model, threads_for, threads_on_one_prefix
 from sourcewise.programs.choices import with_yes_and_no
 from sourcewise.programs.pearl.plan import PLACEHOLDER, QUERY, Plan, PlanError, Step, StepError, Variable
-from sourcewise.programs.pearl.tables import NotKnown, causes_of, doubts_in
+from sourcewise.programs.pearl.tables import DoubtedAnswer, NotKnown, causes_of, doubts_in
 from sourcewise.programs.queries import NoQueryError
 from sourcewise.programs.voting import weighed
 from sourcewise.signatures.pearl import AN_INVALID_PLAN
@@ -149,6 +149,10 @@ class Execution:
         cells = [cell for output in outputs for cell in output.get("cells", ())]
         if cells:
             answer["cells"] = cells
+        # This answer may be the output of a step in another plan.
+        last, *others = self.final_outputs() or [result]
+        if isinstance(last, DoubtedAnswer) and not others and not self.failure:
+            return DoubtedAnswer.made_from(answer, last.doubts)
         return answer
 
     def log(self) -> list[str]:

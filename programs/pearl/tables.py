@@ -66,6 +66,20 @@ class TableAnswer(Answer):
     table: OutputTable = OutputTable((), ())
 
 
+class DoubtedAnswer(Answer):
+    """A query's result that shows some cells which are in doubt."""
+
+    doubts: Sequence[CellDoubt] = ()
+
+    @classmethod
+    def made_from(cls, answer: Answer, doubts: Sequence[CellDoubt]) -> "DoubtedAnswer":
+        """Return the answer with these doubts about its values."""
+        doubted = cls(**answer)
+        doubted.certainty = answer.certainty
+        doubted.doubts = doubts
+        return doubted
+
+
 class NotKnown(Answer):
     """An output that depends on cells which could not be read. It has no values, and no later step can use it."""
 
@@ -78,7 +92,11 @@ class NotKnown(Answer):
 
 def doubts_in(output: Answer) -> Sequence[CellDoubt]:
     """Return the doubts about an output's cells."""
-    return output.table.doubts if isinstance(output, TableAnswer) else ()
+    if isinstance(output, TableAnswer):
+        return output.table.doubts
+    if isinstance(output, DoubtedAnswer):
+        return output.doubts
+    return ()
 
 
 def causes_of(doubts: Sequence[CellDoubt]) -> list[str]:
@@ -103,7 +121,7 @@ def table_of(output: Answer, sources: Sequence[Source]) -> OutputTable:
     asked = clip(one_line(output.question), LONGEST_QUESTION_IN_A_COMMENT)
     comment = " ".join(part for part in (asked, notes_on_tables(output, sources), output.caveat) if part)
     keeps_case = any(source.kind == "database" for source in behind)
-    return OutputTable(columns, rows, comment, keeps_case)
+    return OutputTable(columns, rows, comment, keeps_case, doubts_in(output))
 
 
 def type_of(cells: Sequence[Any]) -> str:

@@ -271,6 +271,15 @@ def test_a_gap_is_followed_through_later_steps(server, model, contracts, write, 
     assert (answer.values, answer.warnings) == (values, [])
 
 
+def test_a_gap_is_kept_when_a_step_asks_the_documents_for_a_table(server, model, contracts, write):
+    plan = '1. fees = ASK(document, "SELECT * FROM documents")\n2. all = QUERY(fees, "SELECT sum(fee) FROM fees")'
+    server.script = script(
+        WritePlanAcrossSources=plan, ExtractFields=UNREAD_FEE, WriteSql=lambda call: field_of(call, "Question")
+    )
+    answer = sourcewise.ask([contracts(7), write("bills.csv", "firm,due\nFirm1 Ltd,1\n")], "In all?", model=model)
+    assert (answer.status, answer.answer.splitlines()[-1]) == ("ambiguous", "From the rest: 2600")
+
+
 @pytest.mark.parametrize("reply", ["03/04/2024", "2024-03-04"])
 @pytest.mark.parametrize(("before", "said"), [("2025-01-01", "4"), ("2024-04-01", "It is either 3 or 4.")])
 def test_a_date_that_reads_two_ways_matters_only_if_the_results_differ(server, model, contracts, reply, before, said):
