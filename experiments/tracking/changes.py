@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sourcewise.core.text import as_markdown
-from sourcewise.experiments.markdown import code_span, markdown_link
+from sourcewise.experiments.markdown import LINE_BREAK, code_span, markdown_link
 from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.prompts import linked_versions, prompt_page
 from sourcewise.experiments.tracking.results import answer_in_a_cell, gained_by, gold_in_a_cell, in_a_cell, lost_by
@@ -15,7 +15,6 @@ from sourcewise.scoring.loop import Outcome
 
 PROMPTS_PAGE = "changed_prompts.md"
 MOST_QUESTIONS_LISTED = 200
-LINE_BREAK = "  \n"
 ID_CHARACTERS_SHOWN = 8
 _OTHER_COLUMNS = ("change", "question", "gold", "id")
 
@@ -64,7 +63,7 @@ def log_prompts_page(target: Target, a: Run, b: Run) -> str:
     for name in changed:
         paragraphs += _prompt_change(target, name, before[name], after[name])
     target.client.log_text(target.run_id, "\n\n".join(paragraphs), PROMPTS_PAGE)
-    return markdown_link(f"Changed prompts ({len(changed)})", file_page(target.experiment, target.run_id, PROMPTS_PAGE))
+    return file_link(target, f"Changed prompts ({len(changed)})", PROMPTS_PAGE)
 
 
 def _question_entry(before: Outcome, after: Outcome, names: tuple[str, str], trace: str | None) -> str:
@@ -96,6 +95,12 @@ def _prompt_change(target: Target, name: str, before: str, after: str) -> Iterat
     _old_name, _new_name, *lines = difflib.unified_diff(old.template.splitlines(), new.template.splitlines(), n=0)
     changed = [line for line in lines if line.startswith(("+", "-")) and line[1:].strip()]
     yield LINE_BREAK.join(f"**{line[0]}** {code_span(line[1:])}" for line in changed)
+
+
+def file_link(target: Target, text: str, name: str) -> str:
+    """Return a link from one of a run's pages to one of its files."""
+    # MLflow goes on showing the same file if only the fragment changes. With a query, the page is loaded anew.
+    return markdown_link(text, f"?file={name}{file_page(target.experiment, target.run_id, name)}")
 
 
 def file_page(experiment: str, run_id: str, name: str) -> str:

@@ -10,6 +10,7 @@ from sourcewise.experiments.runs import Run
 from sourcewise.experiments.tracking.changes import (
     changed_question_lists,
     column_names,
+    file_link,
     file_page,
     find_run,
     log_prompts_page,
@@ -90,7 +91,7 @@ def log_verdicts(
 ) -> None:
     """Log an experiment's front page: each verdict, a link to its `table`, and what compiling lost and gained."""
     paragraphs = [_verdict(comparison) for comparison in [*compiled, *others]]
-    paragraphs.append(tracked.log_part("links", _table_link, table) or "")
+    paragraphs.append(tracked.log_part("links", file_link, "The whole table", table) or "")
     for comparison in compiled:
         paragraphs.append(f"## {as_markdown(comparison.b.name)}")
         paragraphs += changed_question_lists(tracked, comparison.a, comparison.b, QUESTIONS_LISTED_FOR_A_ROW)
@@ -127,10 +128,6 @@ def _comparison_page(client: Any, experiment: str, run_id: str) -> str:
 
 def _has_front_page(client: Any, run_id: str) -> bool:
     return any(file.path == FRONT_PAGE for file in client.list_artifacts(run_id))
-
-
-def _table_link(target: Target, name: str) -> str:
-    return markdown_link("The whole table", file_page(target.experiment, target.run_id, name))
 
 
 def _questions_link(target: Target, comparison: "Comparison") -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from sourcewise.core.sensitive import HIDDEN, without_secrets
 from sourcewise.core.text import clip
+from sourcewise.experiments.markdown import markdown_lines
 from sourcewise.experiments.tracking.prompt_text import system_text
 from sourcewise.experiments.tracking.results import answer_in_a_cell, fault_in_words
 from sourcewise.lm.metering import StageCall
@@ -33,8 +34,9 @@ def question_outputs(outcome: Outcome, faulty: StageCall | None) -> dict[str, An
         outputs["probability"] = outcome.probability
     if outcome.model:
         outputs["model"] = outcome.model
-    shown_details: dict[str, Any] = _shortened(outcome.details, secrets)
-    return outputs | shown_details
+    outputs |= _shortened(outcome.details, secrets)
+    # MLflow takes each text for Markdown, in which `price*qty*2` would lose its stars.
+    return {name: markdown_lines(value) if isinstance(value, str) else value for name, value in outputs.items()}
 
 
 def call_outputs(call: StageCall, secrets: Collection[str]) -> dict[str, Any]:

@@ -71,6 +71,13 @@ def test_a_span_is_the_request_that_was_sent_and_its_reply(tracking, write, shop
     assert list(tracking.prompts(run)) == [name] == ["sourcewise.structgpt.database.write"]
 
 
+def test_a_trace_opens_on_the_faulty_reply_as_text_and_not_as_markup(tracking, write, shop, server, model):
+    server.script = by_stage(WriteSql="SELECT 2*3*4,\n'![a](b.png)' FROM customers")
+    data = write("q.csv", f"question,answer,source\nWho lives in Peru?,Ben,{shop}\n")
+    root = tracking.traces(sourcewise.evaluate("structgpt", data, model=model))["0"].data.spans[0]
+    assert root.outputs["reply at fault"] == "SELECT 2\\*3\\*4,  \n'!\\[a](b.png)' FROM customers"
+
+
 def test_a_prompt_has_the_examples_that_a_small_model_is_sent(tracking, write, server, small_model):
     write("facts.md", "The key is in the garden.")
     server.script = by_stage(AnswerFromText="the garden")
@@ -127,10 +134,10 @@ def test_the_verdict_leads_to_a_lost_question_its_fault_and_the_changed_prompt(t
     (faulty,) = (span for span in calls if span.status.description == root.outputs["fault"])
     assert (trace.info.state, faulty.name, faulty.events[0].name) == ("ERROR", "SelectPath", "exception")
     assert root.outputs["reply at fault"] == "no idea"
-    assert faulty.inputs["messages"][-1]["content"] in root.outputs["prompt at fault"]
+    assert faulty.inputs["messages"][-1]["content"].splitlines()[-1] in root.outputs["prompt at fault"]
     assert tuned.outcomes[0].fault["why"] in root.outputs["fault"]
 
-    changes = tracking.text(compared, re.search(r"artifacts/([\w.]+)", links)[1])
+    changes = tracking.text(compared, re.search(r"\(\?file=([\w.]+)#\S+/artifacts/\1\)", links)[1])
     before = linked_versions(tracking.client.get_run(plain.run_id))["sourcewise.structgpt.graph.select_path"]
     assert f"graph.select_path?promptVersion={before})" in changes
     assert re.search(r"^\*\*\+.*Who directed X\?", changes, re.MULTILINE)
