@@ -29,8 +29,13 @@ class QueryEvidence:
     columns: list[str]
     rows: list[list[Any]]
     kind: Literal["query"] = field(default="query", init=False)
-    secret_columns: list[int] = field(default_factory=list, kw_only=True)
-    """The positions of the columns that are made from credentials or personal numbers, which no model is shown."""
+    secret_columns: list[int] = field(
+        default_factory=list, kw_only=True, metadata={"exclude_if": lambda found: not found}
+    )
+    """The positions of the columns that are made from credentials or personal numbers, which no model is shown.
+
+    `exclude_if` has pydantic leave an empty list out of the JSON, as `as_data` does.
+    """
 
     @property
     def as_written(self) -> str:
