@@ -3,7 +3,9 @@
 With `takes_grammars` it is llama.cpp's server instead, as the `small_model` fixture uses it.
 """
 
+import importlib
 import json
+import pkgutil
 import re
 import threading
 import time
@@ -16,41 +18,14 @@ import gbnf
 import pytest
 
 import sourcewise
+from sourcewise import signatures
 from sourcewise.local.client import RemoteModel
 from sourcewise.local.protocol import Loaded
-from sourcewise.signatures import (
-    analysis,
-    baselines,
-    conversation,
-    documents,
-    each_file,
-    extracting,
-    graph_choices,
-    graph_names,
-    optimizing,
-    pearl,
-    questions,
-    readagent,
-    structgpt,
-)
 
+SIGNATURE_MODULES = pkgutil.iter_modules(signatures.__path__, f"{signatures.__name__}.")
 INSTRUCTIONS = {
     name: found.instructions
-    for module in (
-        analysis,
-        baselines,
-        conversation,
-        documents,
-        each_file,
-        extracting,
-        graph_choices,
-        graph_names,
-        optimizing,
-        pearl,
-        questions,
-        readagent,
-        structgpt,
-    )
+    for module in [importlib.import_module(each.name) for each in SIGNATURE_MODULES]
     for name, found in vars(module).items()
     if isinstance(found, type) and issubclass(found, dspy.Signature)
 }
