@@ -40,6 +40,7 @@ _DATE = re.compile(
     r"|\b[a-z]{3,9}\.? \d\d?(?:st|nd|rd|th)?,? \d{4})(?!\d))",
     re.IGNORECASE,
 )
+_CLAUSE_NUMBER = re.compile(r"\d\d?\.\d\d?")
 _PLAIN_DIGITS = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?")
 _WRAPPED = re.compile(r"\A(?:\*\*(.+)\*\*|\"([^\"]+)\"|“([^”]+)”|`([^`]+)`)\Z")
 _CLOSING_STOP = re.compile(r"(?<=\w{5})\.\Z")  # after a shorter word, it may be an abbreviation's own
@@ -105,7 +106,9 @@ class Conventions:
     @cached_property
     def decimal(self) -> str | None:
         """Its decimal mark, if that can be told."""
-        return self.given_decimal or _the_only_key(number.amounts for number in numbers_in(self.text))
+        # A bare 2.1 is as often a clause, a version or a time, in a text of either kind.
+        amounts = [number for number in numbers_in(self.text) if not _CLAUSE_NUMBER.fullmatch(number.written)]
+        return self.given_decimal or _the_only_key(number.amounts for number in amounts)
 
     @cached_property
     def date_order(self) -> str | None:
