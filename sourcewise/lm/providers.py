@@ -14,6 +14,7 @@ import dspy
 from sourcewise.core.errors import InputError
 from sourcewise.core.progress import notify_once
 from sourcewise.core.secrets import OPENAI_KEY, redact
+from sourcewise.core.store import store_kept_open
 from sourcewise.core.threads import as_finished
 from sourcewise.lm.backends.base import Backend
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, EmbeddedBackend
@@ -112,7 +113,7 @@ def check_keys_are_apart(*models: dspy.BaseLM | None) -> None:
 def using(lm: dspy.BaseLM, threads: int | None = None) -> Iterator[None]:
     """Run programs on this model. With `threads`, it gets no more calls at once from all of its callers together."""
     threads = CALL_OPTIONS.get().threads if threads is None else threads_for(lm, threads)
-    with dspy.context(lm=lm), CALL_OPTIONS.update(threads=threads), in_a_run():
+    with dspy.context(lm=lm), CALL_OPTIONS.update(threads=threads), store_kept_open(), in_a_run():
         yield
 
 

@@ -80,8 +80,10 @@ def _all_questions(drawn: DrawnSlots) -> Iterator[str]:
 
 def _answer_rows(source: Tabular, sql: str) -> list[tuple[Any, ...]]:
     """Return the query's rows; none unless they are few, whole and public, and hang on no tie, trap or doubt."""
+    # One row too many refuses a query as well as a million would.
+    limited = sql if " LIMIT " in sql else f"{sql} LIMIT {MOST_ANSWERS + 1}"
     try:
-        result = source.guard.run(sql)
+        result = source.guard.run(limited)
         if not _is_short_and_whole(result) or _is_private(result) or not _is_beyond_doubt(source, sql, result):
             return []
         if is_ranking(source, sql):

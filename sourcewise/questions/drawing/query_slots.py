@@ -48,6 +48,8 @@ class SlotSampler:
         self._dialect = source.guard.dialect
         self._glossary = _padded_words(STAGE_SETTINGS.get().glossary)
         self._samples = cache(self._read_samples)
+        self._suitable = cache(lambda table: _suitable_columns(table, self._samples(table)))
+        self._values = cache(self._find_values)
         self._has_no_null = cache(self._check_for_no_null)
 
         tables = with_implied_keys(source.tables)
@@ -89,8 +91,7 @@ class SlotSampler:
         """Add a table with some of its columns and values. `role` is "table", "child" or "far"."""
         is_main = role == "table"
         prefix = "" if is_main else f"{role}_"
-        samples = self._samples(table)
-        columns = self._choose_columns(table, samples)
+        columns = self._choose_columns(table)
         slots = {name: self._column_slot(column.name) for name, column in columns.items()}
         if is_main and "kind" in columns and self._has_no_null(table, columns["kind"].name):
             slots["full_kind"] = slots["kind"]
@@ -99,11 +100,8 @@ class SlotSampler:
             column = columns.get(column_slot)
             if column is None:
                 continue
-            counts = Counter(samples[column])
-            cells = list(counts)
-            if name == "one":  # it must name a single row
-                cells = [cell for cell in cells if counts[cell] == 1]
-            values = [value for value in _value_slots(cells) if value not in slots.values()]
+            taken = set(slots.values())
+            values = [value for value in self._values(table, column, name == "one") if value not in taken]
             if not values:
                 continue
             slots[name] = self._rng.choice(values)
@@ -119,14 +117,14 @@ class SlotSampler:
         if self._has_no_null(table, column):
             drawn.slots[f"full_{name}"] = drawn.slots[name]
 
-    def _choose_columns(self, table: Table, samples: Samples) -> dict[str, Column]:
+    def _choose_columns(self, table: Table) -> dict[str, Column]:
         """Return a different column for each slot that one suits, and for `column` any but the name and the kind."""
         chosen: dict[str, Column] = {}
-        for name, suitable in _suitable_columns(table, samples).items():
+        for name, suitable in self._suitable(table).items():
             unused = [column for column in suitable if column not in chosen.values()]
             if unused:
                 chosen[name] = self._choose(unused)
-        others = [column for column in samples if column not in (chosen.get("name"), chosen.get("kind"))]
+        others = [column for column in self._samples(table) if column not in (chosen.get("name"), chosen.get("kind"))]
         if others:
             chosen["column"] = self._choose(others)
         return chosen
@@ -145,6 +143,10 @@ class SlotSampler:
     def _read_samples(self, table: Table) -> Samples:
         columns = [column for column in descriptive_columns(table) if column.type != "blob"]
         return sample_cells(self._source, table, columns)
+
+    def _find_values(self, table: Table, column: Column, must_name_one_row: bool) -> list[Slot]:
+        counts = Counter(self._samples(table)[column])
+        return _value_slots([cell for cell, count in counts.items() if count == 1 or not must_name_one_row])
 
     def _check_for_no_null(self, table: Table, column: str) -> bool:
         sql = f"SELECT 1 FROM {table.in_sql(self._dialect)} WHERE {quoted(column, self._dialect)} IS NULL LIMIT 1"
