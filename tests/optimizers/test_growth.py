@@ -1,4 +1,4 @@
-"""Work grows no faster than its input. Speed itself is in scripts/growth.py."""
+"""Work grows no faster than its input. Speed itself is in scripts/interfaces.py."""
 
 import itertools
 
