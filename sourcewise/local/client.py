@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 
 from filelock import Timeout
 
-from sourcewise.core.home import PRIVATE_FOLDER, home, home_file
+from sourcewise.core.home import PRIVATE_FOLDER, home
 from sourcewise.local import launching
 from sourcewise.local.address import Address, Place
 from sourcewise.local.errors import UnavailableError
 from sourcewise.local.files import read_limits, read_tokenizer
 from sourcewise.local.protocol import (
+    Accepted,
     Chat,
     Completion,
     Count,
@@ -35,7 +36,7 @@ OnText = Callable[[str], None]
 
 MOST_TRIES = 20
 SECONDS_BETWEEN_TRIES = 0.05
-"""An engine that is ending may take one more connection, and that try is not held against the request."""
+"""An engine may end, because it is idle or replaced, before it has seen a request that was on its way."""
 LONGEST_SILENCE_SECONDS = 900
 """The engine gives signs of life between its steps, but none while it loads a model."""
 _FROZEN = "The embedded engine does not answer. Run `sourcewise engine stop`, and try again."
@@ -43,6 +44,9 @@ _FROZEN = "The embedded engine does not answer. Run `sourcewise engine stop`, an
 
 class _EngineLostError(Exception):
     """The engine ended before it had answered."""
+
+    def __init__(self, *, had_accepted: bool) -> None:
+        self.had_accepted = had_accepted
 
 
 class RemoteModel:
@@ -103,35 +107,38 @@ def describe_engine() -> Description | None:
 def _answer(request: Message, expected: type[Reply], on_text: OnText | None = None) -> Iterator[Reply]:
     """Yield the engine's answer, with the connection still open. If the engine ends, a new one is asked."""
     line = request.encode()
-    lost_engines = set()
+    crashes = 0
     for _ in range(MOST_TRIES):
         connection, address = _connect()
         with _hanging_up(connection):
             try:
                 reply = _exchange(connection, address.key.encode() + line, expected, on_text)
-            except _EngineLostError:
-                lost_engines.add(address.key)
+            except _EngineLostError as lost:
+                crashes += lost.had_accepted
             else:
                 yield reply
                 return
-        if len(lost_engines) > 1:
+        if crashes > 1:
             break
         time.sleep(SECONDS_BETWEEN_TRIES)
     raise UnavailableError(
         "The embedded engine ended twice during one request, as happens when memory runs out. "
-        f"See {home_file(launching.LOG_FILE)}, or try a smaller model or --context-window."
+        f"See {launching.log_file(Place.of(home()))}, or try a smaller model or --context-window."
     )
 
 
 def _exchange(connection: socket.socket, request: bytes, expected: type[Reply], on_text: OnText | None) -> Reply:
+    had_accepted = False
     for reply in map(decode, _reply_lines(connection, request)):
         if isinstance(reply, expected):
             return reply
         if isinstance(reply, Failure):
             raise reply.as_error()
+        if isinstance(reply, Accepted):
+            had_accepted = True
         if isinstance(reply, Progress) and on_text:
             on_text(reply.text)
-    raise _EngineLostError
+    raise _EngineLostError(had_accepted=had_accepted)
 
 
 def _reply_lines(connection: socket.socket, request: bytes) -> Iterator[bytes]:
@@ -182,7 +189,7 @@ def _start_and_connect(place: Place) -> tuple[socket.socket, Address]:
             if connected:
                 return connected
             if started and started.poll() is not None:
-                raise launching.failure_to_start()
+                raise launching.failure_to_start(place)
             if not started and _make_way(place):
                 started = launching.start_engine(place)
             time.sleep(launching.SECONDS_BETWEEN_LOOKS)

@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING
 from sourcewise.local.address import KEY_LENGTH, Place
 from sourcewise.local.loaded import LoadedModel, LoadedModels
 from sourcewise.local.protocol import (
+    Accepted,
     Chat,
     Count,
     Counted,
@@ -124,9 +125,11 @@ class Daemon:
                 self._send(caller, answer)
 
     def _answer(self, caller: Caller, request: Message) -> Message | None:
-        """Return the answer to a request, or None if a model has begun to work on it."""
+        """Return the answer to a request, or None if a model has begun to work on it or its caller has left."""
         if not isinstance(request, ModelRequest):
             return Description(pid=os.getpid(), models=self._models.states())
+        if not self._send(caller, Accepted()):
+            return None
         caller.model = self._models.acquire(request.setup, request.caller)
         runtime = caller.model.runtime
         if isinstance(request, Count):
@@ -145,16 +148,20 @@ class Daemon:
         if reply.generation.is_done:
             caller.reply = None
             error = reply.generation.error
-            self._send(caller, Failure.of(error) if error else reply.completion())
+            if self._send(caller, Failure.of(error) if error else reply.completion()):
+                self._drop(caller)  # or a suspended command would keep the model loaded
         elif caller.streams or time.monotonic() - caller.last_told > SECONDS_BETWEEN_SIGNS_OF_LIFE:
             self._send(caller, Progress(text=reply.text_so_far()))
 
-    def _send(self, caller: Caller, message: Message) -> None:
+    def _send(self, caller: Caller, message: Message) -> bool:
+        """Return whether the message was sent. If not, its caller is dropped."""
         caller.last_told = time.monotonic()
         try:
             caller.connection.sendall(message.encode())
         except OSError:
             self._drop(caller)
+            return False
+        return True
 
     def _drop(self, caller: Caller) -> None:
         """Close a connection, and cancel its request."""

@@ -9,15 +9,14 @@ import threading
 import time
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import distributions
 from pathlib import Path
 
 from sourcewise import __version__
-from sourcewise.core.files import digest
+from sourcewise.core.files import digest, file_digest
 from sourcewise.core.home import home, home_file
 from sourcewise.local.address import Place
 from sourcewise.local.errors import UnavailableError, last_line
-from sourcewise.local.files import file_stamps
-from sourcewise.local.runtime import package_stamps
 
 IDLE_SECONDS = 300
 SECONDS_TO_STOP = 60
@@ -33,8 +32,20 @@ _INHERITED = re.compile(
 
 @cache
 def code_version() -> str:
-    """Return what changes with the code that an engine would run if it were started now."""
-    return digest([__version__, file_stamps(Path(__file__).parent), *map(package_stamps, _LIBRARIES)])
+    """Return what changes with the code that an engine would run if it were started now.
+
+    It goes by content, since two installs of one release would otherwise replace each other's engine at every call.
+    """
+    modules = sorted(Path(__file__).parent.glob("*.py"))
+    return digest([__version__, *map(file_digest, modules), *map(_installed_files, _LIBRARIES)])
+
+
+def log_file(place: Place) -> Path:
+    """Return the file for an engine's errors: in the home, unless that is read-only."""
+    log = home_file(LOG_FILE)
+    if os.access(log, os.W_OK):
+        return log
+    return place.folder / LOG_FILE
 
 
 def start_engine(place: Place) -> subprocess.Popen[bytes]:
@@ -48,7 +59,7 @@ def start_engine(place: Place) -> subprocess.Popen[bytes]:
     environment["PYTHONPATH"] = os.pathsep.join(folders)
     arguments = [str(place.folder), str(home()), code_version(), str(IDLE_SECONDS)]
     try:
-        with home_file(LOG_FILE).open("wb") as log:
+        with log_file(place).open("wb") as log:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "sourcewise.local.daemon", *arguments],
                 stdin=subprocess.DEVNULL,
@@ -65,9 +76,9 @@ def start_engine(place: Place) -> subprocess.Popen[bytes]:
     return process
 
 
-def failure_to_start() -> UnavailableError:
+def failure_to_start(place: Place) -> UnavailableError:
     """Return the error for an engine that ended before it listened."""
-    log = home_file(LOG_FILE)
+    log = log_file(place)
     cause = last_line(log.read_text(encoding="utf-8", errors="replace"))
     return UnavailableError(f"The embedded engine could not be started ({cause}). See {log}.")
 
@@ -78,15 +89,37 @@ def stop_engine(place: Place | None = None) -> bool:
     pid = place.pid()
     if pid is None or place.clear_if_vacant():
         return False
-    # It has nothing to save, and may be in a long step or frozen.
-    with suppress(ProcessLookupError):
-        os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+    if _is_the_engine(pid, place):
+        # It has nothing to save, and may be in a long step or frozen.
+        with suppress(ProcessLookupError):
+            os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+    else:
+        place.withdraw()
     deadline = time.monotonic() + SECONDS_TO_STOP
     while not place.clear_if_vacant() and place.pid() == pid:
         if time.monotonic() > deadline:
-            raise UnavailableError(f"The embedded engine, process {pid}, does not end. End it yourself.")
+            raise UnavailableError("The embedded engine does not end. End `sourcewise.local.daemon` yourself.")
         time.sleep(SECONDS_BETWEEN_LOOKS)
     return True
+
+
+def _is_the_engine(pid: int, place: Place) -> bool:
+    """Whether this id is the engine's here too. One that was started in a sandbox or a container has its id there."""
+    if sys.platform != "linux":
+        return True
+    try:
+        return os.fsencode(place.folder) in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
+    except OSError:
+        return False
+
+
+def _installed_files(library: str) -> list[str]:
+    """Return a line for each of a library's files, with its hash."""
+    lines = []
+    for distribution in distributions(name=library):
+        lines += (distribution.read_text("RECORD") or distribution.version).splitlines()
+    # Scripts, bytecode and the installer's notes differ from one install to another.
+    return sorted({line for line in lines if not re.match(r"\.\./|.*(\.pyc,|\.dist-info/)", line)})
 
 
 def _detaching_flags() -> int:

@@ -85,6 +85,10 @@ class Describe(Message):
     """Asks for `Description`."""
 
 
+class Accepted(Message):
+    """The first reply to a request for a model. An engine that ends before this did not end because of it."""
+
+
 class Loaded(Message):
     """A model's window and, on llama.cpp, where its server speaks OpenAI's API."""
 
@@ -153,7 +157,7 @@ class Failure(Message):
         return kinds[self.kind](self.reason)
 
 
-_MESSAGES = (Load, Count, Chat, Describe, Loaded, Counted, Progress, Completion, Description, Failure)
+_MESSAGES = (Load, Count, Chat, Describe, Accepted, Loaded, Counted, Progress, Completion, Description, Failure)
 _BY_NAME: dict[str, type[Message]] = {message.__name__: message for message in _MESSAGES}
 
 

@@ -1,6 +1,7 @@
 """The life of the engine's process: how it is started, shared, kept private, replaced and ended."""
 
 import os
+import shutil
 import signal
 import socket
 import stat
@@ -9,6 +10,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import dspy
 import psutil
@@ -17,10 +19,10 @@ from dspy.lm15 import Config, Message, Request
 from stories import story
 
 import sourcewise
-from sourcewise.local import launching
+from sourcewise.local import client, launching
 from sourcewise.local.address import Place, engines_folder
 from sourcewise.local.client import describe_engine
-from sourcewise.local.protocol import Describe
+from sourcewise.local.protocol import Chat, Describe
 
 MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
 ENDLESS = 'root ::= "la " root'
@@ -182,6 +184,49 @@ def test_a_new_engine_takes_over(knock, home, monkeypatch, mishap):
     launching.code_version.cache_clear()
 
 
+def test_two_installs_of_one_release_share_an_engine(knock, tmp_path, monkeypatch):
+    first = knock()
+    modules = Path(launching.__file__).parent
+    copy = shutil.copytree(modules, tmp_path / "other", ignore=shutil.ignore_patterns("shipped", "__pycache__"))
+    monkeypatch.setattr(launching, "__file__", str(copy / "launching.py"))
+    launching.code_version.cache_clear()
+    assert knock() == first
+
+
+def test_engines_that_are_replaced_before_they_see_a_request_do_not_fail_it(knock, home, monkeypatch):
+    connect = client._connect
+    replaced = []
+
+    def connect_just_too_late():
+        connected = connect()
+        if len(replaced) < 2:
+            replaced.append(Place.of(home).pid())
+            Place.of(home).withdraw()
+            wait_until(lambda: has_ended(replaced[-1]))
+        return connected
+
+    monkeypatch.setattr(client, "_connect", connect_just_too_late)
+    assert knock() not in replaced
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there can a process have two ids")
+def test_stopping_an_engine_from_a_sandbox_kills_no_process_that_has_its_id_here(knock, home):
+    pid = knock()
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
+        (Place.of(home).folder / "pid").write_text(str(bystander.pid))
+        assert launching.stop_engine()
+        wait_until(lambda: has_ended(pid))
+        assert bystander.poll() is None
+
+
+def test_an_engine_starts_though_its_log_cannot_be_written_in_the_home(knock, home):
+    home.mkdir()
+    (home / launching.LOG_FILE).symlink_to(home / "absent" / "log")  # a read-only home would not stop root
+    knock()
+    assert launching.stop_engine()  # which is otherwise found by its log
+    assert (Place.of(home).folder / launching.LOG_FILE).exists()
+
+
 def test_a_frozen_engine_is_reported_and_can_be_stopped(cli, knock, monkeypatch):
     os.kill(knock(), signal.SIGSTOP)
     monkeypatch.setattr("sourcewise.local.client.LONGEST_SILENCE_SECONDS", 0.1)
@@ -231,6 +276,17 @@ lm("Sing.", grammar={ENDLESS!r}, max_tokens=8000)
     wait_until(lambda: not requests_under_way())
     assert lm("Hello", grammar='root ::= "next"', max_tokens=10) == ["next"]
     assert describe_engine().pid == pid
+
+
+@real_model
+def test_a_suspended_command_does_not_keep_its_model_loaded(on_openvino):
+    setup = on_openvino.engine.backend._plain.setup
+    chat = Chat(setup=setup, messages=[{"role": "user", "content": "Hello"}], max_tokens=1)
+    connection, address = client._connect()
+    with connection:
+        connection.sendall(address.key.encode() + chat.encode())
+        wait_until(lambda: describe_engine().models and not requests_under_way())
+        assert b"Completion" in connection.recv(10_000)
 
 
 @real_model
