@@ -112,7 +112,7 @@ def sensitive_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> se
             found.add(name)
     for row in rows:
         for name, (label, value) in zip(names[1:], pairwise(row), strict=True):
-            if _labels_a_secret(label, name, value):
+            if _labels_a_secret(label, name, value) and not _may_be_a_figure(label, value):
                 found.add(name)
     return found
 
@@ -283,6 +283,11 @@ def _labels_a_secret(label: Any, name: str, value: Any) -> bool:
     if not holds_values(name) or not isinstance(label, str) or len(label) > LONGEST_FIELD_NAME:
         return False
     return is_sensitive(label, value)
+
+
+def _may_be_a_figure(label: str, value: Any) -> bool:
+    """Tell whether only its label makes a number look personal, as "Mobile" does to the revenue of that segment."""
+    return not isinstance(value, str) and _kinds_named(label) == {"personal"} and not secrets_in(_as_text(value))
 
 
 @lru_cache(maxsize=4096)

@@ -57,11 +57,22 @@ def columns_marked(server, model, source, sql):
         ("SELECT * FROM shops JOIN users USING (city)", [3, 4, 5]),
         ("SELECT staff, pin + 0 FROM (shops JOIN users USING (city))", [1]),
         ("SELECT j.value FROM users, json_each(json_array(pin + 1)) AS j", [0]),
+        ("SELECT value, count(*) FROM users, json_each(json_array(city)) GROUP BY 1", []),
+        ("SELECT value FROM users, json_each(json_array(pin + 1))", [0]),
         ("SELECT staff FROM shops WHERE city IN (SELECT city FROM users WHERE pin > 0)", []),
     ],
 )
 def test_a_secret_is_followed_through_a_query(server, model, users, sql, marked):
     assert columns_marked(server, model, users, sql) == marked
+
+
+@pytest.mark.parametrize(("label", "marked"), [("Mobile", []), ("Bank account", []), ("admin_pin", [0])])
+def test_figures_are_no_secrets_for_a_label_that_could_be_a_personal_numbers(server, model, database, label, marked):
+    sales = database(f"""
+        CREATE TABLE sales (segment TEXT, value INT);
+        INSERT INTO sales VALUES ('Desktop', 2400000), ('{label}', 1250000), ('Tablet', 310000);
+    """)
+    assert columns_marked(server, model, sales, "SELECT sum(value) AS total FROM sales") == marked
 
 
 @pytest.fixture

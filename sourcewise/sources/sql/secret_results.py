@@ -13,7 +13,6 @@ from sourcewise.sources.sql.profiles import hidden_columns, profiles_of
 from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.tabular import Tabular
 
-ROW_IDS = ("rowid", "_rowid_", "oid")
 _ONLY_ABOUT_A_VALUE = (exp.Predicate, exp.Count, exp.CountIf, exp.ApproxDistinct, exp.Length, exp.Typeof, exp.Where)
 _ANY_COLUMN = (exp.Star, exp.Columns, exp.PositionalColumn)
 
@@ -113,13 +112,16 @@ class _Scope:
         return False
 
     def _is_secret(self, column: exp.Column) -> bool:
-        """Tell whether a reference is to a secret. An unknown name may be a whole row, or the database's own."""
+        """Tell whether a reference is to a secret. An unknown name may be a whole row, or a nameless column's."""
         name = column.name.lower()
+        possible: list[_Output] = []
         for level in self.levels:
-            named = [output for output in _of_relation(level, column.table) if output.name == name]
+            outputs = _of_relation(level, column.table)
+            named = [output for output in outputs if output.name == name]
             if named:
                 return _any_secret(named)
-        return name not in ROW_IDS and any(_any_secret(_of_relation(level, column.table)) for level in self.levels)
+            possible += [output for output in outputs if output.relation == name or not output.name]
+        return _any_secret(possible)
 
     def _inside(self, *levels: list[_Output]) -> "_Scope":
         return replace(self, levels=(*levels, *self.levels))
