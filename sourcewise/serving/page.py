@@ -93,6 +93,7 @@ class Page:
         self._service = service
         self._feedback_file = feedback_file
         self._turns: dict[str, _Turn] = {}
+        self._run_id = secrets.token_urlsafe()
 
     def routes(self) -> APIRouter:
         """Return the routes, for an application to include."""
@@ -111,7 +112,7 @@ class Page:
 
     def sources(self) -> str:
         """Describe the sources, as HTML."""
-        return render(TEMPLATES / "sources.html", sources=self._service.sources)
+        return render(TEMPLATES / "sources.html", sources=self._service.sources, run_id=self._run_id)
 
     async def ask(self, asking: Asking) -> AsyncIterable[Event]:
         """Answer a question, with a line for each step as it comes."""

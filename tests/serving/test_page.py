@@ -198,6 +198,17 @@ def test_a_reload_keeps_the_conversation_until_a_new_one_is_begun(tab, serve, se
     expect(tab.locator("article")).to_have_count(0)
 
 
+def test_a_reload_drops_the_conversation_of_a_server_that_was_restarted(tab, serve, server, shop):
+    server.script = by_stage(WriteSql=IN_PERU)
+    tab.goto(serve(shop))
+    expect(ask(tab, "Who?").locator(".result")).to_have_text("Ben")
+    restarted = serve(shop)
+    tab.route("**/sources", lambda route: route.fulfill(response=route.fetch(url=f"{restarted}sources")))
+    tab.reload()
+    expect(tab.get_by_label("Question", exact=True)).to_be_focused()
+    expect(tab.locator("article")).to_have_count(0)
+
+
 @pytest.mark.parametrize(("correction", "button"), [("Ada|Cy", "Save the answer"), (IN_FRANCE, "Save as SQL")])
 def test_a_compile_on_a_correction_gives_the_corrected_answer(tab, serve, server, shop, cli, correction, button):
     question = "Which customers are in France?"

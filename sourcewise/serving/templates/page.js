@@ -134,8 +134,12 @@ async function start() {
     byId("trouble").hidden = true;
     byId("sign-in").hidden = true;
     byId("asking").hidden = false;
+    const sources = byId("sources").querySelector("details");
+    // A server that was started anew knows none of the answers, and may have other sources.
+    if (sessionStorage.run !== sources.dataset.run) sessionStorage.removeItem("conversation");
+    sessionStorage.run = sources.dataset.run;
     conversation.innerHTML = sessionStorage.conversation ?? "";
-    byId("sources").querySelector("details").open &&= !conversation.children.length;
+    sources.open &&= !conversation.children.length;
     conversation.lastElementChild?.scrollIntoView();
     updateControls(false);
     question.focus();
