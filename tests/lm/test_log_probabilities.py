@@ -87,6 +87,8 @@ def test_a_choice_counts_up_to_where_it_parts_from_the_other_options(server, mod
     ("tokens", "expected"),
     [
         ([{"token": "token_id:7", "logprob": math.log(0.4)}], 0.4),
+        ([{"token": "", "logprob": math.log(0.4)}], 0.4),
+        ([{"token": " ", "logprob": 0}, {"token": " ", "logprob": -9999.0}], 0),
         ([{"token": COUNT, "logprob": -9999.0}], 0),
         ([{"token": COUNT, "logprob": 1e-6}], 1),
         ([{"token": COUNT, "logprob": -math.inf}], None),

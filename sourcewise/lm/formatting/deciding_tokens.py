@@ -22,7 +22,7 @@ def certainty_of(response: Response, reply: str, output_format: OutputFormat) ->
     written = "".join(token.token for token in tokens)
     main = output_format.main
     start, end = _main_span(written, reply, output_format)
-    end = start + _length_that_decides(written[start:end], main)
+    end -= _forced_length(written[max(start, 0) : end], main)
 
     log_probabilities = []
     position = 0
@@ -35,16 +35,16 @@ def certainty_of(response: Response, reply: str, output_format: OutputFormat) ->
     return Certainty.of_tokens(log_probabilities, is_prose=bool(main.prose_words), is_choice=bool(main.options))
 
 
-def _length_that_decides(value: str, output: Output) -> int:
-    """Return the position at which a choice parts from the last other option, or the whole length of any other value.
+def _forced_length(value: str, output: Output) -> int:
+    """Return how much of a choice follows the position at which it parts from the last other option.
 
     A grammar or a schema forces the rest of an option, however unlikely the model finds it.
     """
     chosen = value.strip('" \n')
     if output.max_items > 1 or chosen not in output.replies:
-        return len(value)
+        return 0
     shared = [commonprefix([chosen, other]) for other in output.replies if other != chosen]  # noqa: RUF071
-    return value.index(chosen) + max(map(len, shared), default=0)
+    return len(value) - value.index(chosen) - max(map(len, shared), default=0)
 
 
 def _main_span(written: str, reply: str, output_format: OutputFormat) -> tuple[int, int]:
