@@ -135,12 +135,15 @@ def _legacy_memory_keys(
     modules: Sequence[dspy.Module], documents: list[Document], settings: ReadAgentSettings
 ) -> Iterator[str]:
     """Yield the keys of memories that earlier releases made with this model, on any engine, that fit today's window."""
+    variants = [settings]
     if settings.pagination == "auto":
-        settings = settings.model_copy(update={"pagination": "model"})  # which was the default
+        variants.append(settings.model_copy(update={"pagination": "model"}))  # which was the default
     for identity, old_window in legacy_keys(resolve_model()):
         if old_window <= window():
+            fingerprint = prompt_fingerprint(modules, identity)
             limits = TokenLimits.for_window(old_window, settings)
-            yield _memory_key(prompt_fingerprint(modules, identity), documents, settings, limits)
+            for variant in variants:
+                yield _memory_key(fingerprint, documents, variant, limits)
 
 
 def _legacy_reply_keys(stage: dspy.Module, inputs: list[Any]) -> Iterator[str]:
