@@ -54,7 +54,8 @@ def elected(write: Callable[[], Attempt], second_opinions: SecondOpinions | None
     valid += [cast for cast in opinions if not cast.unsupported or _cells(cast) in results]
     if not valid:
         return first.attempt, first
-    winner = majority(valid, key=_vote, abstained=len(queries) + len(opinions) - len(valid))
+    valid = _without_chance_agreement(valid)
+    winner = majority(valid, key=_cells, abstained=len(queries) + len(opinions) - len(valid))
     # How sure the model was at first says more than how likely it found a sample.
     votes = winner.certainty
     winner.certainty = replace(first.certainty, votes=votes.votes, voters=votes.voters)
@@ -68,11 +69,17 @@ def copy_added_outputs(ballot: Answer, answer: Answer) -> None:
             answer[name] = value
 
 
-def _vote(ballot: Answer) -> Hashable:
-    """Return what a ballot votes for. Wrong queries of all kinds find nothing, so those agree only if they are one."""
-    if ballot.values:
-        return _cells(ballot)
-    return one_line(ballot.attempt.sql)
+def _without_chance_agreement(ballots: list[Answer]) -> list[Answer]:
+    """Drop the ballots that found nothing, unless one such query was written as often as any result was found.
+
+    Wrong queries of every kind find nothing, so together they would outvote a right one.
+    """
+    found = [ballot for ballot in ballots if ballot.values]
+    results = Counter(map(_cells, found))
+    empty_queries = Counter(one_line(ballot.attempt.sql) for ballot in ballots if not ballot.values)
+    if max(results.values(), default=0) > max(empty_queries.values(), default=0):
+        return found
+    return ballots
 
 
 def _cells(answer: Answer) -> Hashable:

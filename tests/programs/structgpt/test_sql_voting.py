@@ -44,6 +44,12 @@ def test_an_empty_result_stands_against_fewer_samples_than_repeat_it(server, sma
     assert sourcewise.ask(shop, "Who is customer 99?", model=small_model).status == "not_found"
 
 
+def test_queries_that_all_find_nothing_leave_no_doubt(server, small_model, shop):
+    queries(server, *(f"SELECT name AS name{number} FROM customers WHERE id = 99" for number in range(6)))
+    answer = sourcewise.ask(shop, "Who is customer 99?", model=small_model)
+    assert (answer.status, answer.doubt) == ("not_found", "")
+
+
 def test_a_sure_query_costs_one_call(server, small_model, shop):
     queries(server, CUSTOMERS, PRODUCTS, probability=SURE)
     answer = sourcewise.ask(shop, "How many customers?", model=small_model)
