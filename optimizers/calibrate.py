@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
 
@@ -28,7 +28,10 @@ FEWEST_QUESTIONS = 10
 TOO_SURE_TO_ESCALATE = 0.9
 PRICE_OF_AN_ESCALATION = 0.2
 """In right answers: the stronger model is worth asking where it gains at least one for every five questions."""
-_ANCHORS = ((Certainty.of_tokens([-10.0]), False), (Certainty.of_tokens([0.0]), True))
+_ANCHORS = (
+    (replace(Certainty.of_tokens([-10.0]), votes=1, voters=6), False),
+    (replace(Certainty.of_tokens([0.0]), votes=6, voters=6), True),
+)
 """A hopeless answer that is wrong and a certain one that is right, so that any questions give a fit that rises."""
 
 

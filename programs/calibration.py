@@ -24,7 +24,7 @@ class Calibration(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan
 
     model: str
     intercept: float
-    weights: tuple[float, float]
+    weights: tuple[float, float, float]
     questions: int
     """How many validation questions it was fitted to."""
     escalate_below: float | None = pydantic.Field(default=None, ge=0, le=1)
@@ -63,13 +63,22 @@ def question_kind(sources: Sequence[Source], choices: Sequence[str]) -> str:
     return kind
 
 
-def features(certainty: Certainty) -> tuple[float, float]:
-    """Return the log-odds of the main sign, and how little doubt the whole reply holds."""
-    probability = min(max(certainty.probability or 0.0, LEAST_DOUBT), 1 - LEAST_DOUBT)
-    log_probability = certainty.log_probability
-    if log_probability is None:
-        log_probability = math.log(probability)
-    return math.log(probability / (1 - probability)), -math.log(LEAST_DOUBT - log_probability)
+def features(certainty: Certainty) -> tuple[float, float, float]:
+    """Return the log-odds of the tokens and of the vote, and how little doubt the whole reply holds.
+
+    A sign that is missing counts as even odds, so one calibration serves answers with a vote and without.
+    """
+    sureness = 0.0
+    if certainty.log_probability is not None:
+        sureness = -math.log(LEAST_DOUBT - certainty.log_probability)
+    return _log_odds(certainty.token_probability), _log_odds(certainty.agreement), sureness
+
+
+def _log_odds(probability: float | None) -> float:
+    if probability is None:
+        return 0.0
+    bounded = min(max(probability, LEAST_DOUBT), 1 - LEAST_DOUBT)
+    return math.log(bounded / (1 - bounded))
 
 
 def calibration_for(compiled: Mapping[str, Calibration], kind: str, lm: dspy.BaseLM) -> Calibration | None:

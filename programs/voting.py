@@ -14,8 +14,8 @@ from sourcewise.lm.providers import concurrently, resolve_model
 from sourcewise.lm.streaming import without_streaming_the_answer
 
 SAMPLES_OF_A_FREE_MODEL = 5
-SURE_ABOVE = 0.7
-"""A reply that the model would write again so often is not sampled again."""
+SURE_ABOVE = 0.25
+"""A reply that the model would write again so often is not sampled again: a vote would lose as much as it wins."""
 Attempt = Callable[[], Answer]
 """One way to answer a question. It calls stages, and can be made again."""
 
@@ -25,10 +25,10 @@ def result_of(answer: Answer) -> Hashable:
     return frozenset(Counter(str(value).strip().casefold() for value in answer.values).items())
 
 
-def by_vote(attempt: Attempt, *, sure_above: float = SURE_ABOVE) -> Answer:
+def by_vote(attempt: Attempt) -> Answer:
     """Make the attempt. If the model is in doubt, sample it again, and return the answer that most samples give."""
     first = weighed(attempt)
-    if not is_worth_sampling(first, sure_above):
+    if not is_worth_sampling(first):
         return first
     return majority([first, *further_samples(attempt)])
 

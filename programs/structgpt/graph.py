@@ -57,8 +57,6 @@ from sourcewise.sources.graph.secrets import is_secret
 from sourcewise.sources.graph.walk import Walk
 
 MOST_ANSWERS_TO_CHOOSE_FROM = 12
-SURE_ABOVE = 0.6
-"""Choices that the model would all make again so often are not put to a vote."""
 
 
 class GraphReader(Module):
@@ -100,7 +98,7 @@ class GraphReader(Module):
             return answer
 
         # Beyond the paper: in doubt, several paths vote by where they lead.
-        return by_vote(attempt, sure_above=SURE_ABOVE)
+        return by_vote(attempt)
 
     def _walk_and_compute(self, graph: Graph, linked: Link | None, question: str, choices: Sequence[str]) -> Answer:
         """Make one attempt at the answer, which rests on every choice that the model makes on the way."""

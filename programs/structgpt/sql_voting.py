@@ -7,13 +7,11 @@ from dataclasses import dataclass, replace
 from sourcewise.core.answer import Answer
 from sourcewise.core.text import one_line
 from sourcewise.programs.queries import values_of
-from sourcewise.programs.voting import further_samples, is_worth_sampling, majority, weighed
+from sourcewise.programs.voting import SURE_ABOVE, further_samples, is_worth_sampling, majority, weighed
 from sourcewise.scoring.denotation import meaning
 from sourcewise.scoring.examples import as_texts
 from sourcewise.sources.sql.traps import Run
 
-SURE_ABOVE = 0.25
-"""Above this chance of writing the same query again, a vote loses as many answers as it wins."""
 MOST_CELLS_COMPARED = 500
 
 SecondOpinions = Callable[[], Sequence[Answer]]

@@ -62,11 +62,6 @@ class Certainty:
         return self.votes / (self.voters + 1)
 
     @property
-    def probability(self) -> float | None:
-        """The main sign, by which answers are ranked and calibrated."""
-        return self.agreement or self.token_probability
-
-    @property
     def uncalibrated(self) -> float | None:
         """The chance of being right, as far as it can be told without a calibration."""
         return self.agreement or self.in_any_wording or self.token_probability
@@ -74,4 +69,4 @@ class Certainty:
     @property
     def is_known(self) -> bool:
         """Whether there is any sign at all."""
-        return self.probability is not None
+        return self.uncalibrated is not None

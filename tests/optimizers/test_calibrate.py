@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -121,8 +122,16 @@ def test_whatever_the_questions_a_surer_answer_is_no_less_probable(answers):
     assert 0 <= probabilities[0] <= probabilities[-1] <= 1
 
 
+def test_a_calibration_that_saw_only_votes_does_not_doubt_an_answer_without_one():
+    """Under a grammar a right choice can have very unlikely tokens, so here only the votes tell."""
+    forced = Certainty.of_tokens([-9.0])
+    answers = [Judged(None, replace(forced, votes=votes, voters=6), votes > 2) for votes in range(1, 7)] * 10
+    calibration = fit(answers, "any")
+    assert calibration.probability(replace(forced, votes=1, voters=6)) < 0.5 < calibration.probability(forced)
+
+
 def test_the_shipped_calibration_serves_the_default_model_until_it_has_its_own(model, monkeypatch):
-    shipped = Calibration(model=DEFAULT_MODEL, intercept=0, weights=(1, 0), questions=100)
+    shipped = Calibration(model=DEFAULT_MODEL, intercept=0, weights=(1, 0, 0), questions=100)
     own = shipped.model_copy(update={"questions": 10})
     monkeypatch.setitem(shipped_calibrations(), "table", shipped)
     default = sourcewise.connect(DEFAULT_MODEL)
