@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -16,10 +17,12 @@ from llama_index.core.llms import ChatMessage, ChatResponse, CompletionResponse,
 from llama_index.core.query_engine import NLSQLTableQueryEngine
 
 from sourcewise.lm.backends.base import Backend
+from sourcewise.lm.backends.embedded import LORA_OPTION
 from sourcewise.lm.backends.probes import LOCAL_WINDOW
 from sourcewise.lm.calls.engine import Engine
 from sourcewise.lm.calls.replies import text_of
 from sourcewise.lm.metering import record_call
+from sourcewise.local.lora import shipped_lora
 from sourcewise.sources.documents.splitting import shown
 from sourcewise.sources.sql.linearise import definition
 from sourcewise.sources.sql.parsing import query_in
@@ -34,26 +37,39 @@ class BareEngine:
     supports_response_schema = Engine.supports_response_schema
     supported_params = Engine.supported_params
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, *, is_tuned: bool) -> None:
         self.backend = backend
+        self.is_tuned = is_tuned
 
     def complete(self, request: Request) -> Response:
+        if self.is_tuned:
+            request = replace(request, config=replace(request.config, extensions={LORA_OPTION: shipped_lora().name}))
         response = self.backend.send(request)
         record_call(response, 0, None)
         return response
 
 
+def bare(model: dspy.LM, *, is_tuned: bool) -> dspy.LM:
+    """Return our model as a peer calls it, on the plain weights or with the shipped adapter."""
+    engine = BareEngine(model.engine.backend, is_tuned=is_tuned)
+    return dspy.LM(engine.backend.model, engine=engine, cache=False, temperature=0, max_tokens=REPLY_TOKENS)
+
+
+def wake(model: dspy.LM, *, is_tuned: bool) -> None:
+    """Have the weights loaded, so that loading is not timed."""
+    bare(model, is_tuned=is_tuned)("Say yes.", max_tokens=4)
+
+
 class Peer(dspy.Module):
     """Another system, called as our programs are."""
 
-    def __init__(self, answer: Callable[..., str]) -> None:
+    def __init__(self, answer: Callable[..., str], *, is_tuned: bool) -> None:
         super().__init__()
         self.answer = answer
+        self.is_tuned = is_tuned
 
     def forward(self, **inputs: Any) -> dspy.Prediction:
-        backend = dspy.settings.lm.engine.backend
-        lm = dspy.LM(backend.model, engine=BareEngine(backend), cache=False, temperature=0, max_tokens=REPLY_TOKENS)
-        with dspy.context(lm=lm):
+        with dspy.context(lm=bare(dspy.settings.lm, is_tuned=self.is_tuned)):
             return dspy.Prediction(answer=self.answer(**inputs))
 
 
@@ -65,7 +81,7 @@ class ChooseLetter(dspy.Signature):
     letter: Literal["A", "B", "C", "D"] = dspy.OutputField()
 
 
-def stock_dspy() -> Peer:
+def stock_dspy(*, is_tuned: bool = False) -> Peer:
     """Return one `dspy.Predict` for choosing an option, and one for writing SQL."""
     choose = dspy.Predict(ChooseLetter)
     write = dspy.Predict("sqlite_schema, question -> sql")
@@ -77,7 +93,7 @@ def stock_dspy() -> Peer:
         schema = "\n".join(definition(table, "sqlite") for table in source.tables)
         return query_in(write(sqlite_schema=schema, question=question).sql)
 
-    return Peer(answer)
+    return Peer(answer, is_tuned=is_tuned)
 
 
 class ConfiguredModel(CustomLLM):
@@ -102,7 +118,7 @@ class ConfiguredModel(CustomLLM):
         yield self.complete(prompt)
 
 
-def llama_index(databases: Path) -> Peer:
+def llama_index(databases: Path, *, is_tuned: bool = False) -> Peer:
     """Return LlamaIndex's query engines for a story and for a database."""
     Settings.embed_model = MockEmbedding(embed_dim=1)  # neither engine embeds anything, but both ask for a model
     Settings.llm = ConfiguredModel()
@@ -125,7 +141,7 @@ def llama_index(databases: Path) -> Peer:
             return chosen(str(engine.query(f"{question}\n{lettered(choices)}\nAnswer with one letter.")), choices)
         return query_in(engine.query(question).metadata["sql_query"])
 
-    return Peer(answer)
+    return Peer(answer, is_tuned=is_tuned)
 
 
 def lettered(choices: list[str]) -> str:

@@ -7,24 +7,20 @@ Usage: python scripts/peers.py DATA_FOLDER [spider|quality|spider-ollama|quality
 
 import os
 import shutil
-import socket
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest.mock import patch
 
-from peer_systems import llama_index, stock_dspy
+from ollama_server import on_ollama
+from peer_systems import llama_index, stock_dspy, wake
 
 import sourcewise
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL, REQUESTS_AT_ONCE
-from sourcewise.lm.backends.probes import LOCAL_WINDOW
 from sourcewise.local.launching import stop_engine
-from sourcewise.local.runtime import LLAMA_CPP
 
 TASKS: dict[str, dict[str, Any]] = {
     "spider": {"limit": 100},
@@ -40,12 +36,6 @@ COLUMNS = (
     "Ratio to the first row",
     "Errors",
 )
-SECONDS_FOR_A_REPLY = 3600
-# Ollama does not read a GGUF file's own template, and would send the model bare text.
-GRANITES_TEMPLATE = (
-    "{{ range .Messages }}<|start_of_role|>{{ .Role }}<|end_of_role|>{{ .Content }}<|end_of_text|>\n{{ end }}"
-    "<|start_of_role|>assistant<|end_of_role|>"
-)
 
 
 @contextmanager
@@ -57,50 +47,25 @@ def embedded() -> Iterator[Any]:
         stop_engine()
 
 
-@contextmanager
-def on_ollama() -> Iterator[Any]:
-    """Yield the embedded model's weights at Ollama's usual four bits, in a server of our own with its defaults."""
-    weights = sourcewise.connect(DEFAULT_MODEL, engine=LLAMA_CPP).engine.backend.weights
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        host = f"127.0.0.1:{probe.getsockname()[1]}"
-    with ExitStack() as held:
-        folder = held.enter_context(TemporaryDirectory())
-        own = {name: value for name, value in os.environ.items() if not name.startswith("OLLAMA_")}
-        held.enter_context(patch.dict(os.environ, own, clear=True, OLLAMA_HOST=host, OLLAMA_NO_CLOUD="1"))
-        Path(folder, "Modelfile").write_text(f'FROM {weights}\nTEMPLATE """{GRANITES_TEMPLATE}"""\n', encoding="utf-8")
-        quietly: dict[str, Any] = {
-            "env": {**os.environ, "HOME": folder},
-            "cwd": folder,
-            "stdout": subprocess.DEVNULL,
-            "stderr": subprocess.DEVNULL,
-        }
-        server = held.enter_context(subprocess.Popen(["ollama", "serve"], **quietly))
-        held.callback(server.terminate)
-        while subprocess.run(["ollama", "list"], check=False, **quietly).returncode and server.poll() is None:
-            time.sleep(0.2)
-        subprocess.run(["ollama", "create", "peer"], check=True, **quietly)
-        yield sourcewise.connect(
-            "ollama_chat/peer", cache=False, context_window=LOCAL_WINDOW, timeout=SECONDS_FOR_A_REPLY
-        )
-
-
-def systems(task: str, data: Any, folder: Path) -> Iterator[tuple[str, Any, Any]]:
-    """Yield each system's name, its module, and what starts its model."""
+def systems(task: str, folder: Path) -> Iterator[tuple[str, Any, Any, bool]]:
+    """Yield each system's name, its module, what starts its model, and whether it runs on our adapter."""
     databases = folder / "spider" / "database"
-    yield "Sourcewise", sourcewise.load_program(), embedded
+    has_adapter = task.startswith("spider")
+    yield "Sourcewise, one call", sourcewise.load_program(samples=0), embedded, has_adapter
     if task.endswith("-ollama"):
-        yield "LlamaIndex on Ollama", llama_index(databases), on_ollama
+        yield "LlamaIndex on Ollama", llama_index(databases), on_ollama, False
         return
-    if task == "spider":  # labels teach nothing about choosing an option
-        yield "Sourcewise, compiled", sourcewise.compile("auto", data, track=False), embedded
-    yield "DSPy `Predict`", stock_dspy(), embedded
-    yield "LlamaIndex", llama_index(databases), embedded
+    if has_adapter:
+        yield "Sourcewise, with votes", sourcewise.load_program(), embedded, True
+    yield "DSPy `Predict`", stock_dspy(), embedded, False
+    yield "LlamaIndex", llama_index(databases), embedded, False
+    if has_adapter:
+        yield "DSPy `Predict`, on our adapter", stock_dspy(is_tuned=True), embedded, True
+        yield "LlamaIndex, on our adapter", llama_index(databases, is_tuned=True), embedded, True
 
 
 def measure(name: str, module: Any, model: Any, data: Any, sample: dict[str, Any]) -> tuple[Any, float]:
-    """Return the run, and its seconds for a question. Loading the model is not timed."""
-    model("Say yes.", max_tokens=64)
+    """Return the run, and its seconds for a question."""
     started = time.monotonic()
     run = sourcewise.evaluate(module, data, **sample, model=model, threads=REQUESTS_AT_ONCE, name=name, track=False)
     failures = [outcome.error for outcome in run.outcomes if outcome.error]
@@ -142,8 +107,9 @@ def main(folder: str, *tasks: str) -> None:
         measured = []
         data = sourcewise.load_dataset(f"{benchmark}:{folder}/{benchmark}")
         print(f"\n| {task} | {' | '.join(COLUMNS)} |\n{'|---' * (1 + len(COLUMNS))}|")
-        for name, module, start in systems(task, data, Path(folder)):
+        for name, module, start, is_tuned in systems(task, Path(folder)):
             with start() as model:
+                wake(model, is_tuned=is_tuned)
                 measured.append(measure(name, module, model, data, TASKS[task]))
             print(f"| {name} | {' | '.join(cells(*measured[-1], *measured[0]))} |", flush=True)
 

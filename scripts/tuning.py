@@ -1,11 +1,9 @@
 """The embedded engines' speed, each figure beside its baseline from the same run.
 
-Usage: python scripts/tuning.py [engines|settings|prompt-lookup|second-ask]...
+Usage: python scripts/tuning.py [engines|settings|prompt-lookup]...
 """
 
-import json
 import os
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -15,7 +13,6 @@ from typing import Any
 from sourcewise.lm.backends.embedded import PLAIN_MODEL, REQUESTS_AT_ONCE
 from sourcewise.lm.backends.probes import LOCAL_WINDOW
 from sourcewise.local.batching import Generation
-from sourcewise.local.launching import stop_engine
 from sourcewise.local.pipeline import Pipeline
 from sourcewise.local.protocol import Chat, Completion
 from sourcewise.local.runtime import LLAMA_CPP, OPENVINO
@@ -27,7 +24,6 @@ MODEL = os.environ.get("SOURCEWISE_MODEL", PLAIN_MODEL).removeprefix("local/")
 TEXT_TOKENS = 1200
 REPLY_TOKENS = 48
 TEXT = Path(__file__).parents[1] / "docs" / "graphs.md"
-SOURCEWISE = (sys.executable, "-m", "sourcewise")
 HEADER = "| Tokens a second | Reading | Writing one reply | Writing eight |\n|---|---|---|---|"
 SCHEMA = (
     "CREATE TABLE singer (singer_id integer, name text, country text, song_release_year integer);\n"
@@ -159,29 +155,11 @@ def replies(pipeline: Pipeline, system: str, questions: list[str], **options: An
     return [reply.completion() for reply in begun]
 
 
-def timed(*command: str) -> tuple[float, str]:
-    """Run a command, and return its seconds and what it printed."""
-    started = time.monotonic()
-    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return time.monotonic() - started, printed
-
-
-def second_ask() -> None:
-    """Show how much of a prompt a second command has to read again."""
-    for question in ("Which formats are read?", "Which separators may a line of triples have?"):
-        seconds, printed = timed(*SOURCEWISE, "ask", str(TEXT), "-q", question, "--program", "direct", "--json")
-        usage = json.loads(printed)["usage"]
-        read = usage["prompt_tokens"] - usage["cached_tokens"]
-        print(f"ask: {seconds:.1f} s, with {read} of {usage['prompt_tokens']} prompt tokens read", flush=True)
-    stop_engine()
-
-
 if __name__ == "__main__":
     parts = {
         "engines": engines,
         "settings": settings,
         "prompt-lookup": prompt_lookup,
-        "second-ask": second_ask,
     }
     with TemporaryDirectory() as home:
         os.environ["SOURCEWISE_HOME"] = home
