@@ -48,6 +48,10 @@ for question in {questions!r}:
 """
 
 
+class WrongResultError(Exception):
+    """A trial did not give the right result, so its time would mean nothing."""
+
+
 class Timing(NamedTuple):
     first: float
     again: float | None
@@ -77,8 +81,7 @@ class Trial:
 
     def start(self, *arguments: str) -> subprocess.Popen[str]:
         """Start Python on the checkout."""
-        path = os.pathsep.join(filter(None, [str(self.checkout), os.environ.get("PYTHONPATH")]))
-        environment = {**os.environ, "PYTHONPATH": path, "SOURCEWISE_HOME": str(self.folder / "home")}
+        environment = {**os.environ, "PYTHONPATH": str(self.checkout), "SOURCEWISE_HOME": str(self.folder / "home")}
         with (self.folder / "errors.log").open("a") as errors:
             return subprocess.Popen(
                 [sys.executable, *arguments],
@@ -98,10 +101,10 @@ class Trial:
         return printed, Timing(usage.ru_utime + usage.ru_stime, None, usage.ru_maxrss / KILOBYTES_IN_A_MEGABYTE)
 
     def check(self, result: str) -> None:
-        """Stop if a result is wrong, since its time would mean nothing."""
+        """Raise `WrongResultError` unless the result is the one expected."""
         if not re.search(self.task.expected, result):
             errors = (self.folder / "errors.log").read_text()
-            sys.exit(f"{self.task.name} failed in {self.checkout}:\n{result[:2000]}\n{errors[-2000:]}")
+            raise WrongResultError(f"{self.task.name} failed in {self.checkout}:\n{result[:2000]}\n{errors[-2000:]}")
 
     @contextmanager
     def server(self, *command: str) -> Iterator[subprocess.Popen[str]]:
@@ -233,7 +236,7 @@ def report(task: Task, count: int, interfaces: list[str], release: Path, url: st
     with TemporaryDirectory() as folder:
         source = task.input.write(Path(folder), count)
         for interface in interfaces:
-            if task.is_in_release_0_2 and interface in IN_RELEASE_0_2:
+            if task.runs_on_release_0_2 and interface in IN_RELEASE_0_2:
                 now, before = measure(task, source, interface, [ROOT, release], url, runs)
             else:
                 (now,) = measure(task, source, interface, [ROOT], url, runs)
@@ -261,6 +264,7 @@ def main() -> None:
     """Print a table of the tasks that the options choose."""
     options = parsed_options()
     tasks = [task for task in TASKS if task.name.startswith(tuple(options.tasks) or "")]
+    failed = []
     with released_tree(RELEASE_0_2) as release, instant_model() as url:
         for checkout in (ROOT, release):  # an installation has its bytecode
             for package in PACKAGES:
@@ -270,7 +274,13 @@ def main() -> None:
             counts = {"small": task.input.small, "large": round(task.input.large * options.scale)}
             interfaces = [name for name in options.through if name in task.interfaces]
             for count in dict.fromkeys(counts[size] for size in options.size):
-                report(task, count, interfaces, release, url, options.runs)
+                try:
+                    report(task, count, interfaces, release, url, options.runs)
+                except WrongResultError as error:
+                    print(error, file=sys.stderr)
+                    failed.append(task.name)
+    if failed:
+        sys.exit(f"These gave a wrong result: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -167,6 +167,7 @@ NOTHING = Input(lambda folder, _: folder, "", 0, 0)
 TABLE = Input(table, "rows", 30, 100_000)
 DATABASE = Input(database, "rows", 30, 100_000)
 DOCUMENT = Input(document, "words", 500, 200_000)
+BOOK = Input(document, "words", 8000, 50_000)
 GRAPH = Input(graph, "triples", 100, 100_000)
 FOLDER = Input(tables, "files", 10, 1000)
 
@@ -188,7 +189,7 @@ class Task:
     interfaces: tuple[str, ...] = ("command", "python")
     uses_a_model: bool = True
     is_repeated: bool = False
-    is_in_release_0_2: bool = True
+    runs_on_release_0_2: bool = True
 
 
 def asking(kind: str, source: Input, expected: str, program: str = "auto", **settings: str) -> Task:
@@ -248,7 +249,8 @@ TASKS = (
     asking("graph", GRAPH, DIRECTOR),
     only_as_a_command(asking("folder", FOLDER, SOLD)),
     only_as_a_command(asking("wide", Input(wide_table, "columns", 150, 1500), SOLD)),
-    only_as_a_command(asking("indexed", Input(document, "words", 8000, 50_000), DIRECTOR, "retrieve")),
+    # The search models of release 0.2 need another major version of `tokenizers`.
+    replace(only_as_a_command(asking("indexed", BOOK, DIRECTOR, "retrieve")), runs_on_release_0_2=False),
     only_as_a_command(asking("gisted", Input(document, "words", 8000, 200_000), "Steps:", "readagent", search="bm25")),
     inspecting("table", TABLE),
     only_as_a_command(inspecting("doubtful", Input(doubtful_table, "rows", 30, 100_000))),
@@ -267,7 +269,7 @@ TASKS = (
         call=f"sourcewise.extract(source, {FIELDS}, model=model).values",
         tool=lambda _: ("extract", {"fields": FIELDS}),
         interfaces=("command", "python", "mcp"),
-        is_in_release_0_2=False,
+        runs_on_release_0_2=False,
     ),
     Task(
         "eval",
