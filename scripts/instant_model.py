@@ -64,10 +64,12 @@ def choice(options: list[str], asked: str) -> str:
 
 
 def line_after(label: str, text: str) -> str:
+    """Return the first line of an input, by its label."""
     return first_match(rf"^{label}: (.*)", text)
 
 
 def first_match(pattern: str, text: str) -> str:
+    """Return the pattern's group, or nothing if it does not match."""
     found = re.search(pattern, text, re.MULTILINE)
     return found[1] if found else ""
 

@@ -134,6 +134,7 @@ def from_clock(clock: list[float], megabytes: float) -> Timing:
 
 
 def through_command(trial: Trial) -> Timing:
+    """Time a command, and then the same in the home that it leaves."""
     timings = []
     for question in trial.questions(1):
         command = [word.format(source=trial.source, question=question) for word in trial.task.command]
@@ -144,6 +145,7 @@ def through_command(trial: Trial) -> Timing:
 
 
 def through_python(trial: Trial) -> Timing:
+    """Time a program that imports the package and calls it."""
     program = PYTHON_PROGRAM.format(
         source=str(trial.source),
         url=trial.model_url,
@@ -157,10 +159,12 @@ def through_python(trial: Trial) -> Timing:
 
 
 def through_http(trial: Trial) -> Timing:
+    """Time requests to MLflow's scoring route."""
     return time_route(trial, "invocations", lambda question: {"inputs": {"question": question}})
 
 
 def through_page(trial: Trial) -> Timing:
+    """Time the request that the page makes for a question."""
     return time_route(trial, "answers", lambda question: {"question": question})
 
 
@@ -181,6 +185,7 @@ def time_route(trial: Trial, route: str, body_of: Callable[[str], dict[str, Any]
 
 
 def through_mcp(trial: Trial) -> Timing:
+    """Time an agent's calls of a tool."""
     with trial.server("mcp") as server:
 
         def send(**message: Any) -> None:
@@ -218,6 +223,7 @@ def measure(task: Task, source: Path, interface: str, checkouts: list[Path], url
 
 
 def median_of(timings: list[Timing]) -> Timing:
+    """Return the median of each figure."""
     firsts, agains, megabytes = zip(*timings, strict=True)
     return Timing(median(firsts), None if None in agains else median(agains), median(megabytes))
 
@@ -247,6 +253,7 @@ def report(task: Task, count: int, interfaces: list[str], release: Path, url: st
 
 
 def parsed_options() -> argparse.Namespace:
+    """Return the command line's options."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tasks", nargs="*", help=f"How their names start: {', '.join(task.name for task in TASKS)}.")
     parser.add_argument("--through", nargs="+", choices=INTERFACES, default=list(INTERFACES))

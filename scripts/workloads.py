@@ -36,6 +36,7 @@ def sales(rows: int, seed: int = 0, *, has_doubtful_dates: bool = False) -> Iter
 
 
 def write_csv(path: Path, header: Any, rows: Any) -> Path:
+    """Write a CSV file, and return its path."""
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(header)
@@ -44,14 +45,17 @@ def write_csv(path: Path, header: Any, rows: Any) -> Path:
 
 
 def table(folder: Path, rows: int) -> Path:
+    """Write a table of sales."""
     return write_csv(folder / "sales.csv", COLUMNS, sales(rows))
 
 
 def doubtful_table(folder: Path, rows: int) -> Path:
+    """Write a table of sales whose dates have two readings."""
     return write_csv(folder / "sales.csv", COLUMNS, sales(rows, has_doubtful_dates=True))
 
 
 def wide_table(folder: Path, width: int) -> Path:
+    """Write 200 sales, with further columns up to this width."""
     further = range(width - len(COLUMNS))
     rows = []
     for row in sales(200):
@@ -60,6 +64,7 @@ def wide_table(folder: Path, width: int) -> Path:
 
 
 def tables(folder: Path, files: int) -> Path:
+    """Fill the folder with small tables."""
     table(folder, ROWS_IN_A_SMALL_FILE)
     for number in range(1, files):
         write_csv(folder / f"branch_{number}.csv", COLUMNS, sales(ROWS_IN_A_SMALL_FILE, number))
@@ -67,6 +72,7 @@ def tables(folder: Path, files: int) -> Path:
 
 
 def database(folder: Path, rows: int) -> Path:
+    """Write a SQLite database of sales and their customers."""
     path = folder / "shop.sqlite"
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute("CREATE TABLE customers (name TEXT PRIMARY KEY, age INTEGER)")
@@ -81,10 +87,12 @@ def database(folder: Path, rows: int) -> Path:
 
 
 def director_of(film: int) -> str:
+    """Return the name of a film's director."""
     return DIRECTOR if film == 7 else f"Director {film // 3}"
 
 
 def graph(folder: Path, triples: int) -> Path:
+    """Write a graph of films, with four facts on each."""
     chance = random.Random(0)
     films = triples // 4
     path = folder / "films.txt"
@@ -110,10 +118,12 @@ def labelled_questions(folder: Path, count: int) -> Path:
 
 
 def sentence(chance: random.Random) -> str:
+    """Return nine random words and a year."""
     return f"{' '.join(chance.choices(WORDS.split(), k=8)).capitalize()} in {chance.randrange(1000, 9999)}."
 
 
 def document(folder: Path, words: int) -> Path:
+    """Write a text with one fact in its middle."""
     chance = random.Random(0)
     paragraphs = []
     for _ in range(words // 50):
@@ -146,6 +156,7 @@ def pdf(folder: Path, pages: int) -> Path:
 
 
 def contracts(folder: Path, files: int) -> Path:
+    """Fill the folder with contracts of about 300 words."""
     chance = random.Random(0)
     for number in range(files):
         terms = f"Supplier{number} supplies the service for $1,200 a month, from 1 March 2025."
@@ -193,6 +204,7 @@ class Task:
 
 
 def asking(kind: str, source: Input, expected: str, program: str = "auto", **settings: str) -> Task:
+    """Return the task of answering a question, which every interface offers."""
     flags = ["--program", program]
     for name, value in settings.items():
         flags += ["--set", f"{name}={value}"]
@@ -210,6 +222,7 @@ def asking(kind: str, source: Input, expected: str, program: str = "auto", **set
 
 
 def inspecting(kind: str, source: Input) -> Task:
+    """Return the task of reading a source, with no model."""
     return Task(
         f"inspect/{kind}",
         source,
@@ -222,6 +235,7 @@ def inspecting(kind: str, source: Input) -> Task:
 
 
 def drawing(kind: str, source: Input) -> Task:
+    """Return the task of drawing the usual number of questions from a source."""
     return Task(
         f"questions/{kind}",
         source,
@@ -237,6 +251,7 @@ def only_as_a_command(task: Task) -> Task:
 
 
 def starting(flag: str) -> Task:
+    """Return the task of a command that only prints."""
     return only_as_a_command(Task(flag.strip("-"), NOTHING, "sourcewise", (flag,), uses_a_model=False))
 
 

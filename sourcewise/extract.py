@@ -14,7 +14,6 @@ from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.outputs import OutputError, save_output, save_partial_output
 from sourcewise.core.progress import notify, progress
 from sourcewise.core.threads import as_finished
-from sourcewise.experiments.cluster import rows_on_cluster
 from sourcewise.lm.providers import threads_for, using
 from sourcewise.programs.base import Program, with_model
 from sourcewise.programs.extract import Extract, Extraction, Row, fields_of
@@ -67,6 +66,8 @@ def extract(
     try:
         with using(lm, threads), progress("Extracting", len(documents)) as advance:
             if ray:
+                from sourcewise.experiments.cluster import rows_on_cluster  # only now: it imports pandas
+
                 finished = rows_on_cluster(ray, module, documents, wanted, lm)
             else:
                 finished = as_finished(partial(module.row, fields=wanted), documents, threads_for(lm))

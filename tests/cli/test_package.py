@@ -26,6 +26,12 @@ def test_every_export_resolves():
     assert all(callable(getattr(sourcewise, name)) for name in sourcewise.__all__)
 
 
+def test_the_telemetry_of_onnx_runtime_is_off():
+    code = "import os, sourcewise; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, cwd=ROOT, env={})
+    assert done.stdout == "1\n"
+
+
 def test_a_whole_run_contacts_only_the_named_server(server, questions):
     code = """
 import sys

@@ -64,3 +64,10 @@ def test_ask_imports_only_what_every_question_needs(server, sources, kind, reply
     printed, imported = run("ask", sources[kind], "-q", "Who directed Heat?", *server.flags)
     assert printed.startswith(answer)
     assert imported == {"dspy", "pydantic", "sqlglot"}
+
+
+def test_extract_imports_no_more_than_ask(server, sources):
+    server.script = lambda call: {"director": "Michael Mann"}
+    printed, imported = run("extract", sources["document"], "--field", "director=who directed", *server.flags)
+    assert "Michael Mann" in printed
+    assert imported == {"dspy", "pydantic", "sqlglot"}

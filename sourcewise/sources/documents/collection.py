@@ -11,7 +11,6 @@ from sourcewise.core.errors import InputError, SourcewiseError
 from sourcewise.core.secrets import redact
 from sourcewise.core.source import Source
 from sourcewise.sources.documents.document import Document
-from sourcewise.sources.documents.mail.attachments import read_sheets
 from sourcewise.sources.documents.reading import document_of, own_reader
 from sourcewise.sources.folders import Folder, files_in
 from sourcewise.sources.kinds import engine_of
@@ -65,6 +64,8 @@ def _open_file(path: Path, options: dict[str, Any]) -> Source:
         if engine_of(path):
             raise InputError(f"{path} is a database, and not a document.")
         if is_a_binary_table(path) and not own_reader(path):
+            from sourcewise.sources.documents.mail.attachments import read_sheets
+
             sheets = document_of(path.name, read_sheets(path, ReadOptions(**options)))
             return sheets.model_copy(update={"paths": (path.absolute(),)})
     except OSError as error:
