@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from sourcewise.core.answer import MOST_VALUES_IN_TEXT, Answer
+from sourcewise.core.answer import MOST_VALUES_IN_TEXT, Answer, in_words
 from sourcewise.core.readings import Reading
 from sourcewise.core.sensitive import Placeholders, secrets_of
 from sourcewise.core.source import Source
@@ -20,10 +20,11 @@ from sourcewise.programs.base import Method
 from sourcewise.programs.mixed.quantities import unfounded_figures
 from sourcewise.programs.mixed.source_names import NamedSources, describe, mentions_in, name_sources, vocabulary_of
 from sourcewise.programs.mixed.steps import StepRunner, ask
-from sourcewise.programs.pearl.executor import Execution, execute, execute_until_one_runs, is_a_table
-from sourcewise.programs.pearl.plan import Plan, PlanError, Step, plain_text
+from sourcewise.programs.pearl.executor import Execution, execute, execute_until_one_runs, is_a_table, with_its_header
+from sourcewise.programs.pearl.plan import CONCAT, Plan, PlanError, Step, plain_text
 from sourcewise.programs.pearl.planner import Planner, PlanSettings
 from sourcewise.programs.pearl.table_steps import TableSteps
+from sourcewise.programs.profile import profile_of
 from sourcewise.programs.queries import NoQueryError, result_of
 from sourcewise.programs.readings import depending_on
 from sourcewise.signatures.pearl import (
@@ -97,7 +98,8 @@ class AcrossSources(Module):
         placeholders = Placeholders(question)
         findings = []
         for step, output in zip(steps, execution.outputs(), strict=True):
-            findings.append(_finding(step, output, placeholders, sources))
+            if step.action != CONCAT or profile_of().short_plans:
+                findings.append(_finding(step, output, placeholders, sources))
         try:
             conclusion = self.conclude(findings=findings, question=question).conclusion
         except (*UNUSABLE_REPLY, WindowError):
@@ -112,7 +114,18 @@ class AcrossSources(Module):
             return
         conclusion = placeholders.reveal(conclusion)
         if fold(conclusion) != fold(answer.answer):
+            _move_retold_explanations_to_steps(answer, execution.outputs(), findings)
             answer.answer = f"{answer.answer}\n{conclusion}"
+
+
+def _move_retold_explanations_to_steps(answer: Answer, outputs: list[Answer], findings: list[str]) -> None:
+    """Take out of the answer each sentence under a step's rows that the conclusion was written from."""
+    for output in outputs:
+        rows, _, explanation = output.answer.partition("\n")
+        is_retold = any(one_line(explanation) in finding for finding in findings)
+        if explanation and rows == in_words(output.values) and is_retold and f"\n{explanation}" in answer.answer:
+            answer.answer = answer.answer.replace(f"\n{explanation}", "", 1)
+            answer.steps.append(f"A step explained: {explanation}")
 
 
 def _under_each_reading(branch: Branch, runner: StepRunner) -> list[Branch]:
@@ -165,8 +178,10 @@ def _finding(step: Step, output: Answer, placeholders: Placeholders, sources: li
     found = placeholders.hide_text(output.answer, secrets)
     if is_a_table(output) and len(found) > LONGEST_FINDING:
         # From some of a table's rows, a sentence would draw conclusions about all.
-        found = A_LONG_TABLE.format(count=len(output.values), columns=", ".join(output.columns))
-    found = f"{clip(one_line(found), LONGEST_FINDING)} {output.caveat}".strip()
+        found = clip(A_LONG_TABLE.format(count=len(output.values), columns=", ".join(output.columns)), LONGEST_FINDING)
+    else:
+        found = with_its_header(output, clip(one_line(found), LONGEST_FINDING))
+    found = f"{found} {output.caveat}".strip()
     return placeholders.hide_text(A_FINDING.format(asked=f"{step.output}, {asked}", found=found), output.secrets)
 
 

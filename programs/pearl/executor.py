@@ -15,6 +15,7 @@ from typing import Any
 from sourcewise.core.answer import MOST_VALUES_IN_TEXT, Answer, in_words
 from sourcewise.core.certainty import Certainty
 from sourcewise.core.errors import RunError
+from sourcewise.core.evidence import RewrittenQueryEvidence
 from sourcewise.core.sensitive import secrets_behind, without_secrets
 from sourcewise.core.text import clip, one_line
 from sourcewise.core.threads import as_finished
@@ -24,6 +25,7 @@ from sourcewise.lm.providers import resolve_model, threads_for, threads_on_one_p
 from sourcewise.programs.choices import with_yes_and_no
 from sourcewise.programs.pearl.plan import PLACEHOLDER, QUERY, Plan, PlanError, Step, StepError, Variable
 from sourcewise.programs.pearl.tables import DoubtedAnswer, NotKnown, causes_of, doubts_in
+from sourcewise.programs.profile import profile_of
 from sourcewise.programs.queries import NoQueryError
 from sourcewise.programs.voting import weighed
 from sourcewise.signatures.pearl import AN_INVALID_PLAN
@@ -146,7 +148,7 @@ class Execution:
         )
         answer.plan = str(self.plan)
         answer.certainty = self.certainty()
-        cells = [cell for output in outputs for cell in output.get("cells", ())]
+        cells = cells_of(outputs)
         if cells:
             answer["cells"] = cells
         # This answer may be the output of a step in another plan.
@@ -159,7 +161,12 @@ class Execution:
         """Return the plans and each step's output in words, for an answer's `steps`."""
         lines = [f"Set aside a plan that failed:\n{failed.plan}\n{failed.failure}" for failed in self.set_aside]
         lines.append(self._plan_in_words())
-        return lines + [self._output_in_words(position) for position in sorted(self._outputs)]
+        for position, output in sorted(self._outputs.items()):
+            lines.append(self._output_in_words(position))
+            # These say why, as when a tie gives four rows for "the top three".
+            if output.evidence and isinstance(output.evidence[0], RewrittenQueryEvidence):
+                lines += [f"{self.plan.steps[position].output}: {step}" for step in output.steps]
+        return lines
 
     def failure_for_the_planner(self) -> str:
         """Return the plan and its error, without any secret that the error quotes."""
@@ -255,6 +262,19 @@ def _first_unanswered(outputs: Iterable[Answer]) -> Answer | None:
     return None
 
 
+def cells_of(outputs: Iterable[Answer]) -> list[dict[str, Any]]:
+    """Return the extracted cells behind these outputs, each once. A query passes on those of its inputs."""
+    cells = {id(cell): cell for output in outputs for cell in output.get("cells", ())}
+    return list(cells.values())
+
+
+def with_its_header(output: Answer, text: str) -> str:
+    """Return an output's text after the names of its columns, if it has several. Short plans go without."""
+    if len(output.columns) < 2 or not output.values or profile_of().short_plans:
+        return text
+    return f"({', '.join(output.columns)}) {text}"
+
+
 def is_a_table(output: Answer) -> bool:
     """Tell whether an output has several rows of several named columns."""
     return len(output.columns) > 1 and len(output.values) > 1
@@ -304,7 +324,6 @@ def _join(parts: list[Answer]) -> Answer:
     if sum(len(part.answer) for part in found) > LONGEST_OUTPUT:
         raise PlanError(f"The plan joins more than {LONGEST_OUTPUT:,} characters.")
     values = [value for part in found for value in part.values]
-    text = "\n".join(part.answer for part in found)
     if all(part.columns == found[0].columns for part in found):
-        return Answer.of(values, text=text, columns=found[0].columns)
-    return Answer.of(values, text=text)
+        return Answer.of(values, text="\n".join(part.answer for part in found), columns=found[0].columns)
+    return Answer.of(values, text="\n".join(with_its_header(part, part.answer) for part in found))

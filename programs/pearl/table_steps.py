@@ -1,18 +1,16 @@
 """The steps that work on tables, in any program's plan: `EACH` makes one of documents, and `QUERY` runs SQL on some."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import dspy
-
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import InputError, OutageError
-from sourcewise.core.evidence import Evidence
+from sourcewise.core.evidence import Evidence, QueryEvidence
 from sourcewise.core.source import Source
-from sourcewise.core.text import clip
-from sourcewise.lm.metering import announce
+from sourcewise.core.text import clip, fold
+from sourcewise.lm.metering import announce, metered, warn
 from sourcewise.lm.module import Module
 from sourcewise.programs.extract import Extraction, Extractor, ExtractSettings, Field, Row, fields_of
 from sourcewise.programs.extract.fields import FILE_COLUMN
@@ -20,7 +18,9 @@ from sourcewise.programs.extract.reusing import FieldReuser, renamed
 from sourcewise.programs.extract.spellings import SpellingMatcher, Spellings, respelled
 from sourcewise.programs.extract.table import first_doubts
 from sourcewise.programs.pearl.doubtful_cells import with_doubts_weighed
-from sourcewise.programs.pearl.executor import Task, text_of_argument
+from sourcewise.programs.pearl.executor import Task, cells_of, text_of_argument
+from sourcewise.programs.pearl.figure_passages import passages_behind_figures
+from sourcewise.programs.pearl.joined_names import NearNames, Pair, judged, near_names, with_spellings
 from sourcewise.programs.pearl.plan import CONTEXT, EACH, PLACEHOLDER, StepError, Variable, plain_text
 from sourcewise.programs.pearl.tables import (
     BOOLEAN,
@@ -34,8 +34,10 @@ from sourcewise.programs.pearl.tables import (
 )
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.queries import result_of
+from sourcewise.programs.structgpt.sql import SqlWriter
 from sourcewise.signatures.each_file import A_ROW_FOR_EACH_FILE, A_TRUTH_VALUE, THE_FILE
 from sourcewise.signatures.pearl import A_TEXT_OUTPUT
+from sourcewise.signatures.table_steps import A_RESPELLED_NAME, NAMES_ARE_MATCHED
 from sourcewise.sources.documents.document import Document
 from sourcewise.sources.sql.schema import Column
 from sourcewise.sources.sql.tabular import Tabular
@@ -48,12 +50,13 @@ DOCUMENT_SUFFIXES = (".pdf", ".doc", ".docx")
 class TableSteps(Module):
     """Carries out the steps whose inputs or outputs are tables. No prompt holds their rows."""
 
-    def __init__(self, settings: ExtractSettings, sql: dspy.Module) -> None:
+    def __init__(self, settings: ExtractSettings, sql: SqlWriter) -> None:
         super().__init__()
         self.extractor = Extractor(settings)
         self.reuse = FieldReuser()
         self.match_spellings = SpellingMatcher()
         self.sql = sql
+        self.show_values = sql.settings.show_values
 
     def forward(self, task: Task, sources: Sequence[Source]) -> Answer:
         """Carry out an `EACH` or a `QUERY` step. An input with no answer is passed on."""
@@ -92,7 +95,7 @@ class TableSteps(Module):
         notes = [
             *_empty_cells_in_words(extraction),
             *_reuse_in_words(fields, fields_read),
-            *_spellings_in_words(spellings),
+            *_spellings_in_words(spellings.values()),
         ]
         others = _others_in_their_folder(documents, sources)
         if others:
@@ -106,18 +109,52 @@ class TableSteps(Module):
         """Put the step's question to a database whose tables are its inputs."""
         question = _question_on_tables(task)
         tables = {name: table_of(output, sources) for name, output in task.inputs.items()}
-        seconds = max((source.guard.seconds for source in sources if isinstance(source, Tabular)), default=None)
-        with as_database(tables, seconds) as database:
-            answer: Answer = self.sql([database], question, [])
-            if not answer.columns:
-                raise StepError(task.step, f"cannot be answered from {database.name}. {answer.caveat}")
-            answer = with_doubts_weighed(with_truth_values(answer, database), tables, database)
+        cells = cells_of(task.inputs.values())
+        # A model that follows worked examples is shown tables only as those show them.
+        is_led = profile_of().worked_examples
+        passages = ""
+        if self.show_values and not is_led:
+            passages = passages_behind_figures(cells)
+
+        with metered(holds_warnings=True) as meter:
+            answer, near = self._ask_tables(task, tables, question, passages, sources)
+
+        # If the query compares names that its tables write differently, give them one spelling and ask again.
+        in_place_of: dict[str, str] = {}
+        undecided = list(near.pairs)
+        has_only_documents = all(isinstance(source, Document) for source in sources)
+        if near.pairs and self.show_values and not (is_led and has_only_documents):
+            in_place_of, undecided = judged(near, self.match_spellings.compare)
+        if in_place_of:
+            tables = with_spellings(tables, near.columns, in_place_of)
+            with metered(holds_warnings=True) as meter:
+                answer, _ = self._ask_tables(task, tables, _with_new_names(question, in_place_of), passages, sources)
+            answer.caveat = " ".join([*_spellings_in_words([in_place_of]), answer.caveat]).strip()
+        for warning in meter.warnings:
+            warn(warning)
+        if undecided:
+            answer.warnings.append(_undecided_in_words(undecided))
 
         answer.question = question
         # A later step needs to know where these values are from: for their units, and to keep secrets hidden.
         for output in task.inputs.values():
             answer.evidence += _files_in_the_result_first(output, answer)
+        if cells:
+            answer["cells"] = cells
         return answer
+
+    def _ask_tables(
+        self, task: Task, tables: Mapping[str, OutputTable], question: str, caption: str, sources: Sequence[Source]
+    ) -> tuple[Answer, NearNames]:
+        """Return one query's answer, and the names that the query may have failed to match."""
+        seconds = max((source.guard.seconds for source in sources if isinstance(source, Tabular)), default=None)
+        with as_database(tables, seconds, caption) as database:
+            answer: Answer = self.sql([database], question, [])
+            if not answer.columns:
+                raise StepError(task.step, f"cannot be answered from {database.name}. {answer.caveat}")
+            queries = [item.as_written for item in answer.evidence if isinstance(item, QueryEvidence)]
+            near = near_names(queries, tables, database)
+            return with_doubts_weighed(with_truth_values(answer, database), tables, database), near
 
 
 def _rows_of_unopened_documents(documents: list[Document]) -> list[Row]:
@@ -185,14 +222,28 @@ def _reuse_in_words(fields: Sequence[Field], fields_read: Sequence[Field]) -> li
     return sentences
 
 
-def _spellings_in_words(spellings: Spellings) -> list[str]:
+def _spellings_in_words(spellings: Iterable[Mapping[str, str]]) -> list[str]:
     """Return a sentence on the values that were taken for others, if any were."""
     changes = []
-    for in_place_of in spellings.values():
+    for in_place_of in spellings:
         changes += [f"{written!r} as {shortest!r}" for written, shortest in in_place_of.items()]
     if not changes:
         return []
     return [f"Took {clip(', '.join(changes), LONGEST_LIST_OF_FILES)}."]
+
+
+def _undecided_in_words(pairs: Sequence[Pair]) -> str:
+    listed = clip("; ".join(f"{first!r} and {second!r}" for first, second in pairs), LONGEST_LIST_OF_FILES)
+    return f"Rows may lack their partners, since it is not known whether these names are the same: {listed}."
+
+
+def _with_new_names(question: str, in_place_of: Mapping[str, str]) -> str:
+    """Return the question with a line on the matched names, and on those of them that it gives in another spelling."""
+    notes = [NAMES_ARE_MATCHED]
+    for written, shortest in in_place_of.items():
+        if fold(written) in fold(question):
+            notes.append(A_RESPELLED_NAME.format(written=written, shortest=shortest))
+    return f"{question}\n{' '.join(notes)}"
 
 
 def _others_in_their_folder(documents: list[Document], sources: Sequence[Source]) -> str:

@@ -145,7 +145,7 @@ def notes_on_tables(output: Answer, sources: Sequence[Source]) -> str:
 
 
 @contextmanager
-def as_database(tables: Mapping[str, OutputTable], seconds: float | None) -> Iterator[Tabular]:
+def as_database(tables: Mapping[str, OutputTable], seconds: float | None, caption: str = "") -> Iterator[Tabular]:
     """Yield a database of these tables, under the guard that any SQLite file has. It is deleted afterwards."""
     names = unique_names(tables, "step")
     cased = _texts_told_apart_by_case(list(tables.values()))
@@ -155,7 +155,14 @@ def as_database(tables: Mapping[str, OutputTable], seconds: float | None) -> Ite
             connection.execute("PRAGMA synchronous = OFF")
             stored = [_store(connection, *named, cased) for named in zip(names, tables.values(), strict=True)]
         guard = SqliteGuard(path, seconds)
-        yield Tabular(name=", ".join(names), kind="database", id=uuid.uuid4().hex, tables=tuple(stored), guard=guard)
+        yield Tabular(
+            name=", ".join(names),
+            kind="database",
+            id=uuid.uuid4().hex,
+            tables=tuple(stored),
+            guard=guard,
+            caption=caption,
+        )
 
 
 def with_truth_values(answer: Answer, database: Tabular) -> Answer:

@@ -37,10 +37,12 @@ def _show_sources(sources: list[Any], *, dump: bool, as_json: bool) -> None:
     from sourcewise.sources.tables.combining import Combined
 
     files = []
+    joined_files = []
     joined_tables = []
     for source in sources:
         if isinstance(source, Combined):
             files += [member.describe(dump=dump) for member in source.members]
+            joined_files += [member.name for member in source.members]
             joined_tables += [joined.name for joined in source.tables]
         else:
             files.append(source.describe(dump=dump))
@@ -52,7 +54,10 @@ def _show_sources(sources: list[Any], *, dump: bool, as_json: bool) -> None:
         return
     lines = [line for file in files for line in _source_lines(file)]
     if joined_tables:
-        lines.append(f"The files are one database, with the tables: {', '.join(joined_tables)}")
+        subject = "The files"
+        if len(joined_files) < len(files):
+            subject = f"Of these, {', '.join(joined_files)}"
+        lines.append(f"{subject} are one database, with the tables: {', '.join(joined_tables)}")
     show(lines)
 
 

@@ -19,6 +19,7 @@ class Usage:
     cached_tokens: int = 0
     completion_tokens: int = 0
     seconds: float = 0.0
+    """The sum over the calls, which exceeds the time that passed if they ran together."""
     replayed_calls: int = 0
     cost: float | None = 0.0
     """In US dollars; None if any call went to a model with no known price."""
@@ -74,7 +75,7 @@ class Usage:
         if self.replayed_calls:
             calls += f" ({self.replayed_calls:,} replayed from the cache)"
         tokens = f"{self.prompt_tokens:,} tokens in, {self.completion_tokens:,} out"
-        return f"{calls}, {tokens}, {self.seconds:.1f} s, {self.cost_in_words}"
+        return f"{calls}, {tokens}, {self.seconds:.1f} s in calls, {self.cost_in_words}"
 
 
 @dataclass(frozen=True)

@@ -47,10 +47,12 @@ def is_numeric(cells: Sequence[Any]) -> bool:
 def rounded(cells: Sequence[Any]) -> list[str]:
     """Write a column's fractions to two decimals, or three digits if small. `--json` and `--out` keep them all."""
     has_fractions = any(isinstance(cell, float) and not cell.is_integer() for cell in cells)
+    # A row with a blank label would look like a total.
+    empty = "" if is_numeric(cells) else in_words([None])
 
     def shown(cell: Any) -> str:
         if cell is None:
-            return ""
+            return empty
         if isinstance(cell, bool) or not isinstance(cell, int | float):
             return str(cell)
         if not has_fractions:

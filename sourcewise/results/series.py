@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sourcewise.core.errors import RunError
+from sourcewise.programs.extract.fields import FILE_COLUMN
 from sourcewise.results.times import UNITS, plainly_written, time_positions
 
 MOST_SERIES = 40
@@ -88,6 +89,7 @@ def plot_of(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Plot:
         plot = _lines(naming, measures) or _grouped_bars(naming, measures)
         if plot:
             return plot
+    naming = _without_files(naming)
     return Plot(_names(naming), [_label(key) for key in _keys(naming)], _panels_of_columns(measures))
 
 
@@ -110,6 +112,14 @@ def _naming_and_measures(columns: list[Column]) -> tuple[list[Column], list[Colu
             break
         naming.append(numeric.pop(0))
     return [columns[at] for at in sorted(naming)], [columns[at] for at in numeric]
+
+
+def _without_files(naming: list[Column]) -> list[Column]:
+    """Leave out the column of file names, if another names each row by itself."""
+    others = [column for column in naming if column.name != FILE_COLUMN]
+    if any(None not in column.cells and _tell_apart([column]) for column in others):
+        return others
+    return naming
 
 
 def _is_key_of(column: Column, names: list[Column]) -> bool:
