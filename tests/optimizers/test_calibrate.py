@@ -140,6 +140,13 @@ def test_the_shipped_calibration_serves_the_default_model_until_it_has_its_own(m
     assert calibration_for({"table": own}, "table", model) is None
 
 
+@pytest.mark.parametrize("kind", ["database", "table", "graph", "document choice"])
+def test_the_default_model_comes_calibrated(kind):
+    calibration = calibration_for({}, kind, sourcewise.connect(DEFAULT_MODEL))
+    outvoted = replace(Certainty.of_tokens([-10.0]), votes=1, voters=6)
+    assert calibration.probability(outvoted) < 0.5 < 0.8 < calibration.probability(Certainty.of_tokens([0.0]))
+
+
 def test_a_dry_run_counts_the_calibration_and_sends_nothing(cli, server, sums):
     arguments = ["--optimizer", "labels", "--out", "sums.json", "--escalate", "strong", "--dry-run", "--json"]
     assert cli("compile", sums, *arguments, *server.flags).json["usage"]["calls"] >= 2 * 16
