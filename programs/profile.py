@@ -37,6 +37,10 @@ class Profile(StageProfile):
     """It sees example plans and gets half of `max_steps`. Left alone it fills every step, and strays."""
     concludes_from_findings: bool = False
     """A last call answers from what the plan's steps found."""
+    bare_outputs: bool = False
+    """It sees steps' outputs as they are: with no headers in findings, and no passages behind a table's figures."""
+    joins_documents_as_written: bool = False
+    """On documents alone it is not asked whether near names of two outputs are the same. The answer warns of them."""
     filters_mined_actions: bool = False
     """A mined action is dropped if it holds a question's names in place of parameters."""
     scores_plans_by_metric: bool = False

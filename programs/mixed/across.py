@@ -98,7 +98,7 @@ class AcrossSources(Module):
         placeholders = Placeholders(question)
         findings = []
         for step, output in zip(steps, execution.outputs(), strict=True):
-            if step.action != CONCAT or profile_of().short_plans:
+            if step.action != CONCAT or profile_of().bare_outputs:
                 findings.append(_finding(step, output, placeholders, sources))
         try:
             conclusion = self.conclude(findings=findings, question=question).conclusion

@@ -269,8 +269,8 @@ def cells_of(outputs: Iterable[Answer]) -> list[dict[str, Any]]:
 
 
 def with_its_header(output: Answer, text: str) -> str:
-    """Return an output's text after the names of its columns, if it has several. Short plans go without."""
-    if len(output.columns) < 2 or not output.values or profile_of().short_plans:
+    """Return an output's text after the names of its columns, if it has several and the profile shows them."""
+    if len(output.columns) < 2 or not output.values or profile_of().bare_outputs:
         return text
     return f"({', '.join(output.columns)}) {text}"
 

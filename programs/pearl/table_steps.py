@@ -110,10 +110,9 @@ class TableSteps(Module):
         question = _question_on_tables(task)
         tables = {name: table_of(output, sources) for name, output in task.inputs.items()}
         cells = cells_of(task.inputs.values())
-        # A model that follows worked examples is shown tables only as those show them.
-        is_led = profile_of().worked_examples
+        profile = profile_of()
         passages = ""
-        if self.show_values and not is_led:
+        if self.show_values and not profile.bare_outputs:
             passages = passages_behind_figures(cells)
 
         with metered(holds_warnings=True) as meter:
@@ -123,7 +122,7 @@ class TableSteps(Module):
         in_place_of: dict[str, str] = {}
         undecided = list(near.pairs)
         has_only_documents = all(isinstance(source, Document) for source in sources)
-        if near.pairs and self.show_values and not (is_led and has_only_documents):
+        if near.pairs and self.show_values and not (profile.joins_documents_as_written and has_only_documents):
             in_place_of, undecided = judged(near, self.match_spellings.compare)
         if in_place_of:
             tables = with_spellings(tables, near.columns, in_place_of)
