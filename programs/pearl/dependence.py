@@ -42,16 +42,18 @@ class Dependence:
         every_row = set(range(table.row_count or 0))
         if self._query is None:
             return every_row
+        stored = {column.name.casefold() for each in self._database.tables for column in each.columns}
+        known = stored - {name.casefold() for name in unknown_columns}
         reached: set[int] = set()
         for relation in self._query.find_all(exp.Table):
             if table_named(self._database, relation) != table:
                 continue
-            probe = _rows_that_may_pass(relation, {name.casefold() for name in unknown_columns})
+            probe = _rows_that_may_pass(relation, known)
             if probe is None:
                 return every_row
             try:
                 result = run_without_traps(self._database, to_sql(self._database, probe)).result
-            except QueryError:  # as when a condition names an alias, or a table of an outer query
+            except QueryError:  # as when a condition names a table of an outer query
                 return every_row
             reached.update(number - 1 for (number,) in result.rows)
         return reached
@@ -103,8 +105,8 @@ def _keys_that_only_sort(query: exp.Query, shown: list[exp.Expr]) -> list[exp.Ex
     return keys
 
 
-def _rows_that_may_pass(relation: exp.Table, unknown: set[str]) -> exp.Select | None:
-    """Return a query for a table's rows that meet the conditions which can be tested; None if that proves nothing."""
+def _rows_that_may_pass(relation: exp.Table, known: set[str]) -> exp.Select | None:
+    """Return a query for a table's rows that meet the conditions on known columns; None if that proves nothing."""
     select = relation.parent_select
     if select is None:
         return None
@@ -123,7 +125,7 @@ def _rows_that_may_pass(relation: exp.Table, unknown: set[str]) -> exp.Select | 
     for clause in filter(None, clauses):
         for condition in _conjuncts(clause):
             names = {column.name.casefold() for column in condition.find_all(exp.Column)}
-            if unknown.isdisjoint(names) and not condition.find(exp.Select):
+            if names <= known and not condition.find(exp.Select):
                 probe = probe.where(condition.copy())
     return probe
 

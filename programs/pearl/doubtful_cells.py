@@ -4,6 +4,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 from sourcewise.core.answer import Answer, in_words
@@ -43,11 +44,12 @@ def with_doubts_weighed(answer: Answer, tables: Mapping[str, OutputTable], datab
         doubts = [doubt for _, doubt in unknown]
         if len(queries) > 1 or not all(doubt.alternatives for doubt in doubts):
             return NotKnown.for_lack_of(doubts, f"From the rest: {in_words(answer.values)}", answer)
-        readings = [_with_cells(tables, {place: place[1].alternatives[way] for place in unknown}) for way in (0, 1)]
-        first, second = (_run(queries[0], reading, database) for reading in readings)
-        if first.values != second.values:
-            return NotKnown.for_lack_of(doubts, f"It is either {first.answer} or {second.answer}.", answer)
-        tables = readings[0]
+        tables, *other_readings = _readings(tables, unknown)
+        first = _run(queries[0], tables, database)
+        for reading in other_readings:
+            other = _run(queries[0], reading, database)
+            if other.values != first.values:
+                return NotKnown.for_lack_of(doubts, f"It may be {first.answer} or {other.answer}.", answer)
         if first.values != answer.values:
             answer = answer.copy(status=first.status, values=first.values, answer=first.answer, evidence=first.evidence)
 
@@ -87,6 +89,15 @@ def _deciding(sql: str, tables: Mapping[str, OutputTable], database: Tabular) ->
     return deciding
 
 
+def _readings(tables: Mapping[str, OutputTable], places: Sequence[Place]) -> list[dict[str, OutputTable]]:
+    """Return the tables under each convention, and at both extremes, since each file may have its own convention."""
+    readings = []
+    for choose in (itemgetter(0), itemgetter(1), min, max):
+        values = {(name, doubt): choose(doubt.alternatives) for name, doubt in places}
+        readings.append(_with_cells(tables, values))
+    return readings
+
+
 def _shown(
     sql: str, tables: Mapping[str, OutputTable], database: Tabular, deciding: Sequence[Place]
 ) -> list[CellDoubt]:
@@ -94,9 +105,9 @@ def _shown(
     already_weighed = set(deciding)
     places = {}
     for name, table in tables.items():
-        places.update(
-            {uuid.uuid4().hex: (name, doubt) for doubt in table.doubts if (name, doubt) not in already_weighed}
-        )
+        for doubt in table.doubts:
+            if (name, doubt) not in already_weighed:
+                places[str(uuid.uuid4())] = (name, doubt)
     if not places:
         return []
     marked = _with_cells(tables, {place: marker for marker, place in places.items()})

@@ -281,7 +281,7 @@ def test_a_gap_is_kept_when_a_step_asks_the_documents_for_a_table(server, model,
 
 
 @pytest.mark.parametrize("reply", ["03/04/2024", "2024-03-04"])
-@pytest.mark.parametrize(("before", "said"), [("2025-01-01", "4"), ("2024-04-01", "It is either 3 or 4.")])
+@pytest.mark.parametrize(("before", "said"), [("2025-01-01", "4"), ("2024-04-01", "It may be 3 or 4.")])
 def test_a_date_that_reads_two_ways_matters_only_if_the_results_differ(server, model, contracts, reply, before, said):
     second = contracts(4) / "c02.md"
     second.write_text(second.read_text().replace("2024-03-02", "03/04/2024"))
