@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import combinations, islice, product
+from itertools import chain, combinations, product
 from typing import NamedTuple
 
 import dspy
@@ -45,17 +45,28 @@ class NearNames:
     columns: set[JoinedColumn] = field(default_factory=set)
 
 
-def near_names(queries: Sequence[str], tables: Mapping[str, OutputTable], database: Tabular) -> NearNames:
-    """Pair the names that have no equal in a column that a query compares theirs with. Secrets are left out."""
+def near_names(
+    queries: Sequence[str], tables: Mapping[str, OutputTable], database: Tabular, extracted: set[str]
+) -> NearNames:
+    """Pair the names that have no equal in a column that a query compares theirs with. Secrets are left out.
+
+    Each file spells a name in its own way, so an `extracted` one is also paired with names that have their equal.
+    """
     near = NearNames()
     joined = [pair for sql in queries for pair in _joined_columns(sql, tables, database)]
     for first, second in dict.fromkeys(joined):
         near.columns.update((first, second))
         ours = _texts_of(first, tables)
         theirs = _texts_of(second, tables)
-        found = _near_pairs(_without_an_equal(ours, theirs), _without_an_equal(theirs, ours))
-        for pair in islice(found, MOST_PAIRS_COMPARED + 1):
-            if not any(is_sensitive(first.name, name) for name in pair):
+        found = chain(
+            _near_pairs(_without_an_equal(ours, theirs), _without_an_equal(theirs, ours)),
+            _near_pairs(_without_an_equal(ours & extracted, theirs), sorted(theirs)),
+            _near_pairs(_without_an_equal(theirs & extracted, ours), sorted(ours)),
+        )
+        for pair in found:
+            if len(near.pairs) > MOST_PAIRS_COMPARED:
+                break
+            if pair[::-1] not in near.pairs and not any(is_sensitive(first.name, name) for name in pair):
                 near.pairs[pair] = first.name
     return near
 
@@ -92,12 +103,14 @@ def judged(near: NearNames, compare: dspy.Module) -> tuple[dict[str, str], list[
 def with_spellings(
     tables: Mapping[str, OutputTable], columns: set[JoinedColumn], in_place_of: Mapping[str, str]
 ) -> dict[str, OutputTable]:
-    """Return the tables with these spellings in these columns."""
+    """Return the tables with these spellings in these columns, in whatever case the others are written."""
+    spellings = {written.lower(): shortest for written, shortest in in_place_of.items()}
     rows = {name: [list(row) for row in table.rows] for name, table in tables.items()}
     for column in columns:
         for row in rows[column.table]:
-            if column.position < len(row) and row[column.position] in in_place_of:
-                row[column.position] = in_place_of[row[column.position]]
+            cell = row[column.position] if column.position < len(row) else None
+            if isinstance(cell, str):
+                row[column.position] = spellings.get(cell.lower(), cell)
     return {name: replace(table, rows=rows[name]) for name, table in tables.items()}
 
 

@@ -152,8 +152,15 @@ class TableSteps(Module):
             if not answer.columns:
                 raise StepError(task.step, f"cannot be answered from {database.name}. {answer.caveat}")
             queries = [item.as_written for item in answer.evidence if isinstance(item, QueryEvidence)]
-            near = near_names(queries, tables, database)
+            near = near_names(queries, tables, database, _extracted_texts(task))
             return with_doubts_weighed(with_truth_values(answer, database), tables, database), near
+
+
+def _extracted_texts(task: Task) -> set[str]:
+    """Return the texts that were taken from files for a step's inputs, if the profile looks behind those."""
+    if profile_of().bare_outputs:
+        return set()
+    return {cell["value"] for cell in cells_of(task.inputs.values()) if isinstance(cell["value"], str)}
 
 
 def _rows_of_unopened_documents(documents: list[Document]) -> list[Row]:

@@ -178,3 +178,23 @@ def test_inspect_says_which_of_the_files_are_one_database(cli, shop, write):
 @pytest.mark.parametrize(("second", "labels"), [("Ben", ["Ann", "Ben"]), ("Ann", ["a.md, Ann", "b.md, Ann"])])
 def test_a_bar_has_its_files_name_only_if_it_needs_it(second, labels):
     assert plot_of(["file", "who", "fee"], [["a.md", "Ann", 1.5], ["b.md", second, 2.5]]).labels == labels
+
+
+@pytest.mark.parametrize("tables", ["listed, spent", "spent, listed"])
+@pytest.mark.parametrize("stored", ["Alder Foods Ltd", "ALDER FOODS LIMITED"])
+def test_two_files_that_spell_one_name_differently_both_find_its_partner(server, model, shop, write, tables, stored):
+    for number, name in enumerate(["Alder Foods Ltd", "Alder Foods Limited", "Oak Farms"]):
+        path = write(f"contracts/{number}.md", f"The Customer is {name}.")
+    plan = f"""1. listed = EACH("customer:text=the customer")
+2. spent = ASK(database, "What has each spent?")
+3. total = QUERY({tables}, "How many contracts are with a customer who has ordered?")"""
+    others = script("SELECT count(*) FROM listed JOIN spent ON customer = name", plan)
+
+    def reply(call):
+        if "Give the value of each field" not in call.system:
+            return others(call)
+        return {"customer": re.search(r"The Customer is (.*?)\.", call.system)[1]}
+
+    server.script = reply
+    answer = sourcewise.ask([shop({stored: 5, "Birch": 1}), path.parent], "How many?", model=model)
+    assert (answer.values, answer.warnings, len(calls_to(server, "CompareValues"))) == ([2], [], 1)
