@@ -1,6 +1,7 @@
 """Doing independent jobs at once."""
 
 import contextvars
+import os
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +17,14 @@ class _WorkerEnded:
     """What a worker reports last, in place of a result."""
 
     failure: BaseException | None
+
+
+def limit_on_cores() -> int | None:
+    """Return how many cores this process may use, if not all, as in a container. Engines count the machine's."""
+    if not hasattr(os, "sched_getaffinity"):
+        return None
+    allowed = len(os.sched_getaffinity(0))
+    return allowed if allowed < (os.cpu_count() or allowed) else None
 
 
 def as_finished(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Iterator[Result]:

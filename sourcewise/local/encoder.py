@@ -15,6 +15,7 @@ from tokenizers import Tokenizer
 
 from sourcewise.core.files import digest, replacing
 from sourcewise.core.home import home
+from sourcewise.core.threads import limit_on_cores
 
 CONFIG_FILE = "config.json"
 TOKENIZER_FILE = "tokenizer.json"
@@ -104,6 +105,8 @@ def _open_layers(folder: Path, is_quantised: bool) -> Any:
 
 def _session(graph: Path) -> Any:
     options = onnxruntime.SessionOptions()
+    # At 0 it pins a thread to each of the machine's cores, and prints an error for each that a container denies it.
+    options.intra_op_num_threads = limit_on_cores() or 0
     # A spinning thread would take a core from the language model.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

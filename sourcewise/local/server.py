@@ -1,7 +1,6 @@
 """A model on llama.cpp's server, inside the engine's process. Commands send their requests straight to it."""
 
 import json
-import os
 import secrets
 import urllib.request
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, NoReturn
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.home import models_folder
+from sourcewise.core.threads import limit_on_cores
 from sourcewise.local.errors import RequestRefusedError
 from sourcewise.local.files import check_gguf
 from sourcewise.local.lora import Lora
@@ -111,10 +111,8 @@ def _server_params(weights: Path, window: int) -> Any:
     # window, though: half a gigabyte at 8,192 tokens.
     if not has_a_gpu() and window <= LONGEST_WINDOW_FOR_PLAIN_ATTENTION:
         params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
-    if hasattr(os, "sched_getaffinity"):
-        # llama.cpp counts the machine's cores, not those that a container may use.
-        allowed = len(os.sched_getaffinity(0))
-        if allowed < (os.cpu_count() or allowed):
-            params.cpuparams.n_threads = allowed
-            params.cpuparams_batch.n_threads = allowed
+    cores = limit_on_cores()
+    if cores:
+        params.cpuparams.n_threads = cores
+        params.cpuparams_batch.n_threads = cores
     return params

@@ -14,6 +14,7 @@ from PIL import Image
 from scipy import ndimage
 
 from sourcewise.core.errors import InputError
+from sourcewise.core.threads import limit_on_cores
 from sourcewise.sources.documents.pdf.runs import Box, Run
 
 LEAST_CONFIDENCE = 0.6
@@ -109,6 +110,7 @@ def _engine() -> Any:
     from rapidocr import RapidOCR
 
     settings: dict[str, Any] = {"Global.log_level": "critical", "Global.max_side_len": 4000}
+    settings["EngineConfig.onnxruntime.intra_op_num_threads"] = limit_on_cores() or -1
     models = sorted(str(file) for file in files("rapidocr").joinpath("models").iterdir())
     for task in ("Det", "Rec"):
         found = [model for model in models if f"_{task.lower()}_" in model.rpartition("models")[2]]
