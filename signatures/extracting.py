@@ -39,7 +39,7 @@ OUTPUT_TYPES = {
     "text": Annotated[str | None, Prose(WORDS_OF_A_TEXT), DryRunReply("none")],
     "number": Annotated[str | None, Shaped(_NUMBER), DryRunReply("none")],
     "date": Annotated[str | None, Shaped(_DATE), DryRunReply("none")],
-    "boolean": Annotated[str | None, Shaped(_BOOLEAN), DryRunReply("yes")],
+    "boolean": Annotated[str | None, Shaped(_BOOLEAN), DryRunReply("none")],
 }
 CITATION_TYPE = Annotated[str, Secondary()]
 THE_PASSAGE = "the number of the passage that shows it, as in #3"
@@ -66,19 +66,29 @@ COPYING_EXAMPLES = tuple(
     {"excerpt": excerpt, "field": field, "value": value}
     for excerpt, field, value in (
         (
-            "The Osprey, owned by Reed & Vane Ltd, sails from the port of Leith.",
+            "The ship, the Osprey, sails from the port of Leith, Scotland.",
             "port=the port that the ship sails from",
             "Leith",
         ),
         (
-            "She took on 40 crates of tea, and paid $75 in harbour dues.",
+            "The text does not give the crew's wages, but $75 was paid in harbour dues.",
             "wages:number=what the crew is paid",
             "none",
         ),
         (
-            "Two cabins are kept for paying guests.",
+            "The text states that two cabins are kept for paying guests.",
             "passengers:boolean=whether the ship carries passengers",
             "yes",
+        ),
+        (
+            "Reed & Vane Ltd, a family firm of Bergen, owns the ship.",
+            "owner=the company that owns the ship",
+            "Reed & Vane Ltd",
+        ),
+        (
+            "The text does not mention that the ship is insured.",
+            "insured:boolean=whether the ship is insured",
+            "none",
         ),
         (
             "The voyage was planned for six weeks, and took nine weeks.",
@@ -86,15 +96,55 @@ COPYING_EXAMPLES = tuple(
             "nine weeks",
         ),
         (
-            "The hull was painted in spring, and the sails are new.",
-            "insured:boolean=whether the ship is insured",
-            "none",
+            "The ship no longer needs to take on a pilot.",
+            "pilot:boolean=whether the ship must take on a pilot",
+            "no",
         ),
         (
-            "Logged on 2 May 1998. She had left Leith on 28 April 1998.",
+            "The ship left on Tuesday, April 28, 1998.",
             "departure:date=the day on which the ship left",
-            "28 April 1998",
+            "April 28, 1998",
         ),
+        (
+            "The day of arrival is not stated, but the log was signed on 2 May 1998.",
+            "arrival:date=the day on which the ship arrived",
+            "none",
+        ),
+    )
+)
+
+# Asked for a bare value, a small model says none, or takes the first figure. In a sentence it gives the right one.
+IN_A_SENTENCE = "Tell me the {name}: {description}. Answer in one short sentence."
+# Asked for a yes or no, it takes silence for no.
+WHAT_IS_SAID = "What does the text say about {description}? Answer in one short sentence."
+IN_A_QUOTE = "Quote the sentence that gives {description}."
+WORDS_OF_A_SENTENCE = 25
+
+
+class TellOfField(dspy.Signature):
+    """Answer each question from the text above."""
+
+    text: SourceText = dspy.InputField()
+    request: str = dspy.InputField()
+    sentence: Annotated[str | None, Prose(WORDS_OF_A_SENTENCE), DryRunReply("The text gives that as it was asked.")] = (
+        dspy.OutputField()
+    )
+
+
+class ReadYesOrNo(dspy.Signature):
+    """Say how the statement answers the question."""
+
+    statement: str = dspy.InputField()
+    question: str = dspy.InputField()
+    verdict: Literal["yes", "no", "not mentioned"] = dspy.OutputField()
+
+
+YES_OR_NO_EXAMPLES = tuple(
+    {"statement": statement, "question": question, "verdict": verdict}
+    for statement, question, verdict in (
+        ("The text states that two cabins are kept for paying guests.", "whether the ship carries passengers", "yes"),
+        ("The text does not mention that the ship is insured.", "whether the ship is insured", "not mentioned"),
+        ("The ship no longer needs to take on a pilot.", "whether the ship must take on a pilot", "no"),
     )
 )
 

@@ -13,7 +13,7 @@ from sourcewise.lm.pool import ORIGIN
 from sourcewise.optimizers.pools import Demo, add_to_pool
 from sourcewise.programs.extract import Cell, Extract, Field
 from sourcewise.programs.extract.checking import Reply, checked_cell
-from sourcewise.programs.extract.extractor import demonstration_of
+from sourcewise.programs.extract.demonstrations import demonstration_of
 from sourcewise.programs.extract.program import fields_in
 from sourcewise.programs.extract.values import Conventions
 from sourcewise.scoring.examples import gold_of

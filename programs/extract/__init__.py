@@ -1,6 +1,7 @@
 """The same typed fields from every document, with the passage behind each cell.
 
 `extractor` reads a row: `stage` asks the model, `values` converts its replies, and `checking` finds their passages.
+`copying` is a small model's way to a value.
 For a plan, `reusing` finds the fields that earlier questions have read, and `spellings` the values that are one.
 """
 

@@ -5,46 +5,40 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Literal
 
-import dspy
 import pydantic
 
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.progress import progress
 from sourcewise.core.secrets import redact
-from sourcewise.core.source import SourceText
 from sourcewise.lm.context import QUESTION, RUN
-from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
+from sourcewise.lm.errors import WindowError
 from sourcewise.lm.metering import metered
 from sourcewise.lm.module import Module
 from sourcewise.lm.providers import concurrently
-from sourcewise.lm.stage import Stage, inputs_in_trace
 from sourcewise.lm.streaming import without_streaming_the_answer
 from sourcewise.programs.citing import Claim
-from sourcewise.programs.documents import QUOTE_WORDS
-from sourcewise.programs.extract.checking import Reply, checked_cell, passage_about, passage_with_words, wording_in
+from sourcewise.programs.extract.checking import Reply, checked_cell
+from sourcewise.programs.extract.copying import ValueCopier
+from sourcewise.programs.extract.demonstrations import complete_trace
 from sourcewise.programs.extract.fields import Field
 from sourcewise.programs.extract.stage import (
     TOKENS_IN_A_VALUE,
-    VALUE,
     FieldStage,
     citation_name,
     copies_values,
-    demonstration,
     output_name,
 )
 from sourcewise.programs.extract.table import Cell, Extraction, Row
 from sourcewise.programs.extract.values import Conventions
 from sourcewise.programs.searching import RankingSettings, in_turn, ranked
 from sourcewise.programs.texts import Reading, first_that_fit, read_whole, source_text, text_budget, text_of
-from sourcewise.signatures.documents import QuoteSupport
-from sourcewise.signatures.extracting import ExtractFields, TellIfGiven
+from sourcewise.signatures.extracting import (
+    ExtractFields,
+)
 from sourcewise.sources.documents.document import Document, Passage
 from sourcewise.sources.documents.search import passages_of
-from sourcewise.sources.documents.splitting import shown
-from sourcewise.sources.documents.support import find_quote
 from sourcewise.sources.options import DECIMAL_MARKS
 
-LEAST_SHARE_OF_A_QUOTE = 0.7
 KEPT_RUN = "extraction"
 
 
@@ -70,8 +64,7 @@ class Extractor(Module):
             k=(self.settings.demos + 1) // 2,
             reply_tokens=TOKENS_IN_A_VALUE,
         )
-        self.quote = Stage(QuoteSupport, f"{place}.quote")
-        self.tell_if_given = Stage(TellIfGiven, f"{place}.tell_if_given")
+        self.copy_value = ValueCopier(place)
 
     def forward(self, documents: Sequence[Document], fields: Sequence[Field]) -> Extraction:
         """Return a row for each document, in their order. They are read together, and one that fails stops no other."""
@@ -145,22 +138,19 @@ class Extractor(Module):
     def _read(self, reading: Reading, fields: Sequence[Field]) -> dict[str, Cell]:
         """Ask for the fields in one reading, and check each reply against it."""
         (document,) = reading.documents
-        text = source_text(reading.documents, reading.text)
         decimal = DECIMAL_MARKS.get(self.settings.decimal or "", self.settings.decimal)
         conventions = Conventions(document.text, decimal, self.settings.date_order)
+        if copies_values(self.extract):
+            return {field.name: self.copy_value(self.extract, field, reading, conventions) for field in fields}
+
+        prediction = self.extract(text=source_text(reading.documents, reading.text), field=_lines(fields))
         cells = {}
-        for group in self._groups(fields):
-            prediction = self.extract(text=text, field=_lines(group))
-            for field in group:
-                reply = self._reply_in(prediction, field, reading)
-                cell = checked_cell(reply, field, reading.passages, conventions)
-                # A small model makes a value up sooner than reply none, and a withheld cell leaves a total unknown.
-                is_made_up = reply.is_copied and cell.status == "withheld" and not cell.alternatives
-                if is_made_up and not self._may_be_given(field, text):
-                    cell = Cell()
-                cells[field.name] = cell
-            if len(group) == 1:
-                _complete_trace(prediction, group[0], cells[group[0].name], document)
+        for field in fields:
+            cited = Claim.of("", prediction.get(citation_name(field), ""), reading).cited
+            reply = Reply(prediction[output_name(field)], cited)
+            cells[field.name] = checked_cell(reply, field, reading.passages, conventions)
+        if len(fields) == 1:
+            complete_trace(prediction, fields[0], cells[fields[0].name], document)
         return cells
 
     def _groups(self, fields: Sequence[Field]) -> Iterator[Sequence[Field]]:
@@ -169,57 +159,6 @@ class Extractor(Module):
             yield from ([field] for field in fields)
         else:
             yield fields
-
-    def _reply_in(self, prediction: dspy.Prediction, field: Field, reading: Reading) -> Reply:
-        cited = Claim.of("", prediction.get(citation_name(field), ""), reading).cited
-        reply = Reply(prediction[output_name(field)], cited, is_copied=copies_values(self.extract))
-        if reply.is_copied and field.type == "boolean" and not reply.is_empty:
-            return replace(reply, cited=self._ask_for_a_quote(field, reply, reading))
-        return reply
-
-    def _may_be_given(self, field: Field, text: SourceText) -> bool:
-        try:
-            return bool(self.tell_if_given(text=text, wanted=field.description or field.name).is_given)
-        except (*UNUSABLE_REPLY, WindowError):
-            return True
-
-    def _ask_for_a_quote(self, field: Field, reply: Reply, reading: Reading) -> list[Passage]:
-        """Return the passage that the model quotes for a yes or no, if the text has it."""
-        text = source_text(reading.documents, reading.text)
-        question = field.description or field.name
-        try:
-            quote = self.quote(text=text, question=question, answer=reply.text, most_words=QUOTE_WORDS).quote
-        except (*UNUSABLE_REPLY, WindowError):
-            return []
-        passages = reading.passages
-        found = find_quote(passages, quote) or passage_with_words(quote, passages, LEAST_SHARE_OF_A_QUOTE)
-        return [found] if found else []
-
-
-def demonstration_of(field: Field, cell: Cell, document: Document) -> dict[str, str] | None:
-    """Return what a cell teaches: its value in its passage, or that the likeliest passage has none."""
-    if cell.status == "missing":
-        nearest = passage_about(field, [document.whole()])
-        return demonstration(field, shown(nearest), None) if nearest else None
-    if cell.value is None or cell.passage is None:
-        return None
-    passage = Passage(document, cell.passage.start, cell.passage.end)
-    if field.type == "boolean":
-        return demonstration(field, shown(passage), "yes" if cell.value else "no")
-    return demonstration(field, shown(passage), wording_in(passage, cell.value, field) or str(cell.value))
-
-
-def _complete_trace(prediction: dspy.Prediction, field: Field, cell: Cell, document: Document) -> None:
-    """Give a scored call's entry in DSPy's trace the form of a demonstration, which optimizers make of it."""
-    if not QUESTION.get().is_scored:
-        return
-    inputs = inputs_in_trace(prediction)
-    if inputs is None:
-        return
-    demo = demonstration_of(field, cell, document)
-    if demo:
-        prediction[VALUE] = demo.pop(VALUE)
-        inputs.update(demo)
 
 
 def _keeping_replies() -> AbstractContextManager[None]:

@@ -63,7 +63,7 @@ class FieldStage(Stage):
         call = {**inputs, "field": _request(fields, wording), "demos": demos}
         call["signature"] = _signature_for(self.signature, tuple(fields))
         if demos:
-            call["excerpt"] = THE_WHOLE_TEXT
+            call.setdefault("excerpt", THE_WHOLE_TEXT)
         return call
 
 

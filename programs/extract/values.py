@@ -182,6 +182,11 @@ def numbers_in(text: str) -> list[Number]:
     return numbers
 
 
+def is_for_a_period(field: Field) -> bool:
+    """Tell whether a field names a period, so that a text's figure may have to be converted for it."""
+    return field.type == "number" and bool(_PERIOD.search(field.words))
+
+
 def ungrouped(text: str) -> str:
     """Return the text with 1 200 and 1'200 written as 1200. In a row of a table, those may also be two figures."""
     return _GROUPING_SPACE.sub("", one_line(text))
@@ -189,7 +194,7 @@ def ungrouped(text: str) -> str:
 
 def _amount_of(reply: str, field: Field, conventions: Conventions) -> Decimal:
     # "$9,000 over three years" is one amount, unless the field may mean that of one year.
-    if _MONEY.match(reply) and not _PERIOD.search(field.words):
+    if _MONEY.match(reply) and not is_for_a_period(field):
         reply = _HOW_IT_IS_SPREAD.sub("", reply)
     is_bracketed = reply.startswith("(") and reply.endswith(")")
     amounts = set()

@@ -7,7 +7,7 @@ from pathlib import Path
 import dspy
 import openpyxl
 import pytest
-from scripted import Reply
+from scripted import Reply, by_stage
 from scripted import small_model as small_model
 
 import sourcewise
@@ -47,16 +47,21 @@ def perfect(call):
 
 
 def copying(call):
+    """Replies as a small model does: with a sentence, and then with the value in that."""
+    if call.stage == "ExtractFields":
+        return re.search(r"Excerpt: It is (.*)\.", call.question)[1]
+    if call.stage == "ReadYesOrNo":
+        return "no" if "never" in call.question else "yes"
     number = number_in(call)
-    if call.stage == "QuoteSupport":
-        return "It renews by itself." if number % 2 else "It never renews by itself."
-    return {
-        "Supplier": f"{NAMES[number]} Ltd",
-        "Fee": f"${number + 1},200",
-        "Start": f"March {number + 1}, 2025",
-        "Notice days": f"{10 * number} days" if number else "none",
-        "Renews": "yes" if number % 2 else "no",
-    }[re.search(r"Field:\s(.*?):", call.question)[1]]
+    if "renews" in call.question:
+        return f"It {'renews' if number % 2 else 'never renews'} by itself."
+    value = {
+        "supplier": f"{NAMES[number]} Ltd",
+        "fee": f"${number + 1},200",
+        "start": f"March {number + 1}, 2025",
+        "notice days": f"{10 * number} days" if number else "none",
+    }[re.search(r"Tell me the (.*?):", call.question)[1]]
+    return f"It is {value}."
 
 
 def sheet(name):
@@ -112,11 +117,11 @@ def test_a_small_model_copies_one_field_at_a_time_after_the_same_opening(server,
     server.script = copying
     answer = sourcewise.extract(contracts, FIELDS, model=small_model, out="terms.html")
     assert (answer.values, answer.warnings) == ([right_row(number) for number in range(8)], [])
-    calls = [call for call in server.calls if number_in(call) == 1 and call.stage != "QuoteSupport"]
-    assert len(calls) == 5
-    assert len({tuple(call.texts[:-1]) for call in calls}) == 1
-    assert calls[0].system.startswith("Birch Ltd")
-    assert not calls[1].allows("The fee is $2,200")
+    calls = [call for call in server.calls if call.system.startswith("Birch Ltd")]
+    assert (len(calls), len({tuple(call.texts[:-1]) for call in calls})) == (5, 1)
+    copies = [call for call in server.calls if call.stage == "ExtractFields"]
+    assert len({tuple(call.texts[:-1]) for call in copies}) == 1
+    assert not next(call for call in copies if "$2,200" in call.question).allows("The fee is $2,200")
     assert "The monthly fee is $2,200." in Path("terms.html").read_text()
 
 
@@ -174,6 +179,22 @@ def test_a_copy_that_the_text_does_not_bear_out_is_withheld(cell, small_model, t
     found = cell(text, field, reply, on=small_model)
     assert (found["value"], found["status"]) == (None, "withheld")
     assert cause in found["note"]
+
+
+@pytest.mark.parametrize(("field", "value"), [("total:number", 1200), ("monthly_fee:number", None)])
+def test_a_figure_that_is_not_in_the_text_is_asked_for_again_as_a_quote(server, small_model, write, field, value):
+    server.script = by_stage(
+        TellOfField=lambda call: "We pay $1,200 a year." if "Quote" in call.question else "It is $100.",
+        ExtractFields=lambda call: re.search(r"\$[\d,]*\d", call.question)[0],
+        TellIfGiven=True,
+    )
+    answer = sourcewise.extract(write("one.txt", "We pay $1,200 a year."), [field], model=small_model)
+    assert (answer.values[0][1], bool(answer.warnings)) == (value, value is None)
+
+
+def test_a_report_of_silence_is_not_taken_for_a_no(cell, small_model):
+    said = "The text does not mention any renewal."
+    assert cell("It ends in May.", "renews:boolean", said, on=small_model)["status"] == "missing"
 
 
 def test_a_flag_settles_what_a_text_leaves_open(cell):

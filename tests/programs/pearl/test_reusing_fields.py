@@ -38,7 +38,7 @@ def script(verdict="same"):
     return by_stage(
         ChooseFileAim="total",
         NameFields=lambda call: field_of(call, "Question"),
-        ExtractFields=read,
+        TellOfField=read,
         CompareFields=verdict,
         WriteSql=lambda call: {
             "sql": re.search(r"(\w+):number", call.question).expand(r"SELECT sum(\1) FROM documents")
@@ -47,7 +47,7 @@ def script(verdict="same"):
 
 
 def readings(server):
-    return [call for call in server.calls if call.stage == "ExtractFields"]
+    return [call for call in server.calls if call.stage == "TellOfField"]
 
 
 @pytest.mark.parametrize(
@@ -88,9 +88,9 @@ def test_the_questions_of_an_evaluation_share_fields_with_no_others(server, cach
 
 
 def test_a_files_calls_follow_each_other_and_differ_only_in_their_last_turn(server, small_model, folder):
-    server.script = lambda call: "None" if call.stage == "ExtractFields" else "no"
+    server.script = lambda call: "none"
     fields = [FEE, "firm=its name", "start:date=when it starts", "renews:boolean=whether it renews"]
     sourcewise.extract(folder, fields, model=small_model)
     prefixes = [prefix for prefix, _ in groupby(call.texts[:-1] for call in server.calls)]
     assert (len(server.calls), len(prefixes)) == (len(fields) * FEWEST_FILES, FEWEST_FILES)
-    assert all(f"Firm{n}" in prefix[0].partition("Give the value")[0] for n, prefix in enumerate(prefixes, 1))
+    assert all(f"Firm{n}" in prefix[0].partition("Answer each question")[0] for n, prefix in enumerate(prefixes, 1))

@@ -1,0 +1,102 @@
+"""How a small model finds a value: it answers in a sentence, and then copies the value out of that sentence."""
+
+import re
+
+import dspy
+
+from sourcewise.core.source import SourceText
+from sourcewise.core.text import count_words
+from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
+from sourcewise.lm.module import Module, stage_in
+from sourcewise.lm.stage import Stage
+from sourcewise.programs.extract.checking import Reply, checked_cell, passage_with_words
+from sourcewise.programs.extract.demonstrations import complete_trace
+from sourcewise.programs.extract.fields import Field
+from sourcewise.programs.extract.stage import output_name
+from sourcewise.programs.extract.table import Cell
+from sourcewise.programs.extract.values import Conventions, is_for_a_period
+from sourcewise.programs.texts import Reading, source_text
+from sourcewise.signatures.extracting import (
+    IN_A_QUOTE,
+    IN_A_SENTENCE,
+    WHAT_IS_SAID,
+    YES_OR_NO_EXAMPLES,
+    ReadYesOrNo,
+    TellIfGiven,
+    TellOfField,
+)
+
+MOST_WORDS_OF_A_BARE_VALUE = 4
+FULL_STOPS = (".", "。")
+NO_TEXT = SourceText(name="none", text="")
+"""Without a file's text, all calls that copy from a sentence start alike, and their examples are read once."""
+# A small model takes even its own report of silence for a no.
+_REPORTS_SILENCE = re.compile(r"The \w+ does not (?:\w+ly )?(?:mention|specify|say|state|address|provide)\b")
+
+
+class ValueCopier(Module):
+    """Has a small model find one field's value in a reading."""
+
+    def __init__(self, place: str) -> None:
+        super().__init__()
+        self.tell = Stage(TellOfField, f"{place}.tell")
+        self.read_yes_or_no = Stage(ReadYesOrNo, f"{place}.read_yes_or_no", examples=YES_OR_NO_EXAMPLES)
+        self.tell_if_given = Stage(TellIfGiven, f"{place}.tell_if_given")
+
+    def forward(self, extract: dspy.Module, field: Field, reading: Reading, conventions: Conventions) -> Cell:
+        """Return the field's cell. If the text does not bear the value out, the model gets a second try."""
+        text = source_text(reading.documents, reading.text)
+
+        def attempt(request: str) -> Cell:
+            said, sentence, prediction = self._ask(extract, request, field, text)
+            cited = []
+            if field.type == "boolean":
+                nearest = passage_with_words(f"{field.words} {sentence}", reading.passages, least_share=0)
+                cited = [nearest] if nearest else []
+            cell = checked_cell(Reply(said, cited, is_copied=True), field, reading.passages, conventions)
+            if prediction is not None:
+                complete_trace(prediction, field, cell, reading.documents[0])
+            return cell
+
+        first = attempt(WHAT_IS_SAID if field.type == "boolean" else IN_A_SENTENCE)
+        if first.status != "withheld" or first.alternatives:
+            return first
+        if not self._may_be_given(field, text):
+            return Cell()
+        # A monthly fee that it worked out must not give way to the yearly one that it can quote.
+        if field.type == "boolean" or is_for_a_period(field):
+            return first
+        second = attempt(IN_A_QUOTE)
+        return second if second.status == "stated" else first
+
+    def _ask(
+        self, extract: dspy.Module, request: str, field: Field, text: SourceText
+    ) -> tuple[str | None, str, dspy.Prediction | None]:
+        """Return the model's value, the sentence that it is from, and the prediction of `extract` if that gave it."""
+        if stage_in(extract).is_tuned():  # it has learned to give the value at once
+            prediction = extract(text=text, field=str(field))
+            return prediction[output_name(field)], "", prediction
+
+        description = field.description or field.name
+        asked = request.format(name=field.name.replace("_", " "), description=description)
+        sentence = self.tell(text=text, request=asked).sentence
+        if not sentence:
+            return None, "", None
+        if not sentence.endswith(FULL_STOPS) and count_words(sentence) <= MOST_WORDS_OF_A_BARE_VALUE:
+            return sentence, "", None
+        if field.type == "boolean":
+            return self._yes_or_no(sentence, description), sentence, None
+        prediction = extract(text=NO_TEXT, excerpt=sentence, field=str(field))
+        return prediction[output_name(field)], sentence, prediction
+
+    def _yes_or_no(self, sentence: str, description: str) -> str | None:
+        if _REPORTS_SILENCE.match(sentence):
+            return None
+        verdict: str = self.read_yes_or_no(statement=sentence, question=description).verdict
+        return verdict if verdict in ("yes", "no") else None
+
+    def _may_be_given(self, field: Field, text: SourceText) -> bool:
+        try:
+            return bool(self.tell_if_given(text=text, wanted=field.description or field.name).is_given)
+        except (*UNUSABLE_REPLY, WindowError):
+            return True
