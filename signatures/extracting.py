@@ -8,6 +8,7 @@ from sourcewise.core.source import SourceText
 from sourcewise.core.text import NUMBER_WORDS
 from sourcewise.lm.fields import DryRunReply, Prose, Secondary, Shaped
 from sourcewise.lm.grammars import one_of
+from sourcewise.sources.documents.numerals import ORDINALS
 
 WORDS_OF_A_TEXT = 40
 Verdict = Literal["same", "different"]
@@ -32,7 +33,8 @@ _MONTHS = one_of(["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep",
 # A reply starts with its value and ends a few words later. A model that has begun "None" must be able to end it.
 _NUMBER = rf"""root ::= "None" | start [^ \n]* (" " [^ \n]*){{0,4}}
 start ::= ("-" | "(")? ({_CURRENCIES} " "?)? [0-9] | {_or_capitalised(list(NUMBER_WORDS))}"""
-_DATE = rf"""root ::= "None" | ([0-9] | {_MONTHS}) [^ \n]* (" " [^ \n]*){{0,5}}"""
+_DAYS_IN_WORDS = _or_capitalised([*ORDINALS, "twenty", "thirty"])
+_DATE = rf"""root ::= "None" | ([0-9] | {_MONTHS} | "the "? {_DAYS_IN_WORDS}) [^ \n]* (" " [^ \n]*){{0,5}}"""
 _BOOLEAN = f'root ::= "None" | {_or_capitalised(["yes", "no"])}'
 
 OUTPUT_TYPES = {

@@ -51,6 +51,8 @@ class SpellingMatcher(Module):
         return in_place_of
 
     def _are_same(self, field: Field, first: str, second: str) -> bool:
+        if _numbers_in(first) and _numbers_in(first) != _numbers_in(second):  # as in PO 12 and PO 12-1
+            return False
         try:
             verdict: str = self.compare(column=field.description or field.name, first=first, second=second).verdict
         except (*UNUSABLE_REPLY, WindowError):
@@ -68,6 +70,10 @@ def respelled(extraction: Extraction, spellings: Spellings) -> Extraction:
                 cells[name] = replace(cell, value=spellings[name][str(cell.value)])
         rows.append(replace(row, cells=cells))
     return replace(extraction, rows=rows)
+
+
+def _numbers_in(text: str) -> list[str]:
+    return [word for word in words(text) if word.isdigit()]
 
 
 def _longer_forms(texts: Iterable[str]) -> dict[str, list[str]]:

@@ -273,18 +273,18 @@ def test_dspys_own_finetuning_gets_the_calls_as_they_were_sent(server, model, sh
     assert job["train_data"] == [{"messages": [*server.calls[0].body["messages"], reply]}]
 
 
-def lessons_of(program, rows, lm, **options):
+def lessons_of(program, rows, lm, *, trains=False, **options):
     examples = [dspy.Example(**row).with_inputs("source", "question") for row in rows]
     job = Job(examples, lambda example, answer: example.answer in answer.answer, **options)
     with using(lm), scoring():
-        return find_lessons(sourcewise.load_program(program), job, trains=False).lessons
+        return find_lessons(sourcewise.load_program(program), job, trains=trains).lessons
 
 
 def test_each_extracted_field_is_taught_its_own_value(server, small_model, write):
     lease = write("lease.txt", "The tenant is Ana Ruiz. The rent is $900 a month.")
     cells = {"tenant=who rents": "Ana Ruiz", "rent:number=the monthly rent": "900"}
     rows = [{"source": lease, "question": field, "answer": value} for field, value in cells.items()]
-    lessons = lessons_of("extract", rows, small_model)
+    lessons = lessons_of("extract", rows, small_model, trains=True)
     taught = {lesson.prompt[-1]["content"].count("monthly rent"): lesson.reply for lesson in lessons}
     assert taught == {0: "Ana Ruiz", 1: "$900"}
     assert not server.calls

@@ -48,7 +48,7 @@ def read_fields(call):
     """Replies as a faultless model would: with each field that is asked for, or with the bare value of the only one."""
     found = {}
     for name, pattern in PATTERNS.items():
-        if re.search(rf"^(Field: )?{name}:", call.question, re.MULTILINE | re.IGNORECASE):
+        if re.search(rf"^(Field: |Tell me the )?{name}:", call.question, re.MULTILINE | re.IGNORECASE):
             match = re.search(pattern, call.system)
             found[name] = match[1] if match else "none"
     if call.grammar:
@@ -73,7 +73,7 @@ def script(sql=TOTAL, fields=(FEE,), **replies):
 
 
 def is_extracting(call):
-    return "Give the value of each field" in call.system
+    return call.stage == "TellOfField" or "Give the value of each field" in call.system
 
 
 @pytest.mark.parametrize("program", ["auto", "pearl", "mixed"])
@@ -310,6 +310,7 @@ def test_a_document_that_cannot_be_opened_leaves_a_total_unknown(server, model, 
     ("cities", "same", "counts"),
     [
         (["Leith", "Leith, Scotland", "Leith", "York"], {"Leith, Scotland"}, {"Leith": 3, "York": 1}),
+        (["Zone 1", "Zone 1-2", "Zone 1", "Zone 1"], {"Zone 1"}, {"Zone 1": 3, "Zone 1-2": 1}),
         (["York", "New York", "York", "York"], set(), {"York": 3, "New York": 1}),
         (["Perth", "Perth, Scotland", "Perth, Australia", "Perth"], {"Perth"}, {"Perth": 2}),
     ],
