@@ -20,6 +20,7 @@ from sourcewise.programs.schemas import outlines_text, schema_text, schema_token
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.programs.structgpt.sql_demonstrations import demonstration_arguments, focus_inputs
 from sourcewise.programs.structgpt.sql_voting import Attempt, SecondOpinions, copy_added_outputs, elected
+from sourcewise.programs.voting import sample_count
 from sourcewise.signatures.structgpt import RepairSql, ReviewSql, SelectTables, WriteSql
 from sourcewise.sources.sql.checks import error_text, findings_about
 from sourcewise.sources.sql.guard import LimitError, QueryError
@@ -98,8 +99,9 @@ class SqlWriter(Module):
             # Review it, if a check of the data finds something.
             final = self._review_once(source, final, inputs, steps)
 
-        # A mended query is a guess. After a vote, the answer's probability says how good a one.
-        if final.is_mended and not (final is attempt and ballot.certainty.voters):
+        # A mended query is a guess. One that won a vote, or was too sure to need one, is right as often as any other.
+        was_open_to_a_vote = final is attempt and ballot.certainty.is_known and sample_count() > 0
+        if final.is_mended and not was_open_to_a_vote:
             warn("Code mended the model's query. Check that the query in the evidence asks what you meant.")
         answer = _answer(source, final, steps)
         answer.warnings += ballot.warnings

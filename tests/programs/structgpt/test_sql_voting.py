@@ -78,10 +78,12 @@ def test_a_losing_sample_leaves_no_warning(server, small_model, shop):
     assert sourcewise.ask(shop, "How many customers?", model=small_model).warnings == []
 
 
-@pytest.mark.parametrize(("probability", "warnings"), [(UNSURE, 0), (SURE, 1)])
-def test_a_mended_query_is_warned_of_unless_it_won_a_vote(server, small_model, shop, probability, warnings):
+@pytest.mark.parametrize(("probability", "samples", "warnings"), [(UNSURE, 5, 0), (SURE, 5, 0), (SURE, 0, 1)])
+def test_a_mended_query_is_warned_of_only_where_no_vote_can_be_held(
+    server, small_model, shop, probability, samples, warnings
+):
     queries(server, "SELECT count(*) FROM customer", CUSTOMERS, probability=probability)
-    answer = sourcewise.ask(shop, "How many customers?", model=small_model)
+    answer = sourcewise.ask(shop, "How many customers?", model=small_model, settings={"samples": samples})
     assert (answer.values, len(answer.warnings)) == ([3], warnings)
 
 
