@@ -22,7 +22,10 @@ description ::= [^"\\\n{} ] (term " "){0,20} term
 term ::= [^"\\\n{} ]*
 """
 MOST_FIELDS_IN_A_GRAMMAR = 8
-A_LIST_OF_FIELDS = Shaped(f'root ::= field ("\\n" field){{0,{MOST_FIELDS_IN_A_GRAMMAR - 1}}}\n{FIELD_RULES}')
+# A model may end its list with a new line. Were that to demand another field, it would name as many as it may.
+A_LIST_OF_FIELDS = Shaped(
+    f'root ::= field ("\\n" field){{0,{MOST_FIELDS_IN_A_GRAMMAR - 1}}} ("\\n" | "\\n\\n")?\n{FIELD_RULES}'
+)
 TYPICAL_FIELDS = ("party:text=the name of the party", "amount:number=the amount due", "start:date=the day it starts")
 """What a dry run extracts, to estimate the calls."""
 A_TYPICAL_LIST = DryRunReply("\n".join(TYPICAL_FIELDS), follows_demos=True)

@@ -124,6 +124,13 @@ def test_a_small_model_only_names_fields_and_writes_one_query(server, small_mode
     assert answer.evidence[1].source.endswith("c05.md")
 
 
+@pytest.mark.parametrize("ending", ["", "\n", "\n\n"])
+def test_a_new_line_after_a_field_demands_no_other(server, small_model, contracts, ending):
+    server.script = script("SELECT sum(fee) FROM documents", NameFields=Reply(FEE + ending))
+    assert sourcewise.ask(contracts(4), "In all?", model=small_model).values == [1000]
+    assert next(call for call in server.calls if call.stage == "NameFields").allows(FEE + ending)
+
+
 def test_the_grammar_of_a_plan_across_sources_allows_each(server, small_model, contracts):
     plan = f'1. step1 = EACH("{TERMS[0]}", "{FEE}")\n2. step2 = QUERY(step1, "What is the total fee?")'
     server.script = script("SELECT sum(fee) FROM step1", WritePlanAcrossSources=plan)
