@@ -38,9 +38,7 @@ class Profile(StageProfile):
     concludes_from_findings: bool = False
     """A last call answers from what the plan's steps found."""
     bare_outputs: bool = False
-    """It sees steps' outputs as they are: with no headers in findings, and nothing of the files behind a table."""
-    joins_documents_as_written: bool = False
-    """On documents alone it is not asked whether near names of two outputs are the same. The answer warns of them."""
+    """It sees steps' outputs as they are: with no headers in findings, and no passages behind a table's figures."""
     filters_mined_actions: bool = False
     """A mined action is dropped if it holds a question's names in place of parameters."""
     scores_plans_by_metric: bool = False

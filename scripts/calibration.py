@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import sourcewise
-from sourcewise.experiments.metric_choice import choose_metrics
 from sourcewise.lm.backends.embedded import DEFAULT_MODEL
 from sourcewise.lm.providers import using
 from sourcewise.optimizers.calibrate import calibrate
 from sourcewise.optimizers.job import Job
 from sourcewise.programs.calibration import SHIPPED_CALIBRATIONS_FILE, Calibration, Calibrations
 from sourcewise.scoring.loop import by_source
+from sourcewise.scoring.metrics import METRICS
 
 MOST_CALLS = 10_000
 
@@ -34,7 +34,6 @@ SAMPLES = {
     "spider-more": Sample("spider", "structgpt", "execution", {"split": "val"}),
     "wtq": Sample("wtq", "structgpt", "wtq_accuracy", {"split": "val"}),
     "metaqa": Sample("metaqa", "structgpt", "hits@1", {"split": "val"}),
-    "narrativeqa": Sample("narrativeqa-summaries", "direct", "lr2", {"split": "train"}),
     "quality": Sample("quality", "direct", "accuracy", {"only": "20002,20006,20007,30029,62382,51483"}),
 }
 
@@ -43,11 +42,10 @@ def fitted(folder: Path, sample: Sample) -> dict[str, Calibration]:
     """Return the default model's calibration on a benchmark's questions, under the name of their kind."""
     questions = sourcewise.load_dataset(f"{sample.loader}:{folder}")
     examples = by_source(questions.examples(**sample.selection))
-    model = sourcewise.connect(DEFAULT_MODEL)
-    metric = choose_metrics(sample.metric, questions, examples, rater=model)[sample.metric]
+    job = Job([], METRICS[sample.metric], valset=examples, calls=MOST_CALLS)
     program = sourcewise.load_program(sample.program)
-    with using(model):
-        print(*calibrate(program, Job([], metric, valset=examples, calls=MOST_CALLS)), flush=True)
+    with using(sourcewise.connect(DEFAULT_MODEL)):
+        print(*calibrate(program, job), flush=True)
     return dict(program.calibrations)
 
 

@@ -110,9 +110,8 @@ class TableSteps(Module):
         question = _question_on_tables(task)
         tables = {name: table_of(output, sources) for name, output in task.inputs.items()}
         cells = cells_of(task.inputs.values())
-        profile = profile_of()
         passages = ""
-        if self.show_values and not profile.bare_outputs:
+        if self.show_values and not profile_of().bare_outputs:
             passages = passages_behind_figures(cells)
 
         with metered(holds_warnings=True) as meter:
@@ -121,8 +120,7 @@ class TableSteps(Module):
         # If the query compares names that its tables write differently, give them one spelling and ask again.
         in_place_of: dict[str, str] = {}
         undecided = list(near.pairs)
-        has_only_documents = all(isinstance(source, Document) for source in sources)
-        if near.pairs and self.show_values and not (profile.joins_documents_as_written and has_only_documents):
+        if near.pairs and self.show_values:
             in_place_of, undecided = judged(near, self.match_spellings.compare)
         if in_place_of:
             tables = with_spellings(tables, near.columns, in_place_of)
@@ -157,9 +155,7 @@ class TableSteps(Module):
 
 
 def _extracted_texts(task: Task) -> set[str]:
-    """Return the texts that were taken from files for a step's inputs, if the profile looks behind those."""
-    if profile_of().bare_outputs:
-        return set()
+    """Return the texts that were taken from files for a step's inputs."""
     return {cell["value"] for cell in cells_of(task.inputs.values()) if isinstance(cell["value"], str)}
 
 

@@ -43,7 +43,7 @@ def script(sql, *plans, **replies):
     by_its_stage = by_stage(WritePlanAcrossSources=in_turn(*plans), **usual | replies)
 
     def reply(call):
-        if "Give the value of each field" not in call.system:
+        if call.stage != "TellOfField" and "Give the value of each field" not in call.system:
             return by_its_stage(call)
         minimum = re.search(r"\$(\d+)", call.system)[1]
         return minimum if call.grammar else Reply(f"minimum: {minimum}\nminimum passage: #1")
@@ -191,7 +191,7 @@ def test_two_files_that_spell_one_name_differently_both_find_its_partner(server,
     others = script("SELECT count(*) FROM listed JOIN spent ON customer = name", plan)
 
     def reply(call):
-        if "Give the value of each field" not in call.system:
+        if call.stage != "TellOfField" and "Give the value of each field" not in call.system:
             return others(call)
         return {"customer": re.search(r"The Customer is (.*?)\.", call.system)[1]}
 
