@@ -337,7 +337,7 @@ def test_an_adapter_outlasts_later_optimizers_and_an_old_calibration_does_not(
 ):
     server.script = lambda call: right_query(call) if call.stage == "WriteSql" else "Write a query."
     student = sourcewise.load_program("structgpt")
-    old = Calibration(model="local/scripted-2b.gguf", intercept=0, weights=(1, 1), questions=10)
+    old = Calibration(model="local/scripted-2b.gguf", intercept=0, weights=(1, 1, 1), questions=10)
     student.calibrations = {"database": old, "graph": old}
     program = sourcewise.compile(
         student, labelled, optimizer="finetune,bootstrap,gepa", optimizer_calls=12, model=small_model, track=False
