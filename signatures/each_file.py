@@ -59,6 +59,10 @@ AIM_EXAMPLES = tuple(
         ("Who owns the Curlew?", "fact"),
         ("What is the longest voyage, in days?", "rank"),
         ("Who has sailed without a pilot?", "filter"),
+        ("Who paid the highest dues?", "rank"),
+        ("Must the Heron take on a pilot?", "fact"),
+        ("How many ships must take on a pilot?", "count"),
+        ("Who from Bergen paid more than $50?", "filter"),
     )
 )
 

@@ -172,7 +172,8 @@ def test_plans_are_valid_by_construction(write, lm):
 
 def test_a_real_reading_is_killed_and_resumed(new_process, write, home):
     book = write("book.md", story(600))
-    flags = ["--set", "max_words=100", "--set", "answer_words=3", "--model", MODEL, "--no-cache", "--json"]
+    settings = ["--set", "max_words=100", "--set", "pagination=model", "--set", "answer_words=3"]
+    flags = [*settings, "--model", MODEL, "--no-cache", "--json"]
     command = ["ask", str(book), "-q", "Who came?", "--program", "readagent", *flags]
     with subprocess.Popen([sys.executable, "-m", "sourcewise", *command]) as process:
         while stored(home) < 4 and process.poll() is None:
