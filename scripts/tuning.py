@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sourcewise.lm.backends.embedded import PLAIN_MODEL, REQUESTS_AT_ONCE
+from sourcewise.lm.backends.embedded import PLAIN_MODEL
 from sourcewise.lm.backends.probes import LOCAL_WINDOW
 from sourcewise.local.batching import Generation
 from sourcewise.local.pipeline import Pipeline
@@ -23,6 +23,7 @@ from sourcewise.signatures.structgpt import A_QUERY
 MODEL = os.environ.get("SOURCEWISE_MODEL", PLAIN_MODEL).removeprefix("local/")
 TEXT_TOKENS = 1200
 REPLY_TOKENS = 48
+REPLIES_AT_ONCE = 8
 TEXT = Path(__file__).parents[1] / "docs" / "graphs.md"
 HEADER = "| Tokens a second | Reading | Writing one reply | Writing eight |\n|---|---|---|---|"
 SCHEMA = (
@@ -61,7 +62,7 @@ def openvino_rates(quantisation: str = "", **properties: Any) -> list[float]:
 
     seconds([tokens[-8:]], 2)  # the first call also pages the weights in
     text = tokens[:TEXT_TOKENS]
-    found = [TEXT_TOKENS / seconds([text], 1), writing(1), writing(REQUESTS_AT_ONCE)]
+    found = [TEXT_TOKENS / seconds([text], 1), writing(1), writing(REPLIES_AT_ONCE)]
     pipeline.stop()
     return found
 

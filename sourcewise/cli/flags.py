@@ -121,7 +121,7 @@ class ModelFlags:
     engine: Annotated[str, ModelOption(help="What runs a local/ model: auto, openvino or llama.cpp.")] = "auto"
     embedder: Annotated[str | None, ModelOption(help="The model that embeds documents for search.")] = None
     threads: Annotated[
-        int | None, ModelOption(help="The most calls to a model at once. Default: 4; 8 on OpenVINO, 1 on llama.cpp.")
+        int | None, ModelOption(help="The most calls to a model at once. Default: 4; 16 on OpenVINO, 1 on llama.cpp.")
     ] = None
     max_calls: Annotated[
         int | None, ModelOption(help="Stop before sending more calls than this; progress is kept.")

@@ -33,7 +33,8 @@ DEFAULT_MODEL_COST = (
     "The default model, Granite 3.3 2B, is a download of 5.1 GB, takes up to 2.7 GB more once converted, and runs in "
     "8 GB of memory. To use another, press Ctrl-C and name it with --model."
 )
-REQUESTS_AT_ONCE = 8
+REQUESTS_AT_ONCE = 16
+"""A step reads all the weights however few replies it writes, so replies are cheapest when many share it."""
 TIMEOUT_SECONDS = 3600
 """A CPU may take many minutes over a full window, and there is no network that could hang."""
 _MODEL_ERRORS: dict[type[local.LocalError], type[ModelError]] = {
