@@ -12,7 +12,8 @@ from sourcewise.lm.metering import warn
 from sourcewise.lm.tokens import estimate_tokens
 from sourcewise.signatures.structgpt import A_SPAN, AN_EXAMPLE, ROW_ORDER
 from sourcewise.sources.sql.linearise import cell_text, definition, likeliest_columns, outline
-from sourcewise.sources.sql.profiles import Profile, hidden_columns, profiles_of
+from sourcewise.sources.sql.profiles import hidden_columns, profiles_of
+from sourcewise.sources.sql.samples import Profile
 from sourcewise.sources.sql.schema import Column, Table, in_sql, quoted, text_literal
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.values import mentioned_values

@@ -50,7 +50,7 @@ def near_names(
 ) -> NearNames:
     """Pair the names that have no equal in a column that a query compares theirs with. Secrets are left out.
 
-    Each file spells a name in its own way, so an `extracted` one is also paired with names that have their equal.
+    Outside a database one name may have several spellings, so it is also paired with names that have their equal.
     """
     near = NearNames()
     joined = [pair for sql in queries for pair in _joined_columns(sql, tables, database)]
@@ -60,8 +60,8 @@ def near_names(
         theirs = _texts_of(second, tables)
         found = chain(
             _near_pairs(_without_an_equal(ours, theirs), _without_an_equal(theirs, ours)),
-            _near_pairs(_without_an_equal(ours & extracted, theirs), sorted(theirs)),
-            _near_pairs(_without_an_equal(theirs & extracted, ours), sorted(ours)),
+            _near_pairs(_without_an_equal(_freely_spelled(first, tables, extracted), theirs), sorted(theirs)),
+            _near_pairs(_without_an_equal(_freely_spelled(second, tables, extracted), ours), sorted(ours)),
         )
         for pair in found:
             if len(near.pairs) > MOST_PAIRS_COMPARED:
@@ -166,6 +166,14 @@ def _references(part: exp.Expr) -> list[exp.Expr]:
 def _texts_of(column: JoinedColumn, tables: Mapping[str, OutputTable]) -> set[str]:
     cells = [row[column.position] for row in tables[column.table].rows if column.position < len(row)]
     return {cell for cell in cells if isinstance(cell, str)}
+
+
+def _freely_spelled(column: JoinedColumn, tables: Mapping[str, OutputTable], extracted: set[str]) -> set[str]:
+    """Return a column's texts that come from a sheet or a document. Two names in a database are two things."""
+    texts = _texts_of(column, tables)
+    if tables[column.table].keeps_case:
+        return texts & extracted
+    return texts
 
 
 def _without_an_equal(texts: set[str], others: set[str]) -> list[str]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from sourcewise.core.text import name_words, singular_name
-from sourcewise.sources.sql.profiles import ISO_DAY
+from sourcewise.sources.sql.samples import ISO_DAY
 from sourcewise.sources.sql.schema import Column, Table, in_sql, text_literal, with_implied_keys
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.templates.catalogue import DATABASE_EXAMPLES, SHEET_EXAMPLES

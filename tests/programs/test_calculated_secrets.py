@@ -138,3 +138,26 @@ def test_no_rater_teacher_or_dashboard_is_shown_it(server, model, users, write):
     assert (server.calls[-1].stage, shows_a_secret(server)) == ("RateStrictly", False)
     assert (run.outcomes[0].answer, predicted_text(run.outcomes[0])) == (["7393"], "[hidden]")
     assert json.loads(shareable_lines(run))["answer"] == ["[hidden]"]
+
+
+VIEWS = """
+CREATE VIEW badges (holder, code, digits) AS SELECT name, 'B' || (pin + 1), length(CAST(pin AS TEXT)) FROM users;
+CREATE VIEW doors AS SELECT holder, lower(code) AS mark FROM badges;
+"""
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+def test_what_a_view_makes_from_a_secret_is_one(server, model, database, duck, engine):
+    with duckdb.connect(duck) as connection:
+        connection.execute(VIEWS)
+    source = duck if engine == "duckdb" else database(USERS + VIEWS)
+    assert columns_marked(server, model, source, "SELECT holder, code, digits FROM badges") == [1]
+    assert columns_marked(server, model, source, "SELECT count(mark), max(mark) FROM doors") == [1]
+    assert "holder" in server.calls[0].system
+    assert not shows_a_secret(server)
+
+
+def test_a_view_of_no_secret_keeps_its_examples(server, model, database):
+    source = database(f"{USERS} CREATE VIEW towns AS SELECT upper(city) AS town FROM users WHERE pin > 0;")
+    assert columns_marked(server, model, source, "SELECT town FROM towns") == []
+    assert "'LIMA'" in server.calls[0].system

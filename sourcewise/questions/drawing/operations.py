@@ -22,7 +22,7 @@ from sourcewise.sources.graph.linking import link
 from sourcewise.sources.graph.operations import Operation, OperationError
 from sourcewise.sources.graph.sets import whole_sets
 from sourcewise.sources.graph.walk import Walk
-from sourcewise.sources.sql.profiles import YEARS
+from sourcewise.sources.sql.samples import YEARS
 
 MOST_WALKS = 200
 MOST_TYPES = 10

@@ -30,6 +30,7 @@ class Listing:
     comment: str = ""
     columns: list[Column] = field(default_factory=list)
     keys: list[ForeignKey] = field(default_factory=list)
+    definition: str = ""
 
     def has(self, names: Iterable[str]) -> bool:
         readable = {column.name.lower() for column in self.columns}
@@ -57,6 +58,7 @@ def tables_of(listings: Mapping[TableName, Listing], default_schema: str | None)
                 columns=tuple(listing.columns),
                 keys=tuple(joins),
                 comment=listing.comment,
+                definition=listing.definition,
             )
         )
     return tables

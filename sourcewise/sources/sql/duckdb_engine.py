@@ -32,9 +32,10 @@ _LOCKDOWN = "SET disabled_filesystems = 'LocalFileSystem'; SET lock_configuratio
 _NESTED_TYPES = {"list", "array", "struct", "map"}
 _CONVERTED_TYPES = {"boolean", "double", "decimal", "blob"}
 _TABLES = """
-SELECT schema_name, table_name, comment FROM duckdb_tables() WHERE database_name = current_database()
+SELECT schema_name, table_name, comment, '' FROM duckdb_tables() WHERE database_name = current_database()
 UNION ALL
-SELECT schema_name, view_name, comment FROM duckdb_views() WHERE database_name = current_database() AND NOT internal
+SELECT schema_name, view_name, comment, sql FROM duckdb_views()
+WHERE database_name = current_database() AND NOT internal
 """
 _COMMENTS = "SELECT schema_name, table_name, column_name, comment FROM duckdb_columns() WHERE comment IS NOT NULL"
 _KEYS = """
@@ -64,7 +65,7 @@ def read_schema(path: Path) -> tuple[list[Table], list[str]]:
     with _connected(path) as connection:
         ((catalog,),) = connection.execute("SELECT current_database()").fetchall()
         comments = {row[:3]: row[3] for row in connection.execute(_COMMENTS).fetchall()}
-        for schema, name, comment in connection.execute(_TABLES).fetchall():
+        for schema, name, comment, definition in connection.execute(_TABLES).fetchall():
             try:
                 relation = connection.sql(f"FROM {'.'.join(map(quoted, (catalog, schema, name)))}")
             except duckdb.Error as error:  # a view of other files, or of a table that is gone
@@ -74,7 +75,7 @@ def read_schema(path: Path) -> tuple[list[Table], list[str]]:
                 _column(column, kind, comments.get((schema, name, column), ""))
                 for column, kind in zip(relation.columns, relation.types, strict=True)
             ]
-            listings[TableName(schema, name)] = Listing(comment or "", columns)
+            listings[TableName(schema, name)] = Listing(comment or "", columns, definition=definition)
         for schema, name, own_columns, other, other_columns in connection.execute(_KEYS).fetchall():
             # A key names its table as it was typed, and cannot leave its schema.
             for table in listings:

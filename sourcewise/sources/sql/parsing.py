@@ -109,6 +109,16 @@ def parse(source: Tabular, sql: str) -> exp.Query | None:
     return trees[0]
 
 
+def query_of_view(source: Tabular, view: Table) -> exp.Query | None:
+    """Parse the query that defines a view. Return None for a table, or if it cannot be parsed."""
+    if not view.definition:
+        return None
+    try:
+        return sqlglot.parse_one(view.definition, source.guard.dialect).find(exp.Query)
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return None
+
+
 def to_sql(source: Tabular, query: exp.Expr) -> str:
     """Write a parsed query in the source's dialect."""
     if source.guard.dialect == "sqlite":

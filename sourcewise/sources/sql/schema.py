@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from sourcewise.core.text import name_words
 
@@ -80,6 +80,8 @@ class Table(BaseModel, frozen=True):
     """A database's comment on it, or the title and notes around it in a file."""
     bare_name: str = ""
     """Its name within its schema, if another schema has a table of that name. `name` then holds both."""
+    definition: str = Field(default="", exclude=True, repr=False)
+    """A view's query, or the statement that creates it, if the user may see that."""
 
     def __hash__(self) -> int:
         return hash(self.name)  # hashing every column would make each look-up in a cache as slow as the table is wide

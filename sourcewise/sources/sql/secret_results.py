@@ -1,15 +1,16 @@
-"""Following secrets through a query, to the columns of its result that are made from them."""
+"""Following secrets through a query or a view, to the columns of its result that are made from them."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from sourcewise.core.sensitive import is_named_for_secrets
-from sourcewise.sources.sql.parsing import parse, relations_of, table_named
-from sourcewise.sources.sql.profiles import hidden_columns, profiles_of
+from sourcewise.sources.sql.parsing import parse, query_of_view, relations_of, table_named
+from sourcewise.sources.sql.samples import sample_of, stamp_of
 from sourcewise.sources.sql.schema import Table
 from sourcewise.sources.sql.tabular import Tabular
 
@@ -30,7 +31,22 @@ def secret_columns(source: Tabular, sql: str, columns: Sequence[str]) -> list[in
 
     A count of secrets, or a test of one, is no secret. Where a column cannot be followed, it is taken for one.
     """
-    outputs = _outputs_of(source, sql)
+    return _secret_positions(_outputs_of(source, sql), columns)
+
+
+def secrets_in_view(source: Tabular, table: Table) -> set[str]:
+    """Return the columns that a view makes from secrets, whatever it calls them. A table has none."""
+    if not table.definition:
+        return set()
+    return _secrets_in_view(source, stamp_of(source), table)
+
+
+@lru_cache(maxsize=1024)
+def _secrets_in_view(source: Tabular, stamp: object, view: Table) -> set[str]:
+    return _Scope(source).made_from_secrets(view)
+
+
+def _secret_positions(outputs: list[_Output], columns: Sequence[str]) -> list[int]:
     if len(outputs) == len(columns):
         return [position for position, output in enumerate(outputs) if output.is_secret]
     if not _any_secret(outputs):
@@ -45,7 +61,7 @@ def _outputs_of(source: Tabular, sql: str) -> list[_Output]:
     if query is not None:
         with suppress(RecursionError):
             return _Scope(source).outputs(query)
-    return [_Output("", any(hidden_columns(source, table) for table in source.tables))]
+    return [_Output("", any(sample_of(source, table).hidden for table in source.tables))]
 
 
 @dataclass(frozen=True)
@@ -56,6 +72,8 @@ class _Scope:
     common_tables: Mapping[str, list[_Output]] = field(default_factory=dict)
     levels: tuple[list[_Output], ...] = ()
     """The columns that each enclosing SELECT reads, the innermost first."""
+    views: dict[str, set[str]] = field(default_factory=dict)
+    """The secret columns of the views that have been followed. Every scope of a query shares it."""
 
     def outputs(self, relation: exp.Expr) -> list[_Output]:
         """Return the columns of a query, or of anything that it selects from."""
@@ -74,6 +92,27 @@ class _Scope:
             return [_Output("", _any_secret(outputs))]
         return outputs
 
+    def made_from_secrets(self, view: Table) -> set[str]:
+        """Return the columns that a view's definition makes from secrets; none if that cannot be read."""
+        if view.name not in self.views:
+            self.views[view.name] = set()  # it may seem to read itself, if the table of its name is not listed
+            query = query_of_view(self.source, view)
+            with suppress(RecursionError):
+                outputs = _Scope(self.source, views=self.views).outputs(query) if query else []
+                names = view.column_names
+                self.views[view.name] = {names[position] for position in _secret_positions(outputs, names)}
+        return self.views[view.name]
+
+    def _stored(self, table: Table) -> list[_Output]:
+        """Return a table's columns. One of which the sample shows nothing is judged by its name."""
+        sample = sample_of(self.source, table)
+        hidden = sample.hidden | self.made_from_secrets(table)
+        outputs = []
+        for name in table.column_names:
+            is_secret = name in hidden or (name not in sample.profiles and is_named_for_secrets(name))
+            outputs.append(_Output(name.lower(), is_secret))
+        return outputs
+
     def _read_by(self, relation: exp.Expr) -> list[_Output]:
         if isinstance(relation, exp.Subquery | exp.Lateral):
             return self.outputs(relation.this)
@@ -82,7 +121,7 @@ class _Scope:
                 return self.common_tables[relation.name.lower()]
             table = table_named(self.source, relation)
             if table:
-                return _stored(self.source, table)
+                return self._stored(table)
         return [_Output("", self._shows_a_secret(relation))]  # a function that gives rows, or a list of values
 
     def _selected(self, select: exp.Select) -> list[_Output]:
@@ -140,17 +179,6 @@ class _Scope:
 
     def _with_table(self, name: str, outputs: list[_Output]) -> "_Scope":
         return replace(self, common_tables={**self.common_tables, name.lower(): outputs})
-
-
-def _stored(source: Tabular, table: Table) -> list[_Output]:
-    """Return a table's columns. One of which the sample shows nothing is judged by its name."""
-    hidden = hidden_columns(source, table)
-    sampled = profiles_of(source, table, searches=False)
-    outputs = []
-    for name in table.column_names:
-        is_secret = name in hidden or (name not in sampled and is_named_for_secrets(name))
-        outputs.append(_Output(name.lower(), is_secret))
-    return outputs
 
 
 def _renamed(outputs: list[_Output], relation: exp.Expr) -> list[_Output]:

@@ -212,14 +212,16 @@ def _with_strict_names(sql: str) -> Iterator[str]:
 
 
 def _table(connection: sqlite3.Connection, name: str, described: dict[str, list[_ColumnInfo]]) -> Table:
-    (statement,) = connection.execute("SELECT sql FROM sqlite_master WHERE name = ?", [name]).fetchone()
+    listed = "SELECT type, sql FROM sqlite_master WHERE name = ? AND type != 'trigger'"
+    kind, statement = connection.execute(listed, [name]).fetchone()
     comments = _comments(statement or "")
     columns = tuple(
         Column(name=column, type=simple_type(declared), declared=declared, comment=comments.get(column.lower(), ""))
         for column, declared, _ in described[name]
     )
     keys = _foreign_keys(connection, name, described)
-    return Table(name=name, columns=columns, keys=tuple(keys), comment=comments.get("", ""))
+    definition = statement if kind == "view" else ""
+    return Table(name=name, columns=columns, keys=tuple(keys), comment=comments.get("", ""), definition=definition)
 
 
 def _foreign_keys(connection: sqlite3.Connection, name: str, described: dict[str, list[_ColumnInfo]]) -> list[Join]:

@@ -89,6 +89,16 @@ def test_equal_keys_and_rows_with_no_partner_cost_no_call_and_no_warning(server,
     assert (len(calls_to(server, "WriteSql")), calls_to(server, "CompareValues")) == (3, [])
 
 
+def test_a_sheets_second_spelling_of_a_name_finds_its_partner_too(join):
+    answer = join(["Alder Foods", "Alder Foods Ltd"], "SELECT count(*) FROM listed JOIN spent ON customer = name")
+    assert (answer.values, answer.warnings, answer.caveat) == ([2], [], "Took 'Alder Foods Ltd' as 'Alder Foods'.")
+
+
+def test_two_names_in_a_database_stay_two(server, join):
+    answer = join(["Alder"], orders={"Alder": 1, "Alder Plus": 20})
+    assert (answer.values, calls_to(server, "CompareValues")) == ([1], [])
+
+
 def test_near_names_that_the_model_tells_apart_stay_apart(server, join):
     answer = join(["Alder Foods", "Juniper"], CompareValues="different")
     assert (answer.values, answer.warnings, len(calls_to(server, "WriteSql"))) == ([1], [], 3)

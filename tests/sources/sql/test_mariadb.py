@@ -202,6 +202,15 @@ def test_a_broken_view_is_left_out(odd, admin):
     assert "paid_shifts cannot be read" in source.warnings[0]
 
 
+def test_what_a_view_makes_from_a_secret_stays_out_of_the_prompt(server, model, server_url, admin):
+    script = """CREATE TABLE users (name text, pin int); INSERT INTO users VALUES ('Ada', 7391);
+        CREATE VIEW badges AS SELECT name, concat('B', pin) AS badge FROM users"""
+    server.script = by_stage(WriteSql="SELECT name, badge FROM badges")
+    with made(admin, f"sourcewise_views_{os.getpid()}", script) as name:
+        answer = sourcewise.ask(f"{server_url}/{name}", "Which?", model=model)
+    assert (answer.evidence[0].secret_columns, "7391" in server.calls[0].system) == ([1], False)
+
+
 def test_every_keyword_can_be_a_name(url, admin):
     words = admin.exec_driver_sql("SELECT lower(word) FROM information_schema.keywords").scalars().all()
     for word in filter(str.isidentifier, [*words, "_binary"]):

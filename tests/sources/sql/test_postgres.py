@@ -274,6 +274,16 @@ def test_an_account_reads_views_and_its_own_columns(cli, create):
     assert {table["name"]: table["rows"] for table in source["tables"]} == {"payroll": [[90]], "staff": [[1, "Ada"]]}
 
 
+@pytest.mark.parametrize("kind", ["VIEW", "MATERIALIZED VIEW"])
+def test_what_a_view_makes_from_a_secret_stays_out_of_the_prompt(server, model, create, kind):
+    address = create(f"""
+        CREATE TABLE users (name text, pin int); INSERT INTO users VALUES ('Ada', 7391);
+        CREATE SCHEMA front; CREATE {kind} front.users AS SELECT name, 'B' || pin AS badge FROM users""")
+    server.script = by_stage(WriteSql="SELECT name, badge FROM front.users")
+    answer = sourcewise.ask(address, "Which?", model=model)
+    assert (answer.evidence[0].secret_columns, "7391" in server.calls[0].system) == ([1], False)
+
+
 def test_a_providers_url_works_and_keeps_its_meaning(cli, url):
     address = f"{url.replace('postgresql:', 'postgresql+asyncpg:')}?pgbouncer=true&connection_limit=1&schema=sales"
     assert rows(address, 'SELECT "Year" FROM "Targets"') == [(2021,)]

@@ -71,6 +71,8 @@ _COLUMNS = """
 SELECT table_name, column_name, data_type, column_type, column_comment FROM information_schema.columns
 WHERE table_schema = DATABASE() AND FIND_IN_SET('select', privileges) ORDER BY ordinal_position
 """
+# A definition is empty for a user who may not see it.
+_VIEWS = "SELECT table_name, view_definition FROM information_schema.views WHERE table_schema = DATABASE()"
 _KEYS = """
 SELECT table_name, constraint_name, referenced_table_name, column_name, referenced_column_name
 FROM information_schema.key_column_usage
@@ -111,6 +113,9 @@ class MysqlGuard(ServerGuard[Connection]):
             for table, *described in _all_rows(connection, _COLUMNS):
                 if table in listings:
                     listings[table].columns.append(_column(*described))
+            for view, definition in _all_rows(connection, _VIEWS):
+                if view in listings:
+                    listings[view].definition = definition or ""
             for (table, _, other), parts in groupby(_all_rows(connection, _KEYS), key=lambda row: row[:3]):
                 columns, other_columns = zip(*(part[3:] for part in parts), strict=True)
                 if table in listings:

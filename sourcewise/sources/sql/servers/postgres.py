@@ -67,6 +67,11 @@ WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relispopulated AND nspname !~ '^(
     ))
 ORDER BY c.oid, attnum
 """
+_VIEWS = """
+SELECT schemaname, viewname, definition FROM pg_views WHERE schemaname !~ '^(pg_|information_schema$)'
+UNION ALL
+SELECT schemaname, matviewname, definition FROM pg_matviews
+"""
 _KEYS = """
 SELECT own_schema.nspname, own.relname, array_agg(own_column.attname::text ORDER BY place),
     other_schema.nspname, other.relname, array_agg(other_column.attname::text ORDER BY place)
@@ -115,6 +120,7 @@ class PostgresGuard(ServerGuard[Connection]):
             self._limit_time(connection, time.monotonic() + self.seconds)
             ((default_schema,),) = connection.execute("SELECT current_schema()").fetchall()
             columns = connection.execute(_COLUMNS).fetchall()
+            views = connection.execute(_VIEWS).fetchall()
             keys = connection.execute(_KEYS).fetchall()
         listings: dict[TableName, Listing] = {}
         for schema, table, table_comment, name, comment, declared, labels in columns:
@@ -123,6 +129,8 @@ class PostgresGuard(ServerGuard[Connection]):
             listing.columns.append(
                 Column(name=name, type=simple_type(declared), declared=declared, comment=comment or "", labels=labels)
             )
+        for schema, view, definition in views:
+            listings.setdefault(TableName(schema, view), Listing()).definition = definition or ""
         for schema, table, own_columns, other_schema, other, other_columns in keys:
             key = ForeignKey(tuple(own_columns), TableName(other_schema, other), tuple(other_columns))
             listings.setdefault(TableName(schema, table), Listing()).keys.append(key)

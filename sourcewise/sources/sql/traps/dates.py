@@ -4,7 +4,8 @@ import sqlglot
 from sqlglot import exp
 
 from sourcewise.sources.sql.parsing import stored_column
-from sourcewise.sources.sql.profiles import ISO_DAY, profiles_of
+from sourcewise.sources.sql.profiles import profiles_of
+from sourcewise.sources.sql.samples import ISO_DAY
 from sourcewise.sources.sql.tabular import Tabular
 
 _NUMERIC_PARTS = ("%Y", "%m", "%d", "%H", "%M", "%S", "%w", "%W", "%j", "%s")
