@@ -1,7 +1,7 @@
 """Fitting a program's probabilities to its validation questions, and choosing below which to escalate."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
@@ -10,8 +10,9 @@ import dspy
 import numpy as np
 
 from sourcewise.core.certainty import Certainty
-from sourcewise.core.errors import SourcewiseError
+from sourcewise.core.errors import RunError, SourcewiseError
 from sourcewise.core.progress import progress
+from sourcewise.core.secrets import redact
 from sourcewise.lm.call_limit import limit_calls
 from sourcewise.lm.calls.model import engine_of
 from sourcewise.lm.context import is_dry_run, scoring
@@ -28,6 +29,7 @@ FEWEST_QUESTIONS = 10
 TOO_SURE_TO_ESCALATE = 0.9
 PRICE_OF_AN_ESCALATION = 0.2
 """In right answers: the stronger model is worth asking where it gains at least one for every five questions."""
+NO_THRESHOLD = "No threshold for --escalate was chosen."
 _ANCHORS = (
     (replace(Certainty.of_tokens([-10.0]), votes=1, voters=6), False),
     (replace(Certainty.of_tokens([0.0]), votes=6, voters=6), True),
@@ -67,17 +69,14 @@ def calibrate(program: Program, job: Job, stronger: dspy.BaseLM | None = None) -
         right = sum(judged.is_right for judged in answers)
         report.append(f"Calibrated on {len(answers):,} validation questions ({kind}), of which {right:,} were right")
         if stronger:
-            with scoring(), judging_candidates(), escalating_to(stronger):
-                threshold = _best_threshold(program, job, answers, calibration)
-            calibration = calibration.model_copy(update={"escalate_below": threshold})
-            escalated = sum(calibration.probability(judged.certainty) < threshold for judged in answers)
-            report.append(f"Chose escalate_below={threshold:g}, which passes {escalated:,} of them to {stronger.model}")
+            calibration, line = _with_threshold(program, job, answers, calibration, stronger)
+            report.append(line)
         calibrations[kind] = calibration
     program.calibrations = calibrations
 
     if stronger and not report:
         report.append(
-            f"No threshold for --escalate was chosen. That takes {FEWEST_QUESTIONS} validation questions of one kind, "
+            f"{NO_THRESHOLD} That takes {FEWEST_QUESTIONS} validation questions of one kind, "
             "and a model that gives probabilities."
         )
     return report
@@ -156,13 +155,31 @@ def _judge(program: Program, job: Job, example: dspy.Example) -> Judged | None:
     return Judged(example, answer.certainty, is_right)
 
 
-def _best_threshold(program: Program, job: Job, answers: Sequence[Judged], calibration: Calibration) -> float:
-    """Escalate the less sure questions, and return the probability below which that gains most over its price."""
+def _with_threshold(
+    program: Program, job: Job, answers: Sequence[Judged], calibration: Calibration, stronger: dspy.BaseLM
+) -> tuple[Calibration, str]:
+    """Return the calibration with a threshold for escalating, if the questions can show one, and a line on that."""
 
     def probability(judged: Judged) -> float:
         return calibration.probability(judged.certainty)
 
     doubtful = sorted((judged for judged in answers if probability(judged) < TOO_SURE_TO_ESCALATE), key=probability)
+    if not doubtful:
+        return calibration, f"{NO_THRESHOLD} None of those answers was in doubt."
+    try:
+        with scoring(), judging_candidates(), escalating_to(stronger):
+            threshold = _best_threshold(program, job, doubtful, probability)
+    except RunError as error:
+        return calibration, f"{NO_THRESHOLD} {redact(str(error))}"
+    escalated = sum(probability(judged) < threshold for judged in answers)
+    line = f"Chose escalate_below={threshold:g}, which passes {escalated:,} of them to {stronger.model}"
+    return calibration.model_copy(update={"escalate_below": threshold}), line
+
+
+def _best_threshold(
+    program: Program, job: Job, doubtful: Sequence[Judged], probability: Callable[[Judged], float]
+) -> float:
+    """Escalate these questions, the least sure first, and return the probability below which that gains most."""
     gains = concurrently(partial(_gain, load_program(program, escalate_below=1), job), doubtful)
 
     # A threshold lies halfway between two questions' probabilities, so those that tie stay together.

@@ -97,6 +97,7 @@ def depending_on(readings: Sequence[Reading], first: Answer) -> Answer:
     ambiguous.warnings = first.warnings
     ambiguous.caveat = first.caveat
     ambiguous.fallback = first.fallback
+    ambiguous.certainty = first.certainty
     return ambiguous
 
 

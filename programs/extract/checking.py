@@ -1,9 +1,10 @@
 """Making a cell of a reply: its typed value, and the passage that bears that out."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sourcewise.core.text import clip, fold, one_line
+from sourcewise.core.text import STOPWORDS, clip, fold, name_words, one_line, words
 from sourcewise.programs.extract.fields import Field
 from sourcewise.programs.extract.table import Cell, Value
 from sourcewise.programs.extract.values import Conventions, NoValueError, dates_in, numbers_in, ungrouped, value_of
@@ -13,6 +14,8 @@ from sourcewise.sources.documents.support import LONGEST_SENTENCE_WORDS, coverag
 
 LONGEST_REPLY_SHOWN = 80
 _NO_VALUE = {"not found", "not given", "not mentioned", "not provided", "not specified", "not stated", "unknown"}
+_NEGATIONS = {"no", "non", "not", "never", "without"}
+_CAPITALISED = re.compile(r"\b[A-Z]\w+")
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def checked_cell(reply: Reply, field: Field, read: Sequence[Passage], convention
         passage = passage_stating(value, field, reply.cited) or passage_stating(value, field, read)
     elif reply.cited:  # no words can prove a yes or no, so the model's own choice of passage stands
         passage = passage_about(field, reply.cited) or reply.cited[0]
-    if passage:
+    if passage and not (reply.is_copied and field.type == "text" and _adds_a_word(str(value), read)):
         cell = Cell("stated", value, passage.evidence())
         return _in_the_texts_order(cell, reply, conventions) if field.type == "date" else cell
 
@@ -104,6 +107,17 @@ def wording_in(passage: Passage, value: Value, field: Field) -> str | None:
     text = str(value)
     is_there = find_quote([passage], text) if fold(text) else text in passage.text  # a sign, such as €, has no words
     return text if is_there else None
+
+
+def _adds_a_word(text: str, passages: Sequence[Passage]) -> bool:
+    """Tell whether a text has a name or a negation that its sentences lack, though they have its words' stems."""
+    if find_quote(passages, text):
+        return False
+    telling = {word for word in words(text) if word in _NEGATIONS}
+    for name in _CAPITALISED.findall(text):
+        telling.update(set(name_words(name)) - STOPWORDS)
+    sentences_found = " ".join(sentence.text for sentence in supporting(passages, "", text))
+    return not telling <= {*words(sentences_found), *name_words(sentences_found)}
 
 
 def _in_the_texts_order(cell: Cell, reply: Reply, conventions: Conventions) -> Cell:

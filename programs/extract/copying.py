@@ -1,6 +1,7 @@
 """How a small model finds a value: it answers in a sentence, and then copies the value out of that sentence."""
 
 import re
+from contextlib import suppress
 
 import dspy
 
@@ -31,7 +32,9 @@ FULL_STOPS = (".", "。")
 NO_TEXT = SourceText(name="none", text="")
 """Without a file's text, all calls that copy from a sentence start alike, and their examples are read once."""
 # A small model takes even its own report of silence for a no.
-_REPORTS_SILENCE = re.compile(r"The \w+ does not (?:\w+ly )?(?:mention|specify|say|state|address|provide)\b")
+_REPORTS_SILENCE = re.compile(
+    r"The \w+ does not (?:\w+ly )?(?:mention|specify|say|state|address|provide (?:\w+ ){0,2}(?:information|details))\b"
+)
 
 
 class ValueCopier(Module):
@@ -66,8 +69,11 @@ class ValueCopier(Module):
         # A monthly fee that it worked out must not give way to the yearly one that it can quote.
         if field.type == "boolean" or is_for_a_period(field):
             return first
-        second = attempt(IN_A_QUOTE)
-        return second if second.status == "stated" else first
+        with suppress(*UNUSABLE_REPLY, WindowError):
+            second = attempt(IN_A_QUOTE)
+            if second.status == "stated":
+                return second
+        return first
 
     def _ask(
         self, extract: dspy.Module, request: str, field: Field, text: SourceText

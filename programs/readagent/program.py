@@ -5,7 +5,8 @@ from contextlib import nullcontext, suppress
 from typing import Any
 
 from sourcewise.core.answer import Answer
-from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
+from sourcewise.lm.context import is_scoring
+from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError, passing_over_a_failed_call
 from sourcewise.lm.module import Module
 from sourcewise.lm.streaming import without_streaming_the_answer
 from sourcewise.programs.base import Program
@@ -117,13 +118,18 @@ class ReadAndAnswer(Module):
         readings = self.reader.readings(documents, self.settings.with_options(question, choices), max_tokens)
         answer = self._answer_from(next(readings), question, choices, notes)
 
-        # Beyond the paper: open more pages while the model is unsure. If it then fails, the last answer stands.
-        with suppress(*UNUSABLE_REPLY, WindowError):
+        # Beyond the paper: open more pages while the model is unsure. If it then fails, the earlier answer stands.
+        # A score must not count an outage as the model's work, so there that is raised.
+        with suppress(*UNUSABLE_REPLY, WindowError) if is_scoring() else passing_over_a_failed_call():
             while not _is_sure(answer, self.settings.sure_enough(choices)):
                 longer = next(readings, None)
                 if longer is None:
                     break
-                answer = self._answer_from(longer, question, choices, notes)
+                later = self._answer_from(longer, question, choices, notes)
+                if _is_found(later) or not _is_found(answer):
+                    answer = later
+                else:
+                    answer.measures |= later.measures
         return answer
 
     def _answer_from(self, reading: Reading, question: str, choices: list[str], notes: str) -> Answer:
@@ -135,9 +141,14 @@ class ReadAndAnswer(Module):
         return answer
 
 
+def _is_found(answer: Answer) -> bool:
+    """Whether there is an answer, and the text bears it out."""
+    return answer.status != "not_found" and not answer.unsupported
+
+
 def _is_sure(answer: Answer, sure_above: float) -> bool:
     """Whether to stop reading. However sure the model is that it found nothing, another page may hold the answer."""
-    if answer.status == "not_found" or answer.unsupported:
+    if not _is_found(answer):
         return False
     probability = answer.certainty.uncalibrated
     return probability is None or probability >= sure_above

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sourcewise.core.answer import Answer
-from sourcewise.core.certainty import Certainty
 from sourcewise.core.source import SourceText
 from sourcewise.core.text import clip
 from sourcewise.lm.metering import metered, warn
@@ -94,7 +93,7 @@ class GraphReader(Module):
         def attempt() -> Answer:
             with metered() as meter:
                 answer = self._walk_and_compute(graph, linked, question, choices)
-            answer.certainty = Certainty.of_all(call.exchange.certainty for call in meter.stages)
+            answer.certainty = meter.joint_certainty
             return answer
 
         # Beyond the paper: in doubt, several paths vote by where they lead.

@@ -53,6 +53,8 @@ def elected(write: Callable[[], Attempt], second_opinions: SecondOpinions | None
     if not valid:
         return first.attempt, first
     valid = _without_chance_agreement(valid)
+    if first.attempt.error:  # only the first attempt's "not found" may stand against a result
+        valid = [cast for cast in valid if cast.values] or valid
     winner = majority(valid, key=_cells, abstained=len(queries) + len(opinions) - len(valid))
     # How sure the model was at first says more than how likely it found a sample.
     votes = winner.certainty

@@ -7,12 +7,13 @@ from functools import partial
 from typing import Any
 
 from sourcewise.core.answer import Answer
+from sourcewise.core.certainty import Certainty
 from sourcewise.core.errors import InputError
 from sourcewise.core.evidence import QueryEvidence
 from sourcewise.core.sensitive import Placeholders
 from sourcewise.core.source import SourceText
 from sourcewise.lm.errors import UNUSABLE_REPLY
-from sourcewise.lm.metering import warn
+from sourcewise.lm.metering import metered, warn
 from sourcewise.lm.module import Module, token_budget
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.choices import truth_values
@@ -116,7 +117,9 @@ class TableReader(Module):
                 ],
             )
 
-        answer = under_each_reading(source, source.doubts_in(table.name, columns), answer_from)
+        with metered() as meter:
+            answer = under_each_reading(source, source.doubts_in(table.name, columns), answer_from)
+        answer.certainty = meter.joint_certainty
         if query_failed:
             answer.fallback = True
             answer.warnings.append("No query ran, so the table was read instead; no arithmetic was done on its cells.")
@@ -239,13 +242,15 @@ class TableReader(Module):
 
         truths = []
         verdicts = []
-        for outcome in outcomes:
-            holds = verify(dict(enumerate(outcome.result.rows[:MOST_EVIDENCE_ROWS], 1)))
-            truths.append(holds)
-            verdicts.append(replace(outcome, result=Result([], [(holds,)])))
+        with metered() as meter:
+            for outcome in outcomes:
+                holds = verify(dict(enumerate(outcome.result.rows[:MOST_EVIDENCE_ROWS], 1)))
+                truths.append(holds)
+                verdicts.append(replace(outcome, result=Result([], [(holds,)])))
 
         steps = [*answer.steps, "Checked the claim against the result"]
         verified = Answer.of(truths[:1], evidence=[query], steps=steps, caveat=answer.caveat)
+        verified.certainty = Certainty.of_all([answer.certainty, meter.joint_certainty])
         if len(set(truths)) == 1:
             return verified
         return from_outcomes(verified, verdicts)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 DOUBTFUL_BELOW = 0.5
 """An answer that is more likely wrong than right is called doubtful, and by default is escalated."""
@@ -43,16 +43,16 @@ class Certainty:
     @classmethod
     def of_all(cls, parts: Iterable["Certainty"]) -> "Certainty":
         """Return the certainty of a result that is right only if each of its parts is. Unknown parts are left out."""
-        parts = list(parts)
-        if not parts:
+        known = [part for part in parts if part.is_known]
+        if not known:
             return cls()
-        contested = min(parts, key=lambda part: part.agreement or math.inf)
-        sums = [part.log_probability for part in parts if part.log_probability is not None]
-        tokens = [part.token_probability for part in parts if part.token_probability is not None]
-        wordings = [part.in_any_wording for part in parts if part.in_any_wording is not None]
+        # Its votes speak for the whole only if it is the least sure, or a vote would hide another part's doubt.
+        weakest = min(known, key=lambda part: part.uncalibrated or 0.0)
+        sums = [part.log_probability for part in known if part.log_probability is not None]
+        tokens = [part.token_probability for part in known if part.token_probability is not None]
         if not sums:
-            return contested
-        return cls(sum(sums), min(tokens), contested.votes, contested.voters, min(wordings, default=None))
+            return weakest
+        return replace(weakest, log_probability=sum(sums), token_probability=min(tokens))
 
     @property
     def agreement(self) -> float | None:
@@ -64,7 +64,7 @@ class Certainty:
     @property
     def uncalibrated(self) -> float | None:
         """The chance of being right, as far as it can be told without a calibration."""
-        return self.agreement or self.in_any_wording or self.token_probability
+        return self.agreement or self.in_any_wording
 
     @property
     def is_known(self) -> bool:

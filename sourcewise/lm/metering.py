@@ -82,6 +82,11 @@ class Meter:
                 return call.exchange.certainty
         return Certainty()
 
+    @property
+    def joint_certainty(self) -> Certainty:
+        """How sure the model was of a result that rests on every call."""
+        return Certainty.of_all(call.exchange.certainty for call in self.stages)
+
     def add_outputs_to(self, answer: Any) -> None:
         """Give the answer the last value of each output that a user has added to a stage, unless it has its own."""
         outputs = {}

@@ -114,6 +114,20 @@ def test_compile_chooses_to_escalate_only_where_that_gains(
     assert models == ["scripted", answered_by]
 
 
+@pytest.mark.parametrize("is_in_doubt", [True, False])
+def test_a_stronger_model_that_fails_or_is_not_tried_sets_no_threshold(compile_sums, server, is_in_doubt):
+    if not is_in_doubt:
+        giving(server, by_stage(WriteSql=multiplies), lambda call, token: 0.999)
+    strong = ScriptedServer()
+    strong.script = lambda call: Reply("Wrong key", status=401)
+    try:
+        report, calibrations = compile_sums("--escalate", "strong", "--escalate-url", strong.url)
+    finally:
+        strong.stop()
+    assert "No threshold for --escalate was chosen" in report
+    assert calibrations["database"].get("escalate_below") is None
+
+
 @given(st.lists(st.tuples(st.lists(st.floats(-30, 0), min_size=1, max_size=4), st.booleans()), max_size=12))
 def test_whatever_the_questions_a_surer_answer_is_no_less_probable(answers):
     calibration = fit([Judged(None, Certainty.of_tokens(tokens), is_right) for tokens, is_right in answers], "any")

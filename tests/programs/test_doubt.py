@@ -125,11 +125,23 @@ def test_a_small_model_that_is_sure_reads_fewer_of_the_searchs_pages(server, mod
     assert answer.measures["look_ups"] == pages
 
 
-def test_a_failure_in_a_later_round_leaves_the_earlier_answer(server, model, book):
+@pytest.mark.parametrize("failure", [Reply("Cut", finish_reason="length"), Reply("Busy", status=500)])
+def test_a_failure_in_a_later_round_leaves_the_earlier_answer(server, model, book, failure):
     def script(call):
         if len(answers(server)) > 1 and not is_gisting(call):
-            return Reply("Cut", finish_reason="length")
+            return failure
         return opens_pages_in_order(call)
 
     giving(server, script, always(UNSURE))
     assert read(book, model, ["stair", "well"]).answer == "stair"
+
+
+def test_a_later_round_that_finds_nothing_leaves_the_answer_that_was_found(server, model, book):
+    def script(call):
+        if len(answers(server)) > 3 and call.stage == "AnswerFromText":
+            return "not found"
+        return opens_pages_in_order(call)
+
+    giving(server, script, always(0.6))
+    answer = read(book, model)
+    assert (answer.answer, answer.measures["look_ups"]) == ("under the ninth stair", 8)

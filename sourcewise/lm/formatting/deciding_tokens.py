@@ -32,7 +32,7 @@ def certainty_of(response: Response, reply: str, output_format: OutputFormat) ->
         if token_end > start and position <= end:
             log_probabilities.append(min(max(LOWEST_LOG_PROBABILITY, token.logprob), 0.0))
         position = token_end
-    return Certainty.of_tokens(log_probabilities, is_prose=bool(main.prose_words), is_choice=bool(main.options))
+    return Certainty.of_tokens(log_probabilities, is_prose=bool(main.prose_words), is_choice=bool(main.replies))
 
 
 def _forced_length(value: str, output: Output) -> int:

@@ -193,6 +193,37 @@ def test_a_figure_that_is_not_in_the_text_is_asked_for_again_as_a_quote(server, 
     assert (answer.values[0][1], bool(answer.warnings)) == (value, value is None)
 
 
+def test_a_second_try_that_is_cut_off_costs_no_other_cell(server, small_model, write):
+    def tell(call):
+        if "Quote" in call.question:
+            return Reply("The total is", finish_reason="length")
+        return "Acme Ltd" if "supplier" in call.question else "It is $100."
+
+    server.script = by_stage(TellOfField=tell, ExtractFields="$100", TellIfGiven=True)
+    path = write("one.txt", "Acme Ltd supplies. We pay $1,200.")
+    assert sourcewise.extract(path, ["supplier", "total:number"], model=small_model).values[0][1:] == ["Acme Ltd", None]
+
+
+@pytest.mark.parametrize(
+    ("text", "reply", "status"),
+    [
+        ("The deposit is refundable.", "not refundable", "withheld"),
+        ("Signed by Alexandra Reed.", "Alexander Reed", "withheld"),
+        ("Signed: Reed, Alexandra.", "Alexandra Reed", "stated"),
+        ("The deposit will not be refunded.", "not refunded", "stated"),
+        ("We deliver ten laptops.", "Laptop", "stated"),
+    ],
+)
+def test_a_copied_text_may_bring_no_name_or_negation_of_its_own(cell, small_model, text, reply, status):
+    assert cell(text, "term", reply, on=small_model)["status"] == status
+
+
+def test_what_a_party_does_not_provide_is_a_no(server, small_model, write):
+    said = "The landlord does not provide parking."
+    server.script = by_stage(TellOfField=said, ReadYesOrNo="no")
+    assert sourcewise.extract(write("one.txt", said), ["parking:boolean"], model=small_model).values[0][1] is False
+
+
 def test_a_report_of_silence_is_not_taken_for_a_no(cell, small_model):
     said = "The text does not mention any renewal."
     assert cell("It ends in May.", "renews:boolean", said, on=small_model)["status"] == "missing"

@@ -128,3 +128,39 @@ def test_an_output_that_a_user_added_is_the_winners(server, small_model, shop):
     giving(server, write, always(UNSURE))
     answer = sourcewise.ask(shop, "How many customers?", program=program, model=small_model)
     assert (answer.usage.calls, answer.topic) == (6, "customers")
+
+
+def test_after_a_failed_query_a_sample_that_finds_nothing_does_not_win(server, small_model, shop):
+    who = "SELECT name FROM customers WHERE id = {}".format
+    queries(server, BROKEN, who(99), who(1), BROKEN)
+    assert sourcewise.ask(shop, "Who came first?", model=small_model).values == ["Ada"]
+
+
+def test_a_claim_is_no_surer_than_the_query_behind_it(server, small_model, write):
+    script = by_stage(WriteSql=by_seed("sql", "SELECT Nation FROM medals WHERE Gold = 9", BROKEN), VerifyClaim=True)
+    giving(server, script, lambda call, token: UNSURE if call.stage == "WriteSql" else SURE)
+    answer = sourcewise.ask(write("medals.csv", MEDALS), "Peru won most.", choices=["true", "false"], model=small_model)
+    assert (answer.answer, answer.probability) == ("true", round(1 / 7, 4))
+
+
+def test_an_ambiguous_answer_keeps_the_doubt_about_its_query(server, small_model, write):
+    sales = write("sales.csv", "Day,Amount\n03/04/2025,5\n04/03/2025,7\n05/06/2025,1\n")
+    script = by_stage(WriteSql=by_seed("sql", "SELECT sum(Amount) FROM sales WHERE Day < '2025-04-01'", BROKEN))
+    giving(server, script, lambda call, token: SURE if call.body.get("seed") else UNSURE)
+    answer = sourcewise.ask(sales, "What was sold before April?", model=small_model)
+    assert (answer.status, answer.probability < 0.2) == ("ambiguous", True)
+
+
+def test_a_vote_does_not_hide_the_doubt_of_a_later_call(server, small_model, shop):
+    script = by_stage(WriteSql={"sql": CUSTOMERS}, MapToOption=lambda call: "few")
+    giving(server, script, lambda call, token: 0.05 if call.stage == "MapToOption" else 0.8)
+    answer = sourcewise.ask(shop, "How many customers?", choices=["few", "many"], model=small_model)
+    assert ("6 of 6 attempts" in " ".join(answer.steps), answer.probability) == (True, 0.05)
+
+
+@pytest.mark.parametrize("doubted", ["SelectRows", "VerifyClaim"])
+def test_a_table_that_is_read_is_as_sure_as_its_least_sure_choice(server, model, write, doubted):
+    script = by_stage(ChooseMethod="read", VerifyClaim=True)
+    giving(server, script, lambda call, token: UNSURE if call.stage == doubted else SURE)
+    answer = sourcewise.ask(write("medals.csv", MEDALS), "Peru won most.", choices=["true", "false"], model=model)
+    assert answer.probability == UNSURE
