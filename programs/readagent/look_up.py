@@ -143,7 +143,8 @@ class PageLookUp(Module):
     def _open_more(self, memory: Memory, query: Query, opened: OpenPages) -> bool:
         """Open a round of further pages. Return whether there was any to open, and room for it."""
         before = len(opened.pages)
-        while len(opened.pages) < min(before + PAGES_IN_A_ROUND, self.settings.pages_in_doubt):
+        most = min(before + PAGES_IN_A_ROUND, self.settings.pages_in_doubt(len(memory.pages())))
+        while len(opened.pages) < most:
             page = self._further_page(memory, query, opened.pages)
             if page is None or not opened.can_fit(page):
                 break

@@ -39,7 +39,7 @@ class ReadAgentSettings(RankingSettings, frozen=True):
     look_up: Literal["parallel", "sequential", "off"] = Field("parallel", description="How pages are opened.")
     search_hints: bool = Field(True, description="Whether the look-up is told what a search found, unlike the paper's.")
     min_pages: int = Field(1, ge=0, le=1, description="With 0, as in the paper, the model may open no page.")
-    max_pages: int | None = Field(None, ge=1, le=20, description="The most pages opened: 3 at once, and 8 in doubt.")
+    max_pages: int | None = Field(None, ge=1, le=20, description="The most pages opened: 3 at once, up to 8 in doubt.")
     sure_above: float | None = Field(
         None, ge=0, le=1, description="More pages are opened until the model is this sure; 0 opens all at once."
     )
@@ -50,10 +50,13 @@ class ReadAgentSettings(RankingSettings, frozen=True):
         """Return the most pages that are opened before there is an answer to doubt."""
         return self.max_pages or PAGES_AT_ONCE
 
-    @property
-    def pages_in_doubt(self) -> int:
-        """Return the most pages that are opened while the model is unsure."""
-        return self.max_pages or MOST_PAGES_IN_DOUBT
+    def pages_in_doubt(self, page_count: int) -> int:
+        """Return the most pages that are opened while the model is unsure.
+
+        Past half of them, the pages and the gists together would save little on the whole text.
+        """
+        half = max(page_count // 2, PAGES_AT_ONCE)
+        return self.max_pages or min(half, MOST_PAGES_IN_DOUBT)
 
     def sure_enough(self, choices: Sequence[str]) -> float:
         """Return the uncalibrated probability from which no more pages are opened."""

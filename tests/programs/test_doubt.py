@@ -103,7 +103,14 @@ def test_readagent_opens_pages_until_it_is_sure_of_a_choice(server, model, book)
 
 @pytest.mark.parametrize(
     ("probability", "settings", "pages"),
-    [(SURE, {}, 1), (UNSURE, {}, 8), (UNSURE, {"max_pages": 2}, 2), (UNSURE, {"sure_above": 0}, 1)],
+    [
+        (SURE, {}, 1),
+        (UNSURE, {}, 5),
+        (UNSURE, {"max_words": 200}, 8),
+        (UNSURE, {"max_words": 1600}, 3),
+        (UNSURE, {"max_pages": 7}, 7),
+        (UNSURE, {"sure_above": 0}, 1),
+    ],
 )
 def test_how_far_readagent_reads(server, model, book, probability, settings, pages):
     giving(server, opens_pages_in_order, always(probability))
@@ -143,5 +150,5 @@ def test_a_later_round_that_finds_nothing_leaves_the_answer_that_was_found(serve
         return opens_pages_in_order(call)
 
     giving(server, script, always(0.6))
-    answer = read(book, model)
+    answer = read(book, model, max_pages=8)
     assert (answer.answer, answer.measures["look_ups"]) == ("under the ninth stair", 8)
