@@ -10,7 +10,7 @@ from sourcewise.core.text import WARNING, clip, one_line
 from sourcewise.core.usage import Usage
 from sourcewise.experiments.confidence import Confidence
 from sourcewise.questions.question import MODEL_WRITTEN
-from sourcewise.scoring.loop import Outcome
+from sourcewise.scoring.loop import Outcome, commonest_warnings
 from sourcewise.scoring.statistics import score_interval
 
 MOST_WARNINGS = 5
@@ -200,8 +200,7 @@ class Run:
     @property
     def warnings(self) -> dict[str, int]:
         """The answers' commonest warnings, with how many questions had each."""
-        warned = Counter(warning for outcome in self.outcomes for warning in outcome.details.get("warnings", ()))
-        return dict(warned.most_common(MOST_WARNINGS))
+        return commonest_warnings(self.outcomes, MOST_WARNINGS)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""

@@ -168,18 +168,20 @@ def _with_threshold(
         return calibration, f"{NO_THRESHOLD} None of those answers was in doubt."
     try:
         with scoring(), judging_candidates(), escalating_to(stronger):
-            threshold = _best_threshold(program, job, doubtful, probability)
+            threshold, gain = _best_threshold(program, job, doubtful, probability)
     except RunError as error:
         return calibration, f"{NO_THRESHOLD} {redact(str(error))}"
     escalated = sum(probability(judged) < threshold for judged in answers)
-    line = f"Chose escalate_below={threshold:g}, which passes {escalated:,} of them to {stronger.model}"
+    won = round(gain + escalated * PRICE_OF_AN_ESCALATION)
+    passed = f"{escalated:,} of the {len(answers):,} questions"
+    line = f"Chose escalate_below={threshold:g}, which passes {passed} to {stronger.model}, and wins {won:,}"
     return calibration.model_copy(update={"escalate_below": threshold}), line
 
 
 def _best_threshold(
     program: Program, job: Job, doubtful: Sequence[Judged], probability: Callable[[Judged], float]
-) -> float:
-    """Escalate these questions, the least sure first, and return the probability below which that gains most."""
+) -> tuple[float, float]:
+    """Escalate these questions, the least sure first. Return the threshold that gains most, and that gain."""
     gains = concurrently(partial(_gain, load_program(program, escalate_below=1), job), doubtful)
 
     # A threshold lies halfway between two questions' probabilities, so those that tie stay together.
@@ -188,7 +190,7 @@ def _best_threshold(
     for (lower, upper), total in zip(neighbours, accumulate(gains), strict=True):
         if lower < upper:
             totals[round((lower + upper) / 2, DIGITS)] = total
-    return max(totals, key=totals.__getitem__)
+    return max(totals.items(), key=lambda threshold_and_gain: threshold_and_gain[1])
 
 
 def _gain(always_escalating: Program, job: Job, first: Judged) -> float:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import dspy
 
 from sourcewise.core.answer import Answer
-from sourcewise.core.certainty import DOUBTFUL_BELOW
+from sourcewise.core.certainty import DOUBTFUL_BELOW, as_percent
 from sourcewise.core.errors import RunError
 from sourcewise.core.secrets import redact
 from sourcewise.lm.context import CALL_OPTIONS, QUESTION, STAGE_SETTINGS, is_dry_run, is_scoring
@@ -72,7 +72,7 @@ def _escalate(answer_with: AnswerWith, stronger: dspy.BaseLM, first: Answer) -> 
     if first.probability is None:
         reason = f"{first.model} gave no usable answer"
     else:
-        reason = f"{first.model} gave {first.probability:.0%} to its own answer"
+        reason = f"{first.model} gave {as_percent(first.probability)} to its own answer"
     step = announce(f"Asked {stronger.model}, since {reason}")
     # The settings `profile` and `samples` speak of the first model.
     with QUESTION.update(first_model=resolve_model()), STAGE_SETTINGS.update(profile="auto", samples=0):

@@ -93,6 +93,8 @@ def _show_batch(outcomes: list[Any], out: str | None, *, as_json: bool) -> None:
         failures = first_few([f"{name}: {error}" for name, error in failed.items()], MOST_FAILURES_SHOWN)
         written = f"Wrote {len(outcomes):,} answers to {out}"
         show([written, *_doubt_lines(outcomes), str(_usage(outcomes)), *section(f"{len(failed)} failed", failures)])
+        if warnings := _warnings(outcomes):
+            show(section("Warnings", [f"{count} of {len(outcomes)}: {text}" for text, count in warnings.items()]))
     if len(failed) == len(outcomes):
         raise RunError(f"Every question failed. {outcomes[0].error}")
 
@@ -120,7 +122,20 @@ def _show_unsaved_batch(outcomes: list[Any], *, as_json: bool) -> None:
 
 def _summary(outcomes: list[Any]) -> dict[str, Any]:
     failed = _failed(outcomes)
-    return {"n": len(outcomes), "errors": len(failed), "failed": failed, "usage": _usage(outcomes).to_dict()}
+    usage = _usage(outcomes).to_dict()
+    return {
+        "n": len(outcomes),
+        "errors": len(failed),
+        "failed": failed,
+        "warnings": _warnings(outcomes),
+        "usage": usage,
+    }
+
+
+def _warnings(outcomes: list[Any]) -> dict[str, int]:
+    from sourcewise.scoring.loop import commonest_warnings
+
+    return commonest_warnings(outcomes, MOST_FAILURES_SHOWN)
 
 
 def _failed(outcomes: list[Any]) -> dict[str, str]:

@@ -144,7 +144,8 @@ class ModelFlags:
         """Call a library function with this model. A dry run prints its estimate, and ends the command."""
         options.update(model=self._student, threads=self.threads)
         if dry_run:
-            show_estimate(sourcewise.estimate(function, *arguments, **options), as_json=as_json)
+            estimate = sourcewise.estimate(function, *arguments, **options)
+            show_estimate(estimate, escalates=bool(options.get("escalate")), as_json=as_json)
             raise Exit
         with self._using_embedder():
             return function(*arguments, **options)

@@ -1,5 +1,6 @@
 """The command reference, generated from the commands themselves: `make reference`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import typer
@@ -17,22 +18,28 @@ def reference() -> str:
     """Return the page: each command with its common flags, and then the panels that commands share."""
     group: Any = typer.main.get_command(application())
     sections = [_INTRODUCTION]
-    shared: dict[str, list[Any]] = {}
+    shared = {title: _common_to(group.commands.values(), title) for title in SHARED_PANELS}
     for name, command in group.commands.items():
         own = []
         links = []
         for title, parameters in by_panel(command.params).items():
-            if title in SHARED_PANELS:
-                shared[title] = parameters
+            listed_below = {parameter.name for parameter in shared.get(title, ())}
+            own += [parameter for parameter in parameters if parameter.name not in listed_below]
+            if title in shared:
                 links.append(f"[{title}](#{title.lower().replace(' ', '-')})")
-            else:
-                own += parameters
         sections.append(f"## `{name}`\n\n{one_line(command.help)}\n\n{_table(own)}")
         if links:
             sections.append(f"It also takes the flags under: {', '.join(links)}.\n")
     for title in SHARED_PANELS:
         sections.append(f"## {title}\n\n{_table(shared[title])}")
     return "\n".join(sections)
+
+
+def _common_to(commands: Iterable[Any], title: str) -> list[Any]:
+    """Return the flags of a panel that every command with that panel has."""
+    panels = [by_panel(command.params).get(title) for command in commands]
+    first, *others = filter(None, panels)
+    return [flag for flag in first if all(flag.name in {each.name for each in other} for other in others)]
 
 
 def _table(parameters: list[Any]) -> str:

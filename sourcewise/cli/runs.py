@@ -22,7 +22,7 @@ def show_run(run: "Run", *, as_json: bool) -> None:
         show(_run_lines(run))
 
 
-def show_estimate(estimate: Estimate, *, as_json: bool) -> None:
+def show_estimate(estimate: Estimate, *, escalates: bool, as_json: bool) -> None:
     """Print what a command would cost: each way, if the model is to choose between two."""
     on_a_part = estimate.on_a_part
     if as_json:
@@ -34,6 +34,8 @@ def show_estimate(estimate: Estimate, *, as_json: bool) -> None:
         print(f"If it is about one part: {_estimate_in_words(on_a_part)}.")
     else:
         print(f"Estimate: {_estimate_in_words(estimate)}.")
+    if escalates:
+        print("That is the most: it counts every question for both models, and only doubtful ones are escalated.")
     print("Nothing was sent. This assumes an empty cache, and no reply that needs repair.")
 
 
@@ -109,7 +111,7 @@ def _confidence_lines(run: "Run") -> list[str]:
     rows: list[Sequence[Any]] = [("share", "questions", "probability from", run.metric, "tokens a question")]
     for part in confidence.shares:
         if part.share in SHARES_SHOWN:
-            least = "none" if part.least_probability is None else f"{part.least_probability:.2f}"
+            least = "none" if part.least_probability is None else f"{part.least_probability:.4f}"
             tokens = f"{part.tokens_per_question:,.0f}"
             rows.append((f"{part.share:.0%}", part.questions, least, f"{part.score:.1%}", tokens))
     lines = [*table(rows), f"Expected calibration error: {confidence.calibration_error:.3f}"]

@@ -1,12 +1,11 @@
 """What every program returns."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, Literal, TypeVar
 
 import dspy
 
-from sourcewise.core.certainty import DOUBTFUL_BELOW, Certainty
+from sourcewise.core.certainty import DOUBTFUL_BELOW, Certainty, as_percent
 from sourcewise.core.evidence import Evidence, as_data
 from sourcewise.core.readings import DEPENDS, Reading
 from sourcewise.core.usage import Usage
@@ -147,8 +146,8 @@ class Answer(dspy.Prediction):
         """A sentence that says that the answer is doubtful; empty if it is not, or if that is not known."""
         if self.probability is None or self.probability >= DOUBTFUL_BELOW:
             return ""
-        percent = max(math.floor(self.probability * 100), 1)
-        return f"This answer is doubtful: the chance that it is right is about {percent}%. Check it before you use it."
+        chance = as_percent(self.probability)
+        return f"This answer is doubtful: the chance that it is right is about {chance}. Check it before you use it."
 
     def copy(self, **fields: Any) -> "Answer":
         """Return a shallow copy, with these fields changed."""

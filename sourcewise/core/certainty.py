@@ -8,6 +8,11 @@ DOUBTFUL_BELOW = 0.5
 """An answer that is more likely wrong than right is called doubtful, and by default is escalated."""
 
 
+def as_percent(probability: float) -> str:
+    """Return a probability for people. It is rounded down, so that one under a threshold also looks so."""
+    return f"{max(math.floor(round(probability * 100, 6)), 1)}%"
+
+
 @dataclass(frozen=True)
 class Certainty:
     """How likely the model found its own reply, and how many of its samples agree. What is not known is None."""

@@ -83,7 +83,7 @@ def explain(error: lm.LMError, model: str, place: str, key_name: str, key: str =
     first_paragraph = printable(str(error.message)).split("\n\n")[0]
     said = clip(one_line(redact(first_paragraph, key)), LONGEST_QUOTE).rstrip(".")
     if is_unreachable(error):
-        return EndpointError(f"Cannot reach {place} ({said}). Check that the server is running, and its address.")
+        return EndpointError(f"Cannot reach {place} ({said}). Check the address, and that {model} is running there.")
     # This comes before the test for a long prompt: a limit on tokens a minute is worded like one.
     if is_busy(error):
         return UnavailableError(f"{model} is rate-limited or overloaded ({said}). Try later, or with fewer --threads.")

@@ -1,6 +1,7 @@
 """Running any module over examples. One bad question never ends a run; a dead server or spent budget does."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -96,6 +97,12 @@ class Outcome:
         for name in fields.keys() & {"usage", "reading"}:
             fields[name] = Usage.from_dict(stored[name])
         return cls(**fields)
+
+
+def commonest_warnings(outcomes: Iterable[Outcome], most: int) -> dict[str, int]:
+    """Return the answers' commonest warnings, with how many questions had each."""
+    warned = Counter(warning for outcome in outcomes for warning in outcome.details.get("warnings", ()))
+    return dict(warned.most_common(most))
 
 
 def by_source(examples: Iterable[Any]) -> list[Any]:

@@ -104,7 +104,8 @@ def test_compile_chooses_to_escalate_only_where_that_gains(
     flags = ["--escalate", "strong", "--escalate-url", strong.url]
     try:
         report, _ = compile_sums(*flags)
-        assert "Chose escalate_below=" in report
+        passed, won = (8, 8) if answered_by == "strong" else (0, 0)
+        assert f"passes {passed} of the 16 questions to strong, and wins {won}" in report
         models = [
             cli("ask", shop, "-q", question, "--program", "sums.json", *server.flags, *flags, "--json").json["model"]
             for question in ("What is double 20?", "What is triple 20?")

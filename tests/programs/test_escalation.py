@@ -188,3 +188,9 @@ def test_eval_scores_the_escalated_answers(cli, flags, write, shop):
 def test_a_batch_says_how_many_answers_are_doubtful(cli, flags, server, shop, write):
     questions = write("questions.txt", f"{EASY}\n{HARD}\n")
     assert "Doubtful: 1 of them" in cli("ask", shop, "--questions", questions, "--out", "a.csv", *server.flags).out
+
+
+def test_a_batch_says_that_the_stronger_model_failed(cli, flags, strong, shop, write):
+    strong.script = lambda call: Reply("Wrong key", status=401)
+    questions = write("questions.txt", f"{EASY}\n{HARD}\n")
+    assert "1 of 2: strong failed" in cli("ask", shop, "--questions", questions, "--out", "a.csv", *flags).out
