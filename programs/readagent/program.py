@@ -121,7 +121,7 @@ class ReadAndAnswer(Module):
         # Beyond the paper: open more pages while the model is unsure. If it then fails, the earlier answer stands.
         # A score must not count an outage as the model's work, so there that is raised.
         with suppress(*UNUSABLE_REPLY, WindowError) if is_scoring() else passing_over_a_failed_call():
-            while not _is_sure(answer, self.settings.sure_enough(choices)):
+            while not _is_sure(answer, self.settings.sure_above):
                 longer = next(readings, None)
                 if longer is None:
                     break

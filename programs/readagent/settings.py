@@ -1,6 +1,5 @@
 """ReadAgent's settings, and how it shares out the window."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -14,9 +13,6 @@ SMALLEST_WINDOW = 400
 SHORTEST_PAGE_SHARE = 280 / 600
 PAGES_AT_ONCE = 3
 MOST_PAGES_IN_DOUBT = 8
-SURE_OF_A_CHOICE = 0.9
-SURE_OF_PROSE = 0.7
-"""It is lower, since there are many ways to word a right answer."""
 
 Expansion = Literal["append", "in_place"]
 """Where an opened page goes: after all the gists, or in the place of its own."""
@@ -40,8 +36,8 @@ class ReadAgentSettings(RankingSettings, frozen=True):
     search_hints: bool = Field(True, description="Whether the look-up is told what a search found, unlike the paper's.")
     min_pages: int = Field(1, ge=0, le=1, description="With 0, as in the paper, the model may open no page.")
     max_pages: int | None = Field(None, ge=1, le=20, description="The most pages opened: 3 at once, up to 8 in doubt.")
-    sure_above: float | None = Field(
-        None, ge=0, le=1, description="More pages are opened until the model is this sure; 0 opens all at once."
+    sure_above: float = Field(
+        0.7, ge=0, le=1, description="More pages are opened until the model is this sure; 0 opens all at once."
     )
     expand: Expansion = Field("append", description="Where an opened page goes in the prompt.")
 
@@ -57,14 +53,6 @@ class ReadAgentSettings(RankingSettings, frozen=True):
         """
         half = max(page_count // 2, PAGES_AT_ONCE)
         return self.max_pages or min(half, MOST_PAGES_IN_DOUBT)
-
-    def sure_enough(self, choices: Sequence[str]) -> float:
-        """Return the uncalibrated probability from which no more pages are opened."""
-        if self.sure_above is not None:
-            return self.sure_above
-        if choices and self.show_options:
-            return SURE_OF_A_CHOICE
-        return SURE_OF_PROSE
 
     @property
     def shortest_page(self) -> int:
