@@ -37,7 +37,7 @@ def test_the_surest_half_and_the_calibration_error_are_shown_and_stored(cli, sco
     saved = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     assert [line["probability"] for line in saved] == [probability for probability, _ in answers]
     assert cli("compare", "theirs", "theirs", "--json").json["a"]["confidence"] == confidence
-    assert ["50%", "4", "0.75", "75.0%", "0"] in [line.split() for line in score(answers).out.splitlines()]
+    assert ["50%", "4", "0.7500", "75.0%", "0"] in [line.split() for line in score(answers).out.splitlines()]
 
 
 @pytest.mark.parametrize("unknown", [None, "high", 85, float("nan")])
