@@ -60,8 +60,12 @@ def near_names(
         theirs = _texts_of(second, tables)
         found = chain(
             _near_pairs(_without_an_equal(ours, theirs), _without_an_equal(theirs, ours)),
-            _near_pairs(_without_an_equal(_freely_spelled(first, tables, extracted), theirs), sorted(theirs)),
-            _near_pairs(_without_an_equal(_freely_spelled(second, tables, extracted), ours), sorted(ours)),
+            _near_pairs(
+                _without_an_equal(_freely_spelled(ours, tables[first.table], extracted), theirs), sorted(theirs)
+            ),
+            _near_pairs(
+                _without_an_equal(_freely_spelled(theirs, tables[second.table], extracted), ours), sorted(ours)
+            ),
         )
         for pair in found:
             if len(near.pairs) > MOST_PAIRS_COMPARED:
@@ -168,10 +172,9 @@ def _texts_of(column: JoinedColumn, tables: Mapping[str, OutputTable]) -> set[st
     return {cell for cell in cells if isinstance(cell, str)}
 
 
-def _freely_spelled(column: JoinedColumn, tables: Mapping[str, OutputTable], extracted: set[str]) -> set[str]:
-    """Return a column's texts that come from a sheet or a document. Two names in a database are two things."""
-    texts = _texts_of(column, tables)
-    if tables[column.table].keeps_case:
+def _freely_spelled(texts: set[str], table: OutputTable, extracted: set[str]) -> set[str]:
+    """Return those of a table's texts that come from a sheet or a document. Two names in a database are two things."""
+    if table.keeps_case:
         return texts & extracted
     return texts
 

@@ -10,7 +10,15 @@ import sourcewise
 from sourcewise.cli.answers import answer_lines
 from sourcewise.cli.escalation import EscalationFlags
 from sourcewise.cli.flags import Columns, DryRun, Json, ModelFlags, ProgramFlags, ReadFlags, Sources, pairs
-from sourcewise.cli.printing import MOST_FAILURES_SHOWN, first_few, section, show, show_json, showing_an_unsaved_result
+from sourcewise.cli.printing import (
+    MOST_FAILURES_SHOWN,
+    first_few,
+    section,
+    show,
+    show_json,
+    showing_an_unsaved_result,
+    warning_section,
+)
 from sourcewise.core.certainty import DOUBTFUL_BELOW
 from sourcewise.core.errors import InputError, RunError
 from sourcewise.core.progress import notify
@@ -92,9 +100,8 @@ def _show_batch(outcomes: list[Any], out: str | None, *, as_json: bool) -> None:
     else:
         failures = first_few([f"{name}: {error}" for name, error in failed.items()], MOST_FAILURES_SHOWN)
         written = f"Wrote {len(outcomes):,} answers to {out}"
-        show([written, *_doubt_lines(outcomes), str(_usage(outcomes)), *section(f"{len(failed)} failed", failures)])
-        if warnings := _warnings(outcomes):
-            show(section("Warnings", [f"{count} of {len(outcomes)}: {text}" for text, count in warnings.items()]))
+        problems = [*section(f"{len(failed)} failed", failures), *warning_section(_warnings(outcomes), len(outcomes))]
+        show([written, *_doubt_lines(outcomes), str(_usage(outcomes)), *problems])
     if len(failed) == len(outcomes):
         raise RunError(f"Every question failed. {outcomes[0].error}")
 

@@ -1,7 +1,7 @@
 """Printing text for people. A source's text is printed as it is: never as markup, and without control characters."""
 
 import json
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -39,6 +39,11 @@ def section(title: str, items: Iterable[Any]) -> list[str]:
     if not lines:
         return []
     return ["", f"{title}:", *lines]
+
+
+def warning_section(warnings: Mapping[str, int], questions: int) -> list[str]:
+    """Return each warning with how many of the questions had it, or no lines if there are none."""
+    return section("Warnings", [f"{count} of {questions}: {warning}" for warning, count in warnings.items()])
 
 
 def first_few(items: Sequence[Any], most: int) -> list[Any]:

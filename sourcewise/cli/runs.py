@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from sourcewise.cli.printing import MOST_FAILURES_SHOWN, first_few, section, show, show_json, table
+from sourcewise.cli.printing import MOST_FAILURES_SHOWN, first_few, section, show, show_json, table, warning_section
 from sourcewise.core.usage import Estimate, Usage
 
 if TYPE_CHECKING:
@@ -69,7 +69,6 @@ def comparison_lines(comparison: "Comparison") -> list[str]:
 def _run_lines(run: "Run") -> list[str]:
     failed = [outcome for outcome in run.outcomes if outcome.error is not None and not outcome.met_outage]
     failures = [f"{outcome.id}: {outcome.error}" for outcome in failed]
-    warnings = [f"{count} of {run.n}: {warning}" for warning, count in run.warnings.items()]
     return [
         str(run),
         *_score_lines(run),
@@ -80,7 +79,7 @@ def _run_lines(run: "Run") -> list[str]:
         *section(f"{len(failed)} failed, and count as wrong", first_few(failures, MOST_FAILURES_SHOWN)),
         *section("Wrong answers, by the stage at fault", _fault_lines(run.faults)),
         *section("Some wrong answers (--out writes all)", _wrong_answer_lines(run)),
-        *section("Warnings", warnings),
+        *warning_section(run.warnings, run.n),
         *section("Notes", run.notes),
     ]
 

@@ -30,11 +30,11 @@ def profiles_of(source: Tabular, table: Table, *, searches: bool = True) -> dict
 
     A sensitive column has none, and neither has a table that cannot be read in time.
     """
-    profiles = sample_of(source, table).profiles
-    if searches:
-        profiles = _searched(source.guard, stamp_of(source), table)
-    hidden = hidden_columns(source, table)
-    return {name: profile for name, profile in profiles.items() if name not in hidden}
+    profiles = _searched(source.guard, stamp_of(source), table) if searches else sample_of(source, table).profiles
+    made_from_secrets = secrets_in_view(source, table)
+    if not made_from_secrets:  # callers ask once for each column, so a wide table's are not copied
+        return profiles
+    return {name: profile for name, profile in profiles.items() if name not in made_from_secrets}
 
 
 def hidden_columns(source: Tabular, table: Table) -> set[str]:
