@@ -12,8 +12,10 @@ from sourcewise.local.errors import NoWeightsError, UnavailableError
 PREFERRED_GGUF = ("Q4_K_M", "Q4_0", "Q8_0")
 SECONDS_TO_LIST_FILES = 15
 _SHARD = re.compile(r"-\d{5}-of-(\d{5})\.(?:gguf|safetensors)$")
-# Only what conversion reads: a repository may also hold training logs, which a mirror may lack.
-_CONVERTED = re.compile(r"[^/]+\.safetensors|(config|tokenizer|tokenizer_config)\.json|chat_template\.(json|jinja)")
+# Only what conversion and training read: a repository may also hold training logs, which a mirror may lack.
+_CHECKPOINT_FILE = re.compile(
+    r"[^/]+\.safetensors(\.index\.json)?|(config|tokenizer|tokenizer_config)\.json|chat_template\.(json|jinja)"
+)
 
 
 def choose_gguf(files: list[str], quantisation: str | None) -> list[str]:
@@ -96,12 +98,12 @@ def _from_cache(repository: str, quantisation: str | None) -> Path | None:
 
 
 def _files_to_load(files: list[str], quantisation: str | None) -> list[str]:
-    """Return a GGUF model's files, or else those that conversion reads; none if there are no weights."""
+    """Return a GGUF model's files, or else a checkpoint's; none if there are no weights."""
     gguf = choose_gguf(files, quantisation)
     if gguf:
         return gguf
     if "config.json" in files and any(file.endswith(".safetensors") and "/" not in file for file in files):
-        return [file for file in files if _CONVERTED.fullmatch(file)]
+        return [file for file in files if _CHECKPOINT_FILE.fullmatch(file)]
     return []
 
 

@@ -262,9 +262,10 @@ def test_a_quantisation_is_named_in_full():
         choose_gguf(files[:1], "F16")
 
 
-def test_only_what_conversion_reads_is_downloaded(write, monkeypatch):
+def test_only_what_conversion_and_training_read_is_downloaded(write, monkeypatch):
     config = write("config.json", json.dumps({"model_type": "llama", **dict.fromkeys(SIZES.split(), 2)}))
-    read = {"config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "m-1.safetensors"}
+    read = {"config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"}
+    read |= {"model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors", "model.safetensors.index.json"}
     listed = [SimpleNamespace(rfilename=name, size=1) for name in (*read, "trainer_state.json", "old/m.safetensors")]
     fetched = set()
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
