@@ -45,6 +45,9 @@ from sourcewise.sources.tables.combining import Combined
 
 LONGEST_LIST_OF_FILES = 300
 DOCUMENT_SUFFIXES = (".pdf", ".doc", ".docx")
+MAY_BE_A_DOCUMENT = (
+    "It opens as a {kind}. If it is one of the documents, add --kind document; if not, keep it outside their folder."
+)
 
 
 class TableSteps(Module):
@@ -86,7 +89,8 @@ class TableSteps(Module):
         if len(extraction.failed) == len(documents):
             raise StepError(task.step, f"could read no file. {extraction.failed[0].error}")
 
-        extraction = replace(extraction, rows=[*extraction.rows, *_rows_of_unopened_documents(documents)])
+        others = _others_in_their_folder(documents, sources)
+        extraction = replace(extraction, rows=[*extraction.rows, *_rows_of_unread_documents(documents, others)])
         spellings: Spellings = self.match_spellings(extraction)
         extraction = respelled(extraction, spellings)
 
@@ -97,9 +101,10 @@ class TableSteps(Module):
             *_reuse_in_words(fields, fields_read),
             *_spellings_in_words(spellings.values()),
         ]
-        others = _others_in_their_folder(documents, sources)
-        if others:
-            notes.append(f"Not among them, since they are not documents: {clip(others, LONGEST_LIST_OF_FILES)}.")
+        files_with_rows = {row.file for row in extraction.rows}
+        left_out = ", ".join(other.name for other in others if other.name not in files_with_rows)
+        if left_out:
+            notes.append(f"Not among them, since they are not documents: {clip(left_out, LONGEST_LIST_OF_FILES)}.")
         answer.caveat = " ".join([answer.caveat, *notes])
         # The doubts about cells are in the table, since it is a later step that decides whether they matter.
         answer.warnings = first_doubts([f"{row.file}: {doubt}" for row in extraction.rows for doubt in row.warnings])
@@ -159,14 +164,20 @@ def _extracted_texts(task: Task) -> set[str]:
     return {cell["value"] for cell in cells_of(task.inputs.values()) if isinstance(cell["value"], str)}
 
 
-def _rows_of_unopened_documents(documents: list[Document]) -> list[Row]:
-    """Return a row with its error for each damaged or locked document of the folder, but not for a picture."""
+def _rows_of_unread_documents(documents: list[Document], others: list[Source]) -> list[Row]:
+    """Return a row with its error for each file that is named like a document of the folder, and did not open as one.
+
+    It may be damaged or locked, or be a form whose two columns make it a table.
+    """
     suffixes = {*DOCUMENT_SUFFIXES, *(Path(document.name).suffix.lower() for document in documents)}
     rows = []
     for document in documents:
         for path, error in document.skipped_files.items():
             if path.suffix.lower() in suffixes and path.is_file() and path.stat().st_size:
                 rows.append(Row(path.name, error=error))
+    for other in others:
+        if Path(other.name).suffix.lower() in suffixes:
+            rows.append(Row(other.name, error=MAY_BE_A_DOCUMENT.format(kind=other.kind)))
     return rows
 
 
@@ -248,8 +259,8 @@ def _with_new_names(question: str, in_place_of: Mapping[str, str]) -> str:
     return f"{question}\n{' '.join(notes)}"
 
 
-def _others_in_their_folder(documents: list[Document], sources: Sequence[Source]) -> str:
-    """Name the files that lie among the documents and are of another kind, as a form of two columns is a table."""
+def _others_in_their_folder(documents: list[Document], sources: Sequence[Source]) -> list[Source]:
+    """Return the files that lie among the documents and are of another kind."""
     paths = {path for document in documents for path in document.paths}
     others: list[Source] = []
     for source in sources:
@@ -257,7 +268,7 @@ def _others_in_their_folder(documents: list[Document], sources: Sequence[Source]
             others += source.members
         elif not isinstance(source, Document):
             others.append(source)
-    return ", ".join(source.name for source in others if not paths.isdisjoint(source.paths))
+    return [source for source in others if not paths.isdisjoint(source.paths)]
 
 
 def _files_in_the_result_first(output: Answer, result: Answer) -> list[Evidence]:

@@ -338,11 +338,20 @@ def test_two_spellings_are_one_value_if_the_model_says_so(server, model, write, 
     assert ("Took 'Leith, Scotland' as 'Leith'." in answer.caveat) == ("Leith" in cities)
 
 
-def test_a_file_that_opens_as_a_table_is_not_passed_over_in_silence(server, model, contracts, write):
+def test_a_total_is_not_known_while_a_file_like_the_others_opens_as_a_table(server, model, contracts, write):
+    write("contracts/c02.txt", "Firm2 Ltd supplies us. The monthly fee is $200.")
     write("contracts/order.txt", "Supplier\tFirm9 Ltd\nMonthly fee\t$900\nStart\t2024-03-09\n")
     server.script = script()
+    answer = sourcewise.ask(contracts(1), "In all?", model=model)
+    assert not answer.values
+    assert all(part in f"{answer.answer} {answer.caveat}" for part in ("order.txt", "--kind document", "the rest: 300"))
+
+
+def test_a_sheet_among_the_documents_is_named_and_left_out(server, model, contracts, write):
+    write("contracts/order.csv", "firm,ordered\nFirm9 Ltd,900\n")
+    server.script = script()
     answer = sourcewise.ask([contracts(2), write("paid.csv", "firm,paid\nFirm1,1\n")], "In all?", model=model)
-    assert answer.caveat == "Read 2 files. Not among them, since they are not documents: order.txt."
+    assert answer.caveat == "Read 2 files. Not among them, since they are not documents: order.csv."
 
 
 def test_an_empty_cell_brings_the_doubts_about_pages_that_no_cell_cites(server, model, contracts):
