@@ -17,6 +17,7 @@ from sourcewise.local.hub import choose_gguf, download
 from sourcewise.local.runtime import AUTO, LLAMA_CPP, OPENVINO, fastest_engine
 
 _REPOSITORY = re.compile(r"[\w][\w.-]*/[\w][\w.-]*")
+_WEIGHTS_OR_THEIR_INDEX = ("model.safetensors", "model.safetensors.index.json")
 _WITH_QUANTISATION = re.compile(r"(.+):(\w[\w.-]*)")
 _SUFFIXES = {LLAMA_CPP: ".gguf", OPENVINO: ".openvino"}
 _NOTE_SUFFIXES = {LLAMA_CPP: ".path", OPENVINO: ".openvino.path"}
@@ -63,6 +64,8 @@ class Model(NamedTuple):
             folder = download(self.location, None)
         if not (folder.is_dir() and any(folder.glob("*.safetensors"))):
             raise InputError(f"local/{self.location} has no safetensors, and only a model that has can be fine-tuned.")
+        if not any((folder / name).exists() for name in _WEIGHTS_OR_THEIR_INDEX):
+            raise InputError(f"Training needs {' or '.join(_WEIGHTS_OR_THEIR_INDEX)}. Download it to {folder}.")
         return folder
 
     def lineage(self) -> str:

@@ -115,6 +115,12 @@ def test_a_gguf_file_cannot_be_trained(cli, questions):
     assert result.refused(2, "has no safetensors")
 
 
+def test_shards_without_their_index_cannot_be_trained(write):
+    folder = write("shards/model-00001-of-00002.safetensors", "weights").parent
+    with pytest.raises(sourcewise.InputError, match=r"model\.safetensors\.index\.json"):
+        Model.named(str(folder)).checkpoint()
+
+
 def test_the_plain_model_is_untouched_by_an_adapter_that_is_loaded_beside_it():
     lm = sourcewise.connect(MODEL, cache=False)
     before = lm("Name thing 9.", max_tokens=400, stop=["."])

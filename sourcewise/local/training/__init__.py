@@ -19,8 +19,13 @@ from sourcewise.local.weights import Model
 
 LEARNING_RATE = 4e-4
 _PACKAGES = ("torch", "peft", "transformers")
-# Without huge pages, a third of the time goes to page faults.
-_ENVIRONMENT = {"THP_MEM_ALLOC_ENABLE": "1"}
+_ENVIRONMENT = {
+    # Without huge pages, a third of the time goes to page faults.
+    "THP_MEM_ALLOC_ENABLE": "1",
+    # oneDNN, and PyTorch above it, keep a kernel for each shape. No two steps have the same, so gigabytes would add up.
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64",
+    "LRU_CACHE_CAPACITY": "64",
+}
 
 
 class Lesson(NamedTuple):

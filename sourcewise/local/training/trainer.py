@@ -1,6 +1,9 @@
 """The training loop, which goes on after a kill from the last step that it saved."""
 
+import ctypes
+import platform
 import random
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -22,6 +25,8 @@ WARM_UP_STEPS = 5
 LARGEST_GRADIENT = 1.0
 MOST_PASSES = 3
 SECONDS_BETWEEN_SAVES = 20
+STEPS_BETWEEN_RELEASES = 4
+"""The step after a release of memory takes a quarter longer."""
 
 
 def train(job: Training, report: Callable[..., None]) -> Trained:
@@ -51,6 +56,8 @@ def train(job: Training, report: Callable[..., None]) -> Trained:
         optimizer.param_groups[0]["lr"] = learning_rate * _share_of_the_rate(number, len(steps))
         optimizer.step()
         optimizer.zero_grad()
+        if number % STEPS_BETWEEN_RELEASES == 0:
+            _release_free_memory()
         if time.monotonic() - last_saved > SECONDS_BETWEEN_SAVES:
             _save(saved, parameters, optimizer, losses)
             last_saved = time.monotonic()
@@ -94,6 +101,12 @@ def _steps(examples: list[Example], seed: int) -> list[Step]:
 def _share_of_the_rate(step: int, steps: int) -> float:
     warmth = min((step + 1) / WARM_UP_STEPS, 1)
     return warmth * (1 - (1 - LAST_SHARE_OF_THE_RATE) * step / steps)
+
+
+def _release_free_memory() -> None:
+    """Return freed memory to the system. glibc keeps it, in pieces that the next step's tensors do not fit."""
+    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _save(
