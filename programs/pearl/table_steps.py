@@ -39,15 +39,14 @@ from sourcewise.signatures.each_file import A_ROW_FOR_EACH_FILE, A_TRUTH_VALUE, 
 from sourcewise.signatures.pearl import A_TEXT_OUTPUT
 from sourcewise.signatures.table_steps import A_RESPELLED_NAME, NAMES_ARE_MATCHED
 from sourcewise.sources.documents.document import Document
+from sourcewise.sources.opening import files_of
 from sourcewise.sources.sql.schema import Column
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.tables.combining import Combined
 
 LONGEST_LIST_OF_FILES = 300
 DOCUMENT_SUFFIXES = (".pdf", ".doc", ".docx")
-MAY_BE_A_DOCUMENT = (
-    "It opens as a {kind}. If it is one of the documents, add --kind document; if not, keep it outside their folder."
-)
+PLAIN_TEXT_SUFFIX = ".txt"
 
 
 class TableSteps(Module):
@@ -78,6 +77,7 @@ class TableSteps(Module):
             fields = fields_of([text_of_argument(argument, task.inputs) for argument in arguments])
         except InputError as error:
             raise StepError(task.step, f"has no usable fields. {error}") from None
+        _check_none_is_mistaken_for_rows(documents, sources)
         announce(f"Reading each of {len(documents):,} files")
         fields_read: list[Field] = self.reuse(self.extractor, documents, fields)
         extraction = renamed(self.extractor(documents, fields_read), fields)
@@ -89,8 +89,7 @@ class TableSteps(Module):
         if len(extraction.failed) == len(documents):
             raise StepError(task.step, f"could read no file. {extraction.failed[0].error}")
 
-        others = _others_in_their_folder(documents, sources)
-        extraction = replace(extraction, rows=[*extraction.rows, *_rows_of_unread_documents(documents, others)])
+        extraction = replace(extraction, rows=[*extraction.rows, *_rows_of_unopened_documents(documents)])
         spellings: Spellings = self.match_spellings(extraction)
         extraction = respelled(extraction, spellings)
 
@@ -101,10 +100,9 @@ class TableSteps(Module):
             *_reuse_in_words(fields, fields_read),
             *_spellings_in_words(spellings.values()),
         ]
-        files_with_rows = {row.file for row in extraction.rows}
-        left_out = ", ".join(other.name for other in others if other.name not in files_with_rows)
-        if left_out:
-            notes.append(f"Not among them, since they are not documents: {clip(left_out, LONGEST_LIST_OF_FILES)}.")
+        others = _others_in_their_folder(documents, sources)
+        if others:
+            notes.append(f"Not among them, since they are not documents: {clip(others, LONGEST_LIST_OF_FILES)}.")
         answer.caveat = " ".join([answer.caveat, *notes])
         # The doubts about cells are in the table, since it is a later step that decides whether they matter.
         answer.warnings = first_doubts([f"{row.file}: {doubt}" for row in extraction.rows for doubt in row.warnings])
@@ -164,20 +162,14 @@ def _extracted_texts(task: Task) -> set[str]:
     return {cell["value"] for cell in cells_of(task.inputs.values()) if isinstance(cell["value"], str)}
 
 
-def _rows_of_unread_documents(documents: list[Document], others: list[Source]) -> list[Row]:
-    """Return a row with its error for each file that is named like a document of the folder, and did not open as one.
-
-    It may be damaged or locked, or be a form whose two columns make it a table.
-    """
+def _rows_of_unopened_documents(documents: list[Document]) -> list[Row]:
+    """Return a row with its error for each damaged or locked document of the folder, but not for a picture."""
     suffixes = {*DOCUMENT_SUFFIXES, *(Path(document.name).suffix.lower() for document in documents)}
     rows = []
     for document in documents:
         for path, error in document.skipped_files.items():
             if path.suffix.lower() in suffixes and path.is_file() and path.stat().st_size:
                 rows.append(Row(path.name, error=error))
-    for other in others:
-        if Path(other.name).suffix.lower() in suffixes:
-            rows.append(Row(other.name, error=MAY_BE_A_DOCUMENT.format(kind=other.kind)))
     return rows
 
 
@@ -259,16 +251,39 @@ def _with_new_names(question: str, in_place_of: Mapping[str, str]) -> str:
     return f"{question}\n{' '.join(notes)}"
 
 
-def _others_in_their_folder(documents: list[Document], sources: Sequence[Source]) -> list[Source]:
-    """Return the files that lie among the documents and are of another kind."""
+def _check_none_is_mistaken_for_rows(documents: list[Document], sources: Sequence[Source]) -> None:
+    """Refuse a text file that lies among others like it and opens as rows, as a form of two columns does.
+
+    It may be one of the documents or a table about them, and a count would be wrong under the other reading.
+    """
+    text_files = [path for path in files_of(documents) if path.suffix.lower() == PLAIN_TEXT_SUFFIX]
+    if len(text_files) <= len(documents) / 2:
+        return
+    folders = {path.parent for path in text_files}
+    for other in _other_kinds(sources):
+        for path in files_of([other]):
+            if path.suffix.lower() == PLAIN_TEXT_SUFFIX and path.parent in folders:
+                raise InputError(
+                    f"{other.name} lies among the documents, and opens as a {other.kind}. "
+                    "If it is one of them, add --kind document. If not, move it to another folder."
+                )
+
+
+def _others_in_their_folder(documents: list[Document], sources: Sequence[Source]) -> str:
+    """Name the files that lie among the documents and are of another kind."""
     paths = {path for document in documents for path in document.paths}
+    return ", ".join(source.name for source in _other_kinds(sources) if not paths.isdisjoint(source.paths))
+
+
+def _other_kinds(sources: Sequence[Source]) -> list[Source]:
+    """Return the sources that are not documents, with each file of a combined database by itself."""
     others: list[Source] = []
     for source in sources:
         if isinstance(source, Combined):
             others += source.members
         elif not isinstance(source, Document):
             others.append(source)
-    return [source for source in others if not paths.isdisjoint(source.paths)]
+    return others
 
 
 def _files_in_the_result_first(output: Answer, result: Answer) -> list[Evidence]:

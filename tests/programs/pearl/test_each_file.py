@@ -338,13 +338,25 @@ def test_two_spellings_are_one_value_if_the_model_says_so(server, model, write, 
     assert ("Took 'Leith, Scotland' as 'Leith'." in answer.caveat) == ("Leith" in cities)
 
 
-def test_a_total_is_not_known_while_a_file_like_the_others_opens_as_a_table(server, model, contracts, write):
-    write("contracts/c02.txt", "Firm2 Ltd supplies us. The monthly fee is $200.")
-    write("contracts/order.txt", "Supplier\tFirm9 Ltd\nMonthly fee\t$900\nStart\t2024-03-09\n")
+@pytest.mark.parametrize("named_one_by_one", [False, True])
+def test_a_form_that_opens_as_a_table_among_text_files_is_ambiguous(server, model, write, named_one_by_one):
+    files = [write(f"contracts/c{n}.txt", f"The monthly fee is ${n}00.") for n in (1, 2)]
+    files.append(write("contracts/order.txt", "Supplier\tFirm9 Ltd\nMonthly fee\t$900\nStart\t2024-03-09\n"))
+    server.script = script("SELECT count(*) FROM documents")
+    source = files if named_one_by_one else files[0].parent
+    with pytest.raises(sourcewise.InputError, match=r"order\.txt .* --kind document"):
+        sourcewise.ask(source, "How many?", model=model)
+    assert not any(map(is_extracting, server.calls))
+    documents = [sourcewise.open_source(file, kind="document") for file in files]
+    assert sourcewise.ask(documents, "How many?", model=model, program="pearl").values == [3]
+
+
+def test_a_text_table_in_another_folder_is_not_ambiguous(server, model, write):
+    folder = write("data/contracts/c1.txt", "The monthly fee is $100.").parent.parent
+    write("data/contracts/c2.txt", "The monthly fee is $200.")
+    write("data/exports/ledger.txt", "firm\tpaid\nFirm1\t1\n")
     server.script = script()
-    answer = sourcewise.ask(contracts(1), "In all?", model=model)
-    assert not answer.values
-    assert all(part in f"{answer.answer} {answer.caveat}" for part in ("order.txt", "--kind document", "the rest: 300"))
+    assert sourcewise.ask(folder, "In all?", model=model).values == [300]
 
 
 def test_a_sheet_among_the_documents_is_named_and_left_out(server, model, contracts, write):
