@@ -19,9 +19,13 @@ from sourcewise.optimizers.search import Search, prepare_search
 from sourcewise.optimizers.transcripts import Case
 from sourcewise.programs.base import Program
 from sourcewise.programs.places import is_for_memory
+from sourcewise.programs.texts import window
 from sourcewise.signatures.optimizing import AN_EXAMPLE, ReflectOnInstruction
 
-MINIBATCH_SIZE = 3
+SMALLEST_MINIBATCH = 3
+LARGEST_MINIBATCH = 15
+SHARE_OF_THE_VALIDATION = 0.2
+TOKENS_FOR_A_CASE = 3000
 NO_BETTER = "no better on the questions that they were written for"
 
 Candidate = Mapping[str, str]
@@ -42,15 +46,16 @@ class Gepa(Optimizer):
     def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
         search = prepare_search(program, job)
         adapter: Any = _Adapter(search, judges_answers=self.judges_answers)
+        minibatch_size = _minibatch_size(search, adapter.proposer)
         # A round runs its minibatch before and after one reflection, and then validates.
-        calls_a_round = (len(search.valset) + 2 * MINIBATCH_SIZE) * search.calls_a_question + 1
+        calls_a_round = (len(search.valset) + 2 * minibatch_size) * search.calls_a_question + 1
         result: Any = optimize(
             seed_candidate=adapter.first_candidate(),
             trainset=search.trainset,
             valset=search.valset,
             adapter=adapter,
             module_selector=adapter.stage_to_rewrite,
-            reflection_minibatch_size=MINIBATCH_SIZE,
+            reflection_minibatch_size=minibatch_size,
             max_metric_calls=job.calls,
             stop_callbacks=lambda _: search.calls_for_candidates() < calls_a_round,
             logger=adapter,
@@ -62,6 +67,20 @@ class Gepa(Optimizer):
         scores = [[by_question[position] for position in sorted(by_question)] for by_question in result.val_subscores]
         winner = adapter.program_with(result.best_candidate)
         return search.conclude(winner, scores, result.best_idx, proposer.summary(), seen=adapter.reflected_on)
+
+
+def _minibatch_size(search: Search, proposer: Proposer) -> int:
+    """Return how many questions a round reflects on.
+
+    Three seldom hold more than one mistake. From more, a capable teacher sees what the mistakes share, and fewer
+    proposals pass by luck and use up a validation.
+    """
+    if not proposer.is_capable:
+        return SMALLEST_MINIBATCH
+    affordable = round(len(search.valset) * SHARE_OF_THE_VALIDATION)
+    with search.job.teaching():
+        fitting = window() // TOKENS_FOR_A_CASE
+    return max(min(affordable, fitting, len(search.trainset), LARGEST_MINIBATCH), SMALLEST_MINIBATCH)
 
 
 class _Adapter:

@@ -25,6 +25,8 @@ from sourcewise.sources.graph.graph import Graph
 from sourcewise.sources.graph.linking import link
 from sourcewise.sources.graph.sets import is_a_type
 
+MOST_PATHS_NAMED = 5
+
 Derivations = Mapping[str, Derivation]
 """The ways from a question's entity to its answer, by their paths."""
 
@@ -57,7 +59,9 @@ def _departure(call: StageCall, derivations: Derivations) -> str | None:
     """Return how a call left the ways to the answer; "" if it kept to one; or None if they do not tell."""
     if call.error:
         return None
-    way = f"{quoted(next(iter(derivations)))} leads to the answer"
+    # The shortest path may reach the answer by chance, so the others are named beside it.
+    paths = " or ".join(quoted(path) for path in list(derivations)[:MOST_PATHS_NAMED])
+    way = f"{paths} leads to the answer"
     if is_of(call, MatchName):
         is_right = call.outputs["meant"] != A_REFUSAL
         why = f"It refused {quoted(call.inputs['name_in_graph'])}, from which {way}."

@@ -99,6 +99,14 @@ def test_reflection_sees_the_source_once_and_whole_answers(compile_, gems, serve
     assert "same source" in reflection.question
 
 
+@pytest.mark.parametrize(("questions", "cases"), [(12, 3), (250, 5)])
+def test_a_larger_search_shows_a_capable_teacher_more_cases(compile_, gems, server, school, teacher, questions, cases):
+    server.script = once_taught
+    school.script = lambda call: RULE
+    compile_("direct", gems(questions), "gepa", calls=210, teacher=teacher)
+    assert school.calls[0].question.count("The reference is") == cases
+
+
 def test_reflection_keeps_to_the_teachers_window(compile_, gems, server, school):
     server.script = once_taught
     school.script = lambda call: RULE
