@@ -403,3 +403,18 @@ Years later the harbour was painted blue. The letter was burned by the captain's
 def test_no_passage_is_gold_on_shared_words_alone(write, question, answer, sentence):
     example = {"source": write("voyage.txt", VOYAGE), "question": question, "answer": answer}
     assert [passage.text.strip() for passage in gold_passages(example)] == ([sentence] if sentence else [])
+
+
+def test_a_path_that_gives_the_answer_by_chance_is_not_the_only_one_named(server, model, write):
+    facts = [
+        "Dusk|directed_by|Ann Lee",
+        "Dusk|written_by|Ann Lee",
+        "Dusk|starred_actors|Bo Kim",
+        "Dawn|directed_by|Cy Ray",
+    ]
+    graph = write("films.txt", "\n".join(facts))
+    server.script = by_stage(SelectPath="starred_actors")
+    rows = [on(str(graph), "Who wrote Dusk?", "Ann Lee")]
+    (outcome,) = sourcewise.evaluate("structgpt", rows, model=model, track=False).outcomes
+    assert "'written_by'" in outcome.fault["why"]
+    assert "'directed_by'" in outcome.fault["why"]
