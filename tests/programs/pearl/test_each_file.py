@@ -359,11 +359,18 @@ def test_a_text_table_in_another_folder_is_not_ambiguous(server, model, write):
     assert sourcewise.ask(folder, "In all?", model=model).values == [300]
 
 
-def test_a_sheet_among_the_documents_is_named_and_left_out(server, model, contracts, write):
-    write("contracts/order.csv", "firm,ordered\nFirm9 Ltd,900\n")
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("order.csv", "firm,ordered\nFirm9 Ltd,900\n"),
+        ("order.txt", "Supplier\tFirm9 Ltd\nMonthly fee\t$900\nStart\t2024-03-09\n"),
+    ],
+)
+def test_a_table_among_documents_of_another_format_is_named_and_left_out(server, model, contracts, write, name, text):
+    write(f"contracts/{name}", text)
     server.script = script()
     answer = sourcewise.ask([contracts(2), write("paid.csv", "firm,paid\nFirm1,1\n")], "In all?", model=model)
-    assert answer.caveat == "Read 2 files. Not among them, since they are not documents: order.csv."
+    assert answer.caveat == f"Read 2 files. Not among them, since they are not documents: {name}."
 
 
 def test_an_empty_cell_brings_the_doubts_about_pages_that_no_cell_cites(server, model, contracts):
