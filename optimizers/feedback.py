@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sourcewise.core.text import count_words
+from sourcewise.core.text import count_words, one_line
 from sourcewise.lm.metering import StageCall
 from sourcewise.optimizers.diagnosis import Fault
 from sourcewise.optimizers.job import METRIC
@@ -36,7 +36,7 @@ class Rollout:
 def feedback_on(rollout: Rollout, place: str, *, judges_answers: bool) -> str:
     """Return the feedback for the stage at this place. Without `judges_answers`, it speaks only of what was read."""
     if judges_answers:
-        lines = _on_the_answer(rollout)
+        lines = _on_the_answer(rollout) + _on_the_query(rollout, place)
     elif rollout.is_right:
         lines = [wording.A_RIGHT_READING]
     else:
@@ -63,6 +63,15 @@ def _on_the_answer(rollout: Rollout) -> list[str]:
     if outcome.details.get("plan"):
         lines.append(wording.THE_PLAN.format(steps="\n".join(outcome.details["steps"])))
     return lines + _on_its_length(rollout)
+
+
+def _on_the_query(rollout: Rollout, place: str) -> list[str]:
+    """Return a sentence with the query that ran, if this stage wrote one that was then mended or replaced."""
+    call = rollout.call_at(place)
+    ran = [item["sql"] for item in rollout.outcome.details.get("evidence", ()) if item["kind"] == "query"]
+    if not call or "sql" not in call.outputs or not ran or any(one_line(sql) in one_line(call.reply) for sql in ran):
+        return []
+    return [wording.THE_QUERY_RUN.format(sql=ran[0])]
 
 
 def _on_its_length(rollout: Rollout) -> list[str]:

@@ -14,18 +14,14 @@ from sourcewise.optimizers.base import Optimizer
 from sourcewise.optimizers.diagnosis import diagnose
 from sourcewise.optimizers.feedback import Rollout, feedback_on
 from sourcewise.optimizers.job import METRIC, Job, objective_of
+from sourcewise.optimizers.minibatches import MinibatchesBySource, minibatch_size
 from sourcewise.optimizers.proposing import Proposer
 from sourcewise.optimizers.search import Search, prepare_search
 from sourcewise.optimizers.transcripts import Case
 from sourcewise.programs.base import Program
 from sourcewise.programs.places import is_for_memory
-from sourcewise.programs.texts import window
 from sourcewise.signatures.optimizing import AN_EXAMPLE, ReflectOnInstruction
 
-SMALLEST_MINIBATCH = 3
-LARGEST_MINIBATCH = 15
-SHARE_OF_THE_VALIDATION = 0.2
-TOKENS_FOR_A_CASE = 3000
 NO_BETTER = "no better on the questions that they were written for"
 
 Candidate = Mapping[str, str]
@@ -46,16 +42,18 @@ class Gepa(Optimizer):
     def _optimize(self, program: Program, job: Job) -> tuple[Program, str]:
         search = prepare_search(program, job)
         adapter: Any = _Adapter(search, judges_answers=self.judges_answers)
-        minibatch_size = _minibatch_size(search, adapter.proposer)
+        size = minibatch_size(search, has_capable_teacher=adapter.proposer.is_capable)
         # A round runs its minibatch before and after one reflection, and then validates.
-        calls_a_round = (len(search.valset) + 2 * minibatch_size) * search.calls_a_question + 1
+        calls_a_round = (len(search.valset) + 2 * size) * search.calls_a_question + 1
+        if job.teacher and len(search.places) > 1:
+            calls_a_round += size  # It may be asked which stage each mistake is due to.
         result: Any = optimize(
             seed_candidate=adapter.first_candidate(),
             trainset=search.trainset,
             valset=search.valset,
             adapter=adapter,
             module_selector=adapter.stage_to_rewrite,
-            reflection_minibatch_size=minibatch_size,
+            batch_sampler=MinibatchesBySource(search.trainset, size, job.seed),
             max_metric_calls=job.calls,
             stop_callbacks=lambda _: search.calls_for_candidates() < calls_a_round,
             logger=adapter,
@@ -67,20 +65,6 @@ class Gepa(Optimizer):
         scores = [[by_question[position] for position in sorted(by_question)] for by_question in result.val_subscores]
         winner = adapter.program_with(result.best_candidate)
         return search.conclude(winner, scores, result.best_idx, proposer.summary(), seen=adapter.reflected_on)
-
-
-def _minibatch_size(search: Search, proposer: Proposer) -> int:
-    """Return how many questions a round reflects on.
-
-    Three seldom hold more than one mistake. From more, a capable teacher sees what the mistakes share, and fewer
-    proposals pass by luck and use up a validation.
-    """
-    if not proposer.is_capable:
-        return SMALLEST_MINIBATCH
-    affordable = round(len(search.valset) * SHARE_OF_THE_VALIDATION)
-    with search.job.teaching():
-        fitting = window() // TOKENS_FOR_A_CASE
-    return max(min(affordable, fitting, len(search.trainset), LARGEST_MINIBATCH), SMALLEST_MINIBATCH)
 
 
 class _Adapter:

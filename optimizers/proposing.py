@@ -105,7 +105,8 @@ class Proposer:
         """Return what a capable writer needs to know beyond the cases. A small one would copy it into its reply."""
         if not self.is_capable:
             return []
-        setting = [A_STAGE.format(place=stage.place, places=", ".join(self._search.places)), A_PROMPT]
+        places = dict.fromkeys([*self._search.places, stage.place])
+        setting = [A_STAGE.format(place=stage.place, places=", ".join(places)), A_PROMPT]
         for case in cases[:1]:
             _, _, form = task_of(case.call).partition(instruction)
             if form.strip():

@@ -58,6 +58,7 @@ class Search:
 
         `scores` are each candidate's on the validation questions: first the program's own, and at `best` the winner's.
         The best of many is flattered there, so it must also hold its own on further questions than those `seen`.
+        Where none is left, it must win by more.
         """
         before = list(scores[0])
         after = list(scores[best])
@@ -72,7 +73,9 @@ class Search:
                 sentences.append(
                     f"On {len(new)} further questions it scores {fmean(new):.1%}, against {fmean(old):.1%}"
                 )
-            is_kept = sum(new) >= sum(old) and is_clear_gain(before + old, after + new)
+                is_kept = sum(new) >= sum(old) and is_clear_gain(before + old, after + new)
+            else:
+                is_kept = is_clear_gain(before, after, best_of=len(scores) - 1)
             if not is_kept:
                 sentences.append(WITHIN_NOISE)
         if note:

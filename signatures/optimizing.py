@@ -38,7 +38,10 @@ ONE_SOURCE = (
     "Every question is about the same source. What helps with many questions, such as what its names and codes mean, "
     "is welcome; what answers one is not."
 )
-MANY_SOURCES = "It will be used on other sources than these, so give methods and conventions, and no fact of a source."
+MANY_SOURCES = (
+    "It will be used on other sources than these. So the only facts to include are methods and conventions, "
+    "and none about one source."
+)
 A_LENGTH = "Write at most {words} words."
 
 # The sentences of feedback on a case
@@ -48,6 +51,7 @@ A_WRONG_ANSWER = "That is wrong, with a score of {score:.2f}."
 A_RIGHT_READING = "Feedback: The pages that hold the answer were opened."
 A_WRONG_READING = "Feedback: Not all the pages that hold the answer were opened."
 THE_GOLD_QUERY = "A right query is: {sql}"
+THE_QUERY_RUN = "The reply did not run as it was. The query that gave the answer was: {sql}"
 THE_PLAN = "The plan and its steps were:\n{steps}"
 THIS_STAGE_AT_FAULT = "This call is at fault ({kind}). {why}"
 ANOTHER_STAGE_AT_FAULT = "The fault is not this call's, but that of {place} ({kind}). {why}"

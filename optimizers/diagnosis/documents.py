@@ -26,6 +26,7 @@ from sourcewise.sources.documents.support import answer_terms, terms
 
 ANSWERING = (AnswerFromText, AnswerBriefly, AnswerInFull, ChooseOption)
 LOOKING_UP = (LookUpPages, LookUpNextPage, SearchAgain)
+BURIED = "Its reply holds the reference answer, among too many other words."
 
 
 def check_mapping(inquiry: Inquiry) -> Fault | None:
@@ -77,7 +78,7 @@ def check_wording(inquiry: Inquiry) -> Fault | None:
     if inquiry.may_be_unread or not all(is_of(call, *ANSWERING) for call in inquiry.suspects):
         return None
     if states_the_answer(inquiry.outcome.details.get("text"), inquiry.example):
-        return inquiry.blame(last, "Its reply holds the reference answer, among too many other words.", "format")
+        return inquiry.blame(last, BURIED, "format")
     gold = gold_passages(inquiry.example)
     if gold:
         return inquiry.blame(last, f"It was shown {quoted(gold[0].text)}, which holds the answer.")

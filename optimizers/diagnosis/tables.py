@@ -5,6 +5,7 @@ from typing import Any
 
 from sourcewise.core.text import fold, stems
 from sourcewise.lm.metering import StageCall
+from sourcewise.optimizers.diagnosis.documents import BURIED, states_the_answer
 from sourcewise.optimizers.diagnosis.inquiry import Fault, Inquiry, is_of, quoted
 from sourcewise.optimizers.labels.database import query_for
 from sourcewise.programs.choices import TRUTH_WORDS
@@ -101,8 +102,11 @@ def check_cells(inquiry: Inquiry) -> Fault | None:
 
 
 def check_data_shown(inquiry: Inquiry) -> Fault | None:
-    """Note where the one call on a table or a graph was not shown a name that the answer has."""
+    """Check the one call on a table or a graph: whether it buried the answer, or was not shown a name of it."""
     for call in inquiry.calls_of(AnswerFromData):
+        answers = call.outputs.get("answers") or []
+        if len(answers) == len(gold_values(inquiry.example)) == 1 and states_the_answer(answers[0], inquiry.example):
+            return inquiry.blame(call, BURIED, "format")
         shown = fold(call.exchange.source)
         names = [value for value in meanings(gold_values(inquiry.example)) if isinstance(value, str)]
         inquiry.may_be_unread = any(fold(name) not in shown and fold(name) not in TRUTH_WORDS for name in names)

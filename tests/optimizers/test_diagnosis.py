@@ -335,6 +335,7 @@ def test_code_alone_names_the_stage_in_which_a_fault_was_planted(fault_of):
         ("structgpt", SHOPPING, {"WriteSql": "none"}, "reasoning", "database.write"),
         ("structgpt", SHOPPING, {"WriteSql": Reply("Bad request", 400)}, "error", "database.write"),
         ("direct", TALE, {"AnswerFromText": f"Mara kept a lighthouse. {FACT}"}, "format", "document.answer.write"),
+        ("direct", DIRECTOR, {"AnswerFromData": "He also made Thief, in 1981."}, "format", "graph.read"),
     ],
 )
 def test_a_fault_has_its_papers_kind_and_a_reason(fault_of, program, row, replies, kind, place):
