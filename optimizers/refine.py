@@ -1,5 +1,6 @@
 """`refine`: PEARL's demonstrations. Plan, execute and score; after a wrong answer, try another plan."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -69,11 +70,13 @@ class RefinePlans(Optimizer):
             return compiled, "every training question already has a plan"
 
         has_a_grammar = engine_of(resolve_model(planning_stage.lm)).backend.supports_grammar
-        most_steps = module.plan.settings.max_steps if has_a_grammar else None
+        most_steps = None
+        if has_a_grammar:
+            most_steps = module.most_steps() if isinstance(module, PlanAndExecute) else module.plan.settings.max_steps
         plans: list[tuple[str, Plan]] = []
         misses: list[str] = []
         with job.teaching(), progress("Refining plans", len(examples)) as advance:
-            for example in by_source(examples):
+            for example in _in_rounds(examples):
                 plan, outcome = _refine(compiled, module, example, job, most_steps)
                 if isinstance(outcome, CallLimitError):
                     break
@@ -94,6 +97,15 @@ class RefinePlans(Optimizer):
         if not plans:
             summary = with_misses(summary, misses)
         return compiled, summary
+
+
+def _in_rounds(examples: list[Any]) -> Iterator[Any]:
+    """Yield the examples with each source's together, but only within a round that could fill the demonstrations.
+
+    Otherwise a teacher that is seldom wrong would fill them all from the first source.
+    """
+    for start in range(0, len(examples), MOST_DEMOS):
+        yield from by_source(examples[start : start + MOST_DEMOS])
 
 
 def _refine(

@@ -35,8 +35,10 @@ class Profile(StageProfile):
     # Plans
     short_plans: bool = False
     """It sees example plans and gets half of `max_steps`. Left alone it fills every step, and strays."""
+    short_findings: bool = False
+    """A step's result is a sentence or so. What it goes on to write is slow, and further from the text."""
     concludes_from_findings: bool = False
-    """A last call answers from what the plan's steps found."""
+    """A last call answers from what the plan's steps found, and the passages behind both help to choose an option."""
     bare_outputs: bool = False
     """It sees steps' outputs as they are: with no headers in findings, and no passages behind a table's figures."""
     filters_mined_actions: bool = False

@@ -2,26 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.text import one_line
 from sourcewise.programs.citing import WELL_COVERED, Claim, cited_answer
-from sourcewise.programs.texts import Reading, in_order
-from sourcewise.sources.documents.document import Document
+from sourcewise.programs.texts import Reading, cut_to, in_order, window
+from sourcewise.signatures.pearl import A_FINDING, AN_ANSWER_WITH_PASSAGES, SOME_FINDINGS
+from sourcewise.sources.documents.document import Document, Passage
+from sourcewise.sources.documents.search import search
 from sourcewise.sources.documents.support import answer_terms, coverage, find_quote, lacks_a_figure, supporting
+
+FINDINGS_SHARE_OF_WINDOW = 0.125
+PASSAGES_FOR_MAPPING = 4
+WORDS_IN_A_PASSAGE = 100
 
 
 @dataclass(frozen=True)
 class Finding:
     """What a step was asked, the text that it read, and what it claims of that. With no claim it found nothing."""
 
+    position: int
+    """The step's place in its plan."""
+    topic: str
+    """The step's instruction, or else its action."""
     asked: str
+    """The same, with the arguments."""
     reading: Reading
     claim: Claim | None = None
 
 
-def in_words_of_the_text(claim: Claim, reading: Reading, asked: str) -> Claim:
-    """Return the claim as the sentences that it retells.
+def in_words_of_the_text(claim: Claim, reading: Reading, asked: str, least_coverage: float = WELL_COVERED) -> Claim:
+    """Return the claim as the sentences that it retells, if they hold at least this share of its words.
 
     It stays as it is if it quotes the text already, or says what no sentence does, as a sum or an inference may.
     """
@@ -29,10 +41,45 @@ def in_words_of_the_text(claim: Claim, reading: Reading, asked: str) -> Claim:
     if claim.is_inferred or not answer_terms(said, asked) or find_quote(reading.passages, said):
         return claim
     sentences = supporting(claim.cited or reading.passages, asked, said)
-    if coverage(sentences, asked, said) < WELL_COVERED or lacks_a_figure(sentences, asked, said):
+    if not sentences or coverage(sentences, asked, said) < least_coverage or lacks_a_figure(sentences, asked, said):
         return claim
     sentences = in_order(reading.documents, sentences)
     return replace(claim, text=" ".join(one_line(sentence.text) for sentence in sentences), cited=sentences)
+
+
+def notes_for_concluding(findings: Sequence[Finding], question: str) -> str:
+    """Return what a small model is told of its findings: the nearest sentences, however loosely it retold them.
+
+    Shown its own words, it would repeat them, with any mistake that they hold.
+    """
+    lines = []
+    for finding in _in_plan_order(findings):
+        if finding.claim:
+            claim = in_words_of_the_text(finding.claim, finding.reading, finding.topic, least_coverage=0)
+            found = cut_to(claim.text, int(window() * FINDINGS_SHARE_OF_WINDOW / len(findings)))
+            lines.append(A_FINDING.format(asked=finding.topic, found=found))
+    if not lines:
+        return ""
+    return SOME_FINDINGS.format(findings="\n".join(lines), question=question)
+
+
+def with_passages_behind(answer: str, findings: Sequence[Finding], documents: list[Document], question: str) -> str:
+    """Return an answer after the passages that it and the findings speak of, for a call that maps it to an option.
+
+    Written without sight of the options, an answer often lacks the detail that tells them apart.
+    """
+    said = [answer]
+    said += [f"{finding.topic} {finding.claim.text}" for finding in _in_plan_order(findings) if finding.claim]
+    rankings = [search(documents, f"{question} {text}", WORDS_IN_A_PASSAGE)[:PASSAGES_FOR_MAPPING] for text in said]
+    best_first: list[Passage] = [passage for of_a_rank in zip_longest(*rankings) for passage in of_a_rank if passage]
+    passages = in_order(documents, list(dict.fromkeys(best_first))[:PASSAGES_FOR_MAPPING])
+    if not passages:
+        return answer
+    return AN_ANSWER_WITH_PASSAGES.format(passages="\n".join(one_line(each.text) for each in passages), answer=answer)
+
+
+def _in_plan_order(findings: Sequence[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: finding.position)
 
 
 def cited_findings(

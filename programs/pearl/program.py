@@ -33,7 +33,14 @@ from sourcewise.programs.pearl.executor import (
     execute_until_one_runs,
     text_of_argument,
 )
-from sourcewise.programs.pearl.findings import Finding, cited_findings, in_words_of_the_text, with_cited_findings
+from sourcewise.programs.pearl.findings import (
+    Finding,
+    cited_findings,
+    in_words_of_the_text,
+    notes_for_concluding,
+    with_cited_findings,
+    with_passages_behind,
+)
 from sourcewise.programs.pearl.miner import ActionMiner
 from sourcewise.programs.pearl.parsing import parse_action
 from sourcewise.programs.pearl.plan import CONCAT, CONTEXT, Action, Plan, PlanError, StepError, Variable
@@ -46,14 +53,12 @@ from sourcewise.programs.readagent.program import ReadAndAnswer
 from sourcewise.programs.readagent.settings import ReadAgentSettings
 from sourcewise.programs.structgpt.settings import StructGPTSettings
 from sourcewise.programs.structgpt.sql import SqlWriter
-from sourcewise.programs.texts import cut_to, source_text, text_budget, tokens_in, window
+from sourcewise.programs.texts import source_text, text_budget, tokens_in, window
 from sourcewise.signatures.pearl import (
-    A_FINDING,
     A_PLAN_TO_FOLLOW,
     PLAN_EXAMPLES,
     SEED_ACTIONS,
     SINGLE_ACTION,
-    SOME_FINDINGS,
     ExecuteStep,
     WritePlan,
 )
@@ -62,7 +67,7 @@ from sourcewise.sources.documents.splitting import longest_fitting
 
 LIBRARY_SHARE_OF_WINDOW = 0.4
 WORDS_OF_A_STEP = 60
-FINDINGS_SHARE_OF_WINDOW = 0.125
+WORDS_OF_A_SHORT_STEP = 20
 UNNAMED_PARAMETER = "X"
 
 
@@ -155,6 +160,17 @@ class PlanAndExecute(Module):
             warn(f"Only the first {count} of the library's {len(library)} actions fit the window.")
         return Vocabulary([parse_action(line) for line in library[:count]])
 
+    def most_steps(self) -> int:
+        """Return the most steps that a grammar allows.
+
+        A small model fills them all, and strays. So it gets half, or as many as its longest demonstration has.
+        """
+        allowed = self.settings.max_steps
+        if not profile_of(self.plan.write).short_plans:
+            return allowed
+        shown = [len(demo.get("plan", "").splitlines()) for demo in stage_in(self.plan.write).pool()]
+        return min(max([(allowed + 1) // 2, *shown]), allowed)
+
     def _run_step(
         self, documents: list[Document], actions: dict[str, Action], findings: list[Finding], task: Task
     ) -> Answer:
@@ -171,11 +187,12 @@ class PlanAndExecute(Module):
             return table
 
         arguments = _bind_arguments(action, task)
+        most_words = WORDS_OF_A_SHORT_STEP if profile_of(self.execute).short_findings else WORDS_OF_A_STEP
         inputs = {
             "action": str(action),
             "arguments": arguments,
             "instruction": step.instruction,
-            "most_words": self.settings.answer_words or WORDS_OF_A_STEP,
+            "most_words": self.settings.answer_words or most_words,
         }
         query = "\n".join([step.instruction or str(action), *arguments])
         max_tokens = text_budget(self.execute, inputs, self.settings)
@@ -183,15 +200,16 @@ class PlanAndExecute(Module):
             raise StepError(step, "is given more rows than fit a prompt. QUERY them down to those that it needs.")
         reading = self.readagent.reader(documents, query, max_tokens)
         reply = self.execute(text=source_text(documents, reading.text), **inputs)
+        finding = Finding(task.position, step.instruction or step.action, query, reading)
         if not reply.result:
-            findings.append(Finding(query, reading))
+            findings.append(finding)
             return Answer.of()
         claim = Claim.of(reply.result, reply.get("cited", ""), reading)
         claim = replace(claim, is_inferred=bool(reply.get("inferred")))
         if profile_of(self.execute).concludes_from_findings:
-            # The call that concludes would repeat a misreading, where it can read the text's own words aright.
+            # A later call would repeat a misreading, where it can read the text's own words aright.
             claim = in_words_of_the_text(claim, reading, step.instruction or query)
-        findings.append(Finding(query, reading, claim))
+        findings.append(replace(finding, claim=claim))
         output = Answer.of([claim.text])
         output.is_free_text = True
         return output
@@ -210,25 +228,26 @@ class PlanAndExecute(Module):
             raise execution.failure
         joined_outputs = execution.answer()
         answer = None
-        if may_conclude and profile_of(self.plan.write).concludes_from_findings:
-            answer = self._conclude(execution, documents, question, choices)
+        concludes = may_conclude and profile_of(self.plan.write).concludes_from_findings
+        if concludes:
+            answer = self._conclude(findings, documents, question, choices)
         if answer is None:
             answer = cited_findings(joined_outputs, findings, documents, question, choices)
             answer.certainty = execution.certainty()
+        if concludes and choices and answer.values and answer.answer not in choices:
+            answer.answer = with_passages_behind(answer.answer, findings, documents, question)
         answer.steps = [*execution.log(), *answer.steps, *partial_coverage(answer, documents)]
         answer.plan = str(execution.plan)
         return answer
 
     def _help_in_planning(self) -> dict[str, Any]:
-        """Return the planner's arguments for a small model, which fills every step that it may, and strays.
-
-        Once it is compiled, its demonstrations show it how long a plan should be.
-        """
-        if not profile_of(self.plan.write).short_plans or stage_in(self.plan.write).demos:
+        """Return the planner's arguments for a small model: fewer steps, and examples until it has demonstrations."""
+        if not profile_of(self.plan.write).short_plans:
             return {}
         # The example plans use the seed actions.
-        examples = PLAN_EXAMPLES if self.settings.library_size >= len(SEED_ACTIONS) else ()
-        return {"most_steps": (self.settings.max_steps + 1) // 2, **with_examples(self.plan.write, examples)}
+        if stage_in(self.plan.write).demos or self.settings.library_size < len(SEED_ACTIONS):
+            return {"most_steps": self.most_steps()}
+        return {"most_steps": self.most_steps(), **with_examples(self.plan.write, PLAN_EXAMPLES)}
 
     def _answer_without_executing(
         self, plan: Plan, documents: list[Document], question: str, choices: list[str]
@@ -240,23 +259,13 @@ class PlanAndExecute(Module):
         return answer
 
     def _conclude(
-        self, execution: Execution, documents: list[Document], question: str, choices: list[str]
+        self, findings: list[Finding], documents: list[Document], question: str, choices: list[str]
     ) -> Answer | None:
         """Answer the question from the text and the steps' findings, since a small model's plan seldom ends in it.
 
         Return None if the call fails, or leaves nothing to choose an option by.
         """
-        steps = execution.plan.steps
-        tokens_for_each = int(window() * FINDINGS_SHARE_OF_WINDOW / len(steps))
-        findings = []
-        for step, output in zip(steps, execution.outputs(), strict=True):
-            if output.values and step.action != CONCAT:
-                found = cut_to(output.answer, tokens_for_each)
-                findings.append(A_FINDING.format(asked=step.instruction or step.action, found=found))
-        notes = ""
-        if findings:
-            notes = SOME_FINDINGS.format(findings="\n".join(findings), question=question)
-
+        notes = notes_for_concluding(findings, question)
         with suppress(WindowError, *UNUSABLE_REPLY):
             answer: Answer = self.readagent(documents, question, choices, notes)
             if answer.values or not choices:

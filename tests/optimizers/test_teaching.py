@@ -107,6 +107,26 @@ def test_a_larger_search_shows_a_capable_teacher_more_cases(compile_, gems, serv
     assert school.calls[0].question.count("The reference is") == cases
 
 
+def test_a_round_takes_several_questions_from_each_of_a_few_sources(compile_, gems, write, server, school, teacher):
+    data = gems(400)
+    for number, row in enumerate(data):
+        row["source"] = str(write(f"gems{number % 20}.md", f"{TALE} This is copy {number % 20}."))
+    server.script = once_taught
+    school.script = lambda call: "Be good."
+    compile_("direct", data, "gepa", calls=640, teacher=teacher)
+    assert min(call.question.count("The reference is") for call in school.calls) >= 8
+    assert max(call.system.count("<source ") for call in school.calls) <= 5
+
+
+def test_a_teacher_is_told_when_the_query_that_ran_is_not_the_reply(compile_, shop, server, school, teacher):
+    server.script = lambda call: "SELECT titel FROM products" if call.stage == "WriteSql" else "SELECT 1 FROM products"
+    school.script = lambda call: RULE
+    row = {"split": "train", "answer": "Desk", "source": str(shop)}
+    data = [{**row, "question": f"Which product costs over {price}?"} for price in range(100, 110)]
+    compile_("structgpt", data, "gepa", calls=60, teacher=teacher, settings={"profile": "small", "samples": 0})
+    assert "The query that gave the answer was: SELECT title FROM products" in school.calls[0].question
+
+
 def test_reflection_keeps_to_the_teachers_window(compile_, gems, server, school):
     server.script = once_taught
     school.script = lambda call: RULE
@@ -170,6 +190,11 @@ def test_a_gain_must_exceed_its_noise(before, after, is_clear):
     assert is_clear_gain(before, after) == is_clear
 
 
+def test_the_best_of_several_tries_must_gain_more():
+    assert not is_clear_gain([0, 0, 0], [1, 1, 1], best_of=7)
+    assert is_clear_gain([0] * 7, [1] * 7, best_of=7)
+
+
 def test_gisting_is_not_changed_on_the_evidence_of_one_page(compile_, gems, server):
     compiled, report = compile_("readagent", gems(2, f"{TALE[:27]}\n\n{story(900)}\n{TALE[27:]}"), "gist")
     assert not compiled.provenance["learned"]
@@ -211,10 +236,20 @@ def test_a_teachers_plans_are_refined_until_the_student_could_write_them(compile
     compiled, _ = compile_("pearl", gems(1), "refine", model=small_model, teacher=teacher, metric=has_the_room)
     _, second, third = [call.question for call in school.calls if call.stage == "WritePlan"]
     assert "wrong answer: Gems are hidden." in second
-    assert "at most 4" in third
+    assert "at most 2" in third
     planner = compiled.stages()["document.plan.write"]
     assert [demo["plan"] for demo in planner.demos] == ['1. step1 = LOCATE(CTX, "gem0") : Where is gem0?']
     assert planner.learned["actions"][-1] == "LOCATE(CTX, X) : Find where X is."
+
+
+def test_refined_plans_are_not_all_about_one_source(compile_, gems, write, school, teacher):
+    data = gems(40)
+    for number, row in enumerate(data):
+        row["source"] = str(write(f"gems{number % 2}.md", f"{TALE} This is copy {number % 2}."))
+    school.script = by_stage(WritePlan='1. a = QUOTE(CTX, "gems") : Where are the gems?', ExecuteStep=TALE)
+    compiled, _ = compile_("pearl", data, "refine", teacher=teacher, metric=has_the_room)
+    taught = {demo["question"] for demo in compiled.stages()["document.plan.write"].demos}
+    assert len({row["source"] for row in data if row["question"] in taught}) == 2
 
 
 def has_the_room(example, prediction):

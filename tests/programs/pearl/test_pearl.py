@@ -329,6 +329,44 @@ def test_a_small_models_finding_is_the_texts_words_where_it_retells_them(tale, s
     assert any(f"X = {finding}\n" in call.question for call in server.calls)
 
 
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("Pirates, sharks and a storm smashed the lamp.", "She left because the lamp broke."),
+        ("The lamp broke 12 times.", "The lamp broke 12 times."),
+        ("She feels guilty and lonely.", "She feels guilty and lonely."),
+    ],
+)
+def test_a_small_model_concludes_from_the_nearest_sentences(tale, server, small, said, shown):
+    server.script = by_stage(WritePlan=PLAN, ExecuteStep=said, AnswerFromText="The lamp broke.")
+    ask(tale, small)
+    assert f"Why did she leave? -> {shown}\n" in server.calls[-1].question
+
+
+@pytest.mark.parametrize(("name", "sees_the_text"), [("tiny-2b", True), ("large", False)])
+def test_only_a_small_model_maps_its_answer_with_the_passages_behind_it(write, server, name, sees_the_text):
+    long_tale = write("long.txt", f"{story(1500)}\n\n{TALE}\n{story(1500)}")
+    server.script = by_stage(WritePlan=PLAN, ExecuteStep="Yes.", AnswerFromText="It went dark.", MapToOption="The lamp")
+    answer = ask(long_tale, sourcewise.connect(name, base_url=server.url, cache=False), ["The tide", "The lamp"])
+    mapping = server.calls[-1].question
+    assert (answer.answer, "because the lamp broke" in mapping) == ("The lamp", sees_the_text)
+    assert len(mapping.split()) < 500
+
+
+def test_a_small_models_conclusion_that_is_an_option_needs_no_mapping(tale, server, small):
+    server.script = by_stage(WritePlan=PLAN, ExecuteStep="Yes.", AnswerFromText="the lamp", MapToOption="The tide")
+    assert ask(tale, small, ["The tide", "The lamp"]).answer == "The lamp"
+
+
+@pytest.mark.parametrize(("steps_shown", "most_steps"), [(0, 2), (1, 2), (3, 3), (4, 4)])
+def test_a_small_planner_gets_half_the_steps_or_as_many_as_it_is_shown(steps_shown, most_steps, small):
+    program = sourcewise.load_program("pearl")
+    plan = "\n".join(PLAN.splitlines()[:steps_shown])
+    program.document.plan.write.demos = [{"question": "Why did Tom go?", "plan": plan}] if plan else []
+    with dspy.context(lm=small):
+        assert program.document.most_steps() == most_steps
+
+
 @pytest.mark.parametrize("call", ['INFER(CTX, "her reason", a, a)', "SUMMARIZE(CTX, a)"])
 def test_a_step_on_a_document_may_have_an_argument_more(tale, model, server, call):
     server.script = planner(f"1. a = SUMMARIZE(CTX) : Retell\n2. b = {call} : Why")
