@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sourcewise.core.text import count_words, one_line
+from sourcewise.core.text import count_words
 from sourcewise.lm.metering import StageCall
 from sourcewise.optimizers.diagnosis import Fault
+from sourcewise.optimizers.diagnosis.tables import queries_behind, query_of
 from sourcewise.optimizers.job import METRIC
 from sourcewise.optimizers.misses import gold_text, hide_secrets, predicted_text
 from sourcewise.scoring.examples import is_scored_by_sql
@@ -66,12 +67,12 @@ def _on_the_answer(rollout: Rollout) -> list[str]:
 
 
 def _on_the_query(rollout: Rollout, place: str) -> list[str]:
-    """Return a sentence with the query that ran, if this stage wrote one that was then mended or replaced."""
+    """Return a sentence with the query behind the answer, if this stage wrote one that was then mended or replaced."""
     call = rollout.call_at(place)
-    ran = [item["sql"] for item in rollout.outcome.details.get("evidence", ()) if item["kind"] == "query"]
-    if not call or "sql" not in call.outputs or not ran or any(one_line(sql) in one_line(call.reply) for sql in ran):
+    queries = queries_behind(rollout.outcome)
+    if not call or not query_of(call) or not queries or query_of(call) in queries:
         return []
-    return [wording.THE_QUERY_RUN.format(sql=ran[0])]
+    return [wording.THE_QUERY_RUN.format(sql=queries[0])]
 
 
 def _on_its_length(rollout: Rollout) -> list[str]:

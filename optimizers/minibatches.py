@@ -45,7 +45,10 @@ class MinibatchesBySource:
 
     def next_minibatch_ids(self, loader: Any, state: Any) -> list[int]:
         """Return the positions of the next round's questions, with each source's together."""
-        return sorted(set(islice(self._positions, self._size)), key=self._keys.__getitem__)
+        batch: set[int] = set()
+        while len(batch) < self._size:  # A new epoch may open with a question that the last one ended on.
+            batch.add(next(self._positions))
+        return sorted(batch, key=self._keys.__getitem__)
 
     def _in_endless_epochs(self) -> Iterator[int]:
         """Yield every position once in each epoch, in short runs that share a source."""

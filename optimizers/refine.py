@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby, zip_longest
 from typing import Any, NamedTuple
 
 from sourcewise.core.answer import Answer
@@ -30,7 +31,7 @@ from sourcewise.programs.pearl.program import PlanAndExecute
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.texts import window
 from sourcewise.scoring.examples import gold_of
-from sourcewise.scoring.loop import by_source
+from sourcewise.scoring.loop import by_source, source_key
 from sourcewise.signatures.optimizing import A_LONG_PLAN, A_WRONG_PLAN
 from sourcewise.signatures.pearl import SEED_ACTIONS
 from sourcewise.signatures.readagent import RatePermissively
@@ -65,7 +66,8 @@ class RefinePlans(Optimizer):
             )
         planning_stage = stage_in(module.plan.write)
         taught = {demo["question"] for demo in planning_stage.pool()}
-        examples = [example for example in examples if example.question not in taught][:MOST_QUESTIONS]
+        examples = _sources_in_turn([example for example in examples if example.question not in taught])
+        examples = examples[:MOST_QUESTIONS]
         if not examples:
             return compiled, "every training question already has a plan"
 
@@ -99,11 +101,14 @@ class RefinePlans(Optimizer):
         return compiled, summary
 
 
-def _in_rounds(examples: list[Any]) -> Iterator[Any]:
-    """Yield the examples with each source's together, but only within a round that could fill the demonstrations.
+def _sources_in_turn(examples: list[Any]) -> list[Any]:
+    """Return one question from each source, then another. A good teacher would fill the pool from the first source."""
+    groups = [list(group) for _, group in groupby(by_source(examples), key=source_key)]
+    return [example for turn in zip_longest(*groups) for example in turn if example is not None]
 
-    Otherwise a teacher that is seldom wrong would fill them all from the first source.
-    """
+
+def _in_rounds(examples: list[Any]) -> Iterator[Any]:
+    """Yield each source's examples together, so that it is read once, within rounds that could each fill the pool."""
     for start in range(0, len(examples), MOST_DEMOS):
         yield from by_source(examples[start : start + MOST_DEMOS])
 

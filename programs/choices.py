@@ -12,6 +12,7 @@ from sourcewise.lm.metering import metered, warn
 from sourcewise.lm.module import token_budget
 from sourcewise.lm.providers import count_tokens, resolve_model
 from sourcewise.programs.readings import reworded
+from sourcewise.signatures.baselines import PASSAGES_BEFORE_AN_ANSWER
 
 TRUTH_WORDS = {"true": True, "yes": True, "entailed": True, "false": False, "no": False, "refuted": False}
 LABEL_TOKENS = 8
@@ -60,8 +61,11 @@ def _choose(answer: Answer, question: str, choices: list[str], map_to_option: ds
     if len(named) == 1:
         choice = named[0]
     else:
+        text = str(answer.answer)
+        if answer.passages_for_mapping:
+            text = PASSAGES_BEFORE_AN_ANSWER.format(passages=answer.passages_for_mapping) + text
         with metered() as meter:
-            choice = _mapped(str(answer.answer), question, named or choices, map_to_option)
+            choice = _mapped(text, question, named or choices, map_to_option)
         answer.certainty = Certainty.of_all([answer.certainty, meter.certainty])
         answer.free_form = answer.answer
         answer.steps.append(f"Mapped the answer {clip(answer.answer, LONGEST_ANSWER_IN_A_STEP)!r} to an option")

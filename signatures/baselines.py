@@ -7,6 +7,10 @@ import dspy
 from sourcewise.core.source import SourceText
 from sourcewise.lm.fields import OneOf
 
+# How the input `answer` of `MapToOption` goes on, if it opens with passages of the source
+AFTER_THE_PASSAGES = "\nFrom which it seems: "
+PASSAGES_BEFORE_AN_ANSWER = "The text says:\n{passages}" + AFTER_THE_PASSAGES
+
 
 class AnswerFromData(dspy.Signature):
     """Answer from the data above. Give only the answer: a name, number or short phrase. List several one a line.

@@ -51,7 +51,6 @@ AN_INVALID_PLAN = "{plan}\nError: {fault}"
 A_TEXT_OUTPUT = "{name} says: {text}"
 A_PLAN_TO_FOLLOW = "Follow this plan.\n{plan}"
 SOME_FINDINGS = "These findings may help.\n{findings}\nNow give the answer, with no heading: {question}"
-AN_ANSWER_WITH_PASSAGES = "The text says:\n{passages}\nFrom which it seems: {answer}"
 
 # The plans that a dry run executes, to estimate the calls.
 A_PLAN_ON_A_TEXT = (

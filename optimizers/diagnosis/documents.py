@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from sourcewise.core.text import count_words
 from sourcewise.lm.metering import StageCall
 from sourcewise.lm.module import stage_in
 from sourcewise.optimizers.diagnosis.inquiry import Fault, Inquiry, is_of, quoted
 from sourcewise.programs.readagent.program import GistReader
 from sourcewise.scoring.examples import gold_of
 from sourcewise.scoring.finding import documents_of, gold_passages, was_read, was_read_whole
-from sourcewise.signatures.baselines import MapToOption
+from sourcewise.signatures.baselines import AFTER_THE_PASSAGES, MapToOption
 from sourcewise.signatures.documents import (
     FINDS_NO_ANSWER,
     AnswerBriefly,
@@ -33,7 +34,7 @@ def check_mapping(inquiry: Inquiry) -> Fault | None:
     """Blame the mapping if the free answer names the right option alone. Clear it if that has nothing of it."""
     choices = inquiry.example.get("choices") or []
     for call in inquiry.calls_of(MapToOption):
-        free_answer = call.inputs["answer"]
+        _, _, free_answer = call.inputs["answer"].rpartition(AFTER_THE_PASSAGES)
         if states_the_answer(free_answer, inquiry.example):
             why = f"The answer {quoted(free_answer)} was right, and was mapped to {quoted(call.outputs.get('option'))}."
             return inquiry.blame(call, why)
@@ -77,7 +78,7 @@ def check_wording(inquiry: Inquiry) -> Fault | None:
 
     if inquiry.may_be_unread or not all(is_of(call, *ANSWERING) for call in inquiry.suspects):
         return None
-    if states_the_answer(inquiry.outcome.details.get("text"), inquiry.example):
+    if buries_the_answer(inquiry.outcome.details.get("text"), inquiry.example):
         return inquiry.blame(last, BURIED, "format")
     gold = gold_passages(inquiry.example)
     if gold:
@@ -93,6 +94,12 @@ def states_the_answer(text: str | None, example: Any) -> bool:
         return len(named) == 1 and named[0] in gold_of(example)
     needed = [answer_terms(answer, example["question"]) for answer in gold_of(example)]
     return any(own and own <= terms(text) for own in needed)
+
+
+def buries_the_answer(text: str | None, example: Any) -> bool:
+    """Tell whether a text states a gold answer among other words. One more word may make it another name."""
+    shortest = min(map(count_words, gold_of(example)), default=0)
+    return states_the_answer(text, example) and count_words(text or "") > shortest + 1
 
 
 def _options_named(text: str, choices: Sequence[str]) -> list[str]:

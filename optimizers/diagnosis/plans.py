@@ -4,10 +4,11 @@ import re
 from contextlib import suppress
 
 from sourcewise.lm.metering import StageCall
-from sourcewise.optimizers.diagnosis.documents import ANSWERING, check_reading, states_the_answer
-from sourcewise.optimizers.diagnosis.inquiry import PLANNERS, Fault, Inquiry, quoted
+from sourcewise.optimizers.diagnosis.documents import ANSWERING, buries_the_answer, check_reading, states_the_answer
+from sourcewise.optimizers.diagnosis.inquiry import PLANNERS, Fault, Inquiry, is_of, quoted
 from sourcewise.programs.pearl.parsing import parse_plan
 from sourcewise.programs.pearl.plan import Plan, PlanError, Variable
+from sourcewise.signatures.baselines import MapToOption
 from sourcewise.signatures.pearl import ExecuteStep, WritePlan
 from sourcewise.sources.documents.support import terms
 
@@ -40,8 +41,9 @@ def check_steps(inquiry: Inquiry) -> Fault | None:
     if not planners or not written or "read" not in inquiry.outcome.details:
         return None
     steps = inquiry.calls_of(ExecuteStep)
+    may_be_the_mapping = any(is_of(call, MapToOption) for call in inquiry.suspects)
     for call in inquiry.calls_of(*ANSWERING)[-1:]:
-        if steps and states_the_answer(call.inputs.get("notes"), inquiry.example):
+        if steps and states_the_answer(call.inputs.get("notes"), inquiry.example) and not may_be_the_mapping:
             return inquiry.blame(call, "The findings that it was given hold the answer.")
     finders = [step for step in steps if states_the_answer(step.outputs.get("result"), inquiry.example)]
     if finders:
@@ -88,7 +90,7 @@ def _lost_after(inquiry: Inquiry, finder: StageCall) -> Fault | None:
     """Blame whatever came after the last step that had the answer, and did not pass it on."""
     finding = finder.outputs["result"]
     why = f"It was given the finding {quoted(finding)}, which holds the answer."
-    if states_the_answer(inquiry.outcome.details.get("text"), inquiry.example):
+    if buries_the_answer(inquiry.outcome.details.get("text"), inquiry.example):
         return inquiry.blame(finder, "Its result holds the reference answer, among too many other words.", "format")
     for step in inquiry.calls_of(ExecuteStep):
         if step.start_ns >= finder.end_ns and states_the_answer(" ".join(step.inputs["arguments"]), inquiry.example):

@@ -5,13 +5,14 @@ from typing import Any
 
 from sourcewise.core.text import fold, stems
 from sourcewise.lm.metering import StageCall
-from sourcewise.optimizers.diagnosis.documents import BURIED, states_the_answer
+from sourcewise.optimizers.diagnosis.documents import BURIED, buries_the_answer
 from sourcewise.optimizers.diagnosis.inquiry import Fault, Inquiry, is_of, quoted
 from sourcewise.optimizers.labels.database import query_for
 from sourcewise.programs.choices import TRUTH_WORDS
 from sourcewise.programs.structgpt.table import row_name
 from sourcewise.scoring.denotation import meanings
 from sourcewise.scoring.examples import case_of, gold_values, tabular_source
+from sourcewise.scoring.loop import Outcome
 from sourcewise.signatures.baselines import AnswerFromData
 from sourcewise.signatures.structgpt import (
     NONE,
@@ -59,17 +60,16 @@ def check_queries(inquiry: Inquiry) -> Fault | None:
     writers = inquiry.calls_of(WriteSql, RepairSql, ReviewSql)
     if not writers:
         return None
-    details = inquiry.outcome.details
-    queries = [item.get("written") or item["sql"] for item in details.get("evidence", ()) if item["kind"] == "query"]
+    queries = queries_behind(inquiry.outcome)
     if not queries:
         return _without_a_query(inquiry, writers)
 
     # Code may have mended the query, which is then the last before any review.
     unreviewed = [call for call in writers if not is_of(call, ReviewSql)]
-    authors = [call for call in writers if _query_of(call) == queries[0]] or unreviewed[-1:]
+    authors = [call for call in writers if query_of(call) == queries[0]] or unreviewed[-1:]
     inquiry.clear(*(call for call in writers if call is not authors[0]))
     if inquiry.suspects == authors[:1]:
-        return inquiry.blame(authors[0], f"Its query ran, and gave {quoted(details['text'])}.")
+        return inquiry.blame(authors[0], f"Its query ran, and gave {quoted(inquiry.outcome.details['text'])}.")
     return None
 
 
@@ -105,7 +105,7 @@ def check_data_shown(inquiry: Inquiry) -> Fault | None:
     """Check the one call on a table or a graph: whether it buried the answer, or was not shown a name of it."""
     for call in inquiry.calls_of(AnswerFromData):
         answers = call.outputs.get("answers") or []
-        if len(answers) == len(gold_values(inquiry.example)) == 1 and states_the_answer(answers[0], inquiry.example):
+        if len(answers) == len(gold_values(inquiry.example)) == 1 and buries_the_answer(answers[0], inquiry.example):
             return inquiry.blame(call, BURIED, "format")
         shown = fold(call.exchange.source)
         names = [value for value in meanings(gold_values(inquiry.example)) if isinstance(value, str)]
@@ -113,7 +113,14 @@ def check_data_shown(inquiry: Inquiry) -> Fault | None:
     return None
 
 
-def _query_of(call: StageCall) -> str:
+def queries_behind(outcome: Outcome) -> list[str]:
+    """Return the queries in an answer's evidence, as they were before code removed any trap."""
+    evidence = outcome.details.get("evidence", ())
+    return [item.get("written") or item["sql"] for item in evidence if item["kind"] == "query"]
+
+
+def query_of(call: StageCall) -> str:
+    """Return the query that a call wrote, or nothing."""
     query, _ = query_and_prose(call.outputs.get("sql") or "")
     return query
 
@@ -122,9 +129,9 @@ def _without_a_query(inquiry: Inquiry, writers: list[StageCall]) -> Fault | None
     """Blame a writer whose reply was no query, or the first of those whose queries did not run."""
     first = writers[0]
     last = writers[-1]
-    if _query_of(last) or last.error:
+    if query_of(last) or last.error:
         if inquiry.outcome.error or inquiry.outcome.details.get("fallback"):
-            return inquiry.blame(first, f"Its query {quoted(_query_of(first))} does not run.", "execution")
+            return inquiry.blame(first, f"Its query {quoted(query_of(first))} does not run.", "execution")
         return None
     reply = last.outputs.get("sql")
     if reply and fold(reply).split()[:1] != [NONE]:

@@ -7,13 +7,15 @@ from itertools import zip_longest
 from sourcewise.core.answer import Answer
 from sourcewise.core.text import one_line
 from sourcewise.programs.citing import WELL_COVERED, Claim, cited_answer
-from sourcewise.programs.texts import Reading, cut_to, in_order, window
-from sourcewise.signatures.pearl import A_FINDING, AN_ANSWER_WITH_PASSAGES, SOME_FINDINGS
-from sourcewise.sources.documents.document import Document, Passage
+from sourcewise.programs.texts import Reading, cut_to, first_that_fit, in_order, text_of, window
+from sourcewise.signatures.pearl import A_FINDING, SOME_FINDINGS
+from sourcewise.sources.documents.document import Document
 from sourcewise.sources.documents.search import search
 from sourcewise.sources.documents.support import answer_terms, coverage, find_quote, lacks_a_figure, supporting
 
 FINDINGS_SHARE_OF_WINDOW = 0.125
+TERMS_OF_A_NEAR_SENTENCE = 2
+"""One word in common may be chance."""
 PASSAGES_FOR_MAPPING = 4
 WORDS_IN_A_PASSAGE = 100
 
@@ -32,16 +34,20 @@ class Finding:
     claim: Claim | None = None
 
 
-def in_words_of_the_text(claim: Claim, reading: Reading, asked: str, least_coverage: float = WELL_COVERED) -> Claim:
-    """Return the claim as the sentences that it retells, if they hold at least this share of its words.
+def in_words_of_the_text(claim: Claim, reading: Reading, asked: str, *, loosely: bool = False) -> Claim:
+    """Return the claim as the sentences that it retells: those that hold half of its words, or `loosely` a few.
 
     It stays as it is if it quotes the text already, or says what no sentence does, as a sum or an inference may.
     """
     said = claim.content
-    if claim.is_inferred or not answer_terms(said, asked) or find_quote(reading.passages, said):
+    own_terms = answer_terms(said, asked)
+    if claim.is_inferred or not own_terms or find_quote(reading.passages, said):
         return claim
+    least_coverage = WELL_COVERED
+    if loosely:
+        least_coverage = min(least_coverage, TERMS_OF_A_NEAR_SENTENCE / len(own_terms))
     sentences = supporting(claim.cited or reading.passages, asked, said)
-    if not sentences or coverage(sentences, asked, said) < least_coverage or lacks_a_figure(sentences, asked, said):
+    if coverage(sentences, asked, said) < least_coverage or lacks_a_figure(sentences, asked, said):
         return claim
     sentences = in_order(reading.documents, sentences)
     return replace(claim, text=" ".join(one_line(sentence.text) for sentence in sentences), cited=sentences)
@@ -55,7 +61,7 @@ def notes_for_concluding(findings: Sequence[Finding], question: str) -> str:
     lines = []
     for finding in _in_plan_order(findings):
         if finding.claim:
-            claim = in_words_of_the_text(finding.claim, finding.reading, finding.topic, least_coverage=0)
+            claim = in_words_of_the_text(finding.claim, finding.reading, finding.topic, loosely=True)
             found = cut_to(claim.text, int(window() * FINDINGS_SHARE_OF_WINDOW / len(findings)))
             lines.append(A_FINDING.format(asked=finding.topic, found=found))
     if not lines:
@@ -63,19 +69,20 @@ def notes_for_concluding(findings: Sequence[Finding], question: str) -> str:
     return SOME_FINDINGS.format(findings="\n".join(lines), question=question)
 
 
-def with_passages_behind(answer: str, findings: Sequence[Finding], documents: list[Document], question: str) -> str:
-    """Return an answer after the passages that it and the findings speak of, for a call that maps it to an option.
-
-    Written without sight of the options, an answer often lacks the detail that tells them apart.
-    """
+def passages_behind(
+    answer: str, findings: Sequence[Finding], documents: list[Document], question: str, max_tokens: int
+) -> str:
+    """Return, of what the steps read, the few passages that an answer and their findings most speak of."""
+    read = in_order(documents, [passage for finding in findings for passage in finding.reading.passages])
     said = [answer]
     said += [f"{finding.topic} {finding.claim.text}" for finding in _in_plan_order(findings) if finding.claim]
-    rankings = [search(documents, f"{question} {text}", WORDS_IN_A_PASSAGE)[:PASSAGES_FOR_MAPPING] for text in said]
-    best_first: list[Passage] = [passage for of_a_rank in zip_longest(*rankings) for passage in of_a_rank if passage]
-    passages = in_order(documents, list(dict.fromkeys(best_first))[:PASSAGES_FOR_MAPPING])
-    if not passages:
-        return answer
-    return AN_ANSWER_WITH_PASSAGES.format(passages="\n".join(one_line(each.text) for each in passages), answer=answer)
+    rankings = []
+    for text in said:
+        found = search(documents, f"{question} {text}", WORDS_IN_A_PASSAGE)
+        rankings.append([passage for passage in found if any(map(passage.overlaps, read))])
+    best_first = [passage for of_a_rank in zip_longest(*rankings) for passage in of_a_rank if passage]
+    passages = list(dict.fromkeys(best_first))[:PASSAGES_FOR_MAPPING]
+    return text_of(documents, first_that_fit(documents, passages, max_tokens))
 
 
 def _in_plan_order(findings: Sequence[Finding]) -> list[Finding]:

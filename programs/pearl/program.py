@@ -38,8 +38,8 @@ from sourcewise.programs.pearl.findings import (
     cited_findings,
     in_words_of_the_text,
     notes_for_concluding,
+    passages_behind,
     with_cited_findings,
-    with_passages_behind,
 )
 from sourcewise.programs.pearl.miner import ActionMiner
 from sourcewise.programs.pearl.parsing import parse_action
@@ -234,8 +234,10 @@ class PlanAndExecute(Module):
         if answer is None:
             answer = cited_findings(joined_outputs, findings, documents, question, choices)
             answer.certainty = execution.certainty()
-        if concludes and choices and answer.values and answer.answer not in choices:
-            answer.answer = with_passages_behind(answer.answer, findings, documents, question)
+        if concludes and choices:
+            # Written without sight of the options, an answer often lacks the detail that tells them apart.
+            max_tokens = self.settings.within_budget(window())
+            answer.passages_for_mapping = passages_behind(answer.answer, findings, documents, question, max_tokens)
         answer.steps = [*execution.log(), *answer.steps, *partial_coverage(answer, documents)]
         answer.plan = str(execution.plan)
         return answer

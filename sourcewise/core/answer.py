@@ -80,6 +80,8 @@ class Answer(dspy.Prediction):
 
     is_free_text: bool = False
     """Whether a model wrote the answer from documents, and no code computed it. This is not in the JSON."""
+    passages_for_mapping: str = ""
+    """Text of the source that is shown beside the answer, if that is mapped to an option. This is not in the JSON."""
     certainty: Certainty = Certainty()
     """What `probability` is made from. This is not in the JSON."""
 

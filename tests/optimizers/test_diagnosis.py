@@ -336,6 +336,7 @@ def test_code_alone_names_the_stage_in_which_a_fault_was_planted(fault_of):
         ("structgpt", SHOPPING, {"WriteSql": Reply("Bad request", 400)}, "error", "database.write"),
         ("direct", TALE, {"AnswerFromText": f"Mara kept a lighthouse. {FACT}"}, "format", "document.answer.write"),
         ("direct", DIRECTOR, {"AnswerFromData": "He also made Thief, in 1981."}, "format", "graph.read"),
+        ("direct", DIRECTOR, {"AnswerFromData": "Thief II"}, "unsupported", "graph.read"),
     ],
 )
 def test_a_fault_has_its_papers_kind_and_a_reason(fault_of, program, row, replies, kind, place):
@@ -343,6 +344,15 @@ def test_a_fault_has_its_papers_kind_and_a_reason(fault_of, program, row, replie
     assert (fault.kind, fault.place, fault.is_judged) == (kind, place, False)
     assert fault.why
     assert fault.call is not None
+
+
+@pytest.mark.parametrize(
+    ("conclusion", "stage"),
+    [("It was sold.", "AnswerFromText"), ("The dairy.", "MapToOption"), ("The dairy, not the attic.", "")],
+)
+def test_a_small_models_mapping_is_judged_by_its_conclusion_alone(fault_of, conclusion, stage):
+    replies = {**PEARL, "AnswerFromText": conclusion, "MapToOption": "C"}
+    assert fault_of("pearl", QUIZ, replies, profile="small").stage == stage
 
 
 def test_no_stage_is_blamed_for_text_that_it_was_not_shown(fault_of):

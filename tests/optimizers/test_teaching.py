@@ -1,6 +1,7 @@
 """What a teacher is shown, where it is asked, and what becomes of its proposals."""
 
 import re
+from collections import Counter
 
 import pytest
 from dspy.lm15 import Message, Response, Usage
@@ -245,11 +246,11 @@ def test_a_teachers_plans_are_refined_until_the_student_could_write_them(compile
 def test_refined_plans_are_not_all_about_one_source(compile_, gems, write, school, teacher):
     data = gems(40)
     for number, row in enumerate(data):
-        row["source"] = str(write(f"gems{number % 2}.md", f"{TALE} This is copy {number % 2}."))
+        row["source"] = str(write(f"gems{number // 20}.md", f"{TALE} This is copy {number // 20}."))
     school.script = by_stage(WritePlan='1. a = QUOTE(CTX, "gems") : Where are the gems?', ExecuteStep=TALE)
     compiled, _ = compile_("pearl", data, "refine", teacher=teacher, metric=has_the_room)
     taught = {demo["question"] for demo in compiled.stages()["document.plan.write"].demos}
-    assert len({row["source"] for row in data if row["question"] in taught}) == 2
+    assert sorted(Counter(row["source"] for row in data if row["question"] in taught).values()) == [6, 6]
 
 
 def has_the_room(example, prediction):

@@ -332,7 +332,8 @@ def test_a_small_models_finding_is_the_texts_words_where_it_retells_them(tale, s
 @pytest.mark.parametrize(
     ("said", "shown"),
     [
-        ("Pirates, sharks and a storm smashed the lamp.", "She left because the lamp broke."),
+        ("Pirates, sharks and a storm broke the lamp.", "She left because the lamp broke."),
+        ("The text does not say who lit the lamp.", "The text does not say who lit the lamp."),
         ("The lamp broke 12 times.", "The lamp broke 12 times."),
         ("She feels guilty and lonely.", "She feels guilty and lonely."),
     ],
@@ -351,6 +352,7 @@ def test_only_a_small_model_maps_its_answer_with_the_passages_behind_it(write, s
     mapping = server.calls[-1].question
     assert (answer.answer, "because the lamp broke" in mapping) == ("The lamp", sees_the_text)
     assert len(mapping.split()) < 500
+    assert answer.free_form == ("It went dark." if sees_the_text else "Yes.\nYes.")
 
 
 def test_a_small_models_conclusion_that_is_an_option_needs_no_mapping(tale, server, small):
