@@ -64,7 +64,7 @@ class TextAnswerer(Module):
             if self._shows_options(choices):
                 reply = self.choose(text=text, **_choose_inputs(question, choices, notes))
             else:
-                reply = self.write(text=text, **self._write_inputs(question, notes))
+                reply = self.write(text=text, **self._write_inputs(question, choices, notes))
         answer = self._with_evidence(reply, reading, question, choices)
         answer.certainty = meter.certainty
         return answer
@@ -93,12 +93,12 @@ class TextAnswerer(Module):
         """Return how many tokens of text `forward` can take with this question."""
         if self._shows_options(choices):
             return text_budget(self.choose, _choose_inputs(question, choices, notes), self.settings)
-        return text_budget(self.write, self._write_inputs(question, notes), self.settings)
+        return text_budget(self.write, self._write_inputs(question, choices, notes), self.settings)
 
     def _shows_options(self, choices: Sequence[str]) -> bool:
         return bool(choices) and self.settings.show_options
 
-    def _write_inputs(self, question: str, notes: str) -> dict[str, Any]:
+    def _write_inputs(self, question: str, choices: Sequence[str], notes: str) -> dict[str, Any]:
         """Return the inputs of `write` but the text. A small model is also shown how long an answer should be."""
         length = self.settings.answer_length
         inputs: dict[str, Any] = {"question": question, "notes": notes}
@@ -114,6 +114,8 @@ class TextAnswerer(Module):
                 inputs |= with_examples(self.write, BRIEF_EXAMPLES)
             elif length == "auto":
                 inputs |= with_examples(self.write, FORM_EXAMPLES)
+            if choices:
+                length = "full"  # It fills any room, and an answer that is only mapped needs none for a table.
         inputs["most_words"] = answer_words(self.settings, length)
         return inputs
 
