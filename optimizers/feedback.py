@@ -69,8 +69,9 @@ def _on_the_answer(rollout: Rollout) -> list[str]:
 def _on_the_query(rollout: Rollout, place: str) -> list[str]:
     """Return a sentence with the query behind the answer, if this stage wrote one that was then mended or replaced."""
     call = rollout.call_at(place)
+    written = query_of(call) if call else ""
     queries = queries_behind(rollout.outcome)
-    if not call or not query_of(call) or not queries or query_of(call) in queries:
+    if not written or not queries or written in queries:
         return []
     return [wording.THE_QUERY_RUN.format(sql=queries[0])]
 

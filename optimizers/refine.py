@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby, zip_longest
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.errors import SourcewiseError
 from sourcewise.core.progress import progress
 from sourcewise.core.sensitive import secrets_of, without_secrets
+from sourcewise.core.sequences import interleaved
 from sourcewise.core.source import Source
 from sourcewise.core.text import clip
 from sourcewise.lm.call_limit import CallLimitError
@@ -103,8 +104,7 @@ class RefinePlans(Optimizer):
 
 def _sources_in_turn(examples: list[Any]) -> list[Any]:
     """Return one question from each source, then another. A good teacher would fill the pool from the first source."""
-    groups = [list(group) for _, group in groupby(by_source(examples), key=source_key)]
-    return [example for turn in zip_longest(*groups) for example in turn if example is not None]
+    return interleaved([list(group) for _, group in groupby(by_source(examples), key=source_key)])
 
 
 def _in_rounds(examples: list[Any]) -> Iterator[Any]:

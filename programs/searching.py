@@ -1,12 +1,12 @@
 """Ranking a text's passages for a question, by the search that the settings name."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 from typing import Literal
 
 from pydantic import Field
 
 from sourcewise.core.errors import SetupError
+from sourcewise.core.sequences import interleaved
 from sourcewise.lm.context import is_dry_run
 from sourcewise.programs.texts import TextSettings
 from sourcewise.sources.documents.document import Document, Passage
@@ -39,10 +39,7 @@ def ranked(documents: Sequence[Document], query: str, settings: RankingSettings,
 
 def in_turn(*rankings: Sequence[Passage]) -> list[Passage]:
     """Return the first of each ranking, then the second of each, and so on, with no passage twice."""
-    interleaved = []
-    for same_rank in zip_longest(*rankings):
-        interleaved += [passage for passage in same_rank if passage is not None]
-    return list(dict.fromkeys(interleaved))
+    return list(dict.fromkeys(interleaved(rankings)))
 
 
 def each_in_turn(files: Sequence[Passage], passages: Sequence[Passage]) -> list[Passage]:

@@ -105,10 +105,11 @@ def check_data_shown(inquiry: Inquiry) -> Fault | None:
     """Check the one call on a table or a graph: whether it buried the answer, or was not shown a name of it."""
     for call in inquiry.calls_of(AnswerFromData):
         answers = call.outputs.get("answers") or []
-        if len(answers) == len(gold_values(inquiry.example)) == 1 and buries_the_answer(answers[0], inquiry.example):
+        gold = gold_values(inquiry.example)
+        if len(answers) == len(gold) == 1 and buries_the_answer(answers[0], inquiry.example):
             return inquiry.blame(call, BURIED, "format")
         shown = fold(call.exchange.source)
-        names = [value for value in meanings(gold_values(inquiry.example)) if isinstance(value, str)]
+        names = [value for value in meanings(gold) if isinstance(value, str)]
         inquiry.may_be_unread = any(fold(name) not in shown and fold(name) not in TRUTH_WORDS for name in names)
     return None
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
 
 import dspy
 
+from sourcewise.core.sequences import interleaved
 from sourcewise.core.text import count_words
 from sourcewise.lm.module import stage_in
 from sourcewise.lm.pool import ORIGIN
@@ -43,9 +43,7 @@ def label_cells(program: dspy.Module, trainset: Sequence[dspy.Example]) -> int:
             kind = str(cell.value) if fields[0].type == "boolean" else cell.status
             by_kind[fields[0].name, kind].append({**demo, ORIGIN: documents[0].id})
 
-    demos: list[Demo] = []
-    for turn in zip_longest(*by_kind.values()):
-        demos += filter(None, turn)
+    demos = interleaved(by_kind.values())
     for module in extracting:
         add_to_pool(stage_in(module.document.extractor.extract), demos)
     return len(demos)

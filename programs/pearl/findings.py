@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.text import one_line
 from sourcewise.programs.citing import WELL_COVERED, Claim, cited_answer
+from sourcewise.programs.searching import in_turn
 from sourcewise.programs.texts import Reading, cut_to, first_that_fit, in_order, text_of, window
 from sourcewise.signatures.pearl import A_FINDING, SOME_FINDINGS
-from sourcewise.sources.documents.document import Document
+from sourcewise.sources.documents.document import Document, Passage
 from sourcewise.sources.documents.search import search
 from sourcewise.sources.documents.support import answer_terms, coverage, find_quote, lacks_a_figure, supporting
 
@@ -73,16 +73,19 @@ def passages_behind(
     answer: str, findings: Sequence[Finding], documents: list[Document], question: str, max_tokens: int
 ) -> str:
     """Return, of what the steps read, the few passages that an answer and their findings most speak of."""
-    read = in_order(documents, [passage for finding in findings for passage in finding.reading.passages])
+    read = _passages_read(findings, documents)
     said = [answer]
     said += [f"{finding.topic} {finding.claim.text}" for finding in _in_plan_order(findings) if finding.claim]
     rankings = []
     for text in said:
         found = search(documents, f"{question} {text}", WORDS_IN_A_PASSAGE)
         rankings.append([passage for passage in found if any(map(passage.overlaps, read))])
-    best_first = [passage for of_a_rank in zip_longest(*rankings) for passage in of_a_rank if passage]
-    passages = list(dict.fromkeys(best_first))[:PASSAGES_FOR_MAPPING]
+    passages = in_turn(*rankings)[:PASSAGES_FOR_MAPPING]
     return text_of(documents, first_that_fit(documents, passages, max_tokens))
+
+
+def _passages_read(findings: Sequence[Finding], documents: list[Document]) -> list[Passage]:
+    return in_order(documents, [passage for finding in findings for passage in finding.reading.passages])
 
 
 def _in_plan_order(findings: Sequence[Finding]) -> list[Finding]:
@@ -93,10 +96,8 @@ def cited_findings(
     joined_outputs: Answer, findings: Sequence[Finding], documents: list[Document], question: str, choices: list[str]
 ) -> Answer:
     """Return the plan's answer, with all that its steps read and cited."""
-    readings = [finding.reading for finding in findings]
-    passages = in_order(documents, [passage for reading in readings for passage in reading.passages])
-    longest_text = max((reading.text for reading in readings), key=len, default="")
-    all_read = Reading(documents, longest_text, passages)
+    longest_text = max((finding.reading.text for finding in findings), key=len, default="")
+    all_read = Reading(documents, longest_text, _passages_read(findings, documents))
     if not joined_outputs.values:
         return cited_answer(None, all_read, question)
 

@@ -234,7 +234,7 @@ class PlanAndExecute(Module):
         if answer is None:
             answer = cited_findings(joined_outputs, findings, documents, question, choices)
             answer.certainty = execution.certainty()
-        if concludes and choices:
+        if concludes and choices and answer.values and answer.answer not in choices:
             # Written without sight of the options, an answer often lacks the detail that tells them apart.
             max_tokens = self.settings.within_budget(window())
             answer.passages_for_mapping = passages_behind(answer.answer, findings, documents, question, max_tokens)
@@ -246,10 +246,11 @@ class PlanAndExecute(Module):
         """Return the planner's arguments for a small model: fewer steps, and examples until it has demonstrations."""
         if not profile_of(self.plan.write).short_plans:
             return {}
+        arguments: dict[str, Any] = {"most_steps": self.most_steps()}
         # The example plans use the seed actions.
-        if stage_in(self.plan.write).demos or self.settings.library_size < len(SEED_ACTIONS):
-            return {"most_steps": self.most_steps()}
-        return {"most_steps": self.most_steps(), **with_examples(self.plan.write, PLAN_EXAMPLES)}
+        if not stage_in(self.plan.write).demos and self.settings.library_size >= len(SEED_ACTIONS):
+            arguments |= with_examples(self.plan.write, PLAN_EXAMPLES)
+        return arguments
 
     def _answer_without_executing(
         self, plan: Plan, documents: list[Document], question: str, choices: list[str]

@@ -3,7 +3,6 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from itertools import zip_longest
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -12,6 +11,7 @@ import datasets
 import dspy
 
 from sourcewise.core.errors import InputError
+from sourcewise.core.sequences import interleaved
 from sourcewise.core.source import Source
 from sourcewise.questions.question import Question
 from sourcewise.sources.opening import open_source, paths_of
@@ -133,9 +133,7 @@ def _sample(rows: list[_Row], limit: int | None, seed: int) -> list[_Row]:
     groups = defaultdict(list)
     for position in random.Random(seed).sample(range(len(rows)), len(rows)):
         groups[rows[position]["group"]].append(position)
-    positions = []
-    for turn in zip_longest(*groups.values()):
-        positions += [position for position in turn if position is not None]
+    positions = interleaved(groups.values())
     return [rows[position] for position in sorted(positions[:limit])]
 
 
