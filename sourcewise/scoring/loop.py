@@ -31,7 +31,19 @@ from sourcewise.sources.opening import open_sources
 from sourcewise.sources.sql.secrets import stored_secrets
 
 SOURCE_DIGITS = 12
-_KEPT = ("status", "steps", "fallback", "caveat", "warnings", "measures", "plan", "read", "unsupported", "secrets")
+_KEPT = (
+    "status",
+    "steps",
+    "fallback",
+    "caveat",
+    "warnings",
+    "measures",
+    "plan",
+    "read",
+    "free_form",
+    "unsupported",
+    "secrets",
+)
 
 
 @dataclass

@@ -13,6 +13,7 @@ from sourcewise.core.text import fold
 from sourcewise.lm.module import Module, token_budget
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.baselines.direct.settings import DirectSettings
+from sourcewise.programs.baselines.direct.support import is_made_up
 from sourcewise.programs.structgpt.near_names import NameMatcher, missing_name_answer
 from sourcewise.signatures.baselines import AnswerFromData
 from sourcewise.sources.graph.graph import Edge, Graph
@@ -43,7 +44,7 @@ class DirectOnGraph(Module):
             return Answer.of(steps=[f"{graph.name} is too large to show, and the question names none of its entities"])
         reply = self.read(data=_text(graph, triples, placeholders), question=question)
 
-        answer = _answer_with_evidence(placeholders.reveal(reply.answers or []), triples)
+        answer = _answer_with_evidence(placeholders.reveal(reply.answers or []), triples, question)
         if len(triples) < graph.triple_count:
             answer.warnings.insert(
                 0, f"The model saw only {len(triples)} of the graph's {graph.triple_count:,} triples."
@@ -67,17 +68,11 @@ def _text(graph: Graph, triples: list[TripleEvidence], placeholders: Placeholder
     return SourceText(name=graph.name, text="\n".join(triple_line(triple, placeholders) for triple in triples))
 
 
-def _answer_with_evidence(values: list[str], triples: list[TripleEvidence]) -> Answer:
+def _answer_with_evidence(values: list[str], triples: list[TripleEvidence], question: str) -> Answer:
     wanted = {fold(value) for value in values}
-    found = set[str]()
-    evidence = []
-    for triple in triples:
-        matches = wanted & {fold(triple.head), fold(triple.tail)}
-        if matches:
-            found |= matches
-            evidence.append(triple)
+    evidence = [triple for triple in triples if wanted & {fold(triple.head), fold(triple.tail)}]
     answer = Answer.of(values, evidence=evidence, steps=["Answered in one call"])
-    if found != wanted:
+    if is_made_up(values, map(str, triples), question):
         answer.mark_unsupported()
     return answer
 

@@ -9,11 +9,13 @@ from sourcewise.core.text import fold
 from sourcewise.lm.module import Module, token_budget
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.baselines.direct.settings import DirectSettings
+from sourcewise.programs.baselines.direct.support import is_made_up
 from sourcewise.programs.choices import truth_values
 from sourcewise.programs.paging import MOST_ROWS_ON_A_PAGE, Rows, SubTable, first_page
 from sourcewise.programs.queries import SQL_TOKENS, NoQueryError, query_and_caveat, query_answer
 from sourcewise.programs.readings import doubts_about_cells, under_each_reading, with_other_readings
 from sourcewise.programs.schemas import schema_text
+from sourcewise.programs.structgpt.cells import cell_texts
 from sourcewise.signatures.baselines import AnswerFromData
 from sourcewise.signatures.structgpt import VerifyClaim, WriteSql
 from sourcewise.sources.sql.checks import findings_about
@@ -59,9 +61,9 @@ class DirectOnTable(Module):
 
         reply = self.read(data=sub_table.text(page), question=question)
         values = [str(placeholders.reveal(value)) for value in reply.answers or []]
-        support, is_supported = _rows_holding(values, shown)
-        answer = Answer.of(values, evidence=sub_table.evidence(support), steps=steps, warnings=warnings)
-        if not is_supported:
+        evidence = sub_table.evidence(_rows_holding(values, shown))
+        answer = Answer.of(values, evidence=evidence, steps=steps, warnings=warnings)
+        if is_made_up(values, [*sub_table.columns, *cell_texts(shown)], question):
             answer.mark_unsupported()
         return answer
 
@@ -99,14 +101,7 @@ class DirectOnDatabase(Module):
         return with_other_readings(source, answer)
 
 
-def _rows_holding(values: list[str], rows: Rows) -> tuple[Rows, bool]:
-    """Return the rows that hold any of the values, and whether every value is in one of them."""
+def _rows_holding(values: list[str], rows: Rows) -> Rows:
+    """Return the rows that hold any of the values."""
     wanted = {fold(value) for value in values}
-    found = set[str]()
-    holding = {}
-    for row_id, row in rows.items():
-        matches = wanted.intersection(fold(cell_text(cell)) for cell in row)
-        if matches:
-            found |= matches
-            holding[row_id] = row
-    return holding, found == wanted
+    return {row_id: row for row_id, row in rows.items() if any(fold(cell_text(cell)) in wanted for cell in row)}
