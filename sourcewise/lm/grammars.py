@@ -15,8 +15,9 @@ WORDS_TO_END_A_SENTENCE = 34
 MOST_WORDS = 300
 DEEPEST_SCHEMA = 6
 """Below this depth a typed value may be any JSON, since a schema may refer to itself."""
-_SPACED = r"\u00a0-\u0dff\u10a0-\u177f\u1800-\u2e7f"
-_UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7ff\uf900-\uffef"
+# Of a range that crosses a multiple of 0x1000 and does not end at one, OpenVINO loses the part past the last multiple.
+_SPACED = r"\u00a0-\u0dff\u10a0-\u177f\u1800-\u1fff\u2000-\u2e7f"
+_UNSPACED = r"\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u2e80-\ucfff\ud000-\ud7ff\uf900-\uffef"
 _RULE_NAME = re.compile(r'"(?:\\.|[^"\\])*"|\[(?:\\.|[^\]\\])*\]|([A-Za-z][\w-]*)')
 _JSON_RULES = r"""value ::= object | array | string | number | boolean | null
 object ::= "{" (string ": " value (", " string ": " value)*)? "}"

@@ -219,6 +219,11 @@ def test_a_grammar_keeps_every_character_of_an_option(lm, option):
     assert lm("Hello", grammar=f"root ::= {one_of([option])}", max_tokens=30) == [option]
 
 
+@pytest.mark.parametrize("text", ["It cost €3.", "It’s 2–3 “days”.", "한국", "Größe, Москва, 東京"])
+def test_prose_may_have_any_sign_and_script(lm, text):
+    assert copied(lm, text, prose(20)) == text
+
+
 def test_prose_ends_with_the_sentence_that_passes_its_length(lm):
     (told,) = lm("Tell a very long story.", grammar=prose(60), max_tokens=400)
     assert (len(told.split()) < 100, told[-1] in ".!?") == (True, True)
