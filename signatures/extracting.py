@@ -88,6 +88,11 @@ COPYING_EXAMPLES = tuple(
             "Reed & Vane Ltd",
         ),
         (
+            "The builder of the ship is the Heron Yard, of Hull, England.",
+            "builder=the builder of the ship",
+            "Heron Yard",
+        ),
+        (
             "The text does not mention that the ship is insured.",
             "insured:boolean=whether the ship is insured",
             "none",
@@ -147,6 +152,15 @@ YES_OR_NO_EXAMPLES = tuple(
         ("The text states that two cabins are kept for paying guests.", "whether the ship carries passengers", "yes"),
         ("The text does not mention that the ship is insured.", "whether the ship is insured", "not mentioned"),
         ("The ship no longer needs to take on a pilot.", "whether the ship must take on a pilot", "no"),
+        ("No permit is required for the voyage.", "permit required", "no"),
+        (
+            "The text states that the ship may not sail until the owner has lodged a sum with the port as security.",
+            "deposit required",
+            "yes",
+        ),
+        ("The text states that the customs office was never told of the cargo.", "customs informed", "no"),
+        ("The text states that the ship carries 200 crates, half of them tea.", "cargo insured", "not mentioned"),
+        ("The captain filed the report on 3 May, but no reply has come.", "report sent", "yes"),
     )
 )
 

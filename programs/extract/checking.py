@@ -1,13 +1,21 @@
 """Making a cell of a reply: its typed value, and the passage that bears that out."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from sourcewise.core.text import STOPWORDS, clip, fold, name_words, one_line, words
 from sourcewise.programs.extract.fields import Field
 from sourcewise.programs.extract.table import Cell, Value
-from sourcewise.programs.extract.values import Conventions, NoValueError, dates_in, numbers_in, ungrouped, value_of
+from sourcewise.programs.extract.values import (
+    Conventions,
+    NoValueError,
+    dates_in,
+    months_and_days_in,
+    numbers_in,
+    ungrouped,
+    value_of,
+)
 from sourcewise.sources.documents.document import Passage
 from sourcewise.sources.documents.splitting import paragraphs, pieces, sentences
 from sourcewise.sources.documents.support import LONGEST_SENTENCE_WORDS, coverage, find_quote, supporting, terms
@@ -39,6 +47,10 @@ def checked_cell(reply: Reply, field: Field, read: Sequence[Passage], convention
     """Return the cell for a reply about the passages that were `read`."""
     if reply.text is None or reply.is_empty:
         return Cell()
+    if field.type == "date" and not dates_in(reply.text):
+        dated = _with_the_files_year(reply.text, field, read, conventions)
+        if dated:
+            return dated
     said = f"The model gave {clip(one_line(reply.text), LONGEST_REPLY_SHOWN)!r}"
     try:
         value = value_of(reply.text, field, conventions, is_copied=reply.is_copied)
@@ -70,17 +82,22 @@ def checked_cell(reply: Reply, field: Field, read: Sequence[Passage], convention
 
 def passage_stating(value: Value, field: Field, passages: Sequence[Passage]) -> Passage | None:
     """Return the sentence that holds a number, date or text. Of several, it is the one most about the field."""
+    found = _sentence_that(lambda part: bool(wording_in(part, value, field)), field, passages)
+    if found is None and field.type == "text":
+        return passage_with_words(str(value), passages)
+    return found
+
+
+def _sentence_that(holds: Callable[[Passage], bool], field: Field, passages: Sequence[Passage]) -> Passage | None:
     # The full stop of an abbreviation can divide a name or a date between two sentences.
     for divide in (sentences, paragraphs):
         parts: list[Passage] = []
         for passage in passages:
             for part in divide(passage):
                 parts += pieces(part, LONGEST_SENTENCE_WORDS)
-        holding = [part for part in parts if wording_in(part, value, field)]
+        holding = list(filter(holds, parts))
         if holding:
             return max(holding, key=lambda part: len(terms(part.text) & terms(field.words)))
-    if field.type == "text":
-        return passage_with_words(str(value), passages)
     return None
 
 
@@ -118,6 +135,19 @@ def _adds_a_word(text: str, passages: Sequence[Passage]) -> bool:
         telling.update(set(name_words(name)) - STOPWORDS)
     sentences_found = " ".join(sentence.text for sentence in supporting(passages, "", text))
     return not telling <= {*words(sentences_found), *name_words(sentences_found)}
+
+
+def _with_the_files_year(reply: str, field: Field, read: Sequence[Passage], conventions: Conventions) -> Cell | None:
+    """Return the cell for a day and month with no year, if the text has them and its other dates settle the year."""
+    days = months_and_days_in(reply)
+    if len(days) != 1:
+        return None
+    (month_and_day,) = days
+    day = conventions.in_its_year(month_and_day)
+    passage = _sentence_that(lambda part: month_and_day in months_and_days_in(part.text), field, read)
+    if day is None or passage is None:
+        return None
+    return Cell("inferred", day, passage.evidence(), "Its year is taken from the file's other dates.")
 
 
 def _in_the_texts_order(cell: Cell, reply: Reply, conventions: Conventions) -> Cell:

@@ -15,7 +15,7 @@ from sourcewise.programs.extract.demonstrations import complete_trace
 from sourcewise.programs.extract.fields import Field
 from sourcewise.programs.extract.stage import output_name
 from sourcewise.programs.extract.table import Cell
-from sourcewise.programs.extract.values import Conventions, is_for_a_period
+from sourcewise.programs.extract.values import Conventions, dates_in, is_for_a_period, months_and_days_in
 from sourcewise.programs.texts import Reading, source_text
 from sourcewise.signatures.extracting import (
     IN_A_QUOTE,
@@ -93,7 +93,10 @@ class ValueCopier(Module):
         if field.type == "boolean":
             return self._yes_or_no(sentence, description), sentence, None
         prediction = extract(text=NO_TEXT, excerpt=sentence, field=str(field))
-        return prediction[output_name(field)], sentence, prediction
+        value = prediction[output_name(field)]
+        if value and field.type == "date":
+            value = _the_only_date_in(sentence) or value  # it now and then miscopies a digit
+        return value, sentence, prediction
 
     def _yes_or_no(self, sentence: str, description: str) -> str | None:
         if _REPORTS_SILENCE.match(sentence):
@@ -106,3 +109,10 @@ class ValueCopier(Module):
             return bool(self.tell_if_given(text=text, wanted=field.description or field.name).is_given)
         except (*UNUSABLE_REPLY, WindowError):
             return True
+
+
+def _the_only_date_in(sentence: str) -> str | None:
+    dates = dates_in(sentence)
+    if len(dates) != 1 or len(months_and_days_in(sentence)) > 1:
+        return None
+    return dates[0].written

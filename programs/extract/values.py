@@ -1,7 +1,9 @@
 """The numbers and dates in a text, and the typed value that a reply stands for."""
 
+import datetime
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property, lru_cache
@@ -15,6 +17,8 @@ from sourcewise.sources.tables.dates import read_date
 from sourcewise.sources.tables.numbers import read_number
 
 TEXTS_REMEMBERED = 4096
+NEARBY = datetime.timedelta(days=92)
+A_LEAP_YEAR = 2000
 _BOOLEANS = {"yes": True, "true": True, "no": False, "false": False}
 _DURATIONS = {"day": ("day", 1), "week": ("day", 7), "month": ("month", 1), "year": ("month", 12)}
 """Each unit of time, as so many of the smallest one that it is an exact multiple of."""
@@ -39,6 +43,9 @@ _DATE = re.compile(
     r"|\d\d?(?:st|nd|rd|th|\.)?[- ][a-z]{3,9}\.?[-, ]+(?:\d{4}|\d\d)"
     r"|\b[a-z]{3,9}\.? \d\d?(?:st|nd|rd|th)?,? \d{4})(?!\d))",
     re.IGNORECASE,
+)
+_DAY_AND_MONTH = re.compile(
+    r"\b(?=(\d\d?(?:st|nd|rd|th|\.)? [a-z]{3,9}|[a-z]{3,9}\.? \d\d?(?:st|nd|rd|th)?)\b)", re.IGNORECASE
 )
 _CLAUSE_NUMBER = re.compile(r"\d\d?\.\d\d?")
 _PLAIN_DIGITS = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?")
@@ -122,6 +129,18 @@ class Conventions:
             return days.pop()
         return date.days.get(self.date_order or "")
 
+    def in_its_year(self, month_and_day: str) -> str | None:
+        """Return the ISO date for MM-DD, if just one year puts that near a whole date of the text."""
+        whole = [datetime.date.fromisoformat(day) for day in map(self.day_of, dates_in(self.text)) if day]
+        nearby = set()
+        for known in whole:
+            for year in (known.year - 1, known.year, known.year + 1):
+                with suppress(ValueError):  # most years have no 29 February
+                    day = datetime.date.fromisoformat(f"{year:04}-{month_and_day}")
+                    if abs(day - known) <= NEARBY:
+                        nearby.add(day.isoformat())
+        return nearby.pop() if len(nearby) == 1 else None
+
     def amount_of(self, number: Number) -> Decimal | None:
         """Return a figure's amount, or None if it may be either of two."""
         amounts = set(number.amounts.values())
@@ -153,9 +172,15 @@ def value_of(reply: str, field: Field, conventions: Conventions, *, is_copied: b
 @lru_cache(maxsize=TEXTS_REMEMBERED)
 def dates_in(text: str) -> list[Date]:
     """Return the dates in a text."""
-    plain = _DAY_OF.sub(" ", _SPELLED_DAY.sub(_in_digits, one_line(text)))
-    dates = [Date(written, read_date(written)) for written in _DATE.findall(plain)]
+    dates = [Date(written, read_date(written)) for written in _DATE.findall(_with_days_in_digits(text))]
     return [date for date in dates if date.days]
+
+
+def months_and_days_in(text: str) -> set[str]:
+    """Return, as MM-DD, each day that a text gives by its month's name, with or without a year."""
+    found = _DAY_AND_MONTH.findall(_with_days_in_digits(text))
+    days = [day for written in found for day in read_date(f"{written} {A_LEAP_YEAR}").values()]
+    return {day.partition("-")[2] for day in days}
 
 
 @lru_cache(maxsize=TEXTS_REMEMBERED)
@@ -237,6 +262,10 @@ def _boolean_of(reply: str) -> bool:
     if not said or said[0] not in _BOOLEANS:
         raise NoValueError("is neither yes nor no")
     return _BOOLEANS[said[0]]
+
+
+def _with_days_in_digits(text: str) -> str:
+    return _DAY_OF.sub(" ", _SPELLED_DAY.sub(_in_digits, one_line(text)))
 
 
 def _in_digits(spelled: re.Match[str]) -> str:

@@ -159,8 +159,32 @@ def test_code_converts_what_is_copied(cell, small_model, text, field, reply, val
 
 
 @pytest.mark.parametrize(
+    ("written", "text", "reply", "value"),
+    [
+        ("26 February 2024", "It happened on 21 February.", "21 February", "2024-02-21"),
+        ("5 January 2025", "It happened on the twenty-eighth of December.", "December 28", "2024-12-28"),
+        ("2023-12-20", "We start on Feb. 29.", "Feb. 29", "2024-02-29"),
+    ],
+)
+def test_a_day_with_no_year_takes_that_of_the_files_dates(cell, small_model, written, text, reply, value):
+    found = cell(f"Written on {written}.\n\n{text}", "day:date", reply, on=small_model)
+    assert (found["value"], found["status"], found["passage"]["text"]) == (value, "inferred", text)
+
+
+def test_the_only_date_in_a_sentence_is_not_miscopied(server, small_model, write):
+    said = "It happened on Monday, 8 July 2024."
+    server.script = lambda call: said if call.stage == "TellOfField" else "7 July 2024"
+    path = write("one.txt", f"Written on 7 July 2024. {said}")
+    assert sourcewise.extract(path, ["day:date"], model=small_model).values[0][1] == "2024-07-08"
+
+
+@pytest.mark.parametrize(
     ("text", "field", "reply", "cause"),
     [
+        ("It starts on 1 May.", "day:date", "1 May", "not one whole date"),
+        ("Written on 5 January 2025. It starts on 1 July.", "day:date", "1 July", "not one whole date"),
+        ("From 1 June 2023 to 1 June 2024, with a fee on 1 May.", "day:date", "1 May", "not one whole date"),
+        ("Written on 5 May 2025.", "day:date", "1 May", "not one whole date"),
         ("The fee is $1,200.", "fee:number", "$1,300", "does not bear out"),
         ("Signed on 30 June 2025.", "notice:number", "30 days", "does not bear out"),
         ("Give three months' notice.", "notice_days:number", "three months", "no exact value"),
