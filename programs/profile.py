@@ -39,6 +39,8 @@ class Profile(StageProfile):
     """A step's result is a sentence or so. What it goes on to write is slow, and further from the text."""
     concludes_from_findings: bool = False
     """A last call answers from what the plan's steps found, and the passages behind both help to choose an option."""
+    sketches_fields: bool = False
+    """For a question on many files it sketches a query, whose columns are the fields to extract."""
     bare_outputs: bool = False
     """It sees steps' outputs as they are: with no headers in findings, and no passages behind a table's figures."""
     filters_mined_actions: bool = False

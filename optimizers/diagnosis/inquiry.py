@@ -18,6 +18,7 @@ from sourcewise.signatures import (
     graph_names,
     pearl,
     readagent,
+    sketching,
     structgpt,
 )
 
@@ -27,7 +28,7 @@ Kind = Literal[
     "plan", "execution", "mapping", "look-up", "selection", "reasoning", "format", "unsupported", "error", "unknown"
 ]
 
-PLANNERS = (pearl.WritePlan, pearl.WritePlanAcrossSources, each_file.NameFields)
+PLANNERS = (pearl.WritePlan, pearl.WritePlanAcrossSources, each_file.NameFields, sketching.SketchQuery)
 _STAGES_BY_KIND: dict[Kind, tuple[Any, ...]] = {
     "plan": PLANNERS,
     "execution": (pearl.ExecuteStep, pearl.ReadQuantity),
@@ -55,6 +56,8 @@ _BYSTANDERS = (
     extracting.CompareFields,
     extracting.CompareValues,
     extracting.TellIfGiven,
+    sketching.NameRole,
+    sketching.TypeColumns,
     documents.QuoteSupport,
     structgpt.ChooseMethod,
     pearl.AnswerFromFindings,

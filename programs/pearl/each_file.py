@@ -7,12 +7,14 @@ from sourcewise.core.answer import Answer
 from sourcewise.core.source import Source, SourceText
 from sourcewise.core.text import clip, first_words
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
-from sourcewise.lm.module import Module
+from sourcewise.lm.module import Module, stage_in
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.pearl.executor import Execution, execute, execute_until_one_runs
 from sourcewise.programs.pearl.plan import EACH, QUERY, Plan, Step, Variable, plain_text
 from sourcewise.programs.pearl.planner import PlanSettings
+from sourcewise.programs.pearl.sketching import FieldSketcher
 from sourcewise.programs.pearl.table_steps import LONGEST_LIST_OF_FILES, TableSteps
+from sourcewise.programs.profile import profile_of
 from sourcewise.signatures.each_file import (
     A_COLLECTION,
     AIM_EXAMPLES,
@@ -26,7 +28,7 @@ from sourcewise.sources.documents.document import Document
 TABLE = "documents"
 """The table's name, which the stage that writes SQL sees."""
 FILES_NAMED = 5
-OPENING_WORDS = 40
+OPENING_WORDS = 120
 TOKENS_FOR_FIELDS = 400
 # A field on a line of its own, with any marks of a list or of code around it.
 _FIELD = re.compile(r"^[-*•\d.) \t]*[`\"]?(\w[\w ]*?)[ \t]*(:[ \t]*\w+)?[ \t]*=[ \t]*(.*?)[`\"]?[ \t]*$", re.MULTILINE)
@@ -49,6 +51,7 @@ class EachFile(Module):
             reply_tokens=TOKENS_FOR_FIELDS,
             examples=FIELD_EXAMPLES,
         )
+        self.sketch_fields = FieldSketcher(place, settings.demos)
         self.tables = tables
 
     def forward(
@@ -58,8 +61,7 @@ class EachFile(Module):
 
         def write_plan(failed_runs: list[str]) -> Plan:
             failures = "\n\n".join([*rejected_plans, *failed_runs])
-            reply = self.name_fields(files=_described(documents), question=question, plans_that_failed=failures)
-            return _plan_for(_fields_in(reply.needed_fields), question)
+            return _plan_for(self._fields(_described(documents), question, failures), question)
 
         def run_plan(plan: Plan) -> Execution:
             return execute(plan, lambda task: self.tables(task, documents))
@@ -75,6 +77,16 @@ class EachFile(Module):
         except (*UNUSABLE_REPLY, WindowError):
             return False
         return aim not in AIMS_AT_A_PART
+
+    def _fields(self, files: SourceText, question: str, failures: str) -> list[str]:
+        """Return the fields to extract. A small model sketches them first, unless it was taught which to name."""
+        is_taught = bool(stage_in(self.name_fields).demos)
+        if profile_of(self.name_fields).sketches_fields and not is_taught and not failures:
+            sketched: list[str] = self.sketch_fields(files, question)
+            if sketched:
+                return sketched
+        reply = self.name_fields(files=files, question=question, plans_that_failed=failures)
+        return _fields_in(reply.needed_fields)
 
 
 def partial_coverage(answer: Answer, sources: Sequence[Source]) -> list[str]:

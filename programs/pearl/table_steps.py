@@ -252,14 +252,11 @@ def _with_new_names(question: str, in_place_of: Mapping[str, str]) -> str:
 
 
 def _check_none_is_mistaken_for_rows(documents: list[Document], sources: Sequence[Source]) -> None:
-    """Refuse a text file that lies among others like it and opens as rows, as a form of two columns does.
+    """Refuse a text file that lies among the documents and opens as rows, as a form of two columns does.
 
     It may be one of the documents or a table about them, and a count would be wrong under the other reading.
     """
-    text_files = [path for path in files_of(documents) if path.suffix.lower() == PLAIN_TEXT_SUFFIX]
-    if len(text_files) <= len(documents) / 2:
-        return
-    folders = {path.parent for path in text_files}
+    folders = {path.parent for path in files_of(documents)}
     for other in _other_kinds(sources):
         for path in files_of([other]):
             if path.suffix.lower() == PLAIN_TEXT_SUFFIX and path.parent in folders:

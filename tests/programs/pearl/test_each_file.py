@@ -61,6 +61,7 @@ def script(sql=TOTAL, fields=(FEE,), **replies):
     plan = f'1. documents = EACH({quoted})\n2. it = QUERY(documents, "Well?")'
     usual = {
         "ChooseFileAim": "total",
+        "SketchQuery": Reply("SELECT count(*) FROM contracts"),
         "NameFields": "\n".join(fields),
         "WritePlan": plan,
         "WritePlanAcrossSources": plan,
@@ -118,7 +119,7 @@ def test_a_small_model_only_names_fields_and_writes_one_query(server, small_mode
     answer = sourcewise.ask(contracts(5), question, program=program, model=small_model)
     assert (answer.values, answer.warnings) == (["Firm5 Ltd"], [])
     others = [call for call in server.calls if not is_extracting(call)]
-    assert [call.stage for call in others] == ["ChooseFileAim", "NameFields", "WriteSql"]
+    assert [call.stage for call in others] == ["ChooseFileAim", "SketchQuery", "NameFields", "WriteSql"]
     assert others[-1].question.endswith(question)
     assert not any("SELECT file" in sql for _, sql in others[-1].demos)
     assert answer.evidence[1].source.endswith("c05.md")
@@ -339,8 +340,9 @@ def test_two_spellings_are_one_value_if_the_model_says_so(server, model, write, 
 
 
 @pytest.mark.parametrize("named_one_by_one", [False, True])
-def test_a_form_that_opens_as_a_table_among_text_files_is_ambiguous(server, model, write, named_one_by_one):
-    files = [write(f"contracts/c{n}.txt", f"The monthly fee is ${n}00.") for n in (1, 2)]
+@pytest.mark.parametrize("suffix", ["txt", "md"])
+def test_a_form_that_opens_as_a_table_among_documents_is_ambiguous(server, model, write, named_one_by_one, suffix):
+    files = [write(f"contracts/c{n}.{suffix}", f"The monthly fee is ${n}00.") for n in (1, 2)]
     files.append(write("contracts/order.txt", "Supplier\tFirm9 Ltd\nMonthly fee\t$900\nStart\t2024-03-09\n"))
     server.script = script("SELECT count(*) FROM documents")
     source = files if named_one_by_one else files[0].parent
@@ -359,18 +361,11 @@ def test_a_text_table_in_another_folder_is_not_ambiguous(server, model, write):
     assert sourcewise.ask(folder, "In all?", model=model).values == [300]
 
 
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("order.csv", "firm,ordered\nFirm9 Ltd,900\n"),
-        ("order.txt", "Supplier\tFirm9 Ltd\nMonthly fee\t$900\nStart\t2024-03-09\n"),
-    ],
-)
-def test_a_table_among_documents_of_another_format_is_named_and_left_out(server, model, contracts, write, name, text):
-    write(f"contracts/{name}", text)
+def test_a_sheet_among_documents_is_named_and_left_out(server, model, contracts, write):
+    write("contracts/order.csv", "firm,ordered\nFirm9 Ltd,900\n")
     server.script = script()
     answer = sourcewise.ask([contracts(2), write("paid.csv", "firm,paid\nFirm1,1\n")], "In all?", model=model)
-    assert answer.caveat == f"Read 2 files. Not among them, since they are not documents: {name}."
+    assert answer.caveat == "Read 2 files. Not among them, since they are not documents: order.csv."
 
 
 def test_an_empty_cell_brings_the_doubts_about_pages_that_no_cell_cites(server, model, contracts):

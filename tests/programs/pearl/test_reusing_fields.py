@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 
 import pytest
-from scripted import by_stage, field_of
+from scripted import Reply, by_stage, field_of
 from scripted import small_model as small_model
 
 import sourcewise
@@ -37,6 +37,7 @@ def script(verdict="same"):
 
     return by_stage(
         ChooseFileAim="total",
+        SketchQuery=Reply("SELECT count(*) FROM contracts"),
         NameFields=lambda call: field_of(call, "Question"),
         TellOfField=read,
         CompareFields=verdict,

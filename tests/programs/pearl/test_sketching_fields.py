@@ -1,0 +1,89 @@
+"""A small model names a question's fields by sketching its query."""
+
+import re
+
+import pytest
+from scripted import Reply, by_stage
+from scripted import small_model as small_model
+
+import sourcewise
+
+FEE = "fee:number=the monthly fee"
+VALUES = {"supplier": r"Firm\d", "fee": r"\$\d+", "date": r"\d May 2024"}
+
+
+@pytest.fixture
+def folder(write):
+    for n in range(1, 5):
+        path = write(f"contracts/c{n}.md", f"Firm{n} asks a fee of ${100 * n} a month, from {n} May 2024.")
+    return path.parent
+
+
+def script(sketch, typed, sql="SELECT sum(fee) FROM documents"):
+    def tell(call):
+        word = next((word for word in VALUES if word in call.question), None)
+        return re.search(VALUES[word], call.system)[0] if word else "none"
+
+    return by_stage(
+        ChooseFileAim="total",
+        SketchQuery=Reply(sketch),
+        TypeColumns=Reply(typed),
+        NameFields=FEE,
+        TellOfField=tell,
+        WriteSql={"sql": sql},
+    )
+
+
+def stages(server):
+    return [call.stage for call in server.calls if call.stage != "TellOfField"]
+
+
+@pytest.mark.parametrize("program", ["auto", "pearl"])
+def test_the_sketch_names_the_fields_and_another_query_answers(server, small_model, folder, program):
+    server.script = script(
+        "SELECT supplier FROM contracts WHERE start_date > 'soon' ORDER BY fee DESC LIMIT 1",
+        "supplier text, start_date date, fee number",
+        "SELECT supplier FROM documents WHERE start_date < '2024-05-04' ORDER BY fee DESC LIMIT 1",
+    )
+    answer = sourcewise.ask(folder, "Who was dearest before 4 May?", program=program, model=small_model)
+    assert (answer.values, answer.warnings) == (["Firm3"], [])
+    assert stages(server) == ["ChooseFileAim", "SketchQuery", "TypeColumns", "WriteSql"]
+    assert '"supplier:text=the supplier of the contract"' in answer.plan
+    assert '"start_date:date=the start date"' in answer.plan
+
+
+@pytest.mark.parametrize(
+    ("sketch", "typed"),
+    [
+        ("SELECT file, sum(fee) AS total FROM contracts ORDER BY total", "fee number"),
+        ("SELECT sum(fee) AS fee FROM contracts", "fee number"),
+        ("SELECT fee FROM contracts WHERE Fee = (SELECT max(c.fee) FROM contracts AS c)", "fee number"),
+    ],
+)
+def test_only_what_a_file_can_state_is_extracted_and_once(server, small_model, folder, sketch, typed):
+    server.script = script(sketch, typed)
+    answer = sourcewise.ask(folder, "In all?", model=small_model)
+    assert answer.values == [1000]
+    assert 'EACH("fee:number=the fee of the contract")' in answer.plan
+
+
+@pytest.mark.parametrize("sketch", ["SELECT count(*) FROM contracts", "SELECT fee FROM contracts WHERE ((("])
+def test_a_sketch_of_no_use_gives_way_to_a_list_of_fields(server, small_model, folder, sketch):
+    server.script = script(sketch, "fee number")
+    assert sourcewise.ask(folder, "In all?", model=small_model).values == [1000]
+    assert stages(server) == ["ChooseFileAim", "SketchQuery", "NameFields", "WriteSql"]
+
+
+def test_fields_that_were_taught_are_not_sketched(server, small_model, folder, write):
+    plan = f'1. a = EACH(""{FEE}"")'
+    data = write("train.csv", f'question,answer,plan,source\nThe total?,1000,"{plan}",{folder}\n')
+    server.script = script("SELECT sum(price) FROM contracts", "price number")
+    compiled = sourcewise.compile("pearl", data, optimizer="labels", model=small_model, track=False)
+    assert sourcewise.ask(folder, "In all?", program=compiled, model=small_model).values == [1000]
+    assert "SketchQuery" not in stages(server)
+
+
+def test_a_capable_model_sketches_nothing(server, model, folder):
+    server.script = by_stage(ChooseFileAim="total", NameFields=FEE, WriteSql={"sql": "SELECT count(*) FROM documents"})
+    assert sourcewise.ask(folder, "How many?", model=model).values == [4]
+    assert "SketchQuery" not in stages(server)
