@@ -46,7 +46,8 @@ def under_each_reading(source: TableFile, doubts: Sequence[Doubt], read: Callabl
     def read_again(other: TableFile) -> Result:
         with suppress(*UNUSABLE_REPLY):
             again = read(other)
-            if answer.unsupported or not again.unsupported:
+            is_in_no_cell = not again.evidence and any(isinstance(value, str) for value in again.values)
+            if not (answer.evidence and is_in_no_cell):
                 return result_of(again)
         return _same_cells(answer, other)
 

@@ -8,6 +8,7 @@ from sourcewise.core.source import SourceText
 from sourcewise.lm.fields import DryRunReply, Hidden, Shaped, ShapedBy
 
 # With one word for its table, it cannot hide a condition in that name, as in leeds_tenants.
+# A grammar cannot say "up to FROM", so what it selects has no capital F.
 A_SKETCH = Shaped(r'root ::= "SELECT " [^\n;F]+ "FROM " [a-z]+ (" " [^\n;]+)?')
 WITH_NO_COLUMN = DryRunReply("SELECT count(*) FROM files")
 

@@ -23,6 +23,7 @@ from sourcewise.sources.documents.support import LONGEST_SENTENCE_WORDS, coverag
 LONGEST_REPLY_SHOWN = 80
 _NO_VALUE = {"not found", "not given", "not mentioned", "not provided", "not specified", "not stated", "unknown"}
 _NEGATIONS = {"no", "non", "not", "never", "without"}
+_YEAR = re.compile(r"\b(?:\d{4}|years?|annual\w*|each|every)\b")
 _CAPITALISED = re.compile(r"\b[A-Z]\w+")
 
 
@@ -146,6 +147,8 @@ def _with_the_files_year(reply: str, field: Field, read: Sequence[Passage], conv
     day = conventions.in_its_year(month_and_day)
     passage = _sentence_that(lambda part: month_and_day in months_and_days_in(part.text), field, read)
     if day is None or passage is None:
+        return None
+    if set(_YEAR.findall(f"{reply} {passage.text}".lower())) - {day[:4]}:  # as in "1 April next year"
         return None
     return Cell("inferred", day, passage.evidence(), "Its year is taken from the file's other dates.")
 

@@ -71,7 +71,7 @@ class ValueCopier(Module):
             return first
         with suppress(*UNUSABLE_REPLY, WindowError):
             second = attempt(IN_A_QUOTE)
-            if second.status == "stated":
+            if second.is_settled:
                 return second
         return first
 
@@ -94,7 +94,7 @@ class ValueCopier(Module):
             return self._yes_or_no(sentence, description), sentence, None
         prediction = extract(text=NO_TEXT, excerpt=sentence, field=str(field))
         value = prediction[output_name(field)]
-        if value and field.type == "date":
+        if value and field.type == "date" and dates_in(value):
             value = _the_only_date_in(sentence) or value  # it now and then miscopies a digit
         return value, sentence, prediction
 

@@ -22,7 +22,10 @@ def demonstration_of(field: Field, cell: Cell, document: Document) -> dict[str, 
     passage = Passage(document, cell.passage.start, cell.passage.end)
     if field.type == "boolean":
         return demonstration(field, shown(passage), "yes" if cell.value else "no")
-    return demonstration(field, shown(passage), wording_in(passage, cell.value, field) or str(cell.value))
+    wording = wording_in(passage, cell.value, field)
+    if wording is None and field.type == "date":  # it would teach a model to make up a year
+        return None
+    return demonstration(field, shown(passage), wording or str(cell.value))
 
 
 def complete_trace(prediction: dspy.Prediction, field: Field, cell: Cell, document: Document) -> None:

@@ -3,7 +3,6 @@
 import datetime
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property, lru_cache
@@ -17,7 +16,7 @@ from sourcewise.sources.tables.dates import read_date
 from sourcewise.sources.tables.numbers import read_number
 
 TEXTS_REMEMBERED = 4096
-NEARBY = datetime.timedelta(days=92)
+MOST_DAYS_APART = 92
 A_LEAP_YEAR = 2000
 _BOOLEANS = {"yes": True, "true": True, "no": False, "false": False}
 _DURATIONS = {"day": ("day", 1), "week": ("day", 7), "month": ("month", 1), "year": ("month", 12)}
@@ -130,16 +129,17 @@ class Conventions:
         return date.days.get(self.date_order or "")
 
     def in_its_year(self, month_and_day: str) -> str | None:
-        """Return the ISO date for MM-DD, if just one year puts that near a whole date of the text."""
+        """Return the ISO date for MM-DD, if all of the text's whole dates are in one year, and one of them is near."""
         whole = [datetime.date.fromisoformat(day) for day in map(self.day_of, dates_in(self.text)) if day]
-        nearby = set()
-        for known in whole:
-            for year in (known.year - 1, known.year, known.year + 1):
-                with suppress(ValueError):  # most years have no 29 February
-                    day = datetime.date.fromisoformat(f"{year:04}-{month_and_day}")
-                    if abs(day - known) <= NEARBY:
-                        nearby.add(day.isoformat())
-        return nearby.pop() if len(nearby) == 1 else None
+        years = {known.year for known in whole}
+        if len(years) != 1:
+            return None
+        try:
+            day = datetime.date.fromisoformat(f"{years.pop():04}-{month_and_day}")
+        except ValueError:  # most years have no 29 February
+            return None
+        is_near = any(abs(day - known).days <= MOST_DAYS_APART for known in whole)
+        return day.isoformat() if is_near else None
 
     def amount_of(self, number: Number) -> Decimal | None:
         """Return a figure's amount, or None if it may be either of two."""
@@ -177,8 +177,8 @@ def dates_in(text: str) -> list[Date]:
 
 
 def months_and_days_in(text: str) -> set[str]:
-    """Return, as MM-DD, each day that a text gives by its month's name, with or without a year."""
-    found = _DAY_AND_MONTH.findall(_with_days_in_digits(text))
+    """Return, as MM-DD, each day that a text gives by its month's name, with or without a year. "may" is no name."""
+    found = [each for each in _DAY_AND_MONTH.findall(_with_days_in_digits(text)) if "may" not in each.split()]
     days = [day for written in found for day in read_date(f"{written} {A_LEAP_YEAR}").values()]
     return {day.partition("-")[2] for day in days}
 

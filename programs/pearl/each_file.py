@@ -79,14 +79,19 @@ class EachFile(Module):
         return aim not in AIMS_AT_A_PART
 
     def _fields(self, files: SourceText, question: str, failures: str) -> list[str]:
-        """Return the fields to extract. A small model sketches them first, unless it was taught which to name."""
-        is_taught = bool(stage_in(self.name_fields).demos)
-        if profile_of(self.name_fields).sketches_fields and not is_taught and not failures:
+        """Return the fields to extract."""
+        if not failures and self._sketches_first():
             sketched: list[str] = self.sketch_fields(files, question)
             if sketched:
                 return sketched
         reply = self.name_fields(files=files, question=question, plans_that_failed=failures)
         return _fields_in(reply.needed_fields)
+
+    def _sketches_first(self) -> bool:
+        """Tell whether the model is small, and has not been taught to name fields rather than to sketch."""
+        naming = stage_in(self.name_fields)
+        is_taught = naming.demos or naming.lora or naming.signature.instructions != NameFields.instructions
+        return profile_of(naming).sketches_fields and (self.sketch_fields.has_demos or not is_taught)
 
 
 def partial_coverage(answer: Answer, sources: Sequence[Source]) -> list[str]:

@@ -10,9 +10,9 @@ from sourcewise.core.source import SourceText
 from sourcewise.core.text import singular_name, spelled_words
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.grammars import literal, one_of
-from sourcewise.lm.module import Module
+from sourcewise.lm.module import Module, stage_in
 from sourcewise.lm.stage import Stage
-from sourcewise.programs.extract.fields import FILE_COLUMN, TYPES
+from sourcewise.programs.extract.fields import TYPES
 from sourcewise.signatures.sketching import (
     BY_ITSELF,
     OF_A_RECORD,
@@ -27,6 +27,8 @@ from sourcewise.sources.sql.parsing import query_and_prose
 
 TOKENS_IN_A_SKETCH = 200
 _ANY_PARTY = re.compile(r"(org|organi[sz]ation|company|firm|business|group|entity|party|person)(_name)?")
+_A_DATE = re.compile(r"(?!has_|is_)(\w+_)?(?<!to_)date")
+_THE_FILE = re.compile(r"file(_?name)?")
 _TYPED_COLUMN = re.compile(rf"(\w+)\W+({'|'.join(TYPES)})\b")
 
 
@@ -58,12 +60,18 @@ class FieldSketcher(Module):
         except (*UNUSABLE_REPLY, sqlglot.errors.SqlglotError):
             return []
 
+    @property
+    def has_demos(self) -> bool:
+        """Whether compiling has given it sketches to follow."""
+        return bool(stage_in(self.sketch).demos)
+
     def _sketched_fields(self, files: SourceText, question: str) -> list[str]:
         sketch, _ = query_and_prose(self.sketch(files=files, question=question).sketch)
         query = sqlglot.parse_one(sketch, dialect="sqlite")
         table = query.find(exp.Table)
         columns = _columns_of(query)
-        if table is None or not columns:
+        # A name in quotes may be a value, and then a condition would lack its column.
+        if table is None or not columns or any(name.quoted for name in query.find_all(exp.Identifier)):
             return []
         reply = self.type_columns(sketch=sketch, grammar=_grammar_for(columns)).typed_columns
         types = dict(_TYPED_COLUMN.findall(reply.lower()))
@@ -79,21 +87,21 @@ class FieldSketcher(Module):
         return fields
 
 
-def _columns_of(query: exp.Expression) -> list[str]:
+def _columns_of(query: exp.Expr) -> list[str]:
     """Return the columns that the files must supply, in the order of the query."""
-    supplied = {FILE_COLUMN, *(alias.alias.lower() for alias in query.find_all(exp.Alias))}
-    # In "sum(fee) AS fee", the inner name is still a file's.
-    inside_aliases = [column for alias in query.find_all(exp.Alias) for column in alias.find_all(exp.Column)]
-    supplied -= {column.name.lower() for column in inside_aliases}
+    computed = set()
+    for alias in query.find_all(exp.Alias):
+        inside = {column.name.lower() for column in alias.find_all(exp.Column)}
+        computed |= {alias.alias.lower()} - inside  # in "sum(fee) AS fee", the name is still a file's
     names = dict.fromkeys(column.name.lower() for column in query.find_all(exp.Column, bfs=False))
-    return [name for name in names if name.isidentifier() and name not in supplied]
+    return [name for name in names if name not in computed and not _THE_FILE.fullmatch(name)]
 
 
 def _grammar_for(columns: Sequence[str]) -> str:
     """Return a grammar for just these columns with their types. A date that is copied as text cannot be compared."""
     typed = []
     for column in columns:
-        types = ["date"] if "date" in spelled_words(column) else TYPES
+        types = ["date"] if _A_DATE.fullmatch(column) else TYPES
         typed.append(one_of(f"{column} {field_type}" for field_type in types))
     separator = f" {literal(', ')} "
     return f"root ::= {separator.join(typed)}"

@@ -17,6 +17,7 @@ from sourcewise.programs.extract.fields import FILE_COLUMN
 from sourcewise.programs.extract.reusing import FieldReuser, renamed
 from sourcewise.programs.extract.spellings import SpellingMatcher, Spellings, respelled
 from sourcewise.programs.extract.table import first_doubts
+from sourcewise.programs.extract.units import in_another_unit
 from sourcewise.programs.pearl.doubtful_cells import with_doubts_weighed
 from sourcewise.programs.pearl.executor import Task, cells_of, text_of_argument
 from sourcewise.programs.pearl.figure_passages import passages_behind_figures
@@ -196,6 +197,9 @@ def _doubts_about_cells(extraction: Extraction, first_column: int) -> list[CellD
             elif cell.is_doubtful:
                 cause = f"{row.file}: {field.name}: {cell.note}"
                 doubts.append(CellDoubt(position, column, cause, cell.status != "unsupported", cell.alternatives))
+    for column, field in enumerate(extraction.fields, first_column):
+        for position, note in in_another_unit(extraction, field).items():
+            doubts.append(CellDoubt(position, column, f"{extraction.rows[position].file}: {field.name}: {note}"))
     return doubts
 
 

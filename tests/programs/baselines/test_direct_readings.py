@@ -33,3 +33,9 @@ def test_the_label_of_a_total_is_a_stored_value(server, model):
     server.script = querying("SELECT 1")
     sourcewise.ask(CASES / "xlsx-statement-totals.xlsx", "What were total current assets in 2031?", model=model)
     assert "Item = 'Total current assets'" in server.calls[-1].question
+
+
+def test_a_date_that_only_one_reading_has_is_given_as_written(server, model, write):
+    server.script = by_stage(AnswerFromData="2025-04-03")
+    answer = sourcewise.ask(write("t.csv", "k,day\na,03/04/2025\n"), "When is a?", program="direct", model=model)
+    assert answer.values == ["03/04/2025"]

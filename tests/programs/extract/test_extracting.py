@@ -162,8 +162,8 @@ def test_code_converts_what_is_copied(cell, small_model, text, field, reply, val
     ("written", "text", "reply", "value"),
     [
         ("26 February 2024", "It happened on 21 February.", "21 February", "2024-02-21"),
-        ("5 January 2025", "It happened on the twenty-eighth of December.", "December 28", "2024-12-28"),
-        ("2023-12-20", "We start on Feb. 29.", "Feb. 29", "2024-02-29"),
+        ("5 November 2025", "It ends on the twenty-eighth of December.", "December 28", "2025-12-28"),
+        ("2024-01-20", "We start on Feb. 29.", "Feb. 29", "2024-02-29"),
     ],
 )
 def test_a_day_with_no_year_takes_that_of_the_files_dates(cell, small_model, written, text, reply, value):
@@ -171,11 +171,17 @@ def test_a_day_with_no_year_takes_that_of_the_files_dates(cell, small_model, wri
     assert (found["value"], found["status"], found["passage"]["text"]) == (value, "inferred", text)
 
 
-def test_the_only_date_in_a_sentence_is_not_miscopied(server, small_model, write):
-    said = "It happened on Monday, 8 July 2024."
-    server.script = lambda call: said if call.stage == "TellOfField" else "7 July 2024"
+@pytest.mark.parametrize(
+    ("said", "copied", "value"),
+    [
+        ("It happened on Monday, 8 July 2024.", "7 July 2024", "2024-07-08"),
+        ("It was signed on 3 June 2024, and ends in June 2026.", "June 2026", None),
+    ],
+)
+def test_only_a_miscopied_date_gives_way_to_that_of_its_sentence(server, small_model, write, said, copied, value):
+    server.script = by_stage(TellOfField=said, ExtractFields=copied, TellIfGiven=True)
     path = write("one.txt", f"Written on 7 July 2024. {said}")
-    assert sourcewise.extract(path, ["day:date"], model=small_model).values[0][1] == "2024-07-08"
+    assert sourcewise.extract(path, ["day:date"], model=small_model).values[0][1] == value
 
 
 @pytest.mark.parametrize(
@@ -184,6 +190,11 @@ def test_the_only_date_in_a_sentence_is_not_miscopied(server, small_model, write
         ("It starts on 1 May.", "day:date", "1 May", "not one whole date"),
         ("Written on 5 January 2025. It starts on 1 July.", "day:date", "1 July", "not one whole date"),
         ("From 1 June 2023 to 1 June 2024, with a fee on 1 May.", "day:date", "1 May", "not one whole date"),
+        ("Signed on 15 January 2025. It ends on 31 December.", "day:date", "31 December", "not one whole date"),
+        ("Born 3 March 1961. Seen 2024-09-10. Ill on 21 February.", "day:date", "21 February", "not one whole date"),
+        ("Signed on 5 March 2024. It ends on 1 April next year.", "day:date", "1 April", "not one whole date"),
+        ("Signed on 5 March 2024. It ends on April 1st of 2027.", "day:date", "April 1st", "not one whole date"),
+        ("Signed on 5 March 2024. Clause 12 may be waived.", "day:date", "12 May", "not one whole date"),
         ("Written on 5 May 2025.", "day:date", "1 May", "not one whole date"),
         ("The fee is $1,200.", "fee:number", "$1,300", "does not bear out"),
         ("Signed on 30 June 2025.", "notice:number", "30 days", "does not bear out"),

@@ -56,6 +56,7 @@ def test_the_sketch_names_the_fields_and_another_query_answers(server, small_mod
     ("sketch", "typed"),
     [
         ("SELECT file, sum(fee) AS total FROM contracts ORDER BY total", "fee number"),
+        ("SELECT file_name AS contract, sum(fee) AS total, total / 3 AS mean FROM contracts", "fee number"),
         ("SELECT sum(fee) AS fee FROM contracts", "fee number"),
         ("SELECT fee FROM contracts WHERE Fee = (SELECT max(c.fee) FROM contracts AS c)", "fee number"),
     ],
@@ -67,7 +68,10 @@ def test_only_what_a_file_can_state_is_extracted_and_once(server, small_model, f
     assert 'EACH("fee:number=the fee of the contract")' in answer.plan
 
 
-@pytest.mark.parametrize("sketch", ["SELECT count(*) FROM contracts", "SELECT fee FROM contracts WHERE ((("])
+@pytest.mark.parametrize(
+    "sketch",
+    ["SELECT count(*) FROM contracts", "SELECT fee FROM contracts WHERE (((", 'SELECT fee FROM t WHERE a = "b"'],
+)
 def test_a_sketch_of_no_use_gives_way_to_a_list_of_fields(server, small_model, folder, sketch):
     server.script = script(sketch, "fee number")
     assert sourcewise.ask(folder, "In all?", model=small_model).values == [1000]
@@ -87,3 +91,13 @@ def test_a_capable_model_sketches_nothing(server, model, folder):
     server.script = by_stage(ChooseFileAim="total", NameFields=FEE, WriteSql={"sql": "SELECT count(*) FROM documents"})
     assert sourcewise.ask(folder, "How many?", model=model).values == [4]
     assert "SketchQuery" not in stages(server)
+
+
+@pytest.mark.parametrize(
+    ("column", "may_be_a_number"), [("start_date", False), ("date", False), ("paid_to_date", True)]
+)
+def test_only_a_name_for_a_date_settles_its_type(server, small_model, folder, column, may_be_a_number):
+    server.script = script(f"SELECT fee, {column} FROM contracts", f"fee number, {column} date")
+    sourcewise.ask(folder, "In all?", model=small_model)
+    typing = next(call for call in server.calls if call.stage == "TypeColumns")
+    assert typing.allows(f"fee number, {column} number") == may_be_a_number
