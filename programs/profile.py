@@ -51,6 +51,8 @@ class Profile(StageProfile):
     # Tables and databases
     worked_examples: bool = False
     """It sees questions with their queries, which code writes on the source's own tables."""
+    periods_as_conditions: bool = False
+    """Code writes the condition for a year, month or quarter. Left alone it compares dates with the first day."""
     outlines_likely_tables: bool = False
     """Beside demonstrations it sees an outline of the tables that the question is likely to need."""
     sees_only_whole_questions: bool = False

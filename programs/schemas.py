@@ -6,14 +6,16 @@ from typing import Any
 
 from sourcewise.core.sensitive import HIDDEN, is_sensitive, without_secrets
 from sourcewise.core.source import SourceText
-from sourcewise.core.text import clip, one_line
+from sourcewise.core.text import clip, name_words, one_line, stems
 from sourcewise.lm.context import is_scoring
 from sourcewise.lm.metering import warn
 from sourcewise.lm.tokens import estimate_tokens
+from sourcewise.programs.profile import profile_of
 from sourcewise.signatures.structgpt import A_SPAN, AN_EXAMPLE, ROW_ORDER
 from sourcewise.sources.sql.linearise import cell_text, definition, likeliest_columns, outline
+from sourcewise.sources.sql.periods import period_in
 from sourcewise.sources.sql.profiles import hidden_columns, profiles_of
-from sourcewise.sources.sql.samples import Profile
+from sourcewise.sources.sql.samples import ISO_DAY, Profile
 from sourcewise.sources.sql.schema import Column, Table, in_sql, quoted, text_literal
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.values import mentioned_values
@@ -69,14 +71,38 @@ def outlines_text(source: Tabular, tables: Sequence[Table], question: str) -> So
 
 def stored_values(source: Tabular, tables: list[Table], question: str) -> str:
     """Write the values that the question mentions as SQL conditions, spelled as they are stored."""
-    dialect = source.guard.dialect
     conditions = []
     for mention in mentioned_values(source, tables, question):
-        column = in_sql(mention.column, dialect)
-        if len(source.tables) > 1:
-            column = f"{in_sql(mention.table.name, dialect)}.{column}"
-        conditions.append(f"{column} = {text_literal(mention.value, dialect)}")
+        value = text_literal(mention.value, source.guard.dialect)
+        conditions.append(f"{_column_in_sql(source, mention.table, mention.column)} = {value}")
+    period = period_in(question)
+    if period and profile_of().periods_as_conditions:
+        days = _column_of_days(source, tables, question)
+        if days:
+            conditions.append(period.condition(_column_in_sql(source, *days)))
     return ", ".join(conditions)
+
+
+def _column_in_sql(source: Tabular, table: Table, column: str) -> str:
+    dialect = source.guard.dialect
+    if len(source.tables) == 1:
+        return in_sql(column, dialect)
+    return f"{in_sql(table.name, dialect)}.{in_sql(column, dialect)}"
+
+
+def _column_of_days(source: Tabular, tables: list[Table], question: str) -> tuple[Table, str] | None:
+    """Return the column that a period is about, if that holds ISO days: the only one of times, or the one named."""
+    times = {}
+    for table in tables:
+        for name, profile in profiles_of(source, table, searches=False).items():
+            if profile.is_a_time or "year" in name_words(name):
+                times[table, name] = profile
+    meant = list(times)
+    if len(meant) > 1:
+        meant = [(table, name) for table, name in times if (stems(name) - {"date"}) & stems(question)]
+    if len(meant) == 1 and all(ISO_DAY.fullmatch(str(value)) for value in times[meant[0]].values):
+        return meant[0]
+    return None
 
 
 def today_for(source: Tabular, tables: Sequence[Table], setting: date | None) -> str:

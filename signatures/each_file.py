@@ -63,6 +63,7 @@ AIM_EXAMPLES = tuple(
         ("Must the Heron take on a pilot?", "fact"),
         ("How many ships must take on a pilot?", "count"),
         ("Who from Bergen paid more than $50?", "filter"),
+        ("Name the owners of ships with 100 to 200 crates.", "filter"),
     )
 )
 
