@@ -9,10 +9,10 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from workloads import DIRECTOR, FACT, QUERY
+from workloads import DIRECTOR, FACT, FIELDS, QUERY
 
 CHARACTERS_IN_A_TOKEN = 4
-RIGHT_OPTIONS = ("directed_by", "sales")
+RIGHT_OPTIONS = ("directed_by", "sales", "each")
 BLANK = "which year"
 
 
@@ -28,6 +28,10 @@ def reply_to(request: dict[str, Any]) -> str:
 
 def free_text(system: str, asked: str) -> str:
     """Return a query, a row, a wording or an answer, as the prompt's inputs call for."""
+    if "CREATE TABLE documents" in system:
+        return "SELECT max(fee) FROM documents"
+    if "name:type=" in system:
+        return "\n".join(FIELDS)
     if "CREATE TABLE" in system:
         return QUERY
     supplier = first_match(r"(Supplier\d+)", system)

@@ -287,6 +287,14 @@ TASKS = (
         runs_on_release_0_2=False,
     ),
     Task(
+        "ask/each-file",
+        Input(contracts, "files", 10, 500),
+        r"Read [\d,]+ files",
+        command=("ask", "{source}", "-q", "What is the highest fee?"),
+        interfaces=("command",),
+        runs_on_release_0_2=False,
+    ),
+    Task(
         "eval",
         Input(labelled_questions, "questions", 10, 300),
         r"100(\.0)?%",
