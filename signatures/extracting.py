@@ -64,6 +64,7 @@ TO_COPY = {
 }
 
 # Until it is shown otherwise, a small model answers in sentences, and takes any figure rather than none.
+# Measure any change: one more example has had it reply none to "The amount is $48,000."
 COPYING_EXAMPLES = tuple(
     {"excerpt": excerpt, "field": field, "value": value}
     for excerpt, field, value in (
@@ -86,11 +87,6 @@ COPYING_EXAMPLES = tuple(
             "Reed & Vane Ltd, a family firm of Bergen, owns the ship.",
             "owner=the company that owns the ship",
             "Reed & Vane Ltd",
-        ),
-        (
-            "The builder of the ship is the Heron Yard, of Hull, England.",
-            "builder=the builder of the ship",
-            "Heron Yard",
         ),
         (
             "The text does not mention that the ship is insured.",
