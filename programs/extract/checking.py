@@ -145,8 +145,10 @@ def _with_the_files_year(reply: str, field: Field, read: Sequence[Passage], conv
         return None
     (month_and_day,) = days
     day = conventions.in_its_year(month_and_day)
+    if day is None:
+        return None
     passage = _sentence_that(lambda part: month_and_day in months_and_days_in(part.text), field, read)
-    if day is None or passage is None:
+    if passage is None:
         return None
     if set(_YEAR.findall(f"{reply} {passage.text}".lower())) - {day[:4]}:  # as in "1 April next year"
         return None

@@ -23,7 +23,7 @@ from sourcewise.signatures.sketching import (
     SketchQuery,
     TypeColumns,
 )
-from sourcewise.sources.sql.parsing import query_and_prose
+from sourcewise.sources.sql.parsing import query_in
 
 TOKENS_IN_A_SKETCH = 200
 _ANY_PARTY = re.compile(r"(org|organi[sz]ation|company|firm|business|group|entity|party|person)(_name)?")
@@ -66,7 +66,7 @@ class FieldSketcher(Module):
         return bool(stage_in(self.sketch).demos)
 
     def _sketched_fields(self, files: SourceText, question: str) -> list[str]:
-        sketch, _ = query_and_prose(self.sketch(files=files, question=question).sketch)
+        sketch = query_in(self.sketch(files=files, question=question).sketch)
         query = sqlglot.parse_one(sketch, dialect="sqlite")
         table = query.find(exp.Table)
         columns = _columns_of(query)
