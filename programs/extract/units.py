@@ -3,20 +3,17 @@
 from collections import Counter
 
 from sourcewise.programs.extract.fields import Field
-from sourcewise.programs.extract.table import Cell, Extraction
+from sourcewise.programs.extract.table import Cell, Extraction, Row
 from sourcewise.programs.extract.values import Number, numbers_in, ungrouped
-from sourcewise.scoring.units import may_be_same
-
-_WORDS_FOR_A_UNIT = ("currenc", "unit")
+from sourcewise.scoring.units import Unit, may_be_same, unit_named
 
 
 def in_another_unit(extraction: Extraction, field: Field) -> dict[int, str]:
     """Return a note for each row, by its position, whose figure cannot be compared with most of the others.
 
-    There are none if another field gives the unit, since a query can then keep them apart.
+    A row has none if another of its cells gives the unit, since a query can then keep it apart.
     """
-    texts = " ".join(other.words.lower() for other in extraction.fields if other.type == "text")
-    if field.type != "number" or any(word in texts for word in _WORDS_FOR_A_UNIT):
+    if field.type != "number":
         return {}
     figures = {}
     for position, row in enumerate(extraction.rows):
@@ -30,8 +27,14 @@ def in_another_unit(extraction: Extraction, field: Field) -> dict[int, str]:
     return {
         position: f"{figure.written} is in another unit than {usual.written}. Ask for the unit or currency too."
         for position, figure in figures.items()
-        if not may_be_same(figure.unit, commonest)
+        if not may_be_same(figure.unit, commonest) and not _gives_unit(extraction.rows[position], figure.unit)
     }
+
+
+def _gives_unit(row: Row, unit: Unit) -> bool:
+    """Tell whether a cell's text ends with the unit, as "CHF" and "Swiss francs" do."""
+    texts = [cell.value for cell in row.cells.values() if isinstance(cell.value, str)]
+    return any(unit_named(text) & unit or unit_named(text.rpartition(" ")[2]) & unit for text in texts)
 
 
 def _as_written(cell: Cell) -> Number | None:

@@ -19,7 +19,7 @@ def ask(server, model, write):
 
         def read(call):
             written = re.search(r"The fee is (.*) in all", call.system)[1]
-            return {"fee": re.search(r"\d+", written)[0], "currency": written[0]}
+            return {"fee": re.search(r"\d+", written)[0], "currency": written[0], "buyer": "in all"}
 
         planning = by_stage(ChooseFileAim="total", NameFields=fields, WriteSql={"sql": sql})
         server.script = lambda call: read(call) if "Give the value of each field" in call.system else planning(call)
@@ -44,6 +44,12 @@ def test_a_field_for_the_currency_lets_the_query_keep_them_apart(ask):
     sql = "SELECT currency, sum(fee) FROM documents GROUP BY currency ORDER BY 2"
     answer = ask(["$100", "$200", "€350", "$400"], sql, f"{FEE}\ncurrency:text=its sign")
     assert (answer.values, answer.warnings) == ([["€", 350], ["$", 700]], [])
+
+
+@pytest.mark.parametrize("description", ["the community that buys", "the business unit"])
+def test_a_field_that_only_sounds_like_a_unit_keeps_nothing_apart(ask, description):
+    answer = ask(["$100", "$200", "€350", "$400"], fields=f"{FEE}\nbuyer:text={description}")
+    assert (answer.status, answer.values) == ("ambiguous", [])
 
 
 def test_a_list_of_the_files_keeps_every_figure(ask):
