@@ -11,6 +11,7 @@ from sourcewise.lm.grammars import one_of
 from sourcewise.sources.documents.numerals import ORDINALS
 
 WORDS_OF_A_TEXT = 40
+A_WORD = Shaped("root ::= [a-z]+")
 Verdict = Literal["same", "different"]
 
 
@@ -57,14 +58,15 @@ TO_WORK_OUT = {
     "boolean": "{name}: {description} (yes, no, or none if the text does not say)",
 }
 TO_COPY = {
-    "text": "{name}: {description}\nCopy only its name or words from the text. If the text does not say, reply: none",
+    "text": "{name}: {description}\nCopy only its name or words from the excerpt. "
+    "If the excerpt does not say, reply: none",
     "number": "{name}: {description}\nCopy the figure, with its unit. If the text does not say, reply: none",
     "date": "{name}: {description}\nCopy the date from the text. If the text does not say, reply: none",
     "boolean": "{name}: {description}\nReply yes or no. If the text does not say, reply: none",
 }
 
 # Until it is shown otherwise, a small model answers in sentences, and takes any figure rather than none.
-# Measure any change: one more example has had it reply none to "The amount is $48,000."
+# A call shows those of its field's type. Measure any change: one more has had it reply none to a plain statement.
 COPYING_EXAMPLES = tuple(
     {"excerpt": excerpt, "field": field, "value": value}
     for excerpt, field, value in (
@@ -74,34 +76,54 @@ COPYING_EXAMPLES = tuple(
             "Leith",
         ),
         (
+            "The text does not name the ship's pilot, but says that it left from Hull.",
+            "pilot=the pilot of the ship",
+            "none",
+        ),
+        (
+            "The Bank of Scotland is the lender, and Reed Brothers, Hull, is the borrower.",
+            "lender=the lender of the loan",
+            "Bank of Scotland",
+        ),
+        (
+            "The owner is based in Oslo.",
+            "town=the town in which the owner is based",
+            "Oslo",
+        ),
+        (
+            "The yard is the seller, and the Vane Shipping Company of Bergen is the buyer.",
+            "buyer=the buyer of the ship",
+            "Vane Shipping Company",
+        ),
+        (
+            "The voyage was made by Captain Ole Brandt, of the Heron, who fell ill.",
+            "captain=the captain of the ship",
+            "Ole Brandt",
+        ),
+        (
+            "The owner is the policyholder, and Ms. Ada Quill, a director of Northern Mutual, Oslo, is the insurer.",
+            "insurer=the insurer of the cargo",
+            "Northern Mutual",
+        ),
+        (
+            "The port is the landlord, and Heron Salvage, Leith, is the tenant.",
+            "tenant=the tenant of the berth",
+            "Heron Salvage",
+        ),
+        (
             "The text does not give the crew's wages, but $75 was paid in harbour dues.",
             "wages:number=what the crew is paid",
             "none",
         ),
         (
-            "The text states that two cabins are kept for paying guests.",
-            "passengers:boolean=whether the ship carries passengers",
-            "yes",
-        ),
-        (
-            "Reed & Vane Ltd, a family firm of Bergen, owns the ship.",
-            "owner=the company that owns the ship",
-            "Reed & Vane Ltd",
-        ),
-        (
-            "The text does not mention that the ship is insured.",
-            "insured:boolean=whether the ship is insured",
-            "none",
+            "The owner paid £2,400 in dues, in three parts of £800.",
+            "dues:number=the dues of the voyage",
+            "£2,400",
         ),
         (
             "The voyage was planned for six weeks, and took nine weeks.",
             "duration:number=how long the voyage took",
             "nine weeks",
-        ),
-        (
-            "The ship no longer needs to take on a pilot.",
-            "pilot:boolean=whether the ship must take on a pilot",
-            "no",
         ),
         (
             "The ship left on Tuesday, April 28, 1998.",
@@ -113,11 +135,33 @@ COPYING_EXAMPLES = tuple(
             "arrival:date=the day on which the ship arrived",
             "none",
         ),
+        (
+            "The repair was put off from 3 June 1998, and began on 9 July 1998.",
+            "start:date=the start date of the repair",
+            "9 July 1998",
+        ),
+        (
+            "The text states that two cabins are kept for paying guests.",
+            "passengers:boolean=whether the ship carries passengers",
+            "yes",
+        ),
+        (
+            "The text does not mention that the ship is insured.",
+            "insured:boolean=whether the ship is insured",
+            "none",
+        ),
+        (
+            "The ship no longer needs to take on a pilot.",
+            "pilot:boolean=whether the ship must take on a pilot",
+            "no",
+        ),
     )
 )
 
 # Asked for a bare value, a small model says none, or takes the first figure. In a sentence it gives the right one.
 IN_A_SENTENCE = "Tell me the {name}: {description}. Answer in one short sentence."
+# Asked for one side of a deal, it often names the other, or the person who signs.
+OF_BOTH_SIDES = "Who is the {other_side}, and who is {description}? Answer in one short sentence."
 # Asked for a yes or no, it takes silence for no.
 WHAT_IS_SAID = "What does the text say about {description}? Answer in one short sentence."
 IN_A_QUOTE = "Quote the sentence that gives {description}."
@@ -132,6 +176,33 @@ class TellOfField(dspy.Signature):
     sentence: Annotated[str | None, Prose(WORDS_OF_A_SENTENCE), DryRunReply("The text gives that as it was asked.")] = (
         dspy.OutputField()
     )
+
+
+class NameOtherSide(dspy.Signature):
+    """If what is wanted is the name of one side of a deal, say in one word who the other side is.
+    If not, reply: none"""
+
+    wanted: str = dspy.InputField()
+    other_side: Annotated[str | None, A_WORD, DryRunReply("none")] = dspy.OutputField()
+
+
+OTHER_SIDE_EXAMPLES = tuple(
+    {"wanted": wanted, "other_side": other_side}
+    for wanted, other_side in (
+        ("the borrower of the loan", "lender"),
+        ("the port that the ship sails from", "none"),
+        ("the city in which the tenant is based", "none"),
+        ("the company that supplies the goods", "buyer"),
+        ("the doctor who signed the referral", "none"),
+        ("the holder of the licence", "licensor"),
+        ("the location of the repair", "none"),
+        ("the client of the engagement", "consultant"),
+        ("the person who was hurt", "none"),
+        ("the name of the insurer", "policyholder"),
+        ("the kind of loan", "none"),
+        ("the number of the buyer's order", "none"),
+    )
+)
 
 
 class ReadYesOrNo(dspy.Signature):

@@ -1,11 +1,12 @@
 """The stages by which a small model finds the fields that a question on a collection needs."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import dspy
 
 from sourcewise.core.source import SourceText
 from sourcewise.lm.fields import DryRunReply, Hidden, Shaped, ShapedBy
+from sourcewise.signatures.extracting import A_WORD
 
 # With one word for its table, it cannot hide a condition in that name, as in leeds_tenants.
 # A grammar cannot say "up to FROM", so what it selects has no capital F.
@@ -14,7 +15,18 @@ WITH_NO_COLUMN = DryRunReply("SELECT count(*) FROM files")
 
 # How a column is asked for. A small model's own descriptions add what the question never said.
 OF_A_RECORD = "the {column} of the {record}"
-BY_ITSELF = "the {column}"
+WHERE_A_PARTY_IS = "the {column} in which the {party} is based"
+WHETHER_IT_HAS = "whether the {record} has {column}"
+EACH_IS_ABOUT = "{files}\n\nEach file is about one {record}."
+
+
+class NameRecord(dspy.Signature):
+    """Each of the files above is about one thing of the same kind. Say in one word what kind of thing that is."""
+
+    files: SourceText = dspy.InputField()
+    common_words: str = dspy.InputField()
+    grammar: Annotated[str, Hidden()] = dspy.InputField()
+    record: Annotated[str, ShapedBy("grammar"), DryRunReply("file")] = dspy.OutputField()
 
 
 class SketchQuery(dspy.Signature):
@@ -36,24 +48,37 @@ class TypeColumns(dspy.Signature):
 
 
 class NameRole(dspy.Signature):
-    """The question is about the files above, and speaks of a party only in general. Say in one word which part that
-    party plays in each file."""
+    """Each of the files above is about another person or organization. Say in one word which part they play in it."""
 
     files: SourceText = dspy.InputField()
-    question: str = dspy.InputField()
-    party: str = dspy.InputField()
-    role: Annotated[str, Shaped("root ::= [a-z]+")] = dspy.OutputField()
+    record: str = dspy.InputField()
+    role: Annotated[str, A_WORD, DryRunReply("party")] = dspy.OutputField()
 
 
 ROLE_EXAMPLES = tuple(
-    {"question": question, "party": party, "role": role}
-    for question, party, role in (
-        ("Which Leeds companies pay a rent of over £900?", "company", "tenant"),
-        ("Name the two organizations with the biggest loans.", "organization", "borrower"),
-        ("Which people were referred in May?", "person", "patient"),
-        ("Which firms sent an invoice in 1998?", "firm", "supplier"),
-        ("Which organizations must take a test for their licence?", "organization", "licensee"),
+    {"record": record, "role": role}
+    for record, role in (
+        ("lease", "tenant"),
+        ("loan", "borrower"),
+        ("referral", "patient"),
+        ("invoice", "supplier"),
+        ("payment", "recipient"),
     )
+)
+
+
+class ClassifyRecord(dspy.Signature):
+    """Say what kind of thing the record is.
+    deal: money, goods or rights that go from one party to another
+    event: something that happens, is done or stands at some place"""
+
+    record: str = dspy.InputField()
+    kind: Literal["deal", "event"] = dspy.OutputField()
+
+
+RECORD_EXAMPLES = tuple(
+    {"record": record, "kind": kind}
+    for record, kind in (("loan", "deal"), ("repair", "event"), ("fire", "event"), ("invoice", "deal"))
 )
 
 # Each is on another kind of file, since a small model copies the names that several examples share.
@@ -105,8 +130,8 @@ _EXAMPLES = (
     ),
     (
         "Of those who must take a test, who has the earliest licence?",
-        "SELECT holder FROM licences WHERE test_required = 1 ORDER BY issue_date LIMIT 1",
-        "holder text, test_required boolean, issue_date date",
+        "SELECT licensee FROM licences WHERE test_required = 1 ORDER BY issue_date LIMIT 1",
+        "licensee text, test_required boolean, issue_date date",
     ),
     (
         "Which country's authors wrote the fewest pages on average?",

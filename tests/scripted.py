@@ -114,7 +114,9 @@ def first_option(call):
         return call.options[:1]
     if call.options:
         return call.options[0]
-    return "list" if call.stage == "WriteOperations" else "unknown"
+    if call.stage == "NameRecord":
+        return call.question.rpartition(": ")[2].partition(",")[0]
+    return {"WriteOperations": "list", "NameOtherSide": "none", "ClassifyRecord": "deal"}.get(call.stage, "unknown")
 
 
 def copy_nearest_demo(call):

@@ -20,8 +20,11 @@ from sourcewise.programs.texts import Reading, source_text
 from sourcewise.signatures.extracting import (
     IN_A_QUOTE,
     IN_A_SENTENCE,
+    OF_BOTH_SIDES,
+    OTHER_SIDE_EXAMPLES,
     WHAT_IS_SAID,
     YES_OR_NO_EXAMPLES,
+    NameOtherSide,
     ReadYesOrNo,
     TellIfGiven,
     TellOfField,
@@ -42,6 +45,7 @@ class ValueCopier(Module):
 
     def __init__(self, place: str) -> None:
         super().__init__()
+        self.name_other_side = Stage(NameOtherSide, f"{place}.name_other_side", examples=OTHER_SIDE_EXAMPLES)
         self.tell = Stage(TellOfField, f"{place}.tell")
         self.read_yes_or_no = Stage(ReadYesOrNo, f"{place}.read_yes_or_no", examples=YES_OR_NO_EXAMPLES)
         self.tell_if_given = Stage(TellIfGiven, f"{place}.tell_if_given")
@@ -49,6 +53,7 @@ class ValueCopier(Module):
     def forward(self, extract: dspy.Module, field: Field, reading: Reading, conventions: Conventions) -> Cell:
         """Return the field's cell. If the text does not bear the value out, the model gets a second try."""
         text = source_text(reading.documents, reading.text)
+        description = field.description or field.name
 
         def attempt(request: str) -> Cell:
             said, sentence, prediction = self._ask(extract, request, field, text)
@@ -61,7 +66,7 @@ class ValueCopier(Module):
                 complete_trace(prediction, field, cell, reading.documents[0])
             return cell
 
-        first = attempt(WHAT_IS_SAID if field.type == "boolean" else IN_A_SENTENCE)
+        first = attempt(self._first_request(extract, field))
         if first.status != "withheld" or first.alternatives:
             return first
         if not self._may_be_given(field, text):
@@ -70,10 +75,22 @@ class ValueCopier(Module):
         if field.type == "boolean" or is_for_a_period(field):
             return first
         with suppress(*UNUSABLE_REPLY, WindowError):
-            second = attempt(IN_A_QUOTE)
+            second = attempt(IN_A_QUOTE.format(description=description))
             if second.is_settled:
                 return second
         return first
+
+    def _first_request(self, extract: dspy.Module, field: Field) -> str:
+        """Return the words that ask for a field."""
+        description = field.description or field.name
+        if field.type == "boolean":
+            return WHAT_IS_SAID.format(description=description)
+        if field.type == "text" and description.startswith("the ") and not stage_in(extract).is_tuned():
+            with suppress(*UNUSABLE_REPLY, WindowError):
+                other_side = self.name_other_side(wanted=description).other_side
+                if other_side and other_side.isalpha():
+                    return OF_BOTH_SIDES.format(other_side=other_side, description=description)
+        return IN_A_SENTENCE.format(name=field.name.replace("_", " "), description=description)
 
     def _ask(
         self, extract: dspy.Module, request: str, field: Field, text: SourceText
@@ -83,15 +100,13 @@ class ValueCopier(Module):
             prediction = extract(text=text, field=str(field))
             return prediction[output_name(field)], "", prediction
 
-        description = field.description or field.name
-        asked = request.format(name=field.name.replace("_", " "), description=description)
-        sentence = self.tell(text=text, request=asked).sentence
+        sentence = self.tell(text=text, request=request).sentence
         if not sentence:
             return None, "", None
         if not sentence.endswith(FULL_STOPS) and count_words(sentence) <= MOST_WORDS_OF_A_BARE_VALUE:
             return sentence, "", None
         if field.type == "boolean":
-            return self._yes_or_no(sentence, description), sentence, None
+            return self._yes_or_no(sentence, field.description or field.name), sentence, None
         prediction = extract(text=NO_TEXT, excerpt=sentence, field=str(field))
         value = prediction[output_name(field)]
         if value and field.type == "date" and dates_in(value):

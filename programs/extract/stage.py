@@ -57,7 +57,8 @@ class FieldStage(Stage):
         wording = TO_COPY if copies else TO_WORK_OUT
         demos = []
         if copies:
-            demos += [_as_demo_of(fields[0], example, wording) for example in COPYING_EXAMPLES]
+            examples = [example for example in COPYING_EXAMPLES if Field.parse(example["field"]).type == fields[0].type]
+            demos += [_as_demo_of(fields[0], example, wording) for example in examples]
         for field in fields:
             demos += [_as_demo_of(field, demo, wording) for demo in self.nearest(field=str(field))]
         call = {**inputs, "field": _request(fields, wording), "demos": demos}

@@ -61,7 +61,7 @@ class EachFile(Module):
 
         def write_plan(failed_runs: list[str]) -> Plan:
             failures = "\n\n".join([*rejected_plans, *failed_runs])
-            return _plan_for(self._fields(_described(documents), question, failures), question)
+            return _plan_for(self._fields(documents, question, failures), question)
 
         def run_plan(plan: Plan) -> Execution:
             return execute(plan, lambda task: self.tables(task, documents))
@@ -78,10 +78,11 @@ class EachFile(Module):
             return False
         return aim not in AIMS_AT_A_PART
 
-    def _fields(self, files: SourceText, question: str, failures: str) -> list[str]:
+    def _fields(self, documents: list[Document], question: str, failures: str) -> list[str]:
         """Return the fields to extract."""
+        files = _described(documents)
         if not failures and self._sketches_first():
-            sketched: list[str] = self.sketch_fields(files, question)
+            sketched: list[str] = self.sketch_fields(documents, files, question)
             if sketched:
                 return sketched
         reply = self.name_fields(files=files, question=question, plans_that_failed=failures)

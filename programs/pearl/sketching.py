@@ -6,27 +6,20 @@ from collections.abc import Sequence
 import sqlglot
 from sqlglot import exp
 
+from sourcewise.core.errors import InputError
 from sourcewise.core.source import SourceText
-from sourcewise.core.text import singular_name, spelled_words
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.grammars import literal, one_of
 from sourcewise.lm.module import Module, stage_in
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.extract.fields import TYPES
-from sourcewise.signatures.sketching import (
-    BY_ITSELF,
-    OF_A_RECORD,
-    ROLE_EXAMPLES,
-    SKETCH_EXAMPLES,
-    TYPE_EXAMPLES,
-    NameRole,
-    SketchQuery,
-    TypeColumns,
-)
+from sourcewise.programs.pearl.subject import Subject, SubjectFinder
+from sourcewise.signatures.sketching import EACH_IS_ABOUT, SKETCH_EXAMPLES, TYPE_EXAMPLES, SketchQuery, TypeColumns
+from sourcewise.sources.documents.document import Document
 from sourcewise.sources.sql.parsing import query_in
 
 TOKENS_IN_A_SKETCH = 200
-_ANY_PARTY = re.compile(r"(org|organi[sz]ation|company|firm|business|group|entity|party|person)(_name)?")
+_ASKS_WHO = re.compile(r"\bwho(?:m|se)?\b|\bwhich .*(?:['’]s|s['’]) ", re.IGNORECASE)
 _A_DATE = re.compile(r"(?!has_|is_)(\w+_)?(?<!to_)date")
 _THE_FILE = re.compile(r"file(_?name)?")
 _TYPED_COLUMN = re.compile(rf"(\w+)\W+({'|'.join(TYPES)})\b")
@@ -40,6 +33,7 @@ class FieldSketcher(Module):
 
     def __init__(self, place: str, demos: int) -> None:
         super().__init__()
+        self.find_subject = SubjectFinder(place)
         self.sketch = Stage(
             SketchQuery,
             f"{place}.sketch",
@@ -51,13 +45,12 @@ class FieldSketcher(Module):
         self.type_columns = Stage(
             TypeColumns, f"{place}.type_columns", reply_tokens=TOKENS_IN_A_SKETCH, examples=TYPE_EXAMPLES
         )
-        self.name_role = Stage(NameRole, f"{place}.name_role", examples=ROLE_EXAMPLES)
 
-    def forward(self, files: SourceText, question: str) -> list[str]:
+    def forward(self, documents: Sequence[Document], files: SourceText, question: str) -> list[str]:
         """Return each field as NAME:TYPE=DESCRIPTION; or none, if the sketch is of no use."""
         try:
-            return self._sketched_fields(files, question)
-        except (*UNUSABLE_REPLY, sqlglot.errors.SqlglotError):
+            return self._sketched_fields(files, self.find_subject(documents, files), question)
+        except (*UNUSABLE_REPLY, InputError, sqlglot.errors.SqlglotError):
             return []
 
     @property
@@ -65,26 +58,24 @@ class FieldSketcher(Module):
         """Whether compiling has given it sketches to follow."""
         return bool(stage_in(self.sketch).demos)
 
-    def _sketched_fields(self, files: SourceText, question: str) -> list[str]:
+    def _sketched_fields(self, files: SourceText, subject: Subject, question: str) -> list[str]:
+        files = SourceText(name=files.name, text=EACH_IS_ABOUT.format(files=files.text, record=subject.record))
         sketch = query_in(self.sketch(files=files, question=question).sketch)
         query = sqlglot.parse_one(sketch, dialect="sqlite")
-        table = query.find(exp.Table)
         columns = _columns_of(query)
         # A name in quotes may be a value, and then a condition would lack its column.
-        if table is None or not columns or any(name.quoted for name in query.find_all(exp.Identifier)):
+        if not columns or any(name.quoted for name in query.find_all(exp.Identifier)):
             return []
         reply = self.type_columns(sketch=sketch, grammar=_grammar_for(columns)).typed_columns
         types = dict(_TYPED_COLUMN.findall(reply.lower()))
         if not types.keys() >= set(columns):
             return []
 
-        fields = []
-        for column in columns:
-            meaning = column
-            if _ANY_PARTY.fullmatch(column):  # most files name two, and it would take either
-                meaning = self.name_role(files=files, question=question, party=column).role
-            fields.append(f"{column}:{types[column]}={_in_words(meaning, types[column], table.name)}")
-        return fields
+        fields = [subject.field_for(column, types[column]) for column in columns]
+        # For "Whose lease ends first?", a sketch often selects the lease's id.
+        if _ASKS_WHO.search(question) and subject.only_labels(columns[0]):
+            fields[0] = subject.field_for(subject.party, "text")
+        return list(dict.fromkeys(map(str, fields)))
 
 
 def _columns_of(query: exp.Expr) -> list[str]:
@@ -105,14 +96,3 @@ def _grammar_for(columns: Sequence[str]) -> str:
         typed.append(one_of(f"{column} {field_type}" for field_type in types))
     separator = f" {literal(', ')} "
     return f"root ::= {separator.join(typed)}"
-
-
-def _in_words(column: str, field_type: str, table: str) -> str:
-    """Return a column's description. One word, such as "recipient", needs the table's name to say of what."""
-    words = " ".join(spelled_words(column))
-    record = singular_name(table)
-    if field_type == "boolean":
-        return words
-    if " " in words or words == record:
-        return BY_ITSELF.format(column=words)
-    return OF_A_RECORD.format(column=words, record=record)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sourcewise.core.answer import Answer
+from sourcewise.core.certainty import Certainty
 from sourcewise.core.errors import InputError, OutageError
 from sourcewise.core.evidence import Evidence, QueryEvidence
 from sourcewise.core.source import Source
@@ -13,35 +14,31 @@ from sourcewise.core.text import clip, fold
 from sourcewise.lm.metering import announce, metered, warn
 from sourcewise.lm.module import Module
 from sourcewise.programs.extract import Extraction, Extractor, ExtractSettings, Field, Row, fields_of
-from sourcewise.programs.extract.fields import FILE_COLUMN
 from sourcewise.programs.extract.reusing import FieldReuser, renamed
 from sourcewise.programs.extract.spellings import SpellingMatcher, Spellings, respelled
+from sourcewise.programs.extract.stage import copies_values
 from sourcewise.programs.extract.table import first_doubts
-from sourcewise.programs.extract.units import in_another_unit
 from sourcewise.programs.pearl.doubtful_cells import with_doubts_weighed
 from sourcewise.programs.pearl.executor import Task, cells_of, text_of_argument
 from sourcewise.programs.pearl.figure_passages import passages_behind_figures
+from sourcewise.programs.pearl.file_table import table_of_files
 from sourcewise.programs.pearl.joined_names import NearNames, Pair, judged, near_names, with_spellings
+from sourcewise.programs.pearl.misreading import chance_of_the_same_result
 from sourcewise.programs.pearl.plan import CONTEXT, EACH, PLACEHOLDER, StepError, Variable, plain_text
 from sourcewise.programs.pearl.tables import (
-    BOOLEAN,
-    CellDoubt,
     OutputTable,
     TableAnswer,
     as_database,
     table_of,
-    type_of,
     with_truth_values,
 )
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.queries import result_of
 from sourcewise.programs.structgpt.sql import SqlWriter
-from sourcewise.signatures.each_file import A_ROW_FOR_EACH_FILE, A_TRUTH_VALUE, THE_FILE
 from sourcewise.signatures.pearl import A_TEXT_OUTPUT
 from sourcewise.signatures.table_steps import A_RESPELLED_NAME, NAMES_ARE_MATCHED
 from sourcewise.sources.documents.document import Document
 from sourcewise.sources.opening import files_of
-from sourcewise.sources.sql.schema import Column
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.tables.combining import Combined
 
@@ -81,7 +78,8 @@ class TableSteps(Module):
         _check_none_is_mistaken_for_rows(documents, sources)
         announce(f"Reading each of {len(documents):,} files")
         fields_read: list[Field] = self.reuse(self.extractor, documents, fields)
-        extraction = renamed(self.extractor(documents, fields_read), fields)
+        with metered() as meter:
+            extraction = renamed(self.extractor(documents, fields_read), fields)
 
         # A count or a total of the other files would pass for that of all.
         for row in extraction.failed:
@@ -95,7 +93,10 @@ class TableSteps(Module):
         extraction = respelled(extraction, spellings)
 
         answer = TableAnswer(**extraction.to_answer())
-        answer.table = _table_of_files(extraction, file_last=profile_of().worked_examples)
+        is_weighed = copies_values(self.extractor.extract) and meter.certainty.is_known
+        answer.table = table_of_files(extraction, file_last=profile_of().worked_examples, may_be_misread=is_weighed)
+        if is_weighed:  # only a query can tell which cells matter, so its step takes on the doubt
+            answer.certainty = Certainty.of_chance(1)
         notes = [
             *_empty_cells_in_words(extraction),
             *_reuse_in_words(fields, fields_read),
@@ -155,7 +156,11 @@ class TableSteps(Module):
                 raise StepError(task.step, f"cannot be answered from {database.name}. {answer.caveat}")
             queries = [item.as_written for item in answer.evidence if isinstance(item, QueryEvidence)]
             near = near_names(queries, tables, database, _extracted_texts(task))
-            return with_doubts_weighed(with_truth_values(answer, database), tables, database), near
+            answer = with_doubts_weighed(with_truth_values(answer, database), tables, database)
+        if any(table.misread_shares for table in tables.values()):
+            chance = chance_of_the_same_result(queries, tables, seconds)
+            answer.certainty = Certainty.of_all([answer.certainty, Certainty.of_chance(chance)])
+        return answer, near
 
 
 def _extracted_texts(task: Task) -> set[str]:
@@ -172,44 +177,6 @@ def _rows_of_unopened_documents(documents: list[Document]) -> list[Row]:
             if path.suffix.lower() in suffixes and path.is_file() and path.stat().st_size:
                 rows.append(Row(path.name, error=error))
     return rows
-
-
-def _table_of_files(extraction: Extraction, *, file_last: bool) -> OutputTable:
-    """Return the table to query. Worked examples name a row by its first text, and a question seldom means `file`."""
-    columns = [Column(name=FILE_COLUMN, type="text", comment=THE_FILE)]
-    for field in extraction.fields:
-        columns.append(_column_of(field, [row.cell(field.name).value for row in extraction.rows]))
-    rows = extraction.values
-    if file_last:
-        columns = [*columns[1:], columns[0]]
-        rows = [[*cells, file] for file, *cells in rows]
-    doubts = _doubts_about_cells(extraction, first_column=0 if file_last else 1)
-    return OutputTable(columns, rows, A_ROW_FOR_EACH_FILE, doubts=doubts)
-
-
-def _doubts_about_cells(extraction: Extraction, first_column: int) -> list[CellDoubt]:
-    doubts = []
-    for position, row in enumerate(extraction.rows):
-        for column, field in enumerate(extraction.fields, first_column):
-            cell = row.cell(field.name)
-            if row.error:
-                doubts.append(CellDoubt(position, column, f"{row.file}: Not read. {row.error}"))
-            elif cell.is_doubtful:
-                cause = f"{row.file}: {field.name}: {cell.note}"
-                doubts.append(CellDoubt(position, column, cause, cell.status != "unsupported", cell.alternatives))
-    for column, field in enumerate(extraction.fields, first_column):
-        for position, note in in_another_unit(extraction, field).items():
-            doubts.append(CellDoubt(position, column, f"{extraction.rows[position].file}: {field.name}: {note}"))
-    return doubts
-
-
-def _column_of(field: Field, cells: Sequence[object]) -> Column:
-    if field.type == "boolean":
-        comment = f"{field.description}; {A_TRUTH_VALUE}"
-        return Column(name=field.name, type="integer", declared=BOOLEAN, comment=comment)
-    if field.type == "number":
-        return Column(name=field.name, type=type_of([0, *cells]), comment=field.description)
-    return Column(name=field.name, type=field.type, comment=field.description)
 
 
 def _empty_cells_in_words(extraction: Extraction) -> list[str]:

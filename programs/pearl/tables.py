@@ -5,7 +5,7 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -58,6 +58,8 @@ class OutputTable:
     keeps_case: bool = False
     """Whether texts that differ only in case are different values, as they are in a database."""
     doubts: Sequence[CellDoubt] = ()
+    misread_shares: Mapping[int, float] = field(default_factory=dict)
+    """For each column that a small model has extracted, by its position, the share of cells that may be wrong."""
 
 
 class TableAnswer(Answer):

@@ -46,6 +46,11 @@ class Certainty:
         return cls(total, least, in_any_wording=min(average, math.sqrt(least)))
 
     @classmethod
+    def of_chance(cls, chance: float) -> "Certainty":
+        """Return the certainty of a part whose chance of being right code has worked out."""
+        return cls(math.log(chance), chance, in_any_wording=chance)
+
+    @classmethod
     def of_all(cls, parts: Iterable["Certainty"]) -> "Certainty":
         """Return the certainty of a result that is right only if each of its parts is. Unknown parts are left out."""
         known = [part for part in parts if part.is_known]

@@ -50,6 +50,8 @@ def copying(call):
     """Replies as a small model does: with a sentence, and then with the value in that."""
     if call.stage == "ExtractFields":
         return re.search(r"Excerpt: It is (.*)\.", call.question)[1]
+    if call.stage == "NameOtherSide":
+        return "none"
     if call.stage == "ReadYesOrNo":
         return "no" if "never" in call.question else "yes"
     number = number_in(call)
@@ -120,9 +122,25 @@ def test_a_small_model_copies_one_field_at_a_time_after_the_same_opening(server,
     calls = [call for call in server.calls if call.system.startswith("Birch Ltd")]
     assert (len(calls), len({tuple(call.texts[:-1]) for call in calls})) == (5, 1)
     copies = [call for call in server.calls if call.stage == "ExtractFields"]
-    assert len({tuple(call.texts[:-1]) for call in copies}) == 1
+    assert len({tuple(call.texts[:-1]) for call in copies}) == len({"text", "number", "date"})
     assert not next(call for call in copies if "$2,200" in call.question).allows("The fee is $2,200")
     assert "The monthly fee is $2,200." in Path("terms.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("other_side", "request_"),
+    [("buyer", "Who is the buyer, and who is the seller of the goods?"), ("none", "Tell me the firm: the seller")],
+)
+def test_a_small_model_names_both_sides_of_a_deal_before_one_is_copied(
+    server, small_model, write, other_side, request_
+):
+    server.script = by_stage(
+        NameOtherSide=other_side, TellOfField="Elm Ltd is the buyer, and Oak Ltd the seller.", ExtractFields="Oak Ltd"
+    )
+    path = write("sale.md", "Elm Ltd buys the timber from Oak Ltd.")
+    answer = sourcewise.extract(path, ["firm=the seller of the goods"], model=small_model)
+    assert answer.values == [["sale.md", "Oak Ltd"]]
+    assert request_ in next(call.question for call in server.calls if call.stage == "TellOfField")
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ PATTERNS = {
     "notice": r"notice is (\d+) days",
     "renews": r"renews: (yes|no)",
 }
+ON_THE_SUBJECT = ("NameRecord", "NameRole", "ClassifyRecord")
 TOTAL = "SELECT sum(fee) FROM documents"
 
 
@@ -46,6 +47,8 @@ def contracts(write):
 
 def read_fields(call):
     """Replies as a faultless model would: with each field that is asked for, or with the bare value of the only one."""
+    if call.stage == "NameOtherSide":
+        return "none"
     found = {}
     for name, pattern in PATTERNS.items():
         if re.search(rf"^(Field: |Tell me the )?{name}:", call.question, re.MULTILINE | re.IGNORECASE):
@@ -74,7 +77,7 @@ def script(sql=TOTAL, fields=(FEE,), **replies):
 
 
 def is_extracting(call):
-    return call.stage == "TellOfField" or "Give the value of each field" in call.system
+    return call.stage in ("TellOfField", "NameOtherSide") or "Give the value of each field" in call.system
 
 
 @pytest.mark.parametrize("program", ["auto", "pearl", "mixed"])
@@ -119,7 +122,13 @@ def test_a_small_model_only_names_fields_and_writes_one_query(server, small_mode
     answer = sourcewise.ask(contracts(5), question, program=program, model=small_model)
     assert (answer.values, answer.warnings) == (["Firm5 Ltd"], [])
     others = [call for call in server.calls if not is_extracting(call)]
-    assert [call.stage for call in others] == ["ChooseFileAim", "SketchQuery", "NameFields", "WriteSql"]
+    assert [call.stage for call in others] == [
+        "ChooseFileAim",
+        *ON_THE_SUBJECT,
+        "SketchQuery",
+        "NameFields",
+        "WriteSql",
+    ]
     assert others[-1].question.endswith(question)
     assert not any("SELECT file" in sql for _, sql in others[-1].demos)
     assert answer.evidence[1].source.endswith("c05.md")

@@ -9,23 +9,29 @@ from scripted import small_model as small_model
 import sourcewise
 
 FEE = "fee:number=the monthly fee"
+ON_THE_FILES = ("NameRecord", "NameRole", "ClassifyRecord", "NameOtherSide", "TellOfField")
 VALUES = {"supplier": r"Firm\d", "fee": r"\$\d+", "date": r"\d May 2024"}
 
 
 @pytest.fixture
 def folder(write):
     for n in range(1, 5):
-        path = write(f"contracts/c{n}.md", f"Firm{n} asks a fee of ${100 * n} a month, from {n} May 2024.")
+        path = write(
+            f"contracts/c{n}.md", f"By this contract, Firm{n} asks a fee of ${100 * n} a month, from {n} May 2024."
+        )
     return path.parent
 
 
-def script(sketch, typed, sql="SELECT sum(fee) FROM documents"):
+def script(sketch, typed, sql="SELECT sum(fee) FROM documents", kind="deal"):
     def tell(call):
         word = next((word for word in VALUES if word in call.question), None)
         return re.search(VALUES[word], call.system)[0] if word else "none"
 
     return by_stage(
         ChooseFileAim="total",
+        NameRecord="contract",
+        NameRole="supplier",
+        ClassifyRecord=kind,
         SketchQuery=Reply(sketch),
         TypeColumns=Reply(typed),
         NameFields=FEE,
@@ -35,7 +41,7 @@ def script(sketch, typed, sql="SELECT sum(fee) FROM documents"):
 
 
 def stages(server):
-    return [call.stage for call in server.calls if call.stage != "TellOfField"]
+    return [call.stage for call in server.calls if call.stage not in ON_THE_FILES]
 
 
 @pytest.mark.parametrize("program", ["auto", "pearl"])
@@ -49,7 +55,7 @@ def test_the_sketch_names_the_fields_and_another_query_answers(server, small_mod
     assert (answer.values, answer.warnings) == (["Firm3"], [])
     assert stages(server) == ["ChooseFileAim", "SketchQuery", "TypeColumns", "WriteSql"]
     assert '"supplier:text=the supplier of the contract"' in answer.plan
-    assert '"start_date:date=the start date"' in answer.plan
+    assert '"start_date:date=the start date of the contract"' in answer.plan
 
 
 @pytest.mark.parametrize(
@@ -76,6 +82,36 @@ def test_a_sketch_of_no_use_gives_way_to_a_list_of_fields(server, small_model, f
     server.script = script(sketch, "fee number")
     assert sourcewise.ask(folder, "In all?", model=small_model).values == [1000]
     assert stages(server) == ["ChooseFileAim", "SketchQuery", "NameFields", "WriteSql"]
+
+
+@pytest.mark.parametrize(
+    ("question", "column", "kind", "field"),
+    [
+        ("What?", "contract_fee number", "deal", "fee:number=the fee of the contract"),
+        ("What?", "company text", "deal", "supplier:text=the supplier of the contract"),
+        ("Whose ends first?", "contract_id text", "deal", "supplier:text=the supplier of the contract"),
+        ("Which ends first?", "contract_id text", "deal", "id:text=the id of the contract"),
+        ("What?", "city text", "deal", "city:text=the city in which the supplier is based"),
+        ("What?", "city text", "event", "city:text=the city of the contract"),
+        ("What?", "company_town text", "event", "town:text=the town in which the supplier is based"),
+        ("What?", "delivery_town text", "deal", "delivery_town:text=the delivery town of the contract"),
+        ("What?", "deposit boolean", "deal", "deposit:boolean=whether the contract has deposit"),
+        ("What?", "deposit_required boolean", "deal", "deposit_required:boolean=deposit required"),
+    ],
+)
+def test_a_column_is_asked_for_in_the_collections_own_words(server, small_model, folder, question, column, kind, field):
+    sketch = f"SELECT {column.split()[0]} FROM things"
+    server.script = script(sketch, column, "SELECT count(*) FROM documents", kind)
+    assert f'EACH("{field}")' in sourcewise.ask(folder, question, model=small_model).plan
+
+
+def test_what_the_files_are_about_is_one_of_their_words_and_no_question_sways_it(server, small_model, folder):
+    server.script = script("SELECT sum(fee) FROM contracts", "fee number")
+    sourcewise.ask(folder, "What do the leases cost?", model=small_model)
+    naming = next(call for call in server.calls if call.stage == "NameRecord")
+    assert naming.allows("contract")
+    assert not naming.allows("leases")
+    assert not any("leases" in text for text in naming.texts)
 
 
 def test_fields_that_were_taught_are_not_sketched(server, small_model, folder, write):

@@ -1,0 +1,48 @@
+"""The chance that a query's result is not changed by a cell that a small model has misread."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sourcewise.lm.metering import metered
+from sourcewise.programs.pearl.tables import OutputTable, as_database
+from sourcewise.sources.sql.guard import QueryError
+from sourcewise.sources.sql.traps import run_without_traps
+
+MISREAD_SHARES = {"number": 0.01, "date": 0.04, "text": 0.04, "boolean": 0.04}
+"""How often the default model misreads a cell of each type. Its tokens' probabilities hardly tell which cell."""
+TRIALS = 24
+
+
+def chance_of_the_same_result(
+    queries: Sequence[str], tables: Mapping[str, OutputTable], seconds: float | None
+) -> float:
+    """Return how often the queries give the same rows after cells have been spoiled at the rate of misreading."""
+    draws = random.Random(0)
+    expected = _results(queries, tables, seconds)
+    same = 0
+    for _ in range(TRIALS):
+        spoiled = {name: _spoiled(table, draws) for name, table in tables.items()}
+        same += _results(queries, spoiled, seconds) == expected
+    return (same + 0.5) / (TRIALS + 1)  # so few trials prove nothing
+
+
+def _spoiled(table: OutputTable, draws: random.Random) -> OutputTable:
+    """Return the table with a few cells given another value of their column, or none."""
+    rows = [list(row) for row in table.rows]
+    for column, share in table.misread_shares.items():
+        values = list(dict.fromkeys([None, *(row[column] for row in rows)]))
+        for row in rows:
+            if draws.random() < share:
+                row[column] = draws.choice([value for value in values if value != row[column]] or values)
+    return replace(table, rows=rows)
+
+
+def _results(queries: Sequence[str], tables: Mapping[str, OutputTable], seconds: float | None) -> list[Any] | None:
+    """Return each query's rows, or None if one fails. What they warn of is not about the answer."""
+    with as_database(tables, seconds) as database, metered(holds_warnings=True):
+        try:
+            return [run_without_traps(database, sql).result.rows for sql in queries]
+        except QueryError:
+            return None
