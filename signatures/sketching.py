@@ -17,6 +17,7 @@ WITH_NO_COLUMN = DryRunReply("SELECT count(*) FROM files")
 OF_A_RECORD = "the {column} of the {record}"
 WHERE_A_PARTY_IS = "the {column} in which the {party} is based"
 WHETHER_IT_HAS = "whether the {record} has {column}"
+WITH_CONDITIONS = "{question} (Only rows where {conditions}.)"
 EACH_IS_ABOUT = "{files}\n\nEach file is about one {record}."
 
 

@@ -109,8 +109,9 @@ class ValueCopier(Module):
             return self._yes_or_no(sentence, field.description or field.name), sentence, None
         prediction = extract(text=NO_TEXT, excerpt=sentence, field=str(field))
         value = prediction[output_name(field)]
-        if value and field.type == "date" and dates_in(value):
-            value = _the_only_date_in(sentence) or value  # it now and then miscopies a digit
+        date = _the_only_date_in(sentence) if field.type == "date" else None
+        if value and date and (dates_in(value) or value in date):
+            value = date  # it now and then miscopies a digit, or leaves some out
         return value, sentence, prediction
 
     def _yes_or_no(self, sentence: str, description: str) -> str | None:

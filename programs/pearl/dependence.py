@@ -123,15 +123,16 @@ def _rows_that_may_pass(relation: exp.Table, known: set[str]) -> exp.Select | No
     where = select.args.get("where")
     clauses = [where.this if where else None, *(join.args.get("on") for join in joins)]
     for clause in filter(None, clauses):
-        for condition in _conjuncts(clause):
+        for condition in conjuncts(clause):
             names = {column.name.casefold() for column in condition.find_all(exp.Column)}
             if names <= known and not condition.find(exp.Select):
                 probe = probe.where(condition.copy())
     return probe
 
 
-def _conjuncts(condition: exp.Expr) -> list[exp.Expr]:
+def conjuncts(condition: exp.Expr) -> list[exp.Expr]:
+    """Return the parts of a condition that must all hold."""
     condition = condition.unnest()
     if isinstance(condition, exp.And):
-        return [*_conjuncts(condition.left), *_conjuncts(condition.right)]
+        return [*conjuncts(condition.left), *conjuncts(condition.right)]
     return [condition]

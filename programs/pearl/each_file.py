@@ -12,7 +12,7 @@ from sourcewise.lm.stage import Stage
 from sourcewise.programs.pearl.executor import Execution, execute, execute_until_one_runs
 from sourcewise.programs.pearl.plan import EACH, QUERY, Plan, Step, Variable, plain_text
 from sourcewise.programs.pearl.planner import PlanSettings
-from sourcewise.programs.pearl.sketching import FieldSketcher
+from sourcewise.programs.pearl.sketching import FieldSketcher, Needs
 from sourcewise.programs.pearl.table_steps import LONGEST_LIST_OF_FILES, TableSteps
 from sourcewise.programs.profile import profile_of
 from sourcewise.signatures.each_file import (
@@ -23,6 +23,7 @@ from sourcewise.signatures.each_file import (
     ChooseFileAim,
     NameFields,
 )
+from sourcewise.signatures.sketching import WITH_CONDITIONS
 from sourcewise.sources.documents.document import Document
 
 TABLE = "documents"
@@ -61,7 +62,7 @@ class EachFile(Module):
 
         def write_plan(failed_runs: list[str]) -> Plan:
             failures = "\n\n".join([*rejected_plans, *failed_runs])
-            return _plan_for(self._fields(documents, question, failures), question)
+            return _plan_for(self._needs(documents, question, failures), question)
 
         def run_plan(plan: Plan) -> Execution:
             return execute(plan, lambda task: self.tables(task, documents))
@@ -78,15 +79,15 @@ class EachFile(Module):
             return False
         return aim not in AIMS_AT_A_PART
 
-    def _fields(self, documents: list[Document], question: str, failures: str) -> list[str]:
-        """Return the fields to extract."""
+    def _needs(self, documents: list[Document], question: str, failures: str) -> Needs:
+        """Return the fields to extract, and any conditions on them."""
         files = _described(documents)
         if not failures and self._sketches_first():
-            sketched: list[str] = self.sketch_fields(documents, files, question)
-            if sketched:
+            sketched: Needs = self.sketch_fields(documents, files, question)
+            if sketched.fields:
                 return sketched
         reply = self.name_fields(files=files, question=question, plans_that_failed=failures)
-        return _fields_in(reply.needed_fields)
+        return Needs(_fields_in(reply.needed_fields))
 
     def _sketches_first(self) -> bool:
         """Tell whether the model is small, and has not been taught to name fields rather than to sketch."""
@@ -110,8 +111,10 @@ def fields_behind(plan: Plan) -> str:
     return "\n".join(plain_text(field) for field in plan.steps[0].arguments if isinstance(field, str))
 
 
-def _plan_for(fields: list[str], question: str) -> Plan:
-    extract = Step(TABLE, EACH, tuple(fields))
+def _plan_for(needs: Needs, question: str) -> Plan:
+    extract = Step(TABLE, EACH, tuple(needs.fields))
+    if needs.conditions:
+        question = WITH_CONDITIONS.format(question=question, conditions=" AND ".join(needs.conditions))
     query = Step("answer", QUERY, (Variable(TABLE), question))
     return Plan((extract, query))
 

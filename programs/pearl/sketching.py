@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import sqlglot
 from sqlglot import exp
@@ -13,6 +14,7 @@ from sourcewise.lm.grammars import literal, one_of
 from sourcewise.lm.module import Module, stage_in
 from sourcewise.lm.stage import Stage
 from sourcewise.programs.extract.fields import TYPES
+from sourcewise.programs.pearl.dependence import conjuncts
 from sourcewise.programs.pearl.subject import Subject, SubjectFinder
 from sourcewise.signatures.sketching import EACH_IS_ABOUT, SKETCH_EXAMPLES, TYPE_EXAMPLES, SketchQuery, TypeColumns
 from sourcewise.sources.documents.document import Document
@@ -21,8 +23,19 @@ from sourcewise.sources.sql.parsing import query_in
 TOKENS_IN_A_SKETCH = 200
 _ASKS_WHO = re.compile(r"\bwho(?:m|se)?\b|\bwhich .*(?:['’]s|s['’]) ", re.IGNORECASE)
 _A_DATE = re.compile(r"(?!has_|is_)(\w+_)?(?<!to_)date")
+_TRUTH_VALUES = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
 _THE_FILE = re.compile(r"file(_?name)?")
 _TYPED_COLUMN = re.compile(rf"(\w+)\W+({'|'.join(TYPES)})\b")
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a question needs of a collection."""
+
+    fields: Sequence[str] = ()
+    """Each as NAME:TYPE=DESCRIPTION."""
+    conditions: Sequence[str] = ()
+    """Those on fields of yes or no, as SQL. Unless it is shown them, a small model selects or sums such a column."""
 
 
 class FieldSketcher(Module):
@@ -46,36 +59,56 @@ class FieldSketcher(Module):
             TypeColumns, f"{place}.type_columns", reply_tokens=TOKENS_IN_A_SKETCH, examples=TYPE_EXAMPLES
         )
 
-    def forward(self, documents: Sequence[Document], files: SourceText, question: str) -> list[str]:
-        """Return each field as NAME:TYPE=DESCRIPTION; or none, if the sketch is of no use."""
+    def forward(self, documents: Sequence[Document], files: SourceText, question: str) -> Needs:
+        """Return what the sketch needs, which is no field if the sketch is of no use."""
         try:
-            return self._sketched_fields(files, self.find_subject(documents, files), question)
+            return self._needs(files, self.find_subject(documents, files), question)
         except (*UNUSABLE_REPLY, InputError, sqlglot.errors.SqlglotError):
-            return []
+            return Needs()
 
     @property
     def has_demos(self) -> bool:
         """Whether compiling has given it sketches to follow."""
         return bool(stage_in(self.sketch).demos)
 
-    def _sketched_fields(self, files: SourceText, subject: Subject, question: str) -> list[str]:
+    def _needs(self, files: SourceText, subject: Subject, question: str) -> Needs:
         files = SourceText(name=files.name, text=EACH_IS_ABOUT.format(files=files.text, record=subject.record))
         sketch = query_in(self.sketch(files=files, question=question).sketch)
         query = sqlglot.parse_one(sketch, dialect="sqlite")
         columns = _columns_of(query)
         # A name in quotes may be a value, and then a condition would lack its column.
         if not columns or any(name.quoted for name in query.find_all(exp.Identifier)):
-            return []
+            return Needs()
         reply = self.type_columns(sketch=sketch, grammar=_grammar_for(columns)).typed_columns
         types = dict(_TYPED_COLUMN.findall(reply.lower()))
         if not types.keys() >= set(columns):
-            return []
+            return Needs()
 
-        fields = [subject.field_for(column, types[column]) for column in columns]
-        # For "Whose lease ends first?", a sketch often selects the lease's id.
-        if _ASKS_WHO.search(question) and subject.only_labels(columns[0]):
-            fields[0] = subject.field_for(subject.party, "text")
-        return list(dict.fromkeys(map(str, fields)))
+        # For "Whose lease ends first?", a sketch often selects the lease's id or its file.
+        first = query.selects[0].unalias() if isinstance(query, exp.Select) else None
+        if _ASKS_WHO.search(question) and first and _is_only_a_label(first, subject):
+            columns = [subject.party, *(column for column in columns if column != first.name.lower())]
+            types[subject.party] = "text"
+        fields = dict.fromkeys(str(subject.field_for(column, types[column])) for column in columns)
+        return Needs(list(fields), _conditions_on(query, {name for name in columns if types[name] == "boolean"}))
+
+
+def _conditions_on(query: exp.Expr, booleans: set[str]) -> list[str]:
+    """Return the comparisons of these columns with yes or no that every row of the result must meet."""
+    where = query.args.get("where")
+    conditions = []
+    for condition in conjuncts(where.this) if where else []:
+        if isinstance(condition, exp.EQ) and condition.left.name.lower() in booleans:
+            truth = _TRUTH_VALUES.get(condition.right.sql().strip("'").lower())
+            if truth is not None:
+                conditions.append(f"{condition.left.name.lower()} = {truth}")
+    return conditions
+
+
+def _is_only_a_label(selected: exp.Expr, subject: Subject) -> bool:
+    if isinstance(selected, exp.Column):
+        return bool(_THE_FILE.fullmatch(selected.name.lower())) or subject.only_labels(selected.name)
+    return selected.is_star
 
 
 def _columns_of(query: exp.Expr) -> list[str]:

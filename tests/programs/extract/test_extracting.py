@@ -194,6 +194,7 @@ def test_a_day_with_no_year_takes_that_of_the_files_dates(cell, small_model, wri
     [
         ("It happened on Monday, 8 July 2024.", "7 July 2024", "2024-07-08"),
         ("It was signed on 3 June 2024, and ends in June 2026.", "June 2026", None),
+        ("The day of the signing is 1/23/2023.", "23/2023", "2023-01-23"),
     ],
 )
 def test_only_a_miscopied_date_gives_way_to_that_of_its_sentence(server, small_model, write, said, copied, value):

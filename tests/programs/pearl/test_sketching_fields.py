@@ -105,6 +105,28 @@ def test_a_column_is_asked_for_in_the_collections_own_words(server, small_model,
     assert f'EACH("{field}")' in sourcewise.ask(folder, question, model=small_model).plan
 
 
+@pytest.mark.parametrize("selected", ["file", "*"])
+def test_a_question_on_who_gets_names_and_not_files(server, small_model, folder, selected):
+    sql = "SELECT supplier FROM documents WHERE fee > 300"
+    server.script = script(f"SELECT {selected} FROM contracts WHERE fee > 300", "fee number", sql)
+    assert sourcewise.ask(folder, "Whose fee is over 300?", model=small_model).values == ["Firm4"]
+
+
+@pytest.mark.parametrize(
+    ("condition", "shown"),
+    [
+        ("renewed = 1 AND fee > 5", "In all? (Only rows where renewed = 1.)"),
+        ("renewed = FALSE", "In all? (Only rows where renewed = 0.)"),
+        ("renewed = 1 OR fee > 5", "In all?"),
+        ("NOT renewed = 1", "In all?"),
+    ],
+)
+def test_the_query_is_told_of_a_yes_or_no_that_every_row_must_meet(server, small_model, folder, condition, shown):
+    server.script = script(f"SELECT sum(fee) FROM contracts WHERE {condition}", "fee number, renewed boolean")
+    sourcewise.ask(folder, "In all?", model=small_model)
+    assert server.calls[-1].question.endswith(shown)
+
+
 def test_what_the_files_are_about_is_one_of_their_words_and_no_question_sways_it(server, small_model, folder):
     server.script = script("SELECT sum(fee) FROM contracts", "fee number")
     sourcewise.ask(folder, "What do the leases cost?", model=small_model)
