@@ -69,14 +69,14 @@ def outlines_text(source: Tabular, tables: Sequence[Table], question: str) -> So
     return SourceText(name=source.name, text="\n".join(lines))
 
 
-def stored_values(source: Tabular, tables: list[Table], question: str) -> str:
+def stored_values(source: Tabular, tables: list[Table], question: str, *, with_period: bool = True) -> str:
     """Write the values that the question mentions as SQL conditions, spelled as they are stored."""
     conditions = []
     for mention in mentioned_values(source, tables, question):
         value = text_literal(mention.value, source.guard.dialect)
         conditions.append(f"{_column_in_sql(source, mention.table, mention.column)} = {value}")
     period = period_in(question)
-    if period and profile_of().periods_as_conditions:
+    if period and with_period and profile_of().periods_as_conditions:
         days = _column_of_days(source, tables, question)
         if days:
             conditions.append(period.condition(_column_in_sql(source, *days)))

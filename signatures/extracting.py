@@ -161,7 +161,7 @@ COPYING_EXAMPLES = tuple(
 # Asked for a bare value, a small model says none, or takes the first figure. In a sentence it gives the right one.
 IN_A_SENTENCE = "Tell me the {name}: {description}. Answer in one short sentence."
 # Asked for one side of a deal, it often names the other, or the person who signs.
-OF_BOTH_SIDES = "Who is the {other_side}, and who is {description}? Answer in one short sentence."
+OF_BOTH_SIDES = "Who is the {other_side}, and who is {side}? Answer in one short sentence."
 # Asked for a yes or no, it takes silence for no.
 WHAT_IS_SAID = "What does the text say about {description}? Answer in one short sentence."
 IN_A_QUOTE = "Quote the sentence that gives {description}."

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 
 import dspy
 
@@ -40,6 +41,15 @@ _REPORTS_SILENCE = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Request:
+    """How a field is asked for."""
+
+    words: str
+    is_for_two: bool = False
+    """Whether it asks for both sides of a deal, so that even a short reply is more than the value."""
+
+
 class ValueCopier(Module):
     """Has a small model find one field's value in a reading."""
 
@@ -55,7 +65,7 @@ class ValueCopier(Module):
         text = source_text(reading.documents, reading.text)
         description = field.description or field.name
 
-        def attempt(request: str) -> Cell:
+        def attempt(request: Request) -> Cell:
             said, sentence, prediction = self._ask(extract, request, field, text)
             cited = []
             if field.type == "boolean":
@@ -75,42 +85,44 @@ class ValueCopier(Module):
         if field.type == "boolean" or is_for_a_period(field):
             return first
         with suppress(*UNUSABLE_REPLY, WindowError):
-            second = attempt(IN_A_QUOTE.format(description=description))
+            second = attempt(Request(IN_A_QUOTE.format(description=description)))
             if second.is_settled:
                 return second
         return first
 
-    def _first_request(self, extract: dspy.Module, field: Field) -> str:
-        """Return the words that ask for a field."""
+    def _first_request(self, extract: dspy.Module, field: Field) -> Request:
+        name = field.name.replace("_", " ")
         description = field.description or field.name
         if field.type == "boolean":
-            return WHAT_IS_SAID.format(description=description)
+            return Request(WHAT_IS_SAID.format(description=description))
         if field.type == "text" and description.startswith("the ") and not stage_in(extract).is_tuned():
             with suppress(*UNUSABLE_REPLY, WindowError):
                 other_side = self.name_other_side(wanted=description).other_side
                 if other_side and other_side.isalpha():
-                    return OF_BOTH_SIDES.format(other_side=other_side, description=description)
-        return IN_A_SENTENCE.format(name=field.name.replace("_", " "), description=description)
+                    side = description if name in description else f"{description} (the {name})"
+                    return Request(OF_BOTH_SIDES.format(other_side=other_side, side=side), is_for_two=True)
+        return Request(IN_A_SENTENCE.format(name=name, description=description))
 
     def _ask(
-        self, extract: dspy.Module, request: str, field: Field, text: SourceText
+        self, extract: dspy.Module, request: Request, field: Field, text: SourceText
     ) -> tuple[str | None, str, dspy.Prediction | None]:
         """Return the model's value, the sentence that it is from, and the prediction of `extract` if that gave it."""
         if stage_in(extract).is_tuned():  # it has learned to give the value at once
             prediction = extract(text=text, field=str(field))
             return prediction[output_name(field)], "", prediction
 
-        sentence = self.tell(text=text, request=request).sentence
+        sentence = self.tell(text=text, request=request.words).sentence
         if not sentence:
             return None, "", None
-        if not sentence.endswith(FULL_STOPS) and count_words(sentence) <= MOST_WORDS_OF_A_BARE_VALUE:
+        is_bare = not sentence.endswith(FULL_STOPS) and count_words(sentence) <= MOST_WORDS_OF_A_BARE_VALUE
+        if is_bare and not request.is_for_two:
             return sentence, "", None
         if field.type == "boolean":
             return self._yes_or_no(sentence, field.description or field.name), sentence, None
         prediction = extract(text=NO_TEXT, excerpt=sentence, field=str(field))
         value = prediction[output_name(field)]
         date = _the_only_date_in(sentence) if field.type == "date" else None
-        if value and date and (dates_in(value) or value in date):
+        if value and date and (dates_in(value) or (value in date and sentence.count(value) == 1)):
             value = date  # it now and then miscopies a digit, or leaves some out
         return value, sentence, prediction
 

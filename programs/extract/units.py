@@ -1,7 +1,9 @@
 """Finding the figures of a column that are in another currency or unit than the rest."""
 
 from collections import Counter
+from collections.abc import Sequence
 
+from sourcewise.core.text import words
 from sourcewise.programs.extract.fields import Field
 from sourcewise.programs.extract.table import Cell, Extraction, Row
 from sourcewise.programs.extract.values import Number, numbers_in, ungrouped
@@ -27,14 +29,23 @@ def in_another_unit(extraction: Extraction, field: Field) -> dict[int, str]:
     return {
         position: f"{figure.written} is in another unit than {usual.written}. Ask for the unit or currency too."
         for position, figure in figures.items()
-        if not may_be_same(figure.unit, commonest) and not _gives_unit(extraction.rows[position], figure.unit)
+        if not may_be_same(figure.unit, commonest)
+        and not _gives_unit(extraction.rows[position], extraction.fields, figure.unit)
     }
 
 
-def _gives_unit(row: Row, unit: Unit) -> bool:
-    """Tell whether a cell's text ends with the unit, as "CHF" and "Swiss francs" do."""
-    texts = [cell.value for cell in row.cells.values() if isinstance(cell.value, str)]
-    return any(unit_named(text) & unit or unit_named(text.rpartition(" ")[2]) & unit for text in texts)
+def _gives_unit(row: Row, fields: Sequence[Field], unit: Unit) -> bool:
+    """Tell whether the row has a currency, or a field for a unit that names this one. A business unit names none."""
+    for field in fields:
+        text = row.cell(field.name).value
+        asked = set(words(field.words))
+        if not isinstance(text, str):
+            continue
+        if asked & {"currency", "currencies"}:
+            return True
+        if asked & {"unit", "units"} and any(unit_named(part) & unit for part in [text, *words(text)]):
+            return True
+    return False
 
 
 def _as_written(cell: Cell) -> Number | None:

@@ -23,8 +23,9 @@ from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import announce
 from sourcewise.lm.providers import resolve_model, threads_for, threads_on_one_prefix
 from sourcewise.programs.choices import with_yes_and_no
+from sourcewise.programs.pearl.misreading import chance_of_no_misreading
 from sourcewise.programs.pearl.plan import PLACEHOLDER, QUERY, Plan, PlanError, Step, StepError, Variable
-from sourcewise.programs.pearl.tables import DoubtedAnswer, NotKnown, causes_of, doubts_in
+from sourcewise.programs.pearl.tables import DoubtedAnswer, NotKnown, TableAnswer, causes_of, doubts_in
 from sourcewise.programs.profile import profile_of
 from sourcewise.programs.queries import NoQueryError
 from sourcewise.programs.voting import weighed
@@ -112,7 +113,14 @@ class Execution:
 
     def certainty(self) -> Certainty:
         """Return the certainty of a result that is right only if every step is."""
-        return Certainty.of_all(output.certainty for output in self.outputs())
+        not_queried = self._outputs_not_queried()
+        parts = []
+        for output in self.outputs():
+            if not (isinstance(output, TableAnswer) and output.table.misread_shares):
+                parts.append(output.certainty)
+            elif any(output is other for other in not_queried):  # a query weighs only the cells that it needs
+                parts.append(Certainty.of_chance(chance_of_no_misreading(output.table)))
+        return Certainty.of_all(parts)
 
     def result(self) -> Answer:
         """Return the final outputs joined, for a plan that needs every step: if one has no answer, neither has it."""

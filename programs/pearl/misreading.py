@@ -1,5 +1,6 @@
 """The chance that a query's result is not changed by a cell that a small model has misread."""
 
+import math
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,6 +14,13 @@ from sourcewise.sources.sql.traps import run_without_traps
 MISREAD_SHARES = {"number": 0.01, "date": 0.04, "text": 0.04, "boolean": 0.04}
 """How often the default model misreads a cell of each type. Its tokens' probabilities hardly tell which cell."""
 TRIALS = 24
+LEAST_CHANCE = 0.01
+
+
+def chance_of_no_misreading(table: OutputTable) -> float:
+    """Return the chance that all of a table's cells are right."""
+    for_a_row = math.prod(1 - share for share in table.misread_shares.values())
+    return max(for_a_row ** len(table.rows), LEAST_CHANCE)
 
 
 def chance_of_the_same_result(

@@ -21,7 +21,7 @@ from sourcewise.sources.documents.document import Document
 from sourcewise.sources.sql.parsing import query_in
 
 TOKENS_IN_A_SKETCH = 200
-_ASKS_WHO = re.compile(r"\bwho(?:m|se)?\b|\bwhich .*(?:['’]s|s['’]) ", re.IGNORECASE)
+_ASKS_WHO = re.compile(r"(?:^|[,.:] )(?:who(?:m|se)?\b|which \w+(?: \w+)?(?:['’]s|s['’]) )", re.IGNORECASE)
 _A_DATE = re.compile(r"(?!has_|is_)(\w+_)?(?<!to_)date")
 _TRUTH_VALUES = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
 _THE_FILE = re.compile(r"file(_?name)?")
@@ -84,20 +84,23 @@ class FieldSketcher(Module):
         if not types.keys() >= set(columns):
             return Needs()
 
+        types = {column: types[column] for column in columns}
         # For "Whose lease ends first?", a sketch often selects the lease's id or its file.
-        first = query.selects[0].unalias() if isinstance(query, exp.Select) else None
+        first = query.selects[0].unalias() if isinstance(query, exp.Select) and query.selects else None
         if _ASKS_WHO.search(question) and first and _is_only_a_label(first, subject):
-            columns = [subject.party, *(column for column in columns if column != first.name.lower())]
-            types[subject.party] = "text"
-        fields = dict.fromkeys(str(subject.field_for(column, types[column])) for column in columns)
-        return Needs(list(fields), _conditions_on(query, {name for name in columns if types[name] == "boolean"}))
+            types.pop(first.name.lower(), None)
+            types = {subject.party: "text", **types}
+        booleans = {column for column, field_type in types.items() if field_type == "boolean"}
+        return Needs([str(field) for field in subject.fields_for(types)], _conditions_on(query, booleans))
 
 
 def _conditions_on(query: exp.Expr, booleans: set[str]) -> list[str]:
     """Return the comparisons of these columns with yes or no that every row of the result must meet."""
     where = query.args.get("where")
+    if where is None or len(list(query.find_all(exp.Select))) > 1:  # a share, say, needs the other rows too
+        return []
     conditions = []
-    for condition in conjuncts(where.this) if where else []:
+    for condition in conjuncts(where.this):
         if isinstance(condition, exp.EQ) and condition.left.name.lower() in booleans:
             truth = _TRUTH_VALUES.get(condition.right.sql().strip("'").lower())
             if truth is not None:

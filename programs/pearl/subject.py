@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sourcewise.core.source import SourceText
-from sourcewise.core.text import STOPWORDS, first_words, singular_name, spelled_words, words
+from sourcewise.core.text import STOPWORDS, first_words, singular_name, words
 from sourcewise.lm.grammars import one_of
 from sourcewise.lm.module import Module
 from sourcewise.lm.stage import Stage
@@ -27,8 +27,8 @@ FILES_COUNTED = 50
 WORDS_COUNTED = 500
 COMMON_WORDS = 25
 SHORTEST_NOUN = 4
-_ANY_PARTY = re.compile(r"(?:org|organi[sz]ation|company|firm|business|group|entity|party|person)(?: name)?")
-_A_PLACE = re.compile(r"(?:(?P<whose>\w+) )?(?P<place>city|town|county|region|country)(?: name)?")
+_ANY_PARTY = re.compile(r"(?:org|organi[sz]ation|company|firm|business|group|entity|party|person)(?:_name)?")
+_A_PLACE = re.compile(r"(?:(?P<whose>[a-z]+)_)?(?P<place>city|town|county|region|country)(?:_name)?")
 _A_VERB = re.compile(r"\b(?:is|was|has|had|needs?|requires?|must|can|\w+ed)\b")
 
 
@@ -41,29 +41,36 @@ class Subject:
     is_a_deal: bool
     """Whether it has no place of its own, so that its town is its party's."""
 
-    def field_for(self, column: str, field_type: str) -> Field:
-        """Return the field that fills a column. It is the same for `amount` and `loan_amount`, so it is read once."""
-        if field_type == "boolean":
-            said = " ".join(spelled_words(column))
-            description = said if _A_VERB.search(said) else WHETHER_IT_HAS.format(record=self.record, column=said)
-            return Field(column, field_type, description)
-
-        # Most files name two parties, and the places of both.
-        meaning = self._meaning_of(column)
-        place = _A_PLACE.fullmatch(meaning)
-        if place and self._is_the_partys(place["whose"]):
-            return Field(place["place"], field_type, WHERE_A_PARTY_IS.format(column=place["place"], party=self.party))
-        if _ANY_PARTY.fullmatch(meaning):
-            meaning = self.party
-        return Field(meaning.replace(" ", "_"), field_type, OF_A_RECORD.format(column=meaning, record=self.record))
+    def fields_for(self, types: Mapping[str, str]) -> list[Field]:
+        """Return the field that fills each column. `amount` and `loan_amount` get the same, which is then read once."""
+        fields = {column: self._field_for(column, field_type) for column, field_type in types.items()}
+        # A sketch that has both `company` and `borrower` means two things by them.
+        names = Counter(field.name for field in fields.values())
+        return [
+            field if names[field.name] == 1 else self._as_it_is(column, field.type) for column, field in fields.items()
+        ]
 
     def only_labels(self, column: str) -> bool:
         """Tell whether a column is the record's own name or id."""
-        return self._meaning_of(column) in ("name", "id")
+        return self._name_of(column) in ("name", "id")
 
-    def _meaning_of(self, column: str) -> str:
-        meaning = " ".join(spelled_words(column))
-        return "name" if meaning == self.record else meaning.removeprefix(f"{self.record} ")
+    def _field_for(self, column: str, field_type: str) -> Field:
+        """Return a column's field, which says whose it is: most files name two parties, and the places of both."""
+        if field_type == "boolean":
+            said = column.replace("_", " ")
+            description = said if _A_VERB.search(said) else WHETHER_IT_HAS.format(record=self.record, column=said)
+            return Field(column, field_type, description)
+        name = self._name_of(column)
+        place = _A_PLACE.fullmatch(name)
+        if place and self._is_the_partys(place["whose"]):
+            return Field(place["place"], field_type, WHERE_A_PARTY_IS.format(column=place["place"], party=self.party))
+        return self._as_it_is(self.party if _ANY_PARTY.fullmatch(name) else name, field_type)
+
+    def _as_it_is(self, column: str, field_type: str) -> Field:
+        return Field(column, field_type, OF_A_RECORD.format(column=column.replace("_", " "), record=self.record))
+
+    def _name_of(self, column: str) -> str:
+        return "name" if column == self.record else column.removeprefix(f"{self.record}_")
 
     def _is_the_partys(self, whose: str | None) -> bool:
         if whose is None:

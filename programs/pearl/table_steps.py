@@ -95,8 +95,6 @@ class TableSteps(Module):
         answer = TableAnswer(**extraction.to_answer())
         is_weighed = copies_values(self.extractor.extract) and meter.certainty.is_known
         answer.table = table_of_files(extraction, file_last=profile_of().worked_examples, may_be_misread=is_weighed)
-        if is_weighed:  # only a query can tell which cells matter, so its step takes on the doubt
-            answer.certainty = Certainty.of_chance(1)
         notes = [
             *_empty_cells_in_words(extraction),
             *_reuse_in_words(fields, fields_read),

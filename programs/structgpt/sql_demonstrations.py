@@ -76,7 +76,7 @@ def _worked_examples(source: Tabular, tables: list[Table], today: str, *, show_v
     """
     examples = []
     for question, sql in worked_examples(source, tables, values=show_values):
-        values = stored_values(source, tables, question)
+        values = stored_values(source, tables, question, with_period=False)  # its query does not use the bounds
         examples.append({"stored_values": values, "today": today, "question": question, "sql": sql})
     return examples
 

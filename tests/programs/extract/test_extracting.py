@@ -128,15 +128,16 @@ def test_a_small_model_copies_one_field_at_a_time_after_the_same_opening(server,
 
 
 @pytest.mark.parametrize(
-    ("other_side", "request_"),
-    [("buyer", "Who is the buyer, and who is the seller of the goods?"), ("none", "Tell me the firm: the seller")],
+    ("other_side", "request_", "reply"),
+    [
+        ("buyer", "Who is the buyer, and who is the seller of the goods (the firm)?", "Elm and Oak Ltd"),
+        ("none", "Tell me the firm: the seller", "Oak Ltd sells them."),
+    ],
 )
 def test_a_small_model_names_both_sides_of_a_deal_before_one_is_copied(
-    server, small_model, write, other_side, request_
+    server, small_model, write, other_side, request_, reply
 ):
-    server.script = by_stage(
-        NameOtherSide=other_side, TellOfField="Elm Ltd is the buyer, and Oak Ltd the seller.", ExtractFields="Oak Ltd"
-    )
+    server.script = by_stage(NameOtherSide=other_side, TellOfField=reply, ExtractFields="Oak Ltd")
     path = write("sale.md", "Elm Ltd buys the timber from Oak Ltd.")
     answer = sourcewise.extract(path, ["firm=the seller of the goods"], model=small_model)
     assert answer.values == [["sale.md", "Oak Ltd"]]
@@ -194,6 +195,7 @@ def test_a_day_with_no_year_takes_that_of_the_files_dates(cell, small_model, wri
     [
         ("It happened on Monday, 8 July 2024.", "7 July 2024", "2024-07-08"),
         ("It was signed on 3 June 2024, and ends in June 2026.", "June 2026", None),
+        ("It was signed on 3 June 2024, and is due later in June 2024.", "June 2024", None),
         ("The day of the signing is 1/23/2023.", "23/2023", "2023-01-23"),
     ],
 )

@@ -13,23 +13,31 @@ FILES = 60
 ALWAYS_SURE = always(SURE)
 
 
+def due_date(call):
+    return re.search(r"\d+ May \d+", call.system)[0]
+
+
 @pytest.fixture
-def probability_of(server, small_model, write):
+def folder(write):
     for n in range(1, FILES + 1):
         path = write(f"orders/o{n}.md", f"The order is due on {n % 28 + 1} May {1960 + n}.")
+    return path.parent
 
+
+@pytest.fixture
+def probability_of(server, small_model, folder):
     def ask(sql, sureness=ALWAYS_SURE):
         script = by_stage(
             ChooseFileAim="count",
             SketchQuery=Reply("SELECT due_date FROM orders"),
             TypeColumns=Reply("due_date date"),
-            TellOfField=lambda call: re.search(r"\d+ May \d+", call.system)[0],
+            TellOfField=due_date,
             WriteSql={"sql": sql},
         )
         server.script = script
         if sureness:
             giving(server, script, sureness)
-        answer = sourcewise.ask(path.parent, "Well?", model=small_model)
+        answer = sourcewise.ask(folder, "Well?", model=small_model)
         assert answer.status == "answered"
         return answer.probability
 
@@ -54,3 +62,11 @@ def test_the_doubt_of_whichever_cell_was_read_last_does_not_count(probability_of
 
 def test_a_model_that_gives_no_probabilities_gets_none(probability_of):
     assert probability_of("SELECT due_date FROM documents", None) is None
+
+
+def test_a_table_that_no_query_reads_needs_every_cell(server, small_model, folder):
+    plan = '1. step1 = EACH("due_date:date=the day it is due")'
+    giving(server, by_stage(WritePlanAcrossSources=plan, TellOfField=due_date), ALWAYS_SURE)
+    answer = sourcewise.ask(folder, "Well?", program="mixed", model=small_model)
+    assert len(answer.values) == FILES
+    assert answer.probability < 0.3

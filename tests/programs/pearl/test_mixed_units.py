@@ -19,7 +19,7 @@ def ask(server, model, write):
 
         def read(call):
             written = re.search(r"The fee is (.*) in all", call.system)[1]
-            return {"fee": re.search(r"\d+", written)[0], "currency": written[0], "buyer": "in all"}
+            return {"fee": re.search(r"\d+", written)[0], "currency": written[0], "buyer": "Hotel Euro"}
 
         planning = by_stage(ChooseFileAim="total", NameFields=fields, WriteSql={"sql": sql})
         server.script = lambda call: read(call) if "Give the value of each field" in call.system else planning(call)
@@ -46,9 +46,14 @@ def test_a_field_for_the_currency_lets_the_query_keep_them_apart(ask):
     assert (answer.values, answer.warnings) == ([["€", 350], ["$", 700]], [])
 
 
-@pytest.mark.parametrize("description", ["the community that buys", "the business unit"])
+@pytest.mark.parametrize("description", ["the community that buys", "who pays"])
 def test_a_field_that_only_sounds_like_a_unit_keeps_nothing_apart(ask, description):
     answer = ask(["$100", "$200", "€350", "$400"], fields=f"{FEE}\nbuyer:text={description}")
+    assert (answer.status, answer.values) == ("ambiguous", [])
+
+
+def test_a_business_unit_keeps_nothing_apart(ask):
+    answer = ask(["100 kg", "200 kg", "300 lb", "400 kg"], fields=f"{FEE}\nbuyer:text=the business unit")
     assert (answer.status, answer.values) == ("ambiguous", [])
 
 

@@ -90,6 +90,8 @@ def test_a_sketch_of_no_use_gives_way_to_a_list_of_fields(server, small_model, f
         ("What?", "contract_fee number", "deal", "fee:number=the fee of the contract"),
         ("What?", "company text", "deal", "supplier:text=the supplier of the contract"),
         ("Whose ends first?", "contract_id text", "deal", "supplier:text=the supplier of the contract"),
+        ("List the ids of those whose fee is high.", "contract_id text", "deal", "id:text=the id of the contract"),
+        ("What?", "район text", "deal", "район:text=the район of the contract"),
         ("Which ends first?", "contract_id text", "deal", "id:text=the id of the contract"),
         ("What?", "city text", "deal", "city:text=the city in which the supplier is based"),
         ("What?", "city text", "event", "city:text=the city of the contract"),
@@ -119,12 +121,25 @@ def test_a_question_on_who_gets_names_and_not_files(server, small_model, folder,
         ("renewed = FALSE", "In all? (Only rows where renewed = 0.)"),
         ("renewed = 1 OR fee > 5", "In all?"),
         ("NOT renewed = 1", "In all?"),
+        ("renewed = 1 AND fee > (SELECT avg(fee) FROM contracts)", "In all?"),
     ],
 )
 def test_the_query_is_told_of_a_yes_or_no_that_every_row_must_meet(server, small_model, folder, condition, shown):
     server.script = script(f"SELECT sum(fee) FROM contracts WHERE {condition}", "fee number, renewed boolean")
     sourcewise.ask(folder, "In all?", model=small_model)
     assert server.calls[-1].question.endswith(shown)
+
+
+def test_two_columns_that_would_be_one_field_keep_their_own_words(server, small_model, folder):
+    sketch = "SELECT company FROM contracts WHERE supplier = 'Firm2'"
+    server.script = script(sketch, "company text, supplier text", "SELECT count(*) FROM documents")
+    plan = sourcewise.ask(folder, "What?", model=small_model).plan
+    assert 'EACH("company:text=the company of the contract", "supplier:text=the supplier of the contract")' in plan
+
+
+def test_a_sketch_that_selects_nothing_still_names_its_fields(server, small_model, folder):
+    server.script = script("SELECT DISTINCT FROM contracts WHERE fee > 1", "fee number")
+    assert sourcewise.ask(folder, "Who?", model=small_model).values == [1000]
 
 
 def test_what_the_files_are_about_is_one_of_their_words_and_no_question_sways_it(server, small_model, folder):

@@ -72,3 +72,11 @@ def test_a_capable_model_gets_none(server, model, write):
     server.script = by_stage(WriteSql={"sql": "SELECT count(*) FROM t"})
     sourcewise.ask(write("t.csv", ONE_DATE), "How many came in 2024?", model=model, settings={"method": "sql"})
     assert "BETWEEN" not in server.calls[-1].question
+
+
+def test_a_worked_example_gets_no_bounds_that_its_query_does_not_use(server, small_model, write):
+    server.script = by_stage(WriteSql={"sql": "SELECT count(*) FROM t"})
+    table = write("t.csv", "firm,ordered,amount\nAcme,2024-03-05,12\nBolt,2023-11-20,30\nCole,2023-01-09,7\n")
+    sourcewise.ask(table, "How many came in 2024?", model=small_model, settings={"method": "sql"})
+    (example,) = [shown for shown, _ in server.calls[0].demos if "May 2019" in shown]
+    assert "BETWEEN" not in example
