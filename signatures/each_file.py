@@ -63,6 +63,11 @@ AIM_EXAMPLES = tuple(
         ("Must the Heron take on a pilot?", "fact"),
         ("How many ships must take on a pilot?", "count"),
         ("Who from Bergen paid more than $50?", "filter"),
+        ("When did the earliest voyage from Leith begin?", "rank"),
+        ("When did the voyage for Reed & Vane begin?", "fact"),
+        ("At which port was the most recent repair?", "rank"),
+        ("Does Northern Mutual have to lodge a deposit?", "fact"),
+        ("Who has to lodge a deposit for a voyage that ends in 1998?", "filter"),
         ("Name the owners of ships with 100 to 200 crates.", "filter"),
     )
 )

@@ -18,6 +18,7 @@ OF_A_RECORD = "the {column} of the {record}"
 WHERE_A_PARTY_IS = "the {column} in which the {party} is based"
 WHETHER_IT_HAS = "whether the {record} has {column}"
 WITH_CONDITIONS = "{question} (Only rows where {conditions}.)"
+NO_FIELD_HOLDS = "{plan}\nThe files mention this, but none of those fields holds it: {texts}"
 EACH_IS_ABOUT = "{files}\n\nEach file is about one {record}."
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.source import Source, SourceText
-from sourcewise.core.text import clip, first_words
+from sourcewise.core.text import clip, first_words, fold
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.module import Module, stage_in
 from sourcewise.lm.stage import Stage
-from sourcewise.programs.pearl.executor import Execution, execute, execute_until_one_runs
+from sourcewise.programs.pearl.executor import Execution, cells_of, execute, execute_until_one_runs
 from sourcewise.programs.pearl.plan import EACH, QUERY, Plan, Step, Variable, plain_text
 from sourcewise.programs.pearl.planner import PlanSettings
 from sourcewise.programs.pearl.sketching import FieldSketcher, Needs
@@ -23,7 +23,7 @@ from sourcewise.signatures.each_file import (
     ChooseFileAim,
     NameFields,
 )
-from sourcewise.signatures.sketching import WITH_CONDITIONS
+from sourcewise.signatures.sketching import NO_FIELD_HOLDS, WITH_CONDITIONS
 from sourcewise.sources.documents.document import Document
 
 TABLE = "documents"
@@ -59,15 +59,17 @@ class EachFile(Module):
         self, documents: list[Document], question: str, choices: list[str], rejected_plans: Sequence[str] = ()
     ) -> Answer:
         """Name the fields that the question needs, extract them from each document, and query that table."""
+        sketched = Needs()
+        if not rejected_plans and self._sketches_first():
+            sketched = self.sketch_fields(documents, _described(documents), question)
+        execution = self._execute(documents, question, sketched, rejected_plans)
 
-        def write_plan(failed_runs: list[str]) -> Plan:
-            failures = "\n\n".join([*rejected_plans, *failed_runs])
-            return _plan_for(self._needs(documents, question, failures), question)
-
-        def run_plan(plan: Plan) -> Execution:
-            return execute(plan, lambda task: self.tables(task, documents))
-
-        return execute_until_one_runs(write_plan, run_plan, self.settings.attempts).full_answer(choices)
+        # A sketch may look for a town among the tenants' names, and its count of 0 would pass for the answer.
+        unfound = _in_files_but_in_no_cell(sketched.texts, documents, execution)
+        if unfound and not execution.set_aside:
+            failure = NO_FIELD_HOLDS.format(plan=execution.plan, texts=", ".join(unfound))
+            execution = self._execute(documents, question, Needs(), [failure])
+        return execution.full_answer(choices)
 
     def suits(self, documents: list[Document], question: str) -> bool:
         """Ask the model whether the question needs something from every one of several files."""
@@ -79,15 +81,22 @@ class EachFile(Module):
             return False
         return aim not in AIMS_AT_A_PART
 
-    def _needs(self, documents: list[Document], question: str, failures: str) -> Needs:
-        """Return the fields to extract, and any conditions on them."""
-        files = _described(documents)
-        if not failures and self._sketches_first():
-            sketched: Needs = self.sketch_fields(documents, files, question)
-            if sketched.fields:
-                return sketched
-        reply = self.name_fields(files=files, question=question, plans_that_failed=failures)
-        return Needs(_fields_in(reply.needed_fields))
+    def _execute(
+        self, documents: list[Document], question: str, sketched: Needs, rejected_plans: Sequence[str]
+    ) -> Execution:
+        """Run the plan for the sketched fields. If there are none, or that fails, have the model list the fields."""
+
+        def write_plan(failed_runs: list[str]) -> Plan:
+            if sketched.fields and not failed_runs:
+                return _plan_for(sketched, question)
+            failures = "\n\n".join([*rejected_plans, *failed_runs])
+            reply = self.name_fields(files=_described(documents), question=question, plans_that_failed=failures)
+            return _plan_for(Needs(_fields_in(reply.needed_fields)), question)
+
+        def run_plan(plan: Plan) -> Execution:
+            return execute(plan, lambda task: self.tables(task, documents))
+
+        return execute_until_one_runs(write_plan, run_plan, self.settings.attempts)
 
     def _sketches_first(self) -> bool:
         """Tell whether the model is small, and has not been taught to name fields rather than to sketch."""
@@ -117,6 +126,12 @@ def _plan_for(needs: Needs, question: str) -> Plan:
         question = WITH_CONDITIONS.format(question=question, conditions=" AND ".join(needs.conditions))
     query = Step("answer", QUERY, (Variable(TABLE), question))
     return Plan((extract, query))
+
+
+def _in_files_but_in_no_cell(texts: Sequence[str], documents: list[Document], execution: Execution) -> list[str]:
+    cells = [fold(str(cell["value"])) for cell in cells_of(execution.outputs())]
+    unfound = [text for text in texts if not any(text in cell for cell in cells)]
+    return [text for text in unfound if any(text in fold(document.text) for document in documents)]
 
 
 def _fields_in(reply: str) -> list[str]:

@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from sourcewise.core.errors import InputError
 from sourcewise.core.source import SourceText
+from sourcewise.core.text import fold
 from sourcewise.lm.errors import UNUSABLE_REPLY
 from sourcewise.lm.grammars import literal, one_of
 from sourcewise.lm.module import Module, stage_in
@@ -36,6 +37,8 @@ class Needs:
     """Each as NAME:TYPE=DESCRIPTION."""
     conditions: Sequence[str] = ()
     """Those on fields of yes or no, as SQL. Unless it is shown them, a small model selects or sums such a column."""
+    texts: Sequence[str] = ()
+    """The names that rows are chosen by, which some cell should hold."""
 
 
 class FieldSketcher(Module):
@@ -91,7 +94,14 @@ class FieldSketcher(Module):
             types.pop(first.name.lower(), None)
             types = {subject.party: "text", **types}
         booleans = {column for column, field_type in types.items() if field_type == "boolean"}
-        return Needs([str(field) for field in subject.fields_for(types)], _conditions_on(query, booleans))
+        fields = [str(field) for field in subject.fields_for(types)]
+        return Needs(fields, _conditions_on(query, booleans), _names_in(query, question))
+
+
+def _names_in(query: exp.Expr, question: str) -> list[str]:
+    """Return the query's texts that are words of the question, and so are no dates or truth values."""
+    texts = [fold(each.name) for each in query.find_all(exp.Literal) if each.is_string]
+    return [text for text in texts if text[:1].isalpha() and text not in _TRUTH_VALUES and text in fold(question)]
 
 
 def _conditions_on(query: exp.Expr, booleans: set[str]) -> list[str]:

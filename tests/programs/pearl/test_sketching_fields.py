@@ -142,6 +142,14 @@ def test_a_sketch_that_selects_nothing_still_names_its_fields(server, small_mode
     assert sourcewise.ask(folder, "Who?", model=small_model).values == [1000]
 
 
+@pytest.mark.parametrize(("name", "is_listed"), [("Firm2", False), ("Firm9", False), ("month", True)])
+def test_fields_are_listed_if_the_files_have_a_name_that_no_cell_has(server, small_model, folder, name, is_listed):
+    sketch = f"SELECT sum(fee) FROM contracts WHERE supplier LIKE '%{name}%'"
+    server.script = script(sketch, "fee number, supplier text")
+    assert sourcewise.ask(folder, f"What is paid for {name}?", model=small_model).values == [1000]
+    assert ("NameFields" in stages(server)) == is_listed
+
+
 def test_what_the_files_are_about_is_one_of_their_words_and_no_question_sways_it(server, small_model, folder):
     server.script = script("SELECT sum(fee) FROM contracts", "fee number")
     sourcewise.ask(folder, "What do the leases cost?", model=small_model)
