@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from sourcewise.core.answer import Answer
 from sourcewise.core.source import Source, SourceText
-from sourcewise.core.text import clip, first_words, fold
+from sourcewise.core.text import clip, first_words
 from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.module import Module, stage_in
 from sourcewise.lm.stage import Stage
-from sourcewise.programs.pearl.executor import Execution, cells_of, execute, execute_until_one_runs
+from sourcewise.programs.pearl.executor import Execution, execute, execute_until_one_runs
 from sourcewise.programs.pearl.plan import EACH, QUERY, Plan, Step, Variable, plain_text
 from sourcewise.programs.pearl.planner import PlanSettings
+from sourcewise.programs.pearl.sketch_checks import certainty_given_idle_fields, in_files_but_in_no_cell
 from sourcewise.programs.pearl.sketching import FieldSketcher, Needs
 from sourcewise.programs.pearl.table_steps import LONGEST_LIST_OF_FILES, TableSteps
 from sourcewise.programs.profile import profile_of
@@ -65,11 +66,15 @@ class EachFile(Module):
         execution = self._execute(documents, question, sketched, rejected_plans)
 
         # A sketch may look for a town among the tenants' names, and its count of 0 would pass for the answer.
-        unfound = _in_files_but_in_no_cell(sketched.texts, documents, execution)
+        unfound = in_files_but_in_no_cell(sketched.texts, documents, execution)
         if unfound and not execution.set_aside:
             failure = NO_FIELD_HOLDS.format(plan=execution.plan, texts=", ".join(unfound))
             execution = self._execute(documents, question, Needs(), [failure])
-        return execution.full_answer(choices)
+
+        answer = execution.full_answer(choices)
+        if sketched.fields:
+            answer.certainty = certainty_given_idle_fields(answer)
+        return answer
 
     def suits(self, documents: list[Document], question: str) -> bool:
         """Ask the model whether the question needs something from every one of several files."""
@@ -126,12 +131,6 @@ def _plan_for(needs: Needs, question: str) -> Plan:
         question = WITH_CONDITIONS.format(question=question, conditions=" AND ".join(needs.conditions))
     query = Step("answer", QUERY, (Variable(TABLE), question))
     return Plan((extract, query))
-
-
-def _in_files_but_in_no_cell(texts: Sequence[str], documents: list[Document], execution: Execution) -> list[str]:
-    cells = [fold(str(cell["value"])) for cell in cells_of(execution.outputs())]
-    unfound = [text for text in texts if not any(text in cell for cell in cells)]
-    return [text for text in unfound if any(text in fold(document.text) for document in documents)]
 
 
 def _fields_in(reply: str) -> list[str]:

@@ -82,7 +82,7 @@ class FieldSketcher(Module):
         # A name in quotes may be a value, and then a condition would lack its column.
         if not columns or any(name.quoted for name in query.find_all(exp.Identifier)):
             return Needs()
-        reply = self.type_columns(sketch=sketch, grammar=_grammar_for(columns)).typed_columns
+        reply = self.type_columns(sketch=sketch, grammar=_grammar_for(columns, _said_yes_or_no_of(query))).typed_columns
         types = dict(_TYPED_COLUMN.findall(reply.lower()))
         if not types.keys() >= set(columns):
             return Needs()
@@ -134,11 +134,25 @@ def _columns_of(query: exp.Expr) -> list[str]:
     return [name for name in names if name not in computed and not _THE_FILE.fullmatch(name)]
 
 
-def _grammar_for(columns: Sequence[str]) -> str:
+def _said_yes_or_no_of(query: exp.Expr) -> set[str]:
+    """Return the columns that are compared with a word for a truth value. A 1 or a 0 may be a number."""
+    columns = set()
+    for comparison in query.find_all(exp.EQ):
+        said = comparison.right.sql().strip("'").lower()
+        if said in _TRUTH_VALUES and said.isalpha():
+            columns.add(comparison.left.name.lower())
+    return columns
+
+
+def _grammar_for(columns: Sequence[str], booleans: set[str]) -> str:
     """Return a grammar for just these columns with their types. A date that is copied as text cannot be compared."""
     typed = []
     for column in columns:
-        types = ["date"] if _A_DATE.fullmatch(column) else TYPES
+        types: Sequence[str] = TYPES
+        if column in booleans:
+            types = ["boolean"]
+        elif _A_DATE.fullmatch(column):
+            types = ["date"]
         typed.append(one_of(f"{column} {field_type}" for field_type in types))
     separator = f" {literal(', ')} "
     return f"root ::= {separator.join(typed)}"

@@ -10,6 +10,7 @@ from unsure import SURE, always, giving
 import sourcewise
 
 FILES = 60
+ON_NO_CELL = "SELECT count(due_date) >= 0 FROM documents"
 ALWAYS_SURE = always(SURE)
 
 
@@ -45,7 +46,7 @@ def probability_of(server, small_model, folder):
 
 
 def test_the_more_cells_can_change_a_result_the_less_sure_it_is(probability_of):
-    on_none = probability_of("SELECT count(*) FROM documents")
+    on_none = probability_of(ON_NO_CELL)
     on_a_few = probability_of("SELECT max(due_date) FROM documents")
     on_all = probability_of("SELECT due_date FROM documents")
     assert on_none > 0.95
@@ -57,7 +58,7 @@ def test_the_doubt_of_whichever_cell_was_read_last_does_not_count(probability_of
     def unsure_of_cells(call, token):
         return 0.1 if call.stage == "TellOfField" else SURE
 
-    assert probability_of("SELECT count(*) FROM documents", unsure_of_cells) > 0.95
+    assert probability_of(ON_NO_CELL, unsure_of_cells) > 0.95
 
 
 def test_a_model_that_gives_no_probabilities_gets_none(probability_of):

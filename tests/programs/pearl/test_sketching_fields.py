@@ -5,6 +5,7 @@ import re
 import pytest
 from scripted import Reply, by_stage
 from scripted import small_model as small_model
+from unsure import SURE, always, giving
 
 import sourcewise
 
@@ -182,3 +183,28 @@ def test_only_a_name_for_a_date_settles_its_type(server, small_model, folder, co
     sourcewise.ask(folder, "In all?", model=small_model)
     typing = next(call for call in server.calls if call.stage == "TypeColumns")
     assert typing.allows(f"fee number, {column} number") == may_be_a_number
+
+
+@pytest.mark.parametrize(("value", "may_be_text"), [("'yes'", False), ("FALSE", False), ("1", True), ("'Noel'", True)])
+def test_a_column_that_is_compared_with_yes_or_no_is_no_text(server, small_model, folder, value, may_be_text):
+    server.script = script(f"SELECT sum(fee) FROM contracts WHERE heating = {value}", "fee number, heating boolean")
+    sourcewise.ask(folder, "In all?", model=small_model)
+    typing = next(call for call in server.calls if call.stage == "TypeColumns")
+    assert typing.allows("fee number, heating text") == may_be_text
+
+
+@pytest.mark.parametrize(
+    ("column", "sql", "is_doubtful"),
+    [
+        ("fee", "SELECT count(fee) FROM documents", False),
+        ("fee", "SELECT * FROM documents", False),
+        ("fee", "SELECT count(*) FROM documents", True),
+        ("salary", "SELECT count(salary) FROM documents", True),
+    ],
+)
+def test_a_field_that_is_never_used_or_never_found_makes_the_answer_doubtful(
+    server, small_model, folder, column, sql, is_doubtful
+):
+    giving(server, script(f"SELECT count({column}) FROM contracts", f"{column} number", sql), always(SURE))
+    answer = sourcewise.ask(folder, "How many?", model=small_model)
+    assert (answer.probability < 0.5) == is_doubtful

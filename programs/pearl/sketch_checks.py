@@ -1,0 +1,31 @@
+"""The signs, once its plan has run, that a sketch named the wrong fields."""
+
+from collections.abc import Sequence
+
+from sourcewise.core.answer import Answer
+from sourcewise.core.certainty import Certainty
+from sourcewise.core.evidence import QueryEvidence
+from sourcewise.core.text import fold
+from sourcewise.programs.pearl.executor import Execution, cells_of
+from sourcewise.sources.documents.document import Document
+
+CHANCE_WITH_AN_IDLE_FIELD = 0.3
+"""Such a field is at times only one too many. More often the query has dropped a condition, or found nothing."""
+
+
+def in_files_but_in_no_cell(texts: Sequence[str], documents: Sequence[Document], execution: Execution) -> list[str]:
+    """Return those of these folded texts that some file has, though nothing that was extracted does."""
+    cells = [fold(str(cell["value"])) for cell in cells_of(execution.outputs())]
+    unfound = [text for text in texts if not any(text in cell for cell in cells)]
+    return [text for text in unfound if any(text in fold(document.text) for document in documents)]
+
+
+def certainty_given_idle_fields(answer: Answer) -> Certainty:
+    """Return the answer's certainty, which is low if a field is empty in every file, or the query does not use it."""
+    cells = cells_of([answer])
+    queries = [item for item in answer.evidence if isinstance(item, QueryEvidence)]
+    used = " ".join(word for query in queries for word in (query.sql, *query.columns)).lower()
+    at_work = {cell["field"] for cell in cells if cell["value"] is not None and cell["field"] in used}
+    if not answer.certainty.is_known or all(cell["field"] in at_work for cell in cells):
+        return answer.certainty
+    return Certainty.of_all([answer.certainty, Certainty.of_chance(CHANCE_WITH_AN_IDLE_FIELD)])
