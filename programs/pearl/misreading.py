@@ -41,9 +41,14 @@ def _spoiled(table: OutputTable, draws: random.Random) -> OutputTable:
     rows = [list(row) for row in table.rows]
     for column, share in table.misread_shares.items():
         values = list(dict.fromkeys([None, *(row[column] for row in rows)]))
+        positions = {value: position for position, value in enumerate(values)}
         for row in rows:
             if draws.random() < share:
-                row[column] = draws.choice([value for value in values if value != row[column]] or values)
+                # Listing the other values for each cell would take time that grows with the square of the rows.
+                drawn = draws.randrange(max(len(values) - 1, 1))
+                if drawn >= positions[row[column]]:
+                    drawn = (drawn + 1) % len(values)
+                row[column] = values[drawn]
     return replace(table, rows=rows)
 
 

@@ -1,7 +1,7 @@
 """How a small model names a question's fields: it sketches the query, and the query's columns are the fields."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import sqlglot
@@ -109,13 +109,17 @@ def _conditions_on(query: exp.Expr, booleans: set[str]) -> list[str]:
     where = query.args.get("where")
     if where is None or len(list(query.find_all(exp.Select))) > 1:  # a share, say, needs the other rows too
         return []
-    conditions = []
-    for condition in conjuncts(where.this):
-        if isinstance(condition, exp.EQ) and condition.left.name.lower() in booleans:
-            truth = _TRUTH_VALUES.get(condition.right.sql().strip("'").lower())
-            if truth is not None:
-                conditions.append(f"{condition.left.name.lower()} = {truth}")
-    return conditions
+    compared = _truth_comparisons(conjuncts(where.this))
+    return [f"{column} = {_TRUTH_VALUES[said]}" for column, said in compared if column in booleans]
+
+
+def _truth_comparisons(conditions: Iterable[exp.Expr]) -> Iterator[tuple[str, str]]:
+    """Yield the column and the value of each condition that equates a column with one of `_TRUTH_VALUES`."""
+    for condition in conditions:
+        if isinstance(condition, exp.EQ):
+            said = condition.right.sql().strip("'").lower()
+            if said in _TRUTH_VALUES:
+                yield condition.left.name.lower(), said
 
 
 def _is_only_a_label(selected: exp.Expr, subject: Subject) -> bool:
@@ -136,12 +140,7 @@ def _columns_of(query: exp.Expr) -> list[str]:
 
 def _said_yes_or_no_of(query: exp.Expr) -> set[str]:
     """Return the columns that are compared with a word for a truth value. A 1 or a 0 may be a number."""
-    columns = set()
-    for comparison in query.find_all(exp.EQ):
-        said = comparison.right.sql().strip("'").lower()
-        if said in _TRUTH_VALUES and said.isalpha():
-            columns.add(comparison.left.name.lower())
-    return columns
+    return {column for column, said in _truth_comparisons(query.find_all(exp.EQ)) if said.isalpha()}
 
 
 def _grammar_for(columns: Sequence[str], booleans: set[str]) -> str:
