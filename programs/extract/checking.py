@@ -24,6 +24,7 @@ LONGEST_REPLY_SHOWN = 80
 _NO_VALUE = {"not found", "not given", "not mentioned", "not provided", "not specified", "not stated", "unknown"}
 _NEGATIONS = {"no", "non", "not", "never", "without"}
 _YEAR = re.compile(r"\b(?:\d{4}|years?|annual\w*|each|every)\b")
+_FOUR_DIGITS = re.compile(r"\b\d{4}\b")
 _CAPITALISED = re.compile(r"\b[A-Z]\w+")
 
 
@@ -70,7 +71,8 @@ def checked_cell(reply: Reply, field: Field, read: Sequence[Passage], convention
         return _in_the_texts_order(cell, reply, conventions) if field.type == "date" else cell
 
     if reply.is_copied:
-        return Cell("withheld", note=f"{said}, which the text does not bear out.")
+        redated = _without_a_made_up_year(reply.text, field, read, conventions) if field.type == "date" else None
+        return redated or Cell("withheld", note=f"{said}, which the text does not bear out.")
     basis = reply.cited[0] if reply.cited else None
     if field.type == "boolean":
         basis = passage_about(field, read)
@@ -153,6 +155,18 @@ def _with_the_files_year(reply: str, field: Field, read: Sequence[Passage], conv
     if set(_YEAR.findall(f"{reply} {passage.text}".lower())) - {day[:4]}:  # as in "1 April next year"
         return None
     return Cell("inferred", day, passage.evidence(), "Its year is taken from the file's other dates.")
+
+
+def _without_a_made_up_year(reply: str, field: Field, read: Sequence[Passage], conventions: Conventions) -> Cell | None:
+    """Return the cell for a whole date whose year the model has added, if the file's other dates settle the year."""
+    year = _FOUR_DIGITS.search(reply)
+    cell = _with_the_files_year(_FOUR_DIGITS.sub("", reply), field, read, conventions)
+    if year is None or cell is None:
+        return None
+    # It may have had a reason for the year before or after, or for one that the text gives elsewhere.
+    years_apart = abs(int(year[0]) - int(str(cell.value)[:4]))
+    has_a_reason = years_apart == 1 or (years_apart > 1 and year[0] in conventions.text)
+    return None if has_a_reason else cell
 
 
 def _in_the_texts_order(cell: Cell, reply: Reply, conventions: Conventions) -> Cell:

@@ -23,7 +23,7 @@ from sourcewise.lm.errors import UNUSABLE_REPLY, WindowError
 from sourcewise.lm.metering import announce
 from sourcewise.lm.providers import resolve_model, threads_for, threads_on_one_prefix
 from sourcewise.programs.choices import with_yes_and_no
-from sourcewise.programs.pearl.misreading import chance_of_no_misreading
+from sourcewise.programs.pearl.misreading import LEAST_CHANCE, chance_of_no_misreading
 from sourcewise.programs.pearl.plan import PLACEHOLDER, QUERY, Plan, PlanError, Step, StepError, Variable
 from sourcewise.programs.pearl.tables import DoubtedAnswer, NotKnown, TableAnswer, causes_of, doubts_in
 from sourcewise.programs.profile import profile_of
@@ -120,7 +120,10 @@ class Execution:
                 parts.append(output.certainty)
             elif any(output is other for other in not_queried):  # a query weighs only the cells that it needs
                 parts.append(Certainty.of_chance(chance_of_no_misreading(output.table)))
-        return Certainty.of_all(parts)
+        certainty = Certainty.of_all(parts)
+        if certainty.is_known and any(isinstance(output, NotKnown) for output in self.final_outputs()):
+            return Certainty.of_chance(LEAST_CHANCE)  # it has no values, and a stronger model may read what it lacks
+        return certainty
 
     def result(self) -> Answer:
         """Return the final outputs joined, for a plan that needs every step: if one has no answer, neither has it."""

@@ -11,8 +11,8 @@ from sourcewise.programs.pearl.tables import OutputTable, as_database
 from sourcewise.sources.sql.guard import QueryError
 from sourcewise.sources.sql.traps import run_without_traps
 
-MISREAD_SHARES = {"number": 0.01, "date": 0.04, "text": 0.04, "boolean": 0.04}
-"""How often the default model misreads a cell of each type. Its tokens' probabilities hardly tell which cell."""
+MISREAD_SHARES = {"number": 0.03, "date": 0.05, "text": 0.2, "boolean": 0.12}
+"""How often the default model misreads a cell of a field that it worded. Its tokens hardly tell which cell."""
 TRIALS = 24
 LEAST_CHANCE = 0.01
 

@@ -146,7 +146,8 @@ class Answer(dspy.Prediction):
     @property
     def doubt(self) -> str:
         """A sentence that says that the answer is doubtful; empty if it is not, or if that is not known."""
-        if self.probability is None or self.probability >= DOUBTFUL_BELOW:
+        is_withheld = self.status == "ambiguous" and not self.readings
+        if is_withheld or self.probability is None or self.probability >= DOUBTFUL_BELOW:
             return ""
         chance = as_percent(self.probability)
         return f"This answer is doubtful: the chance that it is right is about {chance}. Check it before you use it."

@@ -183,6 +183,8 @@ def test_code_converts_what_is_copied(cell, small_model, text, field, reply, val
         ("26 February 2024", "It happened on 21 February.", "21 February", "2024-02-21"),
         ("5 November 2025", "It ends on the twenty-eighth of December.", "December 28", "2025-12-28"),
         ("2024-01-20", "We start on Feb. 29.", "Feb. 29", "2024-02-29"),
+        ("26 March 2025", "I have moved you to April 22.", "April 22, 2023", "2025-04-22"),
+        ("26 March 2025", "I have moved you to April 22.", "April 22, 2025", "2025-04-22"),
     ],
 )
 def test_a_day_with_no_year_takes_that_of_the_files_dates(cell, small_model, written, text, reply, value):
@@ -217,6 +219,8 @@ def test_only_a_miscopied_date_gives_way_to_that_of_its_sentence(server, small_m
         ("Signed on 5 March 2024. It ends on April 1st of 2027.", "day:date", "April 1st", "not one whole date"),
         ("Signed on 5 March 2024. Clause 12 may be waived.", "day:date", "12 May", "not one whole date"),
         ("Written on 5 May 2025.", "day:date", "1 May", "not one whole date"),
+        ("Signed on 5 March 2024 for 12 months. It ends on 4 March.", "day:date", "4 March 2025", "does not bear out"),
+        ("Signed on 5 March 2024. It runs to 2027. It ends on 4 March.", "day:date", "4 March 2027", "not bear out"),
         ("The fee is $1,200.", "fee:number", "$1,300", "does not bear out"),
         ("Signed on 30 June 2025.", "notice:number", "30 days", "does not bear out"),
         ("Give three months' notice.", "notice_days:number", "three months", "no exact value"),

@@ -61,6 +61,22 @@ def test_the_doubt_of_whichever_cell_was_read_last_does_not_count(probability_of
     assert probability_of(ON_NO_CELL, unsure_of_cells) > 0.95
 
 
+def test_a_result_that_is_not_known_is_never_sure(server, small_model, folder, write):
+    write("orders/o0.md", "The order is due in May, or so.")
+    script = by_stage(
+        ChooseFileAim="rank",
+        SketchQuery=Reply("SELECT due_date FROM orders"),
+        TypeColumns=Reply("due_date date"),
+        TellOfField=lambda call: "May" if "or so" in call.system else due_date(call),
+        TellIfGiven=True,
+        WriteSql={"sql": "SELECT max(due_date) FROM documents"},
+    )
+    giving(server, script, ALWAYS_SURE)
+    answer = sourcewise.ask(folder, "Well?", model=small_model)
+    assert (answer.status, answer.doubt) == ("ambiguous", "")
+    assert answer.probability < 0.05
+
+
 def test_a_model_that_gives_no_probabilities_gets_none(probability_of):
     assert probability_of("SELECT due_date FROM documents", None) is None
 
