@@ -23,7 +23,7 @@ from sourcewise.lm.backends.embedded import DEFAULT_MODEL, REQUESTS_AT_ONCE
 from sourcewise.local.launching import stop_engine
 
 TASKS: dict[str, dict[str, Any]] = {
-    "spider": {"limit": 100},
+    "spider": {"limit": 240},
     "quality": {"only": "20002,20006,20007"},
     "spider-ollama": {"limit": 20},
     "quality-ollama": {"only": "20002"},

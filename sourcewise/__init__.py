@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from sourcewise.questions.feedback import correct as correct
     from sourcewise.sources.opening import open_source as open_source
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The libraries read these when they are imported; without them they report usage or fetch price lists.
 for _switch, _value in {

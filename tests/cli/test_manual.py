@@ -1,4 +1,4 @@
-"""The manual's examples run, as do those of release 0.2's manual, on a scripted model."""
+"""The manual's examples run, as do those of the released manuals, on a scripted model."""
 
 import io
 import json
@@ -21,6 +21,7 @@ README = ROOT / "README.md"
 DOCS = ROOT / "docs"
 PAGES = [README, *sorted(DOCS.glob("*.md"))]
 RELEASE_0_2 = ROOT / "tests" / "manuals" / "0.2"
+RELEASE_0_3 = ROOT / "tests" / "manuals" / "0.3"
 SERVERS = ("dashboard", "serve", "mcp")
 FOLDERS = ("sourcewise", "experiments", "optimizers", "programs", "signatures", "scripts", "tests", ".ci")
 COUNT = "SELECT count(*) FROM customers"
@@ -144,14 +145,15 @@ def test_the_commands_and_flags_on_a_page_exist(page, cli):
         assert result.status == 0, (command, result.err)
 
 
-def test_the_readmes_examples_run(workspace, run, write, capsys):
-    (own_questions,) = blocks(README, "csv")
+@each_page(README, RELEASE_0_3 / "README.md")
+def test_the_readmes_examples_run(page, workspace, run, write, capsys):
+    (own_questions,) = blocks(page, "csv")
     write("questions.csv", own_questions)
-    commands = commands_in(README)
+    commands = commands_in(page)
     assert len(commands) > 8
     printed = {command[0]: run(command) for command in commands}
     assert "Verdict:" in printed["compare"]
-    run_python(README)
+    run_python(page)
     assert "SELECT 1" in capsys.readouterr().out
 
 
@@ -189,7 +191,7 @@ def test_each_papers_steps_are_where_the_architecture_says():
         assert re.search(rf"^(class|def) {name}\(", (ROOT / path).read_text(), re.MULTILINE), (name, path)
 
 
-@each_page(DOCS / "python.md", RELEASE_0_2 / "asking.md")
+@each_page(DOCS / "python.md", RELEASE_0_2 / "asking.md", RELEASE_0_3 / "python.md")
 def test_the_python_examples_reach_a_verdict(page, workspace, write):
     write("questions.csv", QUESTIONS)
     names = run_python(page)
@@ -197,7 +199,7 @@ def test_the_python_examples_reach_a_verdict(page, workspace, write):
     assert sourcewise.compare(names["before"], names["after"]).n == 8
 
 
-@each_page(DOCS / "metrics.md", RELEASE_0_2 / "data.md")
+@each_page(DOCS / "metrics.md", RELEASE_0_2 / "data.md", RELEASE_0_3 / "metrics.md")
 def test_the_example_of_a_metric_scores_a_run(page, workspace):
     questions = [
         {"question": "Who directed Heat?", "answer": "michael", "source": "films.txt"},
@@ -207,20 +209,26 @@ def test_the_example_of_a_metric_scores_a_run(page, workspace):
     assert sourcewise.evaluate("structgpt", questions, metric=metric, track=False).score == 0.5
 
 
-@each_page(DOCS / "drawing.md", RELEASE_0_2 / "drawing.md")
+@each_page(DOCS / "extracting.md", RELEASE_0_3 / "extracting.md")
+def test_the_example_of_extracting_has_a_row_for_each_file(page, workspace):
+    files = sorted(path.name for path in (ROOT / "examples" / "contracts" / "files").iterdir())
+    assert sorted(row[0] for row in run_python(page)["table"].values) == files
+
+
+@each_page(DOCS / "drawing.md", RELEASE_0_2 / "drawing.md", RELEASE_0_3 / "drawing.md")
 def test_the_examples_of_drawing_run(page, workspace, tmp_path):
     run_python(page)
     assert "model-written" in (tmp_path / "drawn.csv").read_text()
     assert sourcewise.load_program("shop.json").stages()["database.write"].demos
 
 
-@each_page(DOCS / "feedback.md", RELEASE_0_2 / "drawing.md")
+@each_page(DOCS / "feedback.md", RELEASE_0_2 / "drawing.md", RELEASE_0_3 / "feedback.md")
 def test_the_examples_of_feedback_run(page, workspace, tmp_path):
     run_python(page)
     assert "Who bought the most?,Ada" in (tmp_path / "feedback.csv").read_text()
 
 
-@each_page(DOCS / "mlflow.md", RELEASE_0_2 / "mlflow.md")
+@each_page(DOCS / "mlflow.md", RELEASE_0_2 / "mlflow.md", RELEASE_0_3 / "mlflow.md")
 def test_the_example_of_a_logged_model_answers(page, workspace, server, home, monkeypatch):
     import mlflow
 
@@ -251,12 +259,14 @@ def reply_to_dspy_examples(call):
     return Reply("".join(f"[[ ## {name} ## ]]\nCount rows.\n\n" for name in fields))
 
 
-def test_the_dspy_page_of_release_0_2_runs(workspace, server, write):
+@each_page(DOCS / "dspy.md", RELEASE_0_2 / "dspy.md", RELEASE_0_3 / "dspy.md")
+def test_the_examples_for_dspy_users_run(page, workspace, server, write, monkeypatch):
+    monkeypatch.setattr(dspy, "configure", lambda **_: None)  # it would outlast the test
     server.script = reply_to_dspy_examples
     training = "".join(f"train,How many customers ({number})?,3\n" for number in range(4))
     validation = "".join(f"val,How many customers ({number})?,3\n" for number in range(4, 7))
     write("questions.csv", f"split,question,answer\n{training}{validation}test,And now?,3\n")
-    names = run_python(RELEASE_0_2 / "dspy.md")
+    names = run_python(page)
     for name in ("by_gepa", "by_mipro"):
         assert names[name](source="shop.sqlite", question="How many?").values == [3], name
     assert [answer.status for answer in names["answers"]] == ["answered"] * 2

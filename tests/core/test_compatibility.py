@@ -29,7 +29,7 @@ from sourcewise.scoring.metrics import METRICS
 RELEASES = sorted((ROOT / "tests" / "released").iterdir())
 FIRST = RELEASES[0]
 SAVED_MODULES = ROOT / "tests" / "core" / "saved_by_0_2"
-RELEASED_PROGRAMS = [name for name in PROGRAMS if name != "extract"]
+ANSWERING_PROGRAMS = [name for name in PROGRAMS if name != "extract"]
 NOT_PROMISED = {
     # These flags were ignored or refused.
     "command ask --teacher",
@@ -48,6 +48,7 @@ NOT_PROMISED = {
 }
 for_each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 for_each_later_release = pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)
+for_each_release_from_0_3 = pytest.mark.parametrize("release", RELEASES[2:], ids=lambda folder: folder.name)
 
 
 def restore_store(release, home):
@@ -93,7 +94,7 @@ def test_every_released_name_and_flag_is_still_there(release):
 @for_each_release
 def test_released_compiled_files_load_whole(release):
     files = sorted(release.glob("*.json"))
-    assert {file.stem for file in files} == set(RELEASED_PROGRAMS)
+    assert {file.stem for file in files} >= set(ANSWERING_PROGRAMS)
     for file in files:
         stages = sourcewise.load_program(file).stages()
         for name, saved in json.loads(file.read_text())["stages"].items():
@@ -153,6 +154,22 @@ def test_a_released_files_reasoning_and_added_output_are_kept(release):
     assert "why" in stages["database.repair"].signature.output_fields
 
 
+@for_each_release_from_0_3
+def test_a_released_calibration_is_kept(release):
+    sourcewise.save_program(sourcewise.load_program(release / "structgpt.json"), "again.json")
+    old, new = (json.loads(Path(file).read_text()) for file in (release / "structgpt.json", "again.json"))
+    assert new["calibrations"]["database"] == old["calibrations"]["database"]
+
+
+@for_each_release_from_0_3
+def test_a_released_extractor_shows_its_demonstration(release, server, model, write):
+    server.script = by_stage(ExtractFields={"fee": "35"})
+    contract = write("other.md", "The fee is $35 a month.")
+    table = sourcewise.extract(contract, ["fee:number=the monthly fee"], program=release / "extract.json", model=model)
+    assert table.values == [["other.md", 35]]
+    assert server.calls[-1].demos
+
+
 def test_what_dspys_own_save_wrote_in_a_release_still_loads(tmp_path):
     stages = json.loads((FIRST / "structgpt.json").read_text())["stages"]
     state = {
@@ -168,7 +185,7 @@ def test_what_dspys_own_save_wrote_in_a_release_still_loads(tmp_path):
 
 
 @for_each_release
-@pytest.mark.parametrize("name", RELEASED_PROGRAMS)
+@pytest.mark.parametrize("name", ANSWERING_PROGRAMS)
 def test_a_released_file_answers_and_loses_nothing_when_it_is_saved_again(release, name, server, model, shop, write):
     server.script = by_stage(WriteSql="SELECT 1 FROM customers", WritePlan="1. a = SUMMARIZE(CTX) : What?")
     source = shop if name == "structgpt" else write("a.md", "The key is in the garden.")

@@ -3,18 +3,16 @@
 import asyncio
 import json
 import pickle
-import re
 from typing import Literal
 
 import dspy
 import pandas as pd
 import pydantic
 import pytest
-from conftest import ROOT
 from dspy.utils.callback import BaseCallback
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import Reply, by_field, by_stage, first_option, in_turn
+from scripted import Reply, by_field, by_stage, in_turn
 
 import sourcewise
 from sourcewise import optimizers
@@ -499,34 +497,6 @@ def test_our_optimizers_are_teleprompters(server, structgpt, shop_questions):
     assert (optimizer.summary.startswith("2 of 2"), compiled.own_model().model) == (True, "scripted")
     with pytest.raises(sourcewise.InputError, match="needs a metric"):
         optimizers.Gepa().compile(structgpt, trainset=[])
-
-
-def test_the_manuals_page_runs(server, model, shop, write, monkeypatch):
-    def written(call, fields):
-        if "JSON object" not in call.question:
-            return "".join(f"[[ ## {name} ## ]]\nCount rows.\n\n" for name in fields)
-        return json.dumps(dict.fromkeys(fields, "Count rows."))
-
-    def script(call):
-        if not (call.stage or "CREATE TABLE" in call.system):  # an optimizer's own prompt, in DSPy's form
-            fields = re.findall(r"^\d+\. `(\w+)`", call.system.partition("Your output fields")[2], re.MULTILINE)
-            return Reply(written(call, fields))
-        sql = COUNT if call.demos or "Count rows." in call.system else "SELECT 0"
-        return {"sql": sql, "reasoning": "Count.", "confidence": 1} if "CREATE" in call.system else first_option(call)
-
-    server.script = script
-    shop.rename("shop.sqlite")
-    rows = "".join(f"{'val' if at > 3 else 'train'},How many customers ({at})?,3\n" for at in range(7))
-    write("questions.csv", f"split,question,answer\n{rows}test,And now?,3\n")
-    monkeypatch.setattr(sourcewise, "connect", lambda *_, **__: model)
-    names = {}
-    with dspy.context(lm=model):
-        monkeypatch.setattr(dspy, "configure", lambda **_: None)
-        for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "dspy.md").read_text(), re.DOTALL):
-            exec(block, names)
-    for name in ("by_gepa", "by_mipro"):
-        assert names[name](source="shop.sqlite", question="How many?").values == [3], name
-    assert [answer.status for answer in names["answers"]] == ["answered"] * 2
 
 
 def test_a_connected_model_survives_a_pickle(server, model):
