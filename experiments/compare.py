@@ -38,6 +38,14 @@ class Comparison:
     notes: list[str] = field(default_factory=list)
     """What the verdict covers."""
 
+    def __str__(self) -> str:
+        if not self.has_verdict:
+            return "\n".join(["No verdict.", *self.warnings])
+        low, high = self.interval
+        difference = f"{100 * self.difference:+.1f} points (95% interval {100 * low:+.1f} to {100 * high:+.1f})"
+        changes = f"B wins {self.wins} and loses {self.losses} of {self.b.questions_in_words}"
+        return "\n".join([f"B - A: {difference}; {changes}.", f"Verdict: {self.verdict}", *self.warnings, *self.notes])
+
     @property
     def has_verdict(self) -> bool:
         """Whether both runs answered every question, with no outage."""

@@ -13,7 +13,7 @@ from sourcewise.lm.tokens import estimate_tokens
 from sourcewise.programs.profile import profile_of
 from sourcewise.signatures.structgpt import A_SPAN, AN_EXAMPLE, ROW_ORDER
 from sourcewise.sources.sql.linearise import cell_text, definition, likeliest_columns, outline
-from sourcewise.sources.sql.periods import period_in
+from sourcewise.sources.sql.periods import month_within, names_a_month_alone, period_in
 from sourcewise.sources.sql.profiles import hidden_columns, profiles_of
 from sourcewise.sources.sql.samples import ISO_DAY, Profile
 from sourcewise.sources.sql.schema import Column, Table, in_sql, quoted, text_literal
@@ -75,12 +75,21 @@ def stored_values(source: Tabular, tables: list[Table], question: str, *, with_p
     for mention in mentioned_values(source, tables, question):
         value = text_literal(mention.value, source.guard.dialect)
         conditions.append(f"{_column_in_sql(source, mention.table, mention.column)} = {value}")
+    if with_period and profile_of().periods_as_conditions:
+        conditions.append(_period_as_a_condition(source, tables, question))
+    return ", ".join(filter(None, conditions))
+
+
+def _period_as_a_condition(source: Tabular, tables: list[Table], question: str) -> str:
     period = period_in(question)
-    if period and with_period and profile_of().periods_as_conditions:
-        days = _column_of_days(source, tables, question)
-        if days:
-            conditions.append(period.condition(_column_in_sql(source, *days)))
-    return ", ".join(conditions)
+    days = _column_of_days(source, tables, question) if period or names_a_month_alone(question) else None
+    if days is None:
+        return ""
+    table, column = days
+    if period is None:  # a small model would take the year from today's date
+        span = profiles_of(source, table)[column].span
+        period = month_within(question, *span) if span else None
+    return period.condition(_column_in_sql(source, table, column)) if period else ""
 
 
 def _column_in_sql(source: Tabular, table: Table, column: str) -> str:

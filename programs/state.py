@@ -114,6 +114,11 @@ def parsed(data: Any, origin: str, program: "Program | None" = None) -> SavedPro
         settings = program.settings.model_dump(mode="json")
         data = migrations.migrate_dspy_state(data, program.name, settings, fingerprints)
     version = data.get("format_version") if isinstance(data, dict) else None
+    if version is None and isinstance(data, dict) and "metadata" in data:
+        raise InputError(
+            f"{origin} is not a compiled program, but what a dspy.Module saved. Open it with that module's `load`. "
+            "For a file that commands take, call `save` on the Sourcewise program inside it."
+        )
     if not isinstance(version, int) or version < 1:
         raise InputError(f"{origin} is not a compiled program: it has no format_version. Make one with `compile`.")
     if version > FORMAT_VERSION:

@@ -247,6 +247,7 @@ class _Runner:
                 model=block.lm,
                 optimizer=optimizer,
                 optimizer_calls=self.spec.optimizer_calls,
+                calibrate=self.spec.calibrate,
                 seed=seed,
                 **self.spec.train.model_dump(),
                 **self.options,

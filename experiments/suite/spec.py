@@ -85,6 +85,7 @@ class Spec(Sample):
     baseline: Entry = Entry(program="direct")
     optimizers: list[str] = []
     optimizer_calls: int = Field(DEFAULT_CALLS, ge=1)
+    calibrate: bool | None = None
     seeds: list[int] = Field([0], min_length=1)
     metric: list[str] = []
     folder: Path = Field(Path(), exclude=True)

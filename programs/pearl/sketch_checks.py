@@ -1,5 +1,6 @@
 """The signs, once its plan has run, that a sketch named the wrong fields."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from sourcewise.core.answer import Answer
@@ -21,11 +22,17 @@ def in_files_but_in_no_cell(texts: Sequence[str], documents: Sequence[Document],
 
 
 def certainty_given_idle_fields(answer: Answer) -> Certainty:
-    """Return the answer's certainty, which is low if a field is empty in every file, or the query does not use it."""
+    """Return the answer's certainty, which is low if it found nothing, or if a field is unused or mostly empty."""
+    is_in_doubt = answer.status == "not_found" or _has_an_idle_field(answer)
+    if not (is_in_doubt and answer.certainty.is_known):
+        return answer.certainty
+    return Certainty.of_all([answer.certainty, Certainty.of_chance(CHANCE_WITH_AN_IDLE_FIELD)])
+
+
+def _has_an_idle_field(answer: Answer) -> bool:
     cells = cells_of([answer])
     queries = [item for item in answer.evidence if isinstance(item, QueryEvidence)]
     used = " ".join(word for query in queries for word in (query.sql, *query.columns)).lower()
-    at_work = {cell["field"] for cell in cells if cell["value"] is not None and cell["field"] in used}
-    if not answer.certainty.is_known or all(cell["field"] in at_work for cell in cells):
-        return answer.certainty
-    return Certainty.of_all([answer.certainty, Certainty.of_chance(CHANCE_WITH_AN_IDLE_FIELD)])
+    files = Counter(cell["field"] for cell in cells)
+    filled = Counter(cell["field"] for cell in cells if cell["value"] is not None)
+    return any(field not in used or filled[field] < count / 2 for field, count in files.items())

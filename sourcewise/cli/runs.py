@@ -52,18 +52,7 @@ def comparison_lines(comparison: "Comparison") -> list[str]:
         tokens = f"{run.tokens_per_question:.0f}"
         seconds = f"{run.seconds_per_question:.1f}"
         rows.append((side, run.name, run.run_id[:8], run.score_in_words, run.errors, tokens, seconds))
-    if not comparison.has_verdict:
-        return [*table(rows), "", "No verdict.", *comparison.warnings]
-    low, high = comparison.interval
-    return [
-        *table(rows),
-        "",
-        f"B - A: {100 * comparison.difference:+.1f} points (95% interval {100 * low:+.1f} to {100 * high:+.1f}); "
-        f"B wins {comparison.wins} and loses {comparison.losses} of {comparison.b.questions_in_words}.",
-        f"Verdict: {comparison.verdict}",
-        *comparison.warnings,
-        *comparison.notes,
-    ]
+    return [*table(rows), "", *str(comparison).splitlines()]
 
 
 def _run_lines(run: "Run") -> list[str]:

@@ -217,7 +217,7 @@ def _bars(axes: Any, plot: Plot, panel: Panel) -> list[Any]:
             color=_colour(number),
             hatch="///" if number >= MOST_SERIES / 2 else None,
         )
-        for text in axes.bar_label(bars, [_number(value, digits=4) for value in values.values()], padding=2, size=8):
+        for text in axes.bar_label(bars, [_number(value, digits=6) for value in values.values()], padding=2, size=8):
             text.set_in_layout(False)  # the margin has room for them, and measuring each is slow
         drawn.append(bars)
     axes.set_yticks(range(len(plot.labels)), map(_label, plot.labels))

@@ -135,6 +135,7 @@ def test_dspys_own_optimizer_and_saving_work_on_a_program(model, questions, tmp_
     [
         (lambda text: text[:200], "damaged"),
         (lambda text: "[]", "not a compiled program"),
+        (lambda text: '{"qa.database.write": {}, "metadata": {}}', "that module's `load`"),
         (lambda text: text.replace('"format_version": ', '"format_version": 99'), "format version 99"),
         (lambda text: text.replace('"fingerprint": "', '"fingerprint": "0', 1), "fingerprint"),
         (lambda text: text.replace('"path": "starred"', '"path": 7'), "demonstration"),

@@ -11,6 +11,7 @@ import pytest
 from conftest import ROOT
 from scripted import Reply, by_field, copy_nearest_demo
 from stories import story
+from unsure import SURE, always, giving
 
 import sourcewise
 from sourcewise.experiments.suite.spec import read_spec
@@ -39,6 +40,17 @@ def many(write, count):
     return write(
         "many.csv", "question,answer,source\n" + "".join(f"What is q{at}?,7,facts.md\n" for at in range(count))
     )
+
+
+@pytest.mark.parametrize("calibrate", ["true", "false"])
+def test_an_experiment_can_do_without_calibration(write, films, server, model, calibrate):
+    giving(server, copy_nearest_demo, always(SURE))
+    splits = ["train", "test", *["val"] * 10]
+    rows = "".join(f"{split},Who directed Heat ({at})?,Michael Mann,films.txt\n" for at, split in enumerate(splits))
+    write("questions.csv", f"split,question,answer,source\n{rows}")
+    text = f'data = "questions.csv"\nprograms = "structgpt"\noptimizers = "labels"\ncalibrate = {calibrate}'
+    sourcewise.run(write("trial.toml", text), model=model, track=False)
+    assert any("(11)" in call.question for call in server.calls) == (calibrate == "true")
 
 
 def test_an_experiment_always_has_zero_shot_and_a_baseline(cli, experiment, server, tmp_path):

@@ -16,6 +16,9 @@ _PERIOD = re.compile(
     r"(?P<year>(?:19|20)\d\d)\b(?![-/.,]\d)(?!,? (?:or|and) (?:later|earlier|after|before))",
     re.IGNORECASE,
 )
+_A_MONTH = "january|february|march|april|may|june|july|august|september|october|november|december"
+_MONTH_ALONE = re.compile(rf"\b(?P<word>in|during|after|before|since) (?P<month>{_A_MONTH})\b(?! ?\d)", re.IGNORECASE)
+_OTHER_TIMES = re.compile(rf"\b(?:{_A_MONTH}|years?|[12]\d{{3}})\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,22 @@ def period_in(question: str) -> Period | None:
         months = MONTHS_IN[found["part"].lower()]
         return _part_of_a_year(word, year, ORDINALS.get(found["ordinal"].lower(), 12 // months), months)
     return Period(word, year)
+
+
+def names_a_month_alone(question: str) -> bool:
+    """Tell whether a question names one month, and says nothing of its year."""
+    return bool(_MONTH_ALONE.search(question)) and len(_OTHER_TIMES.findall(question)) == 1
+
+
+def month_within(question: str, first_day: str, last_day: str) -> Period | None:
+    """Return the month that a question names with no year, if it comes just once between these ISO days."""
+    found = _MONTH_ALONE.search(question)
+    if found is None:
+        return None
+    month = int(read_date(f"1 {found['month']} 2000")["dmy"][5:7])
+    years = range(int(first_day[:4]), int(last_day[:4]) + 1)
+    with_it = [year for year in years if first_day[:7] <= f"{year:04}-{month:02}" <= last_day[:7]]
+    return Period(found["word"].lower(), with_it[0], month, 1) if len(with_it) == 1 else None
 
 
 def _part_of_a_year(word: str, year: int, number: int, months: int) -> Period | None:

@@ -26,6 +26,8 @@ def folder(write):
 def script(sketch, typed, sql="SELECT sum(fee) FROM documents", kind="deal"):
     def tell(call):
         word = next((word for word in VALUES if word in call.question), None)
+        if "rebate" in call.question and "Firm1" in call.system:
+            return "$100"
         return re.search(VALUES[word], call.system)[0] if word else "none"
 
     return by_stage(
@@ -200,9 +202,11 @@ def test_a_column_that_is_compared_with_yes_or_no_is_no_text(server, small_model
         ("fee", "SELECT * FROM documents", False),
         ("fee", "SELECT count(*) FROM documents", True),
         ("salary", "SELECT count(salary) FROM documents", True),
+        ("rebate", "SELECT count(rebate) FROM documents", True),
+        ("fee", "SELECT fee FROM documents WHERE fee > 900", True),
     ],
 )
-def test_a_field_that_is_never_used_or_never_found_makes_the_answer_doubtful(
+def test_no_result_or_a_field_that_is_unused_or_seldom_found_makes_the_answer_doubtful(
     server, small_model, folder, column, sql, is_doubtful
 ):
     giving(server, script(f"SELECT count({column}) FROM contracts", f"{column} number", sql), always(SURE))

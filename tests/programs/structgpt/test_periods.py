@@ -31,6 +31,8 @@ def shown(server, small_model, write):
         ("after June 2023", "> '2023-06-30'"),
         ("before 2024", "< '2024-01-01'"),
         ("since Nov 2023", ">= '2023-11-01'"),
+        ("in February", "BETWEEN '2024-02-01' AND '2024-02-29'"),
+        ("after december", "> '2023-12-31'"),
     ],
 )
 def test_a_period_is_written_as_a_condition(shown, period, condition):
@@ -46,10 +48,24 @@ def test_a_period_is_written_as_a_condition(shown, period, condition):
         "in the third half of 2024",
         "after 2024-03-01",
         "for 2000",
+        "in July",
+        "in February last year",
+        "in January or February",
+        "before March 5",
     ],
 )
 def test_what_is_not_one_plain_period_gets_none(shown, words):
     assert "ordered " not in shown(f"How many came {words}?")
+
+
+def test_a_month_that_the_table_has_in_two_years_gets_none(shown):
+    assert "BETWEEN" not in shown("How many came in March?", f"{ONE_DATE}Cole,2023-03-09\n")
+
+
+@pytest.mark.parametrize(("period", "firms"), [("'2024-03'", ["Acme"]), ("2023", ["Bolt"]), ("'2024-04'", [])])
+def test_a_day_that_is_equated_with_a_month_or_year_is_in_it(server, model, write, period, firms):
+    server.script = by_stage(WriteSql={"sql": f"SELECT firm FROM t WHERE ordered = {period}"})
+    assert sourcewise.ask(write("t.csv", ONE_DATE), "Who?", model=model, settings={"method": "sql"}).values == firms
 
 
 def test_of_several_dates_only_the_one_that_is_named_gets_it(shown):

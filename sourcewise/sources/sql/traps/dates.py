@@ -1,4 +1,6 @@
-"""Dates that a query treats as numbers, which SQLite and MySQL allow, and for which they give a wrong result."""
+"""Dates that a query treats as numbers or months, which SQLite and MySQL allow, and answer wrongly."""
+
+import re
 
 import sqlglot
 from sqlglot import exp
@@ -13,6 +15,7 @@ _DAYS_BETWEEN = {
     "sqlite": "(julianday(:later) - julianday(:earlier))",
     "mysql": "(TIMESTAMPDIFF(SECOND, :earlier, :later) / 86400)",
 }
+_A_YEAR_OR_MONTH = re.compile(r"[12]\d{3}(-[01]\d)?")
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between)
 
 
@@ -33,6 +36,21 @@ def compare_date_parts_as_numbers(source: Tabular, query: exp.Query) -> bool:
 
 def _is_unpadded(value: exp.Expr, part: str) -> bool:
     return value.is_string and value.name.isdigit() and len(value.name) == 1 and part != "%w"
+
+
+def match_days_to_their_period(source: Tabular, query: exp.Query) -> bool:
+    """Make `day = '2024-02'` and `day = 2024` find the days of that month or year. As written, no row passes."""
+    if source.guard.dialect != "sqlite":
+        return False
+    changed = False
+    for test in list(query.find_all(exp.EQ)):
+        day, period = test.left, test.right
+        if isinstance(period, exp.Literal) and _A_YEAR_OR_MONTH.fullmatch(period.name) and _is_a_date(source, day):
+            # The column may hold that very text too, where only a date's month or year is known.
+            start = exp.func("substr", day, exp.Literal.number(1), exp.Literal.number(len(period.name)))
+            test.replace(start.eq(exp.Literal.string(period.name)))
+            changed = True
+    return changed
 
 
 def subtract_dates_in_days(source: Tabular, query: exp.Query) -> bool:

@@ -9,7 +9,12 @@ from sqlglot import exp
 from sourcewise.sources.sql.guard import LimitError, QueryError, Result
 from sourcewise.sources.sql.parsing import parse, to_sql
 from sourcewise.sources.sql.tabular import Tabular
-from sourcewise.sources.sql.traps.dates import add_days_to_dates, compare_date_parts_as_numbers, subtract_dates_in_days
+from sourcewise.sources.sql.traps.dates import (
+    add_days_to_dates,
+    compare_date_parts_as_numbers,
+    match_days_to_their_period,
+    subtract_dates_in_days,
+)
 from sourcewise.sources.sql.traps.division import divide_exactly
 from sourcewise.sources.sql.traps.foreign_dates import translate_dates
 from sourcewise.sources.sql.traps.hidden_ties import keep_numbered_ties, keep_ties_at_extremes
@@ -33,6 +38,7 @@ FIXES = (
     Fix(name_numbered_columns, "Took a number inside an aggregate for the column of that name"),
     Fix(match_stored_forms, "Matched a value as the table stores it"),
     Fix(compare_date_parts_as_numbers, "Compared a part of a date as a number"),
+    Fix(match_days_to_their_period, "Took the days of a month or year that was compared with whole dates"),
     Fix(subtract_dates_in_days, "Subtracted dates in days"),
     Fix(add_days_to_dates, "Moved a date by days"),
     Fix(divide_exactly, "Kept the fraction in a division of whole numbers"),
