@@ -25,6 +25,7 @@ _NO_VALUE = {"not found", "not given", "not mentioned", "not provided", "not spe
 _NEGATIONS = {"no", "non", "not", "never", "without"}
 _YEAR = re.compile(r"\b(?:\d{4}|years?|annual\w*|each|every)\b")
 _FOUR_DIGITS = re.compile(r"\b\d{4}\b")
+_LOOKS_BACK = re.compile(r"\b(?:ago|decades?|years (?:back|before|earlier))\b|['’]\d\d\b", re.IGNORECASE)
 _CAPITALISED = re.compile(r"\b[A-Z]\w+")
 
 
@@ -163,10 +164,10 @@ def _without_a_made_up_year(reply: str, field: Field, read: Sequence[Passage], c
     cell = _with_the_files_year(_FOUR_DIGITS.sub("", reply), field, read, conventions)
     if year is None or cell is None:
         return None
-    # It may have had a reason for the year before or after, or for one that the text gives elsewhere.
-    years_apart = abs(int(year[0]) - int(str(cell.value)[:4]))
-    has_a_reason = years_apart == 1 or (years_apart > 1 and year[0] in conventions.text)
-    return None if has_a_reason else cell
+    # A made-up year is one from the model's training. A later one, or last year, it may have worked out.
+    years_back = int(str(cell.value)[:4]) - int(year[0])
+    is_made_up = years_back > 1 and year[0] not in conventions.text and not _LOOKS_BACK.search(conventions.text)
+    return cell if years_back == 0 or is_made_up else None
 
 
 def _in_the_texts_order(cell: Cell, reply: Reply, conventions: Conventions) -> Cell:

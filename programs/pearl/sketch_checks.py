@@ -1,5 +1,6 @@
 """The signs, once its plan has run, that a sketch named the wrong fields."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -35,4 +36,10 @@ def _has_an_idle_field(answer: Answer) -> bool:
     used = " ".join(word for query in queries for word in (query.sql, *query.columns)).lower()
     files = Counter(cell["field"] for cell in cells)
     filled = Counter(cell["field"] for cell in cells if cell["value"] is not None)
-    return any(field not in used or filled[field] < count / 2 for field, count in files.items())
+    for field, count in files.items():
+        # A question on which files give a field may well expect few.
+        asks_if_given = re.search(rf"count\(\W?{re.escape(field)}\W?\)|{re.escape(field)}\W? is (not )?null", used)
+        fewest = 1 if asks_if_given else count / 2
+        if field not in used or filled[field] < fewest:
+            return True
+    return False

@@ -17,8 +17,13 @@ _PERIOD = re.compile(
     re.IGNORECASE,
 )
 _A_MONTH = "january|february|march|april|may|june|july|august|september|october|november|december"
-_MONTH_ALONE = re.compile(rf"\b(?P<word>in|during|after|before|since) (?P<month>{_A_MONTH})\b(?! ?\d)", re.IGNORECASE)
-_OTHER_TIMES = re.compile(rf"\b(?:{_A_MONTH}|years?|[12]\d{{3}})\b", re.IGNORECASE)
+# What follows it must not be a day, a year, or the rest of a longer period.
+_MONTH_ALONE = re.compile(
+    rf"\b(?P<word>in|during|after|before|since) (?P<month>{_A_MONTH})\b"
+    r"(?!,? ?(?:(?:the |FY ?|['’])?\d|[-–/&]|(?:or|and|to|through|until|till|onwards?)\b))",
+    re.IGNORECASE | re.ASCII,
+)
+_A_TIME = re.compile(rf"\b(?:{_A_MONTH}|years?|[12]\d{{3}})\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ def period_in(question: str) -> Period | None:
 
 def names_a_month_alone(question: str) -> bool:
     """Tell whether a question names one month, and says nothing of its year."""
-    return bool(_MONTH_ALONE.search(question)) and len(_OTHER_TIMES.findall(question)) == 1
+    return bool(_MONTH_ALONE.search(question)) and len(_A_TIME.findall(question)) == 1
 
 
 def month_within(question: str, first_day: str, last_day: str) -> Period | None:
@@ -72,7 +77,7 @@ def month_within(question: str, first_day: str, last_day: str) -> Period | None:
     found = _MONTH_ALONE.search(question)
     if found is None:
         return None
-    month = int(read_date(f"1 {found['month']} 2000")["dmy"][5:7])
+    month = _A_MONTH.split("|").index(found["month"].lower()) + 1
     years = range(int(first_day[:4]), int(last_day[:4]) + 1)
     with_it = [year for year in years if first_day[:7] <= f"{year:04}-{month:02}" <= last_day[:7]]
     return Period(found["word"].lower(), with_it[0], month, 1) if len(with_it) == 1 else None

@@ -202,7 +202,9 @@ def test_a_column_that_is_compared_with_yes_or_no_is_no_text(server, small_model
         ("fee", "SELECT * FROM documents", False),
         ("fee", "SELECT count(*) FROM documents", True),
         ("salary", "SELECT count(salary) FROM documents", True),
-        ("rebate", "SELECT count(rebate) FROM documents", True),
+        ("rebate", "SELECT sum(rebate) FROM documents", True),
+        ("rebate", "SELECT count(rebate) FROM documents", False),
+        ("rebate", "SELECT count(*) FROM documents WHERE rebate IS NOT NULL", False),
         ("fee", "SELECT fee FROM documents WHERE fee > 900", True),
     ],
 )

@@ -52,6 +52,12 @@ def test_a_period_is_written_as_a_condition(shown, period, condition):
         "in February last year",
         "in January or February",
         "before March 5",
+        "in February or later",
+        "after January the 15th",
+        "in March '23",
+        "in March FY23",
+        "in December through Feb",
+        "in Aprİl",
     ],
 )
 def test_what_is_not_one_plain_period_gets_none(shown, words):
@@ -66,6 +72,12 @@ def test_a_month_that_the_table_has_in_two_years_gets_none(shown):
 def test_a_day_that_is_equated_with_a_month_or_year_is_in_it(server, model, write, period, firms):
     server.script = by_stage(WriteSql={"sql": f"SELECT firm FROM t WHERE ordered = {period}"})
     assert sourcewise.ask(write("t.csv", ONE_DATE), "Who?", model=model, settings={"method": "sql"}).values == firms
+
+
+def test_a_year_that_the_column_stores_by_itself_is_matched_as_written(server, model, database):
+    orders = database("CREATE TABLE t (ordered TEXT); INSERT INTO t VALUES ('2024-03-05'), ('2024-04-01'), ('2024')")
+    server.script = by_stage(WriteSql={"sql": "SELECT count(*) FROM t WHERE ordered = '2024'"})
+    assert sourcewise.ask(orders, "How many give only the year?", model=model).values == [1]
 
 
 def test_of_several_dates_only_the_one_that_is_named_gets_it(shown):

@@ -8,6 +8,7 @@ from sqlglot import exp
 from sourcewise.sources.sql.parsing import stored_column
 from sourcewise.sources.sql.profiles import profiles_of
 from sourcewise.sources.sql.samples import ISO_DAY
+from sourcewise.sources.sql.schema import quoted
 from sourcewise.sources.sql.tabular import Tabular
 
 _NUMERIC_PARTS = ("%Y", "%m", "%d", "%H", "%M", "%S", "%w", "%W", "%j", "%s")
@@ -45,12 +46,21 @@ def match_days_to_their_period(source: Tabular, query: exp.Query) -> bool:
     changed = False
     for test in list(query.find_all(exp.EQ)):
         day, period = test.left, test.right
-        if isinstance(period, exp.Literal) and _A_YEAR_OR_MONTH.fullmatch(period.name) and _is_a_date(source, day):
-            # The column may hold that very text too, where only a date's month or year is known.
-            start = exp.func("substr", day, exp.Literal.number(1), exp.Literal.number(len(period.name)))
-            test.replace(start.eq(exp.Literal.string(period.name)))
+        is_a_period = isinstance(period, exp.Literal) and _A_YEAR_OR_MONTH.fullmatch(period.name)
+        if is_a_period and _is_a_date(source, day) and not _is_stored(source, day, period):
+            test.replace(exp.Like(this=day, expression=exp.Literal.string(f"{period.name}-%")))
             changed = True
     return changed
+
+
+def _is_stored(source: Tabular, node: exp.Expr, value: exp.Expr) -> bool:
+    """Tell whether this is a column with that very value, as where only the year of some dates is known."""
+    stored = stored_column(source, node)
+    if stored is None:
+        return False
+    table, column = stored
+    query = f"SELECT 1 FROM {quoted(table.name)} WHERE {quoted(column.name)} = {value.sql()} LIMIT 1"
+    return bool(source.guard.run(query).rows)
 
 
 def subtract_dates_in_days(source: Tabular, query: exp.Query) -> bool:
