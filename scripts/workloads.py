@@ -3,6 +3,7 @@
 import csv
 import random
 import sqlite3
+import string
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -118,8 +119,9 @@ def labelled_questions(folder: Path, count: int) -> Path:
 
 
 def sentence(chance: random.Random) -> str:
-    """Return nine random words and a year."""
-    return f"{' '.join(chance.choices(WORDS.split(), k=8)).capitalize()} in {chance.randrange(1000, 9999)}."
+    """Return nine random words and a year. One word is made up, so that a search can find the sentence."""
+    words = [*chance.choices(WORDS.split(), k=7), "".join(chance.choices(string.ascii_lowercase, k=5))]
+    return f"{' '.join(words).capitalize()} in {chance.randrange(1000, 9999)}."
 
 
 def document(folder: Path, words: int) -> Path:
