@@ -94,7 +94,8 @@ def test_every_released_name_and_flag_is_still_there(release):
 @for_each_release
 def test_released_compiled_files_load_whole(release):
     files = sorted(release.glob("*.json"))
-    assert {file.stem for file in files} >= set(ANSWERING_PROGRAMS)
+    programs = ANSWERING_PROGRAMS if release in RELEASES[:2] else PROGRAMS
+    assert {file.stem for file in files} == set(programs)
     for file in files:
         stages = sourcewise.load_program(file).stages()
         for name, saved in json.loads(file.read_text())["stages"].items():
