@@ -12,6 +12,7 @@ from sourcewise.sources.sql.profiles import hidden_columns
 from sourcewise.sources.sql.schema import Table, text_literal
 from sourcewise.sources.sql.tabular import Tabular
 from sourcewise.sources.sql.values import mentioned_values
+from sourcewise.sources.tables.dates import MONTH_NUMBERS
 
 MOST_NUMBERS = 4
 MOST_WORDS_IN_A_PHRASE = 6
@@ -19,10 +20,8 @@ SHORTEST_PHRASE = 3
 SHORTEST_ROOT = 5
 
 _TOKEN = re.compile(r"\w+(?:[-–/.:']\w\w+|[-–/.:]\w)*")
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = _MONTH_NAMES.split()
 _DAY = re.compile(
-    rf"\b(?:(?P<early_day>\d\d?)\w{{0,2}} (?:of )?)?(?P<month>{'|'.join(_MONTHS)})\b"
+    rf"\b(?:(?P<early_day>\d\d?)\w{{0,2}} (?:of )?)?(?P<month>{'|'.join(MONTH_NUMBERS)})\b"
     r"(?: (?P<day>\d\d?)(?:st|nd|rd|th)?\b)?(?:,? (?:of )?(?P<year>\d{4}))?"
 )
 _RANGE = re.compile(
@@ -176,7 +175,7 @@ class Conditions:
         for found in _DAY.finditer(self._wording.text):
             said = frozenset(words(found[0]))
             day = found["day"] or found["early_day"]
-            parts = {"%Y": found["year"], "%m": str(_MONTHS.index(found["month"]) + 1), "%d": day}
+            parts = {"%Y": found["year"], "%m": str(MONTH_NUMBERS[found["month"]]), "%d": day}
             given = {code: part.zfill(2) for code, part in parts.items() if part}
             literal = text_literal("-".join(given.values()))
             for field in self._fields:

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from sourcewise.sources.documents.numerals import ORDINALS
-from sourcewise.sources.tables.dates import read_date
+from sourcewise.sources.tables.dates import MONTH_NUMBERS, read_date
 
 MONTHS_IN = {"quarter": 3, "half": 6}
 _YEAR = re.compile(r"\b[12]\d{3}\b")
@@ -16,7 +16,7 @@ _PERIOD = re.compile(
     r"(?P<year>(?:19|20)\d\d)\b(?![-/.,]\d)(?!,? (?:or|and) (?:later|earlier|after|before))",
     re.IGNORECASE,
 )
-_A_MONTH = "january|february|march|april|may|june|july|august|september|october|november|december"
+_A_MONTH = "|".join(MONTH_NUMBERS)
 # What follows it must not be a day, a year, or the rest of a longer period.
 _MONTH_ALONE = re.compile(
     rf"\b(?P<word>in|during|after|before|since) (?P<month>{_A_MONTH})\b"
@@ -77,7 +77,7 @@ def month_within(question: str, first_day: str, last_day: str) -> Period | None:
     found = _MONTH_ALONE.search(question)
     if found is None:
         return None
-    month = _A_MONTH.split("|").index(found["month"].lower()) + 1
+    month = MONTH_NUMBERS[found["month"].lower()]
     years = range(int(first_day[:4]), int(last_day[:4]) + 1)
     with_it = [year for year in years if first_day[:7] <= f"{year:04}-{month:02}" <= last_day[:7]]
     return Period(found["word"].lower(), with_it[0], month, 1) if len(with_it) == 1 else None

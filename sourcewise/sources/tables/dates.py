@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
-_FULL_MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES.split(), 1)}
-_MONTHS = {**_FULL_MONTHS, **{name[:3]: number for name, number in _FULL_MONTHS.items()}, "sept": 9}
+MONTH_NUMBERS = {name: number for number, name in enumerate(_MONTH_NAMES.split(), 1)}
+_MONTHS = {**MONTH_NUMBERS, **{name[:3]: number for name, number in MONTH_NUMBERS.items()}, "sept": 9}
 _TIME = r"(?:[T ,]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?\s?(?P<half>[AP]M)?)?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _MONTH = r"(?P<month>[a-z]{3,9})\.?"

@@ -3,12 +3,12 @@
 import sqlite3
 
 from sourcewise.sources.sql.schema import Table, quoted
+from sourcewise.sources.tables.dates import MONTH_NUMBERS
 
 CELLS_SAMPLED = 100
 FEWEST_MONTHS = 6
 """With fewer, Jan and June may be people."""
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_MONTH_BY_SPELLING = {"sept": "september"} | {month[:size]: month for month in _MONTHS for size in (3, None)}
+_MONTH_BY_SPELLING = {"sept": "september"} | {month[:size]: month for month in MONTH_NUMBERS for size in (3, None)}
 
 
 def unify_months(connection: sqlite3.Connection, table: Table, name: str) -> dict[str, str]:
